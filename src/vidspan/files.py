@@ -1,0 +1,67 @@
+"""Writing files whole or not at all, and keeping users' text from becoming formulas."""
+
+from __future__ import annotations
+
+import csv
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+PathLike = str | os.PathLike[str]
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+@contextmanager
+def replacing(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a hidden path beside `path`, with the same suffix, that takes its place on success.
+
+    `durable` waits until the bytes are on the disk, which a cache has no need of.
+    """
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".partial-{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield partial
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: PathLike, document: Any) -> None:
+    write_text(path, json.dumps(document, indent=2, allow_nan=False) + "\n")
+
+
+def escape_cell(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape_cell(text: str) -> str:
+    """The inverse of `escape_cell`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def csv_row(row: Sequence[object]) -> list[object]:
+    """Cells ready for `csv.writer`: text and paths are escaped, numbers stay numbers."""
+    return [escape_cell(str(cell)) if isinstance(cell, str | Path) else cell for cell in row]
+
+
+def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(csv_row(header))
+        writer.writerows(csv_row(row) for row in rows)

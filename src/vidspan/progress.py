@@ -1,0 +1,40 @@
+"""Progress on standard error, so that standard output stays a clean result."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track as _track
+
+T = TypeVar("T")
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_LOG_SECONDS = 20.0
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelt out, so that a name cannot steer the terminal."""
+    return _CONTROL.sub(lambda found: repr(found.group())[1:-1], str(text))
+
+
+def say(text: str) -> None:
+    console.print(printable(text))
+
+
+def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+    """A bar on a terminal; elsewhere a line now and then."""
+    if console.is_terminal:
+        yield from _track(items, description, total=total, console=console, transient=True)
+        return
+    last = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if time.monotonic() - last > _LOG_SECONDS:
+            say(f"{description}: {done} of {total}")
+            last = time.monotonic()

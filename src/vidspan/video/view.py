@@ -1,0 +1,48 @@
+"""Which part of the picture a model sees, and at what size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from vidspan.errors import InputError
+
+Fit = Literal["pad", "stretch", "fill"]
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A rectangle in pixels of the video as a player shows it, from the top left."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def __post_init__(self) -> None:
+        if min(self.x, self.y) < 0 or min(self.width, self.height) < 1:
+            raise InputError(f"The crop {self} needs X and Y of 0 or more, W and H of 1 or more.")
+
+    def __str__(self) -> str:
+        return f"{self.x},{self.y},{self.width},{self.height}"
+
+    @classmethod
+    def parse(cls, text: str) -> Crop:
+        parts = text.strip("()[] ").replace(",", " ").replace(";", " ").split()
+        if len(parts) != 4 or not all(part.isdecimal() for part in parts):
+            raise InputError(f"A crop is four whole numbers of pixels, X,Y,W,H; got {text!r}.")
+        return cls(*map(int, parts))
+
+
+@dataclass(frozen=True)
+class View:
+    """Frames are cropped first, then brought to `width` × `height`.
+
+    Where the shapes differ, `pad` keeps the whole picture between black bars, `stretch` changes
+    its shape, and `fill` keeps its centre.
+    """
+
+    width: int
+    height: int
+    fit: Fit = "pad"
+    crop: Crop | None = None
