@@ -1,0 +1,76 @@
+"""Opening a video file with FFmpeg, in such a way that it can reach nothing but that file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Discard, Disposition
+
+from vidspan.video.info import MAX_PIXELS, VideoError, check_size
+
+# Formats that hold their own pictures. Playlists (hls, dash, concat) name other files and
+# addresses, and FFmpeg recognises them by content whatever the file is called. The sound formats
+# are here so that they are refused for having no video.
+_FORMATS = (
+    "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,gif,apng,mxf,dv,ivf,nut,yuv4mpegpipe,"
+    "h264,hevc,m4v,mp3,wav,flac,aac"
+)
+# Decoders pad a frame before they compare it with this, so the exact limit is `check_size`.
+_DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}
+# Below this, starting threads and handing frames between them costs more than it saves.
+_THREADED_PIXELS = 400 * 300
+
+
+@contextmanager
+def open_video(path: Path, *, threads: bool) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """The file and its main video stream. FFmpeg's errors inside the block become `VideoError`."""
+    try:
+        container = av.open(
+            f"file:{path.absolute()}",
+            container_options={"protocol_whitelist": "file", "format_whitelist": _FORMATS},
+            options=_DECODER_OPTIONS,
+            metadata_errors="replace",
+        )
+    except (av.FFmpegError, OSError) as error:
+        raise VideoError(
+            path, f"is not a video, or is damaged or truncated ({error.strerror})."
+        ) from error
+    with container:
+        stream = _main_stream(path, container)
+        for other in container.streams:
+            if other.index != stream.index:
+                other.discard = Discard.all
+        decoder = stream.codec_context
+        if decoder is None:
+            raise VideoError(path, "uses a codec that cannot be decoded. Convert it to H.264.")
+        check_size(path, decoder.width, decoder.height)
+        decoder.options = dict(_DECODER_OPTIONS)
+        if threads and decoder.width * decoder.height >= _THREADED_PIXELS:
+            decoder.thread_type = "AUTO"
+        else:
+            decoder.thread_count = 1
+        try:
+            yield container, stream
+        except av.FFmpegError as error:
+            raise damaged(path, error.strerror or "cannot be decoded") from error
+
+
+def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+    """The stream's packets from the current position, without the empty ones."""
+    return (packet for packet in container.demux(stream) if packet.size)
+
+
+def damaged(path: Path, detail: str) -> VideoError:
+    return VideoError(path, f"is damaged or truncated ({detail}). Copy or encode it again.")
+
+
+def _main_stream(path: Path, container: InputContainer) -> av.VideoStream:
+    moving = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not moving:
+        raise VideoError(path, "has no video stream.")
+    best = container.streams.best("video")
+    return next((s for s in moving if best is not None and s.index == best.index), moving[0])

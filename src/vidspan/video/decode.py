@@ -1,0 +1,165 @@
+"""Reading videos by timestamp, as a player shows them."""
+
+from __future__ import annotations
+
+import hashlib
+import stat
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+import av
+import numpy as np
+
+from vidspan.errors import InputError
+from vidspan.files import PathLike
+from vidspan.video.fit import Fitter, check_view, fit_frame
+from vidspan.video.folder import FRAME_FOLDER_FPS, FolderScan, pick_images, scan_folder
+from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
+from vidspan.video.names import VIDEO_SUFFIXES, is_ignored, is_video, numbered_frames
+from vidspan.video.scan import Scan, scan_file
+from vidspan.video.seek import pick_frames
+from vidspan.video.view import View
+
+__all__ = [
+    "FRAME_FOLDER_FPS",
+    "VIDEO_SUFFIXES",
+    "VideoError",
+    "VideoInfo",
+    "count_frames",
+    "fingerprint",
+    "fit_frame",
+    "is_ignored",
+    "is_video",
+    "probe",
+    "read_frames",
+    "read_indices",
+    "read_stills",
+]
+
+
+def probe(path: PathLike, *, decode: bool = False) -> VideoInfo:
+    """What the video holds, from its packets' timestamps and its first frame.
+
+    That notices an empty or truncated file. `decode` also finds damage inside frames.
+    """
+    path = Path(path)
+    scan = _scan(path)
+    if decode:
+        for _ in _pick(path, scan, range(scan.info.frames)):
+            pass
+    return scan.info
+
+
+def read_frames(
+    path: PathLike, view: View, fps: float | None, *, start: int = 0, stop: int | None = None
+) -> Iterator[np.ndarray]:
+    """Frames `start` to `stop` of the video at `fps`, each a new (H, W, 3) uint8 RGB array.
+
+    Frame k is the picture on screen (k + 0.5) / fps seconds after the first one appears. With
+    `fps=None` it is the k-th stored frame. A `stop` past the end means the end.
+    """
+    if start < 0:
+        raise InputError(f"The first frame to read must be 0 or more; got {start}.")
+    count = count_frames(probe(path), fps)
+    indices = range(start, count if stop is None else min(stop, count))
+    yield from read_indices(path, view, fps, indices)
+
+
+def read_indices(
+    path: PathLike, view: View, fps: float | None, indices: Iterable[int]
+) -> Generator[np.ndarray, None, None]:
+    """As `read_frames`, for ascending indices within the video. Seeks over long gaps."""
+    path = Path(path)
+    scan = _scan(path)
+    if fps is not None:
+        indices = (_on_screen(scan, (index + 0.5) / fps) for index in indices)
+    return _read(path, scan, view, indices)
+
+
+def read_stills(path: PathLike, view: View, seconds: Sequence[float]) -> np.ndarray:
+    """(n, H, W, 3) uint8: the pictures on screen at these times, given in any order.
+
+    A time outside the video gives its first or last frame.
+    """
+    path = Path(path)
+    if not np.isfinite(seconds).all():
+        raise InputError("The time of a still must be a finite number of seconds.")
+    check_view(view)
+    scan = _scan(path)
+    order = np.argsort(seconds)
+    numbers = [_on_screen(scan, seconds[row]) for row in order]
+    stills = np.empty((len(order), view.height, view.width, 3), np.uint8)
+    for row, picture in zip(order, _read(path, scan, view, numbers), strict=True):
+        stills[row] = picture
+    return stills
+
+
+def fingerprint(path: Path) -> str:
+    """Text that changes when the video does, from sizes and times of change."""
+    with file_errors(path):
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            frames = ((name, (path / name).stat()) for name in numbered_frames(path))
+            listing = [(name, each.st_size, each.st_mtime_ns) for name, each in frames]
+            return hashlib.sha256(ascii(listing).encode()).hexdigest()
+    if not stat.S_ISREG(status.st_mode):
+        raise VideoError(path, "is not an ordinary file.")
+    if status.st_size == 0:
+        raise VideoError(path, "is empty.")
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+
+@contextmanager
+def file_errors(path: Path) -> Iterator[None]:
+    """Turns the file system's errors into `VideoError`."""
+    try:
+        yield
+    except VideoError:
+        raise
+    except FileNotFoundError as error:
+        raise VideoError(path, "does not exist.") from error
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise VideoError(path, f"cannot be read ({reason}).") from error
+
+
+def _scan(path: Path) -> Scan | FolderScan:
+    return _remembered_scan(path, path.absolute(), fingerprint(path))
+
+
+# Training reads many stretches of each long recording. A scan takes about 1.5 MB an hour.
+@lru_cache(maxsize=256)
+def _remembered_scan(path: Path, absolute: Path, version: str) -> Scan | FolderScan:
+    with file_errors(path):
+        return scan_folder(path) if path.is_dir() else scan_file(path)
+
+
+def _on_screen(scan: Scan | FolderScan, seconds: float) -> int:
+    return max(0, int(scan.times.searchsorted(seconds + slack_seconds(scan.info), "right")) - 1)
+
+
+def _pick(
+    path: Path, scan: Scan | FolderScan, numbers: Iterable[int]
+) -> Generator[av.VideoFrame, None, None]:
+    if isinstance(scan, FolderScan):
+        return pick_images(path, scan, numbers)
+    return pick_frames(path, scan, numbers)
+
+
+def _read(
+    path: Path, scan: Scan | FolderScan, view: View, numbers: Iterable[int]
+) -> Generator[np.ndarray, None, None]:
+    check_view(view)
+    try:
+        fitter = Fitter(view, scan.info.width, scan.info.height, scan.orientation)
+    except InputError as error:
+        raise VideoError(path, str(error)) from None
+    with closing(_pick(path, scan, numbers)) as frames:
+        for frame in frames:
+            try:
+                picture = fitter(frame)
+            except av.FFmpegError as error:
+                raise VideoError(path, f"cannot be converted to RGB ({error.strerror}).") from error
+            yield picture
