@@ -1,0 +1,236 @@
+"""What a data set holds, and what is wrong with it."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidspan import progress
+from vidspan.data.duplicates import identical_files
+from vidspan.data.labelled import LabelledVideo, class_names, is_multi_label
+from vidspan.video.cache import FrameCache
+from vidspan.video.decode import VideoError, VideoInfo, probe
+
+_SPLITS = ("train", "val", "test")
+# Annotators round times, so an end just past the last frame is no mistake.
+_ROUNDING_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    problem: str
+    blocking: bool
+    """Whether the video cannot be used at all."""
+
+
+@dataclass(frozen=True)
+class DataCheck:
+    videos: int
+    classes: list[str]
+    splits: dict[str, int]
+    """Videos in each split. Those without one count as `train`."""
+    segments: int
+    problems: list[Problem]
+    class_counts: dict[str, int]
+    """The number of videos in which each class occurs."""
+    multi_label: bool
+    seconds: dict[str, float]
+    """`shortest`, `median`, `longest` and `total`, over the readable videos."""
+    sizes: dict[str, int]
+    """Videos of each `WxH`, the commonest first."""
+    frame_rates: dict[str, int]
+    """Videos at each mean rate in frames a second, the commonest first."""
+
+
+def check_videos(
+    videos: Sequence[LabelledVideo], cache: FrameCache, *, decode: bool = False
+) -> tuple[DataCheck, dict[Path, VideoInfo], list[list[Path]]]:
+    """The report, what each readable video holds, and the sets of identical files.
+
+    `decode` decodes every frame, which also finds damage in the middle of a file.
+    """
+    infos, problems = _probe_all(videos, cache, decode)
+    duplicates = identical_files(infos)
+    for video in videos:
+        if video.path in infos:
+            problems += _outside_video(video, infos[video.path])
+    problems += _duplicate_problems(videos, duplicates)
+    problems += _lookalike_labels(videos)
+    problems += _unlabelled(videos)
+    problems += _split_problems(videos)
+
+    classes = class_names(videos)
+    counts = Counter(label for video in videos for label in video.labels)
+    splits = Counter(_split(video) for video in videos)
+    lengths = [info.seconds for info in infos.values()] or [0.0]
+    report = DataCheck(
+        videos=len(videos),
+        classes=classes,
+        splits={name: splits[name] for name in (*_SPLITS, *sorted(splits)) if name in splits},
+        segments=sum(len(video.segments or ()) for video in videos),
+        problems=sorted(problems, key=lambda problem: not problem.blocking),
+        class_counts={name: counts[name] for name in classes},
+        multi_label=is_multi_label(videos),
+        seconds={
+            "shortest": round(min(lengths), 3),
+            "median": round(statistics.median(lengths), 3),
+            "longest": round(max(lengths), 3),
+            "total": round(sum(lengths), 3),
+        },
+        sizes=_tally(f"{info.width}x{info.height}" for info in infos.values()),
+        frame_rates=_tally(f"{round(info.fps, 2):g}" for info in infos.values()),
+    )
+    return report, infos, duplicates
+
+
+def _tally(names: Iterable[str]) -> dict[str, int]:
+    return dict(Counter(names).most_common())
+
+
+def _split(video: LabelledVideo) -> str:
+    return video.split or "train"
+
+
+def _problem(video: LabelledVideo, text: str, origin: str, *, blocking: bool = False) -> Problem:
+    return Problem(str(video.path), f"{text} ({origin})" if origin else text, blocking)
+
+
+def _probe_all(
+    videos: Sequence[LabelledVideo], cache: FrameCache, decode: bool
+) -> tuple[dict[Path, VideoInfo], list[Problem]]:
+    def look(video: LabelledVideo) -> VideoInfo | str:
+        try:
+            if not video.path.exists():
+                return "missing; correct its name, or say where the videos are with --videos"
+            return probe(video.path, decode=True) if decode else cache.info(video.path)
+        except VideoError as error:
+            return error.problem.rstrip(".")
+        except OSError as error:
+            return f"cannot be opened: {error.strerror}"
+
+    infos, problems = {}, []
+    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    try:
+        results = progress.track(pool.map(look, videos), "Checking videos", len(videos))
+        for video, result in zip(videos, results, strict=True):
+            if isinstance(result, str):
+                problems.append(_problem(video, result, video.origin, blocking=True))
+            else:
+                infos[video.path] = result
+    finally:
+        # Ctrl-C must not wait for the videos still in the queue.
+        pool.shutdown(cancel_futures=True)
+    return infos, problems
+
+
+def _outside_video(video: LabelledVideo, info: VideoInfo) -> Iterator[Problem]:
+    crop = video.crop
+    if crop and (crop.x + crop.width > info.width or crop.y + crop.height > info.height):
+        text = f"the crop {crop} reaches outside the {info.width}x{info.height} picture"
+        yield _problem(video, text, video.origin, blocking=True)
+    slack = max(_ROUNDING_SECONDS, info.seconds / max(info.frames, 1))
+    for segment in video.segments or ():
+        start, end = segment.start_seconds, segment.end_seconds
+        if end < start:
+            fault = "ends before it starts"
+        elif start >= info.seconds or (start < 0 and end <= 0):
+            fault = f"lies outside the video, which lasts {info.seconds:g} s"
+        elif start < 0 or end > info.seconds + slack:
+            fault = f"reaches outside the video, which lasts {info.seconds:g} s"
+        elif start == end:
+            fault = "has no length"
+        elif video.scored is not None and not any(a < end and start < b for a, b in video.scored):
+            fault = "lies outside the scored time, so it is not used"
+        else:
+            continue
+        text = f"the segment {segment.label!r} from {start:g} to {end:g} s {fault}"
+        yield _problem(video, text, segment.origin, blocking=end < start)
+
+
+def _duplicate_problems(
+    videos: Sequence[LabelledVideo], duplicates: list[list[Path]]
+) -> Iterator[Problem]:
+    by_path = {video.path: video for video in videos}
+    for paths in duplicates:
+        first, *copies = (by_path[path] for path in paths)
+        for copy in copies:
+            text = f"duplicate of {first.path}"
+            if _split(copy) != _split(first):
+                text += f"; it leaks across splits, {_split(copy)} here and {_split(first)} there"
+            if copy.labels != first.labels:
+                text += (
+                    f"; the labels differ, {list(copy.labels)} here and {list(first.labels)} there"
+                )
+            yield _problem(copy, text, copy.origin)
+
+
+def _first_uses(videos: Iterable[LabelledVideo]) -> dict[str, tuple[LabelledVideo, str]]:
+    """Each label's first video, and where the label was read."""
+    uses: dict[str, tuple[LabelledVideo, str]] = {}
+    for video in videos:
+        for segment in video.segments or ():
+            uses.setdefault(segment.label, (video, segment.origin))
+        for label in video.labels:
+            uses.setdefault(label, (video, video.origin))
+    return uses
+
+
+def _lookalike_labels(videos: Sequence[LabelledVideo]) -> Iterator[Problem]:
+    uses = _first_uses(videos)
+    spellings: dict[str, str] = {}
+    for label, (video, origin) in uses.items():
+        other = spellings.setdefault(re.sub(r"\s", "", label).casefold(), label)
+        if other != label:
+            text = (
+                f"the labels {other!r} and {label!r} differ only in case or spaces,"
+                " and count as two classes"
+            )
+            yield _problem(video, text, " and ".join(filter(None, (uses[other][1], origin))))
+
+
+def _unlabelled(videos: Sequence[LabelledVideo]) -> Iterator[Problem]:
+    """Among videos with one label each, a video with none is more likely forgotten than meant."""
+    if max((len(video.labels) for video in videos), default=0) == 1:
+        for video in videos:
+            if video.segments is None and not video.labels:
+                text = "has no label, so it shows none of the classes and the data is multi-label"
+                yield _problem(video, text, video.origin)
+
+
+def _split_problems(videos: Sequence[LabelledVideo]) -> Iterator[Problem]:
+    by_split = defaultdict(list)
+    for video in videos:
+        by_split[video.split].append(video)
+    for name, members in by_split.items():
+        if name is None and len(by_split) > 1:
+            text = f"has no split, so it counts as train; {len(members)} in all have none"
+            yield _problem(members[0], text, members[0].origin)
+        elif name is not None and name not in _SPLITS:
+            nearest = difflib.get_close_matches(name.lower(), _SPLITS, n=1)
+            text = f"the split {name!r} is none of train, val and test, so training leaves it out"
+            hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+            yield _problem(members[0], text + hint, members[0].origin)
+
+    training = [video for video in videos if _split(video) == "train"]
+    if not training:
+        return
+    trained = {label for video in training for label in video.labels}
+    for label, (video, origin) in _first_uses(videos).items():
+        if label not in trained:
+            yield _problem(video, f"the class {label!r} has no training video", origin)
+    groups = {video.group for video in training} - {None}
+    shared = [video for video in videos if _split(video) != "train" and video.group in groups]
+    if shared:
+        text = (
+            f"is in {shared[0].split}, but its group {shared[0].group!r} is also in train;"
+            f" {len(shared)} in all share a group with training"
+        )
+        yield _problem(shared[0], text, shared[0].origin)

@@ -1,0 +1,128 @@
+"""Single statements about a video, and how they add up to labelled videos."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vidspan.data.labelled import LabelledVideo, Segment, Stretch
+from vidspan.data.readers import limits
+from vidspan.data.stretches import WHOLE, subtract
+from vidspan.errors import InputError
+from vidspan.video.view import Crop
+
+SCORED = "[scored]"
+UNSCORED = "[unscored]"
+
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_UCF_CLIP = re.compile(r"v_([A-Za-z]+_g\d\d)_c\d\d")
+_ROWS_SHOWN = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One row of a label file, or what stands for a row in its format."""
+
+    path: Path
+    origin: str
+    label: str | None = None
+    stretch: Stretch | None = None
+    timed: bool = False
+    """Whether the file holds segments. Such an entry without a label only lists its video."""
+    split: str | None = None
+    group: str | None = None
+    crop: Crop | None = None
+
+
+def standard_split(name: str) -> str | None:
+    """`train`, `val` or `test`, for any of their usual spellings."""
+    return _SPLIT_NAMES.get(re.sub(r"[ _-]?(set|data)$", "", name.casefold()))
+
+
+def ucf_group(path: Path) -> str | None:
+    """The recording that a clip named in UCF101's way was cut from."""
+    found = _UCF_CLIP.fullmatch(path.stem)
+    return found[1] if found else None
+
+
+def assemble(entries: Iterable[Entry]) -> list[LabelledVideo]:
+    """One labelled video for each path, in order of path."""
+    by_path = defaultdict(list)
+    classes = set()
+    reversed_rows = []
+    for count, entry in enumerate(entries, 1):
+        limits.check_limit(entry.origin, count, limits.MAX_ROWS, "rows of labels")
+        by_path[entry.path].append(entry)
+        if entry.stretch and entry.stretch[1] < entry.stretch[0]:
+            reversed_rows.append(f"{entry.origin} ({entry.stretch[0]:g} to {entry.stretch[1]:g} s)")
+        if entry.label and entry.label not in classes and not _is_reserved(entry):
+            classes.add(entry.label)
+            size, advice = len(entry.label), "Is the label column the right one?"
+            limits.check_limit(
+                entry.origin, size, limits.MAX_LABEL_CHARACTERS, "letters in a label"
+            )
+            limits.check_limit(entry.origin, len(classes), limits.MAX_CLASSES, "classes", advice)
+    if reversed_rows:
+        more = len(reversed_rows) - _ROWS_SHOWN
+        rows = "; ".join(reversed_rows[:_ROWS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
+        raise InputError(f"{rows}: the segment is reversed. Its end must come after its start.")
+    # Sorting the parts gives the same order on every system, which comparing paths does not.
+    return [_video(by_path[path]) for path in sorted(by_path, key=lambda path: path.parts)]
+
+
+def _is_reserved(entry: Entry) -> bool:
+    return entry.timed and (entry.label or "").lower() in (SCORED, UNSCORED)
+
+
+def _video(entries: Sequence[Entry]) -> LabelledVideo:
+    origins: dict[str, str] = {}
+    segments = []
+    marks: dict[str, list[Stretch]] = {SCORED: [], UNSCORED: []}
+    for entry in entries:
+        if not entry.label:
+            continue
+        if _is_reserved(entry):
+            marks[entry.label.lower()].append(entry.stretch or WHOLE[0])
+            continue
+        # macOS spells the accents in folder names apart from their letters.
+        label = unicodedata.normalize("NFC", entry.label)
+        origins.setdefault(label, entry.origin)
+        if entry.stretch:
+            segments.append(Segment(*entry.stretch, label, entry.origin))
+    segments.sort(key=lambda segment: (segment.start_seconds, segment.end_seconds, segment.label))
+    timed = entries[0].timed
+    rows = [] if timed else list(dict.fromkeys(origins.values()))
+    return LabelledVideo(
+        path=entries[0].path,
+        labels=tuple(sorted(origins)),
+        split=_agreed(entries, "split"),
+        group=_agreed(entries, "group"),
+        crop=_agreed(entries, "crop"),
+        segments=tuple(segments) if timed else None,
+        scored=subtract(marks[SCORED] or WHOLE, marks[UNSCORED]) if any(marks.values()) else None,
+        origin="; ".join(rows) or entries[0].origin,
+    )
+
+
+def _agreed(entries: Sequence[Entry], field: str) -> Any:
+    """The one value that a video's entries give, where they give any."""
+    given = [entry for entry in entries if getattr(entry, field) is not None]
+    if not given:
+        return None
+    value = getattr(given[0], field)
+    for entry in given:
+        if getattr(entry, field) != value:
+            raise InputError(
+                f"{entry.origin}: {entry.path.name} has the {field} '{getattr(entry, field)}', but"
+                f" '{value}' in {given[0].origin}. A video can have only one {field}."
+            )
+    return value

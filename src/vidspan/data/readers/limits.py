@@ -1,0 +1,16 @@
+"""Sizes beyond any real label file, which are refused before they fill the memory."""
+
+from __future__ import annotations
+
+from vidspan.errors import InputError
+
+MAX_BYTES = 200_000_000
+MAX_ROWS = 2_000_000
+MAX_COLUMNS = 1_000
+MAX_CLASSES = 10_000
+MAX_LABEL_CHARACTERS = 1_000
+
+
+def check_limit(where: object, count: int, limit: int, things: str, advice: str = "") -> None:
+    if count > limit:
+        raise InputError(f"{where}: more than the limit of {limit:,} {things}. {advice}".strip())

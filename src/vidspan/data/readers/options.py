@@ -1,0 +1,28 @@
+"""What a label file cannot say for itself."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidspan.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    videos: Path | None = None
+    """The folder that holds the videos, if they are not where the label file says."""
+    tier: tuple[str, ...] = ()
+    """The ELAN tiers, BORIS subjects, VIA attributes or Label Studio controls to read."""
+    label_fps: float | None = None
+    """The frame rate of labels that count frames."""
+    point_seconds: float = 0.5
+    """The length of the segment around a point event of BORIS or VIA."""
+    modifiers: bool = False
+    """Whether a BORIS behaviour with each of its modifiers is a class of its own."""
+
+    def __post_init__(self) -> None:
+        for flag, value in ("--label-fps", self.label_fps), ("--point-seconds", self.point_seconds):
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"{flag} must be above 0; got {value}.")

@@ -1,0 +1,56 @@
+"""Times as people type them: `83.5`, `83,5`, `1:23.5`, `00:01:23,500`."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+
+from vidspan.errors import InputError
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_CLOCK = re.compile(r"(?:(\d{1,6}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]?\d(?:[.,]\d+)?)")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.\s'\u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_UNIT = re.compile(r"(?<=\d)\s*(s|secs?|seconds?)$", re.IGNORECASE)
+
+
+class TimeParser:
+    """Reads the times of one file, all of which are needed to tell what `1,234` means."""
+
+    def __init__(self, cells: Iterable[str]) -> None:
+        self._decimal_marks: set[str] = set()
+        self._has_whole_numbers = False
+        for cell in cells:
+            if cell.isdecimal():
+                self._has_whole_numbers |= bool(cell.strip("0"))
+            elif (mark := max(cell.rfind("."), cell.rfind(","))) >= 0 and not _EITHER.fullmatch(
+                cell
+            ):
+                self._decimal_marks.add(cell[mark])
+
+    def seconds(self, cell: str, origin: str, unit_seconds: float = 1.0) -> float:
+        """A plain number counts in `unit_seconds`. `1:23` is minutes and seconds."""
+        if clock := _CLOCK.fullmatch(cell):
+            hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+            return round(hours * 3600 + minutes * 60 + seconds, 9)
+        text, units = _UNIT.subn("", cell.replace("\u2212", "-"))
+        if either := _EITHER.fullmatch(text):
+            if self._may_group_thousands(either[1]):
+                raise InputError(
+                    f"{origin}: {cell!r} could be {text.replace(',', '.')} or"
+                    f" {text.replace(either[1], '')}. Write the times without thousands"
+                    " separators and with one decimal mark, or save the table as .xlsx."
+                )
+        elif grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped[1], "")
+        if _NUMBER.fullmatch(text):
+            seconds = float(text.replace(",", ".")) * (1.0 if units else unit_seconds)
+            if math.isfinite(seconds):
+                return round(seconds, 9)
+        raise InputError(f"{origin}: {cell!r} is not a time. Write 83.5, 1:23.5 or 00:01:23.500.")
+
+    def _may_group_thousands(self, mark: str) -> bool:
+        if mark in self._decimal_marks:
+            return False
+        return bool(self._decimal_marks) or (mark == "," and self._has_whole_numbers)

@@ -1,0 +1,299 @@
+"""Holding out a validation split that does not flatter the model."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+from vidspan.data.labelled import LabelledVideo, Stretch
+from vidspan.data.stretches import WHOLE, intersect, subtract, total_seconds, union
+from vidspan.errors import InputError
+
+Sides = tuple[list[LabelledVideo], list[LabelledVideo]]
+"""The training videos and the validation videos, each in the order given."""
+
+# With this many recordings, a class that validation misses is rare, and cutting would not help.
+_MANY_RECORDINGS = 30
+
+
+@dataclass(frozen=True)
+class _Unit:
+    """What goes to one side as a whole. Sizes and loads are in videos or in seconds."""
+
+    size: float
+    loads: Mapping[str, float]
+    """How much of each class validation gains with it."""
+    classes: frozenset[str]
+    """The classes that training loses with it."""
+
+
+def hold_out(
+    videos: Sequence[LabelledVideo],
+    *,
+    share: float,
+    seed: int,
+    together: Iterable[Sequence[Path]] = (),
+) -> Sides:
+    """Hold out about `share` of each class's videos.
+
+    Each `group` and each set in `together` stays on one side. Every class keeps a training
+    example, so validation may be empty for tiny data.
+    """
+    _check_share(share)
+    families = _families(videos, together)
+    units = []
+    for family in families:
+        loads = Counter(label for index in family for label in videos[index].labels)
+        units.append(_Unit(len(family), loads, frozenset(loads)))
+    chosen = _choose(units, share, seed, cover=False)
+    return _sides(videos, {index for unit in chosen for index in families[unit]})
+
+
+def hold_out_time(
+    videos: Sequence[LabelledVideo],
+    seconds: Mapping[Path, float],
+    *,
+    share: float,
+    seed: int,
+    gap_seconds: float,
+    together: Iterable[Sequence[Path]] = (),
+) -> Sides:
+    """Hold out about `share` of the scored time of videos with segment labels.
+
+    Whole recordings are held out where that gives the share and covers the classes. Otherwise a
+    video appears on both sides, with `scored` stretches at least `gap_seconds` apart and the
+    segments that reach into them. The videos of a group are then cut at the same times, as they
+    may be views of one scene. `seconds` is each video's length.
+    """
+    _check_share(share)
+    families = _families(videos, together)
+    members = [[videos[index] for index in family] for family in families]
+    units = [_time_unit(family, seconds, WHOLE, WHOLE) for family in members]
+    chosen = _choose(units, share, seed, cover=True)
+    whole = _sides(videos, {index for unit in chosen for index in families[unit]})
+    if share == 0 or _is_enough(videos, units, chosen, share):
+        return whole
+
+    blocks = [
+        (number, block)
+        for number, family in enumerate(members)
+        for block in _blocks(family, seconds, share, gap_seconds)
+    ]
+    parts = [
+        _time_unit(members[number], seconds, [block], _core([block], gap_seconds))
+        for number, block in blocks
+    ]
+    # The gaps come out of the held-out blocks, so more of them are needed for the same time.
+    stretch = sum(unit.size for unit in units) / max(sum(part.size for part in parts), 1e-9)
+    held: dict[int, list[Stretch]] = defaultdict(list)
+    for part in _choose(parts, min(share * stretch, max(share, 0.5)), seed, cover=True):
+        number, block = blocks[part]
+        for index in families[number]:
+            held[index].append(block)
+
+    train, validation = [], []
+    for index, video in enumerate(videos):
+        if index not in held:
+            train.append(video)
+            continue
+        scored = _scored(video, seconds)
+        if kept := subtract(scored, held[index]):
+            train.append(_within(video, kept))
+        if taken := intersect(scored, _core(held[index], gap_seconds)):
+            validation.append(_within(video, taken))
+    return (train, validation) if validation else whole
+
+
+def _check_share(share: float) -> None:
+    if not 0 <= share < 1:
+        raise InputError(f"The validation share must be at least 0 and below 1; got {share}.")
+
+
+def _families(
+    videos: Sequence[LabelledVideo], together: Iterable[Sequence[Path]]
+) -> list[list[int]]:
+    """The indices of videos that are tied to each other, directly or through other videos."""
+    parents = list(range(len(videos)))
+
+    def root(index: int) -> int:
+        while parents[index] != index:
+            parents[index] = parents[parents[index]]
+            index = parents[index]
+        return index
+
+    first: dict[Path | str, int] = {}
+    for index, video in enumerate(videos):
+        for key in (video.path, video.group):
+            if key is not None:
+                parents[root(index)] = root(first.setdefault(key, index))
+    for paths in together:
+        for one, other in pairwise(first[path] for path in paths if path in first):
+            parents[root(one)] = root(other)
+    families = defaultdict(list)
+    for index in range(len(videos)):
+        families[root(index)].append(index)
+    return list(families.values())
+
+
+def _sides(videos: Sequence[LabelledVideo], held: set[int]) -> Sides:
+    return (
+        [video for index, video in enumerate(videos) if index not in held],
+        [video for index, video in enumerate(videos) if index in held],
+    )
+
+
+def _choose(units: Sequence[_Unit], share: float, seed: int, *, cover: bool) -> set[int]:
+    """The units to hold out, by iterative stratification: the rarest class picks first.
+
+    `cover` goes somewhat past the share to give validation an example of every class.
+    """
+    order = [index for index, unit in enumerate(units) if unit.size > 0]
+    random.Random(seed).shuffle(order)
+    totals: dict[str, float] = defaultdict(float)
+    holders = defaultdict(list)
+    for index in order:
+        for label, load in units[index].loads.items():
+            totals[label] += load
+            holders[label].append(index)
+    rarest_first = sorted(holders, key=lambda label: (len(holders[label]), label))
+    in_training = Counter(label for unit in units for label in unit.classes)
+    total_size = sum(unit.size for unit in units)
+    held: dict[str, float] = defaultdict(float)
+    held_size = 0.0
+    chosen: set[int] = set()
+
+    def is_free(index: int) -> bool:
+        spare = all(in_training[label] > 1 for label in units[index].classes)
+        return spare and index not in chosen and len(chosen) + 1 < len(units)
+
+    def take(index: int) -> None:
+        nonlocal held_size
+        chosen.add(index)
+        held_size += units[index].size
+        in_training.subtract(units[index].classes)
+        for label, load in units[index].loads.items():
+            held[label] += load
+
+    def excess(label: str, load: float) -> float:
+        """At most 0 if `load` more brings the class nearer to its share."""
+        return (held[label] + load / 2) / totals[label] - share
+
+    def fits(index: int, slack: float) -> bool:
+        return held_size + units[index].size / 2 <= slack * share * total_size
+
+    if cover:
+        for label in rarest_first:
+            if not held[label]:
+                free = [index for index in holders[label] if is_free(index) and fits(index, 1.25)]
+                if free:
+                    take(
+                        min(
+                            free, key=lambda index: max(excess(label, units[index].loads[label]), 0)
+                        )
+                    )
+    for label in rarest_first:
+        for index in holders[label]:
+            loads = units[index].loads
+            if (
+                excess(label, loads[label]) <= 0
+                and sum(load * excess(other, load) for other, load in loads.items()) <= 0
+                and (not cover or fits(index, 1.25))
+                and is_free(index)
+            ):
+                take(index)
+    # Small classes round down to nothing, and background belongs to no class.
+    for index in order:
+        wanted = all(excess(label, 0) < 0 for label in units[index].loads)
+        if wanted and fits(index, 1) and is_free(index):
+            take(index)
+    if cover:
+        for index in order:
+            if fits(index, 0.8) and is_free(index):
+                take(index)
+    if not chosen and share * total_size >= 1:
+        free = [index for index in order if is_free(index) and units[index].size <= total_size / 2]
+        if free:
+            take(min(free, key=lambda index: units[index].size))
+    return chosen
+
+
+def _scored(video: LabelledVideo, seconds: Mapping[Path, float]) -> tuple[Stretch, ...]:
+    return intersect(WHOLE if video.scored is None else video.scored, [(0.0, seconds[video.path])])
+
+
+def _time_unit(
+    family: Sequence[LabelledVideo],
+    seconds: Mapping[Path, float],
+    lost: Sequence[Stretch],
+    gained: Sequence[Stretch],
+) -> _Unit:
+    """The unit by which training loses the stretches `lost` and validation gains `gained`."""
+    size = 0.0
+    loads: dict[str, float] = defaultdict(float)
+    classes = set()
+    for video in family:
+        outer = intersect(_scored(video, seconds), lost)
+        inner = intersect(outer, gained)
+        size += total_seconds(inner)
+        by_label = defaultdict(list)
+        for segment in video.segments or ():
+            by_label[segment.label].append((segment.start_seconds, segment.end_seconds))
+        for label, stretches in by_label.items():
+            if present := intersect(stretches, outer):
+                classes.add(label)
+                if load := total_seconds(intersect(present, inner)):
+                    loads[label] += load
+    return _Unit(size, loads, frozenset(classes))
+
+
+def _is_enough(
+    videos: Sequence[LabelledVideo], units: Sequence[_Unit], chosen: set[int], share: float
+) -> bool:
+    """Whether whole recordings give about the share, and each class that occurs repeatedly."""
+    held_size = sum(units[index].size for index in chosen)
+    target = share * sum(unit.size for unit in units)
+    if not target / 2 <= held_size <= target * 1.75:
+        return False
+    counts = Counter(segment.label for video in videos for segment in video.segments or ())
+    wanted = {label for unit in units for label in unit.classes if counts[label] > 1}
+    covered = {label for index in chosen for label in units[index].classes}
+    return wanted <= covered or len(units) >= _MANY_RECORDINGS
+
+
+def _blocks(
+    family: Sequence[LabelledVideo], seconds: Mapping[Path, float], share: float, gap_seconds: float
+) -> list[Stretch]:
+    """Cut the whole time line into blocks of equal scored time, long against the gaps."""
+    scored = union(stretch for video in family for stretch in _scored(video, seconds))
+    length = total_seconds(scored)
+    gaps = length / max(gap_seconds, 0.1)
+    count = int(min(max(gaps / 10, 1 / share + 0.5), 4 / share, gaps / 3, 200))
+    cuts: list[float] = []
+    passed = 0.0
+    for start, end in scored:
+        while (
+            len(cuts) + 1 < count
+            and (due := (len(cuts) + 1) * length / count - passed) < end - start
+        ):
+            cuts.append(start + due)
+        passed += end - start
+    return list(pairwise([-math.inf, *cuts, math.inf]))
+
+
+def _core(blocks: Iterable[Stretch], gap_seconds: float) -> tuple[Stretch, ...]:
+    return union((start + gap_seconds, end - gap_seconds) for start, end in union(blocks))
+
+
+def _within(video: LabelledVideo, scored: tuple[Stretch, ...]) -> LabelledVideo:
+    segments = tuple(
+        segment
+        for segment in video.segments or ()
+        if any(segment.start_seconds < end and segment.end_seconds > start for start, end in scored)
+    )
+    labels = tuple(sorted({segment.label for segment in segments}))
+    return replace(video, labels=labels, segments=segments, scored=scored)
