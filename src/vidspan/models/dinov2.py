@@ -42,7 +42,10 @@ class DinoV2Small(nn.Module):
         self.blocks = nn.Sequential(*(_Block() for _ in range(_DEPTH)))
         self.norm = nn.LayerNorm(_WIDTH, eps=1e-6)
 
-    def embed(self, images: Tensor) -> Tensor:
+    def _embed(self, images: Tensor) -> Tensor:
+        height, width = (max(round(n / PATCH_PIXELS), 1) * PATCH_PIXELS for n in images.shape[2:])
+        if images.shape[2:] != (height, width):
+            images = F.interpolate(images, (height, width), mode="bilinear")
         patches = self.patches(images)
         grid = self.positions[:, 1:].unflatten(1, (_GRID, _GRID)).permute(0, 3, 1, 2)
         patches = patches + F.interpolate(grid, patches.shape[2:], mode="bicubic")
@@ -50,7 +53,7 @@ class DinoV2Small(nn.Module):
         return torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
 
     def forward(self, images: Tensor) -> Tensor:
-        tokens = self.norm(self.blocks(self.embed(images)))
+        tokens = self.norm(self.blocks(self._embed(images)))
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1)
 
 

@@ -1,0 +1,21 @@
+"""The temporal layers of the TFCNet paper, for use in any network."""
+
+from vidspan.models.layers import (
+    TFC,
+    Conv4d,
+    FullTFC,
+    NonLocal,
+    ResidualDepthwise,
+    SqueezeExcite3d,
+    TemporalNonLocal,
+)
+
+__all__ = [
+    "TFC",
+    "Conv4d",
+    "FullTFC",
+    "NonLocal",
+    "ResidualDepthwise",
+    "SqueezeExcite3d",
+    "TemporalNonLocal",
+]

@@ -1,0 +1,89 @@
+"""The one mechanism: every model gives class logits per window, and pools them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from vidspan.errors import InputError
+from vidspan.models.geometry import Geometry, Span, Window
+from vidspan.models.pooling import Pooling, pool
+from vidspan.models.streaming import Stream
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+class VideoNet(nn.Module):
+    """A classifier of normalised RGB clips, (batch, 3, frames, height, width)."""
+
+    fc: nn.Linear
+    pooling: Pooling
+    geometry: Geometry
+    """Where the windows lie. A whole-video model has these windows, and each sees every frame."""
+    whole_video: bool = False
+    name: str
+    options: dict[str, Any]
+    """With `name`, the arguments from which `create_model` builds this architecture again."""
+
+    @property
+    def span(self) -> Span:
+        """How many frames one window sees, or "video"."""
+        return "video" if self.whole_video else self.geometry.span
+
+    @property
+    def num_classes(self) -> int:
+        return self.fc.out_features
+
+    def windows(self, frames: int) -> list[Window]:
+        """The frames that each window sees in a clip of this length."""
+        windows = self.geometry.windows(frames)
+        if self.whole_video:
+            return [Window(0, frames - 1, window.centre) for window in windows]
+        return windows
+
+    def window_features(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """(batch, features, windows).
+
+        `lengths` gives each clip's own number of frames, in a batch that was evened out by
+        repeating last frames.
+        """
+        raise NotImplementedError
+
+    def window_scores(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Logits, (batch, classes, windows)."""
+        return self.classify(self.window_features(_checked(clip), lengths))
+
+    def features(self, clip: Tensor) -> Tensor:
+        """One vector for each clip, (batch, features)."""
+        pooling: Pooling = "max" if self.pooling == "feature_max" else "mean"
+        return pool(self.window_features(_checked(clip)), pooling)
+
+    def classify(self, features: Tensor) -> Tensor:
+        """(batch, features, windows) to (batch, classes, windows)."""
+        return self.fc(features.transpose(1, 2)).transpose(1, 2)
+
+    def forward(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Logits, (batch, classes)."""
+        features = self.window_features(_checked(clip), lengths)
+        valid = None
+        if lengths is not None:
+            counts = lengths.new_tensor([self.geometry.count(n) for n in lengths.tolist()])
+            valid = counts[:, None] > counts.new_tensor(range(features.shape[2]))
+        if self.pooling == "feature_max":
+            return self.fc(pool(features, "max", valid))
+        return pool(self.classify(features).float(), self.pooling, valid)
+
+    def open_stream(self) -> Stream:
+        """`window_features` of a short-span model, chunk by chunk."""
+        raise NotImplementedError
+
+
+def _checked(clip: Tensor) -> Tensor:
+    if clip.ndim != 5 or clip.shape[1] != 3 or not clip.shape[2] or not clip.is_floating_point():
+        raise InputError(
+            "A clip is a float tensor of shape (batch, 3, frames, height, width); "
+            f"got {clip.dtype} of shape {tuple(clip.shape)}."
+        )
+    return clip

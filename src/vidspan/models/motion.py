@@ -1,0 +1,174 @@
+"""The small models' cheap path, which reads every frame and starts from frame differences."""
+
+from __future__ import annotations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vidspan.models.base import IMAGENET_STD
+from vidspan.models.geometry import Geometry, Span, convolution
+from vidspan.models.layers import FullTFC
+from vidspan.models.streaming import Chain, EdgeStream, Stage, StageStream, Stream, repeat_edges
+
+STEP_FRAMES = 2
+_TOWER_FRAMES = 5
+# The tower sees 5 frames and steps 2, and a dilation d adds 4d frames.
+_DILATIONS: dict[Span, tuple[int, ...]] = {
+    1: (0, 0),
+    9: (1, 0),
+    17: (1, 2),
+    33: (1, 2, 4),
+    "video": (1, 2),
+}
+_LUMA = (0.299, 0.587, 0.114)
+_GRID = (4, 6)
+_DROPOUT = 0.1
+
+
+def _conv2d(in_channels: int, out_channels: int, kernel: int, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(in_channels, out_channels, kernel, stride, kernel // 2, bias=False),
+        nn.BatchNorm2d(out_channels),
+        nn.ReLU(inplace=True),
+    )
+
+
+class Tower(nn.Module):
+    """One vector for each run of `frames` frames: a 2D network on their differences and middle."""
+
+    grey: Tensor
+
+    def __init__(self, frames: int, width: float, out_channels: int) -> None:
+        super().__init__()
+        self.geometry = convolution(frames, STEP_FRAMES if frames > 1 else 1, padded=False)
+        a, b, c, d, e = (max(round(n * width), 1) for n in (16, 32, 48, 96, 32))
+        self.convs = nn.Sequential(
+            _conv2d(3 + frames - 1, a, 5, 2),
+            _conv2d(a, b, 3, 2),
+            _conv2d(b, c, 3),
+            _conv2d(c, d, 3, 2),
+        )
+        self.place = nn.Conv2d(d, e, 1, bias=False)
+        self.project = nn.Linear(2 * d + e * _GRID[0] * _GRID[1], out_channels, bias=False)
+        self.norm = nn.BatchNorm1d(out_channels)
+        # From normalised colour to grey, in units of eight grey levels.
+        grey = torch.tensor(_LUMA) * torch.tensor(IMAGENET_STD) * 255 / 8
+        self.register_buffer("grey", grey, persistent=False)
+        if frames > 1:
+            # A network that starts on the picture learns the scene and never finds the motion.
+            self.convs.get_parameter("0.0.weight").data[:, :3] = 0
+        self.convs.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def _images(self, clip: Tensor) -> Tensor:
+        """(batch, windows, height, width, channels)."""
+        frames = clip.permute(0, 2, 3, 4, 1)
+        span, step = self.geometry.span, self.geometry.step
+        if span == 1:
+            return frames
+        # In bf16, rounding would be as large as the differences themselves.
+        with torch.autocast(clip.device.type, enabled=False):
+            change = (frames @ self.grey).diff(dim=1)
+        change = change.abs().log1p().copysign(change)
+        middle = frames[:, span // 2 : -(span // 2) : step]
+        return torch.cat([middle, change.unfold(1, span - 1, step)], dim=-1)
+
+    def forward(self, clip: Tensor) -> Tensor:
+        images = self._images(clip)
+        maps = self.convs(images.flatten(0, 1).permute(0, 3, 1, 2))
+        # The mean and the maximum say what is anywhere in the picture; the grid says where.
+        where = F.adaptive_avg_pool2d(self.place(maps), _GRID).flatten(1)
+        vectors = self.project(torch.cat([maps.mean((2, 3)), maps.amax((2, 3)), where], dim=1))
+        return F.relu(self.norm(vectors)).unflatten(0, images.shape[:2]).transpose(1, 2)
+
+
+class TemporalBlock(nn.Module):
+    """An unpadded residual block along time. Dilation 0 mixes no frames."""
+
+    def __init__(self, channels: int, dilation: int) -> None:
+        super().__init__()
+        self.reach = dilation
+        self.geometry = convolution(2 * dilation + 1, padded=False)
+        self.branch = nn.Sequential(
+            nn.Conv1d(channels, channels, 3 if dilation else 1, dilation=dilation or 1, bias=False),
+            nn.BatchNorm1d(channels),
+            nn.ReLU(inplace=True),
+            nn.Dropout(_DROPOUT),
+            nn.Conv1d(channels, channels, 1, bias=False),
+            nn.BatchNorm1d(channels),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.relu(x[:, :, self.reach : x.shape[2] - self.reach] + self.branch(x))
+
+
+class WholeVideoBlock(nn.Module):
+    """Tells every window about the whole video, through a TFC layer over its equal parts.
+
+    It is the full operation of Equation 3: these features have no pixels left, so the simplified
+    one would pass on a single number for each part.
+    """
+
+    def __init__(self, channels: int, inner: int = 16, parts: int = 8) -> None:
+        super().__init__()
+        self.parts = parts
+        self.narrow = nn.Conv1d(channels, inner, 1)
+        self.tfc = FullTFC(2 * inner, inner, parts)
+        self.widen = nn.Conv1d(inner, channels, 1)
+
+    def forward(self, x: Tensor, counts: list[int]) -> Tensor:
+        """`counts` is the number of real windows of each clip."""
+        own = [row[:, :count] for row, count in zip(self.narrow(x), counts, strict=True)]
+        parts = torch.stack([self._summary(row) for row in own])
+        mixed = F.relu(self.tfc(parts[..., None, None])[..., 0, 0])
+        spread = [
+            repeat_edges(F.interpolate(row[None], count, mode="linear"), 0, x.shape[2] - count)
+            for row, count in zip(mixed, counts, strict=True)
+        ]
+        return F.relu(x + self.widen(torch.cat(spread)))
+
+    def _summary(self, row: Tensor) -> Tensor:
+        return torch.cat(
+            [F.adaptive_avg_pool1d(row, self.parts), F.adaptive_max_pool1d(row, self.parts)]
+        )
+
+
+class MotionPath(nn.Module):
+    def __init__(self, span: Span, width: float, size: tuple[int, int] | None) -> None:
+        super().__init__()
+        self.size = size
+        self.num_features = max(round(128 * width), 1)
+        self.tower = Tower(1 if span == 1 else _TOWER_FRAMES, width, self.num_features)
+        self._blocks = [TemporalBlock(self.num_features, d) for d in _DILATIONS[span]]
+        self.blocks = nn.Sequential(*self._blocks)
+        self.whole = WholeVideoBlock(self.num_features) if span == "video" else None
+        local = self.tower.geometry
+        for block in self._blocks:
+            local = local.then(block.geometry)
+        self.geometry = Geometry(local.span, local.step, padding=local.span // 2)
+
+    def _shrink(self, clip: Tensor) -> Tensor:
+        if self.size is None or clip.shape[3:] == self.size:
+            return clip
+        frames = F.adaptive_avg_pool2d(clip.transpose(1, 2).flatten(0, 1), self.size)
+        return frames.unflatten(0, (len(clip), -1)).transpose(1, 2)
+
+    def forward(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
+        geometry, frames = self.geometry, clip.shape[2]
+        # Past the first window that holds nothing but the edge frame, the tower would repeat itself.
+        before = min(geometry.padding, _TOWER_FRAMES - 1)
+        spared = (geometry.padding - before) // geometry.step
+        after = geometry.end(geometry.count(frames) - 1) - frames
+        spared_after = min(spared, max(after - _TOWER_FRAMES + 1, 0) // geometry.step)
+        after -= spared_after * geometry.step
+        x = self.tower(repeat_edges(self._shrink(clip), before, after))
+        x = self.blocks(repeat_edges(x, spared, spared_after))
+        if self.whole is not None:
+            own = [frames] * len(clip) if lengths is None else lengths.tolist()
+            x = self.whole(x, [geometry.count(length) for length in own])
+        return F.dropout(x, _DROPOUT, self.training)
+
+    def open_stream(self) -> Stream:
+        stages = [Stage(layer, layer.geometry) for layer in (self.tower, *self._blocks)]
+        shrink = StageStream(Stage(self._shrink, Geometry()))
+        return Chain([shrink, EdgeStream(self.geometry), *map(StageStream, stages)])

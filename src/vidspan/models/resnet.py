@@ -1,0 +1,171 @@
+"""The ResNet skeleton that all sixteen models of the two papers share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vidspan.models.base import VideoNet
+from vidspan.models.blocks import UNIT_FRAMES, BasicBlock, Block, BlockPlan, Bottleneck, conv
+from vidspan.models.geometry import Geometry, Window, convolution
+from vidspan.models.pooling import Pooling
+from vidspan.models.streaming import Chain, EdgeStream, Stage, StageStream, Stream, repeat_edges
+
+Places = frozenset[tuple[int, int]]
+"""Blocks as (stage, index). Stages are numbered 2 to 5, as res2 to res5, and blocks from 0."""
+
+_BLOCKS = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3)}
+
+
+def stages(*numbers: int) -> Places:
+    """Every block of these stages."""
+    return frozenset((stage, index) for stage in numbers for index in range(max(_BLOCKS[50])))
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    """Where a model departs from a 2D ResNet run on every frame."""
+
+    depth: Literal[18, 50] = 50
+    width: float = 1.0
+    stem_frames: int = 1
+    stem_time_stride: int = 1
+    pool_time: bool = False
+    time_strides: tuple[int, ...] = (1, 1, 1, 1)
+    pad_time: bool = True
+    complete_tail: bool = True
+    temporal_first: Places = frozenset()
+    """Blocks whose first convolution is 3×1×1."""
+    temporal_second: Places = frozenset()
+    """Blocks whose second convolution is 3×3×3."""
+    depthwise: Places = frozenset()
+    tfc: Places = frozenset()
+    frames: int = 32
+    non_local: Places = frozenset()
+    squeeze_excite: Places = frozenset()
+    conv4d: Places = frozenset()
+
+    def channels(self, stage: int) -> int:
+        return max(int(16 * 2**stage * self.width), 1)
+
+    def block(self, stage: int, index: int, in_channels: int) -> BlockPlan:
+        at, first = (stage, index), index == 0
+        return BlockPlan(
+            in_channels,
+            self.channels(stage),
+            stride=2 if first and stage > 2 else 1,
+            time_stride=self.time_strides[stage - 2] if first else 1,
+            time_kernels=(
+                3 if at in self.temporal_first else 1,
+                3 if at in self.temporal_second else 1,
+            ),
+            pad_time=self.pad_time,
+            depthwise=at in self.depthwise,
+            branch="tfc" if at in self.tfc else "non_local" if at in self.non_local else None,
+            frames=self.frames,
+            squeeze_excite=at in self.squeeze_excite,
+            conv4d=at in self.conv4d,
+        )
+
+
+class VideoResNet(VideoNet):
+    def __init__(self, skeleton: Skeleton, num_classes: int, pooling: Pooling = "mean") -> None:
+        super().__init__()
+        self.skeleton, self.pooling = skeleton, pooling
+        channels = skeleton.channels(2)
+        self.conv1 = conv(
+            3,
+            channels,
+            (skeleton.stem_frames, 7),
+            (skeleton.stem_time_stride, 2),
+            pad_time=skeleton.pad_time,
+        )
+        self.bn1 = nn.BatchNorm3d(channels)
+        block_type = Bottleneck if skeleton.depth == 50 else BasicBlock
+        for stage, count in enumerate(_BLOCKS[skeleton.depth], 2):
+            blocks = nn.ModuleList()
+            for index in range(count):
+                blocks.append(block_type(skeleton.block(stage, index, channels)))
+                channels = skeleton.channels(stage) * block_type.expansion
+            self.add_module(f"layer{stage - 1}", blocks)
+        self.fc = nn.Linear(channels, num_classes)
+        for module in self.modules():
+            if isinstance(module, nn.Conv3d) and module.groups == 1:
+                nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
+
+        self.whole_video = bool(
+            skeleton.tfc | skeleton.non_local | skeleton.squeeze_excite | skeleton.conv4d
+        )
+        self.geometry = functools.reduce(Geometry.then, (s.geometry for s in self._stages()))
+        if not skeleton.pad_time and skeleton.complete_tail:
+            self.geometry = replace(self.geometry, tail="completed")
+
+    def blocks(self) -> Iterator[Block]:
+        return (module for module in self.modules() if isinstance(module, Block))
+
+    def zero_last_norms(self) -> None:
+        """Start each block as its shortcut, which speeds up training from scratch."""
+        for block in self.blocks():
+            nn.init.zeros_(block.last_norm.weight)
+
+    def _stem(self, clip: Tensor) -> Tensor:
+        clip = clip.contiguous(memory_format=torch.channels_last_3d)
+        x = F.relu_(self.bn1(self.conv1(clip)))
+        if not self.skeleton.pool_time:
+            return F.max_pool3d(x, (1, 3, 3), (1, 2, 2), (0, 1, 1))
+        return F.max_pool3d(x, 3, 2, 1)
+
+    def _pool_space(self, x: Tensor) -> Tensor:
+        return x.amax((3, 4)) if self.pooling == "feature_max" else x.mean((3, 4))
+
+    def _stages(self) -> list[Stage]:
+        skeleton, padded = self.skeleton, self.skeleton.pad_time
+        stem = convolution(skeleton.stem_frames, skeleton.stem_time_stride, padded=padded)
+        if skeleton.pool_time:
+            stem = stem.then(convolution(3, 2, padded=padded))
+        return [
+            Stage(self._stem, stem),
+            *(Stage(block, block.geometry) for block in self.blocks()),
+            Stage(self._pool_space, convolution(1, padded=padded)),
+        ]
+
+    def window_features(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
+        frames, units = clip.shape[2], 1
+        if self.skeleton.conv4d:
+            units = -(-frames // UNIT_FRAMES)
+            clip = repeat_edges(clip, 0, units * UNIT_FRAMES - frames)
+            clip = clip.unflatten(2, (units, UNIT_FRAMES)).transpose(1, 2).flatten(0, 1)
+        elif not self.skeleton.pad_time:
+            needed = self.geometry.end(self.geometry.count(frames) - 1)
+            clip = repeat_edges(clip, 0, needed - frames)
+        x = self._stem(clip)
+        for block in self.blocks():
+            x = block(x, units)
+        x = self._pool_space(x)
+        if self.skeleton.conv4d:
+            x = x.unflatten(0, (-1, units)).transpose(1, 2).flatten(2)[:, :, :frames]
+        return x
+
+    def windows(self, frames: int) -> list[Window]:
+        if not self.skeleton.conv4d:
+            return super().windows(frames)
+        # Each 4D convolution reaches one unit further, and res4 and res5 cover a whole unit.
+        reach = len(self.skeleton.conv4d)
+        return [
+            Window(
+                max((frame // UNIT_FRAMES - reach) * UNIT_FRAMES, 0),
+                min((frame // UNIT_FRAMES + reach + 1) * UNIT_FRAMES, frames) - 1,
+                frame,
+            )
+            for frame in range(frames)
+        ]
+
+    def open_stream(self) -> Stream:
+        edges = [] if self.skeleton.pad_time else [EdgeStream(self.geometry)]
+        return Chain([*edges, *(StageStream(stage) for stage in self._stages())])

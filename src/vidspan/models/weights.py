@@ -1,0 +1,96 @@
+"""Pretrained image weights, from Hugging Face or a local file."""
+
+from __future__ import annotations
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from vidspan.errors import InputError
+from vidspan.files import PathLike
+from vidspan.models import dinov2
+from vidspan.models.base import VideoNet
+from vidspan.models.layers import TemporalLayer
+from vidspan.models.resnet import VideoResNet
+from vidspan.models.small import SmallNet
+
+ENCODER = "facebook/dinov2-small"
+_RESNETS = {18: "timm/resnet18.a1_in1k", 50: "timm/resnet50.a1_in1k"}
+
+
+def has_pretrained(net: VideoNet) -> bool:
+    """ImageNet's weights fit only a ResNet of the ordinary width."""
+    return not isinstance(net, VideoResNet) or (net.skeleton.width == 1 and net.skeleton.pad_time)
+
+
+def load_pretrained(net: VideoNet, file: PathLike | None = None) -> None:
+    if isinstance(net, SmallNet) and net.encoder is not None:
+        net.encoder.load_state_dict(load_encoder(file).state_dict())
+    elif isinstance(net, VideoResNet) and has_pretrained(net):
+        repository = _RESNETS[net.skeleton.depth]
+        try:
+            inflate(net, _read(repository, file))
+        except (KeyError, RuntimeError) as error:
+            raise InputError(f"{file} does not hold the weights of {repository}.") from error
+    else:
+        raise InputError(
+            f"ImageNet weights do not fit {net.name} at this width: its layers have other shapes. "
+            "Train it from scratch."
+        )
+
+
+def load_encoder(file: PathLike | None = None) -> dinov2.DinoV2Small:
+    with torch.device("meta"):
+        encoder = dinov2.DinoV2Small()
+    try:
+        encoder.load_state_dict(dinov2.from_published(_read(ENCODER, file)), assign=True)
+    except (KeyError, RuntimeError) as error:
+        raise InputError(f"{file} does not hold the weights of {ENCODER}.") from error
+    return encoder.eval()
+
+
+@torch.no_grad()
+def inflate(net: VideoResNet, image_weights: dict[str, Tensor]) -> None:
+    """Load a 2D ResNet so that `net` computes on each frame what that network does.
+
+    A 2D kernel goes in the middle frame of a 3D one, and the added layers start neutral.
+    """
+    added = []
+    for name, module in net.named_modules():
+        if isinstance(module, TemporalLayer):
+            module.start_neutral()
+            added.append(f"{name}.")
+    keep_classifier = image_weights["fc.weight"].shape == net.fc.weight.shape
+    for name, tensor in net.state_dict().items():
+        if name.startswith(tuple(added)) or (name.startswith("fc.") and not keep_classifier):
+            continue
+        if tensor.ndim == 5:
+            tensor = tensor.zero_()[:, :, tensor.shape[2] // 2]
+        if tensor.shape != image_weights[name].shape:
+            raise KeyError(name)
+        tensor.copy_(image_weights[name])
+
+
+def _read(repository: str, file: PathLike | None) -> dict[str, Tensor]:
+    try:
+        return load_file(file or _download(repository))
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{file or repository}: cannot read the weights ({error}).") from error
+
+
+def _download(repository: str) -> str:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    stored = try_to_load_from_cache(repository, "model.safetensors")
+    if isinstance(stored, str):
+        return stored
+    try:
+        # A user agent of our own replaces the hub's, which reports the versions on this machine.
+        return hf_hub_download(repository, "model.safetensors", headers={"user-agent": "vidspan"})
+    except Exception as error:  # The hub raises the errors of whichever HTTP client it has.
+        raise InputError(
+            f"Cannot download the pretrained weights {repository} ({type(error).__name__}). "
+            f"Fetch model.safetensors from https://huggingface.co/{repository} and pass "
+            "--weights FILE, or go on without them with --no-pretrained."
+        ) from error

@@ -1,0 +1,142 @@
+"""Every model by name: a few settings over one skeleton."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any, Literal
+
+from vidspan.errors import InputError, unknown
+from vidspan.files import PathLike
+from vidspan.models import weights
+from vidspan.models.base import VideoNet
+from vidspan.models.geometry import Span
+from vidspan.models.pooling import POOLINGS, Pooling
+from vidspan.models.resnet import Skeleton, VideoResNet, stages
+from vidspan.models.small import SmallNet
+
+Layout = Literal["default", "table1"]
+
+_TIME_STRIDES = {"default": (2, 2, 2, 1), "table1": (1, 2, 2, 2)}
+
+
+def _bagnet(k: float, temporal_stages: int) -> Skeleton:
+    return Skeleton(
+        width=k,
+        stem_frames=3 if temporal_stages else 1,
+        pad_time=False,
+        temporal_second=frozenset((2 + stage, 0) for stage in range(temporal_stages)),
+    )
+
+
+BAGNETS = {
+    "bagnet1": _bagnet(1.40, 0),
+    "bagnet9": _bagnet(1.40, 2),
+    "bagnet17": _bagnet(1.35, 3),
+    "bagnet33": _bagnet(1.25, 4),
+}
+_R3D50 = Skeleton(
+    stem_frames=7, pool_time=True, time_strides=(1, 2, 2, 2), temporal_second=stages(2, 3, 4, 5)
+)
+_EVERY_OTHER = frozenset({(3, 1), (3, 3), (4, 1), (4, 3), (4, 5)})
+_V3D50 = Skeleton(temporal_first=stages(4, 5))
+_DW18 = Skeleton(depth=18, depthwise=stages(2, 3, 4, 5))
+_DW50 = Skeleton(depthwise=stages(3, 4, 5))
+TFCNET_MODELS = {
+    "tsn50": Skeleton(),
+    "tfc_tsn50": Skeleton(tfc=stages(4, 5)),
+    "v3d50": _V3D50,
+    "tfc_v3d50": replace(_V3D50, tfc=_EVERY_OTHER),
+    "v3d_dw18": _DW18,
+    "tfc_v3d_dw18": replace(_DW18, tfc=stages(3, 4)),
+    "v3d_dw50": _DW50,
+    "tfc_v3d_dw50": replace(_DW50, tfc=_EVERY_OTHER),
+    "se_v3d50": replace(_V3D50, squeeze_excite=stages(2, 3, 4, 5)),
+    "nl_v3d50": replace(_V3D50, non_local=_EVERY_OTHER),
+    "v4d50": replace(_V3D50, conv4d=frozenset({(3, 1), (3, 3)})),
+}
+PAPER_MODELS = {"r3d50": _R3D50, **BAGNETS, **TFCNET_MODELS}
+SMALL_MODELS: dict[str, Span] = {
+    "small1": 1,
+    "small9": 9,
+    "small17": 17,
+    "small33": 33,
+    "small_video": "video",
+}
+MODEL_NAMES = (*PAPER_MODELS, *SMALL_MODELS)
+
+
+def option_defaults(name: str) -> dict[str, Any]:
+    """The options that a model takes, with their defaults."""
+    if name in SMALL_MODELS:
+        return {"width": 1.0, "pooling": "logsumexp", "appearance": False, "motion_size": None}
+    if name not in PAPER_MODELS:
+        raise unknown("model", name, MODEL_NAMES)
+    options: dict[str, Any] = {"width": 1.0, "pooling": "mean"}
+    if name in BAGNETS:
+        options |= {"layout": "default", "complete_tail": True, "skip_dead_frames": False}
+    if PAPER_MODELS[name].tfc:
+        options["frames"] = 32
+    return options
+
+
+def create_model(
+    name: str,
+    num_classes: int = 400,
+    *,
+    pretrained: bool | PathLike = False,
+    width: float = 1.0,
+    pooling: Pooling | None = None,
+    **options: Any,
+) -> VideoNet:
+    """Build a model, with random weights unless `pretrained` is True or a safetensors file.
+
+    `width` scales the channels. `pooling` is "mean", "max", "logsumexp", or "feature_max" as in
+    the BagNet release. Further options:
+
+    - BagNets: `layout` ("default" or "table1"), `complete_tail`, `skip_dead_frames`.
+    - Models with TFC: `frames`, the clip length that the kernels are made for.
+    - Small models: `appearance` adds the DINOv2 path, which `pretrained` implies;
+      `motion_size` is the (height, width) that the motion path shrinks frames to.
+    """
+    defaults = option_defaults(name)
+    if strange := options.keys() - defaults.keys():
+        raise unknown(f"option of {name}", min(strange), defaults)
+    options = defaults | options | {"width": width, "pooling": pooling or defaults["pooling"]}
+    if options["pooling"] not in POOLINGS:
+        raise unknown("pooling", options["pooling"], POOLINGS)
+    if num_classes < 1 or not 0 < width <= 16 or options.get("frames", 1) < 1:
+        raise InputError("num_classes and frames must be at least 1, and width from 0 to 16.")
+
+    net: VideoNet
+    if name in SMALL_MODELS:
+        options["appearance"] = bool(options["appearance"] or pretrained)
+        net = SmallNet(SMALL_MODELS[name], num_classes, **options)
+    else:
+        net = VideoResNet(_skeleton(name, options), num_classes, options["pooling"])
+    net.name, net.options = name, options
+    if pretrained:
+        weights.load_pretrained(net, None if pretrained is True else pretrained)
+    return net
+
+
+def _skeleton(name: str, options: dict[str, Any]) -> Skeleton:
+    skeleton = PAPER_MODELS[name]
+    skeleton = replace(
+        skeleton, width=skeleton.width * options["width"], frames=options.get("frames", 32)
+    )
+    if name not in BAGNETS:
+        return skeleton
+    if options["layout"] not in _TIME_STRIDES:
+        raise unknown("layout", options["layout"], _TIME_STRIDES)
+    strides = [1, *_TIME_STRIDES[options["layout"]]]
+    if options["skip_dead_frames"]:
+        # After the last temporal kernel a stride only throws frames away, so take it there.
+        last = len(skeleton.temporal_second)
+        strides[last:] = [math.prod(strides[last:]), *[1] * (len(strides) - last - 1)]
+    return replace(
+        skeleton,
+        stem_time_stride=strides[0],
+        time_strides=tuple(strides[1:]),
+        complete_tail=options["complete_tail"],
+    )

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("vidspan", derandomize=True, deadline=None, database=None)
+settings.load_profile("vidspan")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated(tmp_path_factory):
+    """No test touches the user's caches or the network."""
+    os.environ["VIDSPAN_CACHE"] = str(tmp_path_factory.mktemp("frames"))
+    os.environ["HF_HOME"] = str(tmp_path_factory.mktemp("hub"))
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    # Tensors in tests are too small to gain from threads.
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def randomised():
+    """Gives a network in eval mode with no weight at zero, since a zero hides a layer's reach."""
+
+    def make(net):
+        generator = torch.Generator().manual_seed(0)
+        for parameter in net.parameters():
+            noise = torch.rand(parameter.shape, generator=generator) - 0.3
+            parameter.data += 0.1 * noise * (parameter == 0)
+        return net.eval()
+
+    return make
