@@ -80,8 +80,7 @@ def _add_stream(
     container: av.container.OutputContainer, width: int, height: int, fps: float, lossless: bool
 ) -> av.VideoStream:
     quality = {"qp": "0"} if lossless else {"crf": "18"}
-    # With macroblock trees, x264's AVX-512 code gives different bytes from run to run.
-    options = {"preset": "veryfast", "mbtree": "0", "g": str(_KEYFRAME_FRAMES), **quality}
+    options = {"preset": "superfast", "g": str(_KEYFRAME_FRAMES), **quality}
     rate = Fraction(float(fps)).limit_denominator(10_000)
     stream = container.add_stream("libx264rgb" if lossless else "libx264", rate, options)
     assert isinstance(stream, av.VideoStream)

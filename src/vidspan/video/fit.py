@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import av
@@ -22,6 +23,7 @@ _AREA = int(
     | Interpolation.FULL_CHR_H_INP
 )
 _BT709_PRIMARIES = 1
+_PLANAR_BYTES = re.compile(r"yuv[aj]?4\d\dp")
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,9 @@ class Fitter:
         y, h = _pixels(*self._shares[1], frame.height)
         if (w, h) == (frame.width, frame.height):
             return None
+        if not _PLANAR_BYTES.fullmatch(frame.format.name):
+            # In other formats, a crop that starts between two colour samples garbles the colours.
+            x -= x % (4 // frame.format.chroma_width(4))
         graph = av.filter.Graph()
         graph.threads = 1
         source = graph.add(

@@ -20,7 +20,7 @@ class Sampler:
 
     - `consecutive`: a run of `frames` in training, every frame in testing.
     - `video` (TFCNet, section 3.1): one frame from each of `frames` equal parts.
-    - `clip` (TFCNet, section 4.2): `frames` frames, `stride` apart; `test_clips` of them in testing.
+    - `clip` (TFCNet, section 4.2): `frames` frames, `stride` apart; `test_clips` in testing.
     - `hybrid` (V4D): such a clip from each of `units` equal parts, joined. In testing,
       `test_clips` above 1 is the number of parts.
 

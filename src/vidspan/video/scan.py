@@ -13,14 +13,15 @@ import numpy as np
 from vidspan.video.container import damaged, open_video, packets
 from vidspan.video.fit import Orientation
 from vidspan.video.info import VideoError, VideoInfo, check_size
-from vidspan.video.truncation import is_truncated
+from vidspan.video.truncation import has_broken_cluster, is_truncated
 
 _FALLBACK_FPS = 25
-# In a broadcast or camcorder stream, a longer gap is a restart of the clock.
-_RESTART_SECONDS = 10
-_PACKET = np.dtype(
-    [(name, float) for name in ("pts", "dts", "duration", "position", "size", "key", "hidden")]
-)
+# In a broadcast or camcorder stream, a step outside these seconds is a restart of the clock.
+_STEP_SECONDS = (-0.5, 10)
+# Containers that give few frames, or none, a time to be shown at. FFmpeg guesses the rest.
+_UNTIMED = ("avi", "asf", "mpeg")
+_FIELDS = ("pts", "dts", "duration", "position", "size", "key", "hidden", "corrupt")
+_PACKET = np.dtype([(name, float) for name in _FIELDS])
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,7 @@ def scan_file(path: Path) -> Scan:
         if is_truncated(path, format_name):
             raise damaged(path, "the file ends early")
         table, first = _read_packets(path, container, stream)
-        if format_name.startswith("mov") and len(table) < sum(
-            entry.size > 0 for entry in stream.index_entries
-        ):
-            raise damaged(path, "frames in its index are missing")
+        listed = sum(entry.size > 0 for entry in stream.index_entries)
         tick = float(stream.time_base or 1)
         usual_ticks = 1 / float(stream.guessed_rate or _FALLBACK_FPS) / tick
         aspect = float(stream.sample_aspect_ratio or 1)
@@ -61,7 +59,7 @@ def scan_file(path: Path) -> Scan:
     keys = np.flatnonzero(table["key"])
     shown = (table["hidden"] == 0) & (np.arange(len(table)) >= keys[0])
     in_file_order = shown.all() and bool(np.all(np.diff(table["pts"]) >= 0))
-    untimed = format_name in ("avi", "asf") or bool(np.isnan(table["pts"]).any())
+    untimed = format_name in _UNTIMED or bool(np.isnan(table["pts"]).any())
     ticks = _decode_ticks(table, usual_ticks) if untimed else table["pts"].copy()
     if format_name in ("mpegts", "mpeg"):
         ticks += _restart_offsets(_decode_ticks(table, usual_ticks), usual_ticks, tick)
@@ -75,6 +73,8 @@ def scan_file(path: Path) -> Scan:
     order = np.flatnonzero(shown)[np.argsort(ticks[shown], kind="stable")]
     if not len(order):
         raise VideoError(path, "has no frames.")
+    if _has_lost_packets(path, format_name, table, listed, order, ticks[order]):
+        raise damaged(path, "frames are missing or incomplete")
     frame_of_packet = np.full(len(table), -1, np.int32)
     frame_of_packet[order] = np.arange(len(order))
     times = (ticks[order] - ticks[order[0]]) * tick
@@ -105,12 +105,9 @@ def _read_packets(
     decoded: list[av.VideoFrame] = []
     started = False
     for number, packet in enumerate(packets(container, stream)):
-        # MPEG-TS also sets this flag where two sound recordings were joined.
-        if packet.is_corrupt and container.format.name != "mpegts":
-            raise damaged(path, "a frame is incomplete")
         fields = packet.pts, packet.dts, packet.duration or 0, packet.pos, packet.size
         rows.extend([math.nan if field is None else field for field in fields])
-        rows.extend((packet.is_keyframe, packet.is_discard))
+        rows.extend((packet.is_keyframe, packet.is_discard, packet.is_corrupt))
         started = started or packet.is_keyframe
         if started and not decoded:
             packet.pts = packet.dts = number
@@ -120,6 +117,33 @@ def _read_packets(
     if not decoded:
         raise VideoError(path, "has no frames that can be decoded.")
     return np.frombuffer(rows, _PACKET), decoded[0]
+
+
+def _has_lost_packets(
+    path: Path,
+    format_name: str,
+    table: np.ndarray,
+    listed: int,
+    order: np.ndarray,
+    ticks: np.ndarray,
+) -> bool:
+    """Whether FFmpeg stepped over damage. `order` and `ticks` give each frame's packet and time."""
+    steps = np.diff(ticks)
+    before_gaps = order[:-1][steps > 1.5 * np.median(steps)] if len(steps) else order[:0]
+    if format_name == "mpegts":
+        # The flag alone proves nothing: it is also set where two whole recordings were joined.
+        flagged = np.flatnonzero(table["corrupt"])
+        return bool(np.isin(flagged[:, None] + np.arange(-4, 5), before_gaps).any())
+    if table["corrupt"].any():
+        return True
+    # Only a broadcast or a camera's stream has a reason to start between keyframes.
+    leading = table[: np.argmax(table["key"])]
+    if format_name.startswith(("matroska", "mov", "avi")) and not leading["hidden"].all():
+        return True
+    if format_name.startswith("matroska"):
+        suspects = table["position"][[*before_gaps, order[-1]]]
+        return has_broken_cluster(path, [0, *np.sort(suspects).tolist()])
+    return format_name.startswith(("mov", "avi")) and len(table) < listed
 
 
 def _decode_ticks(table: np.ndarray, usual_ticks: float) -> np.ndarray:
@@ -135,5 +159,6 @@ def _decode_ticks(table: np.ndarray, usual_ticks: float) -> np.ndarray:
 def _restart_offsets(ticks: np.ndarray, usual_ticks: float, tick: float) -> np.ndarray:
     """(packets,) what to add to timestamps so that joined recordings play one after the other."""
     steps = np.diff(ticks, prepend=ticks[0])
-    restarts = (steps < 0) | (steps > max(_RESTART_SECONDS / tick, 2 * usual_ticks))
+    least, most = (seconds / tick for seconds in _STEP_SECONDS)
+    restarts = (steps < least) | (steps > max(most, 2 * usual_ticks))
     return np.cumsum(np.where(restarts, usual_ticks - steps, 0))

@@ -133,8 +133,9 @@ def _repeat(
     path: Path, scan: Scan, frame: av.VideoFrame, numbers: range, strict: bool
 ) -> _Numbered:
     """`frame` again for the packets that gave no picture, as a player shows them."""
-    # An interlaced frame may take two packets.
-    if strict and len(numbers) > frame.interlaced_frame:
+    # An interlaced frame may take two packets, and a decoder's delay may grow by one.
+    excused = 1 if frame.interlaced_frame or scan.delay is not None else 0
+    if strict and len(numbers) > excused:
         raise damaged(path, f"at {scan.times[numbers.start]:.2f} s")
     for number in numbers:
         yield number, frame

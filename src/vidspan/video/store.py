@@ -83,7 +83,7 @@ class Store:
         return self.folder.joinpath(key[:2], key + _SUFFIX)
 
     def _reserve(self, size: int) -> None:
-        """Count bytes before they are written, so that a crash can only leave the total too high."""
+        """Count bytes before they are written, so a crash can only leave the total too high."""
         ledger = self.folder / "usage.bytes"
         # Rewritten in place: truncating or replacing a file makes some file systems flush it.
         with ledger.open("r+b" if ledger.exists() else "w+b") as file:

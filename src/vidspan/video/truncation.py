@@ -6,11 +6,13 @@ too often wrong to serve as the check, but the byte lengths of a container's par
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+_MATROSKA_CLUSTER = b"\x1f\x43\xb6\x75"
 
 
 def is_truncated(path: Path, format_name: str) -> bool:
@@ -20,6 +22,15 @@ def is_truncated(path: Path, format_name: str) -> bool:
         return False
     with path.open("rb") as file:
         return check(file, path.stat().st_size)
+
+
+def has_broken_cluster(path: Path, positions: Sequence[int]) -> bool:
+    """Whether a Matroska file is malformed in the clusters at or after these ascending bytes.
+
+    FFmpeg skips the rest of such a cluster, which looks just like a pause in a variable rate.
+    """
+    with path.open("rb") as file:
+        return _matroska(file, path.stat().st_size, positions)
 
 
 def _read(file: BinaryIO, position: int, count: int) -> bytes:
@@ -53,8 +64,8 @@ def _avi(file: BinaryIO, size: int) -> bool:
     return False
 
 
-def _matroska(file: BinaryIO, size: int) -> bool:
-    position, end = 0, size
+def _matroska(file: BinaryIO, size: int, suspects: Sequence[int] = ()) -> bool:
+    position, end, previous_cluster = 0, size, 0
     while position < end:
         header = _read(file, position, 12)
         id_bytes = 9 - header[0].bit_length()
@@ -70,6 +81,11 @@ def _matroska(file: BinaryIO, size: int) -> bool:
             return True
         if header.startswith(_MATROSKA_SEGMENT):
             end = position + length
+        elif header.startswith(_MATROSKA_CLUSTER):
+            cleared = bisect_left(suspects, previous_cluster)
+            previous_cluster = position
+            if cleared == bisect_left(suspects, position + length):
+                position += length
         else:
             position += length
     return position > size

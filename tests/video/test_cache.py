@@ -1,0 +1,169 @@
+import multiprocessing
+import os
+import pickle
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from vidspan.errors import InputError
+from vidspan.video import cache as cache_module
+from vidspan.video.cache import BLOCK_FRAMES, FrameCache
+from vidspan.video.decode import VideoError, probe, read_frames, read_stills
+from vidspan.video.store import Store
+from vidspan.video.view import Crop, View
+
+VIEW = View(16, 12)
+BLOCK_BYTES = BLOCK_FRAMES * 16 * 12 * 3
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The indices that each pass of the decoder is asked for."""
+    calls, read_indices = [], cache_module.read_indices
+
+    def spy(path, view, fps, indices):
+        calls.append(list(indices))
+        return read_indices(path, view, fps, calls[-1])
+
+    monkeypatch.setattr(cache_module, "read_indices", spy)
+    return calls
+
+
+def direct(path, view=VIEW, fps=None):
+    return np.stack(list(read_frames(path, view, fps)))
+
+
+def bytes_in(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("limit", [None, 0, 2 * BLOCK_BYTES])
+def test_any_indices_give_the_decoded_frames(make_video, folder, limit):
+    path, cache = make_video(frames=300), FrameCache(folder, limit)
+    rng = np.random.default_rng(0)
+    for view, fps in [(VIEW, None), (VIEW, 40), (View(16, 12, crop=Crop(1, 1, 32, 24)), None)]:
+        frames = direct(path, view, fps)
+        for indices in (rng.integers(-20, 520, 30), np.arange(120, 140), [5, 5, 6, 4], []):
+            indices = np.array(indices, int)
+            expected = frames[indices.clip(0, len(frames) - 1)]
+            np.testing.assert_array_equal(cache.read(path, view, fps, indices), expected)
+    assert limit is None or bytes_in(folder) <= limit
+
+
+def test_only_the_stretches_used_are_decoded_and_only_once(make_video, folder, passes):
+    path = make_video(frames=130)
+    FrameCache(folder).read(path, VIEW, 250, np.arange(380, 390))
+    FrameCache(folder).read(path, VIEW, 250.0, np.arange(300, 520))
+    assert passes == [list(range(256, 512)), list(range(512, 640))]
+
+
+def test_a_short_clip_is_decoded_in_one_pass(make_video, folder, passes):
+    path, cache = make_video(frames=200), FrameCache(folder)
+    for index in (150, 3):
+        cache.read(path, VIEW, None, np.array([index]))
+    assert passes == [list(range(200))]
+
+
+def test_info_and_stills_are_remembered_on_disk(make_video, folder, monkeypatch):
+    path, cache = make_video(), FrameCache(folder)
+    copy = pickle.loads(pickle.dumps(cache))
+    cache.info(path), cache.stills(path, VIEW, [0.9, 0.1])
+    monkeypatch.setattr(cache_module, "probe", None)
+    monkeypatch.setattr(cache_module, "read_stills", None)
+    assert copy.info(path) == probe(path)
+    expected = read_stills(path, VIEW, [0.9, 0.1])
+    np.testing.assert_array_equal(copy.stills(path, VIEW, [0.9, 0.1]), expected)
+
+
+def test_a_changed_video_is_noticed(make_video, folder, numbers):
+    path, cache = make_video(frames=10), FrameCache(folder)
+    assert numbers(cache.read(path, VIEW, None, np.array([99]))) == [9]
+    make_video(frames=20)
+    assert numbers(cache.read(path, VIEW, None, np.array([99]))) == [19]
+    path.unlink()
+    with pytest.raises(VideoError, match="does not exist"):
+        cache.read(path, VIEW, None, np.array([99]))
+
+
+def test_a_changed_frame_in_a_folder_is_noticed_by_the_next_run(tmp_path, folder):
+    frames = tmp_path / "frames"
+    frames.mkdir()
+    for shade in (10, 200):
+        Image.new("L", (16, 12), shade).save(frames / "1.png")
+        os.utime(frames / "1.png", (shade, shade))
+        assert (FrameCache(folder).read(frames, VIEW, None, np.array([0])) == shade).all()
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: bytes(len(b))]
+)
+def test_half_written_entries_are_replaced(make_video, folder, passes, spoil):
+    path = make_video()
+    FrameCache(folder).read(path, VIEW, None, np.arange(30))
+    for entry in [entry for entry in folder.rglob("*") if entry.is_file()]:
+        entry.write_bytes(spoil(entry.read_bytes()))
+    for _ in range(2):
+        frames = FrameCache(folder).read(path, VIEW, None, np.arange(30))
+        np.testing.assert_array_equal(frames, direct(path))
+    assert len(passes) == 2
+
+
+def test_the_least_recently_used_goes_first_and_other_files_stay(folder):
+    store = Store(folder, 10 * 4096)
+    for age in range(10):
+        store.put(f"aa{age}", bytes(4000))
+        os.utime(folder / "aa" / f"aa{age}.vidspan", (age, age))
+    (folder / "aa" / "thesis.txt").write_text("mine")
+    (folder / "aa" / ".partial-1.vidspan").write_text("from a killed run")
+    with store.open("aa0"):
+        pass
+    store.put("bb", bytes(4000))
+    kept = {path.stem for path in folder.glob("*/*")}
+    assert kept == {"thesis", "bb", "aa0", *(f"aa{age}" for age in range(3, 10))}
+
+
+def test_the_folder_is_not_listed_at_every_write(folder, monkeypatch):
+    listings, evict = [], Store._evict
+    monkeypatch.setattr(Store, "_evict", lambda *args: listings.append(0) or evict(*args))
+    for number in range(200):
+        Store(folder, 100 * 4096).put(f"aa{number}", bytes(4000))
+    assert len(listings) <= 12 and bytes_in(folder) <= 100 * 4096
+
+
+def test_an_unwritable_folder_costs_only_speed_and_is_said_once(make_video, folder, capsys):
+    folder.write_text("a file where the folder should be")
+    path, cache = make_video(), FrameCache(folder)
+    for _ in range(2):
+        np.testing.assert_array_equal(cache.read(path, VIEW, None, np.arange(30)), direct(path))
+    assert capsys.readouterr().err.count("Cannot write") == 1
+
+
+def test_processes_and_threads_share_a_cache_that_is_too_small(make_video, folder):
+    path, cache = make_video(frames=130), FrameCache(folder, 3 * BLOCK_BYTES)
+    frames = direct(path, fps=150)
+    requests = np.random.default_rng(0).integers(0, len(frames), (24, 2))
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn) as process, ThreadPoolExecutor(2) as threads:
+        process.submit(cache.info, path).result()
+        reads = [
+            pool.submit(cache.read, path, VIEW, 150, indices)
+            for pool, indices in zip([process, threads] * 12, requests, strict=True)
+        ]
+        np.testing.assert_array_equal([read.result() for read in reads], frames[requests])
+    assert bytes_in(folder) <= 3 * BLOCK_BYTES
+
+
+def test_settings_come_from_the_environment(folder, monkeypatch):
+    monkeypatch.setenv("VIDSPAN_CACHE", str(folder))
+    monkeypatch.setenv("VIDSPAN_CACHE_GB", "0.5")
+    assert (FrameCache().folder, FrameCache().limit_bytes) == (folder, 500_000_000)
+    monkeypatch.setenv("VIDSPAN_CACHE_GB", "lots")
+    with pytest.raises(InputError, match="VIDSPAN_CACHE_GB"):
+        FrameCache()
