@@ -1,0 +1,176 @@
+"""Everything that can be set about a training run, by flag, keyword or TOML file."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from vidspan.errors import InputError, unknown
+from vidspan.files import PathLike
+from vidspan.video.sampling import SamplerKind
+from vidspan.video.view import Crop, Fit
+
+DEFAULT_SECONDS = 600.0
+DEFAULT_SPAN = 17
+
+Augmentation = Literal[
+    "shift", "zoom", "contrast", "speed", "erase", "mix", "crop", "flip", "reverse"
+]
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+_NUMBER = r"(\d+(?:[.,]\d+)?|\.\d+)"
+_DURATION = re.compile(
+    rf"(?:{_NUMBER}h(?:ours?|rs?)?)?(?:{_NUMBER}m(?:inutes?|ins?)?)?(?:{_NUMBER}s(?:econds?|ecs?)?)?"
+)
+
+
+class Settings(BaseModel):
+    """None leaves the choice to `train`, which stores what it chose."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    span: Literal[1, 9, 17, 33, "video"] | None = None
+    model: str | None = None
+    width: Positive | None = None
+    pooling: Literal["mean", "max", "logsumexp", "feature_max"] | None = None
+    layout: Literal["default", "table1"] | None = None
+    pretrained: bool | None = None
+    weights: Path | None = None
+    init: Path | None = None
+
+    time: Positive | None = None
+    """Seconds, or text such as `10m`."""
+    epochs: Count | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    validation: Share = 0.125
+    """The share held out where the data has no `val` split."""
+
+    fps: Positive | None = None
+    size: Annotated[int, Field(ge=8, le=1024)] | None = None
+    """The longer side in pixels with `fit="pad"`; otherwise the side of a square."""
+    fit: Fit | None = None
+    crop: Crop | None = None
+    sampler: SamplerKind | None = None
+    frames: Count | None = None
+    stride: Count | None = None
+    units: Count | None = None
+    test_clips: Count | None = None
+    test_crops: Count | None = None
+
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    lr: Positive | None = None
+    momentum: Share = 0.9
+    weight_decay: Annotated[float, Field(ge=0)] | None = None
+    schedule: Literal["cosine", "step", "plateau", "constant"] = "cosine"
+    warmup: Share = 0.05
+    """The share of the run over which the learning rate rises from zero."""
+    milestones: tuple[Share, ...] = (0.6, 0.85)
+    """The shares of the run at which the `step` schedule divides the learning rate by ten."""
+    batch_size: Count | None = None
+    dropout: Share = 0.0
+    """Before the classifier."""
+    label_smoothing: Share | None = None
+    augment: tuple[Augmentation, ...] | None = None
+    freeze: tuple[str, ...] = ()
+    """Names of modules, such as `layer1`; `norms` for every batch norm; `backbone` for all but
+    the classifier."""
+    balance: bool = True
+    """Whether rare classes are drawn more often."""
+
+    device: str | None = None
+    precision: Literal["auto", "float32", "bf16"] = "auto"
+    workers: Annotated[int, Field(ge=0, le=256)] | None = None
+    """Threads that prepare batches ahead."""
+
+    @field_validator("span", mode="before")
+    @classmethod
+    def _span(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return int(value) if value.isdecimal() else value.lower()
+        return value
+
+    @field_validator("time", mode="before")
+    @classmethod
+    def _time(cls, value: Any) -> Any:
+        return parse_duration(value) if isinstance(value, str) else value
+
+    @field_validator("crop", mode="before")
+    @classmethod
+    def _crop(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            value = ",".join(map(str, value))
+        return Crop.parse(value) if isinstance(value, str) else value
+
+    @field_validator("augment", "freeze", "milestones", mode="before")
+    @classmethod
+    def _list(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return [part for part in value.replace(",", " ").split() if part != "none"]
+        return value
+
+    def as_dict(self) -> dict[str, Any]:
+        """What is set, in the form that a TOML file and `read_settings` take."""
+        values = self.model_dump(mode="json", exclude_none=True)
+        return values | ({"crop": str(self.crop)} if self.crop else {})
+
+
+def parse_duration(text: str) -> float:
+    """Seconds from `90s`, `10m`, `1h30m` or a bare number of seconds."""
+    compact = text.lower().replace(" ", "")
+    found = _DURATION.fullmatch(f"{compact}s" if re.fullmatch(_NUMBER, compact) else compact)
+    if not compact or not found:
+        raise InputError(f"{text!r} is not a length of time. Write 90s, 10m or 1h30m.")
+    parts = (float(part.replace(",", ".")) for part in found.groups("0"))
+    return sum(part * unit for part, unit in zip(parts, (3600, 60, 1), strict=True))
+
+
+def read_settings(config: PathLike | None, given: Mapping[str, Any]) -> Settings:
+    """The TOML file's settings, overridden by those given that are not None."""
+    given = {name: value for name, value in given.items() if value is not None}
+    values = _read_toml(Path(config)) if config else {}
+    for pair in ("time", "epochs"), ("span", "model"):
+        if given.keys() & pair:
+            values = {name: value for name, value in values.items() if name not in pair}
+        if (values | given).keys() >= set(pair):
+            raise InputError(f"Give either --{pair[0]} or --{pair[1]}, not both.")
+    values |= given
+    if strange := values.keys() - Settings.model_fields.keys():
+        name = min(strange)
+        error = unknown("setting", name, Settings.model_fields)
+        raise error if name in given else InputError(f"{config}: {error}")
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        where = f"--{name.replace('_', '-')}" if name in given else f"{config}: {name}"
+        if first["type"] == "literal_error":
+            choices = _choices(Settings.model_fields[name].annotation)
+            raise InputError(f"{where}: {unknown('value', str(first['input']), choices)}") from None
+        problem = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise InputError(f"{where} cannot be {values[name]!r}: {problem}.") from None
+
+
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return [str(value) for value in get_args(annotation)]
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as TOML: {error}.") from None
+    values = {name.replace("-", "_").lower(): value for name, value in document.items()}
+    for name in "init", "weights":
+        if isinstance(values.get(name), str):
+            values[name] = path.parent / Path(values[name]).expanduser()
+    return values
