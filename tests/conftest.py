@@ -1,8 +1,12 @@
+import json
 import os
+from types import SimpleNamespace
 
 import pytest
 import torch
 from hypothesis import settings
+
+from vidspan.cli import main
 
 settings.register_profile("vidspan", derandomize=True, deadline=None, database=None)
 settings.load_profile("vidspan")
@@ -30,3 +34,16 @@ def randomised():
         return net.eval()
 
     return make
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process: `cli("check", path).status`, `.out`, `.err`, `.json()`."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err, json=lambda: json.loads(out))
+
+    return run

@@ -1,0 +1,63 @@
+"""Train and run video classifiers whose temporal span is a dial."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that `import vidspan` loads no torch.
+_HOMES = {
+    "Classifier": "inference.classifier",
+    "InputError": "errors",
+    "ReadOptions": "data.readers.options",
+    "Settings": "training.settings",
+    "VideoDataset": "data.dataset",
+    "VidspanError": "errors",
+    "check": "workflows.check",
+    "create_model": "models.zoo",
+    "demo": "workflows.demo",
+    "evaluate": "inference.evaluation",
+    "generate": "workflows.generate",
+    "import_checkpoint": "workflows.importing",
+    "list_models": "workflows.catalogue",
+    "load": "inference.classifier",
+    "predict": "inference.prediction",
+    "reproduce": "workflows.reproduce",
+    "save_model": "inference.folder",
+    "single_action_share": "workflows.order",
+    "train": "training.run",
+}
+
+if TYPE_CHECKING:
+    from vidspan import layers as layers
+    from vidspan.data.dataset import VideoDataset as VideoDataset
+    from vidspan.data.readers.options import ReadOptions as ReadOptions
+    from vidspan.errors import InputError as InputError
+    from vidspan.errors import VidspanError as VidspanError
+    from vidspan.inference.classifier import Classifier as Classifier
+    from vidspan.inference.classifier import load as load
+    from vidspan.inference.evaluation import evaluate as evaluate
+    from vidspan.inference.folder import save_model as save_model
+    from vidspan.inference.prediction import predict as predict
+    from vidspan.models.zoo import create_model as create_model
+    from vidspan.training.run import train as train
+    from vidspan.training.settings import Settings as Settings
+    from vidspan.workflows.catalogue import list_models as list_models
+    from vidspan.workflows.check import check as check
+    from vidspan.workflows.demo import demo as demo
+    from vidspan.workflows.generate import generate as generate
+    from vidspan.workflows.importing import import_checkpoint as import_checkpoint
+    from vidspan.workflows.order import single_action_share as single_action_share
+    from vidspan.workflows.reproduce import reproduce as reproduce
+else:
+    __all__ = [*_HOMES, "layers"]
+
+    def __getattr__(name: str) -> object:
+        if name == "layers":
+            return _import_module("vidspan.layers")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'vidspan' has no attribute {name!r}")
+        return getattr(_import_module(f"vidspan.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted([*__all__, "__version__"])
