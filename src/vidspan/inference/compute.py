@@ -1,0 +1,81 @@
+"""What training and prediction share: the device, the precision, the input and window logits."""
+
+from __future__ import annotations
+
+import math
+import platform
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from vidspan.errors import InputError, unknown
+from vidspan.inference.spec import ModelSpec
+
+_PRECISIONS = ("auto", "float32", "bf16")
+
+
+def pick_device(name: str | torch.device | None = None) -> torch.device:
+    """The device named, or the fastest that this computer has."""
+    found = ["cpu"]
+    if torch.backends.mps.is_available():
+        found.insert(0, "mps")
+    if torch.cuda.is_available():
+        found = ["cuda", *(f"cuda:{i}" for i in range(torch.cuda.device_count())), *found]
+    wanted = "auto" if name is None else str(name).lower()
+    if wanted == "auto":
+        return torch.device(found[0])
+    if wanted.replace("mps:0", "mps") in found:
+        return torch.device(wanted)
+    if wanted.partition(":")[0] in ("cuda", "mps"):
+        raise InputError(f"PyTorch finds no device {wanted!r}. Choose from: {', '.join(found)}.")
+    raise unknown("device", wanted, found)
+
+
+def uses_bf16(device: torch.device, precision: str | None = "auto") -> bool:
+    """`auto` takes bf16 only where the hardware has it: emulated, it is slower than float32."""
+    precision = precision or "auto"
+    if precision not in _PRECISIONS:
+        raise unknown("precision", precision, _PRECISIONS)
+    if precision != "auto":
+        return precision == "bf16"
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    if device.type != "cpu" or platform.machine().lower() not in ("x86_64", "amd64"):
+        return False
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
+    return bool(native and native() and torch.backends.mkldnn.is_available())
+
+
+def to_clip(frames: np.ndarray | Tensor, spec: ModelSpec) -> Tensor:
+    """uint8 (batch, frames, H, W, 3) to a network's input, float32 (batch, 3, frames, H, W).
+
+    The result is channels-last in memory, and on the device that `frames` is on.
+    """
+    if isinstance(frames, np.ndarray):
+        frames = torch.from_numpy(np.require(frames, requirements="CW"))
+    # Broadcasting over whole rows is vectorised, and over three colours it is not.
+    rows = frames.flatten(3).to(torch.float32, copy=True)
+    scale = rows.new_tensor([1 / (255 * std) for std in spec.std])
+    shift = rows.new_tensor([-mean / std for mean, std in zip(spec.mean, spec.std, strict=True)])
+    width = frames.shape[3]
+    rows.mul_(scale.repeat(width)).add_(shift.repeat(width))
+    return rows.unflatten(3, (width, 3)).permute(0, 4, 1, 2, 3)
+
+
+def window_logits(raw: Tensor, spec: ModelSpec) -> Tensor:
+    """A network's window scores, (batch, classes, windows), as each class's log-odds in float32.
+
+    With `spec.competing`, that is against the other classes and a background whose logit is 0.
+    """
+    raw = raw.float()
+    if not spec.competing:
+        return raw
+    logits = F.pad(raw, (0, 0, 0, 1))
+    top = torch.zeros_like(logits, dtype=torch.bool).scatter(1, logits.argmax(1, True), True)
+    # log(1 - p) is exact for p up to a half, and only the top class can pass that.
+    shares = logits.log_softmax(1).masked_fill(top, -math.inf)
+    rivals = logits.logsumexp(1, True) + torch.log1p(-shares.exp())
+    rivals_of_top = logits.masked_fill(top, -math.inf).logsumexp(1, True)
+    return (logits - torch.where(top, rivals_of_top, rivals))[:, :-1]

@@ -1,0 +1,160 @@
+"""The text of `model.json`, and the limits on what it may ask for."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from vidspan.data.readers.limits import MAX_CLASSES, MAX_LABEL_CHARACTERS
+from vidspan.errors import InputError
+from vidspan.inference.spec import ModelSpec
+
+FORMAT_VERSION = 1
+MAX_VIEW_SIDE = 4096
+MAX_FPS = 10_000
+MAX_CLIP_FRAMES = 16_384
+MAX_CLIP_PIXELS = 2**30
+MAX_TEST_CLIPS = 1_000
+MAX_TEST_CROPS = 100
+MAX_OPTION = 16_384
+
+
+class NewerFormatError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The arguments of `create_model`."""
+
+    name: str
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Header:
+    architecture: Architecture
+    weights_sha256: str
+
+
+@dataclass(frozen=True)
+class Description:
+    architecture: Architecture
+    weights_sha256: str
+    spec: ModelSpec
+
+
+def to_text(description: Description) -> str:
+    """Raises InputError for anything that `from_text` would refuse."""
+    spec = asdict(description.spec)
+    # The record of training may hold a score that is not a number; the rest may not.
+    spec["training"] = json.loads(
+        json.dumps(spec["training"], default=_plain), parse_constant=lambda _: None
+    )
+    document = {
+        "format_version": FORMAT_VERSION,
+        "architecture": asdict(description.architecture),
+        "weights_sha256": description.weights_sha256,
+        **spec,
+    }
+    text = json.dumps(document, indent=2, default=_plain) + "\n"
+    from_text(text)
+    return text
+
+
+def from_text(text: str) -> Description:
+    try:
+        document = json.loads(text, parse_float=_finite, parse_constant=_finite)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"it is not valid JSON ({error})") from None
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1:
+        raise InputError("it has no format_version")
+    if version > FORMAT_VERSION:
+        raise NewerFormatError(
+            f"it has format version {version}, and this vidspan reads up to {FORMAT_VERSION}"
+        )
+    try:
+        header = TypeAdapter(_Header).validate_python(document)
+        spec = TypeAdapter(ModelSpec).validate_python(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        problem = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise InputError(f"{place}: {problem}") from None
+    for holds, rule in _rules(header, spec):
+        if not holds:
+            raise InputError(rule)
+    return Description(header.architecture, header.weights_sha256, spec)
+
+
+def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
+    digest = header.weights_sha256
+    yield (
+        len(digest) == 64 and not digest.strip("0123456789abcdef"),
+        "weights_sha256 must be 64 hexadecimal digits",
+    )
+    for name, value in header.architecture.options.items():
+        parts = value if isinstance(value, list) else [value]
+        yield (
+            all(0 <= part <= MAX_OPTION for part in parts if isinstance(part, int | float)),
+            f"the option {name} must be from 0 to {MAX_OPTION}",
+        )
+
+    classes = spec.classes
+    yield 1 <= len(classes) <= MAX_CLASSES, f"there must be 1 to {MAX_CLASSES:,} classes"
+    yield len(set(classes)) == len(classes), "two classes have the same name"
+    yield (
+        all(0 < len(name) <= MAX_LABEL_CHARACTERS for name in classes),
+        f"a class name must have 1 to {MAX_LABEL_CHARACTERS:,} characters",
+    )
+
+    view, sampler = spec.view, spec.sampler
+    yield (
+        all(1 <= side <= MAX_VIEW_SIDE for side in (view.width, view.height)),
+        f"the view's sides must be 1 to {MAX_VIEW_SIDE} pixels",
+    )
+    yield 1e-4 <= (sampler.fps or 1) <= MAX_FPS, f"fps must be from 0.0001 to {MAX_FPS:,}"
+    for name, limit in (
+        ("frames", MAX_CLIP_FRAMES),
+        ("stride", MAX_CLIP_FRAMES),
+        ("units", MAX_CLIP_FRAMES),
+        ("test_clips", MAX_TEST_CLIPS),
+        ("test_crops", MAX_TEST_CROPS),
+    ):
+        yield getattr(sampler, name) <= limit, f"the sampler's {name} must be at most {limit:,}"
+    frames = sampler.frames
+    if sampler.kind == "hybrid":
+        frames *= max(sampler.units, sampler.test_clips)
+    yield (
+        frames <= MAX_CLIP_FRAMES and frames * view.width * view.height <= MAX_CLIP_PIXELS,
+        f"a clip must have at most {MAX_CLIP_FRAMES:,} frames and {MAX_CLIP_PIXELS:,} pixels",
+    )
+    yield min(spec.std) > 0, "std must be above 0"
+    yield spec.clip_seconds is None or spec.clip_seconds > 0, "clip_seconds must be above 0"
+
+    rules = spec.segment_rules
+    yield len(rules.thresholds) in (0, len(classes)), "there must be one threshold for each class"
+    yield (
+        all(0 <= seconds <= 86_400 for seconds in (rules.smoothing_seconds, rules.min_seconds)),
+        "smoothing_seconds and min_seconds must be from 0 to a day",
+    )
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
