@@ -18,6 +18,7 @@ from vidspan.errors import VidspanError
 # Each command, in the order of `--help`, and the module of `vidspan.cli` with its `command`.
 COMMANDS: dict[str, str] = {
     "check": "check",
+    "models": "models",
 }
 
 _INTERRUPTED = 130

@@ -1,2 +1,114 @@
-def command() -> None:
-    """Show what a data set or a video holds, and what is wrong with it."""
+"""`vidspan check`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from vidspan.cli import common
+from vidspan.cli.common import show
+
+if TYPE_CHECKING:
+    from vidspan.data.checks import DataCheck
+
+_COMMONEST = 4
+
+
+def command(
+    data: Annotated[
+        Path,
+        typer.Argument(metavar="DATA|VIDEO", help="Class folders, a label file, or one video."),
+    ],
+    decode: Annotated[
+        bool,
+        typer.Option("--decode", help="Decode every frame, to find damage inside the files too."),
+    ] = False,
+    sheet: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.png", help="Draw a contact sheet of what the model will see."),
+    ] = None,
+    crop: Annotated[
+        str | None,
+        typer.Option(metavar="X,Y,W,H", help="The part of the picture to use, as for train."),
+    ] = None,
+    size: Annotated[
+        int | None, typer.Option(metavar="N", help="The frames' size in pixels, as for train.")
+    ] = None,
+    fit: Annotated[
+        str | None, typer.Option(metavar="HOW", help="pad, fill or stretch, as for train.")
+    ] = None,
+    videos: common.VideosFlag = None,
+    tier: common.TierFlag = None,
+    label_fps: common.LabelFpsFlag = None,
+    point_seconds: common.PointSecondsFlag = None,
+    modifiers: common.ModifiersFlag = False,
+    as_json: common.JsonFlag = False,
+) -> None:
+    """Show what a data set or a video holds, and what is wrong with it.
+
+    The exit status is 1 if a video of the data set cannot be used.
+    """
+    from vidspan.workflows.check import VideoCheck, check
+
+    read = common.read_options(videos, tier, label_fps, point_seconds, modifiers)
+    picture: dict[str, Any] = {"crop": crop, "size": size, "fit": fit}
+    report = check(data, decode=decode, sheet=sheet, read=read, **picture)
+    if as_json:
+        common.print_json(asdict(report))
+    elif isinstance(report, VideoCheck):
+        show(
+            f"{data}: {_count(report.frames, 'frame')} of {report.width}x{report.height},"
+            f" {report.seconds:g} s at {round(report.fps, 2):g} frames a second"
+        )
+    else:
+        _show_contents(report)
+        _show_problems(report)
+    if not isinstance(report, VideoCheck) and any(each.blocking for each in report.problems):
+        raise typer.Exit(1)
+
+
+def _show_contents(report: DataCheck) -> None:
+    kind = "several labels a video" if report.multi_label else "one label a video"
+    if report.segments:
+        kind = _count(report.segments, "segment")
+    show(f"{_count(report.videos, 'video')}, {_count(len(report.classes), 'class')}, {kind}")
+    show("splits   " + ", ".join(f"{name} {count}" for name, count in report.splits.items()))
+    if report.sizes:
+        lengths = (f"{name} {_length(seconds)}" for name, seconds in report.seconds.items())
+        show(f"lengths  {', '.join(lengths)}")
+        show(f"sizes    {_commonest(report.sizes)}")
+        show(f"fps      {_commonest(report.frame_rates)}")
+    show()
+    common.show_table(("class", "videos"), report.class_counts.items())
+    show()
+
+
+def _show_problems(report: DataCheck) -> None:
+    for problem in report.problems:
+        show(f"{'error' if problem.blocking else 'warning'}: {problem.path}: {problem.problem}")
+    errors = sum(problem.blocking for problem in report.problems)
+    if report.problems:
+        show(f"{_count(errors, 'error')}, {_count(len(report.problems) - errors, 'warning')}.")
+    else:
+        show("No problems found.")
+
+
+def _count(number: int, noun: str) -> str:
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{number} {noun}{'' if number == 1 else plural}"
+
+
+def _length(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.3g} s"
+    return f"{seconds / 60:.3g} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def _commonest(counts: Mapping[str, int]) -> str:
+    parts = [f"{name} ({_count(count, 'video')})" for name, count in counts.items()]
+    more = f" and {len(parts) - _COMMONEST} more" if len(parts) > _COMMONEST else ""
+    return ", ".join(parts[:_COMMONEST]) + more

@@ -1,0 +1,119 @@
+"""A picture of what a model will see: one row for each of a few videos."""
+
+from __future__ import annotations
+
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from vidspan import progress
+from vidspan.data.labelled import LabelledVideo, class_names
+from vidspan.errors import InputError
+from vidspan.files import PathLike, replacing
+from vidspan.video.decode import VideoError, VideoInfo, read_stills
+from vidspan.video.view import View
+
+_SUFFIXES = (".png", ".jpg", ".jpeg")
+_ROWS = (12, 40)
+"""The fewest and the most. Between them, there is one for each class."""
+_COLUMNS = 6
+_TILE_PIXELS = 224
+_GAP, _LINE = 6, 22
+_OUTLINE = "#ff2d55"
+
+
+@dataclass(frozen=True)
+class _Row:
+    video: LabelledVideo
+    label: str
+    start_seconds: float
+    end_seconds: float
+
+
+def check_sheet_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path}: the name of a contact sheet must end in .png or .jpg.")
+
+
+def draw_contact_sheet(
+    path: PathLike, videos: Sequence[LabelledVideo], infos: Mapping[Path, VideoInfo], view: View
+) -> None:
+    """Each row has the whole picture with its crop marked, then frames as `view` gives them."""
+    rows = _choose_rows(videos, infos)
+    longer = max(view.width, view.height)
+    # Whole multiples keep the model's pixels square and visible.
+    scale = _TILE_PIXELS // longer or _TILE_PIXELS / longer
+    tile = max(round(view.width * scale), 1), max(round(view.height * scale), 1)
+    whole = View(_TILE_PIXELS, max(tile[1], _TILE_PIXELS // 3))
+    left, pitch = whole.width + 4 * _GAP, _LINE + whole.height + _GAP
+    width = max(left + _COLUMNS * (tile[0] + _GAP), 3 * _TILE_PIXELS)
+    sheet = Image.new("RGB", (width, _LINE + _GAP + len(rows) * pitch), "white")
+    draw = ImageDraw.Draw(sheet)
+    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 14)
+
+    def write(x: int, y: int, text: str, colour: str = "black") -> None:
+        draw.text((x, y + 3), progress.printable(text).replace("\n", "\\n")[:300], colour, font)
+
+    write(_GAP, 0, "whole picture", "dimgrey")
+    write(left, 0, f"what the model sees, {view.width}×{view.height} pixels", "dimgrey")
+    for number, row in enumerate(progress.track(rows, "Drawing", len(rows))):
+        top, video = _LINE + _GAP + number * pitch, row.video
+        own = replace(view, crop=video.crop or view.crop)
+        edges = np.linspace(row.start_seconds, row.end_seconds, _COLUMNS + 1)
+        times = ((edges[:-1] + edges[1:]) / 2).tolist()
+        where = f"{video.path.name}, {row.start_seconds:.1f} to {row.end_seconds:.1f} s"
+        write(_GAP, top, f"{row.label}  –  {where}" if row.label else where)
+        try:
+            stills = read_stills(video.path, own, times)
+            overview = _overview(video.path, infos[video.path], whole, own, times[_COLUMNS // 2])
+        except VideoError as error:
+            progress.say(str(error))
+            write(_GAP, top + _LINE, error.problem, _OUTLINE)
+            continue
+        sheet.paste(overview, (_GAP, top + _LINE))
+        method = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BOX
+        for column, still in enumerate(stills):
+            place = left + column * (tile[0] + _GAP), top + _LINE
+            sheet.paste(Image.fromarray(still).resize(tile, method), place)
+    with replacing(path) as partial:
+        sheet.save(partial)
+
+
+def _overview(path: Path, info: VideoInfo, box: View, view: View, seconds: float) -> Image.Image:
+    scale = min(box.width / info.width, box.height / info.height)
+    size = View(max(round(info.width * scale), 1), max(round(info.height * scale), 1), "stretch")
+    picture = Image.fromarray(read_stills(path, size, [seconds])[0])
+    if crop := view.crop:
+        corners = crop.x, crop.y, crop.x + crop.width - 1, crop.y + crop.height - 1
+        ImageDraw.Draw(picture).rectangle([n * scale for n in corners], outline=_OUTLINE, width=2)
+    return picture
+
+
+def _choose_rows(videos: Sequence[LabelledVideo], infos: Mapping[Path, VideoInfo]) -> list[_Row]:
+    """Videos, or segments where there are any, taken from each class in turn."""
+    by_class: dict[str, list[_Row]] = defaultdict(list)
+    for video in videos:
+        seconds = infos[video.path].seconds
+        for segment in video.segments or ():
+            start, end = max(segment.start_seconds, 0), min(segment.end_seconds, seconds)
+            if start <= end:
+                by_class[segment.label].append(_Row(video, segment.label, start, end))
+        if not video.segments:
+            for label in video.labels or ("",):
+                by_class[label].append(_Row(video, ", ".join(video.labels), 0, seconds))
+    count = min(max(len(by_class), _ROWS[0]), _ROWS[1])
+    rng = random.Random(0)
+    drawn = [
+        rng.sample(by_class[name], min(len(by_class[name]), count))
+        for name in (*class_names(videos), "")
+    ]
+    in_turn = dict.fromkeys(row for row in chain.from_iterable(zip_longest(*drawn)) if row)
+    chosen = set(islice(in_turn, count))
+    return [row for row in dict.fromkeys(chain.from_iterable(drawn)) if row in chosen]
