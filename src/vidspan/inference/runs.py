@@ -1,0 +1,124 @@
+"""Smoothing scores over time and finding their runs above a threshold, chunk by chunk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+Chunk = tuple[np.ndarray, np.ndarray]
+"""(windows,) ascending seconds and their (windows, classes) scores."""
+
+
+class Run(NamedTuple):
+    start_seconds: float
+    end_seconds: float
+    column: int
+    score: float
+    """The mean over its windows."""
+
+
+def smooth(chunks: Iterable[Chunk], smoothing_seconds: float) -> Iterator[Chunk]:
+    """Each window's mean over the windows within half of `smoothing_seconds` on either side."""
+    if smoothing_seconds <= 0:
+        yield from chunks
+        return
+    # A window exactly at the edge is inside, however its time was rounded.
+    reach = smoothing_seconds / 2 + 1e-6
+    held: Chunk | None = None
+    done = 0
+    for chunk in chunks:
+        seconds, scores = _joined(held, chunk)
+        ready = max(done, int(np.searchsorted(seconds, seconds[-1] - reach)))
+        if ready > done:
+            yield _means((seconds, scores), slice(done, ready), reach)
+        needed = int(np.searchsorted(seconds, seconds[ready] - reach))
+        held, done = (seconds[needed:], scores[needed:]), ready - needed
+    if held is not None:
+        yield _means(held, slice(done, None), reach)
+
+
+def find_runs(
+    chunks: Iterable[Chunk], thresholds: np.ndarray, exclusive: bool, end_seconds: float | None
+) -> Iterator[Run]:
+    """Runs in the order of their ends. The first window holds from 0, the last to the end.
+
+    An edge lies where the straight line between two windows' scores meets the threshold.
+    Without `end_seconds`, the video ends half a step after its last window.
+    """
+    # For each class that is on: when it began, and the windows and sum of scores before that.
+    begun: dict[int, tuple[float, int, float]] = {}
+    last: Chunk | None = None
+    windows, sums, step = 0, np.zeros(len(thresholds)), 0.0
+    for chunk in chunks:
+        seconds, scores = _joined(last, chunk)
+        on = scores >= thresholds
+        if exclusive:
+            on &= np.where(on, scores, -1).argmax(axis=1)[:, None] == np.arange(len(thresholds))
+        if last is None:
+            begun = dict.fromkeys(np.flatnonzero(on[0]).tolist(), (0.0, 0, 0.0))
+        totals = sums + np.cumsum(scores, axis=0, dtype=np.float64)
+        rows, columns = np.nonzero(on[1:] != on[:-1])
+        shares = _edge_shares(scores, on, thresholds, rows, columns, exclusive)
+        times = seconds[rows] + shares * (seconds[rows + 1] - seconds[rows])
+        edges = (columns, times, windows + rows + 1, totals[rows, columns])
+        for column, time, count, total in zip(*(part.tolist() for part in edges), strict=True):
+            if column in begun:
+                start, before, earlier = begun.pop(column)
+                yield Run(start, time, column, (total - earlier) / (count - before))
+            else:
+                begun[column] = (time, count, total)
+        step = seconds[-1] - seconds[-2] if len(seconds) > 1 else 2 * seconds[0]
+        last = seconds[-1:], scores[-1:]
+        windows, sums = windows + len(seconds) - 1, totals[-1] - scores[-1]
+    for column, (start, before, earlier) in begun.items():
+        end = float(seconds[-1] + step / 2) if end_seconds is None else end_seconds
+        yield Run(start, end, column, float(totals[-1, column] - earlier) / (windows + 1 - before))
+
+
+def _edge_shares(
+    scores: np.ndarray,
+    on: np.ndarray,
+    thresholds: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    exclusive: bool,
+) -> np.ndarray:
+    """For each edge, how far it lies from window `row` to the next, from 0 to 1."""
+
+    def margins(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        level = thresholds[column]
+        return scores[rows, column] - level, scores[rows + 1, column] - level
+
+    own = _crossing(*margins(columns))
+    if not exclusive:
+        return own
+    old, new = on[rows].argmax(axis=1), on[rows + 1].argmax(axis=1)
+    fall = np.where(margins(old)[1] < 0, _crossing(*margins(old)), 1.0)
+    rise = np.where(margins(new)[0] < 0, _crossing(*margins(new)), 0.0)
+    lead = _crossing(*(scores[at, old] - scores[at, new] for at in (rows, rows + 1)))
+    # Where one class follows another with no gap, both edges are the moment the lead changes.
+    handed_over = on[rows, old] & on[rows + 1, new] & (fall > rise)
+    return np.where(handed_over, np.minimum(np.maximum(lead, rise), fall), own)
+
+
+def _crossing(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    change = (before - after).astype(np.float64)
+    return np.divide(before, change, out=np.full(len(change), 0.5), where=change != 0).clip(0, 1)
+
+
+def _joined(first: Chunk | None, second: Chunk) -> Chunk:
+    if first is None:
+        return second
+    return np.concatenate([first[0], second[0]]), np.concatenate([first[1], second[1]])
+
+
+def _means(chunk: Chunk, wanted: slice, reach: float) -> Chunk:
+    seconds, scores = chunk
+    totals = np.zeros((len(scores) + 1, scores.shape[1]))
+    np.cumsum(scores, axis=0, dtype=np.float64, out=totals[1:])
+    first = np.searchsorted(seconds, seconds[wanted] - reach)
+    stop = np.searchsorted(seconds, seconds[wanted] + reach, side="right")
+    # Rounded, so that where a chunk began cannot tip a score that equals its threshold.
+    return seconds[wanted], np.round((totals[stop] - totals[first]) / (stop - first)[:, None], 9)
