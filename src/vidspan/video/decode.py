@@ -30,6 +30,7 @@ __all__ = [
     "count_frames",
     "fingerprint",
     "fit_frame",
+    "frame_starts",
     "is_ignored",
     "is_video",
     "probe",
@@ -94,6 +95,11 @@ def read_stills(path: PathLike, view: View, seconds: Sequence[float]) -> np.ndar
     for row, picture in zip(order, _read(path, scan, view, numbers), strict=True):
         stills[row] = picture
     return stills
+
+
+def frame_starts(path: PathLike) -> np.ndarray:
+    """(frames,) seconds: when each stored frame appears."""
+    return _scan(Path(path)).times.copy()
 
 
 def fingerprint(path: Path) -> str:

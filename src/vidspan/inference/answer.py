@@ -1,0 +1,62 @@
+"""From a video's logits to its answer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from vidspan.inference.spec import ModelSpec
+
+PRESENT_FROM = 0.5
+"""The score from which a class of a multi-label model counts as present."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    video: Path
+    label: str
+    """The class with the highest score."""
+    scores: dict[str, float]
+    """Each class's probability, in the model's order of classes."""
+    labels: tuple[str, ...]
+    """Every class that is present, the highest first. Only `label`, unless multi-label."""
+    unsure: bool
+    notes: tuple[str, ...] = ()
+    """What a user should know about how the answer was reached."""
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def probabilities(logits: np.ndarray, spec: ModelSpec) -> np.ndarray:
+    """Calibrated scores from videos' logits, (..., classes)."""
+    scaled = spec.calibration.scale * np.asarray(logits, np.float64) + spec.calibration.bias
+    if spec.multi_label:
+        return sigmoid(scaled)
+    return np.exp(scaled - np.logaddexp.reduce(scaled, axis=-1, keepdims=True))
+
+
+def confidence(scores: np.ndarray, multi_label: bool) -> np.ndarray:
+    """The probability of the top class or, if multi-label, of the least certain yes or no."""
+    return np.maximum(scores, 1 - scores).min(-1) if multi_label else scores.max(-1)
+
+
+def interpret(
+    video: Path, logits: np.ndarray, spec: ModelSpec, notes: tuple[str, ...] = ()
+) -> Prediction:
+    scores = probabilities(logits, spec)
+    order = np.argsort(-scores, kind="stable")
+    present = order[scores[order] >= PRESENT_FROM] if spec.multi_label else order[:1]
+    doubt = confidence(scores, spec.multi_label) < spec.calibration.unsure_below
+    return Prediction(
+        video,
+        label=spec.classes[order[0]],
+        scores=dict(zip(spec.classes, scores.tolist(), strict=True)),
+        labels=tuple(spec.classes[number] for number in present),
+        # With no class present, `label` is only the least unlikely.
+        unsure=bool(doubt or not len(present)),
+        notes=notes,
+    )

@@ -1,0 +1,167 @@
+"""One reading of a video, which gives both its timeline and its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vidspan.data.labelled import Stretch
+from vidspan.data.stretches import intersect, total_seconds
+from vidspan.errors import VidspanError
+from vidspan.inference.answer import Prediction, interpret
+from vidspan.inference.scorer import Scorer
+from vidspan.inference.sliding import Slide, is_long, one_pass, usual_frames
+from vidspan.inference.source import Source
+from vidspan.inference.timeline import Timeline
+from vidspan.inference.windows import Passes, Streamed, within
+from vidspan.models.pooling import RunningPool, pool
+from vidspan.video.info import VideoError
+
+APPROXIMATE = (
+    "This model takes the maximum of features, not of window scores, so its timeline is "
+    "approximate."
+)
+AVERAGED = (
+    "This model's answer is the mean probability of sampled clips or crops, so pooling its "
+    "timeline gives only about the same scores."
+)
+
+
+def slid_note(seconds: float) -> str:
+    return (
+        f"This model was trained on clips of about {seconds:.3g} s, so it is slid over videos "
+        "that are much longer, and sees that much at a time."
+    )
+
+
+class Scan(Iterator[Timeline]):
+    """Yields the timeline in chunks, and pools them on the way.
+
+    `close` it, or use it in a `with`, to let go of the file before its end.
+    """
+
+    def __init__(
+        self, scorer: Scorer, source: Source, stretches: Sequence[Stretch], *, timeline: bool
+    ) -> None:
+        self.info = source.info
+        self._scorer, self._source = scorer, source
+        net, spec = scorer.net, scorer.spec
+        stretches = intersect(stretches, [(0, source.info.seconds)])
+        if not stretches:
+            raise VideoError(
+                source.path,
+                f"is {source.info.seconds:.2f} s long, and no stretch to be scored lies within it.",
+            )
+        whole = total_seconds(stretches) > source.info.seconds - 0.5 / source.rate
+        parts = [(0.0, float(source.count))]
+        if not whole:
+            parts = [(source.position(start), source.position(end)) for start, end in stretches]
+
+        long = not scorer.streams and is_long(spec, source.rate, source.count)
+        # The clip sampler sees only some of a video, so its timeline takes passes of its own.
+        self._sampled = spec.sampler.kind == "clip" and whole and not long
+        self._windows: Streamed | Passes | None = None
+        self._clips = None
+        length = usual_frames(spec, source.rate) or source.count
+        if scorer.streams:
+            self._windows = Streamed(scorer, source, parts)
+        elif self._sampled and not timeline:
+            self._clips = self._test_clips()
+        elif long or spec.sampler.kind == "clip":
+            passes = list(Slide(net, spec.sampler, length).over(source.count))
+            self._windows = Passes(scorer, source, within(passes, parts))
+        else:
+            passes = [one_pass(net, spec.sampler.test_indices(source.count)[0])]
+            self._windows = Passes(scorer, source, within(passes, parts))
+
+        cropped = (source.view.width, source.view.height) != (spec.view.width, spec.view.height)
+        notes = {
+            slid_note(length / source.rate): long,
+            APPROXIMATE: timeline and net.pooling == "feature_max",
+            AVERAGED: timeline and (self._sampled or cropped),
+        }
+        self.notes = tuple(note for note, applies in notes.items() if applies)
+        """What a user should know about these scores."""
+        self._pool = RunningPool(net.pooling)
+        self._pooled = False
+        self._logits: np.ndarray | None = None
+        self._chunks = self._score()
+
+    def __next__(self) -> Timeline:
+        positions, logits = next(self._chunks)
+        return self._scorer.timeline(self._source.seconds(positions), logits)
+
+    def __enter__(self) -> Scan:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._chunks.close()
+        for reader in self._windows, self._clips:
+            if reader is not None:
+                reader.chunks.close()
+
+    def timeline(self) -> Timeline:
+        """The chunks that have not been yielded yet, as one."""
+        chunks = list(self)
+        classes = self._scorer.spec.classes
+        empty = np.empty((0, len(classes)), np.float32)
+        return Timeline(
+            classes,
+            np.concatenate([np.empty(0), *(chunk.seconds for chunk in chunks)]),
+            np.concatenate([empty, *(chunk.logits for chunk in chunks)]),
+            np.concatenate([empty, *(chunk.scores for chunk in chunks)]),
+        )
+
+    def logits(self) -> np.ndarray:
+        """(classes,) before calibration. Reads on to the end of the video."""
+        if self._logits is None:
+            pooled = self._pool_clips() if self._sampled else self._pool_windows()
+            self._logits = self._scorer.average(pooled)
+        return self._logits
+
+    def prediction(self) -> Prediction:
+        """Reads on to the end of the video."""
+        return interpret(self._source.path, self.logits(), self._scorer.spec, self.notes)
+
+    def _score(self) -> Generator[tuple[np.ndarray, Tensor], None, None]:
+        if self._windows is None:
+            return
+        of_features = self._scorer.net.pooling == "feature_max"
+        with closing(self._windows.chunks):
+            for positions, features in self._windows:
+                logits = self._scorer.logits(features)
+                self._pool.add(features.cpu() if of_features else logits)
+                yield positions, logits
+        self._pooled = True
+
+    def _pool_windows(self) -> Tensor:
+        for _ in self._chunks:
+            pass
+        if not self._pooled:
+            raise VidspanError(f"{self._source.path} was not read to its end, so has no answer.")
+        pooled = self._pool.result()
+        if self._scorer.net.pooling == "feature_max":
+            return self._scorer.logits(pooled[:, :, None].to(self._scorer.device))[:, :, 0]
+        return pooled
+
+    def _test_clips(self) -> Passes:
+        clips = self._scorer.spec.sampler.test_indices(self._source.count)
+        return Passes(self._scorer, self._source, [one_pass(self._scorer.net, c) for c in clips])
+
+    def _pool_clips(self) -> Tensor:
+        scorer, pooling = self._scorer, self._scorer.net.pooling
+        clips, self._clips = self._clips or self._test_clips(), None
+        pooled = []
+        with closing(clips.chunks):
+            for _, features in clips:
+                if pooling == "feature_max":
+                    features = features.amax(2, keepdim=True)
+                pooled.append(pool(scorer.logits(features), pooling))
+        return torch.cat(pooled)

@@ -1,0 +1,121 @@
+"""A network on its device: frames in, window logits out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from vidspan.errors import InputError
+from vidspan.inference.answer import sigmoid
+from vidspan.inference.compute import pick_device, to_clip, uses_bf16, window_logits
+from vidspan.inference.spec import ModelSpec
+from vidspan.inference.timeline import Timeline
+from vidspan.models.base import VideoNet
+from vidspan.models.streaming import Stream
+
+# A CPU is fastest while the activations stay in its cache, and a GPU when it has much to do.
+_CHUNK_PIXELS = {"cpu": 2**20, "gpu": 2**23}
+_CHUNK_FRAMES = range(8, 257)
+
+
+class Scorer:
+    """Features and logits are (crops, channels, windows)."""
+
+    def __init__(
+        self,
+        net: VideoNet,
+        spec: ModelSpec,
+        device: str | torch.device | None,
+        precision: str | None,
+    ) -> None:
+        self.device = pick_device(device)
+        self._bf16 = uses_bf16(self.device, precision)
+        self.net, self.spec = net.to(self.device).eval(), spec
+
+    @property
+    def streams(self) -> bool:
+        """Whether each window depends on a few consecutive frames alone."""
+        return self.spec.sampler.kind == "consecutive" and not self.net.whole_video
+
+    @property
+    def period(self) -> int:
+        """A stream that starts on a multiple of this many frames has the whole video's windows."""
+        return math.lcm(self.net.geometry.step, getattr(self.net, "key_step", 1))
+
+    @property
+    def chunk_frames(self) -> int:
+        view = self.spec.view
+        pixels = view.width * view.height * self.spec.sampler.test_crops
+        fitting = _CHUNK_PIXELS["cpu" if self.device.type == "cpu" else "gpu"] // pixels
+        return min(max(fitting, _CHUNK_FRAMES[0]), _CHUNK_FRAMES[-1])
+
+    def features(self, frames: np.ndarray) -> Tensor:
+        """Of one whole clip, uint8 (frames, H, W, 3)."""
+        with self._running():
+            clips = (self._clip(crop[None]) for crop in self._crops(frames))
+            return torch.cat([self.net.window_features(clip) for clip in clips])
+
+    def push(self, stream: Stream, frames: np.ndarray | None, *, last: bool) -> Tensor | None:
+        """The features of the windows that these frames complete, if any."""
+        with self._running():
+            if frames is None:
+                features = stream.push(None, last=last)
+            else:
+                crops = self._crops(frames)
+                batch = np.stack(crops) if len(crops) > 1 else crops[0][None]
+                features = stream.push(self._clip(batch), last=last)
+        return features if features is not None and features.shape[2] else None
+
+    def logits(self, features: Tensor) -> Tensor:
+        """In float32 whatever the precision, and on the CPU."""
+        with torch.no_grad():
+            logits = window_logits(self.net.classify(features.float()), self.spec).cpu()
+        if not logits.isfinite().all():
+            raise InputError(
+                "The model gives scores that are not numbers. Its training diverged; train it "
+                "again with a lower --lr."
+            )
+        return logits
+
+    def timeline(self, seconds: np.ndarray, logits: Tensor) -> Timeline:
+        values = logits.mean(0).T.contiguous().numpy()
+        calibration = self.spec.calibration
+        scores = sigmoid(calibration.window_scale * values + calibration.window_bias)
+        return Timeline(self.spec.classes, seconds, values, scores)
+
+    def average(self, logits: Tensor) -> np.ndarray:
+        """(clips or crops, classes) to the logits of their mean probability, (classes,)."""
+        if len(logits) == 1:
+            return logits[0].numpy()
+        if self.spec.multi_label:
+            return (F.logsigmoid(logits).logsumexp(0) - F.logsigmoid(-logits).logsumexp(0)).numpy()
+        return (logits.log_softmax(1).logsumexp(0) - math.log(len(logits))).numpy()
+
+    def _crops(self, frames: np.ndarray) -> list[np.ndarray]:
+        """Spread evenly from one end of the picture to the other."""
+        view, count = self.spec.view, self.spec.sampler.test_crops
+        spare = np.subtract(frames.shape[1:3], (view.height, view.width))
+        if not spare.any():
+            return [frames]
+        corners = (spare * number // (count - 1) for number in range(count))
+        return [frames[:, y : y + view.height, x : x + view.width] for y, x in corners]
+
+    def _clip(self, frames: np.ndarray) -> Tensor:
+        return to_clip(torch.from_numpy(frames).to(self.device), self.spec)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        if self.net.training:
+            self.net.eval()
+        with torch.no_grad():
+            if self._bf16:
+                with torch.autocast(self.device.type, torch.bfloat16):
+                    yield
+            else:
+                yield

@@ -1,0 +1,101 @@
+"""Running a model that reads a whole clip at once over a video of any length."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vidspan.inference.spec import ModelSpec
+from vidspan.models.base import VideoNet
+from vidspan.video.sampling import Sampler
+
+LONG_FACTOR = 4
+"""A video is slid over once it is this many times as long as the model's usual clip."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """One run of the network."""
+
+    frames: np.ndarray
+    """(n,) frame numbers."""
+    windows: np.ndarray
+    """The windows that count, in order of time."""
+    positions: np.ndarray
+    """Their centres, in frames of the video."""
+
+
+def one_pass(net: VideoNet, frames: np.ndarray) -> Pass:
+    centres = [window.centre for window in net.geometry.windows(len(frames))]
+    positions = np.interp(centres, np.arange(len(frames)), frames)
+    order = np.argsort(positions, kind="stable")
+    return Pass(frames, order, positions[order])
+
+
+def usual_frames(spec: ModelSpec, rate: float) -> int | None:
+    """How many frames at `rate` one pass covered in training, if that is known."""
+    sampler = spec.sampler
+    if sampler.kind == "clip":
+        return _reach(sampler)
+    if spec.clip_seconds is not None:
+        return max(round(spec.clip_seconds * rate), 1)
+    return sampler.frames if sampler.kind == "consecutive" else None
+
+
+def is_long(spec: ModelSpec, rate: float, count: int) -> bool:
+    """Whether the sampler's way of testing would be far from what the model was trained on."""
+    sampler = spec.sampler
+    if sampler.kind == "consecutive":
+        return count > LONG_FACTOR * (usual_frames(spec, rate) or count)
+    if spec.clip_seconds is None:
+        return False
+    seen = sampler.test_clips * _reach(sampler) if sampler.kind == "clip" else 0
+    return count > max(LONG_FACTOR * spec.clip_seconds * rate, seen)
+
+
+class Slide:
+    """Passes over `length` frames that overlap by half. Each keeps the windows of its middle."""
+
+    def __init__(self, net: VideoNet, sampler: Sampler, length: int) -> None:
+        self.length = length
+        self.start = 0
+        """The first frame of the next pass."""
+        self._net = net
+        self._sampler = replace(sampler, test_clips=1) if sampler.kind == "clip" else sampler
+        self._shape = one_pass(net, self._sampler.test_indices(length)[0])
+        step = net.geometry.step * (sampler.stride if sampler.kind == "clip" else 1)
+        self._hop = min(max(length // 2 // step, 1) * step, length)
+        self._kept_until = -math.inf
+
+    def over(self, count: int) -> Iterator[Pass]:
+        while self.start + self.length < count:
+            yield self.next()
+        yield self.last(count)
+
+    def next(self) -> Pass:
+        start = self.start
+        self.start += self._hop
+        return self._place(self._shape, start, start + (self.length + self._hop - 1) / 2)
+
+    def last(self, count: int) -> Pass:
+        """The pass that ends with a video of `count` frames."""
+        if count < self.length:
+            return one_pass(self._net, self._sampler.test_indices(count)[0])
+        return self._place(self._shape, count - self.length, math.inf)
+
+    def _place(self, shape: Pass, start: int, until: float) -> Pass:
+        positions = shape.positions + start
+        first, end = positions.searchsorted([self._kept_until, until], "right")
+        if first == end and until < math.inf:
+            # A model with very few windows may have none in the middle of a pass.
+            first = max(end - 1, 0)
+            end, until = first + 1, max(until, positions[first])
+        self._kept_until = until
+        return Pass(shape.frames + start, shape.windows[first:end], positions[first:end])
+
+
+def _reach(sampler: Sampler) -> int:
+    return (sampler.frames - 1) * sampler.stride + 1

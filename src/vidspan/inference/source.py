@@ -1,0 +1,103 @@
+"""One video's frames as a model reads them, and when each is on screen."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from vidspan.data.labelled import LabelledVideo
+from vidspan.files import PathLike
+from vidspan.inference.spec import ModelSpec
+from vidspan.video.cache import BLOCK_FRAMES, FrameCache
+from vidspan.video.decode import count_frames, frame_starts, probe, read_indices
+from vidspan.video.info import VideoInfo
+from vidspan.video.view import View
+
+Video = PathLike | LabelledVideo
+
+# A video that would take more of the cache than this would push a training set out of it.
+_CACHE_SHARE = 1 / 16
+# Each read of the cache that misses starts at a keyframe, so reads are large.
+_CACHE_READ_BYTES = 32_000_000
+
+
+class Source:
+    """Frames are numbered at the model's rate. They come wide enough to hold every test crop."""
+
+    def __init__(self, video: Video, spec: ModelSpec, cache: FrameCache | None) -> None:
+        labelled = video if isinstance(video, LabelledVideo) else LabelledVideo(Path(video), ())
+        self.path, self.scored = labelled.path, labelled.scored
+        self.info = cache.info(self.path) if cache else probe(self.path)
+        self.count = count_frames(self.info, spec.sampler.fps)
+        self.rate = spec.sampler.fps or self.info.fps
+        self._fps, self._cache = spec.sampler.fps, cache
+        view = replace(spec.view, crop=labelled.crop or spec.view.crop)
+        self.view = _uncut(view, self.info) if spec.sampler.test_crops > 1 else view
+
+    def seconds(self, positions: np.ndarray) -> np.ndarray:
+        """The middle of the time that each frame stands for. Positions may lie between frames."""
+        if self._fps is not None:
+            return np.minimum((positions + 0.5) / self._fps, self.info.seconds)
+        return np.interp(positions, *self._stored)
+
+    def position(self, seconds: float) -> float:
+        """The inverse of `seconds`, from 0 to `count`, rounded so that float noise moves none."""
+        if seconds >= self.info.seconds:
+            return self.count
+        if self._fps is not None:
+            return round(max(seconds * self._fps - 0.5, 0), 6)
+        numbers, times = self._stored
+        return round(float(np.interp(seconds, times, numbers, right=self.count)), 6)
+
+    @cached_property
+    def _stored(self) -> tuple[np.ndarray, np.ndarray]:
+        edges = np.append(frame_starts(self.path), self.info.seconds)
+        return np.arange(len(edges) - 1, dtype=np.float64), (edges[:-1] + edges[1:]) / 2
+
+    def chunks(self, frames: range, size: int) -> Generator[np.ndarray, None, None]:
+        """A run of frames, as uint8 (at most `size`, H, W, 3)."""
+        with closing(self._read(frames)) as pictures:
+            while chunk := list(islice(pictures, size)):
+                yield np.stack(chunk)
+
+    def clips(self, clips: Sequence[np.ndarray]) -> Generator[np.ndarray, None, None]:
+        """The frames of each clip. Clips come in order of start, and a frame is decoded once."""
+        numbers = np.unique(np.concatenate(clips))
+        held: dict[int, np.ndarray] = {}
+        done = 0
+        with closing(self._read(numbers)) as pictures:
+            for clip in clips:
+                first = clip.min()
+                held = {number: picture for number, picture in held.items() if number >= first}
+                end = max(done, int(numbers.searchsorted(clip.max(), "right")))
+                held.update(zip(numbers[done:end].tolist(), pictures, strict=False))
+                done = end
+                yield np.stack([held[number] for number in clip.tolist()])
+
+    def _read(self, numbers: range | np.ndarray) -> Generator[np.ndarray, None, None]:
+        frame_bytes = self.view.width * self.view.height * 3
+        needed = (numbers[-1] - numbers[0] + 1) * frame_bytes
+        if self._cache is None or needed > _CACHE_SHARE * self._cache.limit_bytes:
+            yield from read_indices(self.path, self.view, self._fps, map(int, numbers))
+            return
+        size = math.ceil(_CACHE_READ_BYTES / frame_bytes / BLOCK_FRAMES) * BLOCK_FRAMES
+        for first in range(0, len(numbers), size):
+            part = np.asarray(numbers[first : first + size])
+            yield from self._cache.read(self.path, self.view, self._fps, part)
+
+
+def _uncut(view: View, info: VideoInfo) -> View:
+    """The whole picture at the scale of `view`. Only `fill` leaves any of it out."""
+    if view.fit != "fill":
+        return view
+    picture = view.crop or info
+    scale = max(view.width / picture.width, view.height / picture.height)
+    width, height = round(picture.width * scale), round(picture.height * scale)
+    return replace(view, width=width, height=height)
