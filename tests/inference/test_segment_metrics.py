@@ -101,7 +101,7 @@ def test_figures_match_scikit_learn_and_naive_loops(seed):
 
 
 def test_a_case_worked_by_hand():
-    scores = np.array([[1, 1, 0, 0, 0.75, 0.75, 0.25, 0]], dtype=np.float32).T
+    scores = np.array([[1, 1, 0, 0.25, 0.75, 0.75, 0.25, 0]], dtype=np.float32).T
     timeline = Timeline(("a",), np.arange(8) + 0.5, scores, scores)
     video = LabelledVideo(Path("v"), ("a",), segments=(Segment(4, 8, "a"),))
     tally = SegmentTally(["a"], SegmentRules())

@@ -14,7 +14,7 @@ _ROUNDING = 1e-9
 
 
 def covered(seconds: np.ndarray, stretches: Iterable[Stretch]) -> np.ndarray:
-    """(n,) bool: which of these ascending times lie in a stretch, with its start and not its end."""
+    """(n,) bool: which ascending times lie in a stretch, with its start and not its end."""
     inside = np.zeros(len(seconds), dtype=bool)
     for first, stop in np.searchsorted(seconds, np.array(list(stretches)).reshape(-1, 2)).tolist():
         inside[first:stop] = True

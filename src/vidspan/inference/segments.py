@@ -88,7 +88,7 @@ def fit_rules(validation: Sequence[tuple[Timeline, LabelledVideo]]) -> SegmentRu
 
 
 class _Reel:
-    """The scored stretches of many videos laid end to end, so that one pass tries a set of rules."""
+    """The scored stretches of many videos laid end to end, to try a set of rules in one pass."""
 
     def __init__(self, pairs: Sequence[tuple[Timeline, LabelledVideo]]) -> None:
         columns = {name: column for column, name in enumerate(pairs[0][0].classes)}
