@@ -19,6 +19,8 @@ from vidspan.errors import VidspanError
 COMMANDS: dict[str, str] = {
     "check": "check",
     "models": "models",
+    "import": "import_checkpoint",
+    "reproduce": "reproduce",
 }
 
 _INTERRUPTED = 130

@@ -1,0 +1,125 @@
+"""What an experiment leaves behind: tables, figures, and its settings, seeds and hardware."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vidspan.files import replacing, write_csv, write_json, write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from vidspan.workflows.experiments.runs import Runs
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """Of its CSV file, and of its key in JSON unless it is an experiment's first table."""
+    title: str
+    rows: Sequence[Row]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for row in self.rows for column in row))
+
+    def cells(self) -> list[list[Any]]:
+        """None where a row lacks a column."""
+        columns = self.columns
+        return [[row.get(column) for column in columns] for row in self.rows]
+
+    def markdown(self) -> str:
+        lines = [self.columns, ["---"] * len(self.columns), *self.cells()]
+        return "".join(f"| {' | '.join(map(_cell, line))} |\n" for line in lines)
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    name: str
+    out: Path
+    tables: tuple[Table, ...]
+    notes: tuple[str, ...]
+    figures: tuple[Path, ...]
+
+    @property
+    def rows(self) -> list[Row]:
+        """Of the first table."""
+        return list(self.tables[0].rows)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "out": str(self.out),
+            "rows": self.rows,
+            **{table.name: list(table.rows) for table in self.tables[1:]},
+            "notes": list(self.notes),
+            "figures": [str(path) for path in self.figures],
+        }
+
+
+def over_seeds(scores: Sequence[Mapping[str, float | None]]) -> Row:
+    """The mean of each score. Several seeds add its standard deviation, as `NAME_sd`."""
+    row: Row = {}
+    for name in scores[0]:
+        values = [value for run in scores if (value := run[name]) is not None]
+        row[name] = statistics.fmean(values) if values else None
+        if len(scores) > 1:
+            row[f"{name}_sd"] = statistics.stdev(values) if len(values) > 1 else None
+    return row
+
+
+def new_figure(width: float = 6.4, height: float = 3.6) -> Figure:
+    """Sizes are in inches. The figure needs no display, and leaves pyplot's state alone."""
+    from matplotlib.figure import Figure
+
+    return Figure((width, height), layout="constrained")
+
+
+def write_report(
+    runs: Runs,
+    tables: Sequence[Table],
+    *,
+    notes: Sequence[str] = (),
+    figures: Mapping[str, Figure] | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Reproduction:
+    """Write `results.md`, `settings.json`, a CSV file for each table and a PNG for each figure."""
+    from vidspan.workflows.experiments.hardware import describe_hardware
+
+    request, out = runs.request, runs.request.out
+    parts = [f"# {request.name}\n", *(f"{note}\n" for note in notes)]
+    for table in tables:
+        write_csv(out / f"{table.name}.csv", table.columns, table.cells())
+        parts += [f"## {table.title}\n", table.markdown()]
+    pictures = []
+    for name, figure in (figures or {}).items():
+        pictures.append(out / f"{name}.png")
+        with replacing(pictures[-1]) as partial:
+            figure.savefig(partial, dpi=110)
+        parts.append(f"![{name}]({name}.png)\n")
+    write_text(out / "results.md", "\n".join(parts))
+    write_json(
+        out / "settings.json",
+        {
+            "experiment": request.name,
+            "scale": request.scale,
+            "seeds": list(request.seeds),
+            "settings": dict(settings or {}),
+            "hardware": describe_hardware(request.device),
+            "runs": runs.records,
+        },
+    )
+    return Reproduction(request.name, out, tuple(tables), tuple(notes), tuple(pictures))
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    text = f"{value:.3f}" if isinstance(value, float) else str(value)
+    return " ".join(text.replace("|", "\\|").replace("<", "&lt;").split())

@@ -1,0 +1,95 @@
+"""Keeping each finished run, so that an experiment continues where it stopped."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from vidspan.data.labelled import LabelledVideo
+from vidspan.files import write_json
+from vidspan.progress import say
+from vidspan.workflows.experiments.hardware import describe_hardware
+from vidspan.workflows.experiments.request import Request
+
+
+def digest(settings: object) -> str:
+    """A short name for anything that JSON can hold."""
+    text = json.dumps(settings, sort_keys=True, default=os.fspath)
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+class Runs:
+    """A run's folder is named after its settings, so other settings never get its result."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.records: list[dict[str, Any]] = []
+        """The `folder`, `settings`, `hardware` and `result` of every run asked for so far."""
+
+    def once(
+        self, name: str, settings: Mapping[str, Any], work: Callable[[Path], dict[str, Any]]
+    ) -> dict[str, Any]:
+        """`work(folder)`, or what it returned before. `settings` is all that it depends on."""
+        folder = self._folder(name, settings)
+        record = _read(folder / "run.json")
+        if record is None:
+            say(f"Running {name}")
+            record = {
+                "folder": folder.relative_to(self.request.out).as_posix(),
+                "settings": json.loads(json.dumps(dict(settings), default=os.fspath)),
+                "result": work(folder),
+                "hardware": describe_hardware(self.request.device),
+            }
+            write_json(folder / "run.json", record)
+        elif record not in self.records:
+            say(f"Keeping the finished run {name}")
+        if record not in self.records:
+            self.records.append(record)
+        return record["result"]
+
+    def train(
+        self,
+        name: str,
+        recipe: Mapping[str, Any],
+        *,
+        data: object,
+        videos: Callable[[], Sequence[LabelledVideo]],
+    ) -> Path:
+        """The folder of a model trained as `vidspan train` does it, resumed if it was cut short.
+
+        `data` identifies the videos, in JSON. `videos` is called only if there is work to do.
+        """
+        from vidspan.training.run import train
+
+        def work(folder: Path) -> dict[str, Any]:
+            done = train(
+                videos(), folder / "model", resume=True, device=self.request.device, **recipe
+            )
+            return {"seconds": round(done.seconds, 1)}
+
+        settings = {"data": data, "training": dict(recipe)}
+        self.once(name, settings, work)
+        return self._folder(name, settings) / "model"
+
+    def test(
+        self, model: Path, name: str, work: Callable[[], dict[str, Any]], **protocol: Any
+    ) -> dict[str, Any]:
+        """`once`, for scores of a model from `train`. `protocol` tells one test from another."""
+        trained = model.parent.name
+        return self.once(f"{trained}/{name}", {"model": trained, **protocol}, lambda _: work())
+
+    def _folder(self, name: str, settings: Mapping[str, Any]) -> Path:
+        return self.request.out / "runs" / f"{name}-{digest(dict(settings))}"
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    with suppress(FileNotFoundError, ValueError):
+        record = json.loads(path.read_text(encoding="utf-8"))
+        if isinstance(record, dict) and isinstance(record.get("result"), dict):
+            return record
+    return None

@@ -1,0 +1,136 @@
+"""The papers' tables and figures, each by name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vidspan.errors import InputError, unknown
+from vidspan.files import PathLike
+from vidspan.workflows.experiments.request import Request, Scale
+
+if TYPE_CHECKING:
+    from vidspan.workflows.experiments.report import Reproduction
+
+
+@dataclass(frozen=True)
+class Experiment:
+    module: str
+    """In `workflows.experiments`, with `run(request: Request) -> Reproduction`."""
+    shows: str
+    needs: str
+    time: str
+    takes: tuple[str, ...] = ()
+    """Which of `data`, `layout` and `training` (seeds and training settings) apply."""
+    needs_data: bool = False
+
+
+EXPERIMENTS = {
+    "moving-digits": Experiment(
+        "moving_digits",
+        "Video BagNet, Figures 3 and 4",
+        "nothing; MNIST with --data",
+        "30 minutes; --quick 3",
+        ("data", "layout", "training"),
+    ),
+    "snitch": Experiment(
+        "snitch",
+        "TFCNet, Tables 3a to 3d, on a stand-in for CATER",
+        "nothing",
+        "45 minutes; --quick 12",
+        ("training",),
+    ),
+}
+
+# These would make a row something other than its name says.
+_FIXED = ("model", "span", "layout", "seed", "sampler", "init", "device")
+
+
+def reproduce(
+    name: str,
+    out: PathLike | None = None,
+    *,
+    quick: bool = False,
+    full: bool = False,
+    data: PathLike | None = None,
+    layout: str | None = None,
+    seeds: int = 1,
+    device: str | None = None,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> Reproduction:
+    """Run an experiment, or the rest of it, and write its tables and figures to `out`.
+
+    `out` defaults to `results/NAME`. `quick` runs only the headline rows, and `full` uses the
+    papers' sizes. `seeds` is the number of times that each model is trained. Training `settings`,
+    and those in the TOML file `config`, take the place of the recipe's.
+    """
+    from filelock import FileLock, Timeout
+
+    from vidspan.inference.compute import pick_device
+
+    if name not in EXPERIMENTS:
+        raise unknown("experiment", name, EXPERIMENTS)
+    if quick and full:
+        raise InputError("Give either --quick or --full, not both.")
+    if seeds < 1:
+        raise InputError(f"--seeds is the number of runs of each model, 1 or more; got {seeds}.")
+    if layout not in (None, "default", "table1"):
+        raise unknown("layout", str(layout), ("default", "table1"))
+    scale: Scale = "quick" if quick else "full" if full else "default"
+    request = Request(
+        name,
+        Path("results", name) if out is None else Path(out),
+        scale,
+        None if data is None else Path(data),
+        layout or "default",
+        tuple(range(seeds)),
+        device,
+        _overrides(config, settings),
+    )
+    _check(request, layout)
+    pick_device(device)
+
+    request.out.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(request.out / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"Another experiment is writing to {request.out}. Wait for it, or give another --out."
+        ) from None
+    try:
+        module = import_module(f"vidspan.workflows.experiments.{EXPERIMENTS[name].module}")
+        return module.run(request)
+    finally:
+        lock.release()
+
+
+def _overrides(config: PathLike | None, given: dict[str, Any]) -> dict[str, Any]:
+    from vidspan.training.settings import read_settings
+
+    settings = read_settings(config, given)
+    for name in _FIXED:
+        if name in settings.model_fields_set:
+            raise InputError(f"An experiment sets {name!r} itself. Take it out of the settings.")
+    chosen = settings.model_fields_set
+    return {name: value for name, value in settings.as_dict().items() if name in chosen}
+
+
+def _check(request: Request, layout: str | None) -> None:
+    experiment = EXPERIMENTS[request.name]
+    for option, flags, given in (
+        ("data", "--data", request.data is not None),
+        ("layout", "--layout", layout is not None),
+        ("training", "--seeds, --epochs or --config", request.overrides or request.seeds[1:]),
+    ):
+        if given and option not in experiment.takes:
+            raise InputError(f"{request.name} takes no {flags}.")
+    if experiment.needs_data and request.data is None:
+        raise InputError(f"{request.name} needs --data DIR: {experiment.needs}.")
+    if request.data is not None and not request.data.is_dir():
+        raise InputError(f"--data {request.data} is not a folder.")
+    if request.out.exists() and not request.out.is_dir():
+        raise InputError(f"--out {request.out} is a file. Give a folder.")
