@@ -50,6 +50,8 @@ class Skeleton:
     non_local: Places = frozenset()
     squeeze_excite: Places = frozenset()
     conv4d: Places = frozenset()
+    head_pool: int | None = None
+    """The side of a sliding average before the global one, as in PyTorchVideo's head."""
 
     def channels(self, stage: int) -> int:
         return max(int(16 * 2**stage * self.width), 1)
@@ -122,6 +124,8 @@ class VideoResNet(VideoNet):
         return F.max_pool3d(x, 3, 2, 1)
 
     def _pool_space(self, x: Tensor) -> Tensor:
+        if side := self.skeleton.head_pool:
+            x = F.avg_pool3d(x.float(), (1, min(side, x.shape[3]), min(side, x.shape[4])), 1)
         return x.amax((3, 4)) if self.pooling == "feature_max" else x.mean((3, 4))
 
     def _stages(self) -> list[Stage]:

@@ -77,6 +77,8 @@ def option_defaults(name: str) -> dict[str, Any]:
         options |= {"layout": "default", "complete_tail": True, "skip_dead_frames": False}
     if PAPER_MODELS[name].tfc:
         options["frames"] = 32
+    if name == "v3d50":
+        options["head_pool"] = None
     return options
 
 
@@ -96,6 +98,7 @@ def create_model(
 
     - BagNets: `layout` ("default" or "table1"), `complete_tail`, `skip_dead_frames`.
     - Models with TFC: `frames`, the clip length that the kernels are made for.
+    - `v3d50`: `head_pool=7` weights the last feature map as PyTorchVideo's `slow_r50` does.
     - Small models: `appearance` adds the DINOv2 path, which `pretrained` implies;
       `motion_size` is the (height, width) that the motion path shrinks frames to.
     """
@@ -126,7 +129,7 @@ def _skeleton(name: str, options: dict[str, Any]) -> Skeleton:
         skeleton, width=skeleton.width * options["width"], frames=options.get("frames", 32)
     )
     if name not in BAGNETS:
-        return skeleton
+        return replace(skeleton, head_pool=options.get("head_pool"))
     if options["layout"] not in _TIME_STRIDES:
         raise unknown("layout", options["layout"], _TIME_STRIDES)
     strides = [1, *_TIME_STRIDES[options["layout"]]]

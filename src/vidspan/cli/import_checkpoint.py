@@ -1,0 +1,80 @@
+"""`vidspan import`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vidspan.cli.common import JsonFlag, print_json, show
+
+
+def command(
+    checkpoint: Annotated[
+        Path, typer.Argument(metavar="CHECKPOINT", help="A .pth, .pyth or .safetensors file.")
+    ],
+    model: Annotated[
+        str,
+        typer.Option(
+            "--model",
+            metavar="NAME",
+            help="bagnet1, bagnet9, bagnet17 or bagnet33 (the Video BagNet release), "
+            "r3d50 (Hara's 3D ResNet-50) or slow_r50 (PyTorchVideo).",
+        ),
+    ],
+    out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="The folder to write.")],
+    classes: Annotated[
+        Path | None,
+        typer.Option("--classes", metavar="FILE", help="Class names, one on each line or as JSON."),
+    ] = None,
+    size: Annotated[
+        int | None,
+        typer.Option("--size", metavar="N", help="The side of a frame. Default: the source's."),
+    ] = None,
+    frames: Annotated[
+        int | None,
+        typer.Option("--frames", metavar="N", help="Frames in a clip. Default: the source's."),
+    ] = None,
+    stride: Annotated[
+        int | None,
+        typer.Option(
+            "--stride", metavar="N", help="The step between those frames. Default: the source's."
+        ),
+    ] = None,
+    multi_label: Annotated[
+        bool, typer.Option("--multi-label", help="It was trained with a sigmoid for each class.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a model that is already in --out.")
+    ] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Turn another project's checkpoint into a model folder."""
+    from vidspan.workflows.importing import import_checkpoint
+
+    result = import_checkpoint(
+        checkpoint,
+        model,
+        out,
+        classes=classes,
+        size=size,
+        frames=frames,
+        stride=stride,
+        multi_label=multi_label,
+        overwrite=overwrite,
+    )
+    if json:
+        print_json(asdict(result))
+        return
+    show(
+        f"Wrote {result.model}: {result.architecture}, {len(result.classes)} classes, "
+        f"span {result.span}."
+    )
+    show(
+        f"Clips of {result.frames} frames at stride {result.stride}, {result.size}×{result.size} "
+        f"pixels. Preprocessing follows {result.preprocessing}."
+    )
+    if classes is None:
+        show("The classes are numbered from 0. Name them with --classes FILE.")

@@ -1,0 +1,96 @@
+"""Turning other projects' checkpoints into model folders."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidspan.errors import InputError, unknown
+from vidspan.files import PathLike
+from vidspan.inference.folder import is_model, write_model
+from vidspan.inference.spec import ModelSpec
+from vidspan.models.geometry import Span
+from vidspan.video.view import View
+from vidspan.workflows.importing.checkpoint import read_checkpoint
+from vidspan.workflows.importing.class_names import read_class_names
+from vidspan.workflows.importing.network import ARCHITECTURES, build_network
+from vidspan.workflows.importing.preprocessing import find_preprocessing, with_clip
+
+__all__ = ["ImportResult", "import_checkpoint"]
+
+
+@dataclass(frozen=True)
+class ImportResult:
+    model: Path
+    architecture: str
+    span: Span
+    classes: tuple[str, ...]
+    size: int
+    frames: int
+    stride: int
+    preprocessing: str
+    """Where the normalisation came from, and the size, frames and stride unless they were given."""
+
+
+def import_checkpoint(
+    checkpoint: PathLike,
+    model: str,
+    out: PathLike,
+    *,
+    classes: PathLike | Sequence[str] | None = None,
+    size: int | None = None,
+    frames: int | None = None,
+    stride: int | None = None,
+    multi_label: bool = False,
+    overwrite: bool = False,
+) -> ImportResult:
+    """Write a model folder that gives the checkpoint's logits. Nothing in the file is run.
+
+    `model` is `bagnet1`, `bagnet9`, `bagnet17` or `bagnet33` for the Video BagNet release, `r3d50`
+    for Hara's 3D ResNet-50, or `slow_r50` for PyTorchVideo's. `classes` is the names, or a file of
+    them. `size`, `frames` and `stride` describe the clips that it was trained on, where those
+    differ from the source's defaults.
+    """
+    model = "slow_r50" if model == "v3d50" else model
+    if model not in ARCHITECTURES:
+        raise unknown("model to import", model, ARCHITECTURES)
+    for flag, value in ("--size", size), ("--frames", frames), ("--stride", stride):
+        if value is not None and value < 1:
+            raise InputError(f"{flag} must be 1 or more; got {value}.")
+    out = Path(out)
+    _check_destination(out, overwrite)
+
+    source = read_checkpoint(Path(checkpoint))
+    net = build_network(source, model)
+    preprocessing = find_preprocessing(source, model)
+    side = size or preprocessing.size
+    spec = ModelSpec(
+        read_class_names(classes, net.num_classes),
+        View(side, side, "fill"),
+        with_clip(preprocessing.sampler, frames, stride),
+        multi_label=multi_label or preprocessing.multi_label,
+        mean=preprocessing.mean,
+        std=preprocessing.std,
+        training={"imported_from": source.path.name, "imported_as": model},
+    )
+    write_model(out, net, spec)
+    return ImportResult(
+        out,
+        net.name,
+        net.span,
+        spec.classes,
+        side,
+        spec.sampler.frames,
+        spec.sampler.stride,
+        preprocessing.origin,
+    )
+
+
+def _check_destination(out: Path, overwrite: bool) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, and a model is a folder. Choose another --out.")
+    if (out / "checkpoint").is_dir():
+        raise InputError(f"{out} holds a training run that has not finished. Choose another --out.")
+    if is_model(out) and not overwrite:
+        raise InputError(f"{out} already holds a model. Choose another --out, or add --overwrite.")
