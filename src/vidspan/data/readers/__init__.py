@@ -6,13 +6,13 @@ from pathlib import Path
 
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.readers.datasets import read_entries
-from vidspan.data.readers.entries import assemble
+from vidspan.data.readers.entries import assemble, refuse_reversed
 from vidspan.data.readers.locate import absolute
 from vidspan.data.readers.options import ReadOptions
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 
-__all__ = ["ReadOptions", "read_labels"]
+__all__ = ["ReadOptions", "read_labels", "read_labels_as_written"]
 
 _DEFAULTS = ReadOptions()
 
@@ -22,6 +22,13 @@ def read_labels(data: PathLike, options: ReadOptions = _DEFAULTS) -> list[Labell
 
     Paths are absolute. A video that is missing is listed all the same, for the checks to name.
     """
+    videos = read_labels_as_written(data, options)
+    refuse_reversed(videos)
+    return videos
+
+
+def read_labels_as_written(data: PathLike, options: ReadOptions = _DEFAULTS) -> list[LabelledVideo]:
+    """`read_labels` with reversed segments kept, so that a check lists them with all else."""
     try:
         path = absolute(Path(data))
         if not path.exists():
@@ -32,5 +39,5 @@ def read_labels(data: PathLike, options: ReadOptions = _DEFAULTS) -> list[Labell
     except OSError as error:
         raise InputError(f"{error.filename or data} cannot be read: {error.strerror}.") from None
     if not videos:
-        raise InputError(f"{data} lists no videos.")
+        raise InputError(f"{data} lists no videos. Give a folder of class folders or a label file.")
     return videos

@@ -6,7 +6,9 @@ import difflib
 from collections import defaultdict
 from collections.abc import Sequence
 
-from vidspan.data.readers.sheets import column_key
+from vidspan.data.readers import limits
+from vidspan.data.readers.sheets import Grid, Table, column_key
+from vidspan.data.readers.text import UnknownFormatError
 from vidspan.errors import InputError
 
 # For each column: its usual other names, then those that count only where none of them is there.
@@ -27,6 +29,7 @@ _NAMES = {
     "group": ("groups groupid groupname", ""),
     "crop": ("", "roi"),
 }
+_MISTYPED_ROWS = 10
 _TIMES = ("start", "end", "duration")
 _UNITS: dict[str, float | None] = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "inseconds"), 1.0),
@@ -44,8 +47,26 @@ _KNOWN = {
 }
 
 
-def roles(header: Sequence[str]) -> set[str]:
-    """The known columns in a row that may be a header."""
+def likeliest_table(grids: Sequence[Grid]) -> Table | None:
+    """The first of the rows that name the most known columns, if that is two or more."""
+    tables = [Table(grid, index) for grid in grids for index in range(len(grid.head))]
+    best = max(tables, key=lambda table: len(_roles(table.header)), default=None)
+    return best if best and len(_roles(best.header)) > 1 else None
+
+
+def mistyped_table(grids: Sequence[Grid]) -> Table | None:
+    """A row that seems meant as a header, for `match_columns` to say what is wrong with it."""
+    for grid in grids:
+        for index, cells in enumerate(grid.head[:_MISTYPED_ROWS]):
+            if 1 < sum(map(bool, cells)) <= limits.MAX_COLUMNS and (
+                _roles(cells) & {"video", "label"}
+                or all(_nearest(role, cells, 0.7) for role in ("video", "label"))
+            ):
+                return Table(grid, index)
+    return None
+
+
+def _roles(header: Sequence[str]) -> set[str]:
     return {_KNOWN[key][0] for key in map(column_key, header) if key in _KNOWN}
 
 
@@ -77,7 +98,10 @@ def match_columns(header: Sequence[str], origin: str) -> dict[str, int]:
     if columns.keys() & {"start", "end"} and "duration" not in columns:
         needed += ["start", "end"]
     spare = [name for name in header if name and column_key(name) not in _KNOWN]
-    for role in ("video", "label", "start", "end", "split", "group", "crop"):
+    # Alone, a `state` column is no mistyped `start`.
+    if "start" not in needed and all(_nearest(role, spare, 0.7) for role in ("start", "end")):
+        needed += ["start", "end"]
+    for role in (*needed, "split", "group", "crop"):
         if role in columns or (role == "end" and "duration" in columns):
             continue
         if typo := _nearest(role, spare, cutoff=0.6 if role in needed else 0.8):
@@ -86,7 +110,7 @@ def match_columns(header: Sequence[str], origin: str) -> dict[str, int]:
                 " or to something unlike it if it is not."
             )
         if role in needed:
-            raise InputError(
+            raise (UnknownFormatError if role in ("video", "label") else InputError)(
                 f"{origin}: no {role!r} column among {', '.join(filter(None, header))}. A table"
                 " has the columns video,label or video,start,end,label."
             )
@@ -94,7 +118,9 @@ def match_columns(header: Sequence[str], origin: str) -> dict[str, int]:
 
 
 def _nearest(role: str, names: Sequence[str], cutoff: float) -> str | None:
-    by_key = {column_key(name): name for name in names}
+    by_key = {column_key(name): name for name in names if len(name) < 50}
     swapped = [key for key in by_key if sorted(key) == sorted(role)]
     close = swapped or difflib.get_close_matches(role, by_key, n=1, cutoff=cutoff)
+    for synonym in _NAMES[role][0].split():
+        close = close or difflib.get_close_matches(synonym, by_key, n=1, cutoff=0.85)
     return by_key[close[0]] if close else None

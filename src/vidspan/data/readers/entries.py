@@ -18,6 +18,7 @@ from vidspan.video.view import Crop
 
 SCORED = "[scored]"
 UNSCORED = "[unscored]"
+NOWHERE: Stretch = (0.0, 0.0)
 
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -58,12 +59,18 @@ def assemble(entries: Iterable[Entry]) -> list[LabelledVideo]:
     """One labelled video for each path, in order of path."""
     by_path = defaultdict(list)
     classes = set()
-    reversed_rows = []
+    kinds: dict[bool, str] = {}
     for count, entry in enumerate(entries, 1):
         limits.check_limit(entry.origin, count, limits.MAX_ROWS, "rows of labels")
         by_path[entry.path].append(entry)
-        if entry.stretch and entry.stretch[1] < entry.stretch[0]:
-            reversed_rows.append(f"{entry.origin} ({entry.stretch[0]:g} to {entry.stretch[1]:g} s)")
+        kinds.setdefault(entry.timed, entry.origin)
+        if len(kinds) > 1:
+            raise InputError(
+                f"{kinds[True]} has segments, but {kinds[False]} labels a whole video. A data set"
+                " has one kind or the other: give one file, or choose with --tier."
+            )
+        if entry.stretch:
+            _check_stretch(entry, *entry.stretch)
         if entry.label and entry.label not in classes and not _is_reserved(entry):
             classes.add(entry.label)
             size, advice = len(entry.label), "Is the label column the right one?"
@@ -71,12 +78,31 @@ def assemble(entries: Iterable[Entry]) -> list[LabelledVideo]:
                 entry.origin, size, limits.MAX_LABEL_CHARACTERS, "letters in a label"
             )
             limits.check_limit(entry.origin, len(classes), limits.MAX_CLASSES, "classes", advice)
-    if reversed_rows:
-        more = len(reversed_rows) - _ROWS_SHOWN
-        rows = "; ".join(reversed_rows[:_ROWS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
-        raise InputError(f"{rows}: the segment is reversed. Its end must come after its start.")
     # Sorting the parts gives the same order on every system, which comparing paths does not.
     return [_video(by_path[path]) for path in sorted(by_path, key=lambda path: path.parts)]
+
+
+def refuse_reversed(videos: Iterable[LabelledVideo]) -> None:
+    rows = [
+        f"{segment.origin} ({segment.start_seconds:g} to {segment.end_seconds:g} s)"
+        for video in videos
+        for segment in video.segments or ()
+        if segment.end_seconds < segment.start_seconds
+    ]
+    if rows:
+        more = len(rows) - _ROWS_SHOWN
+        shown = "; ".join(rows[:_ROWS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
+        raise InputError(f"{shown}: the segment is reversed. Its end must come after its start.")
+
+
+def _check_stretch(entry: Entry, start: float, end: float) -> None:
+    if not (abs(start) < limits.MAX_SECONDS and abs(end) < limits.MAX_SECONDS):
+        raise InputError(f"{entry.origin}: {start:g} to {end:g} s is no time in a video.")
+    if end < start and _is_reserved(entry):
+        raise InputError(
+            f"{entry.origin}: the stretch from {start:g} to {end:g} s is reversed."
+            " Its end must come after its start."
+        )
 
 
 def _is_reserved(entry: Entry) -> bool:
@@ -101,6 +127,7 @@ def _video(entries: Sequence[Entry]) -> LabelledVideo:
     segments.sort(key=lambda segment: (segment.start_seconds, segment.end_seconds, segment.label))
     timed = entries[0].timed
     rows = [] if timed else list(dict.fromkeys(origins.values()))
+    scored = subtract(marks[SCORED] or WHOLE, marks[UNSCORED])
     return LabelledVideo(
         path=entries[0].path,
         labels=tuple(sorted(origins)),
@@ -108,7 +135,7 @@ def _video(entries: Sequence[Entry]) -> LabelledVideo:
         group=_agreed(entries, "group"),
         crop=_agreed(entries, "crop"),
         segments=tuple(segments) if timed else None,
-        scored=subtract(marks[SCORED] or WHOLE, marks[UNSCORED]) if any(marks.values()) else None,
+        scored=None if scored == WHOLE else scored,
         origin="; ".join(rows) or entries[0].origin,
     )
 

@@ -5,10 +5,17 @@ from __future__ import annotations
 from vidspan.errors import InputError
 
 MAX_BYTES = 200_000_000
-MAX_ROWS = 2_000_000
+MAX_ROWS = 1_000_000
+MAX_ROW_CHARACTERS = 1_000_000
 MAX_COLUMNS = 1_000
+MAX_ITEMS = 5_000_000
+"""JSON values, XML tags or a workbook's cells, which take far more memory than their text."""
 MAX_CLASSES = 10_000
 MAX_LABEL_CHARACTERS = 1_000
+MAX_PATH_CHARACTERS = 1_000
+MAX_FOLDERS_IN_PATH = 50
+MAX_SECONDS = 10**10
+"""BORIS can count from 1970."""
 
 
 def check_limit(where: object, count: int, limit: int, things: str, advice: str = "") -> None:

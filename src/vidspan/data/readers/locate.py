@@ -9,13 +9,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from vidspan import progress
+from vidspan.data.readers import limits
 from vidspan.errors import InputError
 from vidspan.video.decode import VIDEO_SUFFIXES, is_ignored, is_video
 
 # From the root, a drive or a URL's scheme.
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:/")
+_FILE_URL = re.compile(r"file:(?://(?=/))?(?:/(?=[A-Z]:))?(.*)", re.IGNORECASE)
+_WEB_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
 def absolute(path: Path) -> Path:
@@ -26,37 +31,74 @@ def absolute(path: Path) -> Path:
     return Path(os.path.realpath(Path(*path.parts[:after]))).joinpath(*path.parts[after:])
 
 
+def url_path(url: str) -> str:
+    """The path in an annotation tool's URL, or a plain path as it is."""
+    if found := _FILE_URL.fullmatch(url):
+        return unquote(found[1])
+    return unquote(url.partition("?")[0]) if _WEB_URL.match(url) else url
+
+
+def has_video_suffix(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in VIDEO_SUFFIXES
+
+
+class _Place(NamedTuple):
+    path: Path
+    exists: bool
+    name: str
+    written: str
+    """The name with plain slashes."""
+    shortened: bool
+    """Whether it was found without some of the name's folders."""
+
+
 class Locator:
     """Finds videos from `base`. A name may lack its extension, or differ in case.
 
     With `search`, a video that is not at its path is looked for in every folder below `base`.
+    With `given`, the user has said that the videos are there, which outranks an absolute path.
     The result is always a local path, whether or not a file is there.
     """
 
-    def __init__(self, base: Path, *, search: bool) -> None:
+    def __init__(self, base: Path, *, search: bool = False, given: bool = False) -> None:
         self._base = base
-        self._search = search
-        self._found: dict[str, Path] = {}
+        self._search = search or given
+        self._given = given
+        self._found: dict[tuple[str, ...], Path] = {}
         self._listings: dict[Path, dict[str, list[Path]]] = {}
-        self._claims: dict[Path, tuple[str, bool]] = {}
+        self._claims: dict[Path, _Place] = {}
         self._told = False
 
     def find(self, name: str, origin: str, *, moved: bool = False) -> Path:
         """`moved` says that the name's folders may be those of another machine."""
-        if name not in self._found:
-            if "\0" in name or not name.strip("./\\ "):
-                raise InputError(f"{origin}: {name!r} is not the name of a video.")
-            self._found[name] = self._locate(name, origin, moved)
-        return self._found[name]
+        return self.find_any((name,), origin, moved=moved)
 
-    def _locate(self, name: str, origin: str, moved: bool) -> Path:
-        written = name if _exists(self._base / name) else name.replace("\\", "/")
-        parts = [part for part in written.split("/") if part not in ("", ".")]
+    def find_any(self, names: tuple[str, ...], origin: str, *, moved: bool = False) -> Path:
+        """The first of a video's possible names that is here, or else the first."""
+        if names not in self._found:
+            places = []
+            for name in names:
+                places.append(self._locate(name, origin, moved))
+                if places[-1].exists:
+                    break
+            place = places[-1] if places[-1].exists else places[0]
+            self._claim(place, origin)
+            self._found[names] = place.path
+        return self._found[names]
+
+    def _locate(self, name: str, origin: str, moved: bool) -> _Place:
+        _check_name(name, origin)
+        written = name.replace("\\", "/")
         foreign = bool(_ABSOLUTE.match(written))
+        if written.startswith("//") and not self._is_on_base_share(written):
+            # On Windows, merely asking whether //host/share exists signs in to that host.
+            written = written.lstrip("/")
+        elif written != name and _exists(self._base / name):
+            written = name
+        parts = [part for part in written.split("/") if part not in ("", ".")]
         stated = absolute(self._base / written)
         matches = [stated] if _exists(stated) else self._respelt(stated)
-        if self._search and foreign and not stated.is_relative_to(self._base):
-            # The user's word on where the videos are outranks the file's.
+        if self._given and foreign and not stated.is_relative_to(self._base):
             elsewhere = self._elsewhere(parts, loosely=True)
         elif not matches and (self._search or foreign or moved):
             elsewhere = self._elsewhere(parts, loosely=foreign or moved)
@@ -70,20 +112,27 @@ class Locator:
             )
         path = matches[0] if matches else stated
         shortened = bool(elsewhere) and _shared_tail(parts, path) < len(parts)
-        self._claim(path, "/".join(parts), shortened, origin)
-        if shortened and not self._told:
-            self._told = True
-            progress.say(f"{origin}: taking {name} to be {path}, and likewise for other videos.")
-        return path
+        return _Place(path, bool(matches), name, "/".join(parts), shortened)
 
-    def _claim(self, path: Path, written: str, shortened: bool, origin: str) -> None:
+    def _is_on_base_share(self, written: str) -> bool:
+        share = self._base.drive.replace("\\", "/")
+        return share.startswith("//") and _fold(written).startswith(_fold(share) + "/")
+
+    def _claim(self, place: _Place, origin: str) -> None:
         """Refuse `day1/a.mp4` and `day2/a.mp4` both becoming the one `a.mp4` that is here."""
-        other, other_shortened = self._claims.setdefault(path, (written, shortened))
-        short, long = sorted((f"/{_fold(written)}", f"/{_fold(other)}"), key=len)
-        if (shortened or other_shortened) and not long.endswith(short):
-            raise InputError(
-                f"{origin}: {written!r} and {other!r} would both be {path}. Keep the folders that"
-                " tell them apart, or spell the two alike if they are one video."
+        other = self._claims.setdefault(place.path, place)
+        if place.shortened or other.shortened:
+            short, long = sorted((f"/{_bare(place.written)}", f"/{_bare(other.written)}"), key=len)
+            if not long.endswith(short):
+                raise InputError(
+                    f"{origin}: {place.written!r} and {other.written!r} would both be {place.path}."
+                    " Keep the folders that tell them apart, or spell the two alike if they are"
+                    " one video."
+                )
+        if place.shortened and not self._told:
+            self._told = True
+            progress.say(
+                f"{origin}: taking {place.name} to be {place.path}, and likewise for other videos."
             )
 
     def _respelt(self, path: Path) -> list[Path]:
@@ -136,7 +185,7 @@ def videos_below(folder: Path, strays: list[Path] | None = None) -> list[Path]:
             if is_ignored(path):
                 continue
             # A broken link with a video's name is kept, so that it is reported as missing.
-            if is_video(path) or (_has_video_suffix(path) and not path.is_dir()):
+            if is_video(path) or (has_video_suffix(path.name) and not path.is_dir()):
                 found.append(path)
             elif path.is_dir():
                 pending.append((path, above | {real}))
@@ -145,15 +194,11 @@ def videos_below(folder: Path, strays: list[Path] | None = None) -> list[Path]:
     return sorted(found)
 
 
-def _has_video_suffix(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
-
-
 def _by_name(paths: Iterable[Path]) -> dict[str, list[Path]]:
     names = defaultdict(list)
     for path in paths:
         names[_fold(path.name)].append(path)
-        if _has_video_suffix(path):
+        if has_video_suffix(path.name):
             names[_fold(path.stem)].append(path)
     return names
 
@@ -166,6 +211,18 @@ def _shared_tail(parts: Sequence[str], path: Path) -> int:
             break
         count += 1
     return count
+
+
+def _check_name(name: str, origin: str) -> None:
+    limits.check_limit(origin, len(name), limits.MAX_PATH_CHARACTERS, "letters in a video's path")
+    depth = name.count("/") + name.count("\\")
+    limits.check_limit(origin, depth, limits.MAX_FOLDERS_IN_PATH, "folders in a video's path")
+    if "\0" in name or not name.strip("./\\ "):
+        raise InputError(f"{origin}: {name!r} is not the name of a video.")
+
+
+def _bare(name: str) -> str:
+    return _fold(name.rpartition(".")[0] if has_video_suffix(name) else name)
 
 
 def _fold(name: str) -> str:

@@ -1,26 +1,21 @@
-"""Rows of text cells from a delimited file or a workbook, below a header that is searched for."""
+"""Rows of text cells, below a header that is searched for."""
 
 from __future__ import annotations
 
 import csv
-import datetime
-import io
 import re
-import warnings
-import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from vidspan.data.readers import limits
-from vidspan.data.readers.text import origin
+from vidspan.data.readers.text import check_row_length, lines, origin
 from vidspan.errors import InputError
 from vidspan.files import unescape_cell
 
-_HEAD_ROWS = 200
+HEAD_ROWS = 200
 _HEAD_CHARACTERS = 100_000
 
 
@@ -33,21 +28,53 @@ class Grid:
     """The first rows, in which a header is looked for."""
     rows: Callable[[], Iterator[list[str]]]
     sheet: str | None = None
+    """Its name, in a workbook of several."""
 
-    def below(self, header_index: int) -> Iterator[tuple[str, list[str]]]:
+
+@dataclass(frozen=True)
+class Table:
+    """A grid, and the row that is its header."""
+
+    grid: Grid
+    header_index: int
+
+    @property
+    def header(self) -> list[str]:
+        return self.grid.head[self.header_index]
+
+    @property
+    def origin(self) -> str:
+        return origin(self.grid.path, self.header_index + 1, self.grid.sheet)
+
+    def rows(self) -> Iterator[tuple[str, list[str]]]:
         """The origin and cells of each row, as wide as the header, but for empty rows."""
-        header = self.head[header_index]
-        for row, cells in islice(enumerate(self.rows(), 1), header_index + 1, None):
+        header = self.header
+        named = max(index for index, name in enumerate(header, 1) if name)
+        for row, cells in islice(enumerate(self.grid.rows(), 1), self.header_index + 1, None):
             # Joining files end to end repeats their header.
-            if not any(cells) or cells == header:
+            if not any(cells) or cells[:named] == header[:named]:
                 continue
-            where = origin(self.path, row)
+            where = origin(self.grid.path, row, self.grid.sheet)
             if any(cells[len(header) :]):
                 raise InputError(
                     f"{where}: {len(cells)} cells under a header of {len(header)}. Put quotes"
                     " around a cell that holds the delimiter, such as a time with a decimal comma."
                 )
             yield where, cells[: len(header)] + [""] * (len(header) - len(cells))
+
+    def records(self) -> Iterator[tuple[str, dict[str, str]]]:
+        """The rows by `column_key`. Of two columns with one key, the later counts."""
+        keys = [column_key(name) for name in self.header]
+        return ((where, dict(zip(keys, cells, strict=True))) for where, cells in self.rows())
+
+
+def find_table(grids: Iterable[Grid], is_header: Callable[[set[str]], bool]) -> Table | None:
+    """The first row whose keys pass as a header."""
+    for grid in grids:
+        for index, cells in enumerate(grid.head):
+            if len(cells) > 1 and is_header(set(map(column_key, cells))):
+                return Table(grid, index)
+    return None
 
 
 def column_key(name: str) -> str:
@@ -57,25 +84,37 @@ def column_key(name: str) -> str:
 
 def text_grids(path: Path, text: str) -> list[Grid]:
     limits.check_limit(path, text.count("\n") - 1, limits.MAX_ROWS, "rows in a label file")
+    start = text[:_HEAD_CHARACTERS]
     grids = []
-    for delimiter in ",;\t|":
-        lines = io.StringIO(text[:_HEAD_CHARACTERS])
-        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        head = [_clean(cells) for cells in islice(rows, _HEAD_ROWS)]
-        grids.append(Grid(path, head, partial(delimited_rows, path, text, delimiter)))
+    for delimiter in filter(start.__contains__, ",;\t|"):
+        rows = csv.reader(lines(path, start), delimiter=delimiter, skipinitialspace=True)
+        head = [clean(cells) for cells in islice(rows, HEAD_ROWS)]
+        grids.append(Grid(path, head, partial(_delimited_rows, path, text, delimiter)))
     return grids
 
 
-def delimited_rows(path: Path, text: str, delimiter: str, **dialect: Any) -> Iterator[list[str]]:
+def _delimited_rows(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
+    if '" ' in text:
+        # Columns aligned by hand have spaces after a closing quote, which `strict` refuses.
+        quoted = f'((?:^|(?<={re.escape(delimiter)})) *+"(?:[^"]++|"")*+") *'
+        text = re.sub(quoted, r"\1", text, flags=re.MULTILINE)
+    row, characters = 1, 0
+
+    def measured() -> Iterator[str]:
+        nonlocal characters
+        for line in lines(path, text):
+            characters += len(line)
+            if characters > limits.MAX_ROW_CHARACTERS:
+                check_row_length(origin(path, row), characters)
+            yield line
+
     # Read leniently, a quote that is never closed would swallow the rows after it.
-    lines = io.StringIO(re.sub(f'(?<=") +(?={re.escape(delimiter)}|\n|$)', "", text))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, **dialect)
-    row = 1
+    reader = csv.reader(measured(), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             limits.check_limit(path, len(cells), limits.MAX_COLUMNS, "columns")
-            yield _clean(cells)
-            row += 1
+            yield clean(cells)
+            row, characters = row + 1, 0
     except csv.Error as error:
         raise InputError(
             f"{origin(path, row)}: a quote is out of place or a cell is too long ({error})."
@@ -83,57 +122,5 @@ def delimited_rows(path: Path, text: str, delimiter: str, **dialect: Any) -> Ite
         ) from None
 
 
-def workbook_grids(path: Path) -> list[Grid]:
-    import openpyxl  # It takes a while to load, and most label files are text.
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        limits.check_limit(path, unpacked, limits.MAX_BYTES, "bytes unpacked", "Save it as CSV.")
-        with warnings.catch_warnings(), path.open("rb") as file:
-            warnings.simplefilter("ignore")  # They concern styles and other things not read here.
-            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = {sheet.title: _sheet_rows(path, sheet) for sheet in workbook.worksheets}
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl has no error type of its own for a damaged file.
-        raise InputError(f"{path} cannot be read as an .xlsx workbook: {error}") from None
-    return [Grid(path, rows[:_HEAD_ROWS], rows.__iter__, name) for name, rows in sheets.items()]
-
-
-def _sheet_rows(path: Path, sheet: Any) -> list[list[str]]:
-    sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
-    rows: list[list[str]] = []
-    for cells in sheet.iter_rows():
-        limits.check_limit(path, len(rows), limits.MAX_ROWS, "rows in a label file")
-        if any(cell.value is not None for cell in cells[limits.MAX_COLUMNS :]):
-            limits.check_limit(path, len(cells), limits.MAX_COLUMNS, "columns")
-        rows.append(_clean([_shown(cell) for cell in cells[: limits.MAX_COLUMNS]]))
-    width = max(map(len, rows), default=0)
-    # A note beside the table is no sign of a stray delimiter here, so any header is full width.
-    return [row + [""] * (width - len(row)) for row in rows[:_HEAD_ROWS]] + rows[_HEAD_ROWS:]
-
-
-def _shown(cell: Any) -> str:
-    """A workbook's cell as it was typed, as far as its value and format tell."""
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, datetime.time):
-        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
-    if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(round(value.total_seconds(), 6), 60)
-        clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}"
-        # A spreadsheet stores a typed 1:23 as hours and minutes, and shows no seconds.
-        typed_short = not seconds and "s" not in cell.number_format.lower()
-        return clock if typed_short else f"{clock}:{seconds:09.6f}"
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int | float) and value % 1 == 0:
-        zeros = len(cell.number_format) if set(cell.number_format) == {"0"} else 0
-        return str(int(value)).zfill(zeros)
-    return str(value)
-
-
-def _clean(cells: Sequence[str]) -> list[str]:
+def clean(cells: Iterable[str]) -> list[str]:
     return [unescape_cell(cell.strip().strip("\u200b\ufeff").strip()) for cell in cells]

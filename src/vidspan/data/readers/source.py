@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -12,6 +13,8 @@ from vidspan.data.labelled import Stretch
 from vidspan.data.readers.locate import Locator
 from vidspan.data.readers.options import ReadOptions
 from vidspan.errors import InputError, unknown
+from vidspan.video.cache import FrameCache
+from vidspan.video.decode import VideoError
 
 
 class Tiers:
@@ -30,7 +33,7 @@ class Tiers:
         if len(present) > 1 and not merge:
             raise InputError(
                 f"{path} has {len(present)} {kind}s. Say which hold the classes with --tier:"
-                f" {', '.join(present)}."
+                f" {', '.join(present)}. Repeat it for several; '*' matches any text."
             )
         return set(present)
 
@@ -47,12 +50,37 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
+class Notes:
+    """What the user should know about how the labels were read, said once for the data set."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, object] = {}
+
+    def add(self, text: str, example: object, count: int = 1) -> None:
+        self._counts[text] += count
+        self._examples.setdefault(text, example)
+
+    def say(self) -> None:
+        for text, count in self._counts.items():
+            more = f" ({count} in all)" if count > 1 else ""
+            progress.say(f"{text}: {self._examples[text]}{more}")
+
+
 @dataclass(frozen=True)
 class Source:
     path: Path
     options: ReadOptions
     locator: Locator
     tiers: Tiers
+    notes: Notes
+
+    def seconds_of(self, video: Path) -> float | None:
+        """How long a video plays, if it is here and readable. The checks name it if not."""
+        try:
+            return FrameCache().info(video).seconds
+        except (VideoError, OSError):
+            return None
 
     def around(self, seconds: float) -> Stretch:
         """The segment that stands for a point event."""

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from vidspan.data.readers import limits
 from vidspan.errors import InputError
+
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 class UnknownFormatError(InputError):
@@ -28,11 +32,24 @@ def read_text(path: Path) -> str:
     return text
 
 
-def numbered_lines(path: Path, text: str) -> list[tuple[str, str]]:
+def lines(path: Path, text: str) -> Iterator[str]:
+    """One at a time, with their line feeds."""
+    for row, found in enumerate(_LINE.finditer(text), 1):
+        if found.end() - found.start() > limits.MAX_ROW_CHARACTERS:
+            check_row_length(origin(path, row), found.end() - found.start())
+        yield found[0]
+
+
+def check_row_length(where: str, characters: int) -> None:
+    limits.check_limit(where, characters, limits.MAX_ROW_CHARACTERS, "letters in a row")
+
+
+def numbered_lines(path: Path, text: str) -> Iterator[tuple[str, str]]:
     """Each line that is neither empty nor a `# comment`, after its origin."""
-    lines = enumerate((line.strip() for line in text.split("\n")), 1)
-    return [(origin(path, row), line) for row, line in lines if line and not line.startswith("# ")]
+    for row, line in enumerate(map(str.strip, lines(path, text)), 1):
+        if line and line != "#" and not line.startswith("# "):
+            yield origin(path, row), line
 
 
-def origin(path: Path, row: int) -> str:
-    return f"{path.name}, row {row}"
+def origin(path: Path, row: int, sheet: str | None = None) -> str:
+    return f"{path.name}, sheet {sheet}, row {row}" if sheet else f"{path.name}, row {row}"

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 
 from vidspan.errors import InputError
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*+|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d{1,6}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]?\d(?:[.,]\d+)?)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.\s'\u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
-_UNIT = re.compile(r"(?<=\d)\s*(s|secs?|seconds?)$", re.IGNORECASE)
+_UNIT = re.compile(r"(?<=\d)\s*+(s|secs?|seconds?)$", re.IGNORECASE)
 
 
 class TimeParser:

@@ -4,29 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from vidspan import progress
 from vidspan.data.labelled import Stretch
 from vidspan.data.readers.columns import match_columns, unit_seconds
 from vidspan.data.readers.entries import SCORED, UNSCORED, Entry, standard_split
-from vidspan.data.readers.sheets import Grid, column_key
+from vidspan.data.readers.sheets import Table, column_key
 from vidspan.data.readers.source import Source
-from vidspan.data.readers.text import origin
 from vidspan.data.readers.times import TimeParser
 from vidspan.errors import InputError
 from vidspan.video.view import Crop
 
 
-def read_table(source: Source, grid: Grid, header_index: int) -> Iterator[Entry]:
-    header = grid.head[header_index]
-    header_origin = origin(source.path, header_index + 1)
-    columns = match_columns(header, header_origin)
+def read_tables(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
+    """Several tables are the sheets of one workbook, among which `--tier` chooses."""
+    if len(tables) > 1:
+        sheets = [table.grid.sheet or "" for table in tables]
+        chosen = source.tiers.choose(source.path, sheets, "sheet", merge=False)
+        tables = [table for table in tables if table.grid.sheet in chosen]
+    for table in tables:
+        split = standard_split(table.grid.sheet or "") if len(tables) > 1 else None
+        yield from _read_table(source, table, split)
+
+
+def _read_table(source: Source, table: Table, sheet_split: str | None) -> Iterator[Entry]:
+    header = table.header
+    columns = match_columns(header, table.origin)
     unused = [name for index, name in enumerate(header) if index not in columns.values()]
     if unused := [name for name in unused if column_key(name) not in ("", "score")]:
-        progress.say(f"{source.path.name}: columns not used: {', '.join(unused)}.")
+        source.notes.add(f"The columns {', '.join(unused)} are not used", source.path.name)
     timed = "start" in columns
-    clock = _Clock(source, grid, header_index, columns) if timed else None
+    clock = _Clock(source, table, columns) if timed else None
 
-    for where, cells in grid.below(header_index):
+    for where, cells in table.rows():
         row = {role: cells[index] for role, index in columns.items()}
         if not any(row.values()):
             continue
@@ -41,7 +49,7 @@ def read_table(source: Source, grid: Grid, header_index: int) -> Iterator[Entry]
             row["label"] or None,
             clock.stretch(row, where) if clock else None,
             timed,
-            split=standard_split(split) or split if split else None,
+            split=standard_split(split) or split if split else sheet_split,
             group=row.get("group") or None,
             crop=_crop(row.get("crop", ""), where),
         )
@@ -50,17 +58,13 @@ def read_table(source: Source, grid: Grid, header_index: int) -> Iterator[Entry]
 class _Clock:
     """Reads the start and end of each row of one table."""
 
-    def __init__(
-        self, source: Source, grid: Grid, header_index: int, columns: dict[str, int]
-    ) -> None:
+    def __init__(self, source: Source, table: Table, columns: dict[str, int]) -> None:
         self._roles = ("start", "end" if "end" in columns else "duration")
         indices = [columns[role] for role in self._roles]
-        names = [grid.head[header_index][index] for index in indices]
+        names = [table.header[index] for index in indices]
         self._units = [_unit(source, name) for name in names]
         self._ends_on_frame = "end" in columns and unit_seconds(names[1]) is None
-        self._parser = TimeParser(
-            cells[index] for _, cells in grid.below(header_index) for index in indices
-        )
+        self._parser = TimeParser(cells[index] for _, cells in table.rows() for index in indices)
 
     def stretch(self, row: dict[str, str], where: str) -> Stretch | None:
         cells: Sequence[str] = [row[role] for role in self._roles]

@@ -1,0 +1,71 @@
+"""JSON and XML from files that may be damaged, or made to fill the memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+from xml.etree import ElementTree
+from xml.parsers import expat
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from vidspan.data.readers import limits
+from vidspan.errors import InputError
+
+T = TypeVar("T")
+
+
+def parse_json(where: object, text: str) -> Any:
+    limits.check_limit(where, sum(map(text.count, ",[{")), limits.MAX_ITEMS, "JSON values")
+    try:
+        return from_json(text)
+    except ValueError as error:
+        raise InputError(f"{where} is not valid JSON: {error}. Export it again.") from None
+
+
+def shaped(shape: TypeAdapter[T], value: object, where: object) -> T:
+    """A JSON value in the shape that its format gives it."""
+    try:
+        return shape.validate_python(value)
+    except ValidationError as error:
+        first = error.errors(include_url=False, include_input=False)[0]
+        place = "".join(f"[{part!r}]" for part in first["loc"])
+        raise InputError(f"{where}{place and ', at '}{place}: {first['msg']}.") from None
+
+
+def parse_xml(where: object, text: str) -> ElementTree.Element:
+    limits.check_limit(where, count_tags(where, [text]), limits.MAX_ITEMS, "XML tags")
+    try:
+        return ElementTree.fromstring(text)
+    except ElementTree.ParseError as error:
+        raise InputError(f"{where} is not valid XML: {error}. Export it again.") from None
+
+
+class _RootReachedError(Exception):
+    pass
+
+
+def count_tags(where: object, chunks: Iterable[bytes] | Iterable[str]) -> int:
+    """None are counted in what is not XML. Entities, which can multiply a text, are refused."""
+
+    def refuse(*_: object) -> None:
+        raise InputError(f"{where} has an XML DOCTYPE, which no label file needs. Remove it.")
+
+    def stop(*_: object) -> None:
+        raise _RootReachedError
+
+    parser = expat.ParserCreate()
+    parser.StartDoctypeDeclHandler = refuse
+    parser.StartElementHandler = stop
+    in_prolog, tags = True, 0
+    for chunk in chunks:
+        tags += chunk.count("<") if isinstance(chunk, str) else chunk.count(b"<")
+        try:
+            if in_prolog:
+                parser.Parse(chunk)
+        except _RootReachedError:
+            in_prolog = False
+        except expat.ExpatError:
+            return 0
+    return tags

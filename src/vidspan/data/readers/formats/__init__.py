@@ -1,0 +1,1 @@
+"""One module for each format of label file. Each yields entries."""

@@ -1,0 +1,88 @@
+"""ELAN's tab-delimited export: tier, participant, start, end, duration, value, with no header."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidspan.data.readers.entries import Entry
+from vidspan.data.readers.locate import has_video_suffix
+from vidspan.data.readers.sheets import clean
+from vidspan.data.readers.source import Source
+from vidspan.data.readers.text import lines, origin
+from vidspan.data.readers.times import TimeParser
+from vidspan.errors import InputError
+
+_SPELLINGS = (r"\d{1,6}:[0-5]\d:[0-5]\d[.,]\d{1,9}", r"\d{1,9}[.,]\d{1,9}", r"\d{1,12}")
+_MEDIA_LINE = re.compile(r'"?#(file:| )')
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Positions of columns. An export may give every time in several spellings, side by side."""
+
+    start: int
+    end: int
+    value: int
+
+
+def find_layout(path: Path, text: str) -> Layout | None:
+    _, cells = next(_rows(path, text), ("", [""]))
+    if has_video_suffix(cells[0]):
+        return None
+    # Both the participant and the duration are optional, but one of them has to be there to
+    # tell this from any other table without a header.
+    for start, with_duration in (2, True), (1, True), (2, False):
+        spellings = [_spelling(cell) for cell in cells[start : start + 12]]
+        if not spellings or spellings[0] is None or spellings[0] not in spellings[1:]:
+            continue
+        step = spellings.index(spellings[0], 1)
+        value = start + step * (3 if with_duration else 2)
+        if value >= len(cells) or None in spellings[: value - start]:
+            continue
+        times = [_seconds(cell, "") for cell in cells[start:value:step]]
+        if not with_duration or abs(times[1] - times[0] - times[2]) < 0.002:
+            return Layout(start, start + step, value)
+    return None
+
+
+def read_tab_delimited(text: str, layout: Layout, source: Source) -> Iterator[Entry]:
+    names = (cells[0] for _, cells in _rows(source.path, text))
+    chosen = source.tiers.choose(source.path, names, "tier", merge=False)
+    if not chosen:
+        source.notes.add("Left out, with nothing on the tiers to read", source.path)
+    for where, cells in _rows(source.path, text):
+        if cells[0] not in chosen:
+            continue
+        if len(cells) < layout.value:
+            raise InputError(f"{where}: {len(cells)} cells, where {layout.value + 1} are needed.")
+        label, *more = cells[layout.value :] or [""]
+        # An export of several files names each annotation's own after the value.
+        stem = next((cell[:-4] for cell in more if cell.endswith(".eaf")), source.path.stem)
+        path = source.locator.find(stem, where, moved=True)
+        if not label:
+            source.notes.add("Left out, an annotation without a value", where)
+        stretch = _seconds(cells[layout.start], where), _seconds(cells[layout.end], where)
+        yield Entry(path, where, label or None, stretch if label else None, timed=True)
+
+
+def _rows(path: Path, text: str) -> Iterator[tuple[str, list[str]]]:
+    for row, line in enumerate(lines(path, text), 1):
+        if line.strip() and not _MEDIA_LINE.match(line):
+            yield origin(path, row), [_unquoted(cell) for cell in clean(line.split("\t"))]
+
+
+def _unquoted(cell: str) -> str:
+    """ELAN quotes nothing, but a spreadsheet that saves the file again may."""
+    quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
+    return cell[1:-1].replace('""', '"') if quoted else cell
+
+
+def _spelling(cell: str) -> str | None:
+    return next((pattern for pattern in _SPELLINGS if re.fullmatch(pattern, cell)), None)
+
+
+def _seconds(cell: str, where: str) -> float:
+    return TimeParser(()).seconds(cell, where, 0.001 if cell.isdecimal() else 1.0)

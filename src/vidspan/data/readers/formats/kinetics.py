@@ -1,0 +1,42 @@
+"""Kinetics CSV: each row names a clip by its YouTube video and the seconds that it was cut at."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from vidspan.data.readers.entries import Entry, standard_split
+from vidspan.data.readers.sheets import Table
+from vidspan.data.readers.source import Source
+from vidspan.data.readers.times import TimeParser
+from vidspan.errors import InputError
+
+_SLACK_SECONDS = 2.0
+
+
+def is_header(keys: set[str]) -> bool:
+    return {"youtubeid", "timestart", "timeend"} <= keys
+
+
+def read_kinetics(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
+    parser = TimeParser(())
+    for where, row in (record for table in tables for record in table.records()):
+        video, label, split = row["youtubeid"], row.get("label", ""), row.get("split", "")
+        if not video:
+            raise InputError(f"{where}: the youtube_id is empty.")
+        start, end = (round(parser.seconds(row[key], where)) for key in ("timestart", "timeend"))
+        # Download scripts differ in the file's name, and in the folder that they put it in.
+        folders = dict.fromkeys(("", label, label.replace(" ", "_"), split))
+        names = tuple(
+            f"{folder}/{stem}" if folder else stem
+            for stem in (f"{video}_{start:06d}_{end:06d}", video)
+            for folder in folders
+        )
+        path = source.locator.find_any(names, where)
+        if path.stem == video and (source.seconds_of(path) or 0) > end - start + _SLACK_SECONDS:
+            raise InputError(
+                f"{where}: {path} is the uncut video. Cut it to {start} to {end} s, or list it in"
+                " a table of video,start,end,label."
+            )
+        yield Entry(
+            path, where, label or None, split=standard_split(split) or split or None, group=video
+        )

@@ -1,0 +1,187 @@
+"""Label Studio: JSON and JSON-MIN exports, and one annotation as a webhook sends it."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
+
+from vidspan.data.labelled import Stretch
+from vidspan.data.readers import limits
+from vidspan.data.readers.documents import parse_xml, shaped
+from vidspan.data.readers.entries import Entry
+from vidspan.data.readers.formats.controls import Controls
+from vidspan.data.readers.locate import has_video_suffix, url_path
+from vidspan.data.readers.source import Source
+from vidspan.errors import InputError
+
+_DEFAULT_FPS = 24.0
+_LOCAL_FILE = re.compile(r"/data/local-files/?\?d=(.*)")
+_UPLOAD = re.compile(r"/data/upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.*))")
+_BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
+
+
+class _Range(BaseModel):
+    start: FiniteFloat
+    end: FiniteFloat
+
+
+class _Value(BaseModel):
+    ranges: list[_Range] = []
+    timelinelabels: list[str] = []
+    start: Any = None
+    end: Any = None
+    labels: list[str] = []
+    choices: list[str] = []
+
+
+class _Result(BaseModel):
+    from_name: str = ""
+    value: _Value = _Value()
+
+
+class _Annotation(BaseModel):
+    result: list[_Result] = []
+    was_cancelled: bool = False
+    ground_truth: bool = False
+    updated_at: str | None = None
+
+
+class _Task(BaseModel):
+    data: dict[str, Any]
+    annotations: list[_Annotation] = []
+
+
+_TASK_SHAPE = TypeAdapter(_Task)
+_RANGE_SHAPE = TypeAdapter(_Range)
+_FPS_SHAPE: TypeAdapter[float] = TypeAdapter(Annotated[FiniteFloat, Field(gt=0)])
+
+
+def is_document(document: Any) -> bool:
+    first = document[0] if isinstance(document, list) and document else document
+    return isinstance(first, dict) and (
+        {"annotation", "task"} <= first.keys()
+        or {"annotations", "data"} <= first.keys()
+        or (isinstance(document, list) and any("annotation_id" in _keys(t) for t in document))
+    )
+
+
+def _keys(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def read_label_studio(document: Any, source: Source) -> Iterator[Entry]:
+    config = _keys(_keys(document).get("project")).get("label_config")
+    annotated: dict[Path, list[tuple[str, _Task, _Annotation]]] = defaultdict(list)
+    for where, task in _tasks(document, source):
+        done = [one for one in task.annotations if not one.was_cancelled]
+        if not done:
+            source.notes.add("Left out, a task that was skipped or not annotated", where)
+            continue
+        path = source.locator.find_any(_names(task.data, where), where, moved=True)
+        annotated[path] += [(where, task, annotation) for annotation in done]
+
+    controls = Controls(source, "control")
+    for path, versions in annotated.items():
+        where, task, annotation = max(
+            reversed(versions), key=lambda one: (one[2].ground_truth, one[2].updated_at or "")
+        )
+        if len(versions) > 1:
+            source.notes.add("Of several annotations, the ground truth or latest is read", where)
+        controls.add_video(path, where)
+        timed = any(result.value.ranges for result in annotation.result)
+        fps = _fps(source, config, task) if timed else _DEFAULT_FPS
+        for number, result in enumerate(annotation.result, 1):
+            region = f"{where}, region {number}"
+            found = _labels(result.value, fps, region)
+            if not found:
+                source.notes.add("Left out, neither a labelled time nor a choice", region)
+            for label, stretch in found:
+                entry = Entry(path, region, label.strip(), stretch, timed=stretch is not None)
+                controls.add(result.from_name, entry)
+    return controls.chosen()
+
+
+def _tasks(document: Any, source: Source) -> Iterator[tuple[str, _Task]]:
+    items = document if isinstance(document, list) else [document]
+    # JSON-MIN spells a choice as it does a text of the task's own, such as a file's group.
+    has_regions = any(_is_regions(value) for item in items for value in _keys(item).values())
+    for number, item in enumerate(map(_keys, items), 1):
+        where = f"{source.path.name}, task {item.get('id', number)}"
+        if {"annotation", "task"} <= item.keys():
+            item = _keys(item["task"]) | {"annotations": [item["annotation"]]}
+        elif "annotations" not in item:
+            item = _from_minimal(item, texts_are_choices=not has_regions)
+        yield where, shaped(_TASK_SHAPE, item, where)
+
+
+def _is_regions(value: object) -> bool:
+    return isinstance(value, list) and any(isinstance(region, dict) for region in value)
+
+
+def _from_minimal(item: dict[str, Any], *, texts_are_choices: bool) -> dict[str, Any]:
+    """A row of JSON-MIN, which has a key for each control, as a task of the full export."""
+    results = []
+    for name, value in item.items():
+        if isinstance(value, str) and texts_are_choices and name not in _BOOKKEEPING:
+            value = None if has_video_suffix(_paths(value)[0]) else {"choices": [value]}
+        regions = value if isinstance(value, list) else [value] if "choices" in _keys(value) else []
+        results += [{"from_name": name, "value": one} for one in regions if isinstance(one, dict)]
+    annotation = {"result": results, "updated_at": item.get("updated_at")}
+    return {"data": item, "annotations": [annotation] if item.get("annotation_id") else []}
+
+
+def _names(data: dict[str, Any], where: str) -> tuple[str, ...]:
+    texts = {key: _paths(value) for key, value in data.items() if isinstance(value, str)}
+    videos = {names for names in texts.values() if has_video_suffix(names[0])}
+    if "video" in texts:
+        return texts["video"]
+    if len(videos) != 1:
+        raise InputError(f"{where} names {len(videos)} videos. Keep its one under the key 'video'.")
+    return videos.pop()
+
+
+def _paths(url: str) -> tuple[str, ...]:
+    if local := _LOCAL_FILE.search(url):
+        return (unquote(local[1]),)
+    if upload := _UPLOAD.search(url):
+        # An upload gets a random prefix, which the user's own copy lacks.
+        return unquote(upload[1]), unquote(upload[2])
+    return (url_path(url),)
+
+
+def _fps(source: Source, config: object, task: _Task) -> float:
+    if source.options.label_fps:
+        return source.options.label_fps
+    where = f"{source.path.name}, label_config"
+    video = parse_xml(where, config).find(".//Video") if isinstance(config, str) else None
+    if video is None:
+        raise InputError(
+            f"{source.path} counts frames but has no frame rate. Give it with --label-fps: it is"
+            " the frameRate of the project's <Video> tag, or 24 if that has none, whatever the"
+            " video's own rate."
+        )
+    rate = {name.lower(): value for name, value in video.items()}.get("framerate")
+    if rate is None:
+        return _DEFAULT_FPS
+    value = task.data.get(rate[1:]) if rate.startswith("$") else rate
+    return shaped(_FPS_SHAPE, value, f"{where}, frameRate (or give --label-fps)")
+
+
+def _labels(value: _Value, fps: float, where: str) -> list[tuple[str, Stretch | None]]:
+    if value.ranges:
+        # Frames count from 1, and the last one belongs to the range.
+        stretches = [(round((r.start - 1) / fps, 9), round(r.end / fps, 9)) for r in value.ranges]
+        names = value.timelinelabels or value.choices
+    elif value.start is not None:
+        seconds = shaped(_RANGE_SHAPE, {"start": value.start, "end": value.end}, where)
+        stretches, names = [(seconds.start, seconds.end)], value.labels or value.choices
+    else:
+        return [(label, None) for label in value.choices]
+    limits.check_limit(where, len(stretches) * len(names), limits.MAX_ROWS, "rows of labels")
+    return [(label, stretch) for stretch in stretches for label in names]

@@ -1,0 +1,87 @@
+"""THUMOS and MultiTHUMOS: a file of `video start end` lines for each class, or one JSON file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, FiniteFloat, TypeAdapter
+
+from vidspan.data.readers.documents import shaped
+from vidspan.data.readers.entries import UNSCORED, Entry, standard_split
+from vidspan.data.readers.formats.lists import class_index
+from vidspan.data.readers.locate import has_video_suffix
+from vidspan.data.readers.source import Source
+from vidspan.data.readers.text import numbered_lines, read_text
+from vidspan.errors import InputError
+
+_TIME = re.compile(r"-?[0-9]{1,10}(\.[0-9]*)?")
+_FILE = re.compile(r"(.+?)(?:_(train|val|validation|test))?", re.IGNORECASE | re.DOTALL)
+_VIDEO = re.compile(r"video_(validation|test)_\d+")
+
+
+class _Video(BaseModel):
+    subset: str = ""
+    actions: list[tuple[int | str, FiniteFloat, FiniteFloat]]
+
+
+_VIDEO_SHAPE = TypeAdapter(_Video)
+
+
+def is_class_file(path: Path, head: Sequence[str]) -> bool:
+    """Two whole numbers after a name can also be two labels, or a count of frames and a label."""
+    rows = [row for row in map(_fields, head) if row]
+    if not head or _fields(head[0]) is None:
+        return False
+    return any("." in start + end for _, start, end in rows) or (
+        len(rows) == len(head)
+        and "rawframes" not in path.name
+        and all(int(start) < int(end) and not has_video_suffix(name) for name, start, end in rows)
+    )
+
+
+def _fields(line: str) -> list[str] | None:
+    fields = line.rsplit(maxsplit=2)
+    return fields if len(fields) == 3 and all(map(_TIME.fullmatch, fields[1:])) else None
+
+
+def read_class_file(text: str, source: Source) -> Iterator[Entry]:
+    named = _FILE.fullmatch(source.path.stem)
+    assert named
+    label = UNSCORED if named[1].lower() == "ambiguous" else named[1]
+    has_train = source.path.with_name(f"{named[1]}_train{source.path.suffix}").exists()
+    for where, line in numbered_lines(source.path, text):
+        if not (fields := _fields(line)):
+            raise InputError(f"{where}: expected a video, a start and an end; got {line[:80]!r}.")
+        name, start, end = fields
+        video = _VIDEO.match(name)
+        split = standard_split(named[2] or (video[1] if video else ""))
+        # The format has no training videos of its own: the validation videos are trained on.
+        split = "train" if split == "val" and not has_train else split
+        path = source.locator.find(name, where)
+        yield Entry(path, where, label, (float(start), float(end)), timed=True, split=split)
+
+
+def is_document(document: Any) -> bool:
+    return isinstance(document, dict) and any(
+        isinstance(video, dict) and "actions" in video for video in document.values()
+    )
+
+
+def read_document(document: dict[str, Any], source: Source) -> Iterator[Entry]:
+    listing = source.path.with_name("class_list.txt")
+    names = class_index(listing, read_text(listing)) if listing.is_file() else None
+    for name, value in document.items():
+        where = f"{source.path.name}, {name}"
+        video = shaped(_VIDEO_SHAPE, value, where)
+        path = source.locator.find(name, where)
+        split = standard_split(video.subset) or video.subset or None
+        yield Entry(path, where, timed=True, split=split)
+        for number, (label, start, end) in enumerate(video.actions, 1):
+            if names and isinstance(label, int):
+                if label not in names:
+                    raise InputError(f"{where}: the class {label} is not in {listing}.")
+                label = names[label]
+            yield Entry(path, f"{where}, action {number}", str(label), (start, end), timed=True)
