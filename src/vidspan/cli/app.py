@@ -18,8 +18,11 @@ from vidspan.errors import VidspanError
 # Each command, in the order of `--help`, and the module of `vidspan.cli` with its `command`.
 COMMANDS: dict[str, str] = {
     "check": "check",
+    "train": "train",
+    "evaluate": "evaluate",
     "models": "models",
     "import": "import_checkpoint",
+    "generate": "generate",
     "reproduce": "reproduce",
 }
 

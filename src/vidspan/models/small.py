@@ -43,6 +43,13 @@ class SmallNet(VideoNet):
         extra = DinoV2Small.num_features if appearance else 0
         self.fc = nn.Linear(self.motion.num_features + extra, num_classes)
 
+    def add_encoder(self, encoder: DinoV2Small, motion_size: Sequence[int]) -> None:
+        """Turn a motion-only network into a whole one, with a new classifier."""
+        self.encoder = encoder
+        self.motion.size = (motion_size[0], motion_size[1])
+        self.fc = nn.Linear(self.motion.num_features + encoder.num_features, self.num_classes)
+        self.options = self.options | {"appearance": True, "motion_size": list(motion_size)}
+
     def key_frames(self, frames: int) -> list[int]:
         """The middle of each run of `key_step` frames."""
         return [min(i + self.key_step // 2, frames - 1) for i in range(0, frames, self.key_step)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import tomllib
 from collections.abc import Mapping
@@ -22,6 +23,7 @@ Augmentation = Literal[
     "shift", "zoom", "contrast", "speed", "erase", "mix", "crop", "flip", "reverse"
 ]
 Count = Annotated[int, Field(ge=1)]
+Side = Annotated[int, Field(ge=8, le=1024)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -41,6 +43,7 @@ class Settings(BaseModel):
     width: Positive | None = None
     pooling: Literal["mean", "max", "logsumexp", "feature_max"] | None = None
     layout: Literal["default", "table1"] | None = None
+    complete_tail: bool | None = None
     pretrained: bool | None = None
     weights: Path | None = None
     init: Path | None = None
@@ -53,9 +56,11 @@ class Settings(BaseModel):
     """The share held out where the data has no `val` split."""
 
     fps: Positive | None = None
-    size: Annotated[int, Field(ge=8, le=1024)] | None = None
+    size: Side | None = None
     """The longer side in pixels with `fit="pad"`; otherwise the side of a square."""
     fit: Fit | None = None
+    resize: tuple[Side, Side] | None = None
+    """Training stretches frames to this width and height, and cuts a random square of `size`."""
     crop: Crop | None = None
     sampler: SamplerKind | None = None
     frames: Count | None = None
@@ -73,7 +78,11 @@ class Settings(BaseModel):
     """The share of the run over which the learning rate rises from zero."""
     milestones: tuple[Share, ...] = (0.6, 0.85)
     """The shares of the run at which the `step` schedule divides the learning rate by ten."""
+    patience: Count = 10
+    """Validations without a lower loss after which `plateau` divides the learning rate by ten."""
     batch_size: Count | None = None
+    micro_batch: Count | None = None
+    """Clips that pass through the network at a time. Their gradients add up to one batch."""
     dropout: Share = 0.0
     """Before the classifier."""
     label_smoothing: Share | None = None
@@ -108,7 +117,7 @@ class Settings(BaseModel):
             value = ",".join(map(str, value))
         return Crop.parse(value) if isinstance(value, str) else value
 
-    @field_validator("augment", "freeze", "milestones", mode="before")
+    @field_validator("augment", "freeze", "milestones", "resize", mode="before")
     @classmethod
     def _list(cls, value: Any) -> Any:
         if isinstance(value, str):
@@ -119,6 +128,13 @@ class Settings(BaseModel):
         """What is set, in the form that a TOML file and `read_settings` take."""
         values = self.model_dump(mode="json", exclude_none=True)
         return values | ({"crop": str(self.crop)} if self.crop else {})
+
+
+def to_toml(values: Mapping[str, Any]) -> str:
+    """Numbers, text, truth values and lists of them are spelt alike in JSON and TOML."""
+    return "".join(
+        f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items()
+    )
 
 
 def parse_duration(text: str) -> float:

@@ -1,0 +1,27 @@
+"""The wall clock of a run."""
+
+from __future__ import annotations
+
+import math
+import time
+
+
+class Budget:
+    """`total_seconds` is None for a run that counts epochs, where no choice may depend on time."""
+
+    def __init__(self, total_seconds: float | None, started: float, earlier_seconds: float = 0):
+        self.limited = total_seconds is not None
+        self.total = math.inf if total_seconds is None else total_seconds
+        self._zero = started - earlier_seconds
+
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self._zero
+
+    @property
+    def left(self) -> float:
+        return self.total - self.spent
+
+    def until(self, share: float) -> float:
+        """The value of `spent` once this share of the remaining time has passed."""
+        return self.spent + share * max(self.left, 0)

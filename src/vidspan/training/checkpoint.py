@@ -1,0 +1,113 @@
+"""What an unfinished run keeps in `checkpoint/` inside its model folder.
+
+`run.json` says what is being trained, and its presence is what makes a run unfinished. Each
+safetensors file beside it is one stage's whole state, replaced at once.
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from vidspan.errors import InputError
+from vidspan.files import replacing, write_json
+
+FORMAT_VERSION = 1
+_STAGES = ("loop", "probe")
+
+
+class Checkpoint:
+    def __init__(self, out: Path) -> None:
+        self._folder = out / "checkpoint"
+        self._run = self._folder / "run.json"
+
+    @property
+    def exists(self) -> bool:
+        return self._run.is_file()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keeps a second run out, and tidies up unless there is something to resume."""
+        out = self._folder.parent
+        created = not out.exists()
+        ours = self.exists or (self._folder / "lock").exists() or not self._folder.exists()
+        if not ours and any(self._folder.iterdir()):
+            raise InputError(f"{self._folder} is in the way. Move it, or choose another --out.")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self._folder / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Another run is training into {out}.") from None
+        try:
+            for leftover in self._folder.glob(".partial-*"):
+                leftover.unlink()
+            yield
+        finally:
+            finished = not self.exists
+            if finished:
+                self._drop_stages()
+            lock.release()
+            if finished:
+                shutil.rmtree(self._folder, ignore_errors=True)
+                with suppress(OSError):
+                    if created:
+                        out.rmdir()
+
+    def begin(self, run: Mapping[str, Any]) -> None:
+        self._drop_stages()
+        self.write_run(run)
+
+    def end(self) -> None:
+        self._run.unlink(missing_ok=True)
+
+    def write_run(self, run: Mapping[str, Any]) -> None:
+        write_json(self._run, {**run, "format_version": FORMAT_VERSION})
+
+    def read_run(self) -> dict[str, Any]:
+        try:
+            run: dict[str, Any] = json.loads(self._run.read_text(encoding="utf-8"))
+            newer = run["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError) as error:
+            raise self.damaged(error) from None
+        if newer:
+            raise InputError(f"{self._folder} is from a newer vidspan. Upgrade to resume it.")
+        return run
+
+    def write(self, stage: str, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+        plain = {
+            name: tensor.detach().to("cpu").clone(memory_format=torch.contiguous_format)
+            for name, tensor in tensors.items()
+        }
+        with replacing(self._path(stage)) as partial:
+            partial.write_bytes(safetensors.torch.save(plain, {"facts": json.dumps(facts)}))
+
+    def read(self, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
+        if not self._path(stage).exists():
+            return None
+        try:
+            with safe_open(self._path(stage), "pt") as file:
+                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+                return tensors, json.loads(file.metadata()["facts"])
+        except (SafetensorError, ValueError, KeyError, TypeError) as error:
+            raise self.damaged(error) from None
+
+    def damaged(self, error: Exception) -> InputError:
+        return InputError(f"{self._folder} is damaged ({error}). Start again with --overwrite.")
+
+    def _path(self, stage: str) -> Path:
+        return self._folder / f"{stage}.safetensors"
+
+    def _drop_stages(self) -> None:
+        for stage in _STAGES:
+            self._path(stage).unlink(missing_ok=True)

@@ -1,0 +1,86 @@
+"""Learning curves: on the terminal while they grow, and as a table and a picture at the end."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.progress import Progress
+
+from vidspan.files import replacing, write_csv
+from vidspan.progress import console, say
+
+_LINE_SECONDS = 10.0
+
+
+class Point(NamedTuple):
+    step: int
+    epoch: float
+    seconds: float
+    learning_rate: float
+    training_loss: float
+    validation_loss: float | None
+    validation_score: float | None
+
+
+class Reporter:
+    """A bar on a terminal, and everywhere a line for a validation now and then."""
+
+    def __init__(self, metric: str) -> None:
+        self._metric = metric
+        self._bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+        self._task = self._bar.add_task("Training", total=1.0)
+        self._progress, self._said_at = 0.0, -math.inf
+
+    def __enter__(self) -> Reporter:
+        if console.is_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if console.is_terminal:
+            self._bar.stop()
+
+    def advance(self, progress: float) -> None:
+        self._progress = progress
+        self._bar.update(self._task, completed=progress)
+
+    def add(self, point: Point) -> None:
+        if time.monotonic() - self._said_at < _LINE_SECONDS and self._progress < 1:
+            return
+        self._said_at = time.monotonic()
+        line = f"{self._progress:4.0%}  epoch {point.epoch:5.1f}  loss {point.training_loss:.3f}"
+        score = point.validation_score
+        say(line if score is None else f"{line}  validation {self._metric} {score:.3f}")
+
+
+def write_curves(folder: Path, points: Sequence[Point], metric: str, kept_step: int | None) -> None:
+    from matplotlib.figure import Figure
+
+    rows = [
+        [x if x is None or isinstance(x, int) else float(f"{x:.6g}") for x in p] for p in points
+    ]
+    write_csv(folder / "curves.csv", Point._fields, rows)
+    epochs = [point.epoch for point in points]
+    validated = any(point.validation_score is not None for point in points)
+    figure = Figure(figsize=(9 if validated else 5, 3.4), layout="constrained")
+    panels = figure.subplots(1, 1 + validated, squeeze=False)[0]
+    panels[0].plot(epochs, [point.training_loss for point in points], ".-", label="training")
+    if validated:
+        panels[0].plot(epochs, [p.validation_loss for p in points], ".-", label="validation")
+        panels[1].plot(epochs, [p.validation_score for p in points], ".-", color="C1")
+        for point in points:
+            if point.step == kept_step:
+                label = f"weights kept: {point.validation_score:.3f}"
+                panels[1].plot(point.epoch, point.validation_score, "k*", ms=11, label=label)
+        panels[1].set(ylabel=f"validation {metric}", ylim=(0, 1.04))
+    panels[0].set(ylabel="loss", ylim=(0, None))
+    for panel in panels:
+        panel.set(xlabel="epoch", xlim=(0, None))
+        panel.grid(alpha=0.3)
+        panel.legend(frameon=False)
+    with replacing(folder / "curves.png") as partial:
+        figure.savefig(partial, dpi=110)

@@ -1,0 +1,33 @@
+"""What the stages of one training run share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from vidspan.inference.spec import ModelSpec
+from vidspan.models.base import VideoNet
+from vidspan.training.budget import Budget
+from vidspan.training.checkpoint import Checkpoint
+from vidspan.training.frames import Frames
+from vidspan.training.pieces import Piece
+from vidspan.training.plan import Plan
+from vidspan.training.task import Task
+
+
+@dataclass(frozen=True)
+class Job:
+    plan: Plan
+    task: Task
+    spec: ModelSpec
+    net: VideoNet
+    """What the loop trains. Of a small model, that is all but the encoder."""
+    training: Sequence[Piece]
+    validation: Sequence[Piece]
+    frames: Frames
+    budget: Budget
+    checkpoint: Checkpoint
+    device: torch.device
+    bf16: bool

@@ -1,0 +1,142 @@
+"""The network that training starts from: new, pretrained, or another model's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import nn
+
+from vidspan.errors import InputError, unknown
+from vidspan.inference.folder import read_model
+from vidspan.inference.spec import ModelSpec
+from vidspan.models.base import IMAGENET_MEAN, IMAGENET_STD, VideoNet
+from vidspan.models.dinov2 import DinoV2Small
+from vidspan.models.resnet import VideoResNet
+from vidspan.models.small import SmallNet
+from vidspan.models.weights import load_encoder, load_pretrained
+from vidspan.models.zoo import BAGNETS, SMALL_MODELS, create_model, option_defaults
+from vidspan.training.settings import DEFAULT_SPAN, Settings
+from vidspan.training.task import Task
+
+_OPTIONS = ("width", "pooling", "layout", "complete_tail")
+_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
+
+
+@dataclass(frozen=True)
+class Start:
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+    pretrained: bool = False
+    """Whether a ResNet takes ImageNet's weights, or a small model tries its encoder."""
+    net: VideoNet | None = None
+    spec: ModelSpec | None = None
+    """With `net`, the model that `--init` names."""
+
+    @property
+    def mean(self) -> tuple[float, float, float]:
+        return self.spec.mean if self.spec else IMAGENET_MEAN
+
+    @property
+    def std(self) -> tuple[float, float, float]:
+        return self.spec.std if self.spec else IMAGENET_STD
+
+
+def choose_start(settings: Settings) -> Start:
+    """Refuses what cannot work, before any video is read."""
+    names = {span: name for name, span in SMALL_MODELS.items()}
+    name = settings.model or (names[settings.span] if settings.span else None)
+    options = {key: value for key in _OPTIONS if (value := getattr(settings, key)) is not None}
+    if settings.weights and settings.pretrained is False:
+        raise InputError("Give either --weights or --no-pretrained, not both.")
+    net = spec = None
+    if settings.init:
+        net, spec = read_model(settings.init)
+        if name not in (None, net.name):
+            raise InputError(f"{settings.init} is a {net.name}, so it cannot start a {name}.")
+        if options.get("width", net.options["width"]) != net.options["width"]:
+            raise InputError(f"{settings.init} has the width {net.options['width']}; keep that.")
+        name = net.name
+    name = name or names[DEFAULT_SPAN]
+    if strange := options.keys() - option_defaults(name).keys():
+        raise InputError(f"--{min(strange).replace('_', '-')} is for the BagNets, not for {name}.")
+
+    if name in SMALL_MODELS:
+        if options.get("pooling") == "feature_max":
+            raise InputError("--pooling feature_max is for the papers' models.")
+        usual = net is None or net.options["appearance"]
+    else:
+        usual = net is None and name not in BAGNETS and options.get("width", 1) == 1
+    pretrained = bool(
+        settings.weights or usual if settings.pretrained is None else settings.pretrained
+    )
+    return Start(name, (net.options if net else {}) | options, pretrained, net, spec)
+
+
+def build_network(start: Start, settings: Settings, task: Task, *, fresh: bool) -> VideoNet:
+    """A small model comes without its encoder. Unless `fresh`, a checkpoint brings the weights."""
+    options = dict(start.options)
+    if start.name in SMALL_MODELS:
+        options |= {"appearance": False, "motion_size": None}
+    if task.from_segments and settings.pooling is None:
+        # A class is in a recording if it is on at any time.
+        options["pooling"] = "max"
+    if start.net is None and "frames" in option_defaults(start.name):
+        units = (settings.units or 4) if settings.sampler == "hybrid" else 1
+        options["frames"] = (settings.frames or 1) * units
+    if start.name in BAGNETS and start.net is None:
+        options["skip_dead_frames"] = True
+    net = create_model(start.name, len(task.classes), **options)
+    if task.multi_label:
+        nn.init.constant_(net.fc.bias, -2.0)
+    if not fresh:
+        return net
+    if start.net is not None and start.spec is not None:
+        _copy(start.net, start.spec, net, task)
+    elif isinstance(net, VideoResNet):
+        if start.pretrained:
+            load_pretrained(net, settings.weights)
+        else:
+            net.zero_last_norms()
+    return net
+
+
+def find_encoder(start: Start, settings: Settings) -> DinoV2Small:
+    if isinstance(start.net, SmallNet) and start.net.encoder is not None and not settings.weights:
+        return start.net.encoder
+    return load_encoder(settings.weights)
+
+
+@torch.no_grad()
+def _copy(source: VideoNet, spec: ModelSpec, net: VideoNet, task: Task) -> None:
+    """Everything but the classifier, of which the rows of classes with the same name are kept."""
+    state = source.state_dict()
+    own = net.state_dict()
+    net.load_state_dict({k: own[k] if k.startswith("fc.") else state[k] for k in own})
+    for row, name in enumerate(spec.classes):
+        if name in task.index and source.fc.in_features == net.fc.in_features:
+            net.fc.weight[task.index[name]] = source.fc.weight[row]
+            net.fc.bias[task.index[name]] = source.fc.bias[row]
+
+
+def freeze(net: VideoNet, names: tuple[str, ...]) -> list[nn.Module]:
+    """Stops the named modules from learning, and returns them to be kept in eval mode."""
+    modules = {name: module for name, module in net.named_modules() if name}
+    frozen: list[nn.Module] = []
+    for name in names:
+        if name == "norms":
+            frozen += [module for module in modules.values() if isinstance(module, _NORMS)]
+        elif name == "backbone":
+            frozen += [module for module in net.children() if module is not net.fc]
+        elif name in modules:
+            frozen.append(modules[name])
+        else:
+            depth = 1 if isinstance(net, SmallNet) else 0
+            known = [key for key in modules if key.count(".") <= depth]
+            raise unknown("layer to freeze", name, ["backbone", "norms", *known])
+    for module in frozen:
+        module.requires_grad_(False)
+    if not any(parameter.requires_grad for parameter in net.parameters()):
+        raise InputError("--freeze leaves nothing to train.")
+    return frozen

@@ -1,0 +1,113 @@
+"""Videos cut into the pieces that training reads, and the order in which they are worth decoding."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from vidspan.data.labelled import LabelledVideo, Segment
+from vidspan.data.stretches import WHOLE, intersect
+from vidspan.video.cache import BLOCK_FRAMES
+from vidspan.video.decode import VideoInfo, count_frames
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Frames `start` to `stop` of a video at `fps`. Nothing outside it reaches the network."""
+
+    video: LabelledVideo
+    start: int
+    stop: int
+    fps: float
+    segments: tuple[Segment, ...] = ()
+    """Those that reach into it."""
+
+    @property
+    def frames(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        if self.video.segments is None:
+            return self.video.labels
+        return tuple(sorted({segment.label for segment in self.segments}))
+
+    def seconds(self, frames: np.ndarray) -> np.ndarray:
+        """The file's time at places counted from the start of the piece."""
+        return (self.start + frames + 0.5) / self.fps
+
+
+def cut_pieces(
+    videos: Sequence[LabelledVideo],
+    infos: Mapping[Path, VideoInfo],
+    fps: float | None,
+    clip_frames: int | None,
+) -> list[Piece]:
+    """The scored stretches, cut on the cache's blocks to hold a few clips each, or left whole."""
+    pieces = []
+    for video in videos:
+        info = infos[video.path]
+        rate, count = fps or info.fps, count_frames(info, fps)
+        runs = []
+        for begin, end in intersect(WHOLE if video.scored is None else video.scored, WHOLE):
+            start = math.ceil(begin * rate - 0.5)
+            stop = count if end >= info.seconds else min(math.ceil(end * rate - 0.5), count)
+            if stop > start:
+                runs += pairwise([start, *_cuts(start, stop, clip_frames), stop])
+        inside: list[list[Segment]] = [[] for _ in runs]
+        stops = [stop for _, stop in runs]
+        for segment in video.segments or ():
+            number = bisect_right(stops, segment.start_seconds * rate)
+            while number < len(runs) and runs[number][0] < segment.end_seconds * rate:
+                inside[number].append(segment)
+                number += 1
+        pieces += [
+            Piece(video, start, stop, rate, tuple(segments))
+            for (start, stop), segments in zip(runs, inside, strict=True)
+        ]
+    return pieces
+
+
+def _cuts(start: int, stop: int, clip_frames: int | None) -> list[int]:
+    if clip_frames is None:
+        return []
+    length = math.ceil(3 * clip_frames / BLOCK_FRAMES) * BLOCK_FRAMES
+    every = range(start // length * length, stop, length)
+    return [cut for cut in every if min(cut - start, stop - cut) >= length / 2]
+
+
+def by_worth(pieces: Sequence[Piece], seed: int) -> list[Piece]:
+    """An order whose every beginning is a fair sample: classes take turns, and videos within them."""
+    rng = np.random.default_rng(seed)
+    shuffled = [pieces[index] for index in rng.permutation(len(pieces))]
+    seen: dict[tuple[str | None, Path], int] = defaultdict(int)
+    queues: dict[str | None, list[tuple[int, Piece]]] = defaultdict(list)
+    for piece in shuffled:
+        # The queue of all pieces brings in the background, at its true share.
+        for label in (*piece.labels, None):
+            queues[label].append((seen[label, piece.video.path], piece))
+            seen[label, piece.video.path] += 1
+    waiting = [
+        iter([piece for _, piece in sorted(queue, key=lambda entry: entry[0])])
+        for queue in sorted(queues.values(), key=len)
+    ]
+    taken: dict[Piece, None] = {}
+    while waiting:
+        turns = [(queue, next((p for p in queue if p not in taken), None)) for queue in waiting]
+        taken.update((piece, None) for _, piece in turns if piece is not None)
+        waiting = [queue for queue, piece in turns if piece is not None]
+    return list(taken)
+
+
+def interleave(first: int, second: int, share: float) -> list[tuple[int, int]]:
+    """(list, index) over two lists, the second taking `share` of the turns while both last."""
+    turns = [(index / (1 - share), 0, index) for index in range(first)]
+    turns += [(index / share, 1, index) for index in range(second)]
+    return [(side, index) for _, side, index in sorted(turns)]

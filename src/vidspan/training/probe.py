@@ -1,0 +1,198 @@
+"""The small models' appearance path: a linear classifier on a frozen encoder's view of stills."""
+
+from __future__ import annotations
+
+import itertools
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vidspan.inference.compute import to_clip
+from vidspan.models.dinov2 import DinoV2Small
+from vidspan.models.small import SmallNet
+from vidspan.progress import say, track
+from vidspan.training.frames import DECODERS, ahead
+from vidspan.training.job import Job
+from vidspan.training.pieces import Piece, interleave
+from vidspan.training.task import Task
+
+_PILOT_SHARE, _SHARE = 0.1, 0.5
+_PILOT_STILLS = 160
+# The share of the way from guessing to a perfect score below which stills are not worth the time.
+_LEAST_SKILL = 0.3
+_PLACES = (0.5, 0.2, 0.8, 0.35, 0.65, 0.05, 0.95)
+_EPOCH_STILLS = 2
+_MOST_STILLS = 50_000
+_VALIDATION_STILLS = 3
+_CHUNK, _BATCH = 16, 4
+_DECAY = 1e-4
+
+
+@dataclass(frozen=True)
+class Stills:
+    """Encoded frames, one to a row."""
+
+    features: Tensor
+    targets: Tensor
+    pieces: Tensor
+    """Counted through the training pieces, and then the validation pieces."""
+    places: Tensor
+    """Within the piece."""
+
+    def __getitem__(self, rows: Tensor) -> Stills:
+        return Stills(**{name: tensor[rows] for name, tensor in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Probe:
+    weight: Tensor
+    bias: Tensor
+
+    def __call__(self, features: Tensor) -> Tensor:
+        return features @ self.weight.T + self.bias
+
+
+def gather_stills(job: Job, encoder: DinoV2Small) -> Stills | None:
+    """Encode as many stills as the time allows, or None if a first few show that it is no use."""
+    if saved := job.checkpoint.read("probe"):
+        return Stills(**saved[0]) if saved[0] else None
+    stills = _gather(job, encoder.to(job.device))
+    job.checkpoint.write("probe", vars(stills) if stills else {}, {"seconds": job.budget.spent})
+    return stills
+
+
+def _gather(job: Job, encoder: DinoV2Small) -> Stills | None:
+    budget, count = job.budget, len(job.training)
+    pilot_end, end = budget.until(_PILOT_SHARE), budget.until(_SHARE)
+    rounds = len(_PLACES) if budget.limited else _EPOCH_STILLS
+    wanted = [
+        (number, np.array([int(share * piece.frames)]))
+        for share in _PLACES[:rounds]
+        for number, piece in enumerate(job.training[:_MOST_STILLS])
+    ][:_MOST_STILLS]
+    first = min(max(_PILOT_STILLS, 5 * len(job.task.classes)), count)
+    parts = list(_encode(job, encoder, wanted[:first], pilot_end, "Trying single frames"))
+    if not parts:
+        return None
+    if (skill := _skill(_join(parts), job)) is not None and skill < _LEAST_SKILL:
+        say("Single frames say little about these classes, so all the time goes to motion.")
+        return None
+
+    assert isinstance(job.net, SmallNet)
+    held = []
+    for number, piece in enumerate(job.validation):
+        keys = np.array(job.net.key_frames(piece.frames))
+        if not job.task.from_segments and len(keys) > _VALIDATION_STILLS:
+            keys = keys[
+                (2 * np.arange(_VALIDATION_STILLS) + 1) * len(keys) // (2 * _VALIDATION_STILLS)
+            ]
+        held.append((count + number, keys))
+    rest = wanted[len(parts) :]
+    per_piece = float(np.mean([len(keys) for _, keys in held])) if held else 1.0
+    turns = interleave(len(rest), len(held), 1 / (1 + 3 * per_piece))
+    mixed = [(rest, held)[side][index] for side, index in turns]
+    return _join([*parts, *_encode(job, encoder, mixed, end, "Encoding single frames")])
+
+
+def _encode(
+    job: Job, encoder: DinoV2Small, wanted: Sequence[tuple[int, np.ndarray]], end: float, what: str
+) -> Iterator[Stills]:
+    """Decoding and encoding take turns, since each can use every core."""
+    pieces, view = [*job.training, *job.validation], job.plan.encoder_view
+    assert view is not None
+    chunks = [wanted[first : first + _CHUNK] for first in range(0, len(wanted), _CHUNK)]
+    for chunk in track(chunks, what, len(chunks)):
+        read = ahead(lambda one: job.frames.stills(pieces[one[0]], view, one[1]), chunk, DECODERS)
+        found = [
+            (*one, frames) for one, frames in zip(chunk, read, strict=True) if frames is not None
+        ]
+        images = itertools.chain.from_iterable(frames for _, _, frames in found)
+        features: list[Tensor] = []
+        for number, places, _ in found:
+            while len(features) < len(places):
+                features += _features(
+                    job, encoder, np.stack(list(itertools.islice(images, _BATCH)))
+                )
+            own, features = torch.stack(features[: len(places)]), features[len(places) :]
+            targets = torch.from_numpy(_targets(job, pieces[number], places))
+            yield Stills(own, targets, torch.full((len(own),), number), torch.from_numpy(places))
+            if job.budget.spent > end:
+                return
+
+
+@torch.no_grad()
+def _features(job: Job, encoder: DinoV2Small, images: np.ndarray) -> Tensor:
+    batch = to_clip(torch.from_numpy(images[:, None]).to(job.device), job.spec)[:, :, 0]
+    with torch.autocast(job.device.type, torch.bfloat16, enabled=job.bf16):
+        return encoder(batch).float().cpu()
+
+
+def _targets(job: Job, piece: Piece, places: np.ndarray) -> np.ndarray:
+    if not job.task.from_segments:
+        return np.tile(job.task.video_target(piece.labels), (len(places), 1))
+    # A key frame speaks for all the windows until the next one.
+    assert isinstance(job.net, SmallNet)
+    reach_seconds = job.net.key_step / piece.fps
+    return job.task.window_targets(piece.segments, piece.seconds(places), reach_seconds)
+
+
+def _join(parts: Sequence[Stills]) -> Stills:
+    return Stills(**{name: torch.cat([vars(p)[name] for p in parts]) for name in vars(parts[0])})
+
+
+def _skill(stills: Stills, job: Job) -> float | None:
+    """From 0 for guessing to 1, cross-validated by group. None with too little to tell."""
+    videos = [job.training[number].video for number in stills.pieces.tolist()]
+    names = [video.group or str(video.path) for video in videos]
+    if len(set(names)) < 8:
+        names = [str(number) for number in stills.pieces.tolist()]
+    order = {name: rank for rank, name in enumerate(dict.fromkeys(names))}
+    # Pieces come class by class in turn, so taking every fourth could leave a class out.
+    folds = torch.tensor([zlib.crc32(str(order[name]).encode()) % 4 for name in names])
+    task = replace(job.task, balance=True)
+    common = (stills.targets >= 0.5).sum(0) >= 4
+    if len(folds.unique()) < 2 or common.sum() < (1 if task.multi_label else 2):
+        return None
+    logits = torch.zeros_like(stills.targets)
+    for fold in folds.unique():
+        logits[folds == fold] = fit_probe(stills[folds != fold], task)(
+            stills.features[folds == fold]
+        )
+    rows = slice(None) if task.multi_label else stills.targets[:, common].any(1)
+    targets = stills.targets[rows] * common
+    chance = task.chance(targets)
+    return (task.score(logits[rows], targets) - chance) / max(1 - chance, 1e-6)
+
+
+def fit_probe(stills: Stills, task: Task) -> Probe:
+    """Logistic regression on standardised features, with the task's own loss."""
+    features, targets = stills.features, stills.targets
+    mean = features.mean(0)
+    spread = (features.std(0, correction=0) + 1e-3) * features.shape[1] ** 0.5
+    inputs = (features - mean) / spread
+    shares = torch.ones(len(inputs))
+    if task.balance and not task.multi_label:
+        shares = targets @ (1 / targets.sum(0).clamp(min=1))
+    shares /= shares.sum()
+    # The sigmoid loss is a mean over classes, and the softmax loss is not.
+    decay = _DECAY / (len(task.classes) if task.multi_label and not task.competing else 1)
+    weight = torch.zeros(len(task.classes), inputs.shape[1], requires_grad=True)
+    bias = torch.zeros(len(task.classes), requires_grad=True)
+    optimizer = torch.optim.LBFGS(
+        [weight, bias], max_iter=60, history_size=10, line_search_fn="strong_wolfe"
+    )
+
+    def closure() -> Tensor:
+        optimizer.zero_grad()
+        loss = task.losses(inputs @ weight.T + bias, targets) @ shares
+        loss = loss + decay * (weight.square().sum() + bias.square().sum())
+        loss.backward()
+        return loss
+
+    optimizer.step(closure)
+    scaled = weight.detach() / spread
+    return Probe(scaled, bias.detach() - scaled @ mean)

@@ -1,0 +1,103 @@
+"""A network's window scores on the validation pieces, beside their labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vidspan.inference.compute import to_clip
+from vidspan.inference.spec import ModelSpec
+from vidspan.models.base import VideoNet
+from vidspan.models.pooling import pool
+from vidspan.training.batches import even_out
+from vidspan.training.frames import Frames
+from vidspan.training.pieces import Piece
+from vidspan.training.task import Task
+
+_BATCH_PIXELS = 1_500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    piece: Piece
+    centres: np.ndarray
+    """(windows,): places within the piece."""
+    windows: Tensor
+    """(windows, classes): the network's own logits."""
+    pooled: Tensor
+    """(classes,)."""
+
+
+@torch.no_grad()
+def score_pieces(
+    net: VideoNet, spec: ModelSpec, pieces: Sequence[Piece], frames: Frames, bf16: bool
+) -> list[Scored]:
+    """Those that can be decoded, shortest first. A sampler's test clips are averaged."""
+    net.eval()
+    device = net.fc.weight.device
+    scored = []
+    for group in _groups(pieces, spec, frames, pad=net.geometry.padding == 0 or _repeats(net)):
+        batch, lengths = even_out([clip for _, _, clips in group for clip in clips])
+        with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
+            features = net.window_features(to_clip(batch.to(device), spec), lengths.to(device))
+        rows = iter(features.float())
+        for piece, indices, _ in group:
+            centres = [window.centre for window in net.geometry.windows(indices.shape[1])]
+            own = torch.stack([next(rows)[:, : len(centres)] for _ in indices])
+            windows = net.classify(own)
+            by_features = net.pooling == "feature_max"
+            pooled = net.fc(own.amax(2)) if by_features else pool(windows, net.pooling)
+            places = np.interp(centres, np.arange(indices.shape[1]), indices[0])
+            scored.append(Scored(piece, places, windows[0].T.cpu(), pooled.mean(0).cpu()))
+    return scored
+
+
+def _repeats(net: VideoNet) -> bool:
+    """Whether the network itself goes on past a clip's end by repeating the last frame."""
+    return "motion_size" in net.options
+
+
+def _groups(
+    pieces: Sequence[Piece], spec: ModelSpec, frames: Frames, *, pad: bool
+) -> Iterator[list[tuple[Piece, np.ndarray, Tensor]]]:
+    """Pieces that make one batch, each with its (clips, n) indices and their frames."""
+    group: list[tuple[Piece, np.ndarray, Tensor]] = []
+    pixels = 0
+    for piece in sorted(pieces, key=lambda piece: piece.frames):
+        indices = spec.sampler.test_indices(piece.frames)
+        if (read := frames.read(piece, spec.view, indices.ravel())) is None:
+            continue
+        pixels += read.size // 3
+        if group and (pixels > _BATCH_PIXELS or (not pad and indices.shape != group[-1][1].shape)):
+            yield group
+            group, pixels = [], read.size // 3
+        group.append((piece, indices, torch.from_numpy(read).unflatten(0, indices.shape)))
+    if group:
+        yield group
+
+
+def by_video(scored: Sequence[Scored]) -> list[list[Scored]]:
+    ordered = sorted(scored, key=lambda each: (each.piece.video.path, each.piece.start))
+    return [list(own) for _, own in groupby(ordered, lambda each: each.piece.video.path)]
+
+
+def examples(scored: Sequence[Scored], net: VideoNet, task: Task) -> tuple[Tensor, Tensor]:
+    """Logits and targets, (examples, classes), of every video or, with segments, every window."""
+    if task.from_segments:
+        targets = [window_targets(each, net, task) for each in scored]
+        return torch.cat([each.windows for each in scored]), torch.cat(targets)
+    videos = by_video(scored)
+    logits = [pool(torch.stack([e.pooled for e in own], 1)[None], net.pooling) for own in videos]
+    labels = [task.video_target(own[0].piece.labels) for own in videos]
+    return torch.cat(logits), torch.from_numpy(np.stack(labels))
+
+
+def window_targets(scored: Scored, net: VideoNet, task: Task) -> Tensor:
+    piece = scored.piece
+    seconds, step_seconds = piece.seconds(scored.centres), net.geometry.step / piece.fps
+    return torch.from_numpy(task.window_targets(piece.segments, seconds, step_seconds))
