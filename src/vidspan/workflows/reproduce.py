@@ -42,6 +42,9 @@ EXPERIMENTS = {
         "45 minutes; --quick 12",
         ("training",),
     ),
+    "costs": Experiment(
+        "costs", "Video BagNet, Table 1; TFCNet, Table 2 and the costs", "nothing", "20 seconds"
+    ),
 }
 
 # These would make a row something other than its name says.

@@ -1,0 +1,35 @@
+"""CATER's snitch localisation (Girdhar and Ramanan, 2020)."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from vidspan.data.benchmarks.download import Download, check_listed_once
+from vidspan.data.labelled import LabelledVideo
+from vidspan.data.readers.text import numbered_lines, read_text
+from vidspan.errors import InputError
+
+GRID = 6
+
+
+def read_cater(folder: Path) -> list[LabelledVideo]:
+    """A label is the snitch's last cell, 0 to 35. The list `val` becomes the test split."""
+    download, videos = Download(folder), []
+    for name, split in ("train", "train"), ("val", "test"):
+        path = download.file(
+            f"localize/{name}.txt", "Unpack lists.zip of CATER's all_actions there."
+        )
+        for origin, line in numbered_lines(path, read_text(path)):
+            *video, cell = line.rsplit(maxsplit=1)
+            if not video or cell not in map(str, range(GRID * GRID)):
+                raise InputError(
+                    f"{origin}: {line!r} is not a video's name and a cell from 0 to 35. "
+                    "Use the lists of the task `localize`."
+                )
+            videos.append(LabelledVideo(download.video(video[0]), (cell,), split, origin=origin))
+    return check_listed_once(videos)
+
+
+def cell_distance(first: int, second: int) -> int:
+    """CATER's L1: the steps along rows and columns between two cells."""
+    return abs(first % GRID - second % GRID) + abs(first // GRID - second // GRID)
