@@ -68,7 +68,7 @@ class Slide:
         self._shape = one_pass(net, self._sampler.test_indices(length)[0])
         step = net.geometry.step * (sampler.stride if sampler.kind == "clip" else 1)
         self._hop = min(max(length // 2 // step, 1) * step, length)
-        self._kept_until = -math.inf
+        self._kept_until = self._newest = -math.inf
 
     def over(self, count: int) -> Iterator[Pass]:
         while self.start + self.length < count:
@@ -89,11 +89,13 @@ class Slide:
     def _place(self, shape: Pass, start: int, until: float) -> Pass:
         positions = shape.positions + start
         first, end = positions.searchsorted([self._kept_until, until], "right")
-        if first == end and until < math.inf:
+        nearest = max(end - 1, 0)
+        if first == end and positions[nearest] > self._newest:
             # A model with very few windows may have none in the middle of a pass.
-            first = max(end - 1, 0)
-            end, until = first + 1, max(until, positions[first])
-        self._kept_until = until
+            first, end = nearest, nearest + 1
+        if first < end:
+            self._newest = positions[end - 1]
+        self._kept_until = max(until, self._newest)
         return Pass(shape.frames + start, shape.windows[first:end], positions[first:end])
 
 
