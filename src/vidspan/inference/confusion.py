@@ -1,0 +1,118 @@
+"""What is mistaken for what, counted and drawn."""
+
+from __future__ import annotations
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from enum import Enum
+
+import numpy as np
+
+from vidspan.files import PathLike, replacing, write_csv
+from vidspan.progress import printable
+
+_MAX_DRAWN = 60
+_MAX_NAME = 28
+
+
+class Other(Enum):
+    NONE = "(none)"
+    UNREADABLE = "(unreadable)"
+
+
+Key = str | Other
+
+
+class Confusion:
+    """Each row adds up to the amount of its true class.
+
+    With several labels, one that is missed is shared among those given wrongly, or goes to
+    `(none)` if there are none. With one label each, that is the usual matrix.
+    """
+
+    def __init__(self, classes: Sequence[str], unit: str) -> None:
+        self._classes, self._unit = classes, unit
+        self.cells: dict[tuple[Key, Key], float] = defaultdict(float)
+
+    def add(self, truth: Iterable[str], given: Iterable[Key], amount: float = 1) -> None:
+        true: set[Key] = set(truth)
+        said = set(given)
+        for name in true & said:
+            self.cells[name, name] += amount
+        if true == said and true:
+            return
+        wrong = said - true or {Other.NONE}
+        for missed in true - said or {Other.NONE}:
+            for name in wrong:
+                self.cells[missed, name] += amount / len(wrong)
+
+    def write_table(self, path: PathLike) -> None:
+        order = {key: number for number, key in enumerate(self._keys())}
+        cells = sorted(self.cells.items(), key=lambda cell: [order[key] for key in cell[0]])
+        rows = ([*map(_name, keys), _number(amount)] for keys, amount in cells)
+        write_csv(path, ["truth", "predicted", self._unit], rows)
+
+    def draw(self, path: PathLike, title: str) -> None:
+        from matplotlib.figure import Figure
+
+        totals: dict[Key, float] = defaultdict(float)
+        errors: dict[Key, float] = defaultdict(float)
+        for (true, said), amount in self.cells.items():
+            totals[true] += amount
+            for key in true, said:
+                errors[key] += amount * (true != said)
+        keys = [key for key in self._keys() if key in errors]
+        if len(keys) > _MAX_DRAWN:
+            worst = set(sorted(keys, key=lambda key: -errors[key])[:_MAX_DRAWN])
+            keys = [key for key in keys if key in worst]
+            title += f"\nThe {_MAX_DRAWN} classes with the most errors"
+        given = {*self._classes, *(said for _, said in self.cells)}
+        rows = [key for key in keys if key in totals or key in self._classes]
+        columns = [key for key in keys if key in given]
+        amounts = np.array([[self.cells.get((r, c), 0) for c in columns] for r in rows], float)
+        shares = amounts / np.array([totals.get(key) or 1 for key in rows])[:, None]
+
+        side = max(len(rows), len(columns))
+        cell_inches = min(max(3.6 / side, 0.24), 0.9) if side > 20 else max(3.6 / side, 0.42)
+        points = 7 if side > 20 else 10
+        figure = Figure(figsize=(cell_inches * len(columns), cell_inches * len(rows)), dpi=110)
+        axes = figure.add_axes((0, 0, 1, 1))
+        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        text = {"parse_math": False, "fontsize": points}
+        slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        axes.set_xticks(range(len(columns)), map(_short, columns), **text | slanted)
+        axes.set_yticks(range(len(rows)), map(_short, rows), **text)
+        axes.set(xlabel="Predicted", ylabel="Truth")
+        axes.set_title(f"{title}\nNumbers are {self._unit}", parse_math=False, fontsize=11)
+        for row, column in np.argwhere(amounts >= 0.05):
+            colour = "white" if shares[row, column] > 0.55 else "black"
+            amount = amounts[row, column]
+            label = f"{amount:.0f}" if amount >= 9.95 else f"{round(amount, 1):g}"
+            size = points if len(label) < 5 else points - 2
+            axes.text(column, row, label, ha="center", va="center", color=colour, fontsize=size)
+        width = figure.get_figwidth()
+        bar = figure.add_axes((1 + 0.15 / width, 0, 0.15 / width, 1))
+        figure.colorbar(image, bar, label="Share of the true class")
+        with replacing(path) as partial, warnings.catch_warnings():
+            # A script that the font lacks is drawn as boxes; the table has the names in full.
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            figure.savefig(partial, bbox_inches="tight")
+
+    def _keys(self) -> list[Key]:
+        seen = {key for keys in self.cells for key in keys if isinstance(key, str)}
+        return [*self._classes, *sorted(seen.difference(self._classes)), *Other]
+
+
+def _name(key: Key) -> str:
+    return key.value if isinstance(key, Other) else key
+
+
+def _short(key: Key) -> str:
+    name = printable(_name(key)).replace("\n", " ")
+    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 9]}…{name[-8:]}"
+
+
+def _number(amount: float) -> float:
+    amount = round(amount, 3)
+    return int(amount) if amount == int(amount) else amount

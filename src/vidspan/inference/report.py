@@ -1,0 +1,117 @@
+"""The result of an evaluation, and the files that hold it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from vidspan.data.labelled import LabelledVideo
+from vidspan.files import write_csv, write_json
+from vidspan.inference.answer import Prediction
+from vidspan.inference.confusion import Confusion
+from vidspan.inference.segment_metrics import ClassSegmentMetrics
+from vidspan.video.info import VideoError
+
+Metric = Literal["top1", "map", "frame_map"]
+Outcome = Prediction | VideoError
+
+METRIC_NAMES = {"top1": "top-1", "map": "mAP", "frame_map": "frame mAP"}
+
+
+@dataclass(frozen=True)
+class ClassMetrics:
+    """Of whole videos. A figure is None where it would divide by zero."""
+
+    videos: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    ap: float | None
+    segments: ClassSegmentMetrics | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    path: str
+    problem: str
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores are from 0 to 1. One that the labels do not allow is None."""
+
+    split: str
+    videos: int
+    """Unreadable ones included."""
+    metric: Metric
+    """The main figure, which `score` repeats."""
+    score: float
+    low: float | None
+    high: float | None
+    """The 95% interval of `score`. One video alone gives none."""
+    groups: int | None
+    """How many groups were resampled for the interval; None if single videos were."""
+    top1: float | None
+    top5: float | None
+    mean_class_accuracy: float | None
+    map: float
+    frame_map: float | None
+    frame_f1: float | None
+    segment_map: dict[str, float | None] | None
+    time_agreement: float | None
+    unsure: int
+    per_class: dict[str, ClassMetrics]
+    unknown_labels: dict[str, int]
+    """Labels that the model has no class for, and the number of videos with each."""
+    problems: list[Failure]
+    """The videos that could not be read. They count as wrong."""
+    notes: list[str]
+
+    def as_dict(self) -> dict[str, Any]:
+        """For JSON, without the figures that the labels do not allow."""
+        kept = ("low", "high", "groups")
+        document = {k: v for k, v in asdict(self).items() if v is not None or k in kept}
+        for figures in document["per_class"].values():
+            if figures["segments"] is None:
+                del figures["segments"]
+        return document
+
+
+def write_report(
+    folder: Path,
+    result: Evaluation,
+    videos: Sequence[LabelledVideo],
+    outcomes: Sequence[Outcome],
+    confusion: Confusion,
+) -> None:
+    classes = list(result.per_class)
+    header = ["video", "truth", "predicted", "correct", "unsure", "problem"]
+    header += [f"score {name}" for name in classes]
+    write_csv(folder / "predictions.csv", header, _rows(videos, outcomes, len(classes)))
+    write_json(folder / "evaluation.json", result.as_dict())
+    confusion.write_table(folder / "confusion.csv")
+    count = f"{result.videos:,} video{'s' * (result.videos != 1)}"
+    title = f"{result.split}: {count}, {METRIC_NAMES[result.metric]} {result.score:.3f}"
+    confusion.draw(folder / "confusion.png", title)
+
+
+def _rows(
+    videos: Sequence[LabelledVideo], outcomes: Sequence[Outcome], classes: int
+) -> Iterator[list[object]]:
+    for video, outcome in zip(videos, outcomes, strict=True):
+        start = [video.path, "; ".join(video.labels)]
+        if isinstance(outcome, VideoError):
+            yield [*start, "", 0, "", outcome.problem, *[""] * classes]
+        else:
+            correct = set(outcome.labels) == set(video.labels)
+            scores = (round(score, 6) for score in outcome.scores.values())
+            yield [
+                *start,
+                "; ".join(outcome.labels),
+                int(correct),
+                int(outcome.unsure),
+                "",
+                *scores,
+            ]
