@@ -47,7 +47,7 @@ def _check_archive(path: Path) -> None:
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise InputError(f"{path} is not packed as a workbook is. {_ADVICE}")
             with archive.open(member) as file:
-                tags += count_tags(path, iter(lambda: file.read(1 << 20), b""))  # noqa: B023
+                tags += count_tags(path, iter(lambda: file.read(1 << 20), b""))
             limits.check_limit(path, tags, limits.MAX_ITEMS, "XML tags", _ADVICE)
 
 
