@@ -17,9 +17,11 @@ from vidspan.errors import VidspanError
 
 # Each command, in the order of `--help`, and the module of `vidspan.cli` with its `command`.
 COMMANDS: dict[str, str] = {
+    "demo": "demo",
     "check": "check",
     "train": "train",
     "evaluate": "evaluate",
+    "predict": "predict",
     "models": "models",
     "import": "import_checkpoint",
     "generate": "generate",

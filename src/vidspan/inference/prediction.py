@@ -1,0 +1,208 @@
+"""Labelling many videos, and writing what happens when in each."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import vidspan
+from vidspan import progress
+from vidspan.data.labelled import LabelledVideo
+from vidspan.data.readers.locate import absolute
+from vidspan.errors import InputError
+from vidspan.files import PathLike
+from vidspan.inference.answer import Prediction
+from vidspan.inference.classifier import Classifier, load
+from vidspan.inference.compute import pick_device, uses_bf16
+from vidspan.inference.folder import DESCRIPTION_FILE
+from vidspan.inference.listing import list_videos
+from vidspan.inference.results import store
+from vidspan.inference.results.guard import digest
+from vidspan.inference.results.writer import Layout, Writer
+from vidspan.inference.segments import FoundSegment, find_segments
+from vidspan.video.decode import fingerprint
+from vidspan.video.info import VideoError
+from vidspan.video.view import Crop
+
+_SHORTEST_BIN_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class PredictResult:
+    predictions: list[Prediction] = field(default_factory=list)
+    """One for each readable video, in the order given."""
+    segments: dict[Path, list[FoundSegment]] = field(default_factory=dict)
+    """By video. Empty unless the model was trained on segments or an option concerns time."""
+    failed: dict[Path, str] = field(default_factory=dict)
+    """What is wrong with each of the others."""
+
+
+def predict(
+    model: PathLike,
+    videos: PathLike | Iterable[PathLike],
+    *,
+    csv: PathLike | None = None,
+    timeline: PathLike | None = None,
+    segments: PathLike | None = None,
+    summary: PathLike | None = None,
+    bin_seconds: float | None = None,
+    subtitles: PathLike | None = None,
+    picture: PathLike | None = None,
+    min_seconds: float | None = None,
+    exclusive: bool | None = None,
+    crop: str | Crop | None = None,
+    overwrite: bool = False,
+    device: str | None = None,
+    precision: str | None = "auto",
+) -> PredictResult:
+    """Label videos and folders of videos. A broken one is named, and the rest go on.
+
+    `csv`, `timeline`, `segments` and `summary` are tables to write. `subtitles` and `picture` are
+    folders, or files for a single video. `min_seconds`, `exclusive` and `crop` default to the
+    model's own. Scores are kept beside the results, so a second run reads only new or changed
+    videos. A file that `predict` did not write, or that was edited since, needs `overwrite`.
+    """
+    given = {"segments": segments, "summary": summary, "timeline": timeline, "csv": csv}
+    given |= {"subtitles": subtitles, "picture": picture}
+    wanted = {option: Path(path) for option, path in given.items() if path is not None}
+    _check_seconds(min_seconds, bin_seconds, "summary" in wanted)
+    crop = Crop.parse(crop) if isinstance(crop, str) else crop
+    names = [videos] if isinstance(videos, str | os.PathLike) else list(videos)
+    if not names:
+        raise InputError("There are no videos to label. Give files or folders.")
+    classifier = load(model, device=device, precision=precision)
+    stems, unlisted = list_videos(map(Path, names))
+
+    spec = classifier.spec
+    rules = spec.segment_rules
+    rules = rules if min_seconds is None else replace(rules, min_seconds=min_seconds)
+    rules = rules if exclusive is None else replace(rules, exclusive=exclusive)
+    layout = Layout(spec.classes, rules, crop, bin_seconds)
+    writer = Writer(wanted, stems, layout, overwrite) if wanted and stems else None
+    timed = bool(wanted.keys() - {"csv"}) or (min_seconds, exclusive) != (None, None)
+    scoring = digest(_identity(Path(model)), crop, uses_bf16(pick_device(device), precision))
+
+    with ExitStack() as stack:
+        records = writer.records if writer else Path(stack.enter_context(TemporaryDirectory()))
+        batch = _Batch(classifier, layout, writer, timeline=timed or spec.from_segments)
+        for error in unlisted:
+            batch.fail(error)
+        for video in stems:
+            # Named so that a model trained again, or a video filmed again, frees the old scores.
+            name = digest(str(absolute(Path(model))), str(absolute(video)), crop)
+            batch.queue(video, records / f"{name}.scores", scoring)
+        batch.run()
+    done = [batch.finished[video] for video in stems if video in batch.finished]
+    return PredictResult(
+        [one.prediction for one in done],
+        {one.prediction.video: one.segments for one in done if batch.timeline},
+        batch.failed,
+    )
+
+
+class _Batch:
+    def __init__(
+        self, classifier: Classifier, layout: Layout, writer: Writer | None, *, timeline: bool
+    ) -> None:
+        self._classifier, self._layout, self._writer = classifier, layout, writer
+        self._pending: list[tuple[Path, Path, str]] = []
+        self.timeline = timeline
+        self.finished: dict[Path, store.Finished] = {}
+        self.failed: dict[Path, str] = {}
+
+    def fail(self, error: VideoError) -> None:
+        self.failed[error.path] = error.problem
+        progress.say(f"Failed: {error}")
+
+    def queue(self, video: Path, file: Path, scoring: str) -> None:
+        try:
+            key = digest(scoring, fingerprint(video))
+        except VideoError as error:
+            self.fail(error)
+            return
+        if not self._take(video, file, key):
+            self._pending.append((video, file, key))
+
+    def run(self) -> None:
+        if self.finished:
+            count, total = len(self.finished), len(self.finished) + len(self._pending)
+            progress.say(f"Finished before, so not read again: {count} of {total} videos.")
+            for note in {n: 0 for one in self.finished.values() for n in one.prediction.notes}:
+                progress.say(f"Note: {note}")
+        try:
+            with closing(self._score()) as shares:
+                for _ in progress.track(_percents(shares), "Percent done", 100):
+                    pass
+        except KeyboardInterrupt:
+            self._write_tables()
+            raise
+        self._write_tables()
+
+    def _write_tables(self) -> None:
+        if self._writer:
+            self._writer.write_tables()
+
+    def _score(self) -> Generator[float, None, None]:
+        """Yields the share of the work that is done."""
+        videos = (LabelledVideo(video, (), crop=self._layout.crop) for video, *_ in self._pending)
+        with closing(self._classifier.scans(videos, timeline=self.timeline)) as scans:
+            for number, (job, scan) in enumerate(zip(self._pending, scans, strict=True)):
+                video, file, key = job
+                try:
+                    if isinstance(scan, VideoError):
+                        raise scan
+                    with closing(store.save(file, key, scan, timeline=self.timeline)) as times:
+                        for seconds in times:
+                            yield (number + seconds / scan.info.seconds) / len(self._pending)
+                    if not self._take(video, file, key):
+                        raise VideoError(video, "lost its scores to another run. Run this again.")
+                except VideoError as error:
+                    self.fail(error)
+                if self._writer:
+                    self._writer.write_tables_if_due()
+                yield (number + 1) / len(self._pending)
+
+    def _take(self, video: Path, file: Path, key: str) -> bool:
+        """Whether the video's scores are stored. If so, its results follow from them."""
+        done = store.recall(file, key, video, self._classifier.spec)
+        if done is None or (self.timeline and not done.windows):
+            return False
+        if self.timeline:
+            done.segments = find_segments(done.chunks(), self._layout.rules, done.seconds)
+        self.finished[video] = done
+        if self._writer:
+            self._writer.add(done)
+        return True
+
+
+def _check_seconds(min_seconds: float | None, bin_seconds: float | None, summary: bool) -> None:
+    if min_seconds is not None and not 0 <= min_seconds < math.inf:
+        raise InputError(f"--min-seconds must be a number from 0 up; got {min_seconds}.")
+    if bin_seconds is not None and not summary:
+        raise InputError("--bin-seconds divides the summary. Add --summary FILE.csv.")
+    if bin_seconds is not None and not _SHORTEST_BIN_SECONDS <= bin_seconds < math.inf:
+        raise InputError(
+            f"--bin-seconds must be a number from {_SHORTEST_BIN_SECONDS} up; got {bin_seconds}."
+        )
+
+
+def _identity(model: Path) -> Sequence[object]:
+    """What the scores depend on. The description includes the checksum of the weights."""
+    folder = model if model.is_dir() else model.parent
+    description = json.loads((folder / DESCRIPTION_FILE).read_bytes())
+    kept = sorted(description.keys() - {"segment_rules", "training"})
+    return vidspan.__version__, [(name, description[name]) for name in kept]
+
+
+def _percents(shares: Iterable[float]) -> Iterator[int]:
+    done = 0
+    for share in shares:
+        while done < int(share * 100):
+            done += 1
+            yield done
