@@ -21,7 +21,9 @@ _DILATIONS: dict[Span, tuple[int, ...]] = {
     33: (1, 2, 4),
     "video": (1, 2),
 }
+# From normalised colour to grey, in units of eight grey levels.
 _LUMA = (0.299, 0.587, 0.114)
+_GREY = [luma * std * 255 / 8 for luma, std in zip(_LUMA, IMAGENET_STD, strict=True)]
 _GRID = (4, 6)
 _DROPOUT = 0.1
 
@@ -37,8 +39,6 @@ def _conv2d(in_channels: int, out_channels: int, kernel: int, stride: int = 1) -
 class Tower(nn.Module):
     """One vector for each run of `frames` frames: a 2D network on their differences and middle."""
 
-    grey: Tensor
-
     def __init__(self, frames: int, width: float, out_channels: int) -> None:
         super().__init__()
         self.geometry = convolution(frames, STEP_FRAMES if frames > 1 else 1, padded=False)
@@ -52,33 +52,36 @@ class Tower(nn.Module):
         self.place = nn.Conv2d(d, e, 1, bias=False)
         self.project = nn.Linear(2 * d + e * _GRID[0] * _GRID[1], out_channels, bias=False)
         self.norm = nn.BatchNorm1d(out_channels)
-        # From normalised colour to grey, in units of eight grey levels.
-        grey = torch.tensor(_LUMA) * torch.tensor(IMAGENET_STD) * 255 / 8
-        self.register_buffer("grey", grey, persistent=False)
         if frames > 1:
             # A network that starts on the picture learns the scene and never finds the motion.
             self.convs.get_parameter("0.0.weight").data[:, :3] = 0
         self.convs.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def _images(self, clip: Tensor) -> Tensor:
+    def _images(self, clip: Tensor, before: int, after: int) -> Tensor:
         """(batch, windows, height, width, channels)."""
         frames = clip.permute(0, 2, 3, 4, 1)
-        span, step = self.geometry.span, self.geometry.step
+        span, step, count = self.geometry.span, self.geometry.step, frames.shape[1]
         if span == 1:
             return frames
-        # In bf16, rounding would be as large as the differences themselves.
-        with torch.autocast(clip.device.type, enabled=False):
-            change = (frames @ self.grey).diff(dim=1)
-        change = change.abs().log1p().copysign(change)
-        middle = frames[:, span // 2 : -(span // 2) : step]
-        return torch.cat([middle, change.unfold(1, span - 1, step)], dim=-1)
+        grey = frames[..., 0] * _GREY[0]
+        grey = grey.add_(frames[..., 1], alpha=_GREY[1]).add_(frames[..., 2], alpha=_GREY[2])
+        change = grey.diff(dim=1)
+        # Repeated edge frames differ by nothing.
+        change = F.pad(change.abs().add(1).log().copysign(change), (0, 0, 0, 0, before, after))
+        change = change.unfold(1, span - 1, step)
+        middles = torch.arange(change.shape[1], device=clip.device) * step + span // 2 - before
+        return torch.cat([frames.index_select(1, middles.clamp(0, count - 1)), change], dim=-1)
 
-    def forward(self, clip: Tensor) -> Tensor:
-        images = self._images(clip)
+    def forward(self, clip: Tensor, before: int = 0, after: int = 0) -> Tensor:
+        """`before` and `after` say how often the edge frames are repeated."""
+        images = self._images(clip, before, after)
         maps = self.convs(images.flatten(0, 1).permute(0, 3, 1, 2))
         # The mean and the maximum say what is anywhere in the picture; the grid says where.
-        where = F.adaptive_avg_pool2d(self.place(maps), _GRID).flatten(1)
-        vectors = self.project(torch.cat([maps.mean((2, 3)), maps.amax((2, 3)), where], dim=1))
+        where = self.place(maps)
+        if where.shape[2:] != _GRID:
+            where = F.adaptive_avg_pool2d(where, _GRID)
+        most = F.adaptive_max_pool2d(maps, 1).flatten(1)
+        vectors = self.project(torch.cat([maps.mean((2, 3)), most, where.flatten(1)], dim=1))
         return F.relu(self.norm(vectors)).unflatten(0, images.shape[:2]).transpose(1, 2)
 
 
@@ -155,13 +158,13 @@ class MotionPath(nn.Module):
 
     def forward(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
         geometry, frames = self.geometry, clip.shape[2]
-        # Past the first window that holds nothing but the edge frame, the tower would repeat itself.
+        # Past the first window that holds only the edge frame, the tower would repeat itself.
         before = min(geometry.padding, _TOWER_FRAMES - 1)
         spared = (geometry.padding - before) // geometry.step
         after = geometry.end(geometry.count(frames) - 1) - frames
         spared_after = min(spared, max(after - _TOWER_FRAMES + 1, 0) // geometry.step)
         after -= spared_after * geometry.step
-        x = self.tower(repeat_edges(self._shrink(clip), before, after))
+        x = self.tower(self._shrink(clip), before, after)
         x = self.blocks(repeat_edges(x, spared, spared_after))
         if self.whole is not None:
             own = [frames] * len(clip) if lengths is None else lengths.tolist()

@@ -36,7 +36,13 @@ def calibrate(spec: ModelSpec, net: VideoNet, task: Task, scored: Sequence[Score
     # Labels do not say when a class is on, only that it is at some time: at its highest window.
     peaks = [torch.cat([each.windows for each in own]).amax(0) for own in by_video(scored)]
     window = platt(torch.stack(peaks), targets)
-    return replace(spec, calibration=Calibration(scale, bias, *window, _UNSURE_BELOW))
+    pairs = []
+    for own, peak in zip(by_video(scored), peaks, strict=True):
+        odds = peak[None].numpy()
+        timeline = Timeline(task.classes, np.zeros(1), odds, expit(window[0] * odds + window[1]))
+        pairs.append((timeline, own[0].piece.video))
+    calibration = Calibration(scale, bias, *window, _UNSURE_BELOW)
+    return replace(spec, calibration=calibration, segment_rules=fit_rules(pairs))
 
 
 def _for_segments(

@@ -1,4 +1,4 @@
-"""Videos cut into the pieces that training reads, and the order in which they are worth decoding."""
+"""Videos cut into the pieces that training reads, in the order that they are worth decoding."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ def _cuts(start: int, stop: int, clip_frames: int | None) -> list[int]:
 
 
 def by_worth(pieces: Sequence[Piece], seed: int) -> list[Piece]:
-    """An order whose every beginning is a fair sample: classes take turns, and videos within them."""
+    """Every beginning of this order is a fair sample: classes take turns, as do their videos."""
     rng = np.random.default_rng(seed)
     shuffled = [pieces[index] for index in rng.permutation(len(pieces))]
     seen: dict[tuple[str | None, Path], int] = defaultdict(int)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import TypeAdapter
 
 import vidspan
 from vidspan.data.labelled import LabelledVideo
@@ -20,6 +19,7 @@ from vidspan.inference.compute import pick_device, uses_bf16
 from vidspan.inference.folder import is_model, read_model, write_model
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import VideoNet
+from vidspan.models.dinov2 import DinoV2Small
 from vidspan.models.geometry import Span
 from vidspan.progress import say
 from vidspan.training.batches import Batches
@@ -35,15 +35,13 @@ from vidspan.training.loop import Loop, State
 from vidspan.training.network import build_network, choose_start, find_encoder, freeze
 from vidspan.training.pieces import by_worth, cut_pieces
 from vidspan.training.plan import Plan, make_plan
-from vidspan.training.probe import gather_stills
+from vidspan.training.probe import Stills, gather_stills
+from vidspan.training.record import FREE, make_record, restore_plan
 from vidspan.training.settings import DEFAULT_SECONDS, Settings, read_settings, to_toml
 from vidspan.training.validation import examples, score_pieces
 from vidspan.video.cache import FrameCache
 
 _READ = ReadOptions()
-_PLAN = TypeAdapter(Plan)
-# These change how fast a run goes and not what it is, so they may change when it resumes.
-_FREE = ("device", "precision", "workers")
 
 
 @dataclass(frozen=True)
@@ -107,7 +105,7 @@ def run(
             return _result(out, *read_model(out))
         elif is_model(out) and not overwrite:
             raise InputError(
-                f"{out} already holds a model. Choose another --out, or replace it with --overwrite."
+                f"{out} already holds a model. Choose another --out, or add --overwrite."
             )
         return _train(data, out, settings, read, checkpoint, record, started)
 
@@ -123,7 +121,7 @@ def _train(
 ) -> TrainResult:
     plan = None
     if record is not None:
-        settings, plan = _stored(record, settings, checkpoint)
+        settings, plan = restore_plan(record, settings, checkpoint)
     elif not settings.epochs:
         settings = settings.model_copy(update={"time": settings.time or DEFAULT_SECONDS})
     start, device = choose_start(settings), pick_device(settings.device)
@@ -151,11 +149,7 @@ def _train(
     del stages
 
     if record is None:
-        record = {
-            "settings": settings.as_dict(),
-            "plan": _PLAN.dump_python(plan, mode="json"),
-            "data": corpus.fingerprint(),
-        }
+        record = make_record(settings, plan, corpus)
         checkpoint.begin(record)
     frames = Frames(cache, plan.settings.fps)
     clip_frames = plan.settings.frames if plan.settings.sampler == "consecutive" else None
@@ -181,7 +175,26 @@ def _train(
         checkpoint.end()
         raise VidspanError(_diverged(state, plan, "before there was a model to keep"))
 
-    scored = score_pieces(net, spec, held, frames, bf16)
+    result = _finish(job, state, stills, encoder, corpus, out)
+    checkpoint.end()
+    if state.diverged:
+        raise VidspanError(_diverged(state, plan, f"and the best model until then is in {out}"))
+    if budget.spent > 1.1 * budget.total:
+        say(f"Starting, checking and saving left too little of --time {budget.total:g}s.")
+    return result
+
+
+def _finish(
+    job: Job,
+    state: State,
+    stills: Stills | None,
+    encoder: DinoV2Small | None,
+    corpus: Corpus,
+    out: Path,
+) -> TrainResult:
+    """Join the paths, calibrate, and write the model folder."""
+    net, spec, plan, task, frames = job.net, job.spec, job.plan, job.task, job.frames
+    scored = score_pieces(net, spec, job.validation, frames, job.bf16)
     facts: dict[str, Any] = {}
     if stills and encoder and plan.encoder_view:
         if fused := fuse(job, scored, stills, encoder):
@@ -195,7 +208,7 @@ def _train(
         facts |= {"metric": task.metric, "score": task.score(*examples(scored, net, task))}
     failed = {str(path): why for path, why in (corpus.failed | frames.failed).items()}
     write_curves(out, state.points, task.metric, state.best_step)
-    used = {name: value for name, value in plan.settings.as_dict().items() if name not in _FREE}
+    used = {name: value for name, value in plan.settings.as_dict().items() if name not in FREE}
     write_text(out / "settings.toml", to_toml(used))
     facts |= {
         "vidspan": vidspan.__version__,
@@ -203,38 +216,12 @@ def _train(
         "videos": {"train": len(corpus.training), "val": len(corpus.validation)},
         "steps": state.step,
         "kept_step": state.best_step,
-        "seconds": round(budget.spent, 1),
+        "seconds": round(job.budget.spent, 1),
         "failed": failed,
     }
     spec = replace(spec, training=facts)
     write_model(out, net, spec)
-    checkpoint.end()
-    if state.diverged:
-        raise VidspanError(_diverged(state, plan, f"and the best model until then is in {out}"))
-    if budget.spent > 1.1 * budget.total:
-        say(f"Starting, checking and saving left too little of --time {budget.total:g}s.")
     return _result(out, net, spec)
-
-
-def _stored(
-    record: Mapping[str, Any], given: Settings, checkpoint: Checkpoint
-) -> tuple[Settings, Plan]:
-    """The settings and plan of the unfinished run. Any given now must agree with them."""
-    try:
-        settings, plan = Settings(**record["settings"]), _PLAN.validate_python(record["plan"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise checkpoint.damaged(error) from None
-    for name in sorted(given.model_fields_set - set(_FREE)):
-        if getattr(given, name) not in (getattr(settings, name), getattr(plan.settings, name)):
-            flag = f"--{name.replace('_', '-')}"
-            was = settings.as_dict().get(name)
-            raise InputError(
-                f"The unfinished run was started {f'with {flag} {was}' if was else f'without {flag}'}. "
-                "Resume with the same settings or none, or start again with --overwrite."
-            )
-    free = {name: getattr(given, name) for name in given.model_fields_set & set(_FREE)}
-    plan = replace(plan, settings=plan.settings.model_copy(update=free))
-    return settings.model_copy(update=free), plan
 
 
 def _say_plan(plan: Plan, corpus: Corpus, net: VideoNet, device: torch.device, bf16: bool) -> None:

@@ -28,7 +28,7 @@ _ACCIDENTAL_OVERLAP = 0.005
 
 @dataclass(frozen=True)
 class Task:
-    """Logits and targets are (examples, classes). An example is a video or, with segments, a window."""
+    """Logits and targets are (examples, classes): of videos or, with segments, of windows."""
 
     classes: tuple[str, ...]
     multi_label: bool = False

@@ -14,6 +14,7 @@ from vidspan.inference.compute import to_clip
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import VideoNet
 from vidspan.models.pooling import pool
+from vidspan.models.small import SmallNet
 from vidspan.training.batches import even_out
 from vidspan.training.frames import Frames
 from vidspan.training.pieces import Piece
@@ -41,7 +42,7 @@ def score_pieces(
     net.eval()
     device = net.fc.weight.device
     scored = []
-    for group in _groups(pieces, spec, frames, pad=net.geometry.padding == 0 or _repeats(net)):
+    for group in _groups(pieces, spec, frames, pad=isinstance(net, SmallNet)):
         batch, lengths = even_out([clip for _, _, clips in group for clip in clips])
         with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
             features = net.window_features(to_clip(batch.to(device), spec), lengths.to(device))
@@ -57,15 +58,13 @@ def score_pieces(
     return scored
 
 
-def _repeats(net: VideoNet) -> bool:
-    """Whether the network itself goes on past a clip's end by repeating the last frame."""
-    return "motion_size" in net.options
-
-
 def _groups(
     pieces: Sequence[Piece], spec: ModelSpec, frames: Frames, *, pad: bool
 ) -> Iterator[list[tuple[Piece, np.ndarray, Tensor]]]:
-    """Pieces that make one batch, each with its (clips, n) indices and their frames."""
+    """Pieces that make one batch, each with its (clips, n) indices and their frames.
+
+    With `pad`, lengths may differ: that network itself repeats the last frame past a clip's end.
+    """
     group: list[tuple[Piece, np.ndarray, Tensor]] = []
     pixels = 0
     for piece in sorted(pieces, key=lambda piece: piece.frames):
