@@ -23,7 +23,7 @@ _HOMES = {
     "load": "inference.classifier",
     "predict": "inference.prediction",
     "reproduce": "workflows.reproduce",
-    "save_model": "inference.folder",
+    "save_model": "inference.saving",
     "single_action_share": "workflows.order",
     "train": "training.run",
 }
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
     from vidspan.inference.classifier import Classifier as Classifier
     from vidspan.inference.classifier import load as load
     from vidspan.inference.evaluation import evaluate as evaluate
-    from vidspan.inference.folder import save_model as save_model
     from vidspan.inference.prediction import predict as predict
+    from vidspan.inference.saving import save_model as save_model
     from vidspan.models.zoo import create_model as create_model
     from vidspan.training.run import train as train
     from vidspan.training.settings import Settings as Settings

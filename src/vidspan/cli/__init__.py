@@ -1,10 +1,5 @@
 """The command line: arguments in, text out."""
 
-import time
-
-# Taken before any other import, since `--time` covers the whole command.
-STARTED = time.monotonic()
-
 
 def main(arguments: list[str] | None = None) -> int:
     """Run one command, by default the process's own, and return its exit status."""

@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vidspan.cli import STARTED as STARTED
-
 if TYPE_CHECKING:
     from vidspan.data.readers.options import ReadOptions
 
@@ -43,8 +41,8 @@ TierFlag = Annotated[
     typer.Option(
         "--tier",
         metavar="NAME",
-        help="The ELAN tier, BORIS subject, VIA attribute or Label Studio control to read. "
-        "May be repeated.",
+        help="The ELAN tier, BORIS subject, VIA attribute, Label Studio control or workbook sheet "
+        "to read. May be repeated.",
     ),
 ]
 LabelFpsFlag = Annotated[

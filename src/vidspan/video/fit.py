@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import get_args
 
 import av
 import av.filter
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from vidspan.errors import InputError
+from vidspan.errors import InputError, unknown
 from vidspan.video.hdr import HLG, PQ, tone_map
 from vidspan.video.info import MAX_PIXELS, MAX_SIDE
-from vidspan.video.view import Crop, View
+from vidspan.video.view import Crop, Fit, View
 
 # Without the last three, swscale halves the colour resolution of its output and darkens it a bit.
 _AREA = int(
@@ -144,6 +145,8 @@ def check_rgb(rgb: np.ndarray) -> None:
 
 
 def check_view(view: View) -> None:
+    if view.fit not in get_args(Fit):
+        raise unknown("fit", view.fit, get_args(Fit))
     sides = view.width, view.height
     if min(sides) < 1 or max(sides) > MAX_SIDE or view.width * view.height > MAX_PIXELS:
         raise InputError(f"Frames cannot be scaled to {view.width}×{view.height} pixels.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,3 +47,10 @@ class View:
     height: int
     fit: Fit = "pad"
     crop: Crop | None = None
+
+
+def as_crop(crop: Crop | str | Sequence[int]) -> Crop:
+    """From `"X,Y,W,H"` or those four numbers."""
+    if isinstance(crop, Crop):
+        return crop
+    return Crop.parse(crop if isinstance(crop, str) else ",".join(map(str, crop)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from vidspan import progress
 from vidspan.data.checks import DataCheck, check_videos
 from vidspan.data.labelled import LabelledVideo
-from vidspan.data.readers import ReadOptions, read_labels
+from vidspan.data.readers import ReadOptions, read_labels_as_written
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.training.settings import Settings, read_settings
@@ -64,7 +64,8 @@ def check(
         seconds, fps = round(info.seconds, 3), round(info.fps, 3)
         report = VideoCheck(info.frames, info.width, info.height, seconds, fps)
     else:
-        videos = [replace(v, crop=v.crop or settings.crop) for v in read_labels(data, read)]
+        listed = read_labels_as_written(data, read)
+        videos = [replace(video, crop=video.crop or settings.crop) for video in listed]
         report, infos, _ = check_videos(videos, FrameCache(), decode=decode)
         unusable = {problem.path for problem in report.problems if problem.blocking}
         videos = [video for video in videos if str(video.path) not in unusable]
