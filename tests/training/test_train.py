@@ -1,0 +1,180 @@
+import csv
+import itertools
+import json
+import shutil
+import time
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import vidspan
+from vidspan.inference.folder import read_model
+from vidspan.training import budget
+from vidspan.video.encode import write_video
+
+
+@pytest.fixture(scope="module")
+def model(sideways, tiny, tmp_path_factory):
+    out = tmp_path_factory.mktemp("trained") / "model"
+    vidspan.train(sideways, out, epochs=14, **tiny)
+    return out
+
+
+def _table(path, rows):
+    path.write_text("\n".join(",".join(map(str, row)) for row in rows))
+    return path
+
+
+def test_learns_what_only_motion_shows(model, sideways):
+    classifier = vidspan.load(model)
+    videos = sorted(sideways.glob("test/*/*.mp4"))
+    right = [classifier.predict(video).label == video.parent.name for video in videos]
+    assert np.mean(right) > 0.9
+
+
+def test_writes_curves_and_nothing_left_over(model):
+    names = {path.name for path in model.iterdir()}
+    assert {"curves.csv", "curves.png", "settings.toml", "model.json"} <= names
+    assert "checkpoint" not in names
+    with (model / "curves.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [float(row["epoch"]) for row in rows] == list(range(1, 15))
+    assert float(rows[-1]["training_loss"]) < float(rows[0]["training_loss"])
+    assert Image.open(model / "curves.png").width > 500
+    best = max(rows, key=lambda row: (float(row["validation_score"]), int(row["step"])))
+    assert read_model(model)[1].training["kept_step"] == int(best["step"])
+
+
+def test_stored_settings_and_seed_give_the_same_model(sideways, tiny, tmp_path, same_weights):
+    vidspan.train(sideways, tmp_path / "a", epochs=2, **tiny)
+    vidspan.train(sideways, tmp_path / "b", config=tmp_path / "a" / "settings.toml", workers=2)
+    vidspan.train(sideways, tmp_path / "c", config=tmp_path / "a" / "settings.toml", seed=1)
+    assert same_weights(tmp_path / "a", tmp_path / "b")
+    assert not same_weights(tmp_path / "a", tmp_path / "c")
+
+
+def test_command_prints_json_and_says_what_it_picked(cli, sideways, tmp_path):
+    out = tmp_path / "model"
+    ran = cli("train", sideways, "--out", out, "--epochs", 1, "--no-pretrained", "--json")
+    assert ran.status == 0
+    assert ran.json()["model"] == str(out) and ran.json()["span"] == 17
+    spec = read_model(out)[1]
+    assert "10 frames a second" in ran.err and spec.sampler.fps == 10
+    assert f"{spec.view.width}×{spec.view.height}" in ran.err
+
+
+def test_the_schedule_ends_with_the_budget(sideways, tiny, tmp_path, monkeypatch):
+    """On a clock that ticks when it is read."""
+    ticks = itertools.count(time.monotonic(), 0.5)
+    monkeypatch.setattr(budget, "time", type("Clock", (), {"monotonic": ticks.__next__}))
+    result = vidspan.train(sideways, tmp_path, time="2m", lr=0.01, **tiny)
+    assert 108 <= result.seconds <= 132
+    with (tmp_path / "curves.csv").open(encoding="utf-8-sig") as file:
+        rates = [float(row["learning_rate"]) for row in csv.DictReader(file)]
+    assert max(rates) > 0.008 and rates[-1] < 1e-4
+
+
+def test_overwrites_only_when_told(model, sideways, tiny, tmp_path, same_weights):
+    out = shutil.copytree(model, tmp_path / "model")
+    with pytest.raises(vidspan.InputError, match="--overwrite"):
+        vidspan.train(sideways, out, epochs=1, **tiny)
+    with pytest.raises(vidspan.InputError):
+        vidspan.train(tmp_path / "nowhere", out, epochs=1, overwrite=True, **tiny)
+    assert same_weights(model, out)
+    vidspan.train(sideways, out, epochs=1, overwrite=True, **tiny)
+    assert not same_weights(model, out)
+
+
+def test_init_keeps_frozen_layers_and_takes_new_classes(model, sideways, tmp_path):
+    videos = sorted(sideways.glob("train/*/*.mp4"))
+    rows = [(video, "abc"[number % 3]) for number, video in enumerate(videos)]
+    table = _table(tmp_path / "labels.csv", [("video", "label"), *rows])
+    vidspan.train(table, tmp_path / "new", init=model, epochs=1, freeze="backbone")
+    (old, old_spec), (new, spec) = read_model(model), read_model(tmp_path / "new")
+    assert spec.classes == ("a", "b", "c")
+    assert (spec.view, spec.sampler.fps) == (old_spec.view, old_spec.sampler.fps)
+    for name, tensor in old.motion.state_dict().items():
+        assert torch.equal(tensor, new.motion.state_dict()[name])
+
+
+def test_several_rows_for_a_video_train_a_multi_label_model(sideways, tiny, tmp_path):
+    videos = sorted(sideways.glob("train/*/*.mp4"))
+    rows = [(video, video.parent.name) for video in videos] + [(v, "odd") for v in videos[::2]]
+    table = _table(tmp_path / "labels.csv", [("video", "label"), *rows])
+    assert vidspan.train(table, tmp_path / "model", epochs=1, **tiny).metric == "map"
+    assert read_model(tmp_path / "model")[1].multi_label
+
+
+def test_mixed_shapes_rates_and_a_broken_file(cli, film, tmp_path):
+    shapes = [((24, 32), 10, 12), ((40, 20), 30, 40), ((16, 16), 24, 1), ((20, 48), 7, 3)]
+    for label in "ab":
+        (tmp_path / "data" / label).mkdir(parents=True)
+        for n, (size, fps, frames) in enumerate(shapes * 2):
+            video = film([1] * frames, [ord(label), n], size)
+            write_video(tmp_path / "data" / label / f"{n}.mp4", video, fps)
+    (tmp_path / "data" / "a" / "broken.mp4").write_bytes(b"")
+    flags = "--epochs", 1, "--width", 0.25, "--span", 33, "--no-pretrained", "--json"
+    ran = cli("train", tmp_path / "data", "--out", tmp_path / "model", *flags)
+    assert ran.status == 1
+    assert list(ran.json()["failed"]) == [str(tmp_path / "data" / "a" / "broken.mp4")]
+    assert vidspan.load(tmp_path / "model").predict(tmp_path / "data/b/2.mp4").label in "ab"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"span": 1},
+        {"span": "video", "augment": "speed,erase,mix,flip,reverse"},
+        {"span": 9, "sampler": "video", "frames": 6, "schedule": "plateau", "validation": 0.3},
+        {"model": "bagnet9", "optimizer": "sgd", "schedule": "step", "micro_batch": 4},
+        {"model": "tfc_tsn50", "frames": 4, "augment": "crop"},
+        {"model": "v3d50", "sampler": "clip", "frames": 4, "stride": 2, "test_clips": 2},
+        {"model": "v4d50", "units": 2, "resize": "40,36", "validation": 0},
+    ],
+    ids=str,
+)
+def test_models_and_samplers_train_and_predict(settings, sideways, tmp_path):
+    small = "span" in settings
+    common = {"width": 0.25 if small else 1 / 16, "size": 32, "batch_size": 16}
+    vidspan.train(sideways, tmp_path, epochs=1, pretrained=False, **common, **settings)
+    scores = vidspan.load(tmp_path).predict(sideways / "test/left/0.mp4").scores
+    assert sum(scores.values()) == pytest.approx(1)
+    stored = json.loads((tmp_path / "model.json").read_text())["training"]["settings"]
+    assert stored["sampler"] == settings.get("sampler", stored["sampler"])
+
+
+def test_segments_supervise_the_timeline(recordings, tiny, tmp_path, cli):
+    assert vidspan.train(recordings, tmp_path, epochs=20, **tiny).metric == "frame_map"
+    assert cli("evaluate", tmp_path, recordings, "--json").json()["frame_map"] > 0.85
+    assert read_model(tmp_path)[1].competing
+
+
+def test_without_a_network_the_message_gives_both_ways_on(cli, sideways, tmp_path):
+    ran = cli("train", sideways, "--out", tmp_path / "model", "--epochs", 1)
+    assert ran.status == 2
+    assert "--weights FILE" in ran.err and "--no-pretrained" in ran.err
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model": "bagnet8"}, "bagnet9"),
+        ({"span": 9, "layout": "table1"}, "BagNets"),
+        ({"freeze": "motion.towr", "pretrained": False}, "motion.tower"),
+        ({"device": "cdua"}, "device"),
+        ({"init": "nowhere"}, "nowhere"),
+    ],
+)
+def test_refusals_leave_nothing_behind(settings, message, sideways, tmp_path):
+    with pytest.raises(vidspan.InputError, match=message):
+        vidspan.train(sideways, tmp_path / "model", epochs=1, **settings)
+    assert not (tmp_path / "model").exists()
+
+
+def test_one_class_is_refused(sideways, tmp_path):
+    rows = [(video, "left") for video in sideways.glob("train/left/*.mp4")]
+    with pytest.raises(vidspan.InputError, match="only the class 'left'"):
+        vidspan.train(_table(tmp_path / "a.csv", [("video", "label"), *rows]), tmp_path / "model")
