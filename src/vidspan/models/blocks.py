@@ -8,6 +8,7 @@ from typing import Literal
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vidspan.models.convolution import Conv3d
 from vidspan.models.geometry import Geometry, convolution
 from vidspan.models.layers import (
     TFC,
@@ -47,7 +48,7 @@ def conv(
 ) -> nn.Conv3d:
     """`kernel` and `stride` are (time, space)."""
     time, space = kernel
-    return nn.Conv3d(
+    return Conv3d(
         in_channels,
         out_channels,
         (time, space, space),
@@ -97,7 +98,8 @@ class Block(nn.Module):
         out = self.se(self.rest(F.relu_(self.bn1(self.depthwise1(out)))))
         shortcut = x if self.downsample is None else self.downsample(x)
         if shortcut.shape[2] != out.shape[2]:
-            shortcut = shortcut[:, :, : out.shape[2]]
+            # Cut with channels last, or the gradient comes back in the other, slower order.
+            shortcut = shortcut.movedim(1, -1)[:, : out.shape[2]].movedim(-1, 1)
         out = F.relu_(out + shortcut)
         if self.conv4d is not None:
             videos = out.unflatten(0, (-1, units)).transpose(1, 2)

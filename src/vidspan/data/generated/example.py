@@ -1,0 +1,60 @@
+"""A generated video before it is drawn, and writing a set of them as files and tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from vidspan.data.labelled import LabelledVideo
+from vidspan.files import write_csv
+from vidspan.progress import track
+from vidspan.video.encode import write_video
+
+FPS = 25
+
+
+@dataclass(frozen=True)
+class Example:
+    split: str
+    number: int
+    label: str
+    draw: Callable[[], np.ndarray]
+    """Gives (frames, height, width, 3) uint8."""
+    segments: tuple[tuple[int, int, str], ...] = ()
+    """First frame, one past the last, and label."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """Further columns of the label table."""
+
+    @property
+    def file(self) -> str:
+        return f"{self.split}/{self.number:05}.mp4"
+
+
+def write_examples(
+    out: Path, examples: Sequence[Example], *, lossless: bool = False
+) -> list[LabelledVideo]:
+    """Write the videos that `out` lacks, `labels.csv`, and `segments.csv` if there are segments."""
+    missing = [example for example in examples if not _is_written(out / example.file)]
+    for example in track(missing, "Drawing videos", len(missing)):
+        write_video(out / example.file, example.draw(), FPS, lossless=lossless)
+    segments = [
+        (example.file, first / FPS, end / FPS, label, example.split)
+        for example in examples
+        for first, end, label in example.segments
+    ]
+    if segments:
+        write_csv(out / "segments.csv", ("video", "start", "end", "label", "split"), segments)
+    write_csv(
+        out / "labels.csv",
+        ("video", "label", "split", *examples[0].facts),
+        ((each.file, each.label, each.split, *each.facts.values()) for each in examples),
+    )
+    return [LabelledVideo(out / each.file, (each.label,), each.split) for each in examples]
+
+
+def _is_written(path: Path) -> bool:
+    # A power cut can leave an empty file, since videos are not flushed to the disk one by one.
+    return path.is_file() and path.stat().st_size > 0

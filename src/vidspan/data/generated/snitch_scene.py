@@ -1,0 +1,127 @@
+"""A small stand-in for CATER's snitch localisation: who moves where, and what covers what.
+
+Seen from above, objects stand on a 6×6 grid. In each of a video's turns some of them slide, and
+some are picked up and placed. A cone that is placed on something smaller contains it, be that
+another cone with contents of its own. A cone that slides takes its contents along, and one that
+is picked up leaves them behind. The label is the cell of the snitch at the end.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+GRID = 6
+TURNS = 6
+SNITCH = 0
+CONES = (2, 3, 4)
+"""From small to large. A cone can contain any object with a lower number; object 1 is a cube."""
+OBJECTS = 5
+
+_MOVING_SHARE = 0.6  # Of a turn. The rest of it is still.
+_CONTAIN_SNITCH, _CONTAIN_OTHER = 0.22, 0.1
+_MOVE_SNITCH, _MOVE_OTHER = 0.9, 0.5
+_LIFT = 0.2
+_CLEARANCE = 0.8  # In cells, between objects that slide past each other.
+_CENTRES = np.stack(np.divmod(np.arange(GRID**2), GRID), 1) + 0.5
+_ALONG = np.linspace(0, 1, 12)[:, None]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Cells are numbered `row * 6 + column`, as CATER's labels are."""
+
+    cells: np.ndarray
+    """(TURNS + 1, OBJECTS): where each object is before each turn, and after the last."""
+    inside: np.ndarray
+    """(TURNS + 1, OBJECTS): the cone that directly contains each object then, or -1."""
+    lifted: np.ndarray
+    """(TURNS, OBJECTS): whether the object is picked up and placed in that turn."""
+
+    @property
+    def label(self) -> int:
+        return int(self.cells[-1, SNITCH])
+
+    @property
+    def ends_hidden(self) -> bool:
+        return bool(self.inside[-1, SNITCH] >= 0)
+
+    @property
+    def last_seen(self) -> int:
+        """The snitch's cell when it was last in sight. It is never covered while it moves."""
+        return int(self.cells[self.inside[:, SNITCH] < 0, SNITCH][-1])
+
+    def track(self, frames: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each frame and object: (row, column) in cells, height from 0 to 1, and visibility."""
+        time = np.arange(frames) * TURNS / frames
+        turn = time.astype(int)
+        done = np.minimum((time - turn) / _MOVING_SHARE, 1)[:, None]
+        done[-1] = 1
+        start, end = _CENTRES[self.cells[turn]], _CENTRES[self.cells[turn + 1]]
+        heights = self.lifted[turn] * 4 * done * (1 - done)
+        before, after = self.inside[turn] >= 0, self.inside[turn + 1] >= 0
+        hidden = (before | (done == 1)) & (after | (done == 0))
+        return start + done[..., None] * (end - start), heights, ~hidden
+
+
+def make_scene(rng: np.random.Generator) -> Scene:
+    cells = [rng.choice(GRID**2, OBJECTS, replace=False)]
+    inside, lifted = [np.full(OBJECTS, -1)], []
+    for _ in range(TURNS):
+        turn = _Turn(cells[-1], inside[-1], rng)
+        turn.play()
+        cells.append(turn.end)
+        inside.append(turn.inside)
+        lifted.append(turn.lifted)
+    return Scene(np.stack(cells), np.stack(inside), np.stack(lifted))
+
+
+class _Turn:
+    def __init__(self, cells: np.ndarray, inside: np.ndarray, rng: np.random.Generator) -> None:
+        self.start, self.end, self.inside, self.rng = cells, cells.copy(), inside.copy(), rng
+        self.lifted = np.zeros(OBJECTS, bool)
+        self.idle = [int(thing) for thing in rng.permutation(OBJECTS) if inside[thing] < 0]
+        """The uncovered objects that have no part in this turn yet."""
+
+    def play(self) -> None:
+        for cone in [thing for thing in self.idle if thing in CONES]:
+            if cone in self.idle and cone not in self.inside:
+                self._try_to_contain(cone)
+        for thing in self.idle:
+            if self.rng.random() < (_MOVE_SNITCH if self._has_snitch(thing) else _MOVE_OTHER):
+                self._move(thing)
+
+    def _has_snitch(self, thing: int) -> bool:
+        return bool(self.start[thing] == self.start[SNITCH])
+
+    def _try_to_contain(self, cone: int) -> None:
+        for target in [thing for thing in self.idle if thing < cone]:
+            if self.rng.random() < (
+                _CONTAIN_SNITCH if self._has_snitch(target) else _CONTAIN_OTHER
+            ):
+                self.end[cone], self.inside[target] = self.start[target], cone
+                self.lifted[cone] = True
+                self.idle.remove(cone)
+                self.idle.remove(target)
+                return
+
+    def _move(self, thing: int) -> None:
+        taken = {*self.start.tolist(), *self.end.tolist()}
+        free = [cell for cell in self.rng.permutation(GRID**2).tolist() if cell not in taken]
+        stack = self.start == self.start[thing]
+        if self.rng.random() < _LIFT:
+            self.end[thing], self.lifted[thing] = free[0], True
+            self.inside[self.inside == thing] = -1
+            return
+        paths = _path(self.start, self.end)[:, ~stack & ~self.lifted]
+        own = _path(np.full(len(free), self.start[thing]), np.array(free))
+        gaps = np.linalg.norm(own[:, :, None] - paths[:, None], axis=3)
+        clear = np.flatnonzero((gaps > _CLEARANCE).all((0, 2)))
+        if len(clear):
+            self.end[stack] = free[clear[0]]
+
+
+def _path(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """(steps, objects, 2) positions between cells."""
+    return _CENTRES[start] + _ALONG[..., None] * (_CENTRES[end] - _CENTRES[start])
