@@ -6,14 +6,14 @@ import json
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from vidspan.data.readers.limits import MAX_CLASSES, MAX_LABEL_CHARACTERS
-from vidspan.errors import InputError
+from vidspan.errors import InputError, unknown
 from vidspan.inference.spec import ModelSpec
 
 FORMAT_VERSION = 1
@@ -24,6 +24,8 @@ MAX_CLIP_PIXELS = 2**30
 MAX_TEST_CLIPS = 1_000
 MAX_TEST_CROPS = 100
 MAX_OPTION = 16_384
+MAX_SECONDS = 86_400
+_MOTION_PIXELS = 512 * 512
 
 
 class NewerFormatError(InputError):
@@ -51,48 +53,67 @@ class Description:
     spec: ModelSpec
 
 
+_HEADER, _SPEC = TypeAdapter(_Header), TypeAdapter(ModelSpec)
+
+
 def to_text(description: Description) -> str:
     """Raises InputError for anything that `from_text` would refuse."""
-    spec = asdict(description.spec)
+    document = _document(description)
     # The record of training may hold a score that is not a number; the rest may not.
-    spec["training"] = json.loads(
-        json.dumps(spec["training"], default=_plain), parse_constant=lambda _: None
+    document["training"] = json.loads(
+        json.dumps(document["training"], default=_plain), parse_constant=lambda _: None
     )
-    document = {
-        "format_version": FORMAT_VERSION,
-        "architecture": asdict(description.architecture),
-        "weights_sha256": description.weights_sha256,
-        **spec,
-    }
     text = json.dumps(document, indent=2, default=_plain) + "\n"
     from_text(text)
     return text
 
 
-def from_text(text: str) -> Description:
+def from_text(text: str | bytes) -> Description:
     try:
         document = json.loads(text, parse_float=_finite, parse_constant=_finite)
+    except UnicodeDecodeError:
+        raise InputError("the text is not saved as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"it is not valid JSON ({error})") from None
+        raise InputError(f"the text is not valid JSON ({error})") from None
     version = document.get("format_version") if isinstance(document, dict) else None
     if type(version) is not int or version < 1:
-        raise InputError("it has no format_version")
+        raise InputError("there is no format_version")
     if version > FORMAT_VERSION:
         raise NewerFormatError(
             f"it has format version {version}, and this vidspan reads up to {FORMAT_VERSION}"
         )
     try:
-        header = TypeAdapter(_Header).validate_python(document)
-        spec = TypeAdapter(ModelSpec).validate_python(document)
+        header = _HEADER.validate_python(document)
+        spec = _SPEC.validate_python(document)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         problem = first["msg"].removeprefix("Value error, ").rstrip(".")
         raise InputError(f"{place}: {problem}") from None
+    description = Description(header.architecture, header.weights_sha256, spec)
+    _check_keys(document, _document(replace(description, spec=replace(spec, training={}))))
     for holds, rule in _rules(header, spec):
         if not holds:
             raise InputError(rule)
-    return Description(header.architecture, header.weights_sha256, spec)
+    return description
+
+
+def _document(description: Description) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "architecture": asdict(description.architecture),
+        "weights_sha256": description.weights_sha256,
+        **asdict(description.spec),
+    }
+
+
+def _check_keys(given: dict[str, Any], known: dict[str, Any]) -> None:
+    """A misspelt key would otherwise leave its setting at the default, without a word."""
+    for key, value in given.items():
+        if key not in known:
+            raise InputError(str(unknown("key", key, known)).rstrip("."))
+        if isinstance(value, dict) and key not in ("training", "options"):
+            _check_keys(value, known[key])
 
 
 def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
@@ -102,11 +123,20 @@ def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
         "weights_sha256 must be 64 hexadecimal digits",
     )
     for name, value in header.architecture.options.items():
-        parts = value if isinstance(value, list) else [value]
-        yield (
-            all(0 <= part <= MAX_OPTION for part in parts if isinstance(part, int | float)),
-            f"the option {name} must be from 0 to {MAX_OPTION}",
-        )
+        if name == "motion_size" and value is not None:
+            most = max(spec.view.width * spec.view.height, _MOTION_PIXELS)
+            yield (
+                isinstance(value, list)
+                and [type(side) for side in value] == [int, int]
+                and min(value) > 0
+                and math.prod(value) <= most,
+                f"motion_size must be a height and a width, of at most {most:,} pixels together",
+            )
+        elif name in ("frames", "head_pool") and value is not None:
+            yield (
+                type(value) is int and 1 <= value <= MAX_OPTION,
+                f"the option {name} must be a whole number from 1 to {MAX_OPTION:,}",
+            )
 
     classes = spec.classes
     yield 1 <= len(classes) <= MAX_CLASSES, f"there must be 1 to {MAX_CLASSES:,} classes"
@@ -138,12 +168,15 @@ def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
         f"a clip must have at most {MAX_CLIP_FRAMES:,} frames and {MAX_CLIP_PIXELS:,} pixels",
     )
     yield min(spec.std) > 0, "std must be above 0"
-    yield spec.clip_seconds is None or spec.clip_seconds > 0, "clip_seconds must be above 0"
+    yield (
+        spec.clip_seconds is None or 0 < spec.clip_seconds <= MAX_SECONDS,
+        "clip_seconds must be above 0, and at most a day",
+    )
 
     rules = spec.segment_rules
     yield len(rules.thresholds) in (0, len(classes)), "there must be one threshold for each class"
     yield (
-        all(0 <= seconds <= 86_400 for seconds in (rules.smoothing_seconds, rules.min_seconds)),
+        all(0 <= time <= MAX_SECONDS for time in (rules.smoothing_seconds, rules.min_seconds)),
         "smoothing_seconds and min_seconds must be from 0 to a day",
     )
 

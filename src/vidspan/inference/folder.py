@@ -59,6 +59,8 @@ def write_model(out: PathLike, net: VideoNet, spec: ModelSpec) -> None:
                 f"the network has {net.num_classes} classes, and {len(spec.classes)} are named"
             )
         text = to_text(Description(Architecture(net.name, net.options), digest, spec))
+        # A network whose layers were changed after `create_model` would be saved and never open.
+        _build(from_text(text), state)
     except InputError as error:
         raise InputError(f"The model cannot be saved in {folder}: {error}.") from None
 
@@ -89,7 +91,8 @@ def read_model(path: PathLike) -> tuple[VideoNet, ModelSpec]:
         ) from None
     except InputError as error:
         raise InputError(
-            f"The model {folder} is damaged: {error}. Copy the whole folder again, or train again."
+            f"The model {folder} is damaged: {error}. "
+            "Undo any edit, copy the whole folder again, or train again."
         ) from None
     except OSError as error:
         raise InputError(f"{error.filename or folder} cannot be read: {error.strerror}.") from None
@@ -121,11 +124,11 @@ def _read_description(folder: Path) -> Description:
         raw = file.read(_MAX_DESCRIPTION_BYTES + 1)
     try:
         if len(raw) > _MAX_DESCRIPTION_BYTES:
-            raise InputError(f"it is larger than {_MAX_DESCRIPTION_BYTES // 10**6} MB")
-        return from_text(raw.decode("utf-8-sig"))
+            raise InputError(f"the text is larger than {_MAX_DESCRIPTION_BYTES // 10**6} MB")
+        return from_text(raw)
     except NewerFormatError:
         raise
-    except (InputError, UnicodeDecodeError) as error:
+    except InputError as error:
         raise InputError(f"in {DESCRIPTION_FILE}, {error}") from None
 
 
