@@ -4,6 +4,7 @@ import pytest
 
 from vidspan.data.benchmarks.cater import cell_distance, read_cater
 from vidspan.data.benchmarks.diving48 import read_diving48
+from vidspan.data.benchmarks.multithumos import read_multithumos
 from vidspan.errors import InputError
 
 
@@ -29,6 +30,14 @@ DIVING = {
     "Diving48_V2_test.json": [{"vid_name": "8qRmKunCjtY_00016", "label": 0}],
     "rgb/-mmq_PT-u8k_00155.mp4": "",
     "rgb/8qRmKunCjtY_00016.mp4": "",
+}
+THUMOS = {
+    "multithumos/class_list.txt": "1 Run\r\n2 Jump\r\n",
+    "multithumos/annotations/Run.txt": "video_validation_0000051 0.5 2.0\nvideo_test_0000004 1.0 1.0\n",
+    "multithumos/annotations/Jump.txt": "video_validation_0000051 1.0 3.5\n",
+    "validation/video_validation_0000051.mp4": "",
+    "validation/video_validation_0000001.mp4": "",
+    "TH14_test_set_mp4/video_test_0000004.mp4": "",
 }
 
 
@@ -86,3 +95,35 @@ def test_diving48_mistakes(tmp_path, test, message):
 def test_a_folder_of_something_else(tmp_path):
     with pytest.raises(InputError, match=r"no localize/train\.txt in or below"):
         read_cater(write(tmp_path, DIVING))
+
+
+@pytest.mark.parametrize("converted", [False, True])
+def test_multithumos(tmp_path, converted):
+    files = THUMOS
+    if converted:
+        files = {name: text for name, text in THUMOS.items() if "annotations" not in name}
+        files["multithumos/multithumos.json"] = {
+            "video_validation_0000051": {"subset": "training", "actions": [[1, 0, 2], [2, 1, 3]]},
+            "video_test_0000004": {"subset": "testing", "actions": [[1, 1, 1]]},
+        }
+    videos = read_multithumos(write(tmp_path, files))
+    assert {v.path.relative_to(tmp_path).as_posix(): (v.labels, v.split) for v in videos} == {
+        "validation/video_validation_0000051.mp4": (("Jump", "Run"), "train"),
+        "TH14_test_set_mp4/video_test_0000004.mp4": (("Run",), "test"),
+    }
+    assert all(video.segments is None for video in videos)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"multithumos/class_list.txt": "1 Run\n2 Jump\n3 Sit\n"}, "has no Sit.txt"),
+        ({"multithumos/annotations/Run_val.txt": "a 1.0 2.0\n"}, "Run_val.txt is not a class"),
+        ({"multithumos/annotations/Jump.txt": "holiday 1.0 2.0\n"}, "holiday is neither"),
+        ({"multithumos/annotations/Jump.txt": "video_test_1 1.0 2.0\nx\n"}, "Jump.txt, row 2"),
+        ({"multithumos/annotations/Jump.txt": "<html>\n"}, "Jump.txt"),
+    ],
+)
+def test_multithumos_mistakes(tmp_path, files, message):
+    with pytest.raises(InputError, match=message):
+        read_multithumos(write(tmp_path, THUMOS | files))

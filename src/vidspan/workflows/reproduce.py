@@ -45,6 +45,30 @@ EXPERIMENTS = {
     "costs": Experiment(
         "costs", "Video BagNet, Table 1; TFCNet, Table 2 and the costs", "nothing", "20 seconds"
     ),
+    "multithumos": Experiment(
+        "benchmarks.multithumos",
+        "Video BagNet, Table 2",
+        "MultiTHUMOS's labels and THUMOS'14's videos",
+        "hours on a GPU (an estimate)",
+        ("data", "layout", "training"),
+        needs_data=True,
+    ),
+    "cater": Experiment(
+        "benchmarks.cater",
+        "TFCNet, Tables 3a to 3d",
+        "CATER's all_actions videos and lists",
+        "days on a GPU (an estimate)",
+        ("data", "training"),
+        needs_data=True,
+    ),
+    "diving48": Experiment(
+        "benchmarks.diving48",
+        "TFCNet, Table 5",
+        "Diving48's videos and V2 labels",
+        "a day on a GPU (an estimate)",
+        ("data", "training"),
+        needs_data=True,
+    ),
 }
 
 # These would make a row something other than its name says.

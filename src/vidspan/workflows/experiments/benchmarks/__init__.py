@@ -1,0 +1,1 @@
+"""The papers' results on MultiTHUMOS, CATER and Diving48, from a user's copy of the videos."""
