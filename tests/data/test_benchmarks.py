@@ -33,7 +33,9 @@ DIVING = {
 }
 THUMOS = {
     "multithumos/class_list.txt": "1 Run\r\n2 Jump\r\n",
-    "multithumos/annotations/Run.txt": "video_validation_0000051 0.5 2.0\nvideo_test_0000004 1.0 1.0\n",
+    "multithumos/annotations/Run.txt": (
+        "video_validation_0000051 0.5 2.0\nvideo_test_0000004 1.0 1.0\n"
+    ),
     "multithumos/annotations/Jump.txt": "video_validation_0000051 1.0 3.5\n",
     "validation/video_validation_0000051.mp4": "",
     "validation/video_validation_0000001.mp4": "",

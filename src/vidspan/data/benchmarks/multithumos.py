@@ -1,4 +1,4 @@
-"""MultiTHUMOS (Yeung, Russakovsky, Jin, Andriluka, Mori and Fei-Fei, 2017), with labels per video."""
+"""MultiTHUMOS (Yeung and others, 2017), with labels for whole videos."""
 
 from __future__ import annotations
 

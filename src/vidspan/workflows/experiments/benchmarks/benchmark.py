@@ -1,4 +1,4 @@
-"""What the three benchmarks share: train each row, test it, and set it beside the paper's figure."""
+"""What the benchmarks share: train each row, test it, and set it beside the paper's figure."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError
 from vidspan.inference.folder import read_model
 from vidspan.progress import say
-from vidspan.workflows.experiments.benchmarks.protocol import Answers, Protocol, answer
+from vidspan.workflows.experiments.benchmarks.protocol import CENTRE, Answers, Protocol, answer
 from vidspan.workflows.experiments.report import (
     Reproduction,
     Row,
@@ -46,7 +46,7 @@ class Case:
 
     recipe: Mapping[str, Any]
     paper: Mapping[str, float]
-    protocol: Protocol = Protocol()
+    protocol: Protocol = CENTRE
     headline: bool = False
 
 

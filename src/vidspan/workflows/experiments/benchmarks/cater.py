@@ -10,11 +10,10 @@ import numpy as np
 from vidspan.data.benchmarks.cater import cell_distance, read_cater
 from vidspan.workflows.experiments.benchmarks import tfcnet
 from vidspan.workflows.experiments.benchmarks.benchmark import Benchmark, Case, run_benchmark
-from vidspan.workflows.experiments.benchmarks.protocol import Answers, Protocol
+from vidspan.workflows.experiments.benchmarks.protocol import CENTRE, Answers, Protocol
 from vidspan.workflows.experiments.report import Reproduction
 from vidspan.workflows.experiments.request import Request
 
-_CENTRE = Protocol()
 _DENSE = Protocol(clips=10, crops=3, full_height=True)
 
 
@@ -22,7 +21,7 @@ def _case(
     model: str,
     *paper: float,
     recipe: dict[str, Any] = tfcnet.VIDEO_LEVEL,
-    protocol: Protocol = _CENTRE,
+    protocol: Protocol = CENTRE,
     headline: bool = False,
 ) -> Case:
     figures = dict(zip(("top1", "top5", "l1"), paper, strict=False))

@@ -33,6 +33,9 @@ class Protocol:
     """Whether the squares are as large as the frame allows, rather than as large as in training."""
 
 
+CENTRE = Protocol()
+
+
 @dataclass(frozen=True, eq=False)
 class Answers:
     classes: Sequence[str]
