@@ -21,16 +21,13 @@ from vidspan.inference.figures import figures, video_confusion
 from vidspan.inference.folder import read_model
 from vidspan.inference.frame_tally import FrameTally
 from vidspan.inference.intervals import Bootstrap
-from vidspan.inference.report import (
-    Evaluation,
-    Outcome,
-    write_report,
-)
+from vidspan.inference.report import Evaluation, Outcome, write_report
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError
 
 _DEFAULT_READ = ReadOptions()
 _NAMES_SHOWN = 10
+_FEW_GROUPS = 10
 
 
 def evaluate(
@@ -55,15 +52,22 @@ def evaluate(
     strangers = _unknown_labels(videos, model.classes)
     if strangers:
         notes.append(_unknown_note(strangers, model.classes))
+    groups, group_count = _groups(videos)
+    bootstrap = Bootstrap(groups)
+    if 1 < bootstrap.size < _FEW_GROUPS:
+        notes.append(
+            f"The interval rests on only {bootstrap.size} {'groups' if group_count else 'videos'}, "
+            "so the real doubt may be greater."
+        )
     for note in notes:
         progress.say(f"Note: {note}")
     if out is not None:
         _check_writable(Path(out))
 
-    groups, group_count = _groups(videos)
-    bootstrap = Bootstrap(groups)
     frames = FrameTally(model.spec, bootstrap) if has_segments(videos) else None
     outcomes = _predict(model, videos, frames)
+    if not any(isinstance(outcome, Prediction) for outcome in outcomes):
+        raise InputError(f"No video to evaluate on can be read. The first is {outcomes[0]}")
     notes += dict.fromkeys(n for o in outcomes if isinstance(o, Prediction) for n in o.notes)
     result = figures(
         model.spec,
@@ -171,9 +175,10 @@ def _predict(
             except VideoError as error:
                 # A copy, since the traceback holds frames.
                 outcomes.append(VideoError(video.path, error.problem))
-                if tally:
-                    tally.add_unreadable(number, video)
             else:
                 if tally and timeline:
                     tally.add(number, video, timeline, scan.info)
+    for number, outcome in enumerate(outcomes):
+        if frames and isinstance(outcome, VideoError):
+            frames.add_unreadable(number, videos[number])
     return outcomes

@@ -20,7 +20,9 @@ from vidspan.video.info import VideoInfo
 
 # Resampling counts frames in bins of their score, evenly spaced in log-odds, the highest first.
 _EDGES = -1 / (1 + np.exp(np.linspace(-12, 12, 241)))
-_UNREAD_FPS, _MAX_UNREAD_FRAMES = 25, 100_000
+# The last bin holds the frames of unreadable videos.
+_BINS = len(_EDGES) + 2
+_MAX_UNREAD_FRAMES = 200_000
 
 
 class FrameTally:
@@ -28,17 +30,22 @@ class FrameTally:
         self.segments = SegmentTally(spec.classes, spec.segment_rules)
         self.confusion = Confusion(spec.classes, "seconds")
         self._spec, self._bootstrap = spec, bootstrap
-        self._counts = np.zeros((len(spec.classes), 2, bootstrap.size, len(_EDGES) + 2), np.int32)
+        self._fps = 25.0
+        self._counts = np.zeros((len(spec.classes), 2, bootstrap.size, _BINS), np.int32)
 
     def add(self, number: int, video: LabelledVideo, timeline: Timeline, info: VideoInfo) -> None:
         """`number` is the video's place among those of the bootstrap."""
+        self._fps = info.fps
         self._add(number, video, timeline, info, readable=True)
 
     def add_unreadable(self, number: int, video: LabelledVideo) -> None:
-        """All its segments are missed. It is taken to end with the last of them."""
+        """All its segments are missed.
+
+        It is taken to end with the last of them, and to have the rate of the last video added.
+        """
         seconds = max((segment.end_seconds for segment in video.segments or ()), default=0)
         if 0 < seconds < math.inf:
-            frames = min(math.ceil(seconds * _UNREAD_FPS), _MAX_UNREAD_FRAMES)
+            frames = min(math.ceil(seconds * self._fps), _MAX_UNREAD_FRAMES)
             lowest = np.full((2, len(self._spec.classes)), -1.0)
             timeline = Timeline(self._spec.classes, np.array([0, seconds]), lowest, lowest)
             self._add(number, video, timeline, VideoInfo(frames, 1, 1, seconds), readable=False)
@@ -61,11 +68,10 @@ class FrameTally:
         found = find_segments(timeline, self._spec.segment_rules, info.seconds)
         said = _marks(frames, found, names)
 
-        bins = _EDGES.searchsorted(-timeline.at(frames))
-        on = truth[:, : len(classes)].astype(int)
-        np.add.at(
-            self._counts, (np.arange(len(classes)), on, self._bootstrap.lots[number], bins), 1
-        )
+        for column, counts in enumerate(self._counts[:, :, self._bootstrap.lots[number]]):
+            scores = np.interp(frames, timeline.seconds, timeline.scores[:, column])
+            bins = _EDGES.searchsorted(-scores) if readable else np.full(len(frames), _BINS - 1)
+            counts += np.bincount(bins + _BINS * truth[:, column], None, 2 * _BINS).reshape(2, -1)
 
         changes = np.flatnonzero(np.diff(np.hstack([truth, said]), axis=0).any(1)) + 1
         for first, end in pairwise([0, *changes.tolist(), len(frames)]):
