@@ -44,7 +44,7 @@ class Tower(nn.Module):
         self.geometry = convolution(frames, STEP_FRAMES if frames > 1 else 1, padded=False)
         a, b, c, d, e = (max(round(n * width), 1) for n in (16, 32, 48, 96, 32))
         self.convs = nn.Sequential(
-            _conv2d(3 + frames - 1, a, 5, 2),
+            _conv2d(3 + frames if frames > 1 else 3, a, 5, 2),
             _conv2d(a, b, 3, 2),
             _conv2d(b, c, 3),
             _conv2d(c, d, 3, 2),
@@ -58,31 +58,40 @@ class Tower(nn.Module):
         self.convs.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def _images(self, clip: Tensor, before: int, after: int) -> Tensor:
-        """(batch, windows, height, width, channels)."""
+        """(batch, windows, height, width, channels): colours, differences, and one's size."""
         frames = clip.permute(0, 2, 3, 4, 1)
         span, step, count = self.geometry.span, self.geometry.step, frames.shape[1]
         if span == 1:
             return frames
         grey = frames[..., 0] * _GREY[0]
         grey = grey.add_(frames[..., 1], alpha=_GREY[1]).add_(frames[..., 2], alpha=_GREY[2])
-        change = grey.diff(dim=1)
+        # Differences are taken in full precision, since bf16 would round them away.
+        change, dtype = grey.diff(dim=1), _computing_type(clip)
+        change = change.abs().add_(1).log().copysign(change).to(dtype)
         # Repeated edge frames differ by nothing.
-        change = F.pad(change.abs().add(1).log().copysign(change), (0, 0, 0, 0, before, after))
-        change = change.unfold(1, span - 1, step)
-        middles = torch.arange(change.shape[1], device=clip.device) * step + span // 2 - before
-        return torch.cat([frames.index_select(1, middles.clamp(0, count - 1)), change], dim=-1)
+        changes = F.pad(change, (0, 0, 0, 0, before, after)).unfold(1, span - 1, step).unbind(-1)
+        middles = torch.arange(changes[0].shape[1], device=clip.device) * step + span // 2 - before
+        colours = frames.index_select(1, middles.clamp(0, count - 1)).to(dtype).unbind(-1)
+        return torch.stack([*colours, *changes, changes[span // 2].abs()], dim=-1)
 
     def forward(self, clip: Tensor, before: int = 0, after: int = 0) -> Tensor:
         """`before` and `after` say how often the edge frames are repeated."""
         images = self._images(clip, before, after)
         maps = self.convs(images.flatten(0, 1).permute(0, 3, 1, 2))
-        # The mean and the maximum say what is anywhere in the picture; the grid says where.
         where = self.place(maps)
         if where.shape[2:] != _GRID:
             where = F.adaptive_avg_pool2d(where, _GRID)
-        most = F.adaptive_max_pool2d(maps, 1).flatten(1)
-        vectors = self.project(torch.cat([maps.mean((2, 3)), most, where.flatten(1)], dim=1))
+        # The mean and the maximum say what is anywhere in the picture; the grid says where.
+        cells, where = maps.permute(0, 2, 3, 1).flatten(1, 2), where.permute(0, 2, 3, 1).flatten(1)
+        vectors = self.project(torch.cat([cells.mean(1), cells.max(1).values, where], dim=1))
         return F.relu(self.norm(vectors)).unflatten(0, images.shape[:2]).transpose(1, 2)
+
+
+def _computing_type(clip: Tensor) -> torch.dtype:
+    """What the convolutions will round their input to. Stacking is quicker after that."""
+    kind = clip.device.type
+    rounds = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+    return torch.get_autocast_dtype(kind) if rounds else clip.dtype
 
 
 class TemporalBlock(nn.Module):
