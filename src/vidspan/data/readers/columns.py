@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -31,9 +32,10 @@ _NAMES = {
 }
 _MISTYPED_ROWS = 10
 _TIMES = ("start", "end", "duration")
+_TIME_WORDS = {"start": {"start", "begin", "onset"}, "end": {"end", "stop", "offset", "finish"}}
 _UNITS: dict[str, float | None] = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "inseconds"), 1.0),
-    **dict.fromkeys(("ssmsec", "mmss", "hhmmss", "hhmmssms"), 1.0),
+    **dict.fromkeys(("ssmsec", "mmss", "minsec", "hhmmss", "hhmmssms", "hhmmsssss"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 0.001),
     **dict.fromkeys(("min", "mins", "minutes"), 60.0),
     **dict.fromkeys(("frame", "frames"), None),
@@ -98,6 +100,7 @@ def match_columns(header: Sequence[str], origin: str) -> dict[str, int]:
     if columns.keys() & {"start", "end"} and "duration" not in columns:
         needed += ["start", "end"]
     spare = [name for name in header if name and column_key(name) not in _KNOWN]
+    spare = [name for name in spare if "date" not in _words(name)]
     # Alone, a `state` column is no mistyped `start`.
     if "start" not in needed and all(_nearest(role, spare, 0.7) for role in ("start", "end")):
         needed += ["start", "end"]
@@ -123,4 +126,11 @@ def _nearest(role: str, names: Sequence[str], cutoff: float) -> str | None:
     close = swapped or difflib.get_close_matches(role, by_key, n=1, cutoff=cutoff)
     for synonym in _NAMES[role][0].split():
         close = close or difflib.get_close_matches(synonym, by_key, n=1, cutoff=0.85)
+    # Were `Start of bout` and `End of bout` passed over, segments would label whole videos.
+    words = _TIME_WORDS.get(role, set())
+    close = close or [key for key, name in by_key.items() if words & _words(name)]
     return by_key[close[0]] if close else None
+
+
+def _words(name: str) -> set[str]:
+    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)}

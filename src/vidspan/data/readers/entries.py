@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 import unicodedata
 from collections import defaultdict
@@ -44,6 +45,11 @@ class Entry:
     crop: Crop | None = None
 
 
+def composed(name: str) -> str:
+    """With one spelling for each accent. macOS keeps those of file names apart from the letters."""
+    return unicodedata.normalize("NFC", name)
+
+
 def standard_split(name: str) -> str | None:
     """`train`, `val` or `test`, for any of their usual spellings."""
     return _SPLIT_NAMES.get(re.sub(r"[ _-]?(set|data)$", "", name.casefold()))
@@ -78,6 +84,8 @@ def assemble(entries: Iterable[Entry]) -> list[LabelledVideo]:
                 entry.origin, size, limits.MAX_LABEL_CHARACTERS, "letters in a label"
             )
             limits.check_limit(entry.origin, len(classes), limits.MAX_CLASSES, "classes", advice)
+            if entry.timed and entry.label.startswith("["):
+                _refuse_mistyped_mark(entry.label, entry.origin)
     # Sorting the parts gives the same order on every system, which comparing paths does not.
     return [_video(by_path[path]) for path in sorted(by_path, key=lambda path: path.parts)]
 
@@ -109,6 +117,15 @@ def _is_reserved(entry: Entry) -> bool:
     return entry.timed and (entry.label or "").lower() in (SCORED, UNSCORED)
 
 
+def _refuse_mistyped_mark(label: str, origin: str) -> None:
+    """As a class, it would turn all the time that nobody scored into background."""
+    if nearest := difflib.get_close_matches(label.lower(), (SCORED, UNSCORED), n=1, cutoff=0.8):
+        raise InputError(
+            f"{origin}: unknown mark {label!r}. Did you mean {nearest[0]!r}? If it is a class,"
+            " drop its brackets."
+        )
+
+
 def _video(entries: Sequence[Entry]) -> LabelledVideo:
     origins: dict[str, str] = {}
     segments = []
@@ -119,8 +136,7 @@ def _video(entries: Sequence[Entry]) -> LabelledVideo:
         if _is_reserved(entry):
             marks[entry.label.lower()].append(entry.stretch or WHOLE[0])
             continue
-        # macOS spells the accents in folder names apart from their letters.
-        label = unicodedata.normalize("NFC", entry.label)
+        label = composed(entry.label)
         origins.setdefault(label, entry.origin)
         if entry.stretch:
             segments.append(Segment(*entry.stretch, label, entry.origin))

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from vidspan.data.readers import limits
 from vidspan.data.readers.columns import likeliest_table, mistyped_table
 from vidspan.data.readers.documents import parse_json, parse_xml
 from vidspan.data.readers.entries import Entry
@@ -82,6 +83,7 @@ def _of_text(path: Path, text: str) -> Format | None:
         root = parse_xml(path, text.lstrip())
         is_eaf = root.tag == "ANNOTATION_DOCUMENT"
         return Format("ELAN", partial(elan.read_eaf, root)) if is_eaf else None
+    limits.check_limit(path, text.count("\n") - 1, limits.MAX_ROWS, "rows in a label file")
     grids = text_grids(path, text)
     if export := via.find_export(path, text):
         return Format("VIA", partial(via.read_via, text, export))

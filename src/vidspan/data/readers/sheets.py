@@ -83,7 +83,6 @@ def column_key(name: str) -> str:
 
 
 def text_grids(path: Path, text: str) -> list[Grid]:
-    limits.check_limit(path, text.count("\n") - 1, limits.MAX_ROWS, "rows in a label file")
     start = text[:_HEAD_CHARACTERS]
     grids = []
     for delimiter in filter(start.__contains__, ",;\t|"):

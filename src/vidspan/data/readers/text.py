@@ -29,7 +29,9 @@ def read_text(path: Path) -> str:
         ) from None
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text: it holds zero bytes. Save it as UTF-8.")
-    return text
+    # A sheet whose whole columns are formatted is saved with a million empty rows at its end.
+    end = text.find("\n", len(text.rstrip(",;\t\n ")))
+    return text if end < 0 else text[: end + 1]
 
 
 def lines(path: Path, text: str) -> Iterator[str]:

@@ -16,18 +16,12 @@ _UNIT = re.compile(r"(?<=\d)\s*+(s|secs?|seconds?)$", re.IGNORECASE)
 
 
 class TimeParser:
-    """Reads the times of one file, all of which are needed to tell what `1,234` means."""
+    """Reads the times of one file. Its other `cells` are consulted to tell what `1,234` means."""
 
     def __init__(self, cells: Iterable[str]) -> None:
+        self._unseen = iter(cells)
         self._decimal_marks: set[str] = set()
         self._has_whole_numbers = False
-        for cell in cells:
-            if cell.isdecimal():
-                self._has_whole_numbers |= bool(cell.strip("0"))
-            elif (mark := max(cell.rfind("."), cell.rfind(","))) >= 0 and not _EITHER.fullmatch(
-                cell
-            ):
-                self._decimal_marks.add(cell[mark])
 
     def seconds(self, cell: str, origin: str, unit_seconds: float = 1.0) -> float:
         """A plain number counts in `unit_seconds`. `1:23` is minutes and seconds."""
@@ -51,6 +45,12 @@ class TimeParser:
         raise InputError(f"{origin}: {cell!r} is not a time. Write 83.5, 1:23.5 or 00:01:23.500.")
 
     def _may_group_thousands(self, mark: str) -> bool:
+        while mark not in self._decimal_marks and (cell := next(self._unseen, None)) is not None:
+            last = max(cell.rfind("."), cell.rfind(","))
+            if cell.isdecimal():
+                self._has_whole_numbers |= bool(cell.strip("0"))
+            elif last >= 0 and not _EITHER.fullmatch(_UNIT.sub("", cell)):
+                self._decimal_marks.add(cell[last])
         if mark in self._decimal_marks:
             return False
         return bool(self._decimal_marks) or (mark == "," and self._has_whole_numbers)

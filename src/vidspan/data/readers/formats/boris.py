@@ -19,7 +19,7 @@ from vidspan.errors import InputError
 _NO_SUBJECT = "No focal subject"
 _NO_VALUE = ("", "NA", "None")
 _NO_MEDIA = ("", "NA", "LIVE", "Not found")
-_MEDIA = ("mediafilename", "mediafilepath", "mediafile")
+_MEDIA = ("mediafilename", "mediafilepath", "mediafile", "video")
 _CODED = ("codingduration", "observationduration", "totalduration")
 _MODIFIER = re.compile(r"modifiers?\d*")
 _PLAYER = re.compile(r"(?:^|\|)player #(\d+): ?", re.IGNORECASE)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from vidspan.data.labelled import Stretch
 from vidspan.data.readers.columns import match_columns, unit_seconds
-from vidspan.data.readers.entries import SCORED, UNSCORED, Entry, standard_split
+from vidspan.data.readers.entries import SCORED, UNSCORED, Entry, composed, standard_split
 from vidspan.data.readers.sheets import Table, column_key
 from vidspan.data.readers.source import Source
 from vidspan.data.readers.times import TimeParser
@@ -42,7 +42,7 @@ def _read_table(source: Source, table: Table, sheet_split: str | None) -> Iterat
             raise InputError(f"{where}: the video is empty. Every row needs its video's name.")
         if not timed and row["label"].lower() in (SCORED, UNSCORED):
             raise InputError(f"{where}: {row['label']} needs the columns start and end.")
-        split = row.get("split")
+        split = composed(row.get("split", ""))
         yield Entry(
             source.locator.find(row["video"], where),
             where,
@@ -50,7 +50,7 @@ def _read_table(source: Source, table: Table, sheet_split: str | None) -> Iterat
             clock.stretch(row, where) if clock else None,
             timed,
             split=standard_split(split) or split if split else sheet_split,
-            group=row.get("group") or None,
+            group=composed(row.get("group", "")) or None,
             crop=_crop(row.get("crop", ""), where),
         )
 
