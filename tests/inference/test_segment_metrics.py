@@ -115,3 +115,12 @@ def test_a_case_worked_by_hand():
 def test_without_labels_there_are_no_figures():
     result = SegmentTally(CLASSES, RULES).result()
     assert (result.frame_map, result.frame_f1, result.time_agreement) == (None, None, None)
+
+
+def test_frames_that_could_not_be_read_earn_nothing():
+    video = LabelledVideo(Path("v"), ("a",), segments=(Segment(0, 4, "a"),))
+    tally = SegmentTally(["a"], SegmentRules())
+    for score in 1.0, -1.0:
+        scores = np.full((4, 1), score, np.float32)
+        tally.add(Timeline(("a",), np.arange(4) + 0.5, scores, scores), video)
+    assert tally.result().frame_map == 0.5

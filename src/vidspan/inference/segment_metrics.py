@@ -143,10 +143,13 @@ class _ClassTally:
 
 
 def _frame_ap(scores_on: Sequence[np.ndarray], scores_off: Sequence[np.ndarray]) -> float:
-    """The mean, over labelled frames, of the precision among frames that score at least as high."""
+    """The mean, over labelled frames, of the precision among frames that score at least as high.
+
+    A score below 0 stands for a frame that could not be read, and earns nothing.
+    """
     on, off = np.sort(np.concatenate(scores_on)), np.sort(np.concatenate(scores_off))
     right, wrong = len(on) - np.searchsorted(on, on), len(off) - np.searchsorted(off, on)
-    return float(np.mean(right / (right + wrong)))
+    return float(np.mean(np.where(on < 0, 0, right / (right + wrong))))
 
 
 def _segment_ap(scores: Sequence[float], hits: Sequence[bool], labelled: int) -> float:

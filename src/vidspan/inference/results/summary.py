@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -31,7 +32,7 @@ def summarise(
     width = min(bin_seconds or math.inf, seconds) or 1.0
     going: list[FoundSegment] = []
     taken = 0
-    for number in range(max(1, math.ceil(round(seconds / width, 9)))):
+    for number in itertools.count():
         start, end = round(number * width, 3), min(round((number + 1) * width, 3), seconds)
         onsets: dict[str, list[float]] = {}
         while taken < len(segments) and segments[taken].start_seconds < end:
@@ -45,3 +46,5 @@ def summarise(
         for name, total in totals.items():
             own = onsets.get(name, [])
             yield SummaryRow(start, end, name, round(total, 3), len(own), min(own, default=None))
+        if end == seconds:
+            return

@@ -74,7 +74,13 @@ def write_summary(
 
 
 def _header(fixed: Sequence[str], classes: Sequence[str]) -> list[str]:
-    return [*fixed, *(f"{name} (class)" if name in fixed else name for name in classes)]
+    header, taken = [*fixed], {*fixed, *classes}
+    for name in classes:
+        if name in fixed:
+            while name in taken:
+                name += " (class)"
+        header.append(name)
+    return header
 
 
 def _write(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
