@@ -1,0 +1,78 @@
+"""Calibration, and a small model's two paths. The encoder is a one-block DINOv2, untrained."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+import vidspan
+from vidspan.inference.folder import read_model
+from vidspan.models import dinov2
+from vidspan.training import loop, network
+from vidspan.training.calibration import platt, temperature
+from vidspan.video.encode import write_video
+
+
+@pytest.fixture
+def encoder(monkeypatch):
+    monkeypatch.setattr(dinov2, "_DEPTH", 1)
+
+    def load(_):
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            return dinov2.DinoV2Small().eval()
+
+    monkeypatch.setattr(network, "load_encoder", load)
+
+
+@pytest.fixture(scope="module")
+def tinted(film, tmp_path_factory):
+    """Classes that differ in colour alone."""
+    root = tmp_path_factory.mktemp("tinted")
+    for label, tint in ("grey", 0), ("red", 120):
+        (root / label).mkdir()
+        for n in range(16):
+            write_video(root / label / f"{n}.mp4", film([1] * 12, [tint, n], tint=tint), 10)
+    return root
+
+
+@pytest.mark.usefixtures("encoder")
+def test_appearance_decides_where_motion_cannot(tinted, tiny, tmp_path, monkeypatch, same_weights):
+    settings = tiny | {"pretrained": True, "epochs": 1}
+    vidspan.train(tinted, tmp_path / "model", **settings)
+    net, spec = read_model(tmp_path / "model")
+    assert net.encoder is not None and net.span == 9
+    assert spec.training["path_weights"]["motion"] > 0
+    classifier = vidspan.load(tmp_path / "model")
+    assert all(classifier.predict(v).label == v.parent.name for v in tinted.glob("*/[0-3].mp4"))
+
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(loop.Loop, "_step", lambda *_: 1 / 0)
+        vidspan.train(tinted, tmp_path / "resumed", **settings)
+    vidspan.train(tinted, tmp_path / "resumed", resume=True)
+    assert same_weights(tmp_path / "model", tmp_path / "resumed")
+
+
+@pytest.mark.usefixtures("encoder")
+def test_a_useless_encoder_is_left_out(sideways, tiny, tmp_path):
+    vidspan.train(sideways, tmp_path, **tiny | {"pretrained": True, "epochs": 8})
+    assert read_model(tmp_path)[0].encoder is None
+
+
+def test_temperature_undoes_overconfidence():
+    generator = torch.Generator().manual_seed(0)
+    logits = 2 * torch.randn(4000, 5, generator=generator)
+    labels = torch.multinomial(logits.softmax(1), 1, generator=generator)[:, 0]
+    assert temperature(4 * logits, F.one_hot(labels)) == pytest.approx(0.25, rel=0.1)
+
+
+def test_a_few_right_answers_do_not_give_certainty():
+    logits, targets = 5 * torch.eye(2).repeat(4, 1), torch.eye(2).repeat(4, 1)
+    assert (temperature(logits, targets) * logits).softmax(1).max() == pytest.approx(0.9, abs=0.01)
+
+
+def test_platt_finds_the_scale_and_bias():
+    rng = np.random.default_rng(0)
+    logits = torch.from_numpy(rng.normal(0, 3, (3000, 3)))
+    targets = torch.from_numpy(rng.random((3000, 3))) < torch.sigmoid(0.5 * logits - 1)
+    assert platt(logits, targets) == pytest.approx((0.5, -1), abs=0.1)
