@@ -7,6 +7,8 @@ from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.errors import InputError
 from vidspan.video.encode import write_video
 
+SAMPLES = Path(__file__).with_name("samples")
+
 
 class Lab:
     """A folder of label files and videos, and what the readers make of it."""
@@ -19,6 +21,9 @@ class Lab:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
+
+    def sample(self, name):
+        return (SAMPLES / name).read_text(encoding="utf-8")
 
     def touch(self, *names):
         for name in names:
@@ -58,9 +63,3 @@ def lab(tmp_path):
 def shared_lab(tmp_path_factory):
     """For property tests, whose examples all use one folder."""
     return Lab(tmp_path_factory.mktemp("lab"))
-
-
-@pytest.fixture(scope="session")
-def samples():
-    """The folder with one small label file of each format."""
-    return Path(__file__).with_name("samples")

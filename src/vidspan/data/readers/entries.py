@@ -164,8 +164,12 @@ def _agreed(entries: Sequence[Entry], field: str) -> Any:
     value = getattr(given[0], field)
     for entry in given:
         if getattr(entry, field) != value:
+            # UCF101 comes with three ways to split the same videos, all in one folder.
+            several = entry.origin.partition(", ")[0] != given[0].origin.partition(", ")[0]
+            advice = " Put the files that belong together in a folder of their own."
             raise InputError(
                 f"{entry.origin}: {entry.path.name} has the {field} '{getattr(entry, field)}', but"
                 f" '{value}' in {given[0].origin}. A video can have only one {field}."
+                + (advice if several else "")
             )
     return value

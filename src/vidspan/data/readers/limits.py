@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from vidspan.errors import InputError
 
-MAX_BYTES = 200_000_000
+MAX_BYTES = 100_000_000
 MAX_ROWS = 1_000_000
 MAX_ROW_CHARACTERS = 1_000_000
 MAX_COLUMNS = 1_000
-MAX_ITEMS = 5_000_000
-"""JSON values, XML tags or a workbook's cells, which take far more memory than their text."""
+MAX_ITEMS = 2_000_000
+"""JSON values or XML tags, which take far more memory than their text."""
+MAX_WORKBOOK_ITEMS = 5_000_000
+"""A workbook's XML tags or cells, which are read a row at a time."""
 MAX_CLASSES = 10_000
 MAX_LABEL_CHARACTERS = 1_000
 MAX_PATH_CHARACTERS = 1_000

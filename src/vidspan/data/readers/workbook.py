@@ -48,7 +48,7 @@ def _check_archive(path: Path) -> None:
                 raise InputError(f"{path} is not packed as a workbook is. {_ADVICE}")
             with archive.open(member) as file:
                 tags += count_tags(path, iter(lambda: file.read(1 << 20), b""))
-            limits.check_limit(path, tags, limits.MAX_ITEMS, "XML tags", _ADVICE)
+            limits.check_limit(path, tags, limits.MAX_WORKBOOK_ITEMS, "XML tags", _ADVICE)
 
 
 def _filled_sheets(path: Path, workbook: Any) -> dict[str, list[list[str]]]:
@@ -60,7 +60,7 @@ def _filled_sheets(path: Path, workbook: Any) -> dict[str, list[list[str]]]:
         for cells in sheet.iter_rows():
             # One far-off cell stands for all the empty ones before it.
             size += len(cells) or 1
-            limits.check_limit(path, size, limits.MAX_ITEMS, "cells", _ADVICE)
+            limits.check_limit(path, size, limits.MAX_WORKBOOK_ITEMS, "cells", _ADVICE)
             row = clean(map(_shown, cells)) if cells else []
             while row and not row[-1]:
                 row.pop()

@@ -1,0 +1,124 @@
+"""Exports of ELAN, VIA and Label Studio."""
+
+import json
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("sample", "option"),
+    [
+        ("elan.eaf", "--tier: hand, gesture, phase."),
+        ("elan.txt", "--tier: speech, gaze@A, gaze@B."),
+        ("via_all.csv", "--tier: activity, place."),
+        ("label_studio.json", "--label-fps"),
+        ("label_studio_min.json", "--label-fps"),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(lab, cli, sample, option):
+    result = cli("check", lab.write(sample, lab.sample(sample)))
+    assert result.status == 2
+    assert option in result.err
+
+
+@pytest.mark.parametrize(
+    ("tiers", "expected"),
+    [
+        (("gesture",), [(1, 3, "wave")]),
+        (("hand",), [(1, 3, "left")]),
+        (("phase",), [(1, 2, "raise"), (2, 3, "lower")]),
+        (("hand", "g*"), [(1, 3, "left"), (1, 3, "wave")]),
+    ],
+)
+def test_elan_tiers_label_every_linked_video(lab, tiers, expected):
+    lab.touch("front 1.mp4", "side.mp4")
+    assert lab.segments("t.eaf", lab.sample("elan.eaf"), tier=tiers) == {
+        "front 1.mp4": expected,
+        "side.mp4": [(start + 0.5, end + 0.5, label) for start, end, label in expected],
+    }
+    assert {video.group for video in lab.read("t.eaf", tier=tiers).values()} == {"front 1"}
+
+
+def test_elan_mistakes(lab, capsys):
+    text = lab.sample("elan.eaf")
+    assert "Did you mean 'gesture'?" in lab.refusal("t.eaf", text, tier=("gestrue",))
+    lab.read("t.eaf", tier=("gesture",))
+    assert "without a value: t.eaf, tier gesture, annotation a2" in capsys.readouterr().err
+    assert "not valid XML" in lab.refusal("t.eaf", text[:-40])
+    untimed = text.replace(' TIME_VALUE="1000"', "")
+    assert "a1 has no time" in lab.refusal("t.eaf", untimed, tier=("gesture",))
+
+
+def test_elan_text_labels_the_video_of_its_own_name(lab):
+    lab.touch("talk.mov")
+    found = lab.segments("talk.txt", lab.sample("elan.txt"), tier=("gaze@*",))
+    assert found == {"talk.mov": [(1, 2.5, "away"), (3, 3.25, "down")]}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "gaze\t\t00:00:01.000\t1.0\t00:00:02.500\t2.5\t00:00:01.500\t1.5\taway",
+        "gaze\t1.0\t2.5\t1.5\taway",
+        "gaze\tA\t1000\t2500\taway",
+    ],
+)
+def test_elan_text_in_other_layouts(lab, row):
+    lab.touch("talk.mov")
+    assert lab.segments("talk.txt", row) == {"talk.mov": [(1, 2.5, "away")]}
+
+
+def test_via_segments(lab):
+    found = lab.segments("v.csv", lab.sample("via_segments.csv"))
+    assert found == {"a.mp4": [(0.5, 2.25, "walk")], "b.mp4": [(1, 2, "run")]}
+
+
+def test_via_segments_edited_by_hand(lab):
+    text = (
+        "metadata_id,file_list,temporal_segment_start,temporal_segment_end,metadata\n"
+        r'1_a,a.mp4,1.5,2,"{\"activity\": \"walk\"}"'
+    )
+    assert lab.segments("v.csv", text) == {"a.mp4": [(1.5, 2, "walk")]}
+
+
+def test_via_attributes_label_segments_or_whole_videos(lab):
+    found = lab.segments("v.csv", lab.sample("via_all.csv"), tier=("activity",))
+    assert found == {"a.mp4": [(1, 2, "talk"), (1, 2, "walk"), (4.75, 5.25, "talk")]}
+    video = lab.read("v.csv", tier=("place",))["a.mp4"]
+    assert (video.labels, video.segments) == (("yard",), None)
+    assert "one kind or the other" in lab.refusal("v.csv", tier=("*",))
+
+
+def test_label_studio_frames_count_from_one_and_include_the_last(lab, capsys):
+    lab.touch("clips/a 1.MP4", "b.mp4")
+    found = lab.segments("s.json", lab.sample("label_studio.json"), label_fps=10)
+    assert found == {"b.mp4": [], "clips/a 1.MP4": [(0, 1, "high serve"), (2, 2.1, "bounce")]}
+    assert "skipped or not annotated: s.json, task 3" in capsys.readouterr().err
+
+
+def test_label_studio_minimal_export(lab):
+    found = lab.segments("s.json", lab.sample("label_studio_min.json"), label_fps=10)
+    assert found == {"a.mp4": [(1, 2, "serve")]}
+
+
+def test_label_studio_frame_rate_comes_from_the_project(lab):
+    text = lab.sample("label_studio_webhook.json")
+    assert lab.segments("s.json", text) == {"a.mp4": [(1, 2, "serve")]}
+    assert lab.segments("s.json", label_fps=10) == {"a.mp4": [(0.5, 1, "serve")]}
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        {"video": "a.mp4", "annotation_id": 1, "id": 1, "created_at": "2025", "sport": "golf"},
+        {"data": {"url": "a.mp4"}, "annotations": [{"result": [{"value": {"choices": ["golf"]}}]}]},
+    ],
+)
+def test_label_studio_choices_label_whole_videos(lab, task):
+    video = lab.read("s.json", json.dumps([task]))["a.mp4"]
+    assert (video.labels, video.segments) == (("golf",), None)
+
+
+def test_other_json_is_refused_with_advice(lab):
+    assert "make a table" in lab.refusal("s.json", '{"videos": []}')
+    assert "not valid JSON" in lab.refusal("s.json", lab.sample("label_studio.json")[:-9])
