@@ -1,6 +1,6 @@
 import threading
 import tracemalloc
-from dataclasses import replace
+from dataclasses import astuple, replace
 from fractions import Fraction
 
 import av
@@ -16,7 +16,8 @@ from vidspan.errors import InputError, VidspanError
 from vidspan.inference import source
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.scorer import Scorer
-from vidspan.inference.spec import Calibration, ModelSpec
+from vidspan.inference.segments import find_segments
+from vidspan.inference.spec import Calibration, ModelSpec, SegmentRules
 from vidspan.models.zoo import PAPER_MODELS, SMALL_MODELS
 from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
@@ -283,7 +284,7 @@ def write_at_times(path, frames, milliseconds):
         container.mux(stream.encode(None))
 
 
-def test_the_same_footage_at_any_rate_gives_the_same_timeline(lively, footage, tmp_path):
+def test_the_same_footage_at_any_rate_gives_the_same_segments(lively, footage, tmp_path):
     scene = footage(75)
     gaps = np.random.default_rng(1).integers(4, 21, 400)
     times = [0, *(time for time in gaps.cumsum() if time < 2960), 2960]
@@ -292,8 +293,11 @@ def test_the_same_footage_at_any_rate_gives_the_same_timeline(lively, footage, t
     write_at_times(tmp_path / "varying.mkv", scene[np.array(times) // 40], times)
     model = model_of(lively("small17"))
     first, *others = (model.timeline(path) for path in sorted(tmp_path.iterdir()))
-    assert first.logits.std(0).max() > 0.01
+    rules = SegmentRules(tuple(np.quantile(first.scores, 0.6, axis=0)))
+    segments = [astuple(each)[:3] for each in find_segments(first, rules, 3.0)]
+    assert first.logits.std(0).max() > 0.01 and len(segments) > 3
     for other in others:
+        assert [astuple(each)[:3] for each in find_segments(other, rules, 3.0)] == segments
         assert_close(other.seconds, first.seconds)
         assert_close(other.logits, first.logits)
 
@@ -319,24 +323,26 @@ def test_the_maximum_of_features_is_exact_and_its_timeline_says_that_it_is_not(
 
 def test_memory_does_not_grow_with_the_video(lively, film):
     model, peaks = model_of(lively("small9")), []
-    for path in film(1000), film(1000), film(4000):
+    for path in film(600), film(600), film(1800):
         source.probe(path)
         tracemalloc.start()
         model.logits(path)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] - peaks[1] < 0.3 * 3000 * 16 * 16 * 3
+    assert peaks[2] - peaks[1] < 0.3 * 1200 * 16 * 16 * 3
 
 
-def test_short_videos_go_through_the_cache_and_long_ones_past_it(lively, film, decoded, tmp_path):
-    plain = model_of(lively("small9"))
-    cached = model_of(lively("small9"), FrameCache(tmp_path, 2_000_000))
-    short, long = plain.logits(film(40)), plain.logits(film(300))
+def test_the_cache_takes_the_first_videos_that_it_saves_work_on(lively, film, decoded, tmp_path):
+    net, cache = lively("small9"), FrameCache(tmp_path, 4 * 70 * 16 * 16 * 3)
+    model, plain = model_of(net, cache), model_of(net)
+    for path, past_the_cache in [(film(40), 40), (film(40, 32, 32), 0), (film(41, 32, 32), 41)]:
+        expected = plain.logits(path)
+        decoded.clear()
+        assert_close(model.logits(path), expected)
+        assert len(decoded) == past_the_cache
     decoded.clear()
-    assert_close(cached.logits(film(40)), short)
-    assert not decoded
-    assert_close(cached.logits(film(300)), long)
-    assert len(decoded) == 300
+    model_of(net, cache, sampler=Sampler("video", frames=4)).logits(film(40, 32, 32))
+    assert decoded == [5, 15, 25, 35]
 
 
 def test_scans_carry_on_past_a_broken_file_and_leave_no_thread(lively, film, tmp_path):

@@ -17,7 +17,7 @@ from vidspan.inference.folder import read_model
 from vidspan.inference.live import LiveScan
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
-from vidspan.inference.source import Source, Video
+from vidspan.inference.source import CacheShare, Source, Video
 from vidspan.inference.spec import ModelSpec
 from vidspan.inference.timeline import Timeline
 from vidspan.models.base import VideoNet
@@ -36,7 +36,8 @@ def load(
 class Classifier:
     """A video is a path, or a `LabelledVideo`, whose crop and scored stretches then apply.
 
-    The network is moved to the device and put in eval mode. Frames go through `cache`, if given.
+    The network is moved to the device and put in eval mode. Frames go through `cache`, if given,
+    where that saves work.
     """
 
     def __init__(
@@ -52,7 +53,7 @@ class Classifier:
                 f"The network has {net.num_classes} classes, and {len(spec.classes)} are named."
             )
         self._scorer = Scorer(net, spec, device, precision)
-        self._cache = cache
+        self._share = CacheShare(cache) if cache else None
         self._said: set[str] = set()
 
     @property
@@ -139,7 +140,7 @@ class Classifier:
     def _open(
         self, video: Video, start: float = 0.0, end: float = math.inf, *, timeline: bool
     ) -> Scan:
-        source = Source(video, self.spec, self._cache)
+        source = Source(video, self.spec, self._share)
         stretches = intersect(WHOLE if source.scored is None else source.scored, [(start, end)])
         scan = Scan(self._scorer, source, stretches, timeline=timeline)
         self._say(scan.notes)

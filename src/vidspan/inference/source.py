@@ -22,22 +22,39 @@ from vidspan.video.view import View
 
 Video = PathLike | LabelledVideo
 
-# A video that would take more of the cache than this would push a training set out of it.
-_CACHE_SHARE = 1 / 16
+# More than this would push a training set out of the cache.
+_CACHE_SHARE = 1 / 4
+# Pixels decoded for each pixel stored. Below this, storing costs about as much as decoding again.
+_LEAST_SAVING = 4
 # Each read of the cache that misses starts at a keyframe, so reads are large.
 _CACHE_READ_BYTES = 32_000_000
+
+
+class CacheShare:
+    """The part of a frame cache that scoring may fill: the first videos that are worth it."""
+
+    def __init__(self, cache: FrameCache) -> None:
+        self.cache = cache
+        self._left = _CACHE_SHARE * cache.limit_bytes
+
+    def admits(self, info: VideoInfo, stored_bytes: int, share_of_video: float) -> bool:
+        decoded_bytes = share_of_video * info.frames * info.width * info.height * 3
+        if stored_bytes > min(self._left, decoded_bytes / _LEAST_SAVING):
+            return False
+        self._left -= stored_bytes
+        return True
 
 
 class Source:
     """Frames are numbered at the model's rate. They come wide enough to hold every test crop."""
 
-    def __init__(self, video: Video, spec: ModelSpec, cache: FrameCache | None) -> None:
+    def __init__(self, video: Video, spec: ModelSpec, share: CacheShare | None) -> None:
         labelled = video if isinstance(video, LabelledVideo) else LabelledVideo(Path(video), ())
         self.path, self.scored = labelled.path, labelled.scored
-        self.info = cache.info(self.path) if cache else probe(self.path)
+        self.info = share.cache.info(self.path) if share else probe(self.path)
         self.count = count_frames(self.info, spec.sampler.fps)
         self.rate = spec.sampler.fps or self.info.fps
-        self._fps, self._cache = spec.sampler.fps, cache
+        self._fps, self._share = spec.sampler.fps, share
         view = replace(spec.view, crop=labelled.crop or spec.view.crop)
         self.view = _uncut(view, self.info) if spec.sampler.test_crops > 1 else view
 
@@ -83,14 +100,16 @@ class Source:
 
     def _read(self, numbers: range | np.ndarray) -> Generator[np.ndarray, None, None]:
         frame_bytes = self.view.width * self.view.height * 3
-        needed = (numbers[-1] - numbers[0] + 1) * frame_bytes
-        if self._cache is None or needed > _CACHE_SHARE * self._cache.limit_bytes:
+        reach = int(numbers[-1] - numbers[0] + 1)
+        # The cache holds runs of frames, so a few frames from all over a video are read past it.
+        share = self._share if 2 * len(numbers) > reach else None
+        if not (share and share.admits(self.info, reach * frame_bytes, reach / self.count)):
             yield from read_indices(self.path, self.view, self._fps, map(int, numbers))
             return
         size = math.ceil(_CACHE_READ_BYTES / frame_bytes / BLOCK_FRAMES) * BLOCK_FRAMES
         for first in range(0, len(numbers), size):
             part = np.asarray(numbers[first : first + size])
-            yield from self._cache.read(self.path, self.view, self._fps, part)
+            yield from share.cache.read(self.path, self.view, self._fps, part)
 
 
 def _uncut(view: View, info: VideoInfo) -> View:
