@@ -112,9 +112,13 @@ class VideoResNet(VideoNet):
         return (module for module in self.modules() if isinstance(module, Block))
 
     def zero_last_norms(self) -> None:
-        """Start each block as its shortcut, which speeds up training from scratch."""
+        """Start blocks as their identity shortcuts, which speeds up training from scratch.
+
+        Blocks that project stay on: their strided shortcuts alone see one pixel in 64.
+        """
         for block in self.blocks():
-            nn.init.zeros_(block.last_norm.weight)
+            if block.downsample is None:
+                nn.init.zeros_(block.last_norm.weight)
 
     def _stem(self, clip: Tensor) -> Tensor:
         clip = clip.contiguous(memory_format=torch.channels_last_3d)

@@ -1,0 +1,115 @@
+"""Video BagNet, section 4.2: a long span learns the order of sub-actions, and a short one cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vidspan.data.generated.digits import digit_source
+from vidspan.data.generated.example import FPS
+from vidspan.data.generated.moving_digits import DURATIONS, moving_digits
+from vidspan.inference.folder import read_model
+from vidspan.models.zoo import BAGNETS
+from vidspan.workflows.experiments.digit_figures import figure3, figure4
+from vidspan.workflows.experiments.generated import GeneratedSet
+from vidspan.workflows.experiments.report import Reproduction, Row, Table, over_seeds, write_report
+from vidspan.workflows.experiments.request import Request
+from vidspan.workflows.experiments.runs import Runs
+from vidspan.workflows.order import single_action_share
+
+MODELS = ("r3d50", "bagnet9", "bagnet17", "bagnet33", "bagnet1")
+_TESTS = {"same_order": "test", "permuted": "test_permuted"}
+
+
+@dataclass(frozen=True)
+class Sizes:
+    size: int
+    train: int
+    test: int
+    width: float
+    lr: float
+    epochs: Mapping[int, int]
+    batch_size: Mapping[int, int]
+    """Both by the duration of a sub-action."""
+
+
+# A longer video holds more windows to learn from, so fewer of them make a batch and a run.
+SMALL = Sizes(24, 1200, 600, 0.125, 3e-3, {16: 8, 32: 5, 64: 3}, {16: 16, 32: 16, 64: 8})
+FULL = Sizes(64, 3000, 3000, 1.0, 1e-3, dict.fromkeys(DURATIONS, 20), dict.fromkeys(DURATIONS, 16))
+
+
+def run(request: Request) -> Reproduction:
+    sizes, runs = FULL if request.scale == "full" else SMALL, Runs(request)
+    quick = request.scale == "quick"
+    digits, source = digit_source(request.data)
+    shape = {"size": sizes.size, "train": sizes.train, "test": sizes.test, "seed": 0}
+    rows = []
+    for duration in DURATIONS[:1] if quick else DURATIONS:
+        data = GeneratedSet(
+            runs,
+            {"digits": source, "duration": duration, **shape},
+            partial(moving_digits, digits, duration=duration, **shape),
+        )
+        rows += [_row(data, sizes, name, duration) for name in (MODELS[:2] if quick else MODELS)]
+
+    width = request.overrides.get("width", sizes.width)
+    notes = [
+        f"{'At full size' if sizes is FULL else 'Scaled down'}: {sizes.size}×{sizes.size} pixels, "
+        f"width {width:g}, {sizes.train} videos for training and validation and {sizes.test} in "
+        f"each test set. Digits: {source}. BagNet layout: {request.layout}.",
+        "The paper: every model does well in the training order; permuted, r3d50 scores about "
+        "0.66 and bagnet9 over 0.985.",
+    ]
+    return write_report(
+        runs,
+        [Table("results", "Accuracy in the training order and with half of them permuted", rows)],
+        notes=notes,
+        figures={"figure3": figure3(rows), "figure4": figure4(rows)},
+        settings=asdict(sizes) | {"digits": source, "layout": request.layout},
+    )
+
+
+def _row(data: GeneratedSet, sizes: Sizes, name: str, duration: int) -> Row:
+    request = data.runs.request
+    recipe: dict[str, Any] = {
+        "model": name,
+        "width": sizes.width,
+        "pretrained": False,
+        "size": sizes.size,
+        "fps": FPS,
+        "frames": 2 * duration,
+        "epochs": sizes.epochs[duration],
+        "batch_size": sizes.batch_size[duration],
+        "lr": sizes.lr,
+        "warmup": 0.1,
+        "augment": (),
+        "label_smoothing": 0,
+        "balance": False,
+    }
+    if name in BAGNETS:
+        recipe["layout"] = request.layout
+    scores = []
+    for seed in request.seeds:
+        model = data.train(f"{name}-{duration}-seed{seed}", recipe | {"seed": seed})
+        scores.append(data.runs.test(model, "test", partial(_test, data, model, duration)))
+    net = read_model(model)[0]
+    return {
+        "model": name,
+        "duration": duration,
+        **over_seeds(scores),
+        "span": net.span,
+        "single_action_share": single_action_share(net, [duration, duration]),
+    }
+
+
+def _test(data: GeneratedSet, model: Path, duration: int) -> dict[str, float]:
+    scores = {}
+    for column, split in _TESTS.items():
+        answers = data.ranking(model, split, np.arange(2 * duration)[None])[:, 0]
+        scores[column] = float(np.mean(answers == [each.label for each in data.examples(split)]))
+    return scores

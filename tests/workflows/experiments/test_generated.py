@@ -1,0 +1,185 @@
+"""Both generated experiments from end to end, on a few tiny videos."""
+
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import vidspan
+from vidspan.data.generated.example import Example
+from vidspan.inference.folder import read_model
+from vidspan.training import run as training
+from vidspan.workflows.experiments import moving_digits, snitch
+from vidspan.workflows.experiments.generated import GeneratedSet
+from vidspan.workflows.experiments.request import Request
+from vidspan.workflows.experiments.runs import Runs
+from vidspan.workflows.experiments.snitch_runs import SnitchRuns, Trial, score
+
+TINY = {"width": 0.03, "epochs": 1}
+
+
+@pytest.fixture(autouse=True)
+def _tiny_sets(monkeypatch):
+    for name in "SMALL", "FULL":
+        digits = replace(getattr(moving_digits, name), size=12, train=9, test=6, width=0.03)
+        monkeypatch.setattr(moving_digits, name, digits)
+        monkeypatch.setattr(snitch, name, replace(getattr(snitch, name), size=12, train=8, test=6))
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    """The settings of every training that starts."""
+    started, train = [], training.train
+
+    def spy(videos, out, **settings):
+        assert {video.split for video in videos} == {"train"}
+        started.append(settings)
+        return train(videos, out, **settings)
+
+    monkeypatch.setattr(training, "train", spy)
+    return started
+
+
+def test_moving_digits_writes_its_report_and_continues_where_it_stopped(cli, tmp_path, trainings):
+    command = ("reproduce", "moving-digits", "--quick", "--epochs", 1, "--out", tmp_path, "--json")
+    first = cli(*command)
+    assert first.status == 0
+    rows = first.json()["rows"]
+    assert [(row["model"], row["duration"], row["single_action_share"]) for row in rows] == [
+        ("r3d50", 16, 0),
+        ("bagnet9", 16, 0.75),
+    ]
+    with (tmp_path / "results.csv").open(encoding="utf-8-sig") as file:
+        written = [float(row["permuted"]) for row in csv.DictReader(file)]
+    assert written == pytest.approx([row["permuted"] for row in rows], abs=1e-3)
+    for figure in "figure3.png", "figure4.png":
+        assert (tmp_path / figure).read_bytes().startswith(b"\x89PNG")
+        assert figure in (tmp_path / "results.md").read_text(encoding="utf-8")
+    settings = json.loads((tmp_path / "settings.json").read_text(encoding="utf-8"))
+    assert settings["seeds"] == [0] and settings["hardware"]["threads"] == 1
+
+    assert cli(*command).json()["rows"] == rows
+    assert len(trainings) == 2
+    other = cli(*command, "--layout", "table1").json()["rows"]
+    assert [(each["model"], each.get("layout")) for each in trainings[2:]] == [
+        ("bagnet9", "table1")
+    ]
+    assert other[0] == rows[0] and other[1]["span"] == 7
+
+
+def test_the_quick_snitch_has_the_headline_rows_and_says_it_is_a_stand_in(tmp_path):
+    result = vidspan.reproduce("snitch", tmp_path, quick=True, **TINY)
+    assert [(row["model"], row["sampling"], row["frames"]) for row in result.rows] == [
+        ("tsn50", "video", 16),
+        ("tfc_tsn50", "video", 16),
+        ("v3d50", "video", 16),
+        ("v3d50", "clip", 16),
+    ]
+    assert all("stand-in" in table.title for table in result.tables)
+    assert result.as_dict()["baselines"][0]["top1_visible"] == 1
+    (clip_model,) = tmp_path.glob("runs/v3d50-clip-*/model")
+    clips = read_model(clip_model)[1].sampler.test_indices(snitch.SMALL.video_frames)
+    assert len(clips) == 10
+    assert np.ptp(clips, axis=1).max() + 1 <= snitch.SMALL.video_frames / 4
+
+
+@pytest.mark.parametrize("scale", [{}, {"full": True}])
+def test_every_ablation_asks_for_its_own_runs(tmp_path, monkeypatch, scale):
+    def scores(self, trial, test_frames=None):
+        seen = (test_frames or trial.frames) / 100
+        return {"top1": trial.frames + seen, "top1_visible": 0.0, "top1_hidden": 0.0}
+
+    monkeypatch.setattr(SnitchRuns, "scores", scores)
+    monkeypatch.setattr(SnitchRuns, "last_frame", lambda self: scores(self, Trial("", "video", 1)))
+    tables = vidspan.reproduce("snitch", tmp_path, **scale).as_dict()
+    assert [len(tables[f"table3{letter}"]) for letter in "abcd"] == [8, 6, 6, 4]
+    assert {row["sampling"] for row in tables["table3b"]} == {"clip", "video", "hybrid"}
+    assert {row["model"] for row in tables["rows"]} == set(vidspan.models.zoo.TFCNET_MODELS)
+    for row in tables["any_length"]:
+        assert row["top1"] == row["trained_frames"] + row["frames"] / 100
+        assert row["retrained_top1"] == row["frames"] + row["frames"] / 100
+
+
+def test_v4d_other_lengths_and_the_last_frame_run_with_two_seeds(tmp_path, trainings):
+    runs = SnitchRuns(Runs(Request("snitch", tmp_path, seeds=(0, 1), overrides=TINY)), snitch.SMALL)
+    assert runs.last_frame()["l1_sd"] >= 0
+    assert [each["seed"] for each in trainings] == [0, 1]
+    (model,) = tmp_path.glob("runs/last-frame-seed0-*/model")
+    assert read_model(model)[1].sampler.frames == 1
+
+    runs = SnitchRuns(Runs(Request("snitch", tmp_path, overrides=TINY)), snitch.SMALL)
+    for trial, frames in (Trial("v4d50", "hybrid", 32), 80), (Trial("tfc_tsn50", "video", 8), 12):
+        assert 0 <= runs.scores(trial, frames)["l1"] <= 10
+
+
+def test_the_full_recipe_trains(tmp_path, trainings):
+    request = Request("snitch", tmp_path, overrides=TINY | {"pretrained": False, "batch_size": 4})
+    assert (
+        0 <= SnitchRuns(Runs(request), snitch.FULL).scores(Trial("v3d50", "clip", 32))["l1"] <= 10
+    )
+    assert (trainings[0]["optimizer"], trainings[0]["stride"]) == ("sgd", 2)
+
+
+@pytest.mark.parametrize("sampling", [{"sampler": "video"}, {"sampler": "clip", "test_clips": 3}])
+def test_the_batched_answers_are_those_of_predict(tmp_path, sampling):
+    def noise(number):
+        return np.random.default_rng(number).integers(256, size=(12, 12, 12, 3), dtype=np.uint8)
+
+    examples = [
+        Example(split, n, str(n % 4), lambda n=n: noise(n) // (1 + n % 4))
+        for split in ("train", "test")
+        for n in range(100 * (split == "test"), 100 * (split == "test") + 8)
+    ]
+    request = Request("snitch", tmp_path, overrides={"precision": "float32"})
+    data = GeneratedSet(Runs(request), {}, lambda: examples)
+    recipe = {"model": "tfc_tsn50", "width": 0.06, "size": 12, "frames": 4, "validation": 0}
+    model = data.train("noise", recipe | sampling | {"epochs": 12, "lr": 0.02, "batch_size": 8})
+    classifier = vidspan.load(model, precision="float32")
+    scores = [classifier.predict(video.path).scores for video in data.videos("test")]
+    expected = [sorted(each, key=each.get, reverse=True) for each in scores]
+    assert len(set(map(tuple, expected))) > 1
+    clips = classifier.spec.sampler.test_indices(12)
+    assert data.ranking(model, "test", clips).tolist() == expected
+
+
+def test_snitch_scores_on_a_worked_case():
+    endings = {"0": "visible", "35": "hidden", "7": "hidden"}
+    examples = [Example("test", 0, cell, None, facts={"ending": e}) for cell, e in endings.items()]
+    ranking = np.array([[0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 35], [12, 1, 2, 3, 7, 5]]).astype(str)
+    assert score(ranking, examples) == pytest.approx(
+        {"top1": 1 / 3, "top5": 2 / 3, "l1": 4}
+        | {"top1_visible": 1, "top5_visible": 1, "l1_visible": 0}
+        | {"top1_hidden": 0, "top5_hidden": 0.5, "l1_hidden": 6}
+    )
+    assert score(ranking[:1, :1], examples[:1])["top5"] is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("snich",), "snitch"),
+        (("snitch", "--quick", "--full"), "not both"),
+        (("snitch", "--layout", "table1"), "takes no --layout"),
+        (("moving-digits", "--layout", "table2"), "table1"),
+        (("moving-digits", "--seeds", 0), "1 or more"),
+        (("moving-digits", "--data", "no such folder"), "is not a folder"),
+    ],
+)
+def test_bad_usage_is_refused(cli, tmp_path, arguments, message):
+    result = cli("reproduce", *arguments, "--out", tmp_path)
+    assert result.status == 2
+    assert message in result.err
+
+
+@pytest.mark.parametrize("setting", [{"frames": 8}, {"model": "tsn50"}, {"seed": 3}])
+def test_a_setting_that_would_falsify_a_row_is_refused(tmp_path, setting):
+    with pytest.raises(vidspan.InputError, match="itself"):
+        vidspan.reproduce("snitch", tmp_path, **setting)
+
+
+def test_the_list_says_what_each_experiment_needs_and_takes(cli):
+    listed = {row["name"]: row for row in cli("reproduce", "--json").json()}
+    assert {"moving-digits", "snitch", "costs"} <= listed.keys()
+    assert all(row["needs"] and row["time"] for row in listed.values())
