@@ -80,7 +80,7 @@ def run(request: Request) -> Reproduction:
     names = [row["operation"] for row in tables[1].rows]
     axes.barh(names, [row["multiply_adds"] for row in tables[1].rows], log=True)
     axes.invert_yaxis()
-    axes.set_xlabel("multiply-adds in res4")
+    axes.set_xlabel("multiply-adds in res4, on a log scale")
     return write_report(Runs(request), tables, notes=_NOTES, figures={"operations": figure})
 
 
