@@ -18,6 +18,7 @@ def _isolated(tmp_path_factory):
     os.environ["VIDSPAN_CACHE"] = str(tmp_path_factory.mktemp("frames"))
     os.environ["HF_HOME"] = str(tmp_path_factory.mktemp("hub"))
     os.environ["HF_HUB_OFFLINE"] = "1"
+    os.environ["VIDSPAN_TRACEBACK"] = "1"
     # Tensors in tests are too small to gain from threads.
     torch.set_num_threads(1)
 
@@ -47,3 +48,18 @@ def cli(capsys):
         return SimpleNamespace(status=status, out=out, err=err, json=lambda: json.loads(out))
 
     return run
+
+
+@pytest.fixture(scope="session")
+def flat_video():
+    """Writes a video whose frames each have one grey level, `levels[k]`, and gives its path."""
+    import numpy as np
+
+    from vidspan.video.encode import write_video
+
+    def write(path, levels, *, size=(32, 24), fps=10):
+        frames = (np.full((size[1], size[0], 3), level, np.uint8) for level in levels)
+        write_video(path, frames, fps, lossless=True)
+        return path
+
+    return write

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import csv
+import errno
 import json
 import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 PathLike = str | os.PathLike[str]
 
+# The bytes of a file name that is not UTF-8 are spelt out, so that the rest stays readable.
+_NOT_UTF8 = "backslashreplace"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -32,13 +35,20 @@ def replacing(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         partial.replace(target)
+    except OSError as error:
+        # A failed write names no file, and the hidden name would mean nothing to a user.
+        if error.filename == str(partial) or (not error.filename and error.errno == errno.ENOSPC):
+            with suppress(AttributeError):  # PyAV's errors cannot be changed.
+                error.filename = str(target)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:
     with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", errors=_NOT_UTF8)
 
 
 def write_json(path: PathLike, document: Any) -> None:
@@ -61,7 +71,10 @@ def csv_row(row: Sequence[object]) -> list[object]:
 
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors=_NOT_UTF8, newline="") as file,
+    ):
         writer = csv.writer(file)
         writer.writerow(csv_row(header))
         writer.writerows(csv_row(row) for row in rows)

@@ -12,7 +12,8 @@ from rich.progress import track as _track
 
 T = TypeVar("T")
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# Also the marks that reverse the rest of a line, and the bytes of a name that is not UTF-8.
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LOG_SECONDS = 20.0
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -29,7 +29,9 @@ COMMANDS: dict[str, str] = {
     "reproduce": "reproduce",
 }
 
-_INTERRUPTED = 130
+_BAD_INPUT, _FAULT, _INTERRUPTED = 2, 3, 130
+# torch reports a failed allocation as a RuntimeError with one of these phrases.
+_NO_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 
 
 def build_app(only: str | None = None) -> typer.Typer:
@@ -65,15 +67,26 @@ def run(arguments: list[str] | None) -> int:
         return _fail(str(error))
     except OSError as error:
         return _fail(_describe(error))
-    except MemoryError:
-        return _fail("Out of memory. Close other programs, or use a smaller size or batch.")
+    except Exception as error:
+        if isinstance(error, MemoryError) or any(text in str(error) for text in _NO_MEMORY):
+            return _fail("Out of memory. Close other programs, or use a smaller size or batch.")
+        if os.environ.get("VIDSPAN_TRACEBACK"):
+            raise
+        _fail(
+            f"{type(error).__name__}: {error}\nThis is a fault in vidspan. To see where, run the "
+            "command again with the environment variable VIDSPAN_TRACEBACK=1."
+        )
+        return _FAULT
     if status == _INTERRUPTED:
         _tell("Interrupted.")
     return status
 
 
 def _invoke(arguments: list[str] | None) -> int:
-    first = next(iter(sys.argv[1:] if arguments is None else arguments), None)
+    given = sys.argv[1:] if arguments is None else arguments
+    first = next(iter(given), None)
+    if any(map(_is_dashed_file, given)):
+        arguments = [f"./{each}" if _is_dashed_file(each) else each for each in given]
     try:
         typer.main.get_command(build_app(first)).main(arguments, prog_name="vidspan")
     except SystemExit as end:
@@ -81,6 +94,12 @@ def _invoke(arguments: list[str] | None) -> int:
             return end.code
         raise
     return 0
+
+
+def _is_dashed_file(argument: str) -> bool:
+    """Such as `-x7Qa.mp4`, which is how many downloaded videos are named and `*.mp4` gives them."""
+    is_option = argument in ("-", "-h") or (argument.startswith("--") and "." not in argument)
+    return argument.startswith("-") and not is_option and os.path.lexists(argument)
 
 
 def _version(asked: bool) -> None:
@@ -116,7 +135,7 @@ def _fail(message: str) -> int:
     except OSError:
         _drop_output()
     _tell(f"Error: {message}")
-    return 2
+    return _BAD_INPUT
 
 
 def _tell(message: str) -> None:

@@ -61,7 +61,7 @@ def check_videos(
     duplicates = identical_files(infos)
     for video in videos:
         if video.path in infos:
-            problems += _outside_video(video, infos[video.path])
+            problems += outside_video(video, infos[video.path])
     problems += _duplicate_problems(videos, duplicates)
     problems += _lookalike_labels(videos)
     problems += _unlabelled(videos)
@@ -131,7 +131,7 @@ def _probe_all(
     return infos, problems
 
 
-def _outside_video(video: LabelledVideo, info: VideoInfo) -> Iterator[Problem]:
+def outside_video(video: LabelledVideo, info: VideoInfo) -> Iterator[Problem]:
     crop = video.crop
     if crop and (crop.x + crop.width > info.width or crop.y + crop.height > info.height):
         text = f"the crop {crop} reaches outside the {info.width}x{info.height} picture"

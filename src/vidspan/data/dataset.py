@@ -76,6 +76,8 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]]):
         self.classes = tuple(class_names(every) if classes is None else classes)
         self.multi_label = is_multi_label(every)
         self._index = {name: number for number, name in enumerate(self.classes)}
+        if len(self._index) < len(self.classes):
+            raise InputError("Two of the given classes have the same name.")
         self._videos = [replace(v, crop=v.crop or self._view.crop) for v in _in_split(every, split)]
         for video in self._videos:
             if strange := set(video.labels) - self._index.keys():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vidspan import progress
 from vidspan.data.checks import DataCheck, check_videos
-from vidspan.data.labelled import LabelledVideo
+from vidspan.data.labelled import LabelledVideo, class_names, has_segments, is_multi_label
 from vidspan.data.readers import ReadOptions, read_labels_as_written
 from vidspan.errors import InputError
 from vidspan.files import PathLike
@@ -102,13 +102,16 @@ def _draw(
     sheet: PathLike, videos: list[LabelledVideo], infos: dict[Path, VideoInfo], settings: Settings
 ) -> None:
     # Only a contact sheet is worth the time that training's imports take.
-    from vidspan.training.picture import choose_view
+    from vidspan.training.network import choose_start
+    from vidspan.training.plan import make_plan
+    from vidspan.training.task import Task
 
     if not videos:
         # The report says why, and raising here would hide it.
         progress.say(f"No video can be used, so {sheet} is not drawn.")
         return
     training = [video for video in videos if video.split in (None, "train", "val")] or videos
-    view = choose_view(training, infos, settings.size, settings.fit or "pad", settings.crop)
-    draw_contact_sheet(sheet, videos, infos, view)
-    progress.say(f"Drew {sheet}. The model sees {view.width}x{view.height} pixels.")
+    task = Task(tuple(class_names(training)), is_multi_label(training), has_segments(training))
+    plan = make_plan(settings, choose_start(settings), task, training, infos)
+    draw_contact_sheet(sheet, videos, infos, plan.view, plan.encoder_view or plan.view)
+    progress.say(f"Drew {sheet}.")

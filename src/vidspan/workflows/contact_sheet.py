@@ -21,9 +21,9 @@ from vidspan.video.decode import VideoError, VideoInfo, read_stills
 from vidspan.video.view import View
 
 _SUFFIXES = (".png", ".jpg", ".jpeg")
-_ROWS = (12, 40)
+_ROWS = (12, 24)
 """The fewest and the most. Between them, there is one for each class."""
-_COLUMNS = 6
+_COLUMNS = 5
 _TILE_PIXELS = 224
 _GAP, _LINE = 6, 22
 _OUTLINE = "#ff2d55"
@@ -43,17 +43,19 @@ def check_sheet_name(path: PathLike) -> None:
 
 
 def draw_contact_sheet(
-    path: PathLike, videos: Sequence[LabelledVideo], infos: Mapping[Path, VideoInfo], view: View
+    path: PathLike,
+    videos: Sequence[LabelledVideo],
+    infos: Mapping[Path, VideoInfo],
+    motion: View,
+    appearance: View,
 ) -> None:
-    """Each row has the whole picture with its crop marked, then frames as `view` gives them."""
+    """Each row has the whole picture with its crop marked, then frames as each path reads them."""
     rows = _choose_rows(videos, infos)
-    longer = max(view.width, view.height)
-    # Whole multiples keep the model's pixels square and visible.
-    scale = _TILE_PIXELS // longer or _TILE_PIXELS / longer
-    tile = max(round(view.width * scale), 1), max(round(view.height * scale), 1)
-    whole = View(_TILE_PIXELS, max(tile[1], _TILE_PIXELS // 3))
-    left, pitch = whole.width + 4 * _GAP, _LINE + whole.height + _GAP
-    width = max(left + _COLUMNS * (tile[0] + _GAP), 3 * _TILE_PIXELS)
+    tile = _tile(motion)
+    whole = View(_TILE_PIXELS, max(tile[1], _tile(appearance)[1], _TILE_PIXELS // 3))
+    second, left = (n * (_TILE_PIXELS + 4 * _GAP) for n in (1, 2))
+    pitch = _LINE + whole.height + _GAP
+    width = left + max(_COLUMNS * (tile[0] + _GAP), _TILE_PIXELS)
     sheet = Image.new("RGB", (width, _LINE + _GAP + len(rows) * pitch), "white")
     draw = ImageDraw.Draw(sheet)
     font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 14)
@@ -62,35 +64,51 @@ def draw_contact_sheet(
         draw.text((x, y + 3), progress.printable(text).replace("\n", "\\n")[:300], colour, font)
 
     write(_GAP, 0, "whole picture", "dimgrey")
-    write(left, 0, f"what the model sees, {view.width}×{view.height} pixels", "dimgrey")
+    write(second, 0, f"for appearance, {appearance.width}×{appearance.height}", "dimgrey")
+    write(left, 0, f"for motion, {motion.width}×{motion.height}", "dimgrey")
     for number, row in enumerate(progress.track(rows, "Drawing", len(rows))):
         top, video = _LINE + _GAP + number * pitch, row.video
-        own = replace(view, crop=video.crop or view.crop)
         edges = np.linspace(row.start_seconds, row.end_seconds, _COLUMNS + 1)
         times = ((edges[:-1] + edges[1:]) / 2).tolist()
+        middle = times[_COLUMNS // 2]
         where = f"{video.path.name}, {row.start_seconds:.1f} to {row.end_seconds:.1f} s"
         write(_GAP, top, f"{row.label}  –  {where}" if row.label else where)
         try:
-            stills = read_stills(video.path, own, times)
-            overview = _overview(video.path, infos[video.path], whole, own, times[_COLUMNS // 2])
+            pictures = [
+                _overview(video, infos[video.path], whole, middle),
+                *_tiles(video, appearance, [middle]),
+                *_tiles(video, motion, times),
+            ]
         except VideoError as error:
             progress.say(str(error))
             write(_GAP, top + _LINE, error.problem, _OUTLINE)
             continue
-        sheet.paste(overview, (_GAP, top + _LINE))
-        method = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BOX
-        for column, still in enumerate(stills):
-            place = left + column * (tile[0] + _GAP), top + _LINE
-            sheet.paste(Image.fromarray(still).resize(tile, method), place)
+        places = _GAP, second, *(left + column * (tile[0] + _GAP) for column in range(_COLUMNS))
+        for x, picture in zip(places, pictures, strict=True):
+            sheet.paste(picture, (x, top + _LINE))
     with replacing(path) as partial:
         sheet.save(partial)
 
 
-def _overview(path: Path, info: VideoInfo, box: View, view: View, seconds: float) -> Image.Image:
+def _tile(view: View) -> tuple[int, int]:
+    longer = max(view.width, view.height)
+    # Whole multiples keep the model's pixels square and visible.
+    scale = _TILE_PIXELS // longer or _TILE_PIXELS / longer
+    return max(round(view.width * scale), 1), max(round(view.height * scale), 1)
+
+
+def _tiles(video: LabelledVideo, view: View, seconds: Sequence[float]) -> list[Image.Image]:
+    size = _tile(view)
+    method = Image.Resampling.NEAREST if size[0] >= view.width else Image.Resampling.BOX
+    stills = read_stills(video.path, replace(view, crop=video.crop), seconds)
+    return [Image.fromarray(still).resize(size, method) for still in stills]
+
+
+def _overview(video: LabelledVideo, info: VideoInfo, box: View, seconds: float) -> Image.Image:
     scale = min(box.width / info.width, box.height / info.height)
     size = View(max(round(info.width * scale), 1), max(round(info.height * scale), 1), "stretch")
-    picture = Image.fromarray(read_stills(path, size, [seconds])[0])
-    if crop := view.crop:
+    picture = Image.fromarray(read_stills(video.path, size, [seconds])[0])
+    if crop := video.crop:
         corners = crop.x, crop.y, crop.x + crop.width - 1, crop.y + crop.height - 1
         ImageDraw.Draw(picture).rectangle([n * scale for n in corners], outline=_OUTLINE, width=2)
     return picture

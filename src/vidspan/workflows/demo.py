@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,8 @@ from vidspan.workflows.demo_videos import FPS, MOVEMENTS, draw_frames
 
 _VIDEOS_PER_CLASS = {"train": 40, "test": 15}
 _VIDEO_SECONDS = 2
-_EPOCHS = 8
-_SIZE = 48
+# The movement lasts the whole video, so every window is asked to show it: mean pooling.
+_SETTINGS: dict[str, Any] = {"epochs": 8, "size": 48, "pooling": "mean", "pretrained": False}
 _SPANS = {"model-span1": 1, "model": 17}
 _IN_TURN = ("clockwise", "up-and-down", "anticlockwise", "side-to-side")
 _NAMES = ("videos", "new", "all-four.mp4", "all-four.png", *_SPANS)
@@ -63,8 +64,7 @@ def demo(out: PathLike = "demo") -> DemoResult:
     top1 = []
     for name, span in _SPANS.items():
         say(f"\nTraining at span {span}.")
-        settings = {"span": span, "epochs": _EPOCHS, "size": _SIZE, "pretrained": False}
-        train(data, folder / name, overwrite=True, **settings)  # type: ignore[arg-type]
+        train(data, folder / name, overwrite=True, span=span, **_SETTINGS)
         top1.append(evaluate(folder / name, data, out=folder / name / "evaluation").top1)
 
     answers = predict(model, new).predictions

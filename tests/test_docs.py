@@ -1,0 +1,56 @@
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+import vidspan
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def run(code):
+    torch.manual_seed(0)
+    names = {"__name__": "__main__"}
+    exec(code, names)
+    return names
+
+
+def test_the_python_page_runs(tmp_path, monkeypatch, flat_video, capsys):
+    monkeypatch.chdir(tmp_path)
+    for split, first in ("train", 0), ("train", 9), ("test", 4):
+        levels = range(first, first + 200, 8)
+        flat_video(Path("demo/videos", split, "brighter", f"{first}.mp4"), levels, fps=15)
+        flat_video(Path("demo/videos", split, "darker", f"{first}.mp4"), levels[::-1], fps=15)
+    loading, loop = examples("docs/python.md")
+    names = run(loop)
+    assert names["vectors"].shape == (4, names["net"].fc.in_features)
+    assert names["loss"] < 0.3
+    assert vidspan.load("my-model").classes == ("brighter", "darker")
+
+    Path("my-model").rename("demo/model")
+    flat_video(Path("demo/new/clockwise.mp4"), range(20))
+    assert run(loading)["answer"].label in capsys.readouterr().out
+
+
+def test_the_models_page_runs():
+    network, layers = map(run, examples("docs/models.md"))
+    assert network["scores"].shape == (2, 3, len(network["net"].windows(32)))
+    assert layers["out"].shape == (2, 16, 8, 14, 14)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_page_and_a_heading(page):
+    for name, anchor in re.findall(
+        r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")
+    ):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

@@ -1,0 +1,63 @@
+import csv
+import errno
+import math
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vidspan.files import escape_cell, replacing, unescape_cell, write_csv, write_json, write_text
+
+
+def test_the_old_file_stays_until_the_new_one_is_whole(tmp_path):
+    path = tmp_path / "new folder" / "a.txt"
+    write_text(path, "old")
+    with replacing(path) as partial:
+        partial.write_text("new")
+        assert path.read_text() == "old"
+    assert path.read_text() == "new"
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full")])
+def test_a_failed_write_leaves_only_the_old_file(tmp_path, error):
+    def rows():
+        yield [1]
+        raise error
+
+    path = tmp_path / "a.csv"
+    write_text(path, "old")
+    with pytest.raises(type(error)):
+        write_csv(path, ["n"], rows())
+    assert path.read_text() == "old"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("number", [errno.ENOSPC, errno.EACCES])
+def test_an_error_names_the_users_file_and_not_the_hidden_one(tmp_path, number):
+    with pytest.raises(OSError) as caught, replacing(tmp_path / "a.csv") as partial:
+        raise OSError(number, "no", str(partial) if number == errno.EACCES else None)
+    assert caught.value.filename == str(tmp_path / "a.csv")
+
+
+def test_json_never_holds_a_number_that_other_readers_refuse(tmp_path):
+    with pytest.raises(ValueError, match="JSON"):
+        write_json(tmp_path / "a.json", {"score": math.nan})
+    assert not list(tmp_path.iterdir())
+
+
+@given(st.text("'=+-@\t\r a1", max_size=5))
+def test_a_cell_is_no_formula_and_reads_back_unchanged(text):
+    assert not escape_cell(text).startswith(tuple("=+-@\t\r"))
+    assert unescape_cell(escape_cell(text)) == text
+
+
+def test_csv_escapes_text_and_paths_but_not_numbers(tmp_path):
+    row = ["=1+1", Path("-a.mp4"), -1.5, 'a,"b"\nc', "猫", "caf\udce9.mp4"]
+    write_csv(tmp_path / "a.csv", ["@x"], [row])
+    with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
+        assert list(csv.reader(file)) == [
+            ["'@x"],
+            ["'=1+1", "'-a.mp4", "-1.5", 'a,"b"\nc', "猫", "caf\\udce9.mp4"],
+        ]
