@@ -64,6 +64,10 @@ def test_segments_against_their_video(pair, start, end, text):
     assert found == ([f"{text} (row 9)"] if text else [])
 
 
+def test_a_second_test_split_is_no_fault(pair):
+    assert not problems(pair[0], replace(pair[1], split="test_night"))
+
+
 def test_a_missing_video_is_named_and_the_rest_are_read(pair, tmp_path):
     report, infos, _ = check_videos(
         [replace(pair[0], path=tmp_path / "a.mp4"), pair[1]], FrameCache()

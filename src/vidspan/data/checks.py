@@ -213,7 +213,7 @@ def _split_problems(videos: Sequence[LabelledVideo]) -> Iterator[Problem]:
         if name is None and len(by_split) > 1:
             text = f"has no split, so it counts as train; {len(members)} in all have none"
             yield _problem(members[0], text, members[0].origin)
-        elif name is not None and name not in _SPLITS:
+        elif name is not None and name not in _SPLITS and not name.startswith("test_"):
             nearest = difflib.get_close_matches(name.lower(), _SPLITS, n=1)
             text = f"the split {name!r} is none of train, val and test, so training leaves it out"
             hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
