@@ -23,7 +23,7 @@ def test_competing_logits_are_log_odds_against_all_rivals_and_a_background():
     every = torch.cat([raw, torch.zeros(2, 1, 50)], 1).double()
     rivals = [every[:, [k for k in range(4) if k != c]].logsumexp(1) for c in range(3)]
     logits = window_logits(raw, SPEC)
-    torch.testing.assert_close(logits.double(), raw - torch.stack(rivals, 1), atol=1e-4, rtol=0)
+    assert (logits - (raw - torch.stack(rivals, 1))).abs().max() < 1e-4
     logits.sum().backward()
     assert raw.grad.isfinite().all()
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -291,11 +292,13 @@ def test_segment_figures(recording, tmp_path):
 
 def test_only_the_scored_part_counts(recording, command, tmp_path):
     video = recording[0]
-    rows = ["1,3,a", "4.2,6.2,b", "0,4,[scored]", "5,6.2,[scored]"]
+    rows = ["1,3,a", "4.2,6.2,b", "0,4,[scored]", "5,6.2,[scored]", "8,9,c", "11,12,a"]
     table = "".join(f"{video.path},{row}\n" for row in rows)
     (tmp_path / "labels.csv").write_text(f"video,start,end,label\n{table}")
     result = command(segment_model(), tmp_path / "labels.csv", "--json", "--out", tmp_path).json()
     assert result["frame_map"] == result["frame_f1"] == result["time_agreement"] == 1
+    assert result["unknown_labels"] == {}
+    assert re.search(r"'c'.*scored time.*row 6.*'a'.*outside the video.*row 7", result["notes"][-1])
     assert result["segment_map"] == {"0.3": 1, "0.5": 1, "0.7": 1}
     assert read_rows(tmp_path / "confusion.csv")[1:] == [
         ["a", "a", "2"],

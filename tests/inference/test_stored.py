@@ -4,6 +4,7 @@ Each was trained for a moment on `square`. `expected.json` is what its network g
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def videos(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", ["tfc_v3d_dw18", "bagnet9"])
+@pytest.mark.parametrize("name", ["tfc_v3d_dw18", "small17"])
 def test_a_version_1_model_still_gives_its_predictions(name, videos):
     model = vidspan.load(STORED / name, device="cpu", precision="float32")
     expected = json.loads((STORED / name / "expected.json").read_text())
@@ -41,7 +42,7 @@ def test_a_version_1_model_still_gives_its_predictions(name, videos):
     for column, label in enumerate(CLASSES):
         path = videos / label / "square.mp4"
         answer, timeline = model.predict(path), model.timeline(path)
-        assert answer.label == CLASSES[np.argmax(expected[label]["scores"])]
+        assert answer.label == label
         assert list(answer.scores.values()) == pytest.approx(expected[label]["scores"], abs=1e-4)
         assert timeline.scores[:, column] == pytest.approx(expected[label]["timeline"], abs=1e-4)
 
@@ -52,3 +53,13 @@ def test_the_command_evaluates_a_folder_and_writes_beside_the_model(videos, tmp_
     assert (run.status, run.json()["videos"], run.json()["top1"]) == (0, 3, 1.0)
     assert "no test split" in run.err
     assert json.loads((model / "evaluation" / "evaluation.json").read_text()) == run.json()
+
+
+def test_the_manuals_examples_run(videos, tmp_path, monkeypatch, capsys):
+    shutil.copytree(STORED / "tfc_v3d_dw18", tmp_path / "demo" / "model")
+    (tmp_path / "demo" / "new").mkdir()
+    shutil.copy(videos / "right" / "square.mp4", tmp_path / "demo" / "new" / "clockwise.mp4")
+    page = (Path(__file__).parents[2] / "docs" / "model-folder.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert re.match(r"right \[.*\]\nScores lag by at most 0\.80 s\n0\.", capsys.readouterr().out)

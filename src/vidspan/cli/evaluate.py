@@ -79,7 +79,7 @@ def _show_classes(result: Evaluation) -> None:
     header = ["class", "videos", "precision", "recall", "F1", "AP"]
     for name, figures in classes:
         if each := figures.segments:
-            header = ["class", "segments", "found", "seconds", "found", "frame AP", "frame F1"]
+            header = ["class", "segments", "found", "seconds", "found s", "frame AP", "frame F1"]
             counts = [each.labelled_segments, each.found_segments]
             seconds = [f"{each.labelled_seconds:.1f}", f"{each.found_seconds:.1f}"]
             rows.append([name, *counts, *seconds, each.frame_ap, each.frame_f1])

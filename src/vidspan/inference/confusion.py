@@ -67,22 +67,20 @@ class Confusion:
             worst = set(sorted(keys, key=lambda key: -errors[key])[:_MAX_DRAWN])
             keys = [key for key in keys if key in worst]
             title += f"\nThe {_MAX_DRAWN} classes with the most errors"
-        given = {*self._classes, *(said for _, said in self.cells)}
-        rows = [key for key in keys if key in totals or key in self._classes]
-        columns = [key for key in keys if key in given]
-        amounts = np.array([[self.cells.get((r, c), 0) for c in columns] for r in rows], float)
-        shares = amounts / np.array([totals.get(key) or 1 for key in rows])[:, None]
+        # Rows and columns are the same, so that only right answers lie on the diagonal.
+        amounts = np.array([[self.cells.get((r, c), 0) for c in keys] for r in keys], float)
+        shares = amounts / np.array([totals.get(key) or 1 for key in keys])[:, None]
 
-        side = max(len(rows), len(columns))
+        side = len(keys)
         cell_inches = min(max(3.6 / side, 0.24), 0.9) if side > 20 else max(3.6 / side, 0.42)
         points = 7 if side > 20 else 10
-        figure = Figure(figsize=(cell_inches * len(columns), cell_inches * len(rows)), dpi=110)
+        figure = Figure(figsize=(cell_inches * side, cell_inches * side), dpi=110)
         axes = figure.add_axes((0, 0, 1, 1))
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         text = {"parse_math": False, "fontsize": points}
         slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-        axes.set_xticks(range(len(columns)), map(_short, columns), **text | slanted)
-        axes.set_yticks(range(len(rows)), map(_short, rows), **text)
+        axes.set_xticks(range(side), map(_short, keys), **text | slanted)
+        axes.set_yticks(range(side), map(_short, keys), **text)
         axes.set(xlabel="Predicted", ylabel="Truth")
         axes.set_title(f"{title}\nNumbers are {self._unit}", parse_math=False, fontsize=11)
         for row, column in np.argwhere(amounts >= 0.05):

@@ -8,9 +8,11 @@ import tempfile
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from vidspan import progress
+from vidspan.data.checks import outside_video
 from vidspan.data.labelled import LabelledVideo, has_segments
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.errors import InputError, unknown
@@ -21,6 +23,7 @@ from vidspan.inference.figures import figures, video_confusion
 from vidspan.inference.folder import read_model
 from vidspan.inference.frame_tally import FrameTally
 from vidspan.inference.intervals import Bootstrap
+from vidspan.inference.matching import parts_within
 from vidspan.inference.report import Evaluation, Outcome, write_report
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError
@@ -49,6 +52,7 @@ def evaluate(
         model = Classifier(*read_model(model), device, precision, FrameCache())
     every = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
     split, videos, notes = _choose(every, split)
+    videos = [_with_scored_labels(video) for video in videos]
     strangers = _unknown_labels(videos, model.classes)
     if strangers:
         notes.append(_unknown_note(strangers, model.classes))
@@ -65,9 +69,12 @@ def evaluate(
         _check_writable(Path(out))
 
     frames = FrameTally(model.spec, bootstrap) if has_segments(videos) else None
-    outcomes = _predict(model, videos, frames)
+    outcomes, misplaced = _predict(model, videos, frames)
     if not any(isinstance(outcome, Prediction) for outcome in outcomes):
         raise InputError(f"No video to evaluate on can be read. The first is {outcomes[0]}")
+    if misplaced:
+        notes.append(f"Only labels within a video's scored time count: {_some(misplaced)}.")
+        progress.say(f"Note: {notes[-1]}")
     notes += dict.fromkeys(n for o in outcomes if isinstance(o, Prediction) for n in o.notes)
     result = figures(
         model.spec,
@@ -106,6 +113,18 @@ def _choose(
     if split != "all":
         raise unknown("split", split, [*splits, "all"])
     return split, videos, notes
+
+
+def _with_scored_labels(video: LabelledVideo) -> LabelledVideo:
+    """A class that occurs only outside the scored time is not a label of what the model sees."""
+    if video.segments is None or video.scored is None:
+        return video
+    labels = {
+        segment.label
+        for segment in video.segments
+        if parts_within((segment.start_seconds, segment.end_seconds), video.scored)
+    }
+    return replace(video, labels=tuple(sorted(labels)))
 
 
 def _unknown_labels(videos: Sequence[LabelledVideo], classes: Sequence[str]) -> dict[str, int]:
@@ -161,8 +180,10 @@ def _groups(videos: Sequence[LabelledVideo]) -> tuple[list[Hashable], int | None
 
 def _predict(
     model: Classifier, videos: Sequence[LabelledVideo], frames: FrameTally | None
-) -> list[Outcome]:
+) -> tuple[list[Outcome], list[str]]:
+    """Each video's outcome, and what is wrong with segments that do not fit their video."""
     outcomes: list[Outcome] = []
+    misplaced: list[str] = []
     with closing(model.scans(videos, timeline=frames is not None)) as scans:
         for number, scan in enumerate(progress.track(scans, "Evaluating", len(videos))):
             video = videos[number]
@@ -178,7 +199,8 @@ def _predict(
             else:
                 if tally and timeline:
                     tally.add(number, video, timeline, scan.info)
+                    misplaced += (each.problem for each in outside_video(video, scan.info))
     for number, outcome in enumerate(outcomes):
         if frames and isinstance(outcome, VideoError):
             frames.add_unreadable(number, videos[number])
-    return outcomes
+    return outcomes, misplaced
