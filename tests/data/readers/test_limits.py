@@ -44,6 +44,7 @@ def test_each_limit_refuses_under_a_cap_on_memory(lab):
         "path.csv": (HEADER + "a" * 1_001 + ",x", "1,000 letters in a video's path"),
         "folders.csv": (HEADER + "a/" * 51 + "b,x", "50 folders"),
         "values.json": ("[" + "{}," * 1_000_000 + "{}]", "2,000,000 JSON values"),
+        "faults.json": ('{"a": {"actions": [' + "1," * 1_900_000 + "1]}}", "['actions'][0]"),
         "nested.json": ("[" * 100_000, "not valid JSON"),
         "tags.eaf": ("<a>" + "<b/>" * 2_000_000 + "</a>", "2,000,000 XML tags"),
         "entities.eaf": (f'<!DOCTYPE a [<!ENTITY e0 "x">{entities}]><a>&e10;</a>', "DOCTYPE"),

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from xml.etree import ElementTree
 from xml.parsers import expat
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import FailFast, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from vidspan.data.readers import limits
 from vidspan.errors import InputError
 
 T = TypeVar("T")
+Items = Annotated[list[T], FailFast()]
+"""A list that is checked up to its first fault. An error for every item would fill the memory."""
 
 
 def parse_json(where: object, text: str) -> Any:

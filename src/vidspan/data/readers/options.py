@@ -14,7 +14,7 @@ class ReadOptions:
     videos: Path | None = None
     """The folder that holds the videos, if they are not where the label file says."""
     tier: tuple[str, ...] = ()
-    """The ELAN tiers, BORIS subjects, VIA attributes or Label Studio controls to read."""
+    """The ELAN tiers, BORIS subjects, VIA attributes, Label Studio controls or sheets to read."""
     label_fps: float | None = None
     """The frame rate of labels that count frames."""
     point_seconds: float = 0.5

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
 
 from vidspan.data.labelled import Stretch
 from vidspan.data.readers import limits
-from vidspan.data.readers.documents import parse_xml, shaped
+from vidspan.data.readers.documents import Items, parse_xml, shaped
 from vidspan.data.readers.entries import Entry
 from vidspan.data.readers.formats.controls import Controls
 from vidspan.data.readers.locate import has_video_suffix, url_path
@@ -32,21 +32,21 @@ class _Range(BaseModel):
 
 
 class _Value(BaseModel):
-    ranges: list[_Range] = []
-    timelinelabels: list[str] = []
+    ranges: Items[_Range] = Field(default_factory=list)
+    timelinelabels: Items[str] = Field(default_factory=list)
     start: Any = None
     end: Any = None
-    labels: list[str] = []
-    choices: list[str] = []
+    labels: Items[str] = Field(default_factory=list)
+    choices: Items[str] = Field(default_factory=list)
 
 
 class _Result(BaseModel):
     from_name: str = ""
-    value: _Value = _Value()
+    value: _Value = Field(default_factory=_Value)
 
 
 class _Annotation(BaseModel):
-    result: list[_Result] = []
+    result: Items[_Result] = Field(default_factory=list)
     was_cancelled: bool = False
     ground_truth: bool = False
     updated_at: str | None = None
@@ -54,7 +54,7 @@ class _Annotation(BaseModel):
 
 class _Task(BaseModel):
     data: dict[str, Any]
-    annotations: list[_Annotation] = []
+    annotations: Items[_Annotation] = Field(default_factory=list)
 
 
 _TASK_SHAPE = TypeAdapter(_Task)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, FiniteFloat, TypeAdapter
 
-from vidspan.data.readers.documents import shaped
+from vidspan.data.readers.documents import Items, shaped
 from vidspan.data.readers.entries import UNSCORED, Entry, standard_split
 from vidspan.data.readers.formats.lists import class_index
 from vidspan.data.readers.locate import has_video_suffix
@@ -24,7 +24,7 @@ _VIDEO = re.compile(r"video_(validation|test)_\d+")
 
 class _Video(BaseModel):
     subset: str = ""
-    actions: list[tuple[int | str, FiniteFloat, FiniteFloat]]
+    actions: Items[tuple[int | str, FiniteFloat, FiniteFloat]]
 
 
 _VIDEO_SHAPE = TypeAdapter(_Video)
