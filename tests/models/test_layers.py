@@ -32,11 +32,29 @@ def test_full_tfc_is_equation_3():
 @pytest.mark.parametrize("frames", [4, 11, 32])
 def test_tfc_at_another_length_gives_a_resampling_of_its_own_output(frames):
     def ramp(length):
-        return ((torch.arange(length) + 0.5) / length).view(1, 1, -1, 1, 1)
+        return torch.linspace(0, 1, length).view(1, 1, -1, 1, 1)
 
     layer = layers.TFC(1, frames=16)
     layer.weight.data = torch.eye(16).flip(0)[None]
-    torch.testing.assert_close(layer(ramp(frames)), 1 - ramp(frames), atol=0.06, rtol=0)
+    torch.testing.assert_close(layer(ramp(frames)), 1 - ramp(frames), atol=0.04, rtol=0)
+
+
+@pytest.mark.parametrize("frames", [2, 8, 12, 16, 50])
+def test_tfc_at_any_length_still_singles_out_the_last_frame(frames):
+    layer = layers.TFC(1, frames=16)
+    layer.weight.data = torch.zeros(1, 16, 16)
+    layer.weight.data[0, -1] = 1 / 16
+    out = layer(torch.ones(1, 1, frames, 1, 1)).flatten()
+    assert (out[0].item(), out[-1].item()) == pytest.approx((0, 1))
+
+
+@pytest.mark.parametrize(("own", "frames"), [(4, 1), (1, 5), (4, 3), (4, 100)])
+def test_tfc_at_any_length_leaves_no_frame_unseen(own, frames):
+    layer, x = layers.TFC(1, frames=own), torch.ones(1, 1, frames, 1, 1, requires_grad=True)
+    layer.weight.data.fill_(1 / own)
+    out = layer(x)
+    torch.testing.assert_close(out, x)
+    assert torch.autograd.grad(out.sum(), x)[0].min() > 0
 
 
 def test_residual_depthwise_is_equation_1():

@@ -114,3 +114,13 @@ def test_wrong_arguments_are_named(arguments, message):
 def test_a_clip_of_the_wrong_shape_is_refused():
     with pytest.raises(InputError, match="frames, height, width"):
         create_model("small9", 2)(torch.rand(1, 9, 3, 8, 8))
+
+
+def test_a_network_started_for_training_sees_the_whole_picture():
+    torch.manual_seed(0)
+    net = create_model("tsn50", 4, width=0.125).eval()
+    net.zero_last_norms()
+    clip = torch.randn(1, 3, 1, 32, 32, requires_grad=True)
+    (gradient,) = torch.autograd.grad(net(clip).sum(), clip)
+    assert gradient[..., 16:, 16:].any()
+    assert sum(not block.last_norm.weight.any() for block in net.blocks()) == 12

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from vidspan.cli.common import DeviceFlag, JsonFlag, print_json, show, show_table
+
+if TYPE_CHECKING:
+    from vidspan.workflows.experiments.report import Reproduction
 
 
 def command(
@@ -69,7 +72,13 @@ def command(
     )
     if as_json:
         print_json(result.as_dict())
-        return
+    else:
+        _show(result)
+    if any(table.name == "problems" and table.rows for table in result.tables):
+        raise typer.Exit(1)
+
+
+def _show(result: Reproduction) -> None:
     for table in result.tables:
         show(table.title)
         show_table(table.columns, table.cells())

@@ -25,18 +25,28 @@ def _weights(*shape: int, fan_in: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-(fan_in**-0.5), fan_in**-0.5))
 
 
-def resampling(source: int, target: int) -> Tensor:
-    """The (target, source) matrix that resamples a signal linearly, averaging when it shrinks."""
-    identity = torch.eye(source)[None, None]
-    return F.interpolate(identity, (target, source), mode="bilinear", antialias=True)[0, 0]
+def resampling(source: int, target: int, *, average: bool = False) -> Tensor:
+    """The (target, source) matrix that resamples a signal linearly, ends onto ends.
+
+    With `average`, shrinking takes in every sample rather than the two nearest.
+    """
+    last = source - 1
+    places = torch.linspace(0, last, target) if target > 1 else torch.tensor([last / 2])
+    reach = max(last / max(target - 1, 1), 1) if average else 1
+    weights = (1 - (places[:, None] - torch.arange(source)).abs() / reach).clamp(min=0)
+    return weights / weights.sum(1, keepdim=True)
 
 
 def _at_length(weight: Tensor, frames: int) -> Tensor:
-    """Kernels (..., T, T) for another length: resample to T, apply them, and resample back."""
+    """Kernels (..., T, T) for another length: resample to T, apply them, and resample back.
+
+    The outputs are not averaged, since a kernel may single out one frame, such as the last.
+    """
     own = weight.shape[-1]
     if frames == own:
         return weight
-    return resampling(own, frames).to(weight) @ weight @ resampling(frames, own).to(weight)
+    inputs = resampling(frames, own, average=True)
+    return resampling(own, frames).to(weight) @ weight @ inputs.to(weight)
 
 
 class TFC(TemporalLayer):

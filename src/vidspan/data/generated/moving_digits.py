@@ -32,7 +32,7 @@ def moving_digits(
             rng = np.random.default_rng([seed, part, number])
             pair = CLASSES[number % len(CLASSES)]
             order = pair[::-1] if split == "test_permuted" and rng.random() < 0.5 else pair
-            digit = pool[rng.integers(len(pool))]
+            digit = pool[number % len(pool)]
             corners = _corners(order, duration, size, rng)
             examples.append(
                 Example(

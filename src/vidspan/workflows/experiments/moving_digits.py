@@ -1,4 +1,4 @@
-"""Video BagNet, section 4.2: a long span learns the order of sub-actions, and a short one cannot."""
+"""Video BagNet, section 4.2: a long span learns the order of sub-actions; a short one cannot."""
 
 from __future__ import annotations
 
