@@ -70,6 +70,7 @@ def run_benchmark(
     notes = _caveats(request, benchmark, _count(videos, request.data))
     for note in notes:
         say(note)
+    ours = "this run, with other settings or data" if notes else "this run"
     notes += [*_EVERY_BENCHMARK, *(f"Assumed: {text}" for text in benchmark.assumptions)]
 
     cases = [case for case in benchmark.cases if case.headline or request.scale != "quick"]
@@ -97,7 +98,7 @@ def run_benchmark(
             runs,
             tables,
             notes=[*unfinished, *notes],
-            figures={"results": _bars(rows, next(iter(scores)), request)},
+            figures={"results": _bars(rows, next(iter(scores)), request.name, ours)},
             settings={"data": str(request.data), "overrides": dict(request.overrides)},
         )
     return report
@@ -175,16 +176,16 @@ def _names(recipe: Mapping[str, Any], protocol: Protocol) -> Row:
     return names | {"clips": clips, "crops": protocol.crops} | layout
 
 
-def _bars(rows: Sequence[Row], metric: str, request: Request) -> Figure:
+def _bars(rows: Sequence[Row], metric: str, data: str, ours: str) -> Figure:
     figure = new_figure(height=1.4 + 0.42 * len(rows))
     axes, places = figure.subplots(), np.arange(len(rows))
-    ours = "this run, scaled down" if request.scale == "quick" else "this run"
     for shift, column, label in (-0.2, metric, ours), (0.2, f"paper_{metric}", "the paper"):
-        bars = axes.barh(places + shift, [row[column] for row in rows], 0.4, label=label)
+        lengths = np.array([row[column] for row in rows], float)
+        bars = axes.barh(places + shift, lengths, 0.4, label=label)
         axes.bar_label(bars, fmt="%.3f", padding=2, fontsize="small")
     names = ["{model}, {sampling}, {frames}×{clips}×{crops}".format(**row) for row in rows]
     axes.set_yticks(places, names)
-    axes.set(xlim=(0, 1.1), xlabel=f"{metric} on {request.name}", ylabel="frames×clips×crops")
+    axes.set(xlim=(0, 1.1), xlabel=f"{metric} on {data}", ylabel="frames×clips×crops")
     axes.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
