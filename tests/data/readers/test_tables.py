@@ -40,6 +40,7 @@ RESPELLINGS = {
     "empty rows to a sheet's end": CLEAN + ",,,\n" * (2**20 - 3),
     "title": "Video labels; cage 3, by Ana\n\n" + CLEAN,
     "title in brackets": "[draft] video,,,\n" + CLEAN,
+    "code block": f"```csv\n{CLEAN}```\n",
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
     "files joined": CLEAN.replace("b.mp4", "\ufeff" + HEADER + "b.mp4"),

@@ -54,6 +54,9 @@ class Table:
             # Joining files end to end repeats their header.
             if not any(cells) or cells[:named] == header[:named]:
                 continue
+            # A table copied from Markdown may bring the end of its code block along.
+            if cells == ["```"]:
+                continue
             where = origin(self.grid.path, row, self.grid.sheet)
             if any(cells[len(header) :]):
                 raise InputError(
