@@ -13,6 +13,7 @@ _HOMES = {
     "Settings": "training.settings",
     "VideoDataset": "data.dataset",
     "VidspanError": "errors",
+    "audit": "auditing.run",
     "check": "workflows.check",
     "create_model": "models.zoo",
     "demo": "workflows.demo",
@@ -24,12 +25,15 @@ _HOMES = {
     "predict": "inference.prediction",
     "reproduce": "workflows.reproduce",
     "save_model": "inference.saving",
-    "single_action_share": "workflows.order",
+    "single_action_share": "auditing.order",
+    "sweep": "training.sweep",
     "train": "training.run",
 }
 
 if TYPE_CHECKING:
     from vidspan import layers as layers
+    from vidspan.auditing.order import single_action_share as single_action_share
+    from vidspan.auditing.run import audit as audit
     from vidspan.data.dataset import VideoDataset as VideoDataset
     from vidspan.data.readers.options import ReadOptions as ReadOptions
     from vidspan.errors import InputError as InputError
@@ -42,12 +46,12 @@ if TYPE_CHECKING:
     from vidspan.models.zoo import create_model as create_model
     from vidspan.training.run import train as train
     from vidspan.training.settings import Settings as Settings
+    from vidspan.training.sweep import sweep as sweep
     from vidspan.workflows.catalogue import list_models as list_models
     from vidspan.workflows.check import check as check
     from vidspan.workflows.demo import demo as demo
     from vidspan.workflows.generate import generate as generate
     from vidspan.workflows.importing import import_checkpoint as import_checkpoint
-    from vidspan.workflows.order import single_action_share as single_action_share
     from vidspan.workflows.reproduce import reproduce as reproduce
 else:
     __all__ = [*_HOMES, "layers"]

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import vidspan
-from vidspan.training import checkpoint, loop, run
+from vidspan.training import checkpoint, course, finish, loop
 from vidspan.training.task import Task
 
 
@@ -48,13 +48,13 @@ FULL = OSError(errno.ENOSPC, "No space left on device")
 @pytest.mark.parametrize(
     ("owner", "name", "error", "call"),
     [
-        (run, "decode_ahead", KeyboardInterrupt(), 1),
+        (course, "decode_ahead", KeyboardInterrupt(), 1),
         (loop.Loop, "_step", KeyboardInterrupt(), 1),
         (loop.Loop, "_step", KeyboardInterrupt(), 7),
         (loop.Loop, "_validate", KeyboardInterrupt(), 2),
         (checkpoint.safetensors.torch, "save", FULL, 4),
-        (run, "write_model", FULL, 1),
-        (checkpoint.Checkpoint, "end", KeyboardInterrupt(), 1),
+        (finish, "write_model", FULL, 1),
+        (checkpoint.Checkpoint, "end", KeyboardInterrupt(), 2),
     ],
 )
 def test_a_broken_run_ends_on_the_same_weights(
@@ -99,7 +99,7 @@ def test_an_unfinished_run_is_guarded(unfinished, sideways, tmp_path):
 
 
 def test_damaged_and_newer_checkpoints_are_named(unfinished, sideways):
-    stage, record = (unfinished / "checkpoint" / n for n in ("loop.safetensors", "run.json"))
+    stage, record = (unfinished / "checkpoint" / n for n in ("loop-0.safetensors", "run.json"))
     stage.write_bytes(stage.read_bytes()[:-100])
     with pytest.raises(vidspan.InputError, match="checkpoint is damaged"):
         vidspan.train(sideways, unfinished, resume=True)
@@ -118,6 +118,8 @@ def test_a_diverging_loss_stops_and_keeps_the_best_model(sideways, tiny, tmp_pat
     monkeypatch.setattr(Task, "losses", losses)
     with pytest.raises(vidspan.VidspanError, match=r"diverged at step 7.*best model.*--lr"):
         vidspan.train(sideways, tmp_path, epochs=3, **tiny)
+    with pytest.raises(vidspan.VidspanError, match="diverged"):
+        vidspan.train(sideways, tmp_path, resume=True)
     scores = vidspan.load(tmp_path).predict(sideways / "test/left/0.mp4").scores
     assert sum(scores.values()) == pytest.approx(1)
 

@@ -59,8 +59,8 @@ def test_command_prints_json_and_says_what_it_picked(cli, sideways, tmp_path):
     out = tmp_path / "model"
     ran = cli("train", sideways, "--out", out, "--epochs", 1, "--no-pretrained", "--json")
     assert ran.status == 0
-    assert ran.json()["model"] == str(out) and ran.json()["span"] == 17
-    spec = read_model(out)[1]
+    net, spec = read_model(out)
+    assert ran.json()["model"] == str(out) and ran.json()["span"] == net.span
     assert "10 frames a second" in ran.err and spec.sampler.fps == 10
     assert f"{spec.view.width}×{spec.view.height}" in ran.err
 

@@ -23,6 +23,8 @@ COMMANDS: dict[str, str] = {
     "train": "train",
     "evaluate": "evaluate",
     "predict": "predict",
+    "audit": "audit",
+    "sweep": "sweep",
     "models": "models",
     "import": "import_checkpoint",
     "generate": "generate",

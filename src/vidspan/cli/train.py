@@ -12,76 +12,91 @@ import typer
 from vidspan.cli import common
 
 
-def _option(metavar: str, help: str) -> Any:
+def option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False)
 
 
+# Those that `sweep` has too.
+DataArgument = Annotated[
+    Path, typer.Argument(metavar="DATA", help="Class folders or a label file.")
+]
+EpochsFlag = Annotated[int | None, option("N", "Passes over the data, instead of --time.")]
+FpsFlag = Annotated[float | None, option("N", "Frames a second. Default: from the data.")]
+SizeFlag = Annotated[int | None, option("N", "The longer side. Default: from the data.")]
+CropFlag = Annotated[str | None, option("X,Y,W,H", "The part of the picture to use.")]
+ConfigFlag = Annotated[Path | None, option("FILE", "Settings in TOML. Flags override it.")]
+SeedFlag = Annotated[int | None, option("N", "Default: 0.")]
+ResumeFlag = Annotated[bool, typer.Option("--resume", help="Continue an unfinished run.")]
+OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace a model.")]
+PretrainedFlag = Annotated[
+    bool | None,
+    typer.Option(help="Use downloaded image weights. Default: if they fit.", show_default=False),
+]
+WeightsFlag = Annotated[Path | None, option("FILE", "Those weights, as a local file.")]
+
+
 def command(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="Class folders or a label file.")],
-    out: Annotated[Path, _option("MODEL", "The folder to write the model to.")],
+    data: DataArgument,
+    out: Annotated[Path, option("MODEL", "The folder to write the model to.")],
     span: Annotated[
-        str | None, _option("N", "Frames that one decision sees: 1, 9, 17 (default), 33 or video.")
+        str | None,
+        option("N", "Frames that one decision sees: auto (default), 1, 9, 17, 33, video."),
     ] = None,
-    model: Annotated[str | None, _option("NAME", "One of `vidspan models` instead.")] = None,
+    model: Annotated[str | None, option("NAME", "One of `vidspan models` instead.")] = None,
     time: Annotated[
-        str | None, _option("T", "Wall-clock time for the whole command: 90s, 10m (default), 1h.")
+        str | None, option("T", "Wall-clock time for the whole command: 90s, 10m (default), 1h.")
     ] = None,
-    epochs: Annotated[int | None, _option("N", "Passes over the data, instead of --time.")] = None,
-    fps: Annotated[float | None, _option("N", "Frames a second. Default: from the data.")] = None,
-    size: Annotated[int | None, _option("N", "The longer side. Default: from the data.")] = None,
-    crop: Annotated[str | None, _option("X,Y,W,H", "The part of the picture to use.")] = None,
-    init: Annotated[Path | None, _option("MODEL", "Start from this model's weights.")] = None,
-    config: Annotated[Path | None, _option("FILE", "Settings in TOML. Flags override it.")] = None,
-    seed: Annotated[int | None, _option("N", "Default: 0.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Continue an unfinished run.")] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a model.")] = False,
-    pretrained: Annotated[
-        bool | None,
-        typer.Option(
-            help="Use downloaded image weights. Default: if they fit.", show_default=False
-        ),
-    ] = None,
-    weights: Annotated[Path | None, _option("FILE", "Those weights, as a local file.")] = None,
-    validation: Annotated[float | None, _option("SHARE", "Held out. Default: 0.125.")] = None,
-    width: Annotated[float | None, _option("N", "Scales the channels.")] = None,
-    pooling: Annotated[str | None, _option("NAME", "mean, max, logsumexp or feature_max.")] = None,
-    layout: Annotated[str | None, _option("NAME", "A BagNet's: default or table1.")] = None,
+    epochs: EpochsFlag = None,
+    fps: FpsFlag = None,
+    size: SizeFlag = None,
+    crop: CropFlag = None,
+    init: Annotated[Path | None, option("MODEL", "Start from this model's weights.")] = None,
+    config: ConfigFlag = None,
+    seed: SeedFlag = None,
+    resume: ResumeFlag = False,
+    overwrite: OverwriteFlag = False,
+    pretrained: PretrainedFlag = None,
+    weights: WeightsFlag = None,
+    validation: Annotated[float | None, option("SHARE", "Held out. Default: 0.125.")] = None,
+    width: Annotated[float | None, option("N", "Scales the channels.")] = None,
+    pooling: Annotated[str | None, option("NAME", "mean, max, logsumexp or feature_max.")] = None,
+    layout: Annotated[str | None, option("NAME", "A BagNet's: default or table1.")] = None,
     complete_tail: Annotated[
         bool | None,
         typer.Option(help="Whether a BagNet fills its last window.", show_default=False),
     ] = None,
-    fit: Annotated[str | None, _option("NAME", "pad (default), fill or stretch.")] = None,
-    resize: Annotated[str | None, _option("W,H", "Stretch to this, then cut --size.")] = None,
-    sampler: Annotated[str | None, _option("NAME", "consecutive, video, clip or hybrid.")] = None,
-    frames: Annotated[int | None, _option("N", "Frames in a training clip.")] = None,
-    stride: Annotated[int | None, _option("N", "Between a clip's frames (clip, hybrid).")] = None,
-    units: Annotated[int | None, _option("N", "Parts of the video (hybrid).")] = None,
-    test_clips: Annotated[int | None, _option("N", "Clips in testing (clip, hybrid).")] = None,
-    test_crops: Annotated[int | None, _option("N", "Spatial crops in testing.")] = None,
-    optimizer: Annotated[str | None, _option("NAME", "adamw (default) or sgd.")] = None,
-    lr: Annotated[float | None, _option("N", "The highest learning rate.")] = None,
-    momentum: Annotated[float | None, _option("N", "Default: 0.9.")] = None,
-    weight_decay: Annotated[float | None, _option("N", "Default: 0.05; SGD 0.0001.")] = None,
+    fit: Annotated[str | None, option("NAME", "pad (default), fill or stretch.")] = None,
+    resize: Annotated[str | None, option("W,H", "Stretch to this, then cut --size.")] = None,
+    sampler: Annotated[str | None, option("NAME", "consecutive, video, clip or hybrid.")] = None,
+    frames: Annotated[int | None, option("N", "Frames in a training clip.")] = None,
+    stride: Annotated[int | None, option("N", "Between a clip's frames (clip, hybrid).")] = None,
+    units: Annotated[int | None, option("N", "Parts of the video (hybrid).")] = None,
+    test_clips: Annotated[int | None, option("N", "Clips in testing (clip, hybrid).")] = None,
+    test_crops: Annotated[int | None, option("N", "Spatial crops in testing.")] = None,
+    optimizer: Annotated[str | None, option("NAME", "adamw (default) or sgd.")] = None,
+    lr: Annotated[float | None, option("N", "The highest learning rate.")] = None,
+    momentum: Annotated[float | None, option("N", "Default: 0.9.")] = None,
+    weight_decay: Annotated[float | None, option("N", "Default: 0.05; SGD 0.0001.")] = None,
     schedule: Annotated[
-        str | None, _option("NAME", "cosine (default), step, plateau or constant.")
+        str | None, option("NAME", "cosine (default), step, plateau or constant.")
     ] = None,
-    warmup: Annotated[float | None, _option("SHARE", "Of the run. Default: 0.05.")] = None,
-    milestones: Annotated[str | None, _option("SHARES", "Of the run, for step: 0.6,0.85.")] = None,
-    patience: Annotated[int | None, _option("N", "Validations, for plateau. Default: 10.")] = None,
-    batch_size: Annotated[int | None, _option("N", "Clips in a step.")] = None,
-    micro_batch: Annotated[int | None, _option("N", "Clips in memory at a time.")] = None,
-    dropout: Annotated[float | None, _option("SHARE", "Before the classifier.")] = None,
-    label_smoothing: Annotated[float | None, _option("SHARE", "Default: 0.1 in a softmax.")] = None,
+    warmup: Annotated[float | None, option("SHARE", "Of the run. Default: 0.05.")] = None,
+    milestones: Annotated[str | None, option("SHARES", "Of the run, for step: 0.6,0.85.")] = None,
+    patience: Annotated[int | None, option("N", "Validations, for plateau. Default: 10.")] = None,
+    batch_size: Annotated[int | None, option("N", "Clips in a step.")] = None,
+    micro_batch: Annotated[int | None, option("N", "Clips in memory at a time.")] = None,
+    dropout: Annotated[float | None, option("SHARE", "Before the classifier.")] = None,
+    label_smoothing: Annotated[float | None, option("SHARE", "Default: 0.1 in a softmax.")] = None,
     augment: Annotated[
         str | None,
-        _option("NAMES", "none, or some of shift,zoom,contrast,speed,erase,mix,crop,flip,reverse."),
+        option("NAMES", "none, or some of shift,zoom,contrast,speed,erase,mix,crop,flip,reverse."),
     ] = None,
-    freeze: Annotated[str | None, _option("NAMES", "Layers, norms or backbone.")] = None,
+    freeze: Annotated[str | None, option("NAMES", "Layers, norms or backbone.")] = None,
     balance: Annotated[
         bool | None,
         typer.Option(help="Draw rare classes more often. Default: yes.", show_default=False),
     ] = None,
-    workers: Annotated[int | None, _option("N", "Threads that prepare batches.")] = None,
+    workers: Annotated[int | None, option("N", "Threads that prepare batches.")] = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
     videos: common.VideosFlag = None,
@@ -98,9 +113,10 @@ def command(
 
     settings = read_settings(config, {name: flags[name] for name in Settings.model_fields})
     read = common.read_options(videos, tier, label_fps, point_seconds, modifiers)
-    from vidspan.training.run import run
+    from vidspan.training.record import Record
+    from vidspan.training.run import train_since
 
-    result = run(data, out, settings, read, resume, overwrite, started)
+    result = train_since(started, data, out, Record(settings), read, resume, overwrite)
     if json:
         common.print_json(asdict(result))
     else:

@@ -45,7 +45,7 @@ def hold_out(
     example, so validation may be empty for tiny data.
     """
     _check_share(share)
-    families = _families(videos, together)
+    families = find_families(videos, together)
     units = []
     for family in families:
         loads = Counter(label for index in family for label in videos[index].labels)
@@ -71,7 +71,7 @@ def hold_out_time(
     may be views of one scene. `seconds` is each video's length.
     """
     _check_share(share)
-    families = _families(videos, together)
+    families = find_families(videos, together)
     members = [[videos[index] for index in family] for family in families]
     units = [_time_unit(family, seconds, WHOLE, WHOLE) for family in members]
     chosen = _choose(units, share, seed, cover=True)
@@ -114,7 +114,7 @@ def _check_share(share: float) -> None:
         raise InputError(f"The validation share must be at least 0 and below 1; got {share}.")
 
 
-def _families(
+def find_families(
     videos: Sequence[LabelledVideo], together: Iterable[Sequence[Path]]
 ) -> list[list[int]]:
     """The indices of videos that are tied to each other, directly or through other videos."""

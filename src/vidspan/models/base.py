@@ -66,7 +66,10 @@ class VideoNet(nn.Module):
 
     def forward(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
         """Logits, (batch, classes)."""
-        features = self.window_features(_checked(clip), lengths)
+        return self.decide(self.window_features(_checked(clip), lengths), lengths)
+
+    def decide(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """From `window_features` to logits, (batch, classes)."""
         valid = None
         if lengths is not None:
             counts = lengths.new_tensor([self.geometry.count(n) for n in lengths.tolist()])

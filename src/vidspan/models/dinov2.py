@@ -30,9 +30,12 @@ class _Block(nn.Module):
 
 
 class DinoV2Small(nn.Module):
-    """Images (batch, 3, height, width) to (batch, 768): the class token and the mean patch."""
+    """Images (batch, 3, height, width) to (batch, 384): the class token.
 
-    num_features = 2 * _WIDTH
+    The patches' mean tells more of the scene than of the action, and made new scenes harder.
+    """
+
+    num_features = _WIDTH
 
     def __init__(self) -> None:
         super().__init__()
@@ -53,8 +56,7 @@ class DinoV2Small(nn.Module):
         return torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
 
     def forward(self, images: Tensor) -> Tensor:
-        tokens = self.norm(self.blocks(self._embed(images)))
-        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1)
+        return self.norm(self.blocks(self._embed(images))[:, 0])
 
 
 def from_published(weights: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -166,17 +166,22 @@ class MotionPath(nn.Module):
         return frames.unflatten(0, (len(clip), -1)).transpose(1, 2)
 
     def forward(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
-        geometry, frames = self.geometry, clip.shape[2]
-        # Past the first window that holds only the edge frame, the tower would repeat itself.
-        before = min(geometry.padding, _TOWER_FRAMES - 1)
-        spared = (geometry.padding - before) // geometry.step
-        after = geometry.end(geometry.count(frames) - 1) - frames
-        spared_after = min(spared, max(after - _TOWER_FRAMES + 1, 0) // geometry.step)
-        after -= spared_after * geometry.step
-        x = self.tower(self._shrink(clip), before, after)
-        x = self.blocks(repeat_edges(x, spared, spared_after))
+        return self.mix(self.look(clip), clip.shape[2], lengths)
+
+    def look(self, clip: Tensor) -> Tensor:
+        """The tower's vectors, out to the first at each end that holds only the edge frame."""
+        reach = self.tower.geometry.span - 1
+        return self.tower(self._shrink(clip), reach, reach + 1)
+
+    def mix(self, looked: Tensor, frames: int, lengths: Tensor | None = None) -> Tensor:
+        """From `look` of a clip of `frames` frames to each window's features."""
+        geometry, tower = self.geometry, self.tower.geometry
+        needed = geometry.count(frames) + (geometry.span - tower.span) // geometry.step
+        before = (geometry.padding - tower.span + 1) // geometry.step
+        after = max(needed - before - looked.shape[2], 0)
+        x = self.blocks(repeat_edges(looked, before, after)[:, :, :needed])
         if self.whole is not None:
-            own = [frames] * len(clip) if lengths is None else lengths.tolist()
+            own = [frames] * len(looked) if lengths is None else lengths.tolist()
             x = self.whole(x, [geometry.count(length) for length in own])
         return F.dropout(x, _DROPOUT, self.training)
 

@@ -87,7 +87,10 @@ class Batches:
             raise InputError("None of the training videos can be decoded.")
         clips, targets = zip(*examples, strict=True)
         # Batch norm needs two windows to learn from.
-        frames, lengths = even_out(clips, self._geometry.step + 1 if len(clips) == 1 else 1)
+        alone = len(clips) % (self._plan.settings.micro_batch or self._size + 1) == 1
+        alone |= self._plan.settings.micro_batch == 1
+        least = (1 + self._plan.small) * self._geometry.step + 1 if alone else 1
+        frames, lengths = even_out(clips, least)
         valid = torch.ones(len(clips), dtype=torch.bool)
         if self._task.from_segments:
             windows = self._geometry.count(frames.shape[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import time
 
@@ -21,6 +22,12 @@ class Budget:
     @property
     def left(self) -> float:
         return self.total - self.spent
+
+    def part(self, share: float) -> Budget:
+        """A budget on the same clock that ends after this share of the remaining time."""
+        part = copy.copy(self)
+        part.total = self.until(share)
+        return part
 
     def until(self, share: float) -> float:
         """The value of `spent` once this share of the remaining time has passed."""

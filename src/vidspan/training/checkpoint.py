@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
@@ -23,7 +23,8 @@ from vidspan.errors import InputError
 from vidspan.files import replacing, write_json
 
 FORMAT_VERSION = 1
-_STAGES = ("loop", "probe")
+
+T = TypeVar("T")
 
 
 class Checkpoint:
@@ -64,9 +65,9 @@ class Checkpoint:
                     if created:
                         out.rmdir()
 
-    def begin(self, run: Mapping[str, Any]) -> None:
+    def begin(self) -> None:
+        self.end()
         self._drop_stages()
-        self.write_run(run)
 
     def end(self) -> None:
         self._run.unlink(missing_ok=True)
@@ -84,7 +85,36 @@ class Checkpoint:
             raise InputError(f"{self._folder} is from a newer vidspan. Upgrade to resume it.")
         return run
 
+    def stages(self, fold: int) -> Stages:
+        return Stages(self._folder, fold)
+
+    def seconds(self) -> float:
+        """How much of the budget was spent when a stage was last saved."""
+        spent = [0.0]
+        for path in self._folder.glob("*.safetensors"):
+            with _reading(self._folder), safe_open(path, "pt") as file:
+                spent.append(float(json.loads(file.metadata()["facts"])["seconds"]))
+        return max(spent)
+
+    def damaged(self, error: Exception) -> InputError:
+        return _damaged(self._folder, error)
+
+    def _drop_stages(self) -> None:
+        for path in self._folder.glob("*.safetensors"):
+            path.unlink()
+
+
+class Stages:
+    """One fold's saved states. Only `sweep --folds` has more than fold 0."""
+
+    def __init__(self, folder: Path, fold: int) -> None:
+        self._folder, self._fold = folder, fold
+
+    def has(self, stage: str) -> bool:
+        return self._path(stage).exists()
+
     def write(self, stage: str, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+        """`facts` holds `seconds`, the budget spent so far."""
         plain = {
             name: tensor.detach().to("cpu").clone(memory_format=torch.contiguous_format)
             for name, tensor in tensors.items()
@@ -92,22 +122,23 @@ class Checkpoint:
         with replacing(self._path(stage)) as partial:
             partial.write_bytes(safetensors.torch.save(plain, {"facts": json.dumps(facts)}))
 
-    def read(self, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
-        if not self._path(stage).exists():
-            return None
-        try:
-            with safe_open(self._path(stage), "pt") as file:
-                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-                return tensors, json.loads(file.metadata()["facts"])
-        except (SafetensorError, ValueError, KeyError, TypeError) as error:
-            raise self.damaged(error) from None
-
-    def damaged(self, error: Exception) -> InputError:
-        return InputError(f"{self._folder} is damaged ({error}). Start again with --overwrite.")
+    def read(self, stage: str, restore: Callable[[dict[str, Tensor], dict[str, Any]], T]) -> T:
+        """What `restore` makes of the tensors and facts. If it cannot, they count as damaged."""
+        with _reading(self._folder), safe_open(self._path(stage), "pt") as file:
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            return restore(tensors, json.loads(file.metadata()["facts"]))
 
     def _path(self, stage: str) -> Path:
-        return self._folder / f"{stage}.safetensors"
+        return self._folder / f"{stage}-{self._fold}.safetensors"
 
-    def _drop_stages(self) -> None:
-        for stage in _STAGES:
-            self._path(stage).unlink(missing_ok=True)
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise _damaged(folder, error) from None
+
+
+def _damaged(folder: Path, error: Exception) -> InputError:
+    return InputError(f"{folder} is damaged ({error}). Start again with --overwrite.")

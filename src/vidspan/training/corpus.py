@@ -11,7 +11,7 @@ from pathlib import Path
 from vidspan.data.checks import check_videos
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.readers import ReadOptions, read_labels
-from vidspan.data.splits import hold_out, hold_out_time
+from vidspan.data.splits import Sides, find_families, hold_out, hold_out_time
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.progress import say
@@ -20,6 +20,8 @@ from vidspan.training.task import Task
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoInfo
 
+Data = PathLike | Sequence[LabelledVideo]
+
 _SHOWN = 10
 _GAP_SECONDS = 2.0
 
@@ -27,11 +29,21 @@ _GAP_SECONDS = 2.0
 @dataclass(frozen=True)
 class Corpus:
     task: Task
-    training: list[LabelledVideo]
-    validation: list[LabelledVideo]
+    folds: list[Sides]
+    """Training and validation videos. The saved model comes from the last."""
+    families: dict[Path, int]
+    """Videos with the same number are not independent of each other."""
     infos: dict[Path, VideoInfo]
     failed: dict[Path, str]
     """The videos that were meant for training or validation and cannot be used."""
+
+    @property
+    def training(self) -> list[LabelledVideo]:
+        return self.folds[-1][0]
+
+    @property
+    def validation(self) -> list[LabelledVideo]:
+        return self.folds[-1][1]
 
     def fingerprint(self) -> str:
         """Changes with the videos' lengths, labels or sides, but not with where they are kept."""
@@ -46,10 +58,7 @@ class Corpus:
 
 
 def load_corpus(
-    data: PathLike | Sequence[LabelledVideo],
-    read: ReadOptions,
-    settings: Settings,
-    cache: FrameCache,
+    data: Data, read: ReadOptions, settings: Settings, cache: FrameCache, folds: int | None = None
 ) -> Corpus:
     listed = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
     cropped = [replace(video, crop=video.crop or settings.crop) for video in listed]
@@ -73,6 +82,10 @@ def load_corpus(
 
     task = Task.of(usable, settings.balance)
     share, seed = settings.validation, settings.seed
+    kin = enumerate(find_families(usable, duplicates))
+    numbers = {usable[index].path: number for number, family in kin for index in family}
+    if folds:
+        return Corpus(task, _folds(usable, folds, seed, duplicates), numbers, infos, failed)
     if not share:
         validation = []
     elif not validation and task.from_segments:
@@ -87,4 +100,19 @@ def load_corpus(
             "There are too few videos or groups to hold any out, so the last weights are kept "
             "and probabilities are not calibrated."
         )
-    return Corpus(task, training, validation, infos, failed)
+    return Corpus(task, [(training, validation)], numbers, infos, failed)
+
+
+def _folds(
+    videos: list[LabelledVideo], count: int, seed: int, together: Sequence[Sequence[Path]]
+) -> list[Sides]:
+    """Every video is held out once, with its group."""
+    parts, rest = [], videos
+    for left in range(count, 1, -1):
+        rest, part = hold_out(rest, share=1 / left, seed=seed, together=together)
+        parts.append(part)
+    # The remainder has any class that only one group shows, so it must not make the saved model.
+    parts.insert(0, rest)
+    if not all(parts):
+        raise InputError(f"There are too few videos or groups of each class for --folds {count}.")
+    return [([v for other in parts if other is not part for v in other], part) for part in parts]

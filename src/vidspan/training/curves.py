@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from rich.progress import Progress
 
 from vidspan.files import replacing, write_csv
+from vidspan.models.geometry import Span
 from vidspan.progress import console, say
 
 _LINE_SECONDS = 10.0
@@ -48,13 +49,19 @@ class Reporter:
         self._progress = progress
         self._bar.update(self._task, completed=progress)
 
-    def add(self, point: Point) -> None:
+    def add(self, points: Mapping[Span, Point]) -> None:
         if time.monotonic() - self._said_at < _LINE_SECONDS and self._progress < 1:
             return
         self._said_at = time.monotonic()
-        line = f"{self._progress:4.0%}  epoch {point.epoch:5.1f}  loss {point.training_loss:.3f}"
-        score = point.validation_score
-        say(line if score is None else f"{line}  validation {self._metric} {score:.3f}")
+        lead = min(points.values(), key=lambda point: point.training_loss)
+        line = f"{self._progress:4.0%}  epoch {lead.epoch:5.1f}  loss {lead.training_loss:.3f}"
+        if lead.validation_score is None:
+            say(line)
+        elif len(points) == 1:
+            say(f"{line}  validation {self._metric} {lead.validation_score:.3f}")
+        else:
+            scores = (f"{span}: {point.validation_score:.3f}" for span, point in points.items())
+            say(f"{line}  validation by span  {'  '.join(scores)}")
 
 
 def write_curves(folder: Path, points: Sequence[Point], metric: str, kept_step: int | None) -> None:
@@ -81,6 +88,6 @@ def write_curves(folder: Path, points: Sequence[Point], metric: str, kept_step: 
     for panel in panels:
         panel.set(xlabel="epoch", xlim=(0, None))
         panel.grid(alpha=0.3)
-        panel.legend(frameon=False)
+        panel.legend(loc="upper right" if panel is panels[0] else "lower right")
     with replacing(folder / "curves.png") as partial:
         figure.savefig(partial, dpi=110)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from torch import Tensor
 
 from vidspan.progress import say, track
 from vidspan.training.budget import Budget
@@ -34,6 +35,8 @@ class Frames:
     def __init__(self, cache: FrameCache, fps: float | None) -> None:
         self.cache, self.fps = cache, fps
         self.failed: dict[Path, str] = {}
+        self.encoded: dict[Hashable, Tensor] = {}
+        """The encoder's features of stills, which the folds of a sweep share."""
 
     def read(self, piece: Piece, view: View, indices: np.ndarray) -> np.ndarray | None:
         """(n, H, W, 3) at places within the piece, or None where the video cannot be decoded."""

@@ -14,15 +14,14 @@ from vidspan.models.base import VideoNet
 from vidspan.models.dinov2 import DinoV2Small
 from vidspan.models.pooling import pool
 from vidspan.models.small import SmallNet
-from vidspan.models.zoo import create_model
 from vidspan.training.job import Job
-from vidspan.training.probe import Stills, fit_probe
+from vidspan.training.probe import Probe, Stills, fit_probe
 from vidspan.training.validation import Scored, examples
 
 # The weights of motion and appearance where validation says nothing.
 _USUAL = np.array([0.6, 1.0])
 # Motion always counts, or the span would not be the one asked for.
-_LEAST = 0.1
+_LEAST, _MOST = 0.1, 20.0
 # The encoder makes a model many times slower, so it must remove this share of the loss.
 _LEAST_GAIN = 0.1
 _MOST_PIECES = 400
@@ -30,53 +29,59 @@ _MOST_PIECES = 400
 
 @dataclass(frozen=True)
 class Fused:
-    net: VideoNet
     scored: list[Scored]
     """The validation pieces, as scored before the probe was fitted to them too."""
     weights: tuple[float, float]
+    """Of motion and of appearance."""
 
 
-def fuse(job: Job, scored: Sequence[Scored], stills: Stills, encoder: DinoV2Small) -> Fused | None:
-    """The whole small model, or None if motion alone does as well."""
-    probe = fit_probe(stills[stills.pieces < len(job.training)], job.task)
+Pairs = Sequence[tuple[Scored, Tensor]]
+
+
+def weigh(
+    job: Job, net: VideoNet, scored: Sequence[Scored], stills: Stills, probe: Probe
+) -> Fused | None:
+    """How the paths join, or None if motion alone does as well."""
     numbers = {piece: len(job.training) + row for row, piece in enumerate(job.validation)}
-    pairs = []
+    alone, pairs = [], []
     for each in scored:
         own = stills[stills.pieces == numbers[each.piece]]
-        if len(own.places) and len(pairs) < _MOST_PIECES:
+        if len(own.places) and numbers[each.piece] < len(job.training) + _MOST_PIECES:
+            alone.append((each, torch.zeros(1)))
+            distances = np.abs(each.centres[:, None] + 0.25 - own.places.numpy())
+            if net.span == 1 and not job.task.from_segments:
+                # With its encoder, this model will read only frames that far apart.
+                rows = distances.argmin(0)
+                each = replace(each, centres=each.centres[rows], windows=each.windows[rows])
+                distances = distances[rows]
             # A window takes the key frame of its run, so a tie goes to the later one.
-            nearest = np.abs(each.centres[:, None] + 0.25 - own.places.numpy()).argmin(1)
-            pairs.append((each, probe(own.features)[nearest]))
+            pairs.append((each, probe(own.features)[distances.argmin(1)]))
 
     weights = _USUAL
     if pairs:
-        weights, loss = _fit(job, pairs, [(_LEAST, 20.0), (0.0, 20.0)])
-        _, alone = _fit(job, pairs, [(_LEAST, 20.0), (0.0, 0.0)])
-        if loss > (1 - _LEAST_GAIN) * alone:
+        weights, loss = _fit(job, net, pairs, (0.0, _MOST))
+        if loss > (1 - _LEAST_GAIN) * _fit(job, net, alone, (0.0, 0.0))[1]:
             return None
-    motion, appearance = map(float, weights)
-    net = _assemble(job, stills, encoder, motion, appearance)
-    return Fused(net, _combined(job, pairs, weights), (motion, appearance))
+    return Fused(_combined(net, pairs, weights), (float(weights[0]), float(weights[1])))
 
 
-def _combined(
-    job: Job, pairs: Sequence[tuple[Scored, Tensor]], weights: np.ndarray
-) -> list[Scored]:
+def _combined(net: VideoNet, pairs: Pairs, weights: np.ndarray) -> list[Scored]:
     combined = []
     for each, appearance in pairs:
         windows = float(weights[0]) * each.windows + float(weights[1]) * appearance
-        pooled = pool(windows.T[None], job.net.pooling)[0]
+        pooled = pool(windows.T[None], net.pooling)[0]
         combined.append(replace(each, windows=windows, pooled=pooled))
     return combined
 
 
 def _fit(
-    job: Job, pairs: Sequence[tuple[Scored, Tensor]], bounds: list[tuple[float, float]]
+    job: Job, net: VideoNet, pairs: Pairs, appearance: tuple[float, float]
 ) -> tuple[np.ndarray, float]:
     """The weights and their loss. A prior worth a few examples settles a perfect validation."""
+    bounds = [(_LEAST, _MOST), appearance]
 
     def loss(weights: np.ndarray) -> float:
-        logits, targets = examples(_combined(job, pairs, weights), job.net, job.task)
+        logits, targets = examples(_combined(net, pairs, weights), net, job.task)
         return job.task.losses(logits, targets).mean().item()
 
     def objective(weights: np.ndarray) -> float:
@@ -88,18 +93,13 @@ def _fit(
     return weights, loss(weights)
 
 
-@torch.no_grad()
-def _assemble(
-    job: Job, stills: Stills, encoder: DinoV2Small, motion: float, appearance: float
-) -> VideoNet:
-    with torch.enable_grad():
-        probe = fit_probe(stills, job.task)
-    size = [job.plan.view.height, job.plan.view.width]
-    net = create_model(job.net.name, len(job.task.classes), **job.net.options)
-    assert isinstance(net, SmallNet) and isinstance(job.net, SmallNet)
-    net.motion.load_state_dict(job.net.motion.state_dict())
-    net.add_encoder(encoder, size)
-    own = job.net.fc
-    net.fc.weight.copy_(torch.cat([motion * own.weight.cpu(), appearance * probe.weight], dim=1))
-    net.fc.bias.copy_(motion * own.bias.cpu() + appearance * probe.bias)
-    return net.eval()
+def add_appearance(
+    job: Job, net: VideoNet, stills: Stills, encoder: DinoV2Small, weights: tuple[float, float]
+) -> None:
+    """Give `net` its encoder, with a probe fitted to the validation stills too."""
+    assert isinstance(net, SmallNet)
+    probe, own, (motion, appearance) = fit_probe(stills, job.task), net.fc.cpu(), weights
+    net.add_encoder(encoder, [job.plan.view.height, job.plan.view.width])
+    with torch.no_grad():
+        net.fc.weight.copy_(torch.cat([motion * own.weight, appearance * probe.weight], dim=1))
+        net.fc.bias.copy_(motion * own.bias + appearance * probe.bias)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import torch
 
 from vidspan.inference.spec import ModelSpec
-from vidspan.models.base import VideoNet
 from vidspan.training.budget import Budget
-from vidspan.training.checkpoint import Checkpoint
+from vidspan.training.candidates import Candidates
+from vidspan.training.checkpoint import Stages
 from vidspan.training.frames import Frames
 from vidspan.training.pieces import Piece
 from vidspan.training.plan import Plan
@@ -22,12 +22,14 @@ class Job:
     plan: Plan
     task: Task
     spec: ModelSpec
-    net: VideoNet
+    candidates: Candidates
     """What the loop trains. Of a small model, that is all but the encoder."""
     training: Sequence[Piece]
     validation: Sequence[Piece]
     frames: Frames
     budget: Budget
-    checkpoint: Checkpoint
+    stages: Stages
     device: torch.device
     bf16: bool
+    may_give_up: bool
+    """Whether losing candidates stop early."""

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 import os
-from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass
 
 import torch
 import torch.nn.functional as F
 from accelerate import Accelerator
-from torch import Tensor
+from torch import Tensor, nn
 
 from vidspan.inference.compute import to_clip
+from vidspan.models.base import VideoNet
+from vidspan.progress import say
 from vidspan.training.batches import Batch, Batches
 from vidspan.training.curves import Point, Reporter
 from vidspan.training.frames import ahead
 from vidspan.training.job import Job
 from vidspan.training.network import freeze
 from vidspan.training.optimising import learning_rate, make_optimizer
+from vidspan.training.tracks import Track, losing
 from vidspan.training.validation import examples, score_pieces
 
 CHECKPOINT_SECONDS = 15.0
@@ -33,50 +37,52 @@ _BLOWN_UP = 100.0
 class State:
     """With the weights and the optimiser's, all that the loop needs to go on."""
 
+    tracks: dict[str, Track]
     step: int = 0
     progress: float = 0.0
     seconds: float = 0.0
-    points: list[Point] = field(default_factory=list)
-    best_step: int | None = None
-    best_score: float = -1.0
     first_loss: float | None = None
-    loss_sum: float = 0.0
-    loss_steps: int = 0
     validation_seconds: float = 0.0
     diverged: bool = False
+
+    @property
+    def running(self) -> dict[str, Track]:
+        return {name: track for name, track in self.tracks.items() if track.stopped_at is None}
 
 
 class Loop:
     def __init__(self, job: Job, batches: Batches) -> None:
-        self._job, self._batches = job, batches
-        self._net, self._settings = job.net, job.plan.settings
-        self._frozen = freeze(job.net, self._settings.freeze)
+        self._job, self._batches, self._settings = job, batches, job.plan.settings
+        self._all, self._nets = job.candidates, job.candidates.nets
+        self._frozen = [
+            m for net in self._nets.values() for m in freeze(net, self._settings.freeze)
+        ]
         # Accelerate's precision and device are fixed once for a process, and ours for each run.
         self._accelerator = Accelerator(device_placement=False, mixed_precision="no")
-        self._optimizer = make_optimizer(job.net, self._settings)
-        self._best: dict[str, Tensor] = {}
-        self.state = State()
-        if saved := job.checkpoint.read("loop"):
-            try:
-                self._restore(*saved)
-            except (KeyError, TypeError, ValueError, RuntimeError) as error:
-                raise job.checkpoint.damaged(error) from None
+        self._optimizer = make_optimizer(self._all, self._settings)
+        self._best: dict[str, dict[str, Tensor]] = {}
+        self.state = State({name: Track() for name in self._nets})
+        if job.stages.has("loop"):
+            job.stages.read("loop", self._restore)
+            say(f"Resuming at {self.state.progress:.0%}.")
 
-    def run(self) -> State:
-        """Train to the end or to a diverging loss, and leave the best weights in the network."""
+    def run(self) -> dict[str, VideoNet]:
+        """Train to the end or to a diverging loss. Returns each candidate at its best."""
         if self.state.progress < 1 and not self.state.diverged:
-            hook = self._net.fc.register_forward_pre_hook(
-                lambda module, given: F.dropout(given[0], self._settings.dropout, module.training)
-            )
-            try:
-                with Reporter(self._job.task.metric) as reporter:
-                    self._train(reporter)
-            finally:
-                hook.remove()
-        if self._best:
-            self._net.load_state_dict(self._best)
-        self._net.eval()
-        return self.state
+            with ExitStack() as stack:
+                for net in self._nets.values():
+                    stack.enter_context(net.fc.register_forward_pre_hook(self._drop_out))
+                self._train(stack.enter_context(Reporter(self._job.task.metric)))
+        self._optimizer.zero_grad()
+        kept = {}
+        for name, weights in self._best.items():
+            net = self._nets[name]
+            kept[name] = (copy.deepcopy(net) if len(self._nets) > 1 else net).eval()
+            kept[name].load_state_dict(weights)
+        return {name: kept[name] for name in self._nets if name in kept}
+
+    def _drop_out(self, module: nn.Module, given: tuple[Tensor, ...]) -> Tensor:
+        return F.dropout(given[0], self._settings.dropout, module.training)
 
     def _train(self, reporter: Reporter) -> None:
         state, budget = self.state, self._job.budget
@@ -87,7 +93,7 @@ class Loop:
         validated_progress = state.progress
         with closing(ahead(self._batches.make, steps, self._workers())) as batches:
             for batch in batches:
-                losses = [point.validation_loss for point in state.points]
+                losses = [p.validation_loss for p in [*state.running.values()][-1].points]
                 lr = learning_rate(self._settings, state.progress, [x for x in losses if x])
                 if not self._step(batch, lr):
                     state.diverged = True
@@ -108,10 +114,11 @@ class Loop:
                 last = now
                 reporter.advance(state.progress)
                 if due:
+                    running = state.running
                     self._validate(lr)
                     if state.diverged:
                         return
-                    reporter.add(state.points[-1])
+                    reporter.add({self._nets[n].span: t.points[-1] for n, t in running.items()})
                     validated_at, validated_progress = budget.spent, state.progress
                 wait = max(CHECKPOINT_SECONDS, _PER_PAUSE * saving_seconds)
                 if budget.spent - saved_at >= wait or state.progress >= 1:
@@ -131,38 +138,42 @@ class Loop:
 
     def _finishing_seconds(self) -> float:
         """Two validations, calibration, and writing the model and its curves."""
-        return min(2.5 * self.state.validation_seconds + 4, 0.2 * self._job.budget.total)
+        seconds = 2.5 * self.state.validation_seconds + 3 + len(self._nets)
+        return min(seconds, 0.2 * self._job.budget.total)
 
     def _step(self, batch: Batch, lr: float) -> bool:
         """Returns whether the loss is still sane."""
         state, settings = self.state, self._settings
         torch.manual_seed(settings.seed * 2**32 + state.step)
-        if not self._net.training:
-            self._net.train()
+        if not all(self._nets[name].training for name in state.running):
+            self._all.train()
         for module in self._frozen:
             module.eval()
         for group in self._optimizer.param_groups:
             group["lr"] = lr
         self._optimizer.zero_grad()
-        size, loss = settings.micro_batch or len(batch.frames), 0.0
+        size, losses = settings.micro_batch or len(batch.frames), torch.zeros(len(state.running))
         for first in range(0, len(batch.frames), size):
             rows = slice(first, first + size)
-            part = self._loss(batch, rows) * batch.valid[rows].sum() / batch.valid.sum()
-            self._accelerator.backward(part)
-            loss += part.item()
+            part = self._losses(batch, rows) * batch.valid[rows].sum() / batch.valid.sum()
+            self._accelerator.backward(part.mean())
+            losses += part.detach().cpu()
+        loss = losses.mean().item()
         if state.first_loss is None:
             state.first_loss = loss
         if not loss <= _BLOWN_UP * max(state.first_loss, 1.0) or math.isinf(loss):
             return False
         if settings.optimizer == "adamw":
-            torch.nn.utils.clip_grad_norm_(self._net.parameters(), 5.0, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self._all.parameters(), 5.0, foreach=True)
         self._optimizer.step()
         state.step += 1
-        state.loss_sum += loss
-        state.loss_steps += 1
+        for track, own in zip(state.running.values(), losses.tolist(), strict=True):
+            track.loss_sum += own
+            track.loss_steps += 1
         return True
 
-    def _loss(self, batch: Batch, rows: slice) -> Tensor:
+    def _losses(self, batch: Batch, rows: slice) -> Tensor:
+        """One for each candidate that is still running."""
         job, device = self._job, self._job.device
         clip = to_clip(batch.frames[rows].to(device), job.spec)
         lengths, targets, valid = (
@@ -177,53 +188,73 @@ class Loop:
             lengths = torch.maximum(lengths, lengths.roll(1))
             valid = valid & valid.roll(1, 0)
         with torch.autocast(device.type, torch.bfloat16, enabled=job.bf16):
-            if job.task.from_segments:
-                logits = self._net.window_scores(clip, lengths).transpose(1, 2)
-            else:
-                logits = self._net(clip, lengths)
-        smoothing = self._settings.label_smoothing or 0.0
-        return job.task.losses(logits[valid], targets[valid], smoothing).mean()
+            scored = list(self._all(clip, lengths, self.state.running, job.task.from_segments))
+        smoothing, losses = self._settings.label_smoothing or 0.0, []
+        for _, logits, windows in scored:
+            own, used = targets[:, windows], valid[..., windows]
+            losses.append(job.task.losses(logits[used], own[used], smoothing).mean())
+        return torch.stack(losses)
 
     def _validate(self, lr: float) -> None:
-        """Adds a point to the curves, and keeps the weights if they are the best so far."""
+        """Adds a point to each curve, keeps the best weights so far, and gives up on losers."""
         job, state = self._job, self.state
-        began = job.budget.spent
-        loss = score = None
-        weights = self._net.state_dict()
-        state.diverged = not all(tensor.isfinite().all() for tensor in weights.values())
-        if scored := score_pieces(self._net, job.spec, job.validation, job.frames, job.bf16):
-            logits, targets = examples(scored, self._net, job.task)
-            state.diverged |= not logits.isfinite().all()
-            if not state.diverged:
-                loss = job.task.losses(logits, targets).mean().item()
-                score = job.task.score(logits, targets)
-        if state.diverged:
+        began, chance, measured = job.budget.spent, 0.0, {}
+        if not all(tensor.isfinite().all() for tensor in self._all.state_dict().values()):
+            state.diverged = True
             return
+        for name in state.running:
+            net = self._nets[name]
+            if scored := score_pieces(net, job.spec, job.validation, job.frames, job.bf16):
+                logits, targets = examples(scored, net, job.task)
+                if not logits.isfinite().all():
+                    state.diverged = True
+                    return
+                loss = job.task.losses(logits, targets).mean().item()
+                measured[name], chance = (
+                    (loss, job.task.score(logits, targets)),
+                    job.task.chance(targets),
+                )
         state.validation_seconds = job.budget.spent - began
-        epoch, mean = state.step / self._batches.steps_per_epoch, state.loss_sum / state.loss_steps
-        state.points.append(Point(state.step, epoch, job.budget.spent, lr, mean, loss, score))
-        state.loss_sum, state.loss_steps = 0.0, 0
+        for name, track in state.running.items():
+            self._note(name, track, lr, *measured.get(name, (None, None)))
+        if measured and job.may_give_up:
+            scores = {name: track.best_score for name, track in state.running.items()}
+            count = len(job.validation if job.task.from_segments else targets)
+            for name in losing(scores, chance, count, state.progress):
+                state.tracks[name].stopped_at = state.progress
+
+    def _note(
+        self, name: str, track: Track, lr: float, loss: float | None, score: float | None
+    ) -> None:
+        step, seconds = self.state.step, self._job.budget.spent
+        epoch, mean = step / self._batches.steps_per_epoch, track.loss_sum / track.loss_steps
+        track.points.append(Point(step, epoch, seconds, lr, mean, loss, score))
+        track.loss_sum, track.loss_steps = 0.0, 0
         # On a tie the later weights win, having had the lower learning rate.
-        if score is None or score >= state.best_score:
-            state.best_step, state.best_score = state.step, -1.0 if score is None else score
-            self._best = {name: tensor.detach().clone() for name, tensor in weights.items()}
+        if score is None or score >= track.best_score:
+            track.best_step, track.best_score = step, -1.0 if score is None else score
+            weights = self._nets[name].state_dict()
+            self._best[name] = {key: tensor.detach().clone() for key, tensor in weights.items()}
 
     def _save(self) -> None:
-        tensors = {f"net.{name}": tensor for name, tensor in self._net.state_dict().items()}
-        tensors |= {f"best.{name}": tensor for name, tensor in self._best.items()}
+        tensors = {f"net.{key}": tensor for key, tensor in self._all.state_dict().items()}
+        for name, weights in self._best.items():
+            tensors |= {f"best.{name}.{key}": tensor for key, tensor in weights.items()}
         for number, slots in self._optimizer.state_dict()["state"].items():
             kept = {name: value for name, value in slots.items() if value is not None}
             tensors |= {f"optimizer.{number}.{name}": value for name, value in kept.items()}
         self.state.seconds = self._job.budget.spent
-        self._job.checkpoint.write("loop", tensors, asdict(self.state))
+        self._job.stages.write("loop", tensors, asdict(self.state))
 
     def _restore(self, tensors: dict[str, Tensor], facts: dict) -> None:
         parts: dict[str, dict[str, Tensor]] = {"net": {}, "best": {}, "optimizer": {}}
         for key, tensor in tensors.items():
             part, _, name = key.partition(".")
             parts[part][name] = tensor
-        self._net.load_state_dict(parts["net"])
-        self._best = parts["best"]
+        self._all.load_state_dict(parts["net"])
+        for key, tensor in parts["best"].items():
+            candidate, _, name = key.partition(".")
+            self._best.setdefault(candidate, {})[name] = tensor
         parameters = [each for group in self._optimizer.param_groups for each in group["params"]]
         for key, tensor in parts["optimizer"].items():
             number, _, name = key.partition(".")
@@ -231,4 +262,8 @@ class Loop:
             # In the parameter's own memory layout, as an unbroken run has it.
             slot = tensor if name == "step" else torch.empty_like(parameter).copy_(tensor)
             self._optimizer.state[parameter][name] = slot
-        self.state = State(**facts | {"points": [Point(*point) for point in facts["points"]]})
+        tracks = {
+            name: Track(**track | {"points": [Point(*point) for point in track["points"]]})
+            for name, track in facts["tracks"].items()
+        }
+        self.state = State(**facts | {"tracks": tracks})

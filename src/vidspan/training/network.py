@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -17,7 +17,8 @@ from vidspan.models.resnet import VideoResNet
 from vidspan.models.small import SmallNet
 from vidspan.models.weights import load_encoder, load_pretrained
 from vidspan.models.zoo import BAGNETS, SMALL_MODELS, create_model, option_defaults
-from vidspan.training.settings import DEFAULT_SPAN, Settings
+from vidspan.training.candidates import Candidates
+from vidspan.training.settings import USUAL_SPAN, Settings
 from vidspan.training.task import Task
 
 _OPTIONS = ("width", "pooling", "layout", "complete_tail")
@@ -33,6 +34,8 @@ class Start:
     net: VideoNet | None = None
     spec: ModelSpec | None = None
     """With `net`, the model that `--init` names."""
+    every_span: bool = False
+    """Whether the other small models are trained beside it."""
 
     @property
     def mean(self) -> tuple[float, float, float]:
@@ -45,8 +48,10 @@ class Start:
 
 def choose_start(settings: Settings) -> Start:
     """Refuses what cannot work, before any video is read."""
-    names = {span: name for name, span in SMALL_MODELS.items()}
-    name = settings.model or (names[settings.span] if settings.span else None)
+    names: dict[object, str] = {span: name for name, span in SMALL_MODELS.items()}
+    name = settings.model or (None if settings.span in (None, "auto") else names[settings.span])
+    if settings.init and settings.span == "auto":
+        raise InputError("--init keeps its model's span, so other spans cannot be tried from it.")
     options = {key: value for key in _OPTIONS if (value := getattr(settings, key)) is not None}
     if settings.weights and settings.pretrained is False:
         raise InputError("Give either --weights or --no-pretrained, not both.")
@@ -58,7 +63,8 @@ def choose_start(settings: Settings) -> Start:
         if options.get("width", net.options["width"]) != net.options["width"]:
             raise InputError(f"{settings.init} has the width {net.options['width']}; keep that.")
         name = net.name
-    name = name or names[DEFAULT_SPAN]
+    every_span = name is None
+    name = name or names[USUAL_SPAN]
     if strange := options.keys() - option_defaults(name).keys():
         raise InputError(f"--{min(strange).replace('_', '-')} is for the BagNets, not for {name}.")
 
@@ -71,11 +77,20 @@ def choose_start(settings: Settings) -> Start:
     pretrained = bool(
         settings.weights or usual if settings.pretrained is None else settings.pretrained
     )
-    return Start(name, (net.options if net else {}) | options, pretrained, net, spec)
+    return Start(name, (net.options if net else {}) | options, pretrained, net, spec, every_span)
 
 
-def build_network(start: Start, settings: Settings, task: Task, *, fresh: bool) -> VideoNet:
+def build_candidates(start: Start, settings: Settings, task: Task, *, fresh: bool) -> Candidates:
     """A small model comes without its encoder. Unless `fresh`, a checkpoint brings the weights."""
+    torch.manual_seed(settings.seed)
+    names = SMALL_MODELS if start.every_span else [start.name]
+    nets = [_build(replace(start, name=name), settings, task, fresh) for name in names]
+    for net in nets:
+        freeze(net, settings.freeze)
+    return Candidates(nets, start.name)
+
+
+def _build(start: Start, settings: Settings, task: Task, fresh: bool) -> VideoNet:
     options = dict(start.options)
     if start.name in SMALL_MODELS:
         options |= {"appearance": False, "motion_size": None}

@@ -63,8 +63,9 @@ def motion_view(view: View, subject: float | None, most_pixels: float) -> View:
     """`view`, as small as it can be with the moving subject still some ten pixels across."""
     pixels = (_SUBJECT_PIXELS / subject) ** 2 if subject else 0
     pixels = max(min(pixels, most_pixels), MOTION_PIXELS)
-    width, height = sides(pixels, view.width / view.height, 4)
-    return replace(view, width=width, height=height)
+    ratio = view.width / view.height
+    height = sides(pixels, ratio, 4)[1]
+    return replace(view, width=round(height * ratio), height=height)
 
 
 def subject_size(

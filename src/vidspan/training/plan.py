@@ -27,6 +27,7 @@ from vidspan.video.view import View
 _MOST_FPS = 30.0
 _VIDEO_FRAMES = 96
 _LONGEST_CLIP_FRAMES = 128
+_SHARED_FRAMES = 64
 _SEGMENT_FRAMES = 4
 _PAPER_SIZE = 112
 # The papers scale the short side to between 256 and 320, and cut 224.
@@ -43,7 +44,15 @@ class Plan:
     """What training decodes. Where it is larger than `view`, a random part is cut from it."""
     encoder_view: View | None
     """What a small model's encoder reads, where one is to be tried."""
-    clip_seconds: float
+    video_seconds: float
+    """The usual length of a training video."""
+
+    @property
+    def clip_seconds(self) -> float:
+        settings = self.settings
+        if settings.sampler == "consecutive" and settings.frames and settings.fps:
+            return min(self.video_seconds, settings.frames / settings.fps)
+        return self.video_seconds
 
     @property
     def small(self) -> bool:
@@ -85,7 +94,7 @@ def make_plan(
             del earlier["frames"]
         if not task.from_segments or earlier["kind"] == "consecutive":
             settings = _filled(settings, sampler=earlier.pop("kind"), **earlier)
-    settings = _with_sampler(settings, start.name, task, videos, infos)
+    settings = _with_sampler(settings, start, task, videos, infos)
 
     pretrained = start.pretrained and not small
     adamw = settings.optimizer == "adamw"
@@ -103,8 +112,6 @@ def make_plan(
     settings = _filled(settings, batch_size=(8 if large else 16) if small else 4)
 
     seconds = statistics.median(infos[video.path].seconds for video in videos)
-    if settings.sampler == "consecutive" and settings.frames and settings.fps:
-        seconds = min(seconds, settings.frames / settings.fps)
     return Plan(settings, view, read_view, encoder_view, seconds)
 
 
@@ -115,12 +122,12 @@ def _filled(settings: Settings, **defaults: Any) -> Settings:
 
 def _with_sampler(
     settings: Settings,
-    name: str,
+    start: Start,
     task: Task,
     videos: Sequence[LabelledVideo],
     infos: Mapping[Path, VideoInfo],
 ) -> Settings:
-    usual = "consecutive"
+    name, usual = start.name, "consecutive"
     if name in TFCNET_MODELS and not task.from_segments:
         usual = "hybrid" if name == "v4d50" else "video"
     settings = _filled(settings, sampler=usual)
@@ -131,14 +138,16 @@ def _with_sampler(
 
     span = SMALL_MODELS.get(name)
     fps = settings.fps or choose_fps(videos, infos, task, whole_video=span == "video")
+    most = math.ceil(np.percentile([count_frames(infos[v.path], fps) for v in videos], 75))
     if span is None:
         frames = 32 if name in TFCNET_MODELS else 64
-    elif task.from_segments:
-        frames = _VIDEO_FRAMES if span == "video" else max(3 * (span - 1), 16)
-    else:
+    elif not task.from_segments:
         # A video's label may show only for a moment, so a clip is the whole of most videos.
-        lengths = [count_frames(infos[video.path], fps) for video in videos]
-        frames = min(math.ceil(np.percentile(lengths, 75)), _LONGEST_CLIP_FRAMES)
+        frames = min(most, _LONGEST_CLIP_FRAMES)
+    elif start.every_span:
+        frames = most if most <= _VIDEO_FRAMES else _SHARED_FRAMES
+    else:
+        frames = _VIDEO_FRAMES if span == "video" else max(3 * (span - 1), 16)
     return _filled(settings, fps=fps, frames=frames)
 
 
@@ -188,7 +197,8 @@ def _views(
     if earlier:
         view = replace(earlier.view, crop=crop or earlier.view.crop)
     else:
-        view = picture.choose_view(videos, infos, size, settings.fit or "pad", crop)
+        fit = settings.fit or (start.spec.view.fit if start.spec else "pad")
+        view = picture.choose_view(videos, infos, size, fit, crop)
     if not small:
         return view, view, None
     motion = view

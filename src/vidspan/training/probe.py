@@ -6,6 +6,7 @@ import itertools
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -29,7 +30,8 @@ _EPOCH_STILLS = 2
 _MOST_STILLS = 50_000
 _VALIDATION_STILLS = 3
 _CHUNK, _BATCH = 16, 4
-_DECAY = 1e-4
+_MOST_DECAY = 1e-3
+_SHRINKAGE = 0.5
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,10 @@ class Probe:
 
 def gather_stills(job: Job, encoder: DinoV2Small) -> Stills | None:
     """Encode as many stills as the time allows, or None if a first few show that it is no use."""
-    if saved := job.checkpoint.read("probe"):
-        return Stills(**saved[0]) if saved[0] else None
+    if job.stages.has("probe"):
+        return job.stages.read("probe", lambda saved, _: Stills(**saved) if saved else None)
     stills = _gather(job, encoder.to(job.device))
-    job.checkpoint.write("probe", vars(stills) if stills else {}, {"seconds": job.budget.spent})
+    job.stages.write("probe", vars(stills) if stills else {}, {"seconds": job.budget.spent})
     return stills
 
 
@@ -82,10 +84,9 @@ def _gather(job: Job, encoder: DinoV2Small) -> Stills | None:
         say("Single frames say little about these classes, so all the time goes to motion.")
         return None
 
-    assert isinstance(job.net, SmallNet)
-    held = []
+    held, step = [], _key_step(job)
     for number, piece in enumerate(job.validation):
-        keys = np.array(job.net.key_frames(piece.frames))
+        keys = np.minimum(np.arange(0, piece.frames, step) + step // 2, piece.frames - 1)
         if not job.task.from_segments and len(keys) > _VALIDATION_STILLS:
             keys = keys[
                 (2 * np.arange(_VALIDATION_STILLS) + 1) * len(keys) // (2 * _VALIDATION_STILLS)
@@ -104,20 +105,32 @@ def _encode(
     """Decoding and encoding take turns, since each can use every core."""
     pieces, view = [*job.training, *job.validation], job.plan.encoder_view
     assert view is not None
+
+    def key(number: int, places: np.ndarray) -> tuple[Path, int, bytes]:
+        return pieces[number].video.path, pieces[number].start, places.tobytes()
+
+    known = job.frames.encoded
     chunks = [wanted[first : first + _CHUNK] for first in range(0, len(wanted), _CHUNK)]
     for chunk in track(chunks, what, len(chunks)):
-        read = ahead(lambda one: job.frames.stills(pieces[one[0]], view, one[1]), chunk, DECODERS)
-        found = [
-            (*one, frames) for one, frames in zip(chunk, read, strict=True) if frames is not None
-        ]
-        images = itertools.chain.from_iterable(frames for _, _, frames in found)
+        new = {key(*one): one for one in chunk if key(*one) not in known}
+        read = ahead(
+            lambda one: job.frames.stills(pieces[one[0]], view, one[1]), new.values(), DECODERS
+        )
+        found = {name: frames for name, frames in zip(new, read, strict=True) if frames is not None}
+        images = itertools.chain.from_iterable(found.values())
         features: list[Tensor] = []
-        for number, places, _ in found:
-            while len(features) < len(places):
-                features += _features(
-                    job, encoder, np.stack(list(itertools.islice(images, _BATCH)))
+        for number, places in chunk:
+            name = key(number, places)
+            if name in found and name not in known:
+                while len(features) < len(places):
+                    batch = np.stack(list(itertools.islice(images, _BATCH)))
+                    features += _features(job, encoder, batch)
+                known[name], features = (
+                    torch.stack(features[: len(places)]),
+                    features[len(places) :],
                 )
-            own, features = torch.stack(features[: len(places)]), features[len(places) :]
+            if (own := known.get(name)) is None:
+                continue
             targets = torch.from_numpy(_targets(job, pieces[number], places))
             yield Stills(own, targets, torch.full((len(own),), number), torch.from_numpy(places))
             if job.budget.spent > end:
@@ -135,9 +148,19 @@ def _targets(job: Job, piece: Piece, places: np.ndarray) -> np.ndarray:
     if not job.task.from_segments:
         return np.tile(job.task.video_target(piece.labels), (len(places), 1))
     # A key frame speaks for all the windows until the next one.
-    assert isinstance(job.net, SmallNet)
-    reach_seconds = job.net.key_step / piece.fps
+    reach_seconds = _key_step(job) / piece.fps
     return job.task.window_targets(piece.segments, piece.seconds(places), reach_seconds)
+
+
+def _key_step(job: Job) -> int:
+    net = job.candidates.lead
+    assert isinstance(net, SmallNet)
+    return one_frame_thinning(job.task) if net.span == 1 else net.key_step
+
+
+def one_frame_thinning(task: Task) -> int:
+    """A one-frame model encodes every frame that it reads, so it reads one in this many."""
+    return 4 if task.from_segments else 16
 
 
 def _join(parts: Sequence[Stills]) -> Stills:
@@ -169,17 +192,18 @@ def _skill(stills: Stills, job: Job) -> float | None:
 
 
 def fit_probe(stills: Stills, task: Task) -> Probe:
-    """Logistic regression on standardised features, with the task's own loss."""
+    """Logistic regression on whitened features, with the task's own loss."""
     features, targets = stills.features, stills.targets
     mean = features.mean(0)
-    spread = (features.std(0, correction=0) + 1e-3) * features.shape[1] ** 0.5
-    inputs = (features - mean) / spread
+    whiten = _whitening(features - mean, targets - targets.mean(0))
+    inputs = (features - mean) @ whiten
     shares = torch.ones(len(inputs))
     if task.balance and not task.multi_label:
         shares = targets @ (1 / targets.sum(0).clamp(min=1))
     shares /= shares.sum()
     # The sigmoid loss is a mean over classes, and the softmax loss is not.
-    decay = _DECAY / (len(task.classes) if task.multi_label and not task.competing else 1)
+    decay = min(1 / len(stills.pieces.unique()), _MOST_DECAY)
+    decay /= len(task.classes) if task.multi_label and not task.competing else 1
     weight = torch.zeros(len(task.classes), inputs.shape[1], requires_grad=True)
     bias = torch.zeros(len(task.classes), requires_grad=True)
     optimizer = torch.optim.LBFGS(
@@ -194,5 +218,18 @@ def fit_probe(stills: Stills, task: Task) -> Probe:
         return loss
 
     optimizer.step(closure)
-    scaled = weight.detach() / spread
+    scaled = weight.detach() @ whiten.T
     return Probe(scaled, bias.detach() - scaled @ mean)
+
+
+def _whitening(features: Tensor, targets: Tensor) -> Tensor:
+    """Shrinks the directions in which a class's own stills differ, such as by their scene.
+
+    Both arguments are centred. The whitened features have a length of about 1.
+    """
+    gram = targets.T @ targets + 1e-3 * torch.eye(targets.shape[1])
+    within = features - targets @ torch.linalg.solve(gram, targets.T @ features)
+    spread = within.std(0, correction=0) + 1e-3
+    values, vectors = torch.linalg.eigh((within / spread).T @ (within / spread) / len(within))
+    whiten = vectors * ((1 - _SHRINKAGE) * values + _SHRINKAGE).rsqrt() / spread[:, None]
+    return whiten / ((features @ whiten).square().sum(1).mean().sqrt() + 1e-6)

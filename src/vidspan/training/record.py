@@ -2,48 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
 from vidspan.errors import InputError
 from vidspan.training.checkpoint import Checkpoint
-from vidspan.training.corpus import Corpus
 from vidspan.training.plan import Plan
 from vidspan.training.settings import Settings
 
 FREE = ("device", "precision", "workers")
 """These change how fast a run goes and not what it is, so they may change when it resumes."""
 
-_PLAN = TypeAdapter(Plan)
+
+@dataclass
+class Record:
+    settings: Settings
+    """As the user gave them."""
+    sweep: bool = False
+    """Whether every span trains to the end, and the shortest good one is kept."""
+    folds: int | None = None
+    plan: Plan | None = None
+    data: str | None = None
+    """The corpus's fingerprint."""
+    pieces: list[tuple[int, int]] = field(default_factory=list)
+    """For each fold that has begun, how many of its training and validation pieces it uses."""
+
+    def write(self, checkpoint: Checkpoint) -> None:
+        checkpoint.write_run(_RECORD.dump_python(self, mode="json"))
 
 
-def make_record(settings: Settings, plan: Plan, corpus: Corpus) -> dict[str, Any]:
-    return {
-        "settings": settings.as_dict(),
-        "plan": _PLAN.dump_python(plan, mode="json"),
-        "data": corpus.fingerprint(),
-    }
+_RECORD = TypeAdapter(Record)
 
 
-def restore_plan(
-    record: Mapping[str, Any], given: Settings, checkpoint: Checkpoint
-) -> tuple[Settings, Plan]:
-    """The settings and plan of the unfinished run. Any given now must agree with them."""
+def read_record(checkpoint: Checkpoint, asked: Record) -> Record:
+    """The unfinished run's. Whatever is `asked` for now must agree with it."""
     try:
-        settings, plan = Settings(**record["settings"]), _PLAN.validate_python(record["plan"])
-    except (KeyError, TypeError, ValueError) as error:
+        record = _RECORD.validate_python(checkpoint.read_run())
+        if record.plan is None:
+            raise ValueError("it has no plan")
+    except ValueError as error:
         raise checkpoint.damaged(error) from None
+    if asked.sweep != record.sweep:
+        command = "sweep" if record.sweep else "train"
+        raise InputError(f"The unfinished run is one of `vidspan {command}`. Resume it with that.")
+    if asked.folds not in (None, record.folds):
+        raise _differs("folds", record.folds)
+    given, used = asked.settings, record.plan.settings
     for name in sorted(given.model_fields_set - set(FREE)):
-        if getattr(given, name) not in (getattr(settings, name), getattr(plan.settings, name)):
-            flag, was = f"--{name.replace('_', '-')}", settings.as_dict().get(name)
-            started = f"without {flag}" if was is None else f"with {flag} {was}"
-            raise InputError(
-                f"The unfinished run was started {started}. "
-                "Resume with the same settings or none, or start again with --overwrite."
-            )
+        if getattr(given, name) not in (getattr(record.settings, name), getattr(used, name)):
+            raise _differs(name, record.settings.as_dict().get(name))
     free = {name: getattr(given, name) for name in given.model_fields_set & set(FREE)}
-    plan = replace(plan, settings=plan.settings.model_copy(update=free))
-    return settings.model_copy(update=free), plan
+    plan = replace(record.plan, settings=used.model_copy(update=free))
+    return replace(record, settings=record.settings.model_copy(update=free), plan=plan)
+
+
+def _differs(name: str, was: object) -> InputError:
+    flag = f"--{name.replace('_', '-')}"
+    started = f"without {flag}" if was is None else f"with {flag} {was}"
+    return InputError(
+        f"The unfinished run was started {started}. "
+        "Resume with the same settings or none, or start again with --overwrite."
+    )

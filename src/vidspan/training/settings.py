@@ -17,7 +17,9 @@ from vidspan.video.sampling import SamplerKind
 from vidspan.video.view import Crop, Fit
 
 DEFAULT_SECONDS = 600.0
-DEFAULT_SPAN = 17
+SWEEP_DEFAULTS = {"time": 1200.0, "validation": 0.2}
+USUAL_SPAN = 17
+"""What `auto` keeps unless another span does clearly better."""
 
 Augmentation = Literal[
     "shift", "zoom", "contrast", "speed", "erase", "mix", "crop", "flip", "reverse"
@@ -38,7 +40,8 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    span: Literal[1, 9, 17, 33, "video"] | None = None
+    span: Literal["auto", 1, 9, 17, 33, "video"] | None = None
+    """`auto` is the default, unless `model` or `init` says otherwise."""
     model: str | None = None
     width: Positive | None = None
     pooling: Literal["mean", "max", "logsumexp", "feature_max"] | None = None

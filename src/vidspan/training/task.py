@@ -88,13 +88,15 @@ class Task:
             return F.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(1)
         return F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
 
+    def ranking(self, logits: Tensor) -> Tensor:
+        """Values that put a class's examples in the order of their probability."""
+        return F.pad(logits, (0, 1)).log_softmax(1)[:, :-1] if self.competing else logits
+
     def score(self, logits: Tensor, targets: Tensor) -> float:
         """The value of `metric`."""
         if self.multi_label:
-            if self.competing:
-                logits = F.pad(logits, (0, 1)).log_softmax(1)[:, :-1]
-            truth = targets.numpy() >= 0.5
-            return float(mean_average_precision(truth, logits.numpy())) if truth.any() else 0.0
+            truth, scores = targets.numpy() >= 0.5, self.ranking(logits).numpy()
+            return float(mean_average_precision(truth, scores)) if truth.any() else 0.0
         right = (logits.argmax(1) == targets.argmax(1)).float()
         if not self.balance:
             return right.mean().item()

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 
 import numpy as np
 import torch
@@ -34,11 +34,40 @@ class Scored:
     """(classes,)."""
 
 
-@torch.no_grad()
 def score_pieces(
     net: VideoNet, spec: ModelSpec, pieces: Sequence[Piece], frames: Frames, bf16: bool
 ) -> list[Scored]:
-    """Those that can be decoded, shortest first. A sampler's test clips are averaged."""
+    """Those that can be decoded. A sampler's test clips are averaged."""
+    if not net.whole_video or spec.sampler.kind != "consecutive":
+        return _score(net, spec, pieces, frames, bf16)
+    # As in use, a whole-video model sees about as much at a time as it did in training.
+    parts = {piece: _parts(piece, spec.sampler.frames) for piece in pieces}
+    every = [part for own in parts.values() for part in own]
+    found = {each.piece: each for each in _score(net, spec, every, frames, bf16)}
+    return [
+        _joined(piece, [found[part] for part in own], net)
+        for piece, own in parts.items()
+        if all(part in found for part in own)
+    ]
+
+
+def _parts(piece: Piece, clip_frames: int) -> list[Piece]:
+    count = max(piece.frames // clip_frames, 1)
+    # Even lengths keep the windows where one pass would have them.
+    starts = [piece.start + number * piece.frames // count // 2 * 2 for number in range(count)]
+    return [replace(piece, start=a, stop=b) for a, b in pairwise([*starts, piece.stop])]
+
+
+def _joined(piece: Piece, parts: Sequence[Scored], net: VideoNet) -> Scored:
+    centres = [each.centres + each.piece.start - piece.start for each in parts]
+    pooled = pool(torch.stack([each.pooled for each in parts], 1)[None], net.pooling)[0]
+    return Scored(piece, np.concatenate(centres), torch.cat([e.windows for e in parts]), pooled)
+
+
+@torch.no_grad()
+def _score(
+    net: VideoNet, spec: ModelSpec, pieces: Sequence[Piece], frames: Frames, bf16: bool
+) -> list[Scored]:
     net.eval()
     device = net.fc.weight.device
     scored = []

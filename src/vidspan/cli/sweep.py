@@ -1,0 +1,76 @@
+"""`vidspan sweep`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, astuple
+from pathlib import Path
+from time import monotonic
+from typing import Annotated
+
+import typer
+
+from vidspan.cli import common, train
+from vidspan.cli.train import option
+
+_SHOWN_CLASSES = 10
+
+
+def command(
+    data: train.DataArgument,
+    out: Annotated[Path, option("DIR", "The folder for the results and the recommended model.")],
+    time: Annotated[
+        str | None, option("T", "Wall-clock time for the whole command. Default: 20m.")
+    ] = None,
+    epochs: train.EpochsFlag = None,
+    folds: Annotated[int | None, option("N", "Cross-validate by group, for small data.")] = None,
+    validation: Annotated[float | None, option("SHARE", "Held out. Default: 0.2.")] = None,
+    fps: train.FpsFlag = None,
+    size: train.SizeFlag = None,
+    crop: train.CropFlag = None,
+    config: train.ConfigFlag = None,
+    seed: train.SeedFlag = None,
+    resume: train.ResumeFlag = False,
+    overwrite: train.OverwriteFlag = False,
+    pretrained: train.PretrainedFlag = None,
+    weights: train.WeightsFlag = None,
+    device: common.DeviceFlag = None,
+    precision: common.PrecisionFlag = None,
+    videos: common.VideosFlag = None,
+    tier: common.TierFlag = None,
+    label_fps: common.LabelFpsFlag = None,
+    point_seconds: common.PointSecondsFlag = None,
+    modifiers: common.ModifiersFlag = False,
+    json: common.JsonFlag = False,
+) -> None:
+    """Find how many frames one decision needs to see."""
+    flags = locals()
+    started = monotonic()
+    from vidspan.training.settings import Settings, read_settings
+
+    settings = read_settings(config, {name: flags.get(name) for name in Settings.model_fields})
+    read = common.read_options(videos, tier, label_fps, point_seconds, modifiers)
+    from vidspan.training.sweep import sweep_since
+
+    result = sweep_since(started, data, out, settings, folds, read, resume, overwrite)
+    if json:
+        common.print_json(asdict(result))
+    else:
+        common.show_table(
+            ["span", "seconds", result.metric, "low", "high"], map(astuple, result.spans)
+        )
+        classes = result.static_bias["classes"]
+        rows = sorted(
+            ((name, each["score"], each["chance"]) for name, each in classes.items()),
+            key=lambda row: row[2] - row[1],
+        )
+        common.show()
+        common.show_table(["class", "one frame", "chance"], rows[:_SHOWN_CLASSES])
+        if len(rows) > _SHOWN_CLASSES:
+            common.show(f"The other {len(rows) - _SHOWN_CLASSES} classes are in sweep.json.")
+        for line in "", *result.sentences, *result.caveats:
+            common.show(line)
+        common.show(f"Saved {result.model} and {out / 'spans.png'} after {result.seconds:.0f} s.")
+        for path, problem in result.failed.items():
+            common.show(f"Not used: {path}: {problem}")
+    if result.failed:
+        raise typer.Exit(1)

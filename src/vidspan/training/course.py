@@ -1,0 +1,162 @@
+"""The course of a run, from reading the data to the saved model, begun or taken up again."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from torch import Tensor
+
+from vidspan.data.readers import ReadOptions
+from vidspan.errors import InputError, VidspanError
+from vidspan.inference.compute import pick_device, uses_bf16
+from vidspan.inference.spec import ModelSpec
+from vidspan.models.base import VideoNet
+from vidspan.models.geometry import Span
+from vidspan.models.zoo import SMALL_MODELS
+from vidspan.progress import say
+from vidspan.training.budget import Budget
+from vidspan.training.candidates import Candidates
+from vidspan.training.checkpoint import Checkpoint
+from vidspan.training.comparison import Trial
+from vidspan.training.corpus import Data, load_corpus
+from vidspan.training.finish import finish
+from vidspan.training.fold import Fold, train_fold
+from vidspan.training.frames import Frames, decode_ahead
+from vidspan.training.job import Job
+from vidspan.training.network import build_candidates, choose_start, find_encoder
+from vidspan.training.pieces import by_worth, cut_pieces
+from vidspan.training.plan import make_plan
+from vidspan.training.record import Record
+from vidspan.training.settings import USUAL_SPAN
+from vidspan.video.cache import FrameCache
+
+
+class Course:
+    """Creating one refuses whatever cannot work, and changes nothing on disk."""
+
+    def __init__(
+        self, data: Data, read: ReadOptions, record: Record, checkpoint: Checkpoint, started: float
+    ) -> None:
+        self._record, self._checkpoint, settings = record, checkpoint, record.settings
+        self._start, self._device = choose_start(settings), pick_device(settings.device)
+        self._bf16, cache = uses_bf16(self._device, settings.precision), FrameCache()
+        self._corpus = corpus = load_corpus(data, read, settings, cache, record.folds)
+        if record.data not in (None, corpus.fingerprint()):
+            raise InputError(
+                "The videos or labels are not those that the unfinished run started with. "
+                "Give the same data, or start again with --overwrite."
+            )
+        if record.sweep and not corpus.validation:
+            raise InputError("Spans cannot be compared without videos to hold out.")
+        if self._start.every_span and not corpus.validation:
+            say(f"Spans cannot be compared without validation, so the span is {USUAL_SPAN}.")
+            self._start = replace(self._start, every_span=False)
+        self._plan = plan = record.plan or make_plan(
+            settings, self._start, corpus.task, corpus.training, corpus.infos
+        )
+        if plan.settings.schedule == "plateau" and not corpus.validation:
+            raise InputError("--schedule plateau needs a validation split.")
+        resumed = record.plan is not None
+        self._first: Candidates | None = self._build(0, resumed)
+        self._encoder = find_encoder(self._start, settings) if plan.encoder_view else None
+        self._budget = Budget(settings.time, started, checkpoint.seconds() if resumed else 0.0)
+        self._frames = Frames(cache, plan.settings.fps)
+        self._say_plan(self._first.lead)
+
+    def run(self, out: Path) -> tuple[VideoNet, ModelSpec]:
+        record, checkpoint, budget = self._record, self._checkpoint, self._budget
+        if record.plan is None:
+            record.plan, record.data = self._plan, self._corpus.fingerprint()
+            checkpoint.begin()
+            record.write(checkpoint)
+        last = len(self._corpus.folds) - 1
+        earlier = [self._trials(number) for number in range(last)]
+        fold = self._train(last)
+        trials = fold.trials(self._corpus.families) if self._start.every_span else {}
+        for other in earlier:
+            trials = {span: trial + other[span] for span, trial in trials.items()}
+        saved = finish(fold, trials, self._encoder, record, self._corpus, out)
+        checkpoint.end()
+        if budget.spent > 1.1 * budget.total:
+            say(f"Starting, checking and saving left too little of --time {budget.total:g}s.")
+        return saved
+
+    def _trials(self, number: int) -> dict[Span, Trial]:
+        """Of a fold whose models are not kept."""
+        stages = self._checkpoint.stages(number)
+        if not stages.has("trials"):
+            trials = self._train(number).trials(self._corpus.families)
+            tensors = {f"{s}.{k}": v for s, trial in trials.items() for k, v in vars(trial).items()}
+            stages.write("trials", tensors, {"seconds": self._budget.spent})
+
+        def restore(saved: dict[str, Tensor], _: object) -> dict[Span, Trial]:
+            parts = ("logits", "targets", "groups")
+            return {s: Trial(*(saved[f"{s}.{p}"] for p in parts)) for s in SMALL_MODELS.values()}
+
+        return stages.read("trials", restore)
+
+    def _train(self, number: int) -> Fold:
+        left = len(self._corpus.folds) - number
+        if len(self._corpus.folds) > 1:
+            say(f"Fold {number + 1} of {len(self._corpus.folds)}.")
+        fold = train_fold(self._job(number, self._budget.part(1 / left)), self._encoder)
+        if not fold.outcomes or (fold.state.diverged and left > 1):
+            self._checkpoint.end()
+            raise VidspanError(fold.divergence("before there was a model to keep"))
+        return fold
+
+    def _build(self, number: int, resumed: bool) -> Candidates:
+        fresh = not (resumed and self._checkpoint.stages(number).has("loop"))
+        candidates = build_candidates(
+            self._start, self._plan.settings, self._corpus.task, fresh=fresh
+        )
+        return candidates.to(self._device)
+
+    def _job(self, number: int, budget: Budget) -> Job:
+        plan, frames, record = self._plan, self._frames, self._record
+        task, infos, sides = self._corpus.task, self._corpus.infos, self._corpus.folds[number]
+        clip_frames = plan.settings.frames if plan.settings.sampler == "consecutive" else None
+        cut = clip_frames if plan.small or task.from_segments else None
+        training = by_worth(cut_pieces(sides[0], infos, frames.fps, cut), plan.settings.seed)
+        held = by_worth(cut_pieces(sides[1], infos, frames.fps, clip_frames), 0)
+        if not training:
+            self._checkpoint.end()
+            raise InputError("No scored time lies inside the training videos.")
+        if len(record.pieces) <= number:
+            may_drop = budget.limited and cut is not None
+            used = decode_ahead(frames, (training, held), plan.read_view, budget, may_drop=may_drop)
+            record.pieces.append(used)
+            record.write(self._checkpoint)
+        candidates = self._first if number == 0 and self._first else self._build(number, True)
+        self._first = None
+        return Job(
+            plan,
+            task,
+            plan.spec(task, self._start),
+            candidates,
+            training[: record.pieces[number][0]],
+            held[: record.pieces[number][1]],
+            frames,
+            budget,
+            self._checkpoint.stages(number),
+            self._device,
+            self._bf16,
+            may_give_up=not record.sweep,
+        )
+
+    def _say_plan(self, net: VideoNet) -> None:
+        corpus, sampler, view = self._corpus, self._plan.sampler, self._plan.view
+        say(
+            f"{len(corpus.task.classes)} classes; {len(corpus.training)} videos for training and "
+            f"{len(corpus.validation)} for validation."
+        )
+        who = "Every span" if self._start.every_span else f"{net.name}, span {net.span},"
+        if sampler.kind != "consecutive" or not sampler.fps:
+            reading = f"{sampler.frames} frames from the {sampler.kind} sampler"
+        else:
+            reading = f"{sampler.fps:g} frames a second"
+            if net.span != "video" and not self._start.every_span:
+                reading += f" (so a window lasts {net.span / sampler.fps:.2g} s)"
+        where = f"on {self._device} in {'bf16' if self._bf16 else 'float32'}"
+        say(f"{who} reads {reading} at {view.width}×{view.height}, {where}.")

@@ -1,0 +1,94 @@
+"""From a trained fold to a model folder: choose the span, join the paths, calibrate, write."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import vidspan
+from vidspan.files import write_text
+from vidspan.inference.folder import write_model
+from vidspan.inference.spec import ModelSpec
+from vidspan.models.base import VideoNet
+from vidspan.models.dinov2 import DinoV2Small
+from vidspan.models.geometry import Span
+from vidspan.progress import say
+from vidspan.training.calibration import calibrate
+from vidspan.training.comparison import Comparison, Trial
+from vidspan.training.corpus import Corpus
+from vidspan.training.curves import write_curves
+from vidspan.training.fold import Fold, Outcome
+from vidspan.training.fusion import add_appearance
+from vidspan.training.probe import one_frame_thinning
+from vidspan.training.record import FREE, Record
+from vidspan.training.settings import to_toml
+from vidspan.training.validation import examples
+from vidspan.training.verdict import best_span, describe, shortest_sufficient
+
+
+def finish(
+    fold: Fold,
+    trials: Mapping[Span, Trial],
+    encoder: DinoV2Small | None,
+    record: Record,
+    corpus: Corpus,
+    out: Path,
+) -> tuple[VideoNet, ModelSpec]:
+    """`trials` are those of every fold, where spans are compared."""
+    job, state, task = fold.job, fold.state, fold.job.task
+    facts: dict[str, Any] = {}
+    span = job.candidates.lead.span
+    if trials:
+        comparison, shortest = Comparison(trials, task), record.sweep
+        running = [job.candidates.nets[name].span for name in state.running]
+        span = shortest_sufficient(comparison) if shortest else best_span(comparison, running)
+        facts["sweep"] = describe(comparison, span, state.tracks, job.plan, task, shortest=shortest)
+        if not shortest:
+            say(" ".join([facts["sweep"]["sentences"][0], *facts["sweep"]["caveats"][:1]]))
+    outcome, spec = fold.outcomes[span], job.spec
+    net, track = outcome.net, state.tracks[outcome.net.name]
+    if outcome.weights and encoder:
+        spec = _with_encoder(fold, outcome, encoder, record)
+        facts["path_weights"] = dict(zip(("motion", "appearance"), outcome.weights, strict=True))
+    elif fold.stills:
+        say("Single frames add little to motion, so the model leaves out their encoder.")
+    spec = calibrate(spec, net, task, outcome.scored)
+    if outcome.scored:
+        facts |= {"metric": task.metric, "score": task.score(*examples(outcome.scored, net, task))}
+
+    used = {name: value for name, value in job.plan.settings.as_dict().items() if name not in FREE}
+    if len(fold.outcomes) > 1:
+        del used["model"]
+        used = {"span": "auto", **used}
+    write_curves(out, track.points, task.metric, track.best_step)
+    write_text(out / "settings.toml", to_toml(used))
+    facts |= {
+        "vidspan": vidspan.__version__,
+        "settings": used,
+        "videos": {"train": len(corpus.training), "val": len(corpus.validation)},
+        "steps": state.step,
+        "kept_step": track.best_step,
+        "seconds": round(job.budget.spent, 1),
+        "failed": {str(path): why for path, why in (corpus.failed | job.frames.failed).items()},
+    }
+    if state.diverged:
+        facts["diverged"] = fold.divergence(f"and the best model until then is in {out}")
+    spec = replace(spec, training=facts)
+    write_model(out, net, spec)
+    if (out / "evaluation").exists():
+        say(f"{out / 'evaluation'} describes the model that was replaced. Evaluate again.")
+    return net, spec
+
+
+def _with_encoder(fold: Fold, outcome: Outcome, encoder: DinoV2Small, record: Record) -> ModelSpec:
+    job, sampler = fold.job, fold.job.spec.sampler
+    assert fold.stills and outcome.weights and job.plan.encoder_view
+    add_appearance(job, outcome.net, fold.stills, encoder, outcome.weights)
+    say("Motion counts {:.2f} and appearance {:.2f}.".format(*outcome.weights))
+    chosen = record.settings.fps is None and record.settings.init is None
+    if outcome.net.span == 1 and sampler.kind == "consecutive" and sampler.fps and chosen:
+        sampler = replace(sampler, fps=sampler.fps / one_frame_thinning(job.task))
+        say(f"It encodes every frame that it reads, so it will read {sampler.fps:.2g} a second.")
+    return replace(job.spec, view=job.plan.encoder_view, sampler=sampler)

@@ -1,0 +1,82 @@
+"""Training on one division of the data, up to every candidate's validation scores."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from vidspan.models.base import VideoNet
+from vidspan.models.dinov2 import DinoV2Small
+from vidspan.models.geometry import Span
+from vidspan.training.batches import Batches
+from vidspan.training.comparison import Trial
+from vidspan.training.fusion import weigh
+from vidspan.training.job import Job
+from vidspan.training.loop import Loop, State
+from vidspan.training.probe import Stills, fit_probe, gather_stills
+from vidspan.training.validation import Scored, by_video, examples, score_pieces
+
+_LEAST_RECORDINGS = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    net: VideoNet
+    """Still without an encoder."""
+    scored: list[Scored]
+    weights: tuple[float, float] | None
+    """Of motion and appearance in `scored`, where the encoder earns its place."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    job: Job
+    state: State
+    outcomes: dict[Span, Outcome]
+    """Shortest first. Empty if the loss diverged before the first validation."""
+    stills: Stills | None
+
+    def divergence(self, kept: str) -> str:
+        return (
+            f"The loss diverged at step {self.state.step + 1}, {kept}. "
+            f"Train again with an --lr below {self.job.plan.settings.lr:g}."
+        )
+
+    def trials(self, families: Mapping[Path, int]) -> dict[Span, Trial]:
+        """Each span's examples, from the pieces that all were scored on."""
+        task = self.job.task
+        shared = set.intersection(*({e.piece for e in o.scored} for o in self.outcomes.values()))
+        # Of a few long recordings, separate stretches of time are the best that there is.
+        few = len({families[piece.video.path] for piece in shared}) < _LEAST_RECORDINGS
+        trials = {}
+        for span, outcome in self.outcomes.items() if shared else ():
+            scored = [each for each in outcome.scored if each.piece in shared]
+            if task.from_segments:
+                units = [(e.piece, e.piece.start * few, len(e.windows)) for e in scored]
+            else:
+                units = [(own[0].piece, 0, 1) for own in by_video(scored)]
+            groups = [
+                torch.full((count,), zlib.crc32(f"{families[piece.video.path]} {at}".encode()))
+                for piece, at, count in units
+            ]
+            trials[span] = Trial(*examples(scored, outcome.net, task), torch.cat(groups))
+        return trials
+
+
+def train_fold(job: Job, encoder: DinoV2Small | None) -> Fold:
+    stills = gather_stills(job, encoder) if encoder else None
+    geometry = job.candidates.lead.geometry
+    loop = Loop(job, Batches(job.training, job.plan, job.task, geometry, job.frames))
+    nets = loop.run()
+    probe = fit_probe(stills[stills.pieces < len(job.training)], job.task) if stills else None
+    outcomes = {}
+    for net in nets.values():
+        scored, weights = score_pieces(net, job.spec, job.validation, job.frames, job.bf16), None
+        if stills and probe and (fused := weigh(job, net, scored, stills, probe)):
+            scored, weights = fused.scored, fused.weights
+        outcomes[net.span] = Outcome(net, scored, weights)
+    return Fold(job, loop.state, outcomes, stills)
