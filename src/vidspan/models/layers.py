@@ -71,7 +71,7 @@ class TFC(TemporalLayer):
 
 
 class FullTFC(TemporalLayer):
-    """Equation 3: `weight[j, c, t, s]` joins channel `c` of frame `s` to channel `j` of frame `t`."""
+    """Equation 3: `weight[j, c, t, s]` joins channel `c` at time `s` to channel `j` at `t`."""
 
     def __init__(self, in_channels: int, out_channels: int, frames: int) -> None:
         super().__init__()

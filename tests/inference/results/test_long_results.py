@@ -63,9 +63,9 @@ def test_a_picture_of_an_hour_keeps_one_window_and_the_class_that_has_it(tmp_pat
     classes = (*(f"class {number}" for number in range(29)), "$\\broken{$")
     (axes,) = timeline_figure(stored(tmp_path / "scores", classes, 3600), RULES).axes
     names = axes.get_yticklabels()
-    assert [name.get_text() for name in names] == [*classes[:19], classes[-1]]
+    assert [name.get_text() for name in names] == [*classes[:7], classes[-1]]
     assert not names[-1].get_parse_math()
-    assert "20 of 30 classes" in axes.get_title("left")
+    assert "8 of 30 classes" in axes.get_title("left")
     curve, bar = (shape.get_paths()[0].vertices for shape in axes.collections[-2:])
     assert curve[curve[:, 1].argmax(), 0] == pytest.approx(50, abs=3)
     assert (bar[:, 0].min(), bar[:, 0].max()) == pytest.approx((50.0, 50.1))

@@ -15,7 +15,7 @@ from vidspan.inference.spec import SegmentRules
 from vidspan.progress import printable
 
 _COLUMNS = 1200
-_MAX_LANES = 20
+_MIN_LANES, _MAX_LANES = 8, 20
 _LANE_INCHES = 0.55
 # As shares of a lane: the score from 0 to 1, and the bar of segments beneath it.
 _SCORE_HEIGHT, _BAR_HEIGHT = 0.68, 0.16
@@ -35,7 +35,8 @@ def timeline_figure(done: Finished, rules: SegmentRules) -> Figure:
     seconds, low, high = _envelope(done, rules.smoothing_seconds)
     found = {one.label for one in done.segments}
     ranked = sorted(range(len(classes)), key=lambda c: (classes[c] not in found, -high[:, c].max()))
-    lanes = sorted(ranked[:_MAX_LANES])
+    wanted = len(classes) if len(classes) <= _MAX_LANES else max(len(found), _MIN_LANES)
+    lanes = sorted(ranked[: min(wanted, _MAX_LANES)])
 
     figure = Figure(figsize=(11, _LANE_INCHES * max(len(lanes), 2)), dpi=110)
     axes = figure.add_axes((0, 0, 1, 1))
