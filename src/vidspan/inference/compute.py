@@ -54,7 +54,7 @@ def to_clip(frames: np.ndarray | Tensor, spec: ModelSpec) -> Tensor:
     The result is channels-last in memory, and on the device that `frames` is on.
     """
     if isinstance(frames, np.ndarray):
-        frames = torch.from_numpy(np.require(frames, requirements="CW"))
+        frames = torch.from_numpy(np.require(frames, requirements=["C", "W"]))
     # Broadcasting over whole rows is vectorised, and over three colours it is not.
     rows = frames.flatten(3).to(torch.float32, copy=True)
     scale = rows.new_tensor([1 / (255 * std) for std in spec.std])

@@ -8,10 +8,10 @@ import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import vidspan
 from vidspan import progress
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.readers.locate import absolute
@@ -197,7 +197,7 @@ def _identity(model: Path) -> Sequence[object]:
     folder = model if model.is_dir() else model.parent
     description = json.loads((folder / DESCRIPTION_FILE).read_bytes())
     kept = sorted(description.keys() - {"segment_rules", "training"})
-    return vidspan.__version__, [(name, description[name]) for name in kept]
+    return version("vidspan"), [(name, description[name]) for name in kept]
 
 
 def _percents(shares: Iterable[float]) -> Iterator[int]:

@@ -36,7 +36,7 @@ class Paired(Bootstrap):
         def measure(rows: np.ndarray) -> Draws:
             right, every = (np.bincount(lots[rows], w, self.size) for w in (hits[rows], None))
             values = _ratio(weights @ right, weights @ every)
-            return Draws(values, np.count_nonzero(every), hits[rows])
+            return Draws(values, int(np.count_nonzero(every)), hits[rows])
 
         present = np.flatnonzero(truth.any(0)).tolist()
         return measure(np.ones(len(hits), bool)), {c: measure(truth[:, c]) for c in present}

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
 from torch import nn
 
-import vidspan
 from vidspan.data.dataset import VideoDataset, preprocessing
 from vidspan.errors import InputError
 from vidspan.files import PathLike
@@ -51,7 +51,7 @@ def save_model(
         sampler,
         dataset.multi_label,
         clip_seconds=clip_seconds,
-        training={"vidspan": vidspan.__version__},
+        training={"vidspan": version("vidspan")},
     )
     write_model(out, net, spec)
 

@@ -186,6 +186,7 @@ class MotionPath(nn.Module):
         return F.dropout(x, _DROPOUT, self.training)
 
     def open_stream(self) -> Stream:
-        stages = [Stage(layer, layer.geometry) for layer in (self.tower, *self._blocks)]
+        stages = [Stage(self.tower, self.tower.geometry)]
+        stages += [Stage(block, block.geometry) for block in self._blocks]
         shrink = StageStream(Stage(self._shrink, Geometry()))
         return Chain([shrink, EdgeStream(self.geometry), *map(StageStream, stages)])

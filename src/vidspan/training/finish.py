@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import vidspan
 from vidspan.files import write_text
 from vidspan.inference.folder import write_model
 from vidspan.inference.spec import ModelSpec
@@ -65,7 +65,7 @@ def finish(
     write_curves(out, track.points, task.metric, track.best_step)
     write_text(out / "settings.toml", to_toml(used))
     facts |= {
-        "vidspan": vidspan.__version__,
+        "vidspan": version("vidspan"),
         "settings": used,
         "videos": {"train": len(corpus.training), "val": len(corpus.validation)},
         "steps": state.step,

@@ -7,7 +7,7 @@ import itertools
 import math
 import os
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -266,4 +266,4 @@ class Loop:
             name: Track(**track | {"points": [Point(*point) for point in track["points"]]})
             for name, track in facts["tracks"].items()
         }
-        self.state = State(**facts | {"tracks": tracks})
+        self.state = replace(State(**facts), tracks=tracks)

@@ -55,7 +55,7 @@ def cut_pieces(
     for video in videos:
         info = infos[video.path]
         rate, count = fps or info.fps, count_frames(info, fps)
-        runs = []
+        runs: list[tuple[int, int]] = []
         for begin, end in intersect(WHOLE if video.scored is None else video.scored, WHOLE):
             start = math.ceil(begin * rate - 0.5)
             stop = count if end >= info.seconds else min(math.ceil(end * rate - 0.5), count)

@@ -60,7 +60,8 @@ def describe(
     finished = [span for span in rows if by_span[span].stopped_at is None]
     best = max(finished, key=comparison.scores.__getitem__)
     fps = plan.sampler.fps if plan.sampler.kind == "consecutive" else None
-    sentences, static_bias = [_choice(comparison, chosen, best, finished, fps, shortest)], None
+    sentences = [_choice(comparison, chosen, best, finished, fps, shortest)]
+    static_bias: dict[str, Any] | None = None
     learnt = comparison.interval(best)[0] > comparison.chance
     if 1 in finished:
         static_bias = {key: rows[1][key] for key in ("score", "low", "high")}
