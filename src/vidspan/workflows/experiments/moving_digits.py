@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from vidspan.auditing.order import single_action_share
 from vidspan.data.generated.digits import digit_source
 from vidspan.data.generated.example import FPS
 from vidspan.data.generated.moving_digits import DURATIONS, moving_digits
@@ -20,7 +21,6 @@ from vidspan.workflows.experiments.generated import GeneratedSet
 from vidspan.workflows.experiments.report import Reproduction, Row, Table, over_seeds, write_report
 from vidspan.workflows.experiments.request import Request
 from vidspan.workflows.experiments.runs import Runs
-from vidspan.workflows.order import single_action_share
 
 MODELS = ("r3d50", "bagnet9", "bagnet17", "bagnet33", "bagnet1")
 _TESTS = {"same_order": "test", "permuted": "test_permuted"}
