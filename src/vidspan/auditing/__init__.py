@@ -1,0 +1,1 @@
+"""What a model relies on: its scores on changed videos, and the report."""

@@ -1,0 +1,113 @@
+"""The parts of videos that are held in memory and changed. Most videos are one such part."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vidspan.data.labelled import LabelledVideo, Segment, Stretch
+from vidspan.data.stretches import WHOLE, intersect
+from vidspan.inference.matching import covered
+from vidspan.inference.source import Source
+from vidspan.video.decode import read_stills
+from vidspan.video.info import VideoError
+from vidspan.video.view import View
+
+_MOST_BYTES = 300_000_000
+_MOST_FRAMES = 4096
+_MOST_SEGMENT_FRAMES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    video: LabelledVideo
+    source: Source
+    seconds: np.ndarray
+    """(frames,) the time in the file of each frame that the model is given."""
+    stretch: Stretch
+    shortened: bool = False
+    """Whether some of the video's scored time is in no excerpt."""
+
+    @property
+    def count(self) -> int:
+        return len(self.seconds)
+
+    @property
+    def rate(self) -> float:
+        return self.source.rate
+
+    @cached_property
+    def segments(self) -> list[tuple[Segment, int, int]]:
+        """Those that hold any of the frames, by start, each with its first frame and its end."""
+        times = np.round(self.seconds, 9)
+        found = (
+            (each, *times.searchsorted([each.start_seconds, each.end_seconds]).tolist())
+            for each in sorted(self.video.segments or (), key=lambda each: each.start_seconds)
+        )
+        return [(each, first, end) for each, first, end in found if end > first]
+
+    def stored_seconds(self) -> np.ndarray:
+        """The middles of the file's own frames, at which `evaluate` compares a timeline."""
+        info = self.source.info
+        times = np.round((np.arange(info.frames) + 0.5) / info.fps, 9)
+        return times[covered(times, [self.stretch])]
+
+
+@dataclass(frozen=True, eq=False)
+class Footage:
+    excerpt: Excerpt
+    pictures: np.ndarray
+    """uint8 (n, H, W, 3): the frames, then perhaps the picture half a frame after each."""
+
+    def rows(self, order: np.ndarray) -> np.ndarray:
+        """Where the frames of an edit are in `pictures`."""
+        count, whole = self.excerpt.count, order.astype(int)
+        return whole + count * (order > whole) if len(self.pictures) > count else whole
+
+
+def cut(video: LabelledVideo, source: Source, per_frame: bool) -> list[Excerpt]:
+    """For timelines, all the scored time in parts. Otherwise as much of it as fits, as one."""
+    length = source.info.seconds
+    stretches = intersect(WHOLE if video.scored is None else video.scored, [(0, length)])
+    if not stretches:
+        raise VideoError(
+            video.path, f"is {length:.2f} s long, and no stretch to be scored lies within it."
+        )
+    every = source.seconds(np.arange(source.count))
+    runs = []
+    for start, end in stretches:
+        first = min(int(every.searchsorted(start)), source.count - 1)
+        stop = source.count if end >= length else int(every.searchsorted(end))
+        runs.append(every[first : max(stop, first + 1)])
+
+    most = min(max(_MOST_BYTES // (3 * source.view.width * source.view.height), 1), _MOST_FRAMES)
+    if not per_frame:
+        times = np.unique(np.concatenate(runs))
+        kept = times[max(len(times) - most, 0) // 2 :][:most]
+        return [
+            Excerpt(video, source, kept, (stretches[0][0], stretches[-1][1]), most < len(times))
+        ]
+    excerpts = []
+    for (start, end), run in zip(stretches, runs, strict=True):
+        parts = np.array_split(run, -(-len(run) // min(most, _MOST_SEGMENT_FRAMES)))
+        edges = [start, *(float(part[0]) - 0.5 / source.rate for part in parts[1:]), end]
+        excerpts += [
+            Excerpt(video, source, part, (edges[n], edges[n + 1])) for n, part in enumerate(parts)
+        ]
+    return excerpts
+
+
+def decode(excerpt: Excerpt, *, halves: bool) -> Footage:
+    """`halves` asks for the pictures between the frames too, where the file has any."""
+    times, source = excerpt.seconds, excerpt.source
+    if halves and source.info.fps > 1.1 * source.rate:
+        times = np.concatenate([times, times + 0.5 / source.rate])
+    return Footage(excerpt, read_stills(source.path, source.view, times.tolist()))
+
+
+def shrunk(width: int, height: int, longest: int) -> View:
+    """The whole picture, with no side over `longest` pixels."""
+    scale = min(longest / max(width, height), 1)
+    return View(max(round(width * scale), 1), max(round(height * scale), 1), "stretch")

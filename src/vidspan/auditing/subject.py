@@ -1,0 +1,130 @@
+"""What an audit needs of a model, and anyone's function as such a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from vidspan.auditing.edits import Layout
+from vidspan.auditing.excerpts import Excerpt, Footage, shrunk
+from vidspan.data.labelled import LabelledVideo
+from vidspan.errors import InputError, unknown
+from vidspan.inference.source import Source
+from vidspan.inference.spec import ModelSpec
+from vidspan.inference.timeline import Timeline
+from vidspan.models.geometry import Span
+from vidspan.video.decode import probe
+from vidspan.video.sampling import Sampler
+from vidspan.video.view import View
+
+ClipFunction = Callable[[np.ndarray], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    scores: np.ndarray
+    """(classes,) for the whole clip."""
+    timeline: Timeline | None = None
+    """In the clip's own time."""
+    notes: tuple[str, ...] = ()
+
+
+class Player(Protocol):
+    def __call__(self, order: np.ndarray, *, timeline: bool) -> Answer:
+        """The answer for the video that an edit makes. It has a timeline if asked and able."""
+
+
+class Subject(Protocol):
+    spec: ModelSpec
+    span: Span | None
+    costly: bool
+    """Whether a frame that it has not seen yet costs far more than one that it has."""
+
+    def source(self, video: LabelledVideo) -> Source: ...
+
+    def layout(self, excerpt: Excerpt) -> Layout: ...
+
+    def open(self, footage: Footage) -> Player: ...
+
+
+def plain_layout(excerpt: Excerpt) -> Layout:
+    bounds = np.array([segment[1:] for segment in excerpt.segments], int).reshape(-1, 2)
+    return Layout(excerpt.count, segments=bounds)
+
+
+class Function:
+    """From uint8 RGB (frames, H, W, 3) to (classes,), or to (windows, classes) spread evenly."""
+
+    span: Span | None = None
+    costly = False
+
+    def __init__(
+        self,
+        function: ClipFunction,
+        classes: Sequence[str],
+        multi_label: bool,
+        fps: float | None,
+        size: int,
+    ) -> None:
+        if isinstance(function, torch.nn.Module):
+            raise InputError(
+                "Wrap the network in a function that takes one clip, a uint8 array of shape "
+                "(frames, height, width, 3), prepares it as the network expects, and returns scores."
+            )
+        if isinstance(classes, str) or not classes or len(set(classes)) < len(classes):
+            raise InputError(f"classes must list each class's name once; got {classes!r}.")
+        if not isinstance(size, int) or size < 1:
+            raise InputError(f"size must be a whole number of pixels, 1 or more; got {size!r}.")
+        self._function = function
+        names = tuple(map(str, classes))
+        self.spec = ModelSpec(names, View(size, size), Sampler(fps=fps), multi_label)
+
+    def source(self, video: LabelledVideo) -> Source:
+        shape = video.crop or probe(video.path)
+        view = shrunk(shape.width, shape.height, self.spec.view.width)
+        return Source(video, replace(self.spec, view=view), None)
+
+    def layout(self, excerpt: Excerpt) -> Layout:
+        return plain_layout(excerpt)
+
+    def open(self, footage: Footage) -> Player:
+        def play(order: np.ndarray, *, timeline: bool) -> Answer:
+            with torch.no_grad():
+                returned = self._function(footage.pictures[footage.rows(order)])
+            scores = self._checked(returned, footage.excerpt.video)
+            if scores.ndim == 1:
+                return Answer(scores)
+            seconds = (np.arange(len(scores)) + 0.5) * len(order) / len(scores) / rate
+            return Answer(scores.mean(0), Timeline(self.spec.classes, seconds, scores, scores))
+
+        rate = footage.excerpt.rate
+        return play
+
+    def _checked(self, returned: Any, video: LabelledVideo) -> np.ndarray:
+        classes = self.spec.classes
+        if isinstance(returned, Mapping):
+            if strange := [name for name in returned if name not in classes]:
+                raise unknown("class in the function's scores", str(strange[0]), classes)
+            if missing := [name for name in classes if name not in returned]:
+                raise InputError(f"The function gave no score for {missing[0]!r} on {video.path}.")
+            returned = [returned[name] for name in classes]
+        if isinstance(returned, torch.Tensor):
+            returned = returned.detach().cpu().double().numpy()
+        try:
+            scores = np.array(returned, np.float64)
+            got = f"shape {scores.shape}"
+        except (TypeError, ValueError):
+            scores, got = np.empty(0), f"a {type(returned).__name__}"
+        if scores.ndim not in (1, 2) or scores.shape[-1] != len(classes) or not scores.size:
+            raise InputError(
+                f"The function must return one score for each of {len(classes)} classes, or a row "
+                f"of them for each frame; on {video.path} it returned {got}. "
+                "If it has other classes than the data, name them in classes=."
+            )
+        if not np.isfinite(scores).all():
+            raise InputError(f"The function gave scores that are not numbers on {video.path}.")
+        return scores

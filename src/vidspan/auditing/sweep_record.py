@@ -1,0 +1,64 @@
+"""What a sweep stored in the model that it made. A model's file may hold anything."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from vidspan.inference.report import Metric
+from vidspan.inference.spec import ModelSpec
+
+_Score = Annotated[float, Field(ge=0, le=1)]
+_Span = Annotated[int, Field(ge=1, le=10**6)] | Literal["video"]
+_Lines = Annotated[list[Annotated[str, Field(max_length=2000)]], Field(max_length=50)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Scored(_Record):
+    score: _Score
+    low: _Score | None = None
+    high: _Score | None = None
+
+
+class SpanScore(Scored):
+    span: _Span
+    stopped_at: _Score | None = None
+
+
+class ClassBias(_Record):
+    score: _Score | None
+    chance: _Score | None
+
+
+class StaticBias(Scored):
+    chance: _Score
+    classes: dict[str, ClassBias] = {}
+
+
+class SweepRecord(_Record):
+    metric: Metric
+    chance: _Score
+    fps: Annotated[float, Field(gt=1e-6)] | None = None
+    spans: Annotated[list[SpanScore], Field(min_length=1, max_length=12)]
+    recommended: _Span
+    static_bias: StaticBias | None = None
+    sentences: _Lines = []
+    caveats: _Lines = []
+
+
+def read_sweep(spec: ModelSpec, notes: list[str]) -> SweepRecord | None:
+    """A record that is damaged is named in `notes`."""
+    stored = spec.training.get("sweep")
+    if stored is None:
+        return None
+    try:
+        return SweepRecord.model_validate(stored)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, ("training.sweep", *first["loc"])))
+        notes.append(f"The model's record of its sweep is left out. {where}: {first['msg']}.")
+        return None

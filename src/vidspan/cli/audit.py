@@ -1,0 +1,90 @@
+"""`vidspan audit`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vidspan.cli import common
+from vidspan.cli.common import show, show_table
+
+if TYPE_CHECKING:
+    from vidspan.auditing.result import Audit
+
+
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")],
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="A folder of class folders, or a label file.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where the report goes.")],
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The split to audit, or all. Default: test, else val."),
+    ] = None,
+    thorough: Annotated[
+        bool,
+        typer.Option(
+            "--thorough", help="Take no short cut around a small model's encoder. Much slower."
+        ),
+    ] = False,
+    videos: common.VideosFlag = None,
+    tier: common.TierFlag = None,
+    label_fps: common.LabelFpsFlag = None,
+    point_seconds: common.PointSecondsFlag = None,
+    modifiers: common.ModifiersFlag = False,
+    device: common.DeviceFlag = None,
+    precision: common.PrecisionFlag = None,
+    as_json: common.JsonFlag = False,
+) -> None:
+    """Find what a model relies on, by scoring it on changed videos."""
+    from vidspan.auditing.run import audit
+    from vidspan.progress import say
+
+    read = common.read_options(videos, tier, label_fps, point_seconds, modifiers)
+    result = audit(
+        model,
+        data,
+        out,
+        split=split,
+        thorough=thorough,
+        read=read,
+        device=device,
+        precision=precision,
+    )
+    if as_json:
+        common.print_json(result.as_dict())
+    else:
+        _show(result)
+    for failure in result.problems:
+        say(f"Unreadable, and left out: {failure.path}: {failure.problem}")
+    say(f"Wrote {out}")
+    if result.problems:
+        raise typer.Exit(1)
+
+
+def _show(result: Audit) -> None:
+    from vidspan.inference.report import METRIC_NAMES
+
+    header = (
+        "probe",
+        "videos",
+        METRIC_NAMES[result.metric],
+        "low",
+        "high",
+        "change",
+        "low",
+        "high",
+    )
+    show_table(
+        header,
+        (
+            (name, p.videos, p.score, p.low, p.high, p.change, p.change_low, p.change_high)
+            for name, p in result.probes.items()
+        ),
+    )
+    show()
+    for finding in result.findings:
+        show(finding)
