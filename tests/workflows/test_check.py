@@ -34,6 +34,7 @@ def test_a_clean_data_set(cli, folders):
         "seconds": {"shortest": 1, "median": 2, "longest": 3, "total": 6},
         "sizes": {"32x24": 2, "24x32": 1},
         "frame_rates": {"10": 2, "30": 1},
+        "leaks": [],
     }
     text = cli("check", folders).out
     assert text.startswith("3 videos, 2 classes, one label a video\n")

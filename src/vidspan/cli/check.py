@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
     from vidspan.data.checks import DataCheck
 
 _COMMONEST = 4
+_LEAK_KINDS = {
+    "identical": "identical",
+    "copy": "near-identical",
+    "scene": "perhaps from a shared recording",
+}
 
 
 def command(
@@ -30,6 +36,10 @@ def command(
     sheet: Annotated[
         Path | None,
         typer.Option(metavar="FILE.png", help="Draw a contact sheet of what the model will see."),
+    ] = None,
+    leaks: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.png", help="Draw the videos that match across splits."),
     ] = None,
     crop: Annotated[
         str | None,
@@ -56,7 +66,7 @@ def command(
 
     read = common.read_options(videos, tier, label_fps, point_seconds, modifiers)
     picture: dict[str, Any] = {"crop": crop, "size": size, "fit": fit}
-    report = check(data, decode=decode, sheet=sheet, read=read, **picture)
+    report = check(data, decode=decode, sheet=sheet, leaks=leaks, read=read, **picture)
     if as_json:
         common.print_json(asdict(report))
     elif isinstance(report, VideoCheck):
@@ -67,6 +77,7 @@ def command(
     else:
         _show_contents(report)
         _show_problems(report)
+        _show_leaks(report, drawn=leaks is not None)
     if not isinstance(report, VideoCheck) and any(each.blocking for each in report.problems):
         raise typer.Exit(1)
 
@@ -95,6 +106,15 @@ def _show_problems(report: DataCheck) -> None:
         show(f"{_count(errors, 'error')}, {_count(len(report.problems) - errors, 'warning')}.")
     else:
         show("No problems found.")
+
+
+def _show_leaks(report: DataCheck, *, drawn: bool) -> None:
+    if not report.leaks:
+        return
+    kinds = Counter(leak.kind for leak in report.leaks)
+    parts = ", ".join(f"{count} {_LEAK_KINDS[kind]}" for kind, count in kinds.items())
+    advice = "" if drawn else " To see them, add --leaks FILE.png."
+    show(f"{_count(len(report.leaks), 'held-out video')} may leak: {parts}.{advice}")
 
 
 def _count(number: int, noun: str) -> str:

@@ -11,16 +11,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from vidspan import progress
 from vidspan.data.duplicates import identical_files
 from vidspan.data.labelled import LabelledVideo, class_names, is_multi_label
+from vidspan.data.leaks import WORDING, Leak, crossing, find_matches, split_rank
+from vidspan.data.signatures import Signature, read_signature
+from vidspan.data.ties import ties
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, probe
 
 _SPLITS = ("train", "val", "test")
 # Annotators round times, so an end just past the last frame is no mistake.
 _ROUNDING_SECONDS = 0.1
+_NAMED_LEAKS = 10
 
 
 @dataclass(frozen=True)
@@ -48,21 +53,39 @@ class DataCheck:
     """Videos of each `WxH`, the commonest first."""
     frame_rates: dict[str, int]
     """Videos at each mean rate in frames a second, the commonest first."""
+    leaks: list[Leak]
+    """The held-out videos that match one which a model learns from, the surest first."""
 
 
 def check_videos(
-    videos: Sequence[LabelledVideo], cache: FrameCache, *, decode: bool = False
+    videos: Sequence[LabelledVideo],
+    cache: FrameCache,
+    *,
+    decode: bool = False,
+    compare: Literal["all", "learnt", "none"] = "learnt",
 ) -> tuple[DataCheck, dict[Path, VideoInfo], list[list[Path]]]:
-    """The report, what each readable video holds, and the sets of identical files.
+    """The report, what each readable video holds, and the videos that validation must not part.
 
-    `decode` decodes every frame, which also finds damage in the middle of a file.
+    `decode` decodes every frame, which also finds damage in the middle of a file. `compare`
+    says whose pictures are searched for near-identical videos. With `learnt`, test videos cost no
+    decoding and have no say in the validation split. Identical files are found in any case.
     """
-    infos, problems = _probe_all(videos, cache, decode)
-    duplicates = identical_files(infos)
+    compared = {
+        video.path
+        for video in videos
+        if compare == "all" or (compare == "learnt" and video.split in (None, "train", "val"))
+    }
+    infos, signatures, problems = _probe_all(videos, cache, decode, compared)
+    # A set of twins starts with a training video if it has one.
+    ranked = dict.fromkeys(video.path for video in sorted(videos, key=split_rank))
+    duplicates = identical_files(path for path in ranked if path in infos)
+    matches = find_matches(infos, signatures, duplicates, cache)
+    leaks = crossing(videos, matches)
     for video in videos:
         if video.path in infos:
             problems += outside_video(video, infos[video.path])
     problems += _duplicate_problems(videos, duplicates)
+    problems += _leak_problems(videos, leaks)
     problems += _lookalike_labels(videos)
     problems += _unlabelled(videos)
     problems += _split_problems(videos)
@@ -87,8 +110,9 @@ def check_videos(
         },
         sizes=_tally(f"{info.width}x{info.height}" for info in infos.values()),
         frame_rates=_tally(f"{round(info.fps, 2):g}" for info in infos.values()),
+        leaks=leaks,
     )
-    return report, infos, duplicates
+    return report, infos, ties(videos, matches)
 
 
 def _tally(names: Iterable[str]) -> dict[str, int]:
@@ -104,9 +128,9 @@ def _problem(video: LabelledVideo, text: str, origin: str, *, blocking: bool = F
 
 
 def _probe_all(
-    videos: Sequence[LabelledVideo], cache: FrameCache, decode: bool
-) -> tuple[dict[Path, VideoInfo], list[Problem]]:
-    def look(video: LabelledVideo) -> VideoInfo | str:
+    videos: Sequence[LabelledVideo], cache: FrameCache, decode: bool, compared: set[Path]
+) -> tuple[dict[Path, VideoInfo], dict[Path, Signature], list[Problem]]:
+    def describe(video: LabelledVideo) -> VideoInfo | str:
         try:
             if not video.path.exists():
                 return "missing; correct its name, or say where the videos are with --videos"
@@ -116,19 +140,34 @@ def _probe_all(
         except OSError as error:
             return f"cannot be opened: {error.strerror}"
 
-    infos, problems = {}, []
+    # Read right after the probe, a signature needs no second scan of the file.
+    def look(video: LabelledVideo) -> tuple[VideoInfo | str, Signature | VideoError | None]:
+        info = describe(video)
+        if isinstance(info, str) or video.path not in compared:
+            return info, None
+        try:
+            return info, read_signature(video.path, info, cache)
+        except VideoError as error:
+            return info, error
+
+    infos, signatures, problems = {}, {}, []
     pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
     try:
         results = progress.track(pool.map(look, videos), "Checking videos", len(videos))
-        for video, result in zip(videos, results, strict=True):
+        for video, (result, signature) in zip(videos, results, strict=True):
             if isinstance(result, str):
                 problems.append(_problem(video, result, video.origin, blocking=True))
             else:
                 infos[video.path] = result
+            if isinstance(signature, VideoError):
+                text = f"{signature.problem} It is not compared with other videos"
+                problems.append(_problem(video, text, video.origin))
+            elif signature is not None:
+                signatures[video.path] = signature
     finally:
         # Ctrl-C must not wait for the videos still in the queue.
         pool.shutdown(cancel_futures=True)
-    return infos, problems
+    return infos, signatures, problems
 
 
 def outside_video(video: LabelledVideo, info: VideoInfo) -> Iterator[Problem]:
@@ -170,6 +209,21 @@ def _duplicate_problems(
                     f"; the labels differ, {list(copy.labels)} here and {list(first.labels)} there"
                 )
             yield _problem(copy, text, copy.origin)
+
+
+def _leak_problems(videos: Sequence[LabelledVideo], leaks: Sequence[Leak]) -> Iterator[Problem]:
+    """Identical files are named as duplicates, so these are the rest."""
+    by_name = {str(video.path): video for video in videos}
+    near = [leak for leak in leaks if leak.kind != "identical"]
+    for number, leak in enumerate(near[:_NAMED_LEAKS], 1):
+        verb = "may leak" if leak.kind == "scene" else "leaks"
+        text = (
+            f"{WORDING[leak.kind]} {leak.other}; it {verb} across splits,"
+            f" {leak.split} here and {leak.other_split} there"
+        )
+        if number == _NAMED_LEAKS < len(near):
+            text += f"; `vidspan check --json` lists {len(near) - number} more"
+        yield _problem(by_name[leak.video], text, by_name[leak.video].origin)
 
 
 def _first_uses(videos: Iterable[LabelledVideo]) -> dict[str, tuple[LabelledVideo, str]]:

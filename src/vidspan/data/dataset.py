@@ -136,7 +136,7 @@ def _in_split(videos: Sequence[LabelledVideo], split: str) -> list[LabelledVideo
 
 
 def _checked(videos: Sequence[LabelledVideo], cache: FrameCache) -> dict[Path, VideoInfo]:
-    report, infos, _ = check_videos(videos, cache)
+    report, infos, _ = check_videos(videos, cache, compare="none")
     lines = [f"{each.path}: {each.problem}" for each in report.problems]
     if errors := sum(each.blocking for each in report.problems):
         listing = "\n".join(lines[: min(errors, _SHOWN)])

@@ -17,6 +17,7 @@ from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, is_video, probe
 from vidspan.video.view import Crop, Fit
 from vidspan.workflows.contact_sheet import check_sheet_name, draw_contact_sheet
+from vidspan.workflows.leak_sheet import draw_leak_sheet
 
 _DEFAULTS = ReadOptions()
 # Label files that may hold zero bytes, as UTF-16 text and spreadsheets do.
@@ -39,6 +40,7 @@ def check(
     *,
     decode: bool = False,
     sheet: PathLike | None = None,
+    leaks: PathLike | None = None,
     crop: Crop | str | Sequence[int] | None = None,
     size: int | None = None,
     fit: Fit | None = None,
@@ -48,7 +50,8 @@ def check(
 
     A data set's faults are listed in the result. A single video that is unreadable raises.
     `decode` decodes every frame, which also finds damage in the middle of a file. `sheet` names a
-    picture of what a model trained with this `crop`, `size` and `fit` will see.
+    picture of what a model trained with this `crop`, `size` and `fit` will see, and `leaks` one
+    of the videos that match across splits.
     """
     settings = read_settings(None, {"crop": crop, "size": size, "fit": fit})
     if sheet is not None:
@@ -56,9 +59,16 @@ def check(
     elif size is not None or fit is not None:
         raise InputError("--size and --fit change only the contact sheet. Add --sheet FILE.png.")
 
+    if leaks is not None:
+        check_sheet_name(leaks)
+        if sheet is not None and Path(sheet).resolve() == Path(leaks).resolve():
+            raise InputError(f"--sheet and --leaks both name {leaks}. Give each its own file.")
+
     path = Path(data)
     report: DataCheck | VideoCheck
     if _is_one_video(path):
+        if leaks is not None:
+            raise InputError(f"{path} is one video, and --leaks compares those of a data set.")
         info = _probe(path, settings.crop, decode)
         videos, infos = [LabelledVideo(path, (), crop=settings.crop)], {path: info}
         seconds, fps = round(info.seconds, 3), round(info.fps, 3)
@@ -66,7 +76,10 @@ def check(
     else:
         listed = read_labels_as_written(data, read)
         videos = [replace(video, crop=video.crop or settings.crop) for video in listed]
-        report, infos, _ = check_videos(videos, FrameCache(), decode=decode)
+        report, infos, _ = check_videos(videos, FrameCache(), decode=decode, compare="all")
+        if leaks is not None:
+            draw_leak_sheet(leaks, report.leaks, infos)
+            progress.say(f"Drew {leaks}.")
         unusable = {problem.path for problem in report.problems if problem.blocking}
         videos = [video for video in videos if str(video.path) not in unusable]
     if sheet is not None:

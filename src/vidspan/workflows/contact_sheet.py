@@ -39,7 +39,7 @@ class _Row:
 
 def check_sheet_name(path: PathLike) -> None:
     if Path(path).suffix.lower() not in _SUFFIXES:
-        raise InputError(f"{path}: the name of a contact sheet must end in .png or .jpg.")
+        raise InputError(f"{path}: the name of a picture must end in .png or .jpg.")
 
 
 def draw_contact_sheet(

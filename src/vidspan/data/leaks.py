@@ -1,0 +1,184 @@
+"""Finding videos that are the same or nearly so, and those among them that cross splits."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from vidspan import progress
+from vidspan.data.labelled import LabelledVideo
+from vidspan.data.signatures import Agreement, Signature, read_agreement
+from vidspan.video.cache import FrameCache
+from vidspan.video.decode import VideoError, VideoInfo
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Kind = Literal["identical", "copy", "scene"]
+WORDING: dict[Kind, str] = {
+    "identical": "is identical to",
+    "copy": "is a near-identical copy of",
+    "scene": "seems cut from the same recording as",
+}
+"""From the surest kind to the least sure."""
+
+# docs/leaks.md says how these were chosen, and what they find.
+_SCENE = 0.82
+_EDGE_WEIGHT = 0.25
+_SAME_COLOURS = 0.85
+_CROWD = (4, 30)
+"""A camera is fixed if a fifth of the videos share its colours, within these bounds."""
+_FIXED_SHARE = 0.75
+_CANDIDATE, _CANDIDATES = 0.65, 4
+_BLOCK_SCORES = 1 << 22
+_RANKS = {"train": 0, "val": 1}
+
+
+@dataclass(frozen=True)
+class Match:
+    one: Path
+    other: Path
+    kind: Kind
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Leak:
+    video: str
+    split: str
+    other: str
+    other_split: str
+    """`train`, or `val` for a video that is in neither."""
+    kind: Kind
+    similarity: float
+    """From 0 to 1, comparable within a kind."""
+
+
+def find_matches(
+    infos: Mapping[Path, VideoInfo],
+    signatures: Mapping[Path, Signature],
+    duplicates: Sequence[Sequence[Path]],
+    cache: FrameCache,
+) -> list[Match]:
+    """Pairs, the surest first: from sets of identical files, then among videos with a signature."""
+    matches = [Match(first, twin, "identical", 1.0) for first, *rest in duplicates for twin in rest]
+    original = {match.other: match.one for match in matches}
+    paths = list(signatures)
+    if len(paths) < 2:
+        return matches
+
+    def differing(pairs: Mapping[tuple[int, int], float]) -> dict[tuple[Path, Path], float]:
+        named = {(paths[i], paths[j]): score for (i, j), score in pairs.items()}
+        return {
+            (a, b): score
+            for (a, b), score in named.items()
+            if original.get(a, a) != original.get(b, b)
+        }
+
+    def compare(pair: tuple[Path, Path]) -> Agreement:
+        return read_agreement(*pair, min(infos[path].seconds for path in pair), cache)
+
+    listed = [signatures[path] for path in paths]
+    compared = _read(compare, list(differing(copy_candidates(listed))), "Comparing videos")
+    copies = {pair: found.motion for pair, found in compared.items() if is_copy(found)}
+    scenes = {pair: s for pair, s in differing(same_scenes(listed)).items() if pair not in copies}
+    return [*matches, *_ranked(copies, "copy"), *_ranked(scenes, "scene")]
+
+
+def crossing(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[Leak]:
+    """For each held-out video, its first match among those that a model learns from."""
+    by_path = {video.path: video for video in videos}
+    leaks: dict[Path, Leak] = {}
+    for match in matches:
+        seen, held = sorted((by_path[match.one], by_path[match.other]), key=split_rank)
+        if split_rank(seen) < split_rank(held) and held.path not in leaks:
+            sides = str(held.path), held.split or "train", str(seen.path), seen.split or "train"
+            leaks[held.path] = Leak(*sides, match.kind, match.similarity)
+    return list(leaks.values())
+
+
+def copy_candidates(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]:
+    """The pairs of indices whose motion is alike enough to deserve a closer look."""
+    return _pairs(np.stack([each.motion for each in signatures]), _CANDIDATES, _CANDIDATE)
+
+
+def is_copy(found: Agreement) -> bool:
+    if found.colour_motion < 0.6 or found.colour_error > 12:
+        return False
+    # Compression blurs small movements, but then the pictures themselves hardly differ.
+    return found.motion >= 0.9 or (found.motion >= 0.7 and found.grey_error <= 3.5)
+
+
+def same_scenes(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]:
+    """The pairs of indices that show one scene, which the rest of the videos do not show."""
+    count = len(signatures)
+    crowd = min(max(count // 5, _CROWD[0]), _CROWD[1], (count + 1) // 2)
+    colours = np.stack([each.colours for each in signatures])
+    fixed = np.array([len(found) == crowd for found, _ in _nearest(colours, crowd, _SAME_COLOURS)])
+    if fixed.mean() > _FIXED_SHARE:
+        # The few that stand out are then the same camera in another light.
+        return {}
+    free = np.flatnonzero(~fixed).tolist()
+    edges = np.stack([signatures[index].edges for index in free])
+    vectors = np.hstack(
+        [colours[free] * math.sqrt(1 - _EDGE_WEIGHT), edges * math.sqrt(_EDGE_WEIGHT)]
+    )
+    return {(free[i], free[j]): score for (i, j), score in _pairs(vectors, crowd, _SCENE).items()}
+
+
+def _pairs(vectors: np.ndarray, count: int, least: float) -> dict[tuple[int, int], float]:
+    return {
+        (min(row, column), max(row, column)): score
+        for row, (columns, scores) in enumerate(_nearest(vectors, count, least))
+        for column, score in zip(columns.tolist(), scores.tolist(), strict=True)
+    }
+
+
+def _nearest(
+    vectors: np.ndarray, count: int, least: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each row, up to `count` others with a dot product of `least` or more, and the products.
+
+    An index would save little: up to many thousands of videos, decoding costs far more than this.
+    """
+    rows = max(_BLOCK_SCORES // len(vectors), 64)
+    for start in range(0, len(vectors), rows):
+        for row, scores in enumerate(vectors[start : start + rows] @ vectors.T, start):
+            scores[row] = -1
+            columns = np.flatnonzero(scores >= least)
+            if len(columns) > count:
+                columns = columns[np.argpartition(scores[columns], -count)[-count:]]
+            yield columns, scores[columns]
+
+
+def _ranked(pairs: Mapping[tuple[Path, Path], float], kind: Kind) -> list[Match]:
+    matches = [Match(*pair, kind, round(min(score, 1.0), 3)) for pair, score in pairs.items()]
+    return sorted(matches, key=lambda match: -match.similarity)
+
+
+def split_rank(video: LabelledVideo) -> int:
+    """0 for training, 1 for validation, 2 for the splits that a model never sees."""
+    return _RANKS.get(video.split or "train", len(_RANKS))
+
+
+def _read(read: Callable[[T], R], items: Sequence[T], description: str) -> dict[T, R]:
+    """`read` of each item, in threads. A video that cannot be read is named and left out."""
+    results = {}
+    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    try:
+        futures = [(item, pool.submit(read, item)) for item in items]
+        for item, future in progress.track(futures, description, len(futures)):
+            try:
+                results[item] = future.result()
+            except VideoError as error:
+                progress.say(f"{error} So it is not compared with other videos.")
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results

@@ -1,0 +1,137 @@
+"""A few small stills of a video as three vectors, whose dot products say how alike two videos are.
+
+The thresholds that go with them are in `leaks`.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from vidspan.video.cache import FrameCache
+from vidspan.video.decode import VideoInfo
+from vidspan.video.view import View
+
+# The whole picture, stretched, looks the same in a copy of any size or shape.
+_VIEW = View(32, 24, "stretch")
+_CELLS = (12, 16)
+# Fixed times, so that a copy with another length gives the same stills. Most are early, since a
+# clip often has one keyframe and a late still costs every frame before it.
+_SECONDS = (0, 0.2, 0.4, 0.8, 1.2, 1.8, 2.4, 3, 12, 48, 192, 768)
+# At the usual rates, round times fall on a change of frame, where rounding would pick the picture.
+_OFFSET_SECONDS = 0.01
+_SPREAD_STILLS = 16
+
+_TO_YUV = np.array(
+    [[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32
+).T
+_BINS = (8, 12, 12)
+_BIN_WIDTHS = np.array([32, 8, 8], np.float32)
+_BIN_OF_ZERO = np.array([0, 6, 6], np.float32)
+_MOTION_SIZE = 384
+# In grey levels. Compression alone changes a whole picture, or one cell, by less.
+_NOISE, _MOVEMENT = 2.0, 6.0
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Each vector has length 1, or is zero where the video shows nothing of the kind."""
+
+    colours: np.ndarray
+    """Which colours there are, wherever they are: it survives a move of the camera."""
+    edges: np.ndarray
+    """Where the mean picture turns lighter or darker."""
+    motion: np.ndarray
+    """What changes from each still to the next: it owes nothing to a fixed background."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How two videos compare, moment by moment."""
+
+    motion: float
+    colour_motion: float
+    """Correlations of the changes between stills, in grey and in RGB."""
+    grey_error: float
+    colour_error: float
+    """Root mean square differences, 0 to 255. The first ignores a change of brightness."""
+
+
+def read_signature(path: Path, info: VideoInfo, frames: FrameCache) -> Signature:
+    return signature(_stills(path, np.array(_SECONDS), info.seconds, frames))
+
+
+def signature(stills: np.ndarray) -> Signature:
+    """From (n, 24, 32, 3) uint8 RGB."""
+    yuv = stills.reshape(-1, 3).astype(np.float32) @ _TO_YUV
+    bins = (yuv / _BIN_WIDTHS + _BIN_OF_ZERO).astype(np.int32)
+    numbers = np.ravel_multi_index(tuple(bins.T), _BINS, mode="clip")
+    counts = np.bincount(numbers, minlength=math.prod(_BINS))
+
+    grey = _cells(yuv[:, 0].reshape(stills.shape[:3]))
+    mean = grey.mean(0)
+    slopes = np.concatenate([np.diff(mean, axis=0).ravel(), np.diff(mean, axis=1).ravel()])
+    # Rounding must not give a plain picture edges, and one strong edge must not outvote the rest.
+    edges = np.sign(slopes) * np.sqrt(np.abs(slopes)) * (np.abs(slopes) > 0.01)
+
+    changes = _changes(grey)
+    return Signature(
+        _unit(np.sqrt(counts)), _unit(edges), _unit(changes @ _projection()[: len(changes)])
+    )
+
+
+def read_agreement(one: Path, other: Path, seconds: float, frames: FrameCache) -> Agreement:
+    """Compare stills spread over the first `seconds` of both videos."""
+    # With a power of two, one cached set of a video's stills serves for most of its partners.
+    step = 2.0 ** math.ceil(math.log2(seconds / _SPREAD_STILLS))
+    times = step * np.arange(_SPREAD_STILLS)
+    return agreement(*(_stills(path, times, seconds, frames) for path in (one, other)))
+
+
+def agreement(one: np.ndarray, other: np.ndarray) -> Agreement:
+    """From two (n, 24, 32, 3) uint8 arrays of stills taken at the same times."""
+    rgb = [_cells(np.moveaxis(stills, 3, 1).astype(np.float32)) for stills in (one, other)]
+    grey = [np.moveaxis(cells, 1, 3) @ _TO_YUV[:, 0] for cells in rgb]
+    return Agreement(
+        motion=float(_unit(_changes(grey[0])) @ _unit(_changes(grey[1]))),
+        colour_motion=float(_unit(_changes(rgb[0])) @ _unit(_changes(rgb[1]))),
+        grey_error=float((grey[0] - grey[1]).std()),
+        colour_error=float(np.sqrt(np.square(rgb[0] - rgb[1]).mean())),
+    )
+
+
+def _stills(path: Path, times: np.ndarray, seconds: float, frames: FrameCache) -> np.ndarray:
+    times = times + _OFFSET_SECONDS
+    return frames.stills(path, _VIEW, times[times < seconds].tolist() or [0.0])
+
+
+def _cells(pictures: np.ndarray) -> np.ndarray:
+    """(..., 24, 32) to (..., 12, 16), which averages most compression noise away."""
+    rows = pictures[..., ::2, :] + pictures[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]) / 4
+
+
+def _changes(cells: np.ndarray) -> np.ndarray:
+    """The steps between (n, ..., 12, 16) stills, flat. Zero unless something keeps moving."""
+    steps = np.diff(cells, axis=0)
+    steps -= steps.mean((-2, -1), keepdims=True)
+    steps = steps.reshape(len(steps), cells[0].size)
+    if np.count_nonzero(np.abs(steps).max(1) > _MOVEMENT) < 2:
+        return np.zeros(steps.size, np.float32)
+    # Steps count about alike, or a fade or a title that all videos share would decide alone.
+    return (steps / (steps.std(1, keepdims=True) + _NOISE)).ravel()
+
+
+@cache
+def _projection() -> np.ndarray:
+    """Random directions keep dot products nearly as they are, in a fifth of the numbers."""
+    shape = (len(_SECONDS) - 1) * math.prod(_CELLS), _MOTION_SIZE
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return (vector / max(float(np.linalg.norm(vector)), 1e-6)).astype(np.float32)

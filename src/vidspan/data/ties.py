@@ -1,0 +1,57 @@
+"""Which matching videos stay on one side of a validation split."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from vidspan.data.labelled import LabelledVideo
+from vidspan.data.leaks import Match
+
+_FEW_VIDEOS = 4
+
+
+def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list[Path]]:
+    """Pairs for `together`, from `matches` in order of certainty.
+
+    Identical files are always tied. Other matches chain, also through groups, and a chain is cut
+    at its weakest links rather than take so much of a class that none could be held out.
+    """
+    learnt = [video for video in videos if video.split in (None, "train", "val")]
+    # None stands for the class of all videos.
+    classes = {video.path: Counter([None, *video.labels]) for video in learnt}
+    totals = Counter(label for counts in classes.values() for label in counts)
+    parents = {path: path for path in classes}
+
+    def root(path: Path) -> Path:
+        while parents[path] != path:
+            parents[path] = parents[parents[path]]
+            path = parents[path]
+        return path
+
+    def join(one: Path, other: Path) -> bool:
+        """Whether the chain is still short enough. One that is not stays closed to weaker links."""
+        one, other = root(one), root(other)
+        shared = classes[one].keys() & classes[other].keys()
+        if one != other:
+            parents[other] = one
+            classes[one].update(classes.pop(other))
+        return all(classes[one][label] <= _most(totals[label]) for label in shared)
+
+    first: dict[str, Path] = {}
+    for video in learnt:
+        if video.group is not None:
+            join(first.setdefault(video.group, video.path), video.path)
+    return [
+        [match.one, match.other]
+        for match in matches
+        if match.one in parents
+        and match.other in parents
+        and (join(match.one, match.other) or match.kind == "identical")
+    ]
+
+
+def _most(total: int) -> int:
+    """How many of a class's videos one chain may hold: half, or more of a tiny class."""
+    return max(total // 2, min(_FEW_VIDEOS, total - 1), 2)
