@@ -38,6 +38,15 @@ def test_the_python_page_runs(tmp_path, monkeypatch, flat_video, capsys):
     assert run(loading)["answer"].label in capsys.readouterr().out
 
 
+def test_the_audit_page_runs(tmp_path, monkeypatch, flat_video):
+    monkeypatch.chdir(tmp_path)
+    for level, name in enumerate("abc"):
+        flat_video(Path("demo/videos/test", name, "0.mp4"), range(level, 80, 10))
+    (example,) = examples("docs/audit.md")
+    assert run(example)["result"].probes["shuffle"].change == 0
+    assert Path("report.html").is_file()
+
+
 def test_the_models_page_runs():
     network, layers = map(run, examples("docs/models.md"))
     assert network["scores"].shape == (2, 3, len(network["net"].windows(32)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -99,12 +99,16 @@ def cut(video: LabelledVideo, source: Source, per_frame: bool) -> list[Excerpt]:
     return excerpts
 
 
-def decode(excerpt: Excerpt, *, halves: bool) -> Footage:
-    """`halves` asks for the pictures between the frames too, where the file has any."""
+def decode(excerpt: Excerpt, *, halves: bool, size: tuple[int, int] | None = None) -> Footage:
+    """`halves` asks for the pictures between the frames too, where the file has any.
+
+    `size` is a height and width to take the place of the source's.
+    """
     times, source = excerpt.seconds, excerpt.source
+    view = replace(source.view, height=size[0], width=size[1]) if size else source.view
     if halves and source.info.fps > 1.1 * source.rate:
         times = np.concatenate([times, times + 0.5 / source.rate])
-    return Footage(excerpt, read_stills(source.path, source.view, times.tolist()))
+    return Footage(excerpt, read_stills(source.path, view, times.tolist()))
 
 
 def shrunk(width: int, height: int, longest: int) -> View:

@@ -121,16 +121,7 @@ def _of_data(audit: Audit, sweep: SweepRecord | None) -> Iterator[Finding]:
             "span",
         )
     else:
-        span = sweep.recommended
-        needed = "the whole video" if span == "video" else counted(span, "frame")
-        scores = "; ".join(
-            f"span {each.span}: {percent(each.score)}"
-            for each in sweep.spans
-            if each.stopped_at is None
-        )
-        claim = f"Retrained at several spans, this data was best served by {needed}."
-        evidence = " ".join(sweep.sentences) or f"In validation, {scores}."
-        yield Finding("data", claim, evidence, str(span), "span")
+        yield _of_sweep(sweep)
     if (orders := audit.orders) and orders.one_way > 0.9 and orders.only_reversed < 0.05:
         yield Finding(
             "data",
@@ -143,12 +134,47 @@ def _of_data(audit: Audit, sweep: SweepRecord | None) -> Iterator[Finding]:
             warning=True,
         )
     if audit.leaks:
+        copies = sum(leak.kind != "scene" for leak in audit.leaks)
+        kinds = {
+            "a copy": copies,
+            "what seems a clip of the same recording": len(audit.leaks) - copies,
+        }
+        held = " and ".join(f"{what} for {n:,}" for what, n in kinds.items() if n)
         yield Finding(
             "data",
-            "Some audited videos may have leaked from training.",
-            f"For {len(audit.leaks):,} of {counted(audit.videos, 'video')}, another split holds a "
-            "copy or what seems a clip of the same recording. They flatter the model.",
+            f"Some audited videos {'have' if copies else 'may have'} leaked from training.",
+            f"Of {counted(audit.videos, 'video')}, the training or validation split holds {held}. "
+            "Such videos flatter the model.",
             f"{len(audit.leaks):,}",
             "leaks",
             warning=True,
         )
+
+
+def _of_sweep(sweep: SweepRecord) -> Finding:
+    span = sweep.recommended
+    by_span = {each.span: each for each in sweep.spans}
+    chosen, whole = by_span[span], by_span.get("video")
+    finished = [each for each in sweep.spans if each.stopped_at is None]
+    if all(each.low <= sweep.chance for each in finished):
+        claim = "Retraining could not tell how much time this data needs."
+    elif span == "video" and all(each.high < chosen.low for each in finished if each is not chosen):
+        claim = "This data needs the whole video, as it does where order decides."
+    elif span == "video":
+        claim = "Retraining did best with the whole video, so this data may need order."
+    elif whole and whole.stopped_at is None:
+        claim = f"Retraining found no need for order beyond {counted(span, 'frame')}."
+        if span == 1:
+            claim = "Retraining found no need for order or motion."
+    else:
+        claim = f"Retraining did best with {counted(span, 'frame')} at a time."
+
+    rivals = [each for each in finished if each is not chosen]
+    rival = whole if whole in rivals else max(rivals, key=lambda each: each.score, default=None)
+    scores = ", and ".join(
+        f"{'the whole video' if each.span == 'video' else f'span {each.span}'} scored "
+        f"{percent(each.score)} ({percent(each.low)} to {percent(each.high)})"
+        for each in filter(None, (chosen, rival))
+    )
+    evidence = [f"In validation, {scores}.", *sweep.sentences[1:], *sweep.caveats[:1]]
+    return Finding("data", claim, " ".join(evidence), percent(chosen.score), "span")

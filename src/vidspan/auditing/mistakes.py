@@ -66,7 +66,7 @@ def _pick(tally: Tally, errors: Mapping[int, float], count: int) -> list[int]:
 
 def _replay(tally: Tally, number: int, *probes: Probe) -> list[Case]:
     excerpt, cases = tally.excerpts[number], []
-    play = tally.subject.open(decode(excerpt, halves=False))
+    play = tally.subject.open(decode(excerpt, halves=False, size=tally.subject.size))
     for probe in probes:
         (order,) = edited(probe, tally.subject.layout(excerpt), excerpt)
         answer = play(order, timeline=True)

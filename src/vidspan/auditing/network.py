@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
 from vidspan.auditing.edits import Layout
 from vidspan.auditing.excerpts import Excerpt, Footage
 from vidspan.auditing.order import single_action_share
+from vidspan.auditing.remembering import Remembering
 from vidspan.auditing.subject import Answer, Player, plain_layout
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.stretches import WHOLE
@@ -25,7 +23,9 @@ from vidspan.models.geometry import Span
 from vidspan.models.small import SmallNet
 from vidspan.video.info import VideoInfo
 
-_BATCH_FRAMES = 8
+_AFFORDABLE_FRAMES = 500
+_SURE = 0.9
+_MOST_WORKERS = 4
 
 
 class Network:
@@ -42,6 +42,11 @@ class Network:
         self.key_step = 1
         if isinstance(net, SmallNet) and self.costly and sampler.kind == "consecutive":
             self.key_step = net.key_step
+        self._sparing = False
+        self.size: tuple[int, int] | None = None
+        # A small model's layers are too small to keep several cores busy on one video.
+        spread = isinstance(net, SmallNet) and scorer.device.type == "cpu"
+        self.workers = min(torch.get_num_threads(), _MOST_WORKERS) if spread else 1
 
     def source(self, video: LabelledVideo) -> Source:
         return Source(video, self.spec, None)
@@ -55,17 +60,43 @@ class Network:
         # Holding a frame would be much of a short video, which is cheap to encode again anyway.
         return replace(layout, key_step=self.key_step if excerpt.count >= 2 * self.key_step else 1)
 
-    def open(self, footage: Footage) -> Player:
-        scorer, pictures = self._scorer, footage.pictures
-        if self._encodes:
-            scorer, pictures = _Remembering(scorer, pictures), np.arange(len(pictures))
+    def spare_encoder(self, excerpts: Sequence[Excerpt]) -> str | None:
+        """If there is much to encode, stop for each video once its answer is sure; say so.
 
-        def play(order: np.ndarray, *, timeline: bool) -> Answer:
-            source = _Edited(footage.excerpt.source, pictures, footage.rows(order))
+        Only for an accuracy, in which nothing counts but the top class.
+        """
+        frames = sum(-(-excerpt.count // self.key_step) for excerpt in excerpts)
+        self._sparing = self.costly and frames > _AFFORDABLE_FRAMES
+        if not self._sparing:
+            return None
+        assert isinstance(self._scorer.net, SmallNet)
+        self.size = self._scorer.net.motion.size
+        return (
+            f"To save time, a video's key frames are encoded only until the model is {_SURE:.0%} "
+            "sure of its answer; the others borrow from the nearest. Scores can differ a little "
+            "from those of `evaluate`. `--thorough` takes no short cut."
+        )
+
+    def open(self, footage: Footage) -> Player:
+        def score(scorer: Scorer, pictures: np.ndarray, rows: np.ndarray, timeline: bool) -> Answer:
+            source = _Edited(footage.excerpt.source, pictures, rows)
             with Scan(scorer, source, WHOLE, timeline=timeline) as scan:
                 windows = scan.timeline() if timeline else None
                 return Answer(probabilities(scan.logits(), self.spec), windows, scan.notes)
 
+        def play(order: np.ndarray, *, timeline: bool) -> Answer:
+            rows = footage.rows(order)
+            if memory is None:
+                return score(self._scorer, footage.pictures, rows, timeline)
+            memory.begin()
+            while True:
+                answer = score(memory, np.arange(len(footage.pictures)), rows, timeline)
+                if answer.scores.max() >= _SURE or not memory.encode_another():
+                    return answer
+
+        memory = None
+        if self._encodes:
+            memory = Remembering(self._scorer, footage, sparing=self._sparing)
         return play
 
     def single_action_share(self, excerpts: Sequence[Excerpt]) -> float:
@@ -98,42 +129,3 @@ class _Edited(Source):
     def clips(self, clips: Sequence[np.ndarray]) -> Generator[np.ndarray, None, None]:
         for clip in clips:
             yield self._pictures[self._rows[clip]]
-
-
-class _Remembering(Scorer):
-    """Scores a small model on numbers of `pictures`, and shrinks or encodes each only once."""
-
-    def __init__(self, scorer: Scorer, pictures: np.ndarray) -> None:
-        vars(self).update(vars(scorer))
-        assert isinstance(scorer.net, SmallNet)
-        self._small, self._pictures = scorer.net, pictures
-        self._vectors: dict[int, Tensor] = {}
-        shrunk = []
-        for first in range(0, len(pictures), _BATCH_FRAMES):
-            images = self._images(pictures[first : first + _BATCH_FRAMES])
-            size = self._small.motion.size or images.shape[2:]
-            shrunk.append(F.adaptive_avg_pool2d(images, size).permute(0, 2, 3, 1))
-        self._shrunk = torch.cat(shrunk)
-
-    @property
-    def chunk_frames(self) -> int:
-        return sys.maxsize
-
-    def features(self, frames: np.ndarray) -> Tensor:
-        net = self._small
-        assert net.encoder is not None
-        keys = frames[net.key_frames(len(frames))].tolist()
-        new = sorted(set(keys).difference(self._vectors))
-        with self._running():
-            for first in range(0, len(new), _BATCH_FRAMES):
-                batch = new[first : first + _BATCH_FRAMES]
-                vectors = net.encoder(self._images(self._pictures[batch]))
-                self._vectors.update(zip(batch, vectors, strict=True))
-            motion = net.motion(self._shrunk[torch.from_numpy(frames)].permute(3, 0, 1, 2)[None])
-            appearance = torch.stack([self._vectors[key] for key in keys], dim=1)[None]
-            appearance = appearance.repeat_interleave(net.key_step // net.geometry.step, dim=2)
-            return torch.cat([motion, appearance[:, :, : motion.shape[2]]], dim=1)
-
-    def _images(self, pictures: np.ndarray) -> Tensor:
-        """(n, 3, H, W), normalised."""
-        return self._clip(pictures[None])[0].transpose(0, 1)

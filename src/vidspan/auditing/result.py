@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vidspan.auditing.sequences import Orders
+from vidspan.data.leaks import Leak
 from vidspan.inference.report import Failure, Metric
 
 
@@ -46,8 +47,8 @@ class Audit:
     """Needs segment labels and a vidspan model."""
     orders: Orders | None
     """Needs segment labels, and training videos beside those audited."""
-    leaks: list[list[str]]
-    """Each is an audited video, and a training or validation video that is the same or nearly."""
+    leaks: list[Leak]
+    """The audited videos that match a training or validation video, the surest first."""
     findings: list[str]
     """The sentences that open the report."""
     problems: list[Failure]

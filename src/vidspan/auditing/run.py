@@ -2,41 +2,34 @@
 
 from __future__ import annotations
 
-import math
 import os
-import statistics
 import tempfile
-from collections.abc import Generator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from vidspan import progress
-from vidspan.auditing.edits import unchanged
-from vidspan.auditing.excerpts import Excerpt, Footage, cut, decode
 from vidspan.auditing.findings import counted, findings
 from vidspan.auditing.network import Network
 from vidspan.auditing.page import Page, write_page
-from vidspan.auditing.probes import Probe, choose_probes
+from vidspan.auditing.plan import carry_out, make_plan
 from vidspan.auditing.result import Audit
 from vidspan.auditing.sequences import compare_orders
 from vidspan.auditing.subject import ClipFunction, Function, Subject
 from vidspan.auditing.sweep_record import read_sweep
-from vidspan.auditing.tally import Tally
-from vidspan.data.labelled import LabelledVideo, class_names, has_segments, is_multi_label
+from vidspan.data.checks import check_videos
+from vidspan.data.labelled import LabelledVideo, class_names, is_multi_label
+from vidspan.data.leaks import Leak
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.inference import evaluation
-from vidspan.inference.ahead import Ahead
 from vidspan.inference.classifier import Classifier, load
-from vidspan.inference.report import Failure, Metric
-from vidspan.video.info import VideoError
+from vidspan.inference.report import Failure
+from vidspan.video.cache import FrameCache
 
 _DEFAULT_READ = ReadOptions()
 _FUNCTION_PIXELS = 256
-_SLOW_SAMPLE = 40
-_MOST_SCORES = 8_000_000
 _FEW_GROUPS = 10
 
 
@@ -81,8 +74,8 @@ def audit(
         notes.append(evaluation._unknown_note(strangers, subject.spec.classes))
 
     problems: dict[Path, str] = {}
-    plan = _plan(subject, videos, problems, notes)
-    tally = _score(subject, plan, problems)
+    plan = make_plan(subject, videos, problems, notes)
+    tally = carry_out(plan, subject, problems)
     groups, unit = tally.groups()
     if len(set(groups)) < _FEW_GROUPS:
         notes.append(
@@ -104,7 +97,7 @@ def audit(
         probes=tally.results(),
         single_action_share=share,
         orders=None if split in ("train", "all") else compare_orders(training, audited),
-        leaks=[],
+        leaks=_leaks(every, audited, split),
         findings=[],
         problems=[Failure(str(path), problem) for path, problem in problems.items()],
         notes=[*notes, *tally.notes],
@@ -120,88 +113,15 @@ def audit(
     return result
 
 
-@dataclass(frozen=True)
-class _Plan:
-    metric: Metric
-    excerpts: list[Excerpt]
-    usual: Excerpt
-    """One of median length."""
-    probes: list[Probe]
-    slowed: set[Excerpt]
-    """Those that are also played slower."""
-    stride: int
-
-
-def _plan(
-    subject: Subject, videos: list[LabelledVideo], problems: dict[Path, str], notes: list[str]
-) -> _Plan:
-    segments = has_segments(videos)
-    per_frame = segments and (isinstance(subject, Network) or _gives_timelines(subject, videos))
-    if per_frame and (unmarked := sum(video.segments is None for video in videos)):
-        notes.append(f"Left out, for lack of segment labels: {counted(unmarked, 'video')}.")
-        videos = [video for video in videos if video.segments is not None]
-    excerpts = []
-    for video in progress.track(videos, "Opening", len(videos)):
-        try:
-            excerpts += cut(video, subject.source(video), per_frame)
-        except VideoError as error:
-            problems[video.path] = error.problem
-    _require_some(excerpts, problems)
-    if long := sum(excerpt.shortened for excerpt in excerpts):
-        notes.append(f"Too long to hold, and audited on the middle only: {counted(long, 'video')}.")
-
-    stride = 1
-    if per_frame:
-        frames = sum(each.count / each.rate * each.source.info.fps for each in excerpts)
-        stride = math.ceil(frames * len(subject.spec.classes) / _MOST_SCORES)
-        if stride > 1:
-            notes.append(f"One frame in {stride} is compared with its labels, to save memory.")
-    slowed = excerpts
-    if subject.costly and len(excerpts) > _SLOW_SAMPLE:
-        slowed = [excerpts[n * len(excerpts) // _SLOW_SAMPLE] for n in range(_SLOW_SAMPLE)]
-    median = statistics.median_low(excerpt.count for excerpt in excerpts)
-    usual = next(excerpt for excerpt in excerpts if excerpt.count == median)
-    probes = choose_probes(subject.layout(usual), segments=segments, per_frame=per_frame)
-    several = subject.spec.multi_label or is_multi_label(videos)
-    metric: Metric = "frame_map" if per_frame else "map" if several else "top1"
-    return _Plan(metric, excerpts, usual, probes, set(slowed), stride)
-
-
-def _gives_timelines(subject: Subject, videos: Sequence[LabelledVideo]) -> bool:
-    for video in videos:
-        try:
-            footage = decode(cut(video, subject.source(video), True)[0], halves=False)
-        except VideoError:
-            continue  # It is named when it is opened again.
-        order = unchanged(subject.layout(footage.excerpt))
-        return subject.open(footage)(order, timeline=True).timeline is not None
-    return False
-
-
-def _score(subject: Subject, plan: _Plan, problems: dict[Path, str]) -> Tally:
-    def read() -> Generator[Footage | VideoError, None, None]:
-        for excerpt in plan.excerpts:
-            try:
-                yield decode(excerpt, halves=excerpt in plan.slowed)
-            except VideoError as error:
-                yield VideoError(excerpt.video.path, error.problem)
-
-    tally = Tally(subject, plan.metric, plan.stride)
-    quick = [probe for probe in plan.probes if probe.name != "slower"]
-    with closing(Ahead(read())) as decoded:
-        for each in progress.track(decoded, "Auditing", len(plan.excerpts)):
-            if isinstance(each, VideoError):
-                problems[each.path] = each.problem
-            else:
-                tally.add(each, plan.probes if each.excerpt in plan.slowed else quick)
-    _require_some(tally.excerpts, problems)
-    return tally
-
-
-def _require_some(excerpts: Sequence[Excerpt], problems: dict[Path, str]) -> None:
-    if not excerpts:
-        first = VideoError(*next(iter(problems.items())))
-        raise InputError(f"No video to audit can be read. The first is {first}")
+def _leaks(
+    every: Sequence[LabelledVideo], audited: Sequence[LabelledVideo], split: str
+) -> list[Leak]:
+    learnt = [video for video in every if video.split in (None, "train", "val")]
+    if split in ("train", "all") or not learnt:
+        return []
+    videos = {video.path: video for video in (*learnt, *audited)}
+    found = check_videos(list(videos.values()), FrameCache(), compare="all")[0].leaks
+    return [leak for leak in found if leak.split == split]
 
 
 def _writable(path: Path) -> Path:

@@ -43,6 +43,10 @@ class Subject(Protocol):
     span: Span | None
     costly: bool
     """Whether a frame that it has not seen yet costs far more than one that it has."""
+    workers: int
+    """How many videos it scores at a time, in threads."""
+    size: tuple[int, int] | None
+    """The height and width of the footage that it wants, if not those of its source."""
 
     def source(self, video: LabelledVideo) -> Source: ...
 
@@ -61,6 +65,8 @@ class Function:
 
     span: Span | None = None
     costly = False
+    workers = 1
+    size: tuple[int, int] | None = None
 
     def __init__(
         self,
@@ -73,7 +79,7 @@ class Function:
         if isinstance(function, torch.nn.Module):
             raise InputError(
                 "Wrap the network in a function that takes one clip, a uint8 array of shape "
-                "(frames, height, width, 3), prepares it as the network expects, and returns scores."
+                "(frames, height, width, 3), prepares it for the network, and returns scores."
             )
         if isinstance(classes, str) or not classes or len(set(classes)) < len(classes):
             raise InputError(f"classes must list each class's name once; got {classes!r}.")

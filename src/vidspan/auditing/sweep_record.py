@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from vidspan.inference.report import Metric
 from vidspan.inference.spec import ModelSpec
@@ -20,8 +20,8 @@ class _Record(BaseModel):
 
 class Scored(_Record):
     score: _Score
-    low: _Score | None = None
-    high: _Score | None = None
+    low: _Score
+    high: _Score
 
 
 class SpanScore(Scored):
@@ -48,6 +48,12 @@ class SweepRecord(_Record):
     static_bias: StaticBias | None = None
     sentences: _Lines = []
     caveats: _Lines = []
+
+    @model_validator(mode="after")
+    def _recommends_a_span(self) -> SweepRecord:
+        if all(each.span != self.recommended for each in self.spans):
+            raise ValueError("the recommended span is not among the spans")
+        return self
 
 
 def read_sweep(spec: ModelSpec, notes: list[str]) -> SweepRecord | None:

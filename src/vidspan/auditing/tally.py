@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,15 @@ def edited(probe: Probe, layout: Layout, excerpt: Excerpt) -> list[np.ndarray]:
     return probe.edit(layout, np.random.default_rng(zlib.crc32(name.encode())))
 
 
+@dataclass(frozen=True, eq=False)
+class Played:
+    excerpt: Excerpt
+    truth: np.ndarray
+    scores: dict[str, np.ndarray]
+    """By probe. These and `truth` are (cases, classes)."""
+    original: Answer
+
+
 class Tally:
     """A case is a video or, for `frame_map`, every `stride`-th stored frame."""
 
@@ -45,27 +54,32 @@ class Tally:
         self._logits = False
         self._frames = FrameTally(subject.spec, Bootstrap([0]))
 
-    def add(self, footage: Footage, probes: Sequence[Probe]) -> None:
+    def play(self, footage: Footage, probes: Sequence[Probe]) -> Played:
+        """Changes nothing here, so threads may share it. The first probe is the original."""
         excerpt, per_frame = footage.excerpt, self.metric == "frame_map"
         play, layout = self.subject.open(footage), self.subject.layout(excerpt)
         times = excerpt.stored_seconds()[:: self._stride] if per_frame else np.zeros(1)
         known: dict[bytes, Answer] = {}
+        scores = {}
         for probe in probes:
             orders, answers = edited(probe, layout, excerpt), []
             for order in orders:
                 key = order.astype(float).tobytes()
                 known[key] = known.get(key) or play(order, timeline=per_frame)
                 answers.append(known[key])
-            scores = answers[0].scores[None]
+            scores[probe.name] = answers[0].scores[None]
             if per_frame:
                 # Labels move with their frames. A frozen video is asked for the original's.
                 places = [np.arange(excerpt.count)] if probe.name == "freeze" else orders
-                scores = self._at(times, excerpt, places, answers).astype(np.float32)
-            self.scores.setdefault(probe.name, {})[len(self.excerpts)] = scores
-            if probe.name == "original":
-                self._add_original(excerpt, answers[0], scores)
-        self.excerpts.append(excerpt)
-        self.truth.append(self._truth(excerpt, times))
+                scores[probe.name] = self._at(times, excerpt, places, answers).astype(np.float32)
+        return Played(excerpt, self._truth(excerpt, times), scores, next(iter(known.values())))
+
+    def add(self, played: Played) -> None:
+        for name, scores in played.scores.items():
+            self.scores.setdefault(name, {})[len(self.excerpts)] = scores
+        self._add_original(played.excerpt, played.original, played.scores["original"])
+        self.excerpts.append(played.excerpt)
+        self.truth.append(played.truth)
 
     def shares(self, scores: np.ndarray) -> np.ndarray:
         """From 0 to 1. A function whose scores go outside that is taken to give logits."""

@@ -52,8 +52,8 @@ def span_curve(sweep: SweepRecord) -> list[Point]:
             if sweep.fps
             else "",
             each.score,
-            each.score if each.low is None else each.low,
-            each.score if each.high is None else each.high,
+            each.low,
+            each.high,
             each.span == sweep.recommended,
             each.stopped_at is not None,
         )

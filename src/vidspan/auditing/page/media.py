@@ -13,6 +13,7 @@ from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
 from vidspan.auditing.excerpts import shrunk
+from vidspan.video.decode import probe, read_stills
 from vidspan.video.info import VideoInfo
 from vidspan.video.view import Crop, View
 
@@ -47,6 +48,13 @@ def video_address(frames: np.ndarray, fps: float) -> str:
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return _address("video/mp4", file)
+
+
+def middle_address(path: str) -> str:
+    """A small picture from the middle of a video."""
+    info = probe(path)
+    view = shrunk(info.width, info.height, _PIXELS // 2)
+    return picture_address(read_stills(path, view, [info.seconds / 2])[0])
 
 
 def picture_address(rgb: np.ndarray) -> str:

@@ -15,17 +15,19 @@ from markupsafe import Markup
 
 from vidspan.auditing import findings, mistakes
 from vidspan.auditing.excerpts import Excerpt
-from vidspan.auditing.page import charts
+from vidspan.auditing.page import charts, media
 from vidspan.auditing.page.players import player
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Audit
 from vidspan.auditing.sweep_record import SweepRecord
 from vidspan.auditing.tally import Tally, edited
+from vidspan.data.leaks import WORDING
 from vidspan.files import write_text
 from vidspan.inference.report import METRIC_NAMES
 from vidspan.progress import printable
 
 _MOST_CLASSES = 200
+_MOST_LEAKS = 9
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,11 @@ def write_page(path: Path, page: Page) -> None:
             worst=[player(case, classes) for case in worst],
             reorder=reorder,
             pairs=[[player(case, classes) for case in pair] for pair in pairs],
+            leaks=[
+                (leak, [media.middle_address(path) for path in (leak.video, leak.other)])
+                for leak in audit.leaks[:_MOST_LEAKS]
+            ],
+            leak_wording=WORDING,
             style=Markup(style),
             script=Markup(script),
             script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -1,0 +1,110 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import vidspan
+from vidspan import InputError
+
+CLASSES = ["dim", "grey", "bright"]
+
+
+def scores(result):
+    return {name: probe.score for name, probe in result.probes.items()}
+
+
+def by_look(clip):
+    return -np.abs(clip.mean((1, 2, 3))[:, None] - [66, 136, 206]) / 20
+
+
+def by_clock(clip):
+    return np.eye(3)[np.arange(len(clip)) * 3 // len(clip)]
+
+
+def test_a_function_that_reads_order_is_found_out(ramps, slope):
+    result = vidspan.audit(slope, ramps)
+    wanted = {"original": 1, "freeze": 0.5, "reverse": 0, "reorder": 0, "faster": 1, "slower": 1}
+    assert scores(result).items() >= wanted.items()
+    assert result.probes["shuffle"].score < 0.8
+    assert (result.videos, result.chance, result.report) == (24, 0.5, None)
+    frozen = result.probes["freeze"]
+    assert frozen.change_low < frozen.change == -0.5 < frozen.change_high < 0
+    assert {name: each.score for name, each in frozen.per_class.items()} == {
+        "darker": 1,
+        "lighter": 0,
+    }
+    text = " ".join(result.findings)
+    assert "This model depends on the order of sub-actions." in text
+    assert "Whether this data needs order or motion is another question." in text
+
+
+def test_labels_move_with_their_frames(steps):
+    looking, timing = (vidspan.audit(each, steps, classes=CLASSES) for each in (by_look, by_clock))
+    assert looking.metric == "frame_map"
+    for name in "original", "shuffle", "reverse", "reorder", "slower":
+        assert looking.probes[name].score == pytest.approx(1)
+    assert "does not measurably depend on the order" in looking.findings[1]
+    assert timing.probes["original"].score > 0.85
+    assert timing.probes["reorder"].high < 0.7
+    assert (timing.orders.one_way, timing.orders.seen, timing.orders.whole_seen) == (1, 1, 1)
+    assert any("cannot reveal a reliance on order" in each for each in timing.findings)
+
+
+def test_groups_are_resampled_whole(ramps, slope, tmp_path):
+    def width(group):
+        rows = [f"{p},{p.parent.name},test,{group(p)}" for p in sorted(ramps.rglob("*.mp4"))]
+        (tmp_path / "table.csv").write_text("\n".join(["video,label,split,group", *rows]))
+        result = vidspan.audit(slope, tmp_path / "table.csv")
+        return result.groups, result.probes["freeze"].high - result.probes["freeze"].low
+
+    few, wide = width(lambda path: f"{path.parent.name}{int(path.stem) % 2}")
+    many, narrow = width(lambda path: path.parent.name + path.stem)
+    assert (few, many) == (4, 24)
+    assert wide > 0.9 > 0.5 > narrow
+
+
+def test_a_function_gets_clips_as_asked_and_may_name_its_scores(ramps, slope):
+    shapes = []
+
+    def named(clip):
+        shapes.append((clip.dtype, clip.shape))
+        return dict(zip(["darker", "lighter"], slope(clip), strict=True))
+
+    result = vidspan.audit(named, ramps, fps=5, size=16, classes=["lighter", "darker"])
+    assert shapes[0] == (np.uint8, (8, 12, 16, 3))
+    assert result.probes["original"].score == 1
+
+
+@pytest.mark.parametrize(
+    ("function", "keywords", "message"),
+    [
+        (lambda clip: [1, 2, 3], {}, "one score for each of 2 classes"),
+        (lambda clip: "darker", {}, "returned a str"),
+        (lambda clip: [np.nan, 0], {}, "not numbers"),
+        (lambda clip: {"darker": 1}, {}, "no score for 'lighter'"),
+        (torch.nn.Identity(), {}, "Wrap the network"),
+        (lambda clip: [0, 1], {"classes": ["x", "y"]}, "not among the model's classes"),
+        (lambda clip: [0, 1], {"size": 0}, "size must be"),
+        (lambda clip: [0, 1], {"fps": 0}, "more than 0|above 0|positive"),
+        (lambda clip: [0, 1], {"split": "tset"}, "test"),
+        (lambda clip: [0, 1], {"out": "report.pdf"}, "one HTML file"),
+        ("model", {"fps": 5}, "describe a function"),
+    ],
+)
+def test_bad_input_is_explained(ramps, function, keywords, message):
+    with pytest.raises(InputError, match=message):
+        vidspan.audit(function, ramps, **keywords)
+
+
+def test_a_leak_is_named_and_shown(noise, tmp_path):
+    data = shutil.copytree(noise, tmp_path / "data")
+    (data / "train" / "a").mkdir(parents=True)
+    shutil.copy(data / "test" / "a" / "2.mp4", data / "train" / "a" / "twin.mp4")
+    result = vidspan.audit(lambda clip: [1, 0], data, tmp_path / "report.html")
+    leak = result.leaks[0]
+    assert (leak.video[-5:], leak.other[-8:], leak.kind) == ("2.mp4", "twin.mp4", "identical")
+    assert "have leaked" in result.findings[-1]
+    page = result.report.read_text(encoding="utf-8")
+    assert "twin.mp4" in page
+    assert str(tmp_path) not in page

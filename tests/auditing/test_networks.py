@@ -1,0 +1,121 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import vidspan
+from vidspan.auditing import network as network_module
+from vidspan.auditing.excerpts import cut, decode
+from vidspan.auditing.network import Network
+from vidspan.data.labelled import LabelledVideo
+from vidspan.inference.folder import write_model
+from vidspan.video.encode import write_video
+
+STEPS = ("dim", "grey", "bright")
+
+
+def loaded(net, spec):
+    return vidspan.Classifier(net, spec, "cpu", "float32")
+
+
+@pytest.mark.parametrize("encoder", [False, True])
+@pytest.mark.parametrize("name", ["small1", "small17", "small_video"])
+def test_an_edit_scores_as_the_edited_file_does(network, noise, tmp_path, name, encoder):
+    model, video = loaded(*network(name, encoder=encoder)), noise / "test" / "a" / "2.mp4"
+    subject, labelled = Network(model._scorer, False), LabelledVideo(video, ("a",))
+    footage = decode(cut(labelled, subject.source(labelled), False)[0], halves=False)
+    order = np.random.default_rng(0).permutation(39)[:35]
+    write_video(tmp_path / "edited.mp4", footage.pictures[order], 10, lossless=True)
+    play = subject.open(footage)
+    for path, frames in (video, np.arange(39)), (tmp_path / "edited.mp4", order):
+        answer = play(frames, timeline=True)
+        assert answer.timeline.logits == pytest.approx(model.timeline(path).logits, abs=1e-4)
+        assert answer.scores == pytest.approx(list(model.predict(path).scores.values()), abs=1e-5)
+
+
+@pytest.mark.parametrize("encoder", [False, True])
+def test_order_is_nothing_to_span_1(network, steps, encoder):
+    model = loaded(*network("small1", STEPS, encoder=encoder, multi_label=True, from_segments=True))
+    result = vidspan.audit(model, steps)
+    assert result.probes["original"].score == pytest.approx(
+        vidspan.evaluate(model, steps).frame_map, abs=1e-3
+    )
+    for name in "shuffle", "reverse", "reorder":
+        assert result.probes[name].change == pytest.approx(0, abs=1e-3)
+    assert abs(result.probes["freeze"].change) > 0.01
+    assert result.single_action_share == 1
+
+
+def test_no_frame_is_encoded_twice_and_few_once_the_answer_is_sure(network, noise, monkeypatch):
+    def encoded(lead, **keywords):
+        net, spec = network("small17", encoder=True)
+        net.fc.bias.data[0] += lead
+        result = vidspan.audit(loaded(net, spec), noise, **keywords)
+        assert len(set(net.encoder.seen)) == len(net.encoder.seen)
+        return len(net.encoder.seen), any("key frames" in note for note in result.notes), result
+
+    usual, noted, exact = encoded(0)
+    assert not noted
+    monkeypatch.setattr(network_module, "_AFFORDABLE_FRAMES", 10)
+    assert encoded(20)[:2] == (7, True)
+    unsure, _, spared = encoded(0)
+    assert (unsure, spared.probes["original"]) == (usual, exact.probes["original"])
+    thorough, noted, _ = encoded(20, thorough=True)
+    assert thorough > usual
+    assert not noted
+
+
+def test_threads_change_nothing(network, noise):
+    model = loaded(*network("small9", multi_label=True))
+    alone = vidspan.audit(model, noise)
+    torch.set_num_threads(2)
+    try:
+        assert vidspan.audit(model, noise) == alone
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)
+
+
+def test_the_command_names_what_it_cannot_read(cli, network, noise, tmp_path):
+    data, out = shutil.copytree(noise, tmp_path / "data"), tmp_path / "deep" / "report.html"
+    (data / "test" / "a" / "broken.mp4").write_bytes(b"no video")
+    write_model(tmp_path / "model", *network("small9"))
+    done = cli("audit", tmp_path / "model", data, "--out", out, "--json")
+    assert done.status == 1
+    assert "broken.mp4" in done.err
+    assert "broken.mp4" in out.read_text(encoding="utf-8")
+    probes = done.json()["probes"]
+    for name in "original", "freeze", "shuffle", "reverse", "reorder":
+        assert 0 <= probes[name]["low"] <= probes[name]["score"] <= probes[name]["high"] <= 1
+    done = cli("audit", tmp_path / "model", noise, "--out", out)
+    assert done.status == 0
+    assert f"This model scores {vidspan.evaluate(tmp_path / 'model', noise).top1:.1%}" in done.out
+
+
+@pytest.mark.parametrize(
+    ("short", "whole", "stopped", "kept", "said"),
+    [
+        (0.6, 0.9, None, "video", "This data needs the whole video"),
+        (0.87, 0.9, None, "video", "this data may need order"),
+        (0.9, 0.89, None, 9, "no need for order beyond 9 frames"),
+        (0.9, 0.6, 0.3, 9, "did best with 9 frames"),
+        (0.5, 0.52, None, 9, "could not tell"),
+        (0.9, 0.9, None, 17, "record of its sweep is left out"),
+    ],
+)
+def test_only_a_sweep_speaks_for_the_data(
+    network, noise, tmp_path, short, whole, stopped, kept, said
+):
+    spans = [
+        {"span": span, "score": score, "low": score - 0.05, "high": score + 0.05, "stopped_at": at}
+        for span, score, at in ((9, short, None), ("video", whole, stopped))
+    ]
+    sweep = {"metric": "top1", "chance": 0.5, "fps": 10, "spans": spans, "recommended": kept}
+    net, spec = network("small1")
+    video = LabelledVideo(noise / "test" / "a" / "0.mp4", ("a",), "test")
+    model = loaded(net, replace(spec, training={"sweep": sweep}))
+    page = vidspan.audit(model, [video], tmp_path / "r.html").report.read_text(encoding="utf-8")
+    assert said in page
+    assert ("Validation score against span" in page) == (kept != 17)
