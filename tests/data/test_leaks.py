@@ -8,7 +8,7 @@ from PIL import Image
 
 from vidspan.data.checks import check_videos
 from vidspan.data.labelled import LabelledVideo
-from vidspan.data.leaks import Match, _nearest, crossing, find_matches
+from vidspan.data.leaks import Match, crossing, find_matches
 from vidspan.data.signatures import read_signature
 from vidspan.data.splits import hold_out
 from vidspan.data.ties import ties
@@ -26,7 +26,7 @@ def film(path, scene, action, *, start=0, seconds=2, fps=10, size=(64, 48), chan
     y, x = np.mgrid[0 : 1 : size[1] * 1j, 0 : 1 : size[0] * 1j]
 
     def frame(time):
-        centre = 0.5 + 0.4 * np.sin(speeds * time + phases)
+        centre = 0.5 + 0.4 * np.sin(speeds * max(time, 0) + phases)
         picture = place.copy()
         picture[np.hypot(x - centre[0], y - centre[1]) < 0.08] = 255
         return change(picture, time).astype(np.uint8) if change else picture
@@ -128,17 +128,21 @@ def test_a_long_recording_costs_few_stills_and_none_when_cached(tmp_path, monkey
     monkeypatch.setattr(cache_module, "read_stills", counting)
     for _ in range(2):
         assert found(paths) == {("64", "80"): "copy"}
-        assert sorted(counts) == [12, 12, 16, 16]
+        assert sorted(counts) == [9, 9, 10, 10]
 
 
-def test_nearest_agrees_with_a_loop_across_blocks(monkeypatch):
-    monkeypatch.setattr("vidspan.data.leaks._BLOCK_SCORES", 1)
-    vectors = np.random.default_rng(0).normal(size=(150, 8))
-    for row, (columns, _) in enumerate(_nearest(vectors, 3, 5.0)):
-        scores = {n: vectors[row] @ other for n, other in enumerate(vectors) if n != row}
-        best = sorted(scores, key=scores.get)[-3:]
-        assert set(columns) == {n for n in best if scores[n] >= 5}
-    assert row == 149
+def test_a_copy_is_found_when_nothing_moves_at_first(cage, tmp_path):
+    paths = [
+        film(tmp_path / f"{width}.mp4", 50, 1, start=-2, seconds=6, size=(width, 48))
+        for width in (64, 80)
+    ]
+    assert found([*cage, *paths]) == {("64", "80"): "copy"}
+
+
+def test_only_the_videos_asked_for_are_compared(data):
+    videos = [LabelledVideo(path, ("run",), path.parts[-3]) for path in sorted(data.rglob("*.mp4"))]
+    for compare, count in ("none", 1), ("learnt", 1), ("all", 3):
+        assert len(check_videos(videos, FrameCache(), compare=compare)[0].leaks) == count
 
 
 def test_each_held_out_video_has_one_leak_and_test_splits_do_not_leak_into_each_other():

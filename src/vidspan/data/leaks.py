@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 
 from vidspan import progress
 from vidspan.data.labelled import LabelledVideo
+from vidspan.data.neighbours import nearest
 from vidspan.data.signatures import Agreement, Signature, read_agreement
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo
@@ -30,14 +31,13 @@ WORDING: dict[Kind, str] = {
 """From the surest kind to the least sure."""
 
 # docs/leaks.md says how these were chosen, and what they find.
-_SCENE = 0.82
+_SCENE = 0.8
 _EDGE_WEIGHT = 0.25
 _SAME_COLOURS = 0.85
 _CROWD = (4, 30)
 """A camera is fixed if a fifth of the videos share its colours, within these bounds."""
 _FIXED_SHARE = 0.75
-_CANDIDATE, _CANDIDATES = 0.65, 4
-_BLOCK_SCORES = 1 << 22
+_CANDIDATE, _CANDIDATES = 0.7, 4
 _RANKS = {"train": 0, "val": 1}
 
 
@@ -121,7 +121,7 @@ def same_scenes(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]
     count = len(signatures)
     crowd = min(max(count // 5, _CROWD[0]), _CROWD[1], (count + 1) // 2)
     colours = np.stack([each.colours for each in signatures])
-    fixed = np.array([len(found) == crowd for found, _ in _nearest(colours, crowd, _SAME_COLOURS)])
+    fixed = np.array([len(found) == crowd for found in nearest(colours, crowd, _SAME_COLOURS)])
     if fixed.mean() > _FIXED_SHARE:
         # The few that stand out are then the same camera in another light.
         return {}
@@ -136,26 +136,9 @@ def same_scenes(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]
 def _pairs(vectors: np.ndarray, count: int, least: float) -> dict[tuple[int, int], float]:
     return {
         (min(row, column), max(row, column)): score
-        for row, (columns, scores) in enumerate(_nearest(vectors, count, least))
-        for column, score in zip(columns.tolist(), scores.tolist(), strict=True)
+        for row, found in enumerate(nearest(vectors, count, least))
+        for column, score in found.items()
     }
-
-
-def _nearest(
-    vectors: np.ndarray, count: int, least: float
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each row, up to `count` others with a dot product of `least` or more, and the products.
-
-    An index would save little: up to many thousands of videos, decoding costs far more than this.
-    """
-    rows = max(_BLOCK_SCORES // len(vectors), 64)
-    for start in range(0, len(vectors), rows):
-        for row, scores in enumerate(vectors[start : start + rows] @ vectors.T, start):
-            scores[row] = -1
-            columns = np.flatnonzero(scores >= least)
-            if len(columns) > count:
-                columns = columns[np.argpartition(scores[columns], -count)[-count:]]
-            yield columns, scores[columns]
 
 
 def _ranked(pairs: Mapping[tuple[Path, Path], float], kind: Kind) -> list[Match]:

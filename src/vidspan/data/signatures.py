@@ -6,7 +6,7 @@ The thresholds that go with them are in `leaks`.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -21,10 +21,14 @@ _VIEW = View(32, 24, "stretch")
 _CELLS = (12, 16)
 # Fixed times, so that a copy with another length gives the same stills. Most are early, since a
 # clip often has one keyframe and a late still costs every frame before it.
-_SECONDS = (0, 0.2, 0.4, 0.8, 1.2, 1.8, 2.4, 3, 12, 48, 192, 768)
+_SECONDS = (0, 0.2, 0.4, 0.8, 1.2, 12, 48, 192, 768)
+# For the few videos in which nothing moves at those times.
+_SLOW_SECONDS = (0, 1.6, 2.4, 3.2, 4.4, 6, 8, 10)
 # At the usual rates, round times fall on a change of frame, where rounding would pick the picture.
 _OFFSET_SECONDS = 0.01
 _SPREAD_STILLS = 16
+# Most frame rates start a frame at each multiple, so a copy at another rate shows the same moment.
+_STEP_SECONDS = 0.2
 
 _TO_YUV = np.array(
     [[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32
@@ -62,7 +66,11 @@ class Agreement:
 
 
 def read_signature(path: Path, info: VideoInfo, frames: FrameCache) -> Signature:
-    return signature(_stills(path, np.array(_SECONDS), info.seconds, frames))
+    found = signature(_stills(path, np.array(_SECONDS), info.seconds, frames))
+    if found.motion.any() or info.seconds <= _SLOW_SECONDS[2]:
+        return found
+    later = signature(_stills(path, np.array(_SLOW_SECONDS), info.seconds, frames))
+    return replace(found, motion=later.motion)
 
 
 def signature(stills: np.ndarray) -> Signature:
@@ -87,7 +95,9 @@ def signature(stills: np.ndarray) -> Signature:
 def read_agreement(one: Path, other: Path, seconds: float, frames: FrameCache) -> Agreement:
     """Compare stills spread over the first `seconds` of both videos."""
     # With a power of two, one cached set of a video's stills serves for most of its partners.
-    step = 2.0 ** math.ceil(math.log2(seconds / _SPREAD_STILLS))
+    step = _STEP_SECONDS * 2 ** math.ceil(
+        math.log2(max(seconds / _SPREAD_STILLS / _STEP_SECONDS, 1))
+    )
     times = step * np.arange(_SPREAD_STILLS)
     return agreement(*(_stills(path, times, seconds, frames) for path in (one, other)))
 
@@ -128,7 +138,7 @@ def _changes(cells: np.ndarray) -> np.ndarray:
 
 @cache
 def _projection() -> np.ndarray:
-    """Random directions keep dot products nearly as they are, in a fifth of the numbers."""
+    """Random directions keep dot products nearly as they are, in a quarter of the numbers."""
     shape = (len(_SECONDS) - 1) * math.prod(_CELLS), _MOTION_SIZE
     return np.random.default_rng(0).standard_normal(shape, np.float32)
 

@@ -1,0 +1,51 @@
+"""The nearest neighbours of many vectors, in time and memory that grow with their number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+# Up to here every pair is compared, which costs about as much for each vector as the trees do.
+_EXACT = 4096
+_TREES, _LEAF = 6, 1024
+_BLOCK_ROWS = 1024
+
+
+def nearest(vectors: np.ndarray, count: int, least: float) -> list[dict[int, float]]:
+    """For each row, up to `count` others whose dot product with it is `least` or more, best first.
+
+    Among many rows, only those that share a leaf of a random tree meet, so a few are missed.
+    """
+    vectors = vectors[:, vectors.any(0)]
+    found: list[dict[int, float]] = [{} for _ in vectors]
+    for leaf in _leaves(vectors):
+        members = vectors[leaf]
+        for start in range(0, len(leaf), _BLOCK_ROWS):
+            block = members[start : start + _BLOCK_ROWS] @ members.T
+            np.fill_diagonal(block[:, start:], -np.inf)
+            for row in np.flatnonzero(block.max(1) >= least):
+                scores = block[row]
+                columns = np.flatnonzero(scores >= least)
+                if len(columns) > count:
+                    columns = columns[np.argpartition(scores[columns], -count)[-count:]]
+                pairs = zip(leaf[columns].tolist(), scores[columns].tolist(), strict=True)
+                found[leaf[start + row]].update(pairs)
+    return [dict(sorted(each.items(), key=lambda pair: -pair[1])[:count]) for each in found]
+
+
+def _leaves(vectors: np.ndarray) -> Iterator[np.ndarray]:
+    rows = np.arange(len(vectors))
+    if len(rows) <= _EXACT:
+        yield rows
+        return
+    rng = np.random.default_rng(0)
+    pending = [rows] * _TREES
+    while pending:
+        rows = pending.pop()
+        if len(rows) <= _LEAF:
+            yield rows
+            continue
+        # Along a line between two rows the data spreads widely, so a cut parts few close pairs.
+        one, other = vectors[rng.choice(rows, 2, replace=False)]
+        pending += np.array_split(rows[np.argsort(vectors[rows] @ (one - other), kind="stable")], 2)
