@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from itertools import combinations, pairwise
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from vidspan.data.checks import check_videos
+from vidspan.data.checks import Problem, check_videos
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.leaks import Match, crossing, find_matches
 from vidspan.data.signatures import read_signature
@@ -14,6 +15,7 @@ from vidspan.data.splits import hold_out
 from vidspan.data.ties import ties
 from vidspan.video import cache as cache_module
 from vidspan.video.cache import FrameCache
+from vidspan.video.decode import VideoError
 from vidspan.video.encode import write_video
 
 
@@ -143,6 +145,29 @@ def test_only_the_videos_asked_for_are_compared(data):
     videos = [LabelledVideo(path, ("run",), path.parts[-3]) for path in sorted(data.rglob("*.mp4"))]
     for compare, count in ("none", 1), ("learnt", 1), ("all", 3):
         assert len(check_videos(videos, FrameCache(), compare=compare)[0].leaks) == count
+
+
+def test_training_trusts_a_group_for_each_video_and_check_does_not(places, tmp_path):
+    paths = [*places, film(tmp_path / "copy.mp4", 0, 0, size=(96, 72))]
+    videos = [LabelledVideo(path, ("a",), group=path.stem) for path in paths]
+    assert check_videos(videos, FrameCache())[2] == []
+    assert check_videos(videos, FrameCache(), compare="all")[2] == [[paths[0], paths[-1]]]
+    videos[1] = replace(videos[1], group="2")
+    assert check_videos(videos, FrameCache())[2] == [[paths[0], paths[-1]]]
+
+
+def test_a_video_that_cannot_be_compared_is_named(places, monkeypatch):
+    def read(path, info, cache):
+        if path == places[1]:
+            raise VideoError(path, "is damaged.")
+        return read_signature(path, info, cache)
+
+    monkeypatch.setattr("vidspan.data.checks.read_signature", read)
+    report, infos, _ = check_videos([LabelledVideo(path, ("a",)) for path in places], FrameCache())
+    assert report.problems == [
+        Problem(str(places[1]), "is damaged. It is not compared with other videos", False)
+    ]
+    assert list(infos) == places
 
 
 def test_each_held_out_video_has_one_leak_and_test_splits_do_not_leak_into_each_other():

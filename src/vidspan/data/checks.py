@@ -22,6 +22,8 @@ from vidspan.data.ties import ties
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, probe
 
+Compare = Literal["all", "learnt", "none"]
+
 _SPLITS = ("train", "val", "test")
 # Annotators round times, so an end just past the last frame is no mistake.
 _ROUNDING_SECONDS = 0.1
@@ -62,7 +64,7 @@ def check_videos(
     cache: FrameCache,
     *,
     decode: bool = False,
-    compare: Literal["all", "learnt", "none"] = "learnt",
+    compare: Compare = "learnt",
 ) -> tuple[DataCheck, dict[Path, VideoInfo], list[list[Path]]]:
     """The report, what each readable video holds, and the videos that validation must not part.
 
@@ -70,12 +72,7 @@ def check_videos(
     says whose pictures are searched for near-identical videos. With `learnt`, test videos cost no
     decoding and have no say in the validation split. Identical files are found in any case.
     """
-    compared = {
-        video.path
-        for video in videos
-        if compare == "all" or (compare == "learnt" and video.split in (None, "train", "val"))
-    }
-    infos, signatures, problems = _probe_all(videos, cache, decode, compared)
+    infos, signatures, problems = _probe_all(videos, cache, decode, _compared(videos, compare))
     # A set of twins starts with a training video if it has one.
     ranked = dict.fromkeys(video.path for video in sorted(videos, key=split_rank))
     duplicates = identical_files(path for path in ranked if path in infos)
@@ -113,6 +110,16 @@ def check_videos(
         leaks=leaks,
     )
     return report, infos, ties(videos, matches)
+
+
+def _compared(videos: Sequence[LabelledVideo], compare: Compare) -> set[Path]:
+    if compare != "learnt":
+        return {video.path for video in videos if compare == "all"}
+    learnt = [video for video in videos if video.split in (None, "train", "val")]
+    # A group for each video declares them all independent, as generated videos are.
+    if len({video.group for video in learnt} - {None}) == len(learnt):
+        return set()
+    return {video.path for video in learnt}
 
 
 def _tally(names: Iterable[str]) -> dict[str, int]:

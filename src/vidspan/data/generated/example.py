@@ -52,7 +52,11 @@ def write_examples(
         ("video", "label", "split", *examples[0].facts),
         ((each.file, each.label, each.split, *each.facts.values()) for each in examples),
     )
-    return [LabelledVideo(out / each.file, (each.label,), each.split) for each in examples]
+    # Each is drawn apart from the rest, and saying so spares training the search for copies.
+    return [
+        LabelledVideo(out / each.file, (each.label,), each.split, group=each.file)
+        for each in examples
+    ]
 
 
 def _is_written(path: Path) -> bool:
