@@ -34,7 +34,7 @@ def test_the_python_page_runs(tmp_path, monkeypatch, flat_video, capsys):
     assert vidspan.load("my-model").classes == ("brighter", "darker")
 
     Path("my-model").rename("demo/model")
-    flat_video(Path("demo/new/clockwise.mp4"), range(20))
+    flat_video(Path("demo/new/bob-and-sway.mp4"), range(20))
     assert run(loading)["answer"].label in capsys.readouterr().out
 
 

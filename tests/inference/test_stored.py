@@ -58,7 +58,7 @@ def test_the_command_evaluates_a_folder_and_writes_beside_the_model(videos, tmp_
 def test_the_manuals_examples_run(videos, tmp_path, monkeypatch, capsys):
     shutil.copytree(STORED / "tfc_v3d_dw18", tmp_path / "demo" / "model")
     (tmp_path / "demo" / "new").mkdir()
-    shutil.copy(videos / "right" / "square.mp4", tmp_path / "demo" / "new" / "clockwise.mp4")
+    shutil.copy(videos / "right" / "square.mp4", tmp_path / "demo" / "new" / "bob-and-sway.mp4")
     page = (Path(__file__).parents[2] / "docs" / "model-folder.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})

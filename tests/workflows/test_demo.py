@@ -1,4 +1,6 @@
+import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,23 +9,32 @@ import vidspan
 from vidspan.workflows.demo_videos import draw_frames
 
 
-def test_the_demo_learns_what_one_frame_cannot_and_runs_twice(cli, tmp_path, monkeypatch):
-    module = sys.modules[vidspan.demo.__module__]
-    monkeypatch.setattr(module, "_VIDEOS_PER_CLASS", {"train": 20, "test": 5})
-    monkeypatch.setitem(module._SETTINGS, "size", 32)
-    (tmp_path / "notes.txt").write_text("mine")
-    done = cli("demo", "--out", tmp_path, "--json")
-    result = done.json()
-    assert done.status == 0
-    assert result["top1"] >= 0.75 > result["single_frame_top1"]
-    assert (tmp_path / "all-four.png").is_file()
-    assert vidspan.load(result["model"]).span == result["span"] == 17
+@pytest.mark.skipif(not os.environ.get("VIDSPAN_SLOW"), reason="takes minutes; set VIDSPAN_SLOW=1")
+def test_only_the_whole_video_model_collapses(tmp_path):
+    short, whole = vidspan.demo(tmp_path).models
+    assert min(short.top1, short.swapped_top1, whole.top1) >= 0.9
+    assert whole.swapped_top1 <= 0.7
+    assert "Mistakes that a new order causes" in whole.report.read_text(encoding="utf-8")
 
-    monkeypatch.setitem(module._SETTINGS, "epochs", 1)
+
+def test_the_demo_runs_again_beside_the_users_files(cli, tmp_path, monkeypatch):
+    module = sys.modules[vidspan.demo.__module__]
+    monkeypatch.setattr(module, "_VIDEOS_PER_CLASS", {"train": 2, "test": 1})
+    monkeypatch.setattr(module, "_MOVEMENT_SECONDS", 0.2)
+    for name, value in {"size": 16, "width": 0.125, "epochs": 1}.items():
+        monkeypatch.setitem(module._SETTINGS, name, value)
+    (tmp_path / "notes.txt").write_text("mine")
+    models = cli("demo", "--out", tmp_path, "--json").json()["models"]
+    assert [vidspan.load(each["model"]).span for each in models] == [9, "video"]
+    assert all(Path(each["report"]).is_file() for each in models)
+
     done = cli("demo", "--out", tmp_path)
     assert done.status == 0
-    assert "clockwise.mp4" in done.out
+    assert "bob-and-sway.mp4" in done.out
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+    (tmp_path / "videos" / "train" / "mine").mkdir()
+    assert "mine is not of this demo" in cli("demo", "--out", tmp_path).err
 
 
 def test_the_demo_replaces_nothing_of_the_users(cli, tmp_path):
@@ -34,10 +45,11 @@ def test_the_demo_replaces_nothing_of_the_users(cli, tmp_path):
     assert [path.name for path in tmp_path.rglob("*")] == ["model"]
 
 
-@pytest.mark.parametrize(("movement", "sign"), [("clockwise", 1), ("anticlockwise", -1)])
-def test_the_shape_turns_as_its_class_says(movement, sign):
-    frames = draw_frames([movement], 1, np.random.default_rng(0))
+@pytest.mark.parametrize(
+    ("movement", "moves"),
+    [("bob", [True, False]), ("sway", [False, True]), ("circle", [True, True])],
+)
+def test_the_shape_moves_as_its_class_says(movement, moves):
+    frames = draw_frames([movement], 1.6, np.random.default_rng(0))
     places = [np.argwhere(frame.max(2) == 255).mean(0) for frame in frames]
-    down, right = np.diff(places, axis=0).T
-    # On a screen, a step to the right and then one down is a clockwise turn.
-    assert (np.sign(right[:-1] * down[1:] - down[:-1] * right[1:]) == sign).all()
+    assert (np.ptp(places, axis=0) > 5).tolist() == moves

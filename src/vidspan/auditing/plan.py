@@ -113,7 +113,10 @@ def _play_all(plan: Plan, tally: Tally) -> Generator[Played | VideoError, None, 
     def play(footage: Footage | VideoError) -> Played | VideoError:
         if isinstance(footage, VideoError):
             return footage
-        return tally.play(footage, plan.probes if footage.excerpt in plan.slowed else quick)
+        try:
+            return tally.play(footage, plan.probes if footage.excerpt in plan.slowed else quick)
+        except VideoError as error:
+            return VideoError(footage.excerpt.video.path, error.problem)
 
     quick = [probe for probe in plan.probes if probe.name != "slower"]
     workers, threads = tally.subject.workers, torch.get_num_threads()

@@ -18,23 +18,31 @@ def command(
     ] = Path("demo"),
     as_json: common.JsonFlag = False,
 ) -> None:
-    """Write a few labelled videos, then train, evaluate and predict. Downloads nothing."""
+    """Write labelled videos, then train, evaluate, audit and predict. Downloads nothing."""
     from vidspan.workflows.demo import demo
 
     result = demo(out)
     if as_json:
         common.print_json(asdict(result))
         return
-    chance = 1 / len(result.predictions)
-    show(f"\nNo single frame shows how the shape moves. Guessing scores {chance:.2f}.")
+    short, whole = result.models
+    names = f"{short.span} frames", "the whole video"
+    show("\nEach class is two movements, which training showed in only one order.")
+    show(f"Top-1 on the test videos, where guessing scores {1 / len(short.predictions):.2f}:\n")
     show_table(
-        ("a window sees", "top-1 on the test videos"),
-        [("1 frame", result.single_frame_top1), (f"{result.span} frames", result.top1)],
+        ("a window sees", "in training order", "swapped", "report"),
+        (
+            (name, each.top1, each.swapped_top1, each.report)
+            for name, each in zip(names, result.models, strict=True)
+        ),
     )
     show()
     show_table(
-        ("new video", "label", "score"),
-        ((answer.video, answer.label, answer.score) for answer in result.predictions),
+        ("new video, swapped", f"{names[0]} say", f"{names[1]} says"),
+        (
+            (one.video, one.label, other.label)
+            for one, other in zip(short.predictions, whole.predictions, strict=True)
+        ),
     )
-    show(f"\nThe model is in {result.model}, and {result.picture} shows one of its timelines.")
+    show(f"\nOpen {whole.report} to see why. {result.picture} is a timeline from {short.model}.")
     show(f"Done in {result.seconds:.0f} s. For your own videos: vidspan train FOLDER --out MODEL")

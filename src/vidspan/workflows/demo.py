@@ -1,30 +1,36 @@
-"""`demo`: from nothing to a trained model and its answers, with no download."""
+"""`demo`: two models that agree until the order changes, from nothing and with no download."""
 
 from __future__ import annotations
 
 import time
 from dataclasses import dataclass
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from vidspan.auditing.run import audit
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_text
 from vidspan.inference.evaluation import evaluate
 from vidspan.inference.prediction import predict
+from vidspan.models.geometry import Span
 from vidspan.progress import say
 from vidspan.training.run import train
 from vidspan.video.encode import write_video
 from vidspan.workflows.demo_videos import FPS, MOVEMENTS, draw_frames
 
-_VIDEOS_PER_CLASS = {"train": 40, "test": 15}
-_VIDEO_SECONDS = 2
-# The movement lasts the whole video, so every window is asked to show it: mean pooling.
-_SETTINGS: dict[str, Any] = {"epochs": 8, "size": 48, "pooling": "mean", "pretrained": False}
-_SPANS = {"model-span1": 1, "model": 17}
-_IN_TURN = ("clockwise", "up-and-down", "anticlockwise", "side-to-side")
-_NAMES = ("videos", "new", "all-four.mp4", "all-four.png", *_SPANS)
+_VIDEOS_PER_CLASS = {"train": 32, "test": 12}
+_MOVEMENT_SECONDS = 1.6
+# Each class is a pair of movements. Their order is no part of it, but is always the one named.
+_CLASSES = {"-and-".join(pair): pair for pair in combinations(MOVEMENTS, 2)}
+_SETTINGS: dict[str, Any] = {"epochs": 10, "size": 40, "pooling": "mean", "pretrained": False}
+_MODELS: dict[Span, tuple[str, str]] = {
+    9: ("model", "report-span9.html"),
+    "video": ("model-whole", "report.html"),
+}
+_NAMES = ("videos", "new", "timeline.png", *chain(*_MODELS.values()))
 _MARKER = ".vidspan-demo"
 
 
@@ -36,52 +42,55 @@ class DemoAnswer:
 
 
 @dataclass(frozen=True)
+class DemoModel:
+    model: Path
+    span: Span
+    top1: float
+    swapped_top1: float
+    """On the same test videos, with their two movements swapped."""
+    report: Path
+    predictions: list[DemoAnswer]
+    """For a new video of each class, named after it, whose movements come in the other order."""
+
+
+@dataclass(frozen=True)
 class DemoResult:
     data: Path
-    model: Path
-    span: int
-    top1: float
-    single_frame_top1: float
-    """On the same test videos, of a model trained in the same way at span 1."""
-    predictions: list[DemoAnswer]
-    """For a new video of each class, named after it."""
+    models: list[DemoModel]
+    """At span 9, then with the whole video."""
     picture: Path
-    """The timeline of a video that shows each class in turn."""
+    """The span-9 model's timeline of a new video."""
     seconds: float
 
 
 def demo(out: PathLike = "demo") -> DemoResult:
-    """Write labelled videos into `out`, train at spans 1 and 17, evaluate, and label new videos.
+    """Write labelled videos into `out`; train, evaluate, audit and run two models on them.
 
     It replaces what an earlier demo wrote there, and nothing else.
     """
     started, folder = time.monotonic(), Path(out)
     _claim(folder)
-    data, model, picture = folder / "videos", folder / "model", folder / "all-four.png"
-    say(f"Writing videos of a shape that moves in one of four ways to {data}.")
+    data, picture = folder / "videos", folder / "timeline.png"
+    if others := [path for path in data.glob("*/*/") if path.name not in _CLASSES]:
+        raise InputError(f"{others[0]} is not of this demo. Remove {data}, or give another --out.")
+    say(f"Writing videos of a shape that makes two movements, always in one order, to {data}.")
     new = _write_videos(folder)
 
-    top1 = []
-    for name, span in _SPANS.items():
-        say(f"\nTraining at span {span}.")
-        train(data, folder / name, overwrite=True, span=span, **_SETTINGS)
-        top1.append(evaluate(folder / name, data, out=folder / name / "evaluation").top1)
-
-    answers = predict(model, new).predictions
-    predict(model, folder / "all-four.mp4", picture=picture, overwrite=True)
-    single_frame, spanning = top1
-    if single_frame is None or spanning is None:
-        raise InputError(f"{data} holds videos of other classes or with several labels. Remove it.")
-    return DemoResult(
-        data=data,
-        model=model,
-        span=_SPANS[model.name],
-        top1=spanning,
-        single_frame_top1=single_frame,
-        predictions=[DemoAnswer(one.video, one.label, one.scores[one.label]) for one in answers],
-        picture=picture,
-        seconds=round(time.monotonic() - started, 1),
-    )
+    models = []
+    for span, names in _MODELS.items():
+        model, report = (folder / name for name in names)
+        say(f"\nTraining {model}.")
+        train(data, model, overwrite=True, span=span, **_SETTINGS)
+        top1 = evaluate(model, data, out=model / "evaluation").score
+        say(f"Auditing {model}.")
+        swapped = audit(model, data, report).probes["reorder"].score
+        answers = [
+            DemoAnswer(one.video, one.label, one.scores[one.label])
+            for one in predict(model, new).predictions
+        ]
+        models.append(DemoModel(model, span, top1, swapped, report, answers))
+    predict(models[0].model, new[0], picture=picture, overwrite=True)
+    return DemoResult(data, models, picture, round(time.monotonic() - started, 1))
 
 
 def _claim(folder: Path) -> None:
@@ -102,12 +111,11 @@ def _write_videos(folder: Path) -> list[Path]:
     rng = np.random.default_rng(0)
 
     def write(path: Path, *movements: str) -> Path:
-        write_video(path, draw_frames(movements, _VIDEO_SECONDS, rng), FPS)
+        write_video(path, draw_frames(movements, _MOVEMENT_SECONDS, rng), FPS)
         return path
 
     for split, count in _VIDEOS_PER_CLASS.items():
-        for movement in MOVEMENTS:
+        for name, pair in _CLASSES.items():
             for number in range(count):
-                write(folder / "videos" / split / movement / f"{number:02}.mp4", movement)
-    write(folder / "all-four.mp4", *_IN_TURN)
-    return [write(folder / "new" / f"{movement}.mp4", movement) for movement in MOVEMENTS]
+                write(folder / "videos" / split / name / f"{number:02}.mp4", *pair)
+    return [write(folder / "new" / f"{name}.mp4", *pair[::-1]) for name, pair in _CLASSES.items()]

@@ -1,4 +1,4 @@
-"""The demo's videos: a shape that moves in one of four ways, which no single frame shows."""
+"""The demo's videos: a shape that makes one movement after another."""
 
 from __future__ import annotations
 
@@ -12,12 +12,7 @@ from PIL import Image, ImageDraw
 FPS = 15
 WIDTH, HEIGHT = 128, 96
 # How far each movement swings to the right with the cosine, and downwards with the sine.
-MOVEMENTS = {
-    "anticlockwise": (1, -1),
-    "clockwise": (1, 1),
-    "side-to-side": (1, 0),
-    "up-and-down": (0, 1),
-}
+MOVEMENTS = {"bob": (0, 1), "sway": (1, 0), "circle": (1, 1)}
 
 
 def draw_frames(

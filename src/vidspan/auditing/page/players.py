@@ -71,8 +71,9 @@ def player(case: Case, classes: Sequence[str]) -> Player:
     columns = own + rivals[: 2 if truth.any() else 1]
     given = sorted(np.flatnonzero(case.said), key=lambda column: -case.answer.scores[column])
     whole = seconds > source.info.seconds - 1.5 / excerpt.rate
+    folder = source.path.parent.name
     return Player(
-        name=source.path.name,
+        name=f"{folder}/{source.path.name}" if folder in classes else source.path.name,
         truth=excerpt.video.labels,
         said=[(classes[column], float(case.answer.scores[column])) for column in given[:_ROWS]],
         video=media.video_address(frames, count / seconds),
