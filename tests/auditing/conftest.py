@@ -54,8 +54,8 @@ def steps(tmp_path_factory, flat_video):
 def noise(tmp_path_factory):
     """Class folders of videos in which every frame differs, of 33 to 51 frames."""
     root, rng = tmp_path_factory.mktemp("noise"), np.random.default_rng(0)
-    for n in range(7):
-        frames = rng.integers(0, 256, (33 + 3 * n, 4, 4, 3), np.uint8).repeat(4, 1).repeat(4, 2)
+    for n in range(4):
+        frames = rng.integers(0, 256, (33 + 6 * n, 4, 4, 3), np.uint8).repeat(4, 1).repeat(4, 2)
         write_video(root / "test" / "ab"[n % 2] / f"{n}.mp4", frames, FPS, lossless=True)
     return root
 

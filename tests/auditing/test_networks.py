@@ -26,10 +26,10 @@ def test_an_edit_scores_as_the_edited_file_does(network, noise, tmp_path, name, 
     model, video = loaded(*network(name, encoder=encoder)), noise / "test" / "a" / "2.mp4"
     subject, labelled = Network(model._scorer, False), LabelledVideo(video, ("a",))
     footage = decode(cut(labelled, subject.source(labelled), False)[0], halves=False)
-    order = np.random.default_rng(0).permutation(39)[:35]
+    order = np.random.default_rng(0).permutation(45)[:35]
     write_video(tmp_path / "edited.mp4", footage.pictures[order], 10, lossless=True)
     play = subject.open(footage)
-    for path, frames in (video, np.arange(39)), (tmp_path / "edited.mp4", order):
+    for path, frames in (video, np.arange(45)), (tmp_path / "edited.mp4", order):
         answer = play(frames, timeline=True)
         assert answer.timeline.logits == pytest.approx(model.timeline(path).logits, abs=1e-4)
         assert answer.scores == pytest.approx(list(model.predict(path).scores.values()), abs=1e-5)
@@ -48,23 +48,34 @@ def test_order_is_nothing_to_span_1(network, steps, encoder):
     assert result.single_action_share == 1
 
 
-def test_no_frame_is_encoded_twice_and_few_once_the_answer_is_sure(network, noise, monkeypatch):
-    def encoded(lead, **keywords):
-        net, spec = network("small17", encoder=True)
-        net.fc.bias.data[0] += lead
-        result = vidspan.audit(loaded(net, spec), noise, **keywords)
-        assert len(set(net.encoder.seen)) == len(net.encoder.seen)
-        return len(net.encoder.seen), any("key frames" in note for note in result.notes), result
+def test_no_frame_is_encoded_twice(network, noise):
+    net, spec = network("small17", encoder=True)
+    video = LabelledVideo(noise / "test" / "b" / "3.mp4", ("b",), "test")
+    assert not any("key frames" in note for note in vidspan.audit(loaded(net, spec), [video]).notes)
+    usual = len(net.encoder.seen)
+    # Of 51 frames, four are key frames, and three more are when the video is slowed.
+    assert len(set(net.encoder.seen)) == usual <= 8
+    vidspan.audit(loaded(net, spec), [video], thorough=True)
+    assert len(net.encoder.seen) > 2 * usual
 
-    usual, noted, exact = encoded(0)
-    assert not noted
-    monkeypatch.setattr(network_module, "_AFFORDABLE_FRAMES", 10)
-    assert encoded(20)[:2] == (7, True)
-    unsure, _, spared = encoded(0)
-    assert (unsure, spared.probes["original"]) == (usual, exact.probes["original"])
-    thorough, noted, _ = encoded(20, thorough=True)
-    assert thorough > usual
-    assert not noted
+
+@pytest.mark.parametrize("flash", [False, True])
+def test_key_frames_are_skipped_unless_a_moment_decides(
+    network, flat_video, tmp_path, monkeypatch, flash
+):
+    monkeypatch.setattr(network_module, "_AFFORDABLE_FRAMES", 5)
+    net, spec = network("small17", ("dark", "flash"), encoder=True)
+    net.fc.weight.data[:], net.fc.bias.data[:] = 0, 0
+    net.fc.weight.data[1, -1] = 20
+    for n in range(2):
+        levels = [250 if flash else 20] * 16 + [20 + n] * 32
+        flat_video(tmp_path / "test" / spec.classes[flash] / f"{n}.mp4", levels, size=(16, 16))
+    result = vidspan.audit(loaded(net, spec), tmp_path)
+    assert result.probes["original"].score == 1
+    assert any("2 of 2 videos" in note for note in result.notes) != flash
+    if not flash:
+        # Three each in the trial, then one each.
+        assert len(net.encoder.seen) == 8
 
 
 def test_threads_change_nothing(network, noise):

@@ -127,7 +127,7 @@ def _of_data(audit: Audit, sweep: SweepRecord | None) -> Iterator[Finding]:
             "data",
             "The plain score cannot reveal a reliance on order.",
             f"In training, {percent(orders.one_way)} of the steps from one sub-action to the next "
-            f"never occur the other way round, and only {percent(orders.only_reversed)} of those "
+            f"never occur the other way round, and {percent(orders.only_reversed)} of those "
             "in the audited videos go against training.",
             percent(orders.one_way),
             "orders",
@@ -176,5 +176,8 @@ def _of_sweep(sweep: SweepRecord) -> Finding:
         f"{percent(each.score)} ({percent(each.low)} to {percent(each.high)})"
         for each in filter(None, (chosen, rival))
     )
-    evidence = [f"In validation, {scores}.", *sweep.sentences[1:], *sweep.caveats[:1]]
+    evidence = [f"In validation, {scores}."]
+    if bias := sweep.static_bias:
+        evidence += [f"One frame scored {percent(bias.score)}; chance is {percent(bias.chance)}."]
+    evidence += sweep.caveats[:1]
     return Finding("data", claim, " ".join(evidence), percent(chosen.score), "span")

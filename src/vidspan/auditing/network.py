@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import torch
 
+from vidspan import progress
 from vidspan.auditing.edits import Layout
-from vidspan.auditing.excerpts import Excerpt, Footage
+from vidspan.auditing.excerpts import Excerpt, Footage, decode
 from vidspan.auditing.order import single_action_share
 from vidspan.auditing.remembering import Remembering
 from vidspan.auditing.subject import Answer, Player, plain_layout
@@ -21,10 +23,11 @@ from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import Source
 from vidspan.models.geometry import Span
 from vidspan.models.small import SmallNet
-from vidspan.video.info import VideoInfo
+from vidspan.video.info import VideoError, VideoInfo
 
 _AFFORDABLE_FRAMES = 500
 _SURE = 0.9
+_TRIAL_VIDEOS = 16
 _MOST_WORKERS = 4
 
 
@@ -63,41 +66,59 @@ class Network:
     def spare_encoder(self, excerpts: Sequence[Excerpt]) -> str | None:
         """If there is much to encode, stop for each video once its answer is sure; say so.
 
-        Only for an accuracy, in which nothing counts but the top class.
+        Only for an accuracy, in which nothing counts but the top class, and only if a trial on
+        a few videos bears it out.
         """
         frames = sum(-(-excerpt.count // self.key_step) for excerpt in excerpts)
-        self._sparing = self.costly and frames > _AFFORDABLE_FRAMES
-        if not self._sparing:
+        if not self.costly or frames <= _AFFORDABLE_FRAMES:
             return None
         assert isinstance(self._scorer.net, SmallNet)
-        self.size = self._scorer.net.motion.size
+        size, count = self._scorer.net.motion.size, min(_TRIAL_VIDEOS, len(excerpts))
+        same = []
+        for number in progress.track(range(count), "Trying a short cut", count):
+            # A video that cannot be read is named when its turn comes.
+            with suppress(VideoError):
+                excerpt = excerpts[number * len(excerpts) // count]
+                same.append(self._keeps_answer(decode(excerpt, halves=False, size=size)))
+            # As it does where a moment decides, and other frames look surely like another class.
+            if same.count(False) > 1:
+                return None
+        self._sparing, self.size = True, size
         return (
             f"To save time, a video's key frames are encoded only until the model is {_SURE:.0%} "
-            "sure of its answer; the others borrow from the nearest. Scores can differ a little "
-            "from those of `evaluate`. `--thorough` takes no short cut."
+            "sure of its answer; the others borrow from the nearest. In a trial, that gave the "
+            f"same answer as encoding all for {sum(same)} of {len(same)} videos. Scores can differ "
+            "a little from those of `evaluate`. `--thorough` takes no short cut."
         )
 
     def open(self, footage: Footage) -> Player:
-        def score(scorer: Scorer, pictures: np.ndarray, rows: np.ndarray, timeline: bool) -> Answer:
-            source = _Edited(footage.excerpt.source, pictures, rows)
-            with Scan(scorer, source, WHOLE, timeline=timeline) as scan:
-                windows = scan.timeline() if timeline else None
-                return Answer(probabilities(scan.logits(), self.spec), windows, scan.notes)
+        if self._encodes:
+            return self._player(footage, Remembering(self._scorer, footage, sparing=self._sparing))
 
         def play(order: np.ndarray, *, timeline: bool) -> Answer:
-            rows = footage.rows(order)
-            if memory is None:
-                return score(self._scorer, footage.pictures, rows, timeline)
+            source = _Edited(footage.excerpt.source, footage.pictures, footage.rows(order))
+            return _answer(self._scorer, source, timeline)
+
+        return play
+
+    def _player(self, footage: Footage, memory: Remembering) -> Player:
+        def play(order: np.ndarray, *, timeline: bool) -> Answer:
+            numbers = np.arange(len(footage.pictures))
+            source = _Edited(footage.excerpt.source, numbers, footage.rows(order))
             memory.begin()
             while True:
-                answer = score(memory, np.arange(len(footage.pictures)), rows, timeline)
+                answer = _answer(memory, source, timeline)
                 if answer.scores.max() >= _SURE or not memory.encode_another():
                     return answer
 
-        memory = None
-        if self._encodes:
-            memory = Remembering(self._scorer, footage, sparing=self._sparing)
         return play
+
+    def _keeps_answer(self, footage: Footage) -> bool:
+        memory = Remembering(self._scorer, footage, sparing=True)
+        play, order = self._player(footage, memory), np.arange(footage.excerpt.count)
+        early = play(order, timeline=False)
+        memory.encode_rest()
+        return bool(early.scores.argmax() == play(order, timeline=False).scores.argmax())
 
     def single_action_share(self, excerpts: Sequence[Excerpt]) -> float:
         """Over the windows of all the excerpts."""
@@ -111,6 +132,12 @@ class Network:
                 if len(bounds):
                     within += count * single_action_share(net, bounds.tolist(), len(clip))
         return within / windows
+
+
+def _answer(scorer: Scorer, source: Source, timeline: bool) -> Answer:
+    with Scan(scorer, source, WHOLE, timeline=timeline) as scan:
+        windows = scan.timeline() if timeline else None
+        return Answer(probabilities(scan.logits(), scorer.spec), windows, scan.notes)
 
 
 class _Edited(Source):

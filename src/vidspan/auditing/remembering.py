@@ -77,6 +77,10 @@ class Remembering(Scorer):
         self._encode([row])
         return True
 
+    def encode_rest(self) -> None:
+        self._encode(sorted(self._borrowing))
+        self._borrowing.clear()
+
     def _encode(self, rows: list[int]) -> None:
         assert self._small.encoder is not None
         for first in range(0, len(rows), _BATCH_FRAMES):

@@ -46,7 +46,6 @@ class SweepRecord(_Record):
     spans: Annotated[list[SpanScore], Field(min_length=1, max_length=12)]
     recommended: _Span
     static_bias: StaticBias | None = None
-    sentences: _Lines = []
     caveats: _Lines = []
 
     @model_validator(mode="after")
