@@ -42,11 +42,12 @@ class Excerpt:
     def segments(self) -> list[tuple[Segment, int, int]]:
         """Those that hold any of the frames, by start, each with its first frame and its end."""
         times = np.round(self.seconds, 9)
-        found = (
-            (each, *times.searchsorted([each.start_seconds, each.end_seconds]).tolist())
-            for each in sorted(self.video.segments or (), key=lambda each: each.start_seconds)
-        )
-        return [(each, first, end) for each, first, end in found if end > first]
+        found = []
+        for each in sorted(self.video.segments or (), key=lambda each: each.start_seconds):
+            first, end = times.searchsorted([each.start_seconds, each.end_seconds]).tolist()
+            if end > first:
+                found.append((each, first, end))
+        return found
 
     def stored_seconds(self) -> np.ndarray:
         """The middles of the file's own frames, at which `evaluate` compares a timeline."""

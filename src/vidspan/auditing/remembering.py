@@ -37,7 +37,7 @@ class Remembering(Scorer):
         shrunk = []
         for first in range(0, len(self._pictures), _BATCH_FRAMES):
             images = self._images(self._pictures[first : first + _BATCH_FRAMES])
-            size = self._small.motion.size or images.shape[2:]
+            size = self._small.motion.size or (images.shape[2], images.shape[3])
             shrunk.append(F.adaptive_avg_pool2d(images, size).permute(0, 2, 3, 1))
         self._shrunk = torch.cat(shrunk)
 

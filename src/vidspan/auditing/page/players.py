@@ -66,10 +66,12 @@ def player(case: Case, classes: Sequence[str]) -> Player:
         true = truth.any(0)
     # A timeline's rivals are those that peak anywhere; a video's are those that outscore it.
     strength = case.answer.scores if scores is None or not truth.any() else scores.max(0)
-    own = sorted(np.flatnonzero(true), key=lambda column: truth[:, column].argmax())[: _ROWS - 2]
-    rivals = [column for column in np.argsort(-strength, kind="stable") if not true[column]]
+    own = sorted(np.flatnonzero(true).tolist(), key=lambda column: truth[:, column].argmax())[
+        : _ROWS - 2
+    ]
+    rivals = [c for c in np.argsort(-strength, kind="stable").tolist() if not true[c]]
     columns = own + rivals[: 2 if truth.any() else 1]
-    given = sorted(np.flatnonzero(case.said), key=lambda column: -case.answer.scores[column])
+    given = sorted(np.flatnonzero(case.said).tolist(), key=lambda c: -case.answer.scores[c])
     whole = seconds > source.info.seconds - 1.5 / excerpt.rate
     folder = source.path.parent.name
     return Player(
