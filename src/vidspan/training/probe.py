@@ -78,10 +78,7 @@ def _gather(job: Job, encoder: DinoV2Small) -> Stills | None:
     ][:_MOST_STILLS]
     first = min(max(_PILOT_STILLS, 5 * len(job.task.classes)), count)
     parts = list(_encode(job, encoder, wanted[:first], pilot_end, "Trying single frames"))
-    if not parts:
-        return None
-    if (skill := _skill(_join(parts), job)) is not None and skill < _LEAST_SKILL:
-        say("Single frames say little about these classes, so all the time goes to motion.")
+    if not parts or _useless(parts, job):
         return None
 
     held, step = [], _key_step(job)
@@ -96,7 +93,21 @@ def _gather(job: Job, encoder: DinoV2Small) -> Stills | None:
     per_piece = float(np.mean([len(keys) for _, keys in held])) if held else 1.0
     turns = interleave(len(rest), len(held), 1 / (1 + 3 * per_piece))
     mixed = [(rest, held)[side][index] for side, index in turns]
-    return _join([*parts, *_encode(job, encoder, mixed, end, "Encoding single frames")])
+    # With few classes, a small trial passes by luck now and then.
+    second_trial = 5 * len(parts) // 2
+    for part in _encode(job, encoder, mixed, end, "Encoding single frames"):
+        parts.append(part)
+        if len(parts) == second_trial and _useless(parts, job):
+            return None
+    return _join(parts)
+
+
+def _useless(parts: Sequence[Stills], job: Job) -> bool:
+    stills = _join(parts)
+    skill = _skill(stills[stills.pieces < len(job.training)], job)
+    if useless := skill is not None and skill < _LEAST_SKILL:
+        say("Single frames say little about these classes, so the time goes to motion.")
+    return useless
 
 
 def _encode(
