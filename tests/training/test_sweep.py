@@ -137,6 +137,14 @@ def test_mistakes_within_one_group_are_one_piece_of_evidence():
     assert np.diff(grouped.interval(1)) > 0.25
 
 
+def test_always_giving_one_answer_is_no_static_bias():
+    trial = Trial(torch.eye(2)[[0] * 8], torch.eye(2)[[0, 1, 1, 1] * 2], torch.arange(8))
+    assert Comparison({1: trial}, Task(("a", "b"))).by_class(1) == {
+        "a": {"score": 0.25, "chance": 0.25},
+        "b": {"score": 0.75, "chance": 0.75},
+    }
+
+
 def test_nobody_is_given_up_early_or_while_all_are_at_chance():
     assert losing({"a": 0.95, "b": 0.9, "c": 0.3}, 0.25, 100, 0.5) == ["c"]
     assert losing({"a": 0.95, "c": 0.3}, 0.25, 100, 0.1) == []

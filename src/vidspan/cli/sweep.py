@@ -64,7 +64,7 @@ def command(
             key=lambda row: row[2] - row[1],
         )
         common.show()
-        common.show_table(["class", "one frame", "chance"], rows[:_SHOWN_CLASSES])
+        common.show_table(["class", "AP from one frame", "chance"], rows[:_SHOWN_CLASSES])
         if len(rows) > _SHOWN_CLASSES:
             common.show(f"The other {len(rows) - _SHOWN_CLASSES} classes are in sweep.json.")
         for line in "", *result.sentences, *result.caveats:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from vidspan.inference.intervals import wilson
+from vidspan.inference.metrics import average_precision
 from vidspan.inference.resampling import Paired
 from vidspan.models.geometry import Span
 from vidspan.training.task import Task
@@ -38,15 +39,15 @@ class Comparison:
         self.groups = len(groups)
         self.chance = task.chance(next(iter(trials.values())).targets)
         self.scores = {span: task.score(t.logits, t.targets) for span, t in trials.items()}
-        self._resampled, self._classes = {}, {}
+        self._resampled = {}
         measure = paired.precisions if task.multi_label else paired.accuracies
         for span, trial in trials.items():
             lots = paired.lots[groups.searchsorted(trial.groups.numpy())]
             truth, scores = trial.targets.numpy() >= 0.5, task.ranking(trial.logits).numpy()
-            overall, self._classes[span] = measure(truth, scores, lots)
+            overall, classes = measure(truth, scores, lots)
             values = overall.values
             if task.metric == "balanced_top1":
-                values = np.nanmean([each.values for each in self._classes[span].values()], 0)
+                values = np.nanmean([each.values for each in classes.values()], 0)
             self._resampled[span] = np.nan_to_num(values[1:], nan=self.scores[span])
 
     def interval(self, span: Span) -> tuple[float, float]:
@@ -62,12 +63,17 @@ class Comparison:
         return float(np.percentile(self._resampled[span] - self._resampled[over], percentile))
 
     def by_class(self, span: Span) -> dict[str, dict[str, float]]:
-        """Each class's `score`, its recall or average precision, and that of guessing."""
-        task, shares = self._task, (self._trials[span].targets >= 0.5).float().mean(0).tolist()
+        """Each class's average precision as `score`, and its share as `chance`.
+
+        Recall would not do: a model that always gives one answer has all of it for that class.
+        """
+        task, trial = self._task, self._trials[span]
+        truth = trial.targets.numpy() >= 0.5
+        scores = task.ranking(trial.logits) if task.multi_label else trial.logits.log_softmax(1)
         return {
             task.classes[column]: {
-                "score": float(draws.values[0]),
-                "chance": shares[column] if task.multi_label else 1 / len(task.classes),
+                "score": average_precision(truth[:, column], scores[:, column].numpy()),
+                "chance": float(truth[:, column].mean()),
             }
-            for column, draws in self._classes[span].items()
+            for column in np.flatnonzero(truth.any(0))
         }

@@ -23,7 +23,7 @@ def draw_spans(path: Path, result: SweepResult) -> None:
     figure = Figure(figsize=(10.5, 4.2), layout="constrained")
     curve, classes = figure.subplots(1, 2, width_ratios=[3, 2])
     _curve(curve, result)
-    _classes(classes, result.static_bias["classes"], "map" in result.metric)
+    _classes(classes, result.static_bias["classes"])
     with replacing(path) as partial, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(partial, dpi=110)
@@ -49,7 +49,7 @@ def _curve(axes: Axes, result: SweepResult) -> None:
     axes.legend(loc="best")
 
 
-def _classes(axes: Axes, classes: dict[str, dict[str, Any]], precision: bool) -> None:
+def _classes(axes: Axes, classes: dict[str, dict[str, Any]]) -> None:
     names = sorted(classes, key=lambda name: classes[name]["chance"] - classes[name]["score"])
     shown, places = names[:_MOST_CLASSES], range(min(len(names), _MOST_CLASSES))
     axes.barh(places, [classes[name]["score"] for name in shown], height=0.6)
@@ -57,6 +57,6 @@ def _classes(axes: Axes, classes: dict[str, dict[str, Any]], precision: bool) ->
     short = [n if len(n) <= _LONGEST_NAME else f"{n[: _LONGEST_NAME - 1]}…" for n in shown]
     axes.set_yticks(places, short, parse_math=False)
     part = f" (top {len(shown)} of {len(names)})" if len(shown) < len(names) else ""
-    measure = "average precision" if precision else "recall"
-    axes.set(xlim=(0, 1), xlabel=f"{measure}; the mark is chance", title=f"From one frame{part}")
+    axes.set(xlim=(0, 1), xlabel="average precision; the mark is chance")
+    axes.set_title(f"From one frame{part}")
     axes.invert_yaxis()
