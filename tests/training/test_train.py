@@ -3,6 +3,7 @@ import itertools
 import json
 import shutil
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from PIL import Image
 
 import vidspan
 from vidspan.inference.folder import read_model
-from vidspan.training import budget
+from vidspan.training import budget, validation
 from vidspan.video.encode import write_video
 
 
@@ -143,6 +144,19 @@ def test_models_and_samplers_train_and_predict(settings, sideways, tmp_path):
     assert sum(scores.values()) == pytest.approx(1)
     stored = json.loads((tmp_path / "model.json").read_text())["training"]["settings"]
     assert stored["sampler"] == settings.get("sampler", stored["sampler"])
+
+
+def test_validation_takes_only_the_stretches_that_its_time_allows(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+
+    def score(net, spec, pieces, frames, bf16):
+        clock.now += 0.01 * pieces[0].frames
+
+    monkeypatch.setattr(validation, "score_pieces", score)
+    monkeypatch.setattr(validation, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    pieces = [SimpleNamespace(frames=100)] * 50
+    counts = [validation.affordable(None, None, pieces, None, False, s) for s in (0, 20.5, 999)]
+    assert counts == [12, 20, 50]
 
 
 def test_segments_supervise_the_timeline(recordings, tiny, tmp_path, cli):

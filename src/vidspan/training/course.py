@@ -29,7 +29,10 @@ from vidspan.training.pieces import by_worth, cut_pieces
 from vidspan.training.plan import make_plan
 from vidspan.training.record import Record
 from vidspan.training.settings import USUAL_SPAN
+from vidspan.training.validation import affordable
 from vidspan.video.cache import FrameCache
+
+_VALIDATION_SHARE = 0.04
 
 
 class Course:
@@ -123,17 +126,22 @@ class Course:
         if not training:
             self._checkpoint.end()
             raise InputError("No scored time lies inside the training videos.")
+        candidates = self._first if number == 0 and self._first else self._build(number, True)
+        self._first, spec = None, plan.spec(task, self._start)
         if len(record.pieces) <= number:
             may_drop = budget.limited and cut is not None
             used = decode_ahead(frames, (training, held), plan.read_view, budget, may_drop=may_drop)
+            if may_drop and task.from_segments:
+                # Hours of held-out recording would otherwise take the time meant for training.
+                seconds = _VALIDATION_SHARE * budget.left / len(candidates.nets)
+                some = held[: used[1]]
+                used = used[0], affordable(candidates.lead, spec, some, frames, self._bf16, seconds)
             record.pieces.append(used)
             record.write(self._checkpoint)
-        candidates = self._first if number == 0 and self._first else self._build(number, True)
-        self._first = None
         return Job(
             plan,
             task,
-            plan.spec(task, self._start),
+            spec,
             candidates,
             training[: record.pieces[number][0]],
             held[: record.pieces[number][1]],

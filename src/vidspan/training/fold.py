@@ -74,8 +74,10 @@ def train_fold(job: Job, encoder: DinoV2Small | None) -> Fold:
     nets = loop.run()
     probe = fit_probe(stills[stills.pieces < len(job.training)], job.task) if stills else None
     outcomes = {}
-    for net in nets.values():
-        scored, weights = score_pieces(net, job.spec, job.validation, job.frames, job.bf16), None
+    for name, net in nets.items():
+        scored, weights = loop.scored.get(name), None
+        if scored is None:
+            scored = score_pieces(net, job.spec, job.validation, job.frames, job.bf16)
         if stills and probe and (fused := weigh(job, net, scored, stills, probe)):
             scored, weights = fused.scored, fused.weights
         outcomes[net.span] = Outcome(net, scored, weights)

@@ -24,7 +24,7 @@ from vidspan.training.job import Job
 from vidspan.training.network import freeze
 from vidspan.training.optimising import learning_rate, make_optimizer
 from vidspan.training.tracks import Track, losing
-from vidspan.training.validation import examples, score_pieces
+from vidspan.training.validation import Scored, examples, score_pieces
 
 CHECKPOINT_SECONDS = 15.0
 _MOST_VALIDATIONS = 25
@@ -61,6 +61,8 @@ class Loop:
         self._accelerator = Accelerator(device_placement=False, mixed_precision="no")
         self._optimizer = make_optimizer(self._all, self._settings)
         self._best: dict[str, dict[str, Tensor]] = {}
+        self.scored: dict[str, list[Scored]] = {}
+        """The validation scores of the best weights, where this process has computed them."""
         self.state = State({name: Track() for name in self._nets})
         if job.stages.has("loop"):
             job.stages.read("loop", self._restore)
@@ -137,8 +139,8 @@ class Loop:
         return min(cores, 8) if self._job.device.type != "cpu" else min(cores // 8, 4)
 
     def _finishing_seconds(self) -> float:
-        """Two validations, calibration, and writing the model and its curves."""
-        seconds = 2.5 * self.state.validation_seconds + 3 + len(self._nets)
+        """The last validation, calibration, and writing the model and its curves."""
+        seconds = 1.5 * self.state.validation_seconds + 3 + len(self._nets)
         return min(seconds, 0.2 * self._job.budget.total)
 
     def _step(self, batch: Batch, lr: float) -> bool:
@@ -198,13 +200,14 @@ class Loop:
     def _validate(self, lr: float) -> None:
         """Adds a point to each curve, keeps the best weights so far, and gives up on losers."""
         job, state = self._job, self.state
-        began, chance, measured = job.budget.spent, 0.0, {}
+        began, chance, measured, found = job.budget.spent, 0.0, {}, {}
         if not all(tensor.isfinite().all() for tensor in self._all.state_dict().values()):
             state.diverged = True
             return
         for name in state.running:
             net = self._nets[name]
             if scored := score_pieces(net, job.spec, job.validation, job.frames, job.bf16):
+                found[name] = scored
                 logits, targets = examples(scored, net, job.task)
                 if not logits.isfinite().all():
                     state.diverged = True
@@ -217,6 +220,8 @@ class Loop:
         state.validation_seconds = job.budget.spent - began
         for name, track in state.running.items():
             self._note(name, track, lr, *measured.get(name, (None, None)))
+            if track.best_step == state.step:
+                self.scored[name] = found.get(name, [])
         if measured and job.may_give_up:
             scores = {name: track.best_score for name, track in state.running.items()}
             count = len(job.validation if job.task.from_segments else targets)

@@ -108,8 +108,11 @@ def make_plan(
         augment=("shift", "zoom", "contrast"),
     )
     view, read_view, encoder_view = _views(settings, start, videos, infos)
-    large = read_view.width * read_view.height > 2 * picture.MOTION_PIXELS
-    settings = _filled(settings, batch_size=(8 if large else 16) if small else 4)
+    area = read_view.width * read_view.height / picture.MOTION_PIXELS
+    # Larger pictures get smaller batches, so that the time still holds enough steps. A clip with
+    # segments has a label for each window, so a few of them are enough.
+    few = not small or (area > 4 and task.from_segments)
+    settings = _filled(settings, batch_size=4 if few else 8 if area > 2 else 16)
 
     seconds = statistics.median(infos[video.path].seconds for video in videos)
     return Plan(settings, view, read_view, encoder_view, seconds)

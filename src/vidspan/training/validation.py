@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
@@ -21,6 +22,7 @@ from vidspan.training.pieces import Piece
 from vidspan.training.task import Task
 
 _BATCH_PIXELS = 1_500_000
+_LEAST_PIECES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,26 @@ def _groups(
         group.append((piece, indices, torch.from_numpy(read).unflatten(0, indices.shape)))
     if group:
         yield group
+
+
+def affordable(
+    net: VideoNet,
+    spec: ModelSpec,
+    pieces: Sequence[Piece],
+    frames: Frames,
+    bf16: bool,
+    seconds: float,
+) -> int:
+    """How many pieces from the front `net` scores in `seconds`, going by two of them."""
+    if len(pieces) <= _LEAST_PIECES:
+        return len(pieces)
+    paces = []
+    for piece in pieces[:2]:
+        began = time.monotonic()
+        score_pieces(net, spec, [piece], frames, bf16)
+        paces.append((time.monotonic() - began) / piece.frames)
+    ends = np.cumsum([piece.frames for piece in pieces]) * min(paces)
+    return max(int(ends.searchsorted(seconds)), _LEAST_PIECES)
 
 
 def by_video(scored: Sequence[Scored]) -> list[list[Scored]]:
