@@ -32,14 +32,14 @@ EXPERIMENTS = {
         "moving_digits",
         "Video BagNet, Figures 3 and 4",
         "nothing; MNIST with --data",
-        "30 minutes; --quick 3",
+        "2 hours (an estimate); --quick 10 minutes",
         ("data", "layout", "training"),
     ),
     "snitch": Experiment(
         "snitch",
         "TFCNet, Tables 3a to 3d, on a stand-in for CATER",
         "nothing",
-        "45 minutes; --quick 12",
+        "3 hours (an estimate); --quick 40 minutes",
         ("training",),
     ),
     "costs": Experiment(
