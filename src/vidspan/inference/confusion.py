@@ -6,6 +6,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import Enum
+from typing import Any
 
 import numpy as np
 
@@ -77,8 +78,8 @@ class Confusion:
         figure = Figure(figsize=(cell_inches * side, cell_inches * side), dpi=110)
         axes = figure.add_axes((0, 0, 1, 1))
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        text = {"parse_math": False, "fontsize": points}
-        slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        text: dict[str, Any] = {"parse_math": False, "fontsize": points}
+        slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         axes.set_xticks(range(side), map(_short, keys), **text | slanted)
         axes.set_yticks(range(side), map(_short, keys), **text)
         axes.set(xlabel="Predicted", ylabel="Truth")

@@ -8,7 +8,7 @@ import numpy as np
 def top_k_hits(truth: np.ndarray, scores: np.ndarray, k: int) -> np.ndarray:
     """(n,) whether a true class is among the `k` highest. Ties go to the earlier class."""
     best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-    return np.take_along_axis(truth & ~np.isnan(scores), best, axis=1).any(axis=1)
+    return np.take_along_axis(truth & ~np.isnan(scores), best, axis=1).sum(axis=1) > 0
 
 
 def average_precision(truth: np.ndarray, scores: np.ndarray) -> float:

@@ -54,7 +54,7 @@ def draw_digits(count: int, rng: np.random.Generator) -> np.ndarray:
         image = Image.new("L", (SIDE * _FINE, SIDE * _FINE))
         width = int(rng.integers(2 * _FINE, 4 * _FINE))
         ImageDraw.Draw(image).line(points.ravel().tolist(), 255, width, joint="curve")
-        digits[number] = image.reduce(_FINE)
+        digits[number] = np.asarray(image.reduce(_FINE))
     return digits
 
 
