@@ -18,7 +18,7 @@ from vidspan.auditing.sequences import compare_orders
 from vidspan.auditing.subject import ClipFunction, Function, Subject
 from vidspan.auditing.sweep_record import read_sweep
 from vidspan.data.checks import check_videos
-from vidspan.data.labelled import LabelledVideo, class_names, is_multi_label
+from vidspan.data.labelled import LabelledVideo, class_names, is_learnt, is_multi_label
 from vidspan.data.leaks import Leak
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.errors import InputError
@@ -116,7 +116,7 @@ def audit(
 def _leaks(
     every: Sequence[LabelledVideo], audited: Sequence[LabelledVideo], split: str
 ) -> list[Leak]:
-    learnt = [video for video in every if video.split in (None, "train", "val")]
+    learnt = [video for video in every if is_learnt(video)]
     if split in ("train", "all") or not learnt:
         return []
     videos = {video.path: video for video in (*learnt, *audited)}

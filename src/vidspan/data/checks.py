@@ -15,7 +15,7 @@ from typing import Literal
 
 from vidspan import progress
 from vidspan.data.duplicates import identical_files
-from vidspan.data.labelled import LabelledVideo, class_names, is_multi_label
+from vidspan.data.labelled import LabelledVideo, class_names, is_learnt, is_multi_label
 from vidspan.data.leaks import WORDING, Leak, crossing, find_matches, split_rank
 from vidspan.data.signatures import Signature, read_signature
 from vidspan.data.ties import ties
@@ -115,7 +115,7 @@ def check_videos(
 def _compared(videos: Sequence[LabelledVideo], compare: Compare) -> set[Path]:
     if compare != "learnt":
         return {video.path for video in videos if compare == "all"}
-    learnt = [video for video in videos if video.split in (None, "train", "val")]
+    learnt = [video for video in videos if is_learnt(video)]
     # A group for each video declares them all independent, as generated videos are.
     if len({video.group for video in learnt} - {None}) == len(learnt):
         return set()

@@ -49,3 +49,8 @@ def has_segments(videos: Iterable[LabelledVideo]) -> bool:
 
 def is_multi_label(videos: Iterable[LabelledVideo]) -> bool:
     return any(video.segments is not None or len(video.labels) != 1 for video in videos)
+
+
+def is_learnt(video: LabelledVideo) -> bool:
+    """Whether training may use it, to learn from or to validate on."""
+    return video.split in (None, "train", "val")

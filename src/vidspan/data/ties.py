@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from vidspan.data.labelled import LabelledVideo
+from vidspan.data.labelled import LabelledVideo, is_learnt
 from vidspan.data.leaks import Match
 
 _FEW_VIDEOS = 4
@@ -18,7 +18,7 @@ def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list
     Identical files are always tied. Other matches chain, also through groups, and a chain is cut
     at its weakest links rather than take so much of a class that none could be held out.
     """
-    learnt = [video for video in videos if video.split in (None, "train", "val")]
+    learnt = [video for video in videos if is_learnt(video)]
     # None stands for the class of all videos.
     classes = {video.path: Counter([None, *video.labels]) for video in learnt}
     totals = Counter(label for counts in classes.values() for label in counts)

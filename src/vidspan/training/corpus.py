@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vidspan.data.checks import check_videos
-from vidspan.data.labelled import LabelledVideo
+from vidspan.data.labelled import LabelledVideo, is_learnt
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.data.splits import Sides, find_families, hold_out, hold_out_time
 from vidspan.errors import InputError
@@ -69,7 +69,7 @@ def load_corpus(
         say(f"And {len(report.problems) - _SHOWN} more problems, which `vidspan check` lists.")
 
     blocked = {Path(each.path): each.problem for each in report.problems if each.blocking}
-    meant = [video for video in listed if video.split in (None, "train", "val")]
+    meant = [video for video in listed if is_learnt(video)]
     failed = {video.path: blocked[video.path] for video in meant if video.path in blocked}
     usable = [video for video in meant if video.path not in blocked]
     training = [video for video in usable if video.split != "val"]
