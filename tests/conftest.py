@@ -18,6 +18,7 @@ def _isolated(tmp_path_factory):
     os.environ["VIDSPAN_CACHE"] = str(tmp_path_factory.mktemp("frames"))
     os.environ["HF_HOME"] = str(tmp_path_factory.mktemp("hub"))
     os.environ["HF_HUB_OFFLINE"] = "1"
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     os.environ["VIDSPAN_TRACEBACK"] = "1"
     # Tensors in tests are too small to gain from threads.
     torch.set_num_threads(1)

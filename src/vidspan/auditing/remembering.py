@@ -26,9 +26,10 @@ class Remembering(Scorer):
     """
 
     def __init__(self, scorer: Scorer, footage: Footage, *, sparing: bool) -> None:
+        small = scorer.tuned
+        assert isinstance(small, SmallNet)
         vars(self).update(vars(scorer))
-        assert isinstance(scorer.net, SmallNet)
-        self._small, self._sparing = scorer.net, sparing
+        self._small, self._sparing = small, sparing
         self._pictures, self._excerpt = footage.pictures, footage.excerpt
         self._count = footage.excerpt.count
         self._vectors: dict[int, Tensor] = {}

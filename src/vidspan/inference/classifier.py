@@ -29,7 +29,7 @@ from vidspan.video.info import VideoError
 def load(
     path: PathLike, *, device: str | torch.device | None = None, precision: str | None = "auto"
 ) -> Classifier:
-    """Open a model folder. `device` defaults to the fastest; `precision` is float32 or bf16."""
+    """Open a model folder. `device` and `precision` (float32, bf16, int8) default to the fastest."""
     return Classifier(*read_model(path), device=device, precision=precision)
 
 
@@ -71,6 +71,11 @@ class Classifier:
     @property
     def span(self) -> Span:
         return self.net.span
+
+    @property
+    def precision(self) -> str:
+        """The one in use."""
+        return self._scorer.backend.precision
 
     def predict(self, video: Video) -> Prediction:
         """The video's label, and each class's probability."""

@@ -13,7 +13,7 @@ from torch import Tensor
 from vidspan.errors import InputError, unknown
 from vidspan.inference.spec import ModelSpec
 
-_PRECISIONS = ("auto", "float32", "bf16")
+PRECISIONS = ("auto", "float32", "bf16")
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
@@ -36,8 +36,8 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
 def uses_bf16(device: torch.device, precision: str | None = "auto") -> bool:
     """`auto` takes bf16 only where the hardware has it: emulated, it is slower than float32."""
     precision = precision or "auto"
-    if precision not in _PRECISIONS:
-        raise unknown("precision", precision, _PRECISIONS)
+    if precision not in PRECISIONS:
+        raise unknown("precision", precision, PRECISIONS)
     if precision != "auto":
         return precision == "bf16"
     if device.type == "cuda":

@@ -22,6 +22,7 @@ from torch.overrides import TorchFunctionMode
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike, replacing, write_text
+from vidspan.inference.backends.ranges import rounded_layers
 from vidspan.inference.description import (
     Architecture,
     Description,
@@ -31,11 +32,13 @@ from vidspan.inference.description import (
 )
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import VideoNet
+from vidspan.models.lean import Undrawn
 from vidspan.models.zoo import create_model, option_defaults
 
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
 
+_RANGES = "int8."
 _MAX_DESCRIPTION_BYTES = 64_000_000
 
 
@@ -47,9 +50,10 @@ def is_model(path: PathLike) -> bool:
 def write_model(out: PathLike, net: VideoNet, spec: ModelSpec) -> None:
     """Write or replace a model. Whenever this is cut off, the old model or the new one opens."""
     folder = Path(out)
+    ranges = {} if spec.int8 is None else {_RANGES + n: t for n, t in net.int8_ranges.items()}
     state = {
         name: tensor.detach().to("cpu").clone(memory_format=torch.contiguous_format)
-        for name, tensor in net.state_dict().items()
+        for name, tensor in (net.state_dict() | ranges).items()
     }
     weights = safetensors.torch.save(state)
     digest = hashlib.sha256(weights).hexdigest()
@@ -159,13 +163,18 @@ def _build(description: Description, state: dict[str, Tensor]) -> VideoNet:
         if strange := options.keys() - option_defaults(name).keys():
             raise InputError(f"{name} has no option {min(strange)!r}")
         # Starting weights are drawn at random, which must not disturb the caller's seed.
-        with torch.random.fork_rng(devices=[]), _Allowance(4 * stored + 10**6):
+        with torch.random.fork_rng(devices=[]), Undrawn(), _Allowance(4 * stored + 10**6):
             net = create_model(name, len(description.spec.classes), **options)
     except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError) as error:
         raise InputError(
             f"the architecture in {DESCRIPTION_FILE} cannot be built ({str(error).rstrip('.')})"
         ) from None
     wanted = {key: tuple(tensor.shape) for key, tensor in net.state_dict().items()}
+    layers = (
+        rounded_layers(getattr(net, "encoder", net)) if description.spec.int8 is not None else {}
+    )
+    for key, layer in layers.items():
+        wanted[_RANGES + key] = (2, layer.weight.shape[1] * getattr(layer, "groups", 1))
     found = {key: tuple(tensor.shape) for key, tensor in state.items()}
     if wrong := wanted.items() ^ found.items():
         key = min(wrong)[0]
@@ -173,7 +182,8 @@ def _build(description: Description, state: dict[str, Tensor]) -> VideoNet:
             f"its weights do not fit the {name} that {DESCRIPTION_FILE} describes "
             f"({key} is {found.get(key, 'absent')} and should be {wanted.get(key, 'absent')})"
         )
-    net.load_state_dict(state)
+    net.int8_ranges = {key: state[_RANGES + key].float() for key in layers}
+    net.load_state_dict({key: state[key] for key in net.state_dict()})
     return net
 
 

@@ -66,7 +66,7 @@ class LiveScan(Iterator[Timeline]):
         return self._scorer.timeline((positions + 0.5) / self._rate, self._scorer.logits(features))
 
     def _stream(self, pictures: Iterator[np.ndarray], size: int) -> Iterator[Timeline]:
-        geometry, stream = self._scorer.net.geometry, self._scorer.net.open_stream()
+        geometry, stream = self._scorer.net.geometry, self._scorer.open_stream(size)
         count, done, last = 0, 0, False
         while not last:
             chunk = list(islice(pictures, size))

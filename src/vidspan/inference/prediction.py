@@ -19,7 +19,6 @@ from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.inference.answer import Prediction
 from vidspan.inference.classifier import Classifier, load
-from vidspan.inference.compute import pick_device, uses_bf16
 from vidspan.inference.folder import DESCRIPTION_FILE
 from vidspan.inference.listing import list_videos
 from vidspan.inference.results import store
@@ -86,7 +85,7 @@ def predict(
     layout = Layout(spec.classes, rules, crop, bin_seconds)
     writer = Writer(wanted, stems, layout, overwrite) if wanted and stems else None
     timed = bool(wanted.keys() - {"csv"}) or (min_seconds, exclusive) != (None, None)
-    scoring = digest(_identity(Path(model)), crop, uses_bf16(pick_device(device), precision))
+    scoring = digest(_identity(Path(model)), crop, classifier.precision)
 
     with ExitStack() as stack:
         records = writer.records if writer else Path(stack.enter_context(TemporaryDirectory()))

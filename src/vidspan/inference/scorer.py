@@ -13,15 +13,20 @@ from torch import Tensor
 
 from vidspan.errors import InputError
 from vidspan.inference.answer import sigmoid
-from vidspan.inference.compute import pick_device, to_clip, uses_bf16, window_logits
+from vidspan.inference.backends.compiled import CompiledResNet
+from vidspan.inference.backends.runtime import stream_count
+from vidspan.inference.backends.tuned import choose_backend
+from vidspan.inference.compute import pick_device, to_clip, window_logits
 from vidspan.inference.spec import ModelSpec
 from vidspan.inference.timeline import Timeline
 from vidspan.models.base import VideoNet
+from vidspan.models.resnet import VideoResNet
 from vidspan.models.streaming import Stream
 
 # A CPU is fastest while the activations stay in its cache, and a GPU when it has much to do.
 _CHUNK_PIXELS = {"cpu": 2**20, "gpu": 2**23}
 _CHUNK_FRAMES = range(8, 257)
+_PER_SHARED_FRAME = 6
 
 
 class Scorer:
@@ -35,8 +40,18 @@ class Scorer:
         precision: str | None,
     ) -> None:
         self.device = pick_device(device)
-        self._bf16 = uses_bf16(self.device, precision)
+        self.backend = choose_backend(net, spec, self.device, precision)
         self.net, self.spec = net.to(self.device).eval(), spec
+        self._tensors = [*net.parameters(), *net.buffers()]
+        self._tuned: tuple[list[int], VideoNet] | None = None
+
+    @property
+    def tuned(self) -> VideoNet:
+        """What runs in place of `net`. It is made again if that has been trained since."""
+        versions = [0 if each.is_inference() else each._version for each in self._tensors]
+        if self._tuned is None or self._tuned[0] != versions:
+            self._tuned = versions, self.backend.tune(self.net)
+        return self._tuned[1]
 
     @property
     def streams(self) -> bool:
@@ -53,13 +68,32 @@ class Scorer:
         view = self.spec.view
         pixels = view.width * view.height * self.spec.sampler.test_crops
         fitting = _CHUNK_PIXELS["cpu" if self.device.type == "cpu" else "gpu"] // pixels
-        return min(max(fitting, _CHUNK_FRAMES[0]), _CHUNK_FRAMES[-1])
+        fitting = min(max(fitting, _CHUNK_FRAMES[0]), _CHUNK_FRAMES[-1])
+        if not self.backend.compiled:
+            return fitting
+        # Enough for every core to have a window or a key frame, and as many each.
+        each = self.period * stream_count()
+        wanted = math.ceil(max(fitting, self._least_chunk) / each) * each
+        return wanted if wanted * pixels <= _CHUNK_PIXELS["gpu"] else fitting
+
+    @property
+    def _least_chunk(self) -> int:
+        """The shortest chunk with which a compiled ResNet's stream wastes little."""
+        if not isinstance(self.net, VideoResNet) or self.net.little_shared:
+            return 0
+        return _PER_SHARED_FRAME * (self.net.geometry.span - self.net.geometry.step)
+
+    def open_stream(self, chunk_frames: int) -> Stream:
+        tuned = self.tuned
+        if isinstance(tuned, CompiledResNet) and chunk_frames < self._least_chunk:
+            return tuned.in_torch.open_stream()
+        return tuned.open_stream()
 
     def features(self, frames: np.ndarray) -> Tensor:
         """Of one whole clip, uint8 (frames, H, W, 3)."""
         with self._running():
             clips = (self._clip(crop[None]) for crop in self._crops(frames))
-            return torch.cat([self.net.window_features(clip) for clip in clips])
+            return torch.cat([self.tuned.window_features(clip) for clip in clips])
 
     def push(self, stream: Stream, frames: np.ndarray | None, *, last: bool) -> Tensor | None:
         """The features of the windows that these frames complete, if any."""
@@ -111,11 +145,5 @@ class Scorer:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        if self.net.training:
-            self.net.eval()
-        with torch.no_grad():
-            if self._bf16:
-                with torch.autocast(self.device.type, torch.bfloat16):
-                    yield
-            else:
-                yield
+        with torch.no_grad(), self.backend.autocast():
+            yield

@@ -58,5 +58,7 @@ class ModelSpec:
     """The usual length of a training clip. A whole-video model slides over much longer files."""
     calibration: Calibration = Calibration()
     segment_rules: SegmentRules = SegmentRules()
+    int8: bool | None = None
+    """Whether int8 held the validation score, and so is the default. None if not calibrated."""
     training: dict[str, Any] = field(default_factory=dict)
     """A record of how the model was made. Nothing depends on it."""

@@ -65,7 +65,7 @@ class Streamed:
         if frames <= self._scorer.chunk_frames:
             yield self._scorer.features(next(self.chunks))
             return
-        stream = self._scorer.net.open_stream()
+        stream = self._scorer.open_stream(self._scorer.chunk_frames)
         while frames:
             chunk = next(self.chunks)
             frames -= len(chunk)

@@ -27,6 +27,11 @@ class VideoNet(nn.Module):
     options: dict[str, Any]
     """With `name`, the arguments from which `create_model` builds this architecture again."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.int8_ranges: dict[str, Tensor] = {}
+        """How far its layers' inputs reach, if it was calibrated. A small model's encoder's."""
+
     @property
     def span(self) -> Span:
         """How many frames one window sees, or "video"."""

@@ -15,6 +15,7 @@ from vidspan.models.layers import (
     Conv4d,
     ResidualDepthwise,
     SqueezeExcite3d,
+    TemporalLayer,
     TemporalNonLocal,
 )
 
@@ -63,6 +64,7 @@ class Block(nn.Module):
     geometry: Geometry
     conv1: nn.Conv3d
     bn1: nn.BatchNorm3d
+    conv2: nn.Conv3d
 
     def __init__(self, plan: BlockPlan, first_stride: int) -> None:
         super().__init__()
@@ -81,6 +83,12 @@ class Block(nn.Module):
         self.depthwise1 = ResidualDepthwise(plan.channels) if plan.depthwise else nn.Identity()
         self.se = SqueezeExcite3d(out_channels) if plan.squeeze_excite else nn.Identity()
         self.conv4d = Conv4d(out_channels, out_channels) if plan.conv4d else None
+
+    @property
+    def mixes_frames(self) -> bool:
+        """Whether it does more than treat each frame by itself."""
+        added = any(isinstance(module, TemporalLayer) for module in self.children())
+        return added or self.geometry.span > 1 or self.geometry.step > 1
 
     @property
     def last_norm(self) -> nn.BatchNorm3d:

@@ -11,7 +11,7 @@ _DENSE_PIXELS = 4  # Up to here, joining every pixel to every other is cheaper t
 
 
 class Conv3d(nn.Conv3d):
-    """`nn.Conv3d` without bias, groups or dilation.
+    """`nn.Conv3d` without groups or dilation, and in training without bias.
 
     The CPU's convolution kernels vectorise along a picture's rows, and their backward pass takes
     several times as long as a matrix product when the rows are this short.

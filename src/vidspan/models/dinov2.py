@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 PATCH_PIXELS = 14
-_WIDTH, _DEPTH, _HEADS, _GRID = 384, 12, 6, 37
+HEADS = 6
+_WIDTH, _DEPTH, _GRID = 384, 12, 37
+
+
+def whole_patches(size: Sequence[int]) -> tuple[int, ...]:
+    return tuple(max(round(length / PATCH_PIXELS), 1) * PATCH_PIXELS for length in size)
 
 
 class _Block(nn.Module):
@@ -23,7 +30,7 @@ class _Block(nn.Module):
         self.scale2 = nn.Parameter(torch.ones(_WIDTH))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        qkv = self.qkv(self.norm1(tokens)).unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
+        qkv = self.qkv(self.norm1(tokens)).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         mixed = F.scaled_dot_product_attention(qkv[0], qkv[1], qkv[2]).transpose(1, 2).flatten(2)
         tokens = torch.addcmul(tokens, self.scale1, self.project(mixed))
         return torch.addcmul(tokens, self.scale2, self.fc2(F.gelu(self.fc1(self.norm2(tokens)))))
@@ -45,10 +52,12 @@ class DinoV2Small(nn.Module):
         self.blocks = nn.Sequential(*(_Block() for _ in range(_DEPTH)))
         self.norm = nn.LayerNorm(_WIDTH, eps=1e-6)
 
-    def _embed(self, images: Tensor) -> Tensor:
-        height, width = (max(round(n / PATCH_PIXELS), 1) * PATCH_PIXELS for n in images.shape[2:])
-        if images.shape[2:] != (height, width):
-            images = F.interpolate(images, (height, width), mode="bilinear")
+    def layers(self) -> list[_Block]:
+        return [block for block in self.blocks if isinstance(block, _Block)]
+
+    def embed(self, images: Tensor) -> Tensor:
+        if images.shape[2:] != (size := whole_patches(images.shape[2:])):
+            images = F.interpolate(images, size, mode="bilinear")
         patches = self.patches(images)
         grid = self.positions[:, 1:].unflatten(1, (_GRID, _GRID)).permute(0, 3, 1, 2)
         patches = patches + F.interpolate(grid, patches.shape[2:], mode="bicubic")
@@ -56,7 +65,7 @@ class DinoV2Small(nn.Module):
         return torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.norm(self.blocks(self._embed(images))[:, 0])
+        return self.norm(self.blocks(self.embed(images))[:, 0])
 
 
 def from_published(weights: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -62,9 +62,13 @@ class TFC(TemporalLayer):
         self.stride = stride
         self.weight = _weights(out_channels, frames, frames, fan_in=frames)
 
+    def kernels(self, frames: int) -> Tensor:
+        """`weight`, for a clip of this length."""
+        return _at_length(self.weight, frames)
+
     def forward(self, x: Tensor) -> Tensor:
         mean = x[..., :: self.stride, :: self.stride].mean(1)
-        kernels = _at_length(self.weight, x.shape[2]).permute(1, 2, 0)
+        kernels = self.kernels(x.shape[2]).permute(1, 2, 0)
         # (batch, 1, pixels, s) @ (t, s, channels) lands in channels-last order, with no copy.
         out = mean.flatten(2).transpose(1, 2)[:, None] @ kernels
         return out.unflatten(2, mean.shape[2:]).permute(0, 4, 1, 2, 3)

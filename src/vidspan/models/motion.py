@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -23,8 +25,8 @@ _DILATIONS: dict[Span, tuple[int, ...]] = {
 }
 # From normalised colour to grey, in units of eight grey levels.
 _LUMA = (0.299, 0.587, 0.114)
-_GREY = [luma * std * 255 / 8 for luma, std in zip(_LUMA, IMAGENET_STD, strict=True)]
-_GRID = (4, 6)
+GREY = [luma * std * 255 / 8 for luma, std in zip(_LUMA, IMAGENET_STD, strict=True)]
+GRID = (4, 6)
 _DROPOUT = 0.1
 
 
@@ -50,12 +52,16 @@ class Tower(nn.Module):
             _conv2d(c, d, 3, 2),
         )
         self.place = nn.Conv2d(d, e, 1, bias=False)
-        self.project = nn.Linear(2 * d + e * _GRID[0] * _GRID[1], out_channels, bias=False)
+        self.project = nn.Linear(2 * d + e * GRID[0] * GRID[1], out_channels, bias=False)
         self.norm = nn.BatchNorm1d(out_channels)
         if frames > 1:
             # A network that starts on the picture learns the scene and never finds the motion.
             self.convs.get_parameter("0.0.weight").data[:, :3] = 0
         self.convs.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def layers(self) -> list[Any]:
+        """Each is a convolution, its norm and its activation."""
+        return list(self.convs)
 
     def _images(self, clip: Tensor, before: int, after: int) -> Tensor:
         """(batch, windows, height, width, channels): colours, differences, and one's size."""
@@ -63,8 +69,8 @@ class Tower(nn.Module):
         span, step, count = self.geometry.span, self.geometry.step, frames.shape[1]
         if span == 1:
             return frames
-        grey = frames[..., 0] * _GREY[0]
-        grey = grey.add_(frames[..., 1], alpha=_GREY[1]).add_(frames[..., 2], alpha=_GREY[2])
+        grey = frames[..., 0] * GREY[0]
+        grey = grey.add_(frames[..., 1], alpha=GREY[1]).add_(frames[..., 2], alpha=GREY[2])
         # Differences are taken in full precision, since bf16 would round them away.
         change, dtype = grey.diff(dim=1), _computing_type(clip)
         change = change.abs().add_(1).log().copysign(change).to(dtype)
@@ -79,8 +85,8 @@ class Tower(nn.Module):
         images = self._images(clip, before, after)
         maps = self.convs(images.flatten(0, 1).permute(0, 3, 1, 2))
         where = self.place(maps)
-        if where.shape[2:] != _GRID:
-            where = F.adaptive_avg_pool2d(where, _GRID)
+        if where.shape[2:] != GRID:
+            where = F.adaptive_avg_pool2d(where, GRID)
         # The mean and the maximum say what is anywhere in the picture; the grid says where.
         cells, where = maps.permute(0, 2, 3, 1).flatten(1, 2), where.permute(0, 2, 3, 1).flatten(1)
         vectors = self.project(torch.cat([cells.mean(1), cells.max(1).values, where], dim=1))

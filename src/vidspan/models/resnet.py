@@ -40,6 +40,7 @@ class Skeleton:
     time_strides: tuple[int, ...] = (1, 1, 1, 1)
     pad_time: bool = True
     complete_tail: bool = True
+    skip_dead_frames: bool = False
     temporal_first: Places = frozenset()
     """Blocks whose first convolution is 3×1×1."""
     temporal_second: Places = frozenset()
@@ -107,6 +108,10 @@ class VideoResNet(VideoNet):
         self.geometry = functools.reduce(Geometry.then, (s.geometry for s in self._stages()))
         if not skeleton.pad_time and skeleton.complete_tail:
             self.geometry = replace(self.geometry, tail="completed")
+        self.little_shared = self.geometry.span - skeleton.stem_frames < self.geometry.step
+        """Whether neighbouring windows have no output of any layer in common."""
+        self.windows_apart = skeleton.skip_dead_frames and self.little_shared
+        """Whether each window is computed as a clip of its own."""
 
     def blocks(self) -> Iterator[Block]:
         return (module for module in self.modules() if isinstance(module, Block))
@@ -143,22 +148,29 @@ class VideoResNet(VideoNet):
             Stage(self._pool_space, convolution(1, padded=padded)),
         ]
 
+    def parts(self, clip: Tensor) -> Tensor:
+        """The batch that the layers are given: the clips, V4D's units, or separate windows."""
+        frames, geometry = clip.shape[2], self.geometry
+        if self.skeleton.conv4d:
+            clip = repeat_edges(clip, 0, -frames % UNIT_FRAMES)
+            return clip.unflatten(2, (-1, UNIT_FRAMES)).transpose(1, 2).flatten(0, 1)
+        if not self.skeleton.pad_time:
+            clip = repeat_edges(clip, 0, geometry.end(geometry.count(frames) - 1) - frames)
+        if not self.windows_apart:
+            return clip
+        windows = clip.unfold(2, geometry.span, geometry.step)[:, :, : geometry.count(frames)]
+        return windows.permute(0, 2, 5, 3, 4, 1).flatten(0, 1).movedim(-1, 1)
+
+    def joined(self, features: Tensor, shape: torch.Size) -> Tensor:
+        """From the features of `parts` to those of the clips, which had this shape."""
+        features = features.unflatten(0, (shape[0], -1)).transpose(1, 2).flatten(2)
+        return features[:, :, : shape[2]]
+
     def window_features(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
-        frames, units = clip.shape[2], 1
-        if self.skeleton.conv4d:
-            units = -(-frames // UNIT_FRAMES)
-            clip = repeat_edges(clip, 0, units * UNIT_FRAMES - frames)
-            clip = clip.unflatten(2, (units, UNIT_FRAMES)).transpose(1, 2).flatten(0, 1)
-        elif not self.skeleton.pad_time:
-            needed = self.geometry.end(self.geometry.count(frames) - 1)
-            clip = repeat_edges(clip, 0, needed - frames)
-        x = self._stem(clip)
+        x = self._stem(self.parts(clip))
         for block in self.blocks():
-            x = block(x, units)
-        x = self._pool_space(x)
-        if self.skeleton.conv4d:
-            x = x.unflatten(0, (-1, units)).transpose(1, 2).flatten(2)[:, :, :frames]
-        return x
+            x = block(x, len(x) // len(clip))
+        return self.joined(self._pool_space(x), clip.shape)
 
     def windows(self, frames: int) -> list[Window]:
         if not self.skeleton.conv4d:
@@ -175,5 +187,7 @@ class VideoResNet(VideoNet):
         ]
 
     def open_stream(self) -> Stream:
+        if self.windows_apart:
+            return StageStream(Stage(self.window_features, self.geometry))
         edges = [] if self.skeleton.pad_time else [EdgeStream(self.geometry)]
         return Chain([*edges, *(StageStream(stage) for stage in self._stages())])

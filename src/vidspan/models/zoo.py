@@ -142,4 +142,5 @@ def _skeleton(name: str, options: dict[str, Any]) -> Skeleton:
         stem_time_stride=strides[0],
         time_strides=tuple(strides[1:]),
         complete_tail=options["complete_tail"],
+        skip_dead_frames=options["skip_dead_frames"],
     )

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from vidspan.inference.backends.tuned import float_backend
 from vidspan.inference.compute import to_clip
 from vidspan.models.dinov2 import DinoV2Small
 from vidspan.models.small import SmallNet
@@ -29,7 +30,7 @@ _PLACES = (0.5, 0.2, 0.8, 0.35, 0.65, 0.05, 0.95)
 _EPOCH_STILLS = 2
 _MOST_STILLS = 50_000
 _VALIDATION_STILLS = 3
-_CHUNK, _BATCH = 16, 4
+_CHUNK, _BATCH = 16, 8
 _MOST_DECAY = 1e-3
 _SHRINKAGE = 0.5
 
@@ -62,12 +63,13 @@ def gather_stills(job: Job, encoder: DinoV2Small) -> Stills | None:
     """Encode as many stills as the time allows, or None if a first few show that it is no use."""
     if job.stages.has("probe"):
         return job.stages.read("probe", lambda saved, _: Stills(**saved) if saved else None)
-    stills = _gather(job, encoder.to(job.device))
+    backend = float_backend(job.device, job.plan.settings.precision)
+    stills = _gather(job, backend.encoder(encoder.to(job.device)))
     job.stages.write("probe", vars(stills) if stills else {}, {"seconds": job.budget.spent})
     return stills
 
 
-def _gather(job: Job, encoder: DinoV2Small) -> Stills | None:
+def _gather(job: Job, encoder: nn.Module) -> Stills | None:
     budget, count = job.budget, len(job.training)
     pilot_end, end = budget.until(_PILOT_SHARE), budget.until(_SHARE)
     rounds = len(_PLACES) if budget.limited else _EPOCH_STILLS
@@ -111,7 +113,7 @@ def _useless(parts: Sequence[Stills], job: Job) -> bool:
 
 
 def _encode(
-    job: Job, encoder: DinoV2Small, wanted: Sequence[tuple[int, np.ndarray]], end: float, what: str
+    job: Job, encoder: nn.Module, wanted: Sequence[tuple[int, np.ndarray]], end: float, what: str
 ) -> Iterator[Stills]:
     """Decoding and encoding take turns, since each can use every core."""
     pieces, view = [*job.training, *job.validation], job.plan.encoder_view
@@ -149,7 +151,7 @@ def _encode(
 
 
 @torch.no_grad()
-def _features(job: Job, encoder: DinoV2Small, images: np.ndarray) -> Tensor:
+def _features(job: Job, encoder: nn.Module, images: np.ndarray) -> Tensor:
     batch = to_clip(torch.from_numpy(images[:, None]).to(job.device), job.spec)[:, :, 0]
     with torch.autocast(job.device.type, torch.bfloat16, enabled=job.bf16):
         return encoder(batch).float().cpu()

@@ -1,0 +1,39 @@
+"""Calibration for int8: how far each layer's input reaches on real videos."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from vidspan.models.dinov2 import DinoV2Small
+from vidspan.models.resnet import VideoResNet
+
+
+@torch.no_grad()
+def measure_ranges(net: VideoResNet | DinoV2Small, inputs: Iterable[Tensor]) -> dict[str, Tensor]:
+    """By each layer's name, (2, channels): the least and the greatest value that it was given."""
+    ranges: dict[str, Tensor] = {}
+
+    def note(name: str, layer: nn.Module, given: tuple[Tensor, ...]) -> None:
+        rows = (given[0] if isinstance(layer, nn.Linear) else given[0].movedim(1, -1)).flatten(
+            0, -2
+        )
+        rows = torch.cat([torch.stack(rows.aminmax(dim=0)).cpu(), ranges.get(name, torch.empty(0))])
+        ranges[name] = torch.stack(rows.aminmax(dim=0))
+
+    with ExitStack() as hooks:
+        for name, layer in rounded_layers(net).items():
+            hooks.enter_context(layer.register_forward_pre_hook(partial(note, name)))
+        for each in inputs:
+            net.eval()(each)
+    return ranges
+
+
+def rounded_layers(net: nn.Module | None) -> dict[str, nn.Conv3d | nn.Linear]:
+    kind = nn.Linear if isinstance(net, DinoV2Small) else nn.Conv3d
+    layers = net.named_modules() if net else ()
+    return {name: layer for name, layer in layers if isinstance(layer, kind)}

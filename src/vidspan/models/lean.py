@@ -1,0 +1,90 @@
+"""A copy of a network for inference alone, which gives the same scores with less work."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from vidspan.models.base import VideoNet
+from vidspan.models.blocks import BasicBlock
+from vidspan.models.resnet import VideoResNet
+from vidspan.models.zoo import BAGNETS, create_model
+
+Norm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d
+
+
+class Undrawn(TorchFunctionMode):
+    """Builds a network without drawing its starting weights, for when others will be loaded."""
+
+    _DRAWS = (Tensor.uniform_, Tensor.normal_, nn.init.uniform_, nn.init.kaiming_uniform_)
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in self._DRAWS:
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs)
+
+
+def without_dead_frames(net: VideoNet) -> VideoNet:
+    """The same weights, not copied, in a network that computes no frame that is thrown away."""
+    if getattr(net, "name", None) not in BAGNETS or net.options["skip_dead_frames"]:
+        return net
+    with Undrawn():
+        twin = create_model(net.name, net.num_classes, **net.options | {"skip_dead_frames": True})
+    twin.load_state_dict(net.state_dict(), assign=True)
+    for own, other in zip(twin.modules(), net.modules(), strict=True):
+        if isinstance(own, Norm) and isinstance(other, Norm):
+            own.eps = other.eps
+    return twin.eval()
+
+
+def with_norms_folded(net: VideoNet, encoder: nn.Module | None = None) -> VideoNet:
+    """A copy in which convolutions do their norms' work. `encoder` takes a small model's place."""
+    own = getattr(net, "encoder", None)
+    net = copy.deepcopy(net, {} if own is None else {id(own): encoder or own})
+    pairs: list[tuple[nn.Module, str, str]] = [
+        (module, str(number), str(number + 1))
+        for module in net.modules()
+        if isinstance(module, nn.Sequential)
+        for number, (_, after) in enumerate(itertools.pairwise(module))
+        if isinstance(after, Norm)
+    ]
+    if isinstance(net, VideoResNet):
+        pairs.append((net, "conv1", "bn1"))
+        for block in net.blocks():
+            basic, plain = isinstance(block, BasicBlock), isinstance(block.depthwise1, nn.Identity)
+            direct = [plain and block.branch is None, plain or not basic, not basic]
+            pairs += [(block, f"conv{n}", f"bn{n}") for n, ok in enumerate(direct, 1) if ok]
+    for owner, layer_name, norm_name in pairs:
+        layer = getattr(owner, layer_name)
+        weight, bias = folded(layer.weight, layer.bias, getattr(owner, norm_name))
+        if weight.ndim > 3:
+            last = torch.channels_last if weight.ndim == 4 else torch.channels_last_3d
+            weight = weight.contiguous(memory_format=last)
+        layer.weight, layer.bias = nn.Parameter(weight), nn.Parameter(bias)
+        setattr(owner, norm_name, nn.Identity())
+    return net.eval()
+
+
+@torch.no_grad()
+def folded(weight: Tensor, bias: Tensor | None, norm: Norm | None) -> tuple[Tensor, Tensor]:
+    """The weights and bias of one layer that does the work of a layer and the norm after it."""
+    weight, bias = weight.detach(), weight.new_zeros(len(weight)) if bias is None else bias.detach()
+    if norm is None:
+        return weight, bias
+    assert norm.running_mean is not None and norm.running_var is not None
+    gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    bias = (bias - norm.running_mean) * gain + norm.bias
+    return (weight.movedim(0, -1) * gain).movedim(-1, 0), bias
