@@ -14,10 +14,12 @@ _HOMES = {
     "VideoDataset": "data.dataset",
     "VidspanError": "errors",
     "audit": "auditing.run",
+    "benchmark": "workflows.timing",
     "check": "workflows.check",
     "create_model": "models.zoo",
     "demo": "workflows.demo",
     "evaluate": "inference.evaluation",
+    "export": "inference.exporting",
     "generate": "workflows.generate",
     "import_checkpoint": "workflows.importing",
     "list_models": "workflows.catalogue",
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     from vidspan.inference.classifier import Classifier as Classifier
     from vidspan.inference.classifier import load as load
     from vidspan.inference.evaluation import evaluate as evaluate
+    from vidspan.inference.exporting import export as export
     from vidspan.inference.prediction import predict as predict
     from vidspan.inference.saving import save_model as save_model
     from vidspan.models.zoo import create_model as create_model
@@ -53,6 +56,7 @@ if TYPE_CHECKING:
     from vidspan.workflows.generate import generate as generate
     from vidspan.workflows.importing import import_checkpoint as import_checkpoint
     from vidspan.workflows.reproduce import reproduce as reproduce
+    from vidspan.workflows.timing import benchmark as benchmark
 else:
     __all__ = [*_HOMES, "layers"]
 

@@ -23,9 +23,14 @@ from vidspan.data.leaks import Leak
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.inference import evaluation
 from vidspan.inference.classifier import Classifier, load
 from vidspan.inference.report import Failure
+from vidspan.inference.selection import (
+    choose_split,
+    unknown_labels,
+    unknown_note,
+    with_scored_labels,
+)
 from vidspan.video.cache import FrameCache
 
 _DEFAULT_READ = ReadOptions()
@@ -56,8 +61,8 @@ def audit(
     """
     report = None if out is None else _writable(Path(out))
     every = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
-    split, videos, notes = evaluation._choose(every, split)
-    videos = [evaluation._with_scored_labels(video) for video in videos]
+    split, videos, notes = choose_split(every, split)
+    videos = [with_scored_labels(video) for video in videos]
     subject: Subject
     if callable(model):
         names = class_names(every) if classes is None else classes
@@ -70,8 +75,8 @@ def audit(
         if not isinstance(loaded, Classifier):
             loaded = load(loaded, device=device, precision=precision)
         subject = Network(loaded._scorer, thorough)
-    if strangers := evaluation._unknown_labels(videos, subject.spec.classes):
-        notes.append(evaluation._unknown_note(strangers, subject.spec.classes))
+    if strangers := unknown_labels(videos, subject.spec.classes):
+        notes.append(unknown_note(strangers, subject.spec.classes))
 
     problems: dict[Path, str] = {}
     plan = make_plan(subject, videos, problems, notes)

@@ -6,7 +6,7 @@ import errno
 import io
 import os
 import sys
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -25,11 +25,14 @@ COMMANDS: dict[str, str] = {
     "predict": "predict",
     "audit": "audit",
     "sweep": "sweep",
+    "export": "export",
     "models": "models",
     "import": "import_checkpoint",
     "generate": "generate",
     "reproduce": "reproduce",
+    "benchmark": "benchmark",
 }
+_SHARED = ("train", "sweep", "evaluate", "predict")
 
 _BAD_INPUT, _FAULT, _INTERRUPTED = 2, 3, 130
 # torch reports a failed allocation as a RuntimeError with one of these phrases.
@@ -58,7 +61,7 @@ def run(arguments: list[str] | None) -> int:
             # A name that the terminal's encoding lacks must not end the command.
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = _invoke(arguments)
+        status = _invoke(arguments) if "LOCAL_RANK" not in os.environ else _invoke_as_one(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         status = _INTERRUPTED
@@ -82,6 +85,24 @@ def run(arguments: list[str] | None) -> int:
     if status == _INTERRUPTED:
         _tell("Interrupted.")
     return status
+
+
+def _invoke_as_one(arguments: list[str] | None) -> int:
+    """Of the processes that `torchrun` started, the first speaks for all."""
+    from vidspan.team import launched
+
+    rank, size = launched()
+    first = next(iter(sys.argv[1:] if arguments is None else arguments), None)
+    if size > 1 and first in COMMANDS and first not in _SHARED:
+        raise VidspanError(
+            f"Only {', '.join(_SHARED)} share their work. Run {first} without torchrun."
+        )
+    if rank == 0:
+        return _invoke(arguments)
+    with redirect_stdout(io.StringIO()):
+        status = _invoke(arguments)
+    # Failed inputs are the first's to report, and torchrun would end it before it had.
+    return 0 if status == 1 else status
 
 
 def _invoke(arguments: list[str] | None) -> int:

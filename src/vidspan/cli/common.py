@@ -23,7 +23,9 @@ DeviceFlag = Annotated[
 PrecisionFlag = Annotated[
     str | None,
     typer.Option(
-        "--precision", metavar="P", help="auto (bf16 where it is faster), float32 or bf16."
+        "--precision",
+        metavar="P",
+        help="auto (the fastest), float32, bf16 or, for a trained model, int8.",
     ),
 ]
 

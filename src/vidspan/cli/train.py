@@ -97,6 +97,13 @@ def command(
         typer.Option(help="Draw rare classes more often. Default: yes.", show_default=False),
     ] = None,
     workers: Annotated[int | None, option("N", "Threads that prepare batches.")] = None,
+    compile: Annotated[
+        bool | None, typer.Option("--compile", help="Train a paper's model through torch.compile.")
+    ] = None,
+    int8: Annotated[
+        bool | None,
+        typer.Option(help="Try int8 at the end. Default: from 3 minutes up.", show_default=False),
+    ] = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
     videos: common.VideosFlag = None,

@@ -29,7 +29,7 @@ from vidspan.video.info import VideoError
 def load(
     path: PathLike, *, device: str | torch.device | None = None, precision: str | None = "auto"
 ) -> Classifier:
-    """Open a model folder. `device` and `precision` (float32, bf16, int8) default to the fastest."""
+    """Open a model folder. The defaults are the fastest; `precision` is float32, bf16 or int8."""
     return Classifier(*read_model(path), device=device, precision=precision)
 
 

@@ -48,6 +48,13 @@ def uses_bf16(device: torch.device, precision: str | None = "auto") -> bool:
     return bool(native and native() and torch.backends.mkldnn.is_available())
 
 
+def to_device(frames: Tensor, device: torch.device) -> Tensor:
+    """From pinned memory, a GPU fetches its input while it still works on the last."""
+    if device.type != "cuda":
+        return frames.to(device)
+    return frames.pin_memory().to(device, non_blocking=True)
+
+
 def to_clip(frames: np.ndarray | Tensor, spec: ModelSpec) -> Tensor:
     """uint8 (batch, frames, H, W, 3) to a network's input, float32 (batch, 3, frames, H, W).
 

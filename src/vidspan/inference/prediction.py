@@ -5,26 +5,32 @@ from __future__ import annotations
 import json
 import math
 import os
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from vidspan import progress
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.readers.locate import absolute
 from vidspan.errors import InputError
-from vidspan.files import PathLike
+from vidspan.files import PathLike, replacing
 from vidspan.inference.answer import Prediction
 from vidspan.inference.classifier import Classifier, load
+from vidspan.inference.compute import pick_device
 from vidspan.inference.folder import DESCRIPTION_FILE
 from vidspan.inference.listing import list_videos
 from vidspan.inference.results import store
 from vidspan.inference.results.guard import digest
 from vidspan.inference.results.writer import Layout, Writer
+from vidspan.inference.scan import Scan
 from vidspan.inference.segments import FoundSegment, find_segments
+from vidspan.team import VIDEOS_A_TURN, Team, join
 from vidspan.video.decode import fingerprint
 from vidspan.video.info import VideoError
 from vidspan.video.view import Crop
@@ -75,42 +81,60 @@ def predict(
     names = [videos] if isinstance(videos, str | os.PathLike) else list(videos)
     if not names:
         raise InputError("There are no videos to label. Give files or folders.")
+    team = join(pick_device(device))
     classifier = load(model, device=device, precision=precision)
-    stems, unlisted = list_videos(map(Path, names))
+    stems, unlisted = team.lead(lambda: list_videos(map(Path, names)))
 
     spec = classifier.spec
     rules = spec.segment_rules
     rules = rules if min_seconds is None else replace(rules, min_seconds=min_seconds)
     rules = rules if exclusive is None else replace(rules, exclusive=exclusive)
     layout = Layout(spec.classes, rules, crop, bin_seconds)
-    writer = Writer(wanted, stems, layout, overwrite) if wanted and stems else None
     timed = bool(wanted.keys() - {"csv"}) or (min_seconds, exclusive) != (None, None)
     scoring = digest(_identity(Path(model)), crop, classifier.precision)
 
-    with ExitStack() as stack:
-        records = writer.records if writer else Path(stack.enter_context(TemporaryDirectory()))
-        batch = _Batch(classifier, layout, writer, timeline=timed or spec.from_segments)
-        for error in unlisted:
-            batch.fail(error)
-        for video in stems:
-            # Named so that a model trained again, or a video filmed again, frees the old scores.
-            name = digest(str(absolute(Path(model))), str(absolute(video)), crop)
-            batch.queue(video, records / f"{name}.scores", scoring)
-        batch.run()
+    with TemporaryDirectory() as scratch:
+        batch = _Batch(classifier, layout, team, Path(scratch), timed or spec.from_segments)
+
+        def prepare() -> list[_Job]:
+            if wanted and stems:
+                batch.writer = Writer(wanted, stems, layout, overwrite)
+            records = batch.writer.records if batch.writer else Path(scratch)
+            for error in unlisted:
+                batch.fail(error)
+            for video in stems:
+                # Named so that a model trained again, or a video filmed again, frees old scores.
+                name = digest(str(absolute(Path(model))), str(absolute(video)), crop)
+                batch.queue(video, records / f"{name}.scores", scoring)
+            return batch.pending
+
+        batch.run(team.lead(prepare))
     done = [batch.finished[video] for video in stems if video in batch.finished]
-    return PredictResult(
-        [one.prediction for one in done],
-        {one.prediction.video: one.segments for one in done if batch.timeline},
-        batch.failed,
+    return team.agree(
+        PredictResult(
+            [one.prediction for one in done],
+            {one.prediction.video: one.segments for one in done if batch.timeline},
+            batch.failed,
+        )
     )
 
 
+class _Job(NamedTuple):
+    video: Path
+    file: Path
+    key: str
+
+
 class _Batch:
+    """Of several processes, the first keeps the results, and the others only score."""
+
     def __init__(
-        self, classifier: Classifier, layout: Layout, writer: Writer | None, *, timeline: bool
+        self, classifier: Classifier, layout: Layout, team: Team, scratch: Path, timeline: bool
     ) -> None:
-        self._classifier, self._layout, self._writer = classifier, layout, writer
-        self._pending: list[tuple[Path, Path, str]] = []
+        self._classifier, self._layout, self._team = classifier, layout, team
+        self._scratch = scratch / "scores"
+        self.writer: Writer | None = None
+        self.pending: list[_Job] = []
         self.timeline = timeline
         self.finished: dict[Path, store.Finished] = {}
         self.failed: dict[Path, str] = {}
@@ -126,46 +150,77 @@ class _Batch:
             self.fail(error)
             return
         if not self._take(video, file, key):
-            self._pending.append((video, file, key))
+            self.pending.append(_Job(video, file, key))
 
-    def run(self) -> None:
+    def run(self, jobs: Sequence[_Job]) -> None:
         if self.finished:
-            count, total = len(self.finished), len(self.finished) + len(self._pending)
+            count, total = len(self.finished), len(self.finished) + len(jobs)
             progress.say(f"Finished before, so not read again: {count} of {total} videos.")
             for note in {n: 0 for one in self.finished.values() for n in one.prediction.notes}:
                 progress.say(f"Note: {note}")
         try:
-            with closing(self._score()) as shares:
+            with closing(
+                self._alone(jobs) if self._team.size == 1 else self._shared(jobs)
+            ) as shares:
                 for _ in progress.track(_percents(shares), "Percent done", 100):
                     pass
         except KeyboardInterrupt:
             self._write_tables()
             raise
-        self._write_tables()
+        self._team.lead(self._write_tables)
 
     def _write_tables(self) -> None:
-        if self._writer:
-            self._writer.write_tables()
+        if self.writer:
+            self.writer.write_tables()
 
-    def _score(self) -> Generator[float, None, None]:
+    def _alone(self, jobs: Sequence[_Job]) -> Generator[float, None, None]:
         """Yields the share of the work that is done."""
-        videos = (LabelledVideo(video, (), crop=self._layout.crop) for video, *_ in self._pending)
-        with closing(self._classifier.scans(videos, timeline=self.timeline)) as scans:
-            for number, (job, scan) in enumerate(zip(self._pending, scans, strict=True)):
-                video, file, key = job
+        with closing(self._scans(jobs)) as scans:
+            for number, (job, scan) in enumerate(zip(jobs, scans, strict=True)):
                 try:
-                    if isinstance(scan, VideoError):
-                        raise scan
-                    with closing(store.save(file, key, scan, timeline=self.timeline)) as times:
-                        for seconds in times:
-                            yield (number + seconds / scan.info.seconds) / len(self._pending)
-                    if not self._take(video, file, key):
-                        raise VideoError(video, "lost its scores to another run. Run this again.")
+                    for share in self._save(job.file, job.key, scan):
+                        yield (number + share) / len(jobs)
+                    self._finish(job, None)
                 except VideoError as error:
-                    self.fail(error)
-                if self._writer:
-                    self._writer.write_tables_if_due()
-                yield (number + 1) / len(self._pending)
+                    self._finish(job, error)
+                yield (number + 1) / len(jobs)
+
+    def _shared(self, jobs: Sequence[_Job]) -> Generator[float, None, None]:
+        for number, scores in enumerate(self._team.share(jobs, self._scores, VIDEOS_A_TURN)):
+            self._team.lead(partial(self._finish, jobs[number], scores))
+            yield (number + 1) / len(jobs)
+
+    def _scores(self, jobs: Sequence[_Job]) -> Iterator[bytes | VideoError]:
+        with closing(self._scans(jobs)) as scans:
+            for job, scan in zip(jobs, scans, strict=True):
+                try:
+                    deque(self._save(self._scratch, job.key, scan), maxlen=0)
+                    yield self._scratch.read_bytes()
+                except VideoError as error:
+                    yield error
+
+    def _scans(self, jobs: Sequence[_Job]) -> Generator[Scan | VideoError, None, None]:
+        videos = (LabelledVideo(job.video, (), crop=self._layout.crop) for job in jobs)
+        return self._classifier.scans(videos, timeline=self.timeline)
+
+    def _save(self, file: Path, key: str, scan: Scan | VideoError) -> Iterator[float]:
+        if isinstance(scan, VideoError):
+            raise scan
+        with closing(store.save(file, key, scan, timeline=self.timeline)) as times:
+            for seconds in times:
+                yield seconds / scan.info.seconds
+
+    def _finish(self, job: _Job, scores: bytes | VideoError | None) -> None:
+        """None means that the scores are in their file already."""
+        if isinstance(scores, bytes):
+            with replacing(job.file) as file:
+                file.write_bytes(scores)
+        if isinstance(scores, VideoError):
+            self.fail(scores)
+        elif not self._take(*job):
+            self.fail(VideoError(job.video, "lost its scores to another run. Run this again."))
+        if self.writer:
+            self.writer.write_tables_if_due()
 
     def _take(self, video: Path, file: Path, key: str) -> bool:
         """Whether the video's scores are stored. If so, its results follow from them."""
@@ -175,8 +230,8 @@ class _Batch:
         if self.timeline:
             done.segments = find_segments(done.chunks(), self._layout.rules, done.seconds)
         self.finished[video] = done
-        if self._writer:
-            self._writer.add(done)
+        if self.writer:
+            self.writer.add(done)
         return True
 
 

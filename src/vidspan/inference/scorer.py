@@ -16,7 +16,7 @@ from vidspan.inference.answer import sigmoid
 from vidspan.inference.backends.compiled import CompiledResNet
 from vidspan.inference.backends.runtime import stream_count
 from vidspan.inference.backends.tuned import choose_backend
-from vidspan.inference.compute import pick_device, to_clip, window_logits
+from vidspan.inference.compute import pick_device, to_clip, to_device, window_logits
 from vidspan.inference.spec import ModelSpec
 from vidspan.inference.timeline import Timeline
 from vidspan.models.base import VideoNet
@@ -141,7 +141,7 @@ class Scorer:
         return [frames[:, y : y + view.height, x : x + view.width] for y, x in corners]
 
     def _clip(self, frames: np.ndarray) -> Tensor:
-        return to_clip(torch.from_numpy(frames).to(self.device), self.spec)
+        return to_clip(to_device(torch.from_numpy(frames), self.device), self.spec)
 
     @contextmanager
     def _running(self) -> Iterator[None]:

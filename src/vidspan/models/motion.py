@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vidspan.models.base import IMAGENET_STD
+from vidspan.models.dropout import Dropout, dropout
 from vidspan.models.geometry import Geometry, Span, convolution
 from vidspan.models.layers import FullTFC
 from vidspan.models.streaming import Chain, EdgeStream, Stage, StageStream, Stream, repeat_edges
@@ -111,7 +112,7 @@ class TemporalBlock(nn.Module):
             nn.Conv1d(channels, channels, 3 if dilation else 1, dilation=dilation or 1, bias=False),
             nn.BatchNorm1d(channels),
             nn.ReLU(inplace=True),
-            nn.Dropout(_DROPOUT),
+            Dropout(_DROPOUT),
             nn.Conv1d(channels, channels, 1, bias=False),
             nn.BatchNorm1d(channels),
         )
@@ -189,7 +190,7 @@ class MotionPath(nn.Module):
         if self.whole is not None:
             own = [frames] * len(looked) if lengths is None else lengths.tolist()
             x = self.whole(x, [geometry.count(length) for length in own])
-        return F.dropout(x, _DROPOUT, self.training)
+        return dropout(x, _DROPOUT, self.training)
 
     def open_stream(self) -> Stream:
         stages = [Stage(self.tower, self.tower.geometry)]

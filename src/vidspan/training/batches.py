@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -71,43 +72,53 @@ class Batches:
         chosen = shuffled[np.searchsorted(self._weights[shuffled].cumsum(), marks)]
         return np.resize(rng.permutation(chosen), (self.steps_per_epoch, self._size))
 
-    def make(self, step: int) -> Batch:
-        epoch, number = divmod(step, self.steps_per_epoch)
-        rng = np.random.default_rng([self._plan.settings.seed, 1, step])
-        order = self._order(epoch)
-        # A clip that cannot be decoded has been named, and the next ones fill its place.
-        wanted = np.roll(order.ravel(), -number * self._size)
+    def make(self, step: int, rows: range | None = None) -> Batch:
+        """A clip depends on its row alone, so processes can each make some `rows` of a batch."""
+        rows = range(self._size) if rows is None else rows
+        longest = max(len(next(self._attempts(step, row))[1]) for row in range(self._size))
         examples = []
-        for index in wanted:
-            if example := self._example(self._draws[index], rng):
-                examples.append(example)
-            if len(examples) == self._size:
-                break
-        if not examples:
-            raise InputError("None of the training videos can be decoded.")
+        for row in rows:
+            # A clip that cannot be decoded has been named, and a later one fills its place.
+            made = (self._example(*attempt) for attempt in self._attempts(step, row))
+            if (example := next(filter(None, made), None)) is None:
+                raise InputError("None of the training videos can be decoded.")
+            examples.append(example)
         clips, targets = zip(*examples, strict=True)
         # Batch norm needs two windows to learn from.
         alone = len(clips) % (self._plan.settings.micro_batch or self._size + 1) == 1
         alone |= self._plan.settings.micro_batch == 1
         least = (1 + self._plan.small) * self._geometry.step + 1 if alone else 1
-        frames, lengths = even_out(clips, least)
+        frames, lengths = even_out(clips, max(least, longest))
         valid = torch.ones(len(clips), dtype=torch.bool)
         if self._task.from_segments:
             windows = self._geometry.count(frames.shape[1])
             valid = torch.arange(windows) < torch.tensor([len(each) for each in targets])[:, None]
             targets = tuple(np.pad(each, ((0, windows - len(each)), (0, 0))) for each in targets)
-        light = augment.draw_light(len(clips), rng) if "contrast" in self._names else None
+        rng = np.random.default_rng([self._plan.settings.seed, 2, step])
+        light = augment.draw_light(self._size, rng)[:, rows] if "contrast" in self._names else None
         mix = None
         if "mix" in self._names:
             mix = float(max(share := rng.beta(0.4, 0.4), 1 - share))
         return Batch(frames, lengths, torch.from_numpy(np.stack(targets)), valid, light, mix)
 
-    def _example(self, draw: _Draw, rng: np.random.Generator) -> tuple[Tensor, np.ndarray] | None:
-        piece, view = draw.piece, self._plan.read_view
-        if self._sampler.kind == "consecutive":
-            places = self._run(draw, rng)
-        else:
-            places = self._sampler.train_indices(piece.frames, rng)
+    def _attempts(
+        self, step: int, row: int
+    ) -> Iterator[tuple[Piece, np.ndarray, np.random.Generator]]:
+        """A row's piece and its frames' places, and then others in case that cannot be decoded."""
+        epoch, number = divmod(step, self.steps_per_epoch)
+        order, own = self._order(epoch).ravel(), number * self._size + row
+        rng = np.random.default_rng([self._plan.settings.seed, 1, step, row])
+        for index in chain([own], range(own + self._size, own + self._size + len(order))):
+            draw = self._draws[order[index % len(order)]]
+            if self._sampler.kind == "consecutive":
+                yield draw.piece, self._run(draw, rng), rng
+            else:
+                yield draw.piece, self._sampler.train_indices(draw.piece.frames, rng), rng
+
+    def _example(
+        self, piece: Piece, places: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Tensor, np.ndarray] | None:
+        view = self._plan.read_view
         if places.dtype.kind == "f":
             first = math.floor(places[0])
             frames = self._frames.read(piece, view, np.arange(first, math.ceil(places[-1]) + 1))

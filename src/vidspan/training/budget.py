@@ -6,18 +6,30 @@ import copy
 import math
 import time
 
+from vidspan.team import ALONE, Team
+
 
 class Budget:
-    """`total_seconds` is None for a run that counts epochs, where no choice may depend on time."""
+    """`total_seconds` is None for a run that counts epochs, where no choice may depend on time.
 
-    def __init__(self, total_seconds: float | None, started: float, earlier_seconds: float = 0):
+    A team reads its first process's clock together, so all of them make the same choices.
+    """
+
+    def __init__(
+        self,
+        total_seconds: float | None,
+        started: float,
+        earlier_seconds: float = 0,
+        team: Team = ALONE,
+    ):
+        self._team = team
         self.limited = total_seconds is not None
         self.total = math.inf if total_seconds is None else total_seconds
         self._zero = started - earlier_seconds
 
     @property
     def spent(self) -> float:
-        return time.monotonic() - self._zero
+        return self._team.agree(time.monotonic() - self._zero)
 
     @property
     def left(self) -> float:

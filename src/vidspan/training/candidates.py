@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
+import torch
 from torch import Tensor, nn
 
 from vidspan.models.base import VideoNet
@@ -25,6 +26,7 @@ class Candidates(nn.Module):
         self.nets = {net.name: net for net in nets}
         self.all = nn.ModuleList(nets)
         self._lead = lead
+        self._compiled: Callable[[Tensor, Tensor], Tensor] | None = None
         for net in nets:
             if isinstance(net, SmallNet) and isinstance(self.lead, SmallNet) and net.span != 1:
                 net.motion.tower = self.lead.motion.tower
@@ -33,6 +35,10 @@ class Candidates(nn.Module):
     def lead(self) -> VideoNet:
         """The one whose windows the batches' targets are for."""
         return self.nets[self._lead]
+
+    def compile_lead(self) -> None:
+        """For the steps of a network that trains alone."""
+        self._compiled = torch.compile(self.lead.window_features)
 
     def forward(
         self, clip: Tensor, lengths: Tensor, names: Collection[str], per_window: bool
@@ -45,7 +51,7 @@ class Candidates(nn.Module):
         for name in names:
             net, own, windows = self.nets[name], lengths, slice(None)
             if len(self.nets) == 1:
-                features = net.window_features(clip, lengths)
+                features = (self._compiled or net.window_features)(clip, lengths)
             elif net.span == 1:
                 step = _THINNING * STEP_FRAMES
                 features = net.window_features(clip[:, :, ::step])

@@ -1,7 +1,8 @@
 """What an unfinished run keeps in `checkpoint/` inside its model folder.
 
 `run.json` says what is being trained, and its presence is what makes a run unfinished. Each
-safetensors file beside it is one stage's whole state, replaced at once.
+safetensors file beside it is one stage's whole state, replaced at once. Of several processes, only
+the first touches these files, so machines need not share a disk.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ from torch import Tensor
 
 from vidspan.errors import InputError
 from vidspan.files import replacing, write_json
+from vidspan.team import ALONE, Team
 
 FORMAT_VERSION = 1
 
@@ -28,17 +30,24 @@ T = TypeVar("T")
 
 
 class Checkpoint:
-    def __init__(self, out: Path) -> None:
+    def __init__(self, out: Path, team: Team = ALONE) -> None:
+        self._team = team
         self._folder = out / "checkpoint"
         self._run = self._folder / "run.json"
 
     @property
     def exists(self) -> bool:
-        return self._run.is_file()
+        return self._team.lead(self._run.is_file)
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keeps a second run out, and tidies up unless there is something to resume."""
+        with ExitStack() as stack:
+            self._team.lead(lambda: stack.enter_context(self._locked()))
+            yield
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
         out = self._folder.parent
         created = not out.exists()
         ours = self.exists or (self._folder / "lock").exists() or not self._folder.exists()
@@ -55,7 +64,7 @@ class Checkpoint:
                 leftover.unlink()
             yield
         finally:
-            finished = not self.exists
+            finished = not self._run.is_file()
             if finished:
                 self._drop_stages()
             lock.release()
@@ -67,17 +76,17 @@ class Checkpoint:
 
     def begin(self) -> None:
         self.end()
-        self._drop_stages()
+        self._team.lead(self._drop_stages)
 
     def end(self) -> None:
-        self._run.unlink(missing_ok=True)
+        self._team.lead(lambda: self._run.unlink(missing_ok=True))
 
     def write_run(self, run: Mapping[str, Any]) -> None:
-        write_json(self._run, {**run, "format_version": FORMAT_VERSION})
+        self._team.lead(lambda: write_json(self._run, {**run, "format_version": FORMAT_VERSION}))
 
     def read_run(self) -> dict[str, Any]:
         try:
-            run: dict[str, Any] = json.loads(self._run.read_text(encoding="utf-8"))
+            run: dict[str, Any] = json.loads(self._team.lead(self._run.read_bytes))
             newer = run["format_version"] > FORMAT_VERSION
         except (ValueError, KeyError, TypeError) as error:
             raise self.damaged(error) from None
@@ -86,10 +95,13 @@ class Checkpoint:
         return run
 
     def stages(self, fold: int) -> Stages:
-        return Stages(self._folder, fold)
+        return Stages(self._folder, fold, self._team)
 
     def seconds(self) -> float:
         """How much of the budget was spent when a stage was last saved."""
+        return self._team.lead(self._seconds)
+
+    def _seconds(self) -> float:
         spent = [0.0]
         for path in self._folder.glob("*.safetensors"):
             with _reading(self._folder), safe_open(path, "pt") as file:
@@ -107,14 +119,17 @@ class Checkpoint:
 class Stages:
     """One fold's saved states. Only `sweep --folds` has more than fold 0."""
 
-    def __init__(self, folder: Path, fold: int) -> None:
-        self._folder, self._fold = folder, fold
+    def __init__(self, folder: Path, fold: int, team: Team) -> None:
+        self._folder, self._fold, self._team = folder, fold, team
 
     def has(self, stage: str) -> bool:
-        return self._path(stage).exists()
+        return self._team.lead(self._path(stage).exists)
 
     def write(self, stage: str, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
         """`facts` holds `seconds`, the budget spent so far."""
+        self._team.lead(lambda: self._write(stage, tensors, facts))
+
+    def _write(self, stage: str, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
         plain = {
             name: tensor.detach().to("cpu").clone(memory_format=torch.contiguous_format)
             for name, tensor in tensors.items()
@@ -124,9 +139,14 @@ class Stages:
 
     def read(self, stage: str, restore: Callable[[dict[str, Tensor], dict[str, Any]], T]) -> T:
         """What `restore` makes of the tensors and facts. If it cannot, they count as damaged."""
+        stored = self._team.lead(lambda: self._load(stage))
+        with _reading(self._folder):
+            return restore(*stored)
+
+    def _load(self, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
         with _reading(self._folder), safe_open(self._path(stage), "pt") as file:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            return restore(tensors, json.loads(file.metadata()["facts"]))
+            return tensors, json.loads(file.metadata()["facts"])
 
     def _path(self, stage: str) -> Path:
         return self._folder / f"{stage}-{self._fold}.safetensors"

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from vidspan.data.readers import ReadOptions
 from vidspan.errors import InputError, VidspanError
+from vidspan.inference.backends.tuned import can_compile, worth_compiling
 from vidspan.inference.compute import pick_device, uses_bf16
-from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import VideoNet
 from vidspan.models.geometry import Span
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.progress import say
+from vidspan.team import Team
 from vidspan.training.budget import Budget
 from vidspan.training.candidates import Candidates
 from vidspan.training.checkpoint import Checkpoint
@@ -33,18 +37,28 @@ from vidspan.training.validation import affordable
 from vidspan.video.cache import FrameCache
 
 _VALIDATION_SHARE = 0.04
+_LEAST_INT8_SECONDS = 180
 
 
 class Course:
     """Creating one refuses whatever cannot work, and changes nothing on disk."""
 
     def __init__(
-        self, data: Data, read: ReadOptions, record: Record, checkpoint: Checkpoint, started: float
+        self,
+        data: Data,
+        read: ReadOptions,
+        record: Record,
+        checkpoint: Checkpoint,
+        started: float,
+        team: Team,
     ) -> None:
+        self._team = team
         self._record, self._checkpoint, settings = record, checkpoint, record.settings
         self._start, self._device = choose_start(settings), pick_device(settings.device)
         self._bf16, cache = uses_bf16(self._device, settings.precision), FrameCache()
         self._corpus = corpus = load_corpus(data, read, settings, cache, record.folds)
+        if len(set(team.each(corpus.fingerprint))) > 1:
+            raise InputError("The processes do not all find the same videos and labels.")
         if record.data not in (None, corpus.fingerprint()):
             raise InputError(
                 "The videos or labels are not those that the unfinished run started with. "
@@ -55,19 +69,36 @@ class Course:
         if self._start.every_span and not corpus.validation:
             say(f"Spans cannot be compared without validation, so the span is {USUAL_SPAN}.")
             self._start = replace(self._start, every_span=False)
-        self._plan = plan = record.plan or make_plan(
-            settings, self._start, corpus.task, corpus.training, corpus.infos
+        self._plan = plan = record.plan or team.lead(
+            partial(
+                make_plan,
+                settings,
+                self._start,
+                corpus.task,
+                corpus.training,
+                corpus.infos,
+                team.size,
+            )
         )
+        if (batch_size := plan.settings.batch_size or 1) < team.size:
+            raise InputError(
+                f"--batch-size {batch_size} is the whole batch, so it cannot be shared among "
+                f"{team.size} processes."
+            )
+        if plan.settings.compile and plan.small:
+            raise InputError("--compile is for the papers' models.")
         if plan.settings.schedule == "plateau" and not corpus.validation:
             raise InputError("--schedule plateau needs a validation split.")
         resumed = record.plan is not None
         self._first: Candidates | None = self._build(0, resumed)
         self._encoder = find_encoder(self._start, settings) if plan.encoder_view else None
-        self._budget = Budget(settings.time, started, checkpoint.seconds() if resumed else 0.0)
+        earlier_seconds = checkpoint.seconds() if resumed else 0.0
+        self._budget = Budget(settings.time, started, earlier_seconds, team)
         self._frames = Frames(cache, plan.settings.fps)
         self._say_plan(self._first.lead)
 
-    def run(self, out: Path) -> tuple[VideoNet, ModelSpec]:
+    def run(self, out: Path) -> tuple[Span, dict[str, Any]]:
+        """The saved model's span, and its record of training."""
         record, checkpoint, budget = self._record, self._checkpoint, self._budget
         if record.plan is None:
             record.plan, record.data = self._plan, self._corpus.fingerprint()
@@ -79,7 +110,11 @@ class Course:
         trials = fold.trials(self._corpus.families) if self._start.every_span else {}
         for other in earlier:
             trials = {span: trial + other[span] for span, trial in trials.items()}
-        saved = finish(fold, trials, self._encoder, record, self._corpus, out)
+        for failed in self._team.each(lambda: self._frames.failed):
+            self._frames.failed |= failed
+        saved = self._team.lead(
+            lambda: finish(fold, trials, self._encoder, record, self._corpus, out)
+        )
         checkpoint.end()
         if budget.spent > 1.1 * budget.total:
             say(f"Starting, checking and saving left too little of --time {budget.total:g}s.")
@@ -130,13 +165,15 @@ class Course:
         self._first, spec = None, plan.spec(task, self._start)
         if len(record.pieces) <= number:
             may_drop = budget.limited and cut is not None
-            used = decode_ahead(frames, (training, held), plan.read_view, budget, may_drop=may_drop)
+            used = decode_ahead(
+                frames, (training, held), plan.read_view, budget, self._team, may_drop=may_drop
+            )
             if may_drop and task.from_segments:
                 # Hours of held-out recording would otherwise take the time meant for training.
                 seconds = _VALIDATION_SHARE * budget.left / len(candidates.nets)
                 some = held[: used[1]]
                 used = used[0], affordable(candidates.lead, spec, some, frames, self._bf16, seconds)
-            record.pieces.append(used)
+            record.pieces.append(self._team.agree(used))
             record.write(self._checkpoint)
         return Job(
             plan,
@@ -151,7 +188,15 @@ class Course:
             self._device,
             self._bf16,
             may_give_up=not record.sweep,
+            team=self._team,
+            tries_int8=self._team.agree(self._tries_int8(candidates.lead)),
         )
+
+    def _tries_int8(self, net: VideoNet) -> bool:
+        costly = self._encoder is not None or worth_compiling(net, self._plan.view)
+        asked = self._plan.settings.int8
+        wanted = self._budget.total >= _LEAST_INT8_SECONDS if asked is None else asked
+        return wanted and costly and can_compile(torch.device("cpu"))
 
     def _say_plan(self, net: VideoNet) -> None:
         corpus, sampler, view = self._corpus, self._plan.sampler, self._plan.view
@@ -167,4 +212,6 @@ class Course:
             if net.span != "video" and not self._start.every_span:
                 reading += f" (so a window lasts {net.span / sampler.fps:.2g} s)"
         where = f"on {self._device} in {'bf16' if self._bf16 else 'float32'}"
+        if self._team.size > 1:
+            where += f", in {self._team.size} processes"
         say(f"{who} reads {reading} at {view.width}×{view.height}, {where}.")

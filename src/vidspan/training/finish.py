@@ -11,7 +11,6 @@ from typing import Any
 from vidspan.files import write_text
 from vidspan.inference.folder import write_model
 from vidspan.inference.spec import ModelSpec
-from vidspan.models.base import VideoNet
 from vidspan.models.dinov2 import DinoV2Small
 from vidspan.models.geometry import Span
 from vidspan.progress import say
@@ -23,6 +22,7 @@ from vidspan.training.fold import Fold, Outcome
 from vidspan.training.fusion import add_appearance
 from vidspan.training.probe import one_frame_thinning
 from vidspan.training.record import FREE, Record
+from vidspan.training.rounding import try_int8
 from vidspan.training.settings import to_toml
 from vidspan.training.validation import examples
 from vidspan.training.verdict import best_span, describe, shortest_sufficient
@@ -35,8 +35,8 @@ def finish(
     record: Record,
     corpus: Corpus,
     out: Path,
-) -> tuple[VideoNet, ModelSpec]:
-    """`trials` are those of every fold, where spans are compared."""
+) -> tuple[Span, dict[str, Any]]:
+    """Returns the span and the record. `trials` are every fold's, where spans are compared."""
     job, state, task = fold.job, fold.state, fold.job.task
     facts: dict[str, Any] = {}
     span = job.candidates.lead.span
@@ -55,6 +55,8 @@ def finish(
     elif fold.stills:
         say("Single frames add little to motion, so the model leaves out their encoder.")
     spec = calibrate(spec, net, task, outcome.scored)
+    if trial := try_int8(fold, outcome, encoder):
+        spec, facts["int8"] = replace(spec, int8=trial["held"]), trial
     if outcome.scored:
         facts |= {"metric": task.metric, "score": task.score(*examples(outcome.scored, net, task))}
 
@@ -79,7 +81,7 @@ def finish(
     write_model(out, net, spec)
     if (out / "evaluation").exists():
         say(f"{out / 'evaluation'} describes the model that was replaced. Evaluate again.")
-    return net, spec
+    return net.span, facts
 
 
 def _with_encoder(fold: Fold, outcome: Outcome, encoder: DinoV2Small, record: Record) -> ModelSpec:

@@ -17,8 +17,8 @@ from vidspan.training.comparison import Trial
 from vidspan.training.fusion import weigh
 from vidspan.training.job import Job
 from vidspan.training.loop import Loop, State
-from vidspan.training.probe import Stills, fit_probe, gather_stills
-from vidspan.training.validation import Scored, by_video, examples, score_pieces
+from vidspan.training.probe import Probe, Stills, fit_probe, gather_stills
+from vidspan.training.validation import Scored, by_video, examples
 
 _LEAST_RECORDINGS = 10
 
@@ -30,6 +30,8 @@ class Outcome:
     scored: list[Scored]
     weights: tuple[float, float] | None
     """Of motion and appearance in `scored`, where the encoder earns its place."""
+    alone: list[Scored]
+    """The scores of `net` without an encoder."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Fold:
     outcomes: dict[Span, Outcome]
     """Shortest first. Empty if the loss diverged before the first validation."""
     stills: Stills | None
+    probe: Probe | None
+    """Fitted to the training stills."""
 
     def divergence(self, kept: str) -> str:
         return (
@@ -75,10 +79,8 @@ def train_fold(job: Job, encoder: DinoV2Small | None) -> Fold:
     probe = fit_probe(stills[stills.pieces < len(job.training)], job.task) if stills else None
     outcomes = {}
     for name, net in nets.items():
-        scored, weights = loop.scored.get(name), None
-        if scored is None:
-            scored = score_pieces(net, job.spec, job.validation, job.frames, job.bf16)
-        if stills and probe and (fused := weigh(job, net, scored, stills, probe)):
-            scored, weights = fused.scored, fused.weights
-        outcomes[net.span] = Outcome(net, scored, weights)
-    return Fold(job, loop.state, outcomes, stills)
+        alone = loop.scored[name] if name in loop.scored else job.validate(net)
+        fused = weigh(job, net, alone, stills, probe) if stills and probe else None
+        scored, weights = (fused.scored, fused.weights) if fused else (alone, None)
+        outcomes[net.span] = Outcome(net, scored, weights, alone)
+    return Fold(job, loop.state, outcomes, stills, probe)

@@ -15,6 +15,7 @@ import numpy as np
 from torch import Tensor
 
 from vidspan.progress import say, track
+from vidspan.team import Team
 from vidspan.training.budget import Budget
 from vidspan.training.pieces import Piece, interleave
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
@@ -87,6 +88,7 @@ def decode_ahead(
     sides: tuple[Sequence[Piece], Sequence[Piece]],
     view: View,
     budget: Budget,
+    team: Team,
     *,
     may_drop: bool,
 ) -> tuple[int, int]:
@@ -96,12 +98,13 @@ def decode_ahead(
     """
     turns = interleave(len(sides[0]), len(sides[1]), 0.15)
     began, deadline = budget.spent, budget.until(_DECODE_SHARE)
-    room = max(_CACHE_SHARE * frames.cache.limit_bytes, _LEAST_ROOM_BYTES)
+    room = team.agree(max(_CACHE_SHARE * frames.cache.limit_bytes, _LEAST_ROOM_BYTES))
     everything = len(sides[0]), len(sides[1])
 
     def decode(turn: tuple[int, int]) -> tuple[int, int]:
         piece = sides[turn[0]][turn[1]]
-        frames.read(piece, view, np.arange(0, piece.frames + BLOCK_FRAMES, BLOCK_FRAMES))
+        if team.local_turn(turn[1]):
+            frames.read(piece, view, np.arange(0, piece.frames + BLOCK_FRAMES, BLOCK_FRAMES))
         blocks = piece.stop - piece.start // BLOCK_FRAMES * BLOCK_FRAMES
         return turn[0], blocks * view.width * view.height * 3
 

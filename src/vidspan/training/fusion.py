@@ -48,14 +48,7 @@ def weigh(
         own = stills[stills.pieces == numbers[each.piece]]
         if len(own.places) and numbers[each.piece] < len(job.training) + _MOST_PIECES:
             alone.append((each, torch.zeros(1)))
-            distances = np.abs(each.centres[:, None] + 0.25 - own.places.numpy())
-            if net.span == 1 and not job.task.from_segments:
-                # With its encoder, this model will read only frames that far apart.
-                rows = distances.argmin(0)
-                each = replace(each, centres=each.centres[rows], windows=each.windows[rows])
-                distances = distances[rows]
-            # A window takes the key frame of its run, so a tie goes to the later one.
-            pairs.append((each, probe(own.features)[distances.argmin(1)]))
+            pairs.append(_pair(job, net, each, own, probe))
 
     weights = _USUAL
     if pairs:
@@ -63,6 +56,27 @@ def weigh(
         if loss > (1 - _LEAST_GAIN) * _fit(job, net, alone, (0.0, 0.0))[1]:
             return None
     return Fused(_combined(net, pairs, weights), (float(weights[0]), float(weights[1])))
+
+
+def combine(
+    job: Job, net: VideoNet, motion: Scored, own: Stills, probe: Probe, weights: tuple[float, float]
+) -> Scored:
+    """One piece's scores from both paths."""
+    return _combined(net, [_pair(job, net, motion, own, probe)], np.array(weights))[0]
+
+
+def _pair(
+    job: Job, net: VideoNet, motion: Scored, own: Stills, probe: Probe
+) -> tuple[Scored, Tensor]:
+    """A piece's motion scores, and its appearance scores for the same windows."""
+    distances = np.abs(motion.centres[:, None] + 0.25 - own.places.numpy())
+    if net.span == 1 and not job.task.from_segments:
+        # With its encoder, this model will read only frames that far apart.
+        rows = distances.argmin(0)
+        motion = replace(motion, centres=motion.centres[rows], windows=motion.windows[rows])
+        distances = distances[rows]
+    # A window takes the key frame of its run, so a tie goes to the later one.
+    return motion, probe(own.features)[distances.argmin(1)]
 
 
 def _combined(net: VideoNet, pairs: Pairs, weights: np.ndarray) -> list[Scored]:

@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from vidspan.inference.spec import ModelSpec
+from vidspan.models.base import VideoNet
+from vidspan.team import Team
 from vidspan.training.budget import Budget
 from vidspan.training.candidates import Candidates
 from vidspan.training.checkpoint import Stages
@@ -15,6 +19,7 @@ from vidspan.training.frames import Frames
 from vidspan.training.pieces import Piece
 from vidspan.training.plan import Plan
 from vidspan.training.task import Task
+from vidspan.training.validation import Scored, score_pieces
 
 
 @dataclass(frozen=True)
@@ -33,3 +38,16 @@ class Job:
     bf16: bool
     may_give_up: bool
     """Whether losing candidates stop early."""
+    team: Team
+    tries_int8: bool
+
+    def validate(self, net: VideoNet) -> list[Scored]:
+        """Of the pieces that can be decoded. Each process scores some, and gets all."""
+
+        def score(pieces: Sequence[Piece]) -> list[tuple[np.ndarray, Tensor, Tensor] | None]:
+            scored = score_pieces(net, self.spec, pieces, self.frames, self.bf16)
+            found = {each.piece: (each.centres, each.windows, each.pooled) for each in scored}
+            return [found.get(piece) for piece in pieces]
+
+        results = zip(self.validation, self.team.share(self.validation, score), strict=True)
+        return [Scored(piece, *own) for piece, own in results if own]

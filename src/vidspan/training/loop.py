@@ -6,31 +6,30 @@ import copy
 import itertools
 import math
 import os
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import torch
-import torch.nn.functional as F
-from accelerate import Accelerator
-from torch import Tensor, nn
+from torch import Tensor
 
-from vidspan.inference.compute import to_clip
 from vidspan.models.base import VideoNet
 from vidspan.progress import say
 from vidspan.training.batches import Batch, Batches
 from vidspan.training.curves import Point, Reporter
 from vidspan.training.frames import ahead
 from vidspan.training.job import Job
-from vidspan.training.network import freeze
-from vidspan.training.optimising import learning_rate, make_optimizer
+from vidspan.training.optimising import learning_rate
+from vidspan.training.step import Stepper
 from vidspan.training.tracks import Track, losing
-from vidspan.training.validation import Scored, examples, score_pieces
+from vidspan.training.validation import Scored, examples
 
 CHECKPOINT_SECONDS = 15.0
 _MOST_VALIDATIONS = 25
 # Training runs for at least this many times as long as a validation or a checkpoint takes.
 _PER_PAUSE = 25
 _BLOWN_UP = 100.0
+_INT8_SECONDS = 6.0
 
 
 @dataclass
@@ -54,12 +53,10 @@ class Loop:
     def __init__(self, job: Job, batches: Batches) -> None:
         self._job, self._batches, self._settings = job, batches, job.plan.settings
         self._all, self._nets = job.candidates, job.candidates.nets
-        self._frozen = [
-            m for net in self._nets.values() for m in freeze(net, self._settings.freeze)
-        ]
-        # Accelerate's precision and device are fixed once for a process, and ours for each run.
-        self._accelerator = Accelerator(device_placement=False, mixed_precision="no")
-        self._optimizer = make_optimizer(self._all, self._settings)
+        self._stepper = Stepper(
+            job.candidates, self._settings, job.spec, job.task, job.device, job.bf16, job.team
+        )
+        self._optimizer = self._stepper.optimizer
         self._best: dict[str, dict[str, Tensor]] = {}
         self.scored: dict[str, list[Scored]] = {}
         """The validation scores of the best weights, where this process has computed them."""
@@ -71,10 +68,8 @@ class Loop:
     def run(self) -> dict[str, VideoNet]:
         """Train to the end or to a diverging loss. Returns each candidate at its best."""
         if self.state.progress < 1 and not self.state.diverged:
-            with ExitStack() as stack:
-                for net in self._nets.values():
-                    stack.enter_context(net.fc.register_forward_pre_hook(self._drop_out))
-                self._train(stack.enter_context(Reporter(self._job.task.metric)))
+            with self._stepper.stepping(), Reporter(self._job.task.metric) as reporter:
+                self._train(reporter)
         self._optimizer.zero_grad()
         kept = {}
         for name, weights in self._best.items():
@@ -83,9 +78,6 @@ class Loop:
             kept[name].load_state_dict(weights)
         return {name: kept[name] for name in self._nets if name in kept}
 
-    def _drop_out(self, module: nn.Module, given: tuple[Tensor, ...]) -> Tensor:
-        return F.dropout(given[0], self._settings.dropout, module.training)
-
     def _train(self, reporter: Reporter) -> None:
         state, budget = self.state, self._job.budget
         per_epoch, epochs = self._batches.steps_per_epoch, self._settings.epochs
@@ -93,7 +85,8 @@ class Loop:
         last = saved_at = validated_at = budget.spent
         saving_seconds = 0.0
         validated_progress = state.progress
-        with closing(ahead(self._batches.make, steps, self._workers())) as batches:
+        make = partial(self._batches.make, rows=self._stepper.rows)
+        with closing(ahead(make, steps, self._workers())) as batches:
             for batch in batches:
                 losses = [p.validation_loss for p in [*state.running.values()][-1].points]
                 lr = learning_rate(self._settings, state.progress, [x for x in losses if x])
@@ -135,67 +128,32 @@ class Loop:
         """On a few cores, a thread beside the network's own stalls it by more than it saves."""
         if self._settings.workers is not None:
             return self._settings.workers
-        cores = os.cpu_count() or 1
-        return min(cores, 8) if self._job.device.type != "cpu" else min(cores // 8, 4)
+        if self._job.device.type == "cpu":
+            return min(torch.get_num_threads() // 4, 4)
+        return min(os.cpu_count() or 1, 8)
 
     def _finishing_seconds(self) -> float:
-        """The last validation, calibration, and writing the model and its curves."""
+        """The last validation, calibration, int8, and writing the model and its curves."""
         seconds = 1.5 * self.state.validation_seconds + 3 + len(self._nets)
+        if self._job.tries_int8:
+            seconds += _INT8_SECONDS + self.state.validation_seconds / 2
         return min(seconds, 0.2 * self._job.budget.total)
 
     def _step(self, batch: Batch, lr: float) -> bool:
         """Returns whether the loss is still sane."""
-        state, settings = self.state, self._settings
-        torch.manual_seed(settings.seed * 2**32 + state.step)
-        if not all(self._nets[name].training for name in state.running):
-            self._all.train()
-        for module in self._frozen:
-            module.eval()
-        for group in self._optimizer.param_groups:
-            group["lr"] = lr
-        self._optimizer.zero_grad()
-        size, losses = settings.micro_batch or len(batch.frames), torch.zeros(len(state.running))
-        for first in range(0, len(batch.frames), size):
-            rows = slice(first, first + size)
-            part = self._losses(batch, rows) * batch.valid[rows].sum() / batch.valid.sum()
-            self._accelerator.backward(part.mean())
-            losses += part.detach().cpu()
-        loss = losses.mean().item()
+        state = self.state
+        losses = self._stepper.gradients(batch, state.step, state.running)
+        loss = sum(losses) / len(losses)
         if state.first_loss is None:
             state.first_loss = loss
         if not loss <= _BLOWN_UP * max(state.first_loss, 1.0) or math.isinf(loss):
             return False
-        if settings.optimizer == "adamw":
-            torch.nn.utils.clip_grad_norm_(self._all.parameters(), 5.0, foreach=True)
-        self._optimizer.step()
+        self._stepper.update(lr)
         state.step += 1
-        for track, own in zip(state.running.values(), losses.tolist(), strict=True):
+        for track, own in zip(state.running.values(), losses, strict=True):
             track.loss_sum += own
             track.loss_steps += 1
         return True
-
-    def _losses(self, batch: Batch, rows: slice) -> Tensor:
-        """One for each candidate that is still running."""
-        job, device = self._job, self._job.device
-        clip = to_clip(batch.frames[rows].to(device), job.spec)
-        lengths, targets, valid = (
-            each[rows].to(device) for each in (batch.lengths, batch.targets, batch.valid)
-        )
-        if batch.light is not None:
-            gain, offset = batch.light[:, rows].to(device)
-            clip.mul_(gain).add_(offset)
-        if batch.mix is not None:
-            clip = torch.lerp(clip.roll(1, 0), clip, batch.mix)
-            targets = torch.lerp(targets.roll(1, 0), targets, batch.mix)
-            lengths = torch.maximum(lengths, lengths.roll(1))
-            valid = valid & valid.roll(1, 0)
-        with torch.autocast(device.type, torch.bfloat16, enabled=job.bf16):
-            scored = list(self._all(clip, lengths, self.state.running, job.task.from_segments))
-        smoothing, losses = self._settings.label_smoothing or 0.0, []
-        for _, logits, windows in scored:
-            own, used = targets[:, windows], valid[..., windows]
-            losses.append(job.task.losses(logits[used], own[used], smoothing).mean())
-        return torch.stack(losses)
 
     def _validate(self, lr: float) -> None:
         """Adds a point to each curve, keeps the best weights so far, and gives up on losers."""
@@ -206,7 +164,7 @@ class Loop:
             return
         for name in state.running:
             net = self._nets[name]
-            if scored := score_pieces(net, job.spec, job.validation, job.frames, job.bf16):
+            if scored := job.validate(net):
                 found[name] = scored
                 logits, targets = examples(scored, net, job.task)
                 if not logits.isfinite().all():
@@ -217,6 +175,7 @@ class Loop:
                     (loss, job.task.score(logits, targets)),
                     job.task.chance(targets),
                 )
+        measured, chance = job.team.agree((measured, chance))
         state.validation_seconds = job.budget.spent - began
         for name, track in state.running.items():
             self._note(name, track, lr, *measured.get(name, (None, None)))

@@ -84,6 +84,7 @@ def make_plan(
     task: Task,
     videos: Sequence[LabelledVideo],
     infos: Mapping[Path, VideoInfo],
+    processes: int = 1,
 ) -> Plan:
     """The result depends on the data and the settings alone, never on the computer's speed."""
     small = start.name in SMALL_MODELS
@@ -112,7 +113,7 @@ def make_plan(
     # Larger pictures get smaller batches, so that the time still holds enough steps. A clip with
     # segments has a label for each window, so a few of them are enough.
     few = not small or (area > 4 and task.from_segments)
-    settings = _filled(settings, batch_size=4 if few else 8 if area > 2 else 16)
+    settings = _filled(settings, batch_size=max(4 if few else 8 if area > 2 else 16, processes))
 
     seconds = statistics.median(infos[video.path].seconds for video in videos)
     return Plan(settings, view, read_view, encoder_view, seconds)

@@ -30,7 +30,7 @@ _PLACES = (0.5, 0.2, 0.8, 0.35, 0.65, 0.05, 0.95)
 _EPOCH_STILLS = 2
 _MOST_STILLS = 50_000
 _VALIDATION_STILLS = 3
-_CHUNK, _BATCH = 16, 8
+_CHUNK, _BATCH = 16, 16
 _MOST_DECAY = 1e-3
 _SHRINKAGE = 0.5
 
@@ -106,7 +106,7 @@ def _gather(job: Job, encoder: nn.Module) -> Stills | None:
 
 def _useless(parts: Sequence[Stills], job: Job) -> bool:
     stills = _join(parts)
-    skill = _skill(stills[stills.pieces < len(job.training)], job)
+    skill = job.team.lead(lambda: _skill(stills[stills.pieces < len(job.training)], job))
     if useless := skill is not None and skill < _LEAST_SKILL:
         say("Single frames say little about these classes, so the time goes to motion.")
     return useless
@@ -115,46 +115,52 @@ def _useless(parts: Sequence[Stills], job: Job) -> bool:
 def _encode(
     job: Job, encoder: nn.Module, wanted: Sequence[tuple[int, np.ndarray]], end: float, what: str
 ) -> Iterator[Stills]:
-    """Decoding and encoding take turns, since each can use every core."""
-    pieces, view = [*job.training, *job.validation], job.plan.encoder_view
-    assert view is not None
+    pieces, known = [*job.training, *job.validation], job.frames.encoded
 
     def key(number: int, places: np.ndarray) -> tuple[Path, int, bytes]:
         return pieces[number].video.path, pieces[number].start, places.tobytes()
 
-    known = job.frames.encoded
-    chunks = [wanted[first : first + _CHUNK] for first in range(0, len(wanted), _CHUNK)]
+    rounds = np.cumsum([len(places) for _, places in wanted]) // (_CHUNK * job.team.size)
+    grouped = itertools.groupby(zip(rounds, wanted, strict=True), lambda pair: pair[0])
+    chunks = [[one for _, one in group] for _, group in grouped]
     for chunk in track(chunks, what, len(chunks)):
-        new = {key(*one): one for one in chunk if key(*one) not in known}
-        read = ahead(
-            lambda one: job.frames.stills(pieces[one[0]], view, one[1]), new.values(), DECODERS
-        )
-        found = {name: frames for name, frames in zip(new, read, strict=True) if frames is not None}
-        images = itertools.chain.from_iterable(found.values())
-        features: list[Tensor] = []
+        new = {
+            key(n, places): (pieces[n], places)
+            for n, places in chunk
+            if key(n, places) not in known
+        }
+        found = job.team.share([*new.values()], lambda own: encode_stills(job, encoder, own))
+        known.update((name, own) for name, own in zip(new, found, strict=True) if own is not None)
         for number, places in chunk:
-            name = key(number, places)
-            if name in found and name not in known:
-                while len(features) < len(places):
-                    batch = np.stack(list(itertools.islice(images, _BATCH)))
-                    features += _features(job, encoder, batch)
-                known[name], features = (
-                    torch.stack(features[: len(places)]),
-                    features[len(places) :],
+            if (own := known.get(key(number, places))) is not None:
+                targets = torch.from_numpy(_targets(job, pieces[number], places))
+                yield Stills(
+                    own, targets, torch.full((len(own),), number), torch.from_numpy(places)
                 )
-            if (own := known.get(name)) is None:
-                continue
-            targets = torch.from_numpy(_targets(job, pieces[number], places))
-            yield Stills(own, targets, torch.full((len(own),), number), torch.from_numpy(places))
-            if job.budget.spent > end:
-                return
+        if job.budget.spent > end:
+            return
 
 
 @torch.no_grad()
-def _features(job: Job, encoder: nn.Module, images: np.ndarray) -> Tensor:
-    batch = to_clip(torch.from_numpy(images[:, None]).to(job.device), job.spec)[:, :, 0]
+def encode_stills(
+    job: Job, encoder: nn.Module, wanted: Sequence[tuple[Piece, np.ndarray]]
+) -> list[Tensor | None]:
+    """The features at each piece's places, or None where it cannot be decoded.
+
+    Decoding and encoding take turns, since each can use every core.
+    """
+    view = job.plan.encoder_view
+    assert view is not None
+    read = list(ahead(lambda one: job.frames.stills(one[0], view, one[1]), wanted, DECODERS))
+    if not (found := [frames for frames in read if frames is not None]):
+        return [None] * len(read)
+    images = to_clip(torch.from_numpy(np.concatenate(found))[:, None].to(job.device), job.spec)
     with torch.autocast(job.device.type, torch.bfloat16, enabled=job.bf16):
-        return encoder(batch).float().cpu()
+        features = torch.cat(
+            [encoder(part).float().cpu() for part in images[:, :, 0].split(_BATCH)]
+        )
+    parts = iter(features.split([len(frames) for frames in found]))
+    return [None if frames is None else next(parts).clone() for frames in read]
 
 
 def _targets(job: Job, piece: Piece, places: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ from vidspan.training.checkpoint import Checkpoint
 from vidspan.training.plan import Plan
 from vidspan.training.settings import Settings
 
-FREE = ("device", "precision", "workers")
-"""These change how fast a run goes and not what it is, so they may change when it resumes."""
+FREE = ("device", "precision", "workers", "compile", "int8")
+"""These concern speed and not what is learnt, so they may change when a run resumes."""
 
 
 @dataclass

@@ -12,11 +12,13 @@ import torch
 from vidspan.data.readers import ReadOptions
 from vidspan.errors import InputError, VidspanError
 from vidspan.files import PathLike
+from vidspan.inference.compute import pick_device
 from vidspan.inference.folder import is_model, read_model
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import VideoNet
 from vidspan.models.geometry import Span
 from vidspan.progress import say
+from vidspan.team import join
 from vidspan.training.checkpoint import Checkpoint
 from vidspan.training.corpus import Data
 from vidspan.training.course import Course
@@ -40,11 +42,14 @@ class TrainResult:
 
     @classmethod
     def _of(cls, out: Path, net: VideoNet, spec: ModelSpec) -> TrainResult:
-        facts = spec.training
+        return cls._from(out, net.span, spec.training)
+
+    @classmethod
+    def _from(cls, out: Path, span: Span, facts: dict[str, Any]) -> TrainResult:
         if diverged := facts.get("diverged"):
             raise VidspanError(str(diverged))
         seconds, failed = facts.get("seconds", 0.0), facts.get("failed", {})
-        return cls(out, net.span, seconds, facts.get("metric"), facts.get("score"), failed)
+        return cls(out, span, seconds, facts.get("metric"), facts.get("score"), failed)
 
 
 def train(
@@ -81,9 +86,10 @@ def train_since(
         raise InputError(f"{out} is a file. --out names the folder for the model.")
     if resume and overwrite:
         raise InputError("Give either --resume or --overwrite, not both.")
-    checkpoint = Checkpoint(out)
+    team = join(pick_device(asked.settings.device))
+    checkpoint = Checkpoint(out, team)
     with checkpoint.held(), torch.random.fork_rng(devices=[]):
-        record = _with_defaults(asked)
+        record, taken = _with_defaults(asked), team.agree(is_model(out))
         if checkpoint.exists and resume:
             record = read_record(checkpoint, asked)
         elif checkpoint.exists and not overwrite:
@@ -91,14 +97,15 @@ def train_since(
                 f"{out} holds an unfinished run. Continue it with --resume, or start again with "
                 "--overwrite."
             )
-        elif is_model(out) and resume:
+        elif taken and resume:
             say(f"{out} has already finished training.")
-            return TrainResult._of(out, *read_model(out))
-        elif is_model(out) and not overwrite:
+            return team.lead(lambda: TrainResult._of(out, *read_model(out)))
+        elif taken and not overwrite:
             raise InputError(
                 f"{out} already holds a model. Choose another --out, or add --overwrite."
             )
-        return TrainResult._of(out, *Course(data, read, record, checkpoint, started).run(out))
+        course = Course(data, read, record, checkpoint, started, team)
+        return TrainResult._from(out, *course.run(out))
 
 
 def _with_defaults(asked: Record) -> Record:

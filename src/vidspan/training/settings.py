@@ -100,6 +100,10 @@ class Settings(BaseModel):
     precision: Literal["auto", "float32", "bf16"] = "auto"
     workers: Annotated[int, Field(ge=0, le=256)] | None = None
     """Threads that prepare batches ahead."""
+    compile: bool = False
+    """Whether the steps of a paper's model go through `torch.compile`."""
+    int8: bool | None = None
+    """Whether int8 is calibrated and tried at the end. By default, unless the time is short."""
 
     @field_validator("span", mode="before")
     @classmethod

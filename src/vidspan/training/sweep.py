@@ -10,11 +10,13 @@ from typing import Any
 from vidspan.data.readers import ReadOptions
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv, write_json
+from vidspan.inference.compute import pick_device
 from vidspan.inference.folder import read_model
 from vidspan.models.geometry import Span
+from vidspan.team import join
 from vidspan.training.corpus import Data
 from vidspan.training.record import Record
-from vidspan.training.run import train_since
+from vidspan.training.run import TrainResult, train_since
 from vidspan.training.settings import Settings, read_settings
 from vidspan.training.span_curve import draw_spans
 
@@ -88,6 +90,10 @@ def sweep_since(
         raise InputError(f"{out} is a file. --out names the folder for the results.")
     asked = Record(settings, sweep=True, folds=folds)
     trained = train_since(started, data, out / "model", asked, read, resume, overwrite)
+    return join(pick_device(settings.device)).lead(lambda: _write_results(trained, out))
+
+
+def _write_results(trained: TrainResult, out: Path) -> SweepResult:
     found = read_model(trained.model)[1].training.get("sweep")
     if not found or not found["static_bias"]:
         raise InputError(f"{trained.model} holds no finished sweep. Start one with --overwrite.")

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vidspan.inference.compute import to_clip
+from vidspan.inference.compute import to_clip, to_device
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import VideoNet
 from vidspan.models.pooling import pool
@@ -76,7 +76,9 @@ def _score(
     for group in _groups(pieces, spec, frames, pad=isinstance(net, SmallNet)):
         batch, lengths = even_out([clip for _, _, clips in group for clip in clips])
         with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
-            features = net.window_features(to_clip(batch.to(device), spec), lengths.to(device))
+            features = net.window_features(
+                to_clip(to_device(batch, device), spec), lengths.to(device)
+            )
         rows = iter(features.float())
         for piece, indices, _ in group:
             centres = [window.centre for window in net.geometry.windows(indices.shape[1])]

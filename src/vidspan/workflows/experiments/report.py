@@ -90,7 +90,7 @@ def write_report(
     settings: Mapping[str, Any] | None = None,
 ) -> Reproduction:
     """Write `results.md`, `settings.json`, a CSV file for each table and a PNG for each figure."""
-    from vidspan.workflows.experiments.hardware import describe_hardware
+    from vidspan.workflows.hardware import describe_hardware
 
     request, out = runs.request, runs.request.out
     parts = [f"# {request.name}\n", *(f"{note}\n" for note in notes)]

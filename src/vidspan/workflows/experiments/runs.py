@@ -13,8 +13,8 @@ from typing import Any
 from vidspan.data.labelled import LabelledVideo
 from vidspan.files import write_json
 from vidspan.progress import say
-from vidspan.workflows.experiments.hardware import describe_hardware
 from vidspan.workflows.experiments.request import Request
+from vidspan.workflows.hardware import describe_hardware
 
 
 def digest(settings: object) -> str:
@@ -68,7 +68,10 @@ class Runs:
 
         def work(folder: Path) -> dict[str, Any]:
             done = train(
-                videos(), folder / "model", resume=True, device=self.request.device, **recipe
+                videos(),
+                folder / "model",
+                resume=True,
+                **{"device": self.request.device, "int8": False, **recipe},
             )
             return {"seconds": round(done.seconds, 1)}
 

@@ -1,0 +1,29 @@
+"""`vidspan export`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vidspan.cli import common
+
+
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
+    as_json: common.JsonFlag = False,
+) -> None:
+    """Write a model as one ONNX file, which runs without PyTorch."""
+    from vidspan.inference.exporting import export
+
+    result = export(model, out)
+    if as_json:
+        common.print_json(asdict(result))
+        return
+    rate = f"{result.fps:g} a second" if result.fps else "as the video stores them"
+    common.show(
+        f"Wrote {result.file}. Give it {result.frames or 'any number of'} RGB frames, {rate}."
+    )

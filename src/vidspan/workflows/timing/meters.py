@@ -1,0 +1,86 @@
+"""Measuring time, memory and the machine's peak."""
+
+from __future__ import annotations
+
+import gc
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+import psutil
+import torch
+from torch import nn
+
+from vidspan.inference.backends.runtime import Program, stream_count
+from vidspan.inference.backends.tuned import float_backend
+from vidspan.inference.graphs.graph import Graph, Value
+from vidspan.workflows.timing.works import Run
+
+_SIDE = {"cpu": 1024, "gpu": 8192}
+_PEAK_ROUNDS = 12
+
+
+def seconds(run: Run, device: torch.device) -> float:
+    began = time.perf_counter()
+    run()
+    if device.type != "cpu":
+        torch.get_device_module(device).synchronize()
+    return time.perf_counter() - began
+
+
+def warmed(make: Callable[[], Run], device: torch.device) -> tuple[Run, int]:
+    """After a first run, with how many megabytes the process grew at most to set it up and run."""
+    gc.collect()
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+        before = torch.cuda.memory_allocated(device)
+        (run := make())()
+        return run, (torch.cuda.max_memory_allocated(device) - before) // 10**6
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.005):
+            sizes.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        (run := make())()
+    finally:
+        done.set()
+        watcher.join()
+    return run, (max(sizes) - sizes[0]) // 10**6
+
+
+def peak_gflops(device: torch.device, precision: str) -> float:
+    """The best of several large matrix products, by whichever library is faster."""
+    side, rates = _SIDE["cpu" if device.type == "cpu" else "gpu"], []
+    runs: list[tuple[Run, int]] = []
+    if precision != "int8":
+        dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        matrix = torch.rand(side, side, device=device).to(dtype)
+        runs.append((lambda: matrix @ matrix, 1))
+    if float_backend(device, "float32").compiled:
+        runs.append(_compiled_products(side, precision))
+    for run, count in runs:
+        rates += [2 * count * side**3 / seconds(run, device) for _ in range(_PEAK_ROUNDS)]
+    return max(rates) / 1e9
+
+
+def _compiled_products(side: int, precision: str) -> tuple[Run, int]:
+    """As 1×1 convolutions, several in a row so that copying in and out counts for little."""
+    depth, layer = 4, nn.Identity()
+
+    def write() -> tuple[Graph, Value]:
+        g = Graph({layer: torch.tensor([[0.0], [1.0]])} if precision == "int8" else {})
+        x = g.input("input", np.float32, [1, side, side, 1])
+        for seed in range(depth):
+            weight = torch.from_numpy(np.random.default_rng(seed).random((side, side, 1, 1)) / side)
+            x = g("Relu", g("Conv", g.rounded(x, layer), g.weights(weight, layer)))
+        return g, x
+
+    program = Program(write, ("peak", side, precision), bf16=precision == "bf16", streams=True)
+    inputs = [np.ones((1, side, side, 1), np.float32)] * stream_count()
+    return lambda: program(inputs), depth * len(inputs)

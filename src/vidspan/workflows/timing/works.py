@@ -1,0 +1,127 @@
+"""The work that is timed, done by the default path and by the baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from vidspan.inference.backends.ranges import measure_ranges
+from vidspan.inference.compute import to_clip
+from vidspan.inference.scorer import Scorer
+from vidspan.inference.spec import ModelSpec
+from vidspan.models.costs import count_multiply_adds
+from vidspan.models.resnet import VideoResNet
+from vidspan.models.zoo import BAGNETS, create_model
+from vidspan.training.batches import Batch
+from vidspan.training.candidates import Candidates
+from vidspan.training.settings import Settings
+from vidspan.training.step import Stepper
+from vidspan.training.task import Task
+from vidspan.video.sampling import Sampler
+from vidspan.video.view import View
+from vidspan.workflows.timing.baseline import Baseline
+
+Run = Callable[[], object]
+
+_CLASSES = tuple("abcdefghij")
+_LR, _MOMENTUM = 1e-6, 0.9
+
+
+@dataclass(frozen=True)
+class Work:
+    """Weights and pixels are random. Only the default path pays for normalising the pixels."""
+
+    model: str
+    frames: int
+    side: int
+    training_batch: int = 0
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}-{'training' if self.training_batch else 'inference'}"
+
+    @property
+    def precisions(self) -> tuple[str, ...]:
+        return ("float32", "bf16") if self.training_batch else ("float32", "bf16", "int8")
+
+    def flops(self) -> int:
+        """Of the default path. A backward pass is counted as two forward passes."""
+        shape = (max(self.training_batch, 1), 3, self.frames, self.side, self.side)
+        return (6 if self.training_batch else 2) * count_multiply_adds(self._net(True), *shape)
+
+    def baseline(self, device: torch.device) -> Run:
+        net = Baseline(self._net(False)).to(device).train(bool(self.training_batch))
+        clip = to_clip(self._pixels(), self._spec).contiguous().to(device)
+        if not self.training_batch:
+            return torch.no_grad()(lambda: net(clip).cpu())
+        optimizer = torch.optim.SGD(net.parameters(), _LR, _MOMENTUM)
+        targets = torch.zeros(len(clip), dtype=torch.long, device=device)
+
+        def step() -> float:
+            optimizer.zero_grad()
+            loss = F.cross_entropy(net(clip), targets)
+            loss.backward()
+            optimizer.step()
+            return loss.item()
+
+        return step
+
+    def default(self, device: torch.device, precision: str) -> Run:
+        if self.training_batch:
+            return self._step(device, precision)
+        net, pixels = self._net(False).eval(), self._pixels()
+        if precision == "int8":
+            net.int8_ranges = measure_ranges(net, [to_clip(pixels[:, :, :64, :64], self._spec)])
+        scorer = Scorer(net, self._spec, device, precision)
+        return lambda: scorer.logits(scorer.features(pixels[0]))
+
+    def _step(self, device: torch.device, precision: str) -> Run:
+        count, names = self.training_batch, [self.model]
+        settings = Settings(optimizer="sgd", lr=_LR, momentum=_MOMENTUM, batch_size=count)
+        nets = Candidates([self._net(True)], self.model).to(device)
+        stepper = Stepper(nets, settings, self._spec, Task(_CLASSES), device, precision == "bf16")
+        batch = Batch(
+            torch.from_numpy(self._pixels()),
+            torch.full((count,), self.frames),
+            torch.eye(len(_CLASSES))[[0] * count],
+            torch.ones(count, dtype=torch.bool),
+            None,
+            None,
+        )
+
+        def step() -> None:
+            with stepper.stepping():
+                stepper.gradients(batch, 0, names)
+                stepper.update(_LR)
+
+        return step
+
+    @property
+    def _spec(self) -> ModelSpec:
+        return ModelSpec(_CLASSES, View(self.side, self.side), Sampler("video", frames=self.frames))
+
+    def _pixels(self) -> np.ndarray:
+        shape = (max(self.training_batch, 1), self.frames, self.side, self.side, 3)
+        return np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+
+    def _net(self, as_trained: bool) -> VideoResNet:
+        skipping = {"skip_dead_frames": as_trained} if self.model in BAGNETS else {}
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            net = create_model(self.model, len(_CLASSES), **self.options | skipping)
+        assert isinstance(net, VideoResNet)
+        return net
+
+
+WORKS = (
+    Work("bagnet9", 64, 64, options={"layout": "table1"}),
+    Work("tsn50", 32, 224),
+    Work("tfc_v3d_dw50", 32, 224),
+    Work("bagnet9", 64, 64, training_batch=2, options={"layout": "table1"}),
+)
