@@ -6,9 +6,10 @@ import torch
 import torch.nn.functional as F
 
 import vidspan
+from vidspan.inference.backends.runtime import available
 from vidspan.inference.folder import read_model
 from vidspan.models import dinov2
-from vidspan.training import loop, network
+from vidspan.training import loop, network, rounding
 from vidspan.training.calibration import platt, temperature
 from vidspan.video.encode import write_video
 
@@ -38,7 +39,7 @@ def tinted(film, tmp_path_factory):
 
 @pytest.mark.usefixtures("encoder")
 def test_appearance_decides_where_motion_cannot(tinted, tiny, tmp_path, monkeypatch, same_weights):
-    settings = tiny | {"pretrained": True, "epochs": 1}
+    settings = tiny | {"pretrained": True, "epochs": 1, "int8": False}
     vidspan.train(tinted, tmp_path / "model", **settings)
     net, spec = read_model(tmp_path / "model")
     assert net.encoder is not None and net.span == 9
@@ -57,6 +58,31 @@ def test_appearance_decides_where_motion_cannot(tinted, tiny, tmp_path, monkeypa
 def test_a_useless_encoder_is_left_out(sideways, tiny, tmp_path):
     vidspan.train(sideways, tmp_path, **tiny | {"pretrained": True, "epochs": 8})
     assert read_model(tmp_path)[0].encoder is None
+
+
+@pytest.mark.skipif(not available(), reason="OpenVINO runs on x86-64 only")
+@pytest.mark.usefixtures("encoder")
+@pytest.mark.parametrize("model", ["small9", "v3d_dw18"])
+def test_int8_is_the_default_only_where_validation_holds(model, tinted, tmp_path, monkeypatch):
+    monkeypatch.setenv("VIDSPAN_BACKEND", "openvino")
+    settings = {"model": model, "width": 0.125, "size": 32, "epochs": 2, "validation": 0.5}
+    settings |= {"frames": 4, "device": "cpu", "precision": "float32"}
+    vidspan.train(tinted, tmp_path / "sound", **settings)
+    classifier = vidspan.load(tmp_path / "sound", device="cpu")
+    assert classifier.precision == "int8" and classifier.spec.training["int8"]["clips"] == 16
+    exact = vidspan.load(tmp_path / "sound", device="cpu", precision="float32")
+    for video in tinted.glob("*/0.mp4"):
+        assert classifier.predict(video).scores == pytest.approx(
+            exact.predict(video).scores, abs=0.05
+        )
+
+    measure = rounding.measure_ranges
+    monkeypatch.setattr(
+        rounding, "measure_ranges", lambda *given: {n: 1e4 * r for n, r in measure(*given).items()}
+    )
+    vidspan.train(tinted, tmp_path / "coarse", **settings)
+    classifier = vidspan.load(tmp_path / "coarse", device="cpu")
+    assert classifier.spec.int8 is False and classifier.precision != "int8"
 
 
 def test_temperature_undoes_overconfidence():

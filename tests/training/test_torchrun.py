@@ -47,16 +47,17 @@ with open("found.json", "w") as file:
 """
 # One step on all 32 videos, of unlike lengths, with dropout. The processes get 16 and 17 clips.
 STEP = {"span": 9, "width": 0.25, "size": 32, "pretrained": False, "epochs": 1, "batch_size": 33}
-STEP |= {"freeze": "norms", "optimizer": "sgd", "lr": 0.5, "warmup": 0, "validation": 0}
+STEP |= {"freeze": "norms", "optimizer": "sgd", "lr": 0.1, "warmup": 0, "validation": 0}
 STEP |= {"dropout": 0.2, "precision": "float32"}
 
 
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory, sideways, recordings, tiny):
     root = tmp_path_factory.mktemp("nodes")
-    vidspan.train(sideways, root / "single/step", **STEP)
-    vidspan.train(sideways, root / "single/resumed", **STEP | {"epochs": 2})
-    vidspan.train(recordings, root / "single/moves", epochs=1, **tiny)
+    vidspan.train(recordings, root / "single/moves", epochs=6, **tiny)
+    step = STEP | {"init": str(root / "single/moves")}
+    vidspan.train(sideways, root / "single/step", **step)
+    vidspan.train(sideways, root / "single/resumed", **step | {"epochs": 2})
     (root / "script.py").write_text(SCRIPT)
     (root / "broken.mp4").write_text("no video")
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -72,7 +73,7 @@ def ran(tmp_path_factory, sideways, recordings, tiny):
             f"--node-rank={rank}",
         ]
         command += ["--master-addr=127.0.0.1", f"--master-port={port}", "--local-addr=127.0.0.1"]
-        command += [root / "script.py", sideways, recordings, json.dumps(STEP)]
+        command += [root / "script.py", sideways, recordings, json.dumps(step)]
         env = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
         env |= {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]}
         with (root / f"out{rank}").open("w") as out, (root / f"err{rank}").open("w") as err:

@@ -1,55 +1,63 @@
-"""A 3D convolution that trains faster on a CPU where the picture has shrunk to a few pixels."""
+"""A 3D convolution that trains faster on a CPU, as a matrix product where that wins."""
 
 from __future__ import annotations
+
+from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_FEW_PIXELS = 16
-_DENSE_PIXELS = 4  # Up to here, joining every pixel to every other is cheaper than a 3×3 kernel.
+# The most pixels of output at which the product wins: for any layer, a 1×1×1 one, and a wide one.
+_FEW_PIXELS, _POINTWISE_PIXELS = 4, 64
+_WIDE_CHANNELS, _WIDE_PIXELS = 256, 16
 
 
 class Conv3d(nn.Conv3d):
-    """`nn.Conv3d` without groups or dilation, and in training without bias.
+    """`nn.Conv3d` without groups or dilation, whose weights lie with their channels last.
 
-    The CPU's convolution kernels vectorise along a picture's rows, and their backward pass takes
-    several times as long as a matrix product when the rows are this short.
+    The CPU's convolutions vectorise along a picture's rows, and copy the weights into an order of
+    their own in every pass. With short rows or many weights, that takes longer than the arithmetic.
     """
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        self.weight.data = self.weight.data.contiguous(memory_format=torch.channels_last_3d)
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and x.is_cpu and x.ndim == 5):
             return super().forward(x)
-        pixels = x.shape[3] * x.shape[4]
-        pointwise = self.kernel_size[1:] == (1, 1)
-        if pixels > (_FEW_PIXELS if pointwise else _DENSE_PIXELS):
+        time, down, across = self.stride
+        pixels = -(-x.shape[3] // down) * -(-x.shape[4] // across)
+        if self.kernel_size == (1, 1, 1) and pixels <= _POINTWISE_PIXELS:
+            x = x.movedim(1, -1)
+            x = x if self.stride == (1, 1, 1) else x[:, ::time, ::down, ::across]
+            return F.linear(x, self.weight.flatten(1), self.bias).movedim(-1, 1)
+        if pixels > (_WIDE_PIXELS if self.in_channels >= _WIDE_CHANNELS else _FEW_PIXELS):
             return super().forward(x)
-        x = x.movedim(1, -1)
-        if pointwise:
-            x = x[:, :, :: self.stride[1], :: self.stride[2]]
-            return self._over_time(x, self.weight[..., 0, 0].permute(2, 0, 1)).movedim(-1, 1)
-        rows, columns = (self._taps(axis, x.shape[axis + 1]) for axis in (1, 2))
-        dense = torch.einsum("oitab,pra,qcb->tpqorci", self.weight, rows, columns)
-        out = self._over_time(x.flatten(2), dense.flatten(4).flatten(1, 3))
-        return out.unflatten(2, dense.shape[1:4]).movedim(-1, 1)
+        sources, taps = _sources(tuple(x.shape[2:]), self.kernel_size, self.stride, self.padding)
+        rows = F.pad(x.movedim(1, -1).flatten(1, 3), (0, 0, 1, 0))
+        patches = rows.index_select(1, sources.flatten()).view(len(x), *sources.shape[:3], -1)
+        weight = self.weight.movedim(1, -1).flatten(1, 3)
+        weight = weight if len(taps) == weight.shape[1] else weight.index_select(1, taps)
+        return F.linear(patches, weight.flatten(1), self.bias).movedim(-1, 1)
 
-    def _taps(self, axis: int, length: int) -> Tensor:
-        """(outputs, inputs, kernel): 1 where that weight joins that input to that output."""
-        kernel, padding = self.kernel_size[axis], int(self.padding[axis])
-        inputs = F.pad(torch.eye(length, dtype=self.weight.dtype), (0, 0, padding, padding))
-        return inputs.unfold(0, kernel, self.stride[axis])
 
-    def _over_time(self, x: Tensor, kernels: Tensor) -> Tensor:
-        """Convolve (batch, frames, ..., inputs) with (time, outputs, inputs)."""
-        stride, padding = self.stride[0], int(self.padding[0])
-        if len(kernels) == 1:
-            return F.linear(x if stride == 1 else x[:, ::stride], kernels[0])
-        parts = F.linear(x, kernels.flatten(0, 1))
-        if padding:
-            parts = F.pad(parts, (0, 0) * (x.ndim - 2) + (padding, padding))
-        starts = parts.shape[1] - len(kernels) + 1
-        first, *rest = (
-            part[:, shift : shift + starts : stride]
-            for shift, part in enumerate(parts.chunk(len(kernels), -1))
-        )
-        return sum(rest, first)
+@lru_cache(maxsize=64)
+def _sources(
+    size: tuple[int, int, int],
+    kernel: tuple[int, ...],
+    stride: tuple[int, ...],
+    padding: tuple[int, ...],
+) -> tuple[Tensor, Tensor]:
+    """(frames, height, width, taps): each output's inputs, counted from 1, with 0 for padding.
+
+    Taps of the kernel that meet nothing but padding are left out. The second tensor lists the rest.
+    """
+    places = torch.arange(1, size[0] * size[1] * size[2] + 1).view(size)
+    places = F.pad(places, [side for amount in padding[::-1] for side in (amount, amount)])
+    for axis in range(3):
+        places = places.unfold(axis, kernel[axis], stride[axis])
+    places = places.flatten(3)
+    taps = places.flatten(0, 2).any(0).nonzero()[:, 0]
+    return places[..., taps], taps

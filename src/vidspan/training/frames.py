@@ -15,7 +15,7 @@ import numpy as np
 from torch import Tensor
 
 from vidspan.progress import say, track
-from vidspan.team import Team
+from vidspan.team import ALONE, Team
 from vidspan.training.budget import Budget
 from vidspan.training.pieces import Piece, interleave
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
@@ -88,7 +88,7 @@ def decode_ahead(
     sides: tuple[Sequence[Piece], Sequence[Piece]],
     view: View,
     budget: Budget,
-    team: Team,
+    team: Team = ALONE,
     *,
     may_drop: bool,
 ) -> tuple[int, int]:
