@@ -1,10 +1,12 @@
 """The command line: arguments in, text out."""
 
+import gc
 import os
 
 # PyTorch's threads wait for each other by spinning. If another program has taken one's core, a
 # long spin makes training ten times slower. This is read once, when torch is imported.
 _SPINS = "3000"
+_FIRST_COLLECTION = 400_000
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -13,4 +15,19 @@ def main(arguments: list[str] | None = None) -> int:
         os.environ.setdefault("GOMP_SPINCOUNT", _SPINS)
     from vidspan.cli.app import run
 
-    return run(arguments)
+    if arguments is not None:
+        return run(arguments)
+    # Importing torch makes many objects that stay. Looking for garbage among them, as they
+    # come and again at the end, takes a fifth of the time that one short clip needs.
+    usual = gc.get_threshold()
+
+    def collect_as_usual(phase: str, _: object) -> None:
+        if phase == "start":
+            gc.set_threshold(*usual)
+
+    gc.callbacks.append(collect_as_usual)
+    gc.set_threshold(_FIRST_COLLECTION)
+    try:
+        return run(None)
+    finally:
+        gc.freeze()

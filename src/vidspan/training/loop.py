@@ -29,7 +29,7 @@ _MOST_VALIDATIONS = 25
 # Training runs for at least this many times as long as a validation or a checkpoint takes.
 _PER_PAUSE = 25
 _BLOWN_UP = 100.0
-_INT8_SECONDS = 6.0
+_INT8_SECONDS = 10.0
 
 
 @dataclass

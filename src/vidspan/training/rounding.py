@@ -25,10 +25,10 @@ from vidspan.training.validation import Scored, examples, score_pieces
 _INT8 = Backend(torch.device("cpu"), "int8", compiled=True)
 _CALIBRATION_PIECES = 16
 _CALIBRATION_FRAMES = 32
+_GRACE_SECONDS = 5.0
 _LEAST_PIECES, _MOST_PIECES, _GROUP = 16, 400, 8
 # The score of a few videos moves in large steps, so the loss must hold too.
 _MOST_SCORE_LOST, _MOST_LOSS_GAINED = 0.005, 0.03
-_OVERRUN = 1.03
 
 
 def try_int8(fold: Fold, outcome: Outcome, encoder: DinoV2Small | None) -> dict[str, Any] | None:
@@ -48,7 +48,9 @@ def try_int8(fold: Fold, outcome: Outcome, encoder: DinoV2Small | None) -> dict[
     found: list[Scored] = []
     for group in rounded if net.int8_ranges else ():
         found += group
-        if job.budget.spent > _OVERRUN * job.budget.total:
+        if job.budget.left < 0 and (
+            len(found) >= _LEAST_PIECES or job.budget.left < -_GRACE_SECONDS
+        ):
             break
     if not found:
         return None

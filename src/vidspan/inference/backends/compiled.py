@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import zlib
 from collections.abc import Callable, Mapping
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vidspan.inference.backends.runtime import Program, checksums
+from vidspan.inference.backends.runtime import Program, checksums, stream_count
 from vidspan.inference.graphs.encoder import encode
 from vidspan.inference.graphs.graph import Graph, Shape, Value
 from vidspan.inference.graphs.resnet import ResNetGraph
@@ -24,8 +25,8 @@ from vidspan.models.streaming import Stage, StageStream, Stream
 Ranges = Mapping[str, Tensor]
 """By a layer's name: (2, channels), the least and the greatest of its input."""
 
-# About as much input as keeps the activations in a core's cache.
-_PART_PIXELS = 100_000
+# A larger group's activations leave the cache. A smaller one reads the weights for too little.
+_GROUP_PIXELS = 60_000
 
 
 class _Programs:
@@ -94,21 +95,27 @@ class CompiledResNet(VideoNet):
         def graph(g: Graph) -> ResNetGraph:
             return ResNetGraph(g, net, (height, width), length)
 
-        together = max(_PART_PIXELS // (height * width * (length if net.windows_apart else 1)), 1)
         if not net.whole_video and net.geometry.span == net.geometry.step == 1:
             shape: Shape = ("frames", height, width, 3)
             program = self._programs.get(shape, lambda g, x: graph(g).images(x), True)
-            found = _joined(program([p.numpy() for p in parts.flatten(0, 1).split(together)]), 2)
+            found = _joined(program(_dealt(parts.flatten(0, 1), height * width)), 2)
             return found[0].unflatten(1, (count, length)).transpose(0, 1)
         fixed = net.windows_apart or net.skeleton.tfc or net.skeleton.conv4d
         batch = "parts" if net.windows_apart or net.skeleton.conv4d else 1
         shape = (batch, length if fixed else "frames", height, width, 3)
         program = self._programs.get(shape, lambda g, x: graph(g).clips(x), net.windows_apart)
-        groups = parts.split(together if net.windows_apart else count // len(clip))
-        return net.joined(_joined(program([each.numpy() for each in groups]), 0), clip.shape)
+        groups = np.split(parts.numpy(), len(clip))
+        groups = _dealt(parts, height * width) if net.windows_apart else groups
+        return net.joined(_joined(program(groups), 0), clip.shape)
 
     def open_stream(self) -> Stream:
         return StageStream(Stage(self.window_features, self.geometry))
+
+
+def _dealt(parts: Tensor, pixels: int) -> list[np.ndarray]:
+    """Groups of like size, as many for each stream."""
+    turns = math.ceil(len(parts) / max(_GROUP_PIXELS // pixels, 1) / stream_count())
+    return np.array_split(parts.numpy(), min(turns * stream_count(), len(parts)))
 
 
 def _joined(outputs: list[np.ndarray], axis: int) -> Tensor:

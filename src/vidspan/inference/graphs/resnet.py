@@ -6,6 +6,7 @@ as no layer has mixed any. From there on, tensors are (clips, channels, frames, 
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +16,8 @@ from vidspan.models.layers import TFC, Conv4d, ResidualDepthwise, SqueezeExcite3
 from vidspan.models.lean import Norm, folded
 from vidspan.models.resnet import VideoResNet
 
+_FEW_PIXELS = 4
+
 
 class ResNetGraph:
     """`frames` is the clips' length, which only a network with TFC needs to know."""
@@ -22,6 +25,7 @@ class ResNetGraph:
     def __init__(self, g: Graph, net: VideoResNet, size: tuple[int, int], frames: int | None):
         self._g, self._net, self._size, self._frames = g, net, size, frames
         self._flat = False
+        # `_size` and `_flat` describe the newest tensor.
 
     def clips(self, x: Value) -> Value:
         """(clips, 3, frames, H, W) to (clips, features, windows). V4D's clips are its units."""
@@ -43,7 +47,7 @@ class ResNetGraph:
             [t, s, s][self._flat :] for t, s in zip(time, (3, 2, 1), strict=True)
         )
         x = g("MaxPool", x, kernel_shape=kernel, strides=stride, pads=2 * pad)
-        self._shrink(4)
+        self._shrink(2)
         for block in net.blocks():
             x = self._block(x, block)
         if side := skeleton.head_pool:
@@ -72,15 +76,44 @@ class ResNetGraph:
 
     def _apply(self, x: Value, layer: nn.Conv3d, weight: Tensor, bias: Tensor) -> Value:
         first = int(self._flat)
+        self._shrink(layer.stride[1])
+        sides = list(self._size)
+        few = sides[0] * sides[1] <= _FEW_PIXELS and layer.kernel_size[0] == layer.stride[0] == 1
+        if few and layer.kernel_size[1] * layer.stride[1] > 1 and not self._g.ranges:
+            return self._on_patches(x, layer, weight, bias, sides)
         weights = self._g.weights(weight[:, :, 0] if self._flat else weight, layer)
         strides, pads = layer.stride[first:], 2 * tuple(layer.padding[first:])
         return self._g("Conv", x, weights, bias, strides=strides, pads=pads, group=layer.groups)
+
+    def _on_patches(
+        self, x: Value, layer: nn.Conv3d, weight: Tensor, bias: Tensor, sides: list[int]
+    ) -> Value:
+        """Along rows this short a convolution is slow. A 1×1 one takes all pixels together."""
+        g, (_, side, _), step = self._g, layer.kernel_size, layer.stride[1]
+        if side > 1:
+            x = g("Pad", x, 4 * [side // 2], "", [-2, -1])
+        starts = [(row, column) for row in range(side) for column in range(side)]
+        patches = (
+            g(
+                "Slice",
+                x,
+                start,
+                np.add(start, step * np.array(sides) - step + 1),
+                [-2, -1],
+                [step] * 2,
+            )
+            for start in starts
+        )
+        weight = weight.movedim(1, -1).flatten(1)[:, :, None, None, None]
+        return g(
+            "Conv", g("Concat", *patches, axis=1), weight[:, :, 0] if self._flat else weight, bias
+        )
 
     def _block(self, x: Value, block: Block) -> Value:
         g = self._g
         if block.mixes_frames:
             x = self._as_clips(x)
-        x = g.rounded(x, block.conv1)
+        x, size = g.rounded(x, block.conv1), self._size
         out = g("Relu", self._unit(x, block.conv1, block.depthwise1, block.bn1, block.branch))
         out = g.rounded(out, block.conv2)
         if isinstance(block, Bottleneck):
@@ -89,12 +122,12 @@ class ResNetGraph:
         else:
             assert isinstance(block, BasicBlock)
             out = self._unit(out, block.conv2, block.depthwise2, block.bn2, None)
-        self._shrink(block.conv1.stride[1] * block.conv2.stride[1])
         if isinstance(block.se, SqueezeExcite3d):
             out = self._gate(out, block.se)
         if block.geometry.tail == "dropped" and block.geometry.span > 1:
             x = g.cut(x, 2, 0, 1 - block.geometry.span)
         if block.downsample is not None:
+            self._size = size
             x = self._convolve(x, *block.downsample)
         out = g("Relu", g("Add", out, x))
         return out if block.conv4d is None else g("Add", out, self._over_units(out, block.conv4d))
@@ -122,12 +155,11 @@ class ResNetGraph:
         """The product lands with channels last, which is how the convolutions keep theirs."""
         g, frames, stride = self._g, self._frames, tfc.stride
         assert frames is not None
-        size = [-(-length // stride) for length in self._size]
         even = torch.full((1, channels, 1, 1, 1), 1 / channels)
         mean = g("Conv", x, even, strides=[1, stride, stride])
         mean = g("Transpose", g("Reshape", mean, [1, frames, -1]), perm=[0, 2, 1])
         kernels = folded(tfc.kernels(frames), None, norm)[0].permute(1, 2, 0)
-        out = g("Reshape", g("MatMul", mean, kernels), [1, frames, *size, -1])
+        out = g("Reshape", g("MatMul", mean, kernels), [1, frames, *self._size, -1])
         return g("Transpose", out, perm=[0, 4, 1, 2, 3])
 
     def _attend(self, x: Value, layer: TemporalNonLocal, norm: Norm) -> Value:
