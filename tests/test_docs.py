@@ -1,10 +1,16 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 
 import vidspan
+from vidspan.inference.folder import write_model
+from vidspan.inference.spec import ModelSpec
+from vidspan.video.sampling import Sampler
+from vidspan.video.view import View
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -36,6 +42,22 @@ def test_the_python_page_runs(tmp_path, monkeypatch, flat_video, capsys):
     Path("my-model").rename("demo/model")
     flat_video(Path("demo/new/bob-and-sway.mp4"), range(20))
     assert run(loading)["answer"].label in capsys.readouterr().out
+
+
+def test_the_export_page_runs_without_torch(tmp_path, flat_video, randomised):
+    torch.manual_seed(0)
+    spec = ModelSpec(("a", "b", "c"), View(32, 24), Sampler(fps=15))
+    write_model(tmp_path / "model", randomised(vidspan.create_model("small9", 3)), spec)
+    vidspan.export(tmp_path / "model", tmp_path / "model.onnx")
+    video = flat_video(
+        tmp_path / "demo/new/bob-and-sway.mp4", [n * n % 251 for n in range(40)], fps=30
+    )
+    (example,) = examples("docs/export.md")
+    assert len(example.splitlines()) <= 10
+    command = [sys.executable, "-c", f"import sys; sys.modules['torch'] = None\n{example}"]
+    label, score = subprocess.check_output(command, cwd=tmp_path, text=True).split()
+    answer = vidspan.load(tmp_path / "model", precision="float32").predict(video)
+    assert (label, float(score)) == (answer.label, pytest.approx(answer.scores[label], abs=1e-4))
 
 
 def test_the_audit_page_runs(tmp_path, monkeypatch, flat_video):

@@ -1,3 +1,4 @@
+import copy
 import subprocess
 import sys
 from dataclasses import replace
@@ -84,6 +85,7 @@ def test_a_compiled_model_streams_the_same_timeline(name, lively, film, footage,
     assert close(model.timeline(film(300)).logits, wanted)
     live = np.concatenate([chunk.logits for chunk in model.stream(footage(300), chunk_frames=50)])
     assert close(live, wanted)
+    assert close(copy.deepcopy(model).timeline(film(300)).logits, wanted)
 
 
 @compiles

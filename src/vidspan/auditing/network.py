@@ -36,7 +36,7 @@ class Network:
 
     def __init__(self, scorer: Scorer, thorough: bool) -> None:
         self._scorer, self.spec = scorer, scorer.spec
-        net, sampler = scorer.net, scorer.spec.sampler
+        net, sampler = scorer.tuned, scorer.spec.sampler
         self._encodes = (
             isinstance(net, SmallNet) and net.encoder is not None and sampler.test_crops == 1
         )

@@ -45,6 +45,10 @@ class Scorer:
         self._tensors = [*net.parameters(), *net.buffers()]
         self._tuned: tuple[list[int], VideoNet] | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        """A compiled model cannot be copied or sent to another process."""
+        return vars(self) | {"_tuned": None}
+
     @property
     def tuned(self) -> VideoNet:
         """What runs in place of `net`. It is made again if that has been trained since."""

@@ -41,8 +41,9 @@ def without_dead_frames(net: VideoNet) -> VideoNet:
     """The same weights, not copied, in a network that computes no frame that is thrown away."""
     if getattr(net, "name", None) not in BAGNETS or net.options["skip_dead_frames"]:
         return net
+    options: dict[str, Any] = {**net.options, "skip_dead_frames": True}
     with Undrawn():
-        twin = create_model(net.name, net.num_classes, **net.options | {"skip_dead_frames": True})
+        twin = create_model(net.name, net.num_classes, **options)
     twin.load_state_dict(net.state_dict(), assign=True)
     for own, other in zip(twin.modules(), net.modules(), strict=True):
         if isinstance(own, Norm) and isinstance(other, Norm):

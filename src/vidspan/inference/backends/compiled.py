@@ -66,7 +66,7 @@ class CompiledEncoder(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         size = (images.shape[2], images.shape[3])
         program = self._programs.get((1, *size, 3), lambda g, x: self._write(g, x, size), True)
-        return _joined(program(images.permute(0, 2, 3, 1)[:, None].numpy()), 0)
+        return _joined(program([*images.permute(0, 2, 3, 1)[:, None].numpy()]), 0)
 
 
 class CompiledResNet(VideoNet):

@@ -89,7 +89,7 @@ def worth_compiling(net: nn.Module, view: View) -> bool:
     if isinstance(net, VideoResNet):
         work = view.width * view.height * net.skeleton.channels(2) ** 2
         return work >= _LEAST_WORK or _wanted() == "openvino"
-    return isinstance(net, SmallNet) and net.encoder is not None
+    return isinstance(net, SmallNet) and isinstance(net.encoder, DinoV2Small)
 
 
 def _wanted() -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -26,7 +28,8 @@ def small_features(g: Graph, net: SmallNet, images: Value, size: tuple[int, int]
     x = _look(g, motion.tower, g("Gather", shrunk, places), motion.size or size)
     for block in motion.blocks:
         assert isinstance(block, TemporalBlock)
-        first, norm1, _, _, second, norm2 = block.branch
+        layers: list[Any] = list(block.branch)
+        first, norm1, _, _, second, norm2 = layers
         branch = g.convolve(g("Relu", g.convolve(x, first, norm1)), second, norm2)
         x = g(
             "Relu", g("Add", g.cut(x, 2, block.reach, -block.reach) if block.reach else x, branch)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
@@ -61,14 +61,15 @@ def benchmark(*, only: Sequence[str] = (), rounds: int = 5, device: str | None =
         "bf16": None if uses_bf16(chosen) else "this hardware has no native bf16",
         "int8": None if can_compile(chosen) else "int8 runs on x86-64 processors, through OpenVINO",
     }
-    peak, peaks = cache(partial(peak_gflops, chosen)), {}
-    rows, skipped, tfc_cost = [], {}, None
+    peaks: dict[str, float] = {}
+    skipped: dict[str, str] = {}
+    rows, tfc_cost = [], None
     for work in WORKS:
         asked = [p for p in work.precisions if f"{work.name}-{p}".startswith(starts or "")]
         skipped |= {f"{work.name}-{p}": why for p in asked if (why := lacking.get(p))}
         if not (precisions := [p for p in asked if not lacking.get(p)]):
             continue
-        peaks |= {precision: peak(precision) for precision in precisions}
+        peaks |= {p: peak_gflops(chosen, p) for p in precisions if p not in peaks}
         times, memory = _alternate(work, precisions, rounds, chosen)
         for precision in precisions:
             ratios, own = _ratios(times[_BASELINE], times[precision]), times[precision]

@@ -111,10 +111,12 @@ class Work:
         return np.random.default_rng(0).integers(0, 256, shape, np.uint8)
 
     def _net(self, as_trained: bool) -> VideoResNet:
-        skipping = {"skip_dead_frames": as_trained} if self.model in BAGNETS else {}
+        options = dict(self.options)
+        if self.model in BAGNETS:
+            options["skip_dead_frames"] = as_trained
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            net = create_model(self.model, len(_CLASSES), **self.options | skipping)
+            net = create_model(self.model, len(_CLASSES), **options)
         assert isinstance(net, VideoResNet)
         return net
 
