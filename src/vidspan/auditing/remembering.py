@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from vidspan.auditing.excerpts import Footage
@@ -14,11 +15,11 @@ from vidspan.inference.scorer import Scorer
 from vidspan.models.small import SmallNet
 from vidspan.video.decode import read_stills
 
-_BATCH_FRAMES = 8
+_BATCH_FRAMES, _BATCH_RUNS = 8, 64
 
 
 class Remembering(Scorer):
-    """Takes rows of the footage in place of pictures, and shrinks or encodes each only once.
+    """Takes rows of the footage in place of pictures, and computes nothing from the same ones twice.
 
     If `sparing`, a key frame that is not encoded yet borrows the features of the nearest that is,
     until `encode_another` gets to it. The footage then has the motion path's size, and a key
@@ -35,12 +36,14 @@ class Remembering(Scorer):
         self._vectors: dict[int, Tensor] = {}
         self._motion: dict[bytes, Tensor] = {}
         self._borrowing: set[int] = set()
-        shrunk = []
-        for first in range(0, len(self._pictures), _BATCH_FRAMES):
-            images = self._images(self._pictures[first : first + _BATCH_FRAMES])
-            size = self._small.motion.size or (images.shape[2], images.shape[3])
-            shrunk.append(F.adaptive_avg_pool2d(images, size).permute(0, 2, 3, 1))
-        self._shrunk = torch.cat(shrunk)
+        self._looked: dict[tuple[int, ...], Tensor] = {}
+        size = self._small.motion.size
+        if size is None or size == self._pictures.shape[1:3]:
+            self._shrunk = self._images(self._pictures).permute(0, 2, 3, 1)
+        else:
+            parts = np.array_split(self._pictures, -(-len(self._pictures) // _BATCH_FRAMES))
+            shrunk = (F.adaptive_avg_pool2d(self._images(part), size) for part in parts)
+            self._shrunk = torch.cat([part.permute(0, 2, 3, 1) for part in shrunk])
 
     @property
     def chunk_frames(self) -> int:
@@ -62,12 +65,22 @@ class Remembering(Scorer):
         self._borrowing.update(row for row in new if row not in self._vectors)
         if (name := frames.tobytes()) not in self._motion:
             with self._running():
-                clip = self._shrunk[torch.from_numpy(frames)].permute(3, 0, 1, 2)[None]
-                self._motion[name] = net.motion(clip)
-        motion = self._motion[name]
+                self._motion[name] = net.motion.mix(self._look(frames), len(frames))
         appearance = torch.stack([self._vectors[self._nearest(key)] for key in keys], dim=1)[None]
-        appearance = appearance.repeat_interleave(net.key_step // net.geometry.step, dim=2)
-        return torch.cat([motion, appearance[:, :, : motion.shape[2]]], dim=1)
+        return net.beside(self._motion[name], appearance)
+
+    def _look(self, frames: np.ndarray) -> Tensor:
+        """`MotionPath.look`. Most edits leave many of its short runs of frames as they were."""
+        tower = self._small.motion.tower
+        span, step = tower.geometry.span, tower.geometry.step
+        edged = np.pad(frames, (span - 1, span if span > 1 else 0), "edge")
+        runs = [tuple(run) for run in sliding_window_view(edged, span)[::step].tolist()]
+        new = [run for run in dict.fromkeys(runs) if run not in self._looked]
+        for first in range(0, len(new), _BATCH_RUNS):
+            batch = new[first : first + _BATCH_RUNS]
+            clips = self._shrunk[torch.tensor(batch)].permute(0, 4, 1, 2, 3)
+            self._looked.update(zip(batch, tower(clips)[:, :, 0], strict=True))
+        return torch.stack([self._looked[run] for run in runs], dim=1)[None]
 
     def encode_another(self) -> bool:
         """The key frame of this edit that borrows from furthest away. False if none borrows."""

@@ -62,10 +62,13 @@ class SmallNet(VideoNet):
 
     def window_features(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
         motion = self.motion(clip, lengths)
-        if self.encoder is None:
-            return motion
-        repeats = self.key_step // self.geometry.step
-        appearance = self._encode_key_frames(clip).repeat_interleave(repeats, dim=2)
+        return (
+            motion if self.encoder is None else self.beside(motion, self._encode_key_frames(clip))
+        )
+
+    def beside(self, motion: Tensor, keys: Tensor) -> Tensor:
+        """Each window's features, from the motion path's and those of the key frames."""
+        appearance = keys.repeat_interleave(self.key_step // self.geometry.step, dim=2)
         return torch.cat([motion, appearance[:, :, : motion.shape[2]]], dim=1)
 
     def open_stream(self) -> Stream:
