@@ -8,7 +8,7 @@ import numpy as np
 
 # Up to here every pair is compared, which costs about as much for each vector as the trees do.
 _EXACT = 4096
-_TREES, _LEAF = 6, 1024
+_TREES, _LEAF, _SKETCH = 6, 1024, 128
 _BLOCK_ROWS = 1024
 
 
@@ -40,6 +40,8 @@ def _leaves(vectors: np.ndarray) -> Iterator[np.ndarray]:
         yield rows
         return
     rng = np.random.default_rng(0)
+    # The trees need only a sketch of each vector, which is much quicker to gather.
+    vectors = vectors @ rng.standard_normal((vectors.shape[1], _SKETCH), np.float32)
     pending = [rows] * _TREES
     while pending:
         rows = pending.pop()
