@@ -108,7 +108,7 @@ class Block(nn.Module):
         if shortcut.shape[2] != out.shape[2]:
             # Cut with channels last, or the gradient comes back in the other, slower order.
             shortcut = shortcut.movedim(1, -1)[:, : out.shape[2]].movedim(-1, 1)
-        out = F.relu_(out + shortcut)
+        out = F.relu_(out.add_(shortcut))
         if self.conv4d is not None:
             videos = out.unflatten(0, (-1, units)).transpose(1, 2)
             out = out + self.conv4d(videos).transpose(1, 2).flatten(0, 1)
