@@ -25,7 +25,7 @@ class Conv3d(nn.Conv3d):
         self.weight.data = self.weight.data.contiguous(memory_format=torch.channels_last_3d)
 
     def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and x.is_cpu and x.ndim == 5):
+        if not (self.training and x.is_cpu and x.ndim == 5) or torch.compiler.is_compiling():
             return super().forward(x)
         time, down, across = self.stride
         pixels = -(-x.shape[3] // down) * -(-x.shape[4] // across)
