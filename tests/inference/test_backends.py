@@ -134,7 +134,7 @@ def test_compiled_models_are_kept_and_a_damaged_one_is_made_again(tmp_path, monk
             g = Graph()
             return g, g("Mul", g.input("x", np.float32, [2]), 2.0)
 
-        program = runtime.Program(write, identity, bf16=False, streams=False)
+        program = runtime.Program(write, identity, bf16=False, streams=False, threads=1)
         return program([np.float32([1, 2])])[0].tolist()
 
     assert doubled("one") == doubled("one") == [2, 4]

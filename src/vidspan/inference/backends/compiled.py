@@ -36,6 +36,8 @@ class _Programs:
         self._net, self._bf16, self._ranges = net, bf16, ranges
         self._programs: dict[tuple[int | str, ...], Program] = {}
         self._lock = threading.Lock()
+        # Asked now, since the first to use a program may be a worker with a share of the cores.
+        self._threads = torch.get_num_threads()
 
     def get(self, shape: Shape, write: Callable[[Graph, Value], Value], streams: bool) -> Program:
         def graph() -> tuple[Graph, Value]:
@@ -47,7 +49,9 @@ class _Programs:
         with self._lock:
             if (key := tuple(shape)) not in self._programs:
                 identity = key, self._identity
-                self._programs[key] = Program(graph, identity, bf16=self._bf16, streams=streams)
+                self._programs[key] = Program(
+                    graph, identity, bf16=self._bf16, streams=streams, threads=self._threads
+                )
             return self._programs[key]
 
     @cached_property

@@ -63,12 +63,13 @@ class Program:
         *,
         bf16: bool,
         streams: bool,
+        threads: int,
     ) -> None:
         core, cache = _core(), FrameCache()
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if bf16 else "f32",
-            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "NUM_STREAMS": str(stream_count() if streams else 1),
+            "INFERENCE_NUM_THREADS": threads,
+            "NUM_STREAMS": str(min(threads, _MOST_STREAMS) if streams else 1),
             "ENABLE_CPU_PINNING": False,
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
         }

@@ -81,6 +81,12 @@ def _compiled_products(side: int, precision: str) -> tuple[Run, int]:
             x = g("Relu", g("Conv", g.rounded(x, layer), g.weights(weight, layer)))
         return g, x
 
-    program = Program(write, ("peak", side, precision), bf16=precision == "bf16", streams=True)
+    program = Program(
+        write,
+        ("peak", side, precision),
+        bf16=precision == "bf16",
+        streams=True,
+        threads=torch.get_num_threads(),
+    )
     inputs = [np.ones((1, side, side, 1), np.float32)] * stream_count()
     return lambda: program(inputs), depth * len(inputs)
