@@ -101,6 +101,21 @@ def test_the_compiled_encoder_in_float32_and_int8():
 
 
 @compiles
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() != "AVX512", reason="No bf16")
+@pytest.mark.parametrize("name", ["small17", "tfc_v3d_dw18", "bagnet9"])
+@torch.no_grad()
+def test_compiled_in_bf16(name, lively, clips):
+    net, backend = copy.deepcopy(lively(name)), Backend(CPU, "bf16", True)
+    if name == "small17":
+        net.add_encoder(DinoV2Small(), [16, 24])
+        net.encoder.blocks = net.encoder.blocks[:2]
+    with backend.autocast():
+        found = backend.tune(net).window_features(clips(32))
+    wanted = net.window_features(clips(32))
+    assert 0 < (found - wanted).abs().mean() < 0.1 * wanted.std()
+
+
+@compiles
 def test_int8_is_stored_and_is_the_default_only_where_it_held(lively, footage, film, tmp_path):
     net = vidspan.load(saved(tmp_path / "plain", lively("tfc_v3d_dw18"), SPEC)).net
     with pytest.raises(vidspan.InputError, match="no int8 form"):

@@ -192,3 +192,14 @@ def test_one_class_is_refused(sideways, tmp_path):
     rows = [(video, "left") for video in sideways.glob("train/left/*.mp4")]
     with pytest.raises(vidspan.InputError, match="only the class 'left'"):
         vidspan.train(_table(tmp_path / "a.csv", [("video", "label"), *rows]), tmp_path / "model")
+
+
+def test_compiled_steps_in_bf16_learn_what_plain_ones_do(sideways, tmp_path, monkeypatch):
+    settings = {"model": "bagnet9", "width": 0.0625, "size": 32, "frames": 9, "epochs": 1}
+    settings |= {"batch_size": 32, "validation": 0, "precision": "bf16", "device": "cpu"}
+    vidspan.train(sideways, tmp_path / "plain", **settings)
+    calls = []
+    monkeypatch.setattr(torch, "compile", lambda own: lambda *x: calls.append(own) or own(*x))
+    vidspan.train(sideways, tmp_path / "compiled", compile=True, **settings)
+    weights = (tmp_path / name / "model.safetensors" for name in ("plain", "compiled"))
+    assert len(calls) == 1 and len({file.read_bytes() for file in weights}) == 1

@@ -57,6 +57,8 @@ def finish(
     spec = calibrate(spec, net, task, outcome.scored)
     if trial := try_int8(fold, outcome, encoder):
         spec, facts["int8"] = replace(spec, int8=trial["held"]), trial
+    elif job.plan.settings.int8:
+        say("int8 was not tried: it needs OpenVINO, validation videos, and a costly network.")
     if outcome.scored:
         facts |= {"metric": task.metric, "score": task.score(*examples(outcome.scored, net, task))}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -73,6 +73,8 @@ class Fold:
 
 def train_fold(job: Job, encoder: DinoV2Small | None) -> Fold:
     stills = gather_stills(job, encoder) if encoder else None
+    if job.plan.small and not stills:
+        job = replace(job, tries_int8=False)
     geometry = job.candidates.lead.geometry
     loop = Loop(job, Batches(job.training, job.plan, job.task, geometry, job.frames))
     nets = loop.run()

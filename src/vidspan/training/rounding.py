@@ -34,7 +34,8 @@ _MOST_SCORE_LOST, _MOST_LOSS_GAINED = 0.005, 0.03
 def try_int8(fold: Fold, outcome: Outcome, encoder: DinoV2Small | None) -> dict[str, Any] | None:
     """Gives the network its ranges, and returns what the trial found. None if there was none."""
     job, net = fold.job, outcome.net
-    exact = sorted(outcome.scored, key=lambda each: job.validation.index(each.piece))[:_MOST_PIECES]
+    scored = {each.piece: each for each in outcome.scored}
+    exact = [scored[piece] for piece in job.validation[:_MOST_PIECES] if piece in scored]
     if not job.tries_int8 or not exact:
         return None
     if isinstance(net, VideoResNet):
@@ -74,7 +75,7 @@ def try_int8(fold: Fold, outcome: Outcome, encoder: DinoV2Small | None) -> dict[
 
 
 def _clips(job: Job) -> Iterator[Tensor]:
-    """Classes take turns among the first pieces. Half of the time is kept for the trial."""
+    """Classes take turns among the first pieces. Most of the time is kept for the trial."""
     end = job.budget.until(0.4)
     for number, piece in enumerate(job.training[:_CALIBRATION_PIECES]):
         if number >= 4 and job.budget.spent > end:

@@ -46,7 +46,8 @@ class _Programs:
             order = [0, len(shape) - 1, *range(1, len(shape) - 1)]
             return g, write(g, g("Transpose", g.input("input", np.float32, shape), perm=order))
 
-        with self._lock:
+        # The weights are written in full precision, whatever the caller computes in.
+        with self._lock, torch.autocast("cpu", enabled=False):
             if (key := tuple(shape)) not in self._programs:
                 identity = key, self._identity
                 self._programs[key] = Program(
