@@ -32,7 +32,7 @@ EXPERIMENTS = {
         "moving_digits",
         "Video BagNet, Figures 3 and 4",
         "nothing; MNIST with --data",
-        "2 hours (an estimate); --quick 10 minutes",
+        "2 hours (an estimate); --quick 6 minutes",
         ("data", "layout", "training"),
     ),
     "snitch": Experiment(
