@@ -19,7 +19,7 @@ _BATCH_FRAMES, _BATCH_RUNS = 8, 64
 
 
 class Remembering(Scorer):
-    """Takes rows of the footage in place of pictures, and computes nothing from the same ones twice.
+    """Takes rows of the footage in place of pictures, and repeats no work on the same rows.
 
     If `sparing`, a key frame that is not encoded yet borrows the features of the nearest that is,
     until `encode_another` gets to it. The footage then has the motion path's size, and a key
