@@ -33,6 +33,10 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
     raise unknown("device", wanted, found)
 
 
+def is_x86_64() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64")
+
+
 def uses_bf16(device: torch.device, precision: str | None = "auto") -> bool:
     """`auto` takes bf16 only where the hardware has it: emulated, it is slower than float32."""
     precision = precision or "auto"
@@ -42,7 +46,7 @@ def uses_bf16(device: torch.device, precision: str | None = "auto") -> bool:
         return precision == "bf16"
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    if device.type != "cpu" or platform.machine().lower() not in ("x86_64", "amd64"):
+    if device.type != "cpu" or not is_x86_64():
         return False
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
     return bool(native and native() and torch.backends.mkldnn.is_available())

@@ -113,6 +113,11 @@ class VideoResNet(VideoNet):
         self.windows_apart = skeleton.skip_dead_frames and self.little_shared
         """Whether each window is computed as a clip of its own."""
 
+    @property
+    def mixes_frames(self) -> bool:
+        """Whether it is more than an image network run on every frame."""
+        return self.whole_video or self.geometry.span > 1 or self.geometry.step > 1
+
     def blocks(self) -> Iterator[Block]:
         return (module for module in self.modules() if isinstance(module, Block))
 

@@ -57,9 +57,10 @@ class Course:
         self._start, self._device = choose_start(settings), pick_device(settings.device)
         self._bf16, cache = uses_bf16(self._device, settings.precision), FrameCache()
         self._corpus = corpus = load_corpus(data, read, settings, cache, record.folds)
-        if len(set(team.each(corpus.fingerprint))) > 1:
+        fingerprints = team.each(corpus.fingerprint)
+        if len(set(fingerprints)) > 1:
             raise InputError("The processes do not all find the same videos and labels.")
-        if record.data not in (None, corpus.fingerprint()):
+        if record.data not in (None, fingerprints[0]):
             raise InputError(
                 "The videos or labels are not those that the unfinished run started with. "
                 "Give the same data, or start again with --overwrite."

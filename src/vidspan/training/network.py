@@ -13,6 +13,7 @@ from vidspan.inference.folder import read_model
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import IMAGENET_MEAN, IMAGENET_STD, VideoNet
 from vidspan.models.dinov2 import DinoV2Small
+from vidspan.models.lean import Norm
 from vidspan.models.resnet import VideoResNet
 from vidspan.models.small import SmallNet
 from vidspan.models.weights import load_encoder, load_pretrained
@@ -22,7 +23,6 @@ from vidspan.training.settings import USUAL_SPAN, Settings
 from vidspan.training.task import Task
 
 _OPTIONS = ("width", "pooling", "layout", "complete_tail")
-_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def freeze(net: VideoNet, names: tuple[str, ...]) -> list[nn.Module]:
     frozen: list[nn.Module] = []
     for name in names:
         if name == "norms":
-            frozen += [module for module in modules.values() if isinstance(module, _NORMS)]
+            frozen += [module for module in modules.values() if isinstance(module, Norm)]
         elif name == "backbone":
             frozen += [module for module in net.children() if module is not net.fc]
         elif name in modules:

@@ -14,8 +14,6 @@ from vidspan.errors import InputError, VidspanError
 from vidspan.files import PathLike
 from vidspan.inference.compute import pick_device
 from vidspan.inference.folder import is_model, read_model
-from vidspan.inference.spec import ModelSpec
-from vidspan.models.base import VideoNet
 from vidspan.models.geometry import Span
 from vidspan.progress import say
 from vidspan.team import join
@@ -41,11 +39,7 @@ class TrainResult:
     """The videos that could not be used, and why."""
 
     @classmethod
-    def _of(cls, out: Path, net: VideoNet, spec: ModelSpec) -> TrainResult:
-        return cls._from(out, net.span, spec.training)
-
-    @classmethod
-    def _from(cls, out: Path, span: Span, facts: dict[str, Any]) -> TrainResult:
+    def _of(cls, out: Path, span: Span, facts: dict[str, Any]) -> TrainResult:
         if diverged := facts.get("diverged"):
             raise VidspanError(str(diverged))
         seconds, failed = facts.get("seconds", 0.0), facts.get("failed", {})
@@ -99,13 +93,18 @@ def train_since(
             )
         elif taken and resume:
             say(f"{out} has already finished training.")
-            return team.lead(lambda: TrainResult._of(out, *read_model(out)))
+            return team.lead(lambda: _finished(out))
         elif taken and not overwrite:
             raise InputError(
                 f"{out} already holds a model. Choose another --out, or add --overwrite."
             )
         course = Course(data, read, record, checkpoint, started, team)
-        return TrainResult._from(out, *course.run(out))
+        return TrainResult._of(out, *course.run(out))
+
+
+def _finished(out: Path) -> TrainResult:
+    net, spec = read_model(out)
+    return TrainResult._of(out, net.span, spec.training)
 
 
 def _with_defaults(asked: Record) -> Record:

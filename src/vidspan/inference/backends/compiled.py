@@ -100,7 +100,7 @@ class CompiledResNet(VideoNet):
         def graph(g: Graph) -> ResNetGraph:
             return ResNetGraph(g, net, (height, width), length)
 
-        if not net.whole_video and net.geometry.span == net.geometry.step == 1:
+        if not net.mixes_frames:
             shape: Shape = ("frames", height, width, 3)
             program = self._programs.get(shape, lambda g, x: graph(g).images(x), True)
             found = _joined(program(_dealt(parts.flatten(0, 1), height * width)), 2)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import hashlib
 import io
-import platform
 import sys
 import zlib
 from collections.abc import Callable, Sequence
@@ -18,6 +17,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from vidspan.inference.compute import is_x86_64
 from vidspan.inference.graphs.graph import Graph, Value
 from vidspan.video.cache import FrameCache
 from vidspan.video.store import Store
@@ -30,7 +30,7 @@ _CONVERTER = "openvino.tools.ovc"
 @functools.cache
 def available() -> bool:
     """Only on x86-64 has it been measured to win."""
-    return platform.machine().lower() in ("x86_64", "amd64") and find_spec("openvino") is not None
+    return is_x86_64() and find_spec("openvino") is not None
 
 
 def stream_count() -> int:

@@ -20,6 +20,8 @@ Operand = Value | Tensor | np.ndarray | float | Sequence[int]
 Shape = Sequence[int | str]
 """Text names an axis that is free."""
 
+FAR_BELOW = -1e30
+"""What a masked value becomes before a maximum."""
 _END = 2**62
 _OPSET, _IR_VERSION = 18, 8
 # Without VNNI, a processor adds pairs of products in 16 bits, which 8-bit weights can overflow.
@@ -80,9 +82,6 @@ class Graph:
     def to_float(self, x: Value) -> Value:
         return self("Cast", x, to=1)
 
-    def to_whole(self, x: Value) -> Value:
-        return self("Cast", x, to=7)
-
     def length(self, x: Value, axis: int) -> Value:
         """(1,)."""
         return self("Gather", self("Shape", x), [axis])
@@ -90,9 +89,6 @@ class Graph:
     def count_up(self, length: Operand) -> Value:
         """0, 1, 2 and so on, for a `length` of shape (1,)."""
         return self("Range", 0, self("Squeeze", length), 1)
-
-    def shape(self, *lengths: Value | int) -> Value:
-        return self("Concat", *(n if isinstance(n, str) else [n] for n in lengths), axis=0)
 
     def cut(
         self, x: Value, axis: int, start: int, stop: Value | int | None = None, step: int = 1

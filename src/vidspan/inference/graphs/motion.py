@@ -10,11 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vidspan.inference.graphs.encoder import encode
-from vidspan.inference.graphs.graph import Graph, Value
+from vidspan.inference.graphs.graph import FAR_BELOW, Graph, Value
 from vidspan.models.motion import GREY, GRID, TemporalBlock, Tower, WholeVideoBlock
 from vidspan.models.small import SmallNet
-
-_FAR_BELOW = -1e30
 
 
 def small_features(g: Graph, net: SmallNet, images: Value, size: tuple[int, int]) -> Value:
@@ -98,7 +96,7 @@ def _whole(g: Graph, block: WholeVideoBlock, x: Value, windows: Value) -> Value:
     rows = g("Unsqueeze", narrow, [2])
     sums = g("ReduceSum", g("Where", inside, rows, 0.0), [3], keepdims=0)
     means = g("Div", sums, g.to_float(g("Squeeze", g("Sub", end, first), [1])))
-    peaks = g("ReduceMax", g("Where", inside, rows, _FAR_BELOW), [3], keepdims=0)
+    peaks = g("ReduceMax", g("Where", inside, rows, FAR_BELOW), [3], keepdims=0)
     summary = g("Flatten", g("Concat", means, peaks, axis=1))
     mixed = g("MatMul", summary, block.tfc.weight.permute(1, 3, 0, 2).flatten(2).flatten(0, 1))
     mixed = g("Reshape", g("Relu", mixed), [1, -1, parts])

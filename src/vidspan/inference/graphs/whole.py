@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from vidspan.inference.graphs.graph import Graph, Shape, Value
+from vidspan.inference.graphs.graph import FAR_BELOW, Graph, Shape, Value
 from vidspan.inference.graphs.motion import small_features
 from vidspan.inference.graphs.resnet import ResNetGraph
 from vidspan.inference.spec import ModelSpec
@@ -14,8 +14,6 @@ from vidspan.models.resnet import VideoResNet
 from vidspan.models.small import SmallNet
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
-
-_FAR_BELOW = -1e30
 
 
 def fixed_frames(net: VideoNet, spec: ModelSpec) -> int | None:
@@ -136,7 +134,7 @@ def _classify(g: Graph, net: VideoNet, spec: ModelSpec, features: Value) -> Valu
     top = g("Equal", np.arange(count + 1), g("ArgMax", logits, axis=1))
     shares = g("Where", top, 0.0, g("Softmax", logits))
     rivals = g("Add", g("ReduceLogSumExp", logits, [1]), g("Log", g("Sub", 1.0, shares)))
-    rivals_of_top = g("ReduceLogSumExp", g("Where", top, _FAR_BELOW, logits), [1])
+    rivals_of_top = g("ReduceLogSumExp", g("Where", top, FAR_BELOW, logits), [1])
     return g.cut(g("Sub", logits, g("Where", top, rivals_of_top, rivals)), 1, 0, count)
 
 

@@ -71,6 +71,7 @@ def benchmark(*, only: Sequence[str] = (), rounds: int = 5, device: str | None =
             continue
         peaks |= {p: peak_gflops(chosen, p) for p in precisions if p not in peaks}
         times, memory = _alternate(work, precisions, rounds, chosen)
+        flops = work.flops()
         for precision in precisions:
             ratios, own = _ratios(times[_BASELINE], times[precision]), times[precision]
             rows.append(
@@ -81,7 +82,7 @@ def benchmark(*, only: Sequence[str] = (), rounds: int = 5, device: str | None =
                     max(ratios),
                     statistics.median(own),
                     statistics.median(times[_BASELINE]),
-                    work.flops() / statistics.median(own) / 1e9 / peaks[precision],
+                    flops / statistics.median(own) / 1e9 / peaks[precision],
                     memory[precision],
                     memory[_BASELINE],
                 )

@@ -16,7 +16,7 @@ class Baseline(nn.Module):
     def __init__(self, net: VideoResNet) -> None:
         super().__init__()
         self.net = net = copy.deepcopy(net)
-        self._flat = net.geometry.span == net.geometry.step == 1 and not net.whole_video
+        self._flat = not net.mixes_frames
         for owner in list(net.modules()):
             for name, layer in owner.named_children():
                 if isinstance(layer, nn.Conv3d | nn.BatchNorm3d):
