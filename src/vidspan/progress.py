@@ -17,6 +17,7 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 _LOG_SECONDS = 20.0
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_speaker = ""
 
 
 def printable(text: object) -> str:
@@ -24,13 +25,23 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda found: repr(found.group())[1:-1], str(text))
 
 
+def speak_as(name: str) -> None:
+    """For a process that shares its terminal: its lines are named, and it draws no bars."""
+    global _speaker
+    _speaker = name
+
+
+def shows_bars() -> bool:
+    return console.is_terminal and not _speaker
+
+
 def say(text: str) -> None:
-    console.print(printable(text))
+    console.print(printable(text if _speaker in text else f"{_speaker}: {text}"))
 
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
     """A bar on a terminal; elsewhere a line now and then."""
-    if console.is_terminal:
+    if shows_bars():
         yield from _track(items, description, total=total, console=console, transient=True)
         return
     last = time.monotonic()

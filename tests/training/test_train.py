@@ -13,6 +13,9 @@ from PIL import Image
 import vidspan
 from vidspan.inference.folder import read_model
 from vidspan.training import budget, validation
+from vidspan.training.network import build_candidates, choose_start
+from vidspan.training.settings import Settings
+from vidspan.training.task import Task
 from vidspan.video.encode import write_video
 
 
@@ -98,6 +101,19 @@ def test_init_keeps_frozen_layers_and_takes_new_classes(model, sideways, tmp_pat
     assert (spec.view, spec.sampler.fps) == (old_spec.view, old_spec.sampler.fps)
     for name, tensor in old.motion.state_dict().items():
         assert torch.equal(tensor, new.motion.state_dict()[name])
+
+
+@pytest.mark.parametrize(("zero_norms", "silent"), [(None, 12), (True, 12), (False, 0)])
+def test_how_many_of_r3d50s_blocks_start_switched_off(zero_norms, silent):
+    settings = Settings(model="r3d50", width=0.03, zero_norms=zero_norms)
+    net = build_candidates(choose_start(settings), settings, Task(("a", "b")), fresh=True).lead
+    assert sum(not block.last_norm.weight.any() for block in net.blocks()) == silent
+
+
+@pytest.mark.parametrize("settings", [{"span": 9, "pretrained": False}, {"model": "tsn50"}])
+def test_zero_norms_is_refused_where_it_would_do_nothing(settings):
+    with pytest.raises(vidspan.InputError, match="from scratch"):
+        choose_start(Settings(zero_norms=False, **settings))
 
 
 def test_several_rows_for_a_video_train_a_multi_label_model(sideways, tiny, tmp_path):

@@ -57,6 +57,10 @@ def command(
     overwrite: OverwriteFlag = False,
     pretrained: PretrainedFlag = None,
     weights: WeightsFlag = None,
+    zero_norms: Annotated[
+        bool | None,
+        typer.Option(help="Start residual branches at zero. Default: yes.", show_default=False),
+    ] = None,
     validation: Annotated[float | None, option("SHARE", "Held out. Default: 0.125.")] = None,
     width: Annotated[float | None, option("N", "Scales the channels.")] = None,
     pooling: Annotated[str | None, option("NAME", "mean, max, logsumexp or feature_max.")] = None,

@@ -12,7 +12,7 @@ from rich.progress import Progress
 
 from vidspan.files import replacing, write_csv
 from vidspan.models.geometry import Span
-from vidspan.progress import console, say
+from vidspan.progress import console, say, shows_bars
 
 _LINE_SECONDS = 10.0
 
@@ -32,17 +32,17 @@ class Reporter:
 
     def __init__(self, metric: str) -> None:
         self._metric = metric
-        self._bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+        self._bar = Progress(console=console, transient=True, disable=not shows_bars())
         self._task = self._bar.add_task("Training", total=1.0)
         self._progress, self._said_at = 0.0, -math.inf
 
     def __enter__(self) -> Reporter:
-        if console.is_terminal:
+        if shows_bars():
             self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if console.is_terminal:
+        if shows_bars():
             self._bar.stop()
 
     def advance(self, progress: float) -> None:

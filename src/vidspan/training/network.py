@@ -77,6 +77,8 @@ def choose_start(settings: Settings) -> Start:
     pretrained = bool(
         settings.weights or usual if settings.pretrained is None else settings.pretrained
     )
+    if settings.zero_norms is not None and (name in SMALL_MODELS or pretrained or net is not None):
+        raise InputError("--zero-norms is for the papers' models, when they train from scratch.")
     return Start(name, (net.options if net else {}) | options, pretrained, net, spec, every_span)
 
 
@@ -112,7 +114,7 @@ def _build(start: Start, settings: Settings, task: Task, fresh: bool) -> VideoNe
     elif isinstance(net, VideoResNet):
         if start.pretrained:
             load_pretrained(net, settings.weights)
-        else:
+        elif settings.zero_norms is not False:
             net.zero_last_norms()
     return net
 

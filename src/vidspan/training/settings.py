@@ -50,6 +50,9 @@ class Settings(BaseModel):
     pretrained: bool | None = None
     weights: Path | None = None
     init: Path | None = None
+    zero_norms: bool | None = None
+    """Whether a paper's model without weights starts its blocks' last norms at zero, as it does by
+    default. The papers start them at one."""
 
     time: Positive | None = None
     """Seconds, or text such as `10m`."""

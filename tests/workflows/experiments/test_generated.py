@@ -3,6 +3,7 @@
 import csv
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,11 +12,11 @@ import vidspan
 from vidspan.data.generated.example import Example
 from vidspan.inference.folder import read_model
 from vidspan.training import run as training
-from vidspan.workflows.experiments import moving_digits, snitch
+from vidspan.workflows.experiments import generated, moving_digits, snitch
 from vidspan.workflows.experiments.generated import GeneratedSet
 from vidspan.workflows.experiments.request import Request
 from vidspan.workflows.experiments.runs import Runs
-from vidspan.workflows.experiments.snitch_runs import SnitchRuns, Trial, score
+from vidspan.workflows.experiments.snitch_runs import LAST_FRAME, Case, SnitchRuns, Trial, score
 
 TINY = {"width": 0.03, "epochs": 1}
 
@@ -61,12 +62,37 @@ def test_moving_digits_writes_its_report_and_continues_where_it_stopped(cli, tmp
     assert settings["seeds"] == [0] and settings["hardware"]["threads"] == 1
 
     assert cli(*command).json()["rows"] == rows
-    assert len(trainings) == 2
+    assert [each["zero_norms"] for each in trainings] == [False, True]
     other = cli(*command, "--layout", "table1").json()["rows"]
     assert [(each["model"], each.get("layout")) for each in trainings[2:]] == [
         ("bagnet9", "table1")
     ]
     assert other[0] == rows[0] and other[1]["span"] == 7
+
+
+def test_runs_side_by_side_give_the_models_and_records_of_runs_in_turn(tmp_path, monkeypatch):
+    def reproduce(out):
+        rows = vidspan.reproduce("moving-digits", out, quick=True, epochs=1).rows
+        records = json.loads((out / "settings.json").read_text(encoding="utf-8"))["runs"]
+        weights = [path.read_bytes() for path in sorted(out.glob("runs/*/model/*.safetensors"))]
+        assert (len(records), len(weights)) == (4, 2)
+        return rows, [record["folder"] for record in records], weights
+
+    in_turn = reproduce(tmp_path / "one")
+    monkeypatch.setattr(Runs, "processes", 2)
+    monkeypatch.setattr(generated, "_LEAST_DRAWN", 5)
+    monkeypatch.setattr(training, "train", None)  # Only other processes can still train.
+    assert reproduce(tmp_path / "two") == in_turn
+
+
+@pytest.mark.parametrize(
+    ("scale", "gigabytes", "processes"),
+    [("quick", 64, 8), ("default", 5, 3), ("quick", 1, 1), ("full", 64, 1)],
+)
+def test_processes_follow_the_threads_and_the_memory(monkeypatch, scale, gigabytes, processes):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 8)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=gigabytes * 1e9))
+    assert Runs(Request("snitch", None, scale, device="cpu")).processes == processes
 
 
 def test_the_quick_snitch_has_the_headline_rows_and_says_it_is_a_stand_in(tmp_path):
@@ -87,16 +113,22 @@ def test_the_quick_snitch_has_the_headline_rows_and_says_it_is_a_stand_in(tmp_pa
 
 @pytest.mark.parametrize("scale", [{}, {"full": True}])
 def test_every_ablation_asks_for_its_own_runs(tmp_path, monkeypatch, scale):
-    def scores(self, trial, test_frames=None):
-        seen = (test_frames or trial.frames) / 100
-        return {"top1": trial.frames + seen, "top1_visible": 0.0, "top1_hidden": 0.0}
+    trained = []
 
-    monkeypatch.setattr(SnitchRuns, "scores", scores)
-    monkeypatch.setattr(SnitchRuns, "last_frame", lambda self: scores(self, Trial("", "video", 1)))
+    def run(self, trial, seed, lengths):
+        trained.append(trial)
+        rest = {"top1_visible": 0.0, "top1_hidden": 0.0}
+        return {frames: {"top1": trial.frames + frames / 100, **rest} for frames in lengths}
+
+    monkeypatch.setattr(SnitchRuns, "_run", run)
+    monkeypatch.setattr(GeneratedSet, "draw", lambda self: None)
     tables = vidspan.reproduce("snitch", tmp_path, **scale).as_dict()
     assert [len(tables[f"table3{letter}"]) for letter in "abcd"] == [8, 6, 6, 4]
     assert {row["sampling"] for row in tables["table3b"]} == {"clip", "video", "hybrid"}
     assert {row["model"] for row in tables["rows"]} == set(vidspan.models.zoo.TFCNET_MODELS)
+    assert len(trained) == len(set(trained)) == 20
+    assert tables["baselines"][1]["top1"] == 1.01
+    assert len(tables["any_length"]) == 9
     for row in tables["any_length"]:
         assert row["top1"] == row["trained_frames"] + row["frames"] / 100
         assert row["retrained_top1"] == row["frames"] + row["frames"] / 100
@@ -104,21 +136,22 @@ def test_every_ablation_asks_for_its_own_runs(tmp_path, monkeypatch, scale):
 
 def test_v4d_other_lengths_and_the_last_frame_run_with_two_seeds(tmp_path, trainings):
     runs = SnitchRuns(Runs(Request("snitch", tmp_path, seeds=(0, 1), overrides=TINY)), snitch.SMALL)
-    assert runs.last_frame()["l1_sd"] >= 0
+    (last,) = runs.scores([Case(LAST_FRAME, 1)]).values()
+    assert last["l1_sd"] >= 0
     assert [each["seed"] for each in trainings] == [0, 1]
     (model,) = tmp_path.glob("runs/last-frame-seed0-*/model")
     assert read_model(model)[1].sampler.frames == 1
 
     runs = SnitchRuns(Runs(Request("snitch", tmp_path, overrides=TINY)), snitch.SMALL)
-    for trial, frames in (Trial("v4d50", "hybrid", 32), 80), (Trial("tfc_tsn50", "video", 8), 12):
-        assert 0 <= runs.scores(trial, frames)["l1"] <= 10
+    cases = Case(Trial("v4d50", "hybrid", 32), 80), Case(Trial("tfc_tsn50", "video", 8), 12)
+    scores = runs.scores(cases)
+    assert all(0 <= scores[case]["l1"] <= 10 for case in cases)
 
 
 def test_the_full_recipe_trains(tmp_path, trainings):
     request = Request("snitch", tmp_path, overrides=TINY | {"pretrained": False, "batch_size": 4})
-    assert (
-        0 <= SnitchRuns(Runs(request), snitch.FULL).scores(Trial("v3d50", "clip", 32))["l1"] <= 10
-    )
+    case = Case(Trial("v3d50", "clip", 32), 32)
+    assert 0 <= SnitchRuns(Runs(request), snitch.FULL).scores([case])[case]["l1"] <= 10
     assert (trainings[0]["optimizer"], trainings[0]["stride"]) == ("sgd", 2)
 
 

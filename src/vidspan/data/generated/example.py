@@ -37,9 +37,7 @@ def write_examples(
     out: Path, examples: Sequence[Example], *, lossless: bool = False
 ) -> list[LabelledVideo]:
     """Write the videos that `out` lacks, `labels.csv`, and `segments.csv` if there are segments."""
-    missing = [example for example in examples if not _is_written(out / example.file)]
-    for example in track(missing, "Drawing videos", len(missing)):
-        write_video(out / example.file, example.draw(), FPS, lossless=lossless)
+    draw_examples(out, undrawn(out, examples), lossless=lossless)
     segments = [
         (example.file, first / FPS, end / FPS, label, example.split)
         for example in examples
@@ -57,6 +55,15 @@ def write_examples(
         LabelledVideo(out / each.file, (each.label,), each.split, group=each.file)
         for each in examples
     ]
+
+
+def undrawn(out: Path, examples: Sequence[Example]) -> list[Example]:
+    return [example for example in examples if not _is_written(out / example.file)]
+
+
+def draw_examples(out: Path, examples: Sequence[Example], *, lossless: bool) -> None:
+    for example in track(examples, "Drawing videos", len(examples)):
+        write_video(out / example.file, example.draw(), FPS, lossless=lossless)
 
 
 def _is_written(path: Path) -> bool:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from vidspan.data.generated.example import FPS, Example, write_examples
+from vidspan.data.generated.example import FPS, Example, draw_examples, undrawn, write_examples
 from vidspan.data.labelled import LabelledVideo, Stretch
 from vidspan.errors import InputError
 from vidspan.inference.compute import pick_device, to_clip, uses_bf16
@@ -19,14 +20,16 @@ from vidspan.inference.folder import read_model
 from vidspan.progress import track
 from vidspan.video.cache import FrameCache
 from vidspan.workflows.experiments.runs import Runs, digest
+from vidspan.workflows.experiments.workers import side_by_side
 
 # These would make a row something other than its name says, or change what a label means.
 _FIXED = ("frames", "stride", "units", "fps", "test_clips", "test_crops", "crop", "resize")
 _BATCH_PIXELS = 500_000
+_LEAST_DRAWN = 200  # Videos that are worth starting a process for.
 
 
 class GeneratedSet:
-    """`settings` is all that `make` depends on. Nothing is drawn until a run needs it."""
+    """`settings` is all that `make` depends on."""
 
     def __init__(
         self, runs: Runs, settings: Mapping[str, Any], make: Callable[[], Sequence[Example]]
@@ -38,19 +41,27 @@ class GeneratedSet:
         self.runs, self.settings, self._make = runs, dict(settings), make
         self._folder = runs.request.out / "data" / digest(self.settings)
         self._cache = FrameCache()
+        self._videos: list[LabelledVideo] = []
 
     @cached_property
     def _examples(self) -> Sequence[Example]:
         return self._make()
 
-    @cached_property
-    def _videos(self) -> list[LabelledVideo]:
-        return write_examples(self._folder, self._examples, lossless=True)
+    def draw(self) -> None:
+        """Call it before runs that use this set start side by side."""
+        missing = undrawn(self._folder, self._examples)
+        count = min(self.runs.processes, math.ceil(len(missing) / _LEAST_DRAWN))
+        draw = partial(draw_examples, self._folder, lossless=True)
+        parts = {f"Part {n + 1} of {count}": partial(draw, missing[n::count]) for n in range(count)}
+        side_by_side(parts, count)
+        self._videos = write_examples(self._folder, self._examples, lossless=True)
 
     def examples(self, split: str) -> list[Example]:
         return [example for example in self._examples if example.split == split]
 
     def videos(self, split: str) -> list[LabelledVideo]:
+        if not self._videos:
+            self.draw()
         return [video for video in self._videos if video.split == split]
 
     def train(self, name: str, recipe: Mapping[str, Any], frame: int | None = None) -> Path:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,8 @@ from vidspan.workflows.experiments.runs import Runs
 
 MODELS = ("r3d50", "bagnet9", "bagnet17", "bagnet33", "bagnet1")
 _TESTS = {"same_order": "test", "permuted": "test_permuted"}
+_Done = tuple[Path, dict[str, float]]
+"""A model's folder, and its scores."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,7 @@ class Sizes:
     """Both by the duration of a sub-action."""
 
 
-# A longer video holds more windows to learn from, so fewer of them make a batch and a run.
-SMALL = Sizes(24, 1200, 600, 0.125, 3e-3, {16: 8, 32: 5, 64: 3}, {16: 16, 32: 16, 64: 8})
+SMALL = Sizes(24, 1200, 600, 0.125, 3e-3, {16: 8, 32: 5, 64: 6}, {16: 16, 32: 16, 64: 8})
 FULL = Sizes(64, 3000, 3000, 1.0, 1e-3, dict.fromkeys(DURATIONS, 20), dict.fromkeys(DURATIONS, 16))
 
 
@@ -48,14 +49,25 @@ def run(request: Request) -> Reproduction:
     quick = request.scale == "quick"
     digits, source = digit_source(request.data)
     shape = {"size": sizes.size, "train": sizes.train, "test": sizes.test, "seed": 0}
-    rows = []
-    for duration in DURATIONS[:1] if quick else DURATIONS:
-        data = GeneratedSet(
+    sets = {
+        duration: GeneratedSet(
             runs,
             {"digits": source, "duration": duration, **shape},
             partial(moving_digits, digits, duration=duration, **shape),
         )
-        rows += [_row(data, sizes, name, duration) for name in (MODELS[:2] if quick else MODELS)]
+        for duration in (DURATIONS[:1] if quick else DURATIONS)
+    }
+    for data in sets.values():
+        data.draw()
+    trials = [(name, duration) for duration in sets for name in (MODELS[:2] if quick else MODELS)]
+    done = runs.together(
+        {
+            _name(name, duration, seed): partial(_run, sets[duration], sizes, name, duration, seed)
+            for seed in request.seeds
+            for name, duration in trials
+        }
+    )
+    rows = [_row(*trial, [done[_name(*trial, seed)] for seed in request.seeds]) for trial in trials]
 
     width = request.overrides.get("width", sizes.width)
     notes = [
@@ -74,12 +86,19 @@ def run(request: Request) -> Reproduction:
     )
 
 
-def _row(data: GeneratedSet, sizes: Sizes, name: str, duration: int) -> Row:
+def _name(model: str, duration: int, seed: int) -> str:
+    return f"{model}-{duration}-seed{seed}"
+
+
+def _run(data: GeneratedSet, sizes: Sizes, name: str, duration: int, seed: int) -> _Done:
     request = data.runs.request
     recipe: dict[str, Any] = {
         "model": name,
         "width": sizes.width,
         "pretrained": False,
+        # Norms at zero shorten training. They leave a BagNet's temporal kernels on, but would
+        # switch off 12 of r3d50's 17, and it would learn as if its span were short.
+        "zero_norms": name in BAGNETS and sizes is not FULL,
         "size": sizes.size,
         "fps": FPS,
         "frames": 2 * duration,
@@ -93,11 +112,13 @@ def _row(data: GeneratedSet, sizes: Sizes, name: str, duration: int) -> Row:
     }
     if name in BAGNETS:
         recipe["layout"] = request.layout
-    scores = []
-    for seed in request.seeds:
-        model = data.train(f"{name}-{duration}-seed{seed}", recipe | {"seed": seed})
-        scores.append(data.runs.test(model, "test", partial(_test, data, model, duration)))
-    net = read_model(model)[0]
+    model = data.train(_name(name, duration, seed), recipe | {"seed": seed})
+    return model, data.runs.test(model, "test", partial(_test, data, model, duration))
+
+
+def _row(name: str, duration: int, done: Sequence[_Done]) -> Row:
+    models, scores = zip(*done, strict=True)
+    net = read_model(models[0])[0]
     return {
         "model": name,
         "duration": duration,

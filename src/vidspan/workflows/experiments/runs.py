@@ -7,14 +7,24 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import psutil
+import torch
 
 from vidspan.data.labelled import LabelledVideo
 from vidspan.files import write_json
+from vidspan.inference.compute import pick_device
 from vidspan.progress import say
 from vidspan.workflows.experiments.request import Request
+from vidspan.workflows.experiments.workers import side_by_side
 from vidspan.workflows.hardware import describe_hardware
+
+T = TypeVar("T")
+
+_PROCESS_BYTES = 1_500_000_000
 
 
 def digest(settings: object) -> str:
@@ -30,6 +40,27 @@ class Runs:
         self.request = request
         self.records: list[dict[str, Any]] = []
         """The `folder`, `settings`, `hardware` and `result` of every run asked for so far."""
+
+    @property
+    def processes(self) -> int:
+        """How many scaled-down runs go at a time: one for each of PyTorch's threads, on a CPU."""
+        if self.request.scale == "full" or pick_device(self.request.device).type != "cpu":
+            return 1
+        room = psutil.virtual_memory().available // _PROCESS_BYTES
+        return max(min(torch.get_num_threads(), room), 1)
+
+    def together(self, jobs: Mapping[str, Callable[[], T]]) -> dict[str, T]:
+        """The results of jobs that use these runs, and no two of them the same run."""
+        noted = {name: partial(self._with_records, job) for name, job in jobs.items()}
+        results = {}
+        for name, (result, records) in side_by_side(noted, self.processes).items():
+            results[name] = result
+            self.records += [record for record in records if record not in self.records]
+        return results
+
+    def _with_records(self, job: Callable[[], T]) -> tuple[T, list[dict[str, Any]]]:
+        """Another process notes them in its own copy of this object, which the job shares."""
+        return job(), self.records
 
     def once(
         self, name: str, settings: Mapping[str, Any], work: Callable[[Path], dict[str, Any]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,14 @@ from vidspan.models.blocks import UNIT_FRAMES
 from vidspan.workflows.experiments.report import Reproduction, Row, Table, new_figure, write_report
 from vidspan.workflows.experiments.request import Request
 from vidspan.workflows.experiments.runs import Runs
-from vidspan.workflows.experiments.snitch_runs import TEST_CLIPS, Sizes, SnitchRuns, Trial
+from vidspan.workflows.experiments.snitch_runs import (
+    LAST_FRAME,
+    TEST_CLIPS,
+    Case,
+    Sizes,
+    SnitchRuns,
+    Trial,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,42 +66,28 @@ FULL = Sizes(
 )
 LENGTHS = (8, 16, 32)
 _PAIRS = ("tsn50", "v3d50", "v3d_dw18", "v3d_dw50")
+# v3d50 has no TFC, and shows what another frame rate alone costs.
+_ANY_LENGTH = ("tfc_tsn50", "tfc_v3d50", "v3d50")
 _V4D = Trial("v4d50", "hybrid", 4 * UNIT_FRAMES)
 
 
 def run(request: Request) -> Reproduction:
     sizes, runs = FULL if request.scale == "full" else SMALL, Runs(request)
-    quick, snitch = request.scale == "quick", SnitchRuns(runs, sizes)
-    rows: dict[tuple[Trial, int | None], Row] = {}
+    own, snitch = sizes.frames, SnitchRuns(runs, sizes)
+    cases = [*_video(own, "tsn50", "tfc_tsn50", "v3d50"), _as_trained(Trial("v3d50", "clip", own))]
+    ablations, others = {}, []
+    if request.scale != "quick":
+        ablations, others = _ablations(own), [_as_trained(LAST_FRAME), *_other_lengths(own)]
+        cases += [case for listed in ablations.values() for case in listed]
+        cases += [case for frames in LENGTHS for case in _video(frames, *_ANY_LENGTH)]
+    scores = snitch.scores([*cases, *others])
+    rows = {case: case.trial._asdict() | {"frames": case.frames} | scores[case] for case in cases}
 
-    def row(trial: Trial, test_frames: int | None = None) -> Row:
-        if (trial, test_frames) not in rows:
-            names = trial._replace(frames=test_frames or trial.frames)._asdict()
-            rows[trial, test_frames] = names | snitch.scores(trial, test_frames)
-        return rows[trial, test_frames]
-
-    def video(*models: str, frames: int = sizes.frames) -> list[Row]:
-        return [row(Trial(model, "video", frames)) for model in models]
-
-    video("tsn50", "tfc_tsn50", "v3d50")
-    row(Trial("v3d50", "clip", sizes.frames))
     baselines = [{"baseline": "where it was last seen", **snitch.last_seen()}]
-    ablations = []
-    if not quick:
-        baselines.append({"baseline": "tsn50 on the last frame", **snitch.last_frame()})
-        both = ("v3d50", "tfc_v3d50")
-        sampled = [row(Trial(m, kind, sizes.frames)) for m in both for kind in ("clip", "video")]
-        sampled += [row(_V4D), row(_V4D, TEST_CLIPS * UNIT_FRAMES)]
-        lengths = [each for frames in LENGTHS for each in video(*both, frames=frames)]
-        pairs = video(*(prefix + model for model in _PAIRS for prefix in ("", "tfc_")))
-        rivals = video("v3d50", "se_v3d50", "nl_v3d50", "tfc_v3d50")
-        ablations = [
-            _ablation("a", "with and without TFC", pairs),
-            _ablation("b", "sampling", sampled),
-            _ablation("c", "frames", lengths),
-            _ablation("d", "SE and non-local", rivals),
-            _any_length(snitch, sizes.frames),
-        ]
+    tables = [_ablation(*key, [rows[case] for case in listed]) for key, listed in ablations.items()]
+    if others:
+        baselines.append({"baseline": "tsn50 on the last frame", **scores[_as_trained(LAST_FRAME)]})
+        tables.append(_any_length(scores, own))
 
     width = request.overrides.get("width", sizes.recipe["width"])
     notes = [
@@ -110,7 +103,7 @@ def run(request: Request) -> Reproduction:
         [
             Table("results", "Snitch localisation (a stand-in for CATER)", every),
             Table("baselines", "Baselines on the stand-in", baselines),
-            *ablations,
+            *tables,
         ],
         notes=notes,
         figures={"snitch": _figure(every, baselines)},
@@ -118,23 +111,46 @@ def run(request: Request) -> Reproduction:
     )
 
 
+def _as_trained(trial: Trial) -> Case:
+    return Case(trial, trial.frames)
+
+
+def _video(frames: int, *models: str) -> list[Case]:
+    return [_as_trained(Trial(model, "video", frames)) for model in models]
+
+
+def _ablations(own: int) -> dict[tuple[str, str], list[Case]]:
+    """By each table's letter and subject."""
+    both = ("v3d50", "tfc_v3d50")
+    pairs = (prefix + model for model in _PAIRS for prefix in ("", "tfc_"))
+    sampled = [_as_trained(Trial(model, kind, own)) for model in both for kind in ("clip", "video")]
+    return {
+        ("a", "with and without TFC"): _video(own, *pairs),
+        ("b", "sampling"): [*sampled, _as_trained(_V4D), Case(_V4D, TEST_CLIPS * UNIT_FRAMES)],
+        ("c", "frames"): [case for frames in LENGTHS for case in _video(frames, *both)],
+        ("d", "SE and non-local"): _video(own, "v3d50", "se_v3d50", "nl_v3d50", "tfc_v3d50"),
+    }
+
+
 def _ablation(letter: str, subject: str, rows: Sequence[Row]) -> Table:
     brief = [{k: v for k, v in row.items() if k.removesuffix("_sd").isalnum()} for row in rows]
     return Table(f"table3{letter}", f"Table 3{letter} on the stand-in: {subject}", brief)
 
 
-def _any_length(snitch: SnitchRuns, own: int) -> Table:
-    """`v3d50` has no TFC, and shows what another frame rate alone costs."""
+def _other_lengths(own: int) -> list[Case]:
+    return [Case(Trial(model, "video", own), frames) for model in _ANY_LENGTH for frames in LENGTHS]
+
+
+def _any_length(scores: Mapping[Case, Row], own: int) -> Table:
     rows = [
         {
-            "model": model,
+            "model": case.trial.model,
             "trained_frames": own,
-            "frames": frames,
-            **_top1(snitch.scores(Trial(model, "video", own), frames), "top1"),
-            **_top1(snitch.scores(Trial(model, "video", frames)), "retrained_top1"),
+            "frames": case.frames,
+            **_top1(scores[case], "top1"),
+            **_top1(scores[_as_trained(case.trial._replace(frames=case.frames))], "retrained_top1"),
         }
-        for model in ("tfc_tsn50", "tfc_v3d50", "v3d50")
-        for frames in LENGTHS
+        for case in _other_lengths(own)
     ]
     return Table("any_length", "Another number of frames than in training, on the stand-in", rows)
 

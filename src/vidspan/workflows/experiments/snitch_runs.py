@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -42,8 +42,19 @@ class Trial(NamedTuple):
     frames: int
 
 
+class Case(NamedTuple):
+    """A trial's model, tested on this many frames."""
+
+    trial: Trial
+    frames: int
+
+
+LAST_FRAME = Trial("tsn50", "video", 1)
+"""Trained and tested on each video's last frame alone."""
+
+
 class SnitchRuns:
-    """Each method gives scores on the test videos, as the mean over the seeds."""
+    """Scores on the test videos."""
 
     def __init__(self, runs: Runs, sizes: Sizes) -> None:
         self._runs, self._sizes = runs, sizes
@@ -51,21 +62,25 @@ class SnitchRuns:
         shape["frames"] = sizes.video_frames
         self._data = GeneratedSet(runs, shape, partial(snitch, **shape))
 
-    def scores(self, trial: Trial, test_frames: int | None = None) -> Row:
-        """`test_frames` gives the model another number of frames than it was trained on."""
-        sampler = self._sampler(trial)
-        settings = {"sampler": sampler.kind, "frames": sampler.frames}
-        if sampler.kind != "video":
-            settings |= {name: getattr(sampler, name) for name in ("stride", "units")}
-        tested = self._sampler(trial._replace(frames=test_frames or trial.frames))
-        clips = tested.test_indices(self._sizes.video_frames)
-        return self._scores("-".join(map(str, trial)), trial.model, settings, clips)
-
-    def last_frame(self) -> Row:
-        """Of a `tsn50` that is trained and tested on each video's last frame alone."""
-        last = self._sizes.video_frames - 1
-        settings = {"sampler": "video", "frames": 1}
-        return self._scores("last-frame", "tsn50", settings, np.array([[last]]), last)
+    def scores(self, cases: Iterable[Case]) -> dict[Case, Row]:
+        """The mean over the seeds. Each trial is trained once for each seed."""
+        lengths: dict[Trial, list[int]] = {}
+        for trial, frames in dict.fromkeys(cases):
+            lengths.setdefault(trial, []).append(frames)
+        self._data.draw()
+        seeds = self._runs.request.seeds
+        done = self._runs.together(
+            {
+                _name(trial, seed): partial(self._run, trial, seed, tested)
+                for seed in seeds
+                for trial, tested in lengths.items()
+            }
+        )
+        return {
+            Case(trial, frames): over_seeds([done[_name(trial, seed)][frames] for seed in seeds])
+            for trial, tested in lengths.items()
+            for frames in tested
+        }
 
     def last_seen(self) -> Row:
         """Of the rule that the snitch is where it was last seen."""
@@ -84,26 +99,33 @@ class SnitchRuns:
         units = trial.frames // UNIT_FRAMES
         return Sampler("hybrid", frames=UNIT_FRAMES, stride=stride, units=units)
 
-    def _scores(
-        self,
-        name: str,
-        model: str,
-        settings: Mapping[str, Any],
-        clips: np.ndarray,
-        frame: int | None = None,
-    ) -> Row:
-        recipe = {"model": model, "size": self._sizes.size, **self._sizes.recipe, **settings}
-        if len(clips) > 1:
-            recipe["test_clips"] = len(clips)
-        scores = []
-        for seed in self._runs.request.seeds:
-            folder = self._data.train(f"{name}-seed{seed}", recipe | {"seed": seed}, frame)
-            work = partial(self._test, folder, clips)
-            scores.append(self._runs.test(folder, f"test{clips.size}", work, clips=clips.shape))
-        return over_seeds(scores)
+    def _clips(self, trial: Trial, frames: int) -> np.ndarray:
+        if trial == LAST_FRAME:
+            return np.array([[self._sizes.video_frames - 1]])
+        return self._sampler(trial._replace(frames=frames)).test_indices(self._sizes.video_frames)
+
+    def _run(self, trial: Trial, seed: int, lengths: Sequence[int]) -> dict[int, Scores]:
+        sampler, own = self._sampler(trial), self._clips(trial, trial.frames)
+        recipe = {"model": trial.model, "size": self._sizes.size, **self._sizes.recipe}
+        recipe |= {"sampler": sampler.kind, "frames": sampler.frames, "seed": seed}
+        if sampler.kind != "video":
+            recipe |= {"stride": sampler.stride, "units": sampler.units}
+        if len(own) > 1:
+            recipe["test_clips"] = len(own)
+        only = int(own[0, 0]) if trial == LAST_FRAME else None
+        model, scores = self._data.train(_name(trial, seed), recipe, only), {}
+        for frames in lengths:
+            clips = self._clips(trial, frames)
+            work = partial(self._test, model, clips)
+            scores[frames] = self._runs.test(model, f"test{clips.size}", work, clips=clips.shape)
+        return scores
 
     def _test(self, model: Path, clips: np.ndarray) -> Scores:
         return score(self._data.ranking(model, "test", clips), self._data.examples("test"))
+
+
+def _name(trial: Trial, seed: int) -> str:
+    return f"{'last-frame' if trial == LAST_FRAME else '-'.join(map(str, trial))}-seed{seed}"
 
 
 def score(ranking: np.ndarray, examples: Sequence[Example]) -> Scores:

@@ -26,6 +26,7 @@ _RECIPE: dict[str, Any] = {
     "pretrained": False,
     "augment": [],
     # The defaults of its release.
+    "zero_norms": False,
     "sampler": "clip",
     "stride": 1,
     "size": 64,
@@ -52,9 +53,9 @@ _ASSUMPTIONS = (
     "The 512 frames are consecutive and start at random, as in the release. Testing takes the "
     "central 512, where the release's default is another random clip.",
     "The BagNets take the maximum of features and drop the last frames, as in the release.",
-    "Unlike the release, training uses ImageNet's mean and deviation, starts each block's last "
-    "norm at zero and the classifier's bias at -2, and skips frames that never reach the output, "
-    "which changes the norms' statistics.",
+    "Unlike the release, training uses ImageNet's mean and deviation, starts the classifier's "
+    "bias at -2, and skips frames that never reach the output, which changes the norms' "
+    "statistics.",
     "mAP is the mean over classes of the average precision over all test videos, not "
     "interpolated. The release's log averages a figure for each batch.",
 )
