@@ -75,6 +75,15 @@ def to_clip(frames: np.ndarray | Tensor, spec: ModelSpec) -> Tensor:
     return rows.unflatten(3, (width, 3)).permute(0, 4, 1, 2, 3)
 
 
+def finite(logits: Tensor) -> Tensor:
+    if not logits.isfinite().all():
+        raise InputError(
+            "The model gives scores that are not numbers. Its training diverged; train it "
+            "again with a lower learning rate (lr)."
+        )
+    return logits
+
+
 def window_logits(raw: Tensor, spec: ModelSpec) -> Tensor:
     """A network's window scores, (batch, classes, windows), as each class's log-odds in float32.
 

@@ -11,12 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vidspan.errors import InputError
 from vidspan.inference.answer import sigmoid
 from vidspan.inference.backends.compiled import CompiledResNet
 from vidspan.inference.backends.runtime import stream_count
 from vidspan.inference.backends.tuned import choose_backend
-from vidspan.inference.compute import pick_device, to_clip, to_device, window_logits
+from vidspan.inference.compute import finite, pick_device, to_clip, to_device, window_logits
 from vidspan.inference.spec import ModelSpec
 from vidspan.inference.timeline import Timeline
 from vidspan.models.base import VideoNet
@@ -113,13 +112,7 @@ class Scorer:
     def logits(self, features: Tensor) -> Tensor:
         """In float32 whatever the precision, and on the CPU."""
         with torch.no_grad():
-            logits = window_logits(self.net.classify(features.float()), self.spec).cpu()
-        if not logits.isfinite().all():
-            raise InputError(
-                "The model gives scores that are not numbers. Its training diverged; train it "
-                "again with a lower --lr."
-            )
-        return logits
+            return finite(window_logits(self.net.classify(features.float()), self.spec).cpu())
 
     def timeline(self, seconds: np.ndarray, logits: Tensor) -> Timeline:
         values = logits.mean(0).T.contiguous().numpy()

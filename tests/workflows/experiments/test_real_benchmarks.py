@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from vidspan.data.labelled import LabelledVideo
+from vidspan.errors import InputError
 from vidspan.inference.folder import read_model, write_model
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.zoo import PAPER_MODELS, create_model
@@ -173,6 +174,12 @@ def test_an_answer_is_the_mean_probability_of_the_crops(tmp_path):
     halves = torch.stack(clip.permute(3, 0, 1, 2).chunk(2, dim=3))
     assert answers.scores[0] == pytest.approx(net(halves).softmax(1).mean(0).tolist(), abs=1e-6)
     assert answers.truth.tolist() == [[False, True]]
+
+    for block in net.blocks():
+        torch.nn.init.constant_(block.last_norm.weight, 1e30)
+    write_model(tmp_path / "diverged", net, spec)
+    with pytest.raises(InputError, match="not numbers"):
+        answer(tmp_path / "diverged", [video], Protocol(), None, "cpu")
 
 
 def test_caters_metrics_on_a_worked_case():

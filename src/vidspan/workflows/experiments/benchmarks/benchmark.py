@@ -110,6 +110,9 @@ def shrunk(recipe: Mapping[str, Any]) -> dict[str, Any]:
     small |= {name: recipe[name] // _SHRINK for name in ("size", "frames")}
     if "resize" in recipe:
         small["resize"] = [side // _SHRINK for side in recipe["resize"]]
+    if "zero_norms" in recipe:
+        # From the paper's start, a few steps leave the norms' statistics too far off to test with.
+        small["zero_norms"] = True
     return {**recipe, **small}
 
 

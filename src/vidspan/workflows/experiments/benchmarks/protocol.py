@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from vidspan.data.labelled import LabelledVideo, class_names
-from vidspan.inference.compute import pick_device, to_clip
+from vidspan.inference.compute import finite, pick_device, to_clip
 from vidspan.inference.folder import read_model
 from vidspan.inference.spec import ModelSpec
 from vidspan.progress import track
@@ -73,7 +73,7 @@ def answer(
                 failed[str(videos[row].path)] = clips
                 continue
             inputs = (to_clip(clip[None], spec).to(chosen) for clip in clips)
-            logits = torch.cat([net(clip).cpu() for clip in inputs]).double()
+            logits = finite(torch.cat([net(clip).cpu() for clip in inputs])).double()
             probabilities = logits.sigmoid() if spec.multi_label else logits.softmax(1)
             scores[row, : len(spec.classes)] = probabilities.mean(0).numpy()
     return Answers(classes, truth, scores, failed)
