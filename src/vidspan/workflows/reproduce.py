@@ -32,14 +32,14 @@ EXPERIMENTS = {
         "moving_digits",
         "Video BagNet, Figures 3 and 4",
         "nothing; MNIST with --data",
-        "2 hours (an estimate); --quick 6 minutes",
+        "11 minutes; --quick 2",
         ("data", "layout", "training"),
     ),
     "snitch": Experiment(
         "snitch",
         "TFCNet, Tables 3a to 3d, on a stand-in for CATER",
         "nothing",
-        "3 hours (an estimate); --quick 40 minutes",
+        "30 minutes; --quick 8",
         ("training",),
     ),
     "costs": Experiment(

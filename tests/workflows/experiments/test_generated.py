@@ -104,7 +104,9 @@ def test_the_quick_snitch_has_the_headline_rows_and_says_it_is_a_stand_in(tmp_pa
         ("v3d50", "clip", 16),
     ]
     assert all("stand-in" in table.title for table in result.tables)
-    assert result.as_dict()["baselines"][0]["top1_visible"] == 1
+    rule, last_frame = result.as_dict()["baselines"]
+    assert rule["top1_visible"] == 1
+    assert last_frame["baseline"] == "tsn50 on the last frame"
     (clip_model,) = tmp_path.glob("runs/v3d50-clip-*/model")
     clips = read_model(clip_model)[1].sampler.test_indices(snitch.SMALL.video_frames)
     assert len(clips) == 10

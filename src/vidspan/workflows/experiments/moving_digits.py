@@ -74,9 +74,11 @@ def run(request: Request) -> Reproduction:
         f"{'At full size' if sizes is FULL else 'Scaled down'}: {sizes.size}×{sizes.size} pixels, "
         f"width {width:g}, {sizes.train} videos for training and validation and {sizes.test} in "
         f"each test set. Digits: {source}. BagNet layout: {request.layout}.",
-        "The paper: every model does well in the training order; permuted, r3d50 scores about "
+        "The paper: r3d50 and bagnet9 do well in the training order; permuted, r3d50 scores about "
         "0.66 and bagnet9 over 0.985.",
     ]
+    if not quick:
+        notes.append("bagnet1 sees single frames and so no motion. Chance is a third.")
     return write_report(
         runs,
         [Table("results", "Accuracy in the training order and with half of them permuted", rows)],

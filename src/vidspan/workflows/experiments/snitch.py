@@ -77,16 +77,18 @@ def run(request: Request) -> Reproduction:
     cases = [*_video(own, "tsn50", "tfc_tsn50", "v3d50"), _as_trained(Trial("v3d50", "clip", own))]
     ablations, others = {}, []
     if request.scale != "quick":
-        ablations, others = _ablations(own), [_as_trained(LAST_FRAME), *_other_lengths(own)]
+        ablations, others = _ablations(own), _other_lengths(own)
         cases += [case for listed in ablations.values() for case in listed]
         cases += [case for frames in LENGTHS for case in _video(frames, *_ANY_LENGTH)]
-    scores = snitch.scores([*cases, *others])
+    scores = snitch.scores([*cases, *others, _as_trained(LAST_FRAME)])
     rows = {case: case.trial._asdict() | {"frames": case.frames} | scores[case] for case in cases}
 
-    baselines = [{"baseline": "where it was last seen", **snitch.last_seen()}]
+    baselines = [
+        {"baseline": "where it was last seen", **snitch.last_seen()},
+        {"baseline": "tsn50 on the last frame", **scores[_as_trained(LAST_FRAME)]},
+    ]
     tables = [_ablation(*key, [rows[case] for case in listed]) for key, listed in ablations.items()]
     if others:
-        baselines.append({"baseline": "tsn50 on the last frame", **scores[_as_trained(LAST_FRAME)]})
         tables.append(_any_length(scores, own))
 
     width = request.overrides.get("width", sizes.recipe["width"])
@@ -95,6 +97,8 @@ def run(request: Request) -> Reproduction:
         f"{'At full size' if sizes is FULL else 'Scaled down'}: {sizes.video_frames} frames of "
         f"{sizes.size}×{sizes.size} pixels, width {width:g}, {sizes.train} videos for training "
         f"and {sizes.test} for testing, of which {snitch.hidden_share():.0%} end hidden.",
+        "The last frame alone shows the snitch, or the cones that may hide it. Only a score "
+        "above that baseline shows that a model follows objects.",
         "A difference of a few points says nothing until several --seeds show it.",
     ]
     every = list(rows.values())
