@@ -97,5 +97,5 @@ def _list(as_json: bool) -> None:
         print_json([dict(zip(header, row, strict=True)) for row in rows])
         return
     show_table(header, rows)
-    show("\nTimes are for two recent CPU cores unless a GPU is named. Old ones can take far longer.")
+    show("\nTimes are for two recent CPU cores unless a GPU is named. Old ones take far longer.")
     show("Run: vidspan reproduce NAME")
