@@ -39,7 +39,7 @@ EXPERIMENTS = {
         "snitch",
         "TFCNet, Tables 3a to 3d, on a stand-in for CATER",
         "nothing",
-        "30 minutes; --quick 8",
+        "30 minutes; --quick 9",
         ("training",),
     ),
     "costs": Experiment(
