@@ -32,7 +32,7 @@ EXPERIMENTS = {
         "moving_digits",
         "Video BagNet, Figures 3 and 4",
         "nothing; MNIST with --data",
-        "11 minutes; --quick 2",
+        "12 minutes; --quick 2",
         ("data", "layout", "training"),
     ),
     "snitch": Experiment(
