@@ -35,6 +35,8 @@ def command(
     label_fps: common.LabelFpsFlag = None,
     point_seconds: common.PointSecondsFlag = None,
     modifiers: common.ModifiersFlag = False,
+    columns: common.ColumnsFlag = None,
+    video_fps: common.VideoFpsFlag = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
     as_json: common.JsonFlag = False,
@@ -43,7 +45,9 @@ def command(
     from vidspan.auditing.run import audit
     from vidspan.progress import say
 
-    read = common.read_options(videos, tier, label_fps, point_seconds, modifiers)
+    read = common.read_options(
+        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
+    )
     result = audit(
         model,
         data,

@@ -56,6 +56,8 @@ def command(
     label_fps: common.LabelFpsFlag = None,
     point_seconds: common.PointSecondsFlag = None,
     modifiers: common.ModifiersFlag = False,
+    columns: common.ColumnsFlag = None,
+    video_fps: common.VideoFpsFlag = None,
     as_json: common.JsonFlag = False,
 ) -> None:
     """Show what a data set or a video holds, and what is wrong with it.
@@ -64,7 +66,9 @@ def command(
     """
     from vidspan.workflows.check import VideoCheck, check
 
-    read = common.read_options(videos, tier, label_fps, point_seconds, modifiers)
+    read = common.read_options(
+        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
+    )
     picture: dict[str, Any] = {"crop": crop, "size": size, "fit": fit}
     report = check(data, decode=decode, sheet=sheet, leaks=leaks, read=read, **picture)
     if as_json:

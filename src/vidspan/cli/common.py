@@ -49,7 +49,11 @@ TierFlag = Annotated[
 ]
 LabelFpsFlag = Annotated[
     float | None,
-    typer.Option("--label-fps", metavar="N", help="The frame rate of labels that count frames."),
+    typer.Option(
+        "--label-fps",
+        metavar="N",
+        help="The rate at which labels count frames. Default: each video's own timestamps.",
+    ),
 ]
 PointSecondsFlag = Annotated[
     float | None,
@@ -61,6 +65,22 @@ ModifiersFlag = Annotated[
     bool,
     typer.Option("--modifiers", help="Make a class of each BORIS behaviour with each modifier."),
 ]
+ColumnsFlag = Annotated[
+    str | None,
+    typer.Option(
+        "--columns",
+        metavar="ROLE=NAME,...",
+        help="Which column holds what, as in video=File,start=In,end=Out,label=Behavior.",
+    ),
+]
+VideoFpsFlag = Annotated[
+    float | None,
+    typer.Option(
+        "--video-fps",
+        metavar="N",
+        help="The frame rate of videos that state none, such as raw streams and folders of frames.",
+    ),
+]
 
 _NUMBER = re.compile(r"[-+−]?[\d,.]+ ?[%sMG]?|-?")
 
@@ -71,11 +91,13 @@ def read_options(
     label_fps: float | None = None,
     point_seconds: float | None = None,
     modifiers: bool = False,
+    columns: str | None = None,
+    video_fps: float | None = None,
 ) -> ReadOptions:
     from vidspan.data.readers.options import ReadOptions
 
     seconds = ReadOptions.point_seconds if point_seconds is None else point_seconds
-    return ReadOptions(videos, tuple(tier or ()), label_fps, seconds, modifiers)
+    return ReadOptions(videos, tuple(tier or ()), label_fps, seconds, modifiers, columns, video_fps)
 
 
 def print_json(document: Any) -> None:

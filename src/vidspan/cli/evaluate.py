@@ -38,6 +38,8 @@ def command(
     label_fps: common.LabelFpsFlag = None,
     point_seconds: common.PointSecondsFlag = None,
     modifiers: common.ModifiersFlag = False,
+    columns: common.ColumnsFlag = None,
+    video_fps: common.VideoFpsFlag = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
     as_json: common.JsonFlag = False,
@@ -46,7 +48,9 @@ def command(
     from vidspan.inference.evaluation import evaluate
     from vidspan.progress import say
 
-    read = common.read_options(videos, tier, label_fps, point_seconds, modifiers)
+    read = common.read_options(
+        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
+    )
     if out is None and model.is_dir() and os.access(model, os.W_OK):
         out = model / "evaluation"
     result = evaluate(

@@ -40,6 +40,8 @@ def command(
     label_fps: common.LabelFpsFlag = None,
     point_seconds: common.PointSecondsFlag = None,
     modifiers: common.ModifiersFlag = False,
+    columns: common.ColumnsFlag = None,
+    video_fps: common.VideoFpsFlag = None,
     json: common.JsonFlag = False,
 ) -> None:
     """Find how many frames one decision needs to see."""
@@ -48,7 +50,9 @@ def command(
     from vidspan.training.settings import Settings, read_settings
 
     settings = read_settings(config, {name: flags.get(name) for name in Settings.model_fields})
-    read = common.read_options(videos, tier, label_fps, point_seconds, modifiers)
+    read = common.read_options(
+        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
+    )
     from vidspan.training.sweep import sweep_since
 
     result = sweep_since(started, data, out, settings, folds, read, resume, overwrite)

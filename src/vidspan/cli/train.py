@@ -115,6 +115,8 @@ def command(
     label_fps: common.LabelFpsFlag = None,
     point_seconds: common.PointSecondsFlag = None,
     modifiers: common.ModifiersFlag = False,
+    columns: common.ColumnsFlag = None,
+    video_fps: common.VideoFpsFlag = None,
     json: common.JsonFlag = False,
 ) -> None:
     """Train a classifier on labelled videos."""
@@ -123,7 +125,9 @@ def command(
     from vidspan.training.settings import Settings, read_settings
 
     settings = read_settings(config, {name: flags[name] for name in Settings.model_fields})
-    read = common.read_options(videos, tier, label_fps, point_seconds, modifiers)
+    read = common.read_options(
+        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
+    )
     from vidspan.training.record import Record
     from vidspan.training.run import train_since
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from vidspan.errors import InputError
@@ -33,6 +33,8 @@ class VideoInfo:
     width: int
     height: int
     seconds: float
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """What a user should know about how it is read. Each is a sentence to follow its path."""
 
     @property
     def fps(self) -> float:

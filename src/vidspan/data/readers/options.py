@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from vidspan.errors import InputError
@@ -21,8 +22,16 @@ class ReadOptions:
     """The length of the segment around a point event of BORIS or VIA."""
     modifiers: bool = False
     """Whether a BORIS behaviour with each of its modifiers is a class of its own."""
+    columns: Mapping[str, str] | str | None = field(default=None, hash=False)
+    """Which column holds what: `{"video": "File", "start": "In"}` or `"video=File,start=In"`."""
+    video_fps: float | None = None
+    """The frame rate of videos that state none, such as raw streams and folders of frames."""
 
     def __post_init__(self) -> None:
-        for flag, value in ("--label-fps", self.label_fps), ("--point-seconds", self.point_seconds):
+        for flag, value in (
+            ("--label-fps", self.label_fps),
+            ("--point-seconds", self.point_seconds),
+            ("--video-fps", self.video_fps),
+        ):
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{flag} must be above 0; got {value}.")

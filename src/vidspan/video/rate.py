@@ -1,0 +1,41 @@
+"""The frame rate of videos that state none, such as raw streams and folders of frames."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vidspan.errors import InputError
+from vidspan.video.info import check_fps
+
+# One value for the process, not a context variable: a job decodes in threads of several pools.
+_lock = threading.Lock()
+_given: list[float] = []
+
+
+@contextmanager
+def assuming(fps: float | None) -> Iterator[None]:
+    """Inside the block, a video that states no rate plays at `fps`. None changes nothing."""
+    if fps is None:
+        yield
+        return
+    check_fps(fps)
+    with _lock:
+        if _given and _given[0] != fps:
+            raise InputError(
+                f"Another job in this process reads videos at --video-fps {_given[0]:g}, so this"
+                f" one cannot read them at {fps:g}. Run the two one after the other."
+            )
+        _given.append(float(fps))
+    try:
+        yield
+    finally:
+        with _lock:
+            _given.pop()
+
+
+def given_fps() -> float | None:
+    """What `--video-fps` says, if anything."""
+    with _lock:
+        return _given[0] if _given else None
