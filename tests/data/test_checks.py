@@ -1,11 +1,13 @@
+import math
 import shutil
 from dataclasses import replace
 
 import pytest
 
-from vidspan.data.checks import check_videos
+from vidspan.data.checks import Problem, check_videos
 from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.video.cache import FrameCache
+from vidspan.video.info import VideoInfo
 from vidspan.video.view import Crop
 
 
@@ -86,3 +88,34 @@ def test_a_duplicate_says_whether_it_leaks_or_disagrees(pair, tmp_path):
     assert plain.problem == f"duplicate of {pair[0].path} (row 1)"
     assert "leaks across splits, test here and train there" in leak.problem
     assert "the labels differ" in other.problem
+
+
+def test_bouts_and_seconds_of_each_class(pair, tmp_path):
+    gone = replace(pair[0], path=tmp_path / "gone.mp4")
+    report = check_videos([*pair, gone], FrameCache())[0]
+    assert (report.class_bouts, report.class_seconds) == ({}, {"run": 4.0})
+    times = [(0, 1, "run"), (0.5, 1.25, "run"), (1.5, math.inf, "sit"), (0, 50, "sit")]
+    segments = [Segment(*each) for each in times]
+    videos = [
+        replace(video, labels=("run", "sit"), segments=tuple(own))
+        for video, own in zip(pair, (segments[:3], segments[3:]), strict=True)
+    ]
+    report = check_videos(videos, FrameCache())[0]
+    assert report.class_bouts == {"run": 2, "sit": 2}
+    assert report.class_seconds == {"run": 1.25, "sit": 50.5}
+
+
+def test_notes_are_reported_and_many_of_a_kind_are_counted(tmp_path, monkeypatch):
+    def info(_, path):
+        notes = [f"has a gap of {path.stem} s."] + ["states no rate."] * (path.stem == "30")
+        return VideoInfo(20, 32, 24, 2.0, tuple(notes))
+
+    monkeypatch.setattr(FrameCache, "info", info)
+    videos = [LabelledVideo(tmp_path / f"{n}.mp4", ("run",)) for n in range(40)]
+    for video in videos:
+        video.path.write_text(video.path.name)
+    *gaps, rate = check_videos(videos, FrameCache(), compare="none")[0].problems
+    assert [gap.path for gap in gaps] == [str(video.path) for video in videos[:5]]
+    assert gaps[0].problem == "has a gap of 0 s"
+    assert "35 more" in gaps[-1].problem
+    assert rate == Problem(str(videos[30].path), "states no rate", False)

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import difflib
+import math
 import os
 import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from vidspan import progress
 from vidspan.data.duplicates import identical_files
-from vidspan.data.labelled import LabelledVideo, class_names, is_learnt, is_multi_label
+from vidspan.data.labelled import (
+    LabelledVideo,
+    class_names,
+    has_segments,
+    is_learnt,
+    is_multi_label,
+)
 from vidspan.data.leaks import WORDING, Leak, crossing, find_matches, split_rank
 from vidspan.data.signatures import Signature, read_signature
+from vidspan.data.stretches import total_seconds, union
 from vidspan.data.ties import ties
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, probe
@@ -28,6 +36,7 @@ _SPLITS = ("train", "val", "test")
 # Annotators round times, so an end just past the last frame is no mistake.
 _ROUNDING_SECONDS = 0.1
 _NAMED_LEAKS = 10
+_NAMED_NOTES = 5
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,10 @@ class DataCheck:
     """Videos at each mean rate in frames a second, the commonest first."""
     leaks: list[Leak]
     """The held-out videos that match one which a model learns from, the surest first."""
+    class_bouts: dict[str, int] = field(default_factory=dict)
+    """Each class's segments, as they were read. Empty where whole videos are labelled."""
+    class_seconds: dict[str, float] = field(default_factory=dict)
+    """The time that each class's segments cover, or the length of its readable videos."""
 
 
 def check_videos(
@@ -81,6 +94,7 @@ def check_videos(
     for video in videos:
         if video.path in infos:
             problems += outside_video(video, infos[video.path])
+    problems += _note_problems(videos, infos)
     problems += _duplicate_problems(videos, duplicates)
     problems += _leak_problems(videos, leaks)
     problems += _lookalike_labels(videos)
@@ -89,13 +103,14 @@ def check_videos(
 
     classes = class_names(videos)
     counts = Counter(label for video in videos for label in video.labels)
+    bouts = Counter(segment.label for video in videos for segment in video.segments or ())
     splits = Counter(_split(video) for video in videos)
     lengths = [info.seconds for info in infos.values()] or [0.0]
     report = DataCheck(
         videos=len(videos),
         classes=classes,
         splits={name: splits[name] for name in (*_SPLITS, *sorted(splits)) if name in splits},
-        segments=sum(len(video.segments or ()) for video in videos),
+        segments=bouts.total(),
         problems=sorted(problems, key=lambda problem: not problem.blocking),
         class_counts={name: counts[name] for name in classes},
         multi_label=is_multi_label(videos),
@@ -108,6 +123,8 @@ def check_videos(
         sizes=_tally(f"{info.width}x{info.height}" for info in infos.values()),
         frame_rates=_tally(f"{round(info.fps, 2):g}" for info in infos.values()),
         leaks=leaks,
+        class_bouts={name: bouts[name] for name in classes} if has_segments(videos) else {},
+        class_seconds=_class_seconds(videos, infos, classes),
     )
     return report, infos, ties(videos, matches)
 
@@ -120,6 +137,24 @@ def _compared(videos: Sequence[LabelledVideo], compare: Compare) -> set[Path]:
     if len({video.group for video in learnt} - {None}) == len(learnt):
         return set()
     return {video.path for video in learnt}
+
+
+def _class_seconds(
+    videos: Sequence[LabelledVideo], infos: Mapping[Path, VideoInfo], classes: Sequence[str]
+) -> dict[str, float]:
+    """Segments are not cut at their video's end, so that times in the wrong unit stand out."""
+    seconds = dict.fromkeys(classes, 0.0)
+    for video in videos:
+        length = infos[video.path].seconds if video.path in infos else 0.0
+        own = defaultdict(list)
+        for label in video.labels if video.segments is None else ():
+            own[label].append((0.0, length))
+        for segment in video.segments or ():
+            end = length if math.isinf(segment.end_seconds) else segment.end_seconds
+            own[segment.label].append((segment.start_seconds, end))
+        for label, stretches in own.items():
+            seconds[label] = seconds.get(label, 0.0) + total_seconds(union(stretches))
+    return {label: round(total, 3) for label, total in seconds.items()}
 
 
 def _tally(names: Iterable[str]) -> dict[str, int]:
@@ -199,6 +234,24 @@ def outside_video(video: LabelledVideo, info: VideoInfo) -> Iterator[Problem]:
             continue
         text = f"the segment {segment.label!r} from {start:g} to {end:g} s {fault}"
         yield _problem(video, text, segment.origin, blocking=end < start)
+
+
+def _note_problems(
+    videos: Sequence[LabelledVideo], infos: Mapping[Path, VideoInfo]
+) -> Iterator[Problem]:
+    """Of notes that differ only in their numbers, the first few are named and the rest counted."""
+    kinds: dict[str, list[tuple[LabelledVideo, str]]] = defaultdict(list)
+    for video in videos:
+        for note in infos[video.path].notes if video.path in infos else ():
+            kinds[re.sub(r"\d[\d.,:]*", "", note)].append((video, note.rstrip(".")))
+    for noted in kinds.values():
+        for number, (video, text) in enumerate(noted[:_NAMED_NOTES], 1):
+            if number == _NAMED_NOTES < len(noted):
+                text += (
+                    f". The like holds for {len(noted) - number} more;"
+                    " `vidspan check VIDEO` gives a video's own notes"
+                )
+            yield _problem(video, text, video.origin)
 
 
 def _duplicate_problems(
