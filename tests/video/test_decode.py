@@ -228,6 +228,17 @@ def test_awkward_names(make_video, tmp_path, monkeypatch):
         assert is_video(name) and probe(name).frames == 3
 
 
+@pytest.mark.parametrize("name", ["video.avi", "video.mkv", "video.mp4"])
+def test_metadata_need_not_be_utf8(make_video, name):
+    def prepare(stream):
+        stream.container.metadata["title"] = stream.metadata["title"] = "cafe noir"
+
+    path = make_video(name, 3, prepare=prepare)
+    assert b"cafe noir" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"cafe noir", "café noir".encode("latin-1")))
+    assert probe(path, decode=True).frames == 3
+
+
 @pytest.mark.parametrize(("width", "height"), [(9000, 8000), (16000, 16000), (20000, 16)])
 def test_huge_frames_are_refused_from_the_header(tmp_path, width, height):
     path = tmp_path / "huge.y4m"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -23,6 +24,10 @@ _FORMATS = (
 _DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}
 # Below this, starting threads and handing frames between them costs more than it saves.
 _THREADED_PIXELS = 400 * 300
+# PyAV 18 refuses a title that is not UTF-8 unless told otherwise. PyAV 19 has no such argument.
+_ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+)
 
 
 @contextmanager
@@ -33,7 +38,7 @@ def open_video(path: Path, *, threads: bool) -> Iterator[tuple[InputContainer, a
             f"file:{path.absolute()}",
             container_options={"protocol_whitelist": "file", "format_whitelist": _FORMATS},
             options=_DECODER_OPTIONS,
-            metadata_errors="replace",
+            **_ANY_METADATA,
         )
     except (av.FFmpegError, OSError) as error:
         raise VideoError(
