@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import errno
 import json
 import os
 import re
@@ -27,23 +26,34 @@ def replacing(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
     `durable` waits until the bytes are on the disk, which a cache has no need of.
     """
     target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".partial-{uuid.uuid4().hex}{target.suffix}")
-    try:
+    with partial_file(target, target.parent) as partial:
         yield partial
         if durable:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         partial.replace(target)
+
+
+@contextmanager
+def partial_file(target: Path, folder: Path) -> Iterator[Path]:
+    """A hidden path in `folder` at which to build `target`. Whatever is left there is removed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f".partial-{uuid.uuid4().hex}{target.suffix}"
+    try:
+        yield partial
     except OSError as error:
-        # A failed write names no file, and the hidden name would mean nothing to a user.
-        if error.filename == str(partial) or (not error.filename and error.errno == errno.ENOSPC):
-            with suppress(AttributeError):  # PyAV's errors cannot be changed.
-                error.filename = str(target)
+        # A failed write names no file, and a hidden name would mean nothing to a user.
+        if error.errno and (not error.filename or partial.name in str(error.filename)):
+            raise OSError(error.errno, error.strerror, str(target)) from error
         raise
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def partials_in(folder: Path) -> list[Path]:
+    """The half-written files that a killed process left."""
+    return list(folder.glob(f".partial-{'[0-9a-f]' * 32}*"))
 
 
 def write_text(path: PathLike, text: str) -> None:

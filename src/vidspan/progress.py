@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from contextlib import suppress
+from typing import IO, Any, TypeVar, cast
 
 from rich.console import Console
 from rich.progress import track as _track
@@ -16,7 +17,41 @@ T = TypeVar("T")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LOG_SECONDS = 20.0
 
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+class _Forgiving:
+    """A stream whose reader may go away, as `head` does. Progress is not worth a run's work."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def forgiving(stream: IO[str]) -> IO[str]:
+    return cast(IO[str], _Forgiving(stream))
+
+
+class _Console(Console):
+    @property
+    def file(self) -> IO[str]:
+        return forgiving(super().file)
+
+    @file.setter
+    def file(self, stream: IO[str]) -> None:
+        self._file = stream
+
+
+console = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _speaker = ""
 
 

@@ -1,5 +1,6 @@
 import shutil
 import socket
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -35,6 +36,8 @@ def test_a_clean_data_set(cli, folders):
         "sizes": {"32x24": 2, "24x32": 1},
         "frame_rates": {"10": 2, "30": 1},
         "leaks": [],
+        "class_bouts": {},
+        "class_seconds": {"cat": 1, "dog": 5},
     }
     text = cli("check", folders).out
     assert text.startswith("3 videos, 2 classes, one label a video\n")
@@ -72,7 +75,7 @@ def test_every_reversed_segment_is_listed_with_its_row(cli, tmp_path, flat_video
 
 def test_one_video_under_any_name(cli, tmp_path, flat_video):
     video = flat_video(tmp_path / "a.mp4", range(15)).rename(tmp_path / "a.download")
-    facts = {"frames": 15, "width": 32, "height": 24, "seconds": 1.5, "fps": 10}
+    facts = {"frames": 15, "width": 32, "height": 24, "seconds": 1.5, "fps": 10, "notes": []}
     assert cli("check", video, "--json").json() == facts
 
 
@@ -134,3 +137,35 @@ def test_the_contact_sheet_shows_the_model_only_its_crop(cli, tmp_path):
 
     assert green_and_blue() == [True, True]
     assert green_and_blue("--crop", "32,0,32,32") == [False, True]
+
+
+SEGMENTS = """video,start,end,label,group
+a.mp4,0:00.5,1,rear,m1
+a.mp4,0.75,1.5,rear,m1
+a.mp4,0,1.8,[scored],m1
+b.mp4,1,2,=groom,m2
+b.mp4,0.2,0.4,[unscored],m2
+c.mp4,,,,m2
+d.mp4,,,[unscored],m2
+"""
+
+
+@pytest.mark.parametrize("text", [SEGMENTS, "file;class\na.mp4;x\na.mp4;y\nb.mp4;x\nc.mp4;\n"])
+def test_the_table_reads_back_as_the_same_labels(cli, flat_video, tmp_path, text):
+    from vidspan.data.readers import read_labels
+
+    def facts(table):
+        return [
+            (v.path, v.labels, v.group, v.scored, [astuple(s)[:3] for s in v.segments or ()])
+            for v in read_labels(table)
+        ]
+
+    for level, name in enumerate("abcd"):
+        flat_video(tmp_path / f"{name}.mp4", range(level, 200, 10))
+    (tmp_path / "labels.csv").write_text(text)
+    for table in tmp_path / "read.csv", tmp_path / "elsewhere" / "read.csv":
+        done = cli("check", tmp_path / "labels.csv", "--table", table)
+        assert facts(table) == facts(tmp_path / "labels.csv")
+    if text == SEGMENTS:
+        assert "a.mp4,0.5,1.0,rear,m1" in (tmp_path / "read.csv").read_text().splitlines()
+        assert ["rear", "1", "2", "1.0"] in [line.split() for line in done.out.splitlines()]

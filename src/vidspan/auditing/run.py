@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -31,7 +30,9 @@ from vidspan.inference.selection import (
     unknown_note,
     with_scored_labels,
 )
+from vidspan.outputs import ResultFile, head
 from vidspan.video.cache import FrameCache
+from vidspan.video.rate import assuming
 
 _DEFAULT_READ = ReadOptions()
 _FUNCTION_PIXELS = 256
@@ -51,6 +52,7 @@ def audit(
     read: ReadOptions = _DEFAULT_READ,
     device: str | None = None,
     precision: str | None = "auto",
+    overwrite: bool = False,
 ) -> Audit:
     """Score a model on `split` (by default `test`) as recorded and changed; write HTML to `out`.
 
@@ -58,8 +60,9 @@ def audit(
     each of `classes` (by default the data's, sorted). Its clips have `fps` frames a second (by
     default the file's) and no side over `size` (256) pixels. `thorough` takes no short cut around
     a small model's encoder. A video that cannot be read is named in `problems`, and left out.
+    A file at `out` that no audit wrote needs `overwrite`.
     """
-    report = None if out is None else _writable(Path(out))
+    report = None if out is None else _report_file(Path(out), overwrite)
     every = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
     split, videos, notes = choose_split(every, split)
     videos = [with_scored_labels(video) for video in videos]
@@ -78,6 +81,21 @@ def audit(
     if strangers := unknown_labels(videos, subject.spec.classes):
         notes.append(unknown_note(strangers, subject.spec.classes))
 
+    with assuming(read.video_fps):
+        page = _probe(subject, every, videos, split, notes)
+        if report is not None:
+            page = replace(page, model=_name(model), data=_name(data))
+            report.write(lambda path: write_page(path, page))
+    return replace(page.audit, report=report.path if report else None)
+
+
+def _probe(
+    subject: Subject,
+    every: Sequence[LabelledVideo],
+    videos: Sequence[LabelledVideo],
+    split: str,
+    notes: list[str],
+) -> Page:
     problems: dict[Path, str] = {}
     plan = make_plan(subject, videos, problems, notes)
     tally = carry_out(plan, subject, problems)
@@ -106,16 +124,13 @@ def audit(
         findings=[],
         problems=[Failure(str(path), problem) for path, problem in problems.items()],
         notes=[*notes, *tally.notes],
-        report=report,
+        report=None,
     )
     for note in result.notes:
         progress.say(f"Note: {note}")
     found = findings(result, {probe.name: probe.title for probe in plan.probes}, sweep)
     result = replace(result, findings=list(map(str, found)))
-    if report is not None:
-        page = Page(_name(model), _name(data), result, found, plan.probes, plan.usual, tally, sweep)
-        write_page(report, page)
-    return result
+    return Page(None, None, result, found, plan.probes, plan.usual, tally, sweep)
 
 
 def _leaks(
@@ -129,18 +144,14 @@ def _leaks(
     return [leak for leak in found if leak.split == split]
 
 
-def _writable(path: Path) -> Path:
-    """Before the work rather than after it."""
+def _report_file(path: Path, overwrite: bool) -> ResultFile:
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"The report is one HTML file, such as report.html; got {path}.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise InputError(
-            f"The report cannot be written in {path.parent}: {error.strerror}. Give another --out."
-        ) from None
-    return path
+    return ResultFile(path, overwrite, is_report)
+
+
+def is_report(path: Path) -> bool:
+    return all(mark in head(path) for mark in (b"default-src 'none'", b" relies on</title>"))
 
 
 def _name(given: object) -> str | None:

@@ -9,7 +9,7 @@ import sys
 from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 import typer
 
@@ -56,6 +56,16 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def run(arguments: list[str] | None) -> int:
+    try:
+        return _run(arguments)
+    finally:
+        try:
+            sys.stderr.flush()
+        except OSError:
+            _drop(sys.stderr)
+
+
+def _run(arguments: list[str] | None) -> int:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             # A name that the terminal's encoding lacks must not end the command.
@@ -66,7 +76,7 @@ def run(arguments: list[str] | None) -> int:
     except KeyboardInterrupt:
         status = _INTERRUPTED
     except BrokenPipeError:
-        _drop_output()
+        _drop(sys.stdout)
         return 1
     except VidspanError as error:
         return _fail(str(error))
@@ -108,8 +118,11 @@ def _invoke_as_one(arguments: list[str] | None) -> int:
 def _invoke(arguments: list[str] | None) -> int:
     given = sys.argv[1:] if arguments is None else arguments
     first = next(iter(given), None)
-    if any(map(_is_dashed_file, given)):
-        arguments = [f"./{each}" if _is_dashed_file(each) else each for each in given]
+    # Given no arguments, Typer expands patterns on Windows: also `--tier *`, and `clip[1].mp4` to
+    # `clip1.mp4`. So `predict` expands its own, and only the home folder is left to do.
+    arguments = [f"./{each}" if _is_dashed_file(each) else each for each in given]
+    if os.name == "nt":
+        arguments = list(map(os.path.expanduser, arguments))
     try:
         typer.main.get_command(build_app(first)).main(arguments, prog_name="vidspan")
     except SystemExit as end:
@@ -156,7 +169,7 @@ def _fail(message: str) -> int:
     try:
         sys.stdout.flush()
     except OSError:
-        _drop_output()
+        _drop(sys.stdout)
     _tell(f"Error: {message}")
     return _BAD_INPUT
 
@@ -168,7 +181,7 @@ def _tell(message: str) -> None:
         print(printable(message), file=sys.stderr)
 
 
-def _drop_output() -> None:
+def _drop(stream: IO[str]) -> None:
     """Otherwise Python tries the failed write again as it exits, and prints that failure."""
     with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
-        os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        os.dup2(nowhere.fileno(), stream.fileno())

@@ -39,6 +39,7 @@ def command(
     video_fps: common.VideoFpsFlag = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
+    overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:
     """Find what a model relies on, by scoring it on changed videos."""
@@ -57,6 +58,7 @@ def command(
         read=read,
         device=device,
         precision=precision,
+        overwrite=overwrite,
     )
     if as_json:
         common.print_json(result.as_dict())

@@ -41,6 +41,10 @@ def command(
         Path | None,
         typer.Option(metavar="FILE.png", help="Draw the videos that match across splits."),
     ] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Write the labels as they were read, in seconds."),
+    ] = None,
     crop: Annotated[
         str | None,
         typer.Option(metavar="X,Y,W,H", help="The part of the picture to use, as for train."),
@@ -58,6 +62,7 @@ def command(
     modifiers: common.ModifiersFlag = False,
     columns: common.ColumnsFlag = None,
     video_fps: common.VideoFpsFlag = None,
+    overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:
     """Show what a data set or a video holds, and what is wrong with it.
@@ -70,7 +75,8 @@ def command(
         videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
     )
     picture: dict[str, Any] = {"crop": crop, "size": size, "fit": fit}
-    report = check(data, decode=decode, sheet=sheet, leaks=leaks, read=read, **picture)
+    files: dict[str, Any] = {"sheet": sheet, "leaks": leaks, "table": table}
+    report = check(data, decode=decode, read=read, overwrite=overwrite, **files, **picture)
     if as_json:
         common.print_json(asdict(report))
     elif isinstance(report, VideoCheck):
@@ -78,6 +84,8 @@ def command(
             f"{data}: {_count(report.frames, 'frame')} of {report.width}x{report.height},"
             f" {report.seconds:g} s at {round(report.fps, 2):g} frames a second"
         )
+        for note in report.notes:
+            show(f"warning: {data}: {note}")
     else:
         _show_contents(report)
         _show_problems(report)
@@ -98,7 +106,12 @@ def _show_contents(report: DataCheck) -> None:
         show(f"sizes    {_commonest(report.sizes)}")
         show(f"fps      {_commonest(report.frame_rates)}")
     show()
-    common.show_table(("class", "videos"), report.class_counts.items())
+    columns: dict[str, Mapping[str, object]] = {"videos": report.class_counts}
+    if report.class_bouts:
+        columns["bouts"] = report.class_bouts
+    columns["seconds"] = {name: f"{total:.1f}" for name, total in report.class_seconds.items()}
+    rows = ([name, *(column.get(name) for column in columns.values())] for name in report.classes)
+    common.show_table(("class", *columns), rows)
     show()
 
 

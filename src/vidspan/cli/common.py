@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as one JSON document.")]
 """Give it the default False."""
+OverwriteFlag = Annotated[
+    bool,
+    typer.Option(
+        "--overwrite", help="Replace files that are edited or not vidspan's, and keep a backup."
+    ),
+]
 DeviceFlag = Annotated[
     str | None,
     typer.Option("--device", metavar="D", help="cpu, cuda, cuda:1 or mps. Default: the fastest."),

@@ -16,12 +16,13 @@ def command(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for the videos and models.")
     ] = Path("demo"),
+    overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:
     """Write labelled videos, then train, evaluate, audit and predict. Downloads nothing."""
     from vidspan.workflows.demo import demo
 
-    result = demo(out)
+    result = demo(out, overwrite=overwrite)
     if as_json:
         common.print_json(asdict(result))
         return

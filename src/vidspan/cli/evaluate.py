@@ -42,6 +42,7 @@ def command(
     video_fps: common.VideoFpsFlag = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
+    overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:
     """Measure a model on labelled videos."""
@@ -54,7 +55,14 @@ def command(
     if out is None and model.is_dir() and os.access(model, os.W_OK):
         out = model / "evaluation"
     result = evaluate(
-        model, data, split=split, out=out, read=read, device=device, precision=precision
+        model,
+        data,
+        split=split,
+        out=out,
+        read=read,
+        device=device,
+        precision=precision,
+        overwrite=overwrite,
     )
     if as_json:
         common.print_json(result.as_dict())

@@ -14,12 +14,13 @@ from vidspan.cli import common
 def command(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")],
     out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
+    overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:
     """Write a model as one ONNX file, which runs without PyTorch."""
     from vidspan.inference.exporting import export
 
-    result = export(model, out)
+    result = export(model, out, overwrite=overwrite)
     if as_json:
         common.print_json(asdict(result))
         return

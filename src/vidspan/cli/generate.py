@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from vidspan.cli.common import JsonFlag, print_json, show
+from vidspan.cli.common import JsonFlag, OverwriteFlag, print_json, show
 
 
 def command(
@@ -48,6 +48,7 @@ def command(
         ),
     ] = None,
     seed: Annotated[int, typer.Option("--seed", metavar="N", help="Default: 0.")] = 0,
+    overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a generated data set: video files and label tables."""
@@ -63,6 +64,7 @@ def command(
         frames=frames,
         mnist=mnist,
         seed=seed,
+        overwrite=overwrite,
     )
     if as_json:
         print_json(result.as_dict())

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vidspan.cli.common import DeviceFlag, JsonFlag, PrecisionFlag, print_json, show, show_table
+from vidspan.cli.common import (
+    DeviceFlag,
+    JsonFlag,
+    OverwriteFlag,
+    PrecisionFlag,
+    VideoFpsFlag,
+    print_json,
+    show,
+    show_table,
+)
 
 if TYPE_CHECKING:
     from vidspan.inference.answer import Prediction
@@ -62,10 +71,8 @@ def command(
             metavar="X,Y,W,H", help="Look only at these pixels. Default: the model's own."
         ),
     ] = None,
-    overwrite: Annotated[
-        bool,
-        typer.Option("--overwrite", help="Replace files that were edited or written otherwise."),
-    ] = False,
+    overwrite: OverwriteFlag = False,
+    video_fps: VideoFpsFlag = None,
     device: DeviceFlag = None,
     precision: PrecisionFlag = None,
     as_json: JsonFlag = False,
@@ -91,6 +98,7 @@ def command(
         exclusive=exclusive,
         crop=crop,
         overwrite=overwrite,
+        video_fps=video_fps,
         device=device,
         precision=precision,
     )

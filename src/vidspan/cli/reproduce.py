@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vidspan.cli.common import DeviceFlag, JsonFlag, print_json, show, show_table
+from vidspan.cli.common import DeviceFlag, JsonFlag, OverwriteFlag, print_json, show, show_table
 
 if TYPE_CHECKING:
     from vidspan.workflows.experiments.report import Reproduction
@@ -47,6 +47,7 @@ def command(
         typer.Option("--config", metavar="FILE", help="Training settings over the recipe's, TOML."),
     ] = None,
     device: DeviceFlag = None,
+    overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Rerun a table or figure of the papers.
@@ -68,6 +69,7 @@ def command(
         seeds=seeds,
         device=device,
         config=config,
+        overwrite=overwrite,
         epochs=epochs,
     )
     if as_json:

@@ -137,6 +137,8 @@ def command(
     else:
         score = f" Validation {result.metric}: {result.score:.3f}." if result.metric else ""
         common.show(f"Saved {result.model} after {result.seconds:.0f} s.{score}")
+        for warning in result.warnings:
+            common.show(f"Warning: {warning}")
         for path, problem in result.failed.items():
             common.show(f"Not used: {path}: {problem}")
     if result.failed:

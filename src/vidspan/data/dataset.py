@@ -22,6 +22,7 @@ from vidspan.models.base import IMAGENET_MEAN, IMAGENET_STD
 from vidspan.video.cache import FrameCache
 from vidspan.video.fit import check_view
 from vidspan.video.info import VideoInfo, count_frames
+from vidspan.video.rate import assuming
 from vidspan.video.sampling import Sampler, SamplerKind
 from vidspan.video.view import Crop, Fit, View, as_crop
 
@@ -82,7 +83,9 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]]):
         for video in self._videos:
             if strange := set(video.labels) - self._index.keys():
                 raise InputError(f"{video.path}: {unknown('class', min(strange), self.classes)}")
-        self._infos = _checked(self._videos, self._cache)
+        self._video_fps = read.video_fps
+        with assuming(self._video_fps):
+            self._infos = _checked(self._videos, self._cache)
         self.paths = [video.path for video in self._videos]
 
     def __len__(self) -> int:
@@ -91,7 +94,9 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]]):
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         video, fps = self._videos[index], self._sampler.fps
         indices = self._indices(count_frames(self._infos[video.path], fps))
-        pixels = self._cache.read(video.path, replace(self._view, crop=video.crop), fps, indices)
+        view = replace(self._view, crop=video.crop)
+        with assuming(self._video_fps):
+            pixels = self._cache.read(video.path, view, fps, indices)
         clip = torch.from_numpy(pixels).permute(3, 0, 1, 2) / 255
         if self._transform is not None:
             clip = self._transform(clip)

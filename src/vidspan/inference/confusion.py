@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from vidspan.files import PathLike, replacing, write_csv
+from vidspan.files import PathLike, write_csv
 from vidspan.progress import printable
 
 _MAX_DRAWN = 60
@@ -93,10 +93,10 @@ class Confusion:
         width = figure.get_figwidth()
         bar = figure.add_axes((1 + 0.15 / width, 0, 0.15 / width, 1))
         figure.colorbar(image, bar, label="Share of the true class")
-        with replacing(path) as partial, warnings.catch_warnings():
+        with warnings.catch_warnings():
             # A script that the font lacks is drawn as boxes; the table has the names in full.
             warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            figure.savefig(partial, bbox_inches="tight")
+            figure.savefig(path, bbox_inches="tight")
 
     def _keys(self) -> list[Key]:
         seen = {key for keys in self.cells for key in keys if isinstance(key, str)}

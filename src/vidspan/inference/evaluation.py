@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -21,7 +20,7 @@ from vidspan.inference.figures import figures, video_confusion
 from vidspan.inference.folder import read_model
 from vidspan.inference.frame_tally import FrameTally
 from vidspan.inference.intervals import Bootstrap
-from vidspan.inference.report import Evaluation, Outcome, write_report
+from vidspan.inference.report import REPORT_FILES, Evaluation, Outcome, write_report
 from vidspan.inference.selection import (
     choose_split,
     some_names,
@@ -30,9 +29,11 @@ from vidspan.inference.selection import (
     with_scored_labels,
 )
 from vidspan.inference.timeline import Timeline
+from vidspan.outputs import ResultFolder
 from vidspan.team import VIDEOS_A_TURN, Team, join
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError, VideoInfo
+from vidspan.video.rate import assuming
 
 _DEFAULT_READ = ReadOptions()
 _FEW_GROUPS = 10
@@ -47,13 +48,18 @@ def evaluate(
     read: ReadOptions = _DEFAULT_READ,
     device: str | None = None,
     precision: str | None = "auto",
+    overwrite: bool = False,
 ) -> Evaluation:
     """Score a model on `split` of the data: by default `test`, else `val`, else `all` videos.
 
     The folder `out` gets every prediction, the confusion matrix and the figures. A video that
-    cannot be read is named in `problems`, and counts as wrong.
+    cannot be read is named in `problems`, and counts as wrong. Files in `out` that
+    no evaluation wrote, or that were edited since, need `overwrite`.
     """
     team = join(model._scorer.device if isinstance(model, Classifier) else pick_device(device))
+    report = None
+    if out is not None:
+        report = team.lead(lambda: ResultFolder(Path(out), overwrite, REPORT_FILES))
     if not isinstance(model, Classifier):
         model = Classifier(*read_model(model), device, precision, FrameCache())
     every = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
@@ -71,13 +77,12 @@ def evaluate(
         )
     for note in notes:
         progress.say(f"Note: {note}")
-    if out is not None:
-        team.lead(lambda: _check_writable(Path(out)))
     if len({tuple(own) for own in team.each(lambda: [v.path.name for v in videos])}) > 1:
         raise InputError("The processes do not all find the same videos.")
 
     frames = FrameTally(model.spec, bootstrap) if has_segments(videos) else None
-    outcomes, misplaced = _predict(model, videos, frames, team)
+    with assuming(read.video_fps):
+        outcomes, misplaced = _predict(model, videos, frames, team)
     if not any(isinstance(outcome, Prediction) for outcome in outcomes):
         raise InputError(f"No video to evaluate on can be read. The first is {outcomes[0]}")
     if misplaced:
@@ -95,21 +100,10 @@ def evaluate(
         unknown_labels=strangers,
         notes=notes,
     )
-    if out is not None:
+    if report is not None:
         confusion = frames.confusion if frames else video_confusion(model.classes, videos, outcomes)
-        team.lead(lambda: write_report(Path(out), result, videos, outcomes, confusion))
+        team.lead(lambda: write_report(report, result, videos, outcomes, confusion))
     return result
-
-
-def _check_writable(folder: Path) -> None:
-    """Before the work rather than after it."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(
-            f"The report cannot be written in {folder}: {error.strerror}. Give another --out."
-        ) from None
 
 
 def _groups(videos: Sequence[LabelledVideo]) -> tuple[list[Hashable], int | None]:

@@ -11,15 +11,18 @@ import onnx
 
 from vidspan import progress
 from vidspan.errors import InputError
-from vidspan.files import PathLike, replacing
+from vidspan.files import PathLike
 from vidspan.inference.folder import read_model
 from vidspan.inference.graphs.graph import Graph
 from vidspan.inference.graphs.whole import fixed_frames, write_whole
 from vidspan.models.costs import count_parameters
 from vidspan.models.lean import without_dead_frames
+from vidspan.outputs import ResultFile, head
 
 # An ONNX file holds under 2 GiB.
 _MOST_PARAMETERS = 500_000_000
+# The field `producer_name`, which follows the format's version at the start of the file.
+_PRODUCER = b"\x12\x07vidspan"
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,15 @@ class Exported:
     """Where its scores are not those of `predict`."""
 
 
-def export(model: PathLike, out: PathLike) -> Exported:
-    """Write the model, with its preprocessing and class names, to the ONNX file `out`."""
+def export(model: PathLike, out: PathLike, *, overwrite: bool = False) -> Exported:
+    """Write the model, with its preprocessing and class names, to the ONNX file `out`.
+
+    A file there that `export` did not write needs `overwrite`.
+    """
     file = Path(out)
     if file.suffix.lower() != ".onnx" or file.is_dir():
         raise InputError(f"--out names one ONNX file, such as model.onnx; got {file}.")
+    result = ResultFile(file, overwrite, lambda path: _PRODUCER in head(path)[:16])
     net, spec = read_model(model)
     if count_parameters(net) > _MOST_PARAMETERS:
         raise InputError(f"One ONNX file holds at most {_MOST_PARAMETERS:,} parameters.")
@@ -53,8 +60,7 @@ def export(model: PathLike, out: PathLike) -> Exported:
         "unsure_below": spec.calibration.unsure_below,
     }
     onnx.helper.set_model_props(written, {key: json.dumps(value) for key, value in facts.items()})
-    with replacing(file) as partial:
-        partial.write_bytes(written.SerializeToString())
+    result.write(lambda path: path.write_bytes(written.SerializeToString()))
 
     notes = []
     if sampler.test_crops > 1 or (sampler.kind == "clip" and sampler.test_clips > 1):

@@ -21,7 +21,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from vidspan.errors import InputError
-from vidspan.files import PathLike, replacing, write_text
+from vidspan.files import PathLike, partials_in, replacing, write_text
 from vidspan.inference.backends.ranges import rounded_layers
 from vidspan.inference.description import (
     Architecture,
@@ -34,6 +34,7 @@ from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import VideoNet
 from vidspan.models.lean import Undrawn
 from vidspan.models.zoo import create_model, option_defaults
+from vidspan.outputs import check_writable, head, keep_backup
 
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
@@ -45,6 +46,32 @@ _MAX_DESCRIPTION_BYTES = 64_000_000
 def is_model(path: PathLike) -> bool:
     """Whether the folder holds a model, whole or damaged, that saving there would replace."""
     return any((Path(path) / name).exists() for name in (DESCRIPTION_FILE, WEIGHTS_FILE))
+
+
+def is_unfinished(folder: Path) -> bool:
+    return (folder / "checkpoint" / "run.json").is_file()
+
+
+def check_destination(folder: Path, overwrite: bool, flag: str = "--overwrite") -> None:
+    """Refuses a folder in which saving a model would fail, or would replace something unasked."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and a model is a folder. Choose another.")
+    if is_model(folder) and not overwrite:
+        strange = " ".join(
+            f"{path} already exists, and vidspan did not write it."
+            for path in foreign_model_files(folder)
+        )
+        why = strange or f"{folder} already holds a model."
+        raise InputError(f"{why} Choose another folder, or add {flag}.")
+    check_writable(folder)
+
+
+def foreign_model_files(folder: Path) -> list[Path]:
+    """Other programs use the same two names."""
+    description = folder / DESCRIPTION_FILE
+    if description.is_file() and b'"weights_sha256"' in head(description):
+        return []
+    return [path for path in (description, folder / WEIGHTS_FILE) if path.exists()]
 
 
 def write_model(out: PathLike, net: VideoNet, spec: ModelSpec) -> None:
@@ -68,13 +95,15 @@ def write_model(out: PathLike, net: VideoNet, spec: ModelSpec) -> None:
     except InputError as error:
         raise InputError(f"The model cannot be saved in {folder}: {error}.") from None
 
+    for path in foreign_model_files(folder):
+        keep_backup(path)
     pending = _pending(folder, digest)
     with replacing(pending) as partial:
         partial.write_bytes(weights)
     write_text(folder / DESCRIPTION_FILE, text)
     pending.replace(folder / WEIGHTS_FILE)
-    for pattern in _pending(folder, "?" * 16).name, ".partial-*.safetensors":
-        for leftover in folder.glob(pattern):
+    for leftover in *folder.glob(f"pending-{'[0-9a-f]' * 16}.safetensors"), *partials_in(folder):
+        if leftover.suffix == ".safetensors":
             with suppress(OSError):
                 leftover.unlink()
 
@@ -115,7 +144,7 @@ def _why_no_model(folder: Path) -> str:
             f"{folder} is a file, and a model is a folder. Give the model first, "
             "or convert a checkpoint with `vidspan import`."
         )
-    if (folder / "checkpoint").is_dir():
+    if is_unfinished(folder):
         return f"Training into {folder} has not finished. Run the same command with --resume."
     return (
         f"{folder} is not a model: it has no {DESCRIPTION_FILE}. "

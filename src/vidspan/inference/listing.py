@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from vidspan import progress
 from vidspan.data.readers.locate import absolute, videos_below
-from vidspan.inference.results.guard import was_written
+from vidspan.outputs import was_written
 from vidspan.video.info import VideoError
 from vidspan.video.names import IMAGE_SUFFIXES, is_video, numbered_frames
 
@@ -26,7 +27,7 @@ def list_videos(names: Iterable[Path]) -> tuple[dict[Path, str], list[VideoError
     found: dict[Path, tuple[Path, Path]] = {}
     failed = []
     strays: list[Path] = []
-    for name in names:
+    for name in _expanded(names):
         try:
             if name.is_dir() and not is_video(name):
                 below = [path for path in videos_below(name, strays) if not _is_pictures(path)]
@@ -55,6 +56,15 @@ def list_videos(names: Iterable[Path]) -> tuple[dict[Path, str], list[VideoError
             suffix = f"-{number}" if kept >= len(full.parts) else ""
             stems[full] = "/".join(full.parts[1:][-kept:]) + suffix
     return {path: stems[full] for full, (path, _) in found.items()}, failed
+
+
+def _expanded(names: Iterable[Path]) -> Iterator[Path]:
+    """Windows' shells leave `*` and `?` to the program. Brackets are part of a name."""
+    for name in names:
+        is_pattern = bool({"*", "?"} & set(str(name))) and not os.path.lexists(name)
+        pattern = str(name).replace("[", "[[]")
+        matches = sorted(glob.glob(pattern, recursive=True)) if is_pattern else []  # noqa: PTH207
+        yield from map(Path, matches or [name])
 
 
 def _is_folder(path: Path) -> bool:

@@ -26,16 +26,18 @@ from vidspan.inference.compute import pick_device
 from vidspan.inference.folder import DESCRIPTION_FILE
 from vidspan.inference.listing import list_videos
 from vidspan.inference.results import store
-from vidspan.inference.results.guard import digest
 from vidspan.inference.results.writer import Layout, Writer
 from vidspan.inference.scan import Scan
 from vidspan.inference.segments import FoundSegment, find_segments
+from vidspan.outputs import digest
 from vidspan.team import VIDEOS_A_TURN, Team, join
 from vidspan.video.decode import fingerprint
 from vidspan.video.info import VideoError
+from vidspan.video.rate import assuming
 from vidspan.video.view import Crop
 
 _SHORTEST_BIN_SECONDS = 0.1
+_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ def predict(
     exclusive: bool | None = None,
     crop: str | Crop | None = None,
     overwrite: bool = False,
+    video_fps: float | None = None,
     device: str | None = None,
     precision: str | None = "auto",
 ) -> PredictResult:
@@ -72,6 +75,7 @@ def predict(
     folders, or files for a single video. `min_seconds`, `exclusive` and `crop` default to the
     model's own. Scores are kept beside the results, so a second run reads only new or changed
     videos. A file that `predict` did not write, or that was edited since, needs `overwrite`.
+    `video_fps` is the rate of videos that state none.
     """
     given = {"segments": segments, "summary": summary, "timeline": timeline, "csv": csv}
     given |= {"subtitles": subtitles, "picture": picture}
@@ -93,13 +97,13 @@ def predict(
     timed = bool(wanted.keys() - {"csv"}) or (min_seconds, exclusive) != (None, None)
     scoring = digest(_identity(Path(model)), crop, classifier.precision)
 
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, assuming(video_fps):
         batch = _Batch(classifier, layout, team, Path(scratch), timed or spec.from_segments)
 
         def prepare() -> list[_Job]:
-            if wanted and stems:
+            if wanted:
                 batch.writer = Writer(wanted, stems, layout, overwrite)
-            records = batch.writer.records if batch.writer else Path(scratch)
+            records = (batch.writer and batch.writer.records) or Path(scratch)
             for error in unlisted:
                 batch.fail(error)
             for video in stems:
@@ -172,6 +176,10 @@ class _Batch:
     def _write_tables(self) -> None:
         if self.writer:
             self.writer.write_tables()
+            if old := self.writer.left_over():
+                more = f" and {len(old) - _NAMED} more" if len(old) > _NAMED else ""
+                names = ", ".join(map(str, old[:_NAMED]))
+                progress.say(f"Kept from an earlier run, and not updated: {names}{more}.")
 
     def _alone(self, jobs: Sequence[_Job]) -> Generator[float, None, None]:
         """Yields the share of the work that is done."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from vidspan.data.labelled import LabelledVideo
@@ -12,12 +11,22 @@ from vidspan.files import write_csv, write_json
 from vidspan.inference.answer import Prediction
 from vidspan.inference.confusion import Confusion
 from vidspan.inference.segment_metrics import ClassSegmentMetrics
+from vidspan.outputs import ResultFolder, begins_with, drawn_beside, has_keys
 from vidspan.video.info import VideoError
 
 Metric = Literal["top1", "map", "frame_map"]
 Outcome = Prediction | VideoError
 
 METRIC_NAMES = {"top1": "top-1", "map": "mAP", "frame_map": "frame mAP"}
+
+_COLUMNS = ("video", "truth", "predicted", "correct", "unsure", "problem")
+_IS_CONFUSION = begins_with("truth,predicted,videos\n", "truth,predicted,seconds\n")
+REPORT_FILES = {
+    "predictions.csv": begins_with(f"{','.join(_COLUMNS)},"),
+    "evaluation.json": has_keys("split", "metric", "score", "per_class", "unknown_labels"),
+    "confusion.csv": _IS_CONFUSION,
+    "confusion.png": drawn_beside("confusion.csv", _IS_CONFUSION),
+}
 
 
 @dataclass(frozen=True)
@@ -80,21 +89,21 @@ class Evaluation:
 
 
 def write_report(
-    folder: Path,
+    folder: ResultFolder,
     result: Evaluation,
     videos: Sequence[LabelledVideo],
     outcomes: Sequence[Outcome],
     confusion: Confusion,
 ) -> None:
     classes = list(result.per_class)
-    header = ["video", "truth", "predicted", "correct", "unsure", "problem"]
-    header += [f"score {name}" for name in classes]
-    write_csv(folder / "predictions.csv", header, _rows(videos, outcomes, len(classes)))
-    write_json(folder / "evaluation.json", result.as_dict())
-    confusion.write_table(folder / "confusion.csv")
+    header = [*_COLUMNS, *(f"score {name}" for name in classes)]
+    rows = _rows(videos, outcomes, len(classes))
+    folder.write("predictions.csv", lambda path: write_csv(path, header, rows))
+    folder.write("evaluation.json", lambda path: write_json(path, result.as_dict()))
+    folder.write("confusion.csv", confusion.write_table)
     count = f"{result.videos:,} video{'s' * (result.videos != 1)}"
     title = f"{result.split}: {count}, {METRIC_NAMES[result.metric]} {result.score:.3f}"
-    confusion.draw(folder / "confusion.png", title)
+    folder.write("confusion.png", lambda path: confusion.draw(path, title))
 
 
 def _rows(

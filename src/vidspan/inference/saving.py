@@ -11,7 +11,7 @@ from torch import nn
 from vidspan.data.dataset import VideoDataset, preprocessing
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.inference.folder import is_model, write_model
+from vidspan.inference.folder import check_destination, write_model
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import VideoNet
 from vidspan.models.zoo import create_model
@@ -40,10 +40,7 @@ def save_model(
             f"The network differs in {min(changed)[0]} from a {net.name} for the data set's "
             f"{len(dataset.classes)} classes, so it could not be loaded again."
         )
-    if Path(out).exists() and not Path(out).is_dir():
-        raise InputError(f"{out} is a file, and a model is a folder.")
-    if is_model(out) and not overwrite:
-        raise InputError(f"{out} already holds a model. To replace it, pass overwrite=True.")
+    check_destination(Path(out), overwrite, "overwrite=True")
     view, sampler, clip_seconds = preprocessing(dataset)
     spec = ModelSpec(
         dataset.classes,

@@ -8,7 +8,8 @@ the first touches these files, so machines need not share a disk.
 from __future__ import annotations
 
 import json
-import shutil
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -21,10 +22,13 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from vidspan.errors import InputError
-from vidspan.files import replacing, write_json
+from vidspan.files import partials_in, replacing, write_json
+from vidspan.outputs import has_keys, head
 from vidspan.team import ALONE, Team
 
 FORMAT_VERSION = 1
+
+_STAGE_FILE = re.compile(r"(probe|loop|trials)-\d+\.safetensors")
 
 T = TypeVar("T")
 
@@ -34,6 +38,8 @@ class Checkpoint:
         self._team = team
         self._folder = out / "checkpoint"
         self._run = self._folder / "run.json"
+        self._lock = ExitStack()
+        self._locked = False
 
     @property
     def exists(self) -> bool:
@@ -41,26 +47,47 @@ class Checkpoint:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Keeps a second run out, and tidies up unless there is something to resume."""
-        with ExitStack() as stack:
-            self._team.lead(lambda: stack.enter_context(self._locked()))
+        """Keeps a second run out. Where there is no run yet, nothing is touched before `begin`."""
+        with self._lock:
+            self._team.lead(self._claim)
             yield
 
+    def _claim(self) -> None:
+        if os.path.lexists(self._folder) and not self._is_ours():
+            raise InputError(
+                f"{self._folder} is in the way: it holds something that vidspan did not write. "
+                "Move it, or choose another --out."
+            )
+        if self._run.is_file():
+            self._lock.enter_context(self._locking())
+
+    def _is_ours(self) -> bool:
+        if not self._folder.is_dir():
+            return False
+        if self._run.exists():
+            with suppress(OSError, ValueError, AttributeError):
+                if has_keys("format_version", "settings", "plan", "pieces")(self._run):
+                    return True
+            return any(b'"facts"' in head(path) for path in self._stages())
+        lock = self._folder / "lock"
+        left = {path for path in self._stages() if b'"facts"' in head(path)}
+        left |= {lock} if lock.is_file() and not lock.stat().st_size else set()
+        return set(self._folder.iterdir()) <= left | set(partials_in(self._folder))
+
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locking(self) -> Iterator[None]:
+        """Tidies up at the end, unless there is something to resume."""
         out = self._folder.parent
-        created = not out.exists()
-        ours = self.exists or (self._folder / "lock").exists() or not self._folder.exists()
-        if not ours and any(self._folder.iterdir()):
-            raise InputError(f"{self._folder} is in the way. Move it, or choose another --out.")
+        made = [self._folder] if out.exists() else [self._folder, out]
         self._folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self._folder / "lock")
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise InputError(f"Another run is training into {out}.") from None
+            raise _busy(out) from None
+        self._locked = True
         try:
-            for leftover in self._folder.glob(".partial-*"):
+            for leftover in partials_in(self._folder):
                 leftover.unlink()
             yield
         finally:
@@ -68,15 +95,24 @@ class Checkpoint:
             if finished:
                 self._drop_stages()
             lock.release()
+            self._locked = False
             if finished:
-                shutil.rmtree(self._folder, ignore_errors=True)
+                # Whatever a user has put there keeps its folder.
                 with suppress(OSError):
-                    if created:
-                        out.rmdir()
+                    (self._folder / "lock").unlink(missing_ok=True)
+                    for folder in made:
+                        folder.rmdir()
 
     def begin(self) -> None:
+        self._team.lead(self._take)
         self.end()
         self._team.lead(self._drop_stages)
+
+    def _take(self) -> None:
+        if not self._locked:
+            self._lock.enter_context(self._locking())
+            if self._run.is_file():  # It was begun while this run checked its data.
+                raise _busy(self._folder.parent)
 
     def end(self) -> None:
         self._team.lead(lambda: self._run.unlink(missing_ok=True))
@@ -103,7 +139,7 @@ class Checkpoint:
 
     def _seconds(self) -> float:
         spent = [0.0]
-        for path in self._folder.glob("*.safetensors"):
+        for path in self._stages():
             with _reading(self._folder), safe_open(path, "pt") as file:
                 spent.append(float(json.loads(file.metadata()["facts"])["seconds"]))
         return max(spent)
@@ -112,8 +148,11 @@ class Checkpoint:
         return _damaged(self._folder, error)
 
     def _drop_stages(self) -> None:
-        for path in self._folder.glob("*.safetensors"):
+        for path in self._stages():
             path.unlink()
+
+    def _stages(self) -> list[Path]:
+        return [path for path in self._folder.iterdir() if _STAGE_FILE.fullmatch(path.name)]
 
 
 class Stages:
@@ -158,6 +197,10 @@ def _reading(folder: Path) -> Iterator[None]:
         yield
     except (SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
         raise _damaged(folder, error) from None
+
+
+def _busy(out: Path) -> InputError:
+    return InputError(f"Another run is training into {out}.")
 
 
 def _damaged(folder: Path, error: Exception) -> InputError:

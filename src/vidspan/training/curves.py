@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rich.progress import Progress
 
-from vidspan.files import replacing, write_csv
+from vidspan.files import write_csv
 from vidspan.models.geometry import Span
 from vidspan.progress import console, say, shows_bars
 
@@ -64,13 +64,16 @@ class Reporter:
             say(f"{line}  validation by span  {'  '.join(scores)}")
 
 
-def write_curves(folder: Path, points: Sequence[Point], metric: str, kept_step: int | None) -> None:
-    from matplotlib.figure import Figure
-
+def write_curves(path: Path, points: Sequence[Point]) -> None:
     rows = [
         [x if x is None or isinstance(x, int) else float(f"{x:.6g}") for x in p] for p in points
     ]
-    write_csv(folder / "curves.csv", Point._fields, rows)
+    write_csv(path, Point._fields, rows)
+
+
+def draw_curves(path: Path, points: Sequence[Point], metric: str, kept_step: int | None) -> None:
+    from matplotlib.figure import Figure
+
     epochs = [point.epoch for point in points]
     validated = any(point.validation_score is not None for point in points)
     figure = Figure(figsize=(9 if validated else 5, 3.4), layout="constrained")
@@ -89,5 +92,4 @@ def write_curves(folder: Path, points: Sequence[Point], metric: str, kept_step: 
         panel.set(xlabel="epoch", xlim=(0, None))
         panel.grid(alpha=0.3)
         panel.legend(loc="upper right" if panel is panels[0] else "lower right")
-    with replacing(folder / "curves.png") as partial:
-        figure.savefig(partial, dpi=110)
+    figure.savefig(path, dpi=110)

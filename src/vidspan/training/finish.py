@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
@@ -13,11 +14,12 @@ from vidspan.inference.folder import write_model
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.dinov2 import DinoV2Small
 from vidspan.models.geometry import Span
+from vidspan.outputs import Resembles, ResultFolder, begins_with, drawn_beside
 from vidspan.progress import say
 from vidspan.training.calibration import calibrate
 from vidspan.training.comparison import Comparison, Trial
 from vidspan.training.corpus import Corpus
-from vidspan.training.curves import write_curves
+from vidspan.training.curves import Point, draw_curves, write_curves
 from vidspan.training.fold import Fold, Outcome
 from vidspan.training.fusion import add_appearance
 from vidspan.training.probe import one_frame_thinning
@@ -28,16 +30,32 @@ from vidspan.training.validation import examples
 from vidspan.training.verdict import best_span, describe, shortest_sufficient
 
 
+def _is_settings(path: Path) -> bool:
+    """A user's own file names a few settings, and a run's names all."""
+    always = {"seed", "validation", "optimizer", "lr", "schedule", "warmup", "patience", "balance"}
+    return tomllib.loads(path.read_text(encoding="utf-8")).keys() >= always
+
+
+_IS_CURVES = begins_with(f"{','.join(Point._fields)}\n")
+RUN_FILES: dict[str, Resembles] = {
+    "settings.toml": _is_settings,
+    "curves.csv": _IS_CURVES,
+    "curves.png": drawn_beside("curves.csv", _IS_CURVES),
+}
+"""What a run writes beside the model."""
+
+
 def finish(
     fold: Fold,
     trials: Mapping[Span, Trial],
     encoder: DinoV2Small | None,
     record: Record,
     corpus: Corpus,
-    out: Path,
+    files: ResultFolder,
 ) -> tuple[Span, dict[str, Any]]:
     """Returns the span and the record. `trials` are every fold's, where spans are compared."""
     job, state, task = fold.job, fold.state, fold.job.task
+    out = files.folder
     facts: dict[str, Any] = {}
     span = job.candidates.lead.span
     if trials:
@@ -66,8 +84,9 @@ def finish(
     if len(fold.outcomes) > 1:
         del used["model"]
         used = {"span": "auto", **used}
-    write_curves(out, track.points, task.metric, track.best_step)
-    write_text(out / "settings.toml", to_toml(used))
+    files.write("curves.csv", lambda path: write_curves(path, track.points))
+    files.write("curves.png", lambda p: draw_curves(p, track.points, task.metric, track.best_step))
+    files.write("settings.toml", lambda path: write_text(path, to_toml(used)))
     facts |= {
         "vidspan": version("vidspan"),
         "settings": used,
@@ -76,6 +95,7 @@ def finish(
         "kept_step": track.best_step,
         "seconds": round(job.budget.spent, 1),
         "failed": {str(path): why for path, why in (corpus.failed | job.frames.failed).items()},
+        "warnings": getattr(record, "warnings", []),
     }
     if state.diverged:
         facts["diverged"] = fold.divergence(f"and the best model until then is in {out}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,18 @@ from vidspan.data.readers import ReadOptions
 from vidspan.errors import InputError, VidspanError
 from vidspan.files import PathLike
 from vidspan.inference.compute import pick_device
-from vidspan.inference.folder import is_model, read_model
+from vidspan.inference.folder import check_destination, is_model, read_model
 from vidspan.models.geometry import Span
+from vidspan.outputs import Resembles, ResultFolder
 from vidspan.progress import say
 from vidspan.team import join
 from vidspan.training.checkpoint import Checkpoint
 from vidspan.training.corpus import Data
 from vidspan.training.course import Course
+from vidspan.training.finish import RUN_FILES
 from vidspan.training.record import Record, read_record
 from vidspan.training.settings import DEFAULT_SECONDS, SWEEP_DEFAULTS, read_settings
+from vidspan.video.rate import assuming
 
 _READ = ReadOptions()
 
@@ -37,13 +41,16 @@ class TrainResult:
     """On the validation split; None without one."""
     failed: dict[str, str] = field(default_factory=dict)
     """The videos that could not be used, and why."""
+    warnings: list[str] = field(default_factory=list)
+    """What to keep in mind about this model, in sentences."""
 
     @classmethod
     def _of(cls, out: Path, span: Span, facts: dict[str, Any]) -> TrainResult:
         if diverged := facts.get("diverged"):
             raise VidspanError(str(diverged))
         seconds, failed = facts.get("seconds", 0.0), facts.get("failed", {})
-        return cls(out, span, seconds, facts.get("metric"), facts.get("score"), failed)
+        metric, score = facts.get("metric"), facts.get("score")
+        return cls(out, span, seconds, metric, score, failed, facts.get("warnings", []))
 
 
 def train(
@@ -76,30 +83,35 @@ def train_since(
     overwrite: bool,
 ) -> TrainResult:
     """`started` is the `time.monotonic()` from which the budget counts."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. --out names the folder for the model.")
     if resume and overwrite:
         raise InputError("Give either --resume or --overwrite, not both.")
     team = join(pick_device(asked.settings.device))
     checkpoint = Checkpoint(out, team)
-    with checkpoint.held(), torch.random.fork_rng(devices=[]):
-        record, taken = _with_defaults(asked), team.agree(is_model(out))
-        if checkpoint.exists and resume:
+    with checkpoint.held(), torch.random.fork_rng(devices=[]), assuming(read.video_fps):
+        record, resuming = _with_defaults(asked), resume and checkpoint.exists
+        if resuming:
             record = read_record(checkpoint, asked)
         elif checkpoint.exists and not overwrite:
             raise InputError(
                 f"{out} holds an unfinished run. Continue it with --resume, or start again with "
                 "--overwrite."
             )
-        elif taken and resume:
+        elif resume and team.agree(is_model(out)):
             say(f"{out} has already finished training.")
             return team.lead(lambda: _finished(out))
-        elif taken and not overwrite:
-            raise InputError(
-                f"{out} already holds a model. Choose another --out, or add --overwrite."
-            )
+        team.lead(lambda: check_destination(out, overwrite or resuming))
+        files = team.lead(lambda: results_in(out, RUN_FILES, resume, overwrite))
         course = Course(data, read, record, checkpoint, started, team)
-        return TrainResult._of(out, *course.run(out))
+        return TrainResult._of(out, *course.run(files))
+
+
+def results_in(
+    out: Path, names: Mapping[str, Resembles], resume: bool, overwrite: bool
+) -> ResultFolder:
+    """To a run that is resumed, `--overwrite` would be bad advice: it starts again."""
+    if resume:
+        return ResultFolder(out, overwrite, names, "Move what is named, and resume again.")
+    return ResultFolder(out, overwrite, names)
 
 
 def _finished(out: Path) -> TrainResult:

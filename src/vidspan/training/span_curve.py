@@ -6,8 +6,6 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vidspan.files import replacing
-
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -24,9 +22,9 @@ def draw_spans(path: Path, result: SweepResult) -> None:
     curve, classes = figure.subplots(1, 2, width_ratios=[3, 2])
     _curve(curve, result)
     _classes(classes, result.static_bias["classes"])
-    with replacing(path) as partial, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(partial, dpi=110)
+        figure.savefig(path, dpi=110)
 
 
 def _curve(axes: Axes, result: SweepResult) -> None:

@@ -13,15 +13,22 @@ from vidspan.files import PathLike, write_csv, write_json
 from vidspan.inference.compute import pick_device
 from vidspan.inference.folder import read_model
 from vidspan.models.geometry import Span
+from vidspan.outputs import ResultFolder, begins_with, drawn_beside, has_keys
 from vidspan.team import join
 from vidspan.training.corpus import Data
 from vidspan.training.record import Record
-from vidspan.training.run import TrainResult, train_since
+from vidspan.training.run import TrainResult, results_in, train_since
 from vidspan.training.settings import Settings, read_settings
 from vidspan.training.span_curve import draw_spans
 
 _READ = ReadOptions()
 _MOST_FOLDS = 20
+_IS_SPANS = begins_with("span,seconds,score,low,high\n")
+_FILES = {
+    "spans.csv": _IS_SPANS,
+    "sweep.json": has_keys("spans", "recommended", "static_bias"),
+    "spans.png": drawn_beside("spans.csv", _IS_SPANS),
+}
 
 
 @dataclass(frozen=True)
@@ -86,14 +93,14 @@ def sweep_since(
         raise InputError("A sweep trains every span anew, so it takes no span, model or init.")
     if folds is not None and not 2 <= folds <= _MOST_FOLDS:
         raise InputError(f"--folds must be from 2 to {_MOST_FOLDS}; got {folds}.")
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. --out names the folder for the results.")
+    team = join(pick_device(settings.device))
+    files = team.lead(lambda: results_in(out, _FILES, resume, overwrite))
     asked = Record(settings, sweep=True, folds=folds)
     trained = train_since(started, data, out / "model", asked, read, resume, overwrite)
-    return join(pick_device(settings.device)).lead(lambda: _write_results(trained, out))
+    return team.lead(lambda: _write_results(trained, files))
 
 
-def _write_results(trained: TrainResult, out: Path) -> SweepResult:
+def _write_results(trained: TrainResult, files: ResultFolder) -> SweepResult:
     found = read_model(trained.model)[1].training.get("sweep")
     if not found or not found["static_bias"]:
         raise InputError(f"{trained.model} holds no finished sweep. Start one with --overwrite.")
@@ -111,7 +118,9 @@ def _write_results(trained: TrainResult, out: Path) -> SweepResult:
         **{name: found[name] for name in shared},
     )
     rows = [[round(x, 4) if isinstance(x, float) else x for x in astuple(row)] for row in spans]
-    write_csv(out / "spans.csv", [each.name for each in fields(SpanScore)], rows)
-    write_json(out / "sweep.json", asdict(result) | {"model": str(trained.model)})
-    draw_spans(out / "spans.png", result)
+    header = [each.name for each in fields(SpanScore)]
+    document = asdict(result) | {"model": str(trained.model)}
+    files.write("spans.csv", lambda path: write_csv(path, header, rows))
+    files.write("sweep.json", lambda path: write_json(path, document))
+    files.write("spans.png", lambda path: draw_spans(path, result))
     return result

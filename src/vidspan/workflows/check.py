@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from vidspan import progress
 from vidspan.data.checks import DataCheck, check_videos
+from vidspan.data.label_table import write_label_table
 from vidspan.data.labelled import LabelledVideo, class_names, has_segments, is_multi_label
 from vidspan.data.readers import ReadOptions, read_labels_as_written
 from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.outputs import ResultFile
 from vidspan.training.settings import Settings, read_settings
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, is_video, probe
+from vidspan.video.rate import assuming
 from vidspan.video.view import Crop, Fit
-from vidspan.workflows.contact_sheet import check_sheet_name, draw_contact_sheet
-from vidspan.workflows.leak_sheet import draw_leak_sheet
+from vidspan.workflows.contact_sheet import check_sheet_name, draw_contact_sheet, is_contact_sheet
+from vidspan.workflows.leak_sheet import draw_leak_sheet, is_leak_sheet
 
 _DEFAULTS = ReadOptions()
 # Label files that may hold zero bytes, as UTF-16 text and spreadsheets do.
@@ -33,6 +37,8 @@ class VideoCheck:
     seconds: float
     fps: float
     """The mean rate."""
+    notes: list[str] = field(default_factory=list)
+    """What was assumed or found odd in reading it."""
 
 
 def check(
@@ -45,46 +51,68 @@ def check(
     size: int | None = None,
     fit: Fit | None = None,
     read: ReadOptions = _DEFAULTS,
+    table: PathLike | None = None,
+    overwrite: bool = False,
 ) -> DataCheck | VideoCheck:
     """Report on labelled videos, or on one video.
 
     A data set's faults are listed in the result. A single video that is unreadable raises.
     `decode` decodes every frame, which also finds damage in the middle of a file. `sheet` names a
     picture of what a model trained with this `crop`, `size` and `fit` will see, and `leaks` one
-    of the videos that match across splits.
+    of the videos that match across splits. `table` names a CSV file for the labels as they were
+    read. A file of one of these names that `check` did not write needs `overwrite`.
     """
     settings = read_settings(None, {"crop": crop, "size": size, "fit": fit})
-    if sheet is not None:
-        check_sheet_name(sheet)
-    elif size is not None or fit is not None:
+    if sheet is None and (size is not None or fit is not None):
         raise InputError("--size and --fit change only the contact sheet. Add --sheet FILE.png.")
-
-    if leaks is not None:
-        check_sheet_name(leaks)
-        if sheet is not None and Path(sheet).resolve() == Path(leaks).resolve():
-            raise InputError(f"--sheet and --leaks both name {leaks}. Give each its own file.")
-
+    files = _result_files({"sheet": sheet, "leaks": leaks, "table": table}, overwrite)
     path = Path(data)
     report: DataCheck | VideoCheck
-    if _is_one_video(path):
-        if leaks is not None:
-            raise InputError(f"{path} is one video, and --leaks compares those of a data set.")
-        info = _probe(path, settings.crop, decode)
-        videos, infos = [LabelledVideo(path, (), crop=settings.crop)], {path: info}
-        seconds, fps = round(info.seconds, 3), round(info.fps, 3)
-        report = VideoCheck(info.frames, info.width, info.height, seconds, fps)
-    else:
-        listed = read_labels_as_written(data, read)
-        videos = [replace(video, crop=video.crop or settings.crop) for video in listed]
-        report, infos, _ = check_videos(videos, FrameCache(), decode=decode, compare="all")
-        if leaks is not None:
-            draw_leak_sheet(leaks, report.leaks, infos)
-            progress.say(f"Drew {leaks}.")
-        unusable = {problem.path for problem in report.problems if problem.blocking}
-        videos = [video for video in videos if str(video.path) not in unusable]
-    if sheet is not None:
-        _draw(sheet, videos, infos, settings)
+    with assuming(read.video_fps):
+        if _is_one_video(path):
+            if other := sorted(files.keys() - {"sheet"}):
+                raise InputError(f"{path} is one video, and --{other[0]} is for a data set.")
+            info = _probe(path, settings.crop, decode)
+            videos, infos = [LabelledVideo(path, (), crop=settings.crop)], {path: info}
+            seconds, fps = round(info.seconds, 3), round(info.fps, 3)
+            report = VideoCheck(info.frames, info.width, info.height, seconds, fps, [*info.notes])
+        else:
+            listed = read_labels_as_written(data, read)
+            videos = [replace(video, crop=video.crop or settings.crop) for video in listed]
+            report, infos, _ = check_videos(videos, FrameCache(), decode=decode, compare="all")
+            if "table" in files:
+                _write_table(files["table"], path, listed, infos)
+            if "leaks" in files:
+                files["leaks"].write(partial(draw_leak_sheet, leaks=report.leaks, infos=infos))
+                progress.say(f"Drew {leaks}.")
+            unusable = {problem.path for problem in report.problems if problem.blocking}
+            videos = [video for video in videos if str(video.path) not in unusable]
+        if "sheet" in files:
+            _draw(files["sheet"], videos, infos, settings)
     return report
+
+
+def _result_files(given: dict[str, PathLike | None], overwrite: bool) -> dict[str, ResultFile]:
+    paths = {option: Path(path) for option, path in given.items() if path is not None}
+    for option, path in paths.items():
+        if option != "table":
+            check_sheet_name(path)
+        elif path.suffix.lower() != ".csv":
+            raise InputError(f"--table writes a table, not {path}. End its name in .csv.")
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise InputError(f"--sheet and --leaks both name {paths['leaks']}. Give each its own file.")
+    resembles = {"sheet": is_contact_sheet, "leaks": is_leak_sheet}
+    return {name: ResultFile(path, overwrite, resembles.get(name)) for name, path in paths.items()}
+
+
+def _write_table(
+    file: ResultFile, data: Path, videos: list[LabelledVideo], infos: dict[Path, VideoInfo]
+) -> None:
+    seconds = {path: info.seconds for path, info in infos.items()}
+    file.write(lambda path: write_label_table(path, file.path, videos, seconds))
+    progress.say(f"Wrote the labels, as they were read, to {file.path}.")
+    if file.path.resolve().is_relative_to(data.resolve()) and data.is_dir():
+        progress.say(f"Move it out of {data}, or it may be read as more labels of that folder.")
 
 
 def _is_one_video(path: Path) -> bool:
@@ -112,7 +140,7 @@ def _probe(path: Path, crop: Crop | None, decode: bool) -> VideoInfo:
 
 
 def _draw(
-    sheet: PathLike, videos: list[LabelledVideo], infos: dict[Path, VideoInfo], settings: Settings
+    sheet: ResultFile, videos: list[LabelledVideo], infos: dict[Path, VideoInfo], settings: Settings
 ) -> None:
     # Only a contact sheet is worth the time that training's imports take.
     from vidspan.training.network import choose_start
@@ -121,10 +149,11 @@ def _draw(
 
     if not videos:
         # The report says why, and raising here would hide it.
-        progress.say(f"No video can be used, so {sheet} is not drawn.")
+        progress.say(f"No video can be used, so {sheet.path} is not drawn.")
         return
     training = [video for video in videos if video.split in (None, "train", "val")] or videos
     task = Task(tuple(class_names(training)), is_multi_label(training), has_segments(training))
     plan = make_plan(settings, choose_start(settings), task, training, infos)
-    draw_contact_sheet(sheet, videos, infos, plan.view, plan.encoder_view or plan.view)
-    progress.say(f"Drew {sheet}.")
+    views = plan.view, plan.encoder_view or plan.view
+    sheet.write(lambda path: draw_contact_sheet(path, videos, infos, *views))
+    progress.say(f"Drew {sheet.path}.")

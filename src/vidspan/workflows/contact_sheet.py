@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw, ImageFont
 from vidspan import progress
 from vidspan.data.labelled import LabelledVideo, class_names
 from vidspan.errors import InputError
-from vidspan.files import PathLike, replacing
+from vidspan.files import PathLike
 from vidspan.video.decode import VideoError, VideoInfo, read_stills
 from vidspan.video.view import View
 
@@ -27,6 +27,7 @@ _COLUMNS = 5
 _TILE_PIXELS = 224
 _GAP, _LINE = 6, 22
 _OUTLINE = "#ff2d55"
+_FIRST_HEADING = "whole picture"
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,12 @@ def draw_contact_sheet(
     width = left + max(_COLUMNS * (tile[0] + _GAP), _TILE_PIXELS)
     sheet = Image.new("RGB", (width, _LINE + _GAP + len(rows) * pitch), "white")
     draw = ImageDraw.Draw(sheet)
-    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 14)
+    font = sheet_font()
 
     def write(x: int, y: int, text: str, colour: str = "black") -> None:
         draw.text((x, y + 3), progress.printable(text).replace("\n", "\\n")[:300], colour, font)
 
-    write(_GAP, 0, "whole picture", "dimgrey")
+    write(_GAP, 0, _FIRST_HEADING, "dimgrey")
     write(second, 0, f"for appearance, {appearance.width}×{appearance.height}", "dimgrey")
     write(left, 0, f"for motion, {motion.width}×{motion.height}", "dimgrey")
     for number, row in enumerate(progress.track(rows, "Drawing", len(rows))):
@@ -86,8 +87,20 @@ def draw_contact_sheet(
         places = _GAP, second, *(left + column * (tile[0] + _GAP) for column in range(_COLUMNS))
         for x, picture in zip(places, pictures, strict=True):
             sheet.paste(picture, (x, top + _LINE))
-    with replacing(path) as partial:
-        sheet.save(partial)
+    sheet.save(path)
+
+
+def is_contact_sheet(path: Path) -> bool:
+    """By the heading in its corner, which need not match to the pixel."""
+    heading = Image.new("L", (_TILE_PIXELS, _LINE), "white")
+    ImageDraw.Draw(heading).text((_GAP, 3), _FIRST_HEADING, "dimgrey", sheet_font())
+    with Image.open(path) as sheet:
+        corner = np.asarray(sheet.crop((0, 0, *heading.size)).convert("L"), float)
+    return np.abs(corner - np.asarray(heading)).sum() < 0.7 * (255 - np.asarray(heading)).sum()
+
+
+def sheet_font() -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 14)
 
 
 def _tile(view: View) -> tuple[int, int]:

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vidspan.auditing.run import audit
+from vidspan.auditing.run import audit, is_report
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_text
 from vidspan.inference.evaluation import evaluate
+from vidspan.inference.folder import check_destination, foreign_model_files
 from vidspan.inference.prediction import predict
+from vidspan.inference.report import REPORT_FILES
 from vidspan.models.geometry import Span
+from vidspan.outputs import ResultFile, ResultFolder
 from vidspan.progress import say
+from vidspan.training.finish import RUN_FILES
 from vidspan.training.run import train
+from vidspan.video.decode import probe
 from vidspan.video.encode import write_video
 from vidspan.workflows.demo_videos import FPS, MOVEMENTS, draw_frames
 
@@ -32,6 +38,13 @@ _MODELS: dict[Span, tuple[str, str]] = {
 }
 _NAMES = ("videos", "new", "timeline.png", *chain(*_MODELS.values()))
 _MARKER = ".vidspan-demo"
+# Those in `new` are outside the data set, and have their movements in the other order.
+_VIDEOS = {
+    f"videos/{split}/{name}/{number:02}.mp4": pair
+    for split, count in _VIDEOS_PER_CLASS.items()
+    for name, pair in _CLASSES.items()
+    for number in range(count)
+} | {f"new/{name}.mp4": pair[::-1] for name, pair in _CLASSES.items()}
 
 
 @dataclass(frozen=True)
@@ -63,59 +76,60 @@ class DemoResult:
     seconds: float
 
 
-def demo(out: PathLike = "demo") -> DemoResult:
+def demo(out: PathLike = "demo", *, overwrite: bool = False) -> DemoResult:
     """Write labelled videos into `out`; train, evaluate, audit and run two models on them.
 
-    It replaces what an earlier demo wrote there, and nothing else.
+    It replaces what an earlier demo wrote there. Any other file in its way needs `overwrite`.
     """
     started, folder = time.monotonic(), Path(out)
-    _claim(folder)
     data, picture = folder / "videos", folder / "timeline.png"
     if others := [path for path in data.glob("*/*/") if path.name not in _CLASSES]:
         raise InputError(f"{others[0]} is not of this demo. Remove {data}, or give another --out.")
+    files = _claim(folder, overwrite)
     say(f"Writing videos of a shape that makes two movements, always in one order, to {data}.")
-    new = _write_videos(folder)
+    rng = np.random.default_rng(0)
+    for name, movements in _VIDEOS.items():
+        frames = draw_frames(movements, _MOVEMENT_SECONDS, rng)
+        files.write(name, partial(write_video, frames=frames, fps=FPS))
+    new = [folder / name for name in _VIDEOS if name.startswith("new/")]
 
     models = []
     for span, names in _MODELS.items():
         model, report = (folder / name for name in names)
         say(f"\nTraining {model}.")
         train(data, model, overwrite=True, span=span, **_SETTINGS)
-        top1 = evaluate(model, data, out=model / "evaluation").score
+        top1 = evaluate(model, data, out=model / "evaluation", overwrite=overwrite).score
         say(f"Auditing {model}.")
-        swapped = audit(model, data, report).probes["reorder"].score
+        swapped = audit(model, data, report, overwrite=overwrite).probes["reorder"].score
         answers = [
             DemoAnswer(one.video, one.label, one.scores[one.label])
             for one in predict(model, new).predictions
         ]
         models.append(DemoModel(model, span, top1, swapped, report, answers))
-    predict(models[0].model, new[0], picture=picture, overwrite=True)
+    predict(models[0].model, new[0], picture=picture, overwrite=overwrite)
     return DemoResult(data, models, picture, round(time.monotonic() - started, 1))
 
 
-def _claim(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. --out names a folder for the demo.")
-    if (folder / _MARKER).exists():
-        return
-    for name in _NAMES:
+def _claim(folder: Path, overwrite: bool) -> ResultFolder:
+    """Refuses now whatever any step would. Gives the videos' files."""
+    again = (folder / _MARKER).exists()
+    for name in () if again or overwrite else _NAMES:
         if (folder / name).exists():
             raise InputError(
-                f"{folder / name} exists, and no demo wrote it. Name another folder with --out."
+                f"{folder / name} exists, and no demo wrote it. Give another --out, or add "
+                "--overwrite."
             )
-    write_text(folder / _MARKER, f"`vidspan demo` replaces these here: {', '.join(_NAMES)}\n")
+    for model, report in _MODELS.values():
+        check_destination(folder / model, overwrite or not foreign_model_files(folder / model))
+        ResultFolder(folder / model, overwrite, RUN_FILES)
+        ResultFolder(folder / model / "evaluation", overwrite, REPORT_FILES)
+        ResultFile(folder / report, overwrite, is_report)
+    ResultFile(folder / "timeline.png", overwrite)
+    files = ResultFolder(folder, overwrite, dict.fromkeys(_VIDEOS, _is_demo_video))
+    if not again:
+        write_text(folder / _MARKER, f"`vidspan demo` replaces these here: {', '.join(_NAMES)}\n")
+    return files
 
 
-def _write_videos(folder: Path) -> list[Path]:
-    """Returns the videos that are outside the data set."""
-    rng = np.random.default_rng(0)
-
-    def write(path: Path, *movements: str) -> Path:
-        write_video(path, draw_frames(movements, _MOVEMENT_SECONDS, rng), FPS)
-        return path
-
-    for split, count in _VIDEOS_PER_CLASS.items():
-        for name, pair in _CLASSES.items():
-            for number in range(count):
-                write(folder / "videos" / split / name / f"{number:02}.mp4", *pair)
-    return [write(folder / "new" / f"{name}.mp4", *pair[::-1]) for name, pair in _CLASSES.items()]
+def _is_demo_video(path: Path) -> bool:
+    return probe(path).frames == round(2 * _MOVEMENT_SECONDS * FPS)

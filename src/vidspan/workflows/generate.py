@@ -57,12 +57,14 @@ def generate(
     frames: int | None = None,
     mnist: PathLike | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Generated:
     """Write "moving-digits" or "snitch", a stand-in for CATER. The same seed gives the same set.
 
     `train` and `test` count the videos of a split, and `size` is their side in pixels. Moving
     digits take `duration`, the frames of one sub-action, and `mnist`, a folder of IDX files to use
-    in place of drawn digits. The snitch takes `frames`, a video's length.
+    in place of drawn digits. The snitch takes `frames`, a video's length. `out` is a new
+    or empty folder, or one that the same call began; tables edited there need `overwrite`.
     """
     if name not in _DEFAULTS:
         raise unknown("data set", name, _DEFAULTS)
@@ -90,7 +92,7 @@ def generate(
         digits, source = digit_source(None if mnist is None else Path(mnist))
         _claim(out, {"name": name, **settings, "digits": source})
         examples = moving_digits(digits, **settings)
-    write_examples(out, examples)
+    write_examples(out, examples, overwrite=overwrite)
     return Generated(
         out / "labels.csv",
         out / "segments.csv" if examples[0].segments else None,

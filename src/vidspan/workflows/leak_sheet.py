@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import matplotlib
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from vidspan import progress
 from vidspan.data.leaks import Leak
-from vidspan.files import PathLike, replacing
+from vidspan.files import PathLike
 from vidspan.video.decode import VideoError, VideoInfo, read_stills
 from vidspan.video.view import View
+from vidspan.workflows.contact_sheet import sheet_font
 
 _ROWS = 40
 _TILE = View(160, 120)
@@ -20,6 +20,7 @@ _SHARES = (0.1, 0.5, 0.9)
 _GAP, _LINE = 6, 20
 _SIDE = len(_SHARES) * (_TILE.width + _GAP) + 4 * _GAP
 _PITCH = 2 * _LINE + _TILE.height + 3 * _GAP
+_WIDTH, _TOP = 2 * _SIDE - 3 * _GAP, _LINE + 2 * _GAP
 _HEADINGS = {
     "identical": "Identical files",
     "copy": "Near-identical copy",
@@ -30,11 +31,9 @@ _HEADINGS = {
 def draw_leak_sheet(path: PathLike, leaks: Sequence[Leak], infos: Mapping[Path, VideoInfo]) -> None:
     """With no leaks the picture says so, as an earlier one left in its place would mislead."""
     shown = leaks[:_ROWS]
-    sheet = Image.new(
-        "RGB", (2 * _SIDE - 3 * _GAP, _LINE + 2 * _GAP + len(shown) * _PITCH), "white"
-    )
+    sheet = Image.new("RGB", (_WIDTH, _TOP + len(shown) * _PITCH), "white")
     draw = ImageDraw.Draw(sheet)
-    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 14)
+    font = sheet_font()
 
     def write(x: int, y: int, text: str, colour: str = "black") -> None:
         text = progress.printable(text).replace("\n", "\\n")
@@ -46,7 +45,7 @@ def draw_leak_sheet(path: PathLike, leaks: Sequence[Leak], infos: Mapping[Path, 
     title = f"{len(shown)} of {len(leaks)} leaks across splits, the surest first"
     write(_GAP, _GAP, title if leaks else "No leaks across splits were found", "dimgrey")
     for number, leak in enumerate(progress.track(shown, "Drawing", len(shown))):
-        top = _LINE + 2 * _GAP + number * _PITCH
+        top = _TOP + number * _PITCH
         write(_GAP, top, f"{_HEADINGS[leak.kind]}, similarity {leak.similarity:.2f}", "#b00020")
         sides = (Path(leak.video), leak.split), (Path(leak.other), leak.other_split)
         shorter = min(infos[video].seconds for video, _ in sides)
@@ -62,5 +61,9 @@ def draw_leak_sheet(path: PathLike, leaks: Sequence[Leak], infos: Mapping[Path, 
             for column, still in enumerate(stills):
                 corner = left + column * (_TILE.width + _GAP), top + 2 * _LINE
                 sheet.paste(Image.fromarray(still), corner)
-    with replacing(path) as partial:
-        sheet.save(partial)
+    sheet.save(path)
+
+
+def is_leak_sheet(path: Path) -> bool:
+    with Image.open(path) as sheet:
+        return sheet.width == _WIDTH and sheet.height % _PITCH == _TOP

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +26,8 @@ class Experiment:
     takes: tuple[str, ...] = ()
     """Which of `data`, `layout` and `training` (seeds and training settings) apply."""
     needs_data: bool = False
+    writes: tuple[str, ...] = ("results.csv", "problems.csv", "results.png")
+    """Its tables and figures, which are checked for users' files before the work."""
 
 
 EXPERIMENTS = {
@@ -34,6 +37,7 @@ EXPERIMENTS = {
         "nothing; MNIST with --data",
         "12 minutes; --quick 2",
         ("data", "layout", "training"),
+        writes=("results.csv", "figure3.png", "figure4.png"),
     ),
     "snitch": Experiment(
         "snitch",
@@ -41,9 +45,20 @@ EXPERIMENTS = {
         "nothing",
         "30 minutes; --quick 9",
         ("training",),
+        writes=(
+            "results.csv",
+            "baselines.csv",
+            "any_length.csv",
+            *(f"table3{x}.csv" for x in "abcd"),
+            "snitch.png",
+        ),
     ),
     "costs": Experiment(
-        "costs", "Video BagNet, Table 1; TFCNet, Table 2 and the costs", "nothing", "20 seconds"
+        "costs",
+        "Video BagNet, Table 1; TFCNet, Table 2 and the costs",
+        "nothing",
+        "20 seconds",
+        writes=("results.csv", "operations.csv", "operations.png"),
     ),
     "multithumos": Experiment(
         "benchmarks.multithumos",
@@ -86,17 +101,21 @@ def reproduce(
     seeds: int = 1,
     device: str | None = None,
     config: PathLike | None = None,
+    overwrite: bool = False,
     **settings: Any,
 ) -> Reproduction:
     """Run an experiment, or the rest of it, and write its tables and figures to `out`.
 
     `out` defaults to `results/NAME`. `quick` runs only the headline rows, and `full` uses the
     papers' sizes. `seeds` is the number of times that each model is trained. Training `settings`,
-    and those in the TOML file `config`, take the place of the recipe's.
+    and those in the TOML file `config`, take the place of the recipe's. Files in `out` that no
+    experiment wrote, or that were edited since, need `overwrite`.
     """
     from filelock import FileLock, Timeout
 
     from vidspan.inference.compute import pick_device
+    from vidspan.outputs import RECORDS
+    from vidspan.workflows.experiments.report import report_files
 
     if name not in EXPERIMENTS:
         raise unknown("experiment", name, EXPERIMENTS)
@@ -116,12 +135,16 @@ def reproduce(
         tuple(range(seeds)),
         device,
         _overrides(config, settings),
+        overwrite,
     )
     _check(request, layout)
     pick_device(device)
 
-    request.out.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(request.out / ".lock")
+    report_files(request, EXPERIMENTS[name].writes)
+    records = request.out / RECORDS
+    made = [folder for folder in (records, *records.parents) if not folder.exists()]
+    records.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(records / "lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -133,6 +156,11 @@ def reproduce(
         return module.run(request)
     finally:
         lock.release()
+        with suppress(OSError):  # A refused request leaves nothing behind.
+            if made:
+                (records / "lock").unlink(missing_ok=True)
+            for folder in made:
+                folder.rmdir()
 
 
 def _overrides(config: PathLike | None, given: dict[str, Any]) -> dict[str, Any]:
@@ -159,5 +187,3 @@ def _check(request: Request, layout: str | None) -> None:
         raise InputError(f"{request.name} needs --data DIR: {experiment.needs}.")
     if request.data is not None and not request.data.is_dir():
         raise InputError(f"--data {request.data} is not a folder.")
-    if request.out.exists() and not request.out.is_dir():
-        raise InputError(f"--out {request.out} is a file. Give a folder.")

@@ -17,8 +17,13 @@ from vidspan.workflows.experiments.generated import GeneratedSet
 from vidspan.workflows.experiments.request import Request
 from vidspan.workflows.experiments.runs import Runs
 from vidspan.workflows.experiments.snitch_runs import LAST_FRAME, Case, SnitchRuns, Trial, score
+from vidspan.workflows.reproduce import EXPERIMENTS
 
 TINY = {"width": 0.03, "epochs": 1}
+
+
+def tables_and_figures(out):
+    return {path.name for path in out.iterdir() if path.suffix in (".csv", ".png")}
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +52,7 @@ def test_moving_digits_writes_its_report_and_continues_where_it_stopped(cli, tmp
     command = ("reproduce", "moving-digits", "--quick", "--epochs", 1, "--out", tmp_path, "--json")
     first = cli(*command)
     assert first.status == 0
+    assert tables_and_figures(tmp_path) == set(EXPERIMENTS["moving-digits"].writes)
     rows = first.json()["rows"]
     assert [(row["model"], row["duration"], row["single_action_share"]) for row in rows] == [
         ("r3d50", 16, 0),
@@ -125,6 +131,7 @@ def test_every_ablation_asks_for_its_own_runs(tmp_path, monkeypatch, scale):
     monkeypatch.setattr(SnitchRuns, "_run", run)
     monkeypatch.setattr(GeneratedSet, "draw", lambda self: None)
     tables = vidspan.reproduce("snitch", tmp_path, **scale).as_dict()
+    assert tables_and_figures(tmp_path) == set(EXPERIMENTS["snitch"].writes)
     assert [len(tables[f"table3{letter}"]) for letter in "abcd"] == [8, 6, 6, 4]
     assert {row["sampling"] for row in tables["table3b"]} == {"clip", "video", "hybrid"}
     assert {row["model"] for row in tables["rows"]} == set(vidspan.models.zoo.TFCNET_MODELS)

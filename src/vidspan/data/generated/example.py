@@ -10,10 +10,17 @@ import numpy as np
 
 from vidspan.data.labelled import LabelledVideo
 from vidspan.files import write_csv
+from vidspan.outputs import ResultFolder, begins_with
 from vidspan.progress import track
 from vidspan.video.encode import write_video
 
 FPS = 25
+
+_SEGMENT_COLUMNS = ("video", "start", "end", "label", "split")
+_TABLES = {
+    "labels.csv": begins_with("video,label,split"),
+    "segments.csv": begins_with(",".join(_SEGMENT_COLUMNS)),
+}
 
 
 @dataclass(frozen=True)
@@ -34,9 +41,10 @@ class Example:
 
 
 def write_examples(
-    out: Path, examples: Sequence[Example], *, lossless: bool = False
+    out: Path, examples: Sequence[Example], *, lossless: bool = False, overwrite: bool = False
 ) -> list[LabelledVideo]:
     """Write the videos that `out` lacks, `labels.csv`, and `segments.csv` if there are segments."""
+    tables = ResultFolder(out, overwrite, _TABLES)
     draw_examples(out, undrawn(out, examples), lossless=lossless)
     segments = [
         (example.file, first / FPS, end / FPS, label, example.split)
@@ -44,12 +52,10 @@ def write_examples(
         for first, end, label in example.segments
     ]
     if segments:
-        write_csv(out / "segments.csv", ("video", "start", "end", "label", "split"), segments)
-    write_csv(
-        out / "labels.csv",
-        ("video", "label", "split", *examples[0].facts),
-        ((each.file, each.label, each.split, *each.facts.values()) for each in examples),
-    )
+        tables.write("segments.csv", lambda path: write_csv(path, _SEGMENT_COLUMNS, segments))
+    header = ("video", "label", "split", *examples[0].facts)
+    rows = ((each.file, each.label, each.split, *each.facts.values()) for each in examples)
+    tables.write("labels.csv", lambda path: write_csv(path, header, rows))
     # Each is drawn apart from the rest, and saying so spares training the search for copies.
     return [
         LabelledVideo(out / each.file, (each.label,), each.split, group=each.file)

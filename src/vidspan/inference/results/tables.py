@@ -5,28 +5,16 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 
-from vidspan.data.readers.locate import absolute
 from vidspan.files import csv_row
 from vidspan.inference.results.store import Finished
 from vidspan.inference.results.summary import summarise
 from vidspan.video.view import Crop
 
 Named = Iterable[tuple[str, Finished]]
-
-
-def video_name(video: Path, table: Path) -> str:
-    """Relative to the table for a video in or below its folder, and otherwise absolute."""
-    video, folder = absolute(video), absolute(table).parent
-    if video == folder or not video.is_relative_to(folder):
-        return video.as_posix()
-    name = video.relative_to(folder).as_posix()
-    # Readers of tables drop the spaces that a cell begins with.
-    return f"./{name}" if name[0].isspace() else name
 
 
 def write_predictions(file: TextIO, videos: Named, classes: Sequence[str]) -> None:

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from vidspan.data.label_table import video_name
 from vidspan.errors import InputError
 from vidspan.inference.results import tables
-from vidspan.inference.results.guard import RECORDS, ResultFile, digest, prepare
 from vidspan.inference.results.store import Finished
 from vidspan.inference.results.subtitles import write_subtitles
 from vidspan.inference.spec import SegmentRules
+from vidspan.outputs import RECORDS, ResultFile, clear_abandoned, digest
 from vidspan.video.names import VIDEO_SUFFIXES
 from vidspan.video.view import Crop
 
@@ -63,8 +64,8 @@ class Writer:
                 raise InputError(f"Two results would be written to {file.path}. Name them apart.")
             taken.add(real)
         for folder in {file.folder for file in files}:
-            prepare(folder)
-        self.records = files[0].folder / RECORDS
+            clear_abandoned(folder)
+        self.records = files[0].folder / RECORDS if files else None
         """Where the scores of finished videos are kept."""
 
     def add(self, done: Finished) -> None:
@@ -73,12 +74,12 @@ class Writer:
         recipe = digest(done.key, self._layout.rules)
         if "subtitles" in self._own:
             fill = partial(write_subtitles, segments=done.segments)
-            self._own["subtitles"][video].write(recipe, fill)
+            self._own["subtitles"][video].write(fill, recipe)
         if "picture" in self._own:
             from vidspan.inference.results.picture import draw_timeline  # Matplotlib loads slowly.
 
             fill = partial(draw_timeline, done=done, rules=self._layout.rules)
-            self._own["picture"][video].write(recipe, fill)
+            self._own["picture"][video].write(fill, recipe)
 
     def write_tables_if_due(self) -> None:
         started = time.monotonic()
@@ -93,9 +94,16 @@ class Writer:
         if not finished:
             return
         for option, file in self._tables.items():
-            named = [(tables.video_name(d.prediction.video, file.path), d) for d in finished]
+            named = [(video_name(d.prediction.video, file.path), d) for d in finished]
             recipe = digest(option, self._layout, [(name, done.key) for name, done in named])
-            file.write(recipe, partial(self._fill, option, named))
+            file.write(partial(self._fill, option, named), recipe)
+
+    def left_over(self) -> list[Path]:
+        """The files of an earlier run that this one had nothing to put in."""
+        files = [] if self._finished else list(self._tables.values())
+        for own in self._own.values():
+            files += (file for video, file in own.items() if video not in self._finished)
+        return [file.path for file in files if file.path.exists()]
 
     def _fill(self, option: str, named: Sequence[tuple[str, Finished]], path: Path) -> None:
         layout = self._layout

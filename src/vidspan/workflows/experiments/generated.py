@@ -54,7 +54,9 @@ class GeneratedSet:
         draw = partial(draw_examples, self._folder, lossless=True)
         parts = {f"Part {n + 1} of {count}": partial(draw, missing[n::count]) for n in range(count)}
         side_by_side(parts, count)
-        self._videos = write_examples(self._folder, self._examples, lossless=True)
+        self._videos = write_examples(
+            self._folder, self._examples, lossless=True, overwrite=self.runs.request.overwrite
+        )
 
     def examples(self, split: str) -> list[Example]:
         return [example for example in self._examples if example.split == split]

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vidspan.files import replacing, write_csv, write_json, write_text
+from vidspan.files import write_csv, write_json, write_text
+from vidspan.outputs import Resembles, ResultFolder, begins_with, drawn_beside, has_keys, head
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from vidspan.workflows.experiments.request import Request
     from vidspan.workflows.experiments.runs import Runs
 
 Row = dict[str, Any]
@@ -81,6 +84,27 @@ def new_figure(width: float = 6.4, height: float = 3.6) -> Figure:
     return Figure((width, height), layout="constrained")
 
 
+def report_files(request: Request, names: Iterable[str]) -> ResultFolder:
+    """`results.md`, `settings.json`, and the tables and figures with these file names."""
+    is_settings = has_keys("experiment", "scale", "hardware", "runs")
+
+    def is_table(path: Path) -> bool:
+        columns = head(path).decode().splitlines()[0].split(",")
+        return f"| {' | '.join(columns)} |" in path.with_name("results.md").read_text("utf-8")
+
+    files: dict[str, Resembles] = {
+        "results.md": lambda path: (
+            begins_with("# ")(path) and is_settings(path.with_name("settings.json"))
+        ),
+        "settings.json": is_settings,
+    }
+    for name in names:
+        files[name] = (
+            is_table if name.endswith(".csv") else drawn_beside("settings.json", is_settings)
+        )
+    return ResultFolder(request.out, request.overwrite, files)
+
+
 def write_report(
     runs: Runs,
     tables: Sequence[Table],
@@ -93,29 +117,29 @@ def write_report(
     from vidspan.workflows.hardware import describe_hardware
 
     request, out = runs.request, runs.request.out
+    pictures = {f"{name}.png": figure for name, figure in (figures or {}).items()}
+    files = report_files(request, [*(f"{table.name}.csv" for table in tables), *pictures])
     parts = [f"# {request.name}\n", *(f"{note}\n" for note in notes)]
     for table in tables:
-        write_csv(out / f"{table.name}.csv", table.columns, table.cells())
+        files.write(
+            f"{table.name}.csv", partial(write_csv, header=table.columns, rows=table.cells())
+        )
         parts += [f"## {table.title}\n", table.markdown()]
-    pictures = []
-    for name, figure in (figures or {}).items():
-        pictures.append(out / f"{name}.png")
-        with replacing(pictures[-1]) as partial:
-            figure.savefig(partial, dpi=110)
-        parts.append(f"![{name}]({name}.png)\n")
-    write_text(out / "results.md", "\n".join(parts))
-    write_json(
-        out / "settings.json",
-        {
-            "experiment": request.name,
-            "scale": request.scale,
-            "seeds": list(request.seeds),
-            "settings": dict(settings or {}),
-            "hardware": describe_hardware(request.device),
-            "runs": runs.records,
-        },
-    )
-    return Reproduction(request.name, out, tuple(tables), tuple(notes), tuple(pictures))
+    for name, figure in pictures.items():
+        files.write(name, partial(figure.savefig, dpi=110))
+        parts.append(f"![{Path(name).stem}]({name})\n")
+    files.write("results.md", partial(write_text, text="\n".join(parts)))
+    record = {
+        "experiment": request.name,
+        "scale": request.scale,
+        "seeds": list(request.seeds),
+        "settings": dict(settings or {}),
+        "hardware": describe_hardware(request.device),
+        "runs": runs.records,
+    }
+    files.write("settings.json", partial(write_json, document=record))
+    drawn = tuple(out / name for name in pictures)
+    return Reproduction(request.name, out, tuple(tables), tuple(notes), drawn)
 
 
 def _cell(value: object) -> str:

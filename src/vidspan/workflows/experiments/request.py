@@ -23,6 +23,8 @@ class Request:
     device: str | None = None
     overrides: Mapping[str, Any] = field(default_factory=dict)
     """Training settings that take the place of the recipe's, in the form of a TOML file."""
+    overwrite: bool = False
+    """Whether files in `out` that no experiment wrote give way."""
 
     def recipe(self, **settings: Any) -> dict[str, Any]:
         """The settings of one training: these, with the user's over them."""

@@ -17,6 +17,7 @@ import torch
 from vidspan.data.labelled import LabelledVideo
 from vidspan.files import write_json
 from vidspan.inference.compute import pick_device
+from vidspan.outputs import ResultFile, begins_with
 from vidspan.progress import say
 from vidspan.workflows.experiments.request import Request
 from vidspan.workflows.experiments.workers import side_by_side
@@ -69,6 +70,9 @@ class Runs:
         folder = self._folder(name, settings)
         record = _read(folder / "run.json")
         if record is None:
+            file = ResultFile(
+                folder / "run.json", self.request.overwrite, begins_with('{\n  "folder"')
+            )
             say(f"Running {name}")
             record = {
                 "folder": folder.relative_to(self.request.out).as_posix(),
@@ -76,7 +80,7 @@ class Runs:
                 "result": work(folder),
                 "hardware": describe_hardware(self.request.device),
             }
-            write_json(folder / "run.json", record)
+            file.write(partial(write_json, document=record))
         elif record not in self.records:
             say(f"Keeping the finished run {name}")
         if record not in self.records:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
-from vidspan.inference.folder import is_model, write_model
+from vidspan.inference.folder import check_destination, is_unfinished, write_model
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.geometry import Span
 from vidspan.video.view import View
@@ -59,7 +59,9 @@ def import_checkpoint(
         if value is not None and value < 1:
             raise InputError(f"{flag} must be 1 or more; got {value}.")
     out = Path(out)
-    _check_destination(out, overwrite)
+    if is_unfinished(out):
+        raise InputError(f"{out} holds a training run that has not finished. Choose another --out.")
+    check_destination(out, overwrite)
 
     source = read_checkpoint(Path(checkpoint))
     net = build_network(source, model)
@@ -85,12 +87,3 @@ def import_checkpoint(
         spec.sampler.stride,
         preprocessing.origin,
     )
-
-
-def _check_destination(out: Path, overwrite: bool) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file, and a model is a folder. Choose another --out.")
-    if (out / "checkpoint").is_dir():
-        raise InputError(f"{out} holds a training run that has not finished. Choose another --out.")
-    if is_model(out) and not overwrite:
-        raise InputError(f"{out} already holds a model. Choose another --out, or add --overwrite.")
