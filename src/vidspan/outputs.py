@@ -48,7 +48,9 @@ def check_writable(folder: Path) -> None:
         nearest = next(path for path in (records, *records.parents) if os.path.lexists(path))
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise InputError(f"Results cannot be written in {folder}: {error.strerror}.") from None
+        raise InputError(
+            f"Results cannot be written in {folder}: {error.strerror}. Give another --out or name."
+        ) from None
 
 
 def keep_backup(path: Path) -> None:
@@ -89,6 +91,7 @@ class ResultFile:
         if recipe is not None and recipe == self._recipe:
             return
         with partial_file(self.path, self.folder / RECORDS) as partial:
+            partial.touch()
             fill(partial)
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
@@ -100,7 +103,7 @@ class ResultFile:
                 )
             if old not in (None, new) and not self._ours:
                 keep_backup(self._target)
-                old = None
+            old = old if self._ours and old != new else None
             # A kill may come before the file is replaced, so both versions count as ours.
             write_json(_record(self._target), {"sha256": new, "replaced": old, "recipe": recipe})
             partial.replace(self._target)

@@ -273,7 +273,7 @@ def test_a_table_corrected_during_a_run_is_left_alone(model, monkeypatch, scored
         return save(*arguments, **options)
 
     monkeypatch.setattr(store, "save", meddling)
-    with pytest.raises(vidspan.InputError, match="changed while predict ran"):
+    with pytest.raises(vidspan.InputError, match="changed while vidspan ran"):
         vidspan.predict(model, "videos", segments="out.csv")
     assert Path("out.csv").read_text() == "corrected"
 
