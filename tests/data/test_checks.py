@@ -1,11 +1,19 @@
 import math
 import shutil
+import string
+from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from vidspan.data import allowance, checks
+from vidspan.data.allowance import Allowance
 from vidspan.data.checks import Problem, check_videos
 from vidspan.data.labelled import LabelledVideo, Segment
+from vidspan.data.lookalikes import lookalikes
+from vidspan.data.signatures import signature
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoInfo
 from vidspan.video.view import Crop
@@ -119,3 +127,92 @@ def test_notes_are_reported_and_many_of_a_kind_are_counted(tmp_path, monkeypatch
     assert gaps[0].problem == "has a gap of 0 s"
     assert "35 more" in gaps[-1].problem
     assert rate == Problem(str(videos[30].path), "states no rate", False)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "shown"),
+    [
+        ("groom", "gr\u043eom", "U+043E CYRILLIC SMALL LETTER O (character 3)"),
+        ("walk", "W\u0410LK", "CYRILLIC CAPITAL LETTER A"),
+        ("Open", "\u039fpen", "GREEK CAPITAL LETTER OMICRON"),
+        ("C", "\u0421", "CYRILLIC CAPITAL LETTER ES"),
+        ("run", "\uff52un", "FULLWIDTH LATIN SMALL LETTER R"),
+        ("run", "run\u200b", "nothing where the second has U+200B ZERO WIDTH SPACE"),
+        ("run", "run\ufe0f", "VARIATION SELECTOR"),
+        ("sit down", "sit\xa0down", "NO-BREAK SPACE"),
+        ("sit-up", "sit\u2013up", "EN DASH"),
+        ("caf\xe9", "cafe\u0301", "COMBINING ACUTE ACCENT"),
+        ("groom", "gr0om", "DIGIT ZERO"),
+        ("walk", "waIk", "LATIN CAPITAL LETTER I"),
+        ("fall", "fal1", "DIGIT ONE"),
+    ],
+)
+def test_labels_that_look_alike_are_shown_to_differ(pair, one, other, shown):
+    [problem] = problems(replace(pair[0], labels=(one,)), replace(pair[1], labels=(other,)))
+    assert "look alike" in problem.problem
+    assert shown in problem.problem
+    assert not problem.blocking
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [*string.ascii_lowercase, *string.digits],
+        [f"sign {each}" for each in string.ascii_uppercase + string.digits],
+        [f"letter{each}" for each in string.ascii_uppercase],
+        [*string.ascii_uppercase, *map(chr, range(0x410, 0x430))],
+        ["A1", "Al", "AI", "10", "lo", "fail", "fall", "cote", "c\xf4te", "1", "-1"],
+    ],
+)
+def test_letters_and_digits_as_classes_are_no_lookalikes(labels):
+    assert not list(lookalikes(labels))
+
+
+@pytest.fixture
+def slow_videos(tmp_path, monkeypatch):
+    """900 videos of two classes and a rare one, on a clock that ticks as they are read."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+
+    def taking(seconds, result):
+        def read(*_):
+            clock.now += seconds
+            return result
+
+        return read
+
+    still = signature(np.zeros((1, 24, 32, 3), np.uint8))
+    monkeypatch.setattr(allowance, "time", clock)
+    monkeypatch.setattr(allowance, "DECODERS", 1)
+    monkeypatch.setattr(checks, "DECODERS", 0)
+    monkeypatch.setattr(FrameCache, "info", taking(0.01, VideoInfo(20, 32, 24, 2.0)))
+    monkeypatch.setattr(checks, "read_signature", taking(0.02, still))
+    labels = ["a"] * 600 + ["b"] * 297 + ["rare"] * 3
+    videos = [LabelledVideo(tmp_path / f"{n}.mp4", (label,)) for n, label in enumerate(labels)]
+    for video in videos:
+        video.path.write_text(video.path.name)
+    return videos, clock
+
+
+@pytest.mark.parametrize(
+    ("seconds", "all_opened", "all_compared"),
+    [(5, False, False), (20, True, False), (35, True, True)],
+)
+def test_a_check_keeps_to_its_time_and_gives_up_the_search_first(
+    slow_videos, seconds, all_opened, all_compared
+):
+    (videos, clock), foreseen = slow_videos, []
+    given = Allowance(seconds, lambda needed: foreseen.append((clock.now, needed)))
+    _, infos, _ = check_videos(videos, FrameCache(), allowance=given)
+    assert clock.now <= seconds + 0.02
+    assert (not given.unopened, not given.uncompared) == (all_opened, all_compared)
+    assert list(infos) == [video.path for video in videos if video.path not in given.unopened]
+    [(when, needed)] = foreseen
+    assert when < 1
+    assert needed == pytest.approx(900 * 0.03 / 0.8)
+
+
+def test_every_class_is_checked_however_short_the_time(slow_videos):
+    videos, _ = slow_videos
+    _, infos, _ = check_videos(videos, FrameCache(), allowance=Allowance(0))
+    opened = Counter(video.labels[0] for video in videos if video.path in infos)
+    assert opened == {"a": 8, "b": 8, "rare": 3}

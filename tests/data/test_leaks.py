@@ -10,7 +10,13 @@ from PIL import Image
 from vidspan.data.checks import Problem, check_videos
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.leaks import Match, crossing, find_matches
-from vidspan.data.signatures import read_signature
+from vidspan.data.signatures import (
+    agreement,
+    least_colour_error,
+    read_signature,
+    read_spread,
+    spread_ticks,
+)
 from vidspan.data.splits import hold_out
 from vidspan.data.ties import ties
 from vidspan.video import cache as cache_module
@@ -131,6 +137,29 @@ def test_a_long_recording_costs_few_stills_and_none_when_cached(tmp_path, monkey
     for _ in range(2):
         assert found(paths) == {("64", "80"): "copy"}
         assert sorted(counts) == [9, 9, 10, 10]
+
+
+def test_a_suspect_is_read_once_and_few_are_cached(tmp_path, monkeypatch):
+    paths = [film(tmp_path / f"{n}.mp4", 1, 1, seconds=n) for n in (2, 3, 5, 8)]
+    monkeypatch.setattr("vidspan.data.leaks._CACHED_SUSPECTS", 1)
+    read, real = [], cache_module.read_stills
+    monkeypatch.setattr(cache_module, "read_stills", lambda *a: read.append(a[0]) or real(*a))
+    copies = {(one.stem, other.stem): "copy" for one, other in combinations(paths, 2)}
+    assert found(paths) == copies
+    assert sorted(read) == sorted(2 * paths)
+    read.clear()
+    assert found(paths) == copies
+    assert sorted(read) == paths[1:]
+
+
+@pytest.mark.parametrize("seconds", [0.3, 2, 5, 9, 20])
+def test_the_early_stills_never_overstate_the_difference(tmp_path, seconds):
+    cache, ticks = FrameCache(), spread_ticks(seconds)
+    paths = [film(tmp_path / f"{n}.mp4", n, 1, seconds=seconds) for n in (1, 2)]
+    signatures = [read_signature(path, cache.info(path), cache) for path in paths]
+    stills = [np.stack([*read_spread(path, ticks, seconds, cache).values()]) for path in paths]
+    error = agreement(*stills).colour_error
+    assert error / 5 < least_colour_error(*signatures, ticks) <= error
 
 
 def test_a_copy_is_found_when_nothing_moves_at_first(cage, tmp_path):

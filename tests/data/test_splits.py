@@ -1,3 +1,5 @@
+import hashlib
+import random
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -93,3 +95,45 @@ def test_two_views_of_one_recording_are_cut_at_the_same_times_with_gaps(seed):
     assert sum(end - start for start, end in training[0].scored) > 480
     for one, other in product(training[0].scored, validation[0].scored):
         assert max(one[0] - other[1], other[0] - one[1]) >= 2 - 1e-9
+
+
+def random_split(seed):
+    """The split of a seeded data set, with overlaps, groups, ties and unscored time, as text."""
+    rng = random.Random(seed)
+    videos, seconds = [], {}
+    for number in range(rng.choice([1, 2, 3, 6, 40])):
+        path, length = Path(str(number)), rng.choice([8, 60.0, 900.5])
+        starts = [round(rng.uniform(-2, length), rng.choice([0, 3])) for _ in range(30)]
+        segments = tuple(
+            Segment(start, start + rng.choice([0, 0.5, 3, 40]), rng.choice("aaabbc"))
+            for start in starts[: rng.randrange(31)]
+        )
+        edges = sorted(rng.sample(range(int(length) + 5), rng.choice([2, 4, 12])))
+        scored = rng.choice([None, tuple(zip(edges[::2], edges[1::2], strict=True))])
+        labels = tuple(sorted({segment.label for segment in segments}))
+        group = rng.choice([None, None, "p", "q"])
+        videos.append(LabelledVideo(path, labels, None, group, None, segments, scored))
+        seconds[path] = length
+    together = [rng.choices(list(seconds), k=2) for _ in range(rng.randrange(3))]
+    options = {"share": rng.choice([0.05, 0.125, 0.4]), "seed": seed, "together": together}
+    sides = *hold_out(videos, **options), *hold_out_time(videos, seconds, gap_seconds=2, **options)
+    return repr(
+        [
+            [
+                (v.path.name, v.labels, [s.start_seconds for s in v.segments], rounded(v.scored))
+                for v in side
+            ]
+            for side in sides
+        ]
+    )
+
+
+def rounded(stretches):
+    """Sums of floats differ in their last digit between versions of Python."""
+    return stretches and [(round(start, 6), round(end, 6)) for start, end in stretches]
+
+
+def test_the_splits_of_format_1_are_made_again():
+    """Its checkpoints resume only while this holds. The digest is from commit 950ed2b."""
+    digest = hashlib.sha256("".join(map(random_split, range(150))).encode()).hexdigest()
+    assert digest[:16] == "10f3a8e80a454a71"

@@ -1,13 +1,16 @@
 import errno
 import itertools
 import json
+import re
 import shutil
 
 import pytest
 import torch
 
 import vidspan
-from vidspan.training import checkpoint, course, finish, loop
+from vidspan.data.allowance import Allowance
+from vidspan.inference.folder import read_model
+from vidspan.training import budget, checkpoint, corpus, course, finish, loop
 from vidspan.training.task import Task
 
 
@@ -79,6 +82,54 @@ def test_resuming_repeats_no_saved_step(unfinished, sideways, monkeypatch):
     assert len(steps) == 6
 
 
+@pytest.mark.parametrize("kind", ["sideways", "recordings"])
+def test_resuming_neither_checks_nor_splits_even_if_the_data_has_moved(
+    kind, request, tiny, tmp_path, monkeypatch, same_weights
+):
+    data = request.getfixturevalue(kind)
+    whole = vidspan.train(data, tmp_path / "whole", epochs=1, **tiny).model
+    _fail(monkeypatch, loop.Loop, "_step", KeyboardInterrupt, 2)
+    with pytest.raises(KeyboardInterrupt):
+        vidspan.train(data, tmp_path / "model", epochs=1, **tiny)
+    folder = data if data.is_dir() else data.parent
+    moved = shutil.copytree(folder, tmp_path / "moved") / data.relative_to(folder)
+    for name in "check_videos", "hold_out", "hold_out_time":
+        monkeypatch.delattr(corpus, name)
+    assert same_weights(whole, vidspan.train(moved, tmp_path / "model", resume=True).model)
+
+
+def test_what_the_time_left_out_is_said_first_kept_and_stored(
+    sideways, tiny, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(budget, "Allowance", lambda _, foresee: Allowance(0, foresee))
+    monkeypatch.setattr(Allowance, "needed_seconds", lambda _: 100)
+    monkeypatch.setattr("vidspan.data.allowance._PILOT_SECONDS", 0)
+    monkeypatch.setattr("vidspan.data.checks.DECODERS", 0)
+    _fail(monkeypatch, loop.Loop, "_step", KeyboardInterrupt, 1)
+    with pytest.raises(KeyboardInterrupt):
+        vidspan.train(sideways, tmp_path, time=0.01, **tiny)
+    said = capsys.readouterr().err
+    warnings = vidspan.train(sideways, tmp_path, resume=True).warnings
+    expected = (
+        r"--time 0.01s is too short.* --time \d+m would do",
+        "check only 16 of 32 videos",
+        "search 15 of 16 videos",
+        "Training on .* minutes of video",
+        "left too little of --time",
+        "ended at step 1",
+    )
+    for pattern, warning in zip(expected, warnings, strict=True):
+        assert re.search(pattern, warning)
+    assert said.startswith("\n".join(warnings[:3]))
+    facts = read_model(tmp_path)[1].training
+    assert (facts["videos"], facts["warnings"]) == ({"train": 14, "val": 2}, warnings)
+
+
+def test_a_run_that_counts_epochs_has_nothing_left_out(unbroken):
+    facts = read_model(unbroken)[1].training
+    assert (facts["videos"], facts["warnings"]) == ({"train": 28, "val": 4}, [])
+
+
 def test_an_unfinished_run_is_guarded(unfinished, sideways, tmp_path):
     with pytest.raises(vidspan.InputError, match="--resume"):
         vidspan.train(sideways, unfinished)
@@ -88,6 +139,10 @@ def test_an_unfinished_run_is_guarded(unfinished, sideways, tmp_path):
         vidspan.load(unfinished)
     fewer = shutil.copytree(sideways, tmp_path / "fewer")
     (fewer / "train/left/0.mp4").unlink()
+    with pytest.raises(vidspan.InputError, match="same data"):
+        vidspan.train(fewer, unfinished, resume=True)
+    for name in "0.mp4", "new.mp4":
+        shutil.copy(sideways / "train/left/0.mp4", fewer / "train/left" / name)
     with pytest.raises(vidspan.InputError, match="same data"):
         vidspan.train(fewer, unfinished, resume=True)
     with (
@@ -103,7 +158,8 @@ def test_damaged_and_newer_checkpoints_are_named(unfinished, sideways):
     stage.write_bytes(stage.read_bytes()[:-100])
     with pytest.raises(vidspan.InputError, match="checkpoint is damaged"):
         vidspan.train(sideways, unfinished, resume=True)
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 2}))
+    newer = {"format_version": checkpoint.FORMAT_VERSION + 1}
+    record.write_text(json.dumps(json.loads(record.read_text()) | newer))
     with pytest.raises(vidspan.InputError, match="newer vidspan"):
         vidspan.train(sideways, unfinished, resume=True)
 

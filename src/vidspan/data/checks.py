@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import difflib
 import math
-import os
 import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from vidspan import progress
+from vidspan.data.allowance import Allowance
 from vidspan.data.duplicates import identical_files
 from vidspan.data.labelled import (
     LabelledVideo,
@@ -24,8 +24,10 @@ from vidspan.data.labelled import (
     is_multi_label,
 )
 from vidspan.data.leaks import WORDING, Leak, crossing, find_matches, split_rank
+from vidspan.data.lookalikes import lookalikes
 from vidspan.data.signatures import Signature, read_signature
-from vidspan.data.stretches import total_seconds, union
+from vidspan.data.stretches import reaches, total_seconds, union
+from vidspan.data.threads import DECODERS, ahead
 from vidspan.data.ties import ties
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, probe
@@ -78,18 +80,21 @@ def check_videos(
     *,
     decode: bool = False,
     compare: Compare = "learnt",
+    allowance: Allowance | None = None,
 ) -> tuple[DataCheck, dict[Path, VideoInfo], list[list[Path]]]:
     """The report, what each readable video holds, and the videos that validation must not part.
 
     `decode` decodes every frame, which also finds damage in the middle of a file. `compare`
     says whose pictures are searched for near-identical videos. With `learnt`, test videos cost no
     decoding and have no say in the validation split. Identical files are found in any case.
+    An `allowance` limits the time, and notes which videos were left out for it.
     """
-    infos, signatures, problems = _probe_all(videos, cache, decode, _compared(videos, compare))
+    allowance, compared = allowance or Allowance(), _compared(videos, compare)
+    infos, signatures, problems = _probe_all(videos, cache, decode, compared, allowance)
     # A set of twins starts with a training video if it has one.
     ranked = dict.fromkeys(video.path for video in sorted(videos, key=split_rank))
     duplicates = identical_files(path for path in ranked if path in infos)
-    matches = find_matches(infos, signatures, duplicates, cache)
+    matches = find_matches(infos, signatures, duplicates, cache, allowance)
     leaks = crossing(videos, matches)
     for video in videos:
         if video.path in infos:
@@ -170,7 +175,11 @@ def _problem(video: LabelledVideo, text: str, origin: str, *, blocking: bool = F
 
 
 def _probe_all(
-    videos: Sequence[LabelledVideo], cache: FrameCache, decode: bool, compared: set[Path]
+    videos: Sequence[LabelledVideo],
+    cache: FrameCache,
+    decode: bool,
+    compared: set[Path],
+    allowance: Allowance,
 ) -> tuple[dict[Path, VideoInfo], dict[Path, Signature], list[Problem]]:
     def describe(video: LabelledVideo) -> VideoInfo | str:
         try:
@@ -184,31 +193,36 @@ def _probe_all(
 
     # Read right after the probe, a signature needs no second scan of the file.
     def look(video: LabelledVideo) -> tuple[VideoInfo | str, Signature | VideoError | None]:
-        info = describe(video)
-        if isinstance(info, str) or video.path not in compared:
+        with allowance.timing("open"):
+            info = describe(video)
+        if isinstance(info, str) or video.path not in compared or not allowance.may_search(video):
             return info, None
         try:
-            return info, read_signature(video.path, info, cache)
+            with allowance.timing("search"):
+                return info, read_signature(video.path, info, cache)
         except VideoError as error:
             return info, error
 
+    found = {}
+    wanted = filter(allowance.may_open, allowance.begin(videos, len(compared)))
+    with closing(ahead(lambda video: (video, look(video)), wanted, DECODERS, 4)) as results:
+        for video, seen in progress.track(results, "Checking videos", len(videos)):
+            found[video.path] = seen
+            allowance.opened(video, not isinstance(seen[0], str))
+
+    # In the order given, on which the matches and so the validation split depend.
     infos, signatures, problems = {}, {}, []
-    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-    try:
-        results = progress.track(pool.map(look, videos), "Checking videos", len(videos))
-        for video, (result, signature) in zip(videos, results, strict=True):
-            if isinstance(result, str):
-                problems.append(_problem(video, result, video.origin, blocking=True))
-            else:
-                infos[video.path] = result
-            if isinstance(signature, VideoError):
-                text = f"{signature.problem} It is not compared with other videos"
-                problems.append(_problem(video, text, video.origin))
-            elif signature is not None:
-                signatures[video.path] = signature
-    finally:
-        # Ctrl-C must not wait for the videos still in the queue.
-        pool.shutdown(cancel_futures=True)
+    for video in videos:
+        result, signature = found.get(video.path, (None, None))
+        if isinstance(result, str):
+            problems.append(_problem(video, result, video.origin, blocking=True))
+        elif result is not None:
+            infos[video.path] = result
+        if isinstance(signature, VideoError):
+            text = f"{signature.problem} It is not compared with other videos"
+            problems.append(_problem(video, text, video.origin))
+        elif signature is not None:
+            signatures[video.path] = signature
     return infos, signatures, problems
 
 
@@ -218,6 +232,7 @@ def outside_video(video: LabelledVideo, info: VideoInfo) -> Iterator[Problem]:
         text = f"the crop {crop} reaches outside the {info.width}x{info.height} picture"
         yield _problem(video, text, video.origin, blocking=True)
     slack = max(_ROUNDING_SECONDS, info.seconds / max(info.frames, 1))
+    scored = None if video.scored is None else union(video.scored)
     for segment in video.segments or ():
         start, end = segment.start_seconds, segment.end_seconds
         if end < start:
@@ -228,7 +243,7 @@ def outside_video(video: LabelledVideo, info: VideoInfo) -> Iterator[Problem]:
             fault = f"reaches outside the video, which lasts {info.seconds:g} s"
         elif start == end:
             fault = "has no length"
-        elif video.scored is not None and not any(a < end and start < b for a, b in video.scored):
+        elif scored is not None and not reaches(scored, start, end):
             fault = "lies outside the scored time, so it is not used"
         else:
             continue
@@ -291,7 +306,8 @@ def _first_uses(videos: Iterable[LabelledVideo]) -> dict[str, tuple[LabelledVide
     uses: dict[str, tuple[LabelledVideo, str]] = {}
     for video in videos:
         for segment in video.segments or ():
-            uses.setdefault(segment.label, (video, segment.origin))
+            if segment.label not in uses:
+                uses[segment.label] = video, segment.origin
         for label in video.labels:
             uses.setdefault(label, (video, video.origin))
     return uses
@@ -299,15 +315,10 @@ def _first_uses(videos: Iterable[LabelledVideo]) -> dict[str, tuple[LabelledVide
 
 def _lookalike_labels(videos: Sequence[LabelledVideo]) -> Iterator[Problem]:
     uses = _first_uses(videos)
-    spellings: dict[str, str] = {}
-    for label, (video, origin) in uses.items():
-        other = spellings.setdefault(re.sub(r"\s", "", label).casefold(), label)
-        if other != label:
-            text = (
-                f"the labels {other!r} and {label!r} differ only in case or spaces,"
-                " and count as two classes"
-            )
-            yield _problem(video, text, " and ".join(filter(None, (uses[other][1], origin))))
+    for other, label, how in lookalikes(uses):
+        video, origin = uses[label]
+        text = f"the labels {other!r} and {label!r} {how}, and count as two classes"
+        yield _problem(video, text, " and ".join(filter(None, (uses[other][1], origin))))
 
 
 def _unlabelled(videos: Sequence[LabelledVideo]) -> Iterator[Problem]:

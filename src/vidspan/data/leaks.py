@@ -1,27 +1,37 @@
-"""Finding videos that are the same or nearly so, and those among them that cross splits."""
+"""Finding videos that are the same or nearly so, and those among them that cross splits.
+
+The validation split depends on the matches, so the note at the top of `splits` holds here too.
+"""
 
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
 from vidspan import progress
+from vidspan.data.allowance import Allowance
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.neighbours import nearest
-from vidspan.data.signatures import Agreement, Signature, read_agreement
+from vidspan.data.signatures import (
+    Agreement,
+    Signature,
+    agreement,
+    least_colour_error,
+    read_spread,
+    spread_ticks,
+)
+from vidspan.data.threads import DECODERS, ahead
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo
 
-T = TypeVar("T")
-R = TypeVar("R")
-
+Pair = tuple[Path, Path]
 Kind = Literal["identical", "copy", "scene"]
 WORDING: dict[Kind, str] = {
     "identical": "is identical to",
@@ -38,6 +48,9 @@ _CROWD = (4, 30)
 """A camera is fixed if a fifth of the videos share its colours, within these bounds."""
 _FIXED_SHARE = 0.75
 _CANDIDATE, _CANDIDATES = 0.7, 4
+_COLOUR_ERROR = 12
+_CACHED_SUSPECTS = 500
+"""The stills of further suspected copies are not kept, as they would crowd out training's."""
 _RANKS = {"train": 0, "val": 1}
 
 
@@ -66,6 +79,7 @@ def find_matches(
     signatures: Mapping[Path, Signature],
     duplicates: Sequence[Sequence[Path]],
     cache: FrameCache,
+    allowance: Allowance | None = None,
 ) -> list[Match]:
     """Pairs, the surest first: from sets of identical files, then among videos with a signature."""
     matches = [Match(first, twin, "identical", 1.0) for first, *rest in duplicates for twin in rest]
@@ -74,7 +88,7 @@ def find_matches(
     if len(paths) < 2:
         return matches
 
-    def differing(pairs: Mapping[tuple[int, int], float]) -> dict[tuple[Path, Path], float]:
+    def differing(pairs: Mapping[tuple[int, int], float]) -> dict[Pair, float]:
         named = {(paths[i], paths[j]): score for (i, j), score in pairs.items()}
         return {
             (a, b): score
@@ -82,12 +96,14 @@ def find_matches(
             if original.get(a, a) != original.get(b, b)
         }
 
-    def compare(pair: tuple[Path, Path]) -> Agreement:
-        return read_agreement(*pair, min(infos[path].seconds for path in pair), cache)
-
     listed = [signatures[path] for path in paths]
-    compared = _read(compare, list(differing(copy_candidates(listed))), "Comparing videos")
-    copies = {pair: found.motion for pair, found in compared.items() if is_copy(found)}
+    suspects = {}
+    for one, other in differing(copy_candidates(listed)):
+        ticks = spread_ticks(min(infos[one].seconds, infos[other].seconds))
+        if least_colour_error(signatures[one], signatures[other], ticks) <= _COLOUR_ERROR:
+            suspects[one, other] = ticks
+    confirmed = dict(_confirm(suspects, infos, cache, allowance or Allowance()))
+    copies = {pair: confirmed[pair] for pair in suspects if pair in confirmed}
     scenes = {pair: s for pair, s in differing(same_scenes(listed)).items() if pair not in copies}
     return [*matches, *_ranked(copies, "copy"), *_ranked(scenes, "scene")]
 
@@ -110,7 +126,7 @@ def copy_candidates(signatures: Sequence[Signature]) -> dict[tuple[int, int], fl
 
 
 def is_copy(found: Agreement) -> bool:
-    if found.colour_motion < 0.6 or found.colour_error > 12:
+    if found.colour_motion < 0.6 or found.colour_error > _COLOUR_ERROR:
         return False
     # Compression blurs small movements, but then the pictures themselves hardly differ.
     return found.motion >= 0.9 or (found.motion >= 0.7 and found.grey_error <= 3.5)
@@ -141,7 +157,7 @@ def _pairs(vectors: np.ndarray, count: int, least: float) -> dict[tuple[int, int
     }
 
 
-def _ranked(pairs: Mapping[tuple[Path, Path], float], kind: Kind) -> list[Match]:
+def _ranked(pairs: Mapping[Pair, float], kind: Kind) -> list[Match]:
     matches = [Match(*pair, kind, round(min(score, 1.0), 3)) for pair, score in pairs.items()]
     return sorted(matches, key=lambda match: -match.similarity)
 
@@ -151,17 +167,61 @@ def split_rank(video: LabelledVideo) -> int:
     return _RANKS.get(video.split or "train", len(_RANKS))
 
 
-def _read(read: Callable[[T], R], items: Sequence[T], description: str) -> dict[T, R]:
-    """`read` of each item, in threads. A video that cannot be read is named and left out."""
-    results = {}
-    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-    try:
-        futures = [(item, pool.submit(read, item)) for item in items]
-        for item, future in progress.track(futures, description, len(futures)):
-            try:
-                results[item] = future.result()
-            except VideoError as error:
-                progress.say(f"{error} So it is not compared with other videos.")
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return results
+def _confirm(
+    suspects: Mapping[Pair, range],
+    infos: Mapping[Path, VideoInfo],
+    cache: FrameCache,
+    allowance: Allowance,
+) -> Iterator[tuple[Pair, float]]:
+    """The suspects that are copies, with their likeness.
+
+    Each video is read once, however many partners it has, and held until the last is read.
+    """
+    partners: dict[Path, dict[Path, Pair]] = defaultdict(dict)
+    for pair in suspects:
+        partners[pair[0]][pair[1]] = partners[pair[1]][pair[0]] = pair
+    order = _partners_together(partners)
+    places = {path: place for place, path in enumerate(order)}
+    uncached = FrameCache(cache.folder, 0)
+
+    def read(path: Path) -> dict[int, np.ndarray] | VideoError:
+        ticks = {tick for pair in partners[path].values() for tick in suspects[pair]}
+        frames = cache if places[path] < _CACHED_SUSPECTS else uncached
+        try:
+            return read_spread(path, ticks, infos[path].seconds, frames)
+        except VideoError as error:
+            return error
+
+    held: dict[Path, dict[int, np.ndarray]] = {}
+    done_with = defaultdict(list)
+    with closing(ahead(read, order, DECODERS)) as results:
+        for place, stills in enumerate(progress.track(results, "Comparing videos", len(order))):
+            path = order[place]
+            if isinstance(stills, VideoError):
+                progress.say(f"{stills} So it is not compared with other videos.")
+            else:
+                held[path] = stills
+                done_with[max(places[each] for each in (path, *partners[path]))].append(path)
+                for pair in (pair for other, pair in partners[path].items() if other in held):
+                    found = agreement(
+                        *(np.stack([held[each][tick] for tick in suspects[pair]]) for each in pair)
+                    )
+                    if is_copy(found):
+                        yield pair, found.motion
+            for finished in done_with.pop(place, ()):
+                del held[finished]
+            if allowance.is_over:
+                allowance.uncompared.update(order[place + 1 :])
+                return
+
+
+def _partners_together(partners: Mapping[Path, Mapping[Path, Pair]]) -> list[Path]:
+    """Breadth first, so that few videos wait for a partner at any time."""
+    seen: dict[Path, None] = {}
+    for start in partners:
+        queue = [start]
+        for path in queue:
+            if path not in seen:
+                seen[path] = None
+                queue += partners[path]
+    return list(seen)

@@ -6,6 +6,7 @@ The thresholds that go with them are in `leaks`.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,7 @@ _CELLS = (12, 16)
 # Fixed times, so that a copy with another length gives the same stills. Most are early, since a
 # clip often has one keyframe and a late still costs every frame before it.
 _SECONDS = (0, 0.2, 0.4, 0.8, 1.2, 12, 48, 192, 768)
+_EARLY = 5
 # For the few videos in which nothing moves at those times.
 _SLOW_SECONDS = (0, 1.6, 2.4, 3.2, 4.4, 6, 8, 10)
 # At the usual rates, round times fall on a change of frame, where rounding would pick the picture.
@@ -51,6 +53,8 @@ class Signature:
     """Where the mean picture turns lighter or darker."""
     motion: np.ndarray
     """What changes from each still to the next: it owes nothing to a fixed background."""
+    opening: np.ndarray
+    """(n, 3, 12, 16) uint8: the cells of the early stills, which can rule a copy out."""
 
 
 @dataclass(frozen=True)
@@ -87,24 +91,48 @@ def signature(stills: np.ndarray) -> Signature:
     edges = np.sign(slopes) * np.sqrt(np.abs(slopes)) * (np.abs(slopes) > 0.01)
 
     changes = _changes(grey)
-    return Signature(
-        _unit(np.sqrt(counts)), _unit(edges), _unit(changes @ _projection()[: len(changes)])
-    )
+    motion = _unit(changes @ _projection()[: len(changes)])
+    opening = _colour_cells(stills[:_EARLY]).round().astype(np.uint8)
+    return Signature(_unit(np.sqrt(counts)), _unit(edges), motion, opening)
 
 
-def read_agreement(one: Path, other: Path, seconds: float, frames: FrameCache) -> Agreement:
-    """Compare stills spread over the first `seconds` of both videos."""
-    # With a power of two, one cached set of a video's stills serves for most of its partners.
-    step = _STEP_SECONDS * 2 ** math.ceil(
-        math.log2(max(seconds / _SPREAD_STILLS / _STEP_SECONDS, 1))
-    )
-    times = step * np.arange(_SPREAD_STILLS)
-    return agreement(*(_stills(path, times, seconds, frames) for path in (one, other)))
+def spread_ticks(seconds: float) -> range:
+    """When two videos are compared over their first `seconds`, in steps of `_STEP_SECONDS`."""
+    # With a power of two, most of a video's stills serve for all of its partners.
+    step = 2 ** math.ceil(math.log2(max(seconds / _SPREAD_STILLS / _STEP_SECONDS, 1)))
+    ticks = range(0, step * _SPREAD_STILLS, step)
+    return ticks[: sum(tick * _STEP_SECONDS + _OFFSET_SECONDS < seconds for tick in ticks) or 1]
+
+
+def read_spread(
+    path: Path, ticks: Iterable[int], seconds: float, frames: FrameCache
+) -> dict[int, np.ndarray]:
+    """The still at each tick of a video that lasts `seconds`."""
+    ordered = sorted(ticks)
+    stills = _stills(path, np.array(ordered) * _STEP_SECONDS, seconds, frames)
+    return dict(zip(ordered, stills, strict=True))
+
+
+def least_colour_error(one: Signature, other: Signature, ticks: range) -> float:
+    """What `Agreement.colour_error` at these ticks is sure to reach, from the early stills."""
+    rows = [
+        row
+        for row, seconds in enumerate(_SECONDS[: min(len(one.opening), len(other.opening))])
+        if round(seconds / _STEP_SECONDS) in ticks
+    ]
+    apart = one.opening[rows].astype(np.float32) - other.opening[rows]
+    # Rounding has moved each of the two by up to half a level.
+    return math.sqrt(np.square(apart).sum() / apart[0].size / len(ticks)) - 1
+
+
+def _colour_cells(stills: np.ndarray) -> np.ndarray:
+    """(n, 24, 32, 3) uint8 to (n, 3, 12, 16)."""
+    return _cells(np.moveaxis(stills, 3, 1).astype(np.float32))
 
 
 def agreement(one: np.ndarray, other: np.ndarray) -> Agreement:
     """From two (n, 24, 32, 3) uint8 arrays of stills taken at the same times."""
-    rgb = [_cells(np.moveaxis(stills, 3, 1).astype(np.float32)) for stills in (one, other)]
+    rgb = [_colour_cells(stills) for stills in (one, other)]
     grey = [np.moveaxis(cells, 1, 3) @ _TO_YUV[:, 0] for cells in rgb]
     return Agreement(
         motion=float(_unit(_changes(grey[0])) @ _unit(_changes(grey[1]))),

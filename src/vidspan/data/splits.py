@@ -1,4 +1,8 @@
-"""Holding out a validation split that does not flatter the model."""
+"""Holding out a validation split that does not flatter the model.
+
+A checkpoint of format 1 holds only a fingerprint of its split, which is made again here when it
+resumes. Whoever changes what these functions return must keep the present rules for those.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.stretches import WHOLE, intersect, subtract, total_seconds, union
+from vidspan.data.stretches import WHOLE, clip, intersect, reaches, subtract, total_seconds, union
 from vidspan.errors import InputError
 
 Sides = tuple[list[LabelledVideo], list[LabelledVideo]]
@@ -30,6 +34,14 @@ class _Unit:
     """How much of each class validation gains with it."""
     classes: frozenset[str]
     """The classes that training loses with it."""
+
+
+@dataclass(frozen=True)
+class _Times:
+    """A video's scored time, and the part of it that each class covers."""
+
+    scored: tuple[Stretch, ...]
+    classes: Mapping[str, tuple[Stretch, ...]]
 
 
 def hold_out(
@@ -72,8 +84,9 @@ def hold_out_time(
     """
     _check_share(share)
     families = find_families(videos, together)
-    members = [[videos[index] for index in family] for family in families]
-    units = [_time_unit(family, seconds, WHOLE, WHOLE) for family in members]
+    times = [_times(video, seconds[video.path]) for video in videos]
+    members = [[times[index] for index in family] for family in families]
+    units = [_time_unit(family, WHOLE, WHOLE) for family in members]
     chosen = _choose(units, share, seed, cover=True)
     whole = _sides(videos, {index for unit in chosen for index in families[unit]})
     if share == 0 or _is_enough(videos, units, chosen, share):
@@ -82,10 +95,10 @@ def hold_out_time(
     blocks = [
         (number, block)
         for number, family in enumerate(members)
-        for block in _blocks(family, seconds, share, gap_seconds)
+        for block in _blocks(family, share, gap_seconds)
     ]
     parts = [
-        _time_unit(members[number], seconds, [block], _core([block], gap_seconds))
+        _time_unit(members[number], [block], _core([block], gap_seconds))
         for number, block in blocks
     ]
     # The gaps come out of the held-out blocks, so more of them are needed for the same time.
@@ -101,11 +114,11 @@ def hold_out_time(
         if index not in held:
             train.append(video)
             continue
-        scored = _scored(video, seconds)
+        scored = times[index].scored
         if kept := subtract(scored, held[index]):
-            train.append(_within(video, kept))
+            train.append(within(video, kept))
         if taken := intersect(scored, _core(held[index], gap_seconds)):
-            validation.append(_within(video, taken))
+            validation.append(within(video, taken))
     return (train, validation) if validation else whole
 
 
@@ -222,31 +235,31 @@ def _choose(units: Sequence[_Unit], share: float, seed: int, *, cover: bool) -> 
     return chosen
 
 
-def _scored(video: LabelledVideo, seconds: Mapping[Path, float]) -> tuple[Stretch, ...]:
-    return intersect(WHOLE if video.scored is None else video.scored, [(0.0, seconds[video.path])])
+def _times(video: LabelledVideo, seconds: float) -> _Times:
+    scored = intersect(WHOLE if video.scored is None else video.scored, [(0.0, seconds)])
+    by_label = defaultdict(list)
+    for segment in video.segments or ():
+        by_label[segment.label].append((segment.start_seconds, segment.end_seconds))
+    classes = {}
+    for label, stretches in by_label.items():
+        shorter, longer = sorted((union(stretches), scored), key=len)
+        classes[label] = clip(longer, shorter)
+    return _Times(scored, classes)
 
 
 def _time_unit(
-    family: Sequence[LabelledVideo],
-    seconds: Mapping[Path, float],
-    lost: Sequence[Stretch],
-    gained: Sequence[Stretch],
+    family: Sequence[_Times], lost: Sequence[Stretch], gained: Sequence[Stretch]
 ) -> _Unit:
     """The unit by which training loses the stretches `lost` and validation gains `gained`."""
     size = 0.0
     loads: dict[str, float] = defaultdict(float)
     classes = set()
     for video in family:
-        outer = intersect(_scored(video, seconds), lost)
-        inner = intersect(outer, gained)
-        size += total_seconds(inner)
-        by_label = defaultdict(list)
-        for segment in video.segments or ():
-            by_label[segment.label].append((segment.start_seconds, segment.end_seconds))
-        for label, stretches in by_label.items():
-            if present := intersect(stretches, outer):
+        size += total_seconds(clip(clip(video.scored, lost), gained))
+        for label, stretches in video.classes.items():
+            if present := clip(stretches, lost):
                 classes.add(label)
-                if load := total_seconds(intersect(present, inner)):
+                if load := total_seconds(clip(present, gained)):
                     loads[label] += load
     return _Unit(size, loads, frozenset(classes))
 
@@ -265,11 +278,9 @@ def _is_enough(
     return wanted <= covered or len(units) >= _MANY_RECORDINGS
 
 
-def _blocks(
-    family: Sequence[LabelledVideo], seconds: Mapping[Path, float], share: float, gap_seconds: float
-) -> list[Stretch]:
+def _blocks(family: Sequence[_Times], share: float, gap_seconds: float) -> list[Stretch]:
     """Cut the whole time line into blocks of equal scored time, long against the gaps."""
-    scored = union(stretch for video in family for stretch in _scored(video, seconds))
+    scored = union(stretch for video in family for stretch in video.scored)
     length = total_seconds(scored)
     gaps = length / max(gap_seconds, 0.1)
     count = int(min(max(gaps / 10, 1 / share + 0.5), 4 / share, gaps / 3, 200))
@@ -289,11 +300,12 @@ def _core(blocks: Iterable[Stretch], gap_seconds: float) -> tuple[Stretch, ...]:
     return union((start + gap_seconds, end - gap_seconds) for start, end in union(blocks))
 
 
-def _within(video: LabelledVideo, scored: tuple[Stretch, ...]) -> LabelledVideo:
+def within(video: LabelledVideo, scored: tuple[Stretch, ...]) -> LabelledVideo:
+    """The video with only this time scored, and the segments that reach into it."""
     segments = tuple(
         segment
         for segment in video.segments or ()
-        if any(segment.start_seconds < end and segment.end_seconds > start for start, end in scored)
+        if reaches(scored, segment.start_seconds, segment.end_seconds)
     )
     labels = tuple(sorted({segment.label for segment in segments}))
     return replace(video, labels=labels, segments=segments, scored=scored)

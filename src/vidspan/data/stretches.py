@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
 from vidspan.data.labelled import Stretch
 
 WHOLE: tuple[Stretch, ...] = ((0.0, math.inf),)
+
+_START, _END = itemgetter(0), itemgetter(1)
 
 
 def union(stretches: Iterable[Stretch]) -> tuple[Stretch, ...]:
@@ -21,18 +25,25 @@ def union(stretches: Iterable[Stretch]) -> tuple[Stretch, ...]:
 
 
 def intersect(first: Iterable[Stretch], second: Iterable[Stretch]) -> tuple[Stretch, ...]:
-    left, right = union(first), union(second)
-    shared = []
-    i = j = 0
-    while i < len(left) and j < len(right):
-        start, end = max(left[i][0], right[j][0]), min(left[i][1], right[j][1])
-        if end > start:
-            shared.append((start, end))
-        if left[i][1] < right[j][1]:
-            i += 1
-        else:
-            j += 1
+    return clip(union(first), union(second))
+
+
+def clip(stretches: Sequence[Stretch], bounds: Sequence[Stretch]) -> tuple[Stretch, ...]:
+    """`intersect` for two results of `union`, in a time that hardly grows with the first."""
+    shared: list[Stretch] = []
+    for start, end in bounds:
+        first = bisect_right(stretches, start, key=_END)
+        if inside := list(stretches[first : bisect_left(stretches, end, first, key=_START)]):
+            inside[0] = max(inside[0][0], start), inside[0][1]
+            inside[-1] = inside[-1][0], min(inside[-1][1], end)
+            shared += inside
     return tuple(shared)
+
+
+def reaches(stretches: Sequence[Stretch], start: float, end: float) -> bool:
+    """Whether the time from `start` to `end` reaches into a result of `union`."""
+    first = bisect_right(stretches, start, key=_END)
+    return first < len(stretches) and stretches[first][0] < end
 
 
 def subtract(stretches: Iterable[Stretch], removed: Iterable[Stretch]) -> tuple[Stretch, ...]:

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from vidspan.data.allowance import Allowance
 from vidspan.data.checks import check_videos
-from vidspan.data.labelled import LabelledVideo, is_learnt
+from vidspan.data.labelled import LabelledVideo, Stretch, has_segments, is_learnt
 from vidspan.data.readers import ReadOptions, read_labels
-from vidspan.data.splits import Sides, find_families, hold_out, hold_out_time
+from vidspan.data.splits import Sides, find_families, hold_out, hold_out_time, within
+from vidspan.data.threads import DECODERS, ahead
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.progress import say
+from vidspan.progress import printable, say, track
+from vidspan.team import ALONE, Team
 from vidspan.training.settings import Settings
 from vidspan.training.task import Task
 from vidspan.video.cache import FrameCache
@@ -24,6 +28,25 @@ Data = PathLike | Sequence[LabelledVideo]
 
 _SHOWN = 10
 _GAP_SECONDS = 2.0
+_OTHER_DATA = (
+    "The videos or labels are not those that the unfinished run started with. "
+    "Give the same data, or start again with --overwrite."
+)
+
+Side = dict[str, tuple[Stretch, ...] | None]
+"""Videos in order, each with the time that this side has of it, or None for all."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """What checking and splitting decided, as a checkpoint keeps it. Videos go by `_keys`."""
+
+    folds: list[tuple[Side, Side]]
+    families: dict[str, int]
+    """Of every usable video."""
+    failed: dict[str, str]
+    unopened: list[str]
+    """Those that the time did not reach."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +59,8 @@ class Corpus:
     infos: dict[Path, VideoInfo]
     failed: dict[Path, str]
     """The videos that were meant for training or validation and cannot be used."""
+    split: Split
+    fingerprint: str
 
     @property
     def training(self) -> list[LabelledVideo]:
@@ -45,62 +70,164 @@ class Corpus:
     def validation(self) -> list[LabelledVideo]:
         return self.folds[-1][1]
 
-    def fingerprint(self) -> str:
-        """Changes with the videos' lengths, labels or sides, but not with where they are kept."""
-        digest = hashlib.sha256()
-        for side in self.training, self.validation:
-            for video in side:
-                times = [(s.start_seconds, s.end_seconds, s.label) for s in video.segments or ()]
-                facts = (video.path.name, self.infos[video.path].frames, str(video.crop))
-                digest.update(ascii((facts, video.labels, times, video.scored)).encode())
-            digest.update(b"|")
-        return digest.hexdigest()
-
 
 def load_corpus(
-    data: Data, read: ReadOptions, settings: Settings, cache: FrameCache, folds: int | None = None
+    data: Data,
+    read: ReadOptions,
+    settings: Settings,
+    cache: FrameCache,
+    folds: int | None = None,
+    *,
+    split: Split | None = None,
+    fingerprint: str | None = None,
+    allow: Callable[[], Allowance] = Allowance,
+    warn: Callable[[str], None] = say,
+    team: Team = ALONE,
 ) -> Corpus:
+    """An unfinished run gives its `fingerprint` and, unless it is of format 1, its `split`.
+
+    Only the first process checks and splits, so what `allow` leaves out is the same for all.
+    """
     listed = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
+    meant = _keys([video for video in listed if is_learnt(video)])
+    if split is None:
+        allowance = allow()
+        split = team.lead(lambda: _divide(listed, meant, settings, cache, folds, allowance, warn))
+    corpus = None
+
+    def restore() -> str | None:
+        nonlocal corpus
+        known = {*split.families, *split.failed, *split.unopened}
+        if split.families.keys() <= meant.keys() <= known:
+            corpus = _restore(meant, split, settings, cache)
+        return corpus.fingerprint if corpus else None
+
+    if len(set(team.each(restore))) > 1:
+        raise InputError("The processes do not all find the same videos and labels.")
+    if corpus is None or fingerprint not in (None, corpus.fingerprint):
+        raise InputError(_OTHER_DATA)
+    return corpus
+
+
+def _keys(videos: Sequence[LabelledVideo]) -> dict[str, LabelledVideo]:
+    """A short name for each, which stays the same when the data is moved."""
+    seen: Counter[object] = Counter()
+    keyed = {}
+    for video in videos:
+        facts = video.path.name, video.labels, video.split == "val"
+        seen[facts] += 1
+        keyed[hashlib.sha256(ascii((facts, seen[facts])).encode()).hexdigest()[:16]] = video
+    return keyed
+
+
+def _fingerprint(sides: Sides, infos: Mapping[Path, VideoInfo]) -> str:
+    """Changes with the videos' lengths, labels or sides, but not with where they are kept."""
+    digest = hashlib.sha256()
+    for side in sides:
+        for video in side:
+            times = [(s.start_seconds, s.end_seconds, s.label) for s in video.segments or ()]
+            facts = (video.path.name, infos[video.path].frames, str(video.crop))
+            digest.update(ascii((facts, video.labels, times, video.scored)).encode())
+        digest.update(b"|")
+    return digest.hexdigest()
+
+
+def _restore(
+    meant: Mapping[str, LabelledVideo], split: Split, settings: Settings, cache: FrameCache
+) -> Corpus:
+    def videos(side: Side) -> list[LabelledVideo]:
+        return [meant[key] if own is None else within(meant[key], own) for key, own in side.items()]
+
+    task = Task.of(
+        [video for key, video in meant.items() if key in split.families], settings.balance
+    )
+    folds = [(videos(training), videos(validation)) for training, validation in split.folds]
+    families = {meant[key].path: number for key, number in split.families.items()}
+    opened = track(ahead(cache.info, families, DECODERS, 4), "Opening videos", len(families))
+    infos = dict(zip(families, opened, strict=True))
+    failed = {meant[key].path: why for key, why in split.failed.items() if key in meant}
+    return Corpus(task, folds, families, infos, failed, split, _fingerprint(folds[-1], infos))
+
+
+def _divide(
+    listed: Sequence[LabelledVideo],
+    meant: Mapping[str, LabelledVideo],
+    settings: Settings,
+    cache: FrameCache,
+    folds: int | None,
+    allowance: Allowance,
+    warn: Callable[[str], None],
+) -> Split:
     cropped = [replace(video, crop=video.crop or settings.crop) for video in listed]
-    report, infos, duplicates = check_videos(cropped, cache)
+    report, infos, together = check_videos(cropped, cache, allowance=allowance)
     for problem in report.problems[:_SHOWN]:
         say(f"{problem.path}: {problem.problem}")
     if len(report.problems) > _SHOWN:
         say(f"And {len(report.problems) - _SHOWN} more problems, which `vidspan check` lists.")
 
     blocked = {Path(each.path): each.problem for each in report.problems if each.blocking}
-    meant = [video for video in listed if is_learnt(video)]
-    failed = {video.path: blocked[video.path] for video in meant if video.path in blocked}
-    usable = [video for video in meant if video.path not in blocked]
-    training = [video for video in usable if video.split != "val"]
-    validation = [video for video in usable if video.split == "val"]
-    if not training:
+    failed = {key: printable(blocked[v.path]) for key, v in meant.items() if v.path in blocked}
+    unopened = [key for key, v in meant.items() if v.path not in infos and key not in failed]
+    keys = [key for key, video in meant.items() if video.path in infos and key not in failed]
+    usable = [meant[key] for key in keys]
+    if all(video.split == "val" for video in usable):
         why = "can be used, for the reasons above" if failed else "is in the train split"
         raise InputError(f"None of the {len(listed)} videos {why}.")
-    if lost := {label for v in meant for label in v.labels} - {x for v in usable for x in v.labels}:
+    classes = {label for video in meant.values() for label in video.labels}
+    if lost := classes - {label for video in usable for label in video.labels}:
         raise InputError(f"No video of the class {min(lost)!r} can be used, for the reasons above.")
+    _warn_of_omissions(allowance, len(usable), len(unopened), warn)
 
-    task = Task.of(usable, settings.balance)
+    # Splitting copies a video that it cuts, so the key travels in a field that it leaves alone.
+    keyed = [replace(meant[key], origin=key) for key in keys]
+
+    def side(videos: Sequence[LabelledVideo]) -> Side:
+        return {v.origin: None if v.scored is meant[v.origin].scored else v.scored for v in videos}
+
+    divided = (
+        _folds(keyed, folds, settings.seed, together)
+        if folds
+        else [_hold_out(keyed, infos, settings, together)]
+    )
+    kin = enumerate(find_families(usable, together))
+    families = {keys[index]: number for number, family in kin for index in family}
+    return Split([(side(one), side(other)) for one, other in divided], families, failed, unopened)
+
+
+def _warn_of_omissions(
+    allowance: Allowance, usable: int, unopened: int, warn: Callable[[str], None]
+) -> None:
+    if unopened:
+        warn(
+            f"There was time to check only {usable} of {usable + unopened} videos, drawn from "
+            "every class in turn. The others are not used."
+        )
+    elif allowance.unopened:
+        say(f"There was no time to check {len(allowance.unopened)} test videos.")
+    if allowance.uncompared:
+        warn(
+            f"There was no time to search {len(allowance.uncompared)} of {usable} videos for "
+            "near-identical copies, which would make the validation score too high."
+        )
+
+
+def _hold_out(
+    videos: Sequence[LabelledVideo],
+    infos: Mapping[Path, VideoInfo],
+    settings: Settings,
+    together: Sequence[Sequence[Path]],
+) -> Sides:
+    training = [video for video in videos if video.split != "val"]
+    validation = [video for video in videos if video.split == "val"]
     share, seed = settings.validation, settings.seed
-    kin = enumerate(find_families(usable, duplicates))
-    numbers = {usable[index].path: number for number, family in kin for index in family}
-    if folds:
-        return Corpus(task, _folds(usable, folds, seed, duplicates), numbers, infos, failed)
-    if not share:
-        validation = []
-    elif not validation and task.from_segments:
-        seconds = {path: info.seconds for path, info in infos.items()}
-        training, validation = hold_out_time(
-            training, seconds, share=share, seed=seed, gap_seconds=_GAP_SECONDS, together=duplicates
-        )
-    elif not validation:
-        training, validation = hold_out(training, share=share, seed=seed, together=duplicates)
-    if share and not validation:
-        say(
-            "There are too few videos or groups to hold any out, so the last weights are kept "
-            "and probabilities are not calibrated."
-        )
-    return Corpus(task, [(training, validation)], numbers, infos, failed)
+    if validation or not share:
+        return training, validation if share else []
+    if not has_segments(videos):
+        return hold_out(training, share=share, seed=seed, together=together)
+    seconds = {path: info.seconds for path, info in infos.items()}
+    return hold_out_time(
+        training, seconds, share=share, seed=seed, gap_seconds=_GAP_SECONDS, together=together
+    )
 
 
 def _folds(

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from vidspan.data.allowance import Allowance
 from vidspan.data.readers import ReadOptions
 from vidspan.errors import InputError, VidspanError
 from vidspan.inference.backends.tuned import can_compile, worth_compiling
@@ -19,7 +20,7 @@ from vidspan.models.geometry import Span
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.progress import say
 from vidspan.team import Team
-from vidspan.training.budget import Budget
+from vidspan.training.budget import Budget, StartUp
 from vidspan.training.candidates import Candidates
 from vidspan.training.checkpoint import Checkpoint
 from vidspan.training.comparison import Trial
@@ -38,6 +39,9 @@ from vidspan.video.cache import FrameCache
 
 _VALIDATION_SHARE = 0.04
 _LEAST_INT8_SECONDS = 180
+_OVERRUN = 1.1
+_SAVING_SECONDS = 1.0
+_FEW_STEPS = 10
 
 
 class Course:
@@ -56,14 +60,27 @@ class Course:
         self._record, self._checkpoint, settings = record, checkpoint, record.settings
         self._start, self._device = choose_start(settings), pick_device(settings.device)
         self._bf16, cache = uses_bf16(self._device, settings.precision), FrameCache()
-        self._corpus = corpus = load_corpus(data, read, settings, cache, record.folds)
-        fingerprints = team.each(corpus.fingerprint)
-        if len(set(fingerprints)) > 1:
-            raise InputError("The processes do not all find the same videos and labels.")
-        if record.data not in (None, fingerprints[0]):
-            raise InputError(
-                "The videos or labels are not those that the unfinished run started with. "
-                "Give the same data, or start again with --overwrite."
+        resumed = record.plan is not None
+        earlier_seconds = checkpoint.seconds() if resumed else 0.0
+        self._budget = Budget(settings.time, started, earlier_seconds, team)
+        start_up = StartUp(self._budget, record.warn)
+        self._corpus = corpus = load_corpus(
+            data,
+            read,
+            settings,
+            cache,
+            record.folds,
+            split=record.split,
+            fingerprint=record.data,
+            # A run of format 1 finds its split again only by the whole search.
+            allow=Allowance if resumed else start_up.allowance,
+            warn=record.warn,
+            team=team,
+        )
+        if settings.validation and not corpus.validation:
+            record.warn(
+                "There are too few videos or groups to hold any out, so the last weights are kept "
+                "and probabilities are not calibrated."
             )
         if record.sweep and not corpus.validation:
             raise InputError("Spans cannot be compared without videos to hold out.")
@@ -90,20 +107,22 @@ class Course:
             raise InputError("--compile is for the papers' models.")
         if plan.settings.schedule == "plateau" and not corpus.validation:
             raise InputError("--schedule plateau needs a validation split.")
-        resumed = record.plan is not None
         self._first: Candidates | None = self._build(0, resumed)
         self._encoder = find_encoder(self._start, settings) if plan.encoder_view else None
-        earlier_seconds = checkpoint.seconds() if resumed else 0.0
-        self._budget = Budget(settings.time, started, earlier_seconds, team)
         self._frames = Frames(cache, plan.settings.fps)
         self._say_plan(self._first.lead)
+        if not resumed:
+            team.lead(start_up.end)
+        record.warnings[:] = team.agree(record.warnings)
 
     def run(self, out: Path) -> tuple[Span, dict[str, Any]]:
         """The saved model's span, and its record of training."""
         record, checkpoint, budget = self._record, self._checkpoint, self._budget
         if record.plan is None:
-            record.plan, record.data = self._plan, self._corpus.fingerprint()
+            record.plan, record.data = self._plan, self._corpus.fingerprint
             checkpoint.begin()
+        if record.split is None:
+            record.split = self._corpus.split
             record.write(checkpoint)
         last = len(self._corpus.folds) - 1
         earlier = [self._trials(number) for number in range(last)]
@@ -113,12 +132,20 @@ class Course:
             trials = {span: trial + other[span] for span, trial in trials.items()}
         for failed in self._team.each(lambda: self._frames.failed):
             self._frames.failed |= failed
+        late = f"Starting, checking and saving left too little of --time {budget.total:g}s."
+        if budget.spent + _SAVING_SECONDS > _OVERRUN * budget.total:
+            record.warn(late)
+        if budget.limited and fold.state.step < _FEW_STEPS and not fold.state.diverged:
+            record.warn(
+                f"Training ended at step {fold.state.step}, too early to learn much. "
+                "Give it a longer --time."
+            )
         saved = self._team.lead(
             lambda: finish(fold, trials, self._encoder, record, self._corpus, out)
         )
         checkpoint.end()
-        if budget.spent > 1.1 * budget.total:
-            say(f"Starting, checking and saving left too little of --time {budget.total:g}s.")
+        if budget.spent > _OVERRUN * budget.total:
+            record.warn(late)
         return saved
 
     def _trials(self, number: int) -> dict[Span, Trial]:
@@ -167,7 +194,13 @@ class Course:
         if len(record.pieces) <= number:
             may_drop = budget.limited and cut is not None
             used = decode_ahead(
-                frames, (training, held), plan.read_view, budget, self._team, may_drop=may_drop
+                frames,
+                (training, held),
+                plan.read_view,
+                budget,
+                self._team,
+                may_drop=may_drop,
+                warn=record.warn,
             )
             if may_drop and task.from_segments:
                 # Hours of held-out recording would otherwise take the time meant for training.

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from torch import Tensor
 
+from vidspan.data.threads import DECODERS, ahead
 from vidspan.progress import say, track
 from vidspan.team import ALONE, Team
 from vidspan.training.budget import Budget
@@ -22,10 +19,6 @@ from vidspan.video.cache import BLOCK_FRAMES, FrameCache
 from vidspan.video.decode import VideoError
 from vidspan.video.view import View
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-DECODERS = min(os.cpu_count() or 1, 8)
 _DECODE_SHARE = 0.3
 # The rest of the cache is for stills, and for the slack that it evicts at a time.
 _CACHE_SHARE = 0.8
@@ -65,24 +58,6 @@ def _own_view(piece: Piece, view: View) -> View:
     return replace(view, crop=piece.video.crop) if piece.video.crop else view
 
 
-def ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R, None, None]:
-    """`map`, with a few results prepared ahead in threads."""
-    if not threads:
-        yield from map(work, items)
-        return
-    pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[R]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 def decode_ahead(
     frames: Frames,
     sides: tuple[Sequence[Piece], Sequence[Piece]],
@@ -91,6 +66,7 @@ def decode_ahead(
     team: Team = ALONE,
     *,
     may_drop: bool,
+    warn: Callable[[str], None] = say,
 ) -> tuple[int, int]:
     """Fill the cache from the front of the training and validation pieces.
 
@@ -123,7 +99,7 @@ def decode_ahead(
         return everything
     used, total = (sum(p.frames / p.fps for p in part) for part in (sides[0][: done[0]], sides[0]))
     more = "A larger VIDSPAN_CACHE_GB" if room < 0 else "A longer --time"
-    say(
+    warn(
         f"Training on {used / 60:.1f} of {total / 60:.1f} minutes of video, drawn from every "
         f"class in turn. {more} would use more."
     )

@@ -13,11 +13,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from vidspan.data.threads import ahead
 from vidspan.models.base import VideoNet
 from vidspan.progress import say
 from vidspan.training.batches import Batch, Batches
 from vidspan.training.curves import Point, Reporter
-from vidspan.training.frames import ahead
 from vidspan.training.job import Job
 from vidspan.training.optimising import learning_rate
 from vidspan.training.step import Stepper

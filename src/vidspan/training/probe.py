@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from vidspan.data.threads import DECODERS, ahead
 from vidspan.inference.backends.tuned import float_backend
 from vidspan.inference.compute import to_clip
 from vidspan.models.dinov2 import DinoV2Small
 from vidspan.models.small import SmallNet
 from vidspan.progress import say, track
-from vidspan.training.frames import DECODERS, ahead
 from vidspan.training.job import Job
 from vidspan.training.pieces import Piece, interleave
 from vidspan.training.task import Task

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 from pydantic import TypeAdapter
 
 from vidspan.errors import InputError
+from vidspan.progress import say
 from vidspan.training.checkpoint import Checkpoint
+from vidspan.training.corpus import Split
 from vidspan.training.plan import Plan
 from vidspan.training.settings import Settings
 
@@ -27,6 +29,15 @@ class Record:
     """The corpus's fingerprint."""
     pieces: list[tuple[int, int]] = field(default_factory=list)
     """For each fold that has begun, how many of its training and validation pieces it uses."""
+    split: Split | None = None
+    """None in format 1, whose split is made again and must give the same fingerprint."""
+    warnings: list[str] = field(default_factory=list)
+    """Sentences that are stored with the model."""
+
+    def warn(self, sentence: str) -> None:
+        if sentence not in self.warnings:
+            self.warnings.append(sentence)
+            say(sentence)
 
     def write(self, checkpoint: Checkpoint) -> None:
         checkpoint.write_run(_RECORD.dump_python(self, mode="json"))
