@@ -1,3 +1,5 @@
+import hashlib
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -5,7 +7,7 @@ from safetensors.torch import save_file
 
 from vidspan.errors import InputError
 from vidspan.models.resnet import Skeleton, VideoResNet
-from vidspan.models.weights import inflate
+from vidspan.models.weights import PINNED, inflate
 from vidspan.models.zoo import PAPER_MODELS, TFCNET_MODELS, create_model
 
 
@@ -60,3 +62,30 @@ def test_weights_come_from_a_local_file(tmp_path):
 def test_without_a_network_the_error_says_what_to_do():
     with pytest.raises(InputError, match=r"--weights FILE.*--no-pretrained"):
         create_model("v3d_dw18", 2, pretrained=True)
+
+
+@pytest.mark.parametrize("cached", ["pinned commit", "same file", "other file"])
+def test_only_the_pinned_weights_are_taken_from_the_cache_or_the_hub(tmp_path, monkeypatch, cached):
+    # The hub reads its settings on import, which must come after the tests have set them.
+    import huggingface_hub.constants
+
+    repository, weights, asked = "timm/resnet18.a1_in1k", image_weights(18, 1), []
+    commit, digest = PINNED[repository]
+    folder = tmp_path / "models--timm--resnet18.a1_in1k"
+    main = commit if cached == "pinned commit" else "0" * 40
+    for part in "refs", f"snapshots/{main}":
+        (folder / part).mkdir(parents=True)
+    (folder / "refs/main").write_text(main)
+    save_file(weights, file := folder / "snapshots" / main / "model.safetensors")
+    if cached == "same file":
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    monkeypatch.setitem(PINNED, repository, (commit, digest))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(
+        huggingface_hub,
+        "hf_hub_download",
+        lambda *_, revision, **__: asked.append(revision) or file,
+    )
+    net = create_model("v3d_dw18", 2, pretrained=True)
+    assert torch.equal(net.conv1.weight[:, :, 0], weights["conv1.weight"])
+    assert asked == ([commit] if cached == "other file" else [])

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
+from pathlib import Path
+
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -17,6 +20,22 @@ from vidspan.models.small import SmallNet
 
 ENCODER = "facebook/dinov2-small"
 _RESNETS = {18: "timm/resnet18.a1_in1k", 50: "timm/resnet50.a1_in1k"}
+_FILE = "model.safetensors"
+# Each repository's commit, so that a later upload changes nobody's results, and the file's SHA-256.
+PINNED = {
+    ENCODER: (
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    ),
+    _RESNETS[18]: (
+        "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+        "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+    ),
+    _RESNETS[50]: (
+        "767268603ca0cb0bfe326fa87277f19c419566ef",
+        "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+    ),
+}
 
 
 def has_pretrained(net: VideoNet) -> bool:
@@ -82,15 +101,21 @@ def _read(repository: str, file: PathLike | None) -> dict[str, Tensor]:
 def _download(repository: str) -> str:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    stored = try_to_load_from_cache(repository, "model.safetensors")
-    if isinstance(stored, str):
+    commit, digest = PINNED[repository]
+    if isinstance(stored := try_to_load_from_cache(repository, _FILE, revision=commit), str):
         return stored
+    # Another program may have fetched the same file from another commit.
+    if isinstance(stored := try_to_load_from_cache(repository, _FILE), str):
+        with Path(stored).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() == digest:
+                return stored
     try:
         # A user agent of our own replaces the hub's, which reports the versions on this machine.
-        return hf_hub_download(repository, "model.safetensors", headers={"user-agent": "vidspan"})
+        headers = {"user-agent": "vidspan"}
+        return hf_hub_download(repository, _FILE, revision=commit, headers=headers)
     except Exception as error:  # The hub raises the errors of whichever HTTP client it has.
         raise InputError(
             f"Cannot download the pretrained weights {repository} ({type(error).__name__}). "
-            f"Fetch model.safetensors from https://huggingface.co/{repository} and pass "
+            f"Fetch https://huggingface.co/{repository}/resolve/{commit}/{_FILE} and pass "
             "--weights FILE, or go on without them with --no-pretrained."
         ) from error
