@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from vidspan.errors import InputError
+from vidspan.inference import compute
 from vidspan.inference.compute import pick_device, to_clip, uses_bf16, window_logits
 from vidspan.inference.spec import ModelSpec
 from vidspan.video.sampling import Sampler
@@ -34,3 +35,13 @@ def test_a_device_or_precision_that_is_not_there_is_named():
         pick_device("cuda:99")
     with pytest.raises(InputError, match="Did you mean 'bf16'"):
         uses_bf16(torch.device("cpu"), "fp16")
+
+
+def test_apples_gpu_is_used_only_when_named_and_with_one_warning(monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    compute._warn_of_mps.cache_clear()
+    assert pick_device() == pick_device("auto") == torch.device("cpu")
+    assert not capsys.readouterr().err
+    assert pick_device("mps").type == pick_device("mps:0").type == "mps"
+    assert capsys.readouterr().err.count("never been run on Apple's GPU") == 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import platform
 
@@ -12,25 +13,39 @@ from torch import Tensor
 
 from vidspan.errors import InputError, unknown
 from vidspan.inference.spec import ModelSpec
+from vidspan.progress import say
 
 PRECISIONS = ("auto", "float32", "bf16")
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
-    """The device named, or the fastest that this computer has."""
-    found = ["cpu"]
-    if torch.backends.mps.is_available():
-        found.insert(0, "mps")
-    if torch.cuda.is_available():
-        found = ["cuda", *(f"cuda:{i}" for i in range(torch.cuda.device_count())), *found]
+    """The device named, or else CUDA if there is any, or else the CPU."""
+    found = _devices()
     wanted = "auto" if name is None else str(name).lower()
     if wanted == "auto":
         return torch.device(found[0])
     if wanted.replace("mps:0", "mps") in found:
+        if wanted.startswith("mps"):
+            _warn_of_mps()
         return torch.device(wanted)
     if wanted.partition(":")[0] in ("cuda", "mps"):
         raise InputError(f"PyTorch finds no device {wanted!r}. Choose from: {', '.join(found)}.")
     raise unknown("device", wanted, found)
+
+
+def _devices() -> list[str]:
+    """The default comes first."""
+    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    cuda = ["cuda", *(f"cuda:{i}" for i in range(cards))] if cards else []
+    return [*cuda, "cpu", *(["mps"] if torch.backends.mps.is_available() else [])]
+
+
+@functools.cache
+def _warn_of_mps() -> None:
+    say(
+        "vidspan has never been run on Apple's GPU, where some releases of PyTorch compute batch "
+        "norms wrongly without an error. Compare the result with that of --device cpu."
+    )
 
 
 def is_x86_64() -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -87,11 +88,16 @@ class Tower(nn.Module):
         maps = self.convs(images.flatten(0, 1).permute(0, 3, 1, 2))
         where = self.place(maps)
         if where.shape[2:] != GRID:
-            where = F.adaptive_avg_pool2d(where, GRID)
+            where = _pooled(F.adaptive_avg_pool2d, where, GRID)
         # The mean and the maximum say what is anywhere in the picture; the grid says where.
         cells, where = maps.permute(0, 2, 3, 1).flatten(1, 2), where.permute(0, 2, 3, 1).flatten(1)
         vectors = self.project(torch.cat([cells.mean(1), cells.max(1).values, where], dim=1))
         return F.relu(self.norm(vectors)).unflatten(0, images.shape[:2]).transpose(1, 2)
+
+
+def _pooled(pool: Callable[..., Tensor], x: Tensor, size: int | tuple[int, int]) -> Tensor:
+    """Where sizes do not divide, Apple's GPU refuses an adaptive mean and gives a wrong maximum."""
+    return pool(x.cpu(), size).to(x.device) if x.device.type == "mps" else pool(x, size)
 
 
 def _computing_type(clip: Tensor) -> torch.dtype:
@@ -147,9 +153,8 @@ class WholeVideoBlock(nn.Module):
         return F.relu(x + self.widen(torch.cat(spread)))
 
     def _summary(self, row: Tensor) -> Tensor:
-        return torch.cat(
-            [F.adaptive_avg_pool1d(row, self.parts), F.adaptive_max_pool1d(row, self.parts)]
-        )
+        pools = F.adaptive_avg_pool1d, F.adaptive_max_pool1d
+        return torch.cat([_pooled(pool, row, self.parts) for pool in pools])
 
 
 class MotionPath(nn.Module):
@@ -169,7 +174,7 @@ class MotionPath(nn.Module):
     def _shrink(self, clip: Tensor) -> Tensor:
         if self.size is None or clip.shape[3:] == self.size:
             return clip
-        frames = F.adaptive_avg_pool2d(clip.transpose(1, 2).flatten(0, 1), self.size)
+        frames = _pooled(F.adaptive_avg_pool2d, clip.transpose(1, 2).flatten(0, 1), self.size)
         return frames.unflatten(0, (len(clip), -1)).transpose(1, 2)
 
     def forward(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
