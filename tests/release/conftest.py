@@ -1,12 +1,14 @@
 import pytest
 
-from . import inputs
+from . import commands, inputs
+from .comparing import STORED
 
 
 @pytest.fixture(scope="session")
 def videos(tmp_path_factory):
     root = tmp_path_factory.mktemp("release")
     inputs.write_videos(root)
+    commands.prepare(root, STORED / "models")
     return root
 
 

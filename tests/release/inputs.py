@@ -23,7 +23,7 @@ def noise(name, *shape):
     return np.frombuffer(data, np.uint8).reshape(shape)
 
 
-def _film(path, name, moves, tint=0):
+def film(path, name, moves, tint=0):
     """A square that moves sideways over a still background."""
     background = noise(name, HEIGHT // 4, WIDTH // 4, 3).repeat(4, 0).repeat(4, 1) // 4
     background[..., 0] += tint
@@ -55,25 +55,25 @@ def write_videos(root):
         for n in range(12):
             # The last two repeat the first two, and a split keeps copies on one side.
             path, own = f"clips/train/{label}/{n}.mp4", n % 10
-            _film(root / path, f"{label} {own}", [step] * (10 + own % 5))
+            film(root / path, f"{label} {own}", [step] * (10 + own % 5))
             rows.append(f"{path},{label},{own // 2}")
         for n in range(3):
-            _film(root / f"clips/test/{label}/{n}.mp4", f"test {label} {n}", [step] * (12 + n))
+            film(root / f"clips/test/{label}/{n}.mp4", f"test {label} {n}", [step] * (12 + n))
     (root / "groups.csv").write_text("\n".join(rows))
 
     for label, tint in ("grey", 0), ("red", 120):
         for n in range(8):
-            _film(root / f"tinted/{label}/{n}.mp4", f"{label} {n}", [n % 3 - 1] * 8, tint)
+            film(root / f"tinted/{label}/{n}.mp4", f"{label} {n}", [n % 3 - 1] * 8, tint)
 
     rows = ["video,start,end,label,split"]
     for n, (split, count) in enumerate([("train", 40), ("test", 6)]):
         moves, bouts = _bouts(f"recording {n}", count)
-        _film(root / f"recordings/{n}.mp4", f"recording {n}", moves)
+        film(root / f"recordings/{n}.mp4", f"recording {n}", moves)
         rows += [f"recordings/{n}.mp4,{start},{end},{label},{split}" for start, end, label in bouts]
     (root / "recordings.csv").write_text("\n".join(rows))
 
-    _film(root / "new/short.mp4", "short", [1] * 13, tint=120)
-    _film(root / "new/long.mp4", "long", _bouts("long", 2)[0])
+    film(root / "new/short.mp4", "short", [1] * 13, tint=120)
+    film(root / "new/long.mp4", "long", _bouts("long", 2)[0])
 
 
 def encoder_tensor(name, shape):
@@ -144,3 +144,15 @@ def restore_encoder(data):
             parts.append(data[at : at + size])
             at += size
     return b"".join(parts)
+
+
+def fill_weights(module):
+    """Gives a network or layer weights that depend only on their names and shapes."""
+    for name, tensor in module.state_dict().items():
+        if tensor.is_floating_point():
+            values = tensor.new_tensor(noise(name, *tensor.shape) / 128 - 1)
+            if tensor.ndim > 1:
+                tensor.copy_(values * (3 / tensor[0].numel()) ** 0.5)
+            else:
+                tensor.copy_(values / 4 + name.endswith(("weight", "running_var")))
+    return module.eval()

@@ -23,5 +23,5 @@ def test_a_checkpoint_resumes_on_its_own_split(name, cli, tmp_path):
     assert result.status == 0, result.err
     model = Path(result.json()["model"])
     assert not (model / "checkpoint").exists()
-    assert not differences(expected["training"], observed.training(model), 1e-3)
-    assert not differences(expected["scores"], observed.scores(model, inputs.NEW_VIDEOS), 1e-2)
+    assert differences(expected["training"], observed.training(model), 1e-3) == []
+    assert differences(expected["scores"], observed.scores(model, inputs.NEW_VIDEOS), 1e-2) == []
