@@ -1,5 +1,6 @@
 import ast
 import inspect
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -59,3 +60,14 @@ def _is_unportable(node):
         case ast.Call(ast.Attribute(_, "read_text" | "write_text"), _, keywords):
             return not any(keyword.arg == "encoding" for keyword in keywords)
     return False
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [({}, ["3000", "1"]), ({"KMP_BLOCKTIME": "9"}, ["3000", "9"]), ({"OMP_WAIT_POLICY": "x"}, [])],
+)
+def test_every_openmp_spins_briefly_unless_the_user_has_chosen(cli, monkeypatch, given, expected):
+    monkeypatch.setattr(os, "environ", dict(given))
+    assert cli("--version").status == 0
+    found = [os.environ.get(name) for name in ("GOMP_SPINCOUNT", "KMP_BLOCKTIME")]
+    assert [value for value in found if value] == expected

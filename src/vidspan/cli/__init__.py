@@ -4,15 +4,17 @@ import gc
 import os
 
 # PyTorch's threads wait for each other by spinning. If another program has taken one's core, a
-# long spin makes training ten times slower. This is read once, when torch is imported.
-_SPINS = "3000"
+# long spin makes training ten times slower. These are read once, when torch is imported: the first
+# by GNU's OpenMP (Linux), and the second, in milliseconds, by Intel's (Windows) and LLVM's (macOS).
+_WAITING = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "1"}
 _FIRST_COLLECTION = 400_000
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Run one command, by default the process's own, and return its exit status."""
     if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", _SPINS)
+        for name, value in _WAITING.items():
+            os.environ.setdefault(name, value)
     from vidspan.cli.app import run
 
     if arguments is not None:
