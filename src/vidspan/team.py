@@ -130,15 +130,24 @@ def join(device: torch.device) -> Team:
 
 @functools.cache
 def _join(cuda: bool) -> Team:
-    from accelerate import PartialState
+    import torch
 
     with _joined() as distributed:
         if not distributed.is_initialized():
-            state = PartialState(not cuda, backend=None if cuda else "gloo", timeout=_PATIENCE)
-            atexit.register(state.destroy_process_group)
+            if cuda:
+                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+            backend = "nccl" if cuda and distributed.is_nccl_available() else "gloo"
+            distributed.init_process_group(backend, timeout=_PATIENCE)
+            atexit.register(_leave)
         team = Team(distributed.new_group(timeout=_PATIENCE, backend="gloo"))
     progress.console.quiet = team.rank > 0
     return team
+
+
+def _leave() -> None:
+    with _joined() as distributed:
+        if distributed.is_initialized():
+            distributed.destroy_process_group()
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
 import torch
-from accelerate import Accelerator
 from torch import Tensor, nn
 
 from vidspan.inference.compute import to_clip, to_device
@@ -36,8 +35,6 @@ class Stepper:
         self._all, self._settings, self._spec, self._task = candidates, settings, spec, task
         self._device, self._bf16, self._team = device, bf16, team
         self._frozen = [m for net in candidates.nets.values() for m in freeze(net, settings.freeze)]
-        # Accelerate's precision and device are fixed once for a process, and ours for each run.
-        self._accelerator = Accelerator(device_placement=False, mixed_precision="no")
         self.optimizer = make_optimizer(candidates, settings)
         self.rows = team.part(settings.batch_size or 1)
         """Of each batch, those that this process is given."""
@@ -76,7 +73,7 @@ class Stepper:
             rows = slice(first, first + size)
             with seeded_by_clip([f"{self._settings.seed} {step} {row}" for row in self.rows[rows]]):
                 part = self._losses(batch, rows, names) * (batch.valid[rows].sum() / count)
-            self._accelerator.backward(part.mean())
+            part.mean().backward()
             losses += part.detach()
         if self._team.size > 1:
             self._join(losses)
@@ -86,7 +83,7 @@ class Stepper:
         for group in self.optimizer.param_groups:
             group["lr"] = lr
         if self._settings.optimizer == "adamw":
-            torch.nn.utils.clip_grad_norm_(self._all.parameters(), 5.0, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self._all.parameters(), 5.0)
         self.optimizer.step()
 
     def _join(self, losses: Tensor) -> None:
