@@ -29,9 +29,9 @@ class Lab:
         for name in names:
             self.write(name, b"")
 
-    def film(self, name, seconds, shade=0):
-        frames = np.full((round(seconds * 5), 16, 16, 3), shade, np.uint8)
-        write_video(self.root / name, frames, fps=5)
+    def film(self, name, seconds, shade=0, fps=5):
+        frames = np.full((round(seconds * fps), 16, 16, 3), shade, np.uint8)
+        write_video(self.root / name, frames, fps=fps)
 
     def read(self, name, content=None, **options):
         """The labelled videos by their path in this folder."""

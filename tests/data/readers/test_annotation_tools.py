@@ -122,3 +122,26 @@ def test_label_studio_choices_label_whole_videos(lab, task):
 def test_other_json_is_refused_with_advice(lab):
     assert "make a table" in lab.refusal("s.json", '{"videos": []}')
     assert "not valid JSON" in lab.refusal("s.json", lab.sample("label_studio.json")[:-9])
+
+
+def test_label_studio_frame_rate_comes_from_the_task_and_never_the_video(lab):
+    lab.film("a.mp4", 3)
+    text = lab.sample("label_studio_min.json")
+    assert "--label-fps" in lab.refusal("s.json", text)
+    found = lab.segments("s.json", text.replace('"id": 1', '"id": 1, "fps": 10'))
+    assert found == {"a.mp4": [(1, 2, "serve")]}
+
+
+@pytest.mark.parametrize("dropped", ["", "Time_Relative_sf", "Duration_sf"])
+def test_observer_events_label_the_video_of_their_observation(lab, dropped):
+    lab.touch("cage 1.mp4")
+    text = lab.sample("observer.txt").replace(dropped or "?", "Other")
+    expected = {"cage 1.mp4": [(1.5, 3.5, "groom"), (1.75, 2.25, "jump")]}
+    assert lab.segments("o.txt", text) == expected
+    assert lab.labels("o.txt", modifiers=True, tier=("ann",)) == {"cage 1.mp4": ("groom (head)",)}
+
+
+def test_an_observer_state_without_its_stop_needs_a_duration(lab):
+    text = "\n".join(lab.sample("observer.txt").splitlines()[:2])
+    assert lab.segments("o.txt", text) == {"cage 1": [(1.5, 3.5, "groom")]}
+    assert "has no STOP" in lab.refusal("o.txt", text.replace("Duration_sf", "Other"))

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import openpyxl
 import pytest
@@ -113,5 +114,70 @@ def test_a_folder_of_exports_is_one_data_set(lab, cli):
     assert "notes.txt" in result.err
 
 
-def test_a_project_file_says_what_to_export(lab):
-    assert "aggregated events" in lab.refusal("p.boris", "{}")
+def _project(**fields):
+    observation = {
+        "type": "MEDIA",
+        "file": {"1": ["C:/lab/a.mp4", "C:/lab/b.mp4"], "2": []},
+        "media_info": {"length": {"C:/lab/a.mp4": 10, "C:/lab/b.mp4": 20}},
+        "events": _events(0),
+    }
+    ethogram = {"0": {"code": "groom", "type": "State event"}}
+    ethogram["1"] = {"code": "jump", "type": "Point event"}
+    live = {"type": "LIVE", "file": [], "events": _events(0)}
+    observations = {"cage 1": observation | fields, "field": live}
+    return json.dumps({"behaviors_conf": ethogram, "observations": observations})
+
+
+def _events(offset):
+    events = [[time + offset, "ann", "groom", "", "", 0] for time in (1, 3.5, 8, 12)]
+    return [*events, [15 + offset, "bob", "jump", "", ""]]
+
+
+@pytest.mark.parametrize("offset", [0, 100, -0.5])
+def test_a_project_reads_as_its_export(lab, export, offset):
+    project = _project(**{"time offset": offset, "events": _events(offset)})
+    assert lab.segments("p.boris", project) == AGGREGATED
+    assert {(video.group, video.scored) for video in lab.read("p.boris").values()} == {("a", None)}
+
+
+def test_only_the_interval_of_a_project_is_scored(lab, export):
+    fields = {"time offset": 100, "events": _events(100), "observation time interval": [2, 13]}
+    a, b = lab.read("p.boris", _project(**fields)).values()
+    assert (a.scored, b.scored) == (((2, 10),), ((0, 3),))
+    assert lab.segments("p.boris") == {
+        "a.mp4": [(2, 3.5, "groom"), (8, 10, "groom")],
+        "b.mp4": [(0, 2, "groom")],
+    }
+
+
+def test_a_project_can_count_from_the_dates_of_its_videos(lab, export):
+    media = {"length": {"C:/lab/a.mp4": 10, "C:/lab/b.mp4": 20}}
+    media["media_creation_time"] = {"C:/lab/a.mp4": 1.7e9, "C:/lab/b.mp4": 1.7e9 + 500}
+    events = [[1.7e9 + time, "", "groom", "", ""] for time in (8, 502)]
+    project = _project(media_info=media, events=events, media_creation_date_as_offset=True)
+    expected = {"a.mp4": [(8, 10, "groom")], "b.mp4": [(0, 2, "groom")]}
+    assert lab.segments("p.boris", project) == expected
+
+
+def test_faults_of_a_project_are_named(lab):
+    assert "cage 1, event 3" in lab.refusal("p.boris", _project(events=_events(0)[:3]))
+    assert "ethogram" in lab.refusal("p.boris", _project(events=[[1, "", "dig", "", ""]]))
+    assert "behaviors_conf" in lab.refusal("p.boris", "{}")
+
+
+def test_a_project_beside_its_export_is_not_added_to_it(lab, export):
+    lab.write("p.boris", _project())
+    assert lab.segments(".") == AGGREGATED
+    lab.write("z.csv", export)
+    assert lab.segments(".") == AGGREGATED
+
+
+def test_an_export_with_an_offset_lacks_the_end_of_its_media(lab, export):
+    a, b = lab.read("e.csv", export.replace(",0.0,", ",0.5,")).values()
+    assert (a.segments[0].start_seconds, a.scored, b.scored) == (0.5, ((0, 10),), ((0, 19.5),))
+
+
+def test_an_older_export_that_leaves_out_an_earlier_video_is_refused(lab):
+    lab.film("b.mp4", 2)
+    header, _, second = lab.sample("boris_aggregated_older.tsv").splitlines()
+    assert ".boris project" in lab.refusal("e.tsv", f"{header}\n{second}\n")

@@ -89,3 +89,11 @@ def test_multithumos_takes_names_from_the_class_list(lab):
     lab.write("class_list.txt", "1 Run\n2 Jump\n")
     videos = lab.read("m.json").values()
     assert [(v.split, v.labels) for v in videos] == [("test", ()), ("train", ("Jump", "Run"))]
+
+
+def test_activitynet_leaves_out_test_videos_whose_labels_are_withheld(lab):
+    lab.touch("v_run1.mp4", "v_run2.mp4")
+    assert lab.segments("a.json", lab.sample("activitynet.json")) == {
+        "v_run1.mp4": [(1, 3, "pick")]
+    }
+    assert lab.read("a.json")["v_run1.mp4"].split == "train"

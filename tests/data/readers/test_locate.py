@@ -2,8 +2,11 @@
 
 import json
 import socket
+import sys
 
 import pytest
+
+from vidspan.files import write_csv
 
 
 def test_class_folders(lab, capsys):
@@ -110,3 +113,12 @@ def test_a_listed_playlist_is_not_followed(lab, cli, address, playlist, name):
 def test_an_xml_entity_is_not_fetched(lab, address):
     text = f'<!DOCTYPE a [<!ENTITY e SYSTEM "http://{address}/">]><a>&e;</a>'
     assert "DOCTYPE" in lab.refusal("t.eaf", text)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems have only Unicode names.")
+def test_a_name_that_is_not_utf8_reads_back_from_our_tables(lab):
+    name, label = "d\udce9/caf\udce9.mp4", "\udce9t\udce9"
+    lab.touch(name, "day/udce9.mp4")
+    rows = [[name, label], ["day\\udce9.mp4", "x"]]
+    write_csv(lab.root / "t.csv", ["video", "label"], rows)
+    assert lab.labels("t.csv") == {name: (label,), "day/udce9.mp4": ("x",)}

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from vidspan.inference.results.tables import video_name, write_segments
+from vidspan.data.label_table import video_name
+from vidspan.inference.results.tables import write_segments
 from vidspan.video.view import Crop
 
 NAMES = ["=1+1.mp4", "-a.mp4", "'@b.mp4", " c; d.mp4", "it's, 1.5.mp4", "+x/é.mp4", "video.mp4"]

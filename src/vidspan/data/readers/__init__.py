@@ -11,6 +11,7 @@ from vidspan.data.readers.locate import absolute
 from vidspan.data.readers.options import ReadOptions
 from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.video.rate import assuming
 
 __all__ = ["ReadOptions", "read_labels", "read_labels_as_written"]
 
@@ -35,7 +36,8 @@ def read_labels_as_written(data: PathLike, options: ReadOptions = _DEFAULTS) -> 
             raise InputError(
                 f"{data} does not exist. Give a folder of class folders or a label file."
             )
-        videos = assemble(read_entries(path, options))
+        with assuming(options.video_fps):
+            videos = assemble(read_entries(path, options))
     except OSError as error:
         raise InputError(f"{error.filename or data} cannot be read: {error.strerror}.") from None
     if not videos:

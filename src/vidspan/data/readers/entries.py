@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -13,6 +14,7 @@ from typing import Any
 
 from vidspan.data.labelled import LabelledVideo, Segment, Stretch
 from vidspan.data.readers import limits
+from vidspan.data.readers.text import unescape_bytes
 from vidspan.data.stretches import WHOLE, subtract
 from vidspan.errors import InputError
 from vidspan.video.view import Crop
@@ -45,9 +47,12 @@ class Entry:
     crop: Crop | None = None
 
 
-def composed(name: str) -> str:
-    """With one spelling for each accent. macOS keeps those of file names apart from the letters."""
-    return unicodedata.normalize("NFC", name)
+def as_named(name: str) -> str:
+    """With one spelling for each accent, and for each byte of a name that is not UTF-8.
+
+    macOS keeps the accents of file names apart from their letters.
+    """
+    return unicodedata.normalize("NFC", unescape_bytes(name))
 
 
 def standard_split(name: str) -> str | None:
@@ -104,7 +109,8 @@ def refuse_reversed(videos: Iterable[LabelledVideo]) -> None:
 
 
 def _check_stretch(entry: Entry, start: float, end: float) -> None:
-    if not (abs(start) < limits.MAX_SECONDS and abs(end) < limits.MAX_SECONDS):
+    is_open = end == math.inf and _is_reserved(entry)
+    if not (abs(start) < limits.MAX_SECONDS and (abs(end) < limits.MAX_SECONDS or is_open)):
         raise InputError(f"{entry.origin}: {start:g} to {end:g} s is no time in a video.")
     if end < start and _is_reserved(entry):
         raise InputError(
@@ -136,7 +142,7 @@ def _video(entries: Sequence[Entry]) -> LabelledVideo:
         if _is_reserved(entry):
             marks[entry.label.lower()].append(entry.stretch or WHOLE[0])
             continue
-        label = composed(entry.label)
+        label = as_named(entry.label)
         origins.setdefault(label, entry.origin)
         if entry.stretch:
             segments.append(Segment(*entry.stretch, label, entry.origin))

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 from vidspan import progress
 from vidspan.data.readers import limits
+from vidspan.data.readers.text import unescape_bytes
 from vidspan.errors import InputError
 from vidspan.video.decode import VIDEO_SUFFIXES, is_ignored, is_video
 
@@ -77,7 +78,7 @@ class Locator:
         """The first of a video's possible names that is here, or else the first."""
         if names not in self._found:
             places = []
-            for name in names:
+            for name in (spelling for given in names for spelling in _spellings(given)):
                 places.append(self._locate(name, origin, moved))
                 if places[-1].exists:
                     break
@@ -211,6 +212,14 @@ def _shared_tail(parts: Sequence[str], path: Path) -> int:
             break
         count += 1
     return count
+
+
+def _spellings(name: str) -> list[str]:
+    r"""`a\udce9.mp4` is a name that is not UTF-8, or on Windows a file in the folder `a`."""
+    plain = unescape_bytes(name)
+    if plain == name:
+        return [name]
+    return [name, plain] if "\\" in plain else [plain, name]
 
 
 def _check_name(name: str, origin: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vidspan.data.readers.column_option import FIXED_FRAMES, parse_columns
 from vidspan.errors import InputError
 
 
@@ -17,7 +18,7 @@ class ReadOptions:
     tier: tuple[str, ...] = ()
     """The ELAN tiers, BORIS subjects, VIA attributes, Label Studio controls or sheets to read."""
     label_fps: float | None = None
-    """The frame rate of labels that count frames."""
+    """The rate at which labels count frames, if they do not count the video's own."""
     point_seconds: float = 0.5
     """The length of the segment around a point event of BORIS or VIA."""
     modifiers: bool = False
@@ -35,3 +36,5 @@ class ReadOptions:
         ):
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{flag} must be above 0; got {value}.")
+        if parse_columns(self.columns).unit == FIXED_FRAMES and self.label_fps is None:
+            raise InputError(f"--columns unit={FIXED_FRAMES} needs their rate as --label-fps.")

@@ -1,133 +1,86 @@
-"""Which format a label file has, told from what it holds."""
+"""Which format a label file has, told from what it holds.
+
+A format is a file in `formats/` and a line in `FORMATS`.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
 from pathlib import Path
 
-from vidspan.data.readers import limits
-from vidspan.data.readers.columns import likeliest_table, mistyped_table
-from vidspan.data.readers.documents import parse_json, parse_xml
-from vidspan.data.readers.entries import Entry
+from vidspan.data.readers.column_option import ColumnOption
+from vidspan.data.readers.columns import TABLE_ADVICE
 from vidspan.data.readers.formats import (
+    activitynet,
     boris,
+    boris_project,
     elan,
     elan_text,
     kinetics,
     label_studio,
     lists,
+    observer,
+    per_frame,
+    tables,
     thumos,
     via,
 )
-from vidspan.data.readers.formats.tables import read_tables
-from vidspan.data.readers.locate import has_video_suffix
-from vidspan.data.readers.sheets import HEAD_ROWS, Grid, find_table, text_grids
-from vidspan.data.readers.source import Source
-from vidspan.data.readers.text import UnknownFormatError, numbered_lines, read_text
-from vidspan.data.readers.workbook import workbook_grids
+from vidspan.data.readers.label_file import LabelFile, Reader, open_label_file
+from vidspan.data.readers.text import UnknownFormatError
 
 TABLE = "a table"
 THUMOS = "THUMOS"
-_WORKBOOKS = (".xlsx", ".xlsm")
-_ADVICE = {
-    **dict.fromkeys((".xls", ".ods", ".numbers"), "Save it as .xlsx or CSV."),
-    ".boris": "Export the project's aggregated events from BORIS, as TSV, CSV or .xlsx.",
-}
-LABEL_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".eaf", *_WORKBOOKS, *_ADVICE)
-
-# A title above a table may start with a bracket too.
-_JSON = re.compile(r'\s*+(\{\s*+["}]|\[\s*+[\[\]{"])')
-_XML = re.compile(r"\s*+<(\?xml|!|ANNOTATION_DOCUMENT)")
+_PER_FRAME = "one row a frame"
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
-    read: Callable[[Source], Iterator[Entry]]
+    find: Callable[[LabelFile], Reader | None]
+    """Gives what reads the file, if it has this format."""
     is_export: bool = True
     """Whether it comes from an annotation tool, as opposed to being a list of videos."""
+    has_columns: bool = False
+    """Whether `--columns` applies."""
+    is_original: bool = False
+    """Whether other label files are often made from it. In a folder, those then come first."""
 
 
-def recognise(path: Path) -> Format:
-    suffix = path.suffix.lower()
-    if suffix in _ADVICE:
-        raise UnknownFormatError(f"{path}: {suffix} files are not read. {_ADVICE[suffix]}")
-    if has_video_suffix(path.name) or not path.is_file():
+# The first that fits is taken.
+FORMATS = (
+    Format("MultiTHUMOS JSON", thumos.find_document),
+    Format("Label Studio", label_studio.find),
+    Format("ActivityNet JSON", activitynet.find, is_export=False, is_original=True),
+    Format("a BORIS project", boris_project.find, is_original=True),
+    Format("ELAN", elan.find),
+    Format("VIA", via.find),
+    Format(_PER_FRAME, per_frame.find_of_one_video, has_columns=True),
+    Format(_PER_FRAME, per_frame.find_of_videos, is_export=False, has_columns=True),
+    Format(TABLE, tables.find_named, is_export=False, has_columns=True),
+    Format("BORIS", boris.find),
+    Format("Noldus Observer", observer.find),
+    Format("Kinetics", kinetics.find, is_export=False),
+    Format(TABLE, tables.find, is_export=False, has_columns=True),
+    Format("ELAN", elan_text.find),
+    Format(THUMOS, thumos.find_class_file),
+    Format("a list of paths", lists.find, is_export=False, has_columns=True),
+    Format(TABLE, tables.find_mistyped, is_export=False, has_columns=True),
+)
+
+
+def recognise(path: Path, columns: ColumnOption) -> tuple[Format, Reader]:
+    file = open_label_file(path, columns)
+    for candidate in FORMATS:
+        if reader := candidate.find(file):
+            return candidate, reader
+    if file.json is not None:
         raise UnknownFormatError(
-            f"{path} is not a label file. Give a folder of class folders or a label file."
+            f"{path} is JSON, but not of Label Studio, BORIS, ActivityNet or MultiTHUMOS. From"
+            f" VIA, export CSV; from anything else, make a table. {TABLE_ADVICE}"
         )
-    if suffix in _WORKBOOKS:
-        sheets = [[grid] for grid in workbook_grids(path)]
-        found = _with_header(sheets) or _mistyped(sheets)
-    else:
-        found = _of_text(path, read_text(path))
-    if found is None:
-        raise UnknownFormatError(
-            f"{path} has no header with the columns video,label or video,start,end,label, and is"
-            " no list or export of MMAction2, UCF101, Kinetics, THUMOS, BORIS, ELAN, VIA or"
-            " Label Studio."
-        )
-    return found
-
-
-def _of_text(path: Path, text: str) -> Format | None:
-    if not text or text.isspace():
-        raise UnknownFormatError(f"{path} is empty.")
-    if path.suffix.lower() == ".json" or _JSON.match(text):
-        return _of_json(path, text)
-    if path.suffix.lower() == ".eaf" or _XML.match(text):
-        root = parse_xml(path, text.lstrip())
-        is_eaf = root.tag == "ANNOTATION_DOCUMENT"
-        return Format("ELAN", partial(elan.read_eaf, root)) if is_eaf else None
-    limits.check_limit(path, text.count("\n") - 1, limits.MAX_ROWS, "rows in a label file")
-    grids = text_grids(path, text)
-    if export := via.find_export(path, text):
-        return Format("VIA", partial(via.read_via, text, export))
-    return _with_header([grids]) or _without_header(path, text) or _mistyped([grids])
-
-
-def _of_json(path: Path, text: str) -> Format:
-    document = parse_json(path, text)
-    if thumos.is_document(document):
-        return Format("MultiTHUMOS JSON", partial(thumos.read_document, document))
-    if label_studio.is_document(document):
-        return Format("Label Studio", partial(label_studio.read_label_studio, document))
     raise UnknownFormatError(
-        f"{path} is JSON, but neither a Label Studio export nor MultiTHUMOS's. From VIA, export"
-        " CSV; from anything else, make a table of video,label or video,start,end,label."
+        f"{path} has no header with the columns video,label or video,start,end,label, and is no"
+        " list or export of a known tool. Say which column holds what, by name or number, as in"
+        " --columns video=1,start=2,end=3,label=4,unit=UNIT, where UNIT is seconds, ms or frames."
     )
-
-
-def _with_header(sheets: Sequence[Sequence[Grid]]) -> Format | None:
-    """Each sheet comes as the grids that it may be."""
-    if tables := [t for grids in sheets if (t := find_table(grids, boris.is_header))]:
-        return Format("BORIS", partial(boris.read_boris, tables))
-    if tables := [t for grids in sheets if (t := find_table(grids, kinetics.is_header))]:
-        return Format("Kinetics", partial(kinetics.read_kinetics, tables), is_export=False)
-    if tables := [t for grids in sheets if (t := likeliest_table(grids))]:
-        return Format(TABLE, partial(read_tables, tables), is_export=False)
-    return None
-
-
-def _without_header(path: Path, text: str) -> Format | None:
-    head = [line for _, line in islice(numbered_lines(path, text), HEAD_ROWS)]
-    if layout := elan_text.find_layout(path, text):
-        return Format("ELAN", partial(elan_text.read_tab_delimited, text, layout))
-    if thumos.is_class_file(path, head):
-        return Format(THUMOS, partial(thumos.read_class_file, text))
-    if lists.is_list(head):
-        return Format("a list of paths", partial(lists.read_list, text), is_export=False)
-    if names := lists.class_index(path, text):
-        raise UnknownFormatError(
-            f"{path} names {len(names)} classes, but no videos. Give a list of the videos."
-        )
-    return None
-
-
-def _mistyped(sheets: Sequence[Sequence[Grid]]) -> Format | None:
-    table = mistyped_table([grid for grids in sheets for grid in grids])
-    return Format(TABLE, partial(read_tables, [table]), is_export=False) if table else None

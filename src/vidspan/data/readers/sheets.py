@@ -37,14 +37,16 @@ class Table:
 
     grid: Grid
     header_index: int
+    numbers: list[str] | None = None
+    """What stands for the header of a table without one, whose `header_index` is -1."""
 
     @property
     def header(self) -> list[str]:
-        return self.grid.head[self.header_index]
+        return self.numbers or self.grid.head[self.header_index]
 
     @property
     def origin(self) -> str:
-        return origin(self.grid.path, self.header_index + 1, self.grid.sheet)
+        return origin(self.grid.path, max(self.header_index, 0) + 1, self.grid.sheet)
 
     def rows(self) -> Iterator[tuple[str, list[str]]]:
         """The origin and cells of each row, as wide as the header, but for empty rows."""
@@ -52,7 +54,7 @@ class Table:
         named = max(index for index, name in enumerate(header, 1) if name)
         for row, cells in islice(enumerate(self.grid.rows(), 1), self.header_index + 1, None):
             # Joining files end to end repeats their header.
-            if not any(cells) or cells[:named] == header[:named]:
+            if not any(cells) or (cells[:named] == header[:named] and not self.numbers):
                 continue
             # A table copied from Markdown may bring the end of its code block along.
             if cells == ["```"]:

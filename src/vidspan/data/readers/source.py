@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -10,11 +9,14 @@ from pathlib import Path
 
 from vidspan import progress
 from vidspan.data.labelled import Stretch
+from vidspan.data.readers.column_option import ColumnOption
+from vidspan.data.readers.frames import FrameClock
 from vidspan.data.readers.locate import Locator
+from vidspan.data.readers.notes import Notes
 from vidspan.data.readers.options import ReadOptions
 from vidspan.errors import InputError, unknown
 from vidspan.video.cache import FrameCache
-from vidspan.video.decode import VideoError
+from vidspan.video.decode import VideoError, VideoInfo
 
 
 class Tiers:
@@ -50,23 +52,6 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-class Notes:
-    """What the user should know about how the labels were read, said once for the data set."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._examples: dict[str, object] = {}
-
-    def add(self, text: str, example: object, count: int = 1) -> None:
-        self._counts[text] += count
-        self._examples.setdefault(text, example)
-
-    def say(self) -> None:
-        for text, count in self._counts.items():
-            more = f" ({count} in all)" if count > 1 else ""
-            progress.say(f"{text}: {self._examples[text]}{more}")
-
-
 @dataclass(frozen=True)
 class Source:
     path: Path
@@ -74,13 +59,18 @@ class Source:
     locator: Locator
     tiers: Tiers
     notes: Notes
+    columns: ColumnOption
+    frames: FrameClock
 
-    def seconds_of(self, video: Path) -> float | None:
-        """How long a video plays, if it is here and readable. The checks name it if not."""
+    def info_of(self, video: Path) -> VideoInfo | None:
+        """What a video holds, if it is here and readable. The checks name it if not."""
         try:
-            return FrameCache().info(video).seconds
+            return FrameCache().info(video)
         except (VideoError, OSError):
             return None
+
+    def seconds_of(self, video: Path) -> float | None:
+        return info.seconds if (info := self.info_of(video)) else None
 
     def around(self, seconds: float) -> Stretch:
         """The segment that stands for a point event."""

@@ -10,6 +10,7 @@ from vidspan.data.readers import limits
 from vidspan.errors import InputError
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 class UnknownFormatError(InputError):
@@ -49,8 +50,17 @@ def check_row_length(where: str, characters: int) -> None:
 def numbered_lines(path: Path, text: str) -> Iterator[tuple[str, str]]:
     """Each line that is neither empty nor a `# comment`, after its origin."""
     for row, line in enumerate(map(str.strip, lines(path, text)), 1):
-        if line and line != "#" and not line.startswith("# "):
+        if line and not is_comment(line):
             yield origin(path, row), line
+
+
+def is_comment(line: str) -> bool:
+    return line == "#" or line.startswith("# ")
+
+
+def unescape_bytes(name: str) -> str:
+    r"""The name that is not UTF-8 which our tables spell as `caf\udce9`."""
+    return _BYTE.sub(lambda found: chr(int(found[1], 16)), name) if "\\" in name else name
 
 
 def origin(path: Path, row: int, sheet: str | None = None) -> str:

@@ -42,7 +42,19 @@ class TimeParser:
             seconds = float(text.replace(",", ".")) * (1.0 if units else unit_seconds)
             if math.isfinite(seconds):
                 return round(seconds, 9)
-        raise InputError(f"{origin}: {cell!r} is not a time. Write 83.5, 1:23.5 or 00:01:23.500.")
+        raise InputError(
+            f"{origin}: {cell!r} is not a time. Write the time since the video's start as 83.5,"
+            " 1:23.5 or 00:01:23.500, where the last digits are parts of a second and not frames."
+        )
+
+    def frame(self, cell: str, origin: str) -> float:
+        if cell.isdecimal() and len(cell) < 12:
+            return int(cell)
+        if ":" in cell or _UNIT.search(cell) or not re.search(r"\d", cell):
+            raise InputError(f"{origin}: {cell!r} is not the number of a frame.")
+        if (either := _EITHER.fullmatch(cell)) and not cell.endswith("000"):
+            cell = cell.replace(either[1], "")  # Frames are whole, so this groups thousands.
+        return self.seconds(cell, origin)
 
     def _may_group_thousands(self, mark: str) -> bool:
         while mark not in self._decimal_marks and (cell := next(self._unseen, None)) is not None:

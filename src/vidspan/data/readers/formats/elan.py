@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from vidspan.data.labelled import Stretch
 from vidspan.data.readers.entries import Entry
+from vidspan.data.readers.label_file import LabelFile, Reader
 from vidspan.data.readers.locate import has_video_suffix, url_path
 from vidspan.data.readers.source import Source
 from vidspan.errors import InputError
@@ -18,7 +20,13 @@ from vidspan.errors import InputError
 _MILLISECONDS = re.compile(r"-?[0-9]{1,15}")
 
 
-def read_eaf(root: Element, source: Source) -> Iterator[Entry]:
+def find(file: LabelFile) -> Reader | None:
+    if file.xml is not None and file.xml.tag == "ANNOTATION_DOCUMENT":
+        return partial(_read, file.xml)
+    return None
+
+
+def _read(root: Element, source: Source) -> Iterator[Entry]:
     tiers = {tier.get("TIER_ID", ""): tier for tier in root.iterfind("TIER") if len(tier)}
     chosen = source.tiers.choose(source.path, tiers, "tier", merge=False)
     if not chosen:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from vidspan.data.readers.entries import Entry
+from vidspan.data.readers.label_file import LabelFile, Reader
 from vidspan.data.readers.locate import has_video_suffix
 from vidspan.data.readers.sheets import clean
 from vidspan.data.readers.source import Source
@@ -28,8 +30,8 @@ class Layout:
     value: int
 
 
-def find_layout(path: Path, text: str) -> Layout | None:
-    _, cells = next(_rows(path, text), ("", [""]))
+def find(file: LabelFile) -> Reader | None:
+    _, cells = next(_rows(file.path, file.text), ("", [""]))
     if has_video_suffix(cells[0]):
         return None
     # Both the participant and the duration are optional, but one of them has to be there to
@@ -44,11 +46,11 @@ def find_layout(path: Path, text: str) -> Layout | None:
             continue
         times = [_seconds(cell, "") for cell in cells[start:value:step]]
         if not with_duration or abs(times[1] - times[0] - times[2]) < 0.002:
-            return Layout(start, start + step, value)
+            return partial(_read, file.text, Layout(start, start + step, value))
     return None
 
 
-def read_tab_delimited(text: str, layout: Layout, source: Source) -> Iterator[Entry]:
+def _read(text: str, layout: Layout, source: Source) -> Iterator[Entry]:
     names = (cells[0] for _, cells in _rows(source.path, text))
     chosen = source.tiers.choose(source.path, names, "tier", merge=False)
     if not chosen:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from vidspan.data.readers.entries import Entry, standard_split
+from vidspan.data.readers.label_file import LabelFile, Reader
 from vidspan.data.readers.sheets import Table
 from vidspan.data.readers.source import Source
 from vidspan.data.readers.times import TimeParser
@@ -13,11 +15,12 @@ from vidspan.errors import InputError
 _SLACK_SECONDS = 2.0
 
 
-def is_header(keys: set[str]) -> bool:
-    return {"youtubeid", "timestart", "timeend"} <= keys
+def find(file: LabelFile) -> Reader | None:
+    tables = file.tables({"youtubeid", "timestart", "timeend"}.issubset)
+    return partial(_read, tables) if tables else None
 
 
-def read_kinetics(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
+def _read(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
     parser = TimeParser(())
     for where, row in (record for table in tables for record in table.records()):
         video, label, split = row["youtubeid"], row.get("label", ""), row.get("split", "")
@@ -35,7 +38,7 @@ def read_kinetics(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
         if path.stem == video and (source.seconds_of(path) or 0) > end - start + _SLACK_SECONDS:
             raise InputError(
                 f"{where}: {path} is the uncut video. Cut it to {start} to {end} s, or list it in"
-                " a table of video,start,end,label."
+                " a table of video,start,end,label, with a [scored] row for the same time."
             )
         yield Entry(
             path, where, label or None, split=standard_split(split) or split or None, group=video

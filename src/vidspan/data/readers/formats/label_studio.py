@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote
@@ -16,11 +17,14 @@ from vidspan.data.readers import limits
 from vidspan.data.readers.documents import Items, parse_xml, shaped
 from vidspan.data.readers.entries import Entry
 from vidspan.data.readers.formats.controls import Controls
+from vidspan.data.readers.label_file import LabelFile, Reader
 from vidspan.data.readers.locate import has_video_suffix, url_path
+from vidspan.data.readers.sheets import column_key
 from vidspan.data.readers.source import Source
 from vidspan.errors import InputError
 
 _DEFAULT_FPS = 24.0
+_RATE_KEYS = ("fps", "framerate", "videofps", "videoframerate")
 _LOCAL_FILE = re.compile(r"/data/local-files/?\?d=(.*)")
 _UPLOAD = re.compile(r"/data/upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.*))")
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
@@ -55,6 +59,8 @@ class _Annotation(BaseModel):
 class _Task(BaseModel):
     data: dict[str, Any]
     annotations: Items[_Annotation] = Field(default_factory=list)
+    meta: Any = None
+    project: Any = None
 
 
 _TASK_SHAPE = TypeAdapter(_Task)
@@ -62,21 +68,22 @@ _RANGE_SHAPE = TypeAdapter(_Range)
 _FPS_SHAPE: TypeAdapter[float] = TypeAdapter(Annotated[FiniteFloat, Field(gt=0)])
 
 
-def is_document(document: Any) -> bool:
+def find(file: LabelFile) -> Reader | None:
+    document = file.json
     first = document[0] if isinstance(document, list) and document else document
-    return isinstance(first, dict) and (
+    fits = isinstance(first, dict) and (
         {"annotation", "task"} <= first.keys()
         or {"annotations", "data"} <= first.keys()
         or (isinstance(document, list) and any("annotation_id" in _keys(t) for t in document))
     )
+    return partial(_read, document) if fits else None
 
 
 def _keys(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def read_label_studio(document: Any, source: Source) -> Iterator[Entry]:
-    config = _keys(_keys(document).get("project")).get("label_config")
+def _read(document: Any, source: Source) -> Iterator[Entry]:
     annotated: dict[Path, list[tuple[str, _Task, _Annotation]]] = defaultdict(list)
     for where, task in _tasks(document, source):
         done = [one for one in task.annotations if not one.was_cancelled]
@@ -95,7 +102,7 @@ def read_label_studio(document: Any, source: Source) -> Iterator[Entry]:
             source.notes.add("Of several annotations, the ground truth or latest is read", where)
         controls.add_video(path, where)
         timed = any(result.value.ranges for result in annotation.result)
-        fps = _fps(source, config, task) if timed else _DEFAULT_FPS
+        fps = _fps(source, task, where) if timed else _DEFAULT_FPS
         for number, result in enumerate(annotation.result, 1):
             region = f"{where}, region {number}"
             found = _labels(result.value, fps, region)
@@ -114,7 +121,8 @@ def _tasks(document: Any, source: Source) -> Iterator[tuple[str, _Task]]:
     for number, item in enumerate(map(_keys, items), 1):
         where = f"{source.path.name}, task {item.get('id', number)}"
         if {"annotation", "task"} <= item.keys():
-            item = _keys(item["task"]) | {"annotations": [item["annotation"]]}
+            around = {"annotations": [item["annotation"]], "project": item.get("project")}
+            item = _keys(item["task"]) | around
         elif "annotations" not in item:
             item = _from_minimal(item, texts_are_choices=not has_regions)
         yield where, shaped(_TASK_SHAPE, item, where)
@@ -155,22 +163,47 @@ def _paths(url: str) -> tuple[str, ...]:
     return (url_path(url),)
 
 
-def _fps(source: Source, config: object, task: _Task) -> float:
-    if source.options.label_fps:
-        return source.options.label_fps
-    where = f"{source.path.name}, label_config"
-    video = parse_xml(where, config).find(".//Video") if isinstance(config, str) else None
-    if video is None:
+def _fps(source: Source, task: _Task, where: str) -> float:
+    """The editor counts frames at the project's rate, whatever the video's own."""
+    source.frames.used = True
+    given = source.options.label_fps
+    try:
+        stated = _stated_fps(source, task, where)
+    except InputError:
+        if not given:
+            raise
+        stated = None
+    if given and stated and abs(given / stated - 1) > 1e-4:
+        text = f"--label-fps {given:g} disagrees with Label Studio's rate, and is used as given"
+        source.notes.add(text, f"{stated:g} in {where}")
+    if not (fps := given or stated):
         raise InputError(
             f"{source.path} counts frames but has no frame rate. Give it with --label-fps: it is"
             " the frameRate of the project's <Video> tag, or 24 if that has none, whatever the"
             " video's own rate."
         )
-    rate = {name.lower(): value for name, value in video.items()}.get("framerate")
-    if rate is None:
-        return _DEFAULT_FPS
-    value = task.data.get(rate[1:]) if rate.startswith("$") else rate
-    return shaped(_FPS_SHAPE, value, f"{where}, frameRate (or give --label-fps)")
+    return fps
+
+
+def _stated_fps(source: Source, task: _Task, where: str) -> float | None:
+    config, place = _keys(task.project).get("label_config"), f"{source.path.name}, label_config"
+    video = parse_xml(place, config).find(".//Video") if isinstance(config, str) else None
+    if video is not None:
+        rate = {name.lower(): value for name, value in video.items()}.get("framerate")
+        if rate is None:
+            return _DEFAULT_FPS
+        value = task.data.get(rate[1:]) if rate.startswith("$") else rate
+        return shaped(_FPS_SHAPE, value, f"{place}, frameRate (or give --label-fps)")
+    for key, value in (*task.data.items(), *_keys(task.meta).items()):
+        if column_key(key) in _RATE_KEYS:
+            if not source.options.label_fps:
+                source.notes.add(
+                    f"Frames are counted at each task's {key!r} (if the project's <Video> tag has"
+                    " another frameRate, give that as --label-fps, or 24 if it has none)",
+                    f"{value} in {where}",
+                )
+            return shaped(_FPS_SHAPE, value, f"{where}, {key} (or give --label-fps)")
+    return None
 
 
 def _labels(value: _Value, fps: float, where: str) -> list[tuple[str, Stretch | None]]:

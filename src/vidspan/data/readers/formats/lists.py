@@ -3,20 +3,49 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from vidspan.data.readers import limits
+from vidspan.data.readers.columns import UNIT_ADVICE
 from vidspan.data.readers.entries import Entry, ucf_group
+from vidspan.data.readers.label_file import LabelFile, Reader
 from vidspan.data.readers.locate import has_video_suffix
 from vidspan.data.readers.source import Source
-from vidspan.data.readers.text import numbered_lines
+from vidspan.data.readers.text import UnknownFormatError, numbered_lines, unescape_bytes
+from vidspan.data.readers.time_like import VIDEOS_SAMPLED, fits
 from vidspan.errors import InputError
 
 _ID = re.compile(r"[0-9]{1,9}")
 _NAMED_ID = re.compile(r"([0-9]{1,9})\s+(\D.*)")
 _SUFFIX = re.compile(r'(\.\w+)"?(?:\s*[,;]\s*|\s+|$)')
 _WORDS = re.compile(r"[^\W\d][^,;\t]*")
+_TIMES_IN_WORDS = re.compile(r"\s[(\[]?(?:\d[\d.]*+s?(?:\s++|\s?-\s?|\sto\s)\d|\d++:\d\d)")
+_LARGE = 20
+"""A number that a short list's classes seldom reach, and its frames soon do."""
+_AS_CLASSES = "--columns times=none"
+
+
+class _Row(NamedTuple):
+    origin: str
+    name: str
+    path: Path
+    labels: list[str]
+
+
+def find(file: LabelFile) -> Reader | None:
+    rows = [row for row in map(_fields, file.head) if row]
+    first = _fields(file.head[0]) if file.head else None
+    if first and (has_video_suffix(first[0]) or len(rows) == len(file.head)):
+        return partial(_read, file.text)
+    if names := class_index(file.path, file.text):
+        raise UnknownFormatError(
+            f"{file.path} names {len(names)} classes, but no videos. Give a list of the videos."
+        )
+    return None
 
 
 def class_index(path: Path, text: str) -> dict[int, str] | None:
@@ -27,13 +56,6 @@ def class_index(path: Path, text: str) -> dict[int, str] | None:
             return None
         names[int(found[1])] = found[2]
     return names or None
-
-
-def is_list(head: Sequence[str]) -> bool:
-    rows = [row for row in map(_fields, head) if row]
-    if head and (first := _fields(head[0])) and has_video_suffix(first[0]):
-        return True
-    return bool(rows) and len(rows) == len(head)
 
 
 def _fields(line: str) -> tuple[str, list[str]] | None:
@@ -51,37 +73,119 @@ def _fields(line: str) -> tuple[str, list[str]] | None:
     return None
 
 
-def read_list(text: str, source: Source) -> Iterator[Entry]:
+def _read(text: str, source: Source) -> Iterator[Entry]:
+    if source.columns.names:
+        raise InputError(
+            f"{source.path} has no header, and so no columns {', '.join(source.columns.names)}"
+            " as given. Number them, as in --columns video=1,start=2,end=3,label=4,"
+            f"{UNIT_ADVICE}."
+        )
     rows = []
     count = 0
     for where, line in numbered_lines(source.path, text):
         if not (fields := _fields(line)):
             raise InputError(
                 f"{where}: expected a video's path and its class numbers; got {line[:80]!r}."
-                " Any other table needs a header, such as video,start,end,label."
+                f" If the rows hold times, number the columns, as in {_as_segments(2, 3, 4)}."
             )
-        name, labels = fields
-        path = source.locator.find(name, where)
-        if len(labels) > 1 and not has_video_suffix(name) and _holds_frames(source, path):
-            labels = labels[1:]
-        count += len(labels)
+        count += len(fields[1])
         limits.check_limit(where, count, limits.MAX_ROWS, "rows of labels")
-        folders = name.replace("\\", "/").split("/")[:-1]
-        rows.append((where, path, folders[-1].strip(".") if folders else "", labels))
+        rows.append(_Row(where, fields[0], source.locator.find(fields[0], where), fields[1]))
+    has_lengths = _start_with_lengths(source, rows)
+    if not source.columns.no_times and not has_lengths:
+        _name_both_readings(source, [row for row in rows if row.labels])
+    rows = [
+        row._replace(labels=row.labels[1:])
+        if len(row.labels) > 1 and (has_lengths or _holds_frames(source, row))
+        else row
+        for row in rows
+    ]
 
     # UCF101's test lists have no numbers, so its training lists must go by the folders too.
     by_folder = not count or (
-        all(ucf_group(path) and folder and len(labels) == 1 for _, path, folder, labels in rows)
-        and _one_to_one({(folder, labels[0]) for _, _, folder, labels in rows})
+        all(ucf_group(row.path) and _folder(row) and len(row.labels) == 1 for row in rows)
+        and _one_to_one({(_folder(row), row.labels[0]) for row in rows})
     )
-    for where, path, folder, labels in rows:
-        for label in [folder] if by_folder else labels or [""]:
-            yield Entry(path, where, label or None, group=ucf_group(path))
+    for row in rows:
+        for label in [_folder(row)] if by_folder else row.labels or [""]:
+            yield Entry(row.path, row.origin, label or None, group=ucf_group(row.path))
 
 
-def _holds_frames(source: Source, path: Path) -> bool:
+def _folder(row: _Row) -> str:
+    folders = unescape_bytes(row.name).replace("\\", "/").split("/")[:-1]
+    return folders[-1].strip(".") if folders else ""
+
+
+def _holds_frames(source: Source, row: _Row) -> bool:
     """MMAction2 puts the number of frames between a folder of them and its labels."""
-    return "rawframes" in source.path.name or path.is_dir()
+    return not has_video_suffix(row.name) and ("rawframes" in source.path.name or row.path.is_dir())
+
+
+def _start_with_lengths(source: Source, rows: Sequence[_Row]) -> bool:
+    """Whether the first number of each row is its video's count of frames."""
+
+    def is_length(row: _Row) -> bool:
+        if len(row.labels) < 2:
+            return False
+        info, number = source.info_of(row.path), int(row.labels[0])
+        if _holds_frames(source, row):
+            return info is None or len(row.labels) == 2 or abs(info.frames - number) <= 1
+        return info is not None and info.frames == number >= _LARGE
+
+    return all(map(is_length, rows[:VIDEOS_SAMPLED]))
+
+
+def _name_both_readings(source: Source, rows: Sequence[_Row]) -> None:
+    """`path 25 74 0` is three classes or a segment. Refuses where the classes are unlikely."""
+    for row in rows:
+        if _TIMES_IN_WORDS.search(row.labels[0]):
+            raise _doubt(row, "the label seems to hold times", _as_segments(3, 4, 2))
+    if not rows or min(len(row.labels) for row in rows) < 2:
+        return
+    numbers = [[int(label) for label in row.labels] for row in rows]
+    widths = {len(row) for row in numbers}
+    largest = max(map(max, numbers))
+    most_rows = max(Counter(row.path for row in rows).values())
+    several = "a video has several rows"
+    if widths == {2}:
+        if most_rows > 2 or (most_rows > 1 and largest >= _LARGE):
+            raise _doubt(rows[0], several, "--columns video=1,frame=2,label=3 for one row a frame")
+        return
+    if 2 in widths:
+        return
+
+    infos = [(source.info_of(row.path), row) for row in rows[:VIDEOS_SAMPLED]]
+    fitting = [fits(max(map(int, row.labels)), info) for info, row in infos if info]
+    large = largest >= _LARGE or (len(rows) >= 10 and widths == {3})
+    rising = [sum(row[n] < row[n + 1] for row in numbers) >= 0.9 * len(rows) for n in (0, 1)]
+    small_last = 3 * max(max(row[2:]) for row in numbers) < largest
+    # Classes in ascending order look the same, so here the videos have to agree.
+    small_first = rising[1] and any(fitting) and 10 * max(row[0] for row in numbers) < largest
+    reading = _as_segments(3, 4, 2) if small_first and not small_last else _as_segments(2, 3, 4)
+    if len(widths) == 1 and most_rows > 1 and (any(rising) or large):
+        raise _doubt(rows[0], several, reading)
+    repeats = any(rising) and any(len(set(row)) < len(row) for row in numbers)
+    lopsided = large and (small_last or small_first) and (any(fitting) or not fitting)
+    if repeats or lopsided or (largest >= limits.MAX_CLASSES and any(rising)):
+        raise _doubt(rows[0], "the numbers are unlike classes", reading)
+    if any(rising) and widths == {3}:
+        source.notes.add(
+            f"Each row is read as three classes of the whole video ({_AS_CLASSES} confirms it)."
+            f" If it is a start, an end and a label, add {reading}",
+            source.path.name,
+        )
+
+
+def _as_segments(start: int, end: int, label: int) -> str:
+    return f"--columns video=1,start={start},end={end},label={label},{UNIT_ADVICE}"
+
+
+def _doubt(row: _Row, reason: str, as_times: str) -> InputError:
+    return InputError(
+        f"{row.origin}: {' '.join(row.labels)[:80]!r} could be classes of the whole video, or"
+        f" times (a start and an end, or a frame) with a label, and {reason}. For times, number"
+        f" the columns, as in {as_times}. For classes, add {_AS_CLASSES}."
+    )
 
 
 def _one_to_one(pairs: set[tuple[str, str]]) -> bool:

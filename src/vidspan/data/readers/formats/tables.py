@@ -3,71 +3,165 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 from vidspan.data.labelled import Stretch
-from vidspan.data.readers.columns import match_columns, unit_seconds
-from vidspan.data.readers.entries import SCORED, UNSCORED, Entry, composed, standard_split
+from vidspan.data.readers.columns import (
+    ignored_columns,
+    likeliest_table,
+    match_columns,
+    mistyped_table,
+    stated_unit,
+    unit_seconds,
+)
+from vidspan.data.readers.entries import SCORED, UNSCORED, Entry, as_named, standard_split
+from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.named_tables import named_tables
 from vidspan.data.readers.sheets import Table, column_key
 from vidspan.data.readers.source import Source
+from vidspan.data.readers.time_like import SpareColumns
 from vidspan.data.readers.times import TimeParser
 from vidspan.errors import InputError
 from vidspan.video.view import Crop
 
 
-def read_tables(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
-    """Several tables are the sheets of one workbook, among which `--tier` chooses."""
+def find_named(file: LabelFile) -> Reader | None:
+    return _reader(named_tables(file))
+
+
+def find(file: LabelFile) -> Reader | None:
+    return _reader([table for grids in file.sheets if (table := likeliest_table(grids))])
+
+
+def find_mistyped(file: LabelFile) -> Reader | None:
+    table = mistyped_table([grid for grids in file.sheets for grid in grids])
+    return _reader([table] if table else [])
+
+
+def _reader(tables: Sequence[Table]) -> Reader | None:
+    return partial(_read_tables, tables) if tables else None
+
+
+def _read_tables(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
+    for table, split in chosen_sheets(tables, source):
+        yield from _read_table(source, table, split)
+
+
+def chosen_sheets(tables: Sequence[Table], source: Source) -> list[tuple[Table, str | None]]:
+    """Several tables are a workbook's sheets, among which `--tier` chooses. Some name a split."""
     if len(tables) > 1:
         sheets = [table.grid.sheet or "" for table in tables]
         chosen = source.tiers.choose(source.path, sheets, "sheet", merge=False)
         tables = [table for table in tables if table.grid.sheet in chosen]
-    for table in tables:
-        split = standard_split(table.grid.sheet or "") if len(tables) > 1 else None
-        yield from _read_table(source, table, split)
+    return [(t, standard_split(t.grid.sheet or "") if len(tables) > 1 else None) for t in tables]
 
 
-def _read_table(source: Source, table: Table, sheet_split: str | None) -> Iterator[Entry]:
-    header = table.header
-    columns = match_columns(header, table.origin)
-    unused = [name for index, name in enumerate(header) if index not in columns.values()]
+def _read_table(source: Source, table: Table, split: str | None) -> Iterator[Entry]:
+    columns = _columns(source, table)
+    note_unused(source, table, [*columns.values()])
+    rows = (
+        (where, row)
+        for where, cells in table.rows()
+        if any((row := {role: cells[index] for role, index in columns.items()}).values())
+    )
+    if columns.keys() & {"start", "point"}:
+        yield from _Segments(source, table, columns).entries(rows, split)
+        return
+    for where, row in rows:
+        if row["label"].lower() in (SCORED, UNSCORED):
+            raise InputError(f"{where}: {row['label']} needs the columns start and end.")
+        yield row_entry(source, row, where, split)
+
+
+def _columns(source: Source, table: Table) -> dict[str, int]:
+    option = source.columns
+    columns = match_columns(table.header, table.origin, option, needed=("video", "label"))
+    time = columns.pop("time", None)
+    columns.pop("frame", None)
+    if columns.keys() & {"start", "point"}:
+        return columns
+    duration = columns.pop("duration", None)
+    used = {*columns.values(), *ignored_columns(table.header, option)}
+    unused = [index for index in range(len(table.header)) if index not in used]
+    if unused and not option.no_times:
+        spare = SpareColumns(source, table, columns["video"], unused)
+        given = "duration" in option.names
+        if time is not None and duration is not None:
+            if given or spare.are_start_and_duration(time, duration):
+                return columns | {"start": time, "duration": duration}
+        elif given:
+            raise InputError(f"{table.origin}: a duration needs a start. Add start=NAME.")
+        spare.refuse_times()
+    return columns
+
+
+def note_unused(source: Source, table: Table, used: Sequence[int]) -> None:
+    unused = [name for index, name in enumerate(table.header) if index not in used]
     if unused := [name for name in unused if column_key(name) not in ("", "score")]:
         source.notes.add(f"The columns {', '.join(unused)} are not used", source.path.name)
-    timed = "start" in columns
-    clock = _Clock(source, table, columns) if timed else None
-
-    for where, cells in table.rows():
-        row = {role: cells[index] for role, index in columns.items()}
-        if not any(row.values()):
-            continue
-        if not row["video"]:
-            raise InputError(f"{where}: the video is empty. Every row needs its video's name.")
-        if not timed and row["label"].lower() in (SCORED, UNSCORED):
-            raise InputError(f"{where}: {row['label']} needs the columns start and end.")
-        split = composed(row.get("split", ""))
-        yield Entry(
-            source.locator.find(row["video"], where),
-            where,
-            row["label"] or None,
-            clock.stretch(row, where) if clock else None,
-            timed,
-            split=standard_split(split) or split if split else sheet_split,
-            group=composed(row.get("group", "")) or None,
-            crop=_crop(row.get("crop", ""), where),
-        )
 
 
-class _Clock:
-    """Reads the start and end of each row of one table."""
+def row_entry(
+    source: Source,
+    row: dict[str, str],
+    where: str,
+    sheet_split: str | None,
+    stretch: Stretch | None = None,
+    *,
+    timed: bool = False,
+) -> Entry:
+    """`row` holds the cells by their role."""
+    if not row["video"]:
+        raise InputError(f"{where}: the video is empty. Every row needs its video's name.")
+    split = as_named(row.get("split", ""))
+    return Entry(
+        source.locator.find(row["video"], where),
+        where,
+        row.get("label") or None,
+        stretch,
+        timed,
+        split=standard_split(split) or split if split else sheet_split,
+        group=as_named(row.get("group", "")) or None,
+        crop=_crop(row.get("crop", ""), where),
+    )
+
+
+class _Segments:
+    """Reads the times of one table."""
 
     def __init__(self, source: Source, table: Table, columns: dict[str, int]) -> None:
-        self._roles = ("start", "end" if "end" in columns else "duration")
+        self._source = source
+        self._roles = [role for role in ("point", "start", "end", "duration") if role in columns]
         indices = [columns[role] for role in self._roles]
         names = [table.header[index] for index in indices]
-        self._units = [_unit(source, name) for name in names]
-        self._ends_on_frame = "end" in columns and unit_seconds(names[1]) is None
+        self._units = [unit_seconds(name, source.columns) for name in names]
         self._parser = TimeParser(cells[index] for _, cells in table.rows() for index in indices)
+        plain = [name for name in names if not stated_unit(name)]
+        if plain and len(set(self._units)) > 1:
+            source.notes.add(
+                f"The column {plain[0]} names no unit and is read as seconds, unlike its"
+                " neighbour (--columns unit=UNIT sets both)",
+                source.path.name,
+            )
 
-    def stretch(self, row: dict[str, str], where: str) -> Stretch | None:
-        cells: Sequence[str] = [row[role] for role in self._roles]
+    def entries(
+        self, rows: Iterator[tuple[str, dict[str, str]]], split: str | None
+    ) -> Iterator[Entry]:
+        source = self._source
+        entries = (
+            row_entry(source, row, where, split, self._numbers(row, where), timed=True)
+            for where, row in rows
+        )
+        if all(self._units):
+            return entries
+        if not any(self._units) and "point" not in self._roles:
+            return iter(source.frames.in_seconds(entries))
+        return self._partly_in_frames(list(entries))
+
+    def _numbers(self, row: dict[str, str], where: str) -> Stretch | None:
+        """A stretch in seconds or in frames, or else the two cells, each in its own unit."""
+        cells = [row[role] for role in self._roles]
         if not any(cells) and row["label"].lower() in ("", SCORED, UNSCORED):
             return None
         for role in (*self._roles, "label"):
@@ -76,25 +170,37 @@ class _Clock:
                     f"{where}: the {role} is empty. A segment needs a start, an end and a label;"
                     " a video without segments has only its name."
                 )
-        start, end = (
-            self._parser.seconds(cell, where, unit)
+        start, *rest = (
+            self._parser.seconds(cell, where, unit) if unit else self._parser.frame(cell, where)
             for cell, unit in zip(cells, self._units, strict=True)
         )
+        if not rest:
+            return self._source.around(start) if self._units[0] else (start, start)
+        end, alike = rest[0], bool(self._units[0]) == bool(self._units[1])
         if "duration" in self._roles:
-            end += start
-        elif self._ends_on_frame and end >= start:
-            end += self._units[1]
+            end += start if alike else 0
+        elif not self._units[1] and (end >= start or not alike):
+            end += 1
         return start, round(end, 9)
 
-
-def _unit(source: Source, name: str) -> float:
-    if unit := unit_seconds(name):
-        return unit
-    if source.options.label_fps is None:
-        raise InputError(
-            f"{source.path}: the column {name!r} counts frames. Give their rate with --label-fps."
+    def _partly_in_frames(self, entries: list[Entry]) -> Iterator[Entry]:
+        counted = self._units.index(None)
+        timed = self._source.frames.in_seconds(
+            replace(entry, stretch=entry.stretch and (entry.stretch[counted],) * 2)
+            for entry in entries
         )
-    return 1 / source.options.label_fps
+        for written, entry in zip(entries, timed, strict=True):
+            if not (written.stretch and entry.stretch):
+                yield entry
+                continue
+            start, end = (
+                (entry if n == counted else written).stretch[n]  # type: ignore[index]
+                for n in (0, 1)
+            )
+            end += start if "duration" in self._roles else 0
+            is_point = "point" in self._roles
+            stretch = self._source.around(start) if is_point else (start, round(end, 9))
+            yield replace(entry, stretch=stretch)
 
 
 def _crop(cell: str, where: str) -> Crop | None:

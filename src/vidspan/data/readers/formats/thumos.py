@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from pydantic import BaseModel, FiniteFloat, TypeAdapter
 from vidspan.data.readers.documents import Items, shaped
 from vidspan.data.readers.entries import UNSCORED, Entry, standard_split
 from vidspan.data.readers.formats.lists import class_index
+from vidspan.data.readers.label_file import LabelFile, Reader
 from vidspan.data.readers.locate import has_video_suffix
 from vidspan.data.readers.source import Source
 from vidspan.data.readers.text import numbered_lines, read_text
@@ -30,7 +32,12 @@ class _Video(BaseModel):
 _VIDEO_SHAPE = TypeAdapter(_Video)
 
 
-def is_class_file(path: Path, head: Sequence[str]) -> bool:
+def find_class_file(file: LabelFile) -> Reader | None:
+    fits = not file.columns.no_times and _is_class_file(file.path, file.head)
+    return partial(_read_class_file, file.text) if fits else None
+
+
+def _is_class_file(path: Path, head: Sequence[str]) -> bool:
     """Two whole numbers after a name can also be two labels, or a count of frames and a label."""
     rows = [row for row in map(_fields, head) if row]
     if not head or _fields(head[0]) is None:
@@ -44,10 +51,14 @@ def is_class_file(path: Path, head: Sequence[str]) -> bool:
 
 def _fields(line: str) -> list[str] | None:
     fields = line.rsplit(maxsplit=2)
-    return fields if len(fields) == 3 and all(map(_TIME.fullmatch, fields[1:])) else None
+    if len(fields) != 3 or not all(map(_TIME.fullmatch, fields[1:])):
+        return None
+    # After a name with its extension, anything more is another column.
+    has_more = any(map(has_video_suffix, fields[0].split()[:-1]))
+    return None if has_more and not has_video_suffix(fields[0]) else fields
 
 
-def read_class_file(text: str, source: Source) -> Iterator[Entry]:
+def _read_class_file(text: str, source: Source) -> Iterator[Entry]:
     named = _FILE.fullmatch(source.path.stem)
     assert named
     label = UNSCORED if named[1].lower() == "ambiguous" else named[1]
@@ -64,13 +75,13 @@ def read_class_file(text: str, source: Source) -> Iterator[Entry]:
         yield Entry(path, where, label, (float(start), float(end)), timed=True, split=split)
 
 
-def is_document(document: Any) -> bool:
-    return isinstance(document, dict) and any(
-        isinstance(video, dict) and "actions" in video for video in document.values()
-    )
+def find_document(file: LabelFile) -> Reader | None:
+    videos = file.json.values() if isinstance(file.json, dict) else ()
+    fits = any(isinstance(video, dict) and "actions" in video for video in videos)
+    return partial(_read_document, file.json) if fits else None
 
 
-def read_document(document: dict[str, Any], source: Source) -> Iterator[Entry]:
+def _read_document(document: dict[str, Any], source: Source) -> Iterator[Entry]:
     listing = source.path.with_name("class_list.txt")
     names = class_index(listing, read_text(listing)) if listing.is_file() else None
     for name, value in document.items():

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from functools import partial
 
 from pydantic import BaseModel, FiniteFloat, TypeAdapter
 
 from vidspan.data.readers.documents import parse_json, shaped
 from vidspan.data.readers.entries import Entry
 from vidspan.data.readers.formats.controls import Controls
+from vidspan.data.readers.label_file import LabelFile, Reader
 from vidspan.data.readers.locate import url_path
 from vidspan.data.readers.sheets import Table, find_table, text_grids
 from vidspan.data.readers.source import Source
@@ -35,14 +36,15 @@ _FILES_SHAPE = TypeAdapter(list[str])
 _TIMES_SHAPE = TypeAdapter(list[FiniteFloat])
 
 
-def find_export(path: Path, text: str) -> Table | None:
-    if not re.search("metadata.id", text[:100_000], re.IGNORECASE):
+def find(file: LabelFile) -> Reader | None:
+    if not re.search("metadata.id", file.text[:100_000], re.IGNORECASE):
         return None
     # The comments hold JSON that is not quoted as CSV. Emptying them keeps the rows' numbers.
-    text = _COMMENT.sub("", text)
+    text = _COMMENT.sub("", file.text)
     if '"{\\"' in text:
         text = text.replace('\\"', '""')
-    return find_table(text_grids(path, text), _is_header)
+    table = find_table(text_grids(file.path, text), _is_header)
+    return partial(_read, file.text, table) if table else None
 
 
 def _is_header(keys: set[str]) -> bool:
@@ -50,7 +52,7 @@ def _is_header(keys: set[str]) -> bool:
     return times and {"metadataid", "filelist", "metadata"} <= keys
 
 
-def read_via(text: str, table: Table, source: Source) -> Iterator[Entry]:
+def _read(text: str, table: Table, source: Source) -> Iterator[Entry]:
     attributes = {}
     if found := _ATTRIBUTES.search(text):
         where = f"{source.path.name}, the ATTRIBUTE line"

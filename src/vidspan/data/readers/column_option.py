@@ -1,0 +1,79 @@
+"""What `--columns` says about a table or a list."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from vidspan.errors import InputError, unknown
+
+TIME_ROLES = ("start", "end", "duration", "frame", "time", "point")
+ROLES = ("video", "label", *TIME_ROLES, "split", "group", "crop")
+UNITS: dict[str, float | None] = {
+    **dict.fromkeys(("seconds", "s", "sec", "secs", "second"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 0.001),
+    **dict.fromkeys(("minutes", "min", "mins"), 60.0),
+    **dict.fromkeys(("hours", "hour"), 3600.0),
+    **dict.fromkeys(("frames", "frame"), None),
+}
+"""In seconds. None stands for frames."""
+FIXED_FRAMES = "fixed-frames"
+
+_EXAMPLE = "--columns video=File,start=In,end=Out,label=Behavior"
+# A column's name may hold a comma.
+_NEXT_PAIR = re.compile(r"[,;](?=\s*\w+\s*=)")
+
+
+@dataclass(frozen=True)
+class ColumnOption:
+    names: Mapping[str, str] = field(default_factory=dict)
+    """For each role that is given, its column's name, or its number from 1."""
+    unit: str | None = None
+    ignore: tuple[str, ...] = ()
+    no_times: bool = False
+    """Whether the labels are of whole videos, whatever the other columns look like."""
+
+    @property
+    def is_numbered(self) -> bool:
+        return bool(self.names) and all(name.isdecimal() for name in self.names.values())
+
+
+def parse_columns(given: Mapping[str, str] | str | None) -> ColumnOption:
+    values: dict[str, str] = {}
+    ignore = []
+    for key, value in _pairs(given):
+        if key not in (keys := (*ROLES, "unit", "ignore", "times")):
+            raise InputError(f"--columns: {unknown('role', key, keys)} Write it as in {_EXAMPLE}.")
+        if not value:
+            raise InputError(f"--columns: {key}= has no value. Write it as in {_EXAMPLE}.")
+        if key == "ignore":
+            ignore.append(value)
+        elif values.setdefault(key, value) != value:
+            raise InputError(f"--columns gives {key} twice: {values[key]!r} and {value!r}.")
+    unit, times = (values.pop(key, "").lower() or None for key in ("unit", "times"))
+    if unit and unit not in (*UNITS, FIXED_FRAMES):
+        usual = ("seconds", "ms", "minutes", "hours", "frames", FIXED_FRAMES)
+        raise InputError(f"--columns: {unknown('unit', unit, usual)}")
+    if times not in (None, "none"):
+        raise InputError(f"--columns: times={times} is unknown. Its one value is times=none.")
+    timed = [role for role in TIME_ROLES if role in values]
+    if times and (timed or unit):
+        raise InputError(f"--columns: times=none cannot go with {[*timed, 'unit'][0]}=.")
+    if len(timed) > 1 and timed not in (["start", "end"], ["start", "duration"]):
+        raise InputError(
+            f"--columns: {' and '.join(timed)} cannot go together. Give start with end or"
+            " duration, or one of frame, time and point."
+        )
+    return ColumnOption(values, unit, tuple(ignore), no_times=bool(times))
+
+
+def _pairs(given: Mapping[str, str] | str | None) -> list[tuple[str, str]]:
+    if not given:
+        return []
+    if isinstance(given, Mapping):
+        return [(str(key).strip().lower(), str(value).strip()) for key, value in given.items()]
+    if not isinstance(given, str) or "=" not in given:
+        raise InputError(f"--columns {given!r} names no role. Write it as in {_EXAMPLE}.")
+    pairs = (pair.partition("=") for pair in _NEXT_PAIR.split(given.strip(" ,")))
+    return [(key.strip().lower(), value.strip()) for key, _, value in pairs]

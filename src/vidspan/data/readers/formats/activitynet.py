@@ -1,0 +1,59 @@
+"""ActivityNet JSON: for each video its subset, and segments in seconds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel, FiniteFloat, TypeAdapter
+
+from vidspan.data.readers.documents import Items, shaped
+from vidspan.data.readers.entries import Entry, standard_split
+from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.source import Source
+from vidspan.errors import InputError
+
+
+class _Annotation(BaseModel):
+    segment: tuple[FiniteFloat, FiniteFloat]
+    label: str | int
+
+
+class _Video(BaseModel):
+    subset: str = ""
+    annotations: Items[_Annotation] = []
+
+
+_VIDEO_SHAPE = TypeAdapter(_Video)
+
+
+def find(file: LabelFile) -> Reader | None:
+    # MMAction2 keeps the videos without the `database` around them.
+    videos = file.json.get("database", file.json) if isinstance(file.json, dict) else None
+    if isinstance(videos, dict) and any(
+        isinstance(video, dict) and isinstance(video.get("annotations"), list)
+        for video in videos.values()
+    ):
+        return partial(_read, videos)
+    return None
+
+
+def _read(database: dict[str, Any], source: Source) -> Iterator[Entry]:
+    places = {name: f"{source.path.name}, {name}" for name in database}
+    videos = {name: shaped(_VIDEO_SHAPE, value, places[name]) for name, value in database.items()}
+    annotated = {video.subset for video in videos.values() if video.annotations}
+    for name, video in videos.items():
+        where = places[name]
+        split = standard_split(video.subset) or video.subset or None
+        if split == "test" and video.subset not in annotated:
+            source.notes.add("Left out, a test video whose labels are withheld", where)
+            continue
+        # The data set's download script puts `v_` before each name.
+        path = source.locator.find_any((name, f"v_{name}"), where)
+        yield Entry(path, where, timed=True, split=split)
+        for number, annotation in enumerate(video.annotations, 1):
+            origin = f"{where}, annotation {number}"
+            if not (label := str(annotation.label).strip()):
+                raise InputError(f"{origin}: the label is empty.")
+            yield Entry(path, origin, label, annotation.segment, timed=True)

@@ -1,0 +1,104 @@
+"""A DeepEthogram project: in DATA, a folder for each recording, with its video and labels."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, TypeAdapter
+
+from vidspan.data.readers.column_option import ColumnOption
+from vidspan.data.readers.documents import Items, shaped
+from vidspan.data.readers.entries import Entry, standard_split
+from vidspan.data.readers.folders import visible
+from vidspan.data.readers.formats.per_frame import Layout, find_layouts, read_layout
+from vidspan.data.readers.label_file import open_label_file
+from vidspan.data.readers.source import Source
+from vidspan.data.readers.text import read_text
+from vidspan.errors import InputError
+from vidspan.video.decode import is_video
+
+# DeepEthogram tells its files by these words. Its `_predictions.csv` are no labels.
+_LABELS = re.compile("label|score", re.IGNORECASE)
+_NOT_THE_VIDEO = re.compile("flow|label|output|score", re.IGNORECASE)
+
+
+class _Splits(BaseModel):
+    train: Items[str] = []
+    val: Items[str] = []
+    test: Items[str] = []
+
+
+_SPLITS_SHAPE = TypeAdapter(_Splits)
+
+
+def find_recordings(root: Path, files: Sequence[Path]) -> dict[Path, Path]:
+    """Each recording's label file, if `root` is a project, its DATA or one recording."""
+    data = root / "DATA" if (root / "DATA").is_dir() else root
+    found = defaultdict(list)
+    for path in files:
+        is_placed = data in (path.parent, path.parent.parent)
+        is_labels = _LABELS.search(path.stem) and not path.stem.endswith("_predictions")
+        if is_placed and is_labels and path.suffix.lower() == ".csv":
+            found[path.parent].append(path)
+    if len(found) > 1:
+        found.pop(data, None)
+    if not found or any(len(paths) > 1 or standard_split(f.name) for f, paths in found.items()):
+        return {}
+    recordings = {folder: paths[0] for folder, paths in found.items()}
+    folder, first = next(iter(recordings.items()))
+    try:
+        fits = _layout(first, ColumnOption()) and (folder != data or len(_videos(folder)) == 1)
+    except InputError:
+        return {}
+    return recordings if fits else {}
+
+
+def read_project(
+    root: Path, recordings: dict[Path, Path], source_of: Callable[[Path], Source]
+) -> Iterator[Entry]:
+    data = next(iter(recordings)).parent
+    splits = {} if root in recordings else _splits(data / "split.yaml")
+    for folder, path in recordings.items():
+        source = source_of(path)
+        if not (layout := _layout(path, source.columns)):
+            raise InputError(f"{path} lacks a row for each frame and a 0/1 column for each class.")
+        videos = _videos(folder)
+        named = [video for video in videos if path.stem == f"{video.stem}_labels"] or videos
+        if len(named) > 1:
+            source.notes.add("Of several videos of one recording, the first is read", named[0])
+        video = named[0] if named and not source.options.videos else None
+        yield from read_layout(layout, source, split=splits.get(folder.name), video=video)
+    for folder in () if root in recordings else visible(data):
+        if folder.is_dir() and folder not in recordings:
+            source.notes.add("Left out, a recording without a .csv of labels", folder)
+
+
+def _layout(path: Path, columns: ColumnOption) -> Layout | None:
+    layouts = find_layouts(open_label_file(path, columns))
+    return layouts[0] if layouts and not layouts[0].columns else None
+
+
+def _videos(folder: Path) -> list[Path]:
+    videos = [path for path in visible(folder) if is_video(path)]
+    return [path for path in videos if not _NOT_THE_VIDEO.search(path.name)] or videos
+
+
+def _splits(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    import yaml  # It takes a while to load, and few data sets have such a file.
+
+    try:
+        # This loader builds only text, lists and dictionaries, so `007` stays a name.
+        document = yaml.load(read_text(path), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    splits: dict[str, str] = {}
+    for split, names in shaped(_SPLITS_SHAPE, document or {}, path):
+        for name in names:
+            if splits.setdefault(name, split) != split:
+                raise InputError(f"{path} has {name} in both {splits[name]} and {split}.")
+    return splits
