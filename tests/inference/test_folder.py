@@ -102,8 +102,8 @@ def test_classes_can_be_renamed_in_an_editor(folder, encoding):
 
 
 def test_a_newer_format_is_refused_before_it_is_read(folder):
-    (folder / "model.json").write_text('{"format_version": 2, "classes": {"new": "shape"}}')
-    assert "newer vidspan: it has format version 2" in refusal(folder)
+    (folder / "model.json").write_text('{"format_version": 3, "classes": {"new": "shape"}}')
+    assert "newer vidspan: it has format version 3" in refusal(folder)
 
 
 @pytest.mark.parametrize(
@@ -161,6 +161,8 @@ def test_what_is_no_model_says_what_to_give(tmp_path, cli):
         ("classes", [str(number) for number in range(10_001)], "10,000 classes"),
         ("view.width", 100_000, "4096 pixels"),
         ("view.fit", "zoom", "view.fit"),
+        ("view.colours", "vivid", "view.colours"),
+        ("view.crop", "1,2,3", "view.crop: A crop is four whole numbers"),
         ("sampler.fps", 1e9, "10,000"),
         ("sampler.fps", 0, "above 0"),
         ("sampler.frames", 10**9, "frames must be at most"),
@@ -176,6 +178,11 @@ def test_what_is_no_model_says_what_to_give(tmp_path, cli):
 def test_a_description_may_not_ask_for_too_much(folder, place, value, cause):
     edit(folder, place, value)
     assert cause in refusal(folder)
+
+
+@pytest.mark.parametrize("crop", ["1,2,3,4", "1 2 3 4", "(1, 2, 3, 4)", "1;2;3;4", [1, 2, 3, 4]])
+def test_the_crop_may_be_spelt_as_the_flag_spells_it(original, crop):
+    assert from_text(changed(original, "view.crop", crop)).spec.view.crop == Crop(1, 2, 3, 4)
 
 
 JSON = st.recursive(

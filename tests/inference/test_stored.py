@@ -1,6 +1,7 @@
-"""Models that version 1 of the format wrote. Never write them again: users have such folders.
+"""Models that each version of the format wrote. Never write them again: users have such folders.
 
 Each was trained for a moment on `square`. `expected.json` is what its network gave then.
+That of version 2 has the weights of version 1's `small17`.
 """
 
 import json
@@ -10,11 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import vidspan
+from vidspan.inference.folder import read_model, write_model
 from vidspan.video.encode import write_video
 
 STORED = Path(__file__).parent / "stored" / "version1"
+VERSION_2 = STORED.with_name("version2") / "small17"
 CLASSES = ("left", "right", "still")
 
 
@@ -34,10 +38,10 @@ def videos(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", ["tfc_v3d_dw18", "small17"])
-def test_a_version_1_model_still_gives_its_predictions(name, videos):
-    model = vidspan.load(STORED / name, device="cpu", precision="float32")
-    expected = json.loads((STORED / name / "expected.json").read_text())
+@pytest.mark.parametrize("folder", [STORED / "tfc_v3d_dw18", STORED / "small17", VERSION_2])
+def test_a_stored_model_still_gives_its_predictions(folder, videos):
+    model = vidspan.load(folder, device="cpu", precision="float32")
+    expected = json.loads((folder / "expected.json").read_text())
     assert model.classes == CLASSES
     for column, label in enumerate(CLASSES):
         path = videos / label / "square.mp4"
@@ -45,6 +49,25 @@ def test_a_version_1_model_still_gives_its_predictions(name, videos):
         assert answer.label == label
         assert list(answer.scores.values()) == pytest.approx(expected[label]["scores"], abs=1e-4)
         assert timeline.scores[:, column] == pytest.approx(expected[label]["timeline"], abs=1e-4)
+
+
+def test_each_version_sees_the_pixels_that_it_was_trained_on(tmp_path):
+    grey = square("left")[..., 0]
+    for name, frames in (
+        ("deep", grey.astype(np.uint16) << 4),
+        ("bright", grey),
+        ("dark", grey >> 4),
+    ):
+        (tmp_path / name).mkdir()
+        for number, frame in enumerate(frames):
+            Image.fromarray(frame).save(tmp_path / name / f"{number}.png")
+    write_model(tmp_path / "saved again", *read_model(STORED / "small17"))
+    seen = {STORED / "small17": "dark", tmp_path / "saved again": "dark", VERSION_2: "bright"}
+    for folder, same in seen.items():
+        model = vidspan.load(folder, device="cpu", precision="float32")
+        deep = model.predict(tmp_path / "deep").scores
+        for name in "dark", "bright":
+            assert (model.predict(tmp_path / name).scores == deep) == (name == same)
 
 
 def test_the_command_evaluates_a_folder_and_writes_beside_the_model(videos, tmp_path, cli):

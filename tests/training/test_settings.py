@@ -1,11 +1,14 @@
 import inspect
 
 import pytest
+from pydantic import TypeAdapter
 
 from vidspan import InputError
 from vidspan.cli.train import command
 from vidspan.training.optimising import learning_rate
+from vidspan.training.plan import Plan
 from vidspan.training.settings import Settings, parse_duration, read_settings, to_toml
+from vidspan.video.view import View
 
 
 @pytest.mark.parametrize(
@@ -50,6 +53,13 @@ def test_settings_survive_toml(tmp_path):
         ({"span": 16}, "17"),
         ({"lr": float("nan")}, "--lr"),
         ({"batch_size": 0}, "--batch-size"),
+        ({"fps": 10_001}, "--fps .* 10000"),
+        ({"fps": 1e-5}, "--fps .* 0.0001"),
+        ({"test_crops": 101}, "--test-crops .* 100"),
+        ({"test_clips": 1001}, "--test-clips .* 1000"),
+        ({"frames": 16_385}, "--frames .* 16384"),
+        ({"stride": 16_385}, "--stride .* 16384"),
+        ({"units": 16_385}, "--units .* 16384"),
         ({"time": "1m", "epochs": 1}, "not both"),
         ({"span": 9, "model": "r3d50"}, "not both"),
     ],
@@ -57,6 +67,27 @@ def test_settings_survive_toml(tmp_path):
 def test_bad_settings_are_named(given, message):
     with pytest.raises(InputError, match=message):
         read_settings(None, given)
+
+
+@pytest.mark.parametrize(
+    "flags", ["--sampler hybrid --frames 200 --units 100", "--frames 2000 --size 1024"]
+)
+def test_settings_that_together_pass_a_limit_stop_before_training(cli, flat_video, tmp_path, flags):
+    for number in range(4):
+        flat_video(tmp_path / "data" / "ab"[number % 2] / f"{number}.mp4", [50 * number] * 4)
+    flags += " --span 9 --no-pretrained --validation 0"
+    run = cli("train", tmp_path / "data", "--out", tmp_path / "model", *flags.split())
+    assert run.status == 2 and "these settings could not be saved" in " ".join(run.err.split())
+
+
+def test_a_plan_stored_without_colours_keeps_the_legacy_ones():
+    adapter, view = TypeAdapter(Plan), View(8, 8)
+    plan = Plan(Settings(), view, view, view, 1.0)
+    stored = adapter.dump_python(plan, mode="json")
+    assert adapter.validate_python(stored) == plan
+    for name in "view", "read_view", "encoder_view":
+        del stored[name]["colours"]
+        assert getattr(adapter.validate_python(stored), name) == View(8, 8, colours="legacy")
 
 
 @pytest.mark.parametrize(

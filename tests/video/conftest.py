@@ -42,6 +42,23 @@ def numbers():
 
 
 @pytest.fixture
+def remux():
+    def copy(source, target, *, skip=(), shift=0, muxer=None):
+        """Copy packets without decoding, as `ffmpeg -c copy` does. `shift` is in frames."""
+        with av.open(source) as old, av.open(target, "w", container_options=muxer) as new:
+            stream = new.add_stream_from_template(old.streams.video[0])
+            for number, packet in enumerate(packet for packet in old.demux() if packet.size):
+                if number not in skip:
+                    packet.pts += shift * packet.duration
+                    packet.dts += shift * packet.duration
+                    packet.stream = stream
+                    new.mux(packet)
+        return target
+
+    return copy
+
+
+@pytest.fixture
 def make_video(tmp_path):
     def make(
         name="video.mp4",
@@ -61,15 +78,17 @@ def make_video(tmp_path):
             frames = moving_frames(frames, *size)
         with av.open(f"file:{path}", "w", container_options=muxer) as container:
             stream = container.add_stream(codec, fps, OPTIONS.get(codec, {}) | (options or {}))
-            stream.height, stream.width = frames[0].shape[:2]
-            stream.pix_fmt = "rgb24" if codec == "libx264rgb" else pix_fmt
-            stream.codec_context.thread_count = 1
+            encoder = stream.codec_context
+            encoder.height, encoder.width = frames[0].shape[:2]
+            encoder.pix_fmt = "rgb24" if codec == "libx264rgb" else pix_fmt
+            encoder.thread_count = 1
             if times_ms is not None:
-                stream.codec_context.time_base = Fraction(1, 1000)
+                encoder.time_base = Fraction(1, 1000)
             if prepare:
                 prepare(stream)
             for number, rgb in enumerate(frames):
                 layout = "rgb48le" if rgb.dtype == np.uint16 else "rgb24"
+                layout = "gray16le" if rgb.ndim == 2 else layout
                 frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), format=layout)
                 frame.pts = number if times_ms is None else times_ms[number]
                 container.mux(stream.encode(frame))

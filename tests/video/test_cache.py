@@ -11,6 +11,7 @@ from vidspan.errors import InputError
 from vidspan.video import cache as cache_module
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
 from vidspan.video.decode import VideoError, probe, read_frames, read_stills
+from vidspan.video.rate import assuming
 from vidspan.video.store import Store
 from vidspan.video.view import Crop, View
 
@@ -102,9 +103,15 @@ def test_a_changed_frame_in_a_folder_is_noticed_by_the_next_run(tmp_path, folder
 
 
 @pytest.mark.parametrize(
-    "spoil", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: bytes(len(b))]
+    "spoil",
+    [
+        lambda b: b"",
+        lambda b: b[: len(b) // 2],
+        lambda b: bytes(len(b)),
+        lambda b: b[:-9][::-1] + b[-9:],
+    ],
 )
-def test_half_written_entries_are_replaced(make_video, folder, passes, spoil):
+def test_half_written_or_changed_entries_are_replaced(make_video, folder, passes, spoil):
     path = make_video()
     FrameCache(folder).read(path, VIEW, None, np.arange(30))
     for entry in [entry for entry in folder.rglob("*") if entry.is_file()]:
@@ -113,6 +120,44 @@ def test_half_written_entries_are_replaced(make_video, folder, passes, spoil):
         frames = FrameCache(folder).read(path, VIEW, None, np.arange(30))
         np.testing.assert_array_equal(frames, direct(path))
     assert len(passes) == 2
+
+
+def test_no_changed_byte_of_any_entry_changes_what_is_read(make_video, folder):
+    path, view = make_video("a.mjpeg", 4, codec="mjpeg", pix_fmt="yuvj420p"), View(2, 2)
+
+    def read():
+        cache = FrameCache(folder)
+        parts = [cache.read(path, view, None, np.array(rows)) for rows in ([1, 2], [3, 0])]
+        parts.append(cache.stills(path, view, [0.1, 0]))
+        return np.concatenate(parts).tolist(), cache.info(path), cache.info(path).notes
+
+    expected = read()
+    entries = {entry: entry.read_bytes() for entry in folder.glob("*/*")}
+    assert len(entries) == 3
+    for entry, whole in entries.items():
+        for place in range(0, len(whole), 3):
+            entry.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+            assert read() == expected
+
+
+def test_an_entry_under_another_ones_name_is_not_used(make_video, folder):
+    path, indices = make_video(frames=256), np.arange(256)
+    FrameCache(folder).read(path, VIEW, None, indices)
+    first, second = sorted(folder.glob("*/*-?.vidspan"))
+    second.write_bytes(first.read_bytes())
+    np.testing.assert_array_equal(FrameCache(folder).read(path, VIEW, None, indices), direct(path))
+
+
+def test_nothing_is_reused_at_another_assumed_rate(make_video, folder, numbers):
+    path = make_video("a.mjpeg", 50, codec="mjpeg", pix_fmt="yuvj420p")
+    cache, view = FrameCache(folder), View(64, 48)
+    for fps, at_half_a_second in (None, 12), (50, 25), (None, 12):
+        with assuming(fps):
+            for each in cache, FrameCache(folder):
+                assert each.info(path).fps == (fps or 25)
+                assert each.info(path).notes == probe(path).notes != ()
+                assert numbers(each.read(path, view, 1, np.array([0]))) == [at_half_a_second]
+                assert numbers(each.stills(path, view, [0.5])) == [at_half_a_second]
 
 
 def test_the_least_recently_used_goes_first_and_other_files_stay(folder):

@@ -32,6 +32,8 @@ FORMATS = {
     "h264.ts": {},
     "h264.flv": {},
     "no_timestamps.h264": {},
+    "raw_hevc.265": {"codec": "libx265"},
+    "raw.mjpeg": {"codec": "mjpeg", "pix_fmt": "yuvj420p"},
     "reordered_h264.avi": {},
     "open_gop_h264.avi": {"options": OPEN_GOP},
     "reordered_mpeg4.avi": {"codec": "mpeg4", "options": {"bf": "2"}},
@@ -43,19 +45,6 @@ FORMATS = {
     "live_vp8.webm": {"codec": "libvpx", "muxer": {"live": "1"}},
     "animation.gif": {"codec": "gif", "pix_fmt": "rgb8"},
 }
-
-
-def remux(source, target, *, skip=0, shift=0):
-    """Copy packets without decoding, as `ffmpeg -c copy` does. `shift` is in frames."""
-    with av.open(source) as old, av.open(target, "w") as new:
-        stream = new.add_stream_from_template(old.streams.video[0])
-        for number, packet in enumerate(packet for packet in old.demux() if packet.size):
-            if number >= skip:
-                packet.pts += shift * packet.duration
-                packet.dts += shift * packet.duration
-                packet.stream = stream
-                new.mux(packet)
-    return target
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -103,31 +92,11 @@ def test_a_variable_rate_and_a_late_first_frame(make_video, numbers):
     assert not np.shares_memory(frames[2], frames[3])
 
 
-def test_frames_hidden_by_an_edit_list_are_left_out(make_video, numbers, tmp_path):
+def test_frames_hidden_by_an_edit_list_are_left_out(make_video, remux, numbers, tmp_path):
     path = remux(make_video(frames=100), tmp_path / "trimmed.mp4", shift=-5)
-    assert probe(path, decode=True).frames == 95
+    assert probe(path, decode=True) == VideoInfo(95, 64, 48, 3.8) and not probe(path).notes
     assert numbers(read_frames(path, VIEW, None)) == list(range(5, 100))
     assert numbers(read_frames(path, VIEW, None, start=90)) == list(range(95, 100))
-
-
-def test_a_recording_that_starts_mid_stream_begins_at_a_keyframe(make_video, numbers, tmp_path):
-    path = remux(make_video("whole.ts", 60, options=OPEN_GOP), tmp_path / "cut.ts", skip=7)
-    assert numbers(read_frames(path, VIEW, None)) == list(range(22, 60))
-
-
-def test_a_file_that_lost_its_first_keyframe_is_refused(make_video, tmp_path):
-    path = remux(make_video(frames=60), tmp_path / "cut.mkv", skip=1)
-    with pytest.raises(VideoError, match="missing"):
-        probe(path)
-
-
-def test_joined_recordings_play_one_after_the_other(make_video, numbers, tmp_path):
-    path = tmp_path / "joined.ts"
-    second = make_video("b.ts", 90, size=(128, 96))
-    path.write_bytes(make_video("a.ts", 30).read_bytes() + second.read_bytes())
-    assert probe(path).seconds == pytest.approx(4.8)
-    assert numbers(read_frames(path, VIEW, 25)) == [*range(30), *range(90)]
-    assert numbers(read_frames(path, VIEW, 25, start=100)) == list(range(70, 90))
 
 
 def test_threaded_decoding_gives_the_same_frames(make_video, numbers):

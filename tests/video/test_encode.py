@@ -29,7 +29,8 @@ def test_the_default_is_what_players_open(tmp_path):
     write_video(path, np.full((5, 17, 33, 3), (200, 40, 90), np.uint8), 30000 / 1001)
     with av.open(path) as container:
         stream = container.streams.video[0]
-        assert (stream.name, stream.profile, stream.pix_fmt) == ("h264", "High", "yuv420p")
+        codec = stream.codec_context
+        assert (codec.name, codec.profile, codec.pix_fmt) == ("h264", "High", "yuv420p")
         assert stream.average_rate * 1001 == 30000
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
     np.testing.assert_allclose(decoded(path), np.full((5, 18, 34, 3), (200, 40, 90)), atol=3)

@@ -1,4 +1,4 @@
-"""The text of `model.json`, and the limits on what it may ask for."""
+"""The text of `model.json`, and the rules that it must keep."""
 
 from __future__ import annotations
 
@@ -14,17 +14,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from vidspan.data.readers.limits import MAX_CLASSES, MAX_LABEL_CHARACTERS
 from vidspan.errors import InputError, unknown
+from vidspan.inference.limits import MAX_OPTION, MAX_SECONDS, reading_rules
 from vidspan.inference.spec import ModelSpec
+from vidspan.video.view import as_crop, legacy_unless_stated
 
-FORMAT_VERSION = 1
-MAX_VIEW_SIDE = 4096
-MAX_FPS = 10_000
-MAX_CLIP_FRAMES = 16_384
-MAX_CLIP_PIXELS = 2**30
-MAX_TEST_CLIPS = 1_000
-MAX_TEST_CROPS = 100
-MAX_OPTION = 16_384
-MAX_SECONDS = 86_400
+FORMAT_VERSION = 2
 _MOTION_PIXELS = 512 * 512
 
 
@@ -82,6 +76,9 @@ def from_text(text: str | bytes) -> Description:
         raise NewerFormatError(
             f"it has format version {version}, and this vidspan reads up to {FORMAT_VERSION}"
         )
+    if version == 1 and "view" in document:
+        document["view"] = legacy_unless_stated(document["view"])
+    _spell_out_crop(document.get("view"))
     try:
         header = _HEADER.validate_python(document)
         spec = _SPEC.validate_python(document)
@@ -96,6 +93,15 @@ def from_text(text: str | bytes) -> Description:
         if not holds:
             raise InputError(rule)
     return description
+
+
+def _spell_out_crop(view: object) -> None:
+    """A crop may be edited into the file in any spelling that `--crop` takes."""
+    if isinstance(view, dict) and isinstance(view.get("crop"), str | list):
+        try:
+            view["crop"] = asdict(as_crop(view["crop"]))
+        except ValueError as error:
+            raise InputError(f"view.crop: {str(error).rstrip('.')}") from None
 
 
 def _document(description: Description) -> dict[str, Any]:
@@ -146,32 +152,8 @@ def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
         f"a class name must have 1 to {MAX_LABEL_CHARACTERS:,} characters",
     )
 
-    view, sampler = spec.view, spec.sampler
-    yield (
-        all(1 <= side <= MAX_VIEW_SIDE for side in (view.width, view.height)),
-        f"the view's sides must be 1 to {MAX_VIEW_SIDE} pixels",
-    )
-    yield 1e-4 <= (sampler.fps or 1) <= MAX_FPS, f"fps must be from 0.0001 to {MAX_FPS:,}"
-    for name, limit in (
-        ("frames", MAX_CLIP_FRAMES),
-        ("stride", MAX_CLIP_FRAMES),
-        ("units", MAX_CLIP_FRAMES),
-        ("test_clips", MAX_TEST_CLIPS),
-        ("test_crops", MAX_TEST_CROPS),
-    ):
-        yield getattr(sampler, name) <= limit, f"the sampler's {name} must be at most {limit:,}"
-    frames = sampler.frames
-    if sampler.kind == "hybrid":
-        frames *= max(sampler.units, sampler.test_clips)
-    yield (
-        frames <= MAX_CLIP_FRAMES and frames * view.width * view.height <= MAX_CLIP_PIXELS,
-        f"a clip must have at most {MAX_CLIP_FRAMES:,} frames and {MAX_CLIP_PIXELS:,} pixels",
-    )
+    yield from reading_rules(spec.view, spec.sampler, spec.clip_seconds)
     yield min(spec.std) > 0, "std must be above 0"
-    yield (
-        spec.clip_seconds is None or 0 < spec.clip_seconds <= MAX_SECONDS,
-        "clip_seconds must be above 0, and at most a day",
-    )
 
     rules = spec.segment_rules
     yield len(rules.thresholds) in (0, len(classes)), "there must be one threshold for each class"

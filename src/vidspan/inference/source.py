@@ -15,9 +15,11 @@ import numpy as np
 from vidspan.data.labelled import LabelledVideo
 from vidspan.files import PathLike
 from vidspan.inference.spec import ModelSpec
+from vidspan.video import notes
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
 from vidspan.video.decode import count_frames, frame_starts, probe, read_indices
 from vidspan.video.info import VideoInfo
+from vidspan.video.tiff import is_stack
 from vidspan.video.view import View
 
 Video = PathLike | LabelledVideo
@@ -57,6 +59,14 @@ class Source:
         self._fps, self._share = spec.sampler.fps, share
         view = replace(spec.view, crop=labelled.crop or spec.view.crop)
         self.view = _uncut(view, self.info) if spec.sampler.test_crops > 1 else view
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a user should know about how the video is read."""
+        # A model of format 1 takes all 16 bits of a frame, except in a stack.
+        legacy = self.view.colours == "legacy" and not is_stack(self.path)
+        applying = (note for note in self.info.notes if not (legacy and notes.is_depth(note)))
+        return tuple(notes.sentence(self.path, note) for note in applying)
 
     def seconds(self, positions: np.ndarray) -> np.ndarray:
         """The middle of the time that each frame stands for. Positions may lie between frames."""

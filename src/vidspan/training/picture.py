@@ -83,7 +83,7 @@ def subject_size(
             segment = video.segments[rng.integers(len(video.segments))]
             start, end = segment.start_seconds, min(segment.end_seconds, end)
         moment = start + (end - start) * rng.uniform(0.2, 0.8)
-        survey = View(width, height, view.fit, video.crop or view.crop)
+        survey = replace(view, width=width, height=height, crop=video.crop or view.crop)
         # A video that cannot be decoded is named when training reads it.
         with suppress(VideoError):
             pair = read_stills(video.path, survey, [moment, moment + max(0.1, 1 / info.fps)])

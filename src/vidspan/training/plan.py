@@ -7,12 +7,14 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BeforeValidator
 
 from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError
+from vidspan.inference.limits import reading_rules
 from vidspan.inference.spec import ModelSpec
 from vidspan.models.blocks import UNIT_FRAMES
 from vidspan.models.zoo import SMALL_MODELS, TFCNET_MODELS
@@ -22,7 +24,7 @@ from vidspan.training.settings import DEFAULT_SECONDS, Settings
 from vidspan.training.task import Task
 from vidspan.video.decode import VideoInfo, count_frames
 from vidspan.video.sampling import Sampler
-from vidspan.video.view import View
+from vidspan.video.view import View, legacy_unless_stated
 
 _MOST_FPS = 30.0
 _VIDEO_FRAMES = 96
@@ -33,16 +35,19 @@ _PAPER_SIZE = 112
 # The papers scale the short side to between 256 and 320, and cut 224.
 _CUT, _ROOM = 224 / 256, 320 / 256
 
+# A run that resumes must go on seeing the pixels that it began with.
+_StoredView = Annotated[View, BeforeValidator(legacy_unless_stated)]
+
 
 @dataclass(frozen=True)
 class Plan:
     settings: Settings
     """With no choice left open, apart from those that the views hold."""
-    view: View
+    view: _StoredView
     """What the network is given in validation and in use."""
-    read_view: View
+    read_view: _StoredView
     """What training decodes. Where it is larger than `view`, a random part is cut from it."""
-    encoder_view: View | None
+    encoder_view: _StoredView | None
     """What a small model's encoder reads, where one is to be tried."""
     video_seconds: float
     """The usual length of a training video."""
@@ -116,7 +121,20 @@ def make_plan(
     settings = _filled(settings, batch_size=max(4 if few else 8 if area > 2 else 16, processes))
 
     seconds = statistics.median(infos[video.path].seconds for video in videos)
-    return Plan(settings, view, read_view, encoder_view, seconds)
+    plan = Plan(settings, view, read_view, encoder_view, seconds)
+    _check_limits(plan)
+    return plan
+
+
+def _check_limits(plan: Plan) -> None:
+    """`Settings` has checked each setting alone. Together, they may still be past a limit."""
+    for view in filter(None, (plan.view, plan.encoder_view)):
+        for holds, rule in reading_rules(view, plan.sampler, plan.clip_seconds):
+            if not holds:
+                raise InputError(
+                    f"A model with these settings could not be saved: {rule}. Check --sampler, "
+                    "--fps, --frames, --units, --test-clips and --size."
+                )
 
 
 def _filled(settings: Settings, **defaults: Any) -> Settings:
@@ -199,7 +217,8 @@ def _views(
 
     earlier = start.spec if settings.size is None and settings.fit is None else None
     if earlier:
-        view = replace(earlier.view, crop=crop or earlier.view.crop)
+        # The weights adapt as they train, so they need not keep an old model's wrong colours.
+        view = replace(earlier.view, crop=crop or earlier.view.crop, colours="auto")
     else:
         fit = settings.fit or (start.spec.view.fit if start.spec else "pad")
         view = picture.choose_view(videos, infos, size, fit, crop)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
+from vidspan.inference import limits
 from vidspan.video.sampling import SamplerKind
 from vidspan.video.view import Crop, Fit
 
@@ -25,6 +26,7 @@ Augmentation = Literal[
     "shift", "zoom", "contrast", "speed", "erase", "mix", "crop", "flip", "reverse"
 ]
 Count = Annotated[int, Field(ge=1)]
+ClipFrames = Annotated[Count, Field(le=limits.MAX_CLIP_FRAMES)]
 Side = Annotated[int, Field(ge=8, le=1024)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -61,7 +63,7 @@ class Settings(BaseModel):
     validation: Share = 0.125
     """The share held out where the data has no `val` split."""
 
-    fps: Positive | None = None
+    fps: Annotated[float, Field(ge=limits.MIN_FPS, le=limits.MAX_FPS)] | None = None
     size: Side | None = None
     """The longer side in pixels with `fit="pad"`; otherwise the side of a square."""
     fit: Fit | None = None
@@ -69,11 +71,11 @@ class Settings(BaseModel):
     """Training stretches frames to this width and height, and cuts a random square of `size`."""
     crop: Crop | None = None
     sampler: SamplerKind | None = None
-    frames: Count | None = None
-    stride: Count | None = None
-    units: Count | None = None
-    test_clips: Count | None = None
-    test_crops: Count | None = None
+    frames: ClipFrames | None = None
+    stride: ClipFrames | None = None
+    units: ClipFrames | None = None
+    test_clips: Annotated[Count, Field(le=limits.MAX_TEST_CLIPS)] | None = None
+    test_crops: Annotated[Count, Field(le=limits.MAX_TEST_CROPS)] | None = None
 
     optimizer: Literal["adamw", "sgd"] = "adamw"
     lr: Positive | None = None

@@ -6,11 +6,12 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import astuple
+from dataclasses import asdict
 from io import FileIO
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,14 +22,16 @@ from vidspan.files import PathLike
 from vidspan.video.decode import file_errors, fingerprint, probe, read_indices, read_stills
 from vidspan.video.fit import check_view
 from vidspan.video.info import VideoInfo, count_frames
+from vidspan.video.rate import given_fps
 from vidspan.video.store import Store
 from vidspan.video.view import View
 
 BLOCK_FRAMES = 128
 DEFAULT_LIMIT_GB = 4.5
 
-# Raise this whenever decoding gives different pixels or picks different frames.
-_VERSION = 1
+# Raise this whenever entries are laid out anew. `fingerprint` covers changes to decoding.
+_VERSION = 2
+_CHECKSUM = np.dtype("<u4")
 # A clip of up to this many blocks is decoded whole, since training soon asks for the rest.
 _SHORT_BLOCKS = 3
 
@@ -46,7 +49,7 @@ class FrameCache:
         self.limit_bytes = _default_limit() if limit_bytes is None else limit_bytes
         self._store = Store(self.folder, self.limit_bytes)
         self._infos: dict[str, VideoInfo] = {}
-        self._identities: dict[Path, tuple[tuple[int, int, int], str]] = {}
+        self._identities: dict[Path, tuple[object, str]] = {}
 
     def info(self, path: PathLike) -> VideoInfo:
         """What `probe` says, remembered."""
@@ -73,15 +76,15 @@ class FrameCache:
         missing = set()
         for block in set(blocks.tolist()):
             try:
-                size = len(_block_range(block, count)) * frame_bytes
-                with self._store.open(f"{key}-{block}", size) as (file, _):
-                    _read_rows(file, frames, np.flatnonzero(blocks == block), offsets)
+                rows = np.flatnonzero(blocks == block)
+                runs = _runs(rows.tolist(), offsets[rows].tolist())
+                self._get(f"{key}-{block}", len(_block_range(block, count)), frames, runs)
             except OSError:
                 missing.add(block)
         if not missing:
             return frames
 
-        if not self._store.fits(min(count, BLOCK_FRAMES) * frame_bytes):
+        if not self._store.fits(_entry_bytes(min(count, BLOCK_FRAMES), frame_bytes)):
             rows = np.flatnonzero(np.isin(blocks, list(missing)))
             rows = rows[np.argsort(indices[rows])]
             pictures = read_indices(path, view, fps, indices[rows].tolist())
@@ -98,7 +101,7 @@ class FrameCache:
                 decoded = np.empty((len(numbers), *frames.shape[1:]), np.uint8)
                 for offset in range(len(numbers)):
                     decoded[offset] = next(pictures)
-                self._store.put(f"{key}-{block}", _flat(decoded))
+                self._put(f"{key}-{block}", decoded)
                 frames[blocks == block] = decoded[offsets[blocks == block]]
         return frames
 
@@ -108,18 +111,41 @@ class FrameCache:
         check_view(view)
         stills = np.empty((len(seconds), view.height, view.width, 3), np.uint8)
         key = _key(self._identity(path), _describe(view), [float(time) for time in seconds])
-        with suppress(OSError), self._store.open(key, stills.nbytes) as (file, _):
-            _read_into(file, stills)
+        with suppress(OSError):
+            self._get(key, len(stills), stills, [(0, 0, len(stills))])
             return stills
         stills = read_stills(path, view, seconds)
-        self._store.put(key, _flat(stills))
+        self._put(key, stills)
         return stills
+
+    def _put(self, key: str, frames: np.ndarray) -> None:
+        self._store.put(key, _checksums(key, map(_flat, frames)), _flat(frames))
+
+    def _get(
+        self, key: str, count: int, frames: np.ndarray, runs: Iterable[tuple[int, int, int]]
+    ) -> None:
+        """Fill `frames` from an entry of `count`. Raises `OSError` if what is read has changed.
+
+        A memory map would do the same, but every page it touched would count as resident memory.
+        """
+        frame_bytes = math.prod(frames.shape[1:])
+        with self._store.open(key, _entry_bytes(count, frame_bytes)) as (file, _):
+            sums = np.empty(count + 1, _CHECKSUM)
+            _read_into(file, sums.view(np.uint8).data)
+            intact = sums[0] == zlib.crc32(key.encode())
+            for row, offset, length in runs:
+                run = _flat(frames[row : row + length])
+                file.seek(sums.nbytes + offset * frame_bytes)
+                _read_into(file, run)
+                intact &= zlib.crc32(run, int(sums[offset])) == sums[offset + length]
+            if not intact:
+                raise OSError("the entry has changed")
 
     def _identity(self, path: Path) -> str:
         """A key for this video as it is now. Costs one `stat` while that stays the same."""
         with file_errors(path):
             status = path.stat()
-            state = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            state = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, given_fps())
             known = self._identities.get(path)
             if known is None or known[0] != state:
                 known = state, _key(str(path.resolve()), fingerprint(path))
@@ -131,10 +157,16 @@ class FrameCache:
         if info is None:
             try:
                 with self._store.open(identity) as (file, length):
-                    info = VideoInfo(*json.loads(file.read(length)))
-            except (OSError, ValueError, TypeError):
+                    entry = file.read(length)
+                sums, text = entry[: _entry_bytes(1, 0)], entry[_entry_bytes(1, 0) :]
+                if sums != _checksums(identity, [text]):
+                    raise OSError("the entry has changed")
+                facts = json.loads(text)
+                info = VideoInfo(**facts | {"notes": tuple(facts["notes"])})
+            except OSError:
                 info = probe(path)
-                self._store.put(identity, json.dumps(astuple(info)).encode())
+                text = json.dumps(asdict(info)).encode()
+                self._store.put(identity, _checksums(identity, [text]), text)
             self._infos[identity] = info
         return info
 
@@ -152,35 +184,42 @@ def _key(*parts: object) -> str:
 
 
 def _describe(view: View) -> str:
-    return f"{view.width}x{view.height} {view.fit} {view.crop}"
+    return f"{view.width}x{view.height} {view.fit} {view.crop} {view.colours}"
 
 
 def _block_range(block: int, count: int) -> range:
     return range(block * BLOCK_FRAMES, min((block + 1) * BLOCK_FRAMES, count))
 
 
+def _entry_bytes(count: int, frame_bytes: int) -> int:
+    return (count + 1) * _CHECKSUM.itemsize + count * frame_bytes
+
+
 def _flat(frames: np.ndarray) -> memoryview:
     return frames.reshape(-1).data
 
 
-def _read_rows(file: FileIO, frames: np.ndarray, rows: np.ndarray, offsets: np.ndarray) -> None:
-    """Fill `frames[rows]` from a block, with one read for each run of consecutive frames.
+def _checksums(key: str, rows: Iterable[bytes | memoryview]) -> bytes:
+    """The CRC-32 of the key and everything before each row, and last that of it all.
 
-    A memory map would do the same, but every page it touched would count as resident memory.
+    Any run of rows can then be checked in one call, without reading the rest of the entry.
     """
-    row_of, offset_of = rows.tolist(), offsets[rows].tolist()
+    sums = accumulate(rows, lambda crc, row: zlib.crc32(row, crc), initial=zlib.crc32(key.encode()))
+    return np.fromiter(sums, _CHECKSUM).tobytes()
+
+
+def _runs(rows: list[int], offsets: list[int]) -> Iterator[tuple[int, int, int]]:
+    """The first row, first offset and length of each stretch in which both count up by one."""
     breaks = [
         i
-        for i in range(1, len(row_of))
-        if row_of[i] != row_of[i - 1] + 1 or offset_of[i] != offset_of[i - 1] + 1
+        for i in range(1, len(rows))
+        if rows[i] != rows[i - 1] + 1 or offsets[i] != offsets[i - 1] + 1
     ]
-    for first, end in pairwise([0, *breaks, len(row_of)]):
-        file.seek(offset_of[first] * frames.strides[0])
-        _read_into(file, frames[row_of[first] : row_of[first] + end - first])
+    for first, end in pairwise([0, *breaks, len(rows)] if rows else []):
+        yield rows[first], offsets[first], end - first
 
 
-def _read_into(file: FileIO, frames: np.ndarray) -> None:
-    space = _flat(frames)
+def _read_into(file: FileIO, space: memoryview) -> None:
     while space:
         count = file.readinto(space)
         if not count:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,21 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from vidspan.video.info import MAX_PIXELS, VideoError, check_size
+from vidspan.video.names import MJPEG_SUFFIXES
 
 # Formats that hold their own pictures. Playlists (hls, dash, concat) name other files and
 # addresses, and FFmpeg recognises them by content whatever the file is called. The sound formats
 # are here so that they are refused for having no video.
 _FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,gif,apng,mxf,dv,ivf,nut,yuv4mpegpipe,"
-    "h264,hevc,m4v,mp3,wav,flac,aac"
+    "h264,hevc,m4v,mjpeg,mp3,wav,flac,aac"
 )
 # Decoders pad a frame before they compare it with this, so the exact limit is `check_size`.
 _DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}
 # Below this, starting threads and handing frames between them costs more than it saves.
 _THREADED_PIXELS = 400 * 300
+# A network camera puts lines of text before each JPEG.
+_JPEG_FIRST = re.compile(rb"[\s -~]*\xff\xd8\xff")
 # PyAV 18 refuses a title that is not UTF-8 unless told otherwise. PyAV 19 has no such argument.
 _ANY_METADATA: dict[str, Any] = (
     {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
@@ -36,6 +40,7 @@ def open_video(path: Path, *, threads: bool) -> Iterator[tuple[InputContainer, a
     try:
         container = av.open(
             f"file:{path.absolute()}",
+            format="mjpeg" if _is_raw_mjpeg(path) else None,
             container_options={"protocol_whitelist": "file", "format_whitelist": _FORMATS},
             options=_DECODER_OPTIONS,
             **_ANY_METADATA,
@@ -66,11 +71,23 @@ def open_video(path: Path, *, threads: bool) -> Iterator[tuple[InputContainer, a
 
 def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
     """The stream's packets from the current position, without the empty ones."""
-    return (packet for packet in container.demux(stream) if packet.size)
+    while True:
+        # The MPEG-TS demuxer asks to be called again after each 64 kB of padding.
+        with suppress(BlockingIOError):
+            yield from (packet for packet in container.demux(stream) if packet.size)
+            return
 
 
 def damaged(path: Path, detail: str) -> VideoError:
     return VideoError(path, f"is damaged or truncated ({detail}). Copy or encode it again.")
+
+
+def _is_raw_mjpeg(path: Path) -> bool:
+    """FFmpeg takes many such streams for a single photograph."""
+    if path.suffix.lower() not in MJPEG_SUFFIXES:
+        return False
+    with path.open("rb") as file:
+        return bool(_JPEG_FIRST.match(file.read(4096)))
 
 
 def _main_stream(path: Path, container: InputContainer) -> av.VideoStream:

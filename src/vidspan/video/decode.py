@@ -6,6 +6,7 @@ import hashlib
 import stat
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,12 +15,16 @@ import numpy as np
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.video import depth, notes
 from vidspan.video.fit import Fitter, check_view, fit_frame
-from vidspan.video.folder import FRAME_FOLDER_FPS, FolderScan, pick_images, scan_folder
+from vidspan.video.images import ImageScan, pick_images, scan_folder, scan_stack
 from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
 from vidspan.video.names import VIDEO_SUFFIXES, is_ignored, is_video, numbered_frames
+from vidspan.video.rate import ASSUMED_FPS as FRAME_FOLDER_FPS
+from vidspan.video.rate import given_fps
 from vidspan.video.scan import Scan, scan_file
 from vidspan.video.seek import pick_frames
+from vidspan.video.tiff import STACK_SUFFIXES
 from vidspan.video.view import View
 
 __all__ = [
@@ -38,6 +43,9 @@ __all__ = [
     "read_indices",
     "read_stills",
 ]
+
+# Raise this whenever decoding gives other pixels, times or notes.
+_READING_VERSION = 2
 
 
 def probe(path: PathLike, *, decode: bool = False) -> VideoInfo:
@@ -58,7 +66,7 @@ def read_frames(
 ) -> Iterator[np.ndarray]:
     """Frames `start` to `stop` of the video at `fps`, each a new (H, W, 3) uint8 RGB array.
 
-    Frame k is the picture on screen (k + 0.5) / fps seconds after the first one appears. With
+    Frame k is the picture on screen (k + 0.5) / fps seconds after the recording starts. With
     `fps=None` it is the k-th stored frame. A `stop` past the end means the end.
     """
     if start < 0:
@@ -103,7 +111,12 @@ def frame_starts(path: PathLike) -> np.ndarray:
 
 
 def fingerprint(path: Path) -> str:
-    """Text that changes when the video does, from sizes and times of change."""
+    """Text that changes when the video does, or the way in which it is read."""
+    return f"{_file_state(path)} {_READING_VERSION} {given_fps()}"
+
+
+def _file_state(path: Path) -> str:
+    """From sizes and times of change."""
     with file_errors(path):
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -131,38 +144,66 @@ def file_errors(path: Path) -> Iterator[None]:
         raise VideoError(path, f"cannot be read ({reason}).") from error
 
 
-def _scan(path: Path) -> Scan | FolderScan:
-    return _remembered_scan(path, path.absolute(), fingerprint(path))
+def _scan(path: Path) -> Scan | ImageScan:
+    return _remembered_scan(path, path.absolute(), _file_state(path), given_fps())
 
 
 # Training reads many stretches of each long recording. A scan takes about 1.5 MB an hour.
 @lru_cache(maxsize=256)
-def _remembered_scan(path: Path, absolute: Path, version: str) -> Scan | FolderScan:
+def _remembered_scan(path: Path, absolute: Path, state: str, fps: float | None) -> Scan | ImageScan:
+    scan: Scan | ImageScan
     with file_errors(path):
-        return scan_folder(path) if path.is_dir() else scan_file(path)
+        if path.is_dir():
+            scan = scan_folder(path, fps)
+        elif path.suffix.lower() in STACK_SUFFIXES:
+            scan = scan_stack(path, fps)
+        else:
+            scan = _with_depth(path, scan_file(path, fps))
+    if fps and scan.states_rate and abs(scan.info.fps / fps - 1) > 0.002:
+        return replace(scan, info=_noting(scan.info, notes.own_rate(fps)))
+    return scan
 
 
-def _on_screen(scan: Scan | FolderScan, seconds: float) -> int:
+def _with_depth(path: Path, scan: Scan) -> Scan:
+    if scan.bits is None:
+        return scan
+    numbers = depth.surveyed(scan.info.frames, scan.info.width * scan.info.height)
+    with closing(pick_frames(path, scan, numbers)) as frames:
+        bits = depth.used_bits(map(depth.values, frames))
+    if bits == depth.FULL_BITS:
+        return scan
+    return replace(scan, bits=bits, info=_noting(scan.info, notes.assumed_depth(bits)))
+
+
+def _noting(info: VideoInfo, note: str) -> VideoInfo:
+    return replace(info, notes=(*info.notes, note))
+
+
+def _on_screen(scan: Scan | ImageScan, seconds: float) -> int:
     return max(0, int(scan.times.searchsorted(seconds + slack_seconds(scan.info), "right")) - 1)
 
 
 def _pick(
-    path: Path, scan: Scan | FolderScan, numbers: Iterable[int]
+    path: Path, scan: Scan | ImageScan, numbers: Iterable[int], *, legacy: bool = False
 ) -> Generator[av.VideoFrame, None, None]:
-    if isinstance(scan, FolderScan):
-        return pick_images(path, scan, numbers)
-    return pick_frames(path, scan, numbers)
+    if isinstance(scan, ImageScan):
+        yield from pick_images(path, scan, numbers, legacy=legacy)
+    elif legacy or scan.bits is None or scan.bits == depth.FULL_BITS:
+        yield from pick_frames(path, scan, numbers)
+    else:
+        with closing(pick_frames(path, scan, numbers)) as frames:
+            yield from (depth.to_frame(depth.values(frame), scan.bits) for frame in frames)
 
 
 def _read(
-    path: Path, scan: Scan | FolderScan, view: View, numbers: Iterable[int]
+    path: Path, scan: Scan | ImageScan, view: View, numbers: Iterable[int]
 ) -> Generator[np.ndarray, None, None]:
     check_view(view)
     try:
         fitter = Fitter(view, scan.info.width, scan.info.height, scan.orientation)
     except InputError as error:
         raise VideoError(path, str(error)) from None
-    with closing(_pick(path, scan, numbers)) as frames:
+    with closing(_pick(path, scan, numbers, legacy=view.colours == "legacy")) as frames:
         for frame in frames:
             try:
                 picture = fitter(frame)

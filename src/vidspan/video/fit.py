@@ -14,7 +14,7 @@ from av.video.reformatter import Interpolation, VideoReformatter
 from vidspan.errors import InputError, unknown
 from vidspan.video.hdr import HLG, PQ, tone_map
 from vidspan.video.info import MAX_PIXELS, MAX_SIDE
-from vidspan.video.view import Crop, Fit, View
+from vidspan.video.view import Colours, Crop, Fit, View
 
 # Without the last three, swscale halves the colour resolution of its output and darkens it a bit.
 _AREA = int(
@@ -23,7 +23,9 @@ _AREA = int(
     | Interpolation.FULL_CHR_H_INT
     | Interpolation.FULL_CHR_H_INP
 )
-_BT709_PRIMARIES = 1
+# As numbered by ITU-T H.273.
+_BT709_PRIMARIES = _BT709_MATRIX = 1
+_UNSPECIFIED = 2
 _PLANAR_BYTES = re.compile(r"yuv[aj]?4\d\dp")
 
 
@@ -80,12 +82,15 @@ class Fitter:
         self._shares = (down, across) if orientation.transpose else (across, down)
         self._size = (out_h, out_w) if orientation.transpose else (out_w, out_h)
         self._orientation = orientation
+        self._guesses_matrix = view.colours == "auto"
         self._reformatter = VideoReformatter()
         self._layout: tuple[int, int, str] | None = None
         self._cropper: av.filter.Graph | None = None
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
         """A new (H, W, 3) uint8 array."""
+        if self._guesses_matrix and _is_untagged_hd(frame):
+            frame.colorspace = _BT709_MATRIX
         layout = (frame.width, frame.height, frame.format.name)
         if layout != self._layout:
             self._layout, self._cropper = layout, self._make_cropper(frame)
@@ -147,9 +152,21 @@ def check_rgb(rgb: np.ndarray) -> None:
 def check_view(view: View) -> None:
     if view.fit not in get_args(Fit):
         raise unknown("fit", view.fit, get_args(Fit))
+    if view.colours not in get_args(Colours):
+        raise unknown("colours", view.colours, get_args(Colours))
     sides = view.width, view.height
     if min(sides) < 1 or max(sides) > MAX_SIDE or view.width * view.height > MAX_PIXELS:
         raise InputError(f"Frames cannot be scaled to {view.width}×{view.height} pixels.")
+
+
+def _is_untagged_hd(frame: av.VideoFrame) -> bool:
+    """By mpv's rule: anything larger than standard definition."""
+    return (
+        frame.colorspace == _UNSPECIFIED
+        and (frame.width >= 1280 or frame.height > 576)
+        and not frame.format.is_rgb
+        and len(frame.format.components) >= 3
+    )
 
 
 def _pixels(start: float, length: float, total: int) -> tuple[int, int]:

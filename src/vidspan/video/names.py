@@ -1,4 +1,4 @@
-"""Telling videos from other files by name alone."""
+"""Telling videos from other files by name, and TIFF stacks from single pictures."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from vidspan.files import PathLike
+from vidspan.video.tiff import STACK_SUFFIXES, is_stack
 
-VIDEO_SUFFIXES = frozenset(
-    {".3g2", ".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".h264", ".m2ts", ".m4v", ".mkv"}
+MJPEG_SUFFIXES = frozenset({".mjpeg", ".mjpg"})
+VIDEO_SUFFIXES = MJPEG_SUFFIXES | (
+    {".3g2", ".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".m2t", ".m2ts", ".m4v", ".mkv"}
     | {".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm"}
-    | {".wmv", ".y4m"}
+    | {".wmv", ".y4m", ".264", ".265", ".avc", ".h264", ".h265", ".hevc", ".m2v"}
 )
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -28,16 +30,16 @@ def is_ignored(path: PathLike) -> bool:
 
 
 def is_video(path: PathLike) -> bool:
-    """Whether this is named like a video file, or is a folder of numbered frames."""
+    """Whether this is named like a video file, or is a TIFF stack or a folder of frames."""
     path = Path(path)
     if is_ignored(path):
         return False
     try:
         if path.is_dir():
             return bool(numbered_frames(path))
+        return path.suffix.lower() in VIDEO_SUFFIXES or is_stack(path)
     except OSError:
         return False
-    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def numbered_frames(folder: Path) -> list[str]:
@@ -45,6 +47,7 @@ def numbered_frames(folder: Path) -> list[str]:
 
     The frames are the images whose names differ only in their numbers. They must be most of the
     numbered images, and a folder that also holds videos or folders is a collection, not a video.
+    So is one whose numbered images are stacks.
     """
     series: dict[str, list[str]] = defaultdict(list)
     with os.scandir(folder) as entries:
@@ -63,7 +66,11 @@ def numbered_frames(folder: Path) -> list[str]:
     names = max(series.values(), key=len, default=[])
     if 2 * len(names) <= sum(map(len, series.values())):
         return []
-    return sorted(names, key=lambda name: ([int(n) for n in _NUMBER.findall(name)], name))
+    names.sort(key=lambda name: ([int(n) for n in _NUMBER.findall(name)], name))
+    tiffs = [name for name in names if name.lower().endswith(tuple(STACK_SUFFIXES))]
+    # Opening every frame would take too long. A stack among the others is refused when it is read.
+    tried = {*tiffs[:2], *tiffs[-1:]}
+    return [] if any(is_stack(folder / name) for name in tried) else names
 
 
 def _is_clutter(name: str) -> bool:

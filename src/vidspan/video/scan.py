@@ -10,14 +10,19 @@ from pathlib import Path
 import av
 import numpy as np
 
+from vidspan.video import clock, depth, notes
 from vidspan.video.container import damaged, open_video, packets
 from vidspan.video.fit import Orientation
 from vidspan.video.info import VideoError, VideoInfo, check_size
+from vidspan.video.rate import ASSUMED_FPS, unstated_rate
 from vidspan.video.truncation import has_broken_cluster, is_truncated
 
-_FALLBACK_FPS = 25
-# In a broadcast or camcorder stream, a step outside these seconds is a restart of the clock.
-_STEP_SECONDS = (-0.5, 10)
+# Streams without a container. Only the codec can state their rate.
+_RAW = ("h264", "hevc", "mjpeg", "m4v", "mpegvideo")
+# Their frames stay as long as their author chose.
+_ANIMATIONS = ("gif", "apng")
+# The demuxer flags a loss up to this many packets away from it.
+_FLAG_REACH = 4
 # Containers that give few frames, or none, a time to be shown at. FFmpeg guesses the rest.
 _UNTIMED = ("avi", "asf", "mpeg")
 _FIELDS = ("pts", "dts", "duration", "position", "size", "key", "hidden", "corrupt")
@@ -31,7 +36,7 @@ class Scan:
     info: VideoInfo
     orientation: Orientation
     times: np.ndarray
-    """(frames,) seconds after the first frame."""
+    """(frames,) seconds after the recording's start."""
     frame_of_packet: np.ndarray
     """(packets,) with -1 for one that is never shown."""
     key_packets: np.ndarray
@@ -42,9 +47,12 @@ class Scan:
     """(keyframes, 4): pts, dts, byte position and size, NaN where unknown."""
     delay: int | None
     """Where timestamps say nothing of reordering: packet `n + delay` brings out frame `n`."""
+    states_rate: bool
+    bits: int | None
+    """How many bits are in use, if frames are 16-bit grey or RGB."""
 
 
-def scan_file(path: Path) -> Scan:
+def scan_file(path: Path, given_fps: float | None) -> Scan:
     with open_video(path, threads=False) as (container, stream):
         format_name = container.format.name
         if is_truncated(path, format_name):
@@ -52,23 +60,36 @@ def scan_file(path: Path) -> Scan:
         table, first = _read_packets(path, container, stream)
         listed = sum(entry.size > 0 for entry in stream.index_entries)
         tick = float(stream.time_base or 1)
-        usual_ticks = 1 / float(stream.guessed_rate or _FALLBACK_FPS) / tick
+        usual_ticks = 1 / float(stream.guessed_rate or ASSUMED_FPS) / tick
+        states_rate = format_name not in _RAW or bool(stream.codec_context.framerate)
         aspect = float(stream.sample_aspect_ratio or 1)
         reorders = stream.codec_context.has_b_frames
 
     keys = np.flatnonzero(table["key"])
+    key_marks = np.stack([table[name][keys] for name in ("pts", "dts", "position", "size")], 1)
+    said = []
+    if not states_rate:
+        fps, note = unstated_rate(given_fps)
+        said.append(note)
+        tick, usual_ticks = 1 / fps, 1
+        table["duration"], table["pts"], table["dts"] = 1, math.nan, math.nan
     shown = (table["hidden"] == 0) & (np.arange(len(table)) >= keys[0])
     in_file_order = shown.all() and bool(np.all(np.diff(table["pts"]) >= 0))
     untimed = format_name in _UNTIMED or bool(np.isnan(table["pts"]).any())
     ticks = _decode_ticks(table, usual_ticks) if untimed else table["pts"].copy()
+    restarts = np.zeros(len(table), bool)
     if format_name in ("mpegts", "mpeg"):
-        ticks += _restart_offsets(_decode_ticks(table, usual_ticks), usual_ticks, tick)
+        decoded_at = _decode_ticks(table, usual_ticks)
+        offsets, restarts = clock.continuous(decoded_at, usual_ticks, tick)
+        ticks += offsets
     delay = None
     if reorders and (untimed or in_file_order):
         delay = len(table) if first.dts is None else first.dts
     else:
         # A recording that starts mid-stream has frames that depend on ones it lacks.
         shown &= ticks >= min(ticks[keys[0]], ticks[first.pts or 0])
+        if format_name == "mpegts":
+            shown &= ~_spoilt_by_gaps(table, (decoded_at + offsets) * tick, ticks)
 
     order = np.flatnonzero(shown)[np.argsort(ticks[shown], kind="stable")]
     if not len(order):
@@ -77,8 +98,15 @@ def scan_file(path: Path) -> Scan:
         raise damaged(path, "frames are missing or incomplete")
     frame_of_packet = np.full(len(table), -1, np.int32)
     frame_of_packet[order] = np.arange(len(order))
-    times = (ticks[order] - ticks[order[0]]) * tick
+    # Players count from the first packet, even if it lacks the keyframe that it depends on.
+    start = ticks[order[0]]
+    if not table["hidden"][: keys[0]].all():
+        start = min(start, ticks[np.argmin(table["hidden"])])
+    times = (ticks[order] - start) * tick
     seconds = float(times[-1] + (max(table["duration"][order[-1]], 0) or usual_ticks) * tick)
+
+    if format_name not in _ANIMATIONS:
+        said += _clock_notes(times, (ticks[restarts] - start) * tick)
 
     orientation = Orientation.of(first)
     width, height = max(1, round(first.width * aspect)), first.height
@@ -86,15 +114,46 @@ def scan_file(path: Path) -> Scan:
         width, height = height, width
     check_size(path, width, height)
     return Scan(
-        info=VideoInfo(len(order), width, height, round(seconds, 9)),
+        info=VideoInfo(len(order), width, height, round(seconds, 9), tuple(said)),
         orientation=orientation,
         times=times,
         frame_of_packet=frame_of_packet,
         key_packets=keys,
         key_frames=np.maximum.accumulate(frame_of_packet[keys]),
-        key_marks=np.stack([table[name][keys] for name in ("pts", "dts", "position", "size")], 1),
+        key_marks=key_marks,
         delay=delay,
+        states_rate=states_rate,
+        bits=depth.FULL_BITS if depth.is_deep(first) else None,
     )
+
+
+def _clock_notes(times: np.ndarray, restart_seconds: np.ndarray) -> list[str]:
+    before, usual = clock.find_gaps(times)
+    said = [notes.late_start(times[0])] if times[0] else []
+    if len(before):
+        said.append(notes.gaps([(times[n] + usual, times[n + 1]) for n in before]))
+    if len(restart_seconds):
+        said.append(notes.restarts(restart_seconds.tolist()))
+    return said
+
+
+def _spoilt_by_gaps(table: np.ndarray, decode_seconds: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+    """(packets,) whether each has no whole picture since part of a transport stream was lost.
+
+    Those run from the last packet before the loss to the next keyframe. Their flags are cleared:
+    the gap is named, and the rest of the recording is sound.
+    """
+    spoilt, keys = np.zeros(len(table), bool), np.flatnonzero(table["key"])
+    for last in clock.find_gaps(decode_seconds)[0]:
+        near = np.s_[max(0, last - _FLAG_REACH) : last + _FLAG_REACH + 1]
+        if table["corrupt"][near].any():
+            table["corrupt"][near] = 0
+            key = next(iter(keys[keys.searchsorted(last, "right") :]), len(table))
+            spoilt[last:key] = True
+            if key < len(table):
+                after = np.s_[key : key + 16]  # No codec reorders further.
+                spoilt[after] |= ticks[after] < ticks[key]
+    return spoilt
 
 
 def _read_packets(
@@ -133,12 +192,10 @@ def _has_lost_packets(
     if format_name == "mpegts":
         # The flag alone proves nothing: it is also set where two whole recordings were joined.
         flagged = np.flatnonzero(table["corrupt"])
-        return bool(np.isin(flagged[:, None] + np.arange(-4, 5), before_gaps).any())
+        return bool(
+            np.isin(flagged[:, None] + np.arange(-_FLAG_REACH, _FLAG_REACH + 1), before_gaps).any()
+        )
     if table["corrupt"].any():
-        return True
-    # Only a broadcast or a camera's stream has a reason to start between keyframes.
-    leading = table[: np.argmax(table["key"])]
-    if format_name.startswith(("matroska", "mov", "avi")) and not leading["hidden"].all():
         return True
     if format_name.startswith("matroska"):
         suspects = table["position"][[*before_gaps, order[-1]]]
@@ -153,12 +210,8 @@ def _decode_ticks(table: np.ndarray, usual_ticks: float) -> np.ndarray:
     counted = np.cumsum(durations) - durations
     if not len(known):
         return counted
-    return counted + np.interp(np.arange(len(table)), known, (table["dts"] - counted)[known])
-
-
-def _restart_offsets(ticks: np.ndarray, usual_ticks: float, tick: float) -> np.ndarray:
-    """(packets,) what to add to timestamps so that joined recordings play one after the other."""
-    steps = np.diff(ticks, prepend=ticks[0])
-    least, most = (seconds / tick for seconds in _STEP_SECONDS)
-    restarts = (steps < least) | (steps > max(most, 2 * usual_ticks))
-    return np.cumsum(np.where(restarts, usual_ticks - steps, 0))
+    numbers, ahead = np.arange(len(table)), (table["dts"] - counted)[known]
+    spread = np.interp(numbers, known, ahead)
+    held = ahead[np.maximum(known.searchsorted(numbers, "right") - 1, 0)]
+    # Drift is spread over the packets that have no time, but a gap or a new clock comes at once.
+    return counted + np.where(abs(spread - held) > 2 * usual_ticks, held, spread)

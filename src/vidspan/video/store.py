@@ -55,20 +55,20 @@ class Store:
         with suppress(OSError):  # A read-only cache is still worth reading.
             os.utime(path)
 
-    def put(self, key: str, data: bytes | memoryview) -> None:
-        """Store flat bytes if there is room. Failing to is not an error."""
-        if not self.fits(len(data)):
+    def put(self, key: str, *parts: bytes | memoryview) -> None:
+        """Store flat bytes, joined, if there is room. Failing to is not an error."""
+        size = sum(map(len, parts))
+        if not self.fits(size):
             return
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.folder / "usage.lock").acquire(_LOCK_SECONDS, poll_interval=0.002):
-                self._reserve(_on_disk(len(data) + len(_SEAL)))
+                self._reserve(_on_disk(size + len(_SEAL)))
                 with (
                     replacing(self._path(key), durable=False) as partial,
                     partial.open("wb") as file,
                 ):
-                    file.write(data)
-                    file.write(_SEAL)
+                    file.writelines((*parts, _SEAL))
         except Timeout:
             pass
         except OSError as error:

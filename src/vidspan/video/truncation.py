@@ -92,10 +92,27 @@ def _matroska(file: BinaryIO, size: int, suspects: Sequence[int] = ()) -> bool:
 
 
 def _transport_stream(file: BinaryIO, size: int) -> bool:
-    """Whole files end on whole packets of 188 bytes, some with 4 bytes before or 16 after."""
-    tail = _read(file, max(0, size - 3 * 204), 3 * 204)
-    layouts = ((188, 188), (188, 192), (204, 204))
-    return not any(tail[-last::-step][:3] == b"GGG" for last, step in layouts)
+    """Whole files end on whole packets of 188 bytes, some with 4 bytes before or 16 after.
+
+    Recorders may pad the file after that. A packet can itself end in what looks like padding.
+    """
+    end = _before_padding(file, size)
+    start = max(0, end - 3 * 204)
+    tail = _read(file, start, end - start + 204)
+    return not any(
+        tail[last::-step][:3] == b"GGG"
+        for length, step in ((188, 188), (188, 192), (204, 204))
+        for last in range(max(0, end - start - length), min(end - start, len(tail) - length + 1))
+    )
+
+
+def _before_padding(file: BinaryIO, end: int) -> int:
+    while end:
+        start = max(0, end - 2**16)
+        if kept := len(_read(file, start, end - start).rstrip(b"\0\xff")):
+            return start + kept
+        end = start
+    return 0
 
 
 def _gif(file: BinaryIO, size: int) -> bool:

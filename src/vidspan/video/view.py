@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from vidspan.errors import InputError
 
 Fit = Literal["pad", "stretch", "fill"]
+Colours = Literal["auto", "legacy"]
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,17 @@ class View:
 
     Where the shapes differ, `pad` keeps the whole picture between black bars, `stretch` changes
     its shape, and `fill` keeps its centre.
+
+    With `colours="auto"`, HD video that names no colour matrix is BT.709, and 16-bit frames are
+    scaled by the bits that they use. `legacy` takes BT.601 and all 16 bits, which is what models
+    of format 1 were trained on.
     """
 
     width: int
     height: int
     fit: Fit = "pad"
     crop: Crop | None = None
+    colours: Colours = "auto"
 
 
 def as_crop(crop: Crop | str | Sequence[int]) -> Crop:
@@ -54,3 +60,8 @@ def as_crop(crop: Crop | str | Sequence[int]) -> Crop:
     if isinstance(crop, Crop):
         return crop
     return Crop.parse(crop if isinstance(crop, str) else ",".join(map(str, crop)))
+
+
+def legacy_unless_stated(stored: Any) -> Any:
+    """A view as read from JSON. One that was stored without `colours` is from before the choice."""
+    return {"colours": "legacy", **stored} if isinstance(stored, dict) else stored

@@ -1,0 +1,146 @@
+"""A folder of numbered frames or a TIFF stack, read as a video."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import ClassVar
+
+import av
+import numpy as np
+from PIL import Image, ImageOps
+
+from vidspan.video import depth, notes
+from vidspan.video.fit import Orientation
+from vidspan.video.info import VideoError, VideoInfo, check_size, too_large
+from vidspan.video.names import numbered_frames
+from vidspan.video.rate import unstated_rate
+from vidspan.video.tiff import Page, is_stack, open_page, read_stack, retiled
+
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+# Pillow keeps only the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
+_OTHER_ORDER = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else "16L"}
+
+
+@dataclass(frozen=True)
+class ImageScan:
+    info: VideoInfo
+    times: np.ndarray
+    """(frames,) seconds after the first frame."""
+    images: Sequence[str] | Sequence[Page]
+    """The names of a folder's files, or a stack's pages."""
+    bits: int | None
+    """How many bits are in use, if frames have more than 8."""
+    states_rate: bool
+    orientation: ClassVar[Orientation] = Orientation()
+
+
+def scan_folder(folder: Path, given_fps: float | None) -> ImageScan:
+    names = numbered_frames(folder)
+    if not names:
+        raise VideoError(folder, "is a folder, but not one of numbered frames.")
+    for name in names:
+        if (folder / name).stat().st_size == 0:
+            raise VideoError(folder, f"its frame {name} is empty.")
+    return _scan(folder, names, None, given_fps, [])
+
+
+def scan_stack(path: Path, given_fps: float | None) -> ImageScan:
+    stack = read_stack(path)
+    said = [notes.pages_left_out(stack.left_out)] if stack.left_out else []
+    return _scan(path, stack.pages, stack.fps, given_fps, said)
+
+
+def pick_images(
+    path: Path, scan: ImageScan, numbers: Iterable[int], *, legacy: bool
+) -> Generator[av.VideoFrame, None, None]:
+    """The frames with these numbers. A repeat is the same object."""
+    # Models of format 1 never saw a stack, so there is nothing to keep for them.
+    legacy = legacy and isinstance(scan.images[0], str)
+    bits = depth.FULL_BITS if legacy or scan.bits is None else scan.bits
+    at = -1
+    for number in numbers:
+        if number != at:
+            at, frame = number, depth.to_frame(_load(path, scan.images, number, legacy), bits)
+        yield frame
+
+
+def _scan(
+    path: Path,
+    images: Sequence[str] | Sequence[Page],
+    stated_fps: float | None,
+    given_fps: float | None,
+    said: list[str],
+) -> ImageScan:
+    count = len(images)
+    first = _load(path, images, 0)
+    last = _load(path, images, count - 1)  # An interrupted extraction leaves it incomplete.
+    height, width = first.shape[:2]
+    fps = stated_fps
+    if fps is None:
+        fps, note = unstated_rate(given_fps)
+        said.append(note)
+    bits = None
+    if first.dtype != np.uint8:
+        between = (_load(path, images, n) for n in depth.surveyed(count, width * height)[1:-1])
+        bits = depth.used_bits(chain([first, last], between))
+        if bits not in (0, depth.FULL_BITS):
+            said.append(notes.assumed_depth(bits))
+    info = VideoInfo(count, width, height, count / fps, tuple(said))
+    return ImageScan(info, np.arange(count) / fps, images, bits, stated_fps is not None)
+
+
+def _load(
+    path: Path, images: Sequence[str] | Sequence[Page], number: int, legacy: bool = False
+) -> np.ndarray:
+    """(H, W) grey or (H, W, 3) RGB, with the values as they are stored."""
+    source = images[number]
+    name = f"frame {source}" if isinstance(source, str) else f"page {number + 1}"
+    try:
+        with _open(path, source) as image:
+            check_size(path, *image.size)
+            has_pages = isinstance(source, str) and getattr(image, "is_animated", False)
+            if has_pages and is_stack(path / str(source)):
+                raise VideoError(path, f"its {name} is a stack. Keep stacks apart from frames.")
+            low_tiles = _low_byte_tiles(image)
+            picture = _pixels(image, legacy)
+        if not low_tiles:
+            return picture
+        with _open(path, source) as image:
+            image.tile = low_tiles
+            return picture.astype(np.uint16) << 8 | _pixels(image, legacy)
+    except VideoError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise too_large(path) from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise VideoError(path, f"its {name} is damaged or truncated.") from error
+
+
+def _open(path: Path, source: str | Page) -> AbstractContextManager[Image.Image]:
+    if isinstance(source, Page):
+        return open_page(path, source)
+    return Image.open(path / source, formats=_FORMATS)
+
+
+def _pixels(image: Image.Image, legacy: bool) -> np.ndarray:
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I"):  # Pillow would clip deep grey rather than scale it.
+        return (np.asarray(image) >> 8).astype(np.uint8) if legacy else np.asarray(image)
+    return np.asarray(image if image.mode == "F" and not legacy else image.convert("RGB"))
+
+
+def _low_byte_tiles(image: Image.Image) -> list:
+    """Tiles that decode the low bytes of a 16-bit colour image. Empty for any other image."""
+    tiles = []
+    for tile in getattr(image, "tile", None) or ():
+        layout, *rest = tile[3] if isinstance(tile[3], tuple) else (tile[3],)
+        channels, _, order = str(layout).partition(";")
+        if channels not in ("RGB", "RGBA", "RGBX") or order not in _OTHER_ORDER:
+            return []
+        layout = f"{channels};{_OTHER_ORDER[order]}"
+        tiles.append(retiled(tile, args=(layout, *rest) if rest else layout))
+    return tiles
