@@ -17,8 +17,9 @@ from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoInfo
 from vidspan.video.view import View
 
-# The whole picture, stretched, looks the same in a copy of any size or shape.
-_VIEW = View(32, 24, "stretch")
+# The whole picture, stretched, looks the same in a copy of any size or shape. So do its colours
+# under one matrix for all sizes, on which the splits of format 1 also depend.
+_VIEW = View(32, 24, "stretch", colours="legacy")
 _CELLS = (12, 16)
 # Fixed times, so that a copy with another length gives the same stills. Most are early, since a
 # clip often has one keyframe and a late still costs every frame before it.

@@ -15,6 +15,7 @@ from vidspan.data.readers import ReadOptions
 from vidspan.errors import InputError, VidspanError
 from vidspan.inference.backends.tuned import can_compile, worth_compiling
 from vidspan.inference.compute import pick_device, uses_bf16
+from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import VideoNet
 from vidspan.models.geometry import Span
 from vidspan.models.zoo import SMALL_MODELS
@@ -30,14 +31,15 @@ from vidspan.training.fold import Fold, train_fold
 from vidspan.training.frames import Frames, decode_ahead
 from vidspan.training.job import Job
 from vidspan.training.network import build_candidates, choose_start, find_encoder
-from vidspan.training.pieces import by_worth, cut_pieces
+from vidspan.training.pieces import Piece, by_worth, cut_pieces
 from vidspan.training.plan import make_plan
 from vidspan.training.record import Record
 from vidspan.training.settings import USUAL_SPAN
 from vidspan.training.validation import affordable
 from vidspan.video.cache import FrameCache
 
-_VALIDATION_SHARE = 0.04
+_SEGMENTS_SHARE, _VIDEOS_SHARE = 0.04, 0.25
+"""Of the time left, the most that one validation may take."""
 _LEAST_INT8_SECONDS = 180
 _OVERRUN = 1.1
 _SAVING_SECONDS = 1.0
@@ -112,6 +114,8 @@ class Course:
         self._frames = Frames(cache, plan.settings.fps)
         self._say_plan(self._first.lead)
         if not resumed:
+            # PyTorch imports its compiler with the first optimiser, which is part of starting.
+            torch.optim.SGD([torch.zeros(1)])
             team.lead(start_up.end)
         record.warnings[:] = team.agree(record.warnings)
 
@@ -202,11 +206,8 @@ class Course:
                 may_drop=may_drop,
                 warn=record.warn,
             )
-            if may_drop and task.from_segments:
-                # Hours of held-out recording would otherwise take the time meant for training.
-                seconds = _VALIDATION_SHARE * budget.left / len(candidates.nets)
-                some = held[: used[1]]
-                used = used[0], affordable(candidates.lead, spec, some, frames, self._bf16, seconds)
+            if budget.limited:
+                used = used[0], self._affordable(candidates, spec, held[: used[1]], budget)
             record.pieces.append(self._team.agree(used))
             record.write(self._checkpoint)
         return Job(
@@ -225,6 +226,22 @@ class Course:
             team=self._team,
             tries_int8=self._team.agree(self._tries_int8(candidates.lead)),
         )
+
+    def _affordable(
+        self, candidates: Candidates, spec: ModelSpec, held: list[Piece], budget: Budget
+    ) -> int:
+        """Much held-out video would otherwise take the time meant for training."""
+        from_segments = self._corpus.task.from_segments
+        share = _SEGMENTS_SHARE if from_segments else _VIDEOS_SHARE
+        seconds = share * budget.left / len(candidates.nets)
+        count = affordable(candidates.lead, spec, held, self._frames, self._bf16, seconds)
+        if (count := self._team.agree(count)) < len(held):
+            used, total = (sum(p.frames / p.fps for p in part) for part in (held[:count], held))
+            self._record.warn(
+                f"Validating on {used / 60:.1f} of {total / 60:.1f} minutes of video. "
+                "A longer --time would use more."
+            )
+        return count
 
     def _tries_int8(self, net: VideoNet) -> bool:
         costly = self._encoder is not None or worth_compiling(net, self._plan.view)

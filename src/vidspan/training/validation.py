@@ -122,7 +122,8 @@ def affordable(
     seconds: float,
 ) -> int:
     """How many pieces from the front `net` scores in `seconds`, going by two of them."""
-    if len(pieces) <= _LEAST_PIECES:
+    least = max(_LEAST_PIECES, len(spec.classes))
+    if len(pieces) <= least:
         return len(pieces)
     paces = []
     for piece in pieces[:2]:
@@ -130,7 +131,7 @@ def affordable(
         score_pieces(net, spec, [piece], frames, bf16)
         paces.append((time.monotonic() - began) / piece.frames)
     ends = np.cumsum([piece.frames for piece in pieces]) * min(paces)
-    return max(int(ends.searchsorted(seconds)), _LEAST_PIECES)
+    return max(int(ends.searchsorted(seconds)), least)
 
 
 def by_video(scored: Sequence[Scored]) -> list[list[Scored]]:
