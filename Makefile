@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint install
+.PHONY: demo test lint smoke install
 
 demo: $(INSTALLED)
 	$(BIN)/vidspan demo --out demo
@@ -16,6 +16,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+smoke:
+	.ci/smoke newest
+	.ci/smoke lowest
 
 install: $(INSTALLED)
 
