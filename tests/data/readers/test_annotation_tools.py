@@ -145,3 +145,7 @@ def test_an_observer_state_without_its_stop_needs_a_duration(lab):
     text = "\n".join(lab.sample("observer.txt").splitlines()[:2])
     assert lab.segments("o.txt", text) == {"cage 1": [(1.5, 3.5, "groom")]}
     assert "has no STOP" in lab.refusal("o.txt", text.replace("Duration_sf", "Other"))
+
+
+def test_elan_milliseconds_with_a_decimal_point_are_not_seconds(lab):
+    assert "seconds or milliseconds" in lab.refusal("talk.txt", "gaze\tA\t1000.0\t2500.0\taway")

@@ -97,3 +97,8 @@ def test_activitynet_leaves_out_test_videos_whose_labels_are_withheld(lab):
         "v_run1.mp4": [(1, 3, "pick")]
     }
     assert lab.read("a.json")["v_run1.mp4"].split == "train"
+
+
+def test_a_subset_may_have_spaces_around_it(lab):
+    text = lab.sample("activitynet.json").replace("training", " Training ")
+    assert lab.read("a.json", text)["run1"].split == "train"

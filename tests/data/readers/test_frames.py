@@ -129,3 +129,9 @@ def test_a_deepethogram_project(lab, folder):
     assert list(lab.segments(folder).values()) == [[(1, 2, "groom")], [(2, 3, "groom")]]
     found = [(video.split, video.scored) for video in lab.read(folder).values()]
     assert found == [("train", None), ("val", ((0, 3.8),))]
+
+
+@pytest.mark.parametrize("row", [",1,0", "-,-,-"])
+def test_a_row_without_its_frame_is_named_and_is_no_header(lab, row):
+    table = _marks(f",background,groom\n{row}", "{},0,{}", range(15))
+    assert "cage.csv, row 2" in lab.refusal("cage.csv", table)

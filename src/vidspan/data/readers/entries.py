@@ -57,7 +57,8 @@ def as_named(name: str) -> str:
 
 def standard_split(name: str) -> str | None:
     """`train`, `val` or `test`, for any of their usual spellings."""
-    return _SPLIT_NAMES.get(re.sub(r"[ _-]?(set|data)$", "", name.casefold()))
+    plain = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
+    return _SPLIT_NAMES.get(re.sub(r"[ _-]?(set|data)$", "", plain))
 
 
 def ucf_group(path: Path) -> str | None:

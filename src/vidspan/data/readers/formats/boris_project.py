@@ -26,7 +26,7 @@ from vidspan.errors import InputError
 
 class _Behaviour(BaseModel):
     code: str
-    type: str
+    type: str = Field(pattern="(?i)state|point")
 
 
 class _Project(BaseModel):

@@ -55,6 +55,7 @@ def _read(text: str, layout: Layout, source: Source) -> Iterator[Entry]:
     chosen = source.tiers.choose(source.path, names, "tier", merge=False)
     if not chosen:
         source.notes.add("Left out, with nothing on the tiers to read", source.path)
+    _refuse_milliseconds_with_a_point(text, layout, source)
     for where, cells in _rows(source.path, text):
         if cells[0] not in chosen:
             continue
@@ -68,6 +69,22 @@ def _read(text: str, layout: Layout, source: Source) -> Iterator[Entry]:
             source.notes.add("Left out, an annotation without a value", where)
         stretch = _seconds(cells[layout.start], where), _seconds(cells[layout.end], where)
         yield Entry(path, where, label or None, stretch if label else None, timed=True)
+
+
+def _refuse_milliseconds_with_a_point(text: str, layout: Layout, source: Source) -> None:
+    """A script that saves the file again may write 2500 as 2500.0, which is how seconds look."""
+    ends = []
+    for _, cells in _rows(source.path, text):
+        times = cells[layout.start :][:1] + cells[layout.end :][:1]
+        if len(times) < 2 or not all(re.fullmatch(r"\d{1,9}[.,]0+", cell) for cell in times):
+            return
+        ends.append(float(times[1].replace(",", ".")))
+    length = source.seconds_of(source.locator.find(source.path.stem, source.path.name, moved=True))
+    if min(ends) > (length + 1 if length else 1000):
+        raise InputError(
+            f"{source.path}: times such as {ends[0]:.1f} could be seconds or milliseconds. Export"
+            " them as hh:mm:ss.ms, or give the .eaf file."
+        )
 
 
 def _rows(path: Path, text: str) -> Iterator[tuple[str, list[str]]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from vidspan.data.labelled import Stretch
+from vidspan.data.readers.entries import as_named
 from vidspan.data.readers.source import Source
 from vidspan.errors import InputError
 
@@ -47,7 +48,7 @@ def paired(events: Iterable[Event], tool: str) -> list[Event]:
     done = []
     running: dict[tuple[str, str], dict[tuple[str, ...], Event]] = defaultdict(dict)
     for event in sorted(events, key=lambda event: event.start):
-        started = running[event.subject, event.behaviour]
+        started = running[as_named(event.subject), as_named(event.behaviour)]
         if event.kind == "START":
             if event.modifiers in started:
                 raise _unpaired(started[event.modifiers], "STOP", tool)

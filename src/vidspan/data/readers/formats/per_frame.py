@@ -20,7 +20,7 @@ from vidspan.data.readers.columns import (
     role_of,
     unit_seconds,
 )
-from vidspan.data.readers.entries import SCORED, UNSCORED, Entry
+from vidspan.data.readers.entries import SCORED, UNSCORED, Entry, as_named
 from vidspan.data.readers.formats.tables import chosen_sheets, note_unused, row_entry
 from vidspan.data.readers.label_file import LabelFile, Reader
 from vidspan.data.readers.named_tables import named_tables
@@ -41,6 +41,7 @@ _MARKS = {
     },
 }
 _INDEX_KEYS = ("", "unnamed0", "index")
+_FIRST = ("0", "1", "0.0", "1.0")
 _OF_VIDEO = ("video", "split", "group", "crop")
 _LABELS_SUFFIX = re.compile(r"[ _.-]labels?$", re.IGNORECASE)
 
@@ -83,9 +84,11 @@ def find_layouts(file: LabelFile) -> list[Layout]:
 
 def _may_be_header(rows: Sequence[Sequence[str]], index: int) -> bool:
     cells = rows[index]
-    if not any(cells[1:]) or any(map(str.isdecimal, cells[:1])):
-        return False
-    return column_key(cells[0]) in _INDEX_KEYS or bool({*map(role_of, cells)} & {"frame", "time"})
+    if {*map(role_of, cells)} & {"frame", "time"}:
+        return any(cells[1:]) and not cells[0].isdecimal()
+    # Below the header, a row may lack its number too.
+    is_named = any(re.search(r"[^\W\d]", cell) and cell.lower() not in _MARKS for cell in cells[1:])
+    return is_named and column_key(cells[0]) in _INDEX_KEYS
 
 
 def _layout(table: Table, option: ColumnOption) -> Layout | None:
@@ -97,7 +100,7 @@ def _layout(table: Table, option: ColumnOption) -> Layout | None:
         place, unit = roles["frame"], None
     elif "time" in roles:
         place, unit = roles["time"], unit_seconds(header[roles["time"]], option)
-    elif column_key(header[0]) in _INDEX_KEYS and below and below[0][0] in ("0", "1"):
+    elif column_key(header[0]) in _INDEX_KEYS and any(row[0] in _FIRST for row in below[:2]):
         place, unit = 0, None
     else:
         return None
@@ -191,7 +194,7 @@ def read_layout(
         if label is None:
             rows.marks += _marks(cells, layout, where)
         else:
-            rows.by_label[label].append(len(rows.places))
+            rows.by_label[as_named(label)].append(len(rows.places))
         unit = layout.unit
         rows.places.append(parser.seconds(cell, where, unit) if unit else parser.frame(cell, where))
         rows.origins.append(where)
