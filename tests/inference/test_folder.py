@@ -137,6 +137,7 @@ def test_what_is_no_model_says_what_to_give(tmp_path, cli):
     (tmp_path / "weights.pth").touch()
     assert "vidspan import" in refusal(tmp_path / "weights.pth")
     (tmp_path / "checkpoint").mkdir()
+    (tmp_path / "checkpoint" / "run.json").touch()
     assert "--resume" in refusal(tmp_path)
     run = cli("evaluate", tmp_path / "absent", tmp_path)
     assert run.status == 2 and "absent does not exist" in run.err
