@@ -71,3 +71,14 @@ def test_every_openmp_spins_briefly_unless_the_user_has_chosen(cli, monkeypatch,
     assert cli("--version").status == 0
     found = [os.environ.get(name) for name in ("GOMP_SPINCOUNT", "KMP_BLOCKTIME")]
     assert [value for value in found if value] == expected
+
+
+@pytest.mark.parametrize(("loaded", "frozen"), [("other", b"True"), ("triton", b"False")])
+def test_the_last_collection_is_skipped_unless_triton_would_report_leaks(loaded, frozen):
+    script = (
+        f"import gc, sys; sys.modules['{loaded}'] = sys; before = gc.get_freeze_count()\n"
+        "from vidspan.cli import main\n"
+        "main(); print(gc.get_freeze_count() > before)"
+    )
+    command = [sys.executable, "-c", script, "--version"]
+    assert subprocess.check_output(command).split()[-1] == frozen

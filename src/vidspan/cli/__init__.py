@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 
 # PyTorch's threads wait for each other by spinning. If another program has taken one's core, a
 # long spin makes training ten times slower. These are read once, when torch is imported: the first
@@ -32,4 +33,6 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         return run(None)
     finally:
-        gc.freeze()
+        # Triton, which a CUDA build loads in training, lists its uncollected objects as leaks.
+        if "triton" not in sys.modules:
+            gc.freeze()
