@@ -26,7 +26,8 @@ from vidspan.files import partials_in, replacing, write_json
 from vidspan.outputs import has_keys, head
 from vidspan.team import ALONE, Team
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""2 adds the split, the warnings and the views' colours to `run.json`."""
 
 _STAGE_FILE = re.compile(r"(probe|loop|trials)-\d+\.safetensors")
 

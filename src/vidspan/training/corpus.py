@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
 from collections import Counter
@@ -93,18 +94,11 @@ def load_corpus(
     if split is None:
         allowance = allow()
         split = team.lead(lambda: _divide(listed, meant, settings, cache, folds, allowance, warn))
-    corpus = None
-
-    def restore() -> str | None:
-        nonlocal corpus
-        known = {*split.families, *split.failed, *split.unopened}
-        if split.families.keys() <= meant.keys() <= known:
-            corpus = _restore(meant, split, settings, cache)
-        return corpus.fingerprint if corpus else None
-
-    if len(set(team.each(restore))) > 1:
+    # Each process keeps its own corpus, and only the fingerprints travel.
+    restored = functools.cache(functools.partial(_restore, meant, split, settings, cache))
+    if len(set(team.each(lambda: (own := restored()) and own.fingerprint))) > 1:
         raise InputError("The processes do not all find the same videos and labels.")
-    if corpus is None or fingerprint not in (None, corpus.fingerprint):
+    if (corpus := restored()) is None or fingerprint not in (None, corpus.fingerprint):
         raise InputError(_OTHER_DATA)
     return corpus
 
@@ -134,7 +128,12 @@ def _fingerprint(sides: Sides, infos: Mapping[Path, VideoInfo]) -> str:
 
 def _restore(
     meant: Mapping[str, LabelledVideo], split: Split, settings: Settings, cache: FrameCache
-) -> Corpus:
+) -> Corpus | None:
+    """None if the split is of other videos."""
+    known = {*split.families, *split.failed, *split.unopened}
+    if not split.families.keys() <= meant.keys() <= known:
+        return None
+
     def videos(side: Side) -> list[LabelledVideo]:
         return [meant[key] if own is None else within(meant[key], own) for key, own in side.items()]
 

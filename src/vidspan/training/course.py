@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,6 +18,7 @@ from vidspan.inference.spec import ModelSpec
 from vidspan.models.base import VideoNet
 from vidspan.models.geometry import Span
 from vidspan.models.zoo import SMALL_MODELS
+from vidspan.outputs import ResultFolder
 from vidspan.progress import say
 from vidspan.team import Team
 from vidspan.training.budget import Budget, StartUp
@@ -119,7 +119,7 @@ class Course:
             team.lead(start_up.end)
         record.warnings[:] = team.agree(record.warnings)
 
-    def run(self, out: Path) -> tuple[Span, dict[str, Any]]:
+    def run(self, out: ResultFolder) -> tuple[Span, dict[str, Any]]:
         """The saved model's span, and its record of training."""
         record, checkpoint, budget = self._record, self._checkpoint, self._budget
         if record.plan is None:

@@ -95,7 +95,7 @@ def finish(
         "kept_step": track.best_step,
         "seconds": round(job.budget.spent, 1),
         "failed": {str(path): why for path, why in (corpus.failed | job.frames.failed).items()},
-        "warnings": getattr(record, "warnings", []),
+        "warnings": record.warnings,
     }
     if state.diverged:
         facts["diverged"] = fold.divergence(f"and the best model until then is in {out}")
