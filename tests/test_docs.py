@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import vidspan
-from vidspan.inference.folder import write_model
-from vidspan.inference.spec import ModelSpec
+from vidspan.engines.loading import write_model
+from vidspan.store.spec import ModelSpec
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import vidspan
 from vidspan.files import write_text
 from vidspan.outputs import ResultFile
-from vidspan.training import run
+from vidspan.training import train as run
 from vidspan.workflows.experiments import costs
 
 QUICK = ("--epochs", 1, "--size", 16, "--no-pretrained")

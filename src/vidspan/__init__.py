@@ -18,18 +18,18 @@ _HOMES = {
     "check": "workflows.check",
     "create_model": "models.zoo",
     "demo": "workflows.demo",
-    "evaluate": "inference.evaluation",
-    "export": "inference.exporting",
+    "evaluate": "workflows.evaluate",
+    "export": "engines.exporting",
     "generate": "workflows.generate",
     "import_checkpoint": "workflows.importing",
     "list_models": "workflows.catalogue",
     "load": "inference.classifier",
     "predict": "inference.prediction",
     "reproduce": "workflows.reproduce",
-    "save_model": "inference.saving",
+    "save_model": "workflows.saving",
     "single_action_share": "auditing.order",
-    "sweep": "training.sweep",
-    "train": "training.run",
+    "sweep": "training.spans.sweep",
+    "train": "training.train",
 }
 
 if TYPE_CHECKING:
@@ -38,24 +38,24 @@ if TYPE_CHECKING:
     from vidspan.auditing.run import audit as audit
     from vidspan.data.dataset import VideoDataset as VideoDataset
     from vidspan.data.readers.options import ReadOptions as ReadOptions
+    from vidspan.engines.exporting import export as export
     from vidspan.errors import InputError as InputError
     from vidspan.errors import VidspanError as VidspanError
     from vidspan.inference.classifier import Classifier as Classifier
     from vidspan.inference.classifier import load as load
-    from vidspan.inference.evaluation import evaluate as evaluate
-    from vidspan.inference.exporting import export as export
     from vidspan.inference.prediction import predict as predict
-    from vidspan.inference.saving import save_model as save_model
     from vidspan.models.zoo import create_model as create_model
-    from vidspan.training.run import train as train
     from vidspan.training.settings import Settings as Settings
-    from vidspan.training.sweep import sweep as sweep
+    from vidspan.training.spans.sweep import sweep as sweep
+    from vidspan.training.train import train as train
     from vidspan.workflows.catalogue import list_models as list_models
     from vidspan.workflows.check import check as check
     from vidspan.workflows.demo import demo as demo
+    from vidspan.workflows.evaluate import evaluate as evaluate
     from vidspan.workflows.generate import generate as generate
     from vidspan.workflows.importing import import_checkpoint as import_checkpoint
     from vidspan.workflows.reproduce import reproduce as reproduce
+    from vidspan.workflows.saving import save_model as save_model
     from vidspan.workflows.timing import benchmark as benchmark
 else:
     __all__ = [*_HOMES, "layers"]

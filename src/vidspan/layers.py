@@ -1,6 +1,6 @@
 """The temporal layers of the TFCNet paper, for use in any network."""
 
-from vidspan.models.layers import (
+from vidspan.models.papers.layers import (
     TFC,
     Conv4d,
     FullTFC,

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from vidspan.inference.spec import ModelSpec
 from vidspan.models.zoo import create_model
+from vidspan.store.spec import ModelSpec
 from vidspan.video.encode import write_video
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View

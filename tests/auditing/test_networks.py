@@ -10,7 +10,7 @@ from vidspan.auditing import network as network_module
 from vidspan.auditing.excerpts import cut, decode
 from vidspan.auditing.network import Network
 from vidspan.data.labelled import LabelledVideo
-from vidspan.inference.folder import write_model
+from vidspan.engines.loading import write_model
 from vidspan.video.encode import write_video
 
 STEPS = ("dim", "grey", "bright")

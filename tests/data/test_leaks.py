@@ -10,6 +10,7 @@ from PIL import Image
 from vidspan.data.checks import Problem, check_videos
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.leaks import Match, crossing, find_matches
+from vidspan.data.related_videos import ties
 from vidspan.data.signatures import (
     agreement,
     least_colour_error,
@@ -18,7 +19,6 @@ from vidspan.data.signatures import (
     spread_ticks,
 )
 from vidspan.data.splits import hold_out
-from vidspan.data.ties import ties
 from vidspan.video import cache as cache_module
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError

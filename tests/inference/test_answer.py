@@ -5,7 +5,7 @@ import pytest
 from scipy.special import logit
 
 from vidspan.inference.answer import interpret
-from vidspan.inference.spec import Calibration, ModelSpec
+from vidspan.store.spec import Calibration, ModelSpec
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 

@@ -17,8 +17,8 @@ from vidspan.inference import source
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.segments import find_segments
-from vidspan.inference.spec import Calibration, ModelSpec, SegmentRules
 from vidspan.models.zoo import PAPER_MODELS, SMALL_MODELS
+from vidspan.store.spec import Calibration, ModelSpec, SegmentRules
 from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
 from vidspan.video.info import VideoError

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.inference.segments import find_segments, fit_rules
-from vidspan.inference.spec import SegmentRules
 from vidspan.inference.timeline import Timeline
+from vidspan.store.spec import SegmentRules
 
 
 def timeline(*columns, step=1.0, seconds=None):

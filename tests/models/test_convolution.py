@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from vidspan.models.blocks import conv
+from vidspan.models.papers.blocks import conv
 
 
 @pytest.mark.parametrize("picture", [(1, 1), (2, 2), (1, 3), (3, 3), (4, 4), (5, 4)])

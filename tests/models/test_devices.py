@@ -13,15 +13,15 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from vidspan.inference import compute
+from vidspan.engines import devices as compute
 from vidspan.inference.scorer import Scorer
-from vidspan.inference.spec import ModelSpec
 from vidspan.models.zoo import create_model
-from vidspan.training.batches import Batch
-from vidspan.training.candidates import Candidates
+from vidspan.store.spec import ModelSpec
+from vidspan.training.data.batches import Batch
+from vidspan.training.data.task import Task
+from vidspan.training.loop.candidates import Candidates
+from vidspan.training.loop.step import Stepper
 from vidspan.training.settings import Settings
-from vidspan.training.step import Stepper
-from vidspan.training.task import Task
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 

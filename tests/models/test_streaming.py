@@ -6,7 +6,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidspan.models.pooling import RunningPool, pool
+from vidspan.inference.pooling import RunningPool
+from vidspan.models.pooling import pool
 from vidspan.models.zoo import MODEL_NAMES, create_model
 
 with torch.device("meta"):

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 
 from vidspan.errors import InputError
-from vidspan.models.resnet import Skeleton, VideoResNet
+from vidspan.models.papers.resnet import Skeleton, VideoResNet
 from vidspan.models.weights import PINNED, inflate
 from vidspan.models.zoo import PAPER_MODELS, TFCNET_MODELS, create_model
 

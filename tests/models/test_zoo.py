@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from vidspan.errors import InputError
+from vidspan.geometry import POOLINGS
 from vidspan.models.costs import count_multiply_adds, count_parameters
-from vidspan.models.pooling import POOLINGS
 from vidspan.models.zoo import BAGNETS, MODEL_NAMES, PAPER_MODELS, create_model
 
 BAGNET_PAPER = {

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from vidspan.inference.folder import read_model
+from vidspan.engines.loading import read_model
 from vidspan.video.encode import write_video
 
 FPS = 10

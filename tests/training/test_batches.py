@@ -10,15 +10,16 @@ import torch
 
 from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.models.zoo import create_model
-from vidspan.training import augment, picture
-from vidspan.training.batches import Batches
-from vidspan.training.budget import Budget
-from vidspan.training.frames import decode_ahead
+from vidspan.training.data import augment
+from vidspan.training.data import frame_size as picture
+from vidspan.training.data.batches import Batches
+from vidspan.training.data.frames import decode_ahead
+from vidspan.training.data.sections import by_worth, cut_pieces
+from vidspan.training.data.task import Task
+from vidspan.training.loop.budget import Budget
 from vidspan.training.network import choose_start
-from vidspan.training.pieces import by_worth, cut_pieces
 from vidspan.training.plan import choose_fps, make_plan
 from vidspan.training.settings import Settings
-from vidspan.training.task import Task
 from vidspan.video.decode import probe
 from vidspan.video.encode import write_video
 from vidspan.video.view import View

@@ -6,11 +6,13 @@ import torch
 import torch.nn.functional as F
 
 import vidspan
-from vidspan.inference.backends.runtime import available
-from vidspan.inference.folder import read_model
-from vidspan.models import dinov2
-from vidspan.training import loop, network, rounding
+from vidspan.engines.loading import read_model
+from vidspan.engines.runtime import available
+from vidspan.models.small import dinov2
+from vidspan.training import network
+from vidspan.training import quantisation as rounding
 from vidspan.training.calibration import platt, temperature
+from vidspan.training.loop import trainer as loop
 from vidspan.video.encode import write_video
 
 

@@ -9,9 +9,12 @@ import torch
 
 import vidspan
 from vidspan.data.allowance import Allowance
-from vidspan.inference.folder import read_model
-from vidspan.training import budget, checkpoint, corpus, course, finish, loop
-from vidspan.training.task import Task
+from vidspan.engines.loading import read_model
+from vidspan.training import course, finish
+from vidspan.training.data import corpus
+from vidspan.training.data.task import Task
+from vidspan.training.loop import budget, checkpoint
+from vidspan.training.loop import trainer as loop
 
 
 @pytest.fixture(autouse=True)

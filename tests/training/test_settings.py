@@ -5,7 +5,7 @@ from pydantic import TypeAdapter
 
 from vidspan import InputError
 from vidspan.cli.train import command
-from vidspan.training.optimising import learning_rate
+from vidspan.training.loop.optimising import learning_rate
 from vidspan.training.plan import Plan
 from vidspan.training.settings import Settings, parse_duration, read_settings, to_toml
 from vidspan.video.view import View

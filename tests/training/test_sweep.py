@@ -7,15 +7,15 @@ import torch
 from PIL import Image
 
 import vidspan
-from vidspan.inference.folder import read_model
+from vidspan.engines.loading import read_model
 from vidspan.models.zoo import SMALL_MODELS, create_model
-from vidspan.training import loop
-from vidspan.training.candidates import Candidates
-from vidspan.training.comparison import Comparison, Trial
-from vidspan.training.corpus import load_corpus
-from vidspan.training.task import Task
-from vidspan.training.tracks import losing
-from vidspan.training.verdict import best_span, shortest_sufficient
+from vidspan.training.data.corpus import load_corpus
+from vidspan.training.data.task import Task
+from vidspan.training.loop import trainer as loop
+from vidspan.training.loop.candidates import Candidates
+from vidspan.training.loop.history import losing
+from vidspan.training.spans.comparison import Comparison, Trial
+from vidspan.training.spans.verdict import best_span, shortest_sufficient
 from vidspan.video.cache import FrameCache
 
 SPANS = list(SMALL_MODELS.values())

@@ -9,13 +9,13 @@ import sys
 import pytest
 
 import vidspan
-from vidspan.inference.folder import read_model
+from vidspan.engines.loading import read_model
 
 SCRIPT = """
 import json, sys
 import vidspan
 from vidspan.cli import main
-from vidspan.training import loop
+from vidspan.training.loop import trainer as loop
 
 sideways, recordings, step = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 vidspan.train(sideways, "step", **step)

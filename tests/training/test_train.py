@@ -11,11 +11,11 @@ import torch
 from PIL import Image
 
 import vidspan
-from vidspan.inference.folder import read_model
-from vidspan.training import budget, validation
+from vidspan.engines.loading import read_model
+from vidspan.training.data.task import Task
+from vidspan.training.loop import budget, validation
 from vidspan.training.network import build_candidates, choose_start
 from vidspan.training.settings import Settings
-from vidspan.training.task import Task
 from vidspan.video.encode import write_video
 
 

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import save_file
 
+from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
-from vidspan.inference.folder import read_model
 from vidspan.workflows.importing import import_checkpoint
 from vidspan.workflows.importing.class_names import read_class_names
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from vidspan.data.labelled import LabelledVideo, Segment, Stretch
 from vidspan.data.stretches import WHOLE, intersect
-from vidspan.inference.matching import covered
+from vidspan.evaluation.matching import covered
 from vidspan.inference.source import Source
 from vidspan.video.decode import read_stills
 from vidspan.video.info import VideoError

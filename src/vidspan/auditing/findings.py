@@ -8,7 +8,7 @@ from typing import Literal
 
 from vidspan.auditing.result import Audit, Estimate
 from vidspan.auditing.sweep_record import SweepRecord
-from vidspan.inference.report import METRIC_NAMES
+from vidspan.evaluation.report import METRIC_NAMES
 
 Verdict = Literal["much", "little", "none", "unclear", "gain"]
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vidspan.auditing.excerpts import Excerpt, decode
+from vidspan.auditing.probe_scores import ProbeScores, edited
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.subject import Answer
-from vidspan.auditing.tally import Tally, edited
 
 _WORST, _REORDERED = 6, 2
 
@@ -26,13 +26,13 @@ class Case:
     """(classes,) the labels given to the whole clip."""
 
 
-def worst_mistakes(tally: Tally, original: Probe) -> tuple[list[Case], int]:
+def worst_mistakes(tally: ProbeScores, original: Probe) -> tuple[list[Case], int]:
     """Also the number of excerpts with a mistake."""
     errors = _errors(tally, original.name)
     return [_replay(tally, n, original)[0] for n in _pick(tally, errors, _WORST)], len(errors)
 
 
-def caused_by(tally: Tally, original: Probe, probe: Probe) -> list[list[Case]]:
+def caused_by(tally: ProbeScores, original: Probe, probe: Probe) -> list[list[Case]]:
     """Pairs of a video as recorded, and as changed."""
     before, after = _errors(tally, original.name), _errors(tally, probe.name)
     if tally.metric == "top1":
@@ -43,7 +43,7 @@ def caused_by(tally: Tally, original: Probe, probe: Probe) -> list[list[Case]]:
     return [_replay(tally, n, original, probe) for n in _pick(tally, added, _REORDERED)]
 
 
-def _errors(tally: Tally, name: str) -> dict[int, float]:
+def _errors(tally: ProbeScores, name: str) -> dict[int, float]:
     """How far off the scores are, for each excerpt with a wrong or missing label."""
     return {
         number: float(np.abs(tally.shares(scores) - truth).sum(1).mean())
@@ -53,7 +53,7 @@ def _errors(tally: Tally, name: str) -> dict[int, float]:
     }
 
 
-def _pick(tally: Tally, errors: Mapping[int, float], count: int) -> list[int]:
+def _pick(tally: ProbeScores, errors: Mapping[int, float], count: int) -> list[int]:
     """The worst, with each set of true labels taken once before any is taken again."""
     seen: Counter[tuple[str, ...]] = Counter()
     turns = {}
@@ -64,7 +64,7 @@ def _pick(tally: Tally, errors: Mapping[int, float], count: int) -> list[int]:
     return sorted(sorted(turns, key=turns.__getitem__)[:count], key=lambda n: -errors[n])
 
 
-def _replay(tally: Tally, number: int, *probes: Probe) -> list[Case]:
+def _replay(tally: ProbeScores, number: int, *probes: Probe) -> list[Case]:
     excerpt, cases = tally.excerpts[number], []
     play = tally.subject.open(decode(excerpt, halves=False, size=tally.subject.size))
     for probe in probes:

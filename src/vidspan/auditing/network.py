@@ -17,12 +17,12 @@ from vidspan.auditing.remembering import Remembering
 from vidspan.auditing.subject import Answer, Player, plain_layout
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.stretches import WHOLE
+from vidspan.geometry import Span
 from vidspan.inference.answer import probabilities
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import Source
-from vidspan.models.geometry import Span
-from vidspan.models.small import SmallNet
+from vidspan.models.small.network import SmallNet
 from vidspan.video.info import VideoError, VideoInfo
 
 _AFFORDABLE_FRAMES = 500

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from vidspan.auditing.result import Estimate
-from vidspan.inference.intervals import wilson
-from vidspan.inference.resampling import Draws
+from vidspan.evaluation.intervals import wilson
+from vidspan.evaluation.resampling import Draws
 
 _Z = 1.959964
 

@@ -17,13 +17,13 @@ from vidspan.auditing.edits import unchanged
 from vidspan.auditing.excerpts import Excerpt, Footage, cut, decode
 from vidspan.auditing.findings import counted
 from vidspan.auditing.network import Network
+from vidspan.auditing.probe_scores import Played, ProbeScores
 from vidspan.auditing.probes import Probe, choose_probes
 from vidspan.auditing.subject import Subject
-from vidspan.auditing.tally import Played, Tally
 from vidspan.data.labelled import LabelledVideo, has_segments, is_multi_label
 from vidspan.errors import InputError
-from vidspan.inference.ahead import Ahead
-from vidspan.inference.report import Metric
+from vidspan.evaluation.report import Metric
+from vidspan.inference.prefetch import Prefetch
 from vidspan.video.info import VideoError
 
 _SLOW_SAMPLE = 40
@@ -90,8 +90,8 @@ def _gives_timelines(subject: Subject, videos: Sequence[LabelledVideo]) -> bool:
     return False
 
 
-def carry_out(plan: Plan, subject: Subject, problems: dict[Path, str]) -> Tally:
-    tally = Tally(subject, plan.metric, plan.stride)
+def carry_out(plan: Plan, subject: Subject, problems: dict[Path, str]) -> ProbeScores:
+    tally = ProbeScores(subject, plan.metric, plan.stride)
     with closing(_play_all(plan, tally)) as results:
         for each in progress.track(results, "Auditing", len(plan.excerpts)):
             if isinstance(each, VideoError):
@@ -102,7 +102,7 @@ def carry_out(plan: Plan, subject: Subject, problems: dict[Path, str]) -> Tally:
     return tally
 
 
-def _play_all(plan: Plan, tally: Tally) -> Generator[Played | VideoError, None, None]:
+def _play_all(plan: Plan, tally: ProbeScores) -> Generator[Played | VideoError, None, None]:
     def read(excerpt: Excerpt) -> Footage | VideoError:
         try:
             return decode(excerpt, halves=excerpt in plan.slowed, size=tally.subject.size)
@@ -121,7 +121,7 @@ def _play_all(plan: Plan, tally: Tally) -> Generator[Played | VideoError, None, 
     quick = [probe for probe in plan.probes if probe.name != "slower"]
     workers, threads = tally.subject.workers, torch.get_num_threads()
     if workers == 1:
-        with closing(Ahead(read(excerpt) for excerpt in plan.excerpts)) as decoded:
+        with closing(Prefetch(read(excerpt) for excerpt in plan.excerpts)) as decoded:
             yield from map(play, decoded)
         return
     pool = ThreadPoolExecutor(

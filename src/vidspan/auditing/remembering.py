@@ -12,7 +12,7 @@ from torch import Tensor
 
 from vidspan.auditing.excerpts import Footage
 from vidspan.inference.scorer import Scorer
-from vidspan.models.small import SmallNet
+from vidspan.models.small.network import SmallNet
 from vidspan.video.decode import read_stills
 
 _BATCH_FRAMES, _BATCH_RUNS = 8, 64

@@ -8,7 +8,7 @@ from typing import Any
 
 from vidspan.auditing.sequences import Orders
 from vidspan.data.leaks import Leak
-from vidspan.inference.report import Failure, Metric
+from vidspan.evaluation.report import Failure, Metric
 
 
 @dataclass(frozen=True)

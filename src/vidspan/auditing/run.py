@@ -21,15 +21,15 @@ from vidspan.data.labelled import LabelledVideo, class_names, is_learnt, is_mult
 from vidspan.data.leaks import Leak
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.errors import InputError
-from vidspan.files import PathLike
-from vidspan.inference.classifier import Classifier, load
-from vidspan.inference.report import Failure
-from vidspan.inference.selection import (
+from vidspan.evaluation.report import Failure
+from vidspan.evaluation.selection import (
     choose_split,
     unknown_labels,
     unknown_note,
     with_scored_labels,
 )
+from vidspan.files import PathLike
+from vidspan.inference.classifier import Classifier, load
 from vidspan.outputs import ResultFile, head
 from vidspan.video.cache import FrameCache
 from vidspan.video.rate import assuming

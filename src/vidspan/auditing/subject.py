@@ -13,10 +13,10 @@ from vidspan.auditing.edits import Layout
 from vidspan.auditing.excerpts import Excerpt, Footage, shrunk
 from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError, unknown
+from vidspan.geometry import Span
 from vidspan.inference.source import Source
-from vidspan.inference.spec import ModelSpec
 from vidspan.inference.timeline import Timeline
-from vidspan.models.geometry import Span
+from vidspan.store.spec import ModelSpec
 from vidspan.video.decode import probe
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View

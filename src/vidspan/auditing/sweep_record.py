@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from vidspan.inference.report import Metric
-from vidspan.inference.spec import ModelSpec
+from vidspan.evaluation.report import Metric
+from vidspan.store.spec import ModelSpec
 
 _Score = Annotated[float, Field(ge=0, le=1)]
 _Span = Annotated[int, Field(ge=1, le=10**6)] | Literal["video"]

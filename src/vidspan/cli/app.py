@@ -99,7 +99,7 @@ def _run(arguments: list[str] | None) -> int:
 
 def _invoke_as_one(arguments: list[str] | None) -> int:
     """Of the processes that `torchrun` started, the first speaks for all."""
-    from vidspan.team import launched
+    from vidspan.distributed import launched
 
     rank, size = launched()
     first = next(iter(sys.argv[1:] if arguments is None else arguments), None)

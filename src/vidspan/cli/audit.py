@@ -72,7 +72,7 @@ def command(
 
 
 def _show(result: Audit) -> None:
-    from vidspan.inference.report import METRIC_NAMES
+    from vidspan.evaluation.report import METRIC_NAMES
 
     header = (
         "probe",

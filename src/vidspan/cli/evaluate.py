@@ -12,7 +12,7 @@ from vidspan.cli import common
 from vidspan.cli.common import show, show_table
 
 if TYPE_CHECKING:
-    from vidspan.inference.report import Evaluation
+    from vidspan.evaluation.report import Evaluation
 
 _CLASSES_SHOWN = 60
 
@@ -46,8 +46,8 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Measure a model on labelled videos."""
-    from vidspan.inference.evaluation import evaluate
     from vidspan.progress import say
+    from vidspan.workflows.evaluate import evaluate
 
     read = common.read_options(
         videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
@@ -104,7 +104,7 @@ def _show_classes(result: Evaluation) -> None:
 
 
 def _show_figures(result: Evaluation) -> None:
-    from vidspan.inference.report import METRIC_NAMES
+    from vidspan.evaluation.report import METRIC_NAMES
 
     facts = [f"{result.videos:,} video{'s' * (result.videos != 1)}"]
     if result.problems:

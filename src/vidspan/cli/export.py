@@ -18,7 +18,7 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Write a model as one ONNX file, which runs without PyTorch."""
-    from vidspan.inference.exporting import export
+    from vidspan.engines.exporting import export
 
     result = export(model, out, overwrite=overwrite)
     if as_json:

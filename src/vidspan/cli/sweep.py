@@ -53,7 +53,7 @@ def command(
     read = common.read_options(
         videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
     )
-    from vidspan.training.sweep import sweep_since
+    from vidspan.training.spans.sweep import sweep_since
 
     result = sweep_since(started, data, out, settings, folds, read, resume, overwrite)
     if json:

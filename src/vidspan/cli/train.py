@@ -129,7 +129,7 @@ def command(
         videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
     )
     from vidspan.training.record import Record
-    from vidspan.training.run import train_since
+    from vidspan.training.train import train_since
 
     result = train_since(started, data, out, Record(settings), read, resume, overwrite)
     if json:

@@ -25,10 +25,10 @@ from vidspan.data.labelled import (
 )
 from vidspan.data.leaks import WORDING, Leak, crossing, find_matches, split_rank
 from vidspan.data.lookalikes import lookalikes
+from vidspan.data.related_videos import ties
 from vidspan.data.signatures import Signature, read_signature
 from vidspan.data.stretches import reaches, total_seconds, union
 from vidspan.data.threads import DECODERS, ahead
-from vidspan.data.ties import ties
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, probe
 

@@ -18,7 +18,7 @@ from vidspan.data.labelled import LabelledVideo, class_names, has_segments, is_m
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
-from vidspan.models.base import IMAGENET_MEAN, IMAGENET_STD
+from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
 from vidspan.video.cache import FrameCache
 from vidspan.video.fit import check_view
 from vidspan.video.info import VideoInfo, count_frames

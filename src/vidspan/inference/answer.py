@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.inference.spec import ModelSpec
+from vidspan.store.spec import ModelSpec
 
 PRESENT_FROM = 0.5
 """The score from which a class of a multi-label model counts as present."""

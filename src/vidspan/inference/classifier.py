@@ -4,33 +4,39 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator, Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from vidspan import progress
 from vidspan.data.stretches import WHOLE, intersect
+from vidspan.engines.model import Model
 from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.geometry import Span
 from vidspan.inference.answer import Prediction
-from vidspan.inference.folder import read_model
 from vidspan.inference.live import LiveScan
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import CacheShare, Source, Video
-from vidspan.inference.spec import ModelSpec
 from vidspan.inference.timeline import Timeline
-from vidspan.models.base import VideoNet
-from vidspan.models.geometry import Span
+from vidspan.store.folder import StoredModel, read_folder
+from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError
+
+if TYPE_CHECKING:
+    import torch
+
+    from vidspan.models.base import VideoNet
 
 
 def load(
     path: PathLike, *, device: str | torch.device | None = None, precision: str | None = "auto"
 ) -> Classifier:
     """Open a model folder. The defaults are the fastest; `precision` is float32, bf16 or int8."""
-    return Classifier(*read_model(path), device=device, precision=precision)
+    stored = read_folder(path)
+    return Classifier(stored, stored.description.spec, device, precision)
 
 
 class Classifier:
@@ -42,27 +48,23 @@ class Classifier:
 
     def __init__(
         self,
-        net: VideoNet,
+        net: VideoNet | StoredModel,
         spec: ModelSpec,
         device: str | torch.device | None = None,
         precision: str | None = "auto",
         cache: FrameCache | None = None,
     ) -> None:
-        if len(spec.classes) != net.num_classes:
-            raise InputError(
-                f"The network has {net.num_classes} classes, and {len(spec.classes)} are named."
-            )
-        self._scorer = Scorer(net, spec, device, precision)
+        self._model = Model(net, spec, device, precision)
         self._share = CacheShare(cache) if cache else None
         self._said: set[str] = set()
 
     @property
     def net(self) -> VideoNet:
-        return self._scorer.net
+        return self._model.net
 
     @property
     def spec(self) -> ModelSpec:
-        return self._scorer.spec
+        return self._model.spec
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -70,12 +72,16 @@ class Classifier:
 
     @property
     def span(self) -> Span:
-        return self.net.span
+        return self._model.outline.span
 
     @property
     def precision(self) -> str:
         """The one in use."""
-        return self._scorer.backend.precision
+        return self._model.precision
+
+    @property
+    def _scorer(self) -> Scorer:
+        return Scorer(self._model.engine, self.spec)
 
     def predict(self, video: Video) -> Prediction:
         """The video's label, and each class's probability."""

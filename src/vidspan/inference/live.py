@@ -8,7 +8,6 @@ from itertools import islice
 
 import av
 import numpy as np
-from torch import Tensor
 
 from vidspan.errors import InputError
 from vidspan.inference.scan import APPROXIMATE, slid_note
@@ -44,14 +43,16 @@ class LiveScan(Iterator[Timeline]):
         self._scorer, self._rate = scorer, spec.sampler.fps or fps
         slack = slack_seconds(VideoInfo(1, 1, 1, 1 / fps))
         pictures = _at_rate(frames, spec.view, fps, self._rate, slack)
-        self.notes = (APPROXIMATE,) if scorer.net.pooling == "feature_max" else ()
+        self.notes = (APPROXIMATE,) if scorer.outline.pooling == "feature_max" else ()
         if scorer.streams:
-            waited = (scorer.net.geometry.span - 1) / 2 + chunk_frames - 1
+            waited = (scorer.outline.geometry.span - 1) / 2 + chunk_frames - 1
             self._chunks = self._stream(pictures, chunk_frames)
         elif length := usual_frames(spec, self._rate):
             waited = length - 1
             self.notes += (slid_note(length / self._rate),)
-            self._chunks = self._slide(pictures, Slide(scorer.net, spec.sampler, length))
+            self._chunks = self._slide(
+                pictures, Slide(scorer.outline.geometry, spec.sampler, length)
+            )
         else:
             raise InputError(
                 "This model spreads its frames over a whole video, and does not say how long its "
@@ -62,11 +63,11 @@ class LiveScan(Iterator[Timeline]):
     def __next__(self) -> Timeline:
         return next(self._chunks)
 
-    def _timeline(self, positions: np.ndarray, features: Tensor) -> Timeline:
+    def _timeline(self, positions: np.ndarray, features: np.ndarray) -> Timeline:
         return self._scorer.timeline((positions + 0.5) / self._rate, self._scorer.logits(features))
 
     def _stream(self, pictures: Iterator[np.ndarray], size: int) -> Iterator[Timeline]:
-        geometry, stream = self._scorer.net.geometry, self._scorer.open_stream(size)
+        geometry, stream = self._scorer.outline.geometry, self._scorer.engine.open_stream(size)
         count, done, last = 0, 0, False
         while not last:
             chunk = list(islice(pictures, size))

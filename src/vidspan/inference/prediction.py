@@ -18,19 +18,19 @@ from typing import NamedTuple
 from vidspan import progress
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.readers.locate import absolute
+from vidspan.distributed import VIDEOS_A_TURN, Processes, join
+from vidspan.engines.devices import pick_device
 from vidspan.errors import InputError
 from vidspan.files import PathLike, replacing
 from vidspan.inference.answer import Prediction
 from vidspan.inference.classifier import Classifier, load
-from vidspan.inference.compute import pick_device
-from vidspan.inference.folder import DESCRIPTION_FILE
 from vidspan.inference.listing import list_videos
 from vidspan.inference.results import store
 from vidspan.inference.results.writer import Layout, Writer
 from vidspan.inference.scan import Scan
 from vidspan.inference.segments import FoundSegment, find_segments
 from vidspan.outputs import digest
-from vidspan.team import VIDEOS_A_TURN, Team, join
+from vidspan.store.folder import DESCRIPTION_FILE
 from vidspan.video.decode import fingerprint
 from vidspan.video.info import VideoError
 from vidspan.video.rate import assuming
@@ -85,9 +85,9 @@ def predict(
     names = [videos] if isinstance(videos, str | os.PathLike) else list(videos)
     if not names:
         raise InputError("There are no videos to label. Give files or folders.")
-    team = join(pick_device(device))
+    processes = join(pick_device(device))
     classifier = load(model, device=device, precision=precision)
-    stems, unlisted = team.lead(lambda: list_videos(map(Path, names)))
+    stems, unlisted = processes.lead(lambda: list_videos(map(Path, names)))
 
     spec = classifier.spec
     rules = spec.segment_rules
@@ -98,7 +98,7 @@ def predict(
     scoring = digest(_identity(Path(model)), crop, classifier.precision)
 
     with TemporaryDirectory() as scratch, assuming(video_fps):
-        batch = _Batch(classifier, layout, team, Path(scratch), timed or spec.from_segments)
+        batch = _Batch(classifier, layout, processes, Path(scratch), timed or spec.from_segments)
 
         def prepare() -> list[_Job]:
             if wanted:
@@ -112,9 +112,9 @@ def predict(
                 batch.queue(video, records / f"{name}.scores", scoring)
             return batch.pending
 
-        batch.run(team.lead(prepare))
+        batch.run(processes.lead(prepare))
     done = [batch.finished[video] for video in stems if video in batch.finished]
-    return team.agree(
+    return processes.agree(
         PredictResult(
             [one.prediction for one in done],
             {one.prediction.video: one.segments for one in done if batch.timeline},
@@ -133,9 +133,14 @@ class _Batch:
     """Of several processes, the first keeps the results, and the others only score."""
 
     def __init__(
-        self, classifier: Classifier, layout: Layout, team: Team, scratch: Path, timeline: bool
+        self,
+        classifier: Classifier,
+        layout: Layout,
+        processes: Processes,
+        scratch: Path,
+        timeline: bool,
     ) -> None:
-        self._classifier, self._layout, self._team = classifier, layout, team
+        self._classifier, self._layout, self._processes = classifier, layout, processes
         self._scratch = scratch / "scores"
         self.writer: Writer | None = None
         self.pending: list[_Job] = []
@@ -164,14 +169,14 @@ class _Batch:
                 progress.say(f"Note: {note}")
         try:
             with closing(
-                self._alone(jobs) if self._team.size == 1 else self._shared(jobs)
+                self._alone(jobs) if self._processes.size == 1 else self._shared(jobs)
             ) as shares:
                 for _ in progress.track(_percents(shares), "Percent done", 100):
                     pass
         except KeyboardInterrupt:
             self._write_tables()
             raise
-        self._team.lead(self._write_tables)
+        self._processes.lead(self._write_tables)
 
     def _write_tables(self) -> None:
         if self.writer:
@@ -194,8 +199,8 @@ class _Batch:
                 yield (number + 1) / len(jobs)
 
     def _shared(self, jobs: Sequence[_Job]) -> Generator[float, None, None]:
-        for number, scores in enumerate(self._team.share(jobs, self._scores, VIDEOS_A_TURN)):
-            self._team.lead(partial(self._finish, jobs[number], scores))
+        for number, scores in enumerate(self._processes.share(jobs, self._scores, VIDEOS_A_TURN)):
+            self._processes.lead(partial(self._finish, jobs[number], scores))
             yield (number + 1) / len(jobs)
 
     def _scores(self, jobs: Sequence[_Job]) -> Iterator[bytes | VideoError]:

@@ -6,19 +6,17 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from vidspan.data.labelled import Stretch
 from vidspan.data.stretches import intersect, total_seconds
 from vidspan.errors import VidspanError
 from vidspan.inference.answer import Prediction, interpret
+from vidspan.inference.pooling import RunningPool, pool
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.sliding import Slide, is_long, one_pass, usual_frames
 from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
 from vidspan.inference.windows import Passes, Streamed, within
-from vidspan.models.pooling import RunningPool, pool
 from vidspan.video.info import VideoError
 
 APPROXIMATE = (
@@ -49,7 +47,7 @@ class Scan(Iterator[Timeline]):
     ) -> None:
         self.info = source.info
         self._scorer, self._source = scorer, source
-        net, spec = scorer.net, scorer.spec
+        geometry, spec = scorer.outline.geometry, scorer.spec
         stretches = intersect(stretches, [(0, source.info.seconds)])
         if not stretches:
             raise VideoError(
@@ -72,21 +70,21 @@ class Scan(Iterator[Timeline]):
         elif self._sampled and not timeline:
             self._clips = self._test_clips()
         elif long or spec.sampler.kind == "clip":
-            passes = list(Slide(net, spec.sampler, length).over(source.count))
+            passes = list(Slide(geometry, spec.sampler, length).over(source.count))
             self._windows = Passes(scorer, source, within(passes, parts))
         else:
-            passes = [one_pass(net, spec.sampler.test_indices(source.count)[0])]
+            passes = [one_pass(geometry, spec.sampler.test_indices(source.count)[0])]
             self._windows = Passes(scorer, source, within(passes, parts))
 
         cropped = (source.view.width, source.view.height) != (spec.view.width, spec.view.height)
         notes = {
             slid_note(length / source.rate): long,
-            APPROXIMATE: timeline and net.pooling == "feature_max",
+            APPROXIMATE: timeline and scorer.outline.pooling == "feature_max",
             AVERAGED: timeline and (self._sampled or cropped),
         }
         self.notes = tuple(note for note, applies in notes.items() if applies)
         """What a user should know about these scores."""
-        self._pool = RunningPool(net.pooling)
+        self._pool = RunningPool(scorer.outline.pooling)
         self._pooled = False
         self._logits: np.ndarray | None = None
         self._chunks = self._score()
@@ -130,38 +128,40 @@ class Scan(Iterator[Timeline]):
         """Reads on to the end of the video."""
         return interpret(self._source.path, self.logits(), self._scorer.spec, self.notes)
 
-    def _score(self) -> Generator[tuple[np.ndarray, Tensor], None, None]:
+    def _score(self) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
         if self._windows is None:
             return
-        of_features = self._scorer.net.pooling == "feature_max"
+        of_features = self._scorer.outline.pooling == "feature_max"
         with closing(self._windows.chunks):
             for positions, features in self._windows:
                 logits = self._scorer.logits(features)
-                self._pool.add(features.cpu() if of_features else logits)
+                self._pool.add(features if of_features else logits)
                 yield positions, logits
         self._pooled = True
 
-    def _pool_windows(self) -> Tensor:
+    def _pool_windows(self) -> np.ndarray:
         for _ in self._chunks:
             pass
         if not self._pooled:
             raise VidspanError(f"{self._source.path} was not read to its end, so has no answer.")
         pooled = self._pool.result()
-        if self._scorer.net.pooling == "feature_max":
-            return self._scorer.logits(pooled[:, :, None].to(self._scorer.device))[:, :, 0]
+        if self._scorer.outline.pooling == "feature_max":
+            return self._scorer.logits(pooled[:, :, None])[:, :, 0]
         return pooled
 
     def _test_clips(self) -> Passes:
         clips = self._scorer.spec.sampler.test_indices(self._source.count)
-        return Passes(self._scorer, self._source, [one_pass(self._scorer.net, c) for c in clips])
+        return Passes(
+            self._scorer, self._source, [one_pass(self._scorer.outline.geometry, c) for c in clips]
+        )
 
-    def _pool_clips(self) -> Tensor:
-        scorer, pooling = self._scorer, self._scorer.net.pooling
+    def _pool_clips(self) -> np.ndarray:
+        scorer, pooling = self._scorer, self._scorer.outline.pooling
         clips, self._clips = self._clips or self._test_clips(), None
         pooled = []
         with closing(clips.chunks):
             for _, features in clips:
                 if pooling == "feature_max":
-                    features = features.amax(2, keepdim=True)
+                    features = features.max(2, keepdims=True)
                 pooled.append(pool(scorer.logits(features), pooling))
-        return torch.cat(pooled)
+        return np.concatenate(pooled)

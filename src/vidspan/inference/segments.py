@@ -11,11 +11,11 @@ import numpy as np
 
 from vidspan.data.labelled import LabelledVideo, Stretch
 from vidspan.data.stretches import WHOLE, intersect, total_seconds, union
-from vidspan.inference.matching import covered, match, parts_within
+from vidspan.evaluation.matching import covered, match, parts_within
 from vidspan.inference.runs import Chunk, Run, find_runs, smooth
-from vidspan.inference.spec import SegmentRules
-from vidspan.inference.thresholds import fit_thresholds
 from vidspan.inference.timeline import Timeline
+from vidspan.store.spec import SegmentRules
+from vidspan.training.thresholds import fit_thresholds
 
 _SMOOTHING_STEPS = (2, 4, 8, 16, 32)
 # Labels that were meant to follow one another overlap a little, by a slip of the hand.

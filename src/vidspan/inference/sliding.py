@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidspan.inference.spec import ModelSpec
-from vidspan.models.base import VideoNet
+from vidspan.geometry import Geometry
+from vidspan.store.spec import ModelSpec
 from vidspan.video.sampling import Sampler
 
 LONG_FACTOR = 4
@@ -28,8 +28,8 @@ class Pass:
     """Their centres, in frames of the video."""
 
 
-def one_pass(net: VideoNet, frames: np.ndarray) -> Pass:
-    centres = [window.centre for window in net.geometry.windows(len(frames))]
+def one_pass(geometry: Geometry, frames: np.ndarray) -> Pass:
+    centres = [window.centre for window in geometry.windows(len(frames))]
     positions = np.interp(centres, np.arange(len(frames)), frames)
     order = np.argsort(positions, kind="stable")
     return Pass(frames, order, positions[order])
@@ -59,14 +59,14 @@ def is_long(spec: ModelSpec, rate: float, count: int) -> bool:
 class Slide:
     """Passes over `length` frames that overlap by half. Each keeps the windows of its middle."""
 
-    def __init__(self, net: VideoNet, sampler: Sampler, length: int) -> None:
+    def __init__(self, geometry: Geometry, sampler: Sampler, length: int) -> None:
         self.length = length
         self.start = 0
         """The first frame of the next pass."""
-        self._net = net
+        self._geometry = geometry
         self._sampler = replace(sampler, test_clips=1) if sampler.kind == "clip" else sampler
-        self._shape = one_pass(net, self._sampler.test_indices(length)[0])
-        step = net.geometry.step * (sampler.stride if sampler.kind == "clip" else 1)
+        self._shape = one_pass(geometry, self._sampler.test_indices(length)[0])
+        step = geometry.step * (sampler.stride if sampler.kind == "clip" else 1)
         self._hop = min(max(length // 2 // step, 1) * step, length)
         self._kept_until = self._newest = -math.inf
 
@@ -83,7 +83,7 @@ class Slide:
     def last(self, count: int) -> Pass:
         """The pass that ends with a video of `count` frames."""
         if count < self.length:
-            return one_pass(self._net, self._sampler.test_indices(count)[0])
+            return one_pass(self._geometry, self._sampler.test_indices(count)[0])
         return self._place(self._shape, count - self.length, math.inf)
 
     def _place(self, shape: Pass, start: int, until: float) -> Pass:

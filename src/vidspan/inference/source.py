@@ -14,7 +14,7 @@ import numpy as np
 
 from vidspan.data.labelled import LabelledVideo
 from vidspan.files import PathLike
-from vidspan.inference.spec import ModelSpec
+from vidspan.store.spec import ModelSpec
 from vidspan.video import notes
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
 from vidspan.video.decode import count_frames, frame_starts, probe, read_indices

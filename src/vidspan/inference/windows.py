@@ -7,10 +7,9 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from vidspan.data.stretches import union
-from vidspan.inference.ahead import Ahead
+from vidspan.inference.prefetch import Prefetch
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.sliding import Pass
 from vidspan.inference.source import Source
@@ -22,7 +21,7 @@ Part = tuple[float, float]
 class Windows(NamedTuple):
     positions: np.ndarray
     """(windows,) centres, in frames."""
-    features: Tensor
+    features: np.ndarray
     """(crops, features, windows)."""
 
 
@@ -31,10 +30,12 @@ class Streamed:
 
     def __init__(self, scorer: Scorer, source: Source, parts: Sequence[Part]) -> None:
         self._scorer, self._source = scorer, source
-        self._geometry = scorer.net.geometry
+        self._geometry = scorer.outline.geometry
         wanted = [range(int(a), int(b)) for a, b in union(map(self._numbers, parts))]
         self._runs = [(windows, self._frames(windows)) for windows in wanted]
-        self.chunks = Ahead(_read_runs(source, [run[1] for run in self._runs], scorer.chunk_frames))
+        self.chunks = Prefetch(
+            _read_runs(source, [run[1] for run in self._runs], scorer.chunk_frames)
+        )
 
     def _numbers(self, part: Part) -> tuple[int, int]:
         """The first and one past the last window of a part; at least one."""
@@ -45,7 +46,7 @@ class Streamed:
         return first, total if part[1] >= frames else min(max(end, first + 1), total)
 
     def _frames(self, windows: range) -> range:
-        geometry, period = self._geometry, self._scorer.period
+        geometry, period = self._geometry, self._scorer.outline.period
         first = max(geometry.end(windows[0]) - geometry.span, 0) // period * period
         return range(first, min(geometry.end(windows[-1]), self._source.count))
 
@@ -61,11 +62,11 @@ class Streamed:
                 if len(centres):
                     yield Windows(np.minimum(centres, self._source.count - 1), features[:, :, keep])
 
-    def _features(self, frames: int) -> Iterator[Tensor]:
+    def _features(self, frames: int) -> Iterator[np.ndarray]:
         if frames <= self._scorer.chunk_frames:
             yield self._scorer.features(next(self.chunks))
             return
-        stream = self._scorer.open_stream(self._scorer.chunk_frames)
+        stream = self._scorer.engine.open_stream(self._scorer.chunk_frames)
         while frames:
             chunk = next(self.chunks)
             frames -= len(chunk)
@@ -78,7 +79,7 @@ class Passes:
 
     def __init__(self, scorer: Scorer, source: Source, passes: Sequence[Pass]) -> None:
         self._scorer, self._passes = scorer, passes
-        self.chunks = Ahead(source.clips([each.frames for each in passes]))
+        self.chunks = Prefetch(source.clips([each.frames for each in passes]))
 
     def __iter__(self) -> Iterator[Windows]:
         for each, frames in zip(self._passes, self.chunks, strict=True):

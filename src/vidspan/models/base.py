@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor, nn
 
 from vidspan.errors import InputError
-from vidspan.models.geometry import Geometry, Span, Window
-from vidspan.models.pooling import Pooling, pool
-from vidspan.models.streaming import Stream
-
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
+from vidspan.geometry import Geometry, Pooling, Span, Window
+from vidspan.models.pooling import pool
+from vidspan.streaming import Stream
 
 
 class VideoNet(nn.Module):
@@ -23,6 +21,8 @@ class VideoNet(nn.Module):
     geometry: Geometry
     """Where the windows lie. A whole-video model has these windows, and each sees every frame."""
     whole_video: bool = False
+    pads_with_last_frame = False
+    """Whether repeating a clip's last frame leaves its windows as they are."""
     name: str
     options: dict[str, Any]
     """With `name`, the arguments from which `create_model` builds this architecture again."""
@@ -30,7 +30,22 @@ class VideoNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.int8_ranges: dict[str, Tensor] = {}
-        """How far its layers' inputs reach, if it was calibrated. A small model's encoder's."""
+        """How far its layers' inputs reach, if it was calibrated. Those of its costly path."""
+
+    @property
+    def paths(self) -> Sequence[Any]:
+        """The parts that each turn frames into some of the features. A paper's model is one."""
+        return [self]
+
+    @property
+    def steps(self) -> list[int]:
+        """How many frames apart each path's windows lie."""
+        return [path.geometry.step for path in self.paths]
+
+    @property
+    def costly_path(self) -> Any:
+        """The one that is worth a lower precision, or None."""
+        return next((path for path in self.paths if path.costly), None)
 
     @property
     def span(self) -> Span:
@@ -76,8 +91,7 @@ class VideoNet(nn.Module):
     def decide(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
         """From `window_features` to logits, (batch, classes)."""
         valid = None
-        if lengths is not None:
-            counts = lengths.new_tensor([self.geometry.count(n) for n in lengths.tolist()])
+        if (counts := self.geometry.counts(lengths)) is not None:
             valid = counts[:, None] > counts.new_tensor(range(features.shape[2]))
         if self.pooling == "feature_max":
             return self.fc(pool(features, "max", valid))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -12,26 +14,21 @@ from torch import Tensor
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.models import dinov2
 from vidspan.models.base import VideoNet
-from vidspan.models.layers import TemporalLayer
-from vidspan.models.resnet import VideoResNet
-from vidspan.models.small import SmallNet
+from vidspan.models.papers.layers import TemporalLayer
+from vidspan.models.papers.resnet import VideoResNet
+from vidspan.models.small.path import Encoder, Published
+from vidspan.models.small.table import encoder_class
 
-ENCODER = "facebook/dinov2-small"
-_RESNETS = {18: "timm/resnet18.a1_in1k", 50: "timm/resnet50.a1_in1k"}
 _FILE = "model.safetensors"
-# Each repository's commit, so that a later upload changes nobody's results, and the file's SHA-256.
-PINNED = {
-    ENCODER: (
-        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-        "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
-    ),
-    _RESNETS[18]: (
+_RESNETS = {
+    18: Published(
+        "timm/resnet18.a1_in1k",
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",
         "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
     ),
-    _RESNETS[50]: (
+    50: Published(
+        "timm/resnet50.a1_in1k",
         "767268603ca0cb0bfe326fa87277f19c419566ef",
         "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
     ),
@@ -44,14 +41,10 @@ def has_pretrained(net: VideoNet) -> bool:
 
 
 def load_pretrained(net: VideoNet, file: PathLike | None = None) -> None:
-    if isinstance(net, SmallNet) and net.encoder is not None:
-        net.encoder.load_state_dict(load_encoder(file).state_dict())
+    if isinstance(encoder := net.costly_path, Encoder):
+        _load(encoder.published, file, encoder.load_published)
     elif isinstance(net, VideoResNet) and has_pretrained(net):
-        repository = _RESNETS[net.skeleton.depth]
-        try:
-            inflate(net, _read(repository, file))
-        except (KeyError, RuntimeError) as error:
-            raise InputError(f"{file} does not hold the weights of {repository}.") from error
+        _load(_RESNETS[net.skeleton.depth], file, partial(inflate, net))
     else:
         raise InputError(
             f"ImageNet weights do not fit {net.name} at this width: its layers have other shapes. "
@@ -59,13 +52,10 @@ def load_pretrained(net: VideoNet, file: PathLike | None = None) -> None:
         )
 
 
-def load_encoder(file: PathLike | None = None) -> dinov2.DinoV2Small:
+def load_encoder(name: str, file: PathLike | None = None) -> Encoder:
     with torch.device("meta"):
-        encoder = dinov2.DinoV2Small()
-    try:
-        encoder.load_state_dict(dinov2.from_published(_read(ENCODER, file)), assign=True)
-    except (KeyError, RuntimeError) as error:
-        raise InputError(f"{file} does not hold the weights of {ENCODER}.") from error
+        encoder = encoder_class(name)()
+    _load(encoder.published, file, encoder.load_published)
     return encoder.eval()
 
 
@@ -91,17 +81,22 @@ def inflate(net: VideoResNet, image_weights: dict[str, Tensor]) -> None:
         tensor.copy_(image_weights[name])
 
 
-def _read(repository: str, file: PathLike | None) -> dict[str, Tensor]:
+def _load(
+    published: Published, file: PathLike | None, take: Callable[[dict[str, Tensor]], None]
+) -> None:
+    name = file or published.repository
     try:
-        return load_file(file or _download(repository))
+        take(load_file(file or _download(published)))
     except (OSError, SafetensorError) as error:
-        raise InputError(f"{file or repository}: cannot read the weights ({error}).") from error
+        raise InputError(f"{name}: cannot read the weights ({error}).") from error
+    except (KeyError, RuntimeError) as error:
+        raise InputError(f"{name} does not hold the weights of {published.repository}.") from error
 
 
-def _download(repository: str) -> str:
+def _download(published: Published) -> str:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    commit, digest = PINNED[repository]
+    repository, commit, digest = published
     if isinstance(stored := try_to_load_from_cache(repository, _FILE, revision=commit), str):
         return stored
     # Another program may have fetched the same file from another commit.

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
+from vidspan.geometry import POOLINGS, Pooling, Span
 from vidspan.models import weights
 from vidspan.models.base import VideoNet
-from vidspan.models.geometry import Span
-from vidspan.models.pooling import POOLINGS, Pooling
-from vidspan.models.resnet import Skeleton, VideoResNet, stages
-from vidspan.models.small import SmallNet
+from vidspan.models.papers.resnet import Skeleton, VideoResNet, stages
+from vidspan.models.small.network import SmallNet
+from vidspan.models.small.table import choose_paths
 
 Layout = Literal["default", "table1"]
 
@@ -69,7 +69,13 @@ MODEL_NAMES = (*PAPER_MODELS, *SMALL_MODELS)
 def option_defaults(name: str) -> dict[str, Any]:
     """The options that a model takes, with their defaults."""
     if name in SMALL_MODELS:
-        return {"width": 1.0, "pooling": "logsumexp", "appearance": False, "motion_size": None}
+        return {
+            "width": 1.0,
+            "pooling": "logsumexp",
+            "appearance": False,
+            "motion_size": None,
+            "paths": None,
+        }
     if name not in PAPER_MODELS:
         raise unknown("model", name, MODEL_NAMES)
     options: dict[str, Any] = {"width": 1.0, "pooling": "mean"}
@@ -99,8 +105,8 @@ def create_model(
     - BagNets: `layout` ("default" or "table1"), `complete_tail`, `skip_dead_frames`.
     - Models with TFC: `frames`, the clip length that the kernels are made for.
     - `v3d50`: `head_pool=7` weights the last feature map as PyTorchVideo's `slow_r50` does.
-    - Small models: `appearance` adds the DINOv2 path, which `pretrained` implies;
-      `motion_size` is the (height, width) that the motion path shrinks frames to.
+    - Small models: `paths` names their paths; `appearance` adds the usual encoder, which
+      `pretrained` implies; `motion_size` is the (height, width) that the other paths read.
     """
     defaults = option_defaults(name)
     if strange := options.keys() - defaults.keys():
@@ -113,8 +119,10 @@ def create_model(
 
     net: VideoNet
     if name in SMALL_MODELS:
-        options["appearance"] = bool(options["appearance"] or pretrained)
-        net = SmallNet(SMALL_MODELS[name], num_classes, **options)
+        trained, encoder = choose_paths(options["paths"], options["appearance"] or pretrained)
+        options |= {"appearance": bool(encoder), "paths": [*trained, *filter(None, [encoder])]}
+        shape = width, options["pooling"], options["motion_size"]
+        net = SmallNet(SMALL_MODELS[name], num_classes, trained, encoder, *shape)
     else:
         net = VideoResNet(_skeleton(name, options), num_classes, options["pooling"])
     net.name, net.options = name, options

@@ -11,14 +11,14 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax
 from torch import Tensor
 
-from vidspan.inference.compute import window_logits
+from vidspan.inference.pooling import window_logits
 from vidspan.inference.segments import fit_rules
-from vidspan.inference.spec import Calibration, ModelSpec, SegmentRules
 from vidspan.inference.timeline import Timeline
 from vidspan.models.base import VideoNet
 from vidspan.models.pooling import pool
-from vidspan.training.task import Task
-from vidspan.training.validation import Scored, by_video, examples
+from vidspan.store.spec import Calibration, ModelSpec, SegmentRules
+from vidspan.training.data.task import Task
+from vidspan.training.loop.validation import Scored, by_video, examples
 
 _SCALES = (0.02, 20.0)
 _UNSURE_BELOW = 0.7

@@ -11,31 +11,31 @@ from torch import Tensor
 
 from vidspan.data.allowance import Allowance
 from vidspan.data.readers import ReadOptions
+from vidspan.distributed import Processes
+from vidspan.engines.backend import can_compile, is_costly
+from vidspan.engines.devices import pick_device, uses_bf16
 from vidspan.errors import InputError, VidspanError
-from vidspan.inference.backends.tuned import can_compile, worth_compiling
-from vidspan.inference.compute import pick_device, uses_bf16
-from vidspan.inference.spec import ModelSpec
+from vidspan.geometry import Span
 from vidspan.models.base import VideoNet
-from vidspan.models.geometry import Span
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.outputs import ResultFolder
 from vidspan.progress import say
-from vidspan.team import Team
-from vidspan.training.budget import Budget, StartUp
-from vidspan.training.candidates import Candidates
-from vidspan.training.checkpoint import Checkpoint
-from vidspan.training.comparison import Trial
-from vidspan.training.corpus import Data, load_corpus
+from vidspan.store.spec import ModelSpec
+from vidspan.training.data.corpus import Data, load_corpus
+from vidspan.training.data.frames import Frames, decode_ahead
+from vidspan.training.data.sections import Piece, by_worth, cut_pieces
 from vidspan.training.finish import finish
 from vidspan.training.fold import Fold, train_fold
-from vidspan.training.frames import Frames, decode_ahead
 from vidspan.training.job import Job
+from vidspan.training.loop.budget import Budget, StartUp
+from vidspan.training.loop.candidates import Candidates
+from vidspan.training.loop.checkpoint import Checkpoint
+from vidspan.training.loop.validation import affordable
 from vidspan.training.network import build_candidates, choose_start, find_encoder
-from vidspan.training.pieces import Piece, by_worth, cut_pieces
 from vidspan.training.plan import make_plan
 from vidspan.training.record import Record
 from vidspan.training.settings import USUAL_SPAN
-from vidspan.training.validation import affordable
+from vidspan.training.spans.comparison import Trial
 from vidspan.video.cache import FrameCache
 
 _SEGMENTS_SHARE, _VIDEOS_SHARE = 0.04, 0.25
@@ -56,15 +56,15 @@ class Course:
         record: Record,
         checkpoint: Checkpoint,
         started: float,
-        team: Team,
+        processes: Processes,
     ) -> None:
-        self._team = team
+        self._processes = processes
         self._record, self._checkpoint, settings = record, checkpoint, record.settings
         self._start, self._device = choose_start(settings), pick_device(settings.device)
         self._bf16, cache = uses_bf16(self._device, settings.precision), FrameCache()
         resumed = record.plan is not None
         earlier_seconds = checkpoint.seconds() if resumed else 0.0
-        self._budget = Budget(settings.time, started, earlier_seconds, team)
+        self._budget = Budget(settings.time, started, earlier_seconds, processes)
         start_up = StartUp(self._budget, record.warn)
         self._corpus = corpus = load_corpus(
             data,
@@ -77,7 +77,7 @@ class Course:
             # A run of format 1 finds its split again only by the whole search.
             allow=Allowance if resumed else start_up.allowance,
             warn=record.warn,
-            team=team,
+            processes=processes,
         )
         if settings.validation and not corpus.validation:
             record.warn(
@@ -89,7 +89,7 @@ class Course:
         if self._start.every_span and not corpus.validation:
             say(f"Spans cannot be compared without validation, so the span is {USUAL_SPAN}.")
             self._start = replace(self._start, every_span=False)
-        self._plan = plan = record.plan or team.lead(
+        self._plan = plan = record.plan or processes.lead(
             partial(
                 make_plan,
                 settings,
@@ -97,13 +97,13 @@ class Course:
                 corpus.task,
                 corpus.training,
                 corpus.infos,
-                team.size,
+                processes.size,
             )
         )
-        if (batch_size := plan.settings.batch_size or 1) < team.size:
+        if (batch_size := plan.settings.batch_size or 1) < processes.size:
             raise InputError(
                 f"--batch-size {batch_size} is the whole batch, so it cannot be shared among "
-                f"{team.size} processes."
+                f"{processes.size} processes."
             )
         if plan.settings.compile and plan.small:
             raise InputError("--compile is for the papers' models.")
@@ -116,8 +116,8 @@ class Course:
         if not resumed:
             # PyTorch imports its compiler with the first optimiser, which is part of starting.
             torch.optim.SGD([torch.zeros(1)])
-            team.lead(start_up.end)
-        record.warnings[:] = team.agree(record.warnings)
+            processes.lead(start_up.end)
+        record.warnings[:] = processes.agree(record.warnings)
 
     def run(self, out: ResultFolder) -> tuple[Span, dict[str, Any]]:
         """The saved model's span, and its record of training."""
@@ -134,7 +134,7 @@ class Course:
         trials = fold.trials(self._corpus.families) if self._start.every_span else {}
         for other in earlier:
             trials = {span: trial + other[span] for span, trial in trials.items()}
-        for failed in self._team.each(lambda: self._frames.failed):
+        for failed in self._processes.each(lambda: self._frames.failed):
             self._frames.failed |= failed
         late = f"Starting, checking and saving left too little of --time {budget.total:g}s."
         if budget.spent + _SAVING_SECONDS > _OVERRUN * budget.total:
@@ -144,7 +144,7 @@ class Course:
                 f"Training ended at step {fold.state.step}, too early to learn much. "
                 "Give it a longer --time."
             )
-        saved = self._team.lead(
+        saved = self._processes.lead(
             lambda: finish(fold, trials, self._encoder, record, self._corpus, out)
         )
         checkpoint.end()
@@ -202,13 +202,13 @@ class Course:
                 (training, held),
                 plan.read_view,
                 budget,
-                self._team,
+                self._processes,
                 may_drop=may_drop,
                 warn=record.warn,
             )
             if budget.limited:
                 used = used[0], self._affordable(candidates, spec, held[: used[1]], budget)
-            record.pieces.append(self._team.agree(used))
+            record.pieces.append(self._processes.agree(used))
             record.write(self._checkpoint)
         return Job(
             plan,
@@ -223,8 +223,8 @@ class Course:
             self._device,
             self._bf16,
             may_give_up=not record.sweep,
-            team=self._team,
-            tries_int8=self._team.agree(self._tries_int8(candidates.lead)),
+            processes=self._processes,
+            tries_int8=self._processes.agree(self._tries_int8(candidates.lead)),
         )
 
     def _affordable(
@@ -235,7 +235,7 @@ class Course:
         share = _SEGMENTS_SHARE if from_segments else _VIDEOS_SHARE
         seconds = share * budget.left / len(candidates.nets)
         count = affordable(candidates.lead, spec, held, self._frames, self._bf16, seconds)
-        if (count := self._team.agree(count)) < len(held):
+        if (count := self._processes.agree(count)) < len(held):
             used, total = (sum(p.frames / p.fps for p in part) for part in (held[:count], held))
             self._record.warn(
                 f"Validating on {used / 60:.1f} of {total / 60:.1f} minutes of video. "
@@ -244,7 +244,7 @@ class Course:
         return count
 
     def _tries_int8(self, net: VideoNet) -> bool:
-        costly = self._encoder is not None or worth_compiling(net, self._plan.view)
+        costly = self._encoder is not None or is_costly(net, self._plan.view)
         asked = self._plan.settings.int8
         wanted = self._budget.total >= _LEAST_INT8_SECONDS if asked is None else asked
         return wanted and costly and can_compile(torch.device("cpu"))
@@ -263,6 +263,6 @@ class Course:
             if net.span != "video" and not self._start.every_span:
                 reading += f" (so a window lasts {net.span / sampler.fps:.2g} s)"
         where = f"on {self._device} in {'bf16' if self._bf16 else 'float32'}"
-        if self._team.size > 1:
-            where += f", in {self._team.size} processes"
+        if self._processes.size > 1:
+            where += f", in {self._processes.size} processes"
         say(f"{who} reads {reading} at {view.width}×{view.height}, {where}.")

@@ -9,25 +9,25 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from vidspan.engines.loading import write_model
 from vidspan.files import write_text
-from vidspan.inference.folder import write_model
-from vidspan.inference.spec import ModelSpec
-from vidspan.models.dinov2 import DinoV2Small
-from vidspan.models.geometry import Span
+from vidspan.geometry import Span
+from vidspan.models.small.dinov2 import DinoV2Small
 from vidspan.outputs import Resembles, ResultFolder, begins_with, drawn_beside
 from vidspan.progress import say
+from vidspan.store.spec import ModelSpec
 from vidspan.training.calibration import calibrate
-from vidspan.training.comparison import Comparison, Trial
-from vidspan.training.corpus import Corpus
-from vidspan.training.curves import Point, draw_curves, write_curves
+from vidspan.training.data.corpus import Corpus
 from vidspan.training.fold import Fold, Outcome
-from vidspan.training.fusion import add_appearance
-from vidspan.training.probe import one_frame_thinning
+from vidspan.training.loop.curves import Point, draw_curves, write_curves
+from vidspan.training.loop.validation import examples
+from vidspan.training.paths.probe import one_frame_thinning
+from vidspan.training.paths.weighting import add_appearance
+from vidspan.training.quantisation import try_int8
 from vidspan.training.record import FREE, Record
-from vidspan.training.rounding import try_int8
 from vidspan.training.settings import to_toml
-from vidspan.training.validation import examples
-from vidspan.training.verdict import best_span, describe, shortest_sufficient
+from vidspan.training.spans.comparison import Comparison, Trial
+from vidspan.training.spans.verdict import best_span, describe, shortest_sufficient
 
 
 def _is_settings(path: Path) -> bool:

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import torch
 
+from vidspan.geometry import Span
 from vidspan.models.base import VideoNet
-from vidspan.models.dinov2 import DinoV2Small
-from vidspan.models.geometry import Span
-from vidspan.training.batches import Batches
-from vidspan.training.comparison import Trial
-from vidspan.training.fusion import weigh
+from vidspan.models.small.dinov2 import DinoV2Small
+from vidspan.training.data.batches import Batches
 from vidspan.training.job import Job
-from vidspan.training.loop import Loop, State
-from vidspan.training.probe import Probe, Stills, fit_probe, gather_stills
-from vidspan.training.validation import Scored, by_video, examples
+from vidspan.training.loop.trainer import Loop, State
+from vidspan.training.loop.validation import Scored, by_video, examples
+from vidspan.training.paths.probe import Probe, Stills, fit_probe, gather_stills
+from vidspan.training.paths.weighting import weigh
+from vidspan.training.spans.comparison import Trial
 
 _LEAST_RECORDINGS = 10
 

@@ -9,17 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vidspan.inference.spec import ModelSpec
+from vidspan.distributed import Processes
 from vidspan.models.base import VideoNet
-from vidspan.team import Team
-from vidspan.training.budget import Budget
-from vidspan.training.candidates import Candidates
-from vidspan.training.checkpoint import Stages
-from vidspan.training.frames import Frames
-from vidspan.training.pieces import Piece
+from vidspan.store.spec import ModelSpec
+from vidspan.training.data.frames import Frames
+from vidspan.training.data.sections import Piece
+from vidspan.training.data.task import Task
+from vidspan.training.loop.budget import Budget
+from vidspan.training.loop.candidates import Candidates
+from vidspan.training.loop.checkpoint import Stages
+from vidspan.training.loop.validation import Scored, score_pieces
 from vidspan.training.plan import Plan
-from vidspan.training.task import Task
-from vidspan.training.validation import Scored, score_pieces
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Job:
     bf16: bool
     may_give_up: bool
     """Whether losing candidates stop early."""
-    team: Team
+    processes: Processes
     tries_int8: bool
 
     def validate(self, net: VideoNet) -> list[Scored]:
@@ -49,5 +49,5 @@ class Job:
             found = {each.piece: (each.centres, each.windows, each.pooled) for each in scored}
             return [found.get(piece) for piece in pieces]
 
-        results = zip(self.validation, self.team.share(self.validation, score), strict=True)
+        results = zip(self.validation, self.processes.share(self.validation, score), strict=True)
         return [Scored(piece, *own) for piece, own in results if own]

@@ -8,19 +8,20 @@ from typing import Any
 import torch
 from torch import nn
 
+from vidspan.engines.folding import Norm
+from vidspan.engines.loading import read_model
 from vidspan.errors import InputError, unknown
-from vidspan.inference.folder import read_model
-from vidspan.inference.spec import ModelSpec
-from vidspan.models.base import IMAGENET_MEAN, IMAGENET_STD, VideoNet
-from vidspan.models.dinov2 import DinoV2Small
-from vidspan.models.lean import Norm
-from vidspan.models.resnet import VideoResNet
-from vidspan.models.small import SmallNet
+from vidspan.models.base import VideoNet
+from vidspan.models.papers.resnet import VideoResNet
+from vidspan.models.small.dinov2 import DinoV2Small
+from vidspan.models.small.network import SmallNet
 from vidspan.models.weights import load_encoder, load_pretrained
 from vidspan.models.zoo import BAGNETS, SMALL_MODELS, create_model, option_defaults
-from vidspan.training.candidates import Candidates
+from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
+from vidspan.store.spec import ModelSpec
+from vidspan.training.data.task import Task
+from vidspan.training.loop.candidates import Candidates
 from vidspan.training.settings import USUAL_SPAN, Settings
-from vidspan.training.task import Task
 
 _OPTIONS = ("width", "pooling", "layout", "complete_tail")
 

@@ -14,14 +14,14 @@ from pydantic import BeforeValidator
 
 from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError
-from vidspan.inference.limits import reading_rules
-from vidspan.inference.spec import ModelSpec
-from vidspan.models.blocks import UNIT_FRAMES
+from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.models.zoo import SMALL_MODELS, TFCNET_MODELS
-from vidspan.training import picture
+from vidspan.store.limits import reading_rules
+from vidspan.store.spec import ModelSpec
+from vidspan.training.data import frame_size as picture
+from vidspan.training.data.task import Task
 from vidspan.training.network import Start
 from vidspan.training.settings import DEFAULT_SECONDS, Settings
-from vidspan.training.task import Task
 from vidspan.video.decode import VideoInfo, count_frames
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View, legacy_unless_stated

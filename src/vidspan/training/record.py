@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 
 from vidspan.errors import InputError
 from vidspan.progress import say
-from vidspan.training.checkpoint import Checkpoint
-from vidspan.training.corpus import Split
+from vidspan.training.data.corpus import Split
+from vidspan.training.loop.checkpoint import Checkpoint
 from vidspan.training.plan import Plan
 from vidspan.training.settings import Settings
 

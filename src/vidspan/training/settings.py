@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
-from vidspan.inference import limits
+from vidspan.store import limits
 from vidspan.video.sampling import SamplerKind
 from vidspan.video.view import Crop, Fit
 

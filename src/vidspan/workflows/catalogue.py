@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from vidspan.geometry import Span
 from vidspan.models.costs import count_parameters
-from vidspan.models.geometry import Span
 from vidspan.models.weights import has_pretrained
 from vidspan.models.zoo import MODEL_NAMES, SMALL_MODELS, create_model, option_defaults
 

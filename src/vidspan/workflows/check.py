@@ -143,9 +143,9 @@ def _draw(
     sheet: ResultFile, videos: list[LabelledVideo], infos: dict[Path, VideoInfo], settings: Settings
 ) -> None:
     # Only a contact sheet is worth the time that training's imports take.
+    from vidspan.training.data.task import Task
     from vidspan.training.network import choose_start
     from vidspan.training.plan import make_plan
-    from vidspan.training.task import Task
 
     if not videos:
         # The report says why, and raising here would hide it.

@@ -13,19 +13,19 @@ import numpy as np
 
 from vidspan.auditing.run import audit, is_report
 from vidspan.errors import InputError
+from vidspan.evaluation.report import REPORT_FILES
 from vidspan.files import PathLike, write_text
-from vidspan.inference.evaluation import evaluate
-from vidspan.inference.folder import check_destination, foreign_model_files
+from vidspan.geometry import Span
 from vidspan.inference.prediction import predict
-from vidspan.inference.report import REPORT_FILES
-from vidspan.models.geometry import Span
 from vidspan.outputs import ResultFile, ResultFolder
 from vidspan.progress import say
+from vidspan.store.folder import check_destination, foreign_model_files
 from vidspan.training.finish import RUN_FILES
-from vidspan.training.run import train
+from vidspan.training.train import train
 from vidspan.video.decode import probe
 from vidspan.video.encode import write_video
 from vidspan.workflows.demo_videos import FPS, MOVEMENTS, draw_frames
+from vidspan.workflows.evaluate import evaluate
 
 _VIDEOS_PER_CLASS = {"train": 32, "test": 12}
 _MOVEMENT_SECONDS = 1.6

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 import vidspan
-from vidspan.inference.compute import pick_device
+from vidspan.engines.devices import pick_device
 
 
 def describe_hardware(device: str | None) -> dict[str, Any]:

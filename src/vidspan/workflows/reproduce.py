@@ -113,7 +113,7 @@ def reproduce(
     """
     from filelock import FileLock, Timeout
 
-    from vidspan.inference.compute import pick_device
+    from vidspan.engines.devices import pick_device
     from vidspan.outputs import RECORDS
     from vidspan.workflows.experiments.report import report_files
 

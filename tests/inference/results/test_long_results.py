@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from vidspan.inference.results import store, tables
-from vidspan.inference.results.picture import timeline_figure
+from vidspan.inference.results.timeline_plot import timeline_figure
 from vidspan.inference.segments import find_segments
-from vidspan.inference.spec import ModelSpec, SegmentRules
 from vidspan.inference.timeline import Timeline
+from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 

@@ -10,8 +10,8 @@ import pytest
 
 import vidspan
 from vidspan.data.generated.example import Example
-from vidspan.inference.folder import read_model
-from vidspan.training import run as training
+from vidspan.engines.loading import read_model
+from vidspan.training import train as training
 from vidspan.workflows.experiments import generated, moving_digits, snitch
 from vidspan.workflows.experiments.generated import GeneratedSet
 from vidspan.workflows.experiments.request import Request

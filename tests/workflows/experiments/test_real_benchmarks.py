@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from vidspan.data.labelled import LabelledVideo
+from vidspan.engines.loading import read_model, write_model
 from vidspan.errors import InputError
-from vidspan.inference.folder import read_model, write_model
-from vidspan.inference.spec import ModelSpec
 from vidspan.models.zoo import PAPER_MODELS, create_model
-from vidspan.training import run as training
-from vidspan.training.optimising import learning_rate
+from vidspan.store.spec import ModelSpec
+from vidspan.training import train as training
+from vidspan.training.loop.optimising import learning_rate
 from vidspan.training.settings import Settings
 from vidspan.video.encode import write_video
 from vidspan.video.sampling import Sampler

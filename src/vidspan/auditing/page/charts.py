@@ -12,7 +12,7 @@ from vidspan.auditing.findings import counted
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Audit
 from vidspan.auditing.sweep_record import SweepRecord
-from vidspan.inference.confusion import Confusion, Key, Other
+from vidspan.evaluation.confusion import Confusion, Key, Other
 
 _MATRIX_CLASSES = 24
 _STRIP_CELLS = 16

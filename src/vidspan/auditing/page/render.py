@@ -18,13 +18,13 @@ from vidspan.auditing import findings, mistakes
 from vidspan.auditing.excerpts import Excerpt
 from vidspan.auditing.page import charts, media
 from vidspan.auditing.page.players import player
+from vidspan.auditing.probe_scores import ProbeScores, edited
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Audit
 from vidspan.auditing.sweep_record import SweepRecord
-from vidspan.auditing.tally import Tally, edited
 from vidspan.data.leaks import WORDING
+from vidspan.evaluation.report import METRIC_NAMES
 from vidspan.files import write_text
-from vidspan.inference.report import METRIC_NAMES
 from vidspan.progress import printable
 
 _MOST_CLASSES = 200
@@ -39,7 +39,7 @@ class Page:
     findings: Sequence[findings.Finding]
     probes: Sequence[Probe]
     usual: Excerpt
-    tally: Tally
+    tally: ProbeScores
     sweep: SweepRecord | None
 
 

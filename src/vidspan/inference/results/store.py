@@ -16,8 +16,8 @@ from vidspan.files import replacing
 from vidspan.inference.answer import Prediction, interpret
 from vidspan.inference.scan import Scan
 from vidspan.inference.segments import FoundSegment
-from vidspan.inference.spec import ModelSpec
 from vidspan.inference.timeline import Timeline
+from vidspan.store.spec import ModelSpec
 
 _LENGTH_BYTES = 8
 _CHUNK_BYTES = 200_000

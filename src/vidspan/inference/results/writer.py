@@ -15,8 +15,8 @@ from vidspan.errors import InputError
 from vidspan.inference.results import tables
 from vidspan.inference.results.store import Finished
 from vidspan.inference.results.subtitles import write_subtitles
-from vidspan.inference.spec import SegmentRules
 from vidspan.outputs import RECORDS, ResultFile, clear_abandoned, digest
+from vidspan.store.spec import SegmentRules
 from vidspan.video.names import VIDEO_SUFFIXES
 from vidspan.video.view import Crop
 
@@ -76,7 +76,9 @@ class Writer:
             fill = partial(write_subtitles, segments=done.segments)
             self._own["subtitles"][video].write(fill, recipe)
         if "picture" in self._own:
-            from vidspan.inference.results.picture import draw_timeline  # Matplotlib loads slowly.
+            from vidspan.inference.results.timeline_plot import (
+                draw_timeline,  # Matplotlib loads slowly.
+            )
 
             fill = partial(draw_timeline, done=done, rules=self._layout.rules)
             self._own["picture"][video].write(fill, recipe)

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from vidspan.models import layers
+from vidspan.geometry import Span
 from vidspan.models.costs import count_multiply_adds, count_parameters
-from vidspan.models.geometry import Span
+from vidspan.models.papers import layers
 from vidspan.models.zoo import BAGNETS, create_model, option_defaults
 from vidspan.progress import track
 from vidspan.workflows.experiments.report import Reproduction, Row, Table, new_figure, write_report

@@ -14,9 +14,10 @@ import torch
 
 from vidspan.data.generated.example import FPS, Example, draw_examples, undrawn, write_examples
 from vidspan.data.labelled import LabelledVideo, Stretch
+from vidspan.engines.devices import pick_device, to_clip, uses_bf16
+from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
-from vidspan.inference.compute import finite, pick_device, to_clip, uses_bf16
-from vidspan.inference.folder import read_model
+from vidspan.inference.pooling import finite
 from vidspan.progress import track
 from vidspan.video.cache import FrameCache
 from vidspan.workflows.experiments.runs import Runs, digest
@@ -97,6 +98,7 @@ class GeneratedSet:
             for batch in track(batches, "Testing", len(batches)):
                 read = [self._cache.read(video.path, view, None, clips.ravel()) for video in batch]
                 frames = torch.from_numpy(np.concatenate(read)).unflatten(0, (-1, clips.shape[1]))
-                logits = finite(net(to_clip(frames.to(device), spec))).float()
-                scores.append(logits.softmax(1).unflatten(0, (len(batch), -1)).mean(1).cpu())
+                logits = net(to_clip(frames.to(device), spec)).float().cpu()
+                finite(logits.numpy())
+                scores.append(logits.softmax(1).unflatten(0, (len(batch), -1)).mean(1))
         return np.array(spec.classes)[torch.cat(scores).argsort(1, descending=True).numpy()]

@@ -14,7 +14,7 @@ from vidspan.auditing.order import single_action_share
 from vidspan.data.generated.digits import digit_source
 from vidspan.data.generated.example import FPS
 from vidspan.data.generated.moving_digits import DURATIONS, moving_digits
-from vidspan.inference.folder import read_model
+from vidspan.engines.loading import read_model
 from vidspan.models.zoo import BAGNETS
 from vidspan.workflows.experiments.digit_figures import figure3, figure4
 from vidspan.workflows.experiments.generated import GeneratedSet

@@ -15,8 +15,8 @@ import psutil
 import torch
 
 from vidspan.data.labelled import LabelledVideo
+from vidspan.engines.devices import pick_device
 from vidspan.files import write_json
-from vidspan.inference.compute import pick_device
 from vidspan.outputs import ResultFile, begins_with
 from vidspan.progress import say
 from vidspan.workflows.experiments.request import Request
@@ -99,7 +99,7 @@ class Runs:
 
         `data` identifies the videos, in JSON. `videos` is called only if there is work to do.
         """
-        from vidspan.training.run import train
+        from vidspan.training.train import train
 
         def work(folder: Path) -> dict[str, Any]:
             done = train(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from vidspan.models.blocks import UNIT_FRAMES
+from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.workflows.experiments.report import Reproduction, Row, Table, new_figure, write_report
 from vidspan.workflows.experiments.request import Request
 from vidspan.workflows.experiments.runs import Runs

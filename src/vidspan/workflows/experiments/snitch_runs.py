@@ -13,7 +13,7 @@ import numpy as np
 from vidspan.data.generated.example import Example
 from vidspan.data.generated.snitch import snitch
 from vidspan.data.generated.snitch_scene import GRID
-from vidspan.models.blocks import UNIT_FRAMES
+from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.video.sampling import Sampler, SamplerKind
 from vidspan.workflows.experiments.generated import GeneratedSet
 from vidspan.workflows.experiments.report import Row, over_seeds

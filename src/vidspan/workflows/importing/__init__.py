@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from vidspan.engines.loading import write_model
 from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
-from vidspan.inference.folder import check_destination, is_unfinished, write_model
-from vidspan.inference.spec import ModelSpec
-from vidspan.models.geometry import Span
+from vidspan.geometry import Span
+from vidspan.store.folder import check_destination, is_unfinished
+from vidspan.store.spec import ModelSpec
 from vidspan.video.view import View
 from vidspan.workflows.importing.checkpoint import read_checkpoint
 from vidspan.workflows.importing.class_names import read_class_names

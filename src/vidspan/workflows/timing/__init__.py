@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
+from vidspan.engines.backend import can_compile
+from vidspan.engines.devices import pick_device, uses_bf16
 from vidspan.errors import InputError, unknown
-from vidspan.inference.backends.tuned import can_compile
-from vidspan.inference.compute import pick_device, uses_bf16
 from vidspan.progress import track
 from vidspan.workflows.hardware import describe_hardware
 from vidspan.workflows.timing.meters import peak_gflops, seconds, warmed

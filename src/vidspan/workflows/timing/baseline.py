@@ -7,7 +7,7 @@ import copy
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vidspan.models.resnet import VideoResNet
+from vidspan.models.papers.resnet import VideoResNet
 
 
 class Baseline(nn.Module):

@@ -12,9 +12,9 @@ import psutil
 import torch
 from torch import nn
 
-from vidspan.inference.backends.runtime import Program, stream_count
-from vidspan.inference.backends.tuned import float_backend
-from vidspan.inference.graphs.graph import Graph, Value
+from vidspan.engines.backend import float_backend
+from vidspan.engines.graphs.graph import Graph, Value
+from vidspan.engines.runtime import Program, stream_count
 from vidspan.workflows.timing.works import Run
 
 _SIDE = {"cpu": 1024, "gpu": 8192}

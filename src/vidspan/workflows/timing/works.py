@@ -10,18 +10,19 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from vidspan.inference.backends.ranges import measure_ranges
-from vidspan.inference.compute import to_clip
+from vidspan.engines.devices import to_clip
+from vidspan.engines.int8 import measure_ranges
+from vidspan.engines.model import Model
 from vidspan.inference.scorer import Scorer
-from vidspan.inference.spec import ModelSpec
 from vidspan.models.costs import count_multiply_adds
-from vidspan.models.resnet import VideoResNet
+from vidspan.models.papers.resnet import VideoResNet
 from vidspan.models.zoo import BAGNETS, create_model
-from vidspan.training.batches import Batch
-from vidspan.training.candidates import Candidates
+from vidspan.store.spec import ModelSpec
+from vidspan.training.data.batches import Batch
+from vidspan.training.data.task import Task
+from vidspan.training.loop.candidates import Candidates
+from vidspan.training.loop.step import Stepper
 from vidspan.training.settings import Settings
-from vidspan.training.step import Stepper
-from vidspan.training.task import Task
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 from vidspan.workflows.timing.baseline import Baseline
@@ -78,7 +79,7 @@ class Work:
         net, pixels = self._net(False).eval(), self._pixels()
         if precision == "int8":
             net.int8_ranges = measure_ranges(net, [to_clip(pixels[:, :, :64, :64], self._spec)])
-        scorer = Scorer(net, self._spec, device, precision)
+        scorer = Scorer(Model(net, self._spec, device, precision).engine, self._spec)
         return lambda: scorer.logits(scorer.features(pixels[0]))
 
     def _step(self, device: torch.device, precision: str) -> Run:

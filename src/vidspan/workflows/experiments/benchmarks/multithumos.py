@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from vidspan.data.benchmarks.multithumos import read_multithumos
-from vidspan.inference.metrics import mean_average_precision
+from vidspan.evaluation.metrics import mean_average_precision
 from vidspan.workflows.experiments.benchmarks.benchmark import Benchmark, Case, run_benchmark
 from vidspan.workflows.experiments.benchmarks.protocol import Answers
 from vidspan.workflows.experiments.report import Reproduction

@@ -15,11 +15,12 @@ import numpy as np
 import torch
 
 from vidspan.data.labelled import LabelledVideo, class_names
-from vidspan.inference.compute import finite, pick_device, to_clip
-from vidspan.inference.folder import read_model
-from vidspan.inference.spec import ModelSpec
+from vidspan.engines.devices import pick_device, to_clip
+from vidspan.engines.loading import read_model
+from vidspan.inference.pooling import finite
 from vidspan.progress import track
-from vidspan.training.frames import DECODERS, ahead
+from vidspan.store.spec import ModelSpec
+from vidspan.training.data.frames import DECODERS, ahead
 from vidspan.video.decode import VideoError, count_frames, probe, read_indices
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from vidspan.inference.metrics import top_k_hits
+from vidspan.evaluation.metrics import top_k_hits
 from vidspan.workflows.experiments.benchmarks.protocol import Answers
 
 # A ResNet of the ordinary width starts from ImageNet's weights without being told to.

@@ -1,0 +1,206 @@
+"""Every probe's scores for every video or frame, and the figures that follow from them."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from vidspan.auditing.edits import Layout
+from vidspan.auditing.excerpts import Excerpt, Footage
+from vidspan.auditing.paired import compare
+from vidspan.auditing.probes import Probe
+from vidspan.auditing.result import ProbeResult
+from vidspan.auditing.subject import Answer, Subject
+from vidspan.errors import InputError
+from vidspan.evaluation.confusion import Confusion
+from vidspan.evaluation.frame_metrics import FrameMetrics
+from vidspan.evaluation.intervals import Bootstrap
+from vidspan.evaluation.matching import covered
+from vidspan.evaluation.report import Metric
+from vidspan.evaluation.resampling import Measured, Paired
+from vidspan.inference.answer import PRESENT_FROM, probabilities
+from vidspan.inference.timeline import Timeline
+
+
+def edited(probe: Probe, layout: Layout, excerpt: Excerpt) -> list[np.ndarray]:
+    """The same for one video in every audit, wherever its folder is."""
+    name = ascii((excerpt.video.path.name, excerpt.stretch[0], probe.name))
+    return probe.edit(layout, np.random.default_rng(zlib.crc32(name.encode())))
+
+
+@dataclass(frozen=True, eq=False)
+class Played:
+    excerpt: Excerpt
+    truth: np.ndarray
+    scores: dict[str, np.ndarray]
+    """By probe. These and `truth` are (cases, classes)."""
+    original: Answer
+
+
+class ProbeScores:
+    """A case is a video or, for `frame_map`, every `stride`-th stored frame."""
+
+    def __init__(self, subject: Subject, metric: Metric, stride: int) -> None:
+        self.subject, self.metric, self._stride = subject, metric, stride
+        self.excerpts: list[Excerpt] = []
+        self.truth: list[np.ndarray] = []
+        """For each excerpt, (cases, classes)."""
+        self.scores: dict[str, dict[int, np.ndarray]] = {}
+        """By probe and by the excerpt's number, (cases, classes)."""
+        self.notes: dict[str, None] = {}
+        self._logits = False
+        self._frames = FrameMetrics(subject.spec, Bootstrap([0]))
+
+    def play(self, footage: Footage, probes: Sequence[Probe]) -> Played:
+        """Changes nothing here, so threads may share it. The first probe is the original."""
+        excerpt, per_frame = footage.excerpt, self.metric == "frame_map"
+        play, layout = self.subject.open(footage), self.subject.layout(excerpt)
+        times = excerpt.stored_seconds()[:: self._stride] if per_frame else np.zeros(1)
+        known: dict[bytes, Answer] = {}
+        scores = {}
+        for probe in probes:
+            orders, answers = edited(probe, layout, excerpt), []
+            for order in orders:
+                key = order.astype(float).tobytes()
+                known[key] = known.get(key) or play(order, timeline=per_frame)
+                answers.append(known[key])
+            scores[probe.name] = answers[0].scores[None]
+            if per_frame:
+                # Labels move with their frames. A frozen video is asked for the original's.
+                places = [np.arange(excerpt.count)] if probe.name == "freeze" else orders
+                scores[probe.name] = self._at(times, excerpt, places, answers).astype(np.float32)
+        return Played(excerpt, self._truth(excerpt, times), scores, next(iter(known.values())))
+
+    def add(self, played: Played) -> None:
+        for name, scores in played.scores.items():
+            self.scores.setdefault(name, {})[len(self.excerpts)] = scores
+        self._add_original(played.excerpt, played.original, played.scores["original"])
+        self.excerpts.append(played.excerpt)
+        self.truth.append(played.truth)
+
+    def shares(self, scores: np.ndarray) -> np.ndarray:
+        """From 0 to 1. A function whose scores go outside that is taken to give logits."""
+        return probabilities(scores, self.subject.spec) if self._logits else scores
+
+    def said(self, scores: np.ndarray) -> np.ndarray:
+        """(cases, classes): the labels that these scores give."""
+        if self.subject.spec.multi_label or self.metric == "frame_map":
+            return self.shares(scores) >= PRESENT_FROM
+        return np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+
+    def confusion(self) -> Confusion:
+        if self.metric == "frame_map":
+            return self._frames.confusion
+        classes = self.subject.spec.classes
+        confusion = Confusion(classes, "videos")
+        for number, scores in self.scores["original"].items():
+            given = [classes[column] for column in np.flatnonzero(self.said(scores)[0])]
+            confusion.add(self.excerpts[number].video.labels, given)
+        return confusion
+
+    def chance(self) -> float:
+        shares = np.concatenate(self.truth).mean(0)
+        return float(shares.max() if self.metric == "top1" else shares[shares > 0].mean())
+
+    def groups(self) -> tuple[list[Hashable], str]:
+        """What is resampled together, and a word for it."""
+        videos = [excerpt.video for excerpt in self.excerpts]
+        named: list[Hashable] = [video.group or id(video) for video in videos]
+        if len(set(named)) > 1 and any(video.group for video in videos):
+            return named, "groups"
+        if len(videos) == 1 or len(set(map(id, videos))) > 1:
+            return list(map(id, videos)), "videos"
+        return list(range(len(videos))), "parts"
+
+    def results(self) -> dict[str, ProbeResult]:
+        if not any(truth.any() for truth in self.truth):
+            raise InputError("No video that can be read shows any of the model's classes.")
+        paired, classes = Paired(self.groups()[0]), self.subject.spec.classes
+        method = paired.accuracies if self.metric == "top1" else paired.precisions
+
+        def measure(name: str, numbers: Sequence[int]) -> Measured:
+            truth = [self.truth[number] for number in numbers]
+            scores = np.concatenate([self.scores[name][number] for number in numbers])
+            lots = np.repeat(paired.lots[list(numbers)], list(map(len, truth)))
+            return method(np.concatenate(truth), scores, lots)
+
+        results, originals = {}, {}
+        for name, scores in self.scores.items():
+            numbers = tuple(scores)
+            if not any(self.truth[number].any() for number in numbers):
+                continue
+            if numbers not in originals:
+                originals[numbers] = measure("original", numbers)
+            before = originals[numbers]
+            after = before if name == "original" else measure(name, numbers)
+            results[name] = ProbeResult(
+                **asdict(compare(after[0], before[0])),
+                videos=len({id(self.excerpts[number].video) for number in numbers}),
+                per_class={classes[c]: compare(after[1][c], before[1][c]) for c in after[1]},
+            )
+        return results
+
+    def _add_original(self, excerpt: Excerpt, answer: Answer, scores: np.ndarray) -> None:
+        self.notes |= dict.fromkeys(answer.notes)
+        self._logits |= bool(((scores < -1e-6) | (scores > 1 + 1e-6)).any())
+        if self.metric == "frame_map" and (timeline := answer.timeline):
+            own = (np.arange(excerpt.count) + 0.5) / excerpt.rate
+            seconds = np.interp(timeline.seconds, own, excerpt.seconds)
+            timeline = replace(timeline, seconds=seconds, scores=self.shares(timeline.scores))
+            video = replace(excerpt.video, scored=(excerpt.stretch,))
+            self._frames.add(0, video, timeline, excerpt.source.info)
+
+    def _truth(self, excerpt: Excerpt, times: np.ndarray) -> np.ndarray:
+        classes, video = self.subject.spec.classes, excerpt.video
+        if self.metric != "frame_map":
+            return np.array([[name in video.labels for name in classes]])
+        truth = np.zeros((len(times), len(classes)), bool)
+        for each in video.segments or ():
+            if each.label in classes:
+                stretch = (each.start_seconds, each.end_seconds)
+                truth[:, classes.index(each.label)] |= covered(times, [stretch])
+        return truth
+
+    def _at(
+        self,
+        times: np.ndarray,
+        excerpt: Excerpt,
+        orders: Sequence[np.ndarray],
+        answers: Sequence[Answer],
+    ) -> np.ndarray:
+        """The scores that frames got in the changed videos, at their times in the original."""
+        places, values = [], []
+        for order, answer in zip(orders, answers, strict=True):
+            timeline = _timeline(answer, excerpt)
+            centres = timeline.seconds * excerpt.rate - 0.5
+            frames = np.arange(len(order))
+            if self.subject.span == 1:
+                # A frame that was skipped must not take the score of a new neighbour.
+                frames = np.unique(centres.round().astype(int))
+            places.append(order[frames])
+            values.append(_interpolate(frames, centres, timeline.scores))
+        distinct, rows = np.unique(np.concatenate(places), return_inverse=True)
+        sums = np.zeros((len(distinct), values[0].shape[1]))
+        np.add.at(sums, rows, np.concatenate(values))
+        seconds = np.interp(distinct, np.arange(excerpt.count), excerpt.seconds)
+        return _interpolate(times, seconds, sums / np.bincount(rows)[:, None])
+
+
+def _timeline(answer: Answer, excerpt: Excerpt) -> Timeline:
+    if answer.timeline is None:
+        raise InputError(
+            "The function gave scores for each frame at first, and one set for a clip of "
+            f"{excerpt.video.path}. Return the same kind of scores for every clip."
+        )
+    return answer.timeline
+
+
+def _interpolate(wanted: np.ndarray, known: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`np.interp` for every column of `rows` at once."""
+    places = np.interp(wanted, known, np.arange(len(known))).round(6)
+    below = places.astype(int)
+    above = np.minimum(below + 1, len(known) - 1)
+    return rows[below] + (places - below)[:, None] * (rows[above] - rows[below])

@@ -1,0 +1,1 @@
+"""What runs a network: PyTorch, or graphs that OpenVINO has compiled. Also export."""

@@ -1,0 +1,1 @@
+"""ONNX graphs, which `torch.onnx` makes of the networks."""

@@ -1,0 +1,107 @@
+"""A path as an ONNX graph, made by `torch.onnx` from the same code that trains."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vidspan.engines.compiled import Feed
+from vidspan.engines.folding import with_norms_folded
+from vidspan.engines.graphs.graph import OPSET
+from vidspan.engines.graphs.resnet import ResNetForGraphs
+from vidspan.engines.int8 import evened, with_rounding
+from vidspan.geometry import Geometry
+from vidspan.models.papers.blocks import UNIT_FRAMES
+from vidspan.models.papers.resnet import VideoResNet
+from vidspan.models.small.path import Encoder
+from vidspan.store.spec import ModelSpec
+
+if TYPE_CHECKING:
+    import onnx
+
+_PREFIX = "path."
+
+
+def feed_of(path: Any, frames: int | None = None) -> Feed:
+    """`frames` is the clips' length, which only a network with TFC needs to know."""
+    if isinstance(path, Encoder):
+        return Feed(path.geometry, path.geometry, independent=True)
+    if not isinstance(path, VideoResNet):
+        return Feed(path.geometry)
+    if path.windows_apart or not path.mixes_frames:
+        return Feed(path.geometry, path.geometry, independent=True)
+    if path.skeleton.conv4d:
+        return Feed(path.geometry, Geometry(UNIT_FRAMES, UNIT_FRAMES))
+    fixed = frames or path.skeleton.frames if path.skeleton.tfc else None
+    return Feed(path.geometry, pads_itself=path.skeleton.pad_time, frames=fixed)
+
+
+class _FromPixels(nn.Module):
+    def __init__(self, path: nn.Module, spec: ModelSpec) -> None:
+        super().__init__()
+        self.path = path
+        self.scale = nn.Parameter(1 / (255 * torch.tensor(spec.std)))
+        self.shift = nn.Parameter(-torch.tensor(spec.mean) / torch.tensor(spec.std))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return self.path((frames.float() * self.scale + self.shift).permute(0, 4, 1, 2, 3))
+
+
+def example(feed: Feed, spec: ModelSpec, windows: int) -> np.ndarray:
+    """uint8 (frames, height, width, 3): a clip of blotches, with about this many windows."""
+    geometry, view = feed.parts or feed.geometry, spec.view
+    frames = feed.frames or max(geometry.end(windows - 1), (windows - 1) * geometry.step + 1)
+    coarse = np.random.default_rng(0).integers(256, size=(frames, 7, 7, 3), dtype=np.uint8)
+    rows, columns = (np.arange(side) * 7 // side for side in (view.height, view.width))
+    return coarse.take(rows, 1).take(columns, 2)
+
+
+def trace(
+    path: Any, feed: Feed, spec: ModelSpec, ranges: Mapping[str, Tensor] | None = None
+) -> onnx.ModelProto:
+    """It takes what `feed` says, at the size of `spec`. With `ranges`, it computes in int8."""
+    from onnx.inliner import inline_local_functions
+
+    twin = with_norms_folded(path if isinstance(path, VideoResNet) else path.simplified())
+    twin, limits = evened(twin, ranges or {})
+    if isinstance(twin, VideoResNet):
+        twin = ResNetForGraphs(twin, rounded=bool(ranges))
+    # PyTorch takes an axis of length 1 to be fixed, and a clip shrinks on its way through.
+    clip = example(feed, spec, 3 if feed.parts else 11)
+    given = torch.from_numpy(clip[feed.places(len(clip))])
+    free = {} if feed.frames else {0 if feed.parts else 1: torch.export.Dim.DYNAMIC}
+    with torch.no_grad(), torch.autocast("cpu", enabled=False), _quiet():
+        program = torch.onnx.export(
+            _FromPixels(twin, spec).cpu().eval(),
+            (given,),
+            dynamo=True,
+            dynamic_shapes=(free,),
+            opset_version=OPSET,
+            optimize=False,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    model = inline_local_functions(model) if model.functions else model
+    prefix = _PREFIX + "net." * isinstance(path, VideoResNet)
+    return with_rounding(model, {f"{prefix}{name}.weight": own for name, own in limits.items()})
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter remarks on PyTorch's own affairs, which a user can do nothing about."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)

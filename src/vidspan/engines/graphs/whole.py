@@ -1,0 +1,157 @@
+"""A model from end to end as one graph: a video's frames in, calibrated scores out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from vidspan.engines import runtime
+from vidspan.engines.compiled import Feed
+from vidspan.engines.graphs.compiling import checked_graph
+from vidspan.engines.graphs.graph import Graph, Shape, Value
+from vidspan.engines.graphs.tracing import feed_of
+from vidspan.geometry import Geometry
+from vidspan.models.base import VideoNet
+from vidspan.store.spec import ModelSpec
+from vidspan.video.sampling import Sampler
+from vidspan.video.view import View
+
+_FAR_BELOW = -1e30
+
+
+def fixed_frames(net: VideoNet, spec: ModelSpec) -> int | None:
+    """TFC's kernels have one length. Every sampler but `consecutive` brings a video to one."""
+    return feed_of(net.paths[0]).frames if spec.sampler.kind == "consecutive" else None
+
+
+def write_whole(g: Graph, net: VideoNet, spec: ModelSpec) -> dict[str, tuple[Value, Shape | None]]:
+    """The outputs, by name."""
+    fixed, sampler = fixed_frames(net, spec), spec.sampler
+    frames = g.input("frames", np.uint8, [fixed or "frames", "height", "width", 3])
+    places = _sample(g, sampler, g.length(frames, 0))
+    if sampler.kind != "consecutive":
+        frames, fixed = g("Gather", frames, places), _clip_frames(sampler)
+    frames, length = _fit(g, frames, spec.view), g.length(places, 0)
+    numbers, columns = g.count_up(_count(g, net.geometry, length)), []
+    for path in net.paths:
+        feed = feed_of(path, fixed)
+        graph = checked_graph(path, feed, spec, {}, check=runtime.available())
+        found = g.include(graph, g("Gather", frames, _places(g, feed, length)))
+        rows = g("Flatten", g("Transpose", found, perm=[0, 2, 1]), axis=2)
+        columns.append(
+            g("Gather", rows, g("Div", numbers, feed.geometry.step // net.geometry.step))
+        )
+    features = g("Concat", *columns, axis=1)
+
+    windows = _classify(g, net, spec, features)
+    logits = _pool(g, net, spec, features, windows)
+    rule = spec.calibration
+    scaled = g("Add", g("Mul", logits, float(rule.scale)), float(rule.bias))
+    window_scaled = g("Add", g("Mul", windows, float(rule.window_scale)), float(rule.window_bias))
+    count = len(spec.classes)
+    return {
+        "scores": (g("Sigmoid" if spec.multi_label else "Softmax", scaled), [count]),
+        "logits": (logits, [count]),
+        "window_scores": (g("Sigmoid", window_scaled), ["windows", count]),
+        "window_logits": (windows, ["windows", count]),
+        "window_centres": (_centres(g, net, g.length(windows, 0), places), ["windows"]),
+    }
+
+
+def _units(sampler: Sampler) -> int:
+    if sampler.kind != "hybrid":
+        return 1
+    return sampler.test_clips if sampler.test_clips > 1 else sampler.units
+
+
+def _clip_frames(sampler: Sampler) -> int:
+    return sampler.frames * _units(sampler)
+
+
+def _sample(g: Graph, sampler: Sampler, length: Value) -> Value:
+    """`Sampler.test_indices` for one clip."""
+    if sampler.kind == "consecutive":
+        return g.count_up(length)
+    if sampler.kind == "video":
+        return g("Div", g("Mul", 2 * np.arange(sampler.frames) + 1, length), 2 * sampler.frames)
+    units, offsets = _units(sampler), np.arange(sampler.frames) * sampler.stride
+    first, end = (g("Div", g("Mul", np.arange(units)[:, None] + n, length), units) for n in (0, 1))
+    reach = int(offsets[-1]) + 1
+    starts = g("Div", g("Sub", g("Add", first, g("Max", end, g("Add", first, 1))), reach), 2)
+    starts = g("Max", g("Min", starts, g("Sub", length, reach)), 0)
+    return g("Reshape", g("Min", g("Add", starts, offsets), g("Sub", length, 1)), [-1])
+
+
+def _fit(g: Graph, frames: Value, view: View) -> Value:
+    if crop := view.crop:
+        ends = [crop.y + crop.height, crop.x + crop.width]
+        frames = g("Slice", frames, [crop.y, crop.x], ends, [1, 2])
+        # This fails for frames that are too small to hold the crop.
+        frames = g("Reshape", frames, [0, crop.height, crop.width, 3])
+    size = [view.height, view.width]
+    policy = {"pad": "not_larger", "fill": "not_smaller", "stretch": "stretch"}[view.fit]
+    options = {"mode": "linear", "antialias": 1, "keep_aspect_ratio_policy": policy}
+    frames = g("Resize", frames, "", "", size, axes=[1, 2], **options)
+    spare = g("Sub", size, g("Shape", frames, start=1, end=3))
+    before = g("Div", spare, 2)
+    # Negative padding cuts.
+    frames = g("Pad", frames, g("Concat", before, g("Sub", spare, before), axis=0), "", [1, 2])
+    return g("Reshape", frames, [-1, *size, 3])
+
+
+def _count(g: Graph, geometry: Geometry, length: Value) -> Value:
+    """`Geometry.count`."""
+    room = g("Sub", length, 1)
+    if geometry.tail != "padded":
+        spare = g("Max", g("Sub", length, geometry.span), 0)
+        room = g("Min", g("Add", spare, (geometry.step - 1) * (geometry.tail == "completed")), room)
+    return g("Add", g("Div", room, geometry.step), 1)
+
+
+def _places(g: Graph, feed: Feed, length: Value) -> Value:
+    """`Feed.places`."""
+    geometry = feed.parts or feed.geometry
+    count = _count(g, geometry, length)
+    if feed.pads_itself:
+        return g("Unsqueeze", g.count_up(length), [0])
+    if feed.parts:
+        starts = g("Unsqueeze", g("Mul", g.count_up(count), geometry.step), [1])
+        places = g("Add", starts, np.arange(geometry.span))
+    else:
+        reach = g("Add", g("Mul", count, geometry.step), geometry.span - geometry.step)
+        places = g("Unsqueeze", g.count_up(reach), [0])
+    return g("Min", g("Max", g("Sub", places, geometry.padding), 0), g("Sub", length, 1))
+
+
+def _classify(g: Graph, net: VideoNet, spec: ModelSpec, features: Value) -> Value:
+    """(windows, features) to (windows, classes), as `inference.pooling.window_logits`."""
+    weight, bias = (each.detach().numpy() for each in net.fc.parameters())
+    raw = g("Add", g("MatMul", features, weight.T), bias)
+    if not spec.competing:
+        return raw
+    logits, count = g("Pad", raw, [0, 0, 0, 1]), len(spec.classes)
+    top = g("Equal", np.arange(count + 1), g("ArgMax", logits, axis=1))
+    shares = g("Where", top, 0.0, g("Softmax", logits))
+    rivals = g("Add", g("ReduceLogSumExp", logits, [1]), g("Log", g("Sub", 1.0, shares)))
+    rivals_of_top = g("ReduceLogSumExp", g("Where", top, _FAR_BELOW, logits), [1])
+    return g("Slice", g("Sub", logits, g("Where", top, rivals_of_top, rivals)), [0], [count], [1])
+
+
+def _pool(g: Graph, net: VideoNet, spec: ModelSpec, features: Value, windows: Value) -> Value:
+    if net.pooling == "feature_max":
+        return g("Squeeze", _classify(g, net, spec, g("ReduceMax", features, [0])), [0])
+    kind = {"mean": "ReduceMean", "max": "ReduceMax", "logsumexp": "ReduceLogSumExp"}[net.pooling]
+    pooled = g(kind, windows, [0], keepdims=0)
+    if net.pooling != "logsumexp":
+        return pooled
+    return g("Sub", pooled, g("Log", g.to_float(g.length(windows, 0))))
+
+
+def _centres(g: Graph, net: VideoNet, windows: Value, places: Value) -> Value:
+    """A centre may lie halfway between two of the frames that the network was given."""
+    geometry, last = net.geometry, g("Sub", g.length(places, 0), 1)
+    starts, centre = g("Mul", g.count_up(windows), geometry.step), geometry.centre(0)
+    below, above = (
+        g("Gather", places, g("Min", g("Add", starts, int(side)), last))
+        for side in (np.floor(centre), np.ceil(centre))
+    )
+    return g("Mul", g.to_float(g("Add", below, above)), 0.5)

@@ -1,0 +1,131 @@
+"""A model with its device and precision, which imports PyTorch only if it has to.
+
+Once a stored model has been compiled, the cache also holds a note of what was decided for it and
+where its graphs are. With that note it runs without PyTorch.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import safetensors.numpy
+from pydantic import TypeAdapter
+
+from vidspan.engines import runtime
+from vidspan.engines.compiled import GraphRunner, Recipe
+from vidspan.engines.engine import Engine, Outline, Runner
+from vidspan.errors import InputError
+from vidspan.store.folder import StoredModel
+from vidspan.store.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from vidspan.engines.backend import Backend
+    from vidspan.models.base import VideoNet
+
+
+@dataclass(frozen=True)
+class _Note:
+    outline: Outline
+    precision: str
+    recipes: list[Recipe]
+
+
+_NOTE = TypeAdapter(_Note)
+
+
+class Model:
+    def __init__(
+        self, source: VideoNet | StoredModel, spec: ModelSpec, device: Any, precision: str | None
+    ) -> None:
+        self.spec, self._asked = spec, (device, precision or "auto")
+        self._source, self._threads = source, runtime.thread_count()
+        self._net: VideoNet | None = None
+        self._versions: list[int] = []
+        self._engine: Engine | None = None
+        self._key = self._note_key(source) if isinstance(source, StoredModel) else None
+        if not self._recall():
+            self.precision, self.outline = self.backend.precision, self.backend.outline(self.net)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A compiled graph cannot be copied or sent to another process."""
+        _ = self.net
+        return vars(self) | {"_engine": None}
+
+    @functools.cached_property
+    def backend(self) -> Backend:
+        """The one way from here to PyTorch."""
+        from vidspan.engines.backend import build_net, choose_backend
+
+        source = self._source
+        net = build_net(source) if isinstance(source, StoredModel) else source
+        if len(self.spec.classes) != net.num_classes:
+            raise InputError(
+                f"The network has {net.num_classes} classes, and {len(self.spec.classes)} are named."
+            )
+        kept = self._key is not None and runtime.can_keep()
+        backend = choose_backend(net, self.spec, *self._asked, kept=kept, threads=self._threads)
+        self._net = self._source = net.to(backend.device).eval()
+        self._versions = _versions(net)
+        return backend
+
+    @property
+    def net(self) -> VideoNet:
+        assert self.backend and self._net is not None
+        return self._net
+
+    @property
+    def engine(self) -> Engine:
+        """It is made again if `net` has been trained since."""
+        if self._net is not None and self._versions != (now := _versions(self._net)):
+            self._versions, self._engine, self._key = now, None, None
+        if self._engine is None:
+            self._engine = engine = self.backend.engine(self.net, self.spec)
+            recipes = [each.recipe for each in engine.runners if isinstance(each, GraphRunner)]
+            if self._key and recipes:
+                note = _NOTE.dump_json(_Note(self.outline, self.precision, recipes))
+                head = safetensors.numpy.save({"weight": engine.weight, "bias": engine.bias})
+                runtime.keep(self._key, note + b"\n" + head)
+        return self._engine
+
+    def _note_key(self, stored: StoredModel) -> str | None:
+        if runtime.wanted_backend() == "torch":
+            return None
+        # Only PyTorch can tell whether there is a GPU, so its answer is kept for one set-up.
+        cards = os.environ.get("CUDA_VISIBLE_DEVICES"), sorted(Path("/dev").glob("nvidia[0-9]*"))
+        spec, description = self.spec, stored.description
+        return runtime.cache_key(
+            (description.architecture, description.weights_sha256, len(spec.classes), spec.int8),
+            (spec.view.width, spec.view.height, spec.mean, spec.std),
+            (self._asked, self._threads, runtime.wanted_backend(), platform.node(), cards),
+        )
+
+    def _recall(self) -> bool:
+        if not self._key or not (kept := runtime.recall(self._key)):
+            return False
+        text, _, head = kept.partition(b"\n")
+        note, runners = _NOTE.validate_json(text), []
+        for number, recipe in enumerate(note.recipes):
+            if not (program := runtime.Program.recall(recipe.key, recipe.options)):
+                return False
+            in_torch = functools.cache(functools.partial(self._in_torch, number))
+            runners.append(GraphRunner(recipe, program, in_torch))
+        streams = min(self._threads, runtime.MOST_STREAMS)
+        classifier = safetensors.numpy.load(head)
+        self._engine = Engine(
+            note.outline, runners, classifier["weight"], classifier["bias"], streams=streams
+        )
+        self.precision, self.outline = note.precision, note.outline
+        return True
+
+    def _in_torch(self, number: int) -> Runner:
+        return self.backend.in_torch(self.net, number, self.spec)
+
+
+def _versions(net: VideoNet) -> list[int]:
+    tensors = (*net.parameters(), *net.buffers())
+    return [0 if each.is_inference() else each._version for each in tensors]

@@ -1,0 +1,88 @@
+"""Which frames each window sees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, get_args
+
+Span = int | Literal["video"]
+Pooling = Literal["mean", "max", "logsumexp", "feature_max"]
+POOLINGS: tuple[str, ...] = get_args(Pooling)
+
+
+class Window(NamedTuple):
+    """The first and last frame that a window sees, and the frame that its scores describe."""
+
+    first: int
+    last: int
+    centre: float
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Window `i` covers `span` frames from frame `i * step - padding`.
+
+    `tail` says where the windows stop. `padded`: one window starts in every step of the video.
+    `completed`: the last frame is repeated to fill a last window. `dropped`: frames that fill no
+    window are left out, unless there would be no window at all.
+    """
+
+    span: int = 1
+    step: int = 1
+    padding: int = 0
+    tail: Literal["padded", "completed", "dropped"] = "padded"
+
+    def then(self, after: Geometry) -> Geometry:
+        """The geometry of this operation followed by `after`."""
+        return Geometry(
+            span=self.span + (after.span - 1) * self.step,
+            step=self.step * after.step,
+            padding=self.padding + after.padding * self.step,
+            tail=after.tail,
+        )
+
+    def count(self, frames: int) -> int:
+        steps = -(-frames // self.step)
+        spare = max(frames - self.span, 0)
+        if self.tail == "completed":
+            return min(-(-spare // self.step) + 1, steps)
+        return spare // self.step + 1 if self.tail == "dropped" else steps
+
+    def counts(self, lengths: Any) -> Any:
+        """`count` of each entry of a tensor, if there is one."""
+        return None if lengths is None else lengths.new_tensor([*map(self.count, lengths.tolist())])
+
+    def frames(self, frames: int) -> list[int]:
+        """The frames that all the windows cover, with the first and last repeated as needed."""
+        places = range(-self.padding, self.end(self.count(frames) - 1))
+        return [min(max(place, 0), frames - 1) for place in places]
+
+    def parts(self, frames: int) -> list[list[int]]:
+        """Those of each window."""
+        every = self.frames(frames)
+        return [every[i * self.step : i * self.step + self.span] for i in range(self.count(frames))]
+
+    def end(self, window: int) -> int:
+        """One past the last frame of a window, were the video long enough."""
+        return window * self.step - self.padding + self.span
+
+    def centre(self, window: int) -> float:
+        return window * self.step - self.padding + (self.span - 1) / 2
+
+    def windows(self, frames: int) -> list[Window]:
+        last = frames - 1
+        return [
+            Window(
+                max(self.end(i) - self.span, 0),
+                min(self.end(i) - 1, last),
+                min(self.centre(i), last),
+            )
+            for i in range(self.count(frames))
+        ]
+
+
+def convolution(kernel: int, stride: int = 1, *, padded: bool) -> Geometry:
+    """The geometry of a temporal convolution or pooling layer."""
+    if padded:
+        return Geometry(kernel, stride, kernel // 2)
+    return Geometry(kernel, stride, tail="dropped")

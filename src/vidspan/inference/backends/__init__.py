@@ -1,1 +1,0 @@
-"""The fastest way to run a trained network here: compiled by OpenVINO, or in PyTorch."""

@@ -1,0 +1,1 @@
+"""The two papers' models: one ResNet skeleton, and its temporal layers."""

@@ -1,0 +1,1 @@
+"""The small models, each a list of paths."""

@@ -1,0 +1,120 @@
+"""DINOv2-small (Oquab et al., 2023), the per-frame encoder of the small models."""
+
+from __future__ import annotations
+
+import copy
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vidspan.models.small.path import Encoder, Published
+
+_PATCH, _HEADS, _WIDTH, _DEPTH, _GRID = 14, 6, 384, 12, 37
+
+
+class _Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm1 = nn.LayerNorm(_WIDTH, eps=1e-6)
+        self.qkv = nn.Linear(_WIDTH, 3 * _WIDTH)
+        self.project = nn.Linear(_WIDTH, _WIDTH)
+        self.scale1 = nn.Parameter(torch.ones(_WIDTH))
+        self.norm2 = nn.LayerNorm(_WIDTH, eps=1e-6)
+        self.fc1 = nn.Linear(_WIDTH, 4 * _WIDTH)
+        self.fc2 = nn.Linear(4 * _WIDTH, _WIDTH)
+        self.scale2 = nn.Parameter(torch.ones(_WIDTH))
+
+    def forward(self, tokens: Tensor, wanted: slice = slice(None)) -> Tensor:
+        qkv = self.qkv(self.norm1(tokens)).unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
+        mixed = F.scaled_dot_product_attention(qkv[0][:, :, wanted], qkv[1], qkv[2])
+        tokens = _add(
+            tokens[:, wanted], self.scale1, self.project(mixed.transpose(1, 2).flatten(2))
+        )
+        return _add(tokens, self.scale2, self.fc2(F.gelu(self.fc1(self.norm2(tokens)))))
+
+
+def _add(tokens: Tensor, scale: Tensor | None, branch: Tensor) -> Tensor:
+    return tokens + branch if scale is None else torch.addcmul(tokens, scale, branch)
+
+
+class DinoV2Small(Encoder):
+    """The class token of each frame.
+
+    The patches' mean tells more of the scene than of the action, and made new scenes harder.
+    """
+
+    num_features = _WIDTH
+    picture_pixels, side_multiple = 224 * 168, _PATCH
+    published = Published(
+        "facebook/dinov2-small",
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.patches = nn.Conv2d(3, _WIDTH, _PATCH, stride=_PATCH)
+        self.class_token = nn.Parameter(0.02 * torch.randn(1, 1, _WIDTH))
+        self.positions = nn.Parameter(0.02 * torch.randn(1, 1 + _GRID**2, _WIDTH))
+        self.blocks = nn.Sequential(*(_Block() for _ in range(_DEPTH)))
+        self.norm = nn.LayerNorm(_WIDTH, eps=1e-6)
+
+    def _embed(self, images: Tensor) -> Tensor:
+        size = tuple(max(round(length / _PATCH), 1) * _PATCH for length in images.shape[2:])
+        if images.shape[2:] != size:
+            images = F.interpolate(images, size, mode="bilinear")
+        patches = self.patches(images)
+        grid = self.positions[:, 1:].unflatten(1, (_GRID, _GRID)).permute(0, 3, 1, 2)
+        patches = patches + F.interpolate(grid, patches.shape[2:], mode="bicubic")
+        first = (self.class_token + self.positions[:, :1]).expand(images.shape[0], -1, -1)
+        return torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
+
+    def look(self, clip: Tensor) -> Tensor:
+        tokens = self._embed(clip[:, :, 0])
+        for block in self.blocks:
+            # Nothing but the class token is read after the last block.
+            tokens = block(tokens, slice(1) if block is self.blocks[-1] else slice(None))
+        return self.norm(tokens).transpose(1, 2)
+
+    @torch.no_grad()
+    def simplified(self) -> DinoV2Small:
+        """With each branch's scale in the weights of its last layer."""
+        twin = copy.deepcopy(self)
+        for block in twin.blocks:
+            for name, last in ("scale1", "project"), ("scale2", "fc2"):
+                for tensor in block.get_submodule(last).parameters():
+                    tensor.movedim(0, -1).mul_(block.get_parameter(name))
+                setattr(block, name, None)
+        return twin
+
+    def load_published(self, weights: dict[str, Tensor]) -> None:
+        super().load_published(from_published(weights))
+
+
+def from_published(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Rename the tensors of `facebook/dinov2-small` for `DinoV2Small`."""
+    state = {
+        "class_token": weights["embeddings.cls_token"],
+        "positions": weights["embeddings.position_embeddings"],
+    }
+    for kind in ("weight", "bias"):
+        state[f"patches.{kind}"] = weights[f"embeddings.patch_embeddings.projection.{kind}"]
+        state[f"norm.{kind}"] = weights[f"layernorm.{kind}"]
+    renamed = {
+        "norm1": "norm1",
+        "norm2": "norm2",
+        "project": "attention.output.dense",
+        "fc1": "mlp.fc1",
+        "fc2": "mlp.fc2",
+    }
+    for index in range(_DEPTH):
+        ours, theirs = f"blocks.{index}", f"encoder.layer.{index}"
+        for number in (1, 2):
+            state[f"{ours}.scale{number}"] = weights[f"{theirs}.layer_scale{number}.lambda1"]
+        for kind in ("weight", "bias"):
+            parts = [f"{theirs}.attention.attention.{p}.{kind}" for p in ("query", "key", "value")]
+            state[f"{ours}.qkv.{kind}"] = torch.cat([weights[part] for part in parts])
+            for name, published in renamed.items():
+                state[f"{ours}.{name}.{kind}"] = weights[f"{theirs}.{published}.{kind}"]
+    return state

@@ -1,0 +1,76 @@
+"""The models that `--span` selects: a list of paths, and one classifier of all their features."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vidspan.errors import InputError
+from vidspan.geometry import Pooling, Span
+from vidspan.models.base import VideoNet
+from vidspan.models.small.path import Encoder, Path
+from vidspan.models.small.table import PATHS, encoder_class
+from vidspan.streaming import SideBySide, Stream, side_by_side
+
+
+class SmallNet(VideoNet):
+    """The classifier is linear, so a window's score is the sum of one score from each path."""
+
+    pads_with_last_frame = True
+
+    def __init__(
+        self,
+        span: Span,
+        num_classes: int,
+        trained: Sequence[str],
+        encoder: str | None,
+        width: float,
+        pooling: Pooling,
+        size: Sequence[int] | None,
+    ) -> None:
+        super().__init__()
+        self.pooling, self.whole_video, self._trained = pooling, span == "video", list(trained)
+        for name in trained:
+            self.add_module(name, PATHS[name](span, width))
+        self.encoder: Encoder | None = None
+        self.geometry = max((path.geometry for path in self.paths), key=lambda each: each.span)
+        if len({(path.geometry.step, path.geometry.centre(0)) for path in self.paths}) > 1:
+            raise InputError(f"The windows of {' and '.join(trained)} do not lie together.")
+        self._complete(encoder_class(encoder)() if encoder else None, size, num_classes)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The trained ones, and then the encoder."""
+        trained = [getattr(self, name) for name in self._trained]
+        return trained if self.encoder is None else [*trained, self.encoder]
+
+    def add_encoder(self, name: str, encoder: Encoder, size: Sequence[int]) -> None:
+        """With a new classifier. The trained paths go on reading pictures of `size`."""
+        self._complete(encoder, size, self.num_classes)
+        paths = [*self._trained, name]
+        self.options = self.options | {"appearance": True, "motion_size": [*size], "paths": paths}
+
+    def _complete(self, encoder: Encoder | None, size: Sequence[int] | None, classes: int) -> None:
+        self.encoder = None
+        for path in self.paths:
+            path.size = None if size is None else (size[0], size[1])
+        if encoder is not None:
+            encoder.place(self.geometry)
+        self.encoder = encoder
+        self.fc = nn.Linear(sum(path.num_features for path in self.paths), classes)
+
+    def share_with(self, other: SmallNet) -> None:
+        for own, theirs in zip(self.paths, other.paths, strict=True):
+            own.share_with(theirs)
+
+    def window_features(
+        self, clip: Tensor, lengths: Tensor | None = None, shared: dict[Any, Tensor] | None = None
+    ) -> Tensor:
+        features = [path.window_features(clip, lengths, shared) for path in self.paths]
+        return side_by_side(features, self.steps, torch.cat)
+
+    def open_stream(self) -> Stream:
+        return SideBySide([path.open_stream() for path in self.paths], self.steps, torch.cat)

@@ -1,0 +1,36 @@
+"""Every path that a small model can have, by the name that `paths` gives it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from vidspan.errors import InputError, unknown
+from vidspan.models.small.dinov2 import DinoV2Small
+from vidspan.models.small.motion import MotionPath
+from vidspan.models.small.path import Encoder, Path
+
+PATHS: dict[str, type[Path]] = {
+    "motion": MotionPath,
+    "dinov2-small": DinoV2Small,
+}
+# What a model has that names no paths. Stored models rely on these two, so they never change.
+_TRAINED, _APPEARANCE = "motion", "dinov2-small"
+
+
+def choose_paths(names: Sequence[str] | None, appearance: bool) -> tuple[list[str], str | None]:
+    """The trained paths and the encoder, if any. `appearance` adds one where none is named."""
+    names = [_TRAINED] if names is None else [names] if isinstance(names, str) else list(names)
+    for name in names:
+        if name not in PATHS:
+            raise unknown("path", str(name), PATHS)
+    encoders = [name for name in names if issubclass(PATHS[name], Encoder)]
+    trained = [name for name in dict.fromkeys(names) if name not in encoders]
+    if not trained or len(encoders) > 1:
+        raise InputError("A small model has one or more trained paths, and at most one encoder.")
+    return trained, encoders[0] if encoders else _APPEARANCE if appearance else None
+
+
+def encoder_class(name: str) -> type[Encoder]:
+    kind = PATHS[name]
+    assert issubclass(kind, Encoder)
+    return kind

@@ -1,0 +1,1 @@
+"""The model folder: its description, limits and migrations. It imports no torch."""

@@ -1,0 +1,64 @@
+"""Everything besides the weights that is needed to use a model. It is stored as `model.json`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
+from vidspan.video.sampling import Sampler
+from vidspan.video.view import View
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """From logits to scores between 0 and 1.
+
+    A video's scores are the softmax (the sigmoid, if multi-label) of `scale * pooled + bias`.
+    A window's scores are the sigmoid of `window_scale * logit + window_bias`.
+    """
+
+    scale: float = 1.0
+    bias: float = 0.0
+    window_scale: float = 1.0
+    window_bias: float = 0.0
+    unsure_below: float = 0.5
+    """An answer whose probability is below this is marked as unsure."""
+
+
+@dataclass(frozen=True)
+class SegmentRules:
+    """From a timeline to segments."""
+
+    thresholds: tuple[float, ...] = ()
+    """One for each class. Empty means 0.5 for all."""
+    smoothing_seconds: float = 0.0
+    min_seconds: float = 0.0
+    exclusive: bool = False
+    """Whether only the strongest class may be on at any moment."""
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    classes: tuple[str, ...]
+    view: View
+    sampler: Sampler
+    multi_label: bool = False
+    from_segments: bool = False
+    """Whether segment labels supervised the windows. Such a model is also multi-label."""
+    competing: bool = False
+    """Whether each window's classes share one softmax with a background whose logit is 0.
+
+    A window's logits are then each class's log-odds under that softmax.
+    """
+    mean: tuple[float, float, float] = IMAGENET_MEAN
+    std: tuple[float, float, float] = IMAGENET_STD
+    """The network's input is (RGB / 255 - mean) / std."""
+    clip_seconds: float | None = None
+    """The usual length of a training clip. A whole-video model slides over much longer files."""
+    calibration: Calibration = Calibration()
+    segment_rules: SegmentRules = SegmentRules()
+    int8: bool | None = None
+    """Whether int8 held the validation score, and so is the default. None if not calibrated."""
+    training: dict[str, Any] = field(default_factory=dict)
+    """A record of how the model was made. Nothing depends on it."""

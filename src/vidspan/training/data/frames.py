@@ -1,0 +1,106 @@
+"""Training's access to pixels: through the cache, and past a video that turns out to be damaged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from vidspan.data.threads import DECODERS, ahead
+from vidspan.distributed import ALONE, Processes
+from vidspan.progress import say, track
+from vidspan.training.data.sections import Piece, interleave
+from vidspan.training.loop.budget import Budget
+from vidspan.video.cache import BLOCK_FRAMES, FrameCache
+from vidspan.video.decode import VideoError
+from vidspan.video.view import View
+
+_DECODE_SHARE = 0.3
+# The rest of the cache is for stills, and for the slack that it evicts at a time.
+_CACHE_SHARE = 0.8
+_LEAST_ROOM_BYTES = 200_000_000
+
+
+class Frames:
+    def __init__(self, cache: FrameCache, fps: float | None) -> None:
+        self.cache, self.fps = cache, fps
+        self.failed: dict[Path, str] = {}
+        self.encoded: dict[Hashable, Tensor] = {}
+        """The encoder's features of stills, which the folds of a sweep share."""
+
+    def read(self, piece: Piece, view: View, indices: np.ndarray) -> np.ndarray | None:
+        """(n, H, W, 3) at places within the piece, or None where the video cannot be decoded."""
+        places = piece.start + indices.clip(0, piece.frames - 1)
+        path, view = piece.video.path, _own_view(piece, view)
+        return self._guarded(path, lambda: self.cache.read(path, view, self.fps, places))
+
+    def stills(self, piece: Piece, view: View, indices: np.ndarray) -> np.ndarray | None:
+        """As `read`, for a few frames far apart."""
+        path, view = piece.video.path, _own_view(piece, view)
+        seconds = piece.seconds(indices).tolist()
+        return self._guarded(path, lambda: self.cache.stills(path, view, seconds))
+
+    def _guarded(self, path: Path, read: Callable[[], np.ndarray]) -> np.ndarray | None:
+        try:
+            return read()
+        except VideoError as error:
+            if path not in self.failed:
+                self.failed[path] = error.problem
+                say(f"{error} Training goes on without what cannot be read of it.")
+            return None
+
+
+def _own_view(piece: Piece, view: View) -> View:
+    return replace(view, crop=piece.video.crop) if piece.video.crop else view
+
+
+def decode_ahead(
+    frames: Frames,
+    sides: tuple[Sequence[Piece], Sequence[Piece]],
+    view: View,
+    budget: Budget,
+    processes: Processes = ALONE,
+    *,
+    may_drop: bool,
+    warn: Callable[[str], None] = say,
+) -> tuple[int, int]:
+    """Fill the cache from the front of the training and validation pieces.
+
+    Returns how many of each to use: all, unless `may_drop` and the time or the cache runs out.
+    """
+    turns = interleave(len(sides[0]), len(sides[1]), 0.15)
+    began, deadline = budget.spent, budget.until(_DECODE_SHARE)
+    room = processes.agree(max(_CACHE_SHARE * frames.cache.limit_bytes, _LEAST_ROOM_BYTES))
+    everything = len(sides[0]), len(sides[1])
+
+    def decode(turn: tuple[int, int]) -> tuple[int, int]:
+        piece = sides[turn[0]][turn[1]]
+        if processes.local_turn(turn[1]):
+            frames.read(piece, view, np.arange(0, piece.frames + BLOCK_FRAMES, BLOCK_FRAMES))
+        blocks = piece.stop - piece.start // BLOCK_FRAMES * BLOCK_FRAMES
+        return turn[0], blocks * view.width * view.height * 3
+
+    if not may_drop and sum(p.frames for p in sides[0]) * view.width * view.height * 3 > room:
+        return everything
+    done = [0, 0]
+    with closing(ahead(decode, turns, DECODERS)) as decoded:
+        for side, size in track(decoded, "Decoding", len(turns)):
+            done[side] += 1
+            room -= size
+            if sum(done) >= 8 and (room < 0 or budget.spent > deadline):
+                break
+    # Where decoding everything is a small part of the budget, it can be done again and again.
+    whole_seconds = (budget.spent - began) * len(turns) / sum(done)
+    if not may_drop or whole_seconds < 0.05 * budget.total or sum(done) == len(turns):
+        return everything
+    used, total = (sum(p.frames / p.fps for p in part) for part in (sides[0][: done[0]], sides[0]))
+    more = "A larger VIDSPAN_CACHE_GB" if room < 0 else "A longer --time"
+    warn(
+        f"Training on {used / 60:.1f} of {total / 60:.1f} minutes of video, drawn from every "
+        f"class in turn. {more} would use more."
+    )
+    return done[0], done[1]

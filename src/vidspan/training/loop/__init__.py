@@ -1,0 +1,1 @@
+"""Steps, their schedule, validation and checkpoints."""

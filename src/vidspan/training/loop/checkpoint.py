@@ -1,0 +1,210 @@
+"""What an unfinished run keeps in `checkpoint/` inside its model folder.
+
+`run.json` says what is being trained, and its presence is what makes a run unfinished. Each
+safetensors file beside it is one stage's whole state, replaced at once. Of several processes, only
+the first touches these files, so machines need not share a disk.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import safetensors.torch
+import torch
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from vidspan.distributed import ALONE, Processes
+from vidspan.errors import InputError
+from vidspan.files import partials_in, replacing, write_json
+from vidspan.outputs import has_keys, head
+
+FORMAT_VERSION = 2
+"""2 adds the split, the warnings and the views' colours to `run.json`."""
+
+_STAGE_FILE = re.compile(r"(probe|loop|trials)-\d+\.safetensors")
+
+T = TypeVar("T")
+
+
+class Checkpoint:
+    def __init__(self, out: Path, processes: Processes = ALONE) -> None:
+        self._processes = processes
+        self._folder = out / "checkpoint"
+        self._run = self._folder / "run.json"
+        self._lock = ExitStack()
+        self._locked = False
+
+    @property
+    def exists(self) -> bool:
+        return self._processes.lead(self._run.is_file)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keeps a second run out. Where there is no run yet, nothing is touched before `begin`."""
+        with self._lock:
+            self._processes.lead(self._claim)
+            yield
+
+    def _claim(self) -> None:
+        if os.path.lexists(self._folder) and not self._is_ours():
+            raise InputError(
+                f"{self._folder} is in the way: it holds something that vidspan did not write. "
+                "Move it, or choose another --out."
+            )
+        if self._run.is_file():
+            self._lock.enter_context(self._locking())
+
+    def _is_ours(self) -> bool:
+        if not self._folder.is_dir():
+            return False
+        if self._run.exists():
+            with suppress(OSError, ValueError, AttributeError):
+                if has_keys("format_version", "settings", "plan", "pieces")(self._run):
+                    return True
+            return any(b'"facts"' in head(path) for path in self._stages())
+        lock = self._folder / "lock"
+        left = {path for path in self._stages() if b'"facts"' in head(path)}
+        left |= {lock} if lock.is_file() and not lock.stat().st_size else set()
+        return set(self._folder.iterdir()) <= left | set(partials_in(self._folder))
+
+    @contextmanager
+    def _locking(self) -> Iterator[None]:
+        """Tidies up at the end, unless there is something to resume."""
+        out = self._folder.parent
+        made = [self._folder] if out.exists() else [self._folder, out]
+        self._folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self._folder / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise _busy(out) from None
+        self._locked = True
+        try:
+            for leftover in partials_in(self._folder):
+                leftover.unlink()
+            yield
+        finally:
+            finished = not self._run.is_file()
+            if finished:
+                self._drop_stages()
+            lock.release()
+            self._locked = False
+            if finished:
+                # Whatever a user has put there keeps its folder.
+                with suppress(OSError):
+                    (self._folder / "lock").unlink(missing_ok=True)
+                    for folder in made:
+                        folder.rmdir()
+
+    def begin(self) -> None:
+        self._processes.lead(self._take)
+        self.end()
+        self._processes.lead(self._drop_stages)
+
+    def _take(self) -> None:
+        if not self._locked:
+            self._lock.enter_context(self._locking())
+            if self._run.is_file():  # It was begun while this run checked its data.
+                raise _busy(self._folder.parent)
+
+    def end(self) -> None:
+        self._processes.lead(lambda: self._run.unlink(missing_ok=True))
+
+    def write_run(self, run: Mapping[str, Any]) -> None:
+        self._processes.lead(
+            lambda: write_json(self._run, {**run, "format_version": FORMAT_VERSION})
+        )
+
+    def read_run(self) -> dict[str, Any]:
+        try:
+            run: dict[str, Any] = json.loads(self._processes.lead(self._run.read_bytes))
+            newer = run["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError) as error:
+            raise self.damaged(error) from None
+        if newer:
+            raise InputError(f"{self._folder} is from a newer vidspan. Upgrade to resume it.")
+        return run
+
+    def stages(self, fold: int) -> Stages:
+        return Stages(self._folder, fold, self._processes)
+
+    def seconds(self) -> float:
+        """How much of the budget was spent when a stage was last saved."""
+        return self._processes.lead(self._seconds)
+
+    def _seconds(self) -> float:
+        spent = [0.0]
+        for path in self._stages():
+            with _reading(self._folder), safe_open(path, "pt") as file:
+                spent.append(float(json.loads(file.metadata()["facts"])["seconds"]))
+        return max(spent)
+
+    def damaged(self, error: Exception) -> InputError:
+        return _damaged(self._folder, error)
+
+    def _drop_stages(self) -> None:
+        for path in self._stages():
+            path.unlink()
+
+    def _stages(self) -> list[Path]:
+        return [path for path in self._folder.iterdir() if _STAGE_FILE.fullmatch(path.name)]
+
+
+class Stages:
+    """One fold's saved states. Only `sweep --folds` has more than fold 0."""
+
+    def __init__(self, folder: Path, fold: int, processes: Processes) -> None:
+        self._folder, self._fold, self._processes = folder, fold, processes
+
+    def has(self, stage: str) -> bool:
+        return self._processes.lead(self._path(stage).exists)
+
+    def write(self, stage: str, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+        """`facts` holds `seconds`, the budget spent so far."""
+        self._processes.lead(lambda: self._write(stage, tensors, facts))
+
+    def _write(self, stage: str, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+        plain = {
+            name: tensor.detach().to("cpu").clone(memory_format=torch.contiguous_format)
+            for name, tensor in tensors.items()
+        }
+        with replacing(self._path(stage)) as partial:
+            partial.write_bytes(safetensors.torch.save(plain, {"facts": json.dumps(facts)}))
+
+    def read(self, stage: str, restore: Callable[[dict[str, Tensor], dict[str, Any]], T]) -> T:
+        """What `restore` makes of the tensors and facts. If it cannot, they count as damaged."""
+        stored = self._processes.lead(lambda: self._load(stage))
+        with _reading(self._folder):
+            return restore(*stored)
+
+    def _load(self, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        with _reading(self._folder), safe_open(self._path(stage), "pt") as file:
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            return tensors, json.loads(file.metadata()["facts"])
+
+    def _path(self, stage: str) -> Path:
+        return self._folder / f"{stage}-{self._fold}.safetensors"
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise _damaged(folder, error) from None
+
+
+def _busy(out: Path) -> InputError:
+    return InputError(f"Another run is training into {out}.")
+
+
+def _damaged(folder: Path, error: Exception) -> InputError:
+    return InputError(f"{folder} is damaged ({error}). Start again with --overwrite.")

@@ -1,0 +1,95 @@
+"""Learning curves: on the terminal while they grow, and as a table and a picture at the end."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.progress import Progress
+
+from vidspan.files import write_csv
+from vidspan.geometry import Span
+from vidspan.progress import console, say, shows_bars
+
+_LINE_SECONDS = 10.0
+
+
+class Point(NamedTuple):
+    step: int
+    epoch: float
+    seconds: float
+    learning_rate: float
+    training_loss: float
+    validation_loss: float | None
+    validation_score: float | None
+
+
+class Reporter:
+    """A bar on a terminal, and everywhere a line for a validation now and then."""
+
+    def __init__(self, metric: str) -> None:
+        self._metric = metric
+        self._bar = Progress(console=console, transient=True, disable=not shows_bars())
+        self._task = self._bar.add_task("Training", total=1.0)
+        self._progress, self._said_at = 0.0, -math.inf
+
+    def __enter__(self) -> Reporter:
+        if shows_bars():
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if shows_bars():
+            self._bar.stop()
+
+    def advance(self, progress: float) -> None:
+        self._progress = progress
+        self._bar.update(self._task, completed=progress)
+
+    def add(self, points: Mapping[Span, Point]) -> None:
+        if time.monotonic() - self._said_at < _LINE_SECONDS and self._progress < 1:
+            return
+        self._said_at = time.monotonic()
+        lead = min(points.values(), key=lambda point: point.training_loss)
+        line = f"{self._progress:4.0%}  epoch {lead.epoch:5.1f}  loss {lead.training_loss:.3f}"
+        if lead.validation_score is None:
+            say(line)
+        elif len(points) == 1:
+            say(f"{line}  validation {self._metric} {lead.validation_score:.3f}")
+        else:
+            scores = (f"{span}: {point.validation_score:.3f}" for span, point in points.items())
+            say(f"{line}  validation by span  {'  '.join(scores)}")
+
+
+def write_curves(path: Path, points: Sequence[Point]) -> None:
+    rows = [
+        [x if x is None or isinstance(x, int) else float(f"{x:.6g}") for x in p] for p in points
+    ]
+    write_csv(path, Point._fields, rows)
+
+
+def draw_curves(path: Path, points: Sequence[Point], metric: str, kept_step: int | None) -> None:
+    from matplotlib.figure import Figure
+
+    epochs = [point.epoch for point in points]
+    validated = any(point.validation_score is not None for point in points)
+    figure = Figure(figsize=(9 if validated else 5, 3.4), layout="constrained")
+    panels = figure.subplots(1, 1 + validated, squeeze=False)[0]
+    panels[0].plot(epochs, [point.training_loss for point in points], ".-", label="training")
+    if validated:
+        panels[0].plot(epochs, [p.validation_loss for p in points], ".-", label="validation")
+        panels[1].plot(epochs, [p.validation_score for p in points], ".-", color="C1")
+        for point in points:
+            if point.step == kept_step:
+                label = f"weights kept: {point.validation_score:.3f}"
+                panels[1].plot(point.epoch, point.validation_score, "k*", ms=11, label=label)
+        panels[1].set(ylabel=f"validation {metric}", ylim=(0, 1.04))
+    panels[0].set(ylabel="loss", ylim=(0, None))
+    for panel in panels:
+        panel.set(xlabel="epoch", xlim=(0, None))
+        panel.grid(alpha=0.3)
+        panel.legend(loc="upper right" if panel is panels[0] else "lower right")
+    figure.savefig(path, dpi=110)

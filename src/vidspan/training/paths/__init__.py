@@ -1,0 +1,1 @@
+"""Fitting a small model's frozen paths, and weighing its paths."""

@@ -1,0 +1,126 @@
+"""`sweep`: how much time one decision needs to see, for this data."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import asdict, astuple, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from vidspan.data.readers import ReadOptions
+from vidspan.distributed import join
+from vidspan.engines.devices import pick_device
+from vidspan.engines.loading import read_model
+from vidspan.errors import InputError
+from vidspan.files import PathLike, write_csv, write_json
+from vidspan.geometry import Span
+from vidspan.outputs import ResultFolder, begins_with, drawn_beside, has_keys
+from vidspan.training.data.corpus import Data
+from vidspan.training.record import Record
+from vidspan.training.settings import Settings, read_settings
+from vidspan.training.spans.span_curve import draw_spans
+from vidspan.training.train import TrainResult, results_in, train_since
+
+_READ = ReadOptions()
+_MOST_FOLDS = 20
+_IS_SPANS = begins_with("span,seconds,score,low,high\n")
+_FILES = {
+    "spans.csv": _IS_SPANS,
+    "sweep.json": has_keys("spans", "recommended", "static_bias"),
+    "spans.png": drawn_beside("spans.csv", _IS_SPANS),
+}
+
+
+@dataclass(frozen=True)
+class SpanScore:
+    span: Span
+    seconds: float | None
+    """How long its window lasts. None for the whole video."""
+    score: float
+    low: float
+    high: float
+    """With `low`, a 95% interval."""
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    spans: list[SpanScore]
+    recommended: Span
+    model: Path
+    metric: str
+    chance: float
+    static_bias: dict[str, Any]
+    """One frame's `score`, `low`, `high` and `chance`, and in `classes` those of each class."""
+    sentences: list[str]
+    caveats: list[str]
+    """Why the recommendation may not hold."""
+    seconds: float
+    failed: dict[str, str]
+
+
+def sweep(
+    data: Data,
+    out: PathLike,
+    *,
+    folds: int | None = None,
+    config: PathLike | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    read: ReadOptions = _READ,
+    **settings: Any,
+) -> SweepResult:
+    """Train every span within one budget, and keep the shortest that is as good as the best.
+
+    The folder `out` gets that `model`, `spans.png`, `spans.csv` and `sweep.json`. `folds`
+    cross-validates by group. The other arguments are those of `train`.
+    """
+    started = time.monotonic()
+    given = read_settings(config, settings)
+    return sweep_since(started, data, Path(out), given, folds, read, resume, overwrite)
+
+
+def sweep_since(
+    started: float,
+    data: Data,
+    out: Path,
+    settings: Settings,
+    folds: int | None,
+    read: ReadOptions,
+    resume: bool,
+    overwrite: bool,
+) -> SweepResult:
+    if settings.model or settings.init or settings.span not in (None, "auto"):
+        raise InputError("A sweep trains every span anew, so it takes no span, model or init.")
+    if folds is not None and not 2 <= folds <= _MOST_FOLDS:
+        raise InputError(f"--folds must be from 2 to {_MOST_FOLDS}; got {folds}.")
+    processes = join(pick_device(settings.device))
+    files = processes.lead(lambda: results_in(out, _FILES, resume, overwrite))
+    asked = Record(settings, sweep=True, folds=folds)
+    trained = train_since(started, data, out / "model", asked, read, resume, overwrite)
+    return processes.lead(lambda: _write_results(trained, files))
+
+
+def _write_results(trained: TrainResult, files: ResultFolder) -> SweepResult:
+    found = read_model(trained.model)[1].training.get("sweep")
+    if not found or not found["static_bias"]:
+        raise InputError(f"{trained.model} holds no finished sweep. Start one with --overwrite.")
+
+    spans = []
+    for row in found["spans"]:
+        seconds = row["span"] / found["fps"] if found["fps"] and row["span"] != "video" else None
+        spans.append(SpanScore(row["span"], seconds, row["score"], row["low"], row["high"]))
+    shared = ("recommended", "metric", "chance", "static_bias", "sentences", "caveats")
+    result = SweepResult(
+        spans,
+        model=trained.model,
+        seconds=trained.seconds,
+        failed=trained.failed,
+        **{name: found[name] for name in shared},
+    )
+    rows = [[round(x, 4) if isinstance(x, float) else x for x in astuple(row)] for row in spans]
+    header = [each.name for each in fields(SpanScore)]
+    document = asdict(result) | {"model": str(trained.model)}
+    files.write("spans.csv", lambda path: write_csv(path, header, rows))
+    files.write("sweep.json", lambda path: write_json(path, document))
+    files.write("spans.png", lambda path: draw_spans(path, result))
+    return result

@@ -1,0 +1,156 @@
+"""Which span to keep, and what a comparison of spans says in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from vidspan.geometry import Span
+from vidspan.models.zoo import SMALL_MODELS
+from vidspan.training.data.task import Task
+from vidspan.training.loop.history import History
+from vidspan.training.plan import Plan
+from vidspan.training.settings import USUAL_SPAN
+from vidspan.training.spans.comparison import Comparison
+
+# A lead of less than this counts for nothing, however many videos confirm it.
+_NEGLIGIBLE = 0.01
+_ONE_ERROR, _SURE = 16.0, 2.5
+_WIDE = 0.1
+_FEW_GROUPS = 10
+_FEW_EPOCHS = 3
+_RISING = 0.05
+
+
+def best_span(comparison: Comparison, among: Collection[Span]) -> Span:
+    """The highest score. The usual span stays unless that is a standard error ahead of it."""
+    best = max(among, key=comparison.scores.__getitem__)
+    if USUAL_SPAN in among and comparison.lead(best, USUAL_SPAN, _ONE_ERROR) <= 0:
+        return USUAL_SPAN
+    return best
+
+
+def shortest_sufficient(comparison: Comparison) -> Span:
+    """The shortest span that is not measurably worse than the best."""
+    scores = comparison.scores
+    best = max(scores, key=scores.__getitem__)
+    return next(
+        span
+        for span in scores
+        if scores[best] - scores[span] < _NEGLIGIBLE or comparison.lead(best, span, _SURE) <= 0
+    )
+
+
+def describe(
+    comparison: Comparison,
+    chosen: Span,
+    tracks: Mapping[str, History],
+    plan: Plan,
+    task: Task,
+    *,
+    shortest: bool,
+) -> dict[str, Any]:
+    """What a model folder stores as `sweep`."""
+    by_span = {SMALL_MODELS[name]: track for name, track in tracks.items()}
+    rows = {}
+    for span, score in comparison.scores.items():
+        low, high = comparison.interval(span)
+        stopped = by_span[span].stopped_at
+        rows[span] = {"span": span, "score": score, "low": low, "high": high, "stopped_at": stopped}
+    finished = [span for span in rows if by_span[span].stopped_at is None]
+    best = max(finished, key=comparison.scores.__getitem__)
+    fps = plan.sampler.fps if plan.sampler.kind == "consecutive" else None
+    sentences = [_choice(comparison, chosen, best, finished, fps, shortest)]
+    static_bias: dict[str, Any] | None = None
+    learnt = comparison.interval(best)[0] > comparison.chance
+    if 1 in finished:
+        static_bias = {key: rows[1][key] for key in ("score", "low", "high")}
+        static_bias |= {"chance": comparison.chance, "classes": comparison.by_class(1)}
+        sentences += [_one_frame(comparison, best)] if learnt else []
+    return {
+        "metric": task.metric,
+        "chance": comparison.chance,
+        "fps": fps,
+        "spans": list(rows.values()),
+        "recommended": chosen,
+        "static_bias": static_bias,
+        "sentences": sentences,
+        "caveats": _caveats(comparison, chosen, best, by_span[best], plan, learnt),
+    }
+
+
+def _name(span: Span, fps: float | None = None) -> str:
+    if span == "video":
+        return "the whole video"
+    return f"span {span} ({span / fps:.2g} s)" if fps and span > 1 else f"span {span}"
+
+
+def _choice(
+    comparison: Comparison,
+    chosen: Span,
+    best: Span,
+    finished: Collection[Span],
+    fps: float | None,
+    shortest: bool,
+) -> str:
+    scores = comparison.scores
+    start = f"{'Recommended' if shortest else 'Chose'} {_name(chosen, fps)}"
+    own = f"it scores {scores[chosen]:.3f} on held-out videos"
+    if scores[chosen] < scores[best]:
+        why = "measurably" if shortest else "clearly"
+        return f"{start}: {own}, and {_name(best)}, at {scores[best]:.3f}, is not {why} better."
+    rivals = [span for span in finished if span != chosen]
+    if shortest:
+        rivals = list(scores)[: list(scores).index(chosen)]
+    if not rivals:
+        others = "no longer span does better" if shortest else "the other spans fell far behind"
+        return f"{start}: {own}, and {others}."
+    rival = max(rivals, key=scores.__getitem__)
+    which = "the best shorter span" if shortest else "the next best"
+    return f"{start}: {own}, against {scores[rival]:.3f} for {which}, {_name(rival)}."
+
+
+def _one_frame(comparison: Comparison, best: Span) -> str:
+    score, chance = comparison.scores[1], comparison.chance
+    share = (score - chance) / (comparison.scores[best] - chance)
+    if share >= 0.9:
+        verdict = "One frame suffices" if share >= 1 else "One frame nearly suffices"
+    elif share < 0.2 or comparison.interval(1)[0] <= chance:
+        verdict = "One frame is near chance"
+    else:
+        verdict = "One frame tells part of the answer"
+    return f"{verdict}: it scores {score:.3f}, where guessing scores {chance:.3f}."
+
+
+def _caveats(
+    comparison: Comparison, chosen: Span, best: Span, track: History, plan: Plan, learnt: bool
+) -> list[str]:
+    caveats = []
+    if not learnt:
+        caveats.append(
+            "No span is measurably above chance, so there is too little data or time to tell "
+            "which these videos need."
+        )
+    elif comparison.groups < _FEW_GROUPS:
+        caveats.append(
+            f"Only {comparison.groups} independent videos or groups were held out: too little "
+            "data to tell the spans apart. `vidspan sweep --folds 5` holds out each in turn."
+        )
+    elif (doubt := comparison.lead(best, chosen, 100 - _SURE)) > _WIDE:
+        caveats.append(
+            f"There is too little data to be sure: {_name(best)} may be better by up to "
+            f"{doubt:.2f}. More videos, or `vidspan sweep --folds 5`, would narrow that."
+        )
+    last = track.points[-1]
+    earlier = [p.validation_score or 0.0 for p in track.points if p.step <= 0.7 * last.step]
+    if last.epoch < _FEW_EPOCHS or track.best_score - max(earlier, default=1.0) > _RISING:
+        caveats.append(
+            f"Training ended after {last.epoch:.1f} passes over the data, with more to learn. "
+            "Longer spans learn more slowly, so more time could change the answer."
+        )
+    if plan.clip_seconds < plan.video_seconds / 2:
+        caveats.append(
+            f"The whole-video span saw {plan.clip_seconds:.3g} s at a time, of videos that last "
+            f"about {plan.video_seconds:.0f} s. A lower --fps lets it see more."
+        )
+    return caveats

@@ -1,0 +1,118 @@
+import json
+import os
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+import vidspan
+from vidspan.engines.loading import write_model
+from vidspan.inference.classifier import Classifier
+from vidspan.models.zoo import MODEL_NAMES, TFCNET_MODELS, create_model
+from vidspan.store.spec import Calibration, ModelSpec
+from vidspan.video.fit import fit_frame
+from vidspan.video.sampling import Sampler
+from vidspan.video.view import Crop, View
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+SPEC = ModelSpec(
+    ("a", "b", "çé"), View(24, 16), Sampler(fps=25), calibration=Calibration(0.5, 0.1, 2.0, -1.0)
+)
+
+
+@pytest.fixture
+def exported(tmp_path, monkeypatch):
+    """A function from frames to the outputs by name, and the session."""
+
+    def make(net, spec):
+        # A folder would not keep the `eps` that makes these networks well-behaved.
+        monkeypatch.setattr("vidspan.engines.exporting.read_model", lambda _: (net, spec))
+        file = vidspan.export("model", tmp_path / "model.onnx").file
+        onnx.checker.check_model(file)
+        session = onnxruntime.InferenceSession(file)
+        names = [each.name for each in session.get_outputs()]
+        return lambda frames: dict(zip(names, session.run(None, {"frames": frames}), strict=True))
+
+    return make
+
+
+@pytest.fixture
+def agrees(exported, footage, film):
+    def check(net, spec, lengths, size=(24, 16)):
+        run, model = exported(net, spec), Classifier(net, spec, "cpu", "float32")
+        for length in lengths:
+            found = run(footage(length, *size))
+            with model.scan(film(length, *size)) as scan:
+                timeline, answer = scan.timeline(), scan.prediction()
+            assert found["scores"] == pytest.approx([*answer.scores.values()], abs=1e-3)
+            assert found["logits"] == pytest.approx(scan.logits(), abs=1e-3)
+            if spec.sampler.kind != "clip":
+                order = np.argsort(found["window_centres"], kind="stable")
+                assert found["window_logits"][order] == pytest.approx(timeline.logits, abs=1e-3)
+                assert found["window_scores"][order] == pytest.approx(timeline.scores, abs=1e-3)
+                assert (found["window_centres"][order] + 0.5) / 25 == pytest.approx(
+                    timeline.seconds
+                )
+        assert np.ptp(found["window_logits"], axis=0).max() > 0.01
+
+    return check
+
+
+@pytest.mark.parametrize("name", MODEL_NAMES)
+def test_every_model_gives_the_scores_of_torch(name, lively, agrees):
+    fixed = name in TFCNET_MODELS and TFCNET_MODELS[name].tfc
+    agrees(lively(name), SPEC, [32] if fixed else [1, 10, 75])
+
+
+@pytest.mark.parametrize(
+    "name, options, changes",
+    [
+        ("tfc_v3d_dw18", {}, {"sampler": Sampler("video", 25, 12)}),
+        ("v4d50", {}, {"sampler": Sampler("hybrid", 25, 8, stride=2, units=3)}),
+        ("v3d50", {"head_pool": 7}, {"sampler": Sampler("clip", 25, 8, stride=3)}),
+        ("bagnet9", {"layout": "table1", "complete_tail": False, "pooling": "feature_max"}, {}),
+        ("bagnet17", {"complete_tail": False}, {}),
+        ("small9", {"pooling": "max"}, {"multi_label": True, "competing": True}),
+    ],
+)
+def test_samplers_poolings_and_options(name, options, changes, lively, agrees):
+    agrees(lively(name, **options), replace(SPEC, **changes), [5, 75])
+
+
+@pytest.mark.parametrize("name", ["small1", "small17"])
+def test_a_small_model_with_its_encoder(name, randomised, agrees):
+    torch.manual_seed(0)
+    net = randomised(create_model(name, 3, width=0.1, appearance=True, motion_size=[7, 10]))
+    net.encoder.blocks = net.encoder.blocks[:2]
+    agrees(net, SPEC, [1, 37])
+
+
+@pytest.mark.parametrize("fit", ["pad", "fill", "stretch"])
+@pytest.mark.parametrize("crop", [None, Crop(9, 4, 41, 90)])
+def test_frames_of_any_size_are_fitted_much_as_the_decoder_fits_them(fit, crop, lively, exported):
+    rows, columns = np.mgrid[:100, :80]
+    frame = np.stack([2 * rows, 3 * columns, 250 - rows - columns], -1).astype(np.uint8)
+    view = View(24, 16, fit, crop)
+    found, wanted, flipped = (
+        exported(lively("small1"), replace(SPEC, view=own))(picture[None])["logits"]
+        for own, picture in [
+            (view, frame),
+            (SPEC.view, fit_frame(frame, view)),
+            (SPEC.view, fit_frame(frame[::-1], view)),
+        ]
+    )
+    assert np.abs(found - wanted).max() < 0.25 * np.abs(flipped - wanted).max()
+
+
+def test_the_command_stores_the_class_names_and_refuses_another_suffix(lively, cli, tmp_path):
+    write_model(tmp_path / "model", lively("small9"), SPEC)
+    done = cli("export", tmp_path / "model", "--out", tmp_path / "new/m.onnx", "--json")
+    assert done.json()["fps"] == 25
+    facts = onnxruntime.InferenceSession(done.json()["file"]).get_modelmeta().custom_metadata_map
+    assert json.loads(facts["classes"]) == list(SPEC.classes)
+    refused = cli("export", tmp_path / "model", "--out", tmp_path / "model/model.json")
+    assert refused.status == 2 and "model.onnx" in refused.err

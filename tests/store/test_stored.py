@@ -1,0 +1,88 @@
+"""Models that each version of the format wrote. Never write them again: users have such folders.
+
+Each was trained for a moment on `square`. `expected.json` is what its network gave then.
+That of version 2 has the weights of version 1's `small17`.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from vidspan.inference.folder import read_model, write_model
+
+import vidspan
+from vidspan.video.encode import write_video
+
+STORED = Path(__file__).parent / "stored" / "version1"
+VERSION_2 = STORED.with_name("version2") / "small17"
+CLASSES = ("left", "right", "still")
+
+
+def square(direction):
+    frames = np.full((20, 24, 32, 3), (40, 60, 80), np.uint8)
+    for number, frame in enumerate(frames):
+        left = 2 + {"right": number, "left": 19 - number, "still": 10}[direction]
+        frame[6:14, left : left + 8] = (250, 200, 30)
+    return frames
+
+
+@pytest.fixture(scope="module")
+def videos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("squares")
+    for name in CLASSES:
+        write_video(folder / name / "square.mp4", square(name), 25, lossless=True)
+    return folder
+
+
+@pytest.mark.parametrize("folder", [STORED / "tfc_v3d_dw18", STORED / "small17", VERSION_2])
+def test_a_stored_model_still_gives_its_predictions(folder, videos):
+    model = vidspan.load(folder, device="cpu", precision="float32")
+    expected = json.loads((folder / "expected.json").read_text())
+    assert model.classes == CLASSES
+    for column, label in enumerate(CLASSES):
+        path = videos / label / "square.mp4"
+        answer, timeline = model.predict(path), model.timeline(path)
+        assert answer.label == label
+        assert list(answer.scores.values()) == pytest.approx(expected[label]["scores"], abs=1e-4)
+        assert timeline.scores[:, column] == pytest.approx(expected[label]["timeline"], abs=1e-4)
+
+
+def test_each_version_sees_the_pixels_that_it_was_trained_on(tmp_path):
+    grey = square("left")[..., 0]
+    for name, frames in (
+        ("deep", grey.astype(np.uint16) << 4),
+        ("bright", grey),
+        ("dark", grey >> 4),
+    ):
+        (tmp_path / name).mkdir()
+        for number, frame in enumerate(frames):
+            Image.fromarray(frame).save(tmp_path / name / f"{number}.png")
+    write_model(tmp_path / "saved again", *read_model(STORED / "small17"))
+    seen = {STORED / "small17": "dark", tmp_path / "saved again": "dark", VERSION_2: "bright"}
+    for folder, same in seen.items():
+        model = vidspan.load(folder, device="cpu", precision="float32")
+        deep = model.predict(tmp_path / "deep").scores
+        for name in "dark", "bright":
+            assert (model.predict(tmp_path / name).scores == deep) == (name == same)
+
+
+def test_the_command_evaluates_a_folder_and_writes_beside_the_model(videos, tmp_path, cli):
+    model = shutil.copytree(STORED / "tfc_v3d_dw18", tmp_path / "model")
+    run = cli("evaluate", model, videos, "--json")
+    assert (run.status, run.json()["videos"], run.json()["top1"]) == (0, 3, 1.0)
+    assert "no test split" in run.err
+    assert json.loads((model / "evaluation" / "evaluation.json").read_text()) == run.json()
+
+
+def test_the_manuals_examples_run(videos, tmp_path, monkeypatch, capsys):
+    shutil.copytree(STORED / "tfc_v3d_dw18", tmp_path / "demo" / "model")
+    (tmp_path / "demo" / "new").mkdir()
+    shutil.copy(videos / "right" / "square.mp4", tmp_path / "demo" / "new" / "bob-and-sway.mp4")
+    page = (Path(__file__).parents[2] / "docs" / "model-folder.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert re.match(r"right \[.*\]\nScores lag by at most 0\.80 s\n0\.", capsys.readouterr().out)
