@@ -25,6 +25,8 @@ def _isolated(tmp_path_factory):
     os.environ["HF_HUB_OFFLINE"] = "1"
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     os.environ["VIDSPAN_TRACEBACK"] = "1"
+    # Making a graph takes seconds, so the tests of graphs ask for them.
+    os.environ["VIDSPAN_BACKEND"] = "torch"
     # Tensors in tests are too small to gain from threads.
     torch.set_num_threads(1)
 

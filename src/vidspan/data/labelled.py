@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from vidspan.video.view import Crop
@@ -35,6 +35,8 @@ class LabelledVideo:
     scored: tuple[Stretch, ...] | None = None
     """The stretches that were annotated, sorted and disjoint. None means the whole video."""
     origin: str = ""
+    columns: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """The names and values of a table's further columns, of those that have one value for it."""
 
 
 def class_names(videos: Iterable[LabelledVideo]) -> list[str]:

@@ -64,9 +64,8 @@ class Model:
         source = self._source
         net = build_net(source) if isinstance(source, StoredModel) else source
         if len(self.spec.classes) != net.num_classes:
-            raise InputError(
-                f"The network has {net.num_classes} classes, and {len(self.spec.classes)} are named."
-            )
+            named = len(self.spec.classes)
+            raise InputError(f"The network has {net.num_classes} classes, and {named} are named.")
         kept = self._key is not None and runtime.can_keep()
         backend = choose_backend(net, self.spec, *self._asked, kept=kept, threads=self._threads)
         self._net = self._source = net.to(backend.device).eval()

@@ -19,13 +19,21 @@ class Path(nn.Module):
 
     `look` makes a vector of each short run of frames, and is nearly all of the cost. `mix` joins
     those along time. Padding, streaming, the audit's reuse of vectors and the graphs all follow
-    from these two. A subclass is built as `Subclass(span, width)`, and is trained from scratch.
+    from these two. A subclass is built as `Subclass(span, width)`.
     """
 
     title: ClassVar[str]
     """What it sees, in a word for users."""
     costly: ClassVar[bool] = False
     """Whether it is worth a lower precision, and worth sparing in an audit."""
+    frozen: ClassVar[bool] = False
+    """Whether it learns nothing. Its features are then computed once, for a linear classifier."""
+    sees_scene: ClassVar[bool] = True
+    """Whether what it learns may depend on the look of the place."""
+    least_span: ClassVar[int] = 1
+    picture_pixels: ClassVar[int] = 0
+    side_multiple: ClassVar[int] = 1
+    """A frozen path reads best a picture of about that area, whose sides are multiples of this."""
 
     num_features: int
     runs: Geometry
@@ -42,6 +50,10 @@ class Path(nn.Module):
     def mix(self, vectors: Tensor, counts: Tensor | None = None) -> Tensor:
         """(batch, channels, runs) to (batch, features, windows), of which `counts` are real."""
         return vectors
+
+    def turned(self, vectors: Tensor, mirrored: bool, quarter_turns: int) -> Tensor | None:
+        """What `look` gives for the mirrored and then turned clip, if `vectors` alone tell that."""
+        return None
 
     def share_with(self, other: Path) -> None:
         """Use `look` of the same path at another span, where the two train side by side."""
@@ -91,12 +103,9 @@ class Encoder(Path):
     """
 
     title = "appearance"
-    costly = True
+    costly = frozen = True
     published: ClassVar[Published]
     run_frames: ClassVar[int] = 1
-    picture_pixels: ClassVar[int]
-    side_multiple: ClassVar[int] = 1
-    """It reads best a picture of about that area, whose sides are multiples of this."""
 
     def load_published(self, weights: dict[str, Tensor]) -> None:
         self.load_state_dict(weights, assign=True)
