@@ -24,7 +24,7 @@ _HOMES = {
     "import_checkpoint": "workflows.importing",
     "list_models": "workflows.catalogue",
     "load": "inference.classifier",
-    "predict": "inference.prediction",
+    "predict": "workflows.predict",
     "reproduce": "workflows.reproduce",
     "save_model": "workflows.saving",
     "single_action_share": "auditing.order",
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from vidspan.errors import VidspanError as VidspanError
     from vidspan.inference.classifier import Classifier as Classifier
     from vidspan.inference.classifier import load as load
-    from vidspan.inference.prediction import predict as predict
+    from vidspan.workflows.predict import predict as predict
     from vidspan.models.zoo import create_model as create_model
     from vidspan.training.settings import Settings as Settings
     from vidspan.training.spans.sweep import sweep as sweep

@@ -123,9 +123,17 @@ class Processes:
 ALONE = Processes()
 
 
-def join(device: torch.device) -> Processes:
-    """Call it before anything is put on a GPU: it makes this process's own the current one."""
-    return _join(device.type == "cuda") if launched()[1] > 1 else ALONE
+def join(device: object = None) -> Processes:
+    """`device` is a device or its name, and None is the default one.
+
+    Call it before anything is put on a GPU: it makes this process's own the current one.
+    """
+    if launched()[1] == 1:
+        return ALONE
+    import torch
+
+    kind = str(device or "auto").lower().partition(":")[0]
+    return _join(kind in ("auto", "cuda") and torch.cuda.is_available())
 
 
 @functools.cache

@@ -20,7 +20,7 @@ from vidspan.cli.common import (
 
 if TYPE_CHECKING:
     from vidspan.inference.answer import Prediction
-    from vidspan.inference.prediction import PredictResult
+    from vidspan.workflows.predict import PredictResult
 
 _LABELS_SHOWN = 8
 
@@ -81,7 +81,7 @@ def command(
 
     With a file to write, running again reads only the videos that are new or have changed.
     """
-    from vidspan.inference.prediction import predict
+    from vidspan.workflows.predict import predict
     from vidspan.progress import say
 
     result = predict(

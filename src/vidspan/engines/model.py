@@ -43,6 +43,8 @@ class Model:
         self, source: VideoNet | StoredModel, spec: ModelSpec, device: Any, precision: str | None
     ) -> None:
         self.spec, self._asked = spec, (device, precision or "auto")
+        self.device = device
+        """As it was asked for."""
         self._source, self._threads = source, runtime.thread_count()
         self._net: VideoNet | None = None
         self._versions: list[int] = []

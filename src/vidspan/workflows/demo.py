@@ -16,7 +16,7 @@ from vidspan.errors import InputError
 from vidspan.evaluation.report import REPORT_FILES
 from vidspan.files import PathLike, write_text
 from vidspan.geometry import Span
-from vidspan.inference.prediction import predict
+from vidspan.workflows.predict import predict
 from vidspan.outputs import ResultFile, ResultFolder
 from vidspan.progress import say
 from vidspan.store.folder import check_destination, foreign_model_files

@@ -12,7 +12,6 @@ from vidspan.data.checks import outside_video
 from vidspan.data.labelled import LabelledVideo, has_segments
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.distributed import VIDEOS_A_TURN, Processes, join
-from vidspan.engines.devices import pick_device
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
 from vidspan.evaluation.figures import figures, video_confusion
@@ -56,7 +55,7 @@ def evaluate(
     cannot be read is named in `problems`, and counts as wrong. Files in `out` that
     no evaluation wrote, or that were edited since, need `overwrite`.
     """
-    processes = join(model._scorer.device if isinstance(model, Classifier) else pick_device(device))
+    processes = join(model._model.device if isinstance(model, Classifier) else device)
     report = None
     if out is not None:
         report = processes.lead(lambda: ResultFolder(Path(out), overwrite, REPORT_FILES))

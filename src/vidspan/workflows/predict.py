@@ -19,7 +19,6 @@ from vidspan import progress
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.readers.locate import absolute
 from vidspan.distributed import VIDEOS_A_TURN, Processes, join
-from vidspan.engines.devices import pick_device
 from vidspan.errors import InputError
 from vidspan.files import PathLike, replacing
 from vidspan.inference.answer import Prediction
@@ -85,7 +84,7 @@ def predict(
     names = [videos] if isinstance(videos, str | os.PathLike) else list(videos)
     if not names:
         raise InputError("There are no videos to label. Give files or folders.")
-    processes = join(pick_device(device))
+    processes = join(device)
     classifier = load(model, device=device, precision=precision)
     stems, unlisted = processes.lead(lambda: list_videos(map(Path, names)))
 
