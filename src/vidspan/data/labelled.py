@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vidspan.errors import InputError, unknown
 from vidspan.video.view import Crop
 
 Stretch = tuple[float, float]
 """Start and end in seconds from a video's first frame. The end may be infinite."""
+Columns = tuple[tuple[str, str], ...]
+"""Names of a table's columns, each with its value."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,37 @@ class LabelledVideo:
     scored: tuple[Stretch, ...] | None = None
     """The stretches that were annotated, sorted and disjoint. None means the whole video."""
     origin: str = ""
-    columns: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    columns: Columns = field(default=(), compare=False)
     """The names and values of a table's further columns, of those that have one value for it."""
+    varying_columns: tuple[str, ...] = field(default=(), compare=False)
+    """The names of those that have several."""
+
+
+def values_of(videos: Sequence[LabelledVideo], column: str) -> list[str]:
+    """Each video's value in a further column, or its `group`, `split` or `video` (its path)."""
+    key = column.strip().casefold()
+    names = {"video": None, "group": None, "split": None}
+    for video in videos:
+        names |= dict.fromkeys([*dict(video.columns), *video.varying_columns])
+    if key not in map(str.casefold, names):
+        raise unknown("column", column, names)
+    return [_value(video, key, column) for video in videos]
+
+
+def _value(video: LabelledVideo, key: str, column: str) -> str:
+    values = {name.casefold(): value for name, value in video.columns}
+    own = {"video": str(video.path), "group": video.group, "split": video.split}
+    if value := (values | own).get(key):
+        return value
+    where = f"{video.origin}: " if video.origin else ""
+    if key in map(str.casefold, video.varying_columns):
+        raise InputError(
+            f"{where}the column {column!r} varies within {video.path.name}. Choose a column that"
+            " has one value for each video."
+        )
+    raise InputError(
+        f"{where}{video.path.name} has no value in the column {column!r}. Give every video one."
+    )
 
 
 def class_names(videos: Iterable[LabelledVideo]) -> list[str]:

@@ -8,11 +8,12 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from vidspan.data.labelled import LabelledVideo, Segment, Stretch
+from vidspan import progress
+from vidspan.data.labelled import Columns, LabelledVideo, Segment, Stretch, values_of
 from vidspan.data.readers import limits
 from vidspan.data.readers.text import unescape_bytes
 from vidspan.data.stretches import WHOLE, subtract
@@ -21,6 +22,7 @@ from vidspan.video.view import Crop
 
 SCORED = "[scored]"
 UNSCORED = "[unscored]"
+SUBJECT = "subject"
 NOWHERE: Stretch = (0.0, 0.0)
 
 _SPLIT_NAMES = {
@@ -45,6 +47,8 @@ class Entry:
     split: str | None = None
     group: str | None = None
     crop: Crop | None = None
+    columns: Columns = ()
+    """The row's further cells that are not empty."""
 
 
 def as_named(name: str) -> str:
@@ -93,7 +97,21 @@ def assemble(entries: Iterable[Entry]) -> list[LabelledVideo]:
             if entry.timed and entry.label.startswith("["):
                 _refuse_mistyped_mark(entry.label, entry.origin)
     # Sorting the parts gives the same order on every system, which comparing paths does not.
-    return [_video(by_path[path]) for path in sorted(by_path, key=lambda path: path.parts)]
+    paths = sorted(by_path, key=lambda path: path.parts)
+    return _grouped_by_subject([_video(by_path[path]) for path in paths])
+
+
+def _grouped_by_subject(videos: list[LabelledVideo]) -> list[LabelledVideo]:
+    names = (name for v in videos for name in (*dict(v.columns), *v.varying_columns))
+    if any(video.group for video in videos) or SUBJECT not in map(str.casefold, names):
+        return videos
+    try:
+        subjects = values_of(videos, SUBJECT)
+    except InputError:
+        progress.say("The subjects are not used as groups, since not every video has exactly one.")
+        return videos
+    progress.say("Each video's subject is its group.")
+    return [replace(video, group=subject) for video, subject in zip(videos, subjects, strict=True)]
 
 
 def refuse_reversed(videos: Iterable[LabelledVideo]) -> None:
@@ -151,6 +169,7 @@ def _video(entries: Sequence[Entry]) -> LabelledVideo:
     timed = entries[0].timed
     rows = [] if timed else list(dict.fromkeys(origins.values()))
     scored = subtract(marks[SCORED] or WHOLE, marks[UNSCORED])
+    columns = _further_columns(entries)
     return LabelledVideo(
         path=entries[0].path,
         labels=tuple(sorted(origins)),
@@ -160,7 +179,19 @@ def _video(entries: Sequence[Entry]) -> LabelledVideo:
         segments=tuple(segments) if timed else None,
         scored=None if scored == WHOLE else scored,
         origin="; ".join(rows) or entries[0].origin,
+        columns=tuple((name, min(values)) for name, values in columns.items() if len(values) == 1),
+        varying_columns=tuple(name for name, values in columns.items() if len(values) > 1),
     )
+
+
+def _further_columns(entries: Sequence[Entry]) -> dict[str, set[str]]:
+    """Each column's values. The files of a folder may spell its name in different cases."""
+    names: dict[str, str] = {}
+    columns = defaultdict(set)
+    for entry in entries:
+        for name, value in entry.columns:
+            columns[names.setdefault(name.casefold(), name)].add(as_named(value))
+    return columns
 
 
 def _agreed(entries: Sequence[Entry], field: str) -> Any:

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from vidspan.data.labelled import Stretch
-from vidspan.data.readers.entries import as_named
+from vidspan.data.labelled import Columns, Stretch
+from vidspan.data.readers.entries import SUBJECT, as_named
 from vidspan.data.readers.source import Source
 from vidspan.errors import InputError
 
@@ -27,6 +27,10 @@ class Event:
     start: float
     end: float
     media: str = ""
+
+    @property
+    def columns(self) -> Columns:
+        return () if self.subject == NO_SUBJECT else ((SUBJECT, self.subject),)
 
     def label(self, source: Source) -> str:
         if source.options.modifiers and self.modifiers:

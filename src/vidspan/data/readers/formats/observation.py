@@ -61,7 +61,8 @@ def _entries(observation: Observation, source: Source) -> Iterator[Entry]:
                 continue
             start, end = max(start, since) if since else start, min(end, until)
         for path, part in playlist.cut((start, end), event.media):
-            yield Entry(path, event.origin, event.label(source), part, timed=True)
+            label = event.label(source)
+            yield Entry(path, event.origin, label, part, timed=True, columns=event.columns)
 
     if not any(event.behaviour.lower() == SCORED for event in events):
         parts = dict(playlist.cut(observation.scored))

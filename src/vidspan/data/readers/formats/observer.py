@@ -50,7 +50,8 @@ def _read(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
         chosen = source.tiers.choose(source.path, subjects, "subject", merge=True)
         for event in paired(events, "The Observer, and export again"):
             if event.subject in chosen:
-                yield Entry(path, event.origin, event.label(source), event.stretch(source), True)
+                label, stretch = event.label(source), event.stretch(source)
+                yield Entry(path, event.origin, label, stretch, timed=True, columns=event.columns)
 
 
 def _event(where: str, row: dict[str, str], parser: TimeParser) -> Event:

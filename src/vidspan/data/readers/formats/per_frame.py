@@ -21,7 +21,7 @@ from vidspan.data.readers.columns import (
     unit_seconds,
 )
 from vidspan.data.readers.entries import SCORED, UNSCORED, Entry, as_named
-from vidspan.data.readers.formats.tables import chosen_sheets, note_unused, row_entry
+from vidspan.data.readers.formats.tables import FurtherColumns, chosen_sheets, row_entry
 from vidspan.data.readers.label_file import LabelFile, Reader
 from vidspan.data.readers.named_tables import named_tables
 from vidspan.data.readers.sheets import Table, column_key
@@ -158,6 +158,7 @@ class _Rows:
     places: list[float] = field(default_factory=list)
     by_label: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     marks: bytearray = field(default_factory=bytearray)
+    further: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
 
 def _read(layouts: Sequence[Layout], source: Source) -> Iterator[Entry]:
@@ -172,7 +173,7 @@ def read_layout(
     """`video` is that of a table without such a column, if the file's name does not tell."""
     table, columns = layout.table, layout.columns
     background = [index for index, name in enumerate(table.header) if name.lower() == "background"]
-    note_unused(source, table, [layout.place, *columns.values(), *layout.classes, *background])
+    further = FurtherColumns(source, table, columns, [layout.place, *layout.classes, *background])
     if "video" not in columns and video is None:
         stem = table.grid.sheet or source.path.stem
         video = source.locator.find_any((_LABELS_SUFFIX.sub("", stem), stem), source.path.name)
@@ -184,13 +185,18 @@ def read_layout(
         key = tuple(cells[index] for index in of_video.values())
         if key not in paths:
             row = {"video": str(video)} | dict(zip(of_video, key, strict=True))
-            entry = row_entry(source, row, where, split, timed=True)
+            entry = row_entry(source, row, where, split, (), timed=True)
             paths[key] = video or entry.path
             yield replace(entry, path=paths[key])
+        rows = videos[paths[key]]
+        for name, value in further.of(cells):
+            # Two values show that a column varies, and one such as a time has a million.
+            if len(seen := rows.further[name]) < 2 and value not in seen:
+                seen.add(value)
+                yield Entry(paths[key], where, timed=True, columns=((name, value),))
         cell, label = cells[layout.place], cells[columns["label"]] if "label" in columns else None
         if not cell and label == "":
             continue
-        rows = videos[paths[key]]
         if label is None:
             rows.marks += _marks(cells, layout, where)
         else:
@@ -219,6 +225,8 @@ def _marks(cells: Sequence[str], layout: Layout, where: str) -> bytes:
 
 
 def _segments(path: Path, rows: _Rows, layout: Layout, source: Source) -> Iterator[Entry]:
+    if not rows.places:
+        return
     places = np.array(rows.places)
     listed = np.unique(places)
     step = _even_step(listed, rows.origins[0]) if layout.unit else 1.0

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from vidspan.data.labelled import Stretch
+from vidspan.data.labelled import Columns, Stretch
 from vidspan.data.readers.columns import (
     ignored_columns,
     likeliest_table,
@@ -15,7 +15,7 @@ from vidspan.data.readers.columns import (
     stated_unit,
     unit_seconds,
 )
-from vidspan.data.readers.entries import SCORED, UNSCORED, Entry, as_named, standard_split
+from vidspan.data.readers.entries import SCORED, SUBJECT, UNSCORED, Entry, as_named, standard_split
 from vidspan.data.readers.label_file import LabelFile, Reader
 from vidspan.data.readers.named_tables import named_tables
 from vidspan.data.readers.sheets import Table, column_key
@@ -59,19 +59,19 @@ def chosen_sheets(tables: Sequence[Table], source: Source) -> list[tuple[Table, 
 
 def _read_table(source: Source, table: Table, split: str | None) -> Iterator[Entry]:
     columns = _columns(source, table)
-    note_unused(source, table, [*columns.values()])
+    further = FurtherColumns(source, table, columns)
     rows = (
-        (where, row)
+        (where, row, further.of(cells))
         for where, cells in table.rows()
         if any((row := {role: cells[index] for role, index in columns.items()}).values())
     )
     if columns.keys() & {"start", "point"}:
         yield from _Segments(source, table, columns).entries(rows, split)
         return
-    for where, row in rows:
+    for where, row, others in rows:
         if row["label"].lower() in (SCORED, UNSCORED):
             raise InputError(f"{where}: {row['label']} needs the columns start and end.")
-        yield row_entry(source, row, where, split)
+        yield row_entry(source, row, where, split, others)
 
 
 def _columns(source: Source, table: Table) -> dict[str, int]:
@@ -96,10 +96,24 @@ def _columns(source: Source, table: Table) -> dict[str, int]:
     return columns
 
 
-def note_unused(source: Source, table: Table, used: Sequence[int]) -> None:
-    unused = [name for index, name in enumerate(table.header) if index not in used]
-    if unused := [name for name in unused if column_key(name) not in ("", "score")]:
-        source.notes.add(f"The columns {', '.join(unused)} are not used", source.path.name)
+class FurtherColumns:
+    """The columns that say nothing about the labels, which `--by` can name."""
+
+    def __init__(
+        self, source: Source, table: Table, roles: dict[str, int], used: Iterable[int] = ()
+    ) -> None:
+        used = {*used, *roles.values()}
+        names = {index: name for index, name in enumerate(table.header) if index not in used}
+        if unused := [n for n in names.values() if column_key(n) not in ("", "score", SUBJECT)]:
+            source.notes.add(f"The columns {', '.join(unused)} are not used", source.path.name)
+        for role in ("group", "split"):
+            if role in roles and table.header[roles[role]].casefold() != role:
+                names[roles[role]] = table.header[roles[role]]
+        ignored = ignored_columns(table.header, source.columns)
+        self._names = {i: name for i, name in names.items() if name and i not in ignored}
+
+    def of(self, cells: Sequence[str]) -> Columns:
+        return tuple((name, cells[index]) for index, name in self._names.items() if cells[index])
 
 
 def row_entry(
@@ -107,6 +121,7 @@ def row_entry(
     row: dict[str, str],
     where: str,
     sheet_split: str | None,
+    further: Columns,
     stretch: Stretch | None = None,
     *,
     timed: bool = False,
@@ -124,6 +139,7 @@ def row_entry(
         split=standard_split(split) or split if split else sheet_split,
         group=as_named(row.get("group", "")) or None,
         crop=_crop(row.get("crop", ""), where),
+        columns=further,
     )
 
 
@@ -146,12 +162,12 @@ class _Segments:
             )
 
     def entries(
-        self, rows: Iterator[tuple[str, dict[str, str]]], split: str | None
+        self, rows: Iterator[tuple[str, dict[str, str], Columns]], split: str | None
     ) -> Iterator[Entry]:
         source = self._source
         entries = (
-            row_entry(source, row, where, split, self._numbers(row, where), timed=True)
-            for where, row in rows
+            row_entry(source, row, where, split, further, self._numbers(row, where), timed=True)
+            for where, row, further in rows
         )
         if all(self._units):
             return entries
