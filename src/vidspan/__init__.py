@@ -27,14 +27,14 @@ _HOMES = {
     "predict": "workflows.predict",
     "reproduce": "workflows.reproduce",
     "save_model": "workflows.saving",
-    "single_action_share": "auditing.order",
+    "single_action_share": "auditing.single_action_share",
     "sweep": "training.spans.sweep",
     "train": "training.train",
 }
 
 if TYPE_CHECKING:
     from vidspan import layers as layers
-    from vidspan.auditing.order import single_action_share as single_action_share
+    from vidspan.auditing.single_action_share import single_action_share as single_action_share
     from vidspan.auditing.run import audit as audit
     from vidspan.data.dataset import VideoDataset as VideoDataset
     from vidspan.data.readers.options import ReadOptions as ReadOptions

@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from vidspan.geometry import convolution
+from vidspan.models.small.path import Encoder, Path, centred
+from vidspan.models.small.table import PATHS
 from vidspan.models.zoo import create_model
 from vidspan.store.spec import ModelSpec
 from vidspan.video.encode import write_video
@@ -60,8 +63,8 @@ def noise(tmp_path_factory):
     return root
 
 
-class Encoder(torch.nn.Module):
-    """Stands in for DINOv2, and keeps what it was shown."""
+class Corner(Encoder):
+    """Stands in for a pretrained encoder, and keeps what it was shown."""
 
     num_features = 3
 
@@ -69,20 +72,41 @@ class Encoder(torch.nn.Module):
         super().__init__()
         self.seen = []
 
-    def forward(self, images):
-        self.seen += [image.numpy().tobytes() for image in images]
-        return images[:, :, 0, 0]
+    def look(self, clip):
+        self.seen += [run.numpy().tobytes() for run in clip]
+        weights = torch.arange(1, self.run_frames + 1) / self.run_frames
+        return (clip[:, :, :, 0, 0] * weights).sum(2, keepdim=True)
+
+
+class CornerOfEight(Corner):
+    run_frames = 8
+
+
+class Change(Path):
+    """A second trained path, whose runs are of another length than the motion path's."""
+
+    num_features = 3
+
+    def __init__(self, span, width):
+        super().__init__()
+        self.runs, self.geometry = convolution(3, 2, padded=False), centred(3, 2)
+
+    def look(self, clip):
+        colours = clip[:, :, :, 0, 0]
+        return (colours[:, :, 2:] - colours[:, :, 1:-1] * colours[:, :, :-2])[:, :, ::2]
 
 
 @pytest.fixture(scope="session")
 def network(randomised):
-    """Gives a random small network and its description."""
+    """Gives a random small network and its description. `encoder` is how many frames it reads."""
 
-    def make(name, classes=("a", "b"), *, encoder=False, **spec):
+    def make(name, classes=("a", "b"), *, encoder=0, paths=("motion",), **spec):
         torch.manual_seed(0)
-        net = create_model(name, len(classes), width=0.125)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setitem(PATHS, "change", Change)
+            net = create_model(name, len(classes), width=0.125, paths=list(paths))
         if encoder:
-            net.add_encoder(Encoder(), (8, 8))
+            net.add_encoder("corner", CornerOfEight() if encoder == 8 else Corner(), (8, 8))
         return randomised(net), ModelSpec(tuple(classes), View(16, 16), Sampler(fps=FPS), **spec)
 
     return make

@@ -67,6 +67,19 @@ class Footage:
         count, whole = self.excerpt.count, order.astype(int)
         return whole + count * (order > whole) if len(self.pictures) > count else whole
 
+    def position(self, row: int) -> float:
+        """The inverse of `rows`."""
+        return row if row < self.excerpt.count else row - self.excerpt.count + 0.5
+
+    def full_size(self, rows: np.ndarray) -> np.ndarray:
+        """These pictures at the size of the source. Smaller ones are decoded again."""
+        excerpt, view = self.excerpt, self.excerpt.source.view
+        if self.pictures.shape[1:3] == (view.height, view.width):
+            return self.pictures[rows]
+        halves, frames = np.divmod(rows, excerpt.count)
+        times = excerpt.seconds[frames] + 0.5 * halves / excerpt.rate
+        return read_stills(excerpt.source.path, view, times.tolist())
+
 
 def cut(video: LabelledVideo, source: Source, per_frame: bool) -> list[Excerpt]:
     """For timelines, all the scored time in parts. Otherwise as much of it as fits, as one."""

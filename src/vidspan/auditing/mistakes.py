@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vidspan.auditing.audited import Answer
 from vidspan.auditing.excerpts import Excerpt, decode
 from vidspan.auditing.probe_scores import ProbeScores, edited
 from vidspan.auditing.probes import Probe
-from vidspan.auditing.subject import Answer
 
 _WORST, _REORDERED = 6, 2
 
@@ -26,53 +26,53 @@ class Case:
     """(classes,) the labels given to the whole clip."""
 
 
-def worst_mistakes(tally: ProbeScores, original: Probe) -> tuple[list[Case], int]:
+def worst_mistakes(scored: ProbeScores, original: Probe) -> tuple[list[Case], int]:
     """Also the number of excerpts with a mistake."""
-    errors = _errors(tally, original.name)
-    return [_replay(tally, n, original)[0] for n in _pick(tally, errors, _WORST)], len(errors)
+    errors = _errors(scored, original.name)
+    return [_replay(scored, n, original)[0] for n in _pick(scored, errors, _WORST)], len(errors)
 
 
-def caused_by(tally: ProbeScores, original: Probe, probe: Probe) -> list[list[Case]]:
+def caused_by(scored: ProbeScores, original: Probe, probe: Probe) -> list[list[Case]]:
     """Pairs of a video as recorded, and as changed."""
-    before, after = _errors(tally, original.name), _errors(tally, probe.name)
-    if tally.metric == "top1":
+    before, after = _errors(scored, original.name), _errors(scored, probe.name)
+    if scored.metric == "top1":
         added = {number: error for number, error in after.items() if number not in before}
     else:
         added = {n: error - before.get(n, 0) for n, error in after.items()}
     added = {number: error for number, error in added.items() if error > 0}
-    return [_replay(tally, n, original, probe) for n in _pick(tally, added, _REORDERED)]
+    return [_replay(scored, n, original, probe) for n in _pick(scored, added, _REORDERED)]
 
 
-def _errors(tally: ProbeScores, name: str) -> dict[int, float]:
+def _errors(scored: ProbeScores, name: str) -> dict[int, float]:
     """How far off the scores are, for each excerpt with a wrong or missing label."""
     return {
-        number: float(np.abs(tally.shares(scores) - truth).sum(1).mean())
-        for number, scores in tally.scores[name].items()
-        if (tally.said(scores) != (truth := tally.truth[number])).any()
-        or (tally.metric == "top1" and not truth.any())
+        number: float(np.abs(scored.shares(scores) - truth).sum(1).mean())
+        for number, scores in scored.scores[name].items()
+        if (scored.said(scores) != (truth := scored.truth[number])).any()
+        or (scored.metric == "top1" and not truth.any())
     }
 
 
-def _pick(tally: ProbeScores, errors: Mapping[int, float], count: int) -> list[int]:
+def _pick(scored: ProbeScores, errors: Mapping[int, float], count: int) -> list[int]:
     """The worst, with each set of true labels taken once before any is taken again."""
     seen: Counter[tuple[str, ...]] = Counter()
     turns = {}
     for number in sorted(errors, key=lambda number: -errors[number]):
-        labels = tally.excerpts[number].video.labels
+        labels = scored.excerpts[number].video.labels
         turns[number] = seen[labels]
         seen[labels] += 1
     return sorted(sorted(turns, key=turns.__getitem__)[:count], key=lambda n: -errors[n])
 
 
-def _replay(tally: ProbeScores, number: int, *probes: Probe) -> list[Case]:
-    excerpt, cases = tally.excerpts[number], []
-    play = tally.subject.open(decode(excerpt, halves=False, size=tally.subject.size))
+def _replay(scored: ProbeScores, number: int, *probes: Probe) -> list[Case]:
+    excerpt, cases = scored.excerpts[number], []
+    play = scored.audited.open(decode(excerpt, halves=False, size=scored.audited.size))
     for probe in probes:
-        (order,) = edited(probe, tally.subject.layout(excerpt), excerpt)
+        (order,) = edited(probe, scored.audited.layout(excerpt), excerpt)
         answer = play(order, timeline=True)
         timeline = answer.timeline
         if timeline is not None:
-            timeline = replace(timeline, scores=tally.shares(timeline.scores))
-        shown = Answer(tally.shares(answer.scores), timeline)
-        cases.append(Case(excerpt, order, shown, tally.said(answer.scores[None])[0]))
+            timeline = replace(timeline, scores=scored.shares(timeline.scores))
+        shown = Answer(scored.shares(answer.scores), timeline)
+        cases.append(Case(excerpt, order, shown, scored.said(answer.scores[None])[0]))
     return cases

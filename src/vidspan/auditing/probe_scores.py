@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from vidspan.auditing.edits import Layout
+from vidspan.auditing.audited import Answer, Audited
 from vidspan.auditing.excerpts import Excerpt, Footage
 from vidspan.auditing.paired import compare
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import ProbeResult
-from vidspan.auditing.subject import Answer, Subject
+from vidspan.auditing.time_edits import Layout
 from vidspan.errors import InputError
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.frame_metrics import FrameMetrics
@@ -43,8 +43,8 @@ class Played:
 class ProbeScores:
     """A case is a video or, for `frame_map`, every `stride`-th stored frame."""
 
-    def __init__(self, subject: Subject, metric: Metric, stride: int) -> None:
-        self.subject, self.metric, self._stride = subject, metric, stride
+    def __init__(self, audited: Audited, metric: Metric, stride: int) -> None:
+        self.audited, self.metric, self._stride = audited, metric, stride
         self.excerpts: list[Excerpt] = []
         self.truth: list[np.ndarray] = []
         """For each excerpt, (cases, classes)."""
@@ -52,12 +52,12 @@ class ProbeScores:
         """By probe and by the excerpt's number, (cases, classes)."""
         self.notes: dict[str, None] = {}
         self._logits = False
-        self._frames = FrameMetrics(subject.spec, Bootstrap([0]))
+        self._frames = FrameMetrics(audited.spec, Bootstrap([0]))
 
     def play(self, footage: Footage, probes: Sequence[Probe]) -> Played:
         """Changes nothing here, so threads may share it. The first probe is the original."""
         excerpt, per_frame = footage.excerpt, self.metric == "frame_map"
-        play, layout = self.subject.open(footage), self.subject.layout(excerpt)
+        play, layout = self.audited.open(footage), self.audited.layout(excerpt)
         times = excerpt.stored_seconds()[:: self._stride] if per_frame else np.zeros(1)
         known: dict[bytes, Answer] = {}
         scores = {}
@@ -83,18 +83,18 @@ class ProbeScores:
 
     def shares(self, scores: np.ndarray) -> np.ndarray:
         """From 0 to 1. A function whose scores go outside that is taken to give logits."""
-        return probabilities(scores, self.subject.spec) if self._logits else scores
+        return probabilities(scores, self.audited.spec) if self._logits else scores
 
     def said(self, scores: np.ndarray) -> np.ndarray:
         """(cases, classes): the labels that these scores give."""
-        if self.subject.spec.multi_label or self.metric == "frame_map":
+        if self.audited.spec.multi_label or self.metric == "frame_map":
             return self.shares(scores) >= PRESENT_FROM
         return np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
 
     def confusion(self) -> Confusion:
         if self.metric == "frame_map":
             return self._frames.confusion
-        classes = self.subject.spec.classes
+        classes = self.audited.spec.classes
         confusion = Confusion(classes, "videos")
         for number, scores in self.scores["original"].items():
             given = [classes[column] for column in np.flatnonzero(self.said(scores)[0])]
@@ -118,7 +118,7 @@ class ProbeScores:
     def results(self) -> dict[str, ProbeResult]:
         if not any(truth.any() for truth in self.truth):
             raise InputError("No video that can be read shows any of the model's classes.")
-        paired, classes = Paired(self.groups()[0]), self.subject.spec.classes
+        paired, classes = Paired(self.groups()[0]), self.audited.spec.classes
         method = paired.accuracies if self.metric == "top1" else paired.precisions
 
         def measure(name: str, numbers: Sequence[int]) -> Measured:
@@ -154,7 +154,7 @@ class ProbeScores:
             self._frames.add(0, video, timeline, excerpt.source.info)
 
     def _truth(self, excerpt: Excerpt, times: np.ndarray) -> np.ndarray:
-        classes, video = self.subject.spec.classes, excerpt.video
+        classes, video = self.audited.spec.classes, excerpt.video
         if self.metric != "frame_map":
             return np.array([[name in video.labels for name in classes]])
         truth = np.zeros((len(times), len(classes)), bool)
@@ -177,7 +177,7 @@ class ProbeScores:
             timeline = _timeline(answer, excerpt)
             centres = timeline.seconds * excerpt.rate - 0.5
             frames = np.arange(len(order))
-            if self.subject.span == 1:
+            if self.audited.span == 1:
                 # A frame that was skipped must not take the score of a new neighbour.
                 frames = np.unique(centres.round().astype(int))
             places.append(order[frames])

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidspan.auditing import edits
-from vidspan.auditing.edits import Layout
+from vidspan.auditing import time_edits
+from vidspan.auditing.time_edits import Layout
 
 Edit = Callable[[Layout, np.random.Generator], list[np.ndarray]]
 
@@ -29,19 +29,19 @@ class Probe:
 def choose_probes(usual: Layout, *, segments: bool, per_frame: bool) -> list[Probe]:
     """For videos like `usual`. `per_frame` says that timelines are scored, not whole videos."""
     return [
-        Probe("original", "As recorded", lambda layout, _: [edits.unchanged(layout)]),
-        Probe("freeze", "One frame frozen", lambda layout, _: [edits.frozen(layout)]),
-        Probe("shuffle", "Frames shuffled", lambda layout, rng: [edits.shuffled(layout, rng)]),
-        Probe("reverse", "Reversed", lambda layout, _: [edits.backwards(layout)]),
+        Probe("original", "As recorded", lambda layout, _: [time_edits.unchanged(layout)]),
+        Probe("freeze", "One frame frozen", lambda layout, _: [time_edits.frozen(layout)]),
+        Probe("shuffle", "Frames shuffled", lambda layout, rng: [time_edits.shuffled(layout, rng)]),
+        Probe("reverse", "Reversed", lambda layout, _: [time_edits.backwards(layout)]),
         *([_SUB_ACTIONS] if segments else _block_probes(usual)),
-        Probe("faster", "Twice as fast", lambda layout, _: [edits.faster(layout)]),
-        Probe("slower", "Half as fast", lambda layout, _: [edits.slower(layout)]),
+        Probe("faster", "Twice as fast", lambda layout, _: [time_edits.faster(layout)]),
+        Probe("slower", "Half as fast", lambda layout, _: [time_edits.slower(layout)]),
         *(_window_probe(frames, per_frame) for frames in _window_lengths(usual, per_frame)),
     ]
 
 
 _SUB_ACTIONS = Probe(
-    "reorder", "Sub-actions reordered", lambda layout, rng: [edits.at_boundaries(layout, rng)]
+    "reorder", "Sub-actions reordered", lambda layout, rng: [time_edits.at_boundaries(layout, rng)]
 )
 
 
@@ -49,7 +49,7 @@ def _block_probes(usual: Layout) -> list[Probe]:
     def probe(name: str, blocks: int) -> Probe:
         count = min(blocks, usual.runs)
         title = "Halves swapped" if blocks == 2 else f"{count} blocks reordered"
-        return Probe(name, title, lambda layout, rng: [edits.in_blocks(layout, blocks, rng)])
+        return Probe(name, title, lambda layout, rng: [time_edits.in_blocks(layout, blocks, rng)])
 
     return [probe(name, n) for name, n in _BLOCKS.items() if n == 2 or usual.runs > n // 2]
 
@@ -63,6 +63,8 @@ def _window_lengths(usual: Layout, per_frame: bool) -> list[int]:
 
 def _window_probe(frames: int, per_frame: bool) -> Probe:
     def edit(layout: Layout, _: np.random.Generator) -> list[np.ndarray]:
-        return edits.tiles(layout, frames) if per_frame else [edits.middle(layout, frames)]
+        return (
+            time_edits.tiles(layout, frames) if per_frame else [time_edits.middle(layout, frames)]
+        )
 
     return Probe(f"window_{frames}", f"Cut to {frames} frame{'s' * (frames > 1)}", edit, frames)

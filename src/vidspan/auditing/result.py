@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from vidspan.auditing.sequences import Orders
+from vidspan.auditing.transitions import Orders
 from vidspan.data.leaks import Leak
 from vidspan.evaluation.report import Failure, Metric
 

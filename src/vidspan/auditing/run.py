@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from vidspan import progress
+from vidspan.auditing.audited import Audited, AuditedFunction, ClipFunction
 from vidspan.auditing.findings import counted, findings
-from vidspan.auditing.network import Network
+from vidspan.auditing.model import AuditedModel
 from vidspan.auditing.page import Page, write_page
 from vidspan.auditing.plan import carry_out, make_plan
 from vidspan.auditing.result import Audit
-from vidspan.auditing.sequences import compare_orders
-from vidspan.auditing.subject import ClipFunction, Function, Subject
 from vidspan.auditing.sweep_record import read_sweep
+from vidspan.auditing.transitions import compare_orders
 from vidspan.data.checks import check_videos
 from vidspan.data.labelled import LabelledVideo, class_names, is_learnt, is_multi_label
 from vidspan.data.leaks import Leak
@@ -66,23 +66,23 @@ def audit(
     every = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
     split, videos, notes = choose_split(every, split)
     videos = [with_scored_labels(video) for video in videos]
-    subject: Subject
+    audited: Audited
     if callable(model):
         names = class_names(every) if classes is None else classes
         pixels = _FUNCTION_PIXELS if size is None else size
-        subject = Function(model, names, is_multi_label(videos), fps, pixels)
+        audited = AuditedFunction(model, names, is_multi_label(videos), fps, pixels)
     elif classes is not None or fps is not None or size is not None:
         raise InputError("classes, fps and size describe a function. A model knows its own.")
     else:
         loaded = model
         if not isinstance(loaded, Classifier):
             loaded = load(loaded, device=device, precision=precision)
-        subject = Network(loaded._scorer, thorough)
-    if strangers := unknown_labels(videos, subject.spec.classes):
-        notes.append(unknown_note(strangers, subject.spec.classes))
+        audited = AuditedModel(loaded._model, thorough)
+    if strangers := unknown_labels(videos, audited.spec.classes):
+        notes.append(unknown_note(strangers, audited.spec.classes))
 
     with assuming(read.video_fps):
-        page = _probe(subject, every, videos, split, notes)
+        page = _probe(audited, every, videos, split, notes)
         if report is not None:
             page = replace(page, model=_name(model), data=_name(data))
             report.write(lambda path: write_page(path, page))
@@ -90,56 +90,56 @@ def audit(
 
 
 def _probe(
-    subject: Subject,
+    audited: Audited,
     every: Sequence[LabelledVideo],
     videos: Sequence[LabelledVideo],
     split: str,
     notes: list[str],
 ) -> Page:
     problems: dict[Path, str] = {}
-    plan = make_plan(subject, videos, problems, notes)
-    tally = carry_out(plan, subject, problems)
-    groups, unit = tally.groups()
+    plan = make_plan(audited, videos, problems, notes)
+    scored = carry_out(plan, audited, problems)
+    groups, unit = scored.groups()
     if len(set(groups)) < _FEW_GROUPS:
         notes.append(
             f"The intervals rest on only {counted(len(set(groups)), unit[:-1])}, so the real doubt "
             "may be greater."
         )
-    sweep = read_sweep(subject.spec, notes)
-    audited = list({id(each.video): each.video for each in tally.excerpts}.values())
+    sweep = read_sweep(audited.spec, notes)
+    readable = list({id(each.video): each.video for each in scored.excerpts}.values())
     training = [video for video in every if (video.split or "train") == "train"]
     share = None
-    if isinstance(subject, Network) and plan.metric == "frame_map":
-        share = subject.single_action_share(tally.excerpts)
+    if isinstance(audited, AuditedModel) and plan.metric == "frame_map":
+        share = audited.single_action_share(scored.excerpts)
     result = Audit(
         split=split,
-        videos=len(audited),
+        videos=len(readable),
         groups=len(set(groups)) if unit == "groups" else None,
         metric=plan.metric,
-        chance=tally.chance(),
-        probes=tally.results(),
+        chance=scored.chance(),
+        probes=scored.results(),
         single_action_share=share,
-        orders=None if split in ("train", "all") else compare_orders(training, audited),
-        leaks=_leaks(every, audited, split),
+        orders=None if split in ("train", "all") else compare_orders(training, readable),
+        leaks=_leaks(every, readable, split),
         findings=[],
         problems=[Failure(str(path), problem) for path, problem in problems.items()],
-        notes=[*notes, *tally.notes],
+        notes=[*notes, *scored.notes],
         report=None,
     )
     for note in result.notes:
         progress.say(f"Note: {note}")
     found = findings(result, {probe.name: probe.title for probe in plan.probes}, sweep)
     result = replace(result, findings=list(map(str, found)))
-    return Page(None, None, result, found, plan.probes, plan.usual, tally, sweep)
+    return Page(None, None, result, found, plan.probes, plan.usual, scored, sweep)
 
 
 def _leaks(
-    every: Sequence[LabelledVideo], audited: Sequence[LabelledVideo], split: str
+    every: Sequence[LabelledVideo], readable: Sequence[LabelledVideo], split: str
 ) -> list[Leak]:
     learnt = [video for video in every if is_learnt(video)]
     if split in ("train", "all") or not learnt:
         return []
-    videos = {video.path: video for video in (*learnt, *audited)}
+    videos = {video.path: video for video in (*learnt, *readable)}
     found = check_videos(list(videos.values()), FrameCache(), compare="all")[0].leaks
     return [leak for leak in found if leak.split == split]
 

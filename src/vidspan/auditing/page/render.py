@@ -39,31 +39,31 @@ class Page:
     findings: Sequence[findings.Finding]
     probes: Sequence[Probe]
     usual: Excerpt
-    tally: ProbeScores
+    scored: ProbeScores
     sweep: SweepRecord | None
 
 
 def write_page(path: Path, page: Page) -> None:
-    audit, tally, usual = page.audit, page.tally, page.usual
-    classes, layout = tally.subject.spec.classes, tally.subject.layout(usual)
+    audit, scored, usual = page.audit, page.scored, page.usual
+    classes, layout = scored.audited.spec.classes, scored.audited.layout(usual)
     probes = {probe.name: probe for probe in page.probes if probe.name in audit.probes}
     edits = [probe for probe in probes.values() if probe.frames is None]
     original, reorder = probes["original"], probes[findings.telling_reorder(audit)]
 
-    worst, wrong = mistakes.worst_mistakes(tally, original)
+    worst, wrong = mistakes.worst_mistakes(scored, original)
     pairs = []
     if findings.verdict(audit.probes[reorder.name], audit.chance) in ("much", "little"):
-        pairs = mistakes.caused_by(tally, original, reorder)
+        pairs = mistakes.caused_by(scored, original, reorder)
     per_class = audit.probes["original"].per_class
     weakest = set(sorted(per_class, key=lambda name: per_class[name].score)[:_MOST_CLASSES])
     style, script = _asset("report.css"), _asset("report.js")
-    groups, unit = tally.groups()
+    groups, unit = scored.groups()
     html = (
         _environment()
         .get_template("report.html")
         .render(
             **vars(page),
-            span=tally.subject.span,
+            span=scored.audited.span,
             metric=METRIC_NAMES[audit.metric],
             resampled=findings.counted(len(set(groups)), unit[:-1]),
             edits=edits,
@@ -75,7 +75,7 @@ def write_page(path: Path, page: Page) -> None:
             span_curve=page.sweep and charts.span_curve(page.sweep),
             window_curve=charts.window_curve(audit, page.probes, usual.rate),
             classes=[name for name in per_class if name in weakest],
-            matrix=charts.matrix(tally.confusion(), classes),
+            matrix=charts.matrix(scored.confusion(), classes),
             wrong=wrong,
             worst=[player(case, classes) for case in worst],
             reorder=reorder,

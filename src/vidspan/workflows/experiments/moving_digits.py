@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from vidspan.auditing.order import single_action_share
+from vidspan.auditing.single_action_share import single_action_share
 from vidspan.data.generated.digits import digit_source
 from vidspan.data.generated.example import FPS
 from vidspan.data.generated.moving_digits import DURATIONS, moving_digits

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidspan.auditing import edits
-from vidspan.auditing.edits import Layout
+from vidspan.auditing import time_edits
 from vidspan.auditing.probes import choose_probes
+from vidspan.auditing.time_edits import Layout
 
 
 def played(layout):
@@ -46,6 +46,6 @@ def test_edits_need_no_new_key_frame(count, step):
 @pytest.mark.parametrize("seed", range(5))
 def test_sub_actions_stay_whole_and_lose_their_neighbours(seed):
     layout = Layout(20, segments=np.array([[0, 5], [5, 9], [7, 12], [12, 16], [16, 20]]))
-    order = edits.at_boundaries(layout, np.random.default_rng(seed))
+    order = time_edits.at_boundaries(layout, np.random.default_rng(seed))
     pieces = np.split(order, np.flatnonzero(np.diff(order) != 1) + 1)
     assert sorted((piece[0], len(piece)) for piece in pieces) == [(0, 5), (5, 7), (12, 4), (16, 4)]

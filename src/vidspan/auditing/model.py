@@ -10,19 +10,22 @@ import numpy as np
 import torch
 
 from vidspan import progress
-from vidspan.auditing.edits import Layout
+from vidspan.auditing.audited import Answer, Player, plain_layout
 from vidspan.auditing.excerpts import Excerpt, Footage, decode
-from vidspan.auditing.order import single_action_share
-from vidspan.auditing.remembering import Remembering
-from vidspan.auditing.subject import Answer, Player, plain_layout
+from vidspan.auditing.feature_cache import CachedScorer, EncoderCache, PathCache
+from vidspan.auditing.single_action_share import single_action_share
+from vidspan.auditing.time_edits import Layout
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.stretches import WHOLE
+from vidspan.engines.folding import with_norms_folded
+from vidspan.engines.model import Model
+from vidspan.engines.pytorch import torch_engine
 from vidspan.geometry import Span
 from vidspan.inference.answer import probabilities
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import Source
-from vidspan.models.small.network import SmallNet
+from vidspan.models.small.path import Encoder, Path
 from vidspan.video.info import VideoError, VideoInfo
 
 _AFFORDABLE_FRAMES = 500
@@ -31,24 +34,32 @@ _TRIAL_VIDEOS = 16
 _MOST_WORKERS = 4
 
 
-class Network:
+class AuditedModel:
     """With `thorough`, edits take no notice of an encoder's key frames."""
 
-    def __init__(self, scorer: Scorer, thorough: bool) -> None:
-        self._scorer, self.spec = scorer, scorer.spec
-        net, sampler = scorer.tuned, scorer.spec.sampler
-        self._encodes = (
-            isinstance(net, SmallNet) and net.encoder is not None and sampler.test_crops == 1
-        )
+    def __init__(self, model: Model, thorough: bool) -> None:
+        net, spec, backend = model.net, model.spec, model.backend
+        self.spec, self._net, self._device = spec, net, backend.device
         self.span: Span | None = net.span
-        self.costly = self._encodes and not thorough
+        self._paths: list[Path] = []
+        """Those whose work is cached: all of a small model's, and none of a paper's model."""
+        if spec.sampler.test_crops == 1 and all(isinstance(path, Path) for path in net.paths):
+            self._paths = [with_norms_folded(path) for path in net.paths]
+        # The caches need only an engine's classifier, so none is compiled for them.
+        self._scorer = Scorer(torch_engine(net, spec, False) if self._paths else model.engine, spec)
+        self._encoders = {
+            path: backend.encoder(path, spec, net.int8_ranges)
+            for path in self._paths
+            if isinstance(path, Encoder)
+        }
+        self.costly = bool(self._encoders) and not thorough
         self.key_step = 1
-        if isinstance(net, SmallNet) and self.costly and sampler.kind == "consecutive":
-            self.key_step = net.key_step
-        self._sparing = False
+        if self.costly and spec.sampler.kind == "consecutive":
+            self.key_step = max(path.runs.step for path in self._encoders)
+        self._lazy = False
         self.size: tuple[int, int] | None = None
         # A small model's layers are too small to keep several cores busy on one video.
-        spread = isinstance(net, SmallNet) and scorer.device.type == "cpu"
+        spread = self._paths and backend.device.type == "cpu"
         self.workers = min(torch.get_num_threads(), _MOST_WORKERS) if spread else 1
 
     def source(self, video: LabelledVideo) -> Source:
@@ -58,7 +69,7 @@ class Network:
         layout = plain_layout(excerpt)
         if self.span == 1:
             clips = self.spec.sampler.test_indices(excerpt.count)
-            read = np.unique(clips[:, [w.first for w in self._scorer.net.windows(clips.shape[1])]])
+            read = np.unique(clips[:, [w.first for w in self._net.windows(clips.shape[1])]])
             return replace(layout, read=read if len(read) < excerpt.count else None)
         # Holding a frame would be much of a short video, which is cheap to encode again anyway.
         return replace(layout, key_step=self.key_step if excerpt.count >= 2 * self.key_step else 1)
@@ -72,8 +83,8 @@ class Network:
         frames = sum(-(-excerpt.count // self.key_step) for excerpt in excerpts)
         if not self.costly or frames <= _AFFORDABLE_FRAMES:
             return None
-        assert isinstance(self._scorer.net, SmallNet)
-        size, count = self._scorer.net.motion.size, min(_TRIAL_VIDEOS, len(excerpts))
+        sizes = {path.size for path in self._paths if path not in self._encoders}
+        size, count = sizes.pop() if len(sizes) == 1 else None, min(_TRIAL_VIDEOS, len(excerpts))
         same = []
         for number in progress.track(range(count), "Trying a short cut", count):
             # A video that cannot be read is named when its turn comes.
@@ -83,7 +94,7 @@ class Network:
             # As it does where a moment decides, and other frames look surely like another class.
             if same.count(False) > 1:
                 return None
-        self._sparing, self.size = True, size
+        self._lazy, self.size = True, size
         return (
             f"To save time, a video's key frames are encoded only until the model is {_SURE:.0%} "
             "sure of its answer; the others borrow from the nearest. In a trial, that gave the "
@@ -92,37 +103,46 @@ class Network:
         )
 
     def open(self, footage: Footage) -> Player:
-        if self._encodes:
-            return self._player(footage, Remembering(self._scorer, footage, sparing=self._sparing))
+        return self._player(footage, self._caches(footage, self._lazy))
+
+    def _caches(self, footage: Footage, lazy: bool) -> list[PathCache]:
+        return [
+            EncoderCache(path, footage, self.spec, self._device, self._encoders[path], lazy)
+            if path in self._encoders
+            else PathCache(path, footage, self.spec, self._device)
+            for path in self._paths
+        ]
+
+    def _player(self, footage: Footage, caches: Sequence[PathCache]) -> Player:
+        scorer = CachedScorer(self._scorer, caches) if caches else self._scorer
+        frames = np.arange(len(footage.pictures)) if caches else footage.pictures
+        encoders = [cache for cache in caches if isinstance(cache, EncoderCache)]
 
         def play(order: np.ndarray, *, timeline: bool) -> Answer:
-            source = _Edited(footage.excerpt.source, footage.pictures, footage.rows(order))
-            return _answer(self._scorer, source, timeline)
-
-        return play
-
-    def _player(self, footage: Footage, memory: Remembering) -> Player:
-        def play(order: np.ndarray, *, timeline: bool) -> Answer:
-            numbers = np.arange(len(footage.pictures))
-            source = _Edited(footage.excerpt.source, numbers, footage.rows(order))
-            memory.begin()
+            source = _Edited(footage.excerpt.source, frames, footage.rows(order))
             while True:
-                answer = _answer(memory, source, timeline)
-                if answer.scores.max() >= _SURE or not memory.encode_another():
+                for cache in encoders:
+                    cache.borrowing.clear()
+                answer = _answer(scorer, source, timeline)
+                unfinished = [cache for cache in encoders if cache.borrowing]
+                if answer.scores.max() >= _SURE or not unfinished:
                     return answer
+                unfinished[0].encode_another()
 
         return play
 
     def _keeps_answer(self, footage: Footage) -> bool:
-        memory = Remembering(self._scorer, footage, sparing=True)
-        play, order = self._player(footage, memory), np.arange(footage.excerpt.count)
+        caches = self._caches(footage, lazy=True)
+        play, order = self._player(footage, caches), np.arange(footage.excerpt.count)
         early = play(order, timeline=False)
-        memory.encode_rest()
+        for cache in caches:
+            if isinstance(cache, EncoderCache):
+                cache.lazy = False
         return bool(early.scores.argmax() == play(order, timeline=False).scores.argmax())
 
     def single_action_share(self, excerpts: Sequence[Excerpt]) -> float:
         """Over the windows of all the excerpts."""
-        net, within, windows = self._scorer.net, 0.0, 0
+        net, within, windows = self._net, 0.0, 0
         for excerpt in excerpts:
             for clip in self.spec.sampler.test_indices(excerpt.count):
                 bounds = np.sort(clip).searchsorted(plain_layout(excerpt).segments)

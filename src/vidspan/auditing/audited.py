@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from vidspan.auditing.edits import Layout
 from vidspan.auditing.excerpts import Excerpt, Footage, shrunk
+from vidspan.auditing.time_edits import Layout
 from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError, unknown
 from vidspan.geometry import Span
@@ -38,7 +38,7 @@ class Player(Protocol):
         """The answer for the video that an edit makes. It has a timeline if asked and able."""
 
 
-class Subject(Protocol):
+class Audited(Protocol):
     spec: ModelSpec
     span: Span | None
     costly: bool
@@ -60,7 +60,7 @@ def plain_layout(excerpt: Excerpt) -> Layout:
     return Layout(excerpt.count, segments=bounds)
 
 
-class Function:
+class AuditedFunction:
     """From uint8 RGB (frames, H, W, 3) to (classes,), or to (windows, classes) spread evenly."""
 
     span: Span | None = None

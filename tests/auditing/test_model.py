@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import vidspan
-from vidspan.auditing import network as network_module
+from vidspan.auditing import model as model_module
 from vidspan.auditing.excerpts import cut, decode
-from vidspan.auditing.network import Network
+from vidspan.auditing.model import AuditedModel
 from vidspan.data.labelled import LabelledVideo
 from vidspan.engines.loading import write_model
 from vidspan.video.encode import write_video
@@ -20,15 +20,22 @@ def loaded(net, spec):
     return vidspan.Classifier(net, spec, "cpu", "float32")
 
 
-@pytest.mark.parametrize("encoder", [False, True])
-@pytest.mark.parametrize("name", ["small1", "small17", "small_video"])
-def test_an_edit_scores_as_the_edited_file_does(network, noise, tmp_path, name, encoder):
-    model, video = loaded(*network(name, encoder=encoder)), noise / "test" / "a" / "2.mp4"
-    subject, labelled = Network(model._scorer, False), LabelledVideo(video, ("a",))
-    footage = decode(cut(labelled, subject.source(labelled), False)[0], halves=False)
-    order = np.random.default_rng(0).permutation(45)[:35]
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        *((name, {"encoder": n}) for name in ("small1", "small17", "small_video") for n in (0, 1)),
+        ("small17", {"encoder": 8}),
+        ("small33", {"encoder": 8, "paths": ["motion", "change"]}),
+    ],
+)
+def test_an_edit_scores_as_the_edited_file_does(network, noise, tmp_path, name, options):
+    model, video = loaded(*network(name, **options)), noise / "test" / "a" / "2.mp4"
+    audited, labelled = AuditedModel(model._model, False), LabelledVideo(video, ("a",))
+    footage = decode(cut(labelled, audited.source(labelled), False)[0], halves=False)
+    # Some runs of frames are new, and some were seen in the original.
+    order = np.r_[20:34, np.random.default_rng(0).permutation(45)[:10], 4:15]
     write_video(tmp_path / "edited.mp4", footage.pictures[order], 10, lossless=True)
-    play = subject.open(footage)
+    play = audited.open(footage)
     for path, frames in (video, np.arange(45)), (tmp_path / "edited.mp4", order):
         answer = play(frames, timeline=True)
         assert answer.timeline.logits == pytest.approx(model.timeline(path).logits, abs=1e-4)
@@ -63,7 +70,7 @@ def test_no_frame_is_encoded_twice(network, noise):
 def test_key_frames_are_skipped_unless_a_moment_decides(
     network, flat_video, tmp_path, monkeypatch, flash
 ):
-    monkeypatch.setattr(network_module, "_AFFORDABLE_FRAMES", 5)
+    monkeypatch.setattr(model_module, "_AFFORDABLE_FRAMES", 5)
     net, spec = network("small17", ("dark", "flash"), encoder=True)
     net.fc.weight.data[:], net.fc.bias.data[:] = 0, 0
     net.fc.weight.data[1, -1] = 20
