@@ -40,7 +40,7 @@ WORDING: dict[Kind, str] = {
 }
 """From the surest kind to the least sure."""
 
-# docs/leaks.md says how these were chosen, and what they find.
+# docs/results.md says how these were chosen, and what they find.
 _SCENE = 0.8
 _EDGE_WEIGHT = 0.25
 _SAME_COLOURS = 0.85
