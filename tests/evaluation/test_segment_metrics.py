@@ -2,18 +2,41 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.metrics import average_precision_score, f1_score
+from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score
 
 from vidspan.data.labelled import LabelledVideo, Segment
-from vidspan.evaluation.segment_metrics import SegmentTally
+from vidspan.evaluation.scorecard import Scorecard
+from vidspan.inference.answer import Prediction
 from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline
 from vidspan.store.spec import SegmentRules
-from vidspan.video.info import VideoInfo
+from vidspan.video.info import VideoError, VideoInfo
 
 CLASSES = ("a", "b", "never")
 RULES = SegmentRules((0.5, 0.4, 0.9), smoothing_seconds=0.5)
 INFO = VideoInfo(frames=200, width=8, height=8, seconds=20.0)
+
+
+def evaluated(pairs, classes=CLASSES, rules=RULES, info=INFO):
+    card = Scorecard(classes, multi_label=True)
+    for timeline, video in pairs:
+        if timeline is None:
+            card.add(video, VideoError(video.path, "is broken."))
+        else:
+            answer = Prediction(video.path, "a", dict.fromkeys(classes, 0.5), ("a",), False)
+            card.add(video, answer, (timeline, info), rules=rules)
+    return card.result("test")
+
+
+def of_a(*scores):
+    """A window for each second."""
+    scores = np.array([scores], dtype=np.float32).T
+    return Timeline(("a",), np.arange(len(scores)) + 0.5, scores, scores)
+
+
+def labelled_a(*stretches, scored=None):
+    segments = tuple(Segment(*stretch, "a") for stretch in stretches)
+    return LabelledVideo(Path("v"), ("a",) * bool(segments), segments=segments, scored=scored)
 
 
 def random_video(generator, scored):
@@ -66,10 +89,7 @@ def naive_segment_ap(found, labelled, threshold):
 def test_figures_match_scikit_learn_and_naive_loops(seed):
     generator = np.random.default_rng(seed)
     pairs = [random_video(generator, s) for s in (None, ((2, 7.5), (9, np.inf)), None)]
-    tally = SegmentTally(CLASSES, RULES)
-    for pair in pairs:
-        tally.add(*pair, INFO)
-    result = tally.result()
+    result = evaluated(pairs)
 
     every, fine = (np.arange(200) * 10 + 5) / 100, (np.arange(200_000) + 0.5) / 10_000
     frames = [every[inside(every, [(*s, 0) for s in v.scored or [(0, 20)]])] for _, v in pairs]
@@ -88,7 +108,9 @@ def test_figures_match_scikit_learn_and_naive_loops(seed):
                 totals.min(axis=0).sum() / totals.max(axis=0).sum(),
             ]
         )
-        own = result.per_class[name]
+        own = result.per_class[name].segments
+        assert own.frame_precision == pytest.approx(precision_score(truth, said))
+        assert own.frame_recall == pytest.approx(recall_score(truth, said))
         figures = [own.frame_ap, own.frame_f1, *own.segment_ap.values(), own.time_agreement]
         assert figures == pytest.approx(expected[-1], abs=1e-4)
         assert [own.labelled_seconds, own.found_seconds] == pytest.approx(totals.sum(1), abs=2e-3)
@@ -97,30 +119,44 @@ def test_figures_match_scikit_learn_and_naive_loops(seed):
 
     means = [result.frame_map, result.frame_f1, *result.segment_map.values(), result.time_agreement]
     assert means == pytest.approx(np.mean(expected, axis=0), abs=1e-4)
-    assert result.per_class["never"].frame_ap is None
+    assert result.per_class["never"].segments.frame_ap is None
 
 
 def test_a_case_worked_by_hand():
-    scores = np.array([[1, 1, 0, 0.25, 0.75, 0.75, 0.25, 0]], dtype=np.float32).T
-    timeline = Timeline(("a",), np.arange(8) + 0.5, scores, scores)
-    video = LabelledVideo(Path("v"), ("a",), segments=(Segment(4, 8, "a"),))
-    tally = SegmentTally(["a"], SegmentRules())
-    tally.add(timeline, video)
-    result = tally.result()
+    pair = of_a(1, 1, 0, 0.25, 0.75, 0.75, 0.25, 0), labelled_a((4, 8))
+    result = evaluated([pair], ["a"], SegmentRules(), VideoInfo(200, 8, 8, 8.0))
     # A false 0 to 2 s outranks 4 to 6 s, which covers exactly half of the label.
     assert result.segment_map == {"0.3": 0.5, "0.5": 0.5, "0.7": 0.0}
     assert (result.frame_f1, result.time_agreement) == (0.5, 1.0)
 
 
-def test_without_labels_there_are_no_figures():
-    result = SegmentTally(CLASSES, RULES).result()
-    assert (result.frame_map, result.frame_f1, result.time_agreement) == (None, None, None)
+def test_bouts_and_false_alarms_worked_by_hand():
+    """Of four found bouts, one is a hit, one is too short for its label, and two have none."""
+    scores = of_a(1, 1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+    video = labelled_a((0, 2), (3, 8), (14, 16), scored=((0, 18),))
+    result = evaluated([(scores, video)], ["a"], SegmentRules())
+    own = result.per_class["a"].segments
+    assert (own.bout_precision, own.bout_recall, own.bout_f1) == (1 / 4, 1 / 3, 2 / 7)
+    assert (own.false_alarms, result.scored_seconds, result.bout_f1) == (2, 18, 2 / 7)
+    assert own.false_alarms_per_hour == result.false_alarms_per_hour == pytest.approx(400)
 
 
-def test_frames_that_could_not_be_read_earn_nothing():
-    video = LabelledVideo(Path("v"), ("a",), segments=(Segment(0, 4, "a"),))
-    tally = SegmentTally(["a"], SegmentRules())
-    for score in 1.0, -1.0:
-        scores = np.full((4, 1), score, np.float32)
-        tally.add(Timeline(("a",), np.arange(4) + 0.5, scores, scores), video)
-    assert tally.result().frame_map == 0.5
+def test_without_labels_only_false_alarms_are_measured():
+    result = evaluated([(of_a(0, 1, *[0] * 18), labelled_a())], ["a"], SegmentRules())
+    assert (result.score, result.frame_map, result.frame_f1, result.map) == (None,) * 4
+    assert (result.metric, result.false_alarms_per_hour) == ("frame_map", 180)
+
+
+def test_frames_that_could_not_be_read_earn_nothing_and_add_no_time():
+    video = labelled_a((0, 20))
+    result = evaluated([(None, video), (of_a(*[1] * 20), video)], ["a"], SegmentRules())
+    assert (result.frame_map, result.scored_seconds) == (0.5, 20)
+
+
+def test_a_class_that_one_model_lacks_is_missed_in_its_videos():
+    video = LabelledVideo(Path("v"), ("a", "b"), segments=(Segment(0, 5, "a"), Segment(5, 9, "b")))
+    result = evaluated([(of_a(*[1] * 5, *[0] * 15), video)], ["b", "a"], SegmentRules())
+    figures = [
+        (each.segments.frame_ap, each.segments.frame_f1) for each in result.per_class.values()
+    ]
+    assert figures == [(0.2, 0), (1, 1)]

@@ -1,14 +1,12 @@
 from dataclasses import astuple
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidspan.data.labelled import LabelledVideo, Segment
-from vidspan.inference.segments import find_segments, fit_rules
+from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline
 from vidspan.store.spec import SegmentRules
 
@@ -27,12 +25,6 @@ def cut(whole, edges):
 
 def spans(found):
     return [astuple(one)[:3] for one in found]
-
-
-def labelled(*segments, scored=None):
-    labels = tuple(sorted({label for *_, label in segments}))
-    parts = tuple(Segment(*segment) for segment in segments)
-    return LabelledVideo(Path("v.mp4"), labels, segments=parts, scored=scored)
 
 
 def test_edges_lie_where_the_score_meets_the_threshold():
@@ -93,66 +85,3 @@ def test_any_chunks_give_the_segments_of_a_naive_loop(seed, edges, smoothing, ex
     assert [one.score for one in found] == pytest.approx([np.mean(seen[one]) for one in found])
     if exclusive:
         assert all(one.end_seconds <= after.start_seconds for one, after in pairwise(found))
-
-
-def bouts(count):
-    """Class a for 4 s of every 10, then class b for 3 s."""
-    segments = [(10.0 * n + 1, 10.0 * n + 5, "a") for n in range(count)]
-    segments += [(10.0 * n + 5, 10.0 * n + 8, "b") for n in range(count)]
-    phase = (np.arange(100 * count) + 0.5) / 10 % 10
-    return segments, (phase > 1) & (phase < 5), (phase > 5) & (phase < 8)
-
-
-def test_each_class_gets_a_threshold_between_its_own_levels():
-    segments, a, b = bouts(30)
-    scores = timeline(0.05 + 0.2 * a, 0.7 + 0.25 * b, np.zeros(len(a)), step=0.1)
-    rules = fit_rules([(scores, labelled(*segments))])
-    assert 0.05 < rules.thresholds[0] < 0.25
-    assert 0.7 < rules.thresholds[1] < 0.95
-    assert (rules.min_seconds, rules.exclusive) == (0, True)
-
-
-def test_fitted_smoothing_recovers_the_bouts_from_fresh_noise():
-    segments, *truth = bouts(30)
-
-    def noisy(seed):
-        noise = np.random.default_rng(seed).normal(0, 0.2, (2, len(truth[0])))
-        return timeline(*np.clip(0.3 + 0.4 * np.array(truth) + noise, 0, 1), step=0.1)
-
-    rules = fit_rules([(noisy(0), labelled(*segments))])
-    assert len(find_segments(noisy(1), SegmentRules())) > 300
-    assert abs(len(find_segments(noisy(1), rules)) - 60) <= 2
-
-
-def test_overlapping_labels_are_not_made_exclusive():
-    segments, a, b = bouts(3)
-    video = labelled(*segments, *((start, end, "c") for start, end, _ in segments))
-    assert not fit_rules([(timeline(a, b, a | b, step=0.1), video)]).exclusive
-
-
-def test_unscored_time_changes_nothing():
-    segments, a, b = bouts(20)
-    video = labelled(*segments[:5], *segments[20:25], scored=((0.0, 20.0), (30.0, 50.0)))
-    whole = timeline(0.1 + 0.3 * a, 0.1 + 0.3 * b, step=0.1)
-    kept = (whole.seconds < 20) | ((whole.seconds > 30) & (whole.seconds < 50))
-    misleading = timeline(*np.where(kept, whole.scores.T, 0.35), step=0.1)
-    only_scored = timeline(*whole.scores[kept].T, seconds=whole.seconds[kept])
-    rules = fit_rules([(only_scored, video)])
-    assert 0.1 < rules.thresholds[0] < 0.35
-    assert fit_rules([(misleading, video)]) == rules
-
-
-def test_labels_for_whole_videos_separate_the_peaks():
-    pairs = [
-        (timeline([0.1, 0.99, 0.1], [0.1, 0.8, 0.1]), LabelledVideo(Path("1"), ("a",))),
-        (timeline([0.1, 0.8, 0.1], [0.1, 0.99, 0.1]), LabelledVideo(Path("2"), ("b",))),
-    ]
-    rules = fit_rules(pairs)
-    assert all(0.8 < threshold < 0.99 for threshold in rules.thresholds)
-    assert [[one.label for one in find_segments(t, rules)] for t, _ in pairs] == [["a"], ["b"]]
-
-
-def test_nothing_to_fit_gives_the_defaults():
-    assert fit_rules([]) == SegmentRules()
-    assert fit_rules([(timeline([0.2, 0.9]), labelled())]) == SegmentRules()
-    assert fit_rules([(timeline([0.2, 0.9]), labelled((0, 1, "a"), scored=()))]) == SegmentRules()

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn import metrics
 
 import vidspan
 from vidspan.data.labelled import LabelledVideo, Segment
+from vidspan.data.marks import training_marks
 from vidspan.errors import InputError
 from vidspan.evaluation.confusion import Confusion
 from vidspan.files import unescape_cell
@@ -26,6 +28,7 @@ from vidspan.video.encode import write_video
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 from vidspan.workflows import evaluate as evaluation
+from vidspan.workflows.evaluate import evaluate
 
 FPS = 10
 SPEC = ModelSpec(("a", "b"), View(16, 16), Sampler(fps=FPS), mean=(0, 0, 0), std=(1, 1, 1))
@@ -35,7 +38,8 @@ class Painted(VideoNet):
     def __init__(self, classes):
         super().__init__()
         self.pooling, self.geometry = "mean", Geometry()
-        self.fc = torch.nn.Linear(classes, classes, bias=False)
+        self.fc = torch.nn.Linear(classes, classes)
+        torch.nn.init.zeros_(self.fc.bias)
         torch.nn.init.eye_(self.fc.weight)
 
     def window_features(self, clip, lengths=None):
@@ -74,8 +78,9 @@ def _undrawn(request, monkeypatch):
 @pytest.fixture
 def command(cli, monkeypatch):
     def run(model, *arguments):
-        monkeypatch.setattr(evaluation, "read_model", lambda _: (model.net, model.spec))
-        return cli("evaluate", "painted", *arguments, "--precision", "float32")
+        with monkeypatch.context() as patch:
+            patch.setattr(evaluation, "evaluate", lambda _, *a, **k: evaluate(model, *a, **k))
+            return cli("evaluate", "painted", *arguments)
 
     return run
 
@@ -154,8 +159,53 @@ def test_groups_are_resampled_whole(says):
     alone = vidspan.evaluate(model_of(), [replace(video, group=None) for video in videos])
     assert (grouped.groups, alone.groups, grouped.top1, grouped.top5) == (4, None, 0.5, None)
     assert grouped.low < alone.low - 0.1 and grouped.high > alone.high + 0.1
-    assert "only 4 groups" in grouped.notes[-1]
+    assert any("only 4 groups" in note for note in grouped.notes)
     assert vidspan.evaluate(model_of(), videos[:1]).low is None
+
+
+def test_each_value_of_a_column_gets_a_score_and_a_picture(says, command, tmp_path):
+    """Whole days go right or wrong, while every subject has the same score."""
+    days, rows = ["=mon", "$tue^$", "wed"], []
+    for number in range(24):
+        path = shutil.copy(says["ab"[number // 8 == 1]], tmp_path / f"{number:02}.mp4")
+        rows.append(f"{path},a,s{number % 8},{days[number // 8]}\n")
+    (table := tmp_path / "labels.csv").write_text("video,label,subject,day\n" + "".join(rows))
+    run = command(model_of(), table, "--by", "day", "--out", tmp_path)
+    assert re.search(r"day +videos +top-1\n=mon +8 +1.000\n\$tue\^\$ +8 +0.000", run.out)
+    result = json.loads((tmp_path / "evaluation.json").read_text())
+    assert [(g["group"], g["score"]) for g in result["per_group"]] == list(
+        zip(days, [1, 0, 1], strict=True)
+    )
+    assert [unescape_cell(row[0]) for row in read_rows(tmp_path / "groups.csv")[1:]] == days
+    assert [row[-1] for row in read_rows(tmp_path / "predictions.csv")[8:10]] == ["'=mon", days[1]]
+    assert min(Image.open(tmp_path / "groups.png").size) > 200
+
+    plain = evaluate(model_of(), table)
+    assert (result["groups"], plain.groups, plain.per_group) == (3, 8, None)
+    assert result["low"] < 0.1 < 0.4 < plain.low
+    with pytest.raises(InputError, match="Did you mean 'day'"):
+        evaluate(model_of(), table, by="dya")
+
+
+def test_a_score_that_guessing_could_give_is_called_that(says):
+    def notes(wrong):
+        videos = [
+            LabelledVideo(says["ab"[(n + (n < wrong)) % 2]], ("ab"[n % 2],)) for n in range(20)
+        ]
+        return " ".join(evaluate(model_of(), videos).notes)
+
+    assert "0.600 is not measurably above chance, which is 0.500" in notes(wrong=8)
+    assert "chance" not in notes(wrong=2)
+
+
+def test_a_video_that_was_trained_on_is_named_though_it_was_renamed(says, tmp_path):
+    model = model_of(training={"trained_on": training_marks([LabelledVideo(says["a"], ("a",))])})
+    renamed = shutil.copy(says["a"], tmp_path / "new.mp4")
+    videos = [LabelledVideo(renamed, ("a",), "test"), LabelledVideo(says["b"], ("b",), "test")]
+    result = evaluate(model, videos)
+    assert result.trained_on == [str(renamed)]
+    assert "trained on 1 of these 2 videos (new.mp4)" in result.notes[0]
+    assert evaluate(model_of(), videos).trained_on == []
 
 
 @pytest.mark.parametrize(
@@ -308,6 +358,18 @@ def test_only_the_scored_part_counts(recording, command, tmp_path):
     assert "frame mAP             1.000" in command(segment_model(), tmp_path / "labels.csv").out
 
 
+@pytest.mark.parametrize(
+    "table", ["video,start,end,label\n{},0,10,[scored]\n", "video,start,end,label\n{},,,\n"]
+)
+def test_false_alarms_in_a_recording_in_which_nothing_happens(recording, command, tmp_path, table):
+    (tmp_path / "labels.csv").write_text(table.format(recording[0].path))
+    run = command(segment_model(), tmp_path / "labels.csv", "--out", tmp_path)
+    assert run.status == 0 and "false alarms an hour  1080.0" in run.out
+    result = json.loads((tmp_path / "evaluation.json").read_text())
+    assert (result["score"], result["low"], result["scored_seconds"]) == (None, None, 10)
+    assert [each["segments"]["false_alarms"] for each in result["per_class"].values()] == [2, 1]
+
+
 def test_a_broken_recording_misses_all_its_segments(recording, broken):
     video = recording[0]
     whole = (Segment(0, 10, "a"),)
@@ -316,4 +378,4 @@ def test_a_broken_recording_misses_all_its_segments(recording, broken):
     assert [problem.path for problem in result.problems] == [str(broken)]
     assert result.frame_map == pytest.approx(0.5)
     assert result.per_class["a"].segments.labelled_seconds == 20
-    assert (result.low, result.high) == (0, 1)
+    assert result.low < 0.1 and result.high > 0.9

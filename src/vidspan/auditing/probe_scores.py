@@ -16,11 +16,11 @@ from vidspan.auditing.result import ProbeResult
 from vidspan.auditing.time_edits import Layout
 from vidspan.errors import InputError
 from vidspan.evaluation.confusion import Confusion
-from vidspan.evaluation.frame_metrics import FrameMetrics
-from vidspan.evaluation.intervals import Bootstrap
+from vidspan.evaluation.intervals import Measured, measure, measure_classes
 from vidspan.evaluation.matching import covered
+from vidspan.evaluation.metrics import chance_of
 from vidspan.evaluation.report import Metric
-from vidspan.evaluation.resampling import Measured, Paired
+from vidspan.evaluation.segment_metrics import SegmentTally
 from vidspan.inference.answer import PRESENT_FROM, probabilities
 from vidspan.inference.timeline import Timeline
 
@@ -52,7 +52,7 @@ class ProbeScores:
         """By probe and by the excerpt's number, (cases, classes)."""
         self.notes: dict[str, None] = {}
         self._logits = False
-        self._frames = FrameMetrics(audited.spec, Bootstrap([0]))
+        self._frames = SegmentTally(audited.spec.classes)
 
     def play(self, footage: Footage, probes: Sequence[Probe]) -> Played:
         """Changes nothing here, so threads may share it. The first probe is the original."""
@@ -102,8 +102,7 @@ class ProbeScores:
         return confusion
 
     def chance(self) -> float:
-        shares = np.concatenate(self.truth).mean(0)
-        return float(shares.max() if self.metric == "top1" else shares[shares > 0].mean())
+        return chance_of(self.metric, np.concatenate(self.truth))
 
     def groups(self) -> tuple[list[Hashable], str]:
         """What is resampled together, and a word for it."""
@@ -118,14 +117,16 @@ class ProbeScores:
     def results(self) -> dict[str, ProbeResult]:
         if not any(truth.any() for truth in self.truth):
             raise InputError("No video that can be read shows any of the model's classes.")
-        paired, classes = Paired(self.groups()[0]), self.audited.spec.classes
-        method = paired.accuracies if self.metric == "top1" else paired.precisions
+        classes = self.audited.spec.classes
+        numbered: dict[Hashable, int] = {}
+        groups = np.array([numbered.setdefault(name, len(numbered)) for name in self.groups()[0]])
 
-        def measure(name: str, numbers: Sequence[int]) -> Measured:
+        def measured(name: str, numbers: Sequence[int]) -> tuple[Measured, dict[int, Measured]]:
             truth = [self.truth[number] for number in numbers]
             scores = np.concatenate([self.scores[name][number] for number in numbers])
-            lots = np.repeat(paired.lots[list(numbers)], list(map(len, truth)))
-            return method(np.concatenate(truth), scores, lots)
+            own = np.repeat(groups[list(numbers)], list(map(len, truth)))
+            cases = self.metric, np.concatenate(truth), scores, own
+            return measure(*cases), measure_classes(*cases)
 
         results, originals = {}, {}
         for name, scores in self.scores.items():
@@ -133,9 +134,9 @@ class ProbeScores:
             if not any(self.truth[number].any() for number in numbers):
                 continue
             if numbers not in originals:
-                originals[numbers] = measure("original", numbers)
+                originals[numbers] = measured("original", numbers)
             before = originals[numbers]
-            after = before if name == "original" else measure(name, numbers)
+            after = before if name == "original" else measured(name, numbers)
             results[name] = ProbeResult(
                 **asdict(compare(after[0], before[0])),
                 videos=len({id(self.excerpts[number].video) for number in numbers}),
@@ -151,7 +152,7 @@ class ProbeScores:
             seconds = np.interp(timeline.seconds, own, excerpt.seconds)
             timeline = replace(timeline, seconds=seconds, scores=self.shares(timeline.scores))
             video = replace(excerpt.video, scored=(excerpt.stretch,))
-            self._frames.add(0, video, timeline, excerpt.source.info)
+            self._frames.add(video, timeline, excerpt.source.info, self.audited.spec.segment_rules)
 
     def _truth(self, excerpt: Excerpt, times: np.ndarray) -> np.ndarray:
         classes, video = self.audited.spec.classes, excerpt.video

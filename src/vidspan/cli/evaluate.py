@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -14,7 +15,9 @@ from vidspan.cli.common import show, show_table
 if TYPE_CHECKING:
     from vidspan.evaluation.report import Evaluation
 
-_CLASSES_SHOWN = 60
+T = TypeVar("T")
+
+_ROWS_SHOWN = 60
 
 
 def command(
@@ -31,6 +34,13 @@ def command(
         typer.Option(
             metavar="DIR",
             help="Where the predictions and the confusion matrix go. Default: MODEL/evaluation.",
+        ),
+    ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Also score each value of this column of the labels, such as subject.",
         ),
     ] = None,
     videos: common.VideosFlag = None,
@@ -63,69 +73,114 @@ def command(
         device=device,
         precision=precision,
         overwrite=overwrite,
+        by=by,
     )
     if as_json:
         common.print_json(result.as_dict())
     else:
-        _show_classes(result)
-        _show_figures(result)
+        show_evaluation(result)
     for failure in result.problems:
         say(f"Unreadable, and counted as wrong: {failure.path}: {failure.problem}")
     if out is None:
         say("Give --out DIR for every prediction and the confusion matrix.")
     else:
-        say(f"Wrote {out / 'predictions.csv'} and {out / 'confusion.png'}")
+        plot = f", {out / 'groups.png'}" if by else ""
+        say(f"Wrote {out / 'predictions.csv'}{plot} and {out / 'confusion.png'}")
     if result.problems:
         raise typer.Exit(1)
 
 
+def show_evaluation(result: Evaluation) -> None:
+    _show_classes(result)
+    _show_groups(result)
+    _show_figures(result)
+
+
 def _show_classes(result: Evaluation) -> None:
-    rows: list[list[object]] = []
-    classes = list(result.per_class.items())
-    if len(classes) > _CLASSES_SHOWN:
-        classes = sorted(
-            (each for each in classes if each[1].videos),
-            key=lambda each: (each[1].segments.frame_ap if each[1].segments else each[1].ap) or 0,
-        )[:_CLASSES_SHOWN]
-        show(f"The {len(classes)} weakest of {len(result.per_class):,} classes; --json has all.")
-    header = ["class", "videos", "precision", "recall", "F1", "AP"]
-    for name, figures in classes:
-        if each := figures.segments:
-            header = ["class", "segments", "found", "seconds", "found s", "frame AP", "frame F1"]
-            counts = [each.labelled_segments, each.found_segments]
-            seconds = [f"{each.labelled_seconds:.1f}", f"{each.found_seconds:.1f}"]
-            rows.append([name, *counts, *seconds, each.frame_ap, each.frame_f1])
-        else:
-            rows.append(
-                [name, figures.videos, figures.precision, figures.recall, figures.f1, figures.ap]
-            )
+    def strength(name: str) -> tuple[bool, float]:
+        figures = result.per_class[name]
+        if not (each := figures.segments):
+            return not figures.videos, figures.ap or 0
+        return not figures.videos, -each.false_alarms if each.frame_ap is None else each.frame_ap
+
+    classes = {n: result.per_class[n] for n in _weakest([*result.per_class], strength, "classes")}
+    timed = {name: each.segments for name, each in classes.items() if each.segments}
+    if not timed:
+        _table(
+            ["class", "videos", "precision", "recall", "F1", "AP"],
+            ([n, c.videos, c.precision, c.recall, c.f1, c.ap] for n, c in classes.items()),
+        )
+        return
+    by_frame: list[list[object]] = []
+    by_bout: list[list[object]] = []
+    for name, c in timed.items():
+        seconds = f"{c.labelled_seconds:.1f}", f"{c.found_seconds:.1f}"
+        counts, rate = (c.labelled_segments, c.found_segments), _rate(c.false_alarms_per_hour)
+        by_frame.append([name, *seconds, c.frame_precision, c.frame_recall, c.frame_f1, c.frame_ap])
+        by_bout.append([name, *counts, c.bout_precision, c.bout_recall, c.bout_f1, rate])
+    show("By frame")
+    _table(["class", "labelled s", "found s", "precision", "recall", "F1", "AP"], by_frame)
+    show("By bout: a hit overlaps its label by half (IoU 0.5), and a false alarm not at all")
+    _table(["class", "labelled", "found", "precision", "recall", "F1", "false alarms/h"], by_bout)
+
+
+def _show_groups(result: Evaluation) -> None:
+    from vidspan.evaluation.report import METRIC_NAMES
+
+    if result.by and result.per_group:
+        groups = _weakest(result.per_group, lambda g: (g.score is None, g.score or 0), "groups")
+        header = [result.by, "videos", METRIC_NAMES[result.metric]]
+        _table(header, ([each.group, each.videos, each.score] for each in groups))
+
+
+def _show_figures(result: Evaluation) -> None:
+    from vidspan.evaluation.metrics import METRICS
+
+    facts = [f"{result.videos:,} video{'s' * (result.videos != 1)}"]
+    if result.scored_seconds is not None:
+        facts.append(f"{result.scored_seconds:,.0f} s scored")
+    elif result.unsure:
+        facts.append(f"{result.unsure:,} unsure")
+    if result.problems:
+        facts.append(f"{len(result.problems):,} unreadable")
+    if result.trained_on:
+        facts.append(f"{len(result.trained_on):,} used in training")
+    show(f"{result.split}: {', '.join(facts)}")
+
+    main, others = METRICS[result.metric], dict(result.metrics)
+    figures = {
+        main.title: others.pop(result.metric, None),
+        "chance": result.chance,
+        "frame F1": result.frame_f1,
+        "bout F1": result.bout_f1,
+        **{f"segment mAP at {iou}": value for iou, value in (result.segment_map or {}).items()},
+        "total time agreement": result.time_agreement,
+    }
+    whole = "whole-video " * (main.labels == "segments")
+    for name, value in others.items():
+        figures[whole * (METRICS[name].labels != "segments") + METRICS[name].title] = value
+    lines = {name: f"{value:.3f}" for name, value in figures.items() if value is not None}
+    if result.low is not None:
+        over = f", resampling {result.groups:,} groups" if result.groups else ""
+        lines[main.title] += f"  (95% interval {result.low:.3f} to {result.high:.3f}{over})"
+    if rate := _rate(result.false_alarms_per_hour):
+        lines["false alarms an hour"] = rate
+    for name, text in lines.items():
+        show(f"{name:<{max(map(len, lines))}}  {text}")
+
+
+def _weakest(rows: list[T], key: Callable[[T], tuple[bool, float]], unit: str) -> list[T]:
+    """All of them in their own order, unless there are too many to read."""
+    if len(rows) <= _ROWS_SHOWN:
+        return rows
+    show(f"The {_ROWS_SHOWN} weakest of {len(rows):,} {unit}; --json has all.")
+    return sorted(rows, key=key)[:_ROWS_SHOWN]
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     show_table(header, rows)
     show()
 
 
-def _show_figures(result: Evaluation) -> None:
-    from vidspan.evaluation.report import METRIC_NAMES
-
-    facts = [f"{result.videos:,} video{'s' * (result.videos != 1)}"]
-    if result.problems:
-        facts.append(f"{len(result.problems):,} unreadable")
-    if result.unsure and result.frame_map is None:
-        facts.append(f"{result.unsure:,} unsure")
-    show(f"{result.split}: {', '.join(facts)}")
-    figures = {
-        METRIC_NAMES["frame_map"]: result.frame_map,
-        "frame F1": result.frame_f1,
-        **{f"segment mAP at {iou}": value for iou, value in (result.segment_map or {}).items()},
-        "total time agreement": result.time_agreement,
-        METRIC_NAMES["top1"]: result.top1,
-        "top-5": result.top5,
-        "mean class accuracy": result.mean_class_accuracy,
-        METRIC_NAMES["map"] if result.frame_map is None else "whole-video mAP": result.map,
-    }
-    lines = {name: f"{value:.3f}" for name, value in figures.items() if value is not None}
-    if result.low is not None:
-        over = f", resampling {result.groups:,} groups" if result.groups else ""
-        interval = f"  (95% interval {result.low:.3f} to {result.high:.3f}{over})"
-        lines[METRIC_NAMES[result.metric]] += interval
-    for name, text in lines.items():
-        show(f"{name:<{max(map(len, lines))}}  {text}")
+def _rate(per_hour: float | None) -> str | None:
+    return None if per_hour is None else f"{per_hour:.1f}"

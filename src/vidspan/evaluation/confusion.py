@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import Enum
@@ -10,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from vidspan.evaluation.drawing import save_figure, short_name
 from vidspan.files import PathLike, write_csv
-from vidspan.progress import printable
 
 _MAX_DRAWN = 60
-_MAX_NAME = 28
 
 
 class Other(Enum):
@@ -72,7 +70,7 @@ class Confusion:
         amounts = np.array([[self.cells.get((r, c), 0) for c in keys] for r in keys], float)
         shares = amounts / np.array([totals.get(key) or 1 for key in keys])[:, None]
 
-        side = len(keys)
+        side, names = len(keys), [short_name(_name(key)) for key in keys]
         cell_inches = min(max(3.6 / side, 0.24), 0.9) if side > 20 else max(3.6 / side, 0.42)
         points = 7 if side > 20 else 10
         figure = Figure(figsize=(cell_inches * side, cell_inches * side), dpi=110)
@@ -80,8 +78,8 @@ class Confusion:
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         text: dict[str, Any] = {"parse_math": False, "fontsize": points}
         slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-        axes.set_xticks(range(side), map(_short, keys), **text | slanted)
-        axes.set_yticks(range(side), map(_short, keys), **text)
+        axes.set_xticks(range(side), names, **text | slanted)
+        axes.set_yticks(range(side), names, **text)
         axes.set(xlabel="Predicted", ylabel="Truth")
         axes.set_title(f"{title}\nNumbers are {self._unit}", parse_math=False, fontsize=11)
         for row, column in np.argwhere(amounts >= 0.05):
@@ -93,10 +91,7 @@ class Confusion:
         width = figure.get_figwidth()
         bar = figure.add_axes((1 + 0.15 / width, 0, 0.15 / width, 1))
         figure.colorbar(image, bar, label="Share of the true class")
-        with warnings.catch_warnings():
-            # A script that the font lacks is drawn as boxes; the table has the names in full.
-            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            figure.savefig(path, bbox_inches="tight")
+        save_figure(figure, path)
 
     def _keys(self) -> list[Key]:
         seen = {key for keys in self.cells for key in keys if isinstance(key, str)}
@@ -105,11 +100,6 @@ class Confusion:
 
 def _name(key: Key) -> str:
     return key.value if isinstance(key, Other) else key
-
-
-def _short(key: Key) -> str:
-    name = printable(_name(key)).replace("\n", " ")
-    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 9]}…{name[-8:]}"
 
 
 def _number(amount: float) -> float:

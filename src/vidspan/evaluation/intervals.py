@@ -1,11 +1,20 @@
-"""95% confidence intervals, by resampling groups of videos."""
+"""A score with its 95% interval, from resampling whole groups of cases.
+
+The resamples give the score's variance. The interval is Wilson's for the number of independent
+examples that would vary as much, reduced by Student's t where groups are few (Korn and Graubard,
+1998). Percentiles of the resamples would be too narrow there, and see no doubt in a perfect score.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from vidspan.evaluation.metrics import METRICS, MetricSpec, Samples, chance_of, top_k_hits
 
 Interval = tuple[float, float]
 
@@ -16,65 +25,124 @@ _Z = 1.959964
 _MAX_LOTS = 200
 
 
-class Bootstrap:
-    """Draws whole groups with replacement. The same groups always give the same draws."""
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """Two that were measured on the same groups have the same resamples, and so are paired."""
 
-    def __init__(self, groups: Sequence[Hashable]) -> None:
-        numbers: dict[Hashable, int] = {}
-        of_video = [numbers.setdefault(group, len(numbers)) for group in groups]
-        rng = np.random.default_rng(0)
-        self.size = min(len(numbers), _MAX_LOTS)
-        self.lots = (rng.permutation(len(numbers)) % self.size)[of_video]
-        """(videos,) the lot that each is drawn with."""
-        self._draws = rng.multinomial(self.size, [1 / self.size] * self.size, _RESAMPLES) * 1.0
+    score: float
+    chance: float
+    low: float
+    high: float
+    resampled: np.ndarray
+    """(resamples,) the score on each. NaN where one has no true case."""
+    groups: float
+    """How many groups of equal weight the cases are worth. With 1, nothing can be said."""
+    hits: np.ndarray | None = None
+    """For top-1, whether each case was right."""
 
-    def accuracy(self, hits: np.ndarray) -> Interval:
-        """Never narrower than Wilson's interval: resampling sees no doubt in a perfect score."""
-        right, every = (self._draws @ np.bincount(self.lots, w, self.size) for w in (hits, None))
-        low, high = _percentiles(right / every, float(hits.mean()))
-        wilson_low, wilson_high = wilson(int(hits.sum()), len(hits))
-        return min(low, wilson_low), max(high, wilson_high)
+    @property
+    def above_chance(self) -> bool:
+        return self.low > self.chance
 
-    def video_map(self, truth: np.ndarray, scores: np.ndarray, estimate: float) -> Interval:
-        classes = np.flatnonzero(truth.any(0))
-        return self.binned_map((self._bins(truth[:, c], scores[:, c]) for c in classes), estimate)
+    def lead(self, over: Measured, percentile: float) -> float:
+        """A percentile, from 0 to 100, of how much higher this score is than the other."""
+        groups = min(self.groups, over.groups)
+        if groups < 2:
+            return math.copysign(1, percentile - 50)
+        error = math.sqrt(_variance(self.resampled - over.resampled, groups))
+        return min(max(self.score - over.score + _t(groups, percentile) * error, -1.0), 1.0)
 
-    def binned_map(self, classes: Iterable[np.ndarray], estimate: float) -> Interval:
-        """From each class's counts, (false and true, lots, bins), with the highest scores first.
-
-        The last bin holds cases without a score. The interval is moved by what binning does to
-        the estimate.
-        """
-        draws = np.vstack([np.ones(self.size), self._draws])
-        total, present = np.zeros(len(draws)), np.zeros(len(draws))
-        for counts in classes:
-            used = np.flatnonzero(counts[1, :, :-1].any(0))
-            on = draws @ counts[1][:, used]
-            above = draws @ counts.sum(0).cumsum(1)[:, used]
-            true = draws @ counts[1].sum(1)
-            total += (on * on.cumsum(1) / np.maximum(above, 1)).sum(1) / np.maximum(true, 1)
-            present += true > 0
-        means = total[present > 0] / present[present > 0]
-        if len(means) < 2:
-            return 0.0, 1.0
-        return _percentiles(means[1:] - means[0] + estimate, estimate)
-
-    def _bins(self, truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """One bin for each true case's score, which loses nothing."""
-        known = ~np.isnan(scores)
-        edges = np.unique(-scores[truth & known])
-        bins = np.where(known, edges.searchsorted(-scores), len(edges))
-        counts = np.zeros((2, self.size, len(edges) + 1))
-        np.add.at(counts, (truth.astype(int), self.lots, bins), 1)
-        return counts
+    def change(self, original: Measured) -> Interval:
+        """The 95% interval of the difference from another score of the same cases."""
+        low, high = self.lead(original, 2.5), self.lead(original, 97.5)
+        if self.hits is None or original.hits is None:
+            return low, high
+        # Resampling sees no doubt where all cases agree, however few they are.
+        least, most = _agresti_min(self.hits, original.hits)
+        return min(low, least), max(high, most)
 
 
-def wilson(right: int, count: int) -> Interval:
-    centre = (right + _Z**2 / 2) / (count + _Z**2)
-    reach = _Z * math.sqrt(right * (count - right) / count + _Z**2 / 4) / (count + _Z**2)
-    return max(centre - reach, 0.0), min(centre + reach, 1.0)
+def measure(metric: str, truth: np.ndarray, scores: np.ndarray, groups: ArrayLike) -> Measured:
+    """`truth` and `scores` are (cases, classes). Cases that share a group are not independent.
+
+    `groups` is (cases,) numbers. One group alone gives the interval from 0 to 1.
+    """
+    spec, truth, scores = METRICS[metric], np.asarray(truth, bool), np.asarray(scores)
+    names, numbers = np.unique(np.asarray(groups), return_inverse=True)
+    size = min(len(names), _MAX_LOTS)
+    lots = (np.random.default_rng(0).permutation(len(names)) % size)[numbers]
+    values = np.asarray(spec.function(truth, scores, Samples(lots, _counts(size))))
+    score, resampled = float(values[0]), values[1:]
+
+    cases, weights = _examples(spec, truth, numbers)
+    worth = _effective_count(np.bincount(lots[cases], weights))
+    low, high = 0.0, 1.0
+    if worth >= 2:
+        count = _effective_count(weights)
+        caution = (_t(count, 97.5) / _t(worth, 97.5)) ** 2
+        if (variance := _variance(resampled, worth)) > 1e-12 and 0 < score < 1:
+            count = min(count, score * (1 - score) / variance)
+        low, high = wilson(score, count * caution)
+    hits = top_k_hits(truth, scores, 1) if metric == "top1" else None
+    return Measured(score, chance_of(metric, truth), low, high, resampled, worth, hits)
 
 
-def _percentiles(values: np.ndarray, estimate: float) -> Interval:
-    low, high = np.percentile(values, [2.5, 97.5]).clip(0, 1).tolist()
-    return min(low, estimate), max(high, estimate)
+def measure_classes(
+    metric: str, truth: np.ndarray, scores: np.ndarray, groups: np.ndarray
+) -> dict[int, Measured]:
+    """For each class that occurs, by its column."""
+    present = np.flatnonzero(truth.any(0)).tolist()
+    if METRICS[metric].labels != "single":
+        return {c: measure(metric, truth[:, [c]], scores[:, [c]], groups) for c in present}
+    rows = {c: truth[:, c] for c in present}
+    return {c: measure(metric, truth[own], scores[own], groups[own]) for c, own in rows.items()}
+
+
+def wilson(share: float, count: float) -> Interval:
+    centre = (share * count + _Z**2 / 2) / (count + _Z**2)
+    reach = _Z * math.sqrt(max(share * (1 - share), 0) * count + _Z**2 / 4) / (count + _Z**2)
+    return min(max(centre - reach, 0.0), share), max(min(centre + reach, 1.0), share)
+
+
+@lru_cache(maxsize=8)
+def _counts(lots: int) -> np.ndarray:
+    drawn = np.random.default_rng(0).multinomial(lots, [1 / lots] * lots, _RESAMPLES)
+    return np.vstack([np.ones(lots), drawn])
+
+
+def _examples(
+    spec: MetricSpec, truth: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The case and the weight of each example that the score rests on: a label, or a whole bout."""
+    if not spec.by_class:
+        return np.arange(len(truth)), np.ones(len(truth))
+    if spec.labels == "segments":
+        goes_on = truth[:-1] & (groups[1:] == groups[:-1])[:, None]
+        truth = np.vstack([truth[:1], truth[1:] & ~goes_on])
+    cases, classes = truth.nonzero()
+    return cases, 1 / np.bincount(classes)[classes]
+
+
+def _effective_count(weights: np.ndarray) -> float:
+    """Kish's. Two that differ in weight still count as two."""
+    if np.count_nonzero(weights) < 2:
+        return 1.0
+    return max(float(weights.sum() ** 2 / (weights**2).sum()), 2.0)
+
+
+def _variance(resampled: np.ndarray, groups: float) -> float:
+    return float(np.nanvar(resampled)) * groups / (groups - 1)
+
+
+def _t(count: float, percentile: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(count - 1, percentile / 100))
+
+
+def _agresti_min(after: np.ndarray, before: np.ndarray) -> Interval:
+    """The interval of a difference of paired shares, with half a case added to each outcome."""
+    gained, lost = int((after & ~before).sum()) + 0.5, int((before & ~after).sum()) + 0.5
+    count = len(after) + 2
+    reach = _Z * math.sqrt(gained + lost - (gained - lost) ** 2 / count)
+    return max((gained - lost - reach) / count, -1.0), min((gained - lost + reach) / count, 1.0)

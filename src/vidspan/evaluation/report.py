@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass, field
 from typing import Any, Literal
 
 from vidspan.data.labelled import LabelledVideo
 from vidspan.evaluation.confusion import Confusion
+from vidspan.evaluation.drawing import draw_groups
+from vidspan.evaluation.metrics import METRICS
 from vidspan.evaluation.segment_metrics import ClassSegmentMetrics
 from vidspan.files import write_csv, write_json
 from vidspan.inference.answer import Prediction
@@ -17,7 +19,7 @@ from vidspan.video.info import VideoError
 Metric = Literal["top1", "map", "frame_map"]
 Outcome = Prediction | VideoError
 
-METRIC_NAMES = {"top1": "top-1", "map": "mAP", "frame_map": "frame mAP"}
+METRIC_NAMES = {name: spec.title for name, spec in METRICS.items()}
 
 _COLUMNS = ("video", "truth", "predicted", "correct", "unsure", "problem")
 _IS_CONFUSION = begins_with("truth,predicted,videos\n", "truth,predicted,seconds\n")
@@ -27,6 +29,8 @@ REPORT_FILES = {
     "confusion.csv": _IS_CONFUSION,
     "confusion.png": drawn_beside("confusion.csv", _IS_CONFUSION),
 }
+_IS_GROUPS = begins_with("group,score,videos\n")
+GROUP_FILES = {"groups.csv": _IS_GROUPS, "groups.png": drawn_beside("groups.csv", _IS_GROUPS)}
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,14 @@ class ClassMetrics:
     f1: float | None
     ap: float | None
     segments: ClassSegmentMetrics | None = None
+
+
+@dataclass(frozen=True)
+class GroupScore:
+    group: str
+    score: float | None
+    """In the evaluation's main metric. None where no class is labelled in the group."""
+    videos: int
 
 
 @dataclass(frozen=True)
@@ -56,7 +68,8 @@ class Evaluation:
     """Unreadable ones included."""
     metric: Metric
     """The main figure, which `score` repeats."""
-    score: float
+    score: float | None
+    """None only for recordings in which nothing is labelled."""
     low: float | None
     high: float | None
     """The 95% interval of `score`. One video alone gives none."""
@@ -65,7 +78,7 @@ class Evaluation:
     top1: float | None
     top5: float | None
     mean_class_accuracy: float | None
-    map: float
+    map: float | None
     frame_map: float | None
     frame_f1: float | None
     segment_map: dict[str, float | None] | None
@@ -77,10 +90,22 @@ class Evaluation:
     problems: list[Failure]
     """The videos that could not be read. They count as wrong."""
     notes: list[str]
+    chance: float | None = None
+    """The `score` of a model that knows only how common each class is."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """Every one of `METRICS` that the labels allow."""
+    bout_f1: float | None = None
+    false_alarms_per_hour: float | None = None
+    """Of all classes together, in `scored_seconds`."""
+    scored_seconds: float | None = None
+    by: str | None = None
+    per_group: list[GroupScore] | None = None
+    trained_on: list[str] = field(default_factory=list)
+    """The videos that the model is known to have been trained on."""
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON, without the figures that the labels do not allow."""
-        kept = ("low", "high", "groups")
+        kept = ("score", "low", "high", "groups")
         document = {k: v for k, v in asdict(self).items() if v is not None or k in kept}
         for figures in document["per_class"].values():
             if figures["segments"] is None:
@@ -93,17 +118,30 @@ def write_report(
     result: Evaluation,
     videos: Sequence[LabelledVideo],
     outcomes: Sequence[Outcome],
+    groups: Sequence[str | None],
     confusion: Confusion,
 ) -> None:
     classes = list(result.per_class)
     header = [*_COLUMNS, *(f"score {name}" for name in classes)]
     rows = _rows(videos, outcomes, len(classes))
+    if result.by:
+        header.append("group")
+        rows = ([*row, group] for row, group in zip(rows, groups, strict=True))
     folder.write("predictions.csv", lambda path: write_csv(path, header, rows))
     folder.write("evaluation.json", lambda path: write_json(path, result.as_dict()))
     folder.write("confusion.csv", confusion.write_table)
     count = f"{result.videos:,} video{'s' * (result.videos != 1)}"
-    title = f"{result.split}: {count}, {METRIC_NAMES[result.metric]} {result.score:.3f}"
+    name = METRIC_NAMES[result.metric]
+    title = f"{result.split}: {count}"
+    if result.score is not None:
+        title += f", {name} {result.score:.3f}"
     folder.write("confusion.png", lambda path: confusion.draw(path, title))
+    if result.by and (each := result.per_group):
+        columns, scores = ["group", "score", "videos"], {one.group: one.score for one in each}
+        folder.write("groups.csv", lambda path: write_csv(path, columns, map(astuple, each)))
+        marks = result.score, result.low, result.high, result.chance
+        words = title, result.by, name
+        folder.write("groups.png", lambda path: draw_groups(path, scores, *marks, *words))
 
 
 def _rows(

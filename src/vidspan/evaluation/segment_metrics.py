@@ -1,23 +1,27 @@
-"""How well timelines and their segments agree with segment labels."""
+"""How well timelines and their segments agree with segment labels, by frame and by bout."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress, pairwise
 
 import numpy as np
 
 from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.stretches import WHOLE, intersect, total_seconds, union
+from vidspan.data.stretches import WHOLE, intersect, reaches, total_seconds, union
+from vidspan.evaluation.confusion import Confusion, Other
 from vidspan.evaluation.matching import covered, match, parts_within
-from vidspan.inference.segments import find_segments, implied_seconds
+from vidspan.evaluation.metrics import average_precision, precision_recall_f1
+from vidspan.inference.segments import FoundSegment, find_segments
 from vidspan.inference.timeline import Timeline
 from vidspan.store.spec import SegmentRules
 from vidspan.video.info import VideoInfo
 
 _IOUS = ("0.3", "0.5", "0.7")
-_USUAL_FPS = 25
+_BOUT_IOU = "0.5"
+_MAX_UNREAD_FRAMES = 200_000
 
 
 @dataclass(frozen=True)
@@ -33,68 +37,108 @@ class ClassSegmentMetrics:
     found_seconds: float
     labelled_segments: int
     found_segments: int
-
-
-@dataclass(frozen=True)
-class SegmentMetrics:
-    """Means over the classes that occur in the labels; None if none does."""
-
-    frame_map: float | None
-    frame_f1: float | None
-    segment_map: dict[str, float | None]
-    """By the temporal IoU that a hit needs: `0.3`, `0.5` and `0.7`."""
-    time_agreement: float | None
-    per_class: dict[str, ClassSegmentMetrics]
+    frame_precision: float | None
+    frame_recall: float | None
+    bout_precision: float | None
+    """A found bout is right if it matches a labelled one at a temporal IoU of 0.5."""
+    bout_recall: float | None
+    bout_f1: float | None
+    false_alarms: int
+    """Found bouts that overlap no labelled bout of the class."""
+    false_alarms_per_hour: float | None
 
 
 class SegmentTally:
-    """Add each video, then ask for the result. Only scored time and the given classes count."""
+    """Add each video, then ask for the figures. Only scored time and the given classes count."""
 
-    def __init__(self, classes: Sequence[str], rules: SegmentRules) -> None:
-        self._rules = rules
+    def __init__(self, classes: Sequence[str]) -> None:
+        self.confusion = Confusion(classes, "seconds")
+        self.seconds = 0.0
+        """The scored time of the videos that could be read."""
         self._tallies = {name: _ClassTally() for name in classes}
+        self._fps = 25.0
+        self._truth = [np.zeros((0, len(classes)), bool)]
+        self._scores = [np.zeros((0, len(classes)), np.float32)]
 
-    def add(self, timeline: Timeline, video: LabelledVideo, info: VideoInfo | None = None) -> None:
-        """Without `info`, the video has 25 frames a second and ends with its timeline."""
-        seconds = info.seconds if info else implied_seconds(timeline)
-        fps = info.fps if info else _USUAL_FPS
-        scored = intersect(WHOLE if video.scored is None else video.scored, [(0.0, seconds)])
+    def add(
+        self, video: LabelledVideo, timeline: Timeline, info: VideoInfo, rules: SegmentRules
+    ) -> int:
+        """Gives the number of frames that count."""
+        self._fps = info.fps
+        return self._add(video, info, timeline, find_segments(timeline, rules, info.seconds))
+
+    def add_unreadable(self, video: LabelledVideo) -> int:
+        """All its segments are missed.
+
+        It is taken to end with the last of them, and to have the rate of the last video added.
+        """
+        seconds = max((segment.end_seconds for segment in video.segments or ()), default=0)
+        if not 0 < seconds < math.inf:
+            return 0
+        frames = min(math.ceil(seconds * self._fps), _MAX_UNREAD_FRAMES)
+        return self._add(video, VideoInfo(frames, 1, 1, seconds), None, [])
+
+    def frames(self) -> tuple[np.ndarray, np.ndarray]:
+        """Truth and scores, (frames, classes), of every video in the order of adding."""
+        if len(self._truth) > 1:
+            self._truth = [np.concatenate(self._truth)]
+            self._scores = [np.concatenate(self._scores)]
+        return self._truth[0], self._scores[0]
+
+    def per_class(self) -> dict[str, ClassSegmentMetrics]:
+        truth, scores = self.frames()
+        return {
+            name: tally.result(truth[:, column], scores[:, column], self.seconds / 3600)
+            for column, (name, tally) in enumerate(self._tallies.items())
+        }
+
+    def _add(
+        self,
+        video: LabelledVideo,
+        info: VideoInfo,
+        timeline: Timeline | None,
+        segments: Iterable[FoundSegment],
+    ) -> int:
+        scored = intersect(WHOLE if video.scored is None else video.scored, [(0.0, info.seconds)])
         # Rounded as labels are, since an edge often lies exactly at the middle of a frame.
-        frames = np.round((np.arange(math.ceil(seconds * fps)) + 0.5) / fps, 9)
+        frames = np.round((np.arange(info.frames) + 0.5) / info.fps, 9)
         frames = frames[covered(frames, scored)]
 
-        labelled: dict[str, list[Stretch]] = {}
+        # Labels that are no class come last, and count only in the confusion.
+        labelled: dict[str, list[Stretch]] = {name: [] for name in self._tallies}
         for segment in video.segments or ():
             parts = parts_within((segment.start_seconds, segment.end_seconds), scored)
             labelled.setdefault(segment.label, []).extend(parts)
-        found: dict[str, list[tuple[Stretch, float]]] = {}
-        for one in find_segments(timeline, self._rules, seconds):
+        found: dict[str, dict[Stretch, float]] = {name: {} for name in labelled}
+        for one in segments:
             parts = parts_within((one.start_seconds, one.end_seconds), scored)
-            found.setdefault(one.label, []).extend((part, one.score) for part in parts)
+            found[one.label] |= dict.fromkeys(parts, one.score)
+        truth = np.stack([covered(frames, own) for own in labelled.values()], axis=1)
+        said = np.stack([covered(frames, own) for own in found.values()], axis=1)
 
-        scores = timeline.at(frames).astype(np.float32)
-        for name, column in zip(timeline.classes, scores.T, strict=True):
-            self._tallies[name].add(frames, column, labelled.get(name, []), found.get(name, []))
+        names, classes = list(labelled), len(self._tallies)
+        for column, (name, tally) in enumerate(self._tallies.items()):
+            tally.add(truth[:, column], said[:, column], labelled[name], found[name])
+        scores = np.full((len(frames), classes), 0 if timeline else np.nan, np.float32)
+        if timeline:
+            scores[:, [names.index(name) for name in timeline.classes]] = timeline.at(frames)
+            self.seconds += total_seconds(scored)
+        self._truth.append(truth[:, :classes])
+        self._scores.append(scores)
 
-    def result(self) -> SegmentMetrics:
-        per_class = {name: tally.result() for name, tally in self._tallies.items()}
-        each = per_class.values()
-        return SegmentMetrics(
-            frame_map=_mean(one.frame_ap for one in each),
-            frame_f1=_mean(one.frame_f1 for one in each),
-            segment_map={iou: _mean(one.segment_ap[iou] for one in each) for iou in _IOUS},
-            time_agreement=_mean(one.time_agreement for one in each),
-            per_class=per_class,
-        )
+        changes = np.flatnonzero(np.diff(np.hstack([truth, said]), axis=0).any(1)) + 1
+        for first, end in pairwise(sorted({0, *changes.tolist(), len(frames)})):
+            given = compress(names, said[first]) if timeline else [Other.UNREADABLE]
+            self.confusion.add(compress(names, truth[first]), given, (end - first) / info.fps)
+        return len(frames)
 
 
 @dataclass
 class _ClassTally:
-    scores_on: list[np.ndarray] = field(default_factory=list)
-    scores_off: list[np.ndarray] = field(default_factory=list)
     found_frames: int = 0
     shared_frames: int = 0
     labelled_segments: int = 0
+    false_alarms: int = 0
     segment_scores: list[float] = field(default_factory=list)
     hits: dict[str, list[bool]] = field(default_factory=lambda: {iou: [] for iou in _IOUS})
     totals: list[tuple[float, float]] = field(default_factory=list)
@@ -102,63 +146,52 @@ class _ClassTally:
 
     def add(
         self,
-        frames: np.ndarray,
-        scores: np.ndarray,
+        truth: np.ndarray,
+        said: np.ndarray,
         labelled: Sequence[Stretch],
-        found: Sequence[tuple[Stretch, float]],
+        found: dict[Stretch, float],
     ) -> None:
         if not labelled and not found:
-            self.scores_off.append(scores)
             return
-        stretches, ranks = [stretch for stretch, _ in found], [score for _, score in found]
-        truth, said = covered(frames, labelled), covered(frames, stretches)
-        self.scores_on.append(scores[truth])
-        self.scores_off.append(scores[~truth])
+        stretches, ranks, joined = list(found), list(found.values()), union(labelled)
         self.found_frames += int(said.sum())
         self.shared_frames += int((said & truth).sum())
         self.labelled_segments += len(labelled)
+        self.false_alarms += sum(not reaches(joined, *stretch) for stretch in stretches)
         self.segment_scores += ranks
         for iou, hits in self.hits.items():
             hits += match(stretches, ranks, labelled, float(iou))
-        self.totals.append((total_seconds(union(labelled)), total_seconds(stretches)))
+        self.totals.append((total_seconds(joined), total_seconds(stretches)))
 
-    def result(self) -> ClassSegmentMetrics:
-        frames = sum(map(len, self.scores_on))
-        count = self.labelled_segments
+    def result(self, truth: np.ndarray, scores: np.ndarray, hours: float) -> ClassSegmentMetrics:
+        frames, count, found = int(truth.sum()), self.labelled_segments, len(self.segment_scores)
+        by_frame = precision_recall_f1(self.shared_frames, self.found_frames, frames)
+        by_bout = precision_recall_f1(sum(self.hits[_BOUT_IOU]), found, count)
+        smaller, larger = (sum(map(pick, self.totals)) for pick in (min, max))
         return ClassSegmentMetrics(
-            frame_ap=_frame_ap(self.scores_on, self.scores_off) if frames else None,
-            frame_f1=2 * self.shared_frames / (frames + self.found_frames) if frames else None,
+            frame_ap=average_precision(truth, scores) if frames else None,
+            frame_f1=by_frame[2] if frames else None,
             segment_ap={
-                iou: _segment_ap(self.segment_scores, hits, count) if count else None
+                iou: _detection_ap(self.segment_scores, hits, count) if count else None
                 for iou, hits in self.hits.items()
             },
-            time_agreement=sum(map(min, self.totals)) / sum(map(max, self.totals))
-            if count
-            else None,
-            labelled_seconds=round(math.fsum(labelled for labelled, _ in self.totals), 3),
-            found_seconds=round(math.fsum(found for _, found in self.totals), 3),
+            time_agreement=smaller / larger if count else None,
+            labelled_seconds=round(math.fsum(each[0] for each in self.totals), 3),
+            found_seconds=round(math.fsum(each[1] for each in self.totals), 3),
             labelled_segments=count,
-            found_segments=len(self.segment_scores),
+            found_segments=found,
+            frame_precision=by_frame[0],
+            frame_recall=by_frame[1],
+            bout_precision=by_bout[0],
+            bout_recall=by_bout[1],
+            bout_f1=by_bout[2] if count else None,
+            false_alarms=self.false_alarms,
+            false_alarms_per_hour=self.false_alarms / hours if hours else None,
         )
 
 
-def _frame_ap(scores_on: Sequence[np.ndarray], scores_off: Sequence[np.ndarray]) -> float:
-    """The mean, over labelled frames, of the precision among frames that score at least as high.
-
-    A score below 0 stands for a frame that could not be read, and earns nothing.
-    """
-    on, off = np.sort(np.concatenate(scores_on)), np.sort(np.concatenate(scores_off))
-    right, wrong = len(on) - np.searchsorted(on, on), len(off) - np.searchsorted(off, on)
-    return float(np.mean(np.where(on < 0, 0, right / (right + wrong))))
-
-
-def _segment_ap(scores: Sequence[float], hits: Sequence[bool], labelled: int) -> float:
-    """As in THUMOS and ActivityNet: each hit counts with the best precision at or after it."""
+def _detection_ap(scores: Sequence[float], hits: Sequence[bool], labelled: int) -> float:
+    """Interpolated, as in THUMOS and ActivityNet: a hit has the best precision at or after it."""
     ranked = np.array(hits, dtype=bool)[np.argsort(np.negative(scores), kind="stable")]
     precision = np.cumsum(ranked) / np.arange(1, len(ranked) + 1)
     return float(np.maximum.accumulate(precision[::-1])[::-1][ranked].sum() / labelled)
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) / len(known) if known else None

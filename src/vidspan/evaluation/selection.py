@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vidspan.data.labelled import LabelledVideo
+from vidspan.data.labelled import LabelledVideo, has_segments
 from vidspan.errors import InputError, unknown
 from vidspan.evaluation.matching import parts_within
 
@@ -50,9 +50,9 @@ def with_scored_labels(video: LabelledVideo) -> LabelledVideo:
 
 def unknown_labels(videos: Sequence[LabelledVideo], classes: Sequence[str]) -> dict[str, int]:
     counts, known = Counter(label for video in videos for label in video.labels), set(classes)
-    if not counts:
+    if not counts and not has_segments(videos):
         raise InputError("None of the videos to evaluate on has a label.")
-    if known.isdisjoint(counts):
+    if counts and known.isdisjoint(counts):
         raise InputError(
             f"The data's labels ({some_names(sorted(counts))}) are not among the model's classes "
             f"({some_names(classes)}). Check that the model and the data belong together."
@@ -71,6 +71,14 @@ def unknown_note(strangers: dict[str, int], classes: Sequence[str]) -> str:
     return (
         f"The model has no class for {some_names(names)}. "
         "Such labels count as wrong in accuracy, and are left out of the means over classes."
+    )
+
+
+def trained_on_note(seen: Sequence[LabelledVideo], videos: int) -> str:
+    which = "this video" if videos == 1 else f"{len(seen):,} of these {videos:,} videos"
+    return (
+        f"The model was trained on {which} ({some_names([video.path.name for video in seen])}), "
+        "so the score is likely to be higher than on new ones."
     )
 
 

@@ -21,6 +21,7 @@ class VideoNet(nn.Module):
     geometry: Geometry
     """Where the windows lie. A whole-video model has these windows, and each sees every frame."""
     whole_video: bool = False
+    costly = False
     pads_with_last_frame = False
     """Whether repeating a clip's last frame leaves its windows as they are."""
     name: str

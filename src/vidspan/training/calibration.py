@@ -12,13 +12,13 @@ from scipy.special import expit, log_softmax
 from torch import Tensor
 
 from vidspan.inference.pooling import window_logits
-from vidspan.inference.segments import fit_rules
 from vidspan.inference.timeline import Timeline
 from vidspan.models.base import VideoNet
 from vidspan.models.pooling import pool
 from vidspan.store.spec import Calibration, ModelSpec, SegmentRules
 from vidspan.training.data.task import Task
 from vidspan.training.loop.validation import Scored, by_video, examples
+from vidspan.training.segment_rules import fit_rules
 
 _SCALES = (0.02, 20.0)
 _UNSURE_BELOW = 0.7
@@ -26,7 +26,7 @@ _UNSURE_BELOW = 0.7
 
 def calibrate(spec: ModelSpec, net: VideoNet, task: Task, scored: Sequence[Scored]) -> ModelSpec:
     if not scored:
-        return replace(spec, segment_rules=SegmentRules(exclusive=task.competing))
+        return replace(spec, segment_rules=SegmentRules(exclusive=task.exclusive))
     if task.from_segments:
         return _for_segments(spec, net, task, scored)
     logits, targets = examples(scored, net, task)
@@ -42,7 +42,7 @@ def calibrate(spec: ModelSpec, net: VideoNet, task: Task, scored: Sequence[Score
         timeline = Timeline(task.classes, np.zeros(1), odds, expit(window[0] * odds + window[1]))
         pairs.append((timeline, own[0].piece.video))
     calibration = Calibration(scale, bias, *window, _UNSURE_BELOW)
-    return replace(spec, calibration=calibration, segment_rules=fit_rules(pairs))
+    return replace(spec, calibration=calibration, segment_rules=fit_rules(pairs, task.exclusive))
 
 
 def _for_segments(
@@ -63,7 +63,7 @@ def _for_segments(
         labelled = replace(piece.video, segments=piece.segments, scored=(stretch,))
         pairs.append((timeline, labelled))
     calibration = Calibration(*video, scale, bias, _UNSURE_BELOW)
-    return replace(spec, calibration=calibration, segment_rules=fit_rules(pairs))
+    return replace(spec, calibration=calibration, segment_rules=fit_rules(pairs, task.exclusive))
 
 
 def temperature(logits: Tensor, targets: Tensor) -> float:

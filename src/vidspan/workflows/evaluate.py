@@ -3,39 +3,38 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from vidspan import progress
 from vidspan.data.checks import outside_video
-from vidspan.data.labelled import LabelledVideo, has_segments
+from vidspan.data.labelled import LabelledVideo, has_segments, values_of
+from vidspan.data.marks import trained_on
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.distributed import VIDEOS_A_TURN, Processes, join
-from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
-from vidspan.evaluation.figures import figures, video_confusion
-from vidspan.evaluation.frame_metrics import FrameMetrics
-from vidspan.evaluation.intervals import Bootstrap
-from vidspan.evaluation.report import REPORT_FILES, Evaluation, Outcome, write_report
+from vidspan.evaluation.report import GROUP_FILES, REPORT_FILES, Evaluation, Outcome
+from vidspan.evaluation.scorecard import Scorecard
 from vidspan.evaluation.selection import (
     choose_split,
     some_names,
+    trained_on_note,
     unknown_labels,
     unknown_note,
     with_scored_labels,
 )
 from vidspan.files import PathLike
-from vidspan.inference.answer import Prediction
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.timeline import Timeline
-from vidspan.outputs import ResultFolder
+from vidspan.outputs import ResultFolder, was_written
+from vidspan.store.folder import read_folder
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError, VideoInfo
 from vidspan.video.rate import assuming
 
 _DEFAULT_READ = ReadOptions()
-_FEW_GROUPS = 10
 
 
 def evaluate(
@@ -48,70 +47,75 @@ def evaluate(
     device: str | None = None,
     precision: str | None = "auto",
     overwrite: bool = False,
+    by: str | None = None,
 ) -> Evaluation:
     """Score a model on `split` of the data: by default `test`, else `val`, else `all` videos.
 
     The folder `out` gets every prediction, the confusion matrix and the figures. A video that
     cannot be read is named in `problems`, and counts as wrong. Files in `out` that
-    no evaluation wrote, or that were edited since, need `overwrite`.
+    no evaluation wrote, or that were edited since, need `overwrite`. `by` names a column of the
+    labels: each of its values is scored, and the interval is over them.
     """
     processes = join(model._model.device if isinstance(model, Classifier) else device)
-    report = None
+    report, files = None, REPORT_FILES | (GROUP_FILES if by else {})
     if out is not None:
-        report = processes.lead(lambda: ResultFolder(Path(out), overwrite, REPORT_FILES))
+        report = processes.lead(lambda: ResultFolder(Path(out), overwrite, files))
     if not isinstance(model, Classifier):
-        model = Classifier(*read_model(model), device, precision, FrameCache())
+        stored = read_folder(model)
+        model = Classifier(stored, stored.description.spec, device, precision, FrameCache())
     every = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
     split, videos, notes = choose_split(every, split)
     videos = [with_scored_labels(video) for video in videos]
-    strangers = unknown_labels(videos, model.classes)
-    if strangers:
+    if model.spec.from_segments and not any(video.labels for video in videos):
+        videos = [replace(video, segments=video.segments or ()) for video in videos]
+    groups = [video.group for video in videos] if by is None else values_of(videos, by)
+    if strangers := unknown_labels(videos, model.classes):
         notes.append(unknown_note(strangers, model.classes))
-    groups, group_count = _groups(videos)
-    bootstrap = Bootstrap(groups)
-    if 1 < bootstrap.size < _FEW_GROUPS:
-        notes.append(
-            f"The interval rests on only {bootstrap.size} {'groups' if group_count else 'videos'}, "
-            "so the real doubt may be greater."
-        )
+    if seen := trained_on(videos, model.spec.training.get("trained_on")):
+        notes.append(trained_on_note(seen, len(videos)))
     for note in notes:
         progress.say(f"Note: {note}")
     if len({tuple(own) for own in processes.each(lambda: [v.path.name for v in videos])}) > 1:
         raise InputError("The processes do not all find the same videos.")
 
-    frames = FrameMetrics(model.spec, bootstrap) if has_segments(videos) else None
+    card = Scorecard(model.classes, model.spec.multi_label)
     with assuming(read.video_fps):
-        outcomes, misplaced = _predict(model, videos, frames, processes)
-    if not any(isinstance(outcome, Prediction) for outcome in outcomes):
-        raise InputError(f"No video to evaluate on can be read. The first is {outcomes[0]}")
+        misplaced = _fill(card, model, videos, groups, processes)
+    later = []
     if misplaced:
-        notes.append(f"Only labels within a video's scored time count: {some_names(misplaced)}.")
-        progress.say(f"Note: {notes[-1]}")
-    notes += dict.fromkeys(n for o in outcomes if isinstance(o, Prediction) for n in o.notes)
-    result = figures(
-        model.spec,
-        videos,
-        outcomes,
-        bootstrap,
-        frames,
-        split=split,
-        groups=group_count,
-        unknown_labels=strangers,
-        notes=notes,
-    )
+        later.append(f"Only labels within a video's scored time count: {some_names(misplaced)}.")
+    result = card.result(split, notes + later, by)
+    result = replace(result, trained_on=[str(video.path) for video in seen])
+    for note in later + card.caveats:
+        progress.say(f"Note: {note}")
     if report is not None:
-        confusion = frames.confusion if frames else video_confusion(model.classes, videos, outcomes)
-        processes.lead(lambda: write_report(report, result, videos, outcomes, confusion))
+        processes.lead(lambda: _write(card, report, result))
     return result
 
 
-def _groups(videos: Sequence[LabelledVideo]) -> tuple[list[Hashable], int | None]:
-    """What is resampled together, and the number of groups if they are the data's own."""
-    groups: list[Hashable] = [video.group or number for number, video in enumerate(videos)]
-    count = len(set(groups))
-    if count > 1 and any(video.group for video in videos):
-        return groups, count
-    return list(range(len(videos))), None
+def _fill(
+    card: Scorecard,
+    model: Classifier,
+    videos: Sequence[LabelledVideo],
+    groups: Sequence[str | None],
+    processes: Processes,
+) -> list[str]:
+    """Scores every video, and says what is wrong with segments that do not fit theirs."""
+    misplaced: list[str] = []
+    failures = []
+    timelines = has_segments(videos)
+    scored = processes.share(videos, lambda own: _score(model, own, timelines), VIDEOS_A_TURN)
+    with closing(scored):
+        tracked = progress.track(scored, "Evaluating", len(videos))
+        for (outcome, timed), video, group in zip(tracked, videos, groups, strict=True):
+            card.add(video, outcome, timed, rules=model.spec.segment_rules, group=group)
+            if timed:
+                misplaced += (each.problem for each in outside_video(video, timed[1]))
+            if isinstance(outcome, VideoError):
+                failures.append(outcome)
+    if len(failures) == len(videos):
+        raise InputError(f"No video to evaluate on can be read. The first is {failures[0]}")
+    return misplaced
 
 
 def _score(
@@ -129,27 +133,8 @@ def _score(
                 yield VideoError(video.path, error.problem), None
 
 
-def _predict(
-    model: Classifier,
-    videos: Sequence[LabelledVideo],
-    frames: FrameMetrics | None,
-    processes: Processes,
-) -> tuple[list[Outcome], list[str]]:
-    """Each video's outcome, and what is wrong with segments that do not fit their video."""
-    outcomes: list[Outcome] = []
-    misplaced: list[str] = []
-    scored = processes.share(
-        videos, lambda own: _score(model, own, frames is not None), VIDEOS_A_TURN
-    )
-    with closing(scored):
-        for number, (outcome, timed) in enumerate(
-            progress.track(scored, "Evaluating", len(videos))
-        ):
-            outcomes.append(outcome)
-            if frames and timed:
-                frames.add(number, videos[number], *timed)
-                misplaced += (each.problem for each in outside_video(videos[number], timed[1]))
-    for number, outcome in enumerate(outcomes):
-        if frames and isinstance(outcome, VideoError):
-            frames.add_unreadable(number, videos[number])
-    return outcomes, misplaced
+def _write(card: Scorecard, folder: ResultFolder, result: Evaluation) -> None:
+    card.write(folder, result)
+    paths = [] if result.by else [folder.folder / name for name in GROUP_FILES]
+    if old := [str(path) for path in paths if path.exists() and was_written(path)]:
+        progress.say(f"Kept from an earlier run, and not updated: {', '.join(old)}.")

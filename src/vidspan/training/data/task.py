@@ -18,12 +18,9 @@ from vidspan.data.labelled import (
     has_segments,
     is_multi_label,
 )
-from vidspan.data.stretches import total_seconds, union
+from vidspan.data.overlap import labels_exclusive
 from vidspan.errors import InputError
-from vidspan.evaluation.metrics import mean_average_precision
-
-# Hand-drawn boundaries overlap a little even where behaviours exclude each other.
-_ACCIDENTAL_OVERLAP = 0.005
+from vidspan.evaluation.metrics import score_of
 
 
 @dataclass(frozen=True)
@@ -35,6 +32,8 @@ class Task:
     from_segments: bool = False
     competing: bool = False
     balance: bool = True
+    exclusive: bool = False
+    """Whether the labels never have two classes on at once."""
 
     @classmethod
     def of(cls, videos: Sequence[LabelledVideo], balance: bool) -> Task:
@@ -48,7 +47,8 @@ class Task:
                 f"{whole[0].path} has a label but no times, while other videos have segments. "
                 "Give it a start and an end."
             )
-        return cls(classes, multi_label, segments, segments and _exclusive(videos), balance)
+        exclusive = labels_exclusive(videos)
+        return cls(classes, multi_label, segments, segments and exclusive, balance, exclusive)
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -96,7 +96,7 @@ class Task:
         """The value of `metric`."""
         if self.multi_label:
             truth, scores = targets.numpy() >= 0.5, self.ranking(logits).numpy()
-            return float(mean_average_precision(truth, scores)) if truth.any() else 0.0
+            return score_of(self.metric, truth, scores) if truth.any() else 0.0
         right = (logits.argmax(1) == targets.argmax(1)).float()
         if not self.balance:
             return right.mean().item()
@@ -110,17 +110,3 @@ class Task:
             return 0.0
         shares = present.mean(0)
         return (shares.max() if self.metric == "top1" else shares.mean()).item()
-
-
-def _exclusive(videos: Sequence[LabelledVideo]) -> bool:
-    """Whether different classes are practically never on at once."""
-    summed = covered = 0.0
-    for video in videos:
-        by_label: dict[str, list[tuple[float, float]]] = {}
-        for segment in video.segments or ():
-            stretch = (segment.start_seconds, segment.end_seconds)
-            by_label.setdefault(segment.label, []).append(stretch)
-        own = [union(stretches) for stretches in by_label.values()]
-        summed += sum(map(total_seconds, own))
-        covered += total_seconds(union(stretch for each in own for stretch in each))
-    return summed - covered <= _ACCIDENTAL_OVERLAP * summed

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vidspan.evaluation.intervals import wilson
+from vidspan.evaluation.intervals import measure
 from vidspan.evaluation.metrics import average_precision
-from vidspan.evaluation.resampling import Paired
 from vidspan.geometry import Span
 from vidspan.training.data.task import Task
 
@@ -34,33 +33,23 @@ class Comparison:
 
     def __init__(self, trials: Mapping[Span, Trial], task: Task) -> None:
         self._trials, self._task = trials, task
-        groups = torch.cat([trial.groups for trial in trials.values()]).unique().numpy()
-        paired = Paired(groups.tolist())
-        self.groups = len(groups)
+        self.groups = len(torch.cat([trial.groups for trial in trials.values()]).unique())
         self.chance = task.chance(next(iter(trials.values())).targets)
         self.scores = {span: task.score(t.logits, t.targets) for span, t in trials.items()}
-        self._resampled = {}
-        measure = paired.precisions if task.multi_label else paired.accuracies
-        for span, trial in trials.items():
-            lots = paired.lots[groups.searchsorted(trial.groups.numpy())]
-            truth, scores = trial.targets.numpy() >= 0.5, task.ranking(trial.logits).numpy()
-            overall, classes = measure(truth, scores, lots)
-            values = overall.values
-            if task.metric == "balanced_top1":
-                values = np.nanmean([each.values for each in classes.values()], 0)
-            self._resampled[span] = np.nan_to_num(values[1:], nan=self.scores[span])
+        self._measured = {
+            span: measure(
+                task.metric, t.targets.numpy() >= 0.5, task.ranking(t.logits).numpy(), t.groups
+            )
+            for span, t in trials.items()
+        }
 
     def interval(self, span: Span) -> tuple[float, float]:
-        score, count = self.scores[span], len(self._trials[span].logits)
-        bounds = [score, *np.percentile(self._resampled[span], [2.5, 97.5]).clip(0, 1).tolist()]
-        if not self._task.multi_label:
-            # Resampling sees no doubt in a perfect score.
-            bounds += wilson(round(score * count), count)
-        return min(bounds), max(bounds)
+        measured, score = self._measured[span], self.scores[span]
+        return min(measured.low, score), max(measured.high, score)
 
     def lead(self, span: Span, over: Span, percentile: float) -> float:
         """A percentile of how much better `span` is than `over`."""
-        return float(np.percentile(self._resampled[span] - self._resampled[over], percentile))
+        return self._measured[span].lead(self._measured[over], percentile)
 
     def by_class(self, span: Span) -> dict[str, dict[str, float]]:
         """Each class's average precision as `score`, and its share as `chance`.

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from vidspan.data.benchmarks.multithumos import read_multithumos
-from vidspan.evaluation.metrics import mean_average_precision
+from vidspan.evaluation.metrics import score_of
 from vidspan.workflows.experiments.benchmarks.benchmark import Benchmark, Case, run_benchmark
 from vidspan.workflows.experiments.benchmarks.protocol import Answers
 from vidspan.workflows.experiments.report import Reproduction
@@ -62,7 +62,7 @@ _ASSUMPTIONS = (
 
 
 def metrics(answers: Answers) -> dict[str, float | None]:
-    score = mean_average_precision(answers.truth, answers.scores)
+    score = score_of("frame_map", answers.truth, answers.scores)
     return {"map": None if math.isnan(score) else score}
 
 

@@ -1,0 +1,65 @@
+"""The plot of score by group, and what it shares with the confusion matrix."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from vidspan.files import PathLike
+from vidspan.progress import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MAX_NAME = 28
+_MAX_NAMED_GROUPS = 60
+
+
+def draw_groups(
+    path: PathLike,
+    scores: Mapping[str, float | None],
+    overall: float | None,
+    low: float | None,
+    high: float | None,
+    chance: float | None,
+    title: str,
+    by: str,
+    metric: str,
+) -> None:
+    """A dot for each group, the weakest at the top, over the score of all and its interval."""
+    from matplotlib.figure import Figure
+
+    known = sorted((score, name) for name, score in scores.items() if score is not None)
+    named = len(known) <= _MAX_NAMED_GROUPS
+    figure = Figure(figsize=(6, max(0.25 * len(known), 1.5) if named else 4), dpi=110)
+    axes = figure.add_axes((0, 0, 1, 1))
+    if low is not None and high is not None:
+        axes.axvspan(low, high, color="#dbe9f6", label="95% interval")
+    if overall is not None and chance is not None:
+        axes.axvline(overall, color="#2171b5", label="all videos")
+        axes.axvline(chance, color="grey", linestyle="--", label="chance")
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    rows = range(len(known))
+    axes.plot([score for score, _ in known], rows, "o" if named else ".", color="#08306b")
+    names = [short_name(name) for _, name in known] if named else []
+    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set_ylabel(short_name(by) + ("" if named else f" ({len(known):,})"), parse_math=False)
+    axes.set(xlabel=metric, xlim=(-0.02, 1.02), ylim=(max(len(known), 1) - 0.5, -0.5))
+    axes.grid(axis="y", alpha=0.3)
+    if empty := len(scores) - len(known):
+        title += f"\n{empty:,} of {len(scores):,} have no labels, and so no score"
+    axes.set_title(printable(title), parse_math=False, fontsize=11)
+    save_figure(figure, path)
+
+
+def short_name(name: str) -> str:
+    name = printable(name).replace("\n", " ")
+    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 9]}…{name[-8:]}"
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    with warnings.catch_warnings():
+        # A script that the font lacks is drawn as boxes; the table has the names in full.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(path, bbox_inches="tight")
