@@ -134,3 +134,20 @@ def test_lists_of_several_classes_are_still_read(lab, capsys):
     assert lab.labels("l.txt", "a.mp4 300 7") == {"a.mp4": ("7",)}
     assert lab.labels("l.txt", "a.mp4 1 5 7") == {"a.mp4": ("1", "5", "7")}
     assert "start=2" in capsys.readouterr().err
+
+
+def test_times_inside_labels_are_no_classes(lab):
+    charades = "video,label\na.mp4,sit 1.9 5.2;eat 0.0 2.6\nb.mp4,sit 0:01-0:03\n"
+    assert "seem to hold times" in lab.refusal("t.csv", charades)
+    assert lab.labels("t.csv", columns="times=none")["b.mp4"] == ("sit 0:01-0:03",)
+    speeds = "".join(f"{n}.mp4,speed {n % 2}.5-2.5\n" for n in range(4))
+    assert lab.labels("t.csv", "video,label\n" + speeds)["1.mp4"] == ("speed 1.5-2.5",)
+
+
+def test_a_row_for_each_frame_without_its_number_is_no_label_of_the_whole_video(lab, capsys):
+    lab.film("a.mp4", 8)
+    table = "video,label\n" + "a.mp4,rest\n" * 30
+    assert "40 rows for the 40 frames" in lab.refusal("t.csv", table + "a.mp4,dig\n" * 10)
+    assert lab.labels("t.csv", columns="times=none") == {"a.mp4": ("dig", "rest")}
+    assert lab.labels("t.csv", table + "a.mp4,dig\n") == {"a.mp4": ("dig", "rest")}
+    assert "31 rows for a.mp4" in capsys.readouterr().err

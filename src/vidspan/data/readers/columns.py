@@ -9,14 +9,10 @@ from collections.abc import Sequence
 
 from vidspan.data.readers import limits
 from vidspan.data.readers.column_option import TIME_ROLES, UNITS, ColumnOption
-from vidspan.data.readers.sheets import Grid, Table, column_key
+from vidspan.data.readers.sheets import Grid, Table, column_key, possible_tables
 from vidspan.data.readers.text import UnknownFormatError
 from vidspan.errors import InputError, unknown
 
-TABLE_ADVICE = (
-    "Segments have the columns video,start,end,label in seconds, or start_frame and end_frame"
-    " in frames. Only labels that hold for a whole video have just video,label."
-)
 UNIT_ADVICE = "unit=UNIT, where UNIT is seconds, ms or frames"
 
 # For each column: its usual other names, then those that count only where none of them is there.
@@ -64,20 +60,18 @@ _KNOWN = {
 
 def likeliest_table(grids: Sequence[Grid]) -> Table | None:
     """The first of the rows that name the most known columns, if that is two or more."""
-    tables = [Table(grid, index) for grid in grids for index in range(len(grid.head))]
-    best = max(tables, key=lambda table: len(_roles(table.header)), default=None)
+    best = max(possible_tables(grids), key=lambda table: len(_roles(table.header)), default=None)
     return best if best and len(_roles(best.header)) > 1 else None
 
 
 def mistyped_table(grids: Sequence[Grid]) -> Table | None:
     """A row that seems meant as a header, for `match_columns` to say what is wrong with it."""
-    for grid in grids:
-        for index, cells in enumerate(grid.head[:_MISTYPED_ROWS]):
-            if 1 < sum(map(bool, cells)) <= limits.MAX_COLUMNS and (
-                _roles(cells) & {"video", "label"}
-                or all(_nearest(role, cells, 0.7) for role in ("video", "label"))
-            ):
-                return Table(grid, index)
+    for table in possible_tables(grids):
+        cells, is_early = table.header, table.header_index < _MISTYPED_ROWS
+        if is_early and 1 < sum(map(bool, cells)) <= limits.MAX_COLUMNS:
+            needed = {"video", "label"}
+            if _roles(cells) & needed or all(_nearest(role, cells, 0.7) for role in needed):
+                return table
     return None
 
 

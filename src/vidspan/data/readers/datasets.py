@@ -1,4 +1,4 @@
-"""What a path given as the data stands for."""
+"""What a path given as the data stands for: a label file, a folder of them, or class folders."""
 
 from __future__ import annotations
 
@@ -7,17 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from vidspan.data.readers.column_option import FIXED_FRAMES, ColumnOption, parse_columns
+from vidspan.data.readers.class_folders import ClassFolders, scan_class_folders
 from vidspan.data.readers.entries import Entry, standard_split
-from vidspan.data.readers.folders import ClassFolders, scan_class_folders
-from vidspan.data.readers.formats import deepethogram
-from vidspan.data.readers.frames import FrameClock
-from vidspan.data.readers.label_file import LABEL_SUFFIXES, Reader
-from vidspan.data.readers.locate import Locator, absolute, videos_below
-from vidspan.data.readers.notes import Notes
+from vidspan.data.readers.formats import FORMATS, TABLE, THUMOS, Format, deepethogram, recognise
+from vidspan.data.readers.label_file import USUAL_SUFFIXES, LabelFile
+from vidspan.data.readers.locate import videos_below
 from vidspan.data.readers.options import ReadOptions
-from vidspan.data.readers.recognise import TABLE, THUMOS, Format, recognise
-from vidspan.data.readers.source import Source, Tiers
+from vidspan.data.readers.reading import Reading
 from vidspan.data.readers.text import UnknownFormatError
 from vidspan.errors import InputError
 
@@ -27,139 +23,104 @@ _SPLIT_IN_NAME = re.compile(r"(?<![a-z])(train|val|valid|validation|test)(?:ing|
 
 
 def read_entries(data: Path, options: ReadOptions) -> Iterator[Entry]:
-    if options.videos and not Path(options.videos).is_dir():
-        raise InputError(f"--videos: {options.videos} is not a folder.")
-    reading = _Reading(options, search=data.is_dir())
-    yield from reading.folder(data) if data.is_dir() else reading.file(data)
+    reading = Reading(options, search=data.is_dir())
+    if data.is_dir():
+        yield from _read_folder(data, reading)
+    else:
+        found, entries = recognise(LabelFile(data, reading))
+        _note_format(found, data, reading)
+        yield from entries
     reading.finish(data)
 
 
-class _Reading:
-    """What the files of one data set share."""
-
-    def __init__(self, options: ReadOptions, *, search: bool) -> None:
-        self._options = options
-        self._search = search
-        self._notes = Notes()
-        self._tiers = Tiers(options.tier)
-        self._columns = parse_columns(options.columns)
-        fixed = self._columns.unit == FIXED_FRAMES
-        self._frames = FrameClock(options.label_fps, self._notes, fixed=fixed)
-        self._locators: dict[Path, Locator] = {}
-        self._has_columns = False
-
-    def file(self, path: Path) -> Iterator[Entry]:
-        found, read = recognise(path, self._columns)
-        self._note_format(found, path)
-        return read(self._source(path))
-
-    def folder(self, root: Path) -> Iterator[Entry]:
-        classes = scan_class_folders(root)
-        files = _label_files(classes)
-        if recordings := deepethogram.find_recordings(root, files):
-            self._notes.add("Read as a DeepEthogram project", root)
-            self._has_columns = True
-            yield from deepethogram.read_project(root, recordings, self._source)
+def _read_folder(root: Path, reading: Reading) -> Iterator[Entry]:
+    classes = scan_class_folders(root)
+    files = _label_files(classes)
+    if recordings := deepethogram.find_recordings(root, files):
+        reading.note("Read as a DeepEthogram project", root)
+        reading.used_columns = True
+        yield from deepethogram.read_project(root, recordings, reading)
+        return
+    # Exports beside the folders `day1` and `day2` are the labels; a table there may be a list
+    # of sources. One folder of videos beside any label file is no class.
+    if files and (
+        reading.options.videos
+        or reading.options.columns
+        or len({entry.label for entry in classes.entries}) < 2
+        or any(_is_export(path, reading) for path in files[:_FILES_SAMPLED])
+    ):
+        has_labels = False
+        for entry in _read_files(root, files, reading):
+            has_labels = True
+            yield entry
+        if has_labels or reading.options.tier:
             return
-        # Exports beside the folders `day1` and `day2` are the labels; a table there may be a list
-        # of sources. One folder of videos beside any label file is no class.
-        if files and (
-            self._options.videos
-            or self._options.columns
-            or len({entry.label for entry in classes.entries}) < 2
-            or any(map(_is_export, files[:_FILES_SAMPLED]))
-        ):
-            has_labels = False
-            for entry in self._files(root, files):
-                has_labels = True
-                yield entry
-            if has_labels or self._options.tier:
-                return
-        if self._options.videos:
-            self._notes.add("--videos has no effect on class folders", root)
-        for reason, paths in classes.left_out.items():
-            self._notes.add(f"Left out, {reason}", paths[0], len(paths))
-        yield from classes.entries
+    if reading.options.videos:
+        reading.note("--videos has no effect on class folders", root)
+    for reason, paths in classes.left_out.items():
+        reading.note(f"Left out, {reason}", paths[0], len(paths))
+    yield from classes.entries
 
-    def finish(self, data: Path) -> None:
-        self._frames.check_any_readable()
-        if self._options.columns and not self._has_columns:
-            self._notes.add("--columns has no effect, since no table or list was read", data)
-        if self._options.label_fps and not self._frames.used:
-            self._notes.add(
-                "--label-fps has no effect, since no labels were read as frames (for a table's"
-                " times that are frames, add --columns unit=frames)",
-                data,
-            )
-        self._notes.say()
-        self._tiers.check_all_found(data)
 
-    def _files(self, root: Path, files: Sequence[Path]) -> Iterator[Entry]:
-        named_splits = any(_split_in_name(path) == "train" for path in files)
-        first_files: dict[Path, Path] = {}
-        labelled_by_others: set[Path] = set()
-        for path, found, read in self._recognised(files):
-            # An export's name is its observation's, where "test" means something else.
-            split = _split_in_name(path) if named_splits and not found.is_export else None
-            folders = map(standard_split, path.relative_to(root).parts[:-1])
-            split = next(filter(None, folders), split)
-            videos = set()
-            try:
-                entries = read(self._source(path))
-                if found.is_original and labelled_by_others:
-                    entries = iter(held := list(entries))
-                    if any(entry.path in labelled_by_others for entry in held):
-                        self._notes.add("Left out, since other files label its videos", path)
-                        continue
-                for entry in entries:
-                    videos.add(entry.path)
-                    yield replace(entry, split=split) if split and not entry.split else entry
-            except InputError as error:
-                # A project may hold unfinished observations beside the exports of finished ones.
-                if isinstance(error, UnknownFormatError):
-                    self._notes.add(_UNKNOWN, error)
-                elif found.is_original and labelled_by_others:
-                    self._notes.add("Left out, beside other label files", error)
-                else:
-                    raise
-                continue
-            self._note_format(found, path)
-            if not found.is_original:
-                labelled_by_others |= videos
-            for video in sorted(videos) if found.name != THUMOS else ():
-                if first_files.setdefault(video, path) != path:
-                    example = f"{first_files[video].name} and {path.name} on {video.name}"
-                    self._notes.add("Several files on one video are added together", example)
-
-    def _recognised(self, files: Sequence[Path]) -> Iterator[tuple[Path, Format, Reader]]:
-        """In order, but with the originals last."""
-        originals = []
-        for path in files:
-            try:
-                found, read = recognise(path, self._columns)
-            except UnknownFormatError as error:
-                self._notes.add(_UNKNOWN, error)
-                continue
-            if found.is_original:
-                originals.append((path, found, read))
+def _read_files(root: Path, files: Sequence[Path], reading: Reading) -> Iterator[Entry]:
+    named_splits = any(_split_in_name(path) == "train" for path in files)
+    first_files: dict[Path, Path] = {}
+    labelled_by_others: set[Path] = set()
+    for path, found, entries in _recognised(files, reading):
+        # An export's name is its observation's, where "test" means something else.
+        split = _split_in_name(path) if named_splits and not found.is_export else None
+        folders = map(standard_split, path.relative_to(root).parts[:-1])
+        split = next(filter(None, folders), split)
+        videos = set()
+        try:
+            if found.is_original and labelled_by_others:
+                entries = iter(held := list(entries))
+                if any(entry.path in labelled_by_others for entry in held):
+                    reading.note("Left out, since other files label its videos", path)
+                    continue
+            for entry in entries:
+                videos.add(entry.path)
+                yield replace(entry, split=split) if split and not entry.split else entry
+        except InputError as error:
+            # A project may hold unfinished observations beside the exports of finished ones.
+            if isinstance(error, UnknownFormatError):
+                reading.note(_UNKNOWN, error)
+            elif found.is_original and labelled_by_others:
+                reading.note("Left out, beside other label files", error)
             else:
-                yield path, found, read
-        yield from originals
+                raise
+            continue
+        _note_format(found, path, reading)
+        if not found.is_original:
+            labelled_by_others |= videos
+        for video in sorted(videos) if found.name != THUMOS else ():
+            if first_files.setdefault(video, path) != path:
+                example = f"{first_files[video].name} and {path.name} on {video.name}"
+                reading.note("Several files on one video are added together", example)
 
-    def _note_format(self, found: Format, path: Path) -> None:
-        self._has_columns |= found.has_columns
-        if found.name != TABLE or self._search:
-            self._notes.add(f"Read as {found.name}", path.name)
 
-    def _source(self, path: Path) -> Source:
-        given = self._options.videos
-        base = absolute(Path(given or path.parent))
-        if base not in self._locators:
-            self._locators[base] = Locator(base, search=self._search, given=bool(given))
-        locator = self._locators[base]
-        return Source(
-            path, self._options, locator, self._tiers, self._notes, self._columns, self._frames
-        )
+def _recognised(
+    files: Sequence[Path], reading: Reading
+) -> Iterator[tuple[Path, Format, Iterator[Entry]]]:
+    """In order, but with the originals last."""
+    originals = []
+    for path in files:
+        try:
+            found, entries = recognise(LabelFile(path, reading))
+        except UnknownFormatError as error:
+            reading.note(_UNKNOWN, error)
+            continue
+        if found.is_original:
+            originals.append((path, found, entries))
+        else:
+            yield path, found, entries
+    yield from originals
+
+
+def _note_format(found: Format, path: Path, reading: Reading) -> None:
+    reading.used_columns |= found.has_columns
+    if found.name != TABLE or reading.search:
+        reading.note(f"Read as {found.name}", path.name)
 
 
 def _label_files(classes: ClassFolders) -> list[Path]:
@@ -170,14 +131,15 @@ def _label_files(classes: ClassFolders) -> list[Path]:
             videos_below(path, others)
         else:
             others.append(path)
+    suffixes = {*USUAL_SUFFIXES, *(each.suffix for each in FORMATS)}
     # A spreadsheet keeps a `~$` file beside each workbook that it has open.
-    files = [p for p in others if p.suffix.lower() in LABEL_SUFFIXES and p.name[:2] != "~$"]
+    files = [p for p in others if p.suffix.lower() in suffixes and p.name[:2] != "~$"]
     return sorted(files, key=lambda path: (len(path.parts), path.parts))
 
 
-def _is_export(path: Path) -> bool:
+def _is_export(path: Path, reading: Reading) -> bool:
     try:
-        return recognise(path, ColumnOption())[0].is_export
+        return recognise(LabelFile(path, reading))[0].is_export
     except (InputError, OSError):
         return False
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Annotated, Any, TypeVar
 from xml.etree import ElementTree
 from xml.parsers import expat
@@ -16,6 +17,7 @@ from vidspan.errors import InputError
 T = TypeVar("T")
 Items = Annotated[list[T], FailFast()]
 """A list that is checked up to its first fault. An error for every item would fill the memory."""
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def parse_json(where: object, text: str) -> Any:
@@ -26,10 +28,10 @@ def parse_json(where: object, text: str) -> Any:
         raise InputError(f"{where} is not valid JSON: {error}. Export it again.") from None
 
 
-def shaped(shape: TypeAdapter[T], value: object, where: object) -> T:
+def shaped(shape: type[T], value: object, where: object) -> T:
     """A JSON value in the shape that its format gives it."""
     try:
-        return shape.validate_python(value)
+        return _adapter(shape).validate_python(value)
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         place = "".join(f"[{part!r}]" for part in first["loc"])

@@ -65,6 +65,11 @@ def standard_split(name: str) -> str | None:
     return _SPLIT_NAMES.get(re.sub(r"[ _-]?(set|data)$", "", plain))
 
 
+def split_name(name: str) -> str | None:
+    """A standard split, a name of the user's own, or None for an empty one."""
+    return standard_split(name) or name or None
+
+
 def ucf_group(path: Path) -> str | None:
     """The recording that a clip named in UCF101's way was cut from."""
     found = _UCF_CLIP.fullmatch(path.stem)

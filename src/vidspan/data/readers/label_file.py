@@ -1,51 +1,72 @@
-"""A label file's content, parsed as far as is needed to tell its format."""
+"""A label file as every format sees it: its content, its videos and the user's options."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from vidspan.data.labelled import Stretch
 from vidspan.data.readers import limits
-from vidspan.data.readers.column_option import ColumnOption
 from vidspan.data.readers.documents import parse_json, parse_xml
-from vidspan.data.readers.entries import Entry
 from vidspan.data.readers.locate import has_video_suffix
+from vidspan.data.readers.reading import Reading
 from vidspan.data.readers.sheets import HEAD_ROWS, Grid, Table, find_table, text_grids
-from vidspan.data.readers.source import Source
 from vidspan.data.readers.text import UnknownFormatError, numbered_lines, read_text
 from vidspan.data.readers.workbook import workbook_grids
-
-Reader = Callable[[Source], Iterator[Entry]]
+from vidspan.video.cache import FrameCache
+from vidspan.video.decode import VideoError, VideoInfo
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _JSON_SUFFIXES = (".json", ".boris")
 _OTHER_SHEETS = (".xls", ".ods", ".numbers")
 _ADVICE = {**dict.fromkeys(_OTHER_SHEETS, "Save it as .xlsx or CSV."), ".gz": "Unpack it."}
-LABEL_SUFFIXES = (".csv", ".tsv", ".txt", ".eaf", *_JSON_SUFFIXES, *_WORKBOOKS, *_OTHER_SHEETS)
+USUAL_SUFFIXES = (".csv", ".tsv", ".txt", ".json", *_WORKBOOKS, *_OTHER_SHEETS)
 
 # A title above a table may start with a bracket too.
 _JSON = re.compile(r'\s*+(\{\s*+["}]|\[\s*+[\[\]{"])')
 _XML = re.compile(r"\s*+<(\?xml|!|ANNOTATION_DOCUMENT)")
 
 
-@dataclass(frozen=True)
 class LabelFile:
     """What a kind of file lacks is empty, so that any format can look at any file."""
 
-    path: Path
-    columns: ColumnOption
-    text: str = ""
+    text = ""
     """Only of a file that is neither JSON nor XML."""
     sheets: Sequence[Sequence[Grid]] = ()
     """Each sheet as the grids that it may be. Text is one sheet."""
     json: Any = None
     xml: Element | None = None
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.path, self.name = path, path.name
+        self.options, self.columns, self.frames = reading.options, reading.columns, reading.frames
+        self.note, self.choose_tiers = reading.note, partial(reading.choose_tiers, path)
+        self.find_video = reading.locator(path).find
+        self._parse(path, path.suffix.lower())
+
+    def _parse(self, path: Path, suffix: str) -> None:
+        if suffix in _ADVICE:
+            raise UnknownFormatError(f"{path}: {suffix} files are not read. {_ADVICE[suffix]}")
+        if has_video_suffix(path.name) or not path.is_file():
+            raise UnknownFormatError(
+                f"{path} is not a label file. Give a folder of class folders or a label file."
+            )
+        if suffix in _WORKBOOKS:
+            self.sheets = [[grid] for grid in workbook_grids(path)]
+        elif not (text := read_text(path)) or text.isspace():
+            raise UnknownFormatError(f"{path} is empty.")
+        elif suffix in _JSON_SUFFIXES or _JSON.match(text):
+            self.json = parse_json(path, text)
+        elif suffix == ".eaf" or _XML.match(text):
+            self.xml = parse_xml(path, text.lstrip())
+        else:
+            limits.check_limit(path, text.count("\n") - 1, limits.MAX_ROWS, "rows in a label file")
+            self.text, self.sheets = text, [text_grids(path, text)]
 
     @cached_property
     def head(self) -> list[str]:
@@ -56,23 +77,19 @@ class LabelFile:
         """One for each sheet that has such a header."""
         return [table for grids in self.sheets if (table := find_table(grids, is_header))]
 
+    def around(self, seconds: float) -> Stretch:
+        """The segment that stands for a point event."""
+        half = self.options.point_seconds / 2
+        return round(max(seconds - half, min(seconds, 0.0)), 9), round(seconds + half, 9)
 
-def open_label_file(path: Path, columns: ColumnOption) -> LabelFile:
-    suffix = path.suffix.lower()
-    if suffix in _ADVICE:
-        raise UnknownFormatError(f"{path}: {suffix} files are not read. {_ADVICE[suffix]}")
-    if has_video_suffix(path.name) or not path.is_file():
-        raise UnknownFormatError(
-            f"{path} is not a label file. Give a folder of class folders or a label file."
-        )
-    if suffix in _WORKBOOKS:
-        return LabelFile(path, columns, sheets=[[grid] for grid in workbook_grids(path)])
-    text = read_text(path)
-    if not text or text.isspace():
-        raise UnknownFormatError(f"{path} is empty.")
-    if suffix in _JSON_SUFFIXES or _JSON.match(text):
-        return LabelFile(path, columns, json=parse_json(path, text))
-    if suffix == ".eaf" or _XML.match(text):
-        return LabelFile(path, columns, xml=parse_xml(path, text.lstrip()))
-    limits.check_limit(path, text.count("\n") - 1, limits.MAX_ROWS, "rows in a label file")
-    return LabelFile(path, columns, text, [text_grids(path, text)])
+
+def info_of(video: Path) -> VideoInfo | None:
+    """What a video holds, if it is here and readable. The checks name it if not."""
+    try:
+        return FrameCache().info(video)
+    except (VideoError, OSError):
+        return None
+
+
+def seconds_of(video: Path) -> float | None:
+    return info.seconds if (info := info_of(video)) else None

@@ -70,12 +70,11 @@ class Locator:
         self._claims: dict[Path, _Place] = {}
         self._told = False
 
-    def find(self, name: str, origin: str, *, moved: bool = False) -> Path:
-        """`moved` says that the name's folders may be those of another machine."""
-        return self.find_any((name,), origin, moved=moved)
+    def find(self, origin: str, *names: str, moved: bool = False) -> Path:
+        """The first of a video's possible names that is here, or else the first.
 
-    def find_any(self, names: tuple[str, ...], origin: str, *, moved: bool = False) -> Path:
-        """The first of a video's possible names that is here, or else the first."""
+        `moved` says that the names' folders may be those of another machine.
+        """
         if names not in self._found:
             places = []
             for name in (spelling for given in names for spelling in _spellings(given)):

@@ -13,7 +13,7 @@ from vidspan.data.readers.column_option import TIME_ROLES, ColumnOption
 from vidspan.data.readers.columns import position, role_of
 from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.locate import has_video_suffix
-from vidspan.data.readers.sheets import HEAD_ROWS, Grid, Table, clean
+from vidspan.data.readers.sheets import HEAD_ROWS, Grid, Table, clean, possible_tables
 from vidspan.data.readers.text import is_comment, lines
 
 _FIELD = re.compile(r'"([^"]*+)"(?!\S)|(\S+)')
@@ -34,12 +34,9 @@ def named_tables(file: LabelFile) -> list[Table]:
 
 def _by_name(grids: Sequence[Grid], option: ColumnOption) -> Table | None:
     """The header is the row with these names and the most known ones, which a title lacks."""
-    tables = [
-        Table(grid, index)
-        for grid in grids
-        for index, cells in enumerate(grid.head)
-        if len(cells) > 1 and all(position(cells, n) is not None for n in option.names.values())
-    ]
+    tables = [table for table in possible_tables(grids) if len(table.header) > 1]
+    for name in option.names.values():
+        tables = [table for table in tables if position(table.header, name) is not None]
     return max(tables, key=lambda table: len({*map(role_of, table.header)}), default=None)
 
 

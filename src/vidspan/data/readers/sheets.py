@@ -73,13 +73,15 @@ class Table:
         return ((where, dict(zip(keys, cells, strict=True))) for where, cells in self.rows())
 
 
+def possible_tables(grids: Iterable[Grid]) -> Iterator[Table]:
+    """With each of the first rows as the header."""
+    return (Table(grid, index) for grid in grids for index in range(len(grid.head)))
+
+
 def find_table(grids: Iterable[Grid], is_header: Callable[[set[str]], bool]) -> Table | None:
     """The first row whose keys pass as a header."""
-    for grid in grids:
-        for index, cells in enumerate(grid.head):
-            if len(cells) > 1 and is_header(set(map(column_key, cells))):
-                return Table(grid, index)
-    return None
+    tables = (table for table in possible_tables(grids) if len(table.header) > 1)
+    return next((table for table in tables if is_header({*map(column_key, table.header)})), None)
 
 
 def column_key(name: str) -> str:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
+from pathlib import Path
 
 from vidspan.data.readers.columns import UNIT_ADVICE, words
+from vidspan.data.readers.label_file import LabelFile, info_of
 from vidspan.data.readers.sheets import Table
-from vidspan.data.readers.source import Source
 from vidspan.data.readers.times import TimeParser
 from vidspan.errors import InputError
 from vidspan.video.decode import VideoInfo
@@ -37,6 +38,8 @@ _OTHER = re.compile(
 _ONE_TIME = r"\d[\d:.]*+(?:,\d++)?(?:\s*+s)?"
 _RANGE = re.compile(rf"[\[(]?{_ONE_TIME}\s*(?:[-\u2013;]++>?|[,\s]|to)\s*+{_ONE_TIME}[\])]?")
 _SPELT = re.compile(r"\d++(?:[:;]\d\d?){1,3}(?:[.,]\d+)?|(?:\d[\d.,]*+\s?(?:h|min|ms?|s|sec)\s?)+")
+_TWO_TIMES = re.compile(r"\d[.:]\d[\d.:]*+s?(?:\s*+(?:[-\u2013]|to)\s*+|\s++)\d++[.:]\d")
+_MANY_ROWS = 20
 
 
 @dataclass
@@ -112,7 +115,7 @@ def _mostly(answers: Sequence[bool]) -> bool:
 class SpareColumns:
     """The columns of a table that have no role, judged by its first rows and a few videos."""
 
-    def __init__(self, source: Source, table: Table, video: int, spare: Sequence[int]) -> None:
+    def __init__(self, file: LabelFile, table: Table, video: int, spare: Sequence[int]) -> None:
         self._origin = table.origin
         rows = [row for row in islice(table.rows(), _ROWS_SAMPLED) if row[1][video]]
         names = [cells[video] for _, cells in rows]
@@ -125,7 +128,7 @@ class SpareColumns:
         }
         if any(c.is_numeric for c in self._columns.values()):
             for name in islice(dict.fromkeys(names), VIDEOS_SAMPLED):
-                if info := source.info_of(source.locator.find(name, rows[names.index(name)][0])):
+                if info := info_of(file.find_video(rows[names.index(name)][0], name)):
                     infos[name] = info
 
     def are_start_and_duration(self, time: int, duration: int) -> bool:
@@ -151,6 +154,35 @@ class SpareColumns:
             " column is point=NAME for point events, time=NAME for evenly spaced samples, or"
             " frame=NAME if a row labels that one frame alone. If no column is a time in the"
             " video, add --columns times=none."
+        )
+
+
+def check_whole_video_labels(file: LabelFile, counts: Counter[tuple[Path, str | None]]) -> None:
+    """Times may hide in the labels, or in the order of rows. `counts` has each label's rows."""
+    advice = "If the labels do hold for whole videos, add --columns times=none"
+    labels = [label for _, label in counts if label]
+    timed = sorted(filter(_TWO_TIMES.search, set(labels)))
+    # Classes such as `speed 1.5-2.0` recur from video to video, and times do not.
+    if len(timed) >= max(2, 0.8 * len(labels)):
+        raise InputError(
+            f"{file.name}: labels such as {timed[0][:80]!r} seem to hold times. Give each segment"
+            f" a row of video,start,end,label. {advice}."
+        )
+    by_video = defaultdict(list)
+    for (video, _), count in counts.items():
+        by_video[video].append(count)
+    repeated = (v for v, rows in by_video.items() if len(rows) > 1 and max(rows) >= _MANY_ROWS)
+    for video in islice(repeated, VIDEOS_SAMPLED):
+        rows, info = sum(by_video[video]), info_of(video)
+        if info and abs(info.frames - rows) <= 1:
+            raise InputError(
+                f"{file.name} has {rows} rows for the {info.frames} frames of {video.name}. If a"
+                f" row is a frame, add a column `frame` that counts from 0 in each video. {advice}."
+            )
+        file.note(
+            "Rows that repeat a video's labels are read as labels of all of it (if they follow it"
+            " in time, they need a column of frames or times)",
+            f"{rows} rows for {video.name}",
         )
 
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
-from pydantic import BaseModel, FiniteFloat, TypeAdapter
+from pydantic import BaseModel, FiniteFloat
 
 from vidspan.data.readers.documents import Items, shaped
-from vidspan.data.readers.entries import Entry, standard_split
-from vidspan.data.readers.label_file import LabelFile, Reader
-from vidspan.data.readers.source import Source
+from vidspan.data.readers.entries import Entry, split_name
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.errors import InputError
 
 
@@ -25,32 +23,29 @@ class _Video(BaseModel):
     annotations: Items[_Annotation] = []
 
 
-_VIDEO_SHAPE = TypeAdapter(_Video)
-
-
-def find(file: LabelFile) -> Reader | None:
+def find(file: LabelFile) -> Iterator[Entry] | None:
     # MMAction2 keeps the videos without the `database` around them.
     videos = file.json.get("database", file.json) if isinstance(file.json, dict) else None
     if isinstance(videos, dict) and any(
         isinstance(video, dict) and isinstance(video.get("annotations"), list)
         for video in videos.values()
     ):
-        return partial(_read, videos)
+        return _read(videos, file)
     return None
 
 
-def _read(database: dict[str, Any], source: Source) -> Iterator[Entry]:
-    places = {name: f"{source.path.name}, {name}" for name in database}
-    videos = {name: shaped(_VIDEO_SHAPE, value, places[name]) for name, value in database.items()}
+def _read(database: dict[str, Any], file: LabelFile) -> Iterator[Entry]:
+    places = {name: f"{file.name}, {name}" for name in database}
+    videos = {name: shaped(_Video, value, places[name]) for name, value in database.items()}
     annotated = {video.subset for video in videos.values() if video.annotations}
     for name, video in videos.items():
         where = places[name]
-        split = standard_split(video.subset) or video.subset or None
+        split = split_name(video.subset)
         if split == "test" and video.subset not in annotated:
-            source.notes.add("Left out, a test video whose labels are withheld", where)
+            file.note("Left out, a test video whose labels are withheld", where)
             continue
         # The data set's download script puts `v_` before each name.
-        path = source.locator.find_any((name, f"v_{name}"), where)
+        path = file.find_video(where, name, f"v_{name}")
         yield Entry(path, where, timed=True, split=split)
         for number, annotation in enumerate(video.annotations, 1):
             origin = f"{where}, annotation {number}"

@@ -5,20 +5,18 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from vidspan.data.labelled import Stretch
 from vidspan.data.readers.entries import SCORED, Entry
-from vidspan.data.readers.formats.events import NO_SUBJECT, Event, chosen_modifiers, paired
-from vidspan.data.readers.formats.observation import (
+from vidspan.data.readers.formats.boris_observation import (
     Observation,
+    Playlist,
     observed_interval,
     read_observations,
 )
-from vidspan.data.readers.formats.playlist import Playlist
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.formats.events import NO_SUBJECT, Event, chosen_modifiers, paired
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.sheets import Table, column_key
-from vidspan.data.readers.source import Source
 from vidspan.data.readers.times import TimeParser
 from vidspan.data.stretches import WHOLE
 from vidspan.errors import InputError
@@ -33,9 +31,9 @@ _DATE_SECONDS = 10**8
 _GIVE_PROJECT = "Give the .boris project in place of the export."
 
 
-def find(file: LabelFile) -> Reader | None:
+def find(file: LabelFile) -> Iterator[Entry] | None:
     tables = file.tables(_is_header)
-    return partial(_read, tables) if tables else None
+    return _read(tables, file) if tables else None
 
 
 def _is_header(keys: set[str]) -> bool:
@@ -44,9 +42,9 @@ def _is_header(keys: set[str]) -> bool:
     return {"subject", "behavior"} <= keys and (aggregated or tabular)
 
 
-def _read(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
-    found = (rows.observation(source) for table in tables for rows in _observations(table))
-    return read_observations(filter(None, found), source)
+def _read(tables: Sequence[Table], file: LabelFile) -> Iterator[Entry]:
+    found = (rows.observation(file) for table in tables for rows in _observations(table))
+    yield from read_observations(filter(None, found), file)
 
 
 def _observations(table: Table) -> Iterator[_Exported]:
@@ -97,18 +95,18 @@ class _Exported:
         self._fields = fields
         self._listed = listed
 
-    def observation(self, source: Source) -> Observation | None:
+    def observation(self, file: LabelFile) -> Observation | None:
         events = paired(self.events, "BORIS, and export again over the whole observation")
-        playlist = self._playlist(source, events)
+        playlist = self._playlist(file, events)
         if playlist is None:
-            source.notes.add("Left out, an observation without a video", self._origin)
+            file.note("Left out, an observation without a video", self._origin)
             return None
         offset = self._seconds("timeoffsets", "timeoffset")
         if offset is None:
-            source.notes.add(
+            file.note(
                 "The export states no time offset, so there is taken to be none (the .boris"
                 " project states it)",
-                source.path.name,
+                file.name,
             )
         offset = offset or 0.0
         if events and events[0].start - offset > _DATE_SECONDS:
@@ -121,7 +119,7 @@ class _Exported:
             *(self._seconds(f"observationinterval{edge}") for edge in ("start", "stop"))
         )
         if interval == WHOLE[0] and not any(e.behaviour.lower() == SCORED for e in events):
-            interval = self._coded(source, playlist, events, offset)
+            interval = self._coded(file, playlist, events, offset)
         return Observation(self._origin, playlist, events, offset, interval)
 
     def _refuse_unnamed_videos(
@@ -139,7 +137,7 @@ class _Exported:
             )
 
     def _coded(
-        self, source: Source, playlist: Playlist, events: Sequence[Event], offset: float
+        self, file: LabelFile, playlist: Playlist, events: Sequence[Event], offset: float
     ) -> Stretch:
         """An export says for how long the coding went on, but not from when.
 
@@ -148,8 +146,8 @@ class _Exported:
         coded, total = self._seconds(*_CODED), playlist.seconds
         if coded is None or total is None or not events:
             return WHOLE[0]
-        name = self._name or source.path.name
-        stretches = [event.stretch(source, offset) for event in events]
+        name = self._name or file.name
+        stretches = [event.stretch(file, offset) for event in events]
         first, last = min(start for start, _ in stretches), max(end for _, end in stretches)
         if coded > total - 0.1:
             # BORIS exports from 0 to the media's length on a clock that includes the offset.
@@ -157,32 +155,32 @@ class _Exported:
                 return WHOLE[0]
             start = max(min(-offset, first), 0.0)
             end = max(total - offset, last) if offset > 0 else math.inf
-            source.notes.add(
+            file.note(
                 "An export over the full media duration lacks as much time as the offset, which"
                 " does not count as scored (the .boris project has all of it)",
                 f"{abs(offset):g} s in {name}",
             )
             return start, end
         start, end = min(total - coded, first), max(coded, last)
-        source.notes.add(
+        file.note(
             "Only the coded part of an observation counts as scored (the .boris project states"
             " which part was observed)",
             f"{start:g} to {end:g} of {total:g} s in {name}",
         )
         if coded > last - first + 0.1:
-            source.notes.add(
+            file.note(
                 "An export has fewer events than were coded. If it was limited to an interval,"
                 " the time outside would count as background, so give the .boris project",
                 name,
             )
         return start, end
 
-    def _playlist(self, source: Source, events: list[Event]) -> Playlist | None:
+    def _playlist(self, file: LabelFile, events: list[Event]) -> Playlist | None:
         if not self._fields.get("observationtype", "media").lower().startswith("media"):
             return None
         _, *players = _PLAYER.split(self._fields.get("source", ""))
         if len(players) > 2 or self._fields.get("player2"):
-            source.notes.add("Left out, the videos of players after the first", self._origin)
+            file.note("Left out, the videos of players after the first", self._origin)
         if players:
             names = players[1].rstrip("|").split(";")
         else:
@@ -191,7 +189,7 @@ class _Exported:
             return None
         cells = self._fields.get("mediadurations", "").partition("|")[0].split(";")
         lengths = [self._number(cell) for cell in cells] if len(cells) == len(names) else []
-        return Playlist(source, self._origin, names, lengths, self._seconds("totallength"))
+        return Playlist(file, self._origin, names, lengths, self._seconds("totallength"))
 
     def _seconds(self, *keys: str) -> float | None:
         return self._number(next((self._fields[key] for key in keys if key in self._fields), ""))

@@ -5,22 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
+from pydantic import BaseModel, Field, FiniteFloat
 
 from vidspan.data.readers.documents import Items, shaped
 from vidspan.data.readers.entries import Entry
-from vidspan.data.readers.formats.events import NO_SUBJECT, Event, chosen_modifiers, paired
-from vidspan.data.readers.formats.observation import (
+from vidspan.data.readers.formats.boris_observation import (
     Observation,
+    Playlist,
     observed_interval,
     read_observations,
 )
-from vidspan.data.readers.formats.playlist import Playlist
-from vidspan.data.readers.label_file import LabelFile, Reader
-from vidspan.data.readers.source import Source
+from vidspan.data.readers.formats.events import NO_SUBJECT, Event, chosen_modifiers, paired
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.errors import InputError
 
 
@@ -51,38 +49,36 @@ class _Observation(BaseModel):
     media_creation_date_as_offset: bool = False
 
 
-_PROJECT_SHAPE = TypeAdapter(_Project)
-_OBSERVATION_SHAPE = TypeAdapter(_Observation)
 # The time, subject, behaviour and modifiers. A comment and a frame's number may follow.
-_EVENT_SHAPE = TypeAdapter(tuple[FiniteFloat, str, str, str])
+_Event = tuple[FiniteFloat, str, str, str]
 
 
-def find(file: LabelFile) -> Reader | None:
+def find(file: LabelFile) -> Iterator[Entry] | None:
     fits = isinstance(file.json, dict) and {"observations", "behaviors_conf"} <= file.json.keys()
-    return partial(_read, file.json) if fits or file.path.suffix.lower() == ".boris" else None
+    return _read(file) if fits or file.path.suffix.lower() == ".boris" else None
 
 
-def _read(document: Any, source: Source) -> Iterator[Entry]:
-    project = shaped(_PROJECT_SHAPE, document, source.path)
-    return read_observations(_observations(project, source), source)
+def _read(file: LabelFile) -> Iterator[Entry]:
+    project = shaped(_Project, file.json, file.path)
+    yield from read_observations(_observations(project, file), file)
 
 
-def _observations(project: _Project, source: Source) -> Iterator[Observation]:
+def _observations(project: _Project, file: LabelFile) -> Iterator[Observation]:
     is_state = {b.code: "state" in b.type.lower() for b in project.behaviors_conf.values()}
     for name, fields in project.observations.items():
-        where = f"{source.path.name}, observation {name}"
+        where = f"{file.name}, observation {name}"
         is_media = fields.get("type") == "MEDIA" and fields.get("file")
-        stated = shaped(_OBSERVATION_SHAPE, fields, where) if is_media else None
+        stated = shaped(_Observation, fields, where) if is_media else None
         if not stated or not (names := stated.file.get("1")):
-            source.notes.add("Left out, an observation without a video", where)
+            file.note("Left out, an observation without a video", where)
             continue
         if not stated.events:
-            source.notes.add("Left out, an observation without events", where)
+            file.note("Left out, an observation without events", where)
             continue
         if any(files for player, files in stated.file.items() if player != "1"):
-            source.notes.add("Left out, the videos of players after the first", where)
+            file.note("Left out, the videos of players after the first", where)
         lengths = [stated.media_info.length.get(name) for name in names]
-        playlist = Playlist(source, where, names, lengths, None)
+        playlist = Playlist(file, where, names, lengths, None)
         events = paired(_events(stated, is_state, where), "BORIS")
         if stated.media_creation_date_as_offset:
             events = [_without_date(event, stated, names) for event in events]
@@ -95,7 +91,7 @@ def _events(stated: _Observation, is_state: dict[str, bool], where: str) -> Iter
     events = []
     for number, fields in enumerate(stated.events, 1):
         origin = f"{where}, event {number}"
-        time, subject, code, modifiers = shaped(_EVENT_SHAPE, fields[:4], origin)
+        time, subject, code, modifiers = shaped(_Event, fields[:4], origin)
         if code not in is_state:
             raise InputError(
                 f"{origin}: {code!r} is not in the ethogram, so it may be a state or a point"

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from vidspan.data.readers import limits
 from vidspan.data.readers.entries import Entry
-from vidspan.data.readers.source import Source
+from vidspan.data.readers.label_file import LabelFile
 
 
 class Controls:
     """Collects a file's entries by control, since `--tier` can choose only once all are known."""
 
-    def __init__(self, source: Source, kind: str) -> None:
-        self._source = source
+    def __init__(self, file: LabelFile, kind: str) -> None:
+        self._file = file
         self._kind = kind
         self._entries: dict[str, list[Entry]] = defaultdict(list)
         self._videos: dict[Path, str] = {}
@@ -31,11 +31,11 @@ class Controls:
         self._entries[control].append(entry)
 
     def chosen(self) -> Iterator[Entry]:
-        source = self._source
-        names = source.tiers.choose(source.path, self._entries, self._kind, merge=False)
+        file = self._file
+        names = file.choose_tiers(self._entries, self._kind)
         entries = [e for name, found in self._entries.items() if name in names for e in found]
         if not entries:
-            source.notes.add(f"Left out, with nothing under the {self._kind}s to read", source.path)
+            file.note(f"Left out, with nothing under the {self._kind}s to read", file.path)
             return
         yield from entries
         for path, origin in self._videos.items():

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
-from vidspan.data.readers.column_option import ColumnOption
+from vidspan.data.readers.class_folders import visible
 from vidspan.data.readers.documents import Items, shaped
 from vidspan.data.readers.entries import Entry, standard_split
-from vidspan.data.readers.folders import visible
 from vidspan.data.readers.formats.per_frame import Layout, find_layouts, read_layout
-from vidspan.data.readers.label_file import open_label_file
-from vidspan.data.readers.source import Source
+from vidspan.data.readers.label_file import LabelFile
+from vidspan.data.readers.options import ReadOptions
+from vidspan.data.readers.reading import Reading
 from vidspan.data.readers.text import read_text
 from vidspan.errors import InputError
 from vidspan.video.decode import is_video
@@ -29,9 +29,6 @@ class _Splits(BaseModel):
     train: Items[str] = []
     val: Items[str] = []
     test: Items[str] = []
-
-
-_SPLITS_SHAPE = TypeAdapter(_Splits)
 
 
 def find_recordings(root: Path, files: Sequence[Path]) -> dict[Path, Path]:
@@ -50,34 +47,32 @@ def find_recordings(root: Path, files: Sequence[Path]) -> dict[Path, Path]:
     recordings = {folder: paths[0] for folder, paths in found.items()}
     folder, first = next(iter(recordings.items()))
     try:
-        fits = _layout(first, ColumnOption()) and (folder != data or len(_videos(folder)) == 1)
+        layout = _layout(LabelFile(first, Reading(ReadOptions())))
     except InputError:
         return {}
-    return recordings if fits else {}
+    return recordings if layout and (folder != data or len(_videos(folder)) == 1) else {}
 
 
-def read_project(
-    root: Path, recordings: dict[Path, Path], source_of: Callable[[Path], Source]
-) -> Iterator[Entry]:
+def read_project(root: Path, recordings: dict[Path, Path], reading: Reading) -> Iterator[Entry]:
     data = next(iter(recordings)).parent
     splits = {} if root in recordings else _splits(data / "split.yaml")
     for folder, path in recordings.items():
-        source = source_of(path)
-        if not (layout := _layout(path, source.columns)):
+        file = LabelFile(path, reading)
+        if not (layout := _layout(file)):
             raise InputError(f"{path} lacks a row for each frame and a 0/1 column for each class.")
         videos = _videos(folder)
         named = [video for video in videos if path.stem == f"{video.stem}_labels"] or videos
         if len(named) > 1:
-            source.notes.add("Of several videos of one recording, the first is read", named[0])
-        video = named[0] if named and not source.options.videos else None
-        yield from read_layout(layout, source, split=splits.get(folder.name), video=video)
+            file.note("Of several videos of one recording, the first is read", named[0])
+        video = named[0] if named and not file.options.videos else None
+        yield from read_layout(layout, file, split=splits.get(folder.name), video=video)
     for folder in () if root in recordings else visible(data):
         if folder.is_dir() and folder not in recordings:
-            source.notes.add("Left out, a recording without a .csv of labels", folder)
+            reading.note("Left out, a recording without a .csv of labels", folder)
 
 
-def _layout(path: Path, columns: ColumnOption) -> Layout | None:
-    layouts = find_layouts(open_label_file(path, columns))
+def _layout(file: LabelFile) -> Layout | None:
+    layouts = find_layouts(file)
     return layouts[0] if layouts and not layouts[0].columns else None
 
 
@@ -97,7 +92,7 @@ def _splits(path: Path) -> dict[str, str]:
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None
     splits: dict[str, str] = {}
-    for split, names in shaped(_SPLITS_SHAPE, document or {}, path):
+    for split, names in shaped(_Splits, document or {}, path):
         for name in names:
             if splits.setdefault(name, split) != split:
                 raise InputError(f"{path} has {name} in both {splits[name]} and {split}.")

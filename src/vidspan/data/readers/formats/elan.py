@@ -5,45 +5,43 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from vidspan.data.labelled import Stretch
 from vidspan.data.readers.entries import Entry
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.locate import has_video_suffix, url_path
-from vidspan.data.readers.source import Source
 from vidspan.errors import InputError
 
 _MILLISECONDS = re.compile(r"-?[0-9]{1,15}")
 
 
-def find(file: LabelFile) -> Reader | None:
+def find(file: LabelFile) -> Iterator[Entry] | None:
     if file.xml is not None and file.xml.tag == "ANNOTATION_DOCUMENT":
-        return partial(_read, file.xml)
+        return _read(file.xml, file)
     return None
 
 
-def _read(root: Element, source: Source) -> Iterator[Entry]:
+def _read(root: Element, file: LabelFile) -> Iterator[Entry]:
     tiers = {tier.get("TIER_ID", ""): tier for tier in root.iterfind("TIER") if len(tier)}
-    chosen = source.tiers.choose(source.path, tiers, "tier", merge=False)
+    chosen = file.choose_tiers(tiers, "tier")
     if not chosen:
-        source.notes.add("Left out, with nothing on the tiers to read", source.path)
+        file.note("Left out, with nothing on the tiers to read", file.path)
         return
-    videos = _videos(root, source)
+    videos = _videos(root, file)
     # Several cameras on one scene must stay on one side of a validation split.
     group = videos[0][0].stem if len(videos) > 1 else None
     for path, _ in videos:
-        yield Entry(path, source.path.name, timed=True, group=group)
-    times = _times(root, tiers, source.path)
+        yield Entry(path, file.name, timed=True, group=group)
+    times = _times(root, tiers, file.path)
     for name, tier in tiers.items():
         for annotation in tier.iterfind("ANNOTATION/*") if name in chosen else ():
             key = annotation.get("ANNOTATION_ID", "")
-            where = f"{source.path.name}, tier {name}, annotation {key}"
+            where = f"{file.name}, tier {name}, annotation {key}"
             if not (label := annotation.findtext("ANNOTATION_VALUE", "").strip()):
-                source.notes.add("Left out, an annotation without a value", where)
+                file.note("Left out, an annotation without a value", where)
                 continue
             if key not in times:
                 raise InputError(f"{where} has no time. Align it in ELAN.")
@@ -53,16 +51,16 @@ def _read(root: Element, source: Source) -> Iterator[Entry]:
                 yield Entry(path, where, label, stretch, timed=True)
 
 
-def _videos(root: Element, source: Source) -> list[tuple[Path, float]]:
+def _videos(root: Element, file: LabelFile) -> list[tuple[Path, float]]:
     """Each linked video, and the time in it at which the annotations' clock starts."""
     videos = []
     for media in root.iterfind("HEADER/MEDIA_DESCRIPTOR"):
         relative = unquote(media.get("RELATIVE_MEDIA_URL", "").removeprefix("file:/"))
         names = tuple(filter(None, (relative, url_path(media.get("MEDIA_URL", "")))))
         if names and (media.get("MIME_TYPE", "").startswith("video") or has_video_suffix(names[0])):
-            path = source.locator.find_any(names, source.path.name, moved=True)
-            videos.append((path, _seconds(media.get("TIME_ORIGIN", "0"), source.path)))
-    return videos or [(source.locator.find(source.path.stem, source.path.name), 0.0)]
+            path = file.find_video(file.name, *names, moved=True)
+            videos.append((path, _seconds(media.get("TIME_ORIGIN", "0"), file.path)))
+    return videos or [(file.find_video(file.name, file.path.stem), 0.0)]
 
 
 def _times(root: Element, tiers: dict[str, Element], path: Path) -> dict[str, Stretch]:

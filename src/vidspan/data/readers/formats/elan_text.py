@@ -5,14 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
 from vidspan.data.readers.entries import Entry
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.label_file import LabelFile, seconds_of
 from vidspan.data.readers.locate import has_video_suffix
 from vidspan.data.readers.sheets import clean
-from vidspan.data.readers.source import Source
 from vidspan.data.readers.text import lines, origin
 from vidspan.data.readers.times import TimeParser
 from vidspan.errors import InputError
@@ -30,8 +27,8 @@ class Layout:
     value: int
 
 
-def find(file: LabelFile) -> Reader | None:
-    _, cells = next(_rows(file.path, file.text), ("", [""]))
+def find(file: LabelFile) -> Iterator[Entry] | None:
+    _, cells = next(_rows(file), ("", [""]))
     if has_video_suffix(cells[0]):
         return None
     # Both the participant and the duration are optional, but one of them has to be there to
@@ -46,51 +43,51 @@ def find(file: LabelFile) -> Reader | None:
             continue
         times = [_seconds(cell, "") for cell in cells[start:value:step]]
         if not with_duration or abs(times[1] - times[0] - times[2]) < 0.002:
-            return partial(_read, file.text, Layout(start, start + step, value))
+            return _read(Layout(start, start + step, value), file)
     return None
 
 
-def _read(text: str, layout: Layout, source: Source) -> Iterator[Entry]:
-    names = (cells[0] for _, cells in _rows(source.path, text))
-    chosen = source.tiers.choose(source.path, names, "tier", merge=False)
+def _read(layout: Layout, file: LabelFile) -> Iterator[Entry]:
+    names = (cells[0] for _, cells in _rows(file))
+    chosen = file.choose_tiers(names, "tier")
     if not chosen:
-        source.notes.add("Left out, with nothing on the tiers to read", source.path)
-    _refuse_milliseconds_with_a_point(text, layout, source)
-    for where, cells in _rows(source.path, text):
+        file.note("Left out, with nothing on the tiers to read", file.path)
+    _refuse_milliseconds_with_a_point(layout, file)
+    for where, cells in _rows(file):
         if cells[0] not in chosen:
             continue
         if len(cells) < layout.value:
             raise InputError(f"{where}: {len(cells)} cells, where {layout.value + 1} are needed.")
         label, *more = cells[layout.value :] or [""]
         # An export of several files names each annotation's own after the value.
-        stem = next((cell[:-4] for cell in more if cell.endswith(".eaf")), source.path.stem)
-        path = source.locator.find(stem, where, moved=True)
+        stem = next((cell[:-4] for cell in more if cell.endswith(".eaf")), file.path.stem)
+        path = file.find_video(where, stem, moved=True)
         if not label:
-            source.notes.add("Left out, an annotation without a value", where)
+            file.note("Left out, an annotation without a value", where)
         stretch = _seconds(cells[layout.start], where), _seconds(cells[layout.end], where)
         yield Entry(path, where, label or None, stretch if label else None, timed=True)
 
 
-def _refuse_milliseconds_with_a_point(text: str, layout: Layout, source: Source) -> None:
+def _refuse_milliseconds_with_a_point(layout: Layout, file: LabelFile) -> None:
     """A script that saves the file again may write 2500 as 2500.0, which is how seconds look."""
     ends = []
-    for _, cells in _rows(source.path, text):
+    for _, cells in _rows(file):
         times = cells[layout.start :][:1] + cells[layout.end :][:1]
         if len(times) < 2 or not all(re.fullmatch(r"\d{1,9}[.,]0+", cell) for cell in times):
             return
         ends.append(float(times[1].replace(",", ".")))
-    length = source.seconds_of(source.locator.find(source.path.stem, source.path.name, moved=True))
+    length = seconds_of(file.find_video(file.name, file.path.stem, moved=True))
     if min(ends) > (length + 1 if length else 1000):
         raise InputError(
-            f"{source.path}: times such as {ends[0]:.1f} could be seconds or milliseconds. Export"
+            f"{file.path}: times such as {ends[0]:.1f} could be seconds or milliseconds. Export"
             " them as hh:mm:ss.ms, or give the .eaf file."
         )
 
 
-def _rows(path: Path, text: str) -> Iterator[tuple[str, list[str]]]:
-    for row, line in enumerate(lines(path, text), 1):
+def _rows(file: LabelFile) -> Iterator[tuple[str, list[str]]]:
+    for row, line in enumerate(lines(file.path, file.text), 1):
         if line.strip() and not _MEDIA_LINE.match(line):
-            yield origin(path, row), [_unquoted(cell) for cell in clean(line.split("\t"))]
+            yield origin(file.path, row), [_unquoted(cell) for cell in clean(line.split("\t"))]
 
 
 def _unquoted(cell: str) -> str:

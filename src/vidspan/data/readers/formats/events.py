@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from vidspan.data.labelled import Columns, Stretch
 from vidspan.data.readers.entries import SUBJECT, as_named
-from vidspan.data.readers.source import Source
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.errors import InputError
 
 NO_SUBJECT = "No focal subject"
@@ -32,14 +32,14 @@ class Event:
     def columns(self) -> Columns:
         return () if self.subject == NO_SUBJECT else ((SUBJECT, self.subject),)
 
-    def label(self, source: Source) -> str:
-        if source.options.modifiers and self.modifiers:
+    def label(self, file: LabelFile) -> str:
+        if file.options.modifiers and self.modifiers:
             return f"{self.behaviour} ({', '.join(self.modifiers)})"
         return self.behaviour
 
-    def stretch(self, source: Source, offset: float = 0.0) -> Stretch:
+    def stretch(self, file: LabelFile, offset: float = 0.0) -> Stretch:
         start, end = self.start - offset, self.end - offset
-        return source.around(start) if self.kind == "POINT" else (start, end)
+        return file.around(start) if self.kind == "POINT" else (start, end)
 
 
 def chosen_modifiers(cells: Iterable[str]) -> tuple[str, ...]:

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
-from vidspan.data.readers.entries import Entry, standard_split
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.entries import Entry, split_name
+from vidspan.data.readers.label_file import LabelFile, seconds_of
 from vidspan.data.readers.sheets import Table
-from vidspan.data.readers.source import Source
 from vidspan.data.readers.times import TimeParser
 from vidspan.errors import InputError
 
 _SLACK_SECONDS = 2.0
 
 
-def find(file: LabelFile) -> Reader | None:
+def find(file: LabelFile) -> Iterator[Entry] | None:
     tables = file.tables({"youtubeid", "timestart", "timeend"}.issubset)
-    return partial(_read, tables) if tables else None
+    return _read(tables, file) if tables else None
 
 
-def _read(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
+def _read(tables: Sequence[Table], file: LabelFile) -> Iterator[Entry]:
     parser = TimeParser(())
     for where, row in (record for table in tables for record in table.records()):
         video, label, split = row["youtubeid"], row.get("label", ""), row.get("split", "")
@@ -34,12 +32,10 @@ def _read(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
             for stem in (f"{video}_{start:06d}_{end:06d}", video)
             for folder in folders
         )
-        path = source.locator.find_any(names, where)
-        if path.stem == video and (source.seconds_of(path) or 0) > end - start + _SLACK_SECONDS:
+        path = file.find_video(where, *names)
+        if path.stem == video and (seconds_of(path) or 0) > end - start + _SLACK_SECONDS:
             raise InputError(
                 f"{where}: {path} is the uncut video. Cut it to {start} to {end} s, or list it in"
                 " a table of video,start,end,label, with a [scored] row for the same time."
             )
-        yield Entry(
-            path, where, label or None, split=standard_split(split) or split or None, group=video
-        )
+        yield Entry(path, where, label or None, split=split_name(split), group=video)

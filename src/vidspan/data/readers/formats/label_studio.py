@@ -5,22 +5,20 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote
 
-from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
+from pydantic import BaseModel, Field, FiniteFloat
 
 from vidspan.data.labelled import Stretch
 from vidspan.data.readers import limits
 from vidspan.data.readers.documents import Items, parse_xml, shaped
 from vidspan.data.readers.entries import Entry
 from vidspan.data.readers.formats.controls import Controls
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.locate import has_video_suffix, url_path
 from vidspan.data.readers.sheets import column_key
-from vidspan.data.readers.source import Source
 from vidspan.errors import InputError
 
 _DEFAULT_FPS = 24.0
@@ -63,12 +61,10 @@ class _Task(BaseModel):
     project: Any = None
 
 
-_TASK_SHAPE = TypeAdapter(_Task)
-_RANGE_SHAPE = TypeAdapter(_Range)
-_FPS_SHAPE: TypeAdapter[float] = TypeAdapter(Annotated[FiniteFloat, Field(gt=0)])
+_Rate: Any = Annotated[FiniteFloat, Field(gt=0)]
 
 
-def find(file: LabelFile) -> Reader | None:
+def find(file: LabelFile) -> Iterator[Entry] | None:
     document = file.json
     first = document[0] if isinstance(document, list) and document else document
     fits = isinstance(first, dict) and (
@@ -76,56 +72,56 @@ def find(file: LabelFile) -> Reader | None:
         or {"annotations", "data"} <= first.keys()
         or (isinstance(document, list) and any("annotation_id" in _keys(t) for t in document))
     )
-    return partial(_read, document) if fits else None
+    return _read(file) if fits else None
 
 
 def _keys(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _read(document: Any, source: Source) -> Iterator[Entry]:
+def _read(file: LabelFile) -> Iterator[Entry]:
     annotated: dict[Path, list[tuple[str, _Task, _Annotation]]] = defaultdict(list)
-    for where, task in _tasks(document, source):
+    for where, task in _tasks(file):
         done = [one for one in task.annotations if not one.was_cancelled]
         if not done:
-            source.notes.add("Left out, a task that was skipped or not annotated", where)
+            file.note("Left out, a task that was skipped or not annotated", where)
             continue
-        path = source.locator.find_any(_names(task.data, where), where, moved=True)
+        path = file.find_video(where, *_names(task.data, where), moved=True)
         annotated[path] += [(where, task, annotation) for annotation in done]
 
-    controls = Controls(source, "control")
+    controls = Controls(file, "control")
     for path, versions in annotated.items():
         where, task, annotation = max(
             reversed(versions), key=lambda one: (one[2].ground_truth, one[2].updated_at or "")
         )
         if len(versions) > 1:
-            source.notes.add("Of several annotations, the ground truth or latest is read", where)
+            file.note("Of several annotations, the ground truth or latest is read", where)
         controls.add_video(path, where)
         timed = any(result.value.ranges for result in annotation.result)
-        fps = _fps(source, task, where) if timed else _DEFAULT_FPS
+        fps = _fps(file, task, where) if timed else _DEFAULT_FPS
         for number, result in enumerate(annotation.result, 1):
             region = f"{where}, region {number}"
             found = _labels(result.value, fps, region)
             if not found:
-                source.notes.add("Left out, neither a labelled time nor a choice", region)
+                file.note("Left out, neither a labelled time nor a choice", region)
             for label, stretch in found:
                 entry = Entry(path, region, label.strip(), stretch, timed=stretch is not None)
                 controls.add(result.from_name, entry)
-    return controls.chosen()
+    yield from controls.chosen()
 
 
-def _tasks(document: Any, source: Source) -> Iterator[tuple[str, _Task]]:
-    items = document if isinstance(document, list) else [document]
+def _tasks(file: LabelFile) -> Iterator[tuple[str, _Task]]:
+    items = file.json if isinstance(file.json, list) else [file.json]
     # JSON-MIN spells a choice as it does a text of the task's own, such as a file's group.
     has_regions = any(_is_regions(value) for item in items for value in _keys(item).values())
     for number, item in enumerate(map(_keys, items), 1):
-        where = f"{source.path.name}, task {item.get('id', number)}"
+        where = f"{file.name}, task {item.get('id', number)}"
         if {"annotation", "task"} <= item.keys():
             around = {"annotations": [item["annotation"]], "project": item.get("project")}
             item = _keys(item["task"]) | around
         elif "annotations" not in item:
             item = _from_minimal(item, texts_are_choices=not has_regions)
-        yield where, shaped(_TASK_SHAPE, item, where)
+        yield where, shaped(_Task, item, where)
 
 
 def _is_regions(value: object) -> bool:
@@ -163,46 +159,46 @@ def _paths(url: str) -> tuple[str, ...]:
     return (url_path(url),)
 
 
-def _fps(source: Source, task: _Task, where: str) -> float:
+def _fps(file: LabelFile, task: _Task, where: str) -> float:
     """The editor counts frames at the project's rate, whatever the video's own."""
-    source.frames.used = True
-    given = source.options.label_fps
+    file.frames.used = True
+    given = file.options.label_fps
     try:
-        stated = _stated_fps(source, task, where)
+        stated = _stated_fps(file, task, where)
     except InputError:
         if not given:
             raise
         stated = None
     if given and stated and abs(given / stated - 1) > 1e-4:
         text = f"--label-fps {given:g} disagrees with Label Studio's rate, and is used as given"
-        source.notes.add(text, f"{stated:g} in {where}")
+        file.note(text, f"{stated:g} in {where}")
     if not (fps := given or stated):
         raise InputError(
-            f"{source.path} counts frames but has no frame rate. Give it with --label-fps: it is"
+            f"{file.path} counts frames but has no frame rate. Give it with --label-fps: it is"
             " the frameRate of the project's <Video> tag, or 24 if that has none, whatever the"
             " video's own rate."
         )
     return fps
 
 
-def _stated_fps(source: Source, task: _Task, where: str) -> float | None:
-    config, place = _keys(task.project).get("label_config"), f"{source.path.name}, label_config"
+def _stated_fps(file: LabelFile, task: _Task, where: str) -> float | None:
+    config, place = _keys(task.project).get("label_config"), f"{file.name}, label_config"
     video = parse_xml(place, config).find(".//Video") if isinstance(config, str) else None
     if video is not None:
         rate = {name.lower(): value for name, value in video.items()}.get("framerate")
         if rate is None:
             return _DEFAULT_FPS
         value = task.data.get(rate[1:]) if rate.startswith("$") else rate
-        return shaped(_FPS_SHAPE, value, f"{place}, frameRate (or give --label-fps)")
+        return shaped(_Rate, value, f"{place}, frameRate (or give --label-fps)")
     for key, value in (*task.data.items(), *_keys(task.meta).items()):
         if column_key(key) in _RATE_KEYS:
-            if not source.options.label_fps:
-                source.notes.add(
+            if not file.options.label_fps:
+                file.note(
                     f"Frames are counted at each task's {key!r} (if the project's <Video> tag has"
                     " another frameRate, give that as --label-fps, or 24 if it has none)",
                     f"{value} in {where}",
                 )
-            return shaped(_FPS_SHAPE, value, f"{where}, {key} (or give --label-fps)")
+            return shaped(_Rate, value, f"{where}, {key} (or give --label-fps)")
     return None
 
 
@@ -212,7 +208,7 @@ def _labels(value: _Value, fps: float, where: str) -> list[tuple[str, Stretch | 
         stretches = [(round((r.start - 1) / fps, 9), round(r.end / fps, 9)) for r in value.ranges]
         names = value.timelinelabels or value.choices
     elif value.start is not None:
-        seconds = shaped(_RANGE_SHAPE, {"start": value.start, "end": value.end}, where)
+        seconds = shaped(_Range, {"start": value.start, "end": value.end}, where)
         stretches, names = [(seconds.start, seconds.end)], value.labels or value.choices
     else:
         return [(label, None) for label in value.choices]

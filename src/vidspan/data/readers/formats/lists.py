@@ -5,16 +5,14 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from vidspan.data.readers import limits
 from vidspan.data.readers.columns import UNIT_ADVICE
 from vidspan.data.readers.entries import Entry, ucf_group
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.label_file import LabelFile, info_of
 from vidspan.data.readers.locate import has_video_suffix
-from vidspan.data.readers.source import Source
 from vidspan.data.readers.text import UnknownFormatError, numbered_lines, unescape_bytes
 from vidspan.data.readers.time_like import VIDEOS_SAMPLED, fits
 from vidspan.errors import InputError
@@ -36,11 +34,11 @@ class _Row(NamedTuple):
     labels: list[str]
 
 
-def find(file: LabelFile) -> Reader | None:
+def find(file: LabelFile) -> Iterator[Entry] | None:
     rows = [row for row in map(_fields, file.head) if row]
     first = _fields(file.head[0]) if file.head else None
     if first and (has_video_suffix(first[0]) or len(rows) == len(file.head)):
-        return partial(_read, file.text)
+        return _read(file)
     if names := class_index(file.path, file.text):
         raise UnknownFormatError(
             f"{file.path} names {len(names)} classes, but no videos. Give a list of the videos."
@@ -73,16 +71,16 @@ def _fields(line: str) -> tuple[str, list[str]] | None:
     return None
 
 
-def _read(text: str, source: Source) -> Iterator[Entry]:
-    if source.columns.names:
+def _read(file: LabelFile) -> Iterator[Entry]:
+    if file.columns.names:
         raise InputError(
-            f"{source.path} has no header, and so no columns {', '.join(source.columns.names)}"
+            f"{file.path} has no header, and so no columns {', '.join(file.columns.names)}"
             " as given. Number them, as in --columns video=1,start=2,end=3,label=4,"
             f"{UNIT_ADVICE}."
         )
     rows = []
     count = 0
-    for where, line in numbered_lines(source.path, text):
+    for where, line in numbered_lines(file.path, file.text):
         if not (fields := _fields(line)):
             raise InputError(
                 f"{where}: expected a video's path and its class numbers; got {line[:80]!r}."
@@ -90,13 +88,13 @@ def _read(text: str, source: Source) -> Iterator[Entry]:
             )
         count += len(fields[1])
         limits.check_limit(where, count, limits.MAX_ROWS, "rows of labels")
-        rows.append(_Row(where, fields[0], source.locator.find(fields[0], where), fields[1]))
-    has_lengths = _start_with_lengths(source, rows)
-    if not source.columns.no_times and not has_lengths:
-        _name_both_readings(source, [row for row in rows if row.labels])
+        rows.append(_Row(where, fields[0], file.find_video(where, fields[0]), fields[1]))
+    has_lengths = _start_with_lengths(file, rows)
+    if not file.columns.no_times and not has_lengths:
+        _name_both_readings(file, [row for row in rows if row.labels])
     rows = [
         row._replace(labels=row.labels[1:])
-        if len(row.labels) > 1 and (has_lengths or _holds_frames(source, row))
+        if len(row.labels) > 1 and (has_lengths or _holds_frames(file, row))
         else row
         for row in rows
     ]
@@ -116,26 +114,26 @@ def _folder(row: _Row) -> str:
     return folders[-1].strip(".") if folders else ""
 
 
-def _holds_frames(source: Source, row: _Row) -> bool:
+def _holds_frames(file: LabelFile, row: _Row) -> bool:
     """MMAction2 puts the number of frames between a folder of them and its labels."""
-    return not has_video_suffix(row.name) and ("rawframes" in source.path.name or row.path.is_dir())
+    return not has_video_suffix(row.name) and ("rawframes" in file.name or row.path.is_dir())
 
 
-def _start_with_lengths(source: Source, rows: Sequence[_Row]) -> bool:
+def _start_with_lengths(file: LabelFile, rows: Sequence[_Row]) -> bool:
     """Whether the first number of each row is its video's count of frames."""
 
     def is_length(row: _Row) -> bool:
         if len(row.labels) < 2:
             return False
-        info, number = source.info_of(row.path), int(row.labels[0])
-        if _holds_frames(source, row):
+        info, number = info_of(row.path), int(row.labels[0])
+        if _holds_frames(file, row):
             return info is None or len(row.labels) == 2 or abs(info.frames - number) <= 1
         return info is not None and info.frames == number >= _LARGE
 
     return all(map(is_length, rows[:VIDEOS_SAMPLED]))
 
 
-def _name_both_readings(source: Source, rows: Sequence[_Row]) -> None:
+def _name_both_readings(file: LabelFile, rows: Sequence[_Row]) -> None:
     """`path 25 74 0` is three classes or a segment. Refuses where the classes are unlikely."""
     for row in rows:
         if _TIMES_IN_WORDS.search(row.labels[0]):
@@ -154,7 +152,7 @@ def _name_both_readings(source: Source, rows: Sequence[_Row]) -> None:
     if 2 in widths:
         return
 
-    infos = [(source.info_of(row.path), row) for row in rows[:VIDEOS_SAMPLED]]
+    infos = [(info_of(row.path), row) for row in rows[:VIDEOS_SAMPLED]]
     fitting = [fits(max(map(int, row.labels)), info) for info, row in infos if info]
     large = largest >= _LARGE or (len(rows) >= 10 and widths == {3})
     rising = [sum(row[n] < row[n + 1] for row in numbers) >= 0.9 * len(rows) for n in (0, 1)]
@@ -169,10 +167,10 @@ def _name_both_readings(source: Source, rows: Sequence[_Row]) -> None:
     if repeats or lopsided or (largest >= limits.MAX_CLASSES and any(rising)):
         raise _doubt(rows[0], "the numbers are unlike classes", reading)
     if any(rising) and widths == {3}:
-        source.notes.add(
+        file.note(
             f"Each row is read as three classes of the whole video ({_AS_CLASSES} confirms it)."
             f" If it is a start, an end and a label, add {reading}",
-            source.path.name,
+            file.name,
         )
 
 

@@ -6,13 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from vidspan.data.readers.entries import Entry
 from vidspan.data.readers.formats.events import NO_SUBJECT, Event, chosen_modifiers, paired
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.sheets import Table
-from vidspan.data.readers.source import Source
 from vidspan.data.readers.times import TimeParser
 from vidspan.errors import InputError
 
@@ -21,36 +19,34 @@ _KINDS = {"state start": "START", "state stop": "STOP", "point": "POINT", "state
 _MODIFIER = re.compile(r"modifier\d*")
 
 
-def find(file: LabelFile) -> Reader | None:
+def find(file: LabelFile) -> Iterator[Entry] | None:
     tables = file.tables(lambda keys: {"behavior", "eventtype"} <= keys and bool(keys & {*_TIMES}))
-    return partial(_read, tables) if tables else None
+    return _read(tables, file) if tables else None
 
 
-def _read(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
+def _read(tables: Sequence[Table], file: LabelFile) -> Iterator[Entry]:
     logs: dict[tuple[str, str], list[Event]] = defaultdict(list)
     for table in tables:
         keys = (*_TIMES, "durationsf")
         parser = TimeParser(row.get(key, "") for _, row in table.records() for key in keys)
         for where, row in table.records():
             if not row["behavior"]:
-                source.notes.add("Left out, an event without a behaviour", where)
+                file.note("Left out, an event without a behaviour", where)
                 continue
-            name = row.get("observation", source.path.stem)
+            name = row.get("observation", file.path.stem)
             logs[name, row.get("eventlog", "")].append(_event(where, row, parser))
-    source.notes.add(
-        "Each observation is taken to start with the video of its name", source.path.name
-    )
+    file.note("Each observation is taken to start with the video of its name", file.name)
     for (name, _), events in logs.items():
-        path = source.locator.find(name, events[0].origin)
+        path = file.find_video(events[0].origin, name)
         yield Entry(path, events[0].origin, timed=True)
         if not any(event.kind == "STOP" for event in events):
             # An export may keep just the starts, each with its duration.
             events = [replace(e, kind="STATE") if e.end > e.start else e for e in events]
         subjects = (event.subject for event in events)
-        chosen = source.tiers.choose(source.path, subjects, "subject", merge=True)
+        chosen = file.choose_tiers(subjects, "subject", merge=True)
         for event in paired(events, "The Observer, and export again"):
             if event.subject in chosen:
-                label, stretch = event.label(source), event.stretch(source)
+                label, stretch = event.label(file), event.stretch(file)
                 yield Entry(path, event.origin, label, stretch, timed=True, columns=event.columns)
 
 

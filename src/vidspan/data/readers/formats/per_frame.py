@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -22,10 +21,9 @@ from vidspan.data.readers.columns import (
 )
 from vidspan.data.readers.entries import SCORED, UNSCORED, Entry, as_named
 from vidspan.data.readers.formats.tables import FurtherColumns, chosen_sheets, row_entry
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.named_tables import named_tables
-from vidspan.data.readers.sheets import Table, column_key
-from vidspan.data.readers.source import Source
+from vidspan.data.readers.sheets import Table, column_key, possible_tables
 from vidspan.data.readers.text import UnknownFormatError
 from vidspan.data.readers.times import TimeParser
 from vidspan.errors import InputError
@@ -57,15 +55,15 @@ class Layout:
     classes: Sequence[int] = ()
 
 
-def find_of_one_video(file: LabelFile) -> Reader | None:
+def find_of_one_video(file: LabelFile) -> Iterator[Entry] | None:
     """Such a file is named after its video."""
     layouts = [layout for layout in find_layouts(file) if "video" not in layout.columns]
-    return partial(_read, layouts) if layouts else None
+    return _read(layouts, file) if layouts else None
 
 
-def find_of_videos(file: LabelFile) -> Reader | None:
+def find_of_videos(file: LabelFile) -> Iterator[Entry] | None:
     layouts = [one for one in find_layouts(file) if _has_frames_in_a_row(one, file.columns)]
-    return partial(_read, layouts) if layouts else None
+    return _read(layouts, file) if layouts else None
 
 
 def find_layouts(file: LabelFile) -> list[Layout]:
@@ -74,16 +72,13 @@ def find_layouts(file: LabelFile) -> list[Layout]:
         return []
     sheets = [[table] for table in named_tables(file)]
     if not option.names:
-        sheets = [
-            [Table(g, n) for g in grids for n in range(len(g.head)) if _may_be_header(g.head, n)]
-            for grids in file.sheets
-        ]
+        sheets = [[*filter(_may_be_header, possible_tables(grids))] for grids in file.sheets]
     found = (next(filter(None, (_layout(t, option) for t in tables)), None) for tables in sheets)
     return [layout for layout in found if layout]
 
 
-def _may_be_header(rows: Sequence[Sequence[str]], index: int) -> bool:
-    cells = rows[index]
+def _may_be_header(table: Table) -> bool:
+    cells = table.header
     if {*map(role_of, cells)} & {"frame", "time"}:
         return any(cells[1:]) and not cells[0].isdecimal()
     # Below the header, a row may lack its number too.
@@ -161,22 +156,22 @@ class _Rows:
     further: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
 
-def _read(layouts: Sequence[Layout], source: Source) -> Iterator[Entry]:
+def _read(layouts: Sequence[Layout], file: LabelFile) -> Iterator[Entry]:
     by_table = {id(layout.table): layout for layout in layouts}
-    for table, split in chosen_sheets([layout.table for layout in layouts], source):
-        yield from read_layout(by_table[id(table)], source, split=split)
+    for table, split in chosen_sheets([layout.table for layout in layouts], file):
+        yield from read_layout(by_table[id(table)], file, split=split)
 
 
 def read_layout(
-    layout: Layout, source: Source, *, split: str | None = None, video: Path | None = None
+    layout: Layout, file: LabelFile, *, split: str | None = None, video: Path | None = None
 ) -> Iterator[Entry]:
     """`video` is that of a table without such a column, if the file's name does not tell."""
     table, columns = layout.table, layout.columns
     background = [index for index, name in enumerate(table.header) if name.lower() == "background"]
-    further = FurtherColumns(source, table, columns, [layout.place, *layout.classes, *background])
+    further = FurtherColumns(file, table, columns, [layout.place, *layout.classes, *background])
     if "video" not in columns and video is None:
-        stem = table.grid.sheet or source.path.stem
-        video = source.locator.find_any((_LABELS_SUFFIX.sub("", stem), stem), source.path.name)
+        stem = table.grid.sheet or file.path.stem
+        video = file.find_video(file.name, _LABELS_SUFFIX.sub("", stem), stem)
     parser = TimeParser(cells[layout.place] for _, cells in table.rows())
     of_video = {role: index for role, index in columns.items() if role != "label"}
     paths: dict[tuple[str, ...], Path] = {}
@@ -185,7 +180,7 @@ def read_layout(
         key = tuple(cells[index] for index in of_video.values())
         if key not in paths:
             row = {"video": str(video)} | dict(zip(of_video, key, strict=True))
-            entry = row_entry(source, row, where, split, (), timed=True)
+            entry = row_entry(file, row, where, split, (), timed=True)
             paths[key] = video or entry.path
             yield replace(entry, path=paths[key])
         rows = videos[paths[key]]
@@ -204,12 +199,12 @@ def read_layout(
         unit = layout.unit
         rows.places.append(parser.seconds(cell, where, unit) if unit else parser.frame(cell, where))
         rows.origins.append(where)
-    entries = (e for path, rows in videos.items() for e in _segments(path, rows, layout, source))
-    timed = list(entries) if layout.unit else source.frames.in_seconds(entries, every_frame=True)
+    entries = (e for path, rows in videos.items() for e in _segments(path, rows, layout, file))
+    timed = list(entries) if layout.unit else file.frames.in_seconds(entries, every_frame=True)
     for entry in timed:
         if entry.label == SCORED and entry.stretch and entry.stretch != (0, np.inf):
             text = "Where rows also list the background, only time with a row counts as scored"
-            source.notes.add(text, "{:g} to {:g} s in {}".format(*entry.stretch, entry.origin))
+            file.note(text, "{:g} to {:g} s in {}".format(*entry.stretch, entry.origin))
         yield entry
 
 
@@ -224,7 +219,7 @@ def _marks(cells: Sequence[str], layout: Layout, where: str) -> bytes:
         ) from None
 
 
-def _segments(path: Path, rows: _Rows, layout: Layout, source: Source) -> Iterator[Entry]:
+def _segments(path: Path, rows: _Rows, layout: Layout, file: LabelFile) -> Iterator[Entry]:
     if not rows.places:
         return
     places = np.array(rows.places)
@@ -253,7 +248,7 @@ def _segments(path: Path, rows: _Rows, layout: Layout, source: Source) -> Iterat
             yield from runs(layout.table.header[index], np.flatnonzero(column == 1))
         if len(unlabelled := np.flatnonzero((marks == _UNLABELLED).any(axis=1))):
             origin = rows.origins[unlabelled[0]]
-            source.notes.add("Frames with a -1 are left unscored", origin, len(unlabelled))
+            file.note("Frames with a -1 are left unscored", origin, len(unlabelled))
             yield from runs(UNSCORED, unlabelled)
         lists_background = not marks.any(axis=1).all()
     if lists_background:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
 
 from vidspan.data.labelled import Columns, Stretch
 from vidspan.data.readers.columns import (
@@ -15,67 +16,76 @@ from vidspan.data.readers.columns import (
     stated_unit,
     unit_seconds,
 )
-from vidspan.data.readers.entries import SCORED, SUBJECT, UNSCORED, Entry, as_named, standard_split
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.entries import (
+    SCORED,
+    SUBJECT,
+    UNSCORED,
+    Entry,
+    as_named,
+    split_name,
+    standard_split,
+)
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.named_tables import named_tables
 from vidspan.data.readers.sheets import Table, column_key
-from vidspan.data.readers.source import Source
-from vidspan.data.readers.time_like import SpareColumns
+from vidspan.data.readers.time_like import SpareColumns, check_whole_video_labels
 from vidspan.data.readers.times import TimeParser
 from vidspan.errors import InputError
 from vidspan.video.view import Crop
 
 
-def find_named(file: LabelFile) -> Reader | None:
-    return _reader(named_tables(file))
+def find_named(file: LabelFile) -> Iterator[Entry] | None:
+    return _read_tables(file, tables) if (tables := named_tables(file)) else None
 
 
-def find(file: LabelFile) -> Reader | None:
-    return _reader([table for grids in file.sheets if (table := likeliest_table(grids))])
+def find(file: LabelFile) -> Iterator[Entry] | None:
+    tables = [table for grids in file.sheets if (table := likeliest_table(grids))]
+    return _read_tables(file, tables) if tables else None
 
 
-def find_mistyped(file: LabelFile) -> Reader | None:
+def find_mistyped(file: LabelFile) -> Iterator[Entry] | None:
     table = mistyped_table([grid for grids in file.sheets for grid in grids])
-    return _reader([table] if table else [])
+    return _read_tables(file, [table]) if table else None
 
 
-def _reader(tables: Sequence[Table]) -> Reader | None:
-    return partial(_read_tables, tables) if tables else None
+def _read_tables(file: LabelFile, tables: Sequence[Table]) -> Iterator[Entry]:
+    for table, split in chosen_sheets(tables, file):
+        yield from _read_table(file, table, split)
 
 
-def _read_tables(tables: Sequence[Table], source: Source) -> Iterator[Entry]:
-    for table, split in chosen_sheets(tables, source):
-        yield from _read_table(source, table, split)
-
-
-def chosen_sheets(tables: Sequence[Table], source: Source) -> list[tuple[Table, str | None]]:
+def chosen_sheets(tables: Sequence[Table], file: LabelFile) -> list[tuple[Table, str | None]]:
     """Several tables are a workbook's sheets, among which `--tier` chooses. Some name a split."""
     if len(tables) > 1:
         sheets = [table.grid.sheet or "" for table in tables]
-        chosen = source.tiers.choose(source.path, sheets, "sheet", merge=False)
+        chosen = file.choose_tiers(sheets, "sheet")
         tables = [table for table in tables if table.grid.sheet in chosen]
     return [(t, standard_split(t.grid.sheet or "") if len(tables) > 1 else None) for t in tables]
 
 
-def _read_table(source: Source, table: Table, split: str | None) -> Iterator[Entry]:
-    columns = _columns(source, table)
-    further = FurtherColumns(source, table, columns)
+def _read_table(file: LabelFile, table: Table, split: str | None) -> Iterator[Entry]:
+    columns = _columns(file, table)
+    further = FurtherColumns(file, table, columns)
     rows = (
         (where, row, further.of(cells))
         for where, cells in table.rows()
         if any((row := {role: cells[index] for role, index in columns.items()}).values())
     )
     if columns.keys() & {"start", "point"}:
-        yield from _Segments(source, table, columns).entries(rows, split)
+        yield from _Segments(file, table, columns).entries(rows, split)
         return
+    counts: Counter[tuple[Path, str | None]] = Counter()
     for where, row, others in rows:
         if row["label"].lower() in (SCORED, UNSCORED):
             raise InputError(f"{where}: {row['label']} needs the columns start and end.")
-        yield row_entry(source, row, where, split, others)
+        entry = row_entry(file, row, where, split, others)
+        counts[entry.path, entry.label] += 1
+        yield entry
+    if not file.columns.no_times:
+        check_whole_video_labels(file, counts)
 
 
-def _columns(source: Source, table: Table) -> dict[str, int]:
-    option = source.columns
+def _columns(file: LabelFile, table: Table) -> dict[str, int]:
+    option = file.columns
     columns = match_columns(table.header, table.origin, option, needed=("video", "label"))
     time = columns.pop("time", None)
     columns.pop("frame", None)
@@ -85,7 +95,7 @@ def _columns(source: Source, table: Table) -> dict[str, int]:
     used = {*columns.values(), *ignored_columns(table.header, option)}
     unused = [index for index in range(len(table.header)) if index not in used]
     if unused and not option.no_times:
-        spare = SpareColumns(source, table, columns["video"], unused)
+        spare = SpareColumns(file, table, columns["video"], unused)
         given = "duration" in option.names
         if time is not None and duration is not None:
             if given or spare.are_start_and_duration(time, duration):
@@ -100,16 +110,16 @@ class FurtherColumns:
     """The columns that say nothing about the labels, which `--by` can name."""
 
     def __init__(
-        self, source: Source, table: Table, roles: dict[str, int], used: Iterable[int] = ()
+        self, file: LabelFile, table: Table, roles: dict[str, int], used: Iterable[int] = ()
     ) -> None:
         used = {*used, *roles.values()}
         names = {index: name for index, name in enumerate(table.header) if index not in used}
         if unused := [n for n in names.values() if column_key(n) not in ("", "score", SUBJECT)]:
-            source.notes.add(f"The columns {', '.join(unused)} are not used", source.path.name)
+            file.note(f"The columns {', '.join(unused)} are not used", file.name)
         for role in ("group", "split"):
             if role in roles and table.header[roles[role]].casefold() != role:
                 names[roles[role]] = table.header[roles[role]]
-        ignored = ignored_columns(table.header, source.columns)
+        ignored = ignored_columns(table.header, file.columns)
         self._names = {i: name for i, name in names.items() if name and i not in ignored}
 
     def of(self, cells: Sequence[str]) -> Columns:
@@ -117,7 +127,7 @@ class FurtherColumns:
 
 
 def row_entry(
-    source: Source,
+    file: LabelFile,
     row: dict[str, str],
     where: str,
     sheet_split: str | None,
@@ -131,12 +141,12 @@ def row_entry(
         raise InputError(f"{where}: the video is empty. Every row needs its video's name.")
     split = as_named(row.get("split", ""))
     return Entry(
-        source.locator.find(row["video"], where),
+        file.find_video(where, row["video"]),
         where,
         row.get("label") or None,
         stretch,
         timed,
-        split=standard_split(split) or split if split else sheet_split,
+        split=split_name(split) or sheet_split,
         group=as_named(row.get("group", "")) or None,
         crop=_crop(row.get("crop", ""), where),
         columns=further,
@@ -146,33 +156,33 @@ def row_entry(
 class _Segments:
     """Reads the times of one table."""
 
-    def __init__(self, source: Source, table: Table, columns: dict[str, int]) -> None:
-        self._source = source
+    def __init__(self, file: LabelFile, table: Table, columns: dict[str, int]) -> None:
+        self._file = file
         self._roles = [role for role in ("point", "start", "end", "duration") if role in columns]
         indices = [columns[role] for role in self._roles]
         names = [table.header[index] for index in indices]
-        self._units = [unit_seconds(name, source.columns) for name in names]
+        self._units = [unit_seconds(name, file.columns) for name in names]
         self._parser = TimeParser(cells[index] for _, cells in table.rows() for index in indices)
         plain = [name for name in names if not stated_unit(name)]
         if plain and len(set(self._units)) > 1:
-            source.notes.add(
+            file.note(
                 f"The column {plain[0]} names no unit and is read as seconds, unlike its"
                 " neighbour (--columns unit=UNIT sets both)",
-                source.path.name,
+                file.name,
             )
 
     def entries(
         self, rows: Iterator[tuple[str, dict[str, str], Columns]], split: str | None
     ) -> Iterator[Entry]:
-        source = self._source
+        file = self._file
         entries = (
-            row_entry(source, row, where, split, further, self._numbers(row, where), timed=True)
+            row_entry(file, row, where, split, further, self._numbers(row, where), timed=True)
             for where, row, further in rows
         )
         if all(self._units):
             return entries
         if not any(self._units) and "point" not in self._roles:
-            return iter(source.frames.in_seconds(entries))
+            return iter(file.frames.in_seconds(entries))
         return self._partly_in_frames(list(entries))
 
     def _numbers(self, row: dict[str, str], where: str) -> Stretch | None:
@@ -191,7 +201,7 @@ class _Segments:
             for cell, unit in zip(cells, self._units, strict=True)
         )
         if not rest:
-            return self._source.around(start) if self._units[0] else (start, start)
+            return self._file.around(start) if self._units[0] else (start, start)
         end, alike = rest[0], bool(self._units[0]) == bool(self._units[1])
         if "duration" in self._roles:
             end += start if alike else 0
@@ -201,7 +211,7 @@ class _Segments:
 
     def _partly_in_frames(self, entries: list[Entry]) -> Iterator[Entry]:
         counted = self._units.index(None)
-        timed = self._source.frames.in_seconds(
+        timed = self._file.frames.in_seconds(
             replace(entry, stretch=entry.stretch and (entry.stretch[counted],) * 2)
             for entry in entries
         )
@@ -215,7 +225,7 @@ class _Segments:
             )
             end += start if "duration" in self._roles else 0
             is_point = "point" in self._roles
-            stretch = self._source.around(start) if is_point else (start, round(end, 9))
+            stretch = self._file.around(start) if is_point else (start, round(end, 9))
             yield replace(entry, stretch=stretch)
 
 

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from pydantic import BaseModel, FiniteFloat, TypeAdapter
+from pydantic import BaseModel, FiniteFloat
 
 from vidspan.data.readers.documents import Items, shaped
-from vidspan.data.readers.entries import UNSCORED, Entry, standard_split
+from vidspan.data.readers.entries import UNSCORED, Entry, split_name, standard_split
 from vidspan.data.readers.formats.lists import class_index
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.locate import has_video_suffix
-from vidspan.data.readers.source import Source
 from vidspan.data.readers.text import numbered_lines, read_text
 from vidspan.errors import InputError
 
@@ -29,12 +26,9 @@ class _Video(BaseModel):
     actions: Items[tuple[int | str, FiniteFloat, FiniteFloat]]
 
 
-_VIDEO_SHAPE = TypeAdapter(_Video)
-
-
-def find_class_file(file: LabelFile) -> Reader | None:
+def find_class_file(file: LabelFile) -> Iterator[Entry] | None:
     fits = not file.columns.no_times and _is_class_file(file.path, file.head)
-    return partial(_read_class_file, file.text) if fits else None
+    return _read_class_file(file) if fits else None
 
 
 def _is_class_file(path: Path, head: Sequence[str]) -> bool:
@@ -58,12 +52,12 @@ def _fields(line: str) -> list[str] | None:
     return None if has_more and not has_video_suffix(fields[0]) else fields
 
 
-def _read_class_file(text: str, source: Source) -> Iterator[Entry]:
-    named = _FILE.fullmatch(source.path.stem)
+def _read_class_file(file: LabelFile) -> Iterator[Entry]:
+    named = _FILE.fullmatch(file.path.stem)
     assert named
     label = UNSCORED if named[1].lower() == "ambiguous" else named[1]
-    has_train = source.path.with_name(f"{named[1]}_train{source.path.suffix}").exists()
-    for where, line in numbered_lines(source.path, text):
+    has_train = file.path.with_name(f"{named[1]}_train{file.path.suffix}").exists()
+    for where, line in numbered_lines(file.path, file.text):
         if not (fields := _fields(line)):
             raise InputError(f"{where}: expected a video, a start and an end; got {line[:80]!r}.")
         name, start, end = fields
@@ -71,25 +65,24 @@ def _read_class_file(text: str, source: Source) -> Iterator[Entry]:
         split = standard_split(named[2] or (video[1] if video else ""))
         # The format has no training videos of its own: the validation videos are trained on.
         split = "train" if split == "val" and not has_train else split
-        path = source.locator.find(name, where)
+        path = file.find_video(where, name)
         yield Entry(path, where, label, (float(start), float(end)), timed=True, split=split)
 
 
-def find_document(file: LabelFile) -> Reader | None:
+def find_document(file: LabelFile) -> Iterator[Entry] | None:
     videos = file.json.values() if isinstance(file.json, dict) else ()
     fits = any(isinstance(video, dict) and "actions" in video for video in videos)
-    return partial(_read_document, file.json) if fits else None
+    return _read_document(file) if fits else None
 
 
-def _read_document(document: dict[str, Any], source: Source) -> Iterator[Entry]:
-    listing = source.path.with_name("class_list.txt")
+def _read_document(file: LabelFile) -> Iterator[Entry]:
+    listing = file.path.with_name("class_list.txt")
     names = class_index(listing, read_text(listing)) if listing.is_file() else None
-    for name, value in document.items():
-        where = f"{source.path.name}, {name}"
-        video = shaped(_VIDEO_SHAPE, value, where)
-        path = source.locator.find(name, where)
-        split = standard_split(video.subset) or video.subset or None
-        yield Entry(path, where, timed=True, split=split)
+    for name, value in file.json.items():
+        where = f"{file.name}, {name}"
+        video = shaped(_Video, value, where)
+        path = file.find_video(where, name)
+        yield Entry(path, where, timed=True, split=split_name(video.subset))
         for number, (label, start, end) in enumerate(video.actions, 1):
             if names and isinstance(label, int):
                 if label not in names:

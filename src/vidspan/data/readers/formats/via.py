@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
 
-from pydantic import BaseModel, FiniteFloat, TypeAdapter
+from pydantic import BaseModel, FiniteFloat
 
 from vidspan.data.readers.documents import parse_json, shaped
 from vidspan.data.readers.entries import Entry
 from vidspan.data.readers.formats.controls import Controls
-from vidspan.data.readers.label_file import LabelFile, Reader
+from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.locate import url_path
 from vidspan.data.readers.sheets import Table, find_table, text_grids
-from vidspan.data.readers.source import Source
 from vidspan.data.readers.times import TimeParser
 from vidspan.errors import InputError
 
@@ -30,13 +28,7 @@ class _Attribute(BaseModel):
     options: dict[str, str] = {}
 
 
-_ATTRIBUTES_SHAPE = TypeAdapter(dict[str, _Attribute])
-_VALUES_SHAPE = TypeAdapter(dict[str, str | int])
-_FILES_SHAPE = TypeAdapter(list[str])
-_TIMES_SHAPE = TypeAdapter(list[FiniteFloat])
-
-
-def find(file: LabelFile) -> Reader | None:
+def find(file: LabelFile) -> Iterator[Entry] | None:
     if not re.search("metadata.id", file.text[:100_000], re.IGNORECASE):
         return None
     # The comments hold JSON that is not quoted as CSV. Emptying them keeps the rows' numbers.
@@ -44,7 +36,7 @@ def find(file: LabelFile) -> Reader | None:
     if '"{\\"' in text:
         text = text.replace('\\"', '""')
     table = find_table(text_grids(file.path, text), _is_header)
-    return partial(_read, file.text, table) if table else None
+    return _read(table, file) if table else None
 
 
 def _is_header(keys: set[str]) -> bool:
@@ -52,49 +44,49 @@ def _is_header(keys: set[str]) -> bool:
     return times and {"metadataid", "filelist", "metadata"} <= keys
 
 
-def _read(text: str, table: Table, source: Source) -> Iterator[Entry]:
+def _read(table: Table, file: LabelFile) -> Iterator[Entry]:
     attributes = {}
-    if found := _ATTRIBUTES.search(text):
-        where = f"{source.path.name}, the ATTRIBUTE line"
-        attributes = shaped(_ATTRIBUTES_SHAPE, parse_json(where, found[1]), where)
-    controls = Controls(source, "attribute")
+    if found := _ATTRIBUTES.search(file.text):
+        where = f"{file.name}, the ATTRIBUTE line"
+        attributes = shaped(dict[str, _Attribute], parse_json(where, found[1]), where)
+    controls = Controls(file, "attribute")
     for where, row in table.records():
         if row.get("spatialcoordinates", "").strip("[] "):
-            source.notes.add("Left out, a region of the picture", where)
+            file.note("Left out, a region of the picture", where)
             continue
-        paths = [source.locator.find(url_path(n), where, moved=True) for n in _files(row, where)]
+        paths = [file.find_video(where, url_path(n), moved=True) for n in _files(row, where)]
         for path in paths:
             controls.add_video(path, where)
         times = _times(row, where)
-        stretch = source.around(*times) if len(times) == 1 else None
+        stretch = file.around(*times) if len(times) == 1 else None
         stretch = (times[0], times[-1]) if len(times) > 1 else stretch
         for name, label in _labels(row["metadata"], attributes, where):
             if label == _PLACEHOLDER:
-                source.notes.add(f"Left out, VIA's placeholder {_PLACEHOLDER}", where)
+                file.note(f"Left out, VIA's placeholder {_PLACEHOLDER}", where)
                 continue
             for path in paths:
                 controls.add(name, Entry(path, where, label, stretch, timed=bool(times)))
-    return controls.chosen()
+    yield from controls.chosen()
 
 
 def _files(row: dict[str, str], where: str) -> list[str]:
     cell = row["filelist"]
     if not re.match(r'\[\s*"', cell):
         return [cell]
-    return shaped(_FILES_SHAPE, parse_json(f"{where}: file_list", cell), where)
+    return shaped(list[str], parse_json(f"{where}: file_list", cell), where)
 
 
 def _times(row: dict[str, str], where: str) -> list[float]:
     if "temporalcoordinates" in row:
         times = parse_json(f"{where}: temporal_coordinates", row["temporalcoordinates"] or "[]")
-        return shaped(_TIMES_SHAPE, times, where)
+        return shaped(list[FiniteFloat], times, where)
     cells = row["temporalsegmentstart"], row["temporalsegmentend"]
     return [TimeParser(cells).seconds(cell, where) for cell in cells]
 
 
 def _labels(cell: str, attributes: dict[str, _Attribute], where: str) -> Iterator[tuple[str, str]]:
     """Each attribute's name with each of its values."""
-    values = shaped(_VALUES_SHAPE, parse_json(f"{where}: metadata", cell), where)
+    values = shaped(dict[str, str | int], parse_json(f"{where}: metadata", cell), where)
     for key, value in values.items():
         attribute = attributes.get(key) or _Attribute(aname=key)
         if not (text := str(value).strip()):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,6 @@ import numpy as np
 from vidspan import progress
 from vidspan.data.readers import limits
 from vidspan.data.readers.entries import SCORED, UNSCORED, Entry
-from vidspan.data.readers.notes import Notes
 from vidspan.errors import InputError
 from vidspan.video.decode import VideoError, frame_starts, probe
 
@@ -24,10 +23,10 @@ _SAME_RATE = 0.02
 class FrameClock:
     """Serves one data set. `fps` is `--label-fps`, which with `fixed` outranks all timestamps."""
 
-    def __init__(self, fps: float | None, notes: Notes, *, fixed: bool = False) -> None:
+    def __init__(self, fps: float | None, note: Callable[..., None], *, fixed: bool) -> None:
         self.used = False
         self._fps = fps
-        self._notes = notes
+        self._note = note
         self._fixed = fixed
         self._unreadable: str | None = None
         self._any_readable = False
@@ -70,11 +69,11 @@ class FrameClock:
             if self._fps:
                 return _with_times(entries, numbers / self._fps, math.inf)
             self._unreadable = self._unreadable or f"{entries[0].origin}: {error}"
-            self._notes.add("Left unscored, since frames have no times without their video", error)
+            self._note("Left unscored, since frames have no times without their video", error)
             return [replace(entry, label=UNSCORED, stretch=None) for entry in entries]
         self._any_readable = True
         if every_frame and (numbers.min(), numbers.max()) == (1, len(edges)):
-            self._notes.add("Frames count from 1 where the rows run from 1 to the last", path.name)
+            self._note("Frames count from 1 where the rows run from 1 to the last", path.name)
             numbers -= 1
         seconds = self._seconds(path, numbers, edges, origin)
         return _with_times(entries, seconds, edges[-1] - 1e-3 if every_frame else math.inf)
@@ -89,7 +88,7 @@ class FrameClock:
         own += (numbers - inside) * step
         if not self._fps:
             if numbers.max() > frames:
-                self._notes.add(
+                self._note(
                     "Labels go past a video's last frame (frames count from 0 and include the"
                     " end; if they were counted on a copy at another rate, give that as"
                     " --label-fps)",
@@ -107,14 +106,14 @@ class FrameClock:
         example = f"{path.name}, at {1 / step:.5g} frames a second, by up to {apart:.3g} s"
         # Numbers well past the last stored frame were counted on a copy with its gaps filled.
         if same_rate and uneven and numbers.max() <= frames + 1 and not self._fixed:
-            self._notes.add(
+            self._note(
                 f"{start} a video that has dropped or uneven frames, whose timestamps are used"
                 " (for labels made on a copy with the gaps filled, add --columns"
                 " unit=fixed-frames)",
                 example,
             )
             return own
-        self._notes.add(
+        self._note(
             f"{start} a video's timestamps, and is used as given (leave it out unless the labels"
             " were made on a copy at that rate)",
             example,
