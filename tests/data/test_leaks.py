@@ -179,10 +179,12 @@ def test_only_the_videos_asked_for_are_compared(data):
 def test_training_trusts_a_group_for_each_video_and_check_does_not(places, tmp_path):
     paths = [*places, film(tmp_path / "copy.mp4", 0, 0, size=(96, 72))]
     videos = [LabelledVideo(path, ("a",), group=path.stem) for path in paths]
-    assert check_videos(videos, FrameCache())[2] == []
-    assert check_videos(videos, FrameCache(), compare="all")[2] == [[paths[0], paths[-1]]]
+    assert check_videos(videos, FrameCache())[2].matches == []
+    assert ties(videos, check_videos(videos, FrameCache(), compare="all")[2].matches) == [
+        [paths[0], paths[-1]]
+    ]
     videos[1] = replace(videos[1], group="2")
-    assert check_videos(videos, FrameCache())[2] == [[paths[0], paths[-1]]]
+    assert ties(videos, check_videos(videos, FrameCache())[2].matches) == [[paths[0], paths[-1]]]
 
 
 def test_a_video_that_cannot_be_compared_is_named(places, monkeypatch):
@@ -226,7 +228,7 @@ def test_validation_never_parts_copies_or_clips_of_one_recording(places, tmp_pat
     paths = [*places, film(tmp_path / "copy.mp4", 0, 0, size=(96, 72))]
     paths += [film(tmp_path / f"later{n}.mp4", 1, 1, start=n) for n in (5, 9)]
     videos = [LabelledVideo(path, ("a",)) for path in paths]
-    report, _, together = check_videos(videos, FrameCache())
+    report, _, relations = check_videos(videos, FrameCache())
     assert not report.problems
     related = [("0", "copy"), *combinations(("1", "later5", "later9"), 2)]
 
@@ -236,7 +238,7 @@ def test_validation_never_parts_copies_or_clips_of_one_recording(places, tmp_pat
         return {(a, b) for a, b in related for names in held if (a in names) != (b in names)}
 
     assert parted([]) == set(related)
-    assert parted(together) == set()
+    assert parted(ties(videos, relations.matches)) == set()
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vidspan.data.labelled import LabelledVideo, Segment
-from vidspan.data.splits import hold_out, hold_out_time
+from vidspan.data.released_split import released_split
+from vidspan.data.splits import hold_out, hold_out_recordings, hold_out_stretches
 from vidspan.errors import InputError
 
 
@@ -79,7 +80,7 @@ def test_a_share_of_0_holds_out_nothing_and_1_is_refused():
 def test_many_recordings_are_held_out_whole():
     videos = [recording(str(number), 60) for number in range(16)]
     seconds = {video.path: 60.0 for video in videos}
-    training, validation = hold_out_time(videos, seconds, share=0.125, seed=0, gap_seconds=2)
+    training, validation = hold_out_recordings(videos, seconds, share=0.125, seed=0)
     assert len(validation) == 2
     assert Counter(training + validation) == Counter(videos)
 
@@ -88,7 +89,9 @@ def test_many_recordings_are_held_out_whole():
 def test_two_views_of_one_recording_are_cut_at_the_same_times_with_gaps(seed):
     videos = [recording(name, 600, "mouse") for name in ("top", "side")]
     seconds = {video.path: 600.0 for video in videos}
-    training, validation = hold_out_time(videos, seconds, share=0.125, seed=seed, gap_seconds=2)
+    training, validation = hold_out_stretches(
+        videos, seconds, share=0.125, seed=seed, gap_seconds=2
+    )
     assert validation[0].scored == validation[1].scored
     assert validation[0].labels == training[0].labels == ("a", "b")
     assert sum(end - start for start, end in validation[0].scored) == pytest.approx(75, rel=0.25)
@@ -116,7 +119,7 @@ def random_split(seed):
         seconds[path] = length
     together = [rng.choices(list(seconds), k=2) for _ in range(rng.randrange(3))]
     options = {"share": rng.choice([0.05, 0.125, 0.4]), "seed": seed, "together": together}
-    sides = *hold_out(videos, **options), *hold_out_time(videos, seconds, gap_seconds=2, **options)
+    sides = *hold_out(videos, **options), *released_split(videos, seconds, **options)[0]
     return repr(
         [
             [

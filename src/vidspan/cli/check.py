@@ -118,9 +118,11 @@ def _show_contents(report: DataCheck) -> None:
 def _show_problems(report: DataCheck) -> None:
     for problem in report.problems:
         show(f"{'error' if problem.blocking else 'warning'}: {problem.path}: {problem.problem}")
+    for warning in report.warnings:
+        show(f"warning: {warning}")
     errors = sum(problem.blocking for problem in report.problems)
-    if report.problems:
-        show(f"{_count(errors, 'error')}, {_count(len(report.problems) - errors, 'warning')}.")
+    if count := len(report.problems) + len(report.warnings):
+        show(f"{_count(errors, 'error')}, {_count(count - errors, 'warning')}.")
     else:
         show("No problems found.")
 

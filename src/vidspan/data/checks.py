@@ -25,7 +25,8 @@ from vidspan.data.labelled import (
 )
 from vidspan.data.leaks import WORDING, Leak, crossing, find_matches, split_rank
 from vidspan.data.lookalikes import lookalikes
-from vidspan.data.related_videos import ties
+from vidspan.data.related_videos import Relations, ties
+from vidspan.data.scenes import find_scenes, scene_warning
 from vidspan.data.signatures import Signature, read_signature
 from vidspan.data.stretches import reaches, total_seconds, union
 from vidspan.data.threads import DECODERS, ahead
@@ -72,6 +73,8 @@ class DataCheck:
     """Each class's segments, as they were read. Empty where whole videos are labelled."""
     class_seconds: dict[str, float] = field(default_factory=dict)
     """The time that each class's segments cover, or the length of its readable videos."""
+    warnings: list[str] = field(default_factory=list)
+    """What is wrong with the data as a whole, in sentences."""
 
 
 def check_videos(
@@ -81,8 +84,8 @@ def check_videos(
     decode: bool = False,
     compare: Compare = "learnt",
     allowance: Allowance | None = None,
-) -> tuple[DataCheck, dict[Path, VideoInfo], list[list[Path]]]:
-    """The report, what each readable video holds, and the videos that validation must not part.
+) -> tuple[DataCheck, dict[Path, VideoInfo], Relations]:
+    """The report, what each readable video holds, and which videos belong together.
 
     `decode` decodes every frame, which also finds damage in the middle of a file. `compare`
     says whose pictures are searched for near-identical videos. With `learnt`, test videos cost no
@@ -96,6 +99,8 @@ def check_videos(
     duplicates = identical_files(path for path in ranked if path in infos)
     matches = find_matches(infos, signatures, duplicates, cache, allowance)
     leaks = crossing(videos, matches)
+    learnt = [video for video in videos if is_learnt(video) and video.path in signatures]
+    scenes = find_scenes({video.path: signatures[video.path] for video in learnt})
     for video in videos:
         if video.path in infos:
             problems += outside_video(video, infos[video.path])
@@ -130,8 +135,9 @@ def check_videos(
         leaks=leaks,
         class_bouts={name: bouts[name] for name in classes} if has_segments(videos) else {},
         class_seconds=_class_seconds(videos, infos, classes),
+        warnings=list(filter(None, [scene_warning(learnt, scenes)])),
     )
-    return report, infos, ties(videos, matches)
+    return report, infos, Relations(matches, scenes, ties(videos, matches))
 
 
 def _compared(videos: Sequence[LabelledVideo], compare: Compare) -> set[Path]:

@@ -19,7 +19,7 @@ def nearest(vectors: np.ndarray, count: int, least: float) -> list[dict[int, flo
     """
     vectors = vectors[:, vectors.any(0)]
     found: list[dict[int, float]] = [{} for _ in vectors]
-    for leaf in _leaves(vectors):
+    for leaf in leaves(vectors):
         members = vectors[leaf]
         for start in range(0, len(leaf), _BLOCK_ROWS):
             block = members[start : start + _BLOCK_ROWS] @ members.T
@@ -34,7 +34,8 @@ def nearest(vectors: np.ndarray, count: int, least: float) -> list[dict[int, flo
     return [dict(sorted(each.items(), key=lambda pair: -pair[1])[:count]) for each in found]
 
 
-def _leaves(vectors: np.ndarray) -> Iterator[np.ndarray]:
+def leaves(vectors: np.ndarray) -> Iterator[np.ndarray]:
+    """Sets of rows that are near each other: all at once if they are few, else small ones."""
     rows = np.arange(len(vectors))
     if len(rows) <= _EXACT:
         yield rows

@@ -4,12 +4,25 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from vidspan.data.labelled import LabelledVideo, is_learnt
 from vidspan.data.leaks import Match
 
 _FEW_VIDEOS = 4
+
+
+@dataclass(frozen=True)
+class Relations:
+    """What the pictures say about which videos belong together."""
+
+    matches: list[Match]
+    """The surest first."""
+    scenes: dict[Path, int]
+    """Of the training and validation videos whose pictures were read."""
+    released_ties: list[list[Path]]
+    """The `ties` of the matches before `sift`, which only `released_split` needs."""
 
 
 def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list[Path]]:

@@ -1,6 +1,6 @@
-"""A few small stills of a video as three vectors, whose dot products say how alike two videos are.
+"""A few small stills of a video as vectors, whose dot products say how alike two videos are.
 
-The thresholds that go with them are in `leaks`.
+The thresholds that go with them are in `leaks` and `scenes`.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoInfo
@@ -42,6 +43,9 @@ _BIN_OF_ZERO = np.array([0, 6, 6], np.float32)
 _MOTION_SIZE = 384
 # In grey levels. Compression alone changes a whole picture, or one cell, by less.
 _NOISE, _MOVEMENT = 2.0, 6.0
+_USUAL_LEVEL = 110
+# As shares of the mean level: what counts as a black bar, and the contrast of a plain wall.
+_BLACK, _PLAIN = 0.15, 0.03
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,10 @@ class Signature:
     """What changes from each still to the next: it owes nothing to a fixed background."""
     opening: np.ndarray
     """(n, 3, 12, 16) uint8: the cells of the early stills, which can rule a copy out."""
+    layout: np.ndarray
+    """Where the background is light and dark, at any exposure."""
+    palette: np.ndarray
+    """`colours` at a usual exposure, which tells very dark places apart."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +89,6 @@ def read_signature(path: Path, info: VideoInfo, frames: FrameCache) -> Signature
 def signature(stills: np.ndarray) -> Signature:
     """From (n, 24, 32, 3) uint8 RGB."""
     yuv = stills.reshape(-1, 3).astype(np.float32) @ _TO_YUV
-    bins = (yuv / _BIN_WIDTHS + _BIN_OF_ZERO).astype(np.int32)
-    numbers = np.ravel_multi_index(tuple(bins.T), _BINS, mode="clip")
-    counts = np.bincount(numbers, minlength=math.prod(_BINS))
-
     grey = _cells(yuv[:, 0].reshape(stills.shape[:3]))
     mean = grey.mean(0)
     slopes = np.concatenate([np.diff(mean, axis=0).ravel(), np.diff(mean, axis=1).ravel()])
@@ -94,7 +98,31 @@ def signature(stills: np.ndarray) -> Signature:
     changes = _changes(grey)
     motion = _unit(changes @ _projection()[: len(changes)])
     opening = _colour_cells(stills[:_EARLY]).round().astype(np.uint8)
-    return Signature(_unit(np.sqrt(counts)), _unit(edges), motion, opening)
+    return Signature(_colours(yuv), _unit(edges), motion, opening, *_place(stills))
+
+
+def _colours(yuv: np.ndarray) -> np.ndarray:
+    """The roots of a histogram of (pixels, 3)."""
+    bins = (yuv / _BIN_WIDTHS + _BIN_OF_ZERO).astype(np.int32)
+    numbers = np.ravel_multi_index(tuple(bins.T), _BINS, mode="clip")
+    return _unit(np.sqrt(np.bincount(numbers, minlength=math.prod(_BINS))))
+
+
+def _place(stills: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The layout and the palette, without the black bars that unrelated videos share."""
+    lit = stills.max((0, 3)) > _BLACK * stills.mean()
+    bars = (int(min(line.argmax(), line[::-1].argmax())) for line in (lit.any(1), lit.any(0)))
+    # The line next to a bar is blended with it.
+    top, left = (min(bar + (bar > 0), _CELLS[0] - 1) for bar in bars)
+    inner = stills[:, top : _VIEW.height - top, left : _VIEW.width - left].astype(np.float32)
+    exposed = (inner * (_USUAL_LEVEL / max(inner.mean(), 1))).clip(max=255)
+
+    background = Image.fromarray(np.median(inner @ _TO_YUV[:, 0], axis=0))
+    cells = np.asarray(background.resize(_CELLS[::-1], Image.Resampling.BOX))
+    levels = np.log(cells + 0.1 * cells.mean() + 0.5)
+    # The last number makes plain pictures alike, whose noise would otherwise be their layout.
+    layout = np.append(levels - levels.mean(), _PLAIN * math.sqrt(levels.size))
+    return _unit(layout), _colours(exposed.reshape(-1, 3) @ _TO_YUV)
 
 
 def spread_ticks(seconds: float) -> range:

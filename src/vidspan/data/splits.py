@@ -1,7 +1,6 @@
-"""Holding out a validation split that does not flatter the model.
+"""Holding out a share of the videos, or of their time, with every class left to training.
 
-A checkpoint of format 1 holds only a fingerprint of its split, which is made again here when it
-resumes. Whoever changes what these functions return must keep the present rules for those.
+`released_split` builds on these functions, so what they return must stay as it is.
 """
 
 from __future__ import annotations
@@ -21,12 +20,9 @@ from vidspan.errors import InputError
 Sides = tuple[list[LabelledVideo], list[LabelledVideo]]
 """The training videos and the validation videos, each in the order given."""
 
-# With this many recordings, a class that validation misses is rare, and cutting would not help.
-_MANY_RECORDINGS = 30
-
 
 @dataclass(frozen=True)
-class _Unit:
+class Unit:
     """What goes to one side as a whole. Sizes and loads are in videos or in seconds."""
 
     size: float
@@ -37,7 +33,7 @@ class _Unit:
 
 
 @dataclass(frozen=True)
-class _Times:
+class Times:
     """A video's scored time, and the part of it that each class covers."""
 
     scored: tuple[Stretch, ...]
@@ -58,15 +54,29 @@ def hold_out(
     """
     _check_share(share)
     families = find_families(videos, together)
-    units = []
-    for family in families:
-        loads = Counter(label for index in family for label in videos[index].labels)
-        units.append(_Unit(len(family), loads, frozenset(loads)))
+    units = [video_unit([videos[index] for index in family]) for family in families]
     chosen = _choose(units, share, seed, cover=False)
-    return _sides(videos, {index for unit in chosen for index in families[unit]})
+    return sides(videos, {index for unit in chosen for index in families[unit]})
 
 
-def hold_out_time(
+def hold_out_recordings(
+    videos: Sequence[LabelledVideo],
+    seconds: Mapping[Path, float],
+    *,
+    share: float,
+    seed: int,
+    together: Iterable[Sequence[Path]] = (),
+) -> Sides:
+    """`hold_out` for segment labels: the share is of scored time. `seconds` are the lengths."""
+    _check_share(share)
+    families = find_families(videos, together)
+    times = [times_of(video, seconds[video.path]) for video in videos]
+    units = [time_unit([times[index] for index in family], WHOLE, WHOLE) for family in families]
+    chosen = _choose(units, share, seed, cover=True)
+    return sides(videos, {index for unit in chosen for index in families[unit]})
+
+
+def hold_out_stretches(
     videos: Sequence[LabelledVideo],
     seconds: Mapping[Path, float],
     *,
@@ -75,31 +85,24 @@ def hold_out_time(
     gap_seconds: float,
     together: Iterable[Sequence[Path]] = (),
 ) -> Sides:
-    """Hold out about `share` of the scored time of videos with segment labels.
+    """Hold out about `share`, above 0, of the scored time by cutting the recordings.
 
-    Whole recordings are held out where that gives the share and covers the classes. Otherwise a
-    video appears on both sides, with `scored` stretches at least `gap_seconds` apart and the
-    segments that reach into them. The videos of a group are then cut at the same times, as they
-    may be views of one scene. `seconds` is each video's length.
+    A video then appears on both sides, with `scored` stretches at least `gap_seconds` apart and
+    the segments that reach into them. The videos of a group are cut at the same times, as they may
+    be views of the same moments.
     """
     _check_share(share)
     families = find_families(videos, together)
-    times = [_times(video, seconds[video.path]) for video in videos]
+    times = [times_of(video, seconds[video.path]) for video in videos]
     members = [[times[index] for index in family] for family in families]
-    units = [_time_unit(family, WHOLE, WHOLE) for family in members]
-    chosen = _choose(units, share, seed, cover=True)
-    whole = _sides(videos, {index for unit in chosen for index in families[unit]})
-    if share == 0 or _is_enough(videos, units, chosen, share):
-        return whole
-
-    blocks = [
-        (number, block)
-        for number, family in enumerate(members)
-        for block in _blocks(family, share, gap_seconds)
-    ]
+    units = [time_unit(family, WHOLE, WHOLE) for family in members]
+    blocks = []
+    for number, family in enumerate(members):
+        gaps = total_seconds(scored_time(family)) / max(gap_seconds, 0.1)
+        count = int(min(max(gaps / 10, 1 / share + 0.5), 4 / share, gaps / 3, 200))
+        blocks += [(number, block) for block in cut_blocks(family, count)]
     parts = [
-        _time_unit(members[number], [block], _core([block], gap_seconds))
-        for number, block in blocks
+        time_unit(members[number], [block], _core([block], gap_seconds)) for number, block in blocks
     ]
     # The gaps come out of the held-out blocks, so more of them are needed for the same time.
     stretch = sum(unit.size for unit in units) / max(sum(part.size for part in parts), 1e-9)
@@ -119,7 +122,7 @@ def hold_out_time(
             train.append(within(video, kept))
         if taken := intersect(scored, _core(held[index], gap_seconds)):
             validation.append(within(video, taken))
-    return (train, validation) if validation else whole
+    return (train, validation) if validation else (list(videos), [])
 
 
 def _check_share(share: float) -> None:
@@ -153,14 +156,14 @@ def find_families(
     return list(families.values())
 
 
-def _sides(videos: Sequence[LabelledVideo], held: set[int]) -> Sides:
+def sides(videos: Sequence[LabelledVideo], held: set[int]) -> Sides:
     return (
         [video for index, video in enumerate(videos) if index not in held],
         [video for index, video in enumerate(videos) if index in held],
     )
 
 
-def _choose(units: Sequence[_Unit], share: float, seed: int, *, cover: bool) -> set[int]:
+def _choose(units: Sequence[Unit], share: float, seed: int, *, cover: bool) -> set[int]:
     """The units to hold out, by iterative stratification: the rarest class picks first.
 
     `cover` goes somewhat past the share to give validation an example of every class.
@@ -235,7 +238,12 @@ def _choose(units: Sequence[_Unit], share: float, seed: int, *, cover: bool) -> 
     return chosen
 
 
-def _times(video: LabelledVideo, seconds: float) -> _Times:
+def video_unit(family: Sequence[LabelledVideo]) -> Unit:
+    loads = Counter(label for video in family for label in video.labels)
+    return Unit(len(family), loads, frozenset(loads))
+
+
+def times_of(video: LabelledVideo, seconds: float) -> Times:
     scored = intersect(WHOLE if video.scored is None else video.scored, [(0.0, seconds)])
     by_label = defaultdict(list)
     for segment in video.segments or ():
@@ -244,12 +252,10 @@ def _times(video: LabelledVideo, seconds: float) -> _Times:
     for label, stretches in by_label.items():
         shorter, longer = sorted((union(stretches), scored), key=len)
         classes[label] = clip(longer, shorter)
-    return _Times(scored, classes)
+    return Times(scored, classes)
 
 
-def _time_unit(
-    family: Sequence[_Times], lost: Sequence[Stretch], gained: Sequence[Stretch]
-) -> _Unit:
+def time_unit(family: Sequence[Times], lost: Sequence[Stretch], gained: Sequence[Stretch]) -> Unit:
     """The unit by which training loses the stretches `lost` and validation gains `gained`."""
     size = 0.0
     loads: dict[str, float] = defaultdict(float)
@@ -261,29 +267,17 @@ def _time_unit(
                 classes.add(label)
                 if load := total_seconds(clip(present, gained)):
                     loads[label] += load
-    return _Unit(size, loads, frozenset(classes))
+    return Unit(size, loads, frozenset(classes))
 
 
-def _is_enough(
-    videos: Sequence[LabelledVideo], units: Sequence[_Unit], chosen: set[int], share: float
-) -> bool:
-    """Whether whole recordings give about the share, and each class that occurs repeatedly."""
-    held_size = sum(units[index].size for index in chosen)
-    target = share * sum(unit.size for unit in units)
-    if not target / 2 <= held_size <= target * 1.75:
-        return False
-    counts = Counter(segment.label for video in videos for segment in video.segments or ())
-    wanted = {label for unit in units for label in unit.classes if counts[label] > 1}
-    covered = {label for index in chosen for label in units[index].classes}
-    return wanted <= covered or len(units) >= _MANY_RECORDINGS
+def scored_time(family: Sequence[Times]) -> tuple[Stretch, ...]:
+    return union(stretch for video in family for stretch in video.scored)
 
 
-def _blocks(family: Sequence[_Times], share: float, gap_seconds: float) -> list[Stretch]:
-    """Cut the whole time line into blocks of equal scored time, long against the gaps."""
-    scored = union(stretch for video in family for stretch in video.scored)
+def cut_blocks(family: Sequence[Times], count: int) -> list[Stretch]:
+    """Cut the whole time line into `count` blocks of equal scored time, or leave it as one."""
+    scored = scored_time(family)
     length = total_seconds(scored)
-    gaps = length / max(gap_seconds, 0.1)
-    count = int(min(max(gaps / 10, 1 / share + 0.5), 4 / share, gaps / 3, 200))
     cuts: list[float] = []
     passed = 0.0
     for start, end in scored:

@@ -12,14 +12,16 @@ from pathlib import Path
 
 from vidspan.data.allowance import Allowance
 from vidspan.data.checks import check_videos
-from vidspan.data.labelled import LabelledVideo, Stretch, has_segments, is_learnt
+from vidspan.data.labelled import LabelledVideo, Stretch, is_learnt, values_of
 from vidspan.data.readers import ReadOptions, read_labels
-from vidspan.data.splits import Sides, find_families, hold_out, hold_out_time, within
+from vidspan.data.splits import Sides, within
 from vidspan.data.threads import DECODERS, ahead
+from vidspan.data.units import HeldOut
 from vidspan.distributed import ALONE, Processes
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.progress import printable, say, track
+from vidspan.training.data.division import Request, divide
 from vidspan.training.data.task import Task
 from vidspan.training.settings import Settings
 from vidspan.video.cache import FrameCache
@@ -28,14 +30,13 @@ from vidspan.video.decode import VideoInfo
 Data = PathLike | Sequence[LabelledVideo]
 
 _SHOWN = 10
-_GAP_SECONDS = 2.0
 _OTHER_DATA = (
     "The videos or labels are not those that the unfinished run started with. "
     "Give the same data, or start again with --overwrite."
 )
 
 Side = dict[str, tuple[Stretch, ...] | None]
-"""Videos in order, each with the time that this side has of it, or None for all."""
+"""Videos, each with the time that this side has of it, or None for all."""
 
 
 @dataclass(frozen=True)
@@ -43,25 +44,52 @@ class Split:
     """What checking and splitting decided, as a checkpoint keeps it. Videos go by `_keys`."""
 
     folds: list[tuple[Side, Side]]
+    """Training and validation. To stay small, the first lists only what it does not have whole."""
     families: dict[str, int]
     """Of every usable video."""
     failed: dict[str, str]
     unopened: list[str]
     """Those that the time did not reach."""
+    held_out: HeldOut
+    names: dict[int, str]
+    sentence: str
+    last_sentence: str
 
 
 @dataclass(frozen=True)
 class Corpus:
     task: Task
     folds: list[Sides]
-    """Training and validation videos. The saved model comes from the last."""
+    """Training and validation videos. The last is the most like the whole, and trains on every
+    class if any can."""
     families: dict[Path, int]
-    """Videos with the same number are not independent of each other."""
+    """Each video's unit. Videos with the same number are not independent of each other."""
     infos: dict[Path, VideoInfo]
     failed: dict[Path, str]
     """The videos that were meant for training or validation and cannot be used."""
     split: Split
     fingerprint: str
+    everything: list[LabelledVideo]
+    """All usable training and validation videos, uncut."""
+
+    @property
+    def held_out(self) -> HeldOut:
+        return self.split.held_out
+
+    @property
+    def names(self) -> dict[int, str]:
+        """Of each unit in `families`: its group, `scene 3`, or a file's name."""
+        return self.split.names
+
+    @property
+    def sentence(self) -> str:
+        """What the folds hold out, in plain words."""
+        return self.split.sentence
+
+    @property
+    def last_sentence(self) -> str:
+        """The same for the last fold alone."""
+        return self.split.last_sentence
 
     @property
     def training(self) -> list[LabelledVideo]:
@@ -79,22 +107,37 @@ def load_corpus(
     cache: FrameCache,
     folds: int | None = None,
     *,
+    most_folds: int | None = None,
+    by: str | None = None,
     split: Split | None = None,
     fingerprint: str | None = None,
     allow: Callable[[], Allowance] = Allowance,
     warn: Callable[[str], None] = say,
     processes: Processes = ALONE,
 ) -> Corpus:
-    """An unfinished run gives its `fingerprint` and, unless it is of format 1, its `split`.
+    """Holds out whole units: the values of the column `by`, or else what `find_units` chooses.
 
-    Only the first process checks and splits, so what `allow` leaves out is the same for all.
+    A `val` split is used as given, and a `settings.validation` of 0 holds out nothing. Otherwise
+    there is one division at about that share, or up to `most_folds` folds that hold out everything
+    once. `folds` overrules all of that and gives exactly so many; 0 gives one for each unit, up to
+    `most_folds`.
+
+    An unfinished run gives its `fingerprint` and, unless it is of format 1, its `split`. Only the
+    first process checks and splits, so what `allow` leaves out is the same for all.
     """
+    if folds is not None and folds != 0 and folds < 2:
+        raise InputError(f"--folds must be at least 2; got {folds}.")
     listed = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
     meant = _keys([video for video in listed if is_learnt(video)])
     if split is None:
+        if by is not None:
+            # A mistaken column is named before the videos are read.
+            values_of(list(meant.values()), by)
+        released = fingerprint is not None
+        request = Request(settings.validation, settings.seed, folds, most_folds, by, released)
         allowance = allow()
         split = processes.lead(
-            lambda: _divide(listed, meant, settings, cache, folds, allowance, warn)
+            lambda: _divide(listed, meant, settings, cache, request, allowance, warn)
         )
     # Each process keeps its own corpus, and only the fingerprints travel.
     restored = functools.cache(functools.partial(_restore, meant, split, settings, cache))
@@ -137,17 +180,21 @@ def _restore(
         return None
 
     def videos(side: Side) -> list[LabelledVideo]:
-        return [meant[key] if own is None else within(meant[key], own) for key, own in side.items()]
+        had = ((meant[key], own) for key, own in side.items() if own != ())
+        return [video if own is None else within(video, own) for video, own in had]
 
-    task = Task.of(
-        [video for key, video in meant.items() if key in split.families], settings.balance
-    )
-    folds = [(videos(training), videos(validation)) for training, validation in split.folds]
+    def rest(listed: Side) -> Side:
+        return {key: None for key in split.families if key not in listed}
+
+    everything = videos(rest({}))
+    task = Task.of(everything, settings.balance)
+    folds = [(videos(rest(some) | some), videos(held)) for some, held in split.folds]
     families = {meant[key].path: number for key, number in split.families.items()}
     opened = track(ahead(cache.info, families, DECODERS, 4), "Opening videos", len(families))
     infos = dict(zip(families, opened, strict=True))
     failed = {meant[key].path: why for key, why in split.failed.items() if key in meant}
-    return Corpus(task, folds, families, infos, failed, split, _fingerprint(folds[-1], infos))
+    fingerprint = _fingerprint(folds[-1], infos)
+    return Corpus(task, folds, families, infos, failed, split, fingerprint, everything)
 
 
 def _divide(
@@ -155,12 +202,12 @@ def _divide(
     meant: Mapping[str, LabelledVideo],
     settings: Settings,
     cache: FrameCache,
-    folds: int | None,
+    request: Request,
     allowance: Allowance,
     warn: Callable[[str], None],
 ) -> Split:
     cropped = [replace(video, crop=video.crop or settings.crop) for video in listed]
-    report, infos, together = check_videos(cropped, cache, allowance=allowance)
+    report, infos, relations = check_videos(cropped, cache, allowance=allowance)
     for problem in report.problems[:_SHOWN]:
         say(f"{problem.path}: {problem.problem}")
     if len(report.problems) > _SHOWN:
@@ -179,20 +226,36 @@ def _divide(
         raise InputError(f"No video of the class {min(lost)!r} can be used, for the reasons above.")
     _warn_of_omissions(allowance, len(usable), len(unopened), warn)
 
-    # Splitting copies a video that it cuts, so the key travels in a field that it leaves alone.
+    for warning in report.warnings:
+        warn(warning)
+
+    # Splitting copies the videos, so the key travels in a field that it leaves alone.
     keyed = [replace(meant[key], origin=key) for key in keys]
+    seconds = {path: info.seconds for path, info in infos.items()}
+    division = divide(keyed, seconds, relations, request, warn)
 
     def side(videos: Sequence[LabelledVideo]) -> Side:
         return {v.origin: None if v.scored is meant[v.origin].scored else v.scored for v in videos}
 
-    divided = (
-        _folds(keyed, folds, settings.seed, together)
-        if folds
-        else [_hold_out(keyed, infos, settings, together)]
+    def lacking(videos: Sequence[LabelledVideo]) -> Side:
+        had = side(videos)
+        if request.released:
+            # The release's folds have their videos in an order of their own.
+            return dict.fromkeys((key for key in keys if key not in had), ()) | had
+        return {key: own for key in keys if (own := had.get(key, ())) is not None}
+
+    units = division.units
+    numbers = {keys[index]: number for number, unit in enumerate(units.members) for index in unit}
+    return Split(
+        [(lacking(training), side(validation)) for training, validation in division.folds],
+        {key: numbers[key] for key in keys},
+        failed,
+        unopened,
+        units.kind,
+        dict(enumerate(units.names)),
+        division.sentence,
+        division.last_sentence,
     )
-    kin = enumerate(find_families(usable, together))
-    families = {keys[index]: number for number, family in kin for index in family}
-    return Split([(side(one), side(other)) for one, other in divided], families, failed, unopened)
 
 
 def _warn_of_omissions(
@@ -208,39 +271,6 @@ def _warn_of_omissions(
     if allowance.uncompared:
         warn(
             f"There was no time to search {len(allowance.uncompared)} of {usable} videos for "
-            "near-identical copies, which would make the validation score too high."
+            "near-identical copies or shared places, which would make the validation score too "
+            "high."
         )
-
-
-def _hold_out(
-    videos: Sequence[LabelledVideo],
-    infos: Mapping[Path, VideoInfo],
-    settings: Settings,
-    together: Sequence[Sequence[Path]],
-) -> Sides:
-    training = [video for video in videos if video.split != "val"]
-    validation = [video for video in videos if video.split == "val"]
-    share, seed = settings.validation, settings.seed
-    if validation or not share:
-        return training, validation if share else []
-    if not has_segments(videos):
-        return hold_out(training, share=share, seed=seed, together=together)
-    seconds = {path: info.seconds for path, info in infos.items()}
-    return hold_out_time(
-        training, seconds, share=share, seed=seed, gap_seconds=_GAP_SECONDS, together=together
-    )
-
-
-def _folds(
-    videos: list[LabelledVideo], count: int, seed: int, together: Sequence[Sequence[Path]]
-) -> list[Sides]:
-    """Every video is held out once, with its group."""
-    parts, rest = [], videos
-    for left in range(count, 1, -1):
-        rest, part = hold_out(rest, share=1 / left, seed=seed, together=together)
-        parts.append(part)
-    # The remainder has any class that only one group shows, so it must not make the saved model.
-    parts.insert(0, rest)
-    if not all(parts):
-        raise InputError(f"There are too few videos or groups of each class for --folds {count}.")
-    return [([v for other in parts if other is not part for v in other], part) for part in parts]

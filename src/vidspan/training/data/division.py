@@ -1,0 +1,160 @@
+"""Dividing a run's videos into training and validation, and saying what was held out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vidspan.data.folds import fold_stretches, fold_videos
+from vidspan.data.labelled import LabelledVideo, has_segments
+from vidspan.data.related_videos import Relations
+from vidspan.data.released_split import released_split
+from vidspan.data.splits import (
+    Sides,
+    find_families,
+    hold_out,
+    hold_out_recordings,
+    hold_out_stretches,
+)
+from vidspan.data.stretches import total_seconds
+from vidspan.data.units import HeldOut, Units, few_groups_warning, find_units
+from vidspan.errors import InputError
+
+_GAP_SECONDS = 2.0
+_STRETCH_FOLDS = 5
+"""Stretches have no natural number, so this many stand for "each in turn"."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to divide. `load_corpus` says what the fields mean."""
+
+    share: float
+    seed: int
+    folds: int | None = None
+    most_folds: int | None = None
+    by: str | None = None
+    released: bool = False
+    """Whether the split of a format 1 checkpoint is to be made again."""
+
+
+@dataclass(frozen=True)
+class Division:
+    folds: list[Sides]
+    units: Units
+    sentence: str
+    last_sentence: str
+
+
+def divide(
+    videos: Sequence[LabelledVideo],
+    seconds: Mapping[Path, float],
+    relations: Relations,
+    request: Request,
+    warn: Callable[[str], None],
+) -> Division:
+    """A video on a side may be a copy of the one given, with another `group` or `scored` time."""
+    given = [video for video in videos if video.split == "val"]
+    if request.folds is None and (given or not request.share):
+        folds = [([v for v in videos if v.split != "val"], given if request.share else [])]
+        units = _given_units(videos, relations, request)
+    elif request.released:
+        together = relations.released_ties
+        share, seed = request.share, request.seed
+        folds = released_split(
+            videos, seconds, together, share=share, seed=seed, folds=request.folds
+        )
+        members = find_families(videos, together)
+        kind: HeldOut = "stretches" if sum(map(len, folds[-1])) > len(videos) else "videos"
+        units = Units(kind, members, [videos[unit[0]].path.name for unit in members])
+    else:
+        units = find_units(videos, relations, request.by)
+        folds = _folds(videos, seconds, units, request)
+        if request.by is None and (warning := few_groups_warning(videos)):
+            warn(warning)
+    sentences = (_describe(videos, units, each, request.by) for each in (folds, folds[-1:]))
+    return Division(folds, units, *sentences)
+
+
+def _given_units(videos: Sequence[LabelledVideo], relations: Relations, request: Request) -> Units:
+    """Each side has units of its own, so that a `val` split of one group still has an interval."""
+    members, names = [], []
+    for held in False, True:
+        indices = [index for index, video in enumerate(videos) if (video.split == "val") == held]
+        units = find_units([videos[index] for index in indices], relations)
+        members += [[indices[index] for index in unit] for unit in units.members]
+        names += units.names
+    return Units("given" if request.share else "videos", members, names)
+
+
+def _folds(
+    videos: Sequence[LabelledVideo], seconds: Mapping[Path, float], units: Units, request: Request
+) -> list[Sides]:
+    seed, cut = request.seed, units.kind == "stretches"
+    if request.folds is None and (request.most_folds or 0) < 2:
+        return [_one_division(videos, seconds, units, request)]
+    count = request.folds or request.most_folds or (_STRETCH_FOLDS if cut else len(units.members))
+    if cut:
+        folds = fold_stretches(
+            videos, units.members, seconds, count=count, seed=seed, gap_seconds=_GAP_SECONDS
+        )
+    else:
+        folds = fold_videos(videos, units.members, seconds, count=count, seed=seed)
+    if request.folds is None:
+        return folds or [(list(videos), [])]
+    if not folds:
+        raise InputError(
+            f"There are too few {units.kind} to cross-validate: no class occurs in two of them. "
+            "Label more videos, or hold out by another column."
+        )
+    if len(folds) < request.folds:
+        raise InputError(
+            f"There are too few {units.kind} for --folds {request.folds}. "
+            f"Give --folds {len(folds)}{' or fewer' * (len(folds) > 2)}."
+        )
+    return folds
+
+
+def _one_division(
+    videos: Sequence[LabelledVideo], seconds: Mapping[Path, float], units: Units, request: Request
+) -> Sides:
+    share, seed = request.share, request.seed
+    numbers = {index: number for number, unit in enumerate(units.members) for index in unit}
+    grouped = [replace(video, group=str(numbers[index])) for index, video in enumerate(videos)]
+    if units.kind == "stretches":
+        return hold_out_stretches(
+            grouped, seconds, share=share, seed=seed, gap_seconds=_GAP_SECONDS
+        )
+    if has_segments(videos):
+        return hold_out_recordings(grouped, seconds, share=share, seed=seed)
+    return hold_out(grouped, share=share, seed=seed)
+
+
+def _describe(
+    videos: Sequence[LabelledVideo], units: Units, folds: Sequence[Sides], by: str | None
+) -> str:
+    held = folds[-1][1]
+    if not held:
+        return "Nothing was held out."
+    if units.kind == "given":
+        return f"Held out the given val split: {len(held)} of {len(videos)} videos."
+    if units.kind == "stretches":
+        amount = f"all of the time, in {len(folds)} folds"
+        if len(folds) == 1:
+            amount = f"{sum(total_seconds(video.scored or ()) for video in held):.0f} s"
+        return (
+            f"Held out stretches of the recordings that were trained on: {amount}. "
+            "The score cannot speak for a new recording."
+        )
+    total = len(videos) if units.kind == "videos" else len(units.members)
+    if len(folds) == 1:
+        paths = {video.path for video in held}
+        count = sum(videos[unit[0]].path in paths for unit in units.members)
+        amount = f"{len(held) if units.kind == 'videos' else count} of {total}"
+    elif len(folds) == total:
+        amount = f"each of {total} in turn"
+    else:
+        amount = f"all {total}, in {len(folds)} folds"
+    column = "" if by is None else f" by the column {by!r}"
+    return f"Held out whole {units.kind}{column}: {amount}. {units.reason}".strip()
