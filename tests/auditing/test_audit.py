@@ -61,7 +61,7 @@ def test_groups_are_resampled_whole(ramps, slope, tmp_path):
     few, wide = width(lambda path: f"{path.parent.name}{int(path.stem) % 2}")
     many, narrow = width(lambda path: path.parent.name + path.stem)
     assert (few, many) == (4, 24)
-    assert wide > 0.9 > 0.5 > narrow
+    assert wide > 0.8 > 0.5 > narrow
 
 
 def test_a_function_gets_clips_as_asked_and_may_name_its_scores(ramps, slope):

@@ -65,7 +65,7 @@ class Measured:
 def measure(metric: str, truth: np.ndarray, scores: np.ndarray, groups: ArrayLike) -> Measured:
     """`truth` and `scores` are (cases, classes). Cases that share a group are not independent.
 
-    `groups` is (cases,) numbers. One group alone gives the interval from 0 to 1.
+    `groups` is (cases,) numbers, and not empty. One group alone gives the interval from 0 to 1.
     """
     spec, truth, scores = METRICS[metric], np.asarray(truth, bool), np.asarray(scores)
     names, numbers = np.unique(np.asarray(groups), return_inverse=True)
@@ -124,10 +124,11 @@ def _examples(
 
 
 def _effective_count(weights: np.ndarray) -> float:
-    """Kish's. Two that differ in weight still count as two."""
-    if np.count_nonzero(weights) < 2:
-        return 1.0
-    return max(float(weights.sum() ** 2 / (weights**2).sum()), 2.0)
+    """Kish's, but three stay three however unequal: below that, t overshoots by far."""
+    count = np.count_nonzero(weights)
+    if count <= 3:
+        return float(max(count, 1))
+    return max(float(weights.sum() ** 2 / (weights**2).sum()), 3.0)
 
 
 def _variance(resampled: np.ndarray, groups: float) -> float:
