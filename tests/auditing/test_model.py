@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -55,15 +54,16 @@ def test_order_is_nothing_to_span_1(network, steps, encoder):
     assert result.single_action_share == 1
 
 
-def test_no_frame_is_encoded_twice(network, noise):
+def test_only_new_key_frames_are_encoded(network, noise):
     net, spec = network("small17", encoder=True)
     video = LabelledVideo(noise / "test" / "b" / "3.mp4", ("b",), "test")
     assert not any("key frames" in note for note in vidspan.audit(loaded(net, spec), [video]).notes)
     usual = len(net.encoder.seen)
-    # Of 51 frames, four are key frames, and three more are when the video is slowed.
-    assert len(set(net.encoder.seen)) == usual <= 8
+    # Of 51 frames, four are key frames, and up to four more are when the video is slowed. Five
+    # changes to the picture make the first four anew.
+    assert usual <= 8 + 5 * 4
     vidspan.audit(loaded(net, spec), [video], thorough=True)
-    assert len(net.encoder.seen) > 2 * usual
+    assert len(net.encoder.seen) > usual + 10
 
 
 @pytest.mark.parametrize("flash", [False, True])
@@ -81,8 +81,8 @@ def test_key_frames_are_skipped_unless_a_moment_decides(
     assert result.probes["original"].score == 1
     assert any("2 of 2 videos" in note for note in result.notes) != flash
     if not flash:
-        # Three each in the trial, then one each.
-        assert len(net.encoder.seen) == 8
+        # Three each in the trial, then one each as recorded, and for five changes to the picture.
+        assert len(net.encoder.seen) == 2 * (3 + 1 + 5)
 
 
 def test_threads_change_nothing(network, noise):
@@ -110,30 +110,3 @@ def test_the_command_names_what_it_cannot_read(cli, network, noise, tmp_path):
     done = cli("audit", tmp_path / "model", noise, "--out", out)
     assert done.status == 0
     assert f"This model scores {vidspan.evaluate(tmp_path / 'model', noise).top1:.1%}" in done.out
-
-
-@pytest.mark.parametrize(
-    ("short", "whole", "stopped", "kept", "said"),
-    [
-        (0.6, 0.9, None, "video", "This data needs the whole video"),
-        (0.87, 0.9, None, "video", "this data may need order"),
-        (0.9, 0.89, None, 9, "no need for order beyond 9 frames"),
-        (0.9, 0.6, 0.3, 9, "did best with 9 frames"),
-        (0.5, 0.52, None, 9, "could not tell"),
-        (0.9, 0.9, None, 17, "record of its sweep is left out"),
-    ],
-)
-def test_only_a_sweep_speaks_for_the_data(
-    network, noise, tmp_path, short, whole, stopped, kept, said
-):
-    spans = [
-        {"span": span, "score": score, "low": score - 0.05, "high": score + 0.05, "stopped_at": at}
-        for span, score, at in ((9, short, None), ("video", whole, stopped))
-    ]
-    sweep = {"metric": "top1", "chance": 0.5, "fps": 10, "spans": spans, "recommended": kept}
-    net, spec = network("small1")
-    video = LabelledVideo(noise / "test" / "a" / "0.mp4", ("a",), "test")
-    model = loaded(net, replace(spec, training={"sweep": sweep}))
-    page = vidspan.audit(model, [video], tmp_path / "r.html").report.read_text(encoding="utf-8")
-    assert said in page
-    assert ("Validation score against span" in page) == (kept != 17)

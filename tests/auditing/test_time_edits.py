@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vidspan.auditing import time_edits
-from vidspan.auditing.probes import choose_probes
+from vidspan.auditing.probes import time_probes
 from vidspan.auditing.time_edits import Layout
 
 
 def played(layout):
-    probes = choose_probes(layout, segments=len(layout.segments) > 0, per_frame=False)
+    probes = time_probes(layout, segments=len(layout.segments) > 0, per_frame=False)
     return {probe.name: probe.edit(layout, np.random.default_rng(0))[0] for probe in probes}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from vidspan.auditing.excerpts import Excerpt, Footage, shrunk
+from vidspan.auditing.probes import Probe
 from vidspan.auditing.time_edits import Layout
 from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError, unknown
@@ -41,12 +42,13 @@ class Player(Protocol):
 class Audited(Protocol):
     spec: ModelSpec
     span: Span | None
-    costly: bool
-    """Whether a frame that it has not seen yet costs far more than one that it has."""
     workers: int
     """How many videos it scores at a time, in threads."""
     size: tuple[int, int] | None
     """The height and width of the footage that it wants, if not those of its source."""
+
+    def is_costly(self, probe: Probe) -> bool:
+        """Whether it takes so much new work that a small sample of the videos must do."""
 
     def source(self, video: LabelledVideo) -> Source: ...
 
@@ -64,7 +66,6 @@ class AuditedFunction:
     """From uint8 RGB (frames, H, W, 3) to (classes,), or to (windows, classes) spread evenly."""
 
     span: Span | None = None
-    costly = False
     workers = 1
     size: tuple[int, int] | None = None
 
@@ -88,6 +89,9 @@ class AuditedFunction:
         self._function = function
         names = tuple(map(str, classes))
         self.spec = ModelSpec(names, View(size, size), Sampler(fps=fps), multi_label)
+
+    def is_costly(self, probe: Probe) -> bool:
+        return False
 
     def source(self, video: LabelledVideo) -> Source:
         shape = video.crop or probe(video.path)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vidspan.auditing.result import Audit, Estimate
-from vidspan.auditing.sweep_record import SweepRecord
+from vidspan.auditing.wording import METRIC_MEANINGS, counted, listed, percent, points
 from vidspan.evaluation.report import METRIC_NAMES
 
 Verdict = Literal["much", "little", "none", "unclear", "gain"]
@@ -16,6 +16,13 @@ Verdict = Literal["much", "little", "none", "unclear", "gain"]
 _MUCH = 0.1
 _ROUNDING = 0.0005
 _WIDE = 0.1
+_PICTURE = {
+    "light": "dimmer light",
+    "mirror": "mirroring",
+    "rotate": "a tilted camera",
+    "shift": "a shifted picture",
+    "scale": "a smaller subject",
+}
 
 
 @dataclass(frozen=True)
@@ -23,26 +30,15 @@ class Finding:
     about: Literal["model", "data"]
     claim: str
     evidence: str
-    figure: str
-    section: str
+    section: str | None
     """Where the report shows more."""
+    figure: str = ""
+    unit: str = ""
+    """Only a score, or a change in it, is shown as a figure."""
     warning: bool = False
 
     def __str__(self) -> str:
         return f"{self.claim} {self.evidence}"
-
-
-def percent(score: float) -> str:
-    return f"{score:.1%}"
-
-
-def points(change: float, decimals: int = 1) -> str:
-    text = f"{100 * change:+.{decimals}f}"
-    return text.replace("-", "−") if float(text) else text[1:]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def verdict(estimate: Estimate, chance: float) -> Verdict:
@@ -60,33 +56,30 @@ def telling_reorder(audit: Audit) -> str:
     return next((n for n in names if verdict(audit.probes[n], audit.chance) == "much"), names[0])
 
 
-def findings(audit: Audit, titles: Mapping[str, str], sweep: SweepRecord | None) -> list[Finding]:
-    return [*_of_model(audit, titles), *_of_data(audit, sweep)]
-
-
-def _of_model(audit: Audit, titles: Mapping[str, str]) -> Iterator[Finding]:
-    original = audit.probes["original"]
-    split = "" if audit.split == "all" else f"{audit.split} "
-    videos = counted(audit.videos, f"{split}video")
-    beats_chance = original.low > audit.chance
-    claim = f"This model scores {percent(original.score)} {METRIC_NAMES[audit.metric]} on {videos}."
+def of_score(
+    metric: str, score: float, interval: tuple[float, float], chance: float, videos: str, who: str
+) -> Finding:
+    """It is a warning if the score is not measurably above chance."""
+    name, (low, high) = METRIC_NAMES[metric], interval
+    claim = f"{who} scores {percent(score)} {name} on {videos}."
     evidence = (
-        f"The 95% interval is {percent(original.low)} to {percent(original.high)}, and chance is "
-        f"{percent(audit.chance)}."
+        f"That score is {METRIC_MEANINGS[metric]}. Its 95% interval is {percent(low)} to "
+        f"{percent(high)}, and chance is {percent(chance)}."
     )
-    if not beats_chance:
-        evidence += " That is not measurably above chance, so the probes cannot say what it uses."
-    yield Finding("model", claim, evidence, percent(original.score), "probes", not beats_chance)
-    if not beats_chance:
-        return
+    if low > chance:
+        return Finding("model", claim, evidence, "words", percent(score), name)
+    doubt = "Cannot tell whether anything was learnt: the score is not measurably above chance."
+    return Finding("model", doubt, f"{claim} {evidence}", "words", warning=True)
 
-    def about(name: str, what: str, condition: str) -> Finding:
+
+def of_probes(audit: Audit, titles: Mapping[str, str]) -> Iterator[Finding]:
+    def about(name: str, what: str, condition: str, section: str = "probes") -> Finding:
         result = audit.probes[name]
         kind = verdict(result, audit.chance)
         claim = {
             "much": f"This model depends on {what}.",
             "little": f"This model depends a little on {what}.",
-            "unclear": f"There are too few videos to tell whether this model depends on {what}.",
+            "unclear": f"There is too little data to be sure whether this model depends on {what}.",
         }.get(kind, f"This model does not measurably depend on {what}.")
         sample = f" on {counted(result.videos, 'video')}" * (result.videos < audit.videos)
         evidence = (
@@ -94,7 +87,8 @@ def _of_model(audit: Audit, titles: Mapping[str, str]) -> Iterator[Finding]:
             f"{points(result.change)} points ({points(result.change_low)} to "
             f"{points(result.change_high)})."
         )
-        return Finding("model", claim, evidence, points(result.change), "probes", kind == "much")
+        change = points(result.change)
+        return Finding("model", claim, evidence, section, change, "points", kind == "much")
 
     order = telling_reorder(audit)
     yield about(order, "the order of sub-actions", f"With {titles[order].lower()}")
@@ -108,28 +102,47 @@ def _of_model(audit: Audit, titles: Mapping[str, str]) -> Iterator[Finding]:
         if verdict(audit.probes[name], audit.chance) == "much":
             how = "backwards" if name == "reverse" else titles[name].lower()
             yield about(name, what, f"With the videos played {how}")
+    if "background" in audit.probes:
+        yield about("background", "the background", "With the background swapped", "picture")
+    if changes := {what: audit.probes[n] for n, what in _PICTURE.items() if n in audit.probes}:
+        yield _of_picture(changes, audit.chance)
 
 
-def _of_data(audit: Audit, sweep: SweepRecord | None) -> Iterator[Finding]:
-    if sweep is None:
+def _of_picture(changes: Mapping[str, Estimate], chance: float) -> Finding:
+    ranked = sorted(changes, key=lambda what: changes[what].change)
+    verdicts = {what: verdict(changes[what], chance) for what in ranked}
+    losses = [what for what in ranked if verdicts[what] in ("much", "little")]
+    unclear = [what for what in ranked if verdicts[what] == "unclear"]
+    claim = "This model copes with changes of light, direction, tilt, position and size."
+    if losses:
+        claim = f"This model does worse with {listed(losses)}."
+    elif unclear:
+        claim = f"There is too little data to be sure how it copes with {listed(unclear, 'or')}."
+    each = listed([f"{points(changes[what].change)} with {what}" for what in ranked])
+    evidence = f"The score changes, in points, by {each}."
+    if "mirroring" in losses:
+        evidence += " A loss from mirroring is right where left and right decide the class."
+    worst, much = points(changes[(losses or ranked)[0]].change), "much" in verdicts.values()
+    return Finding("model", claim, evidence, "picture", worst, "points", much)
+
+
+def of_data(audit: Audit, has_sweep: bool) -> Iterator[Finding]:
+    if not has_sweep:
         yield Finding(
             "data",
             "Whether this data needs order or motion is another question.",
             "A model may lean on what it could do without. Only retraining at several spans can "
             "tell, which is what `vidspan sweep` does.",
-            "?",
             "span",
         )
-    else:
-        yield _of_sweep(sweep)
     if (orders := audit.orders) and orders.one_way > 0.9 and orders.only_reversed < 0.05:
+        how = "always" if orders.one_way == 1 and not orders.only_reversed else "nearly always"
         yield Finding(
             "data",
             "The plain score cannot reveal a reliance on order.",
-            f"In training, {percent(orders.one_way)} of the steps from one sub-action to the next "
-            f"never occur the other way round, and {percent(orders.only_reversed)} of those "
-            "in the audited videos go against training.",
-            percent(orders.one_way),
+            f"The labelled segments {how} follow each other in the same order, in training and "
+            "here. A model that merely counts on that order still scores well, and would fail "
+            "where it differs.",
             "orders",
             warning=True,
         )
@@ -145,39 +158,6 @@ def _of_data(audit: Audit, sweep: SweepRecord | None) -> Iterator[Finding]:
             f"Some audited videos {'have' if copies else 'may have'} leaked from training.",
             f"Of {counted(audit.videos, 'video')}, the training or validation split holds {held}. "
             "Such videos flatter the model.",
-            f"{len(audit.leaks):,}",
             "leaks",
             warning=True,
         )
-
-
-def _of_sweep(sweep: SweepRecord) -> Finding:
-    span = sweep.recommended
-    by_span = {each.span: each for each in sweep.spans}
-    chosen, whole = by_span[span], by_span.get("video")
-    finished = [each for each in sweep.spans if each.stopped_at is None]
-    if all(each.low <= sweep.chance for each in finished):
-        claim = "Retraining could not tell how much time this data needs."
-    elif span == "video" and all(each.high < chosen.low for each in finished if each is not chosen):
-        claim = "This data needs the whole video, as it does where order decides."
-    elif span == "video":
-        claim = "Retraining did best with the whole video, so this data may need order."
-    elif whole and whole.stopped_at is None:
-        claim = f"Retraining found no need for order beyond {counted(span, 'frame')}."
-        if span == 1:
-            claim = "Retraining found no need for order or motion."
-    else:
-        claim = f"Retraining did best with {counted(span, 'frame')} at a time."
-
-    rivals = [each for each in finished if each is not chosen]
-    rival = whole if whole in rivals else max(rivals, key=lambda each: each.score, default=None)
-    scores = ", and ".join(
-        f"{'the whole video' if each.span == 'video' else f'span {each.span}'} scored "
-        f"{percent(each.score)} ({percent(each.low)} to {percent(each.high)})"
-        for each in filter(None, (chosen, rival))
-    )
-    evidence = [f"In validation, {scores}."]
-    if bias := sweep.static_bias:
-        evidence += [f"One frame scored {percent(bias.score)}; chance is {percent(bias.chance)}."]
-    evidence += sweep.caveats[:1]
-    return Finding("data", claim, " ".join(evidence), percent(chosen.score), "span")

@@ -3,17 +3,34 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from vidspan.auditing.audited import Answer
-from vidspan.auditing.excerpts import Excerpt, decode
-from vidspan.auditing.probe_scores import ProbeScores, edited
-from vidspan.auditing.probes import Probe
+from vidspan.auditing.excerpts import Excerpt
+from vidspan.evaluation.matching import covered
+from vidspan.inference.segments import find_segments
+from vidspan.store.spec import SegmentRules
+
+if TYPE_CHECKING:
+    from vidspan.auditing.plan import Plan
+    from vidspan.auditing.probe_scores import ProbeScores
+    from vidspan.auditing.probes import Probe
 
 _WORST, _REORDERED = 6, 2
+
+
+class Fault(NamedTuple):
+    """A run of frames, with the columns of its true class and of the one that the model gave."""
+
+    first: int
+    end: int
+    true: int | None
+    said: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,55 +41,124 @@ class Case:
     """With scores from 0 to 1."""
     said: np.ndarray
     """(classes,) the labels given to the whole clip."""
+    classes: Sequence[str]
+    rules: SegmentRules
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """(frames, classes), in the order shown. A video's own labels hold for all its frames."""
+        truth = np.zeros((self.excerpt.count, len(self.classes)), bool)
+        if self.excerpt.video.segments is None:
+            truth[:] = np.isin(self.classes, self.excerpt.video.labels)
+        for segment, first, end in self.excerpt.segments:
+            truth[first:end] |= np.equal(self.classes, segment.label)
+        return truth[self.order]
+
+    @cached_property
+    def scores(self) -> np.ndarray | None:
+        """(frames, classes), if there is a timeline."""
+        return None if self.answer.timeline is None else self.answer.timeline.at(self._seconds)
+
+    @property
+    def error(self) -> float:
+        if self.scores is None or self.excerpt.video.segments is None:
+            return _distance(self.answer.scores[None], self.truth.any(0))
+        return _distance(self.scores, self.truth)
+
+    def faults(self, part: slice = slice(None)) -> list[Fault]:
+        """The segments that are mostly missed or mostly false, then those with only an edge off.
+
+        Each kind comes with the longest first. Frames are counted from the start of `part`.
+        """
+        if self.answer.timeline is None or self.excerpt.video.segments is None:
+            return []
+        found = np.zeros_like(self.truth)
+        for each in find_segments(self.answer.timeline, self.rules, len(found) / self.excerpt.rate):
+            stretch = each.start_seconds, each.end_seconds
+            found[covered(self._seconds, [stretch]), self.classes.index(each.label)] = True
+        truth, found = self.truth[part], found[part]
+        missed, false = truth & ~found, found & ~truth
+        faults = []
+        for first, end, column in _runs(truth):
+            if missed[first:end, column].mean() > 0.5:
+                shares = false[first:end].mean(0)
+                rival = int(shares.argmax()) if shares.max() >= 0.5 else None
+                faults.append(Fault(first, end, column, rival))
+        for first, end, column in _runs(found):
+            named = any(f.said == column and f.first < end and first < f.end for f in faults)
+            if false[first:end, column].mean() > 0.5 and not named:
+                faults.append(Fault(first, end, None, column))
+        faults = faults or [Fault(*run, run[2]) for run in _runs(missed | false)]
+        return sorted(faults, key=lambda fault: fault.first - fault.end)
+
+    @property
+    def _seconds(self) -> np.ndarray:
+        return (np.arange(len(self.order)) + 0.5) / self.excerpt.rate
 
 
-def worst_mistakes(scored: ProbeScores, original: Probe) -> tuple[list[Case], int]:
+def _runs(on: np.ndarray) -> list[tuple[int, int, int]]:
+    """The first frame, the end and the column of each run in (frames, classes)."""
+    columns, edges = np.diff(on.T, prepend=False, append=False).nonzero()
+    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), columns[::2].tolist(), strict=True))
+
+
+def _distance(scores: np.ndarray, truth: np.ndarray) -> float:
+    return float(np.abs(scores - truth).sum(1).mean())
+
+
+def worst_mistakes(plan: Plan, scored: ProbeScores) -> tuple[list[Case], int]:
     """Also the number of excerpts with a mistake."""
-    errors = _errors(scored, original.name)
-    return [_replay(scored, n, original)[0] for n in _pick(scored, errors, _WORST)], len(errors)
+    errors = _errors(scored, "original")
+    return [_replay(plan, scored, n)[0] for n in pick(errors, scored.excerpts)], len(errors)
 
 
-def caused_by(scored: ProbeScores, original: Probe, probe: Probe) -> list[list[Case]]:
+def caused_by(plan: Plan, scored: ProbeScores, probe: Probe) -> list[list[Case]]:
     """Pairs of a video as recorded, and as changed."""
-    before, after = _errors(scored, original.name), _errors(scored, probe.name)
+    before, after = _errors(scored, "original"), _errors(scored, probe.name)
     if scored.metric == "top1":
         added = {number: error for number, error in after.items() if number not in before}
     else:
         added = {n: error - before.get(n, 0) for n, error in after.items()}
     added = {number: error for number, error in added.items() if error > 0}
-    return [_replay(scored, n, original, probe) for n in _pick(scored, added, _REORDERED)]
+    return [_replay(plan, scored, n, probe) for n in pick(added, scored.excerpts, _REORDERED)]
 
 
 def _errors(scored: ProbeScores, name: str) -> dict[int, float]:
     """How far off the scores are, for each excerpt with a wrong or missing label."""
     return {
-        number: float(np.abs(scored.shares(scores) - truth).sum(1).mean())
+        number: _distance(scored.shares(scores), truth)
         for number, scores in scored.scores[name].items()
         if (scored.said(scores) != (truth := scored.truth[number])).any()
         or (scored.metric == "top1" and not truth.any())
     }
 
 
-def _pick(scored: ProbeScores, errors: Mapping[int, float], count: int) -> list[int]:
+def pick(
+    errors: Mapping[int, float], excerpts: Sequence[Excerpt], count: int = _WORST
+) -> list[int]:
     """The worst, with each set of true labels taken once before any is taken again."""
     seen: Counter[tuple[str, ...]] = Counter()
     turns = {}
     for number in sorted(errors, key=lambda number: -errors[number]):
-        labels = scored.excerpts[number].video.labels
+        labels = excerpts[number].video.labels
         turns[number] = seen[labels]
         seen[labels] += 1
     return sorted(sorted(turns, key=turns.__getitem__)[:count], key=lambda n: -errors[n])
 
 
-def _replay(scored: ProbeScores, number: int, *probes: Probe) -> list[Case]:
-    excerpt, cases = scored.excerpts[number], []
-    play = scored.audited.open(decode(excerpt, halves=False, size=scored.audited.size))
-    for probe in probes:
-        (order,) = edited(probe, scored.audited.layout(excerpt), excerpt)
+def _replay(plan: Plan, scored: ProbeScores, number: int, *changes: Probe) -> list[Case]:
+    """As recorded, and then with each change."""
+    excerpt, audited, cases = scored.excerpts[number], scored.audited, []
+    play, spec = audited.open(plan.decode(excerpt)), audited.spec
+    for probe in plan.probes[0], *changes:
+        (order,) = probe.orders(audited.layout(excerpt), excerpt)
         answer = play(order, timeline=True)
         timeline = answer.timeline
         if timeline is not None:
             timeline = replace(timeline, scores=scored.shares(timeline.scores))
-        shown = Answer(scored.shares(answer.scores), timeline)
-        cases.append(Case(excerpt, order, shown, scored.said(answer.scores[None])[0]))
+        shown, said = (
+            Answer(scored.shares(answer.scores), timeline),
+            scored.said(answer.scores[None]),
+        )
+        cases.append(Case(excerpt, order, shown, said[0], spec.classes, spec.segment_rules))
     return cases

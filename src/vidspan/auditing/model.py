@@ -13,6 +13,7 @@ from vidspan import progress
 from vidspan.auditing.audited import Answer, Player, plain_layout
 from vidspan.auditing.excerpts import Excerpt, Footage, decode
 from vidspan.auditing.feature_cache import CachedScorer, EncoderCache, PathCache
+from vidspan.auditing.probes import Probe
 from vidspan.auditing.single_action_share import single_action_share
 from vidspan.auditing.time_edits import Layout
 from vidspan.data.labelled import LabelledVideo
@@ -52,15 +53,22 @@ class AuditedModel:
             for path in self._paths
             if isinstance(path, Encoder)
         }
-        self.costly = bool(self._encoders) and not thorough
+        self._sparing = bool(self._encoders) and not thorough
         self.key_step = 1
-        if self.costly and spec.sampler.kind == "consecutive":
+        if self._sparing and spec.sampler.kind == "consecutive":
             self.key_step = max(path.runs.step for path in self._encoders)
         self._lazy = False
         self.size: tuple[int, int] | None = None
         # A small model's layers are too small to keep several cores busy on one video.
         spread = self._paths and backend.device.type == "cpu"
         self.workers = min(torch.get_num_threads(), _MOST_WORKERS) if spread else 1
+
+    def is_costly(self, probe: Probe) -> bool:
+        if not self._sparing or probe.name == "original":
+            return False
+        # An encoder of several frames sees nearly every edit as new.
+        several = any(path.runs.span > 1 for path in self._encoders)
+        return several or probe.repaint is not None or probe.name == "slower"
 
     def source(self, video: LabelledVideo) -> Source:
         return Source(video, self.spec, None)
@@ -81,7 +89,7 @@ class AuditedModel:
         a few videos bears it out.
         """
         frames = sum(-(-excerpt.count // self.key_step) for excerpt in excerpts)
-        if not self.costly or frames <= _AFFORDABLE_FRAMES:
+        if not self._sparing or frames <= _AFFORDABLE_FRAMES:
             return None
         sizes = {path.size for path in self._paths if path not in self._encoders}
         size, count = sizes.pop() if len(sizes) == 1 else None, min(_TRIAL_VIDEOS, len(excerpts))

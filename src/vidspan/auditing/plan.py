@@ -10,23 +10,26 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from vidspan import progress
 from vidspan.auditing.audited import Audited
 from vidspan.auditing.excerpts import Excerpt, Footage, cut, decode
-from vidspan.auditing.findings import counted
 from vidspan.auditing.model import AuditedModel
 from vidspan.auditing.probe_scores import Played, ProbeScores
-from vidspan.auditing.probes import Probe, choose_probes
+from vidspan.auditing.probes import Probe, picture_probes, time_probes
 from vidspan.auditing.time_edits import unchanged
+from vidspan.auditing.wording import counted, listed
 from vidspan.data.labelled import LabelledVideo, has_segments, is_multi_label
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Metric
 from vidspan.inference.prefetch import Prefetch
 from vidspan.video.info import VideoError
 
-_SLOW_SAMPLE = 40
+_SAMPLE, _COSTLY_SAMPLE, _LEAST_SAMPLE = 100, 40, 6
+# Videos that are longer than this make the sample smaller.
+_SAMPLE_FRAMES = 150
 _MOST_SCORES = 8_000_000
 
 
@@ -37,13 +40,29 @@ class Plan:
     usual: Excerpt
     """One of median length."""
     probes: list[Probe]
-    slowed: set[Excerpt]
-    """Those that are also played slower."""
+    """The first is the original."""
+    sample: set[Excerpt]
+    """Those that get every probe."""
+    common: list[Probe]
+    """The probes that all the others get."""
     stride: int
+    size: tuple[int, int] | None
+    """What the others are decoded at, if not the size of their source."""
+
+    def probes_of(self, excerpt: Excerpt) -> list[Probe]:
+        return self.probes if excerpt in self.sample else self.common
+
+    def decode(self, excerpt: Excerpt) -> Footage:
+        halves = any(probe.name == "slower" for probe in self.probes_of(excerpt))
+        return decode(excerpt, halves=halves, size=None if excerpt in self.sample else self.size)
 
 
 def make_plan(
-    audited: Audited, videos: list[LabelledVideo], problems: dict[Path, str], notes: list[str]
+    audited: Audited,
+    videos: list[LabelledVideo],
+    problems: dict[Path, str],
+    notes: list[str],
+    thorough: bool,
 ) -> Plan:
     segments = has_segments(videos)
     per_frame = segments and (
@@ -68,17 +87,35 @@ def make_plan(
         stride = math.ceil(frames * len(audited.spec.classes) / _MOST_SCORES)
         if stride > 1:
             notes.append(f"One frame in {stride} is compared with its labels, to save memory.")
-    slowed = excerpts
-    if audited.costly and len(excerpts) > _SLOW_SAMPLE:
-        slowed = [excerpts[n * len(excerpts) // _SLOW_SAMPLE] for n in range(_SLOW_SAMPLE)]
     median = statistics.median_low(excerpt.count for excerpt in excerpts)
     usual = next(excerpt for excerpt in excerpts if excerpt.count == median)
-    probes = choose_probes(audited.layout(usual), segments=segments, per_frame=per_frame)
+    probes = time_probes(audited.layout(usual), segments=segments, per_frame=per_frame)
+    probes += picture_probes(excerpts)
+    common = [probe for probe in probes if not (probe.repaint or audited.is_costly(probe))]
+    most = _COSTLY_SAMPLE if any(map(audited.is_costly, probes)) else _SAMPLE
+    most = max(min(most, most * _SAMPLE_FRAMES // median), _LEAST_SAMPLE)
+    sample = excerpts if thorough else _fair_sample(excerpts, most)
+    if len(sample) < len(excerpts):
+        others = [probe.title for probe in probes if probe not in common and not probe.repaint]
+        notes.append(
+            f"To save time, {listed(['the changes to the picture', *(f'“{t}”' for t in others)])} "
+            f"are scored on {len(sample)} of {len(excerpts):,} clips, drawn at random with each "
+            "class in proportion, and compared with the same clips as recorded. `--thorough` "
+            "scores all."
+        )
     several = audited.spec.multi_label or is_multi_label(videos)
     metric: Metric = "frame_map" if per_frame else "map" if several else "top1"
     if metric == "top1" and isinstance(audited, AuditedModel):
         notes += filter(None, [audited.spare_encoder(excerpts)])
-    return Plan(metric, excerpts, usual, probes, set(slowed), stride)
+    return Plan(metric, excerpts, usual, probes, set(sample), common, stride, audited.size)
+
+
+def _fair_sample(excerpts: list[Excerpt], count: int) -> list[Excerpt]:
+    if len(excerpts) <= count:
+        return excerpts
+    mixed = [excerpts[n] for n in np.random.default_rng(0).permutation(len(excerpts))]
+    mixed.sort(key=lambda excerpt: excerpt.video.labels)
+    return [mixed[int((n + 0.5) * len(mixed) / count)] for n in range(count)]
 
 
 def _gives_timelines(audited: Audited, videos: Sequence[LabelledVideo]) -> bool:
@@ -107,7 +144,7 @@ def carry_out(plan: Plan, audited: Audited, problems: dict[Path, str]) -> ProbeS
 def _play_all(plan: Plan, scored: ProbeScores) -> Generator[Played | VideoError, None, None]:
     def read(excerpt: Excerpt) -> Footage | VideoError:
         try:
-            return decode(excerpt, halves=excerpt in plan.slowed, size=scored.audited.size)
+            return plan.decode(excerpt)
         except VideoError as error:
             # A copy, since the traceback holds frames.
             return VideoError(excerpt.video.path, error.problem)
@@ -116,11 +153,10 @@ def _play_all(plan: Plan, scored: ProbeScores) -> Generator[Played | VideoError,
         if isinstance(footage, VideoError):
             return footage
         try:
-            return scored.play(footage, plan.probes if footage.excerpt in plan.slowed else quick)
+            return scored.play(footage, plan.probes_of(footage.excerpt))
         except VideoError as error:
             return VideoError(footage.excerpt.video.path, error.problem)
 
-    quick = [probe for probe in plan.probes if probe.name != "slower"]
     workers, threads = scored.audited.workers, torch.get_num_threads()
     if workers == 1:
         with closing(Prefetch(read(excerpt) for excerpt in plan.excerpts)) as decoded:

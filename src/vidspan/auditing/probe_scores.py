@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from vidspan.auditing.audited import Answer, Audited
 from vidspan.auditing.excerpts import Excerpt, Footage
-from vidspan.auditing.paired import compare
 from vidspan.auditing.probes import Probe
-from vidspan.auditing.result import ProbeResult
-from vidspan.auditing.time_edits import Layout
+from vidspan.auditing.result import Estimate, ProbeResult
 from vidspan.errors import InputError
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.intervals import Measured, measure, measure_classes
@@ -23,12 +21,6 @@ from vidspan.evaluation.report import Metric
 from vidspan.evaluation.segment_metrics import SegmentTally
 from vidspan.inference.answer import PRESENT_FROM, probabilities
 from vidspan.inference.timeline import Timeline
-
-
-def edited(probe: Probe, layout: Layout, excerpt: Excerpt) -> list[np.ndarray]:
-    """The same for one video in every audit, wherever its folder is."""
-    name = ascii((excerpt.video.path.name, excerpt.stretch[0], probe.name))
-    return probe.edit(layout, np.random.default_rng(zlib.crc32(name.encode())))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,24 +47,29 @@ class ProbeScores:
         self._frames = SegmentTally(audited.spec.classes)
 
     def play(self, footage: Footage, probes: Sequence[Probe]) -> Played:
-        """Changes nothing here, so threads may share it. The first probe is the original."""
+        """Changes nothing here, so threads may share it."""
         excerpt, per_frame = footage.excerpt, self.metric == "frame_map"
-        play, layout = self.audited.open(footage), self.audited.layout(excerpt)
+        layout = self.audited.layout(excerpt)
         times = excerpt.stored_seconds()[:: self._stride] if per_frame else np.zeros(1)
-        known: dict[bytes, Answer] = {}
-        scores = {}
+        recorded, scores = self._player(footage), {}
         for probe in probes:
-            orders, answers = edited(probe, layout, excerpt), []
-            for order in orders:
-                key = order.astype(float).tobytes()
-                known[key] = known.get(key) or play(order, timeline=per_frame)
-                answers.append(known[key])
+            if (changed := probe.footage(footage)) is None:
+                continue
+            play = recorded if changed is footage else self._player(changed)
+            orders = probe.orders(layout, excerpt)
+            answers = [play(tuple(order.tolist())) for order in orders]
             scores[probe.name] = answers[0].scores[None]
             if per_frame:
                 # Labels move with their frames. A frozen video is asked for the original's.
                 places = [np.arange(excerpt.count)] if probe.name == "freeze" else orders
                 scores[probe.name] = self._at(times, excerpt, places, answers).astype(np.float32)
-        return Played(excerpt, self._truth(excerpt, times), scores, next(iter(known.values())))
+        original = recorded(tuple(range(excerpt.count)))
+        return Played(excerpt, self._truth(excerpt, times), scores, original)
+
+    def _player(self, footage: Footage) -> Callable[[tuple[float, ...]], Answer]:
+        """In a short video, several probes may give the same order. It is scored once."""
+        play = self.audited.open(footage)
+        return cache(lambda order: play(np.array(order), timeline=self.metric == "frame_map"))
 
     def add(self, played: Played) -> None:
         for name, scores in played.scores.items():
@@ -138,9 +135,9 @@ class ProbeScores:
             before = originals[numbers]
             after = before if name == "original" else measured(name, numbers)
             results[name] = ProbeResult(
-                **asdict(compare(after[0], before[0])),
+                **asdict(_compare(after[0], before[0])),
                 videos=len({id(self.excerpts[number].video) for number in numbers}),
-                per_class={classes[c]: compare(after[1][c], before[1][c]) for c in after[1]},
+                per_class={classes[c]: _compare(after[1][c], before[1][c]) for c in after[1]},
             )
         return results
 
@@ -188,6 +185,12 @@ class ProbeScores:
         np.add.at(sums, rows, np.concatenate(values))
         seconds = np.interp(distinct, np.arange(excerpt.count), excerpt.seconds)
         return _interpolate(times, seconds, sums / np.bincount(rows)[:, None])
+
+
+def _compare(changed: Measured, original: Measured) -> Estimate:
+    bounds = (0.0, 0.0) if changed is original else changed.change(original)
+    change = changed.score - original.score
+    return Estimate(changed.score, changed.low, changed.high, change, *bounds)
 
 
 def _timeline(answer: Answer, excerpt: Excerpt) -> Timeline:

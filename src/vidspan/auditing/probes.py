@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidspan.auditing import time_edits
+from vidspan.auditing import picture_edits, time_edits
+from vidspan.auditing.excerpts import Excerpt, Footage
 from vidspan.auditing.time_edits import Layout
+from vidspan.video.decode import read_stills
+from vidspan.video.info import VideoError
 
 Edit = Callable[[Layout, np.random.Generator], list[np.ndarray]]
+Repaint = Callable[[Footage, np.random.Generator], np.ndarray | None]
 
+_DEGREES, _SHIFT, _SCALE = 15, 0.1, 0.8
+_BACKGROUND_FRAMES = 5
 _BLOCKS = {"reorder": 2, "reorder_4": 4, "reorder_8": 8}
 _WINDOWS = 5
 
@@ -20,16 +27,34 @@ _WINDOWS = 5
 class Probe:
     name: str
     title: str
-    edit: Edit
+    edit: Edit = lambda layout, _: [time_edits.unchanged(layout)]
     """The videos that are scored in place of one. Only timelines are joined from several."""
     frames: int | None = None
     """The length of a window."""
+    repaint: Repaint | None = None
+    """Changes the picture. It gives None for a video that it does not suit."""
+
+    def orders(self, layout: Layout, excerpt: Excerpt) -> list[np.ndarray]:
+        return self.edit(layout, self._random(excerpt))
+
+    def footage(self, recorded: Footage) -> Footage | None:
+        if self.repaint is None:
+            return recorded
+        excerpt = recorded.excerpt
+        frames = Footage(excerpt, recorded.pictures[: excerpt.count])
+        pictures = self.repaint(frames, self._random(excerpt))
+        return None if pictures is None else Footage(excerpt, pictures)
+
+    def _random(self, excerpt: Excerpt) -> np.random.Generator:
+        """The same for one video in every audit, wherever its folder is."""
+        name = ascii((excerpt.video.path.name, excerpt.stretch[0], self.name))
+        return np.random.default_rng(zlib.crc32(name.encode()))
 
 
-def choose_probes(usual: Layout, *, segments: bool, per_frame: bool) -> list[Probe]:
+def time_probes(usual: Layout, *, segments: bool, per_frame: bool) -> list[Probe]:
     """For videos like `usual`. `per_frame` says that timelines are scored, not whole videos."""
     return [
-        Probe("original", "As recorded", lambda layout, _: [time_edits.unchanged(layout)]),
+        Probe("original", "As recorded"),
         Probe("freeze", "One frame frozen", lambda layout, _: [time_edits.frozen(layout)]),
         Probe("shuffle", "Frames shuffled", lambda layout, rng: [time_edits.shuffled(layout, rng)]),
         Probe("reverse", "Reversed", lambda layout, _: [time_edits.backwards(layout)]),
@@ -38,6 +63,51 @@ def choose_probes(usual: Layout, *, segments: bool, per_frame: bool) -> list[Pro
         Probe("slower", "Half as fast", lambda layout, _: [time_edits.slower(layout)]),
         *(_window_probe(frames, per_frame) for frames in _window_lengths(usual, per_frame)),
     ]
+
+
+def picture_probes(excerpts: Sequence[Excerpt]) -> list[Probe]:
+    """`excerpts` lend each other their backgrounds."""
+
+    def turned(footage: Footage, rng: np.random.Generator) -> np.ndarray:
+        return picture_edits.warped(footage.pictures, degrees=rng.choice([-_DEGREES, _DEGREES]))
+
+    def shifted(footage: Footage, rng: np.random.Generator) -> np.ndarray:
+        right, down = rng.choice([-_SHIFT, _SHIFT], 2).tolist()
+        return picture_edits.warped(footage.pictures, shift=(right, down))
+
+    def swapped(footage: Footage, rng: np.random.Generator) -> np.ndarray | None:
+        other = _other_background(footage.excerpt, excerpts, rng)
+        return picture_edits.with_background(footage.pictures, other, rng)
+
+    changes: dict[str, tuple[str, Repaint]] = {
+        "light": ("Half as bright", lambda each, _: picture_edits.darkened(each.pictures)),
+        "mirror": ("Mirrored", lambda each, _: picture_edits.mirrored(each.pictures)),
+        "rotate": (f"Rotated by {_DEGREES}°", turned),
+        "shift": (f"Shifted by {_SHIFT:.0%}", shifted),
+        "scale": (
+            f"Shrunk to {_SCALE:.0%}",
+            lambda each, _: picture_edits.warped(each.pictures, scale=_SCALE),
+        ),
+        "background": ("Background swapped", swapped),
+    }
+    return [Probe(name, title, repaint=repaint) for name, (title, repaint) in changes.items()]
+
+
+def _other_background(
+    own: Excerpt, excerpts: Sequence[Excerpt], rng: np.random.Generator
+) -> np.ndarray | None:
+    """That of a video with other labels, where there is one: the median of a few frames."""
+    others = [each for each in excerpts if each.video.path != own.video.path]
+    others = [each for each in others if each.video.labels != own.video.labels] or others
+    if not others:
+        return None
+    other = others[rng.integers(len(others))]
+    view = replace(own.source.view, crop=other.source.view.crop)
+    times = np.linspace(other.seconds[0], other.seconds[-1], _BACKGROUND_FRAMES).tolist()
+    try:
+        return np.median(read_stills(other.source.path, view, times), 0).astype(np.float32)
+    except VideoError:
+        return None  # It is named when its own turn comes.
 
 
 _SUB_ACTIONS = Probe(

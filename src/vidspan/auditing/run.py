@@ -8,14 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from vidspan import progress
+from vidspan.auditing.audit_report import is_report, write_audit_report
 from vidspan.auditing.audited import Audited, AuditedFunction, ClipFunction
-from vidspan.auditing.findings import counted, findings
+from vidspan.auditing.findings import Finding, of_data, of_probes, of_score
+from vidspan.auditing.mistakes import worst_mistakes
 from vidspan.auditing.model import AuditedModel
-from vidspan.auditing.page import Page, write_page
-from vidspan.auditing.plan import carry_out, make_plan
+from vidspan.auditing.page import Page
+from vidspan.auditing.plan import Plan, carry_out, make_plan
+from vidspan.auditing.probe_scores import ProbeScores
+from vidspan.auditing.records import Records, of_estimate, of_records, read_records
 from vidspan.auditing.result import Audit
-from vidspan.auditing.sweep_record import read_sweep
 from vidspan.auditing.transitions import compare_orders
+from vidspan.auditing.weak_classes import RankedClass, of_weakest, rank_classes
+from vidspan.auditing.wording import counted
 from vidspan.data.checks import check_videos
 from vidspan.data.labelled import LabelledVideo, class_names, is_learnt, is_multi_label
 from vidspan.data.leaks import Leak
@@ -30,7 +35,7 @@ from vidspan.evaluation.selection import (
 )
 from vidspan.files import PathLike
 from vidspan.inference.classifier import Classifier, load
-from vidspan.outputs import ResultFile, head
+from vidspan.outputs import ResultFile
 from vidspan.video.cache import FrameCache
 from vidspan.video.rate import assuming
 
@@ -58,9 +63,9 @@ def audit(
 
     `model` may be any function from a clip, uint8 RGB (frames, height, width, 3), to a score for
     each of `classes` (by default the data's, sorted). Its clips have `fps` frames a second (by
-    default the file's) and no side over `size` (256) pixels. `thorough` takes no short cut around
-    a small model's encoder. A video that cannot be read is named in `problems`, and left out.
-    A file at `out` that no audit wrote needs `overwrite`.
+    default the file's) and no side over `size` (256) pixels. `thorough` gives every video every
+    probe, and takes no short cut around an encoder. A video that cannot be read is named in
+    `problems`, and left out. A file at `out` that no audit wrote needs `overwrite`.
     """
     report = None if out is None else _report_file(Path(out), overwrite)
     every = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
@@ -81,41 +86,70 @@ def audit(
     if strangers := unknown_labels(videos, audited.spec.classes):
         notes.append(unknown_note(strangers, audited.spec.classes))
 
-    with assuming(read.video_fps):
-        page = _probe(audited, every, videos, split, notes)
-        if report is not None:
-            page = replace(page, model=_name(model), data=_name(data))
-            report.write(lambda path: write_page(path, page))
-    return replace(page.audit, report=report.path if report else None)
+    records = read_records(audited.spec.training, notes)
 
-
-def _probe(
-    audited: Audited,
-    every: Sequence[LabelledVideo],
-    videos: Sequence[LabelledVideo],
-    split: str,
-    notes: list[str],
-) -> Page:
     problems: dict[Path, str] = {}
-    plan = make_plan(audited, videos, problems, notes)
-    scored = carry_out(plan, audited, problems)
+    with assuming(read.video_fps):
+        plan = make_plan(audited, videos, problems, notes, thorough)
+        scored = carry_out(plan, audited, problems)
+        result = _result(scored, every, split, problems, notes)
+        for note in result.notes:
+            progress.say(f"Note: {note}")
+        confusion, per_class = scored.confusion(), result.probes["original"].per_class
+        ranked = rank_classes({name: each.score for name, each in per_class.items()}, confusion)
+        findings = _findings(result, plan, records, ranked)
+        result = replace(result, findings=list(map(str, findings)))
+        if report is None:
+            return result
+        worst, wrong = worst_mistakes(plan, scored)
+        page = Page(
+            data=_name(data),
+            metric=result.metric,
+            chance=result.chance,
+            findings=findings,
+            records=records,
+            classes=ranked,
+            confusion=confusion,
+            worst=worst,
+            wrong=wrong,
+            notes=result.notes,
+            problems=result.problems,
+        )
+        report.write(
+            lambda path: write_audit_report(path, page, _name(model), result, plan, scored)
+        )
+    return replace(result, report=report.path)
+
+
+def _result(
+    scored: ProbeScores,
+    every: Sequence[LabelledVideo],
+    split: str,
+    problems: dict[Path, str],
+    notes: list[str],
+) -> Audit:
+    """All but its findings and its report."""
     groups, unit = scored.groups()
     if len(set(groups)) < _FEW_GROUPS:
         notes.append(
-            f"The intervals rest on only {counted(len(set(groups)), unit[:-1])}, so the real doubt "
-            "may be greater."
+            f"The intervals rest on only {counted(len(set(groups)), unit[:-1])}, and are widened "
+            "for that."
         )
-    sweep = read_sweep(audited.spec, notes)
+    if "background" not in scored.scores:
+        notes.append(
+            "No background was swapped. That needs a still camera and a subject that moves within "
+            "a part of the picture."
+        )
     readable = list({id(each.video): each.video for each in scored.excerpts}.values())
     training = [video for video in every if (video.split or "train") == "train"]
     share = None
-    if isinstance(audited, AuditedModel) and plan.metric == "frame_map":
-        share = audited.single_action_share(scored.excerpts)
-    result = Audit(
+    if isinstance(scored.audited, AuditedModel) and scored.metric == "frame_map":
+        share = scored.audited.single_action_share(scored.excerpts)
+    return Audit(
         split=split,
         videos=len(readable),
         groups=len(set(groups)) if unit == "groups" else None,
-        metric=plan.metric,
+        metric=scored.metric,
         chance=scored.chance(),
         probes=scored.results(),
         single_action_share=share,
@@ -126,11 +160,20 @@ def _probe(
         notes=[*notes, *scored.notes],
         report=None,
     )
-    for note in result.notes:
-        progress.say(f"Note: {note}")
-    found = findings(result, {probe.name: probe.title for probe in plan.probes}, sweep)
-    result = replace(result, findings=list(map(str, found)))
-    return Page(None, None, result, found, plan.probes, plan.usual, scored, sweep)
+
+
+def _findings(
+    result: Audit, plan: Plan, records: Records, ranked: list[RankedClass]
+) -> list[Finding]:
+    original, split = result.probes["original"], "" if result.split == "all" else f"{result.split} "
+    videos, interval = counted(result.videos, f"{split}video"), (original.low, original.high)
+    found = [of_score(result.metric, original.score, interval, result.chance, videos, "This model")]
+    if learnt := not found[0].warning:
+        found += of_probes(result, {probe.name: probe.title for probe in plan.probes})
+    found += of_weakest(ranked)
+    if records.estimate:
+        found.append(of_estimate(records.estimate, original.high))
+    return [*found, *of_records(records, learnt), *of_data(result, records.sweep is not None)]
 
 
 def _leaks(
@@ -148,10 +191,6 @@ def _report_file(path: Path, overwrite: bool) -> ResultFile:
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"The report is one HTML file, such as report.html; got {path}.")
     return ResultFile(path, overwrite, is_report)
-
-
-def is_report(path: Path) -> bool:
-    return all(mark in head(path) for mark in (b"default-src 'none'", b" relies on</title>"))
 
 
 def _name(given: object) -> str | None:

@@ -27,7 +27,7 @@ def command(
     thorough: Annotated[
         bool,
         typer.Option(
-            "--thorough", help="Take no short cut around a small model's encoder. Much slower."
+            "--thorough", help="Give every video every probe, with no short cut. Much slower."
         ),
     ] = False,
     videos: common.VideosFlag = None,

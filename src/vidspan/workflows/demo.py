@@ -11,27 +11,29 @@ from typing import Any
 
 import numpy as np
 
-from vidspan.auditing.run import audit, is_report
+from vidspan.auditing.audit_report import is_report
+from vidspan.auditing.run import audit
 from vidspan.errors import InputError
 from vidspan.evaluation.report import REPORT_FILES
 from vidspan.files import PathLike, write_text
 from vidspan.geometry import Span
-from vidspan.workflows.predict import predict
 from vidspan.outputs import ResultFile, ResultFolder
 from vidspan.progress import say
 from vidspan.store.folder import check_destination, foreign_model_files
-from vidspan.training.finish import RUN_FILES
+from vidspan.training.saving import RUN_FILES
 from vidspan.training.train import train
 from vidspan.video.decode import probe
 from vidspan.video.encode import write_video
 from vidspan.workflows.demo_videos import FPS, MOVEMENTS, draw_frames
 from vidspan.workflows.evaluate import evaluate
+from vidspan.workflows.predict import predict
 
 _VIDEOS_PER_CLASS = {"train": 32, "test": 12}
 _MOVEMENT_SECONDS = 1.6
 # Each class is a pair of movements. Their order is no part of it, but is always the one named.
 _CLASSES = {"-and-".join(pair): pair for pair in combinations(MOVEMENTS, 2)}
 _SETTINGS: dict[str, Any] = {"epochs": 10, "size": 40, "pooling": "mean", "pretrained": False}
+_SETTINGS |= {"paths": "motion", "folds": 1}
 _MODELS: dict[Span, tuple[str, str]] = {
     9: ("model", "report-span9.html"),
     "video": ("model-whole", "report.html"),

@@ -5,16 +5,22 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vidspan.auditing.findings import counted
-from vidspan.auditing.probes import Probe
-from vidspan.auditing.result import Audit
-from vidspan.auditing.sweep_record import SweepRecord
+from vidspan.auditing.wording import duration
 from vidspan.evaluation.confusion import Confusion, Key, Other
 
-_MATRIX_CLASSES = 24
+if TYPE_CHECKING:
+    from vidspan.auditing.probes import Probe
+    from vidspan.auditing.result import Audit
+    from vidspan.auditing.weak_classes import RankedClass
+    from vidspan.training.spans.record import SweepRecord
+    from vidspan.training.summary import CurvePoint
+
+# With the columns for no class and for the rest, these fit a printed page.
+_MATRIX_ROWS, _MATRIX_COLUMNS = 18, 22
 _STRIP_CELLS = 16
 
 
@@ -31,33 +37,30 @@ class Point:
 
 @dataclass(frozen=True)
 class Matrix:
-    names: list[str]
+    rows: list[tuple[str, str]]
+    """Each one's name, and what it is most often taken for."""
+    columns: list[str]
+    """The first are those of the rows, so that right answers lie on the diagonal."""
     amounts: list[list[float]]
-    shares: list[list[float]]
-    """Of the row's true class."""
     left_out: int
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:,.0f} s"
+    """How many stronger classes have no row."""
 
 
 def span_curve(sweep: SweepRecord) -> list[Point]:
+    points = []
+    for each in sweep.spans:
+        label, detail = "whole", "video"
+        if each.span != "video":
+            label, detail = str(each.span), duration(each.span / sweep.fps) if sweep.fps else ""
+        chosen, stopped = each.span == sweep.recommended, each.stopped_at is not None
+        points.append(Point(label, detail, each.score, each.low, each.high, chosen, stopped))
+    return points
+
+
+def learning_curve(curve: Sequence[CurvePoint]) -> list[Point]:
     return [
-        Point(
-            "whole" if each.span == "video" else counted(each.span, "frame"),
-            "video"
-            if each.span == "video"
-            else duration(each.span / sweep.fps)
-            if sweep.fps
-            else "",
-            each.score,
-            each.low,
-            each.high,
-            each.span == sweep.recommended,
-            each.stopped_at is not None,
-        )
-        for each in sweep.spans
+        Point(f"{each.videos:,}", "", each.score, each.score, each.score)
+        for each in sorted(curve, key=lambda each: each.share)
     ]
 
 
@@ -75,21 +78,25 @@ def strip(order: np.ndarray, count: int) -> list[float]:
     return (shown[:_STRIP_CELLS] / max(count - 1, 1)).clip(0, 1).round(2).tolist()
 
 
-def matrix(confusion: Confusion, classes: Sequence[str]) -> Matrix:
+def matrix(confusion: Confusion, ranked: Sequence[RankedClass]) -> Matrix:
+    """The weakest classes first. A label that the model does not know is weaker than any."""
+    errors: dict[Key, str] = {each.name: each.errors for each in ranked}
+    true = dict.fromkeys(key for key, _ in confusion.cells)
+    names = [*(key for key in true if isinstance(key, str) and key not in errors), *errors]
+    rows = [*names[:_MATRIX_ROWS], *(key for key in Other if key in true)]
+    given: dict[Key, float] = defaultdict(float)
     totals: dict[Key, float] = defaultdict(float)
-    errors: dict[Key, float] = defaultdict(float)
-    for (true, said), amount in confusion.cells.items():
-        totals[true] += amount
-        for key in true, said:
-            errors[key] += amount * (true != said)
-    strangers = sorted({key for key in errors if isinstance(key, str)}.difference(classes))
-    keys: list[Key] = [key for key in (*classes, *strangers, *Other) if key in errors]
-    worst = set(sorted(keys, key=lambda key: -errors[key])[:_MATRIX_CLASSES])
-    shown = [key for key in keys if key in worst]
-    amounts = [[confusion.cells.get((row, column), 0.0) for column in shown] for row in shown]
-    return Matrix(
-        [key.value if isinstance(key, Other) else key for key in shown],
-        amounts,
-        [[n / (totals[key] or 1) for n in row] for key, row in zip(shown, amounts, strict=True)],
-        len(keys) - len(shown),
-    )
+    for (row, column), amount in confusion.cells.items():
+        totals[row] += amount
+        if row in rows and column not in rows:
+            given[column] += amount
+    # No class at all is the commonest wrong answer in a timeline, so it always has a column.
+    rivals = sorted(given, key=lambda key: (isinstance(key, str), -given[key]))
+    columns = [*rows, *rivals][:_MATRIX_COLUMNS]
+    amounts = [[confusion.cells.get((row, column), 0.0) for column in columns] for row in rows]
+    headings = [key.value if isinstance(key, Other) else key for key in columns]
+    if len(columns) < len(rows) + len(rivals):
+        headings.append("(other classes)")
+        amounts = [[*own, totals[row] - sum(own)] for row, own in zip(rows, amounts, strict=True)]
+    labels = [(name, errors.get(row, "")) for name, row in zip(headings, rows, strict=False)]
+    return Matrix(labels, headings, amounts, max(len(names) - _MATRIX_ROWS, 0))

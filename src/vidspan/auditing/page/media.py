@@ -57,6 +57,12 @@ def middle_address(path: str) -> str:
     return picture_address(read_stills(path, view, [info.seconds / 2])[0])
 
 
+def thumbnail_address(rgb: np.ndarray) -> str:
+    picture = Image.fromarray(rgb)
+    picture.thumbnail((_PIXELS // 2, _PIXELS // 2))
+    return picture_address(np.asarray(picture))
+
+
 def picture_address(rgb: np.ndarray) -> str:
     file = io.BytesIO()
     Image.fromarray(rgb).save(file, "JPEG", quality=80)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidspan.auditing.mistakes import Case
+from vidspan.auditing.mistakes import Case, Fault
 from vidspan.auditing.page import media
 from vidspan.video.decode import read_stills
 
-_ROWS = 8
+_ROWS, _FAULTS = 8, 3
 _MOST_FPS = 30.0
 _POINTS = 150
 
@@ -37,23 +37,14 @@ class Player:
     start_seconds: float | None
     """Where in the file the clip starts, if it is only a part."""
     rows: list[Row]
+    faults: list[str]
+    """With segment labels, what went wrong. The last may say how much else did."""
 
 
-def player(case: Case, classes: Sequence[str]) -> Player:
-    excerpt, source = case.excerpt, case.excerpt.source
-    truth = np.zeros((excerpt.count, len(classes)), bool)
-    for segment, first, end in excerpt.segments:
-        if segment.label in classes:
-            truth[first:end, classes.index(segment.label)] = True
-    truth = truth[case.order]
-    true = truth.any(0)
-    if excerpt.video.segments is None:
-        true = np.isin(classes, excerpt.video.labels)
-    scores = None
-    if (timeline := case.answer.timeline) is not None:
-        scores = timeline.at((np.arange(len(truth)) + 0.5) / excerpt.rate)
-    wanted = true if excerpt.video.segments is None else truth
-    part = _worst_part(len(truth), excerpt.rate, None if scores is None else abs(scores - wanted))
+def player(case: Case) -> Player:
+    excerpt, source, classes = case.excerpt, case.excerpt.source, case.classes
+    truth, scores, timed = case.truth, case.scores, excerpt.video.segments is not None
+    part = _worst_part(len(truth), excerpt.rate, None if scores is None else abs(scores - truth))
 
     order, seconds = case.order[part], len(case.order[part]) / excerpt.rate
     count = max(round(seconds * min(source.info.fps, _MOST_FPS)), 1)
@@ -62,15 +53,14 @@ def player(case: Case, classes: Sequence[str]) -> Player:
     frames = read_stills(source.path, media.view_of(source.info, source.view.crop), times.tolist())
 
     truth, scores = truth[part], None if scores is None else scores[part]
-    if excerpt.video.segments is not None:
-        true = truth.any(0)
+    true, faults = truth.any(0), case.faults(part)
     # A timeline's rivals are those that peak anywhere; a video's are those that outscore it.
-    strength = case.answer.scores if scores is None or not truth.any() else scores.max(0)
-    own = sorted(np.flatnonzero(true).tolist(), key=lambda column: truth[:, column].argmax())[
-        : _ROWS - 2
-    ]
+    strength = scores.max(0) if timed and scores is not None else case.answer.scores
     rivals = [c for c in np.argsort(-strength, kind="stable").tolist() if not true[c]]
-    columns = own + rivals[: 2 if truth.any() else 1]
+    named = [c for fault in faults[:_FAULTS] for c in (fault.true, fault.said) if c is not None]
+    wanted = [*named, *np.flatnonzero(true).tolist()[: _ROWS - 2], *rivals[: 1 + timed]]
+    columns = list(dict.fromkeys(wanted))[:_ROWS]
+    columns.sort(key=lambda column: (not true[column], truth[:, column].argmax()))
     given = sorted(np.flatnonzero(case.said).tolist(), key=lambda c: -case.answer.scores[c])
     whole = seconds > source.info.seconds - 1.5 / excerpt.rate
     folder = source.path.parent.name
@@ -87,11 +77,29 @@ def player(case: Case, classes: Sequence[str]) -> Player:
                 classes[column],
                 bool(true[column]),
                 "" if scores is None else _curve(scores[:, column]),
-                _bands(truth[:, column]),
+                _bands(truth[:, column]) if timed else [],
             )
             for column in columns
         ],
+        faults=[
+            _sentence(fault, classes, excerpt.rate)
+            for fault in sorted(faults[:_FAULTS], key=lambda f: f.first)
+        ]
+        + [f"And {len(faults) - _FAULTS} more."] * (len(faults) > _FAULTS),
     )
+
+
+def _sentence(fault: Fault, classes: Sequence[str], rate: float) -> str:
+    true, said = (None if c is None else f"“{classes[c]}”" for c in (fault.true, fault.said))
+    what = f"{true} is taken for {said}"
+    if true == said:
+        what = f"{true} is found, but not over quite the labelled time"
+    elif not said:
+        what = f"{true} is missed"
+    elif not true:
+        what = f"{said} is found where it is not labelled"
+    digits = 1 if rate <= 10 else 2
+    return f"{fault.first / rate:.{digits}f} to {fault.end / rate:.{digits}f} s: {what}."
 
 
 def _worst_part(count: int, rate: float, errors: np.ndarray | None) -> slice:

@@ -11,86 +11,60 @@ from importlib.resources import files
 from pathlib import Path
 
 import jinja2
-import numpy as np
 from markupsafe import Markup
 
-from vidspan.auditing import findings, mistakes
-from vidspan.auditing.excerpts import Excerpt
-from vidspan.auditing.page import charts, media
+from vidspan.auditing import wording
+from vidspan.auditing.findings import Finding, verdict
+from vidspan.auditing.mistakes import Case
+from vidspan.auditing.page import charts
 from vidspan.auditing.page.players import player
-from vidspan.auditing.probe_scores import ProbeScores, edited
-from vidspan.auditing.probes import Probe
-from vidspan.auditing.result import Audit
-from vidspan.auditing.sweep_record import SweepRecord
-from vidspan.data.leaks import WORDING
-from vidspan.evaluation.report import METRIC_NAMES
+from vidspan.auditing.records import Records
+from vidspan.auditing.weak_classes import RankedClass
+from vidspan.evaluation.confusion import Confusion
+from vidspan.evaluation.report import METRIC_NAMES, Failure
 from vidspan.files import write_text
+from vidspan.outputs import head
 from vidspan.progress import printable
 
-_MOST_CLASSES = 200
-_MOST_LEAKS = 9
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Page:
-    model: str | None
+    """What the reports of an audit and of a cross-validation both show."""
+
     data: str | None
-    audit: Audit
-    findings: Sequence[findings.Finding]
-    probes: Sequence[Probe]
-    usual: Excerpt
-    scored: ProbeScores
-    sweep: SweepRecord | None
+    metric: str
+    chance: float
+    findings: Sequence[Finding]
+    """The first gives the score."""
+    records: Records
+    classes: Sequence[RankedClass]
+    confusion: Confusion
+    worst: Sequence[Case]
+    wrong: int
+    """How many clips have a mistake."""
+    notes: Sequence[str]
+    problems: Sequence[Failure]
 
 
-def write_page(path: Path, page: Page) -> None:
-    audit, scored, usual = page.audit, page.scored, page.usual
-    classes, layout = scored.audited.spec.classes, scored.audited.layout(usual)
-    probes = {probe.name: probe for probe in page.probes if probe.name in audit.probes}
-    edits = [probe for probe in probes.values() if probe.frames is None]
-    original, reorder = probes["original"], probes[findings.telling_reorder(audit)]
+def write_page(path: Path, template: str, page: Page, **own: object) -> None:
+    """`template` extends `report.html`, and `own` is what it shows besides."""
+    style, script, sweep = _asset("report.css"), _asset("report.js"), page.records.sweep
+    values = vars(page) | own
+    values |= {
+        "per_frame": page.metric == "frame_map",
+        "span_curve": sweep and charts.span_curve(sweep),
+        "learning_curve": charts.learning_curve(page.records.learning_curve),
+        "matrix": charts.matrix(page.confusion, page.classes),
+        "players": [player(case) for case in page.worst],
+        "style": Markup(style),
+        "script": Markup(script),
+        "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+    write_text(path, _environment().get_template(template).render(values))
 
-    worst, wrong = mistakes.worst_mistakes(scored, original)
-    pairs = []
-    if findings.verdict(audit.probes[reorder.name], audit.chance) in ("much", "little"):
-        pairs = mistakes.caused_by(scored, original, reorder)
-    per_class = audit.probes["original"].per_class
-    weakest = set(sorted(per_class, key=lambda name: per_class[name].score)[:_MOST_CLASSES])
-    style, script = _asset("report.css"), _asset("report.js")
-    groups, unit = scored.groups()
-    html = (
-        _environment()
-        .get_template("report.html")
-        .render(
-            **vars(page),
-            span=scored.audited.span,
-            metric=METRIC_NAMES[audit.metric],
-            resampled=findings.counted(len(set(groups)), unit[:-1]),
-            edits=edits,
-            strips={
-                probe.name: charts.strip(np.concatenate(edited(probe, layout, usual)), usual.count)
-                for probe in edits
-            },
-            key_step=layout.key_step,
-            span_curve=page.sweep and charts.span_curve(page.sweep),
-            window_curve=charts.window_curve(audit, page.probes, usual.rate),
-            classes=[name for name in per_class if name in weakest],
-            matrix=charts.matrix(scored.confusion(), classes),
-            wrong=wrong,
-            worst=[player(case, classes) for case in worst],
-            reorder=reorder,
-            pairs=[[player(case, classes) for case in pair] for pair in pairs],
-            leaks=[
-                (leak, [media.middle_address(path) for path in (leak.video, leak.other)])
-                for leak in audit.leaks[:_MOST_LEAKS]
-            ],
-            leak_wording=WORDING,
-            style=Markup(style),
-            script=Markup(script),
-            script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        )
-    )
-    write_text(path, html)
+
+def is_page(path: Path, title: bytes) -> bool:
+    return all(mark in head(path) for mark in (b"default-src 'none'", title))
 
 
 def _asset(name: str) -> str:
@@ -108,11 +82,13 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters |= {
-        "percent": findings.percent,
-        "points": findings.points,
-        "counted": findings.counted,
-        "verdict": findings.verdict,
-        "duration": charts.duration,
+        "percent": wording.percent,
+        "points": wording.points,
+        "counted": wording.counted,
+        "duration": wording.duration,
+        "metric_name": METRIC_NAMES.__getitem__,
+        "metric_meaning": wording.METRIC_MEANINGS.__getitem__,
+        "verdict": verdict,
         "file_name": lambda path: Path(path).name,
         "along": lambda share: f"{100 * share:.2f}%",
     }

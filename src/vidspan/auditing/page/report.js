@@ -12,8 +12,9 @@ for (const player of document.querySelectorAll(".player")) {
     if (!video.paused) requestAnimationFrame(follow);
   };
   const seek = (time) => {
-    // The very end would loop to the start.
-    video.currentTime = Math.max(0, Math.min(time, seconds - 0.001));
+    // A video that loops jumps from its end to its start, even when it is paused.
+    video.loop = time < 0.95 * seconds;
+    video.currentTime = Math.max(0, Math.min(time, seconds));
     draw();
   };
   const point = (event) => {
@@ -21,14 +22,19 @@ for (const player of document.querySelectorAll(".player")) {
     seek((seconds * (event.clientX - box.left)) / box.width);
   };
 
-  video.addEventListener("play", follow);
+  video.addEventListener("play", () => {
+    video.loop = true;
+    follow();
+  });
   video.addEventListener("timeupdate", draw);
   track.addEventListener("click", point);
   track.addEventListener("pointermove", (event) => event.buttons === 1 && point(event));
   track.addEventListener("keydown", (event) => {
     const share = { ArrowLeft: -0.05, ArrowRight: 0.05, Home: -1, End: 1 }[event.key];
-    if (share === undefined) return;
+    if (share === undefined && event.key !== " ") return;
     event.preventDefault();
-    seek(video.currentTime + share * seconds);
+    if (event.key === " " && video.paused) return video.play().catch(() => {});
+    video.pause();
+    if (share) seek(video.currentTime + share * seconds);
   });
 }

@@ -8,7 +8,12 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import vidspan
+from vidspan.auditing.findings import of_score
+from vidspan.auditing.page import Page, write_page
+from vidspan.auditing.records import Records
+from vidspan.auditing.weak_classes import rank_classes
 from vidspan.data.labelled import LabelledVideo
+from vidspan.evaluation.confusion import Confusion
 
 NAMES = {
     "darker": '<img src="x" onerror="document.title=1">',
@@ -49,9 +54,9 @@ def test_it_needs_nothing_but_itself(shown):
 
 def test_names_stay_text(shown):
     page = shown.page
-    assert page.locator(".classes tbody th").all_text_contents() == list(NAMES.values())
-    assert page.locator(".matrix thead th").all_text_contents() == list(NAMES.values())
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+    assert page.locator(".classes tbody bdi").all_text_contents() == list(NAMES.values())[::-1]
+    assert page.locator(".matrix thead th").all_text_contents() == list(NAMES.values())[::-1]
+    assert (page.locator("img:not([src^=data])").count(), page.locator("script").count()) == (0, 1)
     assert page.title().endswith("relies on")
 
 
@@ -72,3 +77,44 @@ def test_it_fits_and_a_click_on_a_timeline_seeks_its_video(shown, width):
             pytest.approx([share, 1.6, 32], abs=0.02)
         )
     assert page.locator("video").last.evaluate("v => v.currentTime") == 0
+
+
+def test_the_keys_of_a_timeline(shown):
+    page = shown.page
+    track, video = (page.locator(f".player {part}").first for part in (".track", "video"))
+    track.focus()
+    top = page.evaluate("scrollY")
+    for paused in False, True:
+        page.keyboard.press("Space")
+        assert video.evaluate("v => v.paused") == paused
+    for key in "End", "ArrowRight", "ArrowRight":
+        page.keyboard.press(key)
+        video.evaluate("v => v.seeking && new Promise(r => v.addEventListener('seeked', r))")
+    page.wait_for_timeout(200)
+    assert video.evaluate("v => v.currentTime / v.duration") > 0.97
+    assert page.evaluate("scrollY") == top
+
+
+def test_a_large_confusion_table_keeps_its_headings_and_fits_the_paper(shown, tmp_path):
+    names = [f"class number {n}" for n in range(40)]
+    confusion = Confusion(names, "videos")
+    for n, name in enumerate(names):
+        confusion.add([name], [names[-n]], 1234)
+    headline = of_score("top1", 0.5, (0.4, 0.6), 0.1, "videos", "It")
+    ranked = rank_classes(dict.fromkeys(names, 0.5), confusion)
+    empty = {"data": None, "worst": [], "wrong": 0, "notes": [], "problems": []}
+    own = {"findings": [headline], "classes": ranked, "confusion": confusion}
+    content = Page(metric="top1", chance=0.1, records=Records(), **own, **empty)
+    write_page(tmp_path / "page.html", "report.html", content)
+    page = shown.page.context.new_page()
+    page.set_viewport_size({"width": 680, "height": 500})
+    page.goto((tmp_path / "page.html").as_uri())
+    box = page.locator("#confusion .scroll")
+    assert min(box.evaluate("e => (e.scrollTo(1e4, 1e4), [e.scrollLeft, e.scrollTop])")) > 100
+    for heading, side in ("thead th", "y"), ("tbody th", "x"):
+        place = box.locator(heading).last.bounding_box()[side]
+        assert place == pytest.approx(box.bounding_box()[side], abs=3)
+    page.emulate_media(media="print")
+    last = box.locator("thead th").last.bounding_box()
+    assert box.evaluate("e => e.scrollLeft") == 0
+    assert last["x"] + last["width"] <= 680

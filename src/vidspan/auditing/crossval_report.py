@@ -1,0 +1,125 @@
+"""The report of a cross-validation: the audit's page, from held-out predictions alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from vidspan.auditing import mistakes
+from vidspan.auditing.audited import Answer
+from vidspan.auditing.excerpts import cut
+from vidspan.auditing.findings import Finding, of_score
+from vidspan.auditing.page import Page, is_page, write_page
+from vidspan.auditing.records import of_records, read_records
+from vidspan.auditing.weak_classes import of_weakest, rank_classes
+from vidspan.auditing.wording import counted, percent
+from vidspan.data.labelled import LabelledVideo
+from vidspan.evaluation.confusion import Confusion
+from vidspan.evaluation.report import ClassMetrics, Evaluation, GroupScore
+from vidspan.inference.answer import Prediction
+from vidspan.inference.source import Source
+from vidspan.inference.timeline import Timeline
+from vidspan.store.spec import ModelSpec, SegmentRules
+from vidspan.video.info import VideoError
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutAnswer:
+    """What a model that never saw this video said of it."""
+
+    video: LabelledVideo
+    prediction: Prediction
+    timeline: Timeline | None = None
+    """In the file's own time. Segment labels need it, and that model's `rules`."""
+    rules: SegmentRules = SegmentRules()  # noqa: RUF009
+
+
+def write_crossval_report(
+    path: Path,
+    result: Evaluation,
+    confusion: Confusion,
+    answers: Sequence[HeldOutAnswer],
+    spec: ModelSpec,
+    *,
+    methods: str,
+    data: str | None = None,
+) -> None:
+    """`spec` is the final model's. It says how videos are read, and holds training's records."""
+    notes = list(result.notes)
+    records = read_records(spec.training, notes)
+    scores = {name: _class_score(each, result.metric) for name, each in result.per_class.items()}
+    ranked = rank_classes({n: score for n, score in scores.items() if score is not None}, confusion)
+    score, chance = result.score or 0, result.chance or 0
+    interval = result.low or 0, 1 if result.high is None else result.high
+    videos = counted(result.videos, "held-out video")
+    headline = of_score(result.metric, score, interval, chance, videos, "Cross-validation")
+    groups = [each for each in result.per_group or () if each.score is not None]
+    groups.sort(key=lambda each: each.score or 0)
+    findings = [headline, *_of_groups(groups, result.by), *of_weakest(ranked)]
+    findings += of_records(records, learnt=not headline.warning)
+
+    cases = list(_wrong_cases(answers, spec, tuple(result.per_class), result.metric == "frame_map"))
+    errors = {number: case.error for number, case in enumerate(cases)}
+    worst = [cases[n] for n in mistakes.pick(errors, [case.excerpt for case in cases])]
+    page = Page(
+        data=data,
+        metric=result.metric,
+        chance=chance,
+        findings=findings,
+        records=records,
+        classes=ranked,
+        confusion=confusion,
+        worst=worst,
+        wrong=len(cases),
+        notes=notes,
+        problems=result.problems,
+    )
+    write_page(path, "crossval.html", page, result=result, groups=groups, methods=methods)
+
+
+def is_crossval_report(path: Path) -> bool:
+    return is_page(path, b"<title>Cross-validation")
+
+
+def _class_score(figures: ClassMetrics, metric: str) -> float | None:
+    if metric == "frame_map":
+        return figures.segments.frame_ap if figures.segments else None
+    return figures.recall if metric == "top1" else figures.ap
+
+
+def _of_groups(groups: Sequence[GroupScore], by: str | None) -> Iterator[Finding]:
+    if len(groups) > 1:
+        low, high = (percent(each.score or 0) for each in (groups[0], groups[-1]))
+        claim = f"From one {by} to another, the score runs from {low} to {high}."
+        evidence = f"The lowest is “{groups[0].group}”, on {counted(groups[0].videos, 'video')}."
+        if low == high:
+            claim, evidence = f"Every {by} scores {low}.", f"There are {len(groups):,}."
+        yield Finding("model", claim, evidence, "groups")
+
+
+def _wrong_cases(
+    answers: Sequence[HeldOutAnswer], spec: ModelSpec, classes: tuple[str, ...], per_frame: bool
+) -> Iterator[mistakes.Case]:
+    for each in answers:
+        video, prediction = each.video, each.prediction
+        if each.timeline is None if per_frame else set(prediction.labels) == set(video.labels):
+            continue
+        scores = np.array([prediction.scores.get(name, 0.0) for name in classes])
+        said = np.isin(classes, prediction.labels)
+        # A file that has gone since it was scored cannot be shown, and its figures still stand.
+        with suppress(VideoError):
+            for excerpt in cut(video, Source(video, spec, None), per_frame):
+                timeline, order = None, np.arange(excerpt.count)
+                if each.timeline is not None:
+                    # A fold's model may lack a class.
+                    columns = np.equal.outer(each.timeline.classes, classes)
+                    values = each.timeline.at(excerpt.seconds) @ columns
+                    timeline = Timeline(classes, (order + 0.5) / excerpt.rate, values, values)
+                answer = Answer(scores, timeline)
+                case = mistakes.Case(excerpt, order, answer, said, classes, each.rules)
+                if not per_frame or case.faults():
+                    yield case

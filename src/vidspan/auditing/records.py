@@ -1,0 +1,146 @@
+"""What training recorded in a model's folder, and what the report concludes from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from vidspan.auditing.findings import Finding
+from vidspan.auditing.wording import counted, listed, percent, points
+from vidspan.training.spans.record import SweepRecord
+from vidspan.training.summary import CurvePoint, Estimate, PathScore
+
+_KINDS: dict[str, tuple[Any, str]] = {
+    "sweep": (SweepRecord, "comparison of spans"),
+    "estimate": (Estimate, "estimated score"),
+    "paths": (list[PathScore], "paths"),
+    "learning_curve": (list[CurvePoint], "learning curve"),
+}
+_MOST_ROWS = 12
+_HELD_OUT = {
+    "given": "on the validation split that it was given",
+    "groups": "on whole groups that it held out",
+    "scenes": "on whole scenes that it held out",
+    "stretches": "on held-out stretches of its own recordings, which cannot speak for new subjects",
+    "videos": "on held-out videos, which cannot speak for new subjects or scenes",
+}
+_WORTH_LABELLING, _NEARLY_PERFECT = 0.03, 0.97
+
+
+@dataclass(frozen=True)
+class Records:
+    """An older or imported model lacks some or all."""
+
+    sweep: SweepRecord | None = None
+    estimate: Estimate | None = None
+    paths: Sequence[PathScore] = ()
+    learning_curve: Sequence[CurvePoint] = ()
+
+
+def read_records(training: Mapping[str, Any], notes: list[str]) -> Records:
+    """A model's file may hold anything. A record that is damaged is named in `notes`."""
+    found = {}
+    for key, (kind, title) in _KINDS.items():
+        if not (stored := training.get(key)):
+            continue
+        try:
+            record = TypeAdapter(kind).validate_python(stored)
+            _check_scores(record if isinstance(record, list) else [record])
+            found[key] = record
+        except ValueError:
+            notes.append(f"The model's record of its {title} is damaged, so it is not shown.")
+    return Records(**found)
+
+
+def _check_scores(rows: Sequence[object]) -> None:
+    names = "score", "low", "high", "alone", "without"
+    scores = [getattr(row, name, None) or 0 for row in rows for name in names]
+    if len(rows) > _MOST_ROWS or not all(0 <= score <= 1 for score in scores):
+        raise ValueError("not a short list of scores")
+
+
+def of_estimate(estimate: Estimate, high: float) -> Finding:
+    """`high` is the top of the interval of the audited videos' score."""
+    worse = high < estimate.low
+    claim = f"Training expected a score of {percent(estimate.score)}."
+    if worse:
+        claim = "The model does worse on these videos than training expected."
+    evidence = (
+        f"Training measured {percent(estimate.score)} ({percent(estimate.low)} to "
+        f"{percent(estimate.high)}) {_HELD_OUT[estimate.held_out]}."
+    )
+    return Finding("model", claim, evidence, None, warning=worse)
+
+
+def of_records(records: Records, learnt: bool) -> Iterator[Finding]:
+    """Unless the model has `learnt` something measurable, nothing is concluded from its parts."""
+    if learnt and len(records.paths) > 1:
+        yield _of_paths(records.paths)
+    if records.sweep:
+        yield _of_sweep(records.sweep)
+    if learnt and len(records.learning_curve) > 1:
+        yield of_learning_curve(records.learning_curve)
+
+
+def _of_paths(paths: Sequence[PathScore]) -> Finding:
+    used = [path for path in paths if path.weight] or paths
+    # The path that is missed most; of those that are missed alike, the best alone.
+    best = min(used, key=lambda path: (round(path.without or 0, 3), -path.alone))
+    scores = listed([f"{path.title} {percent(path.alone)}" for path in paths])
+    evidence = f"On videos held out in training, each path alone scored: {scores}."
+    if best.without is not None:
+        evidence += f" Without {best.title}, the model scored {percent(best.without)}."
+    return Finding("model", f"The path that sees {best.title} contributes most.", evidence, "paths")
+
+
+def of_learning_curve(curve: Sequence[CurvePoint]) -> Finding:
+    """From the last doubling of the data, or the step that is most like one."""
+    *earlier, last = sorted(curve, key=lambda point: point.share)
+    before = min(earlier, key=lambda point: abs(point.share - last.share / 2))
+    gain = last.score - before.score
+    claim, advice = "More labelled videos would probably help.", "It is still rising."
+    if last.score >= _NEARLY_PERFECT:
+        claim, advice = "More labelled videos can add little.", "That leaves little room."
+    elif gain < _WORTH_LABELLING:
+        claim = "More labelled videos of the same kind may add little."
+        advice = "It has levelled off, though new subjects or scenes may still help."
+    evidence = (
+        f"From {before.videos:,} to {counted(last.videos, 'video')}, the held-out score went from "
+        f"{percent(before.score)} to {percent(last.score)} ({points(gain)} points). {advice}"
+    )
+    return Finding("data", claim, evidence, "learning")
+
+
+def _of_sweep(sweep: SweepRecord) -> Finding:
+    span = sweep.recommended
+    by_span = {each.span: each for each in sweep.spans}
+    chosen, whole = by_span[span], by_span.get("video")
+    finished = [each for each in sweep.spans if each.stopped_at is None]
+    if all(each.low <= sweep.chance for each in finished):
+        claim = "Retraining could not tell how much time this data needs."
+    elif span == "video" and all(each.high < chosen.low for each in finished if each is not chosen):
+        claim = "This data needs the whole video, as it does where order decides."
+    elif span == "video":
+        claim = "Retraining did best with the whole video, so this data may need order."
+    elif whole and whole.stopped_at is None:
+        claim = f"Retraining found no need for order beyond {counted(span, 'frame')}."
+        if span == 1:
+            claim = "Retraining found no need for order or motion."
+    else:
+        claim = f"Retraining did best with {counted(span, 'frame')} at a time."
+
+    rivals = [each for each in finished if each is not chosen]
+    rival = whole if whole in rivals else max(rivals, key=lambda each: each.score, default=None)
+    scores = ", and ".join(
+        f"{'the whole video' if each.span == 'video' else counted(each.span, 'frame')} scored "
+        f"{percent(each.score)} ({percent(each.low)} to {percent(each.high)})"
+        for each in filter(None, (chosen, rival))
+    )
+    evidence = [f"On videos held out in training, {scores}."]
+    if bias := sweep.static_bias:
+        evidence += [f"One frame scored {percent(bias.score)}; chance is {percent(bias.chance)}."]
+    evidence += sweep.caveats[:1]
+    return Finding("data", claim, " ".join(evidence), "span")
