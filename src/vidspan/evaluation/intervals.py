@@ -125,7 +125,7 @@ def _examples(
 
 def _effective_count(weights: np.ndarray) -> float:
     """Kish's, but three stay three however unequal: below that, t overshoots by far."""
-    count = np.count_nonzero(weights)
+    count = int(np.count_nonzero(weights))
     if count <= 3:
         return float(max(count, 1))
     return max(float(weights.sum() ** 2 / (weights**2).sum()), 3.0)
