@@ -5,29 +5,17 @@ import torch
 from vidspan.engines import devices as compute
 from vidspan.engines.devices import pick_device, to_clip, uses_bf16
 from vidspan.errors import InputError
-from vidspan.inference.pooling import window_logits
 from vidspan.store.spec import ModelSpec
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
-SPEC = ModelSpec(("a", "b"), View(5, 4), Sampler(), competing=True, mean=(0, 0.5, 1), std=(1, 2, 4))
+SPEC = ModelSpec(("a", "b"), View(5, 4), Sampler(), mean=(0, 0.5, 1), std=(1, 2, 4))
 
 
 def test_a_clip_is_normalised_colour_by_colour():
     frames = np.random.default_rng(0).integers(0, 256, (2, 3, 4, 5, 3), np.uint8)[:, ::-1]
     expected = ((frames / 255 - SPEC.mean) / SPEC.std).transpose(0, 4, 1, 2, 3)
     np.testing.assert_allclose(to_clip(frames, SPEC), expected, atol=1e-6)
-
-
-def test_competing_logits_are_log_odds_against_all_rivals_and_a_background():
-    raw = torch.randn(2, 3, 50, generator=torch.Generator().manual_seed(0))
-    raw = (raw * torch.linspace(0, 80, 50)).requires_grad_()
-    every = torch.cat([raw, torch.zeros(2, 1, 50)], 1).double()
-    rivals = [every[:, [k for k in range(4) if k != c]].logsumexp(1) for c in range(3)]
-    logits = window_logits(raw, SPEC)
-    assert (logits - (raw - torch.stack(rivals, 1))).abs().max() < 1e-4
-    logits.sum().backward()
-    assert raw.grad.isfinite().all()
 
 
 def test_a_device_or_precision_that_is_not_there_is_named():

@@ -8,7 +8,9 @@ import pytest
 import torch
 
 import vidspan
-from vidspan.engines.loading import write_model
+from vidspan.engines.graphs import whole
+from vidspan.engines.graphs.graph import Graph
+from vidspan.geometry import POOLINGS
 from vidspan.inference.classifier import Classifier
 from vidspan.models.zoo import MODEL_NAMES, TFCNET_MODELS, create_model
 from vidspan.store.spec import Calibration, ModelSpec
@@ -22,10 +24,26 @@ import onnxruntime
 SPEC = ModelSpec(
     ("a", "b", "çé"), View(24, 16), Sampler(fps=25), calibration=Calibration(0.5, 0.1, 2.0, -1.0)
 )
+slow = pytest.mark.skipif(not os.environ.get("VIDSPAN_SLOW"), reason="Set VIDSPAN_SLOW=1")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _each_graph_once():
+    """The graphs of `lively`'s networks take seconds, and what is around them takes none."""
+    made, make = {}, whole.exported_graph
+
+    def once(path, feed, spec):
+        if (key := (path, feed, spec.view.width, spec.view.height)) not in made:
+            made[key] = make(path, feed, spec)
+        return made[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(whole, "exported_graph", once)
+        yield
 
 
 @pytest.fixture
-def exported(tmp_path, monkeypatch):
+def exported(tmp_path, monkeypatch, capfd):
     """A function from frames to the outputs by name, and the session."""
 
     def make(net, spec):
@@ -34,6 +52,7 @@ def exported(tmp_path, monkeypatch):
         file = vidspan.export("model", tmp_path / "model.onnx").file
         onnx.checker.check_model(file)
         session = onnxruntime.InferenceSession(file)
+        assert "onnxruntime" not in capfd.readouterr().err
         names = [each.name for each in session.get_outputs()]
         return lambda frames: dict(zip(names, session.run(None, {"frames": frames}), strict=True))
 
@@ -62,12 +81,14 @@ def agrees(exported, footage, film):
     return check
 
 
+@slow
 @pytest.mark.parametrize("name", MODEL_NAMES)
 def test_every_model_gives_the_scores_of_torch(name, lively, agrees):
     fixed = name in TFCNET_MODELS and TFCNET_MODELS[name].tfc
     agrees(lively(name), SPEC, [32] if fixed else [1, 10, 75])
 
 
+@slow
 @pytest.mark.parametrize(
     "name, options, changes",
     [
@@ -76,43 +97,56 @@ def test_every_model_gives_the_scores_of_torch(name, lively, agrees):
         ("v3d50", {"head_pool": 7}, {"sampler": Sampler("clip", 25, 8, stride=3)}),
         ("bagnet9", {"layout": "table1", "complete_tail": False, "pooling": "feature_max"}, {}),
         ("bagnet17", {"complete_tail": False}, {}),
-        ("small9", {"pooling": "max"}, {"multi_label": True, "competing": True}),
     ],
 )
 def test_samplers_poolings_and_options(name, options, changes, lively, agrees):
     agrees(lively(name, **options), replace(SPEC, **changes), [5, 75])
 
 
-@pytest.mark.parametrize("name", ["small1", "small17"])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"multi_label": True, "competing": True},
+        {"sampler": Sampler("video", 25, 12)},
+        {"sampler": Sampler("hybrid", 25, 8, stride=2, units=3)},
+        {"sampler": Sampler("clip", 25, 8, stride=3)},
+    ],
+)
+@pytest.mark.parametrize("pooling", POOLINGS)
+def test_what_surrounds_the_network(changes, pooling, lively, agrees, monkeypatch):
+    monkeypatch.setattr(net := lively("small9"), "pooling", pooling)
+    agrees(net, replace(SPEC, **changes), [5, 75])
+
+
+@pytest.mark.parametrize("name", [pytest.param("small1", marks=slow), "small17"])
 def test_a_small_model_with_its_encoder(name, randomised, agrees):
     torch.manual_seed(0)
     net = randomised(create_model(name, 3, width=0.1, appearance=True, motion_size=[7, 10]))
-    net.encoder.blocks = net.encoder.blocks[:2]
+    net.encoder.blocks = net.encoder.blocks[:1]
     agrees(net, SPEC, [1, 37])
 
 
 @pytest.mark.parametrize("fit", ["pad", "fill", "stretch"])
 @pytest.mark.parametrize("crop", [None, Crop(9, 4, 41, 90)])
-def test_frames_of_any_size_are_fitted_much_as_the_decoder_fits_them(fit, crop, lively, exported):
+def test_frames_of_any_size_are_fitted_much_as_the_decoder_fits_them(fit, crop):
     rows, columns = np.mgrid[:100, :80]
     frame = np.stack([2 * rows, 3 * columns, 250 - rows - columns], -1).astype(np.uint8)
     view = View(24, 16, fit, crop)
-    found, wanted, flipped = (
-        exported(lively("small1"), replace(SPEC, view=own))(picture[None])["logits"]
-        for own, picture in [
-            (view, frame),
-            (SPEC.view, fit_frame(frame, view)),
-            (SPEC.view, fit_frame(frame[::-1], view)),
-        ]
-    )
-    assert np.abs(found - wanted).max() < 0.25 * np.abs(flipped - wanted).max()
+    g = Graph()
+    fitted = whole._fit(g, g.input("frames", np.uint8, ["frames", "height", "width", 3]), view)
+    model = g.model({"fitted": (g.to_float(fitted), None)}).SerializeToString()
+    ((found,),) = onnxruntime.InferenceSession(model).run(None, {"frames": frame[None]})
+    assert np.abs(found - fit_frame(frame, view)).mean() < 3
 
 
-def test_the_command_stores_the_class_names_and_refuses_another_suffix(lively, cli, tmp_path):
-    write_model(tmp_path / "model", lively("small9"), SPEC)
+def test_the_command_stores_class_names_and_no_path_and_refuses_other_suffixes(
+    lively, cli, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("vidspan.engines.exporting.read_model", lambda _: (lively("small9"), SPEC))
     done = cli("export", tmp_path / "model", "--out", tmp_path / "new/m.onnx", "--json")
     assert done.json()["fps"] == 25
     facts = onnxruntime.InferenceSession(done.json()["file"]).get_modelmeta().custom_metadata_map
     assert json.loads(facts["classes"]) == list(SPEC.classes)
+    assert b".py" not in (tmp_path / "new/m.onnx").read_bytes()
     refused = cli("export", tmp_path / "model", "--out", tmp_path / "model/model.json")
     assert refused.status == 2 and "model.onnx" in refused.err

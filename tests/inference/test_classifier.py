@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from scipy.special import expit, logsumexp, softmax
 
 from vidspan.data.labelled import LabelledVideo
+from vidspan.engines.engine import Engine
 from vidspan.errors import InputError, VidspanError
 from vidspan.inference import source
 from vidspan.inference.classifier import Classifier
-from vidspan.inference.scorer import Scorer
 from vidspan.inference.segments import find_segments
 from vidspan.models.zoo import PAPER_MODELS, SMALL_MODELS
 from vidspan.store.spec import Calibration, ModelSpec, SegmentRules
@@ -98,7 +98,7 @@ def test_any_chunks_and_any_stretch_give_one_pass(name, options, lively, film, f
 
     model = model_of(net)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Scorer, "chunk_frames", chunk)
+        patch.setattr(Engine, "chunk_frames", lambda *_: chunk)
         whole, live = model.scan(film(count)), model.stream(footage(count), chunk_frames=chunk)
         for times, logits in map(joined, (whole, live)):
             assert_close(times, seconds)

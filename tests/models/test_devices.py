@@ -14,14 +14,16 @@ from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_a
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from vidspan.engines import devices as compute
+from vidspan.engines.model import Model
 from vidspan.inference.scorer import Scorer
 from vidspan.models.zoo import create_model
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.batches import Batch
 from vidspan.training.data.task import Task
+from vidspan.training.hardware import Hardware
 from vidspan.training.loop.candidates import Candidates
 from vidspan.training.loop.step import Stepper
-from vidspan.training.settings import Settings
+from vidspan.training.plan import Recipe
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
@@ -126,28 +128,27 @@ def test_a_misplaced_tensor_is_refused():
 @pytest.mark.parametrize("name", KINDS)
 def test_scores_whole_and_streamed_are_the_cpus(name):
     net = build(name)
-    here = Scorer(net, SPEC, "cpu", "float32")
     with torch.no_grad():
-        expected = here.logits(net.window_features(compute.to_clip(FRAMES[:1], SPEC)))
-    there = Scorer(net, SPEC, None, "float32")
+        expected = net.eval().window_scores(compute.to_clip(FRAMES[:1], SPEC)).numpy()
+    there = Scorer(Model(net, SPEC, None, "float32").engine, SPEC)
+    assert isinstance(net.fc.weight, Fake) and there.engine.on_gpu
     found = [there.features(FRAMES[0])]
     if there.streams:
-        stream = there.open_stream(6)
+        stream = there.engine.open_stream(6)
         parts = [there.push(stream, part, last=False) for part in np.split(FRAMES[0], 2)]
         parts.append(there.push(stream, None, last=True))
-        found.append(torch.cat([part for part in parts if part is not None], dim=2))
+        found.append(np.concatenate([part for part in parts if part is not None], 2))
     for features in found:
-        assert isinstance(features, Fake)
-        torch.testing.assert_close(there.logits(features), expected, atol=1e-3, rtol=1e-3)
+        np.testing.assert_allclose(there.logits(features), expected, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", KINDS)
 def test_a_training_step_stays_on_the_device(name):
     net = build(name)
     before = net.fc.weight.detach().clone()
-    settings = Settings(batch_size=2, dropout=0.1)
+    recipe = Recipe(0.1, 2, dropout=0.1)
     nets = Candidates([net], name).to(FAKE)
-    stepper = Stepper(nets, settings, SPEC, Task(SPEC.classes), FAKE, bf16=False)
+    stepper = Stepper(nets, recipe, SPEC, Task(SPEC.classes), Hardware(FAKE, bf16=False))
     frames, lengths, light = torch.from_numpy(FRAMES), torch.tensor([12, 9]), torch.ones(2, 2)
     light = light.view(2, 2, 1, 1, 1, 1)
     batch = Batch(frames, lengths, torch.eye(2), torch.ones(2, dtype=torch.bool), light, 0.7)

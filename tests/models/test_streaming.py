@@ -6,8 +6,6 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidspan.inference.pooling import RunningPool
-from vidspan.models.pooling import pool
 from vidspan.models.zoo import MODEL_NAMES, create_model
 
 with torch.device("meta"):
@@ -56,11 +54,3 @@ def test_a_stream_of_single_frames_runs_the_tower_once_for_each_window():
     net.motion.tower.convs.register_forward_hook(lambda _, x, __: images.append(len(x[0])))
     streamed(net, torch.randn(1, 3, 100, 8, 8), [1])
     assert sum(images) == 50 + 6  # One for each window, and three past each end of the video.
-
-
-@pytest.mark.parametrize("pooling", ["mean", "max", "logsumexp"])
-def test_pooling_in_chunks_equals_pooling_at_once(pooling):
-    values, running = 30 * torch.randn(1, 4, 23), RunningPool(pooling)
-    for chunk in values.split(5, dim=2):
-        running.add(chunk)
-    torch.testing.assert_close(running.result(), pool(values, pooling))

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from vidspan.inference.folder import read_model, write_model
 
 import vidspan
+from vidspan.engines.loading import read_model, write_model
 from vidspan.video.encode import write_video
 
 STORED = Path(__file__).parent / "stored" / "version1"

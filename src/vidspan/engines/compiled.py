@@ -15,7 +15,6 @@ from vidspan.streaming import Stage, StageStream, Stream
 
 # A larger group's activations leave the cache. A smaller one reads the weights for too little.
 GROUP_PIXELS = 60_000
-_PER_SHARED_FRAME = 6
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,8 @@ class Recipe:
     key: str
     feed: Feed
     options: Options
+    least_chunk: int = 0
+    """The shortest chunk with which its stream wastes little."""
 
 
 class GraphRunner:
@@ -61,9 +62,7 @@ class GraphRunner:
 
     def __init__(self, recipe: Recipe, program: Program, in_torch: Callable[[], Runner]) -> None:
         self.recipe, self._program, self._in_torch = recipe, program, in_torch
-        self.geometry = geometry = recipe.feed.geometry
-        shared = 0 if recipe.feed.independent else geometry.span - geometry.step
-        self.least_chunk = _PER_SHARED_FRAME * shared
+        self.geometry, self.least_chunk = recipe.feed.geometry, recipe.least_chunk
 
     def __call__(self, clips: np.ndarray) -> np.ndarray:
         feed, count = self.recipe.feed, clips.shape[2]

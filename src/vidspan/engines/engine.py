@@ -13,7 +13,7 @@ from vidspan.geometry import Geometry, Pooling, Span
 from vidspan.streaming import SideBySide, Stream, side_by_side
 
 # A CPU is fastest while the activations stay in its cache, and a GPU when it has much to do.
-_CPU_PIXELS, _GPU_PIXELS = 2**20, 2**23
+_CPU_PIXELS, MOST_CHUNK_PIXELS = 2**20, 2**23
 _CHUNK_FRAMES = range(8, 257)
 
 
@@ -72,15 +72,16 @@ class Engine:
 
     def chunk_frames(self, pixels: int) -> int:
         """How many frames of this many pixels are best given at a time."""
-        fitting = (_GPU_PIXELS if self.on_gpu else _CPU_PIXELS) // pixels
+        fitting = (MOST_CHUNK_PIXELS if self.on_gpu else _CPU_PIXELS) // pixels
         fitting = min(max(fitting, _CHUNK_FRAMES[0]), _CHUNK_FRAMES[-1])
         if not self.streams:
             return fitting
         # Enough for every core to have a window or a key frame, and as many each.
         each = self.outline.period * self.streams
         least = max(fitting, *(runner.least_chunk for runner in self.runners))
-        wanted = math.ceil(least / each) * each
-        return wanted if wanted * pixels <= _GPU_PIXELS else fitting
+        if least * pixels > MOST_CHUNK_PIXELS:
+            return fitting
+        return min(math.ceil(least / each) * each, MOST_CHUNK_PIXELS // pixels)
 
     @property
     def _steps(self) -> list[int]:

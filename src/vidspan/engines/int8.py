@@ -1,28 +1,15 @@
-"""int8: measuring how far each layer's input reaches, and rounding a graph to those ranges."""
+"""Calibrating int8: measuring how far each layer's input reaches."""
 
 from __future__ import annotations
 
-import copy
-from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vidspan.engines.graphs.graph import Graph
 from vidspan.models.small.path import Encoder
-
-if TYPE_CHECKING:
-    import onnx
-
-Limits = dict[str, tuple[float, float]]
-
-# Without VNNI, a processor adds pairs of products in 16 bits, which 8-bit weights can overflow.
-_WEIGHT_LEVELS = 63
 
 
 @torch.no_grad()
@@ -49,80 +36,3 @@ def rounded_layers(net: nn.Module | None) -> dict[str, nn.Conv3d | nn.Linear]:
     kind = nn.Linear if isinstance(net, Encoder) else nn.Conv3d
     layers = net.named_modules() if net else ()
     return {name: layer for name, layer in layers if isinstance(layer, kind)}
-
-
-class _Rescale(nn.Module):
-    def __init__(self, centre: Tensor, scale: Tensor) -> None:
-        super().__init__()
-        self.gain, self.shift = nn.Parameter(1 / scale), nn.Parameter(-centre / scale)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x * self.gain + self.shift
-
-
-@torch.no_grad()
-def evened(path: Any, ranges: Mapping[str, Tensor]) -> tuple[Any, Limits]:
-    """The path ready to be rounded, and the least and greatest input of each of its layers.
-
-    A few channels of a linear layer's input are far larger than the rest, and would leave those
-    too few of 256 levels. So half of that difference moves into the weights (SmoothQuant: Xiao et
-    al., 2023).
-    """
-    limits: Limits = {}
-    path = copy.deepcopy(path) if ranges else path
-    for name, (least, greatest) in ranges.items():
-        layer = path.get_submodule(name)
-        if not isinstance(layer, nn.Linear):
-            limits[name] = least.min().item(), greatest.max().item()
-            continue
-        centre, reach = (least + greatest) / 2, ((greatest - least) / 2).clamp(min=1e-3)
-        scale = (reach / layer.weight.abs().amax(0).clamp(min=1e-6)).sqrt()
-        layer.bias = nn.Parameter(layer.weight @ centre + (0 if layer.bias is None else layer.bias))
-        layer.weight.mul_(scale)
-        steps = OrderedDict[str, nn.Module](rescale=_Rescale(centre, scale), layer=layer)
-        path.set_submodule(name, nn.Sequential(steps))
-        limits[f"{name}.layer"] = -(most := (reach / scale).max().item()), most
-    return path, limits
-
-
-def with_rounding(model: onnx.ModelProto, limits: Limits) -> onnx.ModelProto:
-    """Rounds the weights with these names and their layers' inputs, for all that read those."""
-    from onnx.numpy_helper import to_array
-
-    if not limits:
-        return model
-    g, nodes = Graph(), model.graph.node
-    weights = {each.name: each for each in model.graph.initializer if each.name in limits}
-    turned = {node.output[0]: node.input[0] for node in nodes if node.op_type == "Transpose"}
-    inputs: dict[str, tuple[float, float]] = {}
-    unmatched = set(limits)
-    for node in nodes:
-        if node.op_type in ("Conv", "MatMul", "Gemm"):
-            name = turned.get(node.input[1], node.input[1])
-            if name in weights:
-                inputs.setdefault(node.input[0], limits[name])
-                unmatched.discard(name)
-    if unmatched:
-        raise ValueError(f"No layer of the graph has the weights {min(unmatched)}.")
-
-    renamed = {name: _rounded_weights(g, to_array(each)) for name, each in weights.items()}
-    for node in nodes:
-        node.input[:] = [renamed.get(name, name) for name in node.input]
-        g.nodes.append(node)
-        renamed |= {n: _rounded_input(g, n, *inputs[n]) for n in node.output if n in inputs}
-    g.inputs += model.graph.input
-    g.constants += [each for each in model.graph.initializer if each.name not in weights]
-    return g.model({"features": (model.graph.output[0].name, None)})
-
-
-def _rounded_input(g: Graph, x: str, least: float, greatest: float) -> str:
-    reach = max(-least, greatest, 1e-6)
-    steps = (reach / 255, np.uint8(0)) if least >= 0 else (reach / 127, np.int8(0))
-    return g("DequantizeLinear", g("QuantizeLinear", x, *steps), *steps)
-
-
-def _rounded_weights(g: Graph, weight: np.ndarray) -> str:
-    rows = weight.reshape(len(weight), -1)
-    steps = np.abs(rows).max(1).clip(min=1e-8) / _WEIGHT_LEVELS
-    levels = (rows / steps[:, None]).round().astype(np.int8).reshape(weight.shape)
-    return g("DequantizeLinear", levels, steps, np.zeros(len(steps), np.int8), axis=0)

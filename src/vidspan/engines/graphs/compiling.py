@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import zlib
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from vidspan.engines.compiled import GROUP_PIXELS, Feed, GraphRunner, Recipe
+from vidspan.engines.engine import MOST_CHUNK_PIXELS
 from vidspan.engines.graphs.tracing import example, feed_of, trace
 from vidspan.engines.pytorch import TorchRunner
-from vidspan.engines.runtime import MOST_STREAMS, Options, Program, cache_key
+from vidspan.engines.runtime import MOST_STREAMS, Options, Program, available, cache_key
 from vidspan.errors import VidspanError
+from vidspan.models.small.path import Encoder
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 
 if TYPE_CHECKING:
     import onnx
 
+T = TypeVar("T")
+
+_PER_SHARED_FRAME = 6
 # The most that features may differ from PyTorch's, as a share of their size. Whether a rounded
 # model is good enough is for validation to say: those two limits catch only a broken graph.
 _TOLERANCES = {"float32": 2e-3, "bf16": 0.3, "int8": 1.0}
@@ -36,55 +44,95 @@ class GraphError(VidspanError):
 def compile_path(
     path: Any, spec: ModelSpec, precision: str, ranges: Mapping[str, Tensor], threads: int
 ) -> tuple[Recipe, Program]:
-    feed, view, ranges = feed_of(path), spec.view, ranges if precision == "int8" else {}
+    ranges = ranges if precision == "int8" else {}
+    recipe = recipe_for(path, spec, precision, ranges, threads)
+
+    def build(quick: bool) -> Program:
+        graph = _traced(path, recipe.feed, spec, ranges=ranges, quick=quick)
+        if precision == "bf16":
+            _checked(graph, replace(recipe, options=Options(False, threads)), path, spec)
+        return _checked(graph, recipe, path, spec, precision)
+
+    with _one_at_a_time:
+        if not (program := Program.recall(recipe.key, recipe.options)):
+            say("Compiling for this processor. That is done once, and takes some seconds.")
+            program = _by_either_exporter(path, build)
+            program.keep(recipe.key)
+    return recipe, program
+
+
+def recipe_for(
+    path: Any, spec: ModelSpec, precision: str, ranges: Mapping[str, Tensor], threads: int
+) -> Recipe:
+    feed, view = feed_of(path), spec.view
     streams = min(threads, MOST_STREAMS) if feed.independent else 1
     options = Options(precision == "bf16", threads, streams)
     # An independent part's graph is the same wherever the parts lie.
     form = feed.parts.span if feed.independent and feed.parts else feed
     picture = view.width, view.height, spec.mean, spec.std
     key = cache_key(_identity(path), _checksums(ranges), form, picture, options)
-    recipe = Recipe(key, feed, options)
+    least = 0 if feed.independent else _PER_SHARED_FRAME * (feed.geometry.span - feed.geometry.step)
+    if not path.costly:
+        # It is better to repeat some cheap work than to load PyTorch for its stream.
+        least = min(
+            least, MOST_CHUNK_PIXELS // (view.width * view.height * spec.sampler.test_crops)
+        )
+    return Recipe(key, feed, options, least)
+
+
+def exported_graph(path: Any, feed: Feed, spec: ModelSpec) -> onnx.ModelProto:
+    """In float32. It has given PyTorch's features, wherever OpenVINO is there to run it."""
+    recipe = Recipe("", replace(feed, independent=False), Options(False, torch.get_num_threads()))
+
+    def build(quick: bool) -> onnx.ModelProto:
+        graph = _traced(path, feed, spec, quick=quick, tidy=True)
+        if available():
+            _checked(graph, recipe, path, spec)
+        return graph
+
     with _one_at_a_time:
-        if program := Program.recall(key, options):
-            return recipe, program
-        say("Compiling for this processor. That is done once, and takes some seconds.")
-        graph = checked_graph(path, feed, spec, ranges, check=precision == "bf16")
-        program = _checked(graph, recipe, path, spec, precision)
-        program.keep(key)
-    return recipe, program
+        return _by_either_exporter(path, build) if available() else build(False)
 
 
-def checked_graph(
-    path: Any, feed: Feed, spec: ModelSpec, ranges: Mapping[str, Tensor], *, check: bool
-) -> onnx.ModelProto:
-    """With `check`, it has given PyTorch's features in float32."""
+def _by_either_exporter(path: Any, build: Callable[[bool], T]) -> T:
+    if isinstance(path, Encoder) and path.traces_quickly:
+        with suppress(GraphError):
+            return build(True)
+    return build(False)
+
+
+def _traced(path: Any, feed: Feed, spec: ModelSpec, **options: Any) -> onnx.ModelProto:
     try:
-        graph = trace(path, feed, spec, ranges)
+        return trace(path, feed, spec, **options)
     except Exception as error:  # The exporter passes on errors of any kind.
         raise _error(f"PyTorch's exporter failed with {type(error).__name__}") from error
-    if check:
-        _checked(graph, Recipe("", feed, Options(False, torch.get_num_threads())), path, spec)
-    return graph
 
 
 def _checked(
-    graph: onnx.ModelProto, recipe: Recipe, path: Any, spec: ModelSpec, precision: str = "float32"
+    graph: onnx.ModelProto,
+    recipe: Recipe,
+    path: Any,
+    spec: ModelSpec,
+    precision: str = "float32",
 ) -> Program:
     feed, view = recipe.feed, spec.view
     one_by_one = feed.independent and 2 * view.width * view.height > GROUP_PIXELS
     shape = (1, feed.places(1).shape[1], view.height, view.width, 3) if one_by_one else None
     in_torch = TorchRunner(path, spec, torch.device("cpu"), False)
     # Not the length that it was traced with, which it might have taken for the only one.
-    clip = np.moveaxis(example(feed, spec, 2), -1, 0)[None]
+    lengths = [1] if one_by_one or feed.frames else [2] if path.costly else [1, 2, 20]
+    checked = replace(recipe, feed=replace(feed, independent=False))  # All its parts at once.
     try:
         program = Program.compile(graph.SerializeToString(), recipe.options, shape)
-        found = GraphRunner(recipe, program, lambda: in_torch)(clip)
+        for windows in lengths:
+            clip = np.moveaxis(example(feed, spec, windows), -1, 0)[None]
+            found = GraphRunner(checked, program, lambda: in_torch)(clip)
+            wanted = in_torch(clip)
+            allowed = _TOLERANCES[precision] * np.linalg.norm(wanted) + 1e-5
+            if found.shape != wanted.shape or not np.linalg.norm(found - wanted) <= allowed:
+                raise _error(f"in {precision} it does not give the same result as PyTorch")
     except RuntimeError as error:
         raise _error("OpenVINO refused it") from error
-    wanted = in_torch(clip)
-    allowed = _TOLERANCES[precision] * np.linalg.norm(wanted) + 1e-5
-    if found.shape != wanted.shape or not np.linalg.norm(found - wanted) <= allowed:
-        raise _error(f"in {precision} it does not give the same result as PyTorch")
     return program
 
 
@@ -93,13 +141,16 @@ def _error(why: str) -> GraphError:
 
 
 def _identity(path: nn.Module) -> object:
-    """Every layer's class, settings and weights."""
+    """Every layer's class, settings and tensors."""
     unused = {*vars(nn.Identity()), "int8_ranges", "runs", "geometry"}
-    layers = [
-        (name, type(layer), sorted((k, repr(v)) for k, v in vars(layer).items() if k not in unused))
-        for name, layer in path.named_modules()
-    ]
-    return layers, _checksums(path.state_dict())
+    layers, tensors = [], dict[str, Tensor]([*path.named_parameters(), *path.named_buffers()])
+    for name, layer in path.named_modules():
+        own = {key: value for key, value in vars(layer).items() if key not in unused}
+        tensors |= {f"{name}.{k}": value for k, value in own.items() if isinstance(value, Tensor)}
+        # A function's address differs from one run to the next.
+        settings = sorted((key, re.sub(" at 0x\\w+", "", repr(own[key]))) for key in own)
+        layers.append((name, type(layer), settings))
+    return layers, _checksums(tensors)
 
 
 def _checksums(tensors: Mapping[str, Tensor]) -> list[object]:

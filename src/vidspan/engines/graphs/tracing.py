@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import logging
 import warnings
 from collections.abc import Iterator, Mapping
@@ -15,8 +16,8 @@ from torch import Tensor, nn
 from vidspan.engines.compiled import Feed
 from vidspan.engines.folding import with_norms_folded
 from vidspan.engines.graphs.graph import OPSET
+from vidspan.engines.graphs.quantising import evened, with_rounding
 from vidspan.engines.graphs.resnet import ResNetForGraphs
-from vidspan.engines.int8 import evened, with_rounding
 from vidspan.geometry import Geometry
 from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.models.papers.resnet import VideoResNet
@@ -64,34 +65,71 @@ def example(feed: Feed, spec: ModelSpec, windows: int) -> np.ndarray:
 
 
 def trace(
-    path: Any, feed: Feed, spec: ModelSpec, ranges: Mapping[str, Tensor] | None = None
+    path: Any,
+    feed: Feed,
+    spec: ModelSpec,
+    *,
+    ranges: Mapping[str, Tensor] | None = None,
+    quick: bool = False,
+    tidy: bool = False,
 ) -> onnx.ModelProto:
-    """It takes what `feed` says, at the size of `spec`. With `ranges`, it computes in int8."""
-    from onnx.inliner import inline_local_functions
+    """It takes what `feed` says, at the size of `spec`. With `ranges`, it computes in int8.
+
+    `quick` uses PyTorch's older exporter, which records one run in a sixth of the time. It lacks
+    many operations and may take a length for a constant, so it suits only some encoders.
+    `tidy` has the newer one simplify its graph, which takes time and renames the weights.
+    """
+    import onnx.inliner
 
     twin = with_norms_folded(path if isinstance(path, VideoResNet) else path.simplified())
     twin, limits = evened(twin, ranges or {})
     if isinstance(twin, VideoResNet):
         twin = ResNetForGraphs(twin, rounded=bool(ranges))
-    # PyTorch takes an axis of length 1 to be fixed, and a clip shrinks on its way through.
-    clip = example(feed, spec, 3 if feed.parts else 11)
+    # The newer takes an axis of length 1 to be fixed, and a clip shrinks on its way through.
+    clip = example(feed, spec, 1 if quick else 3 if feed.parts else 11)
     given = torch.from_numpy(clip[feed.places(len(clip))])
-    free = {} if feed.frames else {0 if feed.parts else 1: torch.export.Dim.DYNAMIC}
+    free = [] if feed.frames else [0 if feed.parts else 1]
     with torch.no_grad(), torch.autocast("cpu", enabled=False), _quiet():
-        program = torch.onnx.export(
-            _FromPixels(twin, spec).cpu().eval(),
-            (given,),
-            dynamo=True,
-            dynamic_shapes=(free,),
-            opset_version=OPSET,
-            optimize=False,
-            verbose=False,
-        )
-    assert program is not None
-    model = program.model_proto
-    model = inline_local_functions(model) if model.functions else model
+        module = _FromPixels(twin, spec).cpu().eval()
+        model = _record(module, given, free) if quick else _export(module, given, free, tidy)
+    model = onnx.inliner.inline_local_functions(model) if model.functions else model
     prefix = _PREFIX + "net." * isinstance(path, VideoResNet)
     return with_rounding(model, {f"{prefix}{name}.weight": own for name, own in limits.items()})
+
+
+def _record(module: nn.Module, given: Tensor, free: list[int]) -> onnx.ModelProto:
+    import onnx
+
+    file: Any = io.BytesIO()
+    torch.onnx.export(
+        module,
+        (given,),
+        file,
+        dynamo=False,
+        input_names=["frames"],
+        dynamic_axes={"frames": free},
+        opset_version=OPSET,
+        # These two keep each weight under its own name.
+        do_constant_folding=False,
+        keep_initializers_as_inputs=True,
+    )
+    model = onnx.load_from_string(file.getvalue())
+    del model.graph.input[1:]
+    return model
+
+
+def _export(module: nn.Module, given: Tensor, free: list[int], tidy: bool) -> onnx.ModelProto:
+    program = torch.onnx.export(
+        module,
+        (given,),
+        dynamo=True,
+        dynamic_shapes=(dict.fromkeys(free, torch.export.Dim.DYNAMIC),),
+        opset_version=OPSET,
+        optimize=tidy,
+        verbose=False,
+    )
+    assert program is not None
+    return program.model_proto
 
 
 @contextlib.contextmanager

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from vidspan.engines import runtime
 from vidspan.engines.compiled import Feed
-from vidspan.engines.graphs.compiling import checked_graph
+from vidspan.engines.graphs.compiling import exported_graph
 from vidspan.engines.graphs.graph import Graph, Shape, Value
 from vidspan.engines.graphs.tracing import feed_of
 from vidspan.geometry import Geometry
@@ -34,7 +33,7 @@ def write_whole(g: Graph, net: VideoNet, spec: ModelSpec) -> dict[str, tuple[Val
     numbers, columns = g.count_up(_count(g, net.geometry, length)), []
     for path in net.paths:
         feed = feed_of(path, fixed)
-        graph = checked_graph(path, feed, spec, {}, check=runtime.available())
+        graph = exported_graph(path, feed, spec)
         found = g.include(graph, g("Gather", frames, _places(g, feed, length)))
         rows = g("Flatten", g("Transpose", found, perm=[0, 2, 1]), axis=2)
         columns.append(

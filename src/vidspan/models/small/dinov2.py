@@ -46,6 +46,7 @@ class DinoV2Small(Encoder):
 
     num_features = _WIDTH
     picture_pixels, side_multiple = 224 * 168, _PATCH
+    traces_quickly = True
     published = Published(
         "facebook/dinov2-small",
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
@@ -61,12 +62,12 @@ class DinoV2Small(Encoder):
         self.norm = nn.LayerNorm(_WIDTH, eps=1e-6)
 
     def _embed(self, images: Tensor) -> Tensor:
-        size = tuple(max(round(length / _PATCH), 1) * _PATCH for length in images.shape[2:])
+        size = tuple(max(round(int(length) / _PATCH), 1) * _PATCH for length in images.shape[2:])
         if images.shape[2:] != size:
             images = F.interpolate(images, size, mode="bilinear")
         patches = self.patches(images)
         grid = self.positions[:, 1:].unflatten(1, (_GRID, _GRID)).permute(0, 3, 1, 2)
-        patches = patches + F.interpolate(grid, patches.shape[2:], mode="bicubic")
+        patches = patches + F.interpolate(grid, [side // _PATCH for side in size], mode="bicubic")
         first = (self.class_token + self.positions[:, :1]).expand(images.shape[0], -1, -1)
         return torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
 

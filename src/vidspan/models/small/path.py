@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vidspan.geometry import Geometry, convolution
+from vidspan.geometry import Geometry, Span, convolution
 from vidspan.streaming import Chain, EdgeStream, Stage, StageStream, Stream
 
 _ENCODER_BATCH = 8
@@ -42,6 +42,10 @@ class Path(nn.Module):
     """Where its windows lie. Those of a model's trained paths must have the same centres."""
     size: tuple[int, int] | None = None
     """The (height, width) that it shrinks frames to."""
+
+    @classmethod
+    def fits(cls, span: Span) -> bool:
+        return span == "video" or span >= cls.least_span
 
     def look(self, clip: Tensor) -> Tensor:
         """Normalised (batch, 3, frames, height, width) to (batch, channels, runs)."""
@@ -106,6 +110,15 @@ class Encoder(Path):
     costly = frozen = True
     published: ClassVar[Published]
     run_frames: ClassVar[int] = 1
+    multiply_adds: ClassVar[float] = 0
+    """For one run."""
+    traces_quickly: ClassVar[bool] = False
+    """Whether PyTorch's older and faster ONNX exporter can make its graph."""
+
+    @classmethod
+    def installed(cls) -> bool:
+        """Whether the libraries that it needs are there."""
+        return True
 
     def load_published(self, weights: dict[str, Tensor]) -> None:
         self.load_state_dict(weights, assign=True)

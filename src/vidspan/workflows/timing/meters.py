@@ -10,11 +10,11 @@ from collections.abc import Callable
 import numpy as np
 import psutil
 import torch
-from torch import nn
 
 from vidspan.engines.backend import float_backend
-from vidspan.engines.graphs.graph import Graph, Value
-from vidspan.engines.runtime import Program, stream_count
+from vidspan.engines.graphs.graph import Graph
+from vidspan.engines.graphs.quantising import with_rounding
+from vidspan.engines.runtime import MOST_STREAMS, Options, Program
 from vidspan.workflows.timing.works import Run
 
 _SIDE = {"cpu": 1024, "gpu": 8192}
@@ -71,22 +71,14 @@ def peak_gflops(device: torch.device, precision: str) -> float:
 
 def _compiled_products(side: int, precision: str) -> tuple[Run, int]:
     """As 1×1 convolutions, several in a row so that copying in and out counts for little."""
-    depth, layer = 4, nn.Identity()
-
-    def write() -> tuple[Graph, Value]:
-        g = Graph({layer: torch.tensor([[0.0], [1.0]])} if precision == "int8" else {})
-        x = g.input("input", np.float32, [1, side, side, 1])
-        for seed in range(depth):
-            weight = torch.from_numpy(np.random.default_rng(seed).random((side, side, 1, 1)) / side)
-            x = g("Relu", g("Conv", g.rounded(x, layer), g.weights(weight, layer)))
-        return g, x
-
-    program = Program(
-        write,
-        ("peak", side, precision),
-        bf16=precision == "bf16",
-        streams=True,
-        threads=torch.get_num_threads(),
-    )
-    inputs = [np.ones((1, side, side, 1), np.float32)] * stream_count()
+    g, depth, threads = Graph(), 4, torch.get_num_threads()
+    x = g.input("input", np.float32, [1, side, side, 1])
+    for seed in range(depth):
+        weight = np.random.default_rng(seed).random((side, side, 1, 1)) / side
+        x = g("Conv", g("Relu", x), weight)
+    limits = {each.name: (0.0, 1.0) for each in g.constants if precision == "int8"}
+    model = with_rounding(g.model({"output": (g("Relu", x), None)}), limits)
+    options = Options(precision == "bf16", threads, min(threads, MOST_STREAMS))
+    program = Program.compile(model.SerializeToString(), options)
+    inputs = [np.ones((1, side, side, 1), np.float32)] * options.streams
     return lambda: program(inputs), depth * len(inputs)

@@ -20,9 +20,10 @@ from vidspan.models.zoo import BAGNETS, create_model
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.batches import Batch
 from vidspan.training.data.task import Task
+from vidspan.training.hardware import Hardware
 from vidspan.training.loop.candidates import Candidates
 from vidspan.training.loop.step import Stepper
-from vidspan.training.settings import Settings
+from vidspan.training.plan import Recipe
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 from vidspan.workflows.timing.baseline import Baseline
@@ -84,9 +85,10 @@ class Work:
 
     def _step(self, device: torch.device, precision: str) -> Run:
         count, names = self.training_batch, [self.model]
-        settings = Settings(optimizer="sgd", lr=_LR, momentum=_MOMENTUM, batch_size=count)
+        recipe = Recipe(_LR, count, optimizer="sgd", momentum=_MOMENTUM)
         nets = Candidates([self._net(True)], self.model).to(device)
-        stepper = Stepper(nets, settings, self._spec, Task(_CLASSES), device, precision == "bf16")
+        hardware = Hardware(device, precision == "bf16")
+        stepper = Stepper(nets, recipe, self._spec, Task(_CLASSES), hardware)
         batch = Batch(
             torch.from_numpy(self._pixels()),
             torch.full((count,), self.frames),
