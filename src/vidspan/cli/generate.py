@@ -12,31 +12,26 @@ from vidspan.cli.common import JsonFlag, OverwriteFlag, print_json, show
 
 def command(
     name: Annotated[str, typer.Argument(help="moving-digits, or snitch: a stand-in for CATER.")],
-    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="A new or empty folder.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     train: Annotated[
-        int | None, typer.Option("--train", metavar="N", help="Training videos. Default: 1200.")
+        int | None, typer.Option(metavar="N", help="Training videos. Default: 1200.")
     ] = None,
     test: Annotated[
-        int | None,
-        typer.Option("--test", metavar="N", help="Videos in each test set. Default: 300."),
+        int | None, typer.Option(metavar="N", help="Videos in each test set. Default: 300.")
     ] = None,
     size: Annotated[
         int | None,
-        typer.Option(
-            "--size", metavar="N", help="The side in pixels. Default: 64, and 96 for snitch."
-        ),
+        typer.Option(metavar="N", help="The side in pixels. Default: 64, and 96 for snitch."),
     ] = None,
     duration: Annotated[
         int | None,
         typer.Option(
-            "--duration",
             metavar="N",
             help="moving-digits: the frames of a sub-action, 16 (default), 32 or 64 in the paper.",
         ),
     ] = None,
     frames: Annotated[
-        int | None,
-        typer.Option("--frames", metavar="N", help="snitch: the frames of a video. Default: 64."),
+        int | None, typer.Option(metavar="N", help="snitch: the frames of a video. Default: 64.")
     ] = None,
     mnist: Annotated[
         Path | None,
@@ -47,7 +42,7 @@ def command(
             help="moving-digits: MNIST's IDX files. Default: drawn digits.",
         ),
     ] = None,
-    seed: Annotated[int, typer.Option("--seed", metavar="N", help="Default: 0.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Default: 0.")] = 0,
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:

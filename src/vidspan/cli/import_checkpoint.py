@@ -18,30 +18,24 @@ def command(
     model: Annotated[
         str,
         typer.Option(
-            "--model",
             metavar="NAME",
             help="bagnet1, bagnet9, bagnet17 or bagnet33 (the Video BagNet release), "
             "r3d50 (Hara's 3D ResNet-50) or slow_r50 (PyTorchVideo).",
         ),
     ],
-    out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="The folder to write.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to write.")],
     classes: Annotated[
-        Path | None,
-        typer.Option("--classes", metavar="FILE", help="Class names, one on each line or as JSON."),
+        Path | None, typer.Option(metavar="FILE", help="Class names, one on each line or as JSON.")
     ] = None,
     size: Annotated[
-        int | None,
-        typer.Option("--size", metavar="N", help="The side of a frame. Default: the source's."),
+        int | None, typer.Option(metavar="N", help="The side of a frame. Default: the source's.")
     ] = None,
     frames: Annotated[
-        int | None,
-        typer.Option("--frames", metavar="N", help="Frames in a clip. Default: the source's."),
+        int | None, typer.Option(metavar="N", help="Frames in a clip. Default: the source's.")
     ] = None,
     stride: Annotated[
         int | None,
-        typer.Option(
-            "--stride", metavar="N", help="The step between those frames. Default: the source's."
-        ),
+        typer.Option(metavar="N", help="The step between those frames. Default: the source's."),
     ] = None,
     multi_label: Annotated[
         bool, typer.Option("--multi-label", help="It was trained with a sigmoid for each class.")

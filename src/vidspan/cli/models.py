@@ -15,16 +15,8 @@ def command(as_json: common.JsonFlag = False) -> None:
     if as_json:
         common.print_json([asdict(model) for model in models])
         return
-    common.show_table(
-        ("name", "span", "parameters", "pretrained", "what it is"),
-        (
-            (
-                m.name,
-                m.span,
-                f"{m.parameters / 1e6:.1f}M",
-                "yes" if m.pretrained else "no",
-                m.summary,
-            )
-            for m in models
-        ),
+    rows = (
+        (m.name, m.span, f"{m.parameters / 1e6:.1f}M", "yes" if m.pretrained else "no", m.summary)
+        for m in models
     )
+    common.show_table(("name", "span", "parameters", "pretrained", "what it is"), rows)

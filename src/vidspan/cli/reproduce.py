@@ -19,7 +19,7 @@ def command(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option("--out", metavar="DIR", help="Where the results go. Default: results/NAME."),
+        typer.Option(metavar="DIR", help="Where the results go. Default: results/NAME."),
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Only the headline rows.")] = False,
     full: Annotated[bool, typer.Option("--full", help="At the papers' sizes, for a GPU.")] = False,
@@ -33,18 +33,14 @@ def command(
         ),
     ] = None,
     layout: Annotated[
-        str | None,
-        typer.Option("--layout", metavar="NAME", help="Of the BagNets: default or table1."),
+        str | None, typer.Option(metavar="NAME", help="Of the BagNets: default or table1.")
     ] = None,
-    seeds: Annotated[
-        int, typer.Option("--seeds", metavar="N", help="How often to train each model.")
-    ] = 1,
+    seeds: Annotated[int, typer.Option(metavar="N", help="How often to train each model.")] = 1,
     epochs: Annotated[
-        int | None, typer.Option("--epochs", metavar="N", help="In place of the recipe's.")
+        int | None, typer.Option(metavar="N", help="In place of the recipe's.")
     ] = None,
     config: Annotated[
-        Path | None,
-        typer.Option("--config", metavar="FILE", help="Training settings over the recipe's, TOML."),
+        Path | None, typer.Option(metavar="FILE", help="Training settings over the recipe's, TOML.")
     ] = None,
     device: DeviceFlag = None,
     overwrite: OverwriteFlag = False,

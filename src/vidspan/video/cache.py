@@ -77,7 +77,7 @@ class FrameCache:
         for block in set(blocks.tolist()):
             try:
                 rows = np.flatnonzero(blocks == block)
-                runs = _runs(rows.tolist(), offsets[rows].tolist())
+                runs = _runs(rows, offsets[rows])
                 self._get(f"{key}-{block}", len(_block_range(block, count)), frames, runs)
             except OSError:
                 missing.add(block)
@@ -208,15 +208,11 @@ def _checksums(key: str, rows: Iterable[bytes | memoryview]) -> bytes:
     return np.fromiter(sums, _CHECKSUM).tobytes()
 
 
-def _runs(rows: list[int], offsets: list[int]) -> Iterator[tuple[int, int, int]]:
+def _runs(rows: np.ndarray, offsets: np.ndarray) -> Iterator[tuple[int, int, int]]:
     """The first row, first offset and length of each stretch in which both count up by one."""
-    breaks = [
-        i
-        for i in range(1, len(rows))
-        if rows[i] != rows[i - 1] + 1 or offsets[i] != offsets[i - 1] + 1
-    ]
-    for first, end in pairwise([0, *breaks, len(rows)] if rows else []):
-        yield rows[first], offsets[first], end - first
+    breaks = np.flatnonzero((np.diff(rows) != 1) | (np.diff(offsets) != 1)) + 1
+    for first, end in pairwise([0, *breaks.tolist(), len(rows)]):
+        yield int(rows[first]), int(offsets[first]), end - first
 
 
 def _read_into(file: FileIO, space: memoryview) -> None:

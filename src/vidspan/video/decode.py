@@ -15,7 +15,7 @@ import numpy as np
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.video import depth, notes
+from vidspan.video import bit_depth, notes
 from vidspan.video.fit import Fitter, check_view, fit_frame
 from vidspan.video.images import ImageScan, pick_images, scan_folder, scan_stack
 from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
@@ -167,10 +167,10 @@ def _remembered_scan(path: Path, absolute: Path, state: str, fps: float | None) 
 def _with_depth(path: Path, scan: Scan) -> Scan:
     if scan.bits is None:
         return scan
-    numbers = depth.surveyed(scan.info.frames, scan.info.width * scan.info.height)
+    numbers = bit_depth.surveyed(scan.info.frames, scan.info.width * scan.info.height)
     with closing(pick_frames(path, scan, numbers)) as frames:
-        bits = depth.used_bits(map(depth.values, frames))
-    if bits == depth.FULL_BITS:
+        bits = bit_depth.used_bits(map(bit_depth.values, frames))
+    if bits == bit_depth.FULL_BITS:
         return scan
     return replace(scan, bits=bits, info=_noting(scan.info, notes.assumed_depth(bits)))
 
@@ -188,11 +188,11 @@ def _pick(
 ) -> Generator[av.VideoFrame, None, None]:
     if isinstance(scan, ImageScan):
         yield from pick_images(path, scan, numbers, legacy=legacy)
-    elif legacy or scan.bits is None or scan.bits == depth.FULL_BITS:
+    elif legacy or scan.bits is None or scan.bits == bit_depth.FULL_BITS:
         yield from pick_frames(path, scan, numbers)
     else:
         with closing(pick_frames(path, scan, numbers)) as frames:
-            yield from (depth.to_frame(depth.values(frame), scan.bits) for frame in frames)
+            yield from (bit_depth.to_frame(bit_depth.values(frame), scan.bits) for frame in frames)
 
 
 def _read(

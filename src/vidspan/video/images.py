@@ -13,11 +13,11 @@ import av
 import numpy as np
 from PIL import Image, ImageOps
 
-from vidspan.video import depth, notes
+from vidspan.video import bit_depth, notes
 from vidspan.video.fit import Orientation
 from vidspan.video.info import VideoError, VideoInfo, check_size, too_large
 from vidspan.video.names import numbered_frames
-from vidspan.video.rate import unstated_rate
+from vidspan.video.rate import ASSUMED_FPS
 from vidspan.video.tiff import Page, is_stack, open_page, read_stack, retiled
 
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
@@ -60,11 +60,11 @@ def pick_images(
     """The frames with these numbers. A repeat is the same object."""
     # Models of format 1 never saw a stack, so there is nothing to keep for them.
     legacy = legacy and isinstance(scan.images[0], str)
-    bits = depth.FULL_BITS if legacy or scan.bits is None else scan.bits
+    bits = bit_depth.FULL_BITS if legacy or scan.bits is None else scan.bits
     at = -1
     for number in numbers:
         if number != at:
-            at, frame = number, depth.to_frame(_load(path, scan.images, number, legacy), bits)
+            at, frame = number, bit_depth.to_frame(_load(path, scan.images, number, legacy), bits)
         yield frame
 
 
@@ -79,15 +79,14 @@ def _scan(
     first = _load(path, images, 0)
     last = _load(path, images, count - 1)  # An interrupted extraction leaves it incomplete.
     height, width = first.shape[:2]
-    fps = stated_fps
-    if fps is None:
-        fps, note = unstated_rate(given_fps)
-        said.append(note)
+    fps = stated_fps or given_fps or ASSUMED_FPS
+    if stated_fps is None:
+        said.append(notes.unstated_rate(given_fps))
     bits = None
     if first.dtype != np.uint8:
-        between = (_load(path, images, n) for n in depth.surveyed(count, width * height)[1:-1])
-        bits = depth.used_bits(chain([first, last], between))
-        if bits not in (0, depth.FULL_BITS):
+        between = (_load(path, images, n) for n in bit_depth.surveyed(count, width * height)[1:-1])
+        bits = bit_depth.used_bits(chain([first, last], between))
+        if bits not in (0, bit_depth.FULL_BITS):
             said.append(notes.assumed_depth(bits))
     info = VideoInfo(count, width, height, count / fps, tuple(said))
     return ImageScan(info, np.arange(count) / fps, images, bits, stated_fps is not None)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vidspan.errors import InputError
-from vidspan.video import notes
 from vidspan.video.info import check_fps
 
 ASSUMED_FPS = 25
@@ -42,10 +41,3 @@ def given_fps() -> float | None:
     """What `--video-fps` says, if anything."""
     with _lock:
         return _given[0] if _given else None
-
-
-def unstated_rate(given: float | None) -> tuple[float, str]:
-    """The rate of a video that states none, and the note that says so."""
-    if given is None:
-        return ASSUMED_FPS, notes.assumed_rate(ASSUMED_FPS)
-    return given, notes.given_rate(given)

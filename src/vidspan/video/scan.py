@@ -10,11 +10,11 @@ from pathlib import Path
 import av
 import numpy as np
 
-from vidspan.video import clock, depth, notes
+from vidspan.video import bit_depth, notes, timestamps
 from vidspan.video.container import damaged, open_video, packets
 from vidspan.video.fit import Orientation
 from vidspan.video.info import VideoError, VideoInfo, check_size
-from vidspan.video.rate import ASSUMED_FPS, unstated_rate
+from vidspan.video.rate import ASSUMED_FPS
 from vidspan.video.truncation import has_broken_cluster, is_truncated
 
 # Streams without a container. Only the codec can state their rate.
@@ -67,11 +67,8 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
 
     keys = np.flatnonzero(table["key"])
     key_marks = np.stack([table[name][keys] for name in ("pts", "dts", "position", "size")], 1)
-    said = []
     if not states_rate:
-        fps, note = unstated_rate(given_fps)
-        said.append(note)
-        tick, usual_ticks = 1 / fps, 1
+        tick, usual_ticks = 1 / (given_fps or ASSUMED_FPS), 1
         table["duration"], table["pts"], table["dts"] = 1, math.nan, math.nan
     shown = (table["hidden"] == 0) & (np.arange(len(table)) >= keys[0])
     in_file_order = shown.all() and bool(np.all(np.diff(table["pts"]) >= 0))
@@ -80,7 +77,7 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
     restarts = np.zeros(len(table), bool)
     if format_name in ("mpegts", "mpeg"):
         decoded_at = _decode_ticks(table, usual_ticks)
-        offsets, restarts = clock.continuous(decoded_at, usual_ticks, tick)
+        offsets, restarts = timestamps.continuous(decoded_at, usual_ticks, tick)
         ticks += offsets
     delay = None
     if reorders and (untimed or in_file_order):
@@ -105,8 +102,9 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
     times = (ticks[order] - start) * tick
     seconds = float(times[-1] + (max(table["duration"][order[-1]], 0) or usual_ticks) * tick)
 
+    said = [] if states_rate else [notes.unstated_rate(given_fps)]
     if format_name not in _ANIMATIONS:
-        said += _clock_notes(times, (ticks[restarts] - start) * tick)
+        said += notes.of_clock(times, (ticks[restarts] - start) * tick)
 
     orientation = Orientation.of(first)
     width, height = max(1, round(first.width * aspect)), first.height
@@ -123,18 +121,8 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
         key_marks=key_marks,
         delay=delay,
         states_rate=states_rate,
-        bits=depth.FULL_BITS if depth.is_deep(first) else None,
+        bits=bit_depth.FULL_BITS if bit_depth.is_deep(first) else None,
     )
-
-
-def _clock_notes(times: np.ndarray, restart_seconds: np.ndarray) -> list[str]:
-    before, usual = clock.find_gaps(times)
-    said = [notes.late_start(times[0])] if times[0] else []
-    if len(before):
-        said.append(notes.gaps([(times[n] + usual, times[n + 1]) for n in before]))
-    if len(restart_seconds):
-        said.append(notes.restarts(restart_seconds.tolist()))
-    return said
 
 
 def _spoilt_by_gaps(table: np.ndarray, decode_seconds: np.ndarray, ticks: np.ndarray) -> np.ndarray:
@@ -144,7 +132,7 @@ def _spoilt_by_gaps(table: np.ndarray, decode_seconds: np.ndarray, ticks: np.nda
     the gap is named, and the rest of the recording is sound.
     """
     spoilt, keys = np.zeros(len(table), bool), np.flatnonzero(table["key"])
-    for last in clock.find_gaps(decode_seconds)[0]:
+    for last in timestamps.find_gaps(decode_seconds)[0]:
         near = np.s_[max(0, last - _FLAG_REACH) : last + _FLAG_REACH + 1]
         if table["corrupt"][near].any():
             table["corrupt"][near] = 0

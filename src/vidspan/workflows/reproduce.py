@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
-from vidspan.workflows.experiments.request import Request, Scale
 
 if TYPE_CHECKING:
     from vidspan.workflows.experiments.report import Reproduction
+    from vidspan.workflows.experiments.runs import Request
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ EXPERIMENTS = {
         needs_data=True,
     ),
     "cater": Experiment(
-        "benchmarks.cater",
+        "benchmarks.tfcnet",
         "TFCNet, Tables 3a to 3d",
         "CATER's all_actions videos and lists",
         "days on a GPU (an estimate)",
@@ -77,7 +77,7 @@ EXPERIMENTS = {
         needs_data=True,
     ),
     "diving48": Experiment(
-        "benchmarks.diving48",
+        "benchmarks.tfcnet",
         "TFCNet, Table 5",
         "Diving48's videos and V2 labels",
         "a day on a GPU (an estimate)",
@@ -116,6 +116,7 @@ def reproduce(
     from vidspan.engines.devices import pick_device
     from vidspan.outputs import RECORDS
     from vidspan.workflows.experiments.report import report_files
+    from vidspan.workflows.experiments.runs import Request
 
     if name not in EXPERIMENTS:
         raise unknown("experiment", name, EXPERIMENTS)
@@ -125,11 +126,10 @@ def reproduce(
         raise InputError(f"--seeds is the number of runs of each model, 1 or more; got {seeds}.")
     if layout not in (None, "default", "table1"):
         raise unknown("layout", str(layout), ("default", "table1"))
-    scale: Scale = "quick" if quick else "full" if full else "default"
     request = Request(
         name,
         Path("results", name) if out is None else Path(out),
-        scale,
+        "quick" if quick else "full" if full else "default",
         None if data is None else Path(data),
         layout or "default",
         tuple(range(seeds)),

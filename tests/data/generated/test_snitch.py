@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vidspan.data.generated.snitch_picture import draw_scene
+from vidspan.data.generated.snitch import draw_scene
 from vidspan.data.generated.snitch_scene import CONES, OBJECTS, SNITCH, TURNS, make_scene
 
 

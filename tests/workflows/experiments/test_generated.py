@@ -14,8 +14,7 @@ from vidspan.engines.loading import read_model
 from vidspan.training import train as training
 from vidspan.workflows.experiments import generated, moving_digits, snitch
 from vidspan.workflows.experiments.generated import GeneratedSet
-from vidspan.workflows.experiments.request import Request
-from vidspan.workflows.experiments.runs import Runs
+from vidspan.workflows.experiments.runs import Request, Runs
 from vidspan.workflows.experiments.snitch_runs import LAST_FRAME, Case, SnitchRuns, Trial, score
 from vidspan.workflows.reproduce import EXPERIMENTS
 

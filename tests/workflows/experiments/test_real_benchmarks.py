@@ -17,7 +17,7 @@ from vidspan.training.settings import Settings
 from vidspan.video.encode import write_video
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
-from vidspan.workflows.experiments.benchmarks import cater, diving48, multithumos
+from vidspan.workflows.experiments.benchmarks import multithumos, tfcnet
 from vidspan.workflows.experiments.benchmarks.protocol import Answers, Protocol, answer, views
 from vidspan.workflows.reproduce import reproduce
 
@@ -85,9 +85,9 @@ def test_cater_end_to_end_with_each_sampler(tmp_path, monkeypatch):
         "lists/localize/val.txt": "c.avi 7\n",
     }
     data = miniature(tmp_path / "data", labels, [f"videos/{name}.avi" for name in "abc"])
-    cases = [case for case in cater.BENCHMARK.cases if case.recipe["model"] in ("tsn50", "v4d50")]
-    cases += [case for case in cater.BENCHMARK.cases if case.recipe["sampler"] == "clip"][1:]
-    monkeypatch.setattr(cater, "BENCHMARK", replace(cater.BENCHMARK, cases=cases))
+    cases = [case for case in tfcnet.CATER.cases if case.recipe["model"] in ("tsn50", "v4d50")]
+    cases += [case for case in tfcnet.CATER.cases if case.recipe["sampler"] == "clip"][1:]
+    monkeypatch.setattr(tfcnet, "CATER", replace(tfcnet.CATER, cases=cases))
     result = reproduce("cater", tmp_path / "out", data=data, resize=(20, 16), frames=8, **TINY)
     assert [(row["sampling"], row["clips"], row["crops"]) for row in result.rows] == [
         ("video", 1, 1),
@@ -130,8 +130,8 @@ def test_labels_without_their_videos_are_refused(cli, dives, tmp_path):
 @pytest.mark.parametrize(
     ("benchmark", "drops"),
     [
-        (cater.BENCHMARK, (35, 65)),
-        (diving48.BENCHMARK, (35, 65)),
+        (tfcnet.CATER, (35, 65)),
+        (tfcnet.DIVING48, (35, 65)),
         (multithumos.benchmark("table1"), (50, 100, 150)),
     ],
 )
@@ -186,4 +186,4 @@ def test_caters_metrics_on_a_worked_case():
     classes = ("35", "0", "1", "2", "3", "7")
     scores = np.array([[6, 5, 4, 3, 2, 1], [6, 5, 4, 3, 2, 1], [1, 6, 5, 4, 3, 2], [NAN] * 6])
     answers = Answers(classes, np.eye(6, dtype=bool)[[0, 5, 5, 0]], scores, {})
-    assert cater.metrics(answers) == {"top1": 1 / 4, "top5": 2 / 4, "l1": (0 + 8 + 2) / 3}
+    assert tfcnet.cater_metrics(answers) == {"top1": 1 / 4, "top5": 2 / 4, "l1": (0 + 8 + 2) / 3}

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Any
 
 from vidspan.data.benchmarks.download import Download, check_listed_once
 from vidspan.data.labelled import LabelledVideo
+from vidspan.data.readers.documents import parse_json
 from vidspan.data.readers.text import read_text
 from vidspan.errors import InputError
 
@@ -51,10 +51,7 @@ def _read_vocabulary(path: Path) -> dict[int, str]:
 
 
 def _read_list(path: Path) -> list[Any]:
-    try:
-        document = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}). Download it again.") from None
+    document = parse_json(path, read_text(path), "Download it again.")
     if not isinstance(document, list) or not document:
         raise InputError(f"{path} holds no list of entries. Download it again.")
     return document

@@ -7,8 +7,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from vidspan.data.labelled import LabelledVideo
+from vidspan.data.readers.locate import has_video_suffix
 from vidspan.errors import InputError
-from vidspan.video.decode import VIDEO_SUFFIXES
 
 
 class Download:
@@ -25,10 +25,9 @@ class Download:
             seen.add(real)
             children[:] = sorted(name for name in children if not name.startswith((".", "__MAC")))
             for name in names:
-                stem, dot, suffix = name.rpartition(".")
-                if dot + suffix.lower() in VIDEO_SUFFIXES:
-                    self._videos[stem].append(Path(parent, name))
-                elif suffix in ("txt", "json"):
+                if has_video_suffix(name):
+                    self._videos[Path(name).stem].append(Path(parent, name))
+                elif name.endswith((".txt", ".json")):
                     self._files[name].append(Path(parent, name))
 
     def optional_file(self, tail: str) -> Path | None:
@@ -43,8 +42,7 @@ class Download:
     def video(self, name: str) -> Path:
         """Whatever its folder and extension. A missing video gets a path too, for the checks."""
         name = name.replace("\\", "/").rpartition("/")[2]
-        stem, dot, suffix = name.rpartition(".")
-        found = self._videos[stem if dot + suffix.lower() in VIDEO_SUFFIXES else name]
+        found = self._videos[Path(name).stem if has_video_suffix(name) else name]
         exact = [path for path in found if path.name == name]
         return self._one(exact or found, name) or self.folder / name
 

@@ -1,14 +1,21 @@
-"""Snitch localisation as a data set: a stand-in for CATER."""
+"""Snitch localisation as a data set, drawn from above: a stand-in for CATER."""
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 import numpy as np
 
 from vidspan.data.generated.example import Example
-from vidspan.data.generated.snitch_picture import draw_scene
-from vidspan.data.generated.snitch_scene import make_scene
+from vidspan.data.generated.snitch_scene import CONES, GRID, OBJECTS, SNITCH, Scene, make_scene
+
+_COLOURS = np.array(
+    [(255, 215, 0), (170, 170, 170), (240, 40, 40), (30, 200, 90), (60, 90, 255)], np.float32
+)
+_RADII = (0.38, 0.28, 0.44, 0.47, 0.5)  # In cells. Of the cube, half a side.
+_FLOOR = (36, 44)
+_LIFTED_GROWTH = 0.3
 
 
 def snitch(*, frames: int, size: int, train: int, test: int, seed: int) -> list[Example]:
@@ -24,3 +31,33 @@ def snitch(*, frames: int, size: int, train: int, test: int, seed: int) -> list[
             draw = partial(draw_scene, scene, frames, size)
             examples.append(Example(split, number, str(scene.label), draw, facts=facts))
     return examples
+
+
+def draw_scene(scene: Scene, frames: int, size: int) -> np.ndarray:
+    """(frames, size, size, 3) uint8."""
+    cell = size / GRID
+    reach = math.ceil(max(_RADII) * (1 + _LIFTED_GROWTH) * cell + 1)
+    squares = ((np.arange(-reach, size + reach) + 0.5) // cell).astype(int)
+    floor = np.array(_FLOOR, np.uint8)[(squares[:, None] + squares) % 2]
+    video = np.tile(floor[None, :, :, None], (frames, 1, 1, 3))
+
+    places, heights, visible = scene.track(frames)
+    for in_air in False, True:
+        for thing in range(OBJECTS):
+            shown = np.flatnonzero(visible[:, thing] & ((heights[:, thing] > 0) == in_air))
+            centres = places[shown, thing, :, None] * cell
+            pixels = centres.astype(int) + np.arange(-reach, reach + 1)
+            offsets = np.abs(pixels + 0.5 - centres).astype(np.float32)
+            down, across = offsets[:, 0, :, None], offsets[:, 1, None]
+            round_shape = thing == SNITCH or thing in CONES
+            distance = np.hypot(down, across) if round_shape else np.maximum(down, across)
+            radius = _RADII[thing] * cell * (1 + _LIFTED_GROWTH * heights[shown, thing, None, None])
+            cover = (radius - distance + 0.5).clip(0, 1)[..., None]
+            colour = _COLOURS[thing]
+            if thing in CONES:
+                tip = (1 - 2 * distance / radius).clip(0, 1)[..., None]
+                colour = colour + tip * (255 - colour)
+            pixels += reach
+            patch = shown[:, None, None], pixels[:, 0, :, None], pixels[:, 1, None]
+            video[patch] = np.rint(video[patch] * (1 - cover) + colour * cover)
+    return np.ascontiguousarray(video[:, reach:-reach, reach:-reach])

@@ -20,12 +20,12 @@ Items = Annotated[list[T], FailFast()]
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def parse_json(where: object, text: str) -> Any:
+def parse_json(where: object, text: str, advice: str = "Export it again.") -> Any:
     limits.check_limit(where, sum(map(text.count, ",[{")), limits.MAX_ITEMS, "JSON values")
     try:
         return from_json(text)
     except ValueError as error:
-        raise InputError(f"{where} is not valid JSON: {error}. Export it again.") from None
+        raise InputError(f"{where} is not valid JSON: {error}. {advice}".strip()) from None
 
 
 def shaped(shape: type[T], value: object, where: object) -> T:

@@ -15,8 +15,7 @@ from vidspan.models.papers import layers
 from vidspan.models.zoo import BAGNETS, create_model, option_defaults
 from vidspan.progress import track
 from vidspan.workflows.experiments.report import Reproduction, Row, Table, new_figure, write_report
-from vidspan.workflows.experiments.request import Request
-from vidspan.workflows.experiments.runs import Runs
+from vidspan.workflows.experiments.runs import Request, Runs
 
 # Video BagNet, Table 1: millions of parameters for 3 classes, and the span.
 _BAGNET_PAPER = {

@@ -19,8 +19,7 @@ from vidspan.models.zoo import BAGNETS
 from vidspan.workflows.experiments.digit_figures import figure3, figure4
 from vidspan.workflows.experiments.generated import GeneratedSet
 from vidspan.workflows.experiments.report import Reproduction, Row, Table, over_seeds, write_report
-from vidspan.workflows.experiments.request import Request
-from vidspan.workflows.experiments.runs import Runs
+from vidspan.workflows.experiments.runs import PLAIN, Request, Runs
 
 MODELS = ("r3d50", "bagnet9", "bagnet17", "bagnet33", "bagnet1")
 _TESTS = {"same_order": "test", "permuted": "test_permuted"}
@@ -108,9 +107,7 @@ def _run(data: GeneratedSet, sizes: Sizes, name: str, duration: int, seed: int) 
         "batch_size": sizes.batch_size[duration],
         "lr": sizes.lr,
         "warmup": 0.1,
-        "augment": (),
-        "label_smoothing": 0,
-        "balance": False,
+        **PLAIN,
     }
     if name in BAGNETS:
         recipe["layout"] = request.layout

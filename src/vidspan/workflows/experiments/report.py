@@ -15,8 +15,7 @@ from vidspan.outputs import Resembles, ResultFolder, begins_with, drawn_beside, 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from vidspan.workflows.experiments.request import Request
-    from vidspan.workflows.experiments.runs import Runs
+    from vidspan.workflows.experiments.runs import Request, Runs
 
 Row = dict[str, Any]
 

@@ -1,4 +1,4 @@
-"""Keeping each finished run, so that an experiment continues where it stopped."""
+"""What was asked of an experiment, and its runs, which are kept so that it can continue."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import psutil
 import torch
@@ -19,13 +20,37 @@ from vidspan.engines.devices import pick_device
 from vidspan.files import write_json
 from vidspan.outputs import ResultFile, begins_with
 from vidspan.progress import say
-from vidspan.workflows.experiments.request import Request
 from vidspan.workflows.experiments.workers import side_by_side
 from vidspan.workflows.hardware import describe_hardware
 
 T = TypeVar("T")
 
+PLAIN: dict[str, Any] = {"augment": [], "label_smoothing": 0, "balance": False}
+"""Turns off those of our training's defaults that neither paper has."""
 _PROCESS_BYTES = 1_500_000_000
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    out: Path
+    scale: Literal["quick", "default", "full"] = "default"
+    data: Path | None = None
+    layout: str = "default"
+    """Of the BagNets."""
+    seeds: tuple[int, ...] = (0,)
+    """Every training is done once with each."""
+    device: str | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """Training settings that take the place of the recipe's, in the form of a TOML file."""
+    overwrite: bool = False
+    """Whether files in `out` that no experiment wrote give way."""
+
+    def recipe(self, **settings: Any) -> dict[str, Any]:
+        """The settings of one training: these, with the user's over them."""
+        if "time" in self.overrides:
+            settings.pop("epochs", None)
+        return settings | dict(self.overrides)
 
 
 def digest(settings: object) -> str:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from vidspan.models.papers.blocks import UNIT_FRAMES
+from vidspan.workflows.experiments.benchmarks.tfcnet import OPTIMISATION
 from vidspan.workflows.experiments.report import Reproduction, Row, Table, new_figure, write_report
-from vidspan.workflows.experiments.request import Request
-from vidspan.workflows.experiments.runs import Runs
+from vidspan.workflows.experiments.runs import PLAIN, Request, Runs
 from vidspan.workflows.experiments.snitch_runs import (
     LAST_FRAME,
     TEST_CLIPS,
@@ -22,7 +22,6 @@ from vidspan.workflows.experiments.snitch_runs import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PLAIN: dict[str, Any] = {"augment": (), "label_smoothing": 0, "balance": False}
 SMALL = Sizes(
     size=24,
     video_frames=64,
@@ -31,7 +30,7 @@ SMALL = Sizes(
     frames=16,
     stride=1,
     recipe={
-        **_PLAIN,
+        **PLAIN,
         "width": 0.125,
         "pretrained": False,
         "epochs": 6,
@@ -48,21 +47,7 @@ FULL = Sizes(
     test=1650,
     frames=32,
     stride=2,
-    recipe={
-        **_PLAIN,
-        "width": 1.0,
-        "pretrained": True,
-        "epochs": 90,
-        "batch_size": 64,
-        "micro_batch": 8,
-        "optimizer": "sgd",
-        "lr": 0.01,
-        "weight_decay": 1e-5,
-        "schedule": "step",
-        "milestones": (35 / 90, 65 / 90),
-        "warmup": 0,
-        "validation": 0,
-    },
+    recipe=PLAIN | OPTIMISATION | {"width": 1.0, "pretrained": True},
 )
 LENGTHS = (8, 16, 32)
 _PAIRS = ("tsn50", "v3d50", "v3d_dw18", "v3d_dw50")

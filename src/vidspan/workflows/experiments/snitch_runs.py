@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vidspan.data.benchmarks.cater import cell_distance
 from vidspan.data.generated.example import Example
 from vidspan.data.generated.snitch import snitch
-from vidspan.data.generated.snitch_scene import GRID
 from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.video.sampling import Sampler, SamplerKind
 from vidspan.workflows.experiments.generated import GeneratedSet
@@ -135,7 +135,7 @@ def score(ranking: np.ndarray, examples: Sequence[Example]) -> Scores:
     measures = {
         "top1": right[:, 0],
         "top5": right[:, :5].any(1) if guesses.shape[1] > 1 else None,
-        "l1": np.abs(np.subtract(divmod(guesses[:, 0], GRID), divmod(truth, GRID))).sum(0),
+        "l1": np.array([*map(cell_distance, guesses[:, 0], truth)]),
     }
     hidden = _hidden(examples)
     return {

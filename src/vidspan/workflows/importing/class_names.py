@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from vidspan.data.readers.documents import parse_json
 from vidspan.data.readers.text import read_text
 from vidspan.errors import InputError
 from vidspan.files import PathLike
@@ -45,10 +45,7 @@ def _read(path: Path) -> list[str]:
 
 
 def _from_json(path: Path, text: str) -> list[str]:
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}).") from None
+    document = parse_json(path, text, "")
     if isinstance(document, dict) and isinstance(document.get("labels"), list):
         document = document["labels"]
     names = None

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from vidspan.data.readers.documents import parse_json
 from vidspan.data.readers.text import read_text
 from vidspan.errors import InputError
 from vidspan.models.zoo import BAGNETS
@@ -97,8 +97,8 @@ def _from_2018(checkpoint: Checkpoint) -> bool:
 
 def _from_options(path: Path, checkpoint: Checkpoint, default: Preprocessing) -> Preprocessing:
     advice = f"To import with {default.origin}, move that file away from the checkpoint."
+    document = parse_json(path, read_text(path), advice)
     try:
-        document = json.loads(read_text(path))
         options = _Options.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
@@ -108,8 +108,6 @@ def _from_options(path: Path, checkpoint: Checkpoint, default: Preprocessing) ->
                 f"{path}: a network trained with {name} = {first['input']} cannot be imported."
             ) from None
         raise InputError(f"{path}: {name}: {first['msg']}. {advice}") from None
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}). {advice}") from None
     theirs, own = document.get("arch"), checkpoint.extras.get("arch")
     if theirs and isinstance(own, str) and theirs != own:
         raise InputError(f"{path} describes a {theirs}, and the checkpoint a {own}. {advice}")

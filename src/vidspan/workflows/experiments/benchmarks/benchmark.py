@@ -22,8 +22,7 @@ from vidspan.workflows.experiments.report import (
     over_seeds,
     write_report,
 )
-from vidspan.workflows.experiments.request import Request
-from vidspan.workflows.experiments.runs import Runs, digest
+from vidspan.workflows.experiments.runs import Request, Runs, digest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,6 +53,7 @@ class Case:
 class Benchmark:
     title: str
     cases: Sequence[Case]
+    read: Callable[[Path], list[LabelledVideo]]
     metrics: Callable[[Answers], dict[str, float | None]]
     """The first is the one that the figure shows."""
     assumptions: Sequence[str]
@@ -61,12 +61,10 @@ class Benchmark:
     """Of the training and test videos, as distributed."""
 
 
-def run_benchmark(
-    request: Request, benchmark: Benchmark, read: Callable[[Path], list[LabelledVideo]]
-) -> Reproduction:
+def run_benchmark(request: Request, benchmark: Benchmark) -> Reproduction:
     """The report is written again after each row, since all of them can take days."""
     assert request.data is not None
-    videos = read(request.data)
+    videos = benchmark.read(request.data)
     notes = _caveats(request, benchmark, _count(videos, request.data))
     for note in notes:
         say(note)

@@ -10,7 +10,7 @@ from vidspan.evaluation.metrics import score_of
 from vidspan.workflows.experiments.benchmarks.benchmark import Benchmark, Case, run_benchmark
 from vidspan.workflows.experiments.benchmarks.protocol import Answers
 from vidspan.workflows.experiments.report import Reproduction
-from vidspan.workflows.experiments.request import Request
+from vidspan.workflows.experiments.runs import PLAIN, Request
 
 _PAPER = {
     "r3d50": 0.2245,
@@ -24,7 +24,7 @@ _RECIPE: dict[str, Any] = {
     "frames": 512,
     "batch_size": 4,
     "pretrained": False,
-    "augment": [],
+    **PLAIN,
     # The defaults of its release.
     "zero_norms": False,
     "sampler": "clip",
@@ -39,8 +39,6 @@ _RECIPE: dict[str, Any] = {
     "schedule": "step",
     "milestones": [50 / 200, 100 / 200, 150 / 200],
     "warmup": 0,
-    "label_smoothing": 0,
-    "balance": False,
     "validation": 0,
     "precision": "float32",
 }
@@ -77,8 +75,8 @@ def benchmark(layout: str) -> Benchmark:
         for model, paper in _PAPER.items()
     ]
     title = "Video BagNet's Table 2, on MultiTHUMOS (the paper's BagNets have --layout table1)"
-    return Benchmark(title, cases, metrics, _ASSUMPTIONS, counts=(200, 213))
+    return Benchmark(title, cases, read_multithumos, metrics, _ASSUMPTIONS, counts=(200, 213))
 
 
 def run(request: Request) -> Reproduction:
-    return run_benchmark(request, benchmark(request.layout), read_multithumos)
+    return run_benchmark(request, benchmark(request.layout))
