@@ -12,7 +12,7 @@ from vidspan.data.labelled import LabelledVideo, class_names
 from vidspan.data.neighbours import leaves
 from vidspan.data.signatures import Signature
 
-# docs/leaks.md says how these were chosen, and what they find.
+# docs/results.md says how these were chosen, and what they find.
 _SAME_SCENE = 0.4
 _ONE_CAMERA = 0.25
 """Scenes that are typically this alike differ only in where the subject is, or in the light."""
