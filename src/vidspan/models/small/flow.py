@@ -1,0 +1,138 @@
+"""The small models' flow path, which sees how things move and not what they look like."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from vidspan.geometry import Span, convolution
+from vidspan.models.small import optical_flow as flows
+from vidspan.models.small.path import Path, centred
+from vidspan.models.small.subject import CHANNELS, Description, describe, turned_order
+from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
+
+_RUN_FRAMES, _STEP_FRAMES = 5, 2
+_VIDEO_WINDOW_FRAMES = 33
+# From normalised colour to grey levels.
+_LUMA = (0.299, 0.587, 0.114)
+_GREY = [255 * luma * std for luma, std in zip(_LUMA, IMAGENET_STD, strict=True)]
+_BLACK = -255 * sum(luma * mean for luma, mean in zip(_LUMA, IMAGENET_MEAN, strict=True))
+# More runs at a time leave the processor's cache.
+_CHUNK_RUNS = 24
+# The rhythms that are measured, as periods in runs.
+_PERIODS = (2.3, 3.0, 4.0, 5.3, 7.5, 12.0, 22.0)
+
+
+class FlowPath(Path):
+    """Learns nothing. `look` describes the subject's motion, and `mix` its course in a window."""
+
+    title = "flow"
+    frozen = True
+    sees_scene = False
+    least_span = 9
+    picture_pixels = flows.PICTURE_PIXELS
+
+    def __init__(self, span: Span, width: float = 1.0) -> None:
+        super().__init__()
+        self.whole_video = span == "video"
+        self.runs = convolution(_RUN_FRAMES, _STEP_FRAMES, padded=False)
+        frames = _VIDEO_WINDOW_FRAMES if span == "video" else span
+        self.geometry = centred(frames, _STEP_FRAMES)
+        self.window_runs = self.runs.count(frames)
+        with torch.device("cpu"):
+            self.num_features = self.mix(torch.zeros(1, CHANNELS, self.window_runs)).shape[1]
+
+    def shrink(self, clip: Tensor) -> Tensor:
+        """To one channel of grey levels, at the size that suits the flow. `look` takes either."""
+        if clip.shape[1] == 1:
+            return clip
+        red, green, blue = clip.float().split(1, 1)
+        grey = (red * _GREY[0] + green * _GREY[1] + blue * _GREY[2] - _BLACK).clamp(min=0)
+        size = flows.fitted((clip.shape[3], clip.shape[4]), self.picture_pixels)
+        if size == clip.shape[3:]:
+            return grey
+        with torch.autocast(clip.device.type, enabled=False):
+            return flows.blur(
+                grey, 0.4 * math.sqrt(math.prod(clip.shape[3:]) / math.prod(size)), size
+            )
+
+    def look(self, clip: Tensor) -> Tensor:
+        grey = self.shrink(clip)[:, 0]
+        with torch.autocast(clip.device.type, enabled=False):
+            if torch.compiler.is_compiling():
+                return _look(grey)
+            runs = self.runs.count(grey.shape[1])
+            chunk = _CHUNK_RUNS if grey.is_cpu else 8 * _CHUNK_RUNS
+            stretches = [
+                slice(first * _STEP_FRAMES, self.runs.end(min(first + chunk, runs) - 1))
+                for first in range(0, runs, chunk)
+            ]
+            return torch.cat([torch.cat([_look(g[None, s]) for s in stretches], 2) for g in grey])
+
+    def mix(self, vectors: Tensor, counts: Tensor | None = None) -> Tensor:
+        with torch.autocast(vectors.device.type, enabled=False):
+            run, length = Description.of(vectors.float()), self.window_runs
+            speed = run.motion.sum((1, 2))[:, None]
+            # Dividing by the window's own speed leaves the same at any distance and contrast.
+            scale = _mean(speed.square(), length).sqrt() + 0.03
+            velocity = (run.motion[:, :2] - run.motion[:, 2:]).flatten(1, 2)
+            boundaries, outline = _shares(run.boundaries), _shares(run.outline)
+            overall = torch.cat([run.shape, run.amount], 1)[:, :, 0]
+            parts = [
+                _mean(velocity, length) / scale,
+                _rhythms(velocity, length) / scale,
+                _spread((run.motion.flatten(1, 2) + 1e-6).sqrt(), length) / scale.sqrt(),
+                _spread(boundaries, length),
+                _mean(boundaries, length),
+                _mean(outline, length),
+                _mean(overall, length),
+                _spread(overall, length),
+            ]
+            return torch.cat(parts, 1)
+
+    def turned(self, vectors: Tensor, mirrored: bool, quarter_turns: int) -> Tensor:
+        return vectors[:, turned_order(mirrored, quarter_turns).to(vectors.device)]
+
+
+def _look(grey: Tensor) -> Tensor:
+    """(batch, an odd number of frames, height, width) to (batch, channels, runs)."""
+    batch = grey.shape[0]
+    flow = [
+        each.unflatten(0, (batch, -1)) for each in flows.without_camera(flows.optical_flow(grey))
+    ]
+    first = flows.Flow(*(each[:, :-1].flatten(0, 1) for each in flow))
+    second = flows.Flow(*(each[:, 1:].flatten(0, 1) for each in flow))
+    return describe(first, second).vectors().unflatten(0, (batch, -1)).mT
+
+
+def _shares(histogram: Tensor) -> Tensor:
+    """The roots of each bin's share in its run, which fade to zero where nothing moves."""
+    bins = histogram.flatten(1, 2)
+    return (bins / (bins.sum(1, True) + 0.02) + 1e-6).sqrt()
+
+
+def _filtered(x: Tensor, kernels: Tensor) -> Tensor:
+    """(batch, channels, runs) and (kernels, length) to (batch, channels * kernels, windows)."""
+    return F.conv1d(x, kernels.repeat(x.shape[1], 1)[:, None], groups=x.shape[1])
+
+
+def _mean(x: Tensor, length: int) -> Tensor:
+    return F.avg_pool1d(x, length, 1)
+
+
+def _spread(x: Tensor, length: int) -> Tensor:
+    return (F.relu(_mean(x * x, length) - _mean(x, length).square()) + 1e-5).sqrt()
+
+
+def _rhythms(x: Tensor, length: int) -> Tensor:
+    """The amplitude of each period that about fits in the window, whatever its phase."""
+    periods = x.new_tensor([period for period in _PERIODS if period <= 1.5 * length])
+    times = torch.arange(length, device=x.device) - (length - 1) / 2
+    taper = (times * (2.6 / (length - 1))).cos()
+    angles = 2 * math.pi * times / periods[:, None]
+    waves = (wave * (2 * taper / taper.sum()) for wave in (angles.cos(), angles.sin()))
+    even, odd = (_filtered(x, wave - wave.mean(1, True)) for wave in waves)
+    return (even * even + odd * odd + 1e-8).sqrt()

@@ -1,0 +1,144 @@
+"""Optical flow from tensor operations: pyramidal Lucas-Kanade, less the camera's own motion."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Size = tuple[int, int]
+
+PICTURE_PIXELS = 128 * 96
+_CELLS = 32 * 24
+# How often each level of the pyramid is warped, from the finest. Small pictures have fewer levels.
+_WARPS = (1, 1, 2, 2)
+_LEAST_HALVED_PIXELS = 400
+# Deviations of Gaussians, in a level's own pixels.
+_WINDOW, _SURROUND = 2.0, 3.0
+# Contrast below this share of the brightness is not amplified.
+_LEAST_CONTRAST = 0.03
+# How strongly a cell without texture keeps the motion of its neighbours.
+_SMOOTHNESS = 0.01
+# The speeds beyond which a cell counts as an outlier, in each round of fitting the camera.
+_SHIFT_ROUNDS, _AFFINE_ROUNDS = (1.0, 0.5, 0.25, 0.12, 0.06), (0.1, 0.1)
+
+
+class Flow(NamedTuple):
+    """Each is (flows, channels, rows, columns), on a grid of at most about 32 x 24 cells."""
+
+    velocity: Tensor
+    """Rightwards and downwards, in pixels a frame, were the picture of `PICTURE_PIXELS`."""
+    texture: Tensor
+    """The means of xx, xy and yy of the picture's gradient, which say how sure the velocity is."""
+    error: Tensor
+    """The mean square of the change that the velocity does not explain."""
+
+
+def fitted(size: Size, pixels: int) -> Size:
+    """`size`, shrunk if it has more than about that area."""
+    scale = min(math.sqrt(pixels / (size[0] * size[1])), 1)
+    return max(round(size[0] * scale), 2), max(round(size[1] * scale), 2)
+
+
+def blur(images: Tensor, deviation: float, size: Size | None = None) -> Tensor:
+    """A Gaussian blur of the last two axes, which also resizes them. Any runtime has products."""
+    rows, columns = (
+        _gaussian(new, old, deviation, images.device)
+        for new, old in zip(size or images.shape[-2:], images.shape[-2:], strict=True)
+    )
+    return rows @ (images @ columns.T)
+
+
+def _gaussian(new: int, old: int, deviation: float, device: torch.device) -> Tensor:
+    centres = (torch.arange(new, device=device) + 0.5) * (old / new) - 0.5
+    distances = (centres[:, None] - torch.arange(old, device=device)) / deviation
+    # Without a limit the far weights are denormal numbers, which are very slow.
+    return (distances.square() * -0.5).clamp(min=-30).softmax(1)
+
+
+def gradient(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Rightwards and downwards, of (batch, channels, height, width)."""
+    wide = F.pad(images, (1, 1, 1, 1), mode="replicate") * 0.5
+    return wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2], wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1]
+
+
+def places(size: Size, device: torch.device) -> Tensor:
+    """(2, height, width): x and y of each pixel's centre, where the edges lie at -1 and 1."""
+    y, x = ((torch.arange(side, device=device) + 0.5) * (2 / side) - 1 for side in size)
+    return torch.stack([x.expand(size), y[:, None].expand(size)])
+
+
+def optical_flow(grey: Tensor) -> Flow:
+    """The flow at frames 1, 3, 5... of (batch, frames, height, width), in grey levels to 255.
+
+    Each comes from that frame and its two neighbours. The batch's flows lie end to end.
+    """
+    height, width = grey.shape[2:]
+    # A logarithm turns a change of exposure into an offset. Its floor keeps dark noise small.
+    pyramid = [blur((grey + (grey.mean((2, 3), True) / 4 + 1)).log(), 0.7)]
+    while len(pyramid) < len(_WARPS) and math.prod(pyramid[-1].shape[2:]) >= _LEAST_HALVED_PIXELS:
+        pyramid.append(blur(pyramid[-1], 1.1, _halved(pyramid[-1])))
+    shift = None
+    for level, warps in reversed([*zip(pyramid, _WARPS, strict=False)]):
+        shift, texture, error = _refine(level, shift, warps)
+    assert shift is not None
+    pixels = grey.new_tensor([width, height]) * math.sqrt(PICTURE_PIXELS / (height * width)) / 2
+    return Flow(shift * pixels[:, None, None], texture, error)
+
+
+def _halved(images: Tensor) -> Size:
+    return (images.shape[-2] + 1) // 2, (images.shape[-1] + 1) // 2
+
+
+def _refine(frames: Tensor, shift: Tensor | None, warps: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Lucas-Kanade on one level. `shift` is the velocity so far, in the units of `places`."""
+    size, cells = (frames.shape[2], frames.shape[3]), fitted(_halved(frames), _CELLS)
+    # Only local contrast is compared, so that changing light and shadows count for little.
+    frames = frames - blur(blur(frames, _SURROUND, cells), 0.6, size)
+    contrast = blur(frames * frames, _SURROUND, cells) + _LEAST_CONTRAST**2
+    frames = frames * blur(contrast.rsqrt(), 0.6, size)
+    before, middle, after = (
+        each.flatten(0, 1)[:, None] for each in (frames[:, :-2:2], frames[:, 1::2], frames[:, 2::2])
+    )
+    dx, dy = gradient(middle)
+    xx, xy, yy = (blur(each, _WINDOW, cells) for each in (dx * dx, dx * dy, dy * dy))
+    a, d = xx + _SMOOTHNESS, yy + _SMOOTHNESS
+    grid, pixels = places(size, frames.device), frames.new_tensor(size[::-1])[:, None, None] / 2
+    shift = torch.zeros_like(torch.cat([xx, xx], 1)) if shift is None else shift
+    for _ in range(warps):
+        dense = blur(shift, 0.6, size)
+        left = (_sample(after, grid + dense) - _sample(before, grid - dense)) * 0.5
+        dense = dense * pixels
+        change = dx * dense[:, :1] + dy * dense[:, 1:] - left
+        pull = torch.cat([blur(each * change, _WINDOW, cells) for each in (dx, dy)], 1)
+        x, y = (pull + blur(shift, 1.0, cells) * (pixels * _SMOOTHNESS)).split(1, 1)
+        shift = torch.cat([d * x - xy * y, a * y - xy * x], 1) / (a * d - xy * xy) / pixels
+    return shift, torch.cat([xx, xy, yy], 1), blur(left * left, _WINDOW, cells)
+
+
+def _sample(images: Tensor, grid: Tensor) -> Tensor:
+    grid = grid.permute(0, 2, 3, 1)
+    return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def without_camera(flow: Flow) -> Flow:
+    """Less the affine motion that most of the picture shares, fitted by reweighted least squares.
+
+    Cells count for more near the edge, where a subject is least likely.
+    """
+    size = flow.velocity.shape[2], flow.velocity.shape[3]
+    velocity, axes = flow.velocity.flatten(2), places(size, flow.velocity.device).flatten(1)
+    xx, _, yy = flow.texture.flatten(2).split(1, 1)
+    votes = (xx + yy) / (xx + yy + 0.02) * (axes.square().sum(0) + 0.1)
+    for number, limit in enumerate(_SHIFT_ROUNDS + _AFFINE_ROUNDS):
+        weights = votes / (velocity.square().sum(1, True) + limit**2)
+        weights = weights / (weights.sum(2, True) + 1e-6)
+        velocity = velocity - (weights * velocity).sum(2, True)
+        if number >= len(_SHIFT_ROUNDS):
+            centred = axes - (weights * axes).sum(2, True)
+            spread = (weights * centred * centred).sum(2, True) + 0.01
+            velocity = velocity - velocity @ (weights * centred / spread).mT @ centred
+    return flow._replace(velocity=velocity.unflatten(2, size))

@@ -1,0 +1,150 @@
+"""Finding what moves in a picture, and describing its motion on a grid that follows it."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from vidspan.models.small.optical_flow import Flow, blur, gradient, places
+
+SIDE = 3
+"""The grid that is laid over the subject has this many rows and columns."""
+# In the subject's own deviations: how far apart the grid's cells lie, and how wide each is.
+_CELL_STEP, _CELL_WIDTH = 1.1, 0.6
+_LEAST_ERROR = 0.003
+# In pixels a frame. Slower motion draws less attention, and faster motion is compressed.
+_SLOW, _FAST = 0.5, 2.0
+
+
+class Description(NamedTuple):
+    """The parts of the flow path's vector. Each is (runs, channels, cells), and never negative."""
+
+    motion: Tensor
+    """Speed to the right, down, left and up."""
+    boundaries: Tensor
+    """How that changes across the picture: du/dx, dv/dx, du/dy, dv/dy, and their negatives."""
+    outline: Tensor
+    """The moving edges that are upright, slanted, level and slanted the other way."""
+    shape: Tensor
+    """One cell: how far the subject is stretched along each of those four directions."""
+    amount: Tensor
+    """One cell: whether anything moves, how much, how fast, and how far from the middle."""
+
+    def vectors(self) -> Tensor:
+        return torch.cat([part.flatten(1) for part in self], 1)
+
+    @classmethod
+    def of(cls, vectors: Tensor) -> Description:
+        """From (runs, `CHANNELS`, ...). Further axes are kept."""
+        parts = vectors.split([math.prod(shape) for shape in _SHAPES], 1)
+        return cls(*(part.unflatten(1, own) for part, own in zip(parts, _SHAPES, strict=True)))
+
+
+_SHAPES = (4, SIDE**2), (8, SIDE**2), (4, SIDE**2), (4, 1), (5, 1)
+CHANNELS = sum(math.prod(shape) for shape in _SHAPES)
+# Which of each part's channels takes each place when x is reversed, and when x and y are swapped.
+_MIRRORED = [2, 1, 0, 3], [0, 5, 6, 3, 4, 1, 2, 7], [0, 3, 2, 1], [0, 3, 2, 1], [0, 1, 2, 3, 4]
+_SWAPPED = [1, 0, 3, 2], [3, 2, 1, 0, 7, 6, 5, 4], [2, 1, 0, 3], [2, 1, 0, 3], [0, 1, 2, 3, 4]
+
+
+def turned_order(mirrored: bool, quarter_turns: int) -> Tensor:
+    """The channels' order for a picture that is mirrored, then turned as `torch.rot90` does."""
+    parts = [*Description.of(torch.arange(CHANNELS)[None])]
+    for swap in [False] * mirrored + [False, True] * (quarter_turns % 4):
+        for number, order in enumerate(_SWAPPED if swap else _MIRRORED):
+            grid = parts[number][:, order].unflatten(2, (math.isqrt(_SHAPES[number][1]), -1))
+            parts[number] = (grid.mT if swap else grid.flip(3)).flatten(2)
+    return Description(*parts).vectors()[0]
+
+
+def describe(first: Flow, second: Flow) -> Description:
+    """Of the runs that each hold two successive flows."""
+    velocity, texture, error = ((a + b) / 2 for a, b in zip(first, second, strict=True))
+    belief = _belief(first.velocity, second.velocity, texture, error)
+    speed = (velocity.square().sum(1, True) + 1e-8).sqrt()
+    moving = belief * speed / (speed + _SLOW)
+    attention = blur(moving, 1.0).square() + 1e-7
+    subject = _locate(attention)
+
+    xx, xy, yy = texture.split(1, 1)
+    maps = [
+        _rectified(velocity) * (belief * _compressed(speed) / speed),
+        _compressed(_rectified(torch.cat(gradient(velocity * 2), 1))) * belief,
+        _rectified(torch.cat([xx - yy, 2 * xy], 1)) * (moving / (xx + yy + 0.01)),
+    ]
+    mass = subject.pool(belief).sum(2, True) + 3
+    area = attention.mean((2, 3))
+    present = area / (area + 1e-4)
+    weights = attention * belief
+    pace = (weights * speed).sum((2, 3)) / (weights.sum((2, 3)) + 1e-4)
+    size = subject.deviation.square().mean(1, True).sqrt()
+    amount = [
+        present,
+        (area * 1e5).log1p() / 8,
+        (2 * pace).log1p(),
+        (0.3 * pace / size).log1p(),
+        (subject.centre.square().sum(1, True) + 1e-6).sqrt() * present,
+    ]
+    stretch = torch.cat([subject.deviation.log().diff(dim=1), -subject.slant], 1) * present
+    motion, boundaries, outline = (subject.pool(each) / mass for each in maps)
+    return Description(
+        motion, boundaries, outline, _rectified(stretch)[..., None], torch.stack(amount, 1)
+    )
+
+
+def _belief(first: Tensor, second: Tensor, texture: Tensor, error: Tensor) -> Tensor:
+    """From 0 to 1: whether the motion is real. Noise does not move the same way twice running."""
+    (u, v), (p, q), (xx, xy, yy) = first.split(1, 1), second.split(1, 1), texture.split(1, 1)
+    explained = F.relu(blur(xx * u * p + xy * (u * q + v * p) + yy * v * q, 0.8))
+    odds = (explained / (blur(error, 0.8) + _LEAST_ERROR)).square()
+    return odds / (odds + 1)
+
+
+class _Subject(NamedTuple):
+    """Lengths are in sides of a square with the picture's area."""
+
+    centre: Tensor
+    deviation: Tensor
+    """Both are (runs, 2), along x and y."""
+    slant: Tensor
+    """(runs, 1): the correlation of x and y."""
+    offsets: Tensor
+    """(runs, 2, rows, columns): from the centre to each place, in deviations."""
+
+    def pool(self, maps: Tensor) -> Tensor:
+        """(runs, channels, rows, columns) to their sums in each cell of the subject's grid."""
+        cells = (torch.arange(SIDE, device=maps.device)[:, None] - (SIDE - 1) / 2) * _CELL_STEP
+        columns, rows = (
+            (((each[:, None] - cells) / _CELL_WIDTH).square() * -0.5).clamp(min=-20).exp()
+            for each in (self.offsets[:, 0, 0], self.offsets[:, 1, :, 0])
+        )
+        narrow = (maps.flatten(1, 2) @ columns.mT).unflatten(1, maps.shape[1:3])
+        return (rows[:, None] @ narrow).flatten(2)
+
+
+def _locate(attention: Tensor) -> _Subject:
+    """Its moments. If nothing or everything moves, the subject is the whole picture."""
+    rows, columns = attention.shape[2:]
+    sides = attention.new_tensor([columns, rows]) / (2 * math.sqrt(rows * columns))
+    axes, weights = places((rows, columns), attention.device) * sides[:, None, None], attention
+    for _ in range(2):
+        shares = weights / weights.sum((2, 3), True)
+        centre = (shares * axes).sum((2, 3), True)
+        deviation = ((shares * (axes - centre).square()).sum((2, 3), True) + 4e-4).sqrt()
+        offsets = (axes - centre) / deviation
+        # The second round discounts stray motion far from the subject.
+        weights = attention / (1 + (offsets.square().sum(1, True) / 5).square())
+    slant = (shares * offsets[:, :1] * offsets[:, 1:]).sum((2, 3))
+    return _Subject(centre.flatten(1), deviation.flatten(1), slant, offsets)
+
+
+def _rectified(maps: Tensor) -> Tensor:
+    return F.relu(torch.cat([maps, -maps], 1))
+
+
+def _compressed(speed: Tensor) -> Tensor:
+    return (speed / _FAST + 1).log() * _FAST
