@@ -17,6 +17,7 @@ _HOMES = {
     "benchmark": "workflows.timing",
     "check": "workflows.check",
     "create_model": "models.zoo",
+    "crossval": "workflows.crossval",
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
     "export": "engines.exporting",
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from vidspan.training.train import train as train
     from vidspan.workflows.catalogue import list_models as list_models
     from vidspan.workflows.check import check as check
+    from vidspan.workflows.crossval import crossval as crossval
     from vidspan.workflows.demo import demo as demo
     from vidspan.workflows.evaluate import evaluate as evaluate
     from vidspan.workflows.generate import generate as generate

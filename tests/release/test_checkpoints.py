@@ -11,7 +11,7 @@ from .comparing import STORED, differences, stored
 pytestmark = pytest.mark.usefixtures("beside_videos")
 
 
-@pytest.mark.parametrize("name", ["clips", "segments", "encoder", "sweep", "format2"])
+@pytest.mark.parametrize("name", ["clips", "segments", "encoder", "sweep"])
 def test_a_checkpoint_resumes_on_its_own_split(name, cli, tmp_path):
     expected = stored(f"checkpoints/{name}/expected.json")
     out = shutil.copytree(STORED / "checkpoints" / name / "out", tmp_path / "out")

@@ -59,7 +59,8 @@ def recordings(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny():
     """Settings with which a step takes milliseconds."""
-    return {"span": 9, "width": 0.25, "size": 32, "pretrained": False, "batch_size": 8}
+    small = {"span": 9, "width": 0.25, "size": 32, "batch_size": 8}
+    return small | {"pretrained": False, "paths": "motion", "folds": 1}
 
 
 @pytest.fixture(scope="session")

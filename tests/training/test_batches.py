@@ -14,12 +14,12 @@ from vidspan.training.data import augment
 from vidspan.training.data import frame_size as picture
 from vidspan.training.data.batches import Batches
 from vidspan.training.data.frames import decode_ahead
-from vidspan.training.data.sections import by_worth, cut_pieces
+from vidspan.training.data.sections import cut_sections, in_fair_order
 from vidspan.training.data.task import Task
 from vidspan.training.loop.budget import Budget
-from vidspan.training.network import choose_start
 from vidspan.training.plan import choose_fps, make_plan
 from vidspan.training.settings import Settings
+from vidspan.training.start import choose_start
 from vidspan.video.decode import probe
 from vidspan.video.encode import write_video
 from vidspan.video.view import View
@@ -40,12 +40,12 @@ def _recording(segments, scored=None):
 
 class Numbered:
     def __init__(self, limit_bytes=10**12):
-        self.cache, self.pieces = SimpleNamespace(limit_bytes=limit_bytes), []
+        self.cache, self.sections = SimpleNamespace(limit_bytes=limit_bytes), []
 
-    def read(self, piece, view, indices):
-        self.pieces.append(piece)
+    def read(self, section, view, indices):
+        self.sections.append(section)
         frames = np.zeros((len(indices), 8, 8, 3), np.uint8)
-        numbers = piece.start + indices.clip(0, piece.frames - 1)
+        numbers = section.start + indices.clip(0, section.frames - 1)
         frames[..., 0], frames[..., 1] = (part[:, None, None] for part in divmod(numbers, 256))
         return frames
 
@@ -58,9 +58,9 @@ def _batches(videos, seconds, **given):
     settings = Settings(**{"span": 9, "size": 8, "fps": 10, "augment": (), **given})
     task, infos = Task.of(videos, settings.balance), _infos(videos, seconds)
     plan = make_plan(settings, choose_start(settings), task, videos, infos)
-    pieces = cut_pieces(videos, infos, 10, plan.settings.frames)
+    sections = cut_sections(videos, infos, 10, plan.settings.frames)
     geometry = create_model("small9", 2, width=0.1).geometry
-    return Batches(pieces, plan, task, geometry, Numbered())
+    return Batches(sections, plan, task, geometry, Numbered())
 
 
 def test_each_window_gets_the_label_of_its_centre_and_unscored_time_is_never_read():
@@ -113,14 +113,14 @@ def test_default_augmentation_keeps_direction_order_and_speed():
 def test_when_the_cache_is_too_small_every_class_is_still_decoded():
     common = [(start, start + 20, "common") for start in range(0, 9000, 45)]
     video = _recording([*common, (9500, 9502, "rare")])
-    pieces = by_worth(cut_pieces([video], _infos([video], 10_000), 10, 48), 0)
-    assert sum(piece.frames for piece in pieces) == 100_000
+    sections = in_fair_order(cut_sections([video], _infos([video], 10_000), 10, 48), 0)
+    assert sum(section.frames for section in sections) == 100_000
     ticks = iter(range(10**6))
     budget = type("Ticking", (Budget,), {"spent": property(lambda _: next(ticks))})(200, 0)
     frames = Numbered(limit_bytes=0)
-    kept, _ = decode_ahead(frames, (pieces, []), View(256, 128), budget, may_drop=True)
-    assert kept < len(pieces) / 10 and len(frames.pieces) < len(pieces) / 10
-    assert Counter(label for piece in pieces[:kept] for label in piece.labels)["rare"] == 1
+    kept, _ = decode_ahead(frames, (sections, []), View(256, 128), budget, may_drop=True)
+    assert kept < len(sections) / 10 and len(frames.sections) < len(sections) / 10
+    assert Counter(label for section in sections[:kept] for label in section.labels)["rare"] == 1
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ import vidspan
 from vidspan.engines.loading import read_model
 from vidspan.engines.runtime import available
 from vidspan.models.small import dinov2
-from vidspan.training import network
-from vidspan.training import quantisation as rounding
+from vidspan.training import quantisation, start
 from vidspan.training.calibration import platt, temperature
 from vidspan.training.loop import trainer as loop
+from vidspan.training.paths import weighting
 from vidspan.video.encode import write_video
 
 
@@ -20,12 +20,12 @@ from vidspan.video.encode import write_video
 def encoder(monkeypatch):
     monkeypatch.setattr(dinov2, "_DEPTH", 1)
 
-    def load(_):
+    def load(*_):
         with torch.random.fork_rng():
             torch.manual_seed(0)
             return dinov2.DinoV2Small().eval()
 
-    monkeypatch.setattr(network, "load_encoder", load)
+    monkeypatch.setattr(start, "load_encoder", load)
 
 
 @pytest.fixture(scope="module")
@@ -57,9 +57,13 @@ def test_appearance_decides_where_motion_cannot(tinted, tiny, tmp_path, monkeypa
 
 
 @pytest.mark.usefixtures("encoder")
-def test_a_useless_encoder_is_left_out(sideways, tiny, tmp_path):
-    vidspan.train(sideways, tmp_path, **tiny | {"pretrained": True, "epochs": 8})
-    assert read_model(tmp_path)[0].encoder is None
+@pytest.mark.parametrize(("enough", "kept"), [(50, True), (4, False)])
+def test_a_useless_encoder_is_left_out_only_on_enough_evidence(
+    enough, kept, sideways, tiny, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(weighting, "_ENOUGH", enough)
+    vidspan.train(sideways, tmp_path, **tiny | {"pretrained": True, "epochs": 8, "int8": False})
+    assert (read_model(tmp_path)[0].encoder is not None) == kept
 
 
 @pytest.mark.skipif(not available(), reason="OpenVINO runs on x86-64 only")
@@ -69,6 +73,7 @@ def test_int8_is_the_default_only_where_validation_holds(model, tinted, tmp_path
     monkeypatch.setenv("VIDSPAN_BACKEND", "openvino")
     settings = {"model": model, "width": 0.125, "size": 32, "epochs": 2, "validation": 0.5}
     settings |= {"frames": 4, "device": "cpu", "precision": "float32"}
+    settings |= {"paths": "motion"} if model == "small9" else {}
     vidspan.train(tinted, tmp_path / "sound", **settings)
     classifier = vidspan.load(tmp_path / "sound", device="cpu")
     assert classifier.precision == "int8" and classifier.spec.training["int8"]["clips"] == 16
@@ -78,9 +83,11 @@ def test_int8_is_the_default_only_where_validation_holds(model, tinted, tmp_path
             exact.predict(video).scores, abs=0.05
         )
 
-    measure = rounding.measure_ranges
+    measure = quantisation.measure_ranges
     monkeypatch.setattr(
-        rounding, "measure_ranges", lambda *given: {n: 1e4 * r for n, r in measure(*given).items()}
+        quantisation,
+        "measure_ranges",
+        lambda *given: {n: 1e4 * r for n, r in measure(*given).items()},
     )
     vidspan.train(tinted, tmp_path / "coarse", **settings)
     classifier = vidspan.load(tmp_path / "coarse", device="cpu")

@@ -10,10 +10,10 @@ import torch
 import vidspan
 from vidspan.data.allowance import Allowance
 from vidspan.engines.loading import read_model
-from vidspan.training import course, finish
+from vidspan.training import saving
 from vidspan.training.data import corpus
 from vidspan.training.data.task import Task
-from vidspan.training.loop import budget, checkpoint
+from vidspan.training.loop import budget, checkpoint, rounds
 from vidspan.training.loop import trainer as loop
 
 
@@ -54,12 +54,12 @@ FULL = OSError(errno.ENOSPC, "No space left on device")
 @pytest.mark.parametrize(
     ("owner", "name", "error", "call"),
     [
-        (course, "decode_ahead", KeyboardInterrupt(), 1),
+        (rounds, "decode_ahead", KeyboardInterrupt(), 1),
         (loop.Loop, "_step", KeyboardInterrupt(), 1),
         (loop.Loop, "_step", KeyboardInterrupt(), 7),
         (loop.Loop, "_validate", KeyboardInterrupt(), 2),
         (checkpoint.safetensors.torch, "save", FULL, 4),
-        (finish, "write_model", FULL, 1),
+        (saving, "write_model", FULL, 1),
         (checkpoint.Checkpoint, "end", KeyboardInterrupt(), 2),
     ],
 )
@@ -96,7 +96,7 @@ def test_resuming_neither_checks_nor_splits_even_if_the_data_has_moved(
         vidspan.train(data, tmp_path / "model", epochs=1, **tiny)
     folder = data if data.is_dir() else data.parent
     moved = shutil.copytree(folder, tmp_path / "moved") / data.relative_to(folder)
-    for name in "check_videos", "hold_out", "hold_out_time":
+    for name in "check_videos", "divide":
         monkeypatch.delattr(corpus, name)
     assert same_weights(whole, vidspan.train(moved, tmp_path / "model", resume=True).model)
 

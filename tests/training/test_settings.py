@@ -1,4 +1,6 @@
 import inspect
+import json
+from pathlib import Path
 
 import pytest
 from pydantic import TypeAdapter
@@ -6,7 +8,8 @@ from pydantic import TypeAdapter
 from vidspan import InputError
 from vidspan.cli.train import command
 from vidspan.training.loop.optimising import learning_rate
-from vidspan.training.plan import Plan
+from vidspan.training.migration import migrated
+from vidspan.training.plan import Plan, Recipe
 from vidspan.training.settings import Settings, parse_duration, read_settings, to_toml
 from vidspan.video.view import View
 
@@ -80,14 +83,14 @@ def test_settings_that_together_pass_a_limit_stop_before_training(cli, flat_vide
     assert run.status == 2 and "these settings could not be saved" in " ".join(run.err.split())
 
 
-def test_a_plan_stored_without_colours_keeps_the_legacy_ones():
-    adapter, view = TypeAdapter(Plan), View(8, 8)
-    plan = Plan(Settings(), view, view, view, 1.0)
-    stored = adapter.dump_python(plan, mode="json")
-    assert adapter.validate_python(stored) == plan
-    for name in "view", "read_view", "encoder_view":
-        del stored[name]["colours"]
-        assert getattr(adapter.validate_python(stored), name) == View(8, 8, colours="legacy")
+def test_a_plan_of_format_1_keeps_its_colours_and_its_best_weights():
+    stored = Path(__file__).parents[1] / "release/stored/checkpoints/encoder/out/checkpoint"
+    plan = TypeAdapter(Plan).validate_python(
+        migrated(json.loads((stored / "run.json").read_bytes()))["plan"]
+    )
+    view = View(32, 24, colours="legacy")
+    assert (plan.view, plan.read_view, plan.frozen) == (view, view, {"dinov2-small": view})
+    assert plan.keeps_best and (plan.recipe.lr, plan.sampler.frames) == (0.004, 8)
 
 
 @pytest.mark.parametrize(
@@ -104,5 +107,5 @@ def test_a_plan_stored_without_colours_keeps_the_legacy_ones():
     ],
 )
 def test_schedules(schedule, progress, losses, expected):
-    settings = Settings(lr=1, warmup=0.1, schedule=schedule, patience=1)
-    assert learning_rate(settings, progress, losses) == pytest.approx(expected)
+    recipe = Recipe(1, 1, warmup=0.1, schedule=schedule, milestones=(0.6, 0.85), patience=1)
+    assert learning_rate(recipe, progress, losses) == pytest.approx(expected)

@@ -23,7 +23,7 @@ SPANS = list(SMALL_MODELS.values())
 
 @pytest.fixture(scope="module")
 def quick(tiny):
-    return {name: value for name, value in tiny.items() if name != "span"}
+    return {name: value for name, value in tiny.items() if name not in ("span", "folds")}
 
 
 @pytest.mark.parametrize("frames", [5, 12, 41])
@@ -38,7 +38,9 @@ def test_sharing_the_tower_changes_no_candidate(frames, randomised):
 
 
 def test_a_sweep_finds_that_motion_needs_a_short_span(sideways, cli, tmp_path):
-    (tmp_path / "tiny.toml").write_text("width = 0.25\nbatch_size = 8\nvalidation = 0.4")
+    (tmp_path / "tiny.toml").write_text(
+        "width = 0.25\nbatch_size = 8\nvalidation = 0.4\npaths = 'motion'"
+    )
     flags = "--epochs", 18, "--size", 32, "--no-pretrained", "--config", tmp_path / "tiny.toml"
     ran = cli("sweep", sideways, "--out", tmp_path / "out", *flags, "--json")
     found = ran.json()
@@ -58,7 +60,7 @@ def test_a_sweep_finds_that_motion_needs_a_short_span(sideways, cli, tmp_path):
 
 
 def test_auto_says_what_it_chose_on_segments_too(recordings, quick, tmp_path, capsys):
-    result = vidspan.train(recordings, tmp_path, epochs=3, **quick)
+    result = vidspan.train(recordings, tmp_path, epochs=3, folds=1, **quick)
     assert f"Chose {'the whole' if result.span == 'video' else 'span'}" in capsys.readouterr().err
     assert read_model(tmp_path)[1].training["sweep"]["recommended"] == result.span
     assert 'span = "auto"' in (tmp_path / "settings.toml").read_text()
@@ -70,7 +72,7 @@ def test_a_candidate_that_is_given_up_stays_so_after_a_resume(
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(loop, "_PER_PAUSE", 0)
     monkeypatch.setattr(loop, "losing", lambda scores, *_: scores.keys() & {"small1", "small17"})
-    settings = quick | {"epochs": 2, "crop": "0,0,32,20"}
+    settings = quick | {"epochs": 2, "folds": 1, "crop": "0,0,32,20"}
     vidspan.train(sideways, tmp_path / "whole", **settings)
     real = loop.Loop._step
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

@@ -48,7 +48,7 @@ with open("found.json", "w") as file:
 # One step on all 32 videos, of unlike lengths, with dropout. The processes get 16 and 17 clips.
 STEP = {"span": 9, "width": 0.25, "size": 32, "pretrained": False, "epochs": 1, "batch_size": 33}
 STEP |= {"freeze": "norms", "optimizer": "sgd", "lr": 0.1, "warmup": 0, "validation": 0}
-STEP |= {"dropout": 0.2, "precision": "float32"}
+STEP |= {"dropout": 0.2, "precision": "float32", "paths": "motion"}
 
 
 @pytest.fixture(scope="module")

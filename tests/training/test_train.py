@@ -1,6 +1,5 @@
 import csv
 import itertools
-import json
 import shutil
 import time
 from types import SimpleNamespace
@@ -12,11 +11,15 @@ from PIL import Image
 
 import vidspan
 from vidspan.engines.loading import read_model
+from vidspan.store.spec import ModelSpec
 from vidspan.training.data.task import Task
+from vidspan.training.hardware import Hardware
 from vidspan.training.loop import budget, validation
-from vidspan.training.network import build_candidates, choose_start
 from vidspan.training.settings import Settings
+from vidspan.training.start import build_candidates, choose_start
 from vidspan.video.encode import write_video
+from vidspan.video.sampling import Sampler
+from vidspan.video.view import View
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +50,7 @@ def test_writes_curves_and_nothing_left_over(model):
     assert [float(row["epoch"]) for row in rows] == list(range(1, 15))
     assert float(rows[-1]["training_loss"]) < float(rows[0]["training_loss"])
     assert Image.open(model / "curves.png").width > 500
-    best = max(rows, key=lambda row: (float(row["validation_score"]), int(row["step"])))
-    assert read_model(model)[1].training["kept_step"] == int(best["step"])
+    assert read_model(model)[1].training["kept_step"] == int(rows[-1]["step"])
 
 
 def test_stored_settings_and_seed_give_the_same_model(sideways, tiny, tmp_path, same_weights):
@@ -61,7 +63,9 @@ def test_stored_settings_and_seed_give_the_same_model(sideways, tiny, tmp_path, 
 
 def test_command_prints_json_and_says_what_it_picked(cli, sideways, tmp_path):
     out = tmp_path / "model"
-    ran = cli("train", sideways, "--out", out, "--epochs", 1, "--no-pretrained", "--json")
+    ran = cli(
+        "train", sideways, "--out", out, "--epochs", 1, "--no-pretrained", "--folds", 1, "--json"
+    )
     assert ran.status == 0
     net, spec = read_model(out)
     assert ran.json()["model"] == str(out) and ran.json()["span"] == net.span
@@ -106,7 +110,9 @@ def test_init_keeps_frozen_layers_and_takes_new_classes(model, sideways, tmp_pat
 @pytest.mark.parametrize(("zero_norms", "silent"), [(None, 12), (True, 12), (False, 0)])
 def test_how_many_of_r3d50s_blocks_start_switched_off(zero_norms, silent):
     settings = Settings(model="r3d50", width=0.03, zero_norms=zero_norms)
-    net = build_candidates(choose_start(settings), settings, Task(("a", "b")), fresh=True).lead
+    net = build_candidates(
+        choose_start(settings), settings, Task(("a", "b")), Sampler(), fresh=True
+    ).lead
     assert sum(not block.last_norm.weight.any() for block in net.blocks()) == silent
 
 
@@ -136,14 +142,16 @@ def test_mixed_shapes_rates_and_a_broken_file(cli, film, tmp_path):
     ran = cli("train", tmp_path / "data", "--out", tmp_path / "model", *flags)
     assert ran.status == 1
     assert list(ran.json()["failed"]) == [str(tmp_path / "data" / "a" / "broken.mp4")]
-    assert vidspan.load(tmp_path / "model").predict(tmp_path / "data/b/2.mp4").label in "ab"
+    spec = read_model(tmp_path / "model")[1]
+    assert spec.training["videos"]["train"] == 16
+    assert spec.view.width == spec.view.height and spec.sampler.fps == 10
 
 
 @pytest.mark.parametrize(
     "settings",
     [
         {"span": 1},
-        {"span": "video", "augment": "speed,erase,mix,flip,reverse"},
+        {"span": "video", "augment": "speed,erase,mix,flip,rotate,reverse"},
         {"span": 9, "sampler": "video", "frames": 6, "schedule": "plateau", "validation": 0.3},
         {"model": "bagnet9", "optimizer": "sgd", "schedule": "step", "micro_batch": 4},
         {"model": "tfc_tsn50", "frames": 4, "augment": "crop"},
@@ -154,25 +162,32 @@ def test_mixed_shapes_rates_and_a_broken_file(cli, film, tmp_path):
 )
 def test_models_and_samplers_train_and_predict(settings, sideways, tmp_path):
     small = "span" in settings
-    common = {"width": 0.25 if small else 1 / 16, "size": 32, "batch_size": 16}
+    common = {"width": 0.25 if small else 1 / 16, "size": 32, "batch_size": 16, "folds": 1}
     vidspan.train(sideways, tmp_path, epochs=1, pretrained=False, **common, **settings)
-    scores = vidspan.load(tmp_path).predict(sideways / "test/left/0.mp4").scores
-    assert sum(scores.values()) == pytest.approx(1)
-    stored = json.loads((tmp_path / "model.json").read_text())["training"]["settings"]
-    assert stored["sampler"] == settings.get("sampler", stored["sampler"])
+    model = vidspan.load(tmp_path)
+    left, right = (model.logits(sideways / f"test/{side}/0.mp4") for side in ("left", "right"))
+    assert np.isfinite(left).all() and not np.array_equal(left, right)
+    usual = {"tfc_tsn50": "video", "v4d50": "hybrid"}.get(settings.get("model"), "consecutive")
+    assert model.spec.sampler.kind == settings.get("sampler", usual)
+    used = Settings(**model.spec.training["settings"])
+    for name in settings.keys() - {"span"}:
+        assert getattr(used, name) == getattr(Settings(**settings), name)
 
 
 def test_validation_takes_only_the_stretches_that_its_time_allows(monkeypatch):
     clock = SimpleNamespace(now=0.0)
 
-    def score(net, spec, pieces, frames, bf16):
-        clock.now += 0.01 * pieces[0].frames
+    def scan(self, scorer, sections):
+        clock.now += 0.01 * sections[0].frames
 
-    monkeypatch.setattr(validation, "score_pieces", score)
+    monkeypatch.setattr(validation.Validator, "_scan", scan)
+    monkeypatch.setattr(validation.Validator, "_scorer", lambda *_: None)
     monkeypatch.setattr(validation, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    pieces = [SimpleNamespace(frames=100)] * 50
-    counts = [validation.affordable(None, None, pieces, None, False, s) for s in (0, 20.5, 999)]
-    assert counts == [12, 20, 50]
+    spec, hardware = ModelSpec(("a", "b"), View(8, 8), Sampler()), Hardware(None, False)
+    validator = validation.Validator(spec, Task(spec.classes), None, hardware)
+    sections = [SimpleNamespace(frames=100)] * 50
+    found = [validator.affordable(None, sections, seconds) for seconds in (0, 20.5, 999)]
+    assert found == [(n, pytest.approx(n)) for n in (12, 20, 50)]
 
 
 def test_segments_supervise_the_timeline(recordings, tiny, tmp_path, cli):
@@ -195,6 +210,11 @@ def test_without_a_network_the_message_gives_both_ways_on(cli, sideways, tmp_pat
         ({"span": 9, "layout": "table1"}, "BagNets"),
         ({"freeze": "motion.towr", "pretrained": False}, "motion.tower"),
         ({"device": "cdua"}, "device"),
+        ({"paths": "flow"}, "one that is trained"),
+        ({"paths": "motion,flwo"}, "flow"),
+        ({"span": 1, "paths": "motion,flow"}, "span of"),
+        ({"encoder": "dinov2-small", "pretrained": False}, "--no-pretrained"),
+        ({"model": "tsn50", "encoder": "dinov2-small"}, "small models"),
         ({"init": "nowhere"}, "nowhere"),
     ],
 )
@@ -210,7 +230,9 @@ def test_one_class_is_refused(sideways, tmp_path):
         vidspan.train(_table(tmp_path / "a.csv", [("video", "label"), *rows]), tmp_path / "model")
 
 
-def test_compiled_steps_in_bf16_learn_what_plain_ones_do(sideways, tmp_path, monkeypatch):
+def test_steps_go_through_the_compiler_and_in_bf16_if_asked(
+    sideways, tmp_path, monkeypatch, same_weights
+):
     settings = {"model": "bagnet9", "width": 0.0625, "size": 32, "frames": 9, "epochs": 1}
     settings |= {"batch_size": 32, "validation": 0, "precision": "bf16", "device": "cpu"}
     vidspan.train(sideways, tmp_path / "plain", **settings)
@@ -219,3 +241,5 @@ def test_compiled_steps_in_bf16_learn_what_plain_ones_do(sideways, tmp_path, mon
     vidspan.train(sideways, tmp_path / "compiled", compile=True, **settings)
     weights = (tmp_path / name / "model.safetensors" for name in ("plain", "compiled"))
     assert len(calls) == 1 and len({file.read_bytes() for file in weights}) == 1
+    vidspan.train(sideways, tmp_path / "exact", **settings | {"precision": "float32"})
+    assert not same_weights(tmp_path / "plain", tmp_path / "exact")

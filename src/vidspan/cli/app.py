@@ -25,6 +25,7 @@ COMMANDS: dict[str, str] = {
     "predict": "predict",
     "audit": "audit",
     "sweep": "sweep",
+    "crossval": "crossval",
     "export": "export",
     "models": "models",
     "import": "import_checkpoint",
@@ -32,7 +33,7 @@ COMMANDS: dict[str, str] = {
     "reproduce": "reproduce",
     "benchmark": "benchmark",
 }
-_SHARED = ("train", "sweep", "evaluate", "predict")
+_SHARED = ("train", "sweep", "crossval", "evaluate", "predict")
 
 _BAD_INPUT, _FAULT, _INTERRUPTED = 2, 3, 130
 # torch reports a failed allocation as a RuntimeError with one of these phrases.

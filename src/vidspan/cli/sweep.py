@@ -22,8 +22,8 @@ def command(
         str | None, option("T", "Wall-clock time for the whole command. Default: 20m.")
     ] = None,
     epochs: train.EpochsFlag = None,
-    folds: Annotated[int | None, option("N", "Cross-validate by group, for small data.")] = None,
-    validation: Annotated[float | None, option("SHARE", "Held out. Default: 0.2.")] = None,
+    folds: Annotated[int | None, option("N", "Parts held out in turn. Default: auto.")] = None,
+    validation: Annotated[float | None, option("SHARE", "Hold out this share once.")] = None,
     fps: train.FpsFlag = None,
     size: train.SizeFlag = None,
     crop: train.CropFlag = None,
@@ -32,7 +32,9 @@ def command(
     resume: train.ResumeFlag = False,
     overwrite: train.OverwriteFlag = False,
     pretrained: train.PretrainedFlag = None,
+    encoder: train.EncoderFlag = None,
     weights: train.WeightsFlag = None,
+    paths: train.PathsFlag = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
     videos: common.VideosFlag = None,
@@ -45,17 +47,11 @@ def command(
     json: common.JsonFlag = False,
 ) -> None:
     """Find how many frames one decision needs to see."""
-    flags = locals()
     started = monotonic()
-    from vidspan.training.settings import Settings, read_settings
-
-    settings = read_settings(config, {name: flags.get(name) for name in Settings.model_fields})
-    read = common.read_options(
-        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
-    )
+    settings, read = train.from_flags(locals())
     from vidspan.training.spans.sweep import sweep_since
 
-    result = sweep_since(started, data, out, settings, folds, read, resume, overwrite)
+    result = sweep_since(started, data, out, settings, read, resume, overwrite)
     if json:
         common.print_json(asdict(result))
     else:

@@ -5,21 +5,38 @@ from __future__ import annotations
 from dataclasses import asdict
 from pathlib import Path
 from time import monotonic
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from vidspan.cli import common
+
+if TYPE_CHECKING:
+    from vidspan.data.readers import ReadOptions
+    from vidspan.training.settings import Settings
+    from vidspan.training.train import TrainResult
+
+_HELD_OUT = {
+    "given": "the val split",
+    "groups": "groups that it had not seen",
+    "scenes": "scenes that it had not seen",
+    "stretches": "other stretches of the same recordings",
+    "videos": "other videos of the same scenes",
+}
 
 
 def option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False)
 
 
-# Those that `sweep` has too.
+# Those that `sweep` or `crossval` have too.
 DataArgument = Annotated[
     Path, typer.Argument(metavar="DATA", help="Class folders or a label file.")
 ]
+SpanFlag = Annotated[
+    str | None, option("N", "Frames that one decision sees: auto (default), 1, 9, 17, 33, video.")
+]
+ModelFlag = Annotated[str | None, option("NAME", "One of `vidspan models` instead.")]
 EpochsFlag = Annotated[int | None, option("N", "Passes over the data, instead of --time.")]
 FpsFlag = Annotated[float | None, option("N", "Frames a second. Default: from the data.")]
 SizeFlag = Annotated[int | None, option("N", "The longer side. Default: from the data.")]
@@ -32,17 +49,18 @@ PretrainedFlag = Annotated[
     bool | None,
     typer.Option(help="Use downloaded image weights. Default: if they fit.", show_default=False),
 ]
+EncoderFlag = Annotated[
+    str | None, option("NAME", "dinov2-small, xclip-base or vjepa2-large. Default: what fits.")
+]
+PathsFlag = Annotated[str | None, option("NAMES", "Besides the encoder. Default: motion,flow.")]
 WeightsFlag = Annotated[Path | None, option("FILE", "Those weights, as a local file.")]
 
 
 def command(
     data: DataArgument,
     out: Annotated[Path, option("MODEL", "The folder to write the model to.")],
-    span: Annotated[
-        str | None,
-        option("N", "Frames that one decision sees: auto (default), 1, 9, 17, 33, video."),
-    ] = None,
-    model: Annotated[str | None, option("NAME", "One of `vidspan models` instead.")] = None,
+    span: SpanFlag = None,
+    model: ModelFlag = None,
     time: Annotated[
         str | None, option("T", "Wall-clock time for the whole command: 90s, 10m (default), 1h.")
     ] = None,
@@ -56,12 +74,17 @@ def command(
     resume: ResumeFlag = False,
     overwrite: OverwriteFlag = False,
     pretrained: PretrainedFlag = None,
+    encoder: EncoderFlag = None,
     weights: WeightsFlag = None,
+    paths: PathsFlag = None,
     zero_norms: Annotated[
         bool | None,
         typer.Option(help="Start residual branches at zero. Default: yes.", show_default=False),
     ] = None,
-    validation: Annotated[float | None, option("SHARE", "Held out. Default: 0.125.")] = None,
+    validation: Annotated[
+        float | None, option("SHARE", "Hold out this share once, instead of folding.")
+    ] = None,
+    folds: Annotated[str | None, option("N", "Parts held out in turn. Default: auto.")] = None,
     width: Annotated[float | None, option("N", "Scales the channels.")] = None,
     pooling: Annotated[str | None, option("NAME", "mean, max, logsumexp or feature_max.")] = None,
     layout: Annotated[str | None, option("NAME", "A BagNet's: default or table1.")] = None,
@@ -93,7 +116,10 @@ def command(
     label_smoothing: Annotated[float | None, option("SHARE", "Default: 0.1 in a softmax.")] = None,
     augment: Annotated[
         str | None,
-        option("NAMES", "none, or some of shift,zoom,contrast,speed,erase,mix,crop,flip,reverse."),
+        option(
+            "NAMES",
+            "none, or of shift,zoom,contrast,speed,erase,mix,crop,flip,rotate,reverse.",
+        ),
     ] = None,
     freeze: Annotated[str | None, option("NAMES", "Layers, norms or backbone.")] = None,
     balance: Annotated[
@@ -120,14 +146,8 @@ def command(
     json: common.JsonFlag = False,
 ) -> None:
     """Train a classifier on labelled videos."""
-    flags = locals()
     started = monotonic()
-    from vidspan.training.settings import Settings, read_settings
-
-    settings = read_settings(config, {name: flags[name] for name in Settings.model_fields})
-    read = common.read_options(
-        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
-    )
+    settings, read = from_flags(locals())
     from vidspan.training.record import Record
     from vidspan.training.train import train_since
 
@@ -135,11 +155,36 @@ def command(
     if json:
         common.print_json(asdict(result))
     else:
-        score = f" Validation {result.metric}: {result.score:.3f}." if result.metric else ""
-        common.show(f"Saved {result.model} after {result.seconds:.0f} s.{score}")
-        for warning in result.warnings:
-            common.show(f"Warning: {warning}")
-        for path, problem in result.failed.items():
-            common.show(f"Not used: {path}: {problem}")
+        show_training(result)
     if result.failed:
         raise typer.Exit(1)
+
+
+def from_flags(flags: dict[str, Any]) -> tuple[Settings, ReadOptions]:
+    from vidspan.training.settings import Settings, read_settings
+
+    settings = read_settings(flags["config"], {n: flags.get(n) for n in Settings.model_fields})
+    names = ("videos", "tier", "label_fps", "point_seconds", "modifiers", "columns", "video_fps")
+    return settings, common.read_options(*(flags[name] for name in names))
+
+
+def show_training(result: TrainResult) -> None:
+    if result.paths:
+        rows = ((f"{p.title} ({p.name})", p.weight, p.alone, p.without) for p in result.paths)
+        common.show_table(["path", "weight", "score alone", "score without it"], rows)
+        common.show()
+    if curve := result.learning_curve:
+        scores = ", ".join(f"{point.score:.3f} from {point.share:.0%}" for point in curve)
+        common.show(f"The frozen paths score {scores} of the labelled data.")
+    common.show(f"Saved {result.model} after {result.seconds:.0f} s.")
+    if found := result.estimate:
+        common.show(
+            f"Held-out {result.metric}: {found.score:.3f} (95% interval {found.low:.2f} to "
+            f"{found.high:.2f}), on {_HELD_OUT[found.held_out]}."
+        )
+    elif result.metric:
+        common.show(f"Validation {result.metric}: {result.score:.3f}.")
+    for warning in result.warnings:
+        common.show(f"Warning: {warning}")
+    for path, problem in result.failed.items():
+        common.show(f"Not used: {path}: {problem}")

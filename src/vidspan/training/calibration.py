@@ -7,63 +7,62 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax
 from torch import Tensor
 
-from vidspan.inference.pooling import window_logits
+from vidspan.data.labelled import LabelledVideo
+from vidspan.data.splits import within
+from vidspan.data.stretches import union
+from vidspan.geometry import Pooling
+from vidspan.inference.pooling import pool, window_logits
 from vidspan.inference.timeline import Timeline
-from vidspan.models.base import VideoNet
-from vidspan.models.pooling import pool
 from vidspan.store.spec import Calibration, ModelSpec, SegmentRules
 from vidspan.training.data.task import Task
-from vidspan.training.loop.validation import Scored, by_video, examples
+from vidspan.training.scores import Scored, by_video, examples, learnable
 from vidspan.training.segment_rules import fit_rules
 
 _SCALES = (0.02, 20.0)
 _UNSURE_BELOW = 0.7
 
 
-def calibrate(spec: ModelSpec, net: VideoNet, task: Task, scored: Sequence[Scored]) -> ModelSpec:
+def calibrate(spec: ModelSpec, pooling: Pooling, task: Task, scored: Sequence[Scored]) -> ModelSpec:
     if not scored:
         return replace(spec, segment_rules=SegmentRules(exclusive=task.exclusive))
+    videos = by_video(scored := learnable(scored))
+    logits, targets = examples(scored, task)
     if task.from_segments:
-        return _for_segments(spec, net, task, scored)
-    logits, targets = examples(scored, net, task)
-    scale, bias = (
-        platt(logits, targets) if task.multi_label else (temperature(logits, targets), 0.0)
-    )
-    # Labels do not say when a class is on, only that it is at some time: at its highest window.
-    peaks = [torch.cat([each.windows for each in own]).amax(0) for own in by_video(scored)]
-    window = platt(torch.stack(peaks), targets)
-    pairs = []
-    for own, peak in zip(by_video(scored), peaks, strict=True):
-        odds = peak[None].numpy()
-        timeline = Timeline(task.classes, np.zeros(1), odds, expit(window[0] * odds + window[1]))
-        pairs.append((timeline, own[0].piece.video))
-    calibration = Calibration(scale, bias, *window, _UNSURE_BELOW)
-    return replace(spec, calibration=calibration, segment_rules=fit_rules(pairs, task.exclusive))
+        every = [each for own in videos for each in own]
+        odds = [timeline([each], spec).logits for each in every]
+        present = np.stack([task.video_target(each.section.labels) for each in every])
+        video = platt(np.stack([pool(each.T, pooling) for each in odds]), present)
+        window = platt(np.concatenate(odds), targets)
+    else:
+        video = platt(logits, targets) if task.multi_label else (temperature(logits, targets), 0.0)
+        # Labels do not say when a class is on, only that it is at some time: at its highest window.
+        window = platt(np.stack([timeline(own, spec).logits.max(0) for own in videos]), targets)
+    spec = replace(spec, calibration=Calibration(*video, *window, _UNSURE_BELOW))
+    pairs = [(timeline(own, spec), labelled(own)) for own in videos]
+    return replace(spec, segment_rules=fit_rules(pairs, task.exclusive))
 
 
-def _for_segments(
-    spec: ModelSpec, net: VideoNet, task: Task, scored: Sequence[Scored]
-) -> ModelSpec:
-    odds = [window_logits(each.windows.T[None], spec) for each in scored]
-    _, targets = examples(scored, net, task)
-    scale, bias = platt(torch.cat([each[0].T for each in odds]), targets)
-    present = torch.from_numpy(np.stack([task.video_target(e.piece.labels) for e in scored]))
-    video = platt(torch.cat([pool(each, net.pooling) for each in odds]), present)
+def timeline(own: Sequence[Scored], spec: ModelSpec) -> Timeline:
+    """Of one video's sections, in order of time."""
+    raw, rule = torch.cat([each.windows for each in own]).numpy(), spec.calibration
+    logits = window_logits(raw.T[None], spec.competing)[0].T
+    scores = expit(rule.window_scale * logits + rule.window_bias)
+    return Timeline(spec.classes, np.concatenate([each.seconds for each in own]), logits, scores)
 
-    pairs = []
-    for each, own in zip(scored, odds, strict=True):
-        piece, logits = each.piece, own[0].T.numpy()
-        seconds = piece.seconds(each.centres)
-        timeline = Timeline(task.classes, seconds, logits, expit(scale * logits + bias))
-        stretch = (piece.start / piece.fps, piece.stop / piece.fps)
-        labelled = replace(piece.video, segments=piece.segments, scored=(stretch,))
-        pairs.append((timeline, labelled))
-    calibration = Calibration(*video, scale, bias, _UNSURE_BELOW)
-    return replace(spec, calibration=calibration, segment_rules=fit_rules(pairs, task.exclusive))
+
+def labelled(own: Sequence[Scored]) -> LabelledVideo:
+    """One video, with only these sections of it scored."""
+    video = own[0].section.video
+    if video.segments is None:
+        return video
+    segments = dict.fromkeys(segment for each in own for segment in each.section.segments)
+    stretches = tuple(union(each.section.stretch for each in own))
+    return within(replace(video, segments=tuple(segments)), stretches)
 
 
 def temperature(logits: Tensor, targets: Tensor) -> float:
@@ -83,9 +82,9 @@ def temperature(logits: Tensor, targets: Tensor) -> float:
     return float(minimize_scalar(loss, bounds=_SCALES, method="bounded").x)
 
 
-def platt(logits: Tensor, targets: Tensor) -> tuple[float, float]:
+def platt(logits: ArrayLike, targets: ArrayLike) -> tuple[float, float]:
     """The scale and bias of a sigmoid, shared by all classes (Platt, 1999)."""
-    values, truth = logits.double().flatten().numpy(), targets.double().flatten().numpy()
+    values, truth = (np.asarray(each).astype(float).ravel() for each in (logits, targets))
     on, off = truth.sum(), (1 - truth).sum()
     if min(on, off) < 1:
         return 1.0, 0.0

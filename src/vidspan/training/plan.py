@@ -1,16 +1,15 @@
-"""Filling in every setting that the user left open, from the data and the budget."""
+"""What was decided for a run: every setting that the user left open, filled in from the data."""
 
 from __future__ import annotations
 
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError
@@ -18,69 +17,101 @@ from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.models.zoo import SMALL_MODELS, TFCNET_MODELS
 from vidspan.store.limits import reading_rules
 from vidspan.store.spec import ModelSpec
-from vidspan.training.data import frame_size as picture
+from vidspan.training.data.frame_size import CUT, MOTION_PIXELS, ROOM, choose_views
 from vidspan.training.data.task import Task
-from vidspan.training.network import Start
-from vidspan.training.settings import DEFAULT_SECONDS, Settings
+from vidspan.training.paths.choice import choose_frozen
+from vidspan.training.settings import Settings
+from vidspan.training.start import Start
 from vidspan.video.decode import VideoInfo, count_frames
 from vidspan.video.sampling import Sampler
-from vidspan.video.view import View, legacy_unless_stated
+from vidspan.video.view import View
 
 _MOST_FPS = 30.0
 _VIDEO_FRAMES = 96
-_LONGEST_CLIP_FRAMES = 128
+_USUAL_CLIP_FRAMES = 128
+# A clip for the whole-video span is the whole video, as long as four of them fit in memory.
+_MOST_CLIP_PIXELS = 4096 * MOTION_PIXELS
 _SHARED_FRAMES = 64
 _SEGMENT_FRAMES = 4
-_PAPER_SIZE = 112
-# The papers scale the short side to between 256 and 320, and cut 224.
-_CUT, _ROOM = 224 / 256, 320 / 256
+_SAMPLER_SETTINGS = ("fps", "frames", "stride", "units", "test_clips", "test_crops")
 
-# A run that resumes must go on seeing the pixels that it began with.
-_StoredView = Annotated[View, BeforeValidator(legacy_unless_stated)]
+
+@dataclass(frozen=True)
+class Recipe:
+    """How the steps are taken. The fields are those of `Settings`."""
+
+    lr: float
+    batch_size: int
+    seed: int = 0
+    epochs: int | None = None
+    optimizer: str = "adamw"
+    momentum: float = 0.9
+    weight_decay: float = 0.0
+    schedule: str = "cosine"
+    warmup: float = 0.05
+    milestones: tuple[float, ...] = ()
+    patience: int = 10
+    micro_batch: int | None = None
+    dropout: float = 0.0
+    label_smoothing: float = 0.0
+    augment: tuple[str, ...] = ()
+    freeze: tuple[str, ...] = ()
+    resize: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    settings: Settings
-    """With no choice left open, apart from those that the views hold."""
-    view: _StoredView
-    """What the network is given in validation and in use."""
-    read_view: _StoredView
+    model: str
+    recipe: Recipe
+    sampler: Sampler
+    view: View
+    """What the trained network is given in validation and in use."""
+    read_view: View
     """What training decodes. Where it is larger than `view`, a random part is cut from it."""
-    encoder_view: _StoredView | None
-    """What a small model's encoder reads, where one is to be tried."""
     video_seconds: float
     """The usual length of a training video."""
+    frozen: dict[str, View] = field(default_factory=dict)
+    """The frozen paths that a small model tries, and what each would like to read."""
+    keeps_best: bool = True
+    """Whether the weights with the best validation score are kept, or the last."""
 
     @property
     def clip_seconds(self) -> float:
-        settings = self.settings
-        if settings.sampler == "consecutive" and settings.frames and settings.fps:
-            return min(self.video_seconds, settings.frames / settings.fps)
+        if self.sampler.kind == "consecutive" and self.sampler.fps:
+            return min(self.video_seconds, self.sampler.frames / self.sampler.fps)
         return self.video_seconds
 
     @property
     def small(self) -> bool:
-        return self.settings.model in SMALL_MODELS
+        return self.model in SMALL_MODELS
 
     @property
-    def sampler(self) -> Sampler:
-        names = ("fps", "frames", "stride", "units", "test_clips", "test_crops")
-        given = {name: value for name in names if (value := getattr(self.settings, name))}
-        return Sampler(self.settings.sampler or "consecutive", **given)
+    def largest_view(self) -> View:
+        return max([self.view, *self.frozen.values()], key=lambda v: v.width * v.height)
+
+    @property
+    def cut_sides(self) -> tuple[int, int, int] | None:
+        """The least and most side of the square cut from `read_view`, and the side it is given."""
+        if self.recipe.resize:
+            return self.view.width, self.view.width, self.view.width
+        if "crop" in self.recipe.augment:
+            side = round(self.view.width * CUT)
+            return side, round(side * ROOM), side
+        return None
 
     def spec(self, task: Task, start: Start) -> ModelSpec:
-        return ModelSpec(
-            task.classes,
-            self.view,
-            self.sampler,
-            task.multi_label,
-            task.from_segments,
-            task.competing,
-            start.mean,
-            start.std,
-            self.clip_seconds,
-        )
+        kinds = task.multi_label, task.from_segments, task.competing
+        colours = start.mean, start.std
+        return ModelSpec(task.classes, self.view, self.sampler, *kinds, *colours, self.clip_seconds)
+
+    def as_settings(self) -> dict[str, Any]:
+        """The choices, as a user would give them."""
+        sampler, usual = asdict(self.sampler), asdict(Sampler())
+        reading = {
+            n: sampler[n] for n in _SAMPLER_SETTINGS if n == "frames" or sampler[n] != usual[n]
+        }
+        chosen = {"model": self.model, "sampler": self.sampler.kind, **reading, **vars(self.recipe)}
+        return {name: value for name, value in chosen.items() if value is not None}
 
 
 def make_plan(
@@ -91,86 +122,92 @@ def make_plan(
     infos: Mapping[Path, VideoInfo],
     processes: int = 1,
 ) -> Plan:
-    """The result depends on the data and the settings alone, never on the computer's speed."""
-    small = start.name in SMALL_MODELS
-    settings = _filled(settings.model_copy(update={"span": None}), model=start.name)
-    if start.spec is not None and settings.sampler in (None, start.spec.sampler.kind):
-        earlier = vars(start.spec.sampler).copy()
-        if earlier["kind"] == "consecutive" and small:
-            del earlier["frames"]
-        if not task.from_segments or earlier["kind"] == "consecutive":
-            settings = _filled(settings, sampler=earlier.pop("kind"), **earlier)
-    settings = _with_sampler(settings, start, task, videos, infos)
+    """The result depends on the data and the settings alone, never on a clock."""
+    small, given = start.name in SMALL_MODELS, settings.model_dump(exclude_none=True)
+    names = choose_frozen(settings, start, sum(infos[video.path].seconds for video in videos))
+    view, read_view, frozen = choose_views(settings, start, names, videos, infos)
+    pixels = read_view.width * read_view.height
+    sampler = _sampler(given, start, task, videos, infos, _MOST_CLIP_PIXELS // pixels)
 
-    pretrained = start.pretrained and not small
+    # Larger clips get smaller batches, so that the time still holds enough steps. A clip with
+    # segments has a label for each window, so a few of them are enough.
+    area, length = pixels / MOTION_PIXELS, sampler.frames / _USUAL_CLIP_FRAMES
+    few = not small or (area > 4 and task.from_segments) or length > 2
     adamw = settings.optimizer == "adamw"
     lr = (4e-3 if small else 1e-3) if adamw else (0.05 if small else 0.01)
-    settings = _filled(
-        settings,
-        pretrained=start.pretrained,
-        lr=lr / 4 if pretrained or start.spec else lr,
-        weight_decay=0.05 if adamw else 1e-4,
-        label_smoothing=0.1 if task.competing or not task.multi_label else 0.0,
-        augment=("shift", "zoom", "contrast"),
-    )
-    view, read_view, encoder_view = _views(settings, start, videos, infos)
-    area = read_view.width * read_view.height / picture.MOTION_PIXELS
-    # Larger pictures get smaller batches, so that the time still holds enough steps. A clip with
-    # segments has a label for each window, so a few of them are enough.
-    few = not small or (area > 4 and task.from_segments)
-    settings = _filled(settings, batch_size=max(4 if few else 8 if area > 2 else 16, processes))
-
+    usual = {
+        "lr": lr / 4 if (start.pretrained and not small) or start.spec else lr,
+        "weight_decay": 0.05 if adamw else 1e-4,
+        "label_smoothing": 0.1 if task.competing or not task.multi_label else 0.0,
+        "augment": ("shift", "zoom", "contrast"),
+        "batch_size": max(4 if few else 8 if area > 2 or length > 1 else 16, processes),
+    }
     seconds = statistics.median(infos[video.path].seconds for video in videos)
-    plan = Plan(settings, view, read_view, encoder_view, seconds)
+    recipe = recipe_of(usual | given)
+    # A small model's last weights are as good as its luckiest, and need no data to choose them.
+    keeps_best = not small or recipe.schedule != "cosine"
+    plan = Plan(start.name, recipe, sampler, view, read_view, seconds, frozen, keeps_best)
     _check_limits(plan)
     return plan
 
 
+def recipe_of(settings: Mapping[str, Any]) -> Recipe:
+    return Recipe(**{f.name: settings[f.name] for f in fields(Recipe) if f.name in settings})
+
+
+def sampler_of(settings: Mapping[str, Any]) -> Sampler:
+    given = {name: settings[name] for name in _SAMPLER_SETTINGS if settings.get(name)}
+    return Sampler(settings["sampler"], **given)
+
+
 def _check_limits(plan: Plan) -> None:
     """`Settings` has checked each setting alone. Together, they may still be past a limit."""
-    for view in filter(None, (plan.view, plan.encoder_view)):
-        for holds, rule in reading_rules(view, plan.sampler, plan.clip_seconds):
-            if not holds:
-                raise InputError(
-                    f"A model with these settings could not be saved: {rule}. Check --sampler, "
-                    "--fps, --frames, --units, --test-clips and --size."
-                )
+    for holds, rule in reading_rules(plan.largest_view, plan.sampler, plan.clip_seconds):
+        if not holds:
+            raise InputError(
+                f"A model with these settings could not be saved: {rule}. Check --sampler, "
+                "--fps, --frames, --units, --test-clips and --size."
+            )
 
 
-def _filled(settings: Settings, **defaults: Any) -> Settings:
-    open_ = {name: value for name, value in defaults.items() if getattr(settings, name) is None}
-    return settings.model_copy(update=open_)
-
-
-def _with_sampler(
-    settings: Settings,
+def _sampler(
+    given: dict[str, Any],
     start: Start,
     task: Task,
     videos: Sequence[LabelledVideo],
     infos: Mapping[Path, VideoInfo],
-) -> Settings:
-    name, usual = start.name, "consecutive"
+    most_frames: int,
+) -> Sampler:
+    name, span = start.name, SMALL_MODELS.get(start.name)
+    if start.spec is not None and given.get("sampler") in (None, start.spec.sampler.kind):
+        earlier = asdict(start.spec.sampler)
+        if earlier["kind"] == "consecutive" and span:
+            del earlier["frames"]
+        if not task.from_segments or earlier["kind"] == "consecutive":
+            given = {"sampler": earlier["kind"]} | earlier | given
+    usual = "consecutive"
     if name in TFCNET_MODELS and not task.from_segments:
         usual = "hybrid" if name == "v4d50" else "video"
-    settings = _filled(settings, sampler=usual)
-    if settings.sampler != "consecutive":
+    if (kind := given.get("sampler", usual)) != "consecutive":
         if task.from_segments:
             raise InputError("Segment labels need --sampler consecutive, which keeps time.")
-        return _filled(settings, frames=UNIT_FRAMES if settings.sampler == "hybrid" else 32)
+        return sampler_of(
+            {"sampler": kind, "frames": UNIT_FRAMES if kind == "hybrid" else 32} | given
+        )
 
-    span = SMALL_MODELS.get(name)
-    fps = settings.fps or choose_fps(videos, infos, task, whole_video=span == "video")
+    fps = given.get("fps") or choose_fps(videos, infos, task, whole_video=span == "video")
     most = math.ceil(np.percentile([count_frames(infos[v.path], fps) for v in videos], 75))
     if span is None:
         frames = 32 if name in TFCNET_MODELS else 64
     elif not task.from_segments:
         # A video's label may show only for a moment, so a clip is the whole of most videos.
-        frames = min(most, _LONGEST_CLIP_FRAMES)
+        whole = span == "video" or start.every_span
+        frames = min(most, max(most_frames * whole, _USUAL_CLIP_FRAMES))
     elif start.every_span:
         frames = most if most <= _VIDEO_FRAMES else _SHARED_FRAMES
     else:
         frames = _VIDEO_FRAMES if span == "video" else max(3 * (span - 1), 16)
-    return _filled(settings, fps=fps, frames=frames)
+    return sampler_of({"sampler": kind, "frames": frames} | given | {"fps": fps})
 
 
 def choose_fps(
@@ -192,55 +229,3 @@ def choose_fps(
         if not whole_video:
             divisor = min(divisor, math.floor(native / 5 + 0.05))
     return float(f"{native / max(divisor, math.ceil(native / _MOST_FPS - 0.05), 1):.5g}")
-
-
-def _views(
-    settings: Settings,
-    start: Start,
-    videos: Sequence[LabelledVideo],
-    infos: Mapping[Path, VideoInfo],
-) -> tuple[View, View, View | None]:
-    small, crop = start.name in SMALL_MODELS, settings.crop
-    size = settings.size or (None if small else _PAPER_SIZE)
-    if settings.resize or "crop" in (settings.augment or ()):
-        size = size or _PAPER_SIZE
-        if settings.resize:
-            if size > min(settings.resize):
-                raise InputError(f"--size {size} does not fit inside --resize {settings.resize}.")
-            read_view = View(*settings.resize, "stretch", crop)
-        else:
-            ratio = picture.usual_ratio(videos, infos, crop)
-            pixels = (size * _ROOM) ** 2 * max(ratio, 1 / ratio)
-            read_view = View(*picture.sides(pixels, ratio, 1), "fill", crop)
-        view = View(size, size, "fill", crop)
-        return view, read_view, view if small and start.pretrained else None
-
-    earlier = start.spec if settings.size is None and settings.fit is None else None
-    if earlier:
-        # The weights adapt as they train, so they need not keep an old model's wrong colours.
-        view = replace(earlier.view, crop=crop or earlier.view.crop, colours="auto")
-    else:
-        fit = settings.fit or (start.spec.view.fit if start.spec else "pad")
-        view = picture.choose_view(videos, infos, size, fit, crop)
-    if not small:
-        return view, view, None
-    motion = view
-    if earlier and (shape := start.options.get("motion_size")):
-        motion = replace(view, height=shape[0], width=shape[1])
-    elif earlier:
-        view = picture.choose_view(videos, infos, None, view.fit, view.crop)
-    elif size is None:
-        affordable = min(max(6 * (settings.time or DEFAULT_SECONDS) / DEFAULT_SECONDS, 3), 16)
-        subject = picture.subject_size(videos, infos, view)
-        motion = picture.motion_view(view, subject, affordable * picture.MOTION_PIXELS)
-    return motion, motion, view if start.pretrained else None
-
-
-def cut_sides(plan: Plan) -> tuple[int, int, int] | None:
-    """The least and the most side of the square cut from `read_view`, and the side it is given."""
-    if plan.settings.resize:
-        return plan.view.width, plan.view.width, plan.view.width
-    if "crop" in (plan.settings.augment or ()):
-        side = round(plan.view.width * _CUT)
-        return side, round(side * _ROOM), side
-    return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from pydantic import TypeAdapter
 
@@ -10,6 +11,7 @@ from vidspan.errors import InputError
 from vidspan.progress import say
 from vidspan.training.data.corpus import Split
 from vidspan.training.loop.checkpoint import Checkpoint
+from vidspan.training.migration import migrated
 from vidspan.training.plan import Plan
 from vidspan.training.settings import Settings
 
@@ -20,52 +22,65 @@ FREE = ("device", "precision", "workers", "compile", "int8")
 @dataclass
 class Record:
     settings: Settings
-    """As the user gave them."""
-    sweep: bool = False
-    """Whether every span trains to the end, and the shortest good one is kept."""
-    folds: int | None = None
+    """What the user asked for."""
+    command: Literal["train", "sweep", "crossval"] = "train"
+    by: str | None = None
+    """The column whose values are held out in turn."""
     plan: Plan | None = None
     data: str | None = None
     """The corpus's fingerprint."""
-    pieces: list[tuple[int, int]] = field(default_factory=list)
-    """For each fold that has begun, how many of its training and validation pieces it uses."""
     split: Split | None = None
     """None in format 1, whose split is made again and must give the same fingerprint."""
+    rounds: list[list[int]] | None = None
+    """The folds that each round holds out."""
+    on_everything: bool = False
+    """Whether a last round follows, which holds out nothing."""
+    sections: list[tuple[int, int]] = field(default_factory=list)
+    """For each round that has begun, how many of its training and held-out sections it uses."""
     warnings: list[str] = field(default_factory=list)
     """Sentences that are stored with the model."""
-
-    def warn(self, sentence: str) -> None:
-        if sentence not in self.warnings:
-            self.warnings.append(sentence)
-            say(sentence)
-
-    def write(self, checkpoint: Checkpoint) -> None:
-        checkpoint.write_run(_RECORD.dump_python(self, mode="json"))
 
 
 _RECORD = TypeAdapter(Record)
 
 
+@dataclass(frozen=True)
+class Journal:
+    """A record, and the checkpoint that keeps it."""
+
+    record: Record
+    checkpoint: Checkpoint
+
+    def warn(self, sentence: str) -> None:
+        if sentence not in self.record.warnings:
+            self.record.warnings.append(sentence)
+            say(sentence)
+
+    def save(self) -> None:
+        self.checkpoint.write_run(_RECORD.dump_python(self.record, mode="json"))
+
+
 def read_record(checkpoint: Checkpoint, asked: Record) -> Record:
     """The unfinished run's. Whatever is `asked` for now must agree with it."""
+    stored = checkpoint.read_run()
     try:
-        record = _RECORD.validate_python(checkpoint.read_run())
+        record = _RECORD.validate_python(migrated(stored))
         if record.plan is None:
             raise ValueError("it has no plan")
-    except ValueError as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise checkpoint.damaged(error) from None
-    if asked.sweep != record.sweep:
-        command = "sweep" if record.sweep else "train"
-        raise InputError(f"The unfinished run is one of `vidspan {command}`. Resume it with that.")
-    if asked.folds not in (None, record.folds):
-        raise _differs("folds", record.folds)
-    given, used = asked.settings, record.plan.settings
+    if asked.command != record.command:
+        raise InputError(
+            f"The unfinished run is one of `vidspan {record.command}`. Resume it with that."
+        )
+    if asked.by not in (None, record.by):
+        raise _differs("by", record.by)
+    given, used = asked.settings, record.plan.as_settings()
     for name in sorted(given.model_fields_set - set(FREE)):
-        if getattr(given, name) not in (getattr(record.settings, name), getattr(used, name)):
+        if getattr(given, name) not in (getattr(record.settings, name), used.get(name)):
             raise _differs(name, record.settings.as_dict().get(name))
     free = {name: getattr(given, name) for name in given.model_fields_set & set(FREE)}
-    plan = replace(record.plan, settings=used.model_copy(update=free))
-    return replace(record, settings=record.settings.model_copy(update=free), plan=plan)
+    return replace(record, settings=record.settings.model_copy(update=free))
 
 
 def _differs(name: str, was: object) -> InputError:

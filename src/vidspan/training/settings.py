@@ -18,12 +18,17 @@ from vidspan.video.sampling import SamplerKind
 from vidspan.video.view import Crop, Fit
 
 DEFAULT_SECONDS = 600.0
-SWEEP_DEFAULTS = {"time": 1200.0, "validation": 0.2}
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "train": {"time": DEFAULT_SECONDS},
+    "sweep": {"time": 1200.0, "validation": 0.2},
+    "crossval": {"time": 1200.0},
+}
+MOST_FOLDS = 20
 USUAL_SPAN = 17
 """What `auto` keeps unless another span does clearly better."""
 
 Augmentation = Literal[
-    "shift", "zoom", "contrast", "speed", "erase", "mix", "crop", "flip", "reverse"
+    "shift", "zoom", "contrast", "speed", "erase", "mix", "crop", "flip", "rotate", "reverse"
 ]
 Count = Annotated[int, Field(ge=1)]
 ClipFrames = Annotated[Count, Field(le=limits.MAX_CLIP_FRAMES)]
@@ -45,6 +50,9 @@ class Settings(BaseModel):
     span: Literal["auto", 1, 9, 17, 33, "video"] | None = None
     """`auto` is the default, unless `model` or `init` says otherwise."""
     model: str | None = None
+    paths: tuple[str, ...] | None = None
+    """Those that a small model tries, besides its encoder."""
+    encoder: str | None = None
     width: Positive | None = None
     pooling: Literal["mean", "max", "logsumexp", "feature_max"] | None = None
     layout: Literal["default", "table1"] | None = None
@@ -62,6 +70,9 @@ class Settings(BaseModel):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     validation: Share = 0.125
     """The share held out where the data has no `val` split."""
+    folds: Literal["auto"] | Annotated[int, Field(ge=1, le=MOST_FOLDS)] | None = None
+    """How many parts are held out in turn. With 1, only the share `validation` is. The default is
+    1 where that share is given, or for a paper's model, and otherwise `auto`."""
 
     fps: Annotated[float, Field(ge=limits.MIN_FPS, le=limits.MAX_FPS)] | None = None
     size: Side | None = None
@@ -110,7 +121,7 @@ class Settings(BaseModel):
     int8: bool | None = None
     """Whether int8 is calibrated and tried at the end. By default, unless the time is short."""
 
-    @field_validator("span", mode="before")
+    @field_validator("span", "folds", mode="before")
     @classmethod
     def _span(cls, value: Any) -> Any:
         if isinstance(value, str):
@@ -129,7 +140,7 @@ class Settings(BaseModel):
             value = ",".join(map(str, value))
         return Crop.parse(value) if isinstance(value, str) else value
 
-    @field_validator("augment", "freeze", "milestones", "resize", mode="before")
+    @field_validator("paths", "augment", "freeze", "milestones", "resize", mode="before")
     @classmethod
     def _list(cls, value: Any) -> Any:
         if isinstance(value, str):

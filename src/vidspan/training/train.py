@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import TypeAdapter
 
 from vidspan.data.readers import ReadOptions
 from vidspan.distributed import join
-from vidspan.engines.devices import pick_device
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError, VidspanError
 from vidspan.files import PathLike
@@ -20,12 +20,13 @@ from vidspan.geometry import Span
 from vidspan.outputs import Resembles, ResultFolder
 from vidspan.progress import say
 from vidspan.store.folder import check_destination, is_model
-from vidspan.training.course import Course
 from vidspan.training.data.corpus import Data
-from vidspan.training.finish import RUN_FILES
 from vidspan.training.loop.checkpoint import Checkpoint
-from vidspan.training.record import Record, read_record
-from vidspan.training.settings import DEFAULT_SECONDS, SWEEP_DEFAULTS, read_settings
+from vidspan.training.record import Journal, Record, read_record
+from vidspan.training.run import Run, Trained
+from vidspan.training.saving import RUN_FILES
+from vidspan.training.settings import DEFAULTS, read_settings
+from vidspan.training.summary import CurvePoint, Estimate, PathScore
 from vidspan.video.rate import assuming
 
 _READ = ReadOptions()
@@ -35,23 +36,25 @@ _READ = ReadOptions()
 class TrainResult:
     model: Path
     span: Span
-    seconds: float
+    seconds: float = 0.0
     """Wall-clock, over every start of the run."""
-    metric: str | None
-    score: float | None
-    """On the validation split; None without one."""
+    metric: str | None = None
+    score: float | None = None
+    """On held-out videos; None without any."""
     failed: dict[str, str] = field(default_factory=dict)
     """The videos that could not be used, and why."""
     warnings: list[str] = field(default_factory=list)
     """What to keep in mind about this model, in sentences."""
+    estimate: Estimate | None = None
+    """`score` with its interval, and what was held out."""
+    paths: list[PathScore] = field(default_factory=list)
+    learning_curve: list[CurvePoint] = field(default_factory=list)
 
     @classmethod
     def _of(cls, out: Path, span: Span, facts: dict[str, Any]) -> TrainResult:
         if diverged := facts.get("diverged"):
             raise VidspanError(str(diverged))
-        seconds, failed = facts.get("seconds", 0.0), facts.get("failed", {})
-        metric, score = facts.get("metric"), facts.get("score")
-        return cls(out, span, seconds, metric, score, failed, facts.get("warnings", []))
+        return TypeAdapter(cls).validate_python(facts | {"model": out, "span": span})
 
 
 def train(
@@ -82,11 +85,15 @@ def train_since(
     read: ReadOptions,
     resume: bool,
     overwrite: bool,
+    report: Callable[[Trained], object] = lambda _: None,
 ) -> TrainResult:
-    """`started` is the `time.monotonic()` from which the budget counts."""
+    """`started` is the `time.monotonic()` from which the budget counts.
+
+    The first process calls `report` while the run can still be resumed.
+    """
     if resume and overwrite:
         raise InputError("Give either --resume or --overwrite, not both.")
-    processes = join(pick_device(asked.settings.device))
+    processes = join(asked.settings.device)
     checkpoint = Checkpoint(out, processes)
     with checkpoint.held(), torch.random.fork_rng(devices=[]), assuming(read.video_fps):
         record, resuming = _with_defaults(asked), resume and checkpoint.exists
@@ -102,8 +109,17 @@ def train_since(
             return processes.lead(lambda: _finished(out))
         processes.lead(lambda: check_destination(out, overwrite or resuming))
         files = processes.lead(lambda: results_in(out, RUN_FILES, resume, overwrite))
-        course = Course(data, read, record, checkpoint, started, processes)
-        return TrainResult._of(out, *course.run(files))
+
+        run = Run(data, read, Journal(record, checkpoint), started, processes)
+        run.begin()
+        run.compute_frozen_paths()
+        run.choose_augmentation_and_rounds()
+        run.train_networks()
+        run.choose_span_and_weights()
+        run.train_on_everything()
+        saved = processes.lead(lambda: run.calibrate_and_save(files, report))
+        checkpoint.end()
+        return TrainResult._of(out, *saved)
 
 
 def results_in(
@@ -121,8 +137,9 @@ def _finished(out: Path) -> TrainResult:
 
 
 def _with_defaults(asked: Record) -> Record:
-    settings = asked.settings
-    defaults = SWEEP_DEFAULTS if asked.sweep else {"time": DEFAULT_SECONDS}
+    settings, defaults = asked.settings, DEFAULTS[asked.command]
     given = settings.model_fields_set | ({"time"} if settings.epochs else set())
+    if asked.command != "crossval":
+        defaults = defaults | {"folds": 1 if "validation" in given else "auto"}
     open_ = {name: value for name, value in defaults.items() if name not in given}
     return replace(asked, settings=settings.model_copy(update=open_))

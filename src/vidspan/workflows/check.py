@@ -144,7 +144,7 @@ def _draw(
 ) -> None:
     # Only a contact sheet is worth the time that training's imports take.
     from vidspan.training.data.task import Task
-    from vidspan.training.network import choose_start
+    from vidspan.training.start import choose_start
     from vidspan.training.plan import make_plan
 
     if not videos:
@@ -154,6 +154,6 @@ def _draw(
     training = [video for video in videos if video.split in (None, "train", "val")] or videos
     task = Task(tuple(class_names(training)), is_multi_label(training), has_segments(training))
     plan = make_plan(settings, choose_start(settings), task, training, infos)
-    views = plan.view, plan.encoder_view or plan.view
+    views = plan.view, plan.largest_view
     sheet.write(lambda path: draw_contact_sheet(path, videos, infos, *views))
     progress.say(f"Drew {sheet.path}.")

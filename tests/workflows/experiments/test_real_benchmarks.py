@@ -13,6 +13,7 @@ from vidspan.models.zoo import PAPER_MODELS, create_model
 from vidspan.store.spec import ModelSpec
 from vidspan.training import train as training
 from vidspan.training.loop.optimising import learning_rate
+from vidspan.training.plan import recipe_of
 from vidspan.training.settings import Settings
 from vidspan.video.encode import write_video
 from vidspan.video.sampling import Sampler
@@ -138,7 +139,7 @@ def test_labels_without_their_videos_are_refused(cli, dives, tmp_path):
 def test_every_recipe_is_valid_and_drops_its_rate_on_time(benchmark, drops):
     for case in benchmark.cases:
         assert case.recipe["model"] in PAPER_MODELS
-        settings = Settings(**case.recipe)
+        settings = recipe_of(Settings(**case.recipe).model_dump())
         for epoch in range(settings.epochs):
             rate = learning_rate(settings, epoch * 61 / (settings.epochs * 61), [])
             assert rate == pytest.approx(settings.lr / 10 ** sum(epoch >= at for at in drops))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -25,38 +25,44 @@ class SmallNet(VideoNet):
         self,
         span: Span,
         num_classes: int,
-        trained: Sequence[str],
+        named: Sequence[str],
         encoder: str | None,
         width: float,
         pooling: Pooling,
         size: Sequence[int] | None,
     ) -> None:
         super().__init__()
-        self.pooling, self.whole_video, self._trained = pooling, span == "video", list(trained)
-        for name in trained:
+        self.pooling, self.whole_video, self._named = pooling, span == "video", list(named)
+        for name in named:
             self.add_module(name, PATHS[name](span, width))
-        self.encoder: Encoder | None = None
-        self.geometry = max((path.geometry for path in self.paths), key=lambda each: each.span)
-        if len({(path.geometry.step, path.geometry.centre(0)) for path in self.paths}) > 1:
-            raise InputError(f"The windows of {' and '.join(trained)} do not lie together.")
         self._complete(encoder_class(encoder)() if encoder else None, size, num_classes)
 
     @property
     def paths(self) -> list[Path]:
-        """The trained ones, and then the encoder."""
-        trained = [getattr(self, name) for name in self._trained]
-        return trained if self.encoder is None else [*trained, self.encoder]
+        """The encoder, if there is one, is the last."""
+        named = [getattr(self, name) for name in self._named]
+        return named if self.encoder is None else [*named, self.encoder]
 
-    def add_encoder(self, name: str, encoder: Encoder, size: Sequence[int]) -> None:
+    def add_paths(self, frozen: Mapping[str, Path], size: Sequence[int]) -> None:
         """With a new classifier. The trained paths go on reading pictures of `size`."""
+        encoder, paths = None, [*self._named, *frozen]
+        for name, path in frozen.items():
+            if isinstance(path, Encoder):
+                encoder = path
+            else:
+                self.add_module(name, path)
+                self._named.append(name)
         self._complete(encoder, size, self.num_classes)
-        paths = [*self._trained, name]
-        self.options = self.options | {"appearance": True, "motion_size": [*size], "paths": paths}
+        added = {"appearance": encoder is not None, "motion_size": [*size], "paths": paths}
+        self.options = self.options | added
 
     def _complete(self, encoder: Encoder | None, size: Sequence[int] | None, classes: int) -> None:
-        self.encoder = None
+        self.encoder: Encoder | None = None
+        self.geometry = max((path.geometry for path in self.paths), key=lambda each: each.span)
+        if len({(path.geometry.step, path.geometry.centre(0)) for path in self.paths}) > 1:
+            raise InputError(f"The windows of {' and '.join(self._named)} do not lie together.")
         for path in self.paths:
-            path.size = None if size is None else (size[0], size[1])
+            path.size = None if size is None or path.frozen else (size[0], size[1])
         if encoder is not None:
             encoder.place(self.geometry)
         self.encoder = encoder

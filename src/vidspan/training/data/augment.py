@@ -22,7 +22,7 @@ def change_picture(
     cut: tuple[int, int, int] | None,
     rng: np.random.Generator,
 ) -> Tensor:
-    """uint8 (frames, H, W, 3), in and out. `cut` is as `plan.cut_sides` gives it."""
+    """uint8 (frames, H, W, 3), in and out. `cut` is as `Plan.cut_sides` gives it."""
     clip = torch.from_numpy(frames)
     size = frames.shape[1:3]
     if cut:
@@ -37,6 +37,8 @@ def change_picture(
             shift = rng.uniform(-1, 1) * max(_SHIFT * length, 1) * ("shift" in names)
             places = torch.arange(kept) + round((length - kept) / 2 + shift)
             clip = _take(clip, axis, places.clamp(0, length - 1))
+    if "rotate" in names:
+        clip = clip.rot90(int(rng.integers(4)), (1, 2))
     if clip.shape[1:3] != size:
         images = clip.contiguous().permute(0, 3, 1, 2)
         clip = F.interpolate(images, size, mode="bilinear").permute(0, 2, 3, 1)

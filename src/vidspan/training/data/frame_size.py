@@ -13,12 +13,19 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from vidspan.data.labelled import LabelledVideo
-from vidspan.models.small.dinov2 import PATCH_PIXELS
+from vidspan.errors import InputError
+from vidspan.models.small.path import Encoder
+from vidspan.models.small.table import PATHS
+from vidspan.models.zoo import SMALL_MODELS
+from vidspan.training.settings import DEFAULT_SECONDS, Settings
+from vidspan.training.start import Start
 from vidspan.video.decode import VideoError, VideoInfo, read_stills
-from vidspan.video.view import Crop, Fit, View
+from vidspan.video.view import Crop, View
 
-ENCODER_PIXELS = 224 * 168
 MOTION_PIXELS = 48 * 32
+_PAPER_SIZE = 112
+# The papers scale the short side to between 256 and 320, and cut 224.
+CUT, ROOM = 224 / 256, 320 / 256
 _SUBJECT_PIXELS = 10
 _SURVEY_PIXELS = 160 * 120
 _SURVEY_MOMENTS = 24
@@ -26,19 +33,57 @@ _SURVEY_MOMENTS = 24
 _LEAST_CHANGE = 4.0
 
 
-def choose_view(
+def choose_views(
+    settings: Settings,
+    start: Start,
+    frozen: Sequence[str],
     videos: Sequence[LabelledVideo],
     infos: Mapping[Path, VideoInfo],
-    size: int | None = None,
-    fit: Fit = "pad",
-    crop: Crop | None = None,
-) -> View:
-    """The view of `size`, or without one the view that the small models' encoder reads."""
-    ratio = usual_ratio(videos, infos, crop) if fit == "pad" else 1.0
-    if size is None:
-        return View(*sides(ENCODER_PIXELS, ratio, PATCH_PIXELS), fit, crop)
-    shorter = max(round(size / max(ratio, 1 / ratio)), 1)
-    return View(*((size, shorter) if ratio >= 1 else (shorter, size)), fit, crop)
+) -> tuple[View, View, dict[str, View]]:
+    """What the trained network sees, what is decoded for it, and what each frozen path sees."""
+    small, crop = start.name in SMALL_MODELS, settings.crop
+    size, ratio = (
+        settings.size or (None if small else _PAPER_SIZE),
+        usual_ratio(videos, infos, crop),
+    )
+    if settings.resize or "crop" in (settings.augment or ()):
+        size = size or _PAPER_SIZE
+        if not settings.resize:
+            pixels = (size * ROOM) ** 2 * max(ratio, 1 / ratio)
+            read_view = View(*sides(pixels, ratio, 1), "fill", crop)
+        elif size > min(settings.resize):
+            raise InputError(f"--size {size} does not fit inside --resize {settings.resize}.")
+        else:
+            read_view = View(*settings.resize, "stretch", crop)
+        view = View(size, size, "fill", crop)
+        return view, read_view, dict.fromkeys(frozen, view)
+
+    fit = settings.fit or (start.spec.view.fit if start.spec else "pad")
+    ratio = ratio if fit == "pad" else 1.0
+    if start.spec and settings.size is None and settings.fit is None:
+        # The weights adapt as they train, so they need not keep an old model's wrong colours.
+        view = whole = replace(start.spec.view, crop=crop or start.spec.view.crop, colours="auto")
+        if shape := start.options.get("motion_size"):
+            view = replace(view, height=shape[0], width=shape[1])
+        return view, view, dict.fromkeys(frozen, whole)
+    if size:
+        shorter = max(round(size / max(ratio, 1 / ratio)), 1)
+        view = View(*((size, shorter) if ratio >= 1 else (shorter, size)), fit, crop)
+        return view, view, dict.fromkeys(frozen, view)
+
+    shapes = (video.crop or crop or infos[video.path] for video in videos)
+    native = statistics.median(shape.width * shape.height for shape in shapes)
+    affordable = min(max(6 * (settings.time or DEFAULT_SECONDS) / DEFAULT_SECONDS, 3), 16)
+    shape = View(*sides(_SURVEY_PIXELS, ratio, 1), fit, crop)
+    view = motion_view(shape, subject_size(videos, infos, shape), affordable * MOTION_PIXELS)
+    views = {}
+    for name in frozen:
+        # Only a pretrained network gains from more pixels than the video has.
+        kind = PATHS[name]
+        pixels = min(kind.picture_pixels, math.inf if issubclass(kind, Encoder) else native)
+        own = View(*sides(pixels, ratio, kind.side_multiple), fit, crop)
+        views[name] = own if pixels > view.width * view.height else view
+    return view, view, views
 
 
 def usual_ratio(
@@ -72,7 +117,6 @@ def subject_size(
     videos: Sequence[LabelledVideo], infos: Mapping[Path, VideoInfo], view: View
 ) -> float | None:
     """The usual side of what moves, as a share of the picture's. None if nothing moves."""
-    width, height = sides(_SURVEY_PIXELS, view.width / view.height, 1)
     rng = np.random.default_rng(0)
     found = []
     for number in range(_SURVEY_MOMENTS):
@@ -83,12 +127,12 @@ def subject_size(
             segment = video.segments[rng.integers(len(video.segments))]
             start, end = segment.start_seconds, min(segment.end_seconds, end)
         moment = start + (end - start) * rng.uniform(0.2, 0.8)
-        survey = replace(view, width=width, height=height, crop=video.crop or view.crop)
+        survey = replace(view, crop=video.crop or view.crop)
         # A video that cannot be decoded is named when training reads it.
         with suppress(VideoError):
             pair = read_stills(video.path, survey, [moment, moment + max(0.1, 1 / info.fps)])
             if side := _moving_side(pair):
-                found.append(side / math.sqrt(width * height))
+                found.append(side / math.sqrt(view.width * view.height))
     return statistics.median(found) if found else None
 
 

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-from torch import Tensor
 
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.distributed import ALONE, Processes
 from vidspan.progress import say, track
-from vidspan.training.data.sections import Piece, interleave
+from vidspan.training.data.sections import Section, interleave
 from vidspan.training.loop.budget import Budget
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
 from vidspan.video.decode import VideoError
@@ -24,27 +24,28 @@ _DECODE_SHARE = 0.3
 _CACHE_SHARE = 0.8
 _LEAST_ROOM_BYTES = 200_000_000
 
+T = TypeVar("T")
+
 
 class Frames:
     def __init__(self, cache: FrameCache, fps: float | None) -> None:
         self.cache, self.fps = cache, fps
         self.failed: dict[Path, str] = {}
-        self.encoded: dict[Hashable, Tensor] = {}
-        """The encoder's features of stills, which the folds of a sweep share."""
 
-    def read(self, piece: Piece, view: View, indices: np.ndarray) -> np.ndarray | None:
-        """(n, H, W, 3) at places within the piece, or None where the video cannot be decoded."""
-        places = piece.start + indices.clip(0, piece.frames - 1)
-        path, view = piece.video.path, _own_view(piece, view)
-        return self._guarded(path, lambda: self.cache.read(path, view, self.fps, places))
+    def read(self, section: Section, view: View, indices: np.ndarray) -> np.ndarray | None:
+        """(n, H, W, 3) at places within the section, or None where the video cannot be decoded."""
+        places = section.start + indices.clip(0, section.frames - 1)
+        path, view = section.video.path, own_view(section, view)
+        return self.guarded(path, lambda: self.cache.read(path, view, self.fps, places))
 
-    def stills(self, piece: Piece, view: View, indices: np.ndarray) -> np.ndarray | None:
+    def stills(self, section: Section, view: View, indices: np.ndarray) -> np.ndarray | None:
         """As `read`, for a few frames far apart."""
-        path, view = piece.video.path, _own_view(piece, view)
-        seconds = piece.seconds(indices).tolist()
-        return self._guarded(path, lambda: self.cache.stills(path, view, seconds))
+        path, view = section.video.path, own_view(section, view)
+        seconds = section.seconds(indices).tolist()
+        return self.guarded(path, lambda: self.cache.stills(path, view, seconds))
 
-    def _guarded(self, path: Path, read: Callable[[], np.ndarray]) -> np.ndarray | None:
+    def guarded(self, path: Path, read: Callable[[], T]) -> T | None:
+        """None where the video cannot be decoded, which is said once."""
         try:
             return read()
         except VideoError as error:
@@ -54,13 +55,13 @@ class Frames:
             return None
 
 
-def _own_view(piece: Piece, view: View) -> View:
-    return replace(view, crop=piece.video.crop) if piece.video.crop else view
+def own_view(section: Section, view: View) -> View:
+    return replace(view, crop=section.video.crop) if section.video.crop else view
 
 
 def decode_ahead(
     frames: Frames,
-    sides: tuple[Sequence[Piece], Sequence[Piece]],
+    sides: tuple[Sequence[Section], Sequence[Section]],
     view: View,
     budget: Budget,
     processes: Processes = ALONE,
@@ -68,20 +69,20 @@ def decode_ahead(
     may_drop: bool,
     warn: Callable[[str], None] = say,
 ) -> tuple[int, int]:
-    """Fill the cache from the front of the training and validation pieces.
+    """Fill the cache from the front of the training and validation sections.
 
     Returns how many of each to use: all, unless `may_drop` and the time or the cache runs out.
     """
     turns = interleave(len(sides[0]), len(sides[1]), 0.15)
-    began, deadline = budget.spent, budget.until(_DECODE_SHARE)
+    deadline = budget.after(began := budget.sync(), _DECODE_SHARE)
     room = processes.agree(max(_CACHE_SHARE * frames.cache.limit_bytes, _LEAST_ROOM_BYTES))
     everything = len(sides[0]), len(sides[1])
 
     def decode(turn: tuple[int, int]) -> tuple[int, int]:
-        piece = sides[turn[0]][turn[1]]
+        section = sides[turn[0]][turn[1]]
         if processes.local_turn(turn[1]):
-            frames.read(piece, view, np.arange(0, piece.frames + BLOCK_FRAMES, BLOCK_FRAMES))
-        blocks = piece.stop - piece.start // BLOCK_FRAMES * BLOCK_FRAMES
+            frames.read(section, view, np.arange(0, section.frames + BLOCK_FRAMES, BLOCK_FRAMES))
+        blocks = section.stop - section.start // BLOCK_FRAMES * BLOCK_FRAMES
         return turn[0], blocks * view.width * view.height * 3
 
     if not may_drop and sum(p.frames for p in sides[0]) * view.width * view.height * 3 > room:
@@ -91,10 +92,10 @@ def decode_ahead(
         for side, size in track(decoded, "Decoding", len(turns)):
             done[side] += 1
             room -= size
-            if sum(done) >= 8 and (room < 0 or budget.spent > deadline):
+            if sum(done) >= 8 and (room < 0 or budget.sync() > deadline):
                 break
     # Where decoding everything is a small part of the budget, it can be done again and again.
-    whole_seconds = (budget.spent - began) * len(turns) / sum(done)
+    whole_seconds = (budget.sync() - began) * len(turns) / sum(done)
     if not may_drop or whole_seconds < 0.05 * budget.total or sum(done) == len(turns):
         return everything
     used, total = (sum(p.frames / p.fps for p in part) for part in (sides[0][: done[0]], sides[0]))

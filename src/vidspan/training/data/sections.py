@@ -1,4 +1,4 @@
-"""Videos cut into the pieces that training reads, in the order that they are worth decoding."""
+"""Videos cut into the sections that training reads, in an order that time may cut short."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Segment
+from vidspan.data.labelled import LabelledVideo, Segment, Stretch
 from vidspan.data.stretches import WHOLE, intersect
 from vidspan.video.cache import BLOCK_FRAMES
 from vidspan.video.decode import VideoInfo, count_frames
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Section:
     """Frames `start` to `stop` of a video at `fps`. Nothing outside it reaches the network."""
 
     video: LabelledVideo
@@ -39,19 +39,23 @@ class Piece:
             return self.video.labels
         return tuple(sorted({segment.label for segment in self.segments}))
 
+    @property
+    def stretch(self) -> Stretch:
+        return self.start / self.fps, self.stop / self.fps
+
     def seconds(self, frames: np.ndarray) -> np.ndarray:
-        """The file's time at places counted from the start of the piece."""
+        """The file's time at places counted from the start of the section."""
         return (self.start + frames + 0.5) / self.fps
 
 
-def cut_pieces(
+def cut_sections(
     videos: Sequence[LabelledVideo],
     infos: Mapping[Path, VideoInfo],
     fps: float | None,
     clip_frames: int | None,
-) -> list[Piece]:
+) -> list[Section]:
     """The scored stretches, cut on the cache's blocks to hold a few clips each, or left whole."""
-    pieces = []
+    sections = []
     for video in videos:
         info = infos[video.path]
         rate, count = fps or info.fps, count_frames(info, fps)
@@ -68,11 +72,11 @@ def cut_pieces(
             while number < len(runs) and runs[number][0] < segment.end_seconds * rate:
                 inside[number].append(segment)
                 number += 1
-        pieces += [
-            Piece(video, start, stop, rate, tuple(segments))
+        sections += [
+            Section(video, start, stop, rate, tuple(segments))
             for (start, stop), segments in zip(runs, inside, strict=True)
         ]
-    return pieces
+    return sections
 
 
 def _cuts(start: int, stop: int, clip_frames: int | None) -> list[int]:
@@ -83,26 +87,26 @@ def _cuts(start: int, stop: int, clip_frames: int | None) -> list[int]:
     return [cut for cut in every if min(cut - start, stop - cut) >= length / 2]
 
 
-def by_worth(pieces: Sequence[Piece], seed: int) -> list[Piece]:
+def in_fair_order(sections: Sequence[Section], seed: int) -> list[Section]:
     """Every beginning of this order is a fair sample: classes take turns, as do their videos."""
     rng = np.random.default_rng(seed)
-    shuffled = [pieces[index] for index in rng.permutation(len(pieces))]
+    shuffled = [sections[index] for index in rng.permutation(len(sections))]
     seen: dict[tuple[str | None, Path], int] = defaultdict(int)
-    queues: dict[str | None, list[tuple[int, Piece]]] = defaultdict(list)
-    for piece in shuffled:
-        # The queue of all pieces brings in the background, at its true share.
-        for label in (*piece.labels, None):
-            queues[label].append((seen[label, piece.video.path], piece))
-            seen[label, piece.video.path] += 1
+    queues: dict[str | None, list[tuple[int, Section]]] = defaultdict(list)
+    for section in shuffled:
+        # The queue of all sections brings in the background, at its true share.
+        for label in (*section.labels, None):
+            queues[label].append((seen[label, section.video.path], section))
+            seen[label, section.video.path] += 1
     waiting = [
-        iter([piece for _, piece in sorted(queue, key=lambda entry: entry[0])])
+        iter([section for _, section in sorted(queue, key=lambda entry: entry[0])])
         for queue in sorted(queues.values(), key=len)
     ]
-    taken: dict[Piece, None] = {}
+    taken: dict[Section, None] = {}
     while waiting:
         turns = [(queue, next((p for p in queue if p not in taken), None)) for queue in waiting]
-        taken.update((piece, None) for _, piece in turns if piece is not None)
-        waiting = [queue for queue, piece in turns if piece is not None]
+        taken.update((section, None) for _, section in turns if section is not None)
+        waiting = [queue for queue, section in turns if section is not None]
     return list(taken)
 
 

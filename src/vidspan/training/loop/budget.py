@@ -18,10 +18,7 @@ _MOST_START, _GOOD_START = 0.5, 0.2
 
 
 class Budget:
-    """`total_seconds` is None for a run that counts epochs, where no choice may depend on time.
-
-    All processes read the first one's clock together, so they make the same choices.
-    """
+    """`total_seconds` is None for a run that counts epochs, where no choice may depend on time."""
 
     def __init__(
         self,
@@ -35,23 +32,22 @@ class Budget:
         self.total = math.inf if total_seconds is None else total_seconds
         self._zero = started - earlier_seconds
 
-    @property
-    def spent(self) -> float:
+    def sync(self) -> float:
+        """The seconds spent, by the first process's clock. Every process must call it.
+
+        It is a broadcast, so that all of them make the same choices.
+        """
         return self._processes.agree(time.monotonic() - self._zero)
 
-    @property
-    def left(self) -> float:
-        return self.total - self.spent
+    def after(self, spent: float, share: float) -> float:
+        """The seconds spent once this share of what is left at `spent` has passed."""
+        return spent + share * max(self.total - spent, 0)
 
-    def part(self, share: float) -> Budget:
-        """A budget on the same clock that ends after this share of the remaining time."""
+    def ending_at(self, seconds: float) -> Budget:
+        """A part of this budget, on the same clock."""
         part = copy.copy(self)
-        part.total = self.until(share)
+        part.total = seconds
         return part
-
-    def until(self, share: float) -> float:
-        """The value of `spent` once this share of the remaining time has passed."""
-        return self.spent + share * max(self.left, 0)
 
 
 class StartUp:
@@ -64,7 +60,7 @@ class StartUp:
     def allowance(self) -> Allowance:
         if not self._budget.limited:
             return Allowance()
-        before = self._budget.spent
+        before = self._budget.sync()
         seconds = max(_CHECK_SHARE * (self._budget.total - before), _LEAST_CHECK_SECONDS)
 
         def foresee(needed: float) -> None:
@@ -73,7 +69,7 @@ class StartUp:
         return Allowance(seconds, foresee)
 
     def end(self) -> None:
-        self._judge(self._budget.spent, too_short=False)
+        self._judge(self._budget.sync(), too_short=False)
 
     def _judge(self, seconds: float, *, too_short: bool) -> None:
         total = self._budget.total

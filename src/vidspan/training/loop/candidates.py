@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from vidspan.models.base import VideoNet
-from vidspan.models.small.motion import STEP_FRAMES
 from vidspan.models.small.network import SmallNet
 
 # Neighbouring frames teach a one-frame model much the same, so it learns from every other window.
@@ -16,10 +15,7 @@ _THINNING = 2
 
 
 class Candidates(nn.Module):
-    """The spans above 1 share their motion tower, which is nearly all of their cost.
-
-    The tower sees five frames, so each candidate's span is still exactly its own.
-    """
+    """Spans share what their paths can, which is nearly all of the cost."""
 
     def __init__(self, nets: Sequence[VideoNet], lead: str) -> None:
         super().__init__()
@@ -28,8 +24,8 @@ class Candidates(nn.Module):
         self._lead = lead
         self._compiled: Callable[[Tensor, Tensor], Tensor] | None = None
         for net in nets:
-            if isinstance(net, SmallNet) and isinstance(self.lead, SmallNet) and net.span != 1:
-                net.motion.tower = self.lead.motion.tower
+            if isinstance(net, SmallNet) and isinstance(self.lead, SmallNet):
+                net.share_with(self.lead)
 
     @property
     def lead(self) -> VideoNet:
@@ -47,19 +43,18 @@ class Candidates(nn.Module):
 
         Logits are (clips, classes) or, `per_window`, (clips, windows, classes).
         """
-        looked = None
+        shared: dict[object, Tensor] = {}
         for name in names:
             net, own, windows = self.nets[name], lengths, slice(None)
             if len(self.nets) == 1:
                 features = (self._compiled or net.window_features)(clip, lengths)
             elif net.span == 1:
-                step = _THINNING * STEP_FRAMES
+                step = _THINNING * self.lead.geometry.step
                 features = net.window_features(clip[:, :, ::step])
                 own, windows = (lengths + step - 1) // step, slice(None, None, _THINNING)
             else:
                 assert isinstance(net, SmallNet)
-                looked = net.motion.look(clip) if looked is None else looked
-                features = net.motion.mix(looked, clip.shape[2], lengths)
+                features = net.window_features(clip, lengths, shared)
             if per_window:
                 yield name, net.classify(features).transpose(1, 2), windows
             else:

@@ -16,20 +16,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import safetensors.torch
-import torch
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from vidspan.distributed import ALONE, Processes
+from vidspan.engines.loading import plain_tensors
 from vidspan.errors import InputError
 from vidspan.files import partials_in, replacing, write_json
 from vidspan.outputs import has_keys, head
 
 FORMAT_VERSION = 2
-"""2 adds the split, the warnings and the views' colours to `run.json`."""
+"""`training/migration.py` reads format 1, whose stages are `probe`, `loop` and `trials`."""
 
-_STAGE_FILE = re.compile(r"(probe|loop|trials)-\d+\.safetensors")
+_STAGE_FILE = re.compile(r"(features|loop|probe|trials)-\d+\.safetensors")
 
 T = TypeVar("T")
 
@@ -67,7 +67,7 @@ class Checkpoint:
             return False
         if self._run.exists():
             with suppress(OSError, ValueError, AttributeError):
-                if has_keys("format_version", "settings", "plan", "pieces")(self._run):
+                if has_keys("format_version", "settings", "plan")(self._run):
                     return True
             return any(b'"facts"' in head(path) for path in self._stages())
         lock = self._folder / "lock"
@@ -133,8 +133,8 @@ class Checkpoint:
             raise InputError(f"{self._folder} is from a newer vidspan. Upgrade to resume it.")
         return run
 
-    def stages(self, fold: int) -> Stages:
-        return Stages(self._folder, fold, self._processes)
+    def stages(self, number: int) -> Stages:
+        return Stages(self._folder, number, self._processes)
 
     def seconds(self) -> float:
         """How much of the budget was spent when a stage was last saved."""
@@ -159,10 +159,10 @@ class Checkpoint:
 
 
 class Stages:
-    """One fold's saved states. Only `sweep --folds` has more than fold 0."""
+    """The saved states with one number, which is that of a round or of a frozen path."""
 
-    def __init__(self, folder: Path, fold: int, processes: Processes) -> None:
-        self._folder, self._fold, self._processes = folder, fold, processes
+    def __init__(self, folder: Path, number: int, processes: Processes) -> None:
+        self._folder, self._number, self._processes = folder, number, processes
 
     def has(self, stage: str) -> bool:
         return self._processes.lead(self._path(stage).exists)
@@ -172,10 +172,7 @@ class Stages:
         self._processes.lead(lambda: self._write(stage, tensors, facts))
 
     def _write(self, stage: str, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
-        plain = {
-            name: tensor.detach().to("cpu").clone(memory_format=torch.contiguous_format)
-            for name, tensor in tensors.items()
-        }
+        plain = plain_tensors(dict(tensors))
         with replacing(self._path(stage)) as partial:
             partial.write_bytes(safetensors.torch.save(plain, {"facts": json.dumps(facts)}))
 
@@ -191,7 +188,7 @@ class Stages:
             return tensors, json.loads(file.metadata()["facts"])
 
     def _path(self, stage: str) -> Path:
-        return self._folder / f"{stage}-{self._fold}.safetensors"
+        return self._folder / f"{stage}-{self._number}.safetensors"
 
 
 @contextmanager

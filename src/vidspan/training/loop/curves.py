@@ -13,6 +13,7 @@ from rich.progress import Progress
 from vidspan.files import write_csv
 from vidspan.geometry import Span
 from vidspan.progress import console, say, shows_bars
+from vidspan.training.summary import CurvePoint
 
 _LINE_SECONDS = 10.0
 
@@ -71,13 +72,27 @@ def write_curves(path: Path, points: Sequence[Point]) -> None:
     write_csv(path, Point._fields, rows)
 
 
-def draw_curves(path: Path, points: Sequence[Point], metric: str, kept_step: int | None) -> None:
+def draw_curves(
+    path: Path,
+    points: Sequence[Point],
+    metric: str,
+    kept_step: int | None,
+    by_data: Sequence[CurvePoint],
+) -> None:
     from matplotlib.figure import Figure
 
     epochs = [point.epoch for point in points]
     validated = any(point.validation_score is not None for point in points)
-    figure = Figure(figsize=(9 if validated else 5, 3.4), layout="constrained")
-    panels = figure.subplots(1, 1 + validated, squeeze=False)[0]
+    count = 1 + validated + bool(by_data)
+    figure = Figure(figsize=(1 + 4 * count, 3.4), layout="constrained")
+    panels = list(figure.subplots(1, count, squeeze=False)[0])
+    panels[0].set_title("The trained network")
+    if by_data:
+        panel = panels.pop()
+        panel.plot([100 * p.share for p in by_data], [p.score for p in by_data], "o-", color="C2")
+        panel.set(xlabel="% of the labelled data", xlim=(0, 104), ylabel=f"held-out {metric}")
+        panel.set(ylim=(0, 1.04), title="The frozen paths: would more labels help?")
+        panel.grid(alpha=0.3)
     panels[0].plot(epochs, [point.training_loss for point in points], ".-", label="training")
     if validated:
         panels[0].plot(epochs, [p.validation_loss for p in points], ".-", label="validation")

@@ -8,35 +8,35 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from vidspan.training.settings import Settings
+from vidspan.training.plan import Recipe
 
 
-def make_optimizer(net: nn.Module, settings: Settings) -> torch.optim.Optimizer:
+def make_optimizer(net: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     """SGD is the papers': no Nesterov step, and every parameter decays."""
     learning = [parameter for parameter in net.parameters() if parameter.requires_grad]
-    lr, decay = settings.lr or 0.0, settings.weight_decay or 0.0
-    if settings.optimizer == "sgd":
-        return torch.optim.SGD(learning, lr, settings.momentum, weight_decay=decay, foreach=True)
+    lr, decay = recipe.lr, recipe.weight_decay
+    if recipe.optimizer == "sgd":
+        return torch.optim.SGD(learning, lr, recipe.momentum, weight_decay=decay, foreach=True)
     groups = [
         {"params": [each for each in learning if each.ndim > 1], "weight_decay": decay},
         {"params": [each for each in learning if each.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, lr, betas=(settings.momentum, 0.99), foreach=True)
+    return torch.optim.AdamW(groups, lr, betas=(recipe.momentum, 0.99), foreach=True)
 
 
-def learning_rate(settings: Settings, progress: float, validation_losses: Sequence[float]) -> float:
+def learning_rate(recipe: Recipe, progress: float, validation_losses: Sequence[float]) -> float:
     """At `progress` from 0 to 1 through the run."""
-    lr, warmup = settings.lr or 0.0, settings.warmup
+    lr, warmup = recipe.lr, recipe.warmup
     if progress < warmup:
         return lr * max(progress / warmup, 0.01)
-    if settings.schedule == "cosine":
+    if recipe.schedule == "cosine":
         return lr * (1 + math.cos(math.pi * (progress - warmup) / (1 - warmup))) / 2
-    if settings.schedule == "step":
-        return lr * 0.1 ** sum(progress >= share for share in settings.milestones)
-    if settings.schedule == "plateau":
+    if recipe.schedule == "step":
+        return lr * 0.1 ** sum(progress >= share for share in recipe.milestones)
+    if recipe.schedule == "plateau":
         lowest, waited = math.inf, 0
         for loss in validation_losses:
             lowest, waited = (loss, 0) if loss < lowest else (lowest, waited + 1)
-            if waited > settings.patience:
+            if waited > recipe.patience:
                 lr, waited = lr / 10, 0
     return lr

@@ -6,6 +6,7 @@ import copy
 import itertools
 import math
 import os
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -17,19 +18,19 @@ from vidspan.data.threads import ahead
 from vidspan.models.base import VideoNet
 from vidspan.progress import say
 from vidspan.training.data.batches import Batch, Batches
-from vidspan.training.job import Job
+from vidspan.training.loop.budget import Budget
+from vidspan.training.loop.checkpoint import Stages
 from vidspan.training.loop.curves import Point, Reporter
 from vidspan.training.loop.history import History, losing
 from vidspan.training.loop.optimising import learning_rate
 from vidspan.training.loop.step import Stepper
-from vidspan.training.loop.validation import Scored, examples
+from vidspan.training.scores import Scored, examples
 
 CHECKPOINT_SECONDS = 15.0
 _MOST_VALIDATIONS = 25
 # Training runs for at least this many times as long as a validation or a checkpoint takes.
 _PER_PAUSE = 25
 _BLOWN_UP = 100.0
-_INT8_SECONDS = 10.0
 
 
 @dataclass
@@ -50,56 +51,80 @@ class State:
 
 
 class Loop:
-    def __init__(self, job: Job, batches: Batches) -> None:
-        self._job, self._batches, self._settings = job, batches, job.plan.settings
-        self._all, self._nets = job.candidates, job.candidates.nets
-        self._stepper = Stepper(
-            job.candidates, self._settings, job.spec, job.task, job.device, job.bf16, job.processes
-        )
-        self._optimizer = self._stepper.optimizer
+    def __init__(
+        self,
+        stepper: Stepper,
+        batches: Batches,
+        validate: Callable[[VideoNet], list[Scored]],
+        budget: Budget,
+        stages: Stages,
+        *,
+        keeps_best: bool,
+        may_give_up: bool,
+        validation_seconds: float,
+    ) -> None:
+        """`may_give_up` stops losing candidates early. `validation_seconds` is a first guess."""
+        self._stepper, self._batches, self._score = stepper, batches, validate
+        self._budget, self._stages = budget, stages
+        self._keeps_best, self._may_give_up = keeps_best, may_give_up
+        self._all, self._nets = stepper.candidates, stepper.candidates.nets
+        self._recipe, self._task, self._optimizer = stepper.recipe, stepper.task, stepper.optimizer
         self._best: dict[str, dict[str, Tensor]] = {}
-        self.scored: dict[str, list[Scored]] = {}
-        """The validation scores of the best weights, where this process has computed them."""
-        self.state = State({name: History() for name in self._nets})
-        if job.stages.has("loop"):
-            job.stages.read("loop", self._restore)
+        # The validation scores of the kept and of the latest weights, if this start has seen them.
+        self._kept_scores: dict[str, list[Scored]] = {}
+        self._last_scores: dict[str, list[Scored]] = {}
+        tracks = {name: History() for name in self._nets}
+        self.state = State(tracks, validation_seconds=validation_seconds)
+        if stages.has("loop"):
+            stages.read("loop", self._restore)
             say(f"Resuming at {self.state.progress:.0%}.")
 
-    def run(self) -> dict[str, VideoNet]:
-        """Train to the end or to a diverging loss. Returns each candidate at its best."""
+    def run(self) -> list[tuple[VideoNet, list[Scored], list[Scored]]]:
+        """Train to the end or to a diverging loss.
+
+        Gives each candidate with the weights that are kept, their scores, and those of its last.
+        """
         if self.state.progress < 1 and not self.state.diverged:
-            with self._stepper.stepping(), Reporter(self._job.task.metric) as reporter:
+            with self._stepper.stepping(), Reporter(self._task.metric) as reporter:
                 self._train(reporter)
         self._optimizer.zero_grad()
-        kept = {}
-        for name, weights in self._best.items():
-            net = self._nets[name]
-            kept[name] = (copy.deepcopy(net) if len(self._nets) > 1 else net).eval()
-            kept[name].load_state_dict(weights)
-        return {name: kept[name] for name in self._nets if name in kept}
+        return list(self._results())
+
+    def _results(self) -> Iterator[tuple[VideoNet, list[Scored], list[Scored]]]:
+        state = self.state
+        for name, net in self._nets.items():
+            if name not in self._best:
+                continue
+            last = None
+            if name in state.running and state.tracks[name].best_step != state.step:
+                last = None if state.diverged else self._last_scores.get(name) or self._score(net)
+            net = (copy.deepcopy(net) if len(self._nets) > 1 else net).eval()
+            net.load_state_dict(self._best[name])
+            kept = self._kept_scores.get(name) or self._score(net)
+            yield net, kept, last or kept
 
     def _train(self, reporter: Reporter) -> None:
-        state, budget = self.state, self._job.budget
-        per_epoch, epochs = self._batches.steps_per_epoch, self._settings.epochs
+        state, budget = self.state, self._budget
+        per_epoch, epochs = self._batches.steps_per_epoch, self._recipe.epochs
         steps = range(state.step, epochs * per_epoch) if epochs else itertools.count(state.step)
-        last = saved_at = validated_at = budget.spent
+        last = saved_at = validated_at = budget.sync()
         saving_seconds = 0.0
         validated_progress = state.progress
         make = partial(self._batches.make, rows=self._stepper.rows)
         with closing(ahead(make, steps, self._workers())) as batches:
             for batch in batches:
                 losses = [p.validation_loss for p in [*state.running.values()][-1].points]
-                lr = learning_rate(self._settings, state.progress, [x for x in losses if x])
+                lr = learning_rate(self._recipe, state.progress, [x for x in losses if x])
                 if not self._step(batch, lr):
                     state.diverged = True
                     return
-                now = budget.spent
+                now = budget.sync()
                 if epochs:
                     state.progress = state.step / (epochs * per_epoch)
                     due = state.step % per_epoch == 0
                 else:
                     # The time left is shared evenly among the progress left.
-                    room = budget.total - self._finishing_seconds() - last
+                    room = budget.total - 1.2 * state.validation_seconds - last
                     used = (now - last) / room if room > 0 else 1
                     state.progress = min(state.progress + (1 - state.progress) * used, 1.0)
                     due = state.progress >= 1 or (
@@ -114,30 +139,24 @@ class Loop:
                     if state.diverged:
                         return
                     reporter.add({self._nets[n].span: t.points[-1] for n, t in running.items()})
-                    validated_at, validated_progress = budget.spent, state.progress
+                    validated_at, validated_progress = budget.sync(), state.progress
                 wait = max(CHECKPOINT_SECONDS, _PER_PAUSE * saving_seconds)
-                if budget.spent - saved_at >= wait or state.progress >= 1:
-                    began = budget.spent
+                if budget.sync() - saved_at >= wait or state.progress >= 1:
+                    began = budget.sync()
                     self._save()
-                    saved_at = budget.spent
+                    saved_at = budget.sync()
                     saving_seconds = saved_at - began
                 if state.progress >= 1:
                     return
 
     def _workers(self) -> int:
         """On a few cores, a thread beside the network's own stalls it by more than it saves."""
-        if self._settings.workers is not None:
-            return self._settings.workers
-        if self._job.device.type == "cpu":
+        hardware = self._stepper.hardware
+        if hardware.workers is not None:
+            return hardware.workers
+        if hardware.device.type == "cpu":
             return min(torch.get_num_threads() // 4, 4)
         return min(os.cpu_count() or 1, 8)
-
-    def _finishing_seconds(self) -> float:
-        """The last validation, calibration, int8, and writing the model and its curves."""
-        seconds = 1.5 * self.state.validation_seconds + 3 + len(self._nets)
-        if self._job.tries_int8:
-            seconds += _INT8_SECONDS + self.state.validation_seconds / 2
-        return min(seconds, 0.2 * self._job.budget.total)
 
     def _step(self, batch: Batch, lr: float) -> bool:
         """Returns whether the loss is still sane."""
@@ -157,46 +176,41 @@ class Loop:
 
     def _validate(self, lr: float) -> None:
         """Adds a point to each curve, keeps the best weights so far, and gives up on losers."""
-        job, state = self._job, self.state
-        began, chance, measured, found = job.budget.spent, 0.0, {}, {}
-        if not all(tensor.isfinite().all() for tensor in self._all.state_dict().values()):
-            state.diverged = True
-            return
-        for name in state.running:
-            net = self._nets[name]
-            if scored := job.validate(net):
-                found[name] = scored
-                logits, targets = examples(scored, net, job.task)
+        state, task = self.state, self._task
+        began, chance, count, measured = self._budget.sync(), 0.0, 0, {}
+        state.diverged = not all(each.isfinite().all() for each in self._all.state_dict().values())
+        for name in () if state.diverged else state.running:
+            self._last_scores[name] = scored = self._score(self._nets[name])
+            if scored:
+                logits, targets = examples(scored, task)
                 if not logits.isfinite().all():
                     state.diverged = True
-                    return
-                loss = job.task.losses(logits, targets).mean().item()
-                measured[name], chance = (
-                    (loss, job.task.score(logits, targets)),
-                    job.task.chance(targets),
-                )
-        measured, chance = job.processes.agree((measured, chance))
-        state.validation_seconds = job.budget.spent - began
+                    break
+                loss = task.losses(logits, targets).mean().item()
+                measured[name], chance = (loss, task.score(logits, targets)), task.chance(targets)
+                count = len(scored if task.from_segments else targets)
+        if state.diverged:
+            return
+        measured, chance = self._stepper.hardware.processes.agree((measured, chance))
+        state.validation_seconds = self._budget.sync() - began
         for name, track in state.running.items():
             self._note(name, track, lr, *measured.get(name, (None, None)))
-            if track.best_step == state.step:
-                self.scored[name] = found.get(name, [])
-        if measured and job.may_give_up:
+        if measured and self._may_give_up:
             scores = {name: track.best_score for name, track in state.running.items()}
-            count = len(job.validation if job.task.from_segments else targets)
             for name in losing(scores, chance, count, state.progress):
                 state.tracks[name].stopped_at = state.progress
 
     def _note(
         self, name: str, track: History, lr: float, loss: float | None, score: float | None
     ) -> None:
-        step, seconds = self.state.step, self._job.budget.spent
+        step, seconds = self.state.step, self._budget.sync()
         epoch, mean = step / self._batches.steps_per_epoch, track.loss_sum / track.loss_steps
         track.points.append(Point(step, epoch, seconds, lr, mean, loss, score))
         track.loss_sum, track.loss_steps = 0.0, 0
         # On a tie the later weights win, having had the lower learning rate.
-        if score is None or score >= track.best_score:
+        if score is None or score >= track.best_score or not self._keeps_best:
             track.best_step, track.best_score = step, -1.0 if score is None else score
+            self._kept_scores[name] = self._last_scores[name]
             weights = self._nets[name].state_dict()
             self._best[name] = {key: tensor.detach().clone() for key, tensor in weights.items()}
 
@@ -207,8 +221,8 @@ class Loop:
         for number, slots in self._optimizer.state_dict()["state"].items():
             kept = {name: value for name, value in slots.items() if value is not None}
             tensors |= {f"optimizer.{number}.{name}": value for name, value in kept.items()}
-        self.state.seconds = self._job.budget.spent
-        self._job.stages.write("loop", tensors, asdict(self.state))
+        self.state.seconds = self._budget.sync()
+        self._stages.write("loop", tensors, asdict(self.state))
 
     def _restore(self, tensors: dict[str, Tensor], facts: dict) -> None:
         parts: dict[str, dict[str, Tensor]] = {"net": {}, "best": {}, "optimizer": {}}

@@ -1,156 +1,111 @@
-"""A network's window scores on the validation pieces, beside their labels."""
+"""Scoring held-out sections with the scorer that `evaluate` and `predict` use."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from vidspan.engines.devices import to_clip, to_device
+from vidspan.data.stretches import union
+from vidspan.engines.engine import Engine
+from vidspan.engines.pytorch import torch_engine
+from vidspan.inference.pooling import DivergedError
+from vidspan.inference.scan import Scan
+from vidspan.inference.scorer import Scorer
+from vidspan.inference.source import CacheShare, Source
 from vidspan.models.base import VideoNet
-from vidspan.models.pooling import pool
-from vidspan.models.small.network import SmallNet
 from vidspan.store.spec import ModelSpec
-from vidspan.training.data.batches import even_out
 from vidspan.training.data.frames import Frames
-from vidspan.training.data.sections import Piece
+from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
+from vidspan.training.hardware import Hardware
+from vidspan.training.scores import Scored, targets_of
+from vidspan.video.cache import BLOCK_FRAMES, FrameCache
 
-_BATCH_PIXELS = 1_500_000
-_LEAST_PIECES = 12
+_LEAST_SECTIONS = 12
+_TRIED_SECTIONS = 3
 
-
-@dataclass(frozen=True, eq=False)
-class Scored:
-    piece: Piece
-    centres: np.ndarray
-    """(windows,): places within the piece."""
-    windows: Tensor
-    """(windows, classes): the network's own logits."""
-    pooled: Tensor
-    """(classes,)."""
+_Found = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A video's windows' times and logits, and its pooled logits."""
 
 
-def score_pieces(
-    net: VideoNet, spec: ModelSpec, pieces: Sequence[Piece], frames: Frames, bf16: bool
-) -> list[Scored]:
-    """Those that can be decoded. A sampler's test clips are averaged."""
-    if not net.whole_video or spec.sampler.kind != "consecutive":
-        return _score(net, spec, pieces, frames, bf16)
-    # As in use, a whole-video model sees about as much at a time as it did in training.
-    parts = {piece: _parts(piece, spec.sampler.frames) for piece in pieces}
-    every = [part for own in parts.values() for part in own]
-    found = {each.piece: each for each in _score(net, spec, every, frames, bf16)}
-    return [
-        _joined(piece, [found[part] for part in own], net)
-        for piece, own in parts.items()
-        if all(part in found for part in own)
-    ]
+class Validator:
+    def __init__(self, spec: ModelSpec, task: Task, frames: Frames, hardware: Hardware) -> None:
+        # Losses are of the network's own logits, before classes are set against each other.
+        self._spec = replace(spec, competing=False)
+        self._task, self._frames, self._hardware = task, frames, hardware
+
+    def score(self, net: VideoNet | Engine, sections: Sequence[Section]) -> list[Scored]:
+        """Those that can be decoded. Each process scores some videos, and gets all."""
+        scorer = self._scorer(net)
+        videos: dict[Path, list[Section]] = {}
+        for section in sections:
+            videos.setdefault(section.video.path, []).append(section)
+        found = self._hardware.processes.share(
+            [*videos.values()], lambda share: [self._scan(scorer, own) for own in share]
+        )
+        scored = []
+        for own, result in zip(videos.values(), found, strict=True):
+            if result is None:
+                continue
+            seconds, windows, pooled = result
+            for section in own:
+                rows = slice(*seconds.searchsorted(section.stretch))
+                if len(times := seconds[rows]):
+                    targets = targets_of(section, self._task, times, scorer.outline.geometry.step)
+                    logits = torch.from_numpy(windows[rows]), torch.from_numpy(pooled)[None]
+                    scored.append(Scored(section, times, *logits, targets))
+        return scored
+
+    def affordable(
+        self, net: VideoNet, sections: Sequence[Section], seconds: float
+    ) -> tuple[int, float]:
+        """How many sections from the front `net` scores in `seconds`, and how long those take."""
+        least = max(_LEAST_SECTIONS, len(self._task.classes))
+        if len(sections) <= least:
+            return len(sections), 0.0
+        scorer, paces = self._scorer(net), []
+        for section in sections[:_TRIED_SECTIONS]:
+            began = time.monotonic()
+            self._scan(scorer, [section])
+            paces.append((time.monotonic() - began) / section.frames)
+        ends = np.cumsum([section.frames for section in sections]) * min(paces)
+        count = max(int(ends.searchsorted(seconds)), least)
+        return self._hardware.processes.agree((count, float(ends[count - 1])))
+
+    def _scorer(self, net: VideoNet | Engine) -> Scorer:
+        if isinstance(net, VideoNet):
+            # As in use, a cheap network runs in float32.
+            bf16 = self._hardware.bf16 and net.costly_path is not None
+            net = torch_engine(net.eval(), self._spec, bf16)
+        return Scorer(net, self._spec)
+
+    def _scan(self, scorer: Scorer, sections: Sequence[Section]) -> _Found | None:
+        def scan() -> _Found:
+            source = _Cached(sections[0], self._spec, self._frames.cache)
+            with Scan(scorer, source, union(s.stretch for s in sections), timeline=True) as scan:
+                timeline = scan.timeline()
+                return timeline.seconds, timeline.logits, scan.logits()
+
+        try:
+            return self._frames.guarded(sections[0].video.path, scan)
+        except DivergedError:
+            lost = np.full((1, len(self._task.classes)), np.nan, np.float32)
+            return sections[0].seconds(np.zeros(1)), lost, lost[0]
 
 
-def _parts(piece: Piece, clip_frames: int) -> list[Piece]:
-    count = max(piece.frames // clip_frames, 1)
-    # Even lengths keep the windows where one pass would have them.
-    starts = [piece.start + number * piece.frames // count // 2 * 2 for number in range(count)]
-    return [replace(piece, start=a, stop=b) for a, b in pairwise([*starts, piece.stop])]
+class _Cached(Source):
+    """Validation reads the same frames again and again, so all of them are worth keeping."""
 
+    def __init__(self, section: Section, spec: ModelSpec, cache: FrameCache) -> None:
+        super().__init__(section.video, spec, CacheShare(cache))
+        self._cache = cache
 
-def _joined(piece: Piece, parts: Sequence[Scored], net: VideoNet) -> Scored:
-    centres = [each.centres + each.piece.start - piece.start for each in parts]
-    pooled = pool(torch.stack([each.pooled for each in parts], 1)[None], net.pooling)[0]
-    return Scored(piece, np.concatenate(centres), torch.cat([e.windows for e in parts]), pooled)
-
-
-@torch.no_grad()
-def _score(
-    net: VideoNet, spec: ModelSpec, pieces: Sequence[Piece], frames: Frames, bf16: bool
-) -> list[Scored]:
-    net.eval()
-    device = net.fc.weight.device
-    scored = []
-    for group in _groups(pieces, spec, frames, pad=isinstance(net, SmallNet)):
-        batch, lengths = even_out([clip for _, _, clips in group for clip in clips])
-        with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
-            features = net.window_features(
-                to_clip(to_device(batch, device), spec), lengths.to(device)
-            )
-        rows = iter(features.float())
-        for piece, indices, _ in group:
-            centres = [window.centre for window in net.geometry.windows(indices.shape[1])]
-            own = torch.stack([next(rows)[:, : len(centres)] for _ in indices])
-            windows = net.classify(own)
-            by_features = net.pooling == "feature_max"
-            pooled = net.fc(own.amax(2)) if by_features else pool(windows, net.pooling)
-            places = np.interp(centres, np.arange(indices.shape[1]), indices[0])
-            scored.append(Scored(piece, places, windows[0].T.cpu(), pooled.mean(0).cpu()))
-    return scored
-
-
-def _groups(
-    pieces: Sequence[Piece], spec: ModelSpec, frames: Frames, *, pad: bool
-) -> Iterator[list[tuple[Piece, np.ndarray, Tensor]]]:
-    """Pieces that make one batch, each with its (clips, n) indices and their frames.
-
-    With `pad`, lengths may differ: that network itself repeats the last frame past a clip's end.
-    """
-    group: list[tuple[Piece, np.ndarray, Tensor]] = []
-    pixels = 0
-    for piece in sorted(pieces, key=lambda piece: piece.frames):
-        indices = spec.sampler.test_indices(piece.frames)
-        if (read := frames.read(piece, spec.view, indices.ravel())) is None:
-            continue
-        pixels += read.size // 3
-        if group and (pixels > _BATCH_PIXELS or (not pad and indices.shape != group[-1][1].shape)):
-            yield group
-            group, pixels = [], read.size // 3
-        group.append((piece, indices, torch.from_numpy(read).unflatten(0, indices.shape)))
-    if group:
-        yield group
-
-
-def affordable(
-    net: VideoNet,
-    spec: ModelSpec,
-    pieces: Sequence[Piece],
-    frames: Frames,
-    bf16: bool,
-    seconds: float,
-) -> int:
-    """How many pieces from the front `net` scores in `seconds`, going by two of them."""
-    least = max(_LEAST_PIECES, len(spec.classes))
-    if len(pieces) <= least:
-        return len(pieces)
-    paces = []
-    for piece in pieces[:2]:
-        began = time.monotonic()
-        score_pieces(net, spec, [piece], frames, bf16)
-        paces.append((time.monotonic() - began) / piece.frames)
-    ends = np.cumsum([piece.frames for piece in pieces]) * min(paces)
-    return max(int(ends.searchsorted(seconds)), least)
-
-
-def by_video(scored: Sequence[Scored]) -> list[list[Scored]]:
-    ordered = sorted(scored, key=lambda each: (each.piece.video.path, each.piece.start))
-    return [list(own) for _, own in groupby(ordered, lambda each: each.piece.video.path)]
-
-
-def examples(scored: Sequence[Scored], net: VideoNet, task: Task) -> tuple[Tensor, Tensor]:
-    """Logits and targets, (examples, classes), of every video or, with segments, every window."""
-    if task.from_segments:
-        targets = [window_targets(each, net, task) for each in scored]
-        return torch.cat([each.windows for each in scored]), torch.cat(targets)
-    videos = by_video(scored)
-    logits = [pool(torch.stack([e.pooled for e in own], 1)[None], net.pooling) for own in videos]
-    labels = [task.video_target(own[0].piece.labels) for own in videos]
-    return torch.cat(logits), torch.from_numpy(np.stack(labels))
-
-
-def window_targets(scored: Scored, net: VideoNet, task: Task) -> Tensor:
-    piece = scored.piece
-    seconds, step_seconds = piece.seconds(scored.centres), net.geometry.step / piece.fps
-    return torch.from_numpy(task.window_targets(piece.segments, seconds, step_seconds))
+    def _read(self, numbers: range | np.ndarray) -> Generator[np.ndarray, None, None]:
+        for first in range(0, len(numbers), BLOCK_FRAMES):
+            part = np.asarray(numbers[first : first + BLOCK_FRAMES])
+            yield from self._cache.read(self.path, self.view, self._fps, part)

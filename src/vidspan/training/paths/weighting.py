@@ -1,119 +1,173 @@
-"""Joining a small model's two paths, with weights fitted on the validation split."""
+"""Adding up the paths' scores, with weights that are fitted on held-out groups."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
-from vidspan.models.base import VideoNet
-from vidspan.models.pooling import pool
-from vidspan.models.small.dinov2 import DinoV2Small
-from vidspan.models.small.network import SmallNet
-from vidspan.training.job import Job
-from vidspan.training.loop.validation import Scored, examples
-from vidspan.training.paths.probe import Probe, Stills, fit_probe
+from vidspan.geometry import Pooling
+from vidspan.training.data.folds import Folds
+from vidspan.training.data.sections import Section
+from vidspan.training.paths.frozen import Frozen
+from vidspan.training.scores import Scored, by_video, learnable, pool_runs, pooled_again, units
 
-# The weights of motion and appearance where validation says nothing.
-_USUAL = np.array([0.6, 1.0])
-# Motion always counts, or the span would not be the one asked for.
-_LEAST, _MOST = 0.1, 20.0
-# The encoder makes a model many times slower, so it must remove this share of the loss.
-_LEAST_GAIN = 0.1
-_MOST_PIECES = 400
+# Where held-out data says nothing, a path that may have learnt the scene counts this much beside
+# one that cannot have.
+_DOUBTED = 0.3
+_MOST = 20.0
+# So many examples halve the least weight that a path can get.
+_FEW = 10
+# A frozen path makes a model slower, so it must remove this share of the loss, once there are
+# enough examples to show that it does not.
+_LEAST_GAIN, _LEAST_COSTLY_GAIN, _ENOUGH = 0.01, 0.05, 50
+_MOST_WINDOWS = 20_000
+
+
+class Part(NamedTuple):
+    """One path's held-out scores. The trained paths of a model count as one."""
+
+    scored: Sequence[Scored]
+    sees_scene: bool = True
+    frozen: bool = False
+    costly: bool = False
+
+    @classmethod
+    def of(cls, frozen: Frozen, scored: Sequence[Scored]) -> Part:
+        return cls(scored, frozen.path.sees_scene, True, frozen.path.costly)
 
 
 @dataclass(frozen=True)
-class Fused:
-    scored: list[Scored]
-    """The validation pieces, as scored before the probe was fitted to them too."""
-    weights: tuple[float, float]
-    """Of motion and of appearance."""
+class Weights:
+    of: dict[str, float]
+    bias: float = 0.0
+    """Every path has learnt how rare the classes are, and this keeps that from counting twice."""
 
 
-Pairs = Sequence[tuple[Scored, Tensor]]
+class PathScores:
+    """The paths' scores for the windows of the first, on the sections that all have scored."""
+
+    def __init__(self, parts: Mapping[str, Part], folds: Folds, pooling: Pooling) -> None:
+        self._parts, self._folds, self._task, self._pooling = parts, folds, folds.task, pooling
+        found = {name: {e.section: e for e in part.scored} for name, part in parts.items()}
+        self._first: dict[Section, Scored] = {}
+        self._windows: dict[Section, dict[str, Tensor]] = {}
+        for section, first in next(iter(found.values()), {}).items():
+            if all(section in own for own in found.values()):
+                own = {name: scored[section] for name, scored in found.items()}
+                self._first[section] = replace(
+                    first, learnable=all(e.learnable for e in own.values())
+                )
+                self._windows[section] = {
+                    name: each.windows[nearest(each.seconds, first.seconds)]
+                    for name, each in own.items()
+                }
+        self.sections = list(self._first)
+
+    @classmethod
+    def of_frozen(cls, scores: Mapping[Frozen, Sequence[Scored]], folds: Folds) -> PathScores:
+        parts = {each.name: Part.of(each, scored) for each, scored in scores.items()}
+        return cls(parts, folds, next((each.pooling for each in scores), "mean"))
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._parts)
+
+    def scored(self, weights: Weights, sections: Collection[Section] | None = None) -> list[Scored]:
+        own = self._among(sections)
+        if self._is_plain(weights.of):
+            return own
+        summed = (replace(each, windows=self._sum(each.section, weights)) for each in own)
+        return pooled_again(summed, self._pooling)
+
+    def choose(self, sections: Collection[Section] | None = None) -> Weights:
+        """Fitted, and without the frozen paths that are shown not to earn their time."""
+        weights = self.fit(sections)
+        if len(self._among(sections)) < _ENOUGH:
+            return weights
+        for name, part in reversed(list(self._parts.items())):
+            if part.frozen:
+                rest = self.fit(sections, [other for other in weights.of if other != name])
+                gain = 1 - self.loss(weights, sections) / max(self.loss(rest, sections), 1e-9)
+                if gain < (_LEAST_COSTLY_GAIN if part.costly else _LEAST_GAIN):
+                    weights = rest
+        return weights
+
+    def fit(
+        self, sections: Collection[Section] | None = None, names: Sequence[str] | None = None
+    ) -> Weights:
+        """A prior that is worth a few examples settles what the data leaves open."""
+        names, own = names or self.names, learnable(self._among(sections))
+        blind = any(not self._parts[name].sees_scene for name in names)
+        usual = [_DOUBTED if blind and self._parts[name].sees_scene else 1.0 for name in names]
+        if self._is_plain(names) or not own:
+            return Weights(dict(zip(names, usual, strict=True)))
+        loss = self._loss_function(own, names)
+        groups = len(set(self._folds.groups([each.section for each in own])))
+        prior, evidence = torch.tensor([*usual, 0.0]).double(), math.sqrt(groups * len(own))
+
+        def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+            line = torch.tensor(values, requires_grad=True)
+            with torch.enable_grad():
+                total = loss(line.float()) + (line - prior).square().sum() / 4 / evidence
+            return total.item(), torch.autograd.grad(total, line)[0].numpy()
+
+        bounds = [(each * _FEW / (_FEW + len(own)) / 2, _MOST) for each in usual]
+        bounds.append((-_MOST, _MOST) if self._task.multi_label else (0, 0))
+        options = {"maxfun": 25, "ftol": 1e-4}
+        found = minimize(objective, prior.numpy(), jac=True, bounds=bounds, options=options).x
+        return Weights(dict(zip(names, found[:-1].tolist(), strict=True)), float(found[-1]))
+
+    def loss(self, weights: Weights, sections: Collection[Section] | None = None) -> float:
+        loss = self._loss_function(learnable(self._among(sections)), list(weights.of))
+        return loss(torch.tensor([*weights.of.values(), weights.bias])).item()
+
+    def _loss_function(
+        self, scored: Sequence[Scored], names: Sequence[str]
+    ) -> Callable[[Tensor], Tensor]:
+        """From the paths' weights and then the bias to the mean loss."""
+        task, videos = self._task, by_video(scored)
+        every = [each for own in videos for each in own]
+        windows = torch.stack(
+            [torch.cat([self._windows[e.section][n] for e in every]) for n in names]
+        )
+        lengths = torch.tensor([sum(len(each.seconds) for each in own) for own in videos])
+        targets = torch.cat([each.targets for each in units(every, task)])
+        if task.from_segments:
+            rows = slice(None, None, math.ceil(len(targets) / _MOST_WINDOWS))
+            windows, targets = windows[:, rows].contiguous(), targets[rows]
+        shares = torch.ones(len(targets))
+        if task.balance and not task.multi_label:
+            shares = targets @ (1 / targets.sum(0).clamp(min=1))
+
+        def loss(line: Tensor) -> Tensor:
+            logits = torch.tensordot(line[:-1], windows, 1) + line[-1]
+            logits = logits if task.from_segments else pool_runs(logits, lengths, self._pooling)
+            return task.losses(logits, targets) @ shares / shares.sum()
+
+        return loss
+
+    def _is_plain(self, names: Collection[str]) -> bool:
+        """A trained network alone is left as it is."""
+        return len(names) == 1 and not self._parts[next(iter(names))].frozen
+
+    def _among(self, sections: Collection[Section] | None) -> list[Scored]:
+        return [own for each, own in self._first.items() if sections is None or each in sections]
+
+    def _sum(self, section: Section, weights: Weights) -> Tensor:
+        own = self._windows[section]
+        return (
+            torch.stack([weight * own[name] for name, weight in weights.of.items()]).sum(0)
+            + weights.bias
+        )
 
 
-def weigh(
-    job: Job, net: VideoNet, scored: Sequence[Scored], stills: Stills, probe: Probe
-) -> Fused | None:
-    """How the paths join, or None if motion alone does as well."""
-    numbers = {piece: len(job.training) + row for row, piece in enumerate(job.validation)}
-    alone, pairs = [], []
-    for each in scored:
-        own = stills[stills.pieces == numbers[each.piece]]
-        if len(own.places) and numbers[each.piece] < len(job.training) + _MOST_PIECES:
-            alone.append((each, torch.zeros(1)))
-            pairs.append(_pair(job, net, each, own, probe))
-
-    weights = _USUAL
-    if pairs:
-        weights, loss = _fit(job, net, pairs, (0.0, _MOST))
-        if loss > (1 - _LEAST_GAIN) * _fit(job, net, alone, (0.0, 0.0))[1]:
-            return None
-    return Fused(_combined(net, pairs, weights), (float(weights[0]), float(weights[1])))
-
-
-def combine(
-    job: Job, net: VideoNet, motion: Scored, own: Stills, probe: Probe, weights: tuple[float, float]
-) -> Scored:
-    """One piece's scores from both paths."""
-    return _combined(net, [_pair(job, net, motion, own, probe)], np.array(weights))[0]
-
-
-def _pair(
-    job: Job, net: VideoNet, motion: Scored, own: Stills, probe: Probe
-) -> tuple[Scored, Tensor]:
-    """A piece's motion scores, and its appearance scores for the same windows."""
-    distances = np.abs(motion.centres[:, None] + 0.25 - own.places.numpy())
-    if net.span == 1 and not job.task.from_segments:
-        # With its encoder, this model will read only frames that far apart.
-        rows = distances.argmin(0)
-        motion = replace(motion, centres=motion.centres[rows], windows=motion.windows[rows])
-        distances = distances[rows]
-    # A window takes the key frame of its run, so a tie goes to the later one.
-    return motion, probe(own.features)[distances.argmin(1)]
-
-
-def _combined(net: VideoNet, pairs: Pairs, weights: np.ndarray) -> list[Scored]:
-    combined = []
-    for each, appearance in pairs:
-        windows = float(weights[0]) * each.windows + float(weights[1]) * appearance
-        pooled = pool(windows.T[None], net.pooling)[0]
-        combined.append(replace(each, windows=windows, pooled=pooled))
-    return combined
-
-
-def _fit(
-    job: Job, net: VideoNet, pairs: Pairs, appearance: tuple[float, float]
-) -> tuple[np.ndarray, float]:
-    """The weights and their loss. A prior worth a few examples settles a perfect validation."""
-    bounds = [(_LEAST, _MOST), appearance]
-
-    def loss(weights: np.ndarray) -> float:
-        logits, targets = examples(_combined(net, pairs, weights), net, job.task)
-        return job.task.losses(logits, targets).mean().item()
-
-    def objective(weights: np.ndarray) -> float:
-        return loss(weights) + float(np.square(weights - _USUAL).sum()) / len(pairs)
-
-    start = np.clip(_USUAL, *np.transpose(bounds))
-    options = {"eps": 1e-2, "maxfun": 30, "ftol": 1e-3}
-    weights = minimize(objective, start, method="L-BFGS-B", bounds=bounds, options=options).x
-    return weights, loss(weights)
-
-
-def add_appearance(
-    job: Job, net: VideoNet, stills: Stills, encoder: DinoV2Small, weights: tuple[float, float]
-) -> None:
-    """Give `net` its encoder, with a probe fitted to the validation stills too."""
-    assert isinstance(net, SmallNet)
-    probe, own, (motion, appearance) = fit_probe(stills, job.task), net.fc.cpu(), weights
-    net.add_encoder(encoder, [job.plan.view.height, job.plan.view.width])
-    with torch.no_grad():
-        net.fc.weight.copy_(torch.cat([motion * own.weight, appearance * probe.weight], dim=1))
-        net.fc.bias.copy_(motion * own.bias + appearance * probe.bias)
+def nearest(places: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """Which of the ascending `places` is nearest to each time. A tie goes to the later one."""
+    return ((places[1:] + places[:-1]) / 2).searchsorted(seconds + 1e-6)

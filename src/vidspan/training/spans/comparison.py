@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vidspan.evaluation.intervals import measure
+from vidspan.evaluation.intervals import Measured, measure
 from vidspan.evaluation.metrics import average_precision
 from vidspan.geometry import Span
 from vidspan.training.data.task import Task
@@ -24,9 +25,6 @@ class Trial:
     groups: Tensor
     """A number for each example. Those that share one are not independent."""
 
-    def __add__(self, other: Trial) -> Trial:
-        return Trial(*(torch.cat([own, vars(other)[name]]) for name, own in vars(self).items()))
-
 
 class Comparison:
     """Every span is scored on the same draws of groups, so differences are paired."""
@@ -34,22 +32,23 @@ class Comparison:
     def __init__(self, trials: Mapping[Span, Trial], task: Task) -> None:
         self._trials, self._task = trials, task
         self.groups = len(torch.cat([trial.groups for trial in trials.values()]).unique())
+        self.metric = task.metric
         self.chance = task.chance(next(iter(trials.values())).targets)
         self.scores = {span: task.score(t.logits, t.targets) for span, t in trials.items()}
-        self._measured = {
-            span: measure(
-                task.metric, t.targets.numpy() >= 0.5, task.ranking(t.logits).numpy(), t.groups
-            )
-            for span, t in trials.items()
-        }
+        self._measured = functools.cache(self._measure)
+
+    def _measure(self, span: Span) -> Measured:
+        own, task = self._trials[span], self._task
+        truth, scores = own.targets.numpy() >= 0.5, task.ranking(own.logits).numpy()
+        return measure(task.metric, truth, scores, own.groups.numpy())
 
     def interval(self, span: Span) -> tuple[float, float]:
-        measured, score = self._measured[span], self.scores[span]
+        measured, score = self._measured(span), self.scores[span]
         return min(measured.low, score), max(measured.high, score)
 
     def lead(self, span: Span, over: Span, percentile: float) -> float:
         """A percentile of how much better `span` is than `over`."""
-        return self._measured[span].lead(self._measured[over], percentile)
+        return 0.0 if span == over else self._measured(span).lead(self._measured(over), percentile)
 
     def by_class(self, span: Span) -> dict[str, dict[str, float]]:
         """Each class's average precision as `score`, and its share as `chance`.

@@ -6,10 +6,10 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vidspan.training.spans.result import SweepResult
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from vidspan.training.spans.sweep import SweepResult
 
 _MOST_CLASSES = 16
 _LONGEST_NAME = 24

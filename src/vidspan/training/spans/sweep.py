@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import asdict, astuple, dataclass, fields
+from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,49 +13,21 @@ from vidspan.engines.devices import pick_device
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv, write_json
-from vidspan.geometry import Span
 from vidspan.outputs import ResultFolder, begins_with, drawn_beside, has_keys
 from vidspan.training.data.corpus import Data
 from vidspan.training.record import Record
 from vidspan.training.settings import Settings, read_settings
+from vidspan.training.spans.result import SpanScore, SweepResult
 from vidspan.training.spans.span_curve import draw_spans
 from vidspan.training.train import TrainResult, results_in, train_since
 
 _READ = ReadOptions()
-_MOST_FOLDS = 20
 _IS_SPANS = begins_with("span,seconds,score,low,high\n")
 _FILES = {
     "spans.csv": _IS_SPANS,
     "sweep.json": has_keys("spans", "recommended", "static_bias"),
     "spans.png": drawn_beside("spans.csv", _IS_SPANS),
 }
-
-
-@dataclass(frozen=True)
-class SpanScore:
-    span: Span
-    seconds: float | None
-    """How long its window lasts. None for the whole video."""
-    score: float
-    low: float
-    high: float
-    """With `low`, a 95% interval."""
-
-
-@dataclass(frozen=True)
-class SweepResult:
-    spans: list[SpanScore]
-    recommended: Span
-    model: Path
-    metric: str
-    chance: float
-    static_bias: dict[str, Any]
-    """One frame's `score`, `low`, `high` and `chance`, and in `classes` those of each class."""
-    sentences: list[str]
-    caveats: list[str]
-    """Why the recommendation may not hold."""
-    seconds: float
-    failed: dict[str, str]
 
 
 def sweep(
@@ -75,8 +47,8 @@ def sweep(
     cross-validates by group. The other arguments are those of `train`.
     """
     started = time.monotonic()
-    given = read_settings(config, settings)
-    return sweep_since(started, data, Path(out), given, folds, read, resume, overwrite)
+    given = read_settings(config, settings | {"folds": folds})
+    return sweep_since(started, data, Path(out), given, read, resume, overwrite)
 
 
 def sweep_since(
@@ -84,18 +56,15 @@ def sweep_since(
     data: Data,
     out: Path,
     settings: Settings,
-    folds: int | None,
     read: ReadOptions,
     resume: bool,
     overwrite: bool,
 ) -> SweepResult:
     if settings.model or settings.init or settings.span not in (None, "auto"):
         raise InputError("A sweep trains every span anew, so it takes no span, model or init.")
-    if folds is not None and not 2 <= folds <= _MOST_FOLDS:
-        raise InputError(f"--folds must be from 2 to {_MOST_FOLDS}; got {folds}.")
     processes = join(pick_device(settings.device))
     files = processes.lead(lambda: results_in(out, _FILES, resume, overwrite))
-    asked = Record(settings, sweep=True, folds=folds)
+    asked = Record(settings, "sweep")
     trained = train_since(started, data, out / "model", asked, read, resume, overwrite)
     return processes.lead(lambda: _write_results(trained, files))
 

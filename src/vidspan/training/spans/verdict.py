@@ -7,11 +7,11 @@ from typing import Any
 
 from vidspan.geometry import Span
 from vidspan.models.zoo import SMALL_MODELS
-from vidspan.training.data.task import Task
 from vidspan.training.loop.history import History
 from vidspan.training.plan import Plan
 from vidspan.training.settings import USUAL_SPAN
 from vidspan.training.spans.comparison import Comparison
+from vidspan.training.spans.record import SweepRecord
 
 # A lead of less than this counts for nothing, however many videos confirm it.
 _NEGLIGIBLE = 0.01
@@ -46,11 +46,8 @@ def describe(
     chosen: Span,
     tracks: Mapping[str, History],
     plan: Plan,
-    task: Task,
-    *,
     shortest: bool,
-) -> dict[str, Any]:
-    """What a model folder stores as `sweep`."""
+) -> SweepRecord:
     by_span = {SMALL_MODELS[name]: track for name, track in tracks.items()}
     rows = {}
     for span, score in comparison.scores.items():
@@ -60,15 +57,20 @@ def describe(
     finished = [span for span in rows if by_span[span].stopped_at is None]
     best = max(finished, key=comparison.scores.__getitem__)
     fps = plan.sampler.fps if plan.sampler.kind == "consecutive" else None
-    sentences = [_choice(comparison, chosen, best, finished, fps, shortest)]
     static_bias: dict[str, Any] | None = None
     learnt = comparison.interval(best)[0] > comparison.chance
+    sentences = [_choice(comparison, chosen, best, finished, fps, shortest)]
+    if not learnt:
+        sentences = [
+            "Cannot tell which span these videos need: none is measurably above the "
+            f"{comparison.chance:.3f} of guessing. The model that is kept has {_name(chosen, fps)}."
+        ]
     if 1 in finished:
         static_bias = {key: rows[1][key] for key in ("score", "low", "high")}
         static_bias |= {"chance": comparison.chance, "classes": comparison.by_class(1)}
         sentences += [_one_frame(comparison, best)] if learnt else []
-    return {
-        "metric": task.metric,
+    stored = {
+        "metric": comparison.metric,
         "chance": comparison.chance,
         "fps": fps,
         "spans": list(rows.values()),
@@ -77,6 +79,7 @@ def describe(
         "sentences": sentences,
         "caveats": _caveats(comparison, chosen, best, by_span[best], plan, learnt),
     }
+    return SweepRecord.model_validate(stored)
 
 
 def _name(span: Span, fps: float | None = None) -> str:
@@ -127,19 +130,16 @@ def _caveats(
 ) -> list[str]:
     caveats = []
     if not learnt:
-        caveats.append(
-            "No span is measurably above chance, so there is too little data or time to tell "
-            "which these videos need."
-        )
+        caveats.append("More labelled videos or a longer --time may show a difference.")
     elif comparison.groups < _FEW_GROUPS:
         caveats.append(
             f"Only {comparison.groups} independent videos or groups were held out: too little "
-            "data to tell the spans apart. `vidspan sweep --folds 5` holds out each in turn."
+            "data to tell the spans apart."
         )
     elif (doubt := comparison.lead(best, chosen, 100 - _SURE)) > _WIDE:
         caveats.append(
             f"There is too little data to be sure: {_name(best)} may be better by up to "
-            f"{doubt:.2f}. More videos, or `vidspan sweep --folds 5`, would narrow that."
+            f"{doubt:.2f}. More videos would narrow that."
         )
     last = track.points[-1]
     earlier = [p.validation_score or 0.0 for p in track.points if p.step <= 0.7 * last.step]

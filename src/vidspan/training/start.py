@@ -1,4 +1,4 @@
-"""The network that training starts from: new, pretrained, or another model's."""
+"""The networks that training starts from: new, pretrained, or another model's."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from torch import nn
 from vidspan.engines.folding import Norm
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError, unknown
+from vidspan.geometry import Span
 from vidspan.models.base import VideoNet
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.dinov2 import DinoV2Small
 from vidspan.models.small.network import SmallNet
+from vidspan.models.small.path import Encoder
+from vidspan.models.small.table import PATHS, USUAL_PATHS, choose_paths
 from vidspan.models.weights import load_encoder, load_pretrained
 from vidspan.models.zoo import BAGNETS, SMALL_MODELS, create_model, option_defaults
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
@@ -22,6 +24,7 @@ from vidspan.store.spec import ModelSpec
 from vidspan.training.data.task import Task
 from vidspan.training.loop.candidates import Candidates
 from vidspan.training.settings import USUAL_SPAN, Settings
+from vidspan.video.sampling import Sampler
 
 _OPTIONS = ("width", "pooling", "layout", "complete_tail")
 
@@ -37,6 +40,8 @@ class Start:
     """With `net`, the model that `--init` names."""
     every_span: bool = False
     """Whether the other small models are trained beside it."""
+    paths: tuple[str, ...] = ()
+    """A small model's. They name an encoder only if the user or the earlier model did."""
 
     @property
     def mean(self) -> tuple[float, float, float]:
@@ -73,36 +78,67 @@ def choose_start(settings: Settings) -> Start:
         if options.get("pooling") == "feature_max":
             raise InputError("--pooling feature_max is for the papers' models.")
         usual = net is None or net.options["appearance"]
+        paths = _paths(settings, net, "video" if every_span else SMALL_MODELS[name])
+        usual = usual or any(issubclass(PATHS[each], Encoder) for each in paths)
+    elif settings.paths or settings.encoder:
+        raise InputError(f"--paths and --encoder are for the small models, not for {name}.")
     else:
+        paths = ()
         usual = net is None and name not in BAGNETS and options.get("width", 1) == 1
     pretrained = bool(
         settings.weights or usual if settings.pretrained is None else settings.pretrained
     )
     if settings.zero_norms is not None and (name in SMALL_MODELS or pretrained or net is not None):
         raise InputError("--zero-norms is for the papers' models, when they train from scratch.")
-    return Start(name, (net.options if net else {}) | options, pretrained, net, spec, every_span)
+    options = (net.options if net else {}) | options
+    return Start(name, options, pretrained, net, spec, every_span, paths)
 
 
-def build_candidates(start: Start, settings: Settings, task: Task, *, fresh: bool) -> Candidates:
-    """A small model comes without its encoder. Unless `fresh`, a checkpoint brings the weights."""
+def _paths(settings: Settings, earlier: VideoNet | None, span: Span) -> tuple[str, ...]:
+    encoders = [name for name, kind in PATHS.items() if issubclass(kind, Encoder)]
+    if settings.encoder not in (None, *encoders):
+        raise unknown("encoder", settings.encoder or "", encoders)
+    asked = [*(settings.paths or ()), *filter(None, [settings.encoder])]
+    usual = earlier.options["paths"] if earlier else USUAL_PATHS
+    names = list(settings.paths or usual)
+    if settings.encoder or settings.pretrained is False:
+        names = [name for name in names if name not in encoders]
+        names += [settings.encoder] if settings.encoder else []
+    own, encoder = choose_paths(names, False)
+    if all(PATHS[name].frozen for name in own):
+        raise InputError(f"--paths needs one that is trained, such as {USUAL_PATHS[0]}.")
+    for name in asked:
+        if not PATHS[name].fits(span):
+            raise InputError(f"{name} needs a span of {PATHS[name].least_span} frames or more.")
+        if name in encoders and settings.pretrained is False:
+            raise InputError(f"{name} is pretrained, so it cannot go with --no-pretrained.")
+    if earlier and (new := [n for n in own if not PATHS[n].frozen and n not in usual]):
+        raise InputError(f"{settings.init} has no {new[0]} path to start from.")
+    return (*own, *filter(None, [encoder]))
+
+
+def build_candidates(
+    start: Start, settings: Settings, task: Task, sampler: Sampler, *, fresh: bool
+) -> Candidates:
+    """Small models come without frozen paths. Unless `fresh`, a checkpoint brings the weights."""
     torch.manual_seed(settings.seed)
     names = SMALL_MODELS if start.every_span else [start.name]
-    nets = [_build(replace(start, name=name), settings, task, fresh) for name in names]
+    nets = [_build(replace(start, name=name), settings, task, sampler, fresh) for name in names]
     for net in nets:
         freeze(net, settings.freeze)
     return Candidates(nets, start.name)
 
 
-def _build(start: Start, settings: Settings, task: Task, fresh: bool) -> VideoNet:
+def _build(start: Start, settings: Settings, task: Task, sampler: Sampler, fresh: bool) -> VideoNet:
     options = dict(start.options)
     if start.name in SMALL_MODELS:
-        options |= {"appearance": False, "motion_size": None}
+        trained = [name for name in start.paths if not PATHS[name].frozen]
+        options |= {"appearance": False, "motion_size": None, "paths": trained}
     if task.from_segments and settings.pooling is None:
         # A class is in a recording if it is on at any time.
         options["pooling"] = "max"
     if start.net is None and "frames" in option_defaults(start.name):
-        units = (settings.units or 4) if settings.sampler == "hybrid" else 1
-        options["frames"] = (settings.frames or 1) * units
+        options["frames"] = sampler.frames * (sampler.units if sampler.kind == "hybrid" else 1)
     if start.name in BAGNETS and start.net is None:
         options["skip_dead_frames"] = True
     net = create_model(start.name, len(task.classes), **options)
@@ -120,10 +156,11 @@ def _build(start: Start, settings: Settings, task: Task, fresh: bool) -> VideoNe
     return net
 
 
-def find_encoder(start: Start, settings: Settings) -> DinoV2Small:
-    if isinstance(start.net, SmallNet) and start.net.encoder is not None and not settings.weights:
-        return start.net.encoder
-    return load_encoder(settings.weights)
+def find_encoder(name: str, start: Start, settings: Settings) -> Encoder:
+    earlier = start.net.encoder if isinstance(start.net, SmallNet) else None
+    if earlier is not None and type(earlier) is PATHS[name] and not settings.weights:
+        return earlier
+    return load_encoder(name, settings.weights)
 
 
 @torch.no_grad()

@@ -1,0 +1,152 @@
+"""Fitting a linear classifier to a frozen path's features, once for each fold."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vidspan.geometry import Pooling, Span
+from vidspan.models.small.path import Path
+from vidspan.training.data.folds import Folds
+from vidspan.training.data.sections import Section
+from vidspan.training.paths.features import Looked, Reader
+from vidspan.training.paths.linear import Linear, fit_linear
+from vidspan.training.scores import Scored, marked, pooled_again, targets_of
+
+Turn = tuple[bool, int]
+"""Whether a picture is mirrored, and by how many quarters it is then turned."""
+
+AS_RECORDED: tuple[Turn, ...] = ((False, 0),)
+_MOST_ROWS = 20_000
+_MIXED_ROWS = 4096
+# Beyond this many sections, a few folds tell as much as many.
+_MANY_SECTIONS, _FEW_LOTS = 400, 4
+
+
+def turns_of(augment: Collection[str]) -> tuple[Turn, ...]:
+    mirrors, quarters = (False, True)[: 1 + ("flip" in augment)], 4 if "rotate" in augment else 1
+    return tuple((mirrored, quarter) for quarter in range(quarters) for mirrored in mirrors)
+
+
+class _Rows(NamedTuple):
+    features: Tensor
+    targets: Tensor
+    sections: Tensor
+    """The number of the section that each is from."""
+
+
+class Frozen:
+    """One frozen path at each span that it fits, and what it made of the sections."""
+
+    def __init__(
+        self,
+        name: str,
+        paths: Mapping[Span, Path],
+        reader: Reader,
+        looked: Mapping[Section, Looked],
+        folds: Folds,
+        pooling: Pooling,
+    ) -> None:
+        self.name, self.paths, self.reader, self.looked = name, paths, reader, looked
+        self.turns = AS_RECORDED
+        """What it learns from. A path that cannot be turned learns from the videos as recorded."""
+        self._folds, self._task, self.pooling = folds, folds.task, pooling
+        self._sections = list(looked)
+        self._scores: dict[object, list[Scored]] = {}
+        self._latest: tuple[object, _Rows] | None = None
+
+    def with_looked(self, looked: Mapping[Section, Looked]) -> Frozen:
+        return Frozen(self.name, self.paths, self.reader, looked, self._folds, self.pooling)
+
+    @property
+    def path(self) -> Path:
+        return next(iter(self.paths.values()))
+
+    @property
+    def can_turn(self) -> bool:
+        some = (own.vectors[None] for own in self.looked.values())
+        return any(self.path.turned(each, True, 1) is not None for each in islice(some, 1))
+
+    def held_out(self, span: Span, share: float = 1.0) -> list[Scored]:
+        """Each section's scores from a classifier of the other folds, or of a share of those."""
+        key = self.paths[span], self.turns if self.can_turn else AS_RECORDED, share
+        if key not in self._scores:
+            self._scores[key] = pooled_again(self._cross_validate(span, share), self.pooling)
+        return self._scores[key]
+
+    def classifier(self, span: Span, sections: Collection[Section] | None = None) -> Linear:
+        """Of these sections, or of all."""
+        rows = self._rows(span)
+        if sections is not None:
+            kept = torch.tensor([each in sections for each in self._sections])[rows.sections]
+            rows = _Rows(*(part[kept] for part in rows))
+        return fit_linear(*rows, self._task)
+
+    def _cross_validate(self, span: Span, share: float) -> list[Scored]:
+        folds, scored = self._folds, []
+        for lot in folds.dealt(
+            _FEW_LOTS if len(self._sections) > _MANY_SECTIONS else folds.count or 1
+        ):
+            held = [each for each in self._sections if folds.fold_of.get(each) in lot]
+            rest = [each for each in self._sections if folds.fold_of.get(each) not in lot]
+            # Classes take turns from the front, so a share is a fair sample.
+            rest = rest[: round(share * len(rest))]
+            if held and rest:
+                linear = self.classifier(span, set(rest))
+                logits = map(linear, self._features(span, held, AS_RECORDED * len(held)))
+                scored += marked(map(self._scored, held, logits), rest, self._task)
+        return scored
+
+    def _scored(self, section: Section, logits: Tensor) -> Scored:
+        seconds = section.seconds(self.looked[section].frames - section.start)
+        targets = targets_of(section, self._task, seconds, self.reader.step)
+        return Scored(section, seconds, logits, logits[:1], targets)
+
+    def _rows(self, span: Span) -> _Rows:
+        """Every section at every turn or, where that is too much, at as many as fit."""
+        turns, sections = self.turns if self.can_turn else AS_RECORDED, self._sections
+        if self._latest and self._latest[0] == (self.paths[span], turns):
+            return self._latest[1]
+        count = sum(len(own.frames) for own in self.looked.values())
+        copies = min(max(2 * _MOST_ROWS // count, 1), len(turns))
+        thinning = -(-count * copies // _MOST_ROWS)
+        parts = []
+        for copy in range(copies):
+            first = copy * len(turns) // copies
+            own = [turns[(first + number) % len(turns)] for number in range(len(sections))]
+            for number, features in enumerate(self._features(span, sections, own)):
+                targets = self._scored(sections[number], features).targets
+                rows = torch.arange(
+                    (number + copy) % min(thinning, len(features)), len(features), thinning
+                )
+                targets = targets.expand(len(features), -1)[rows]
+                parts.append((features[rows], targets, torch.full_like(rows, number)))
+        self._latest = (self.paths[span], turns), _Rows(*map(torch.cat, zip(*parts, strict=True)))
+        return self._latest[1]
+
+    @torch.no_grad()
+    def _features(
+        self, span: Span, sections: Sequence[Section], turns: Sequence[Turn]
+    ) -> list[Tensor]:
+        """(places, features) of each. Sections of one length and turn are mixed together."""
+        path, alike = self.paths[span], defaultdict(list)
+        for number, (section, turn) in enumerate(zip(sections, turns, strict=True)):
+            alike[len(self.looked[section].frames), turn].append(number)
+        found: dict[int, Tensor] = {}
+        for (places, turn), numbers in alike.items():
+            runs = places + (path.geometry.span - path.runs.span) // path.runs.step
+            for part in np.array_split(
+                numbers, min(-(-len(numbers) * runs // _MIXED_ROWS), len(numbers))
+            ):
+                vectors = torch.stack([self.looked[sections[number]].vectors for number in part])
+                vectors = vectors.narrow(2, (vectors.shape[2] - runs) // 2, runs)
+                turned = path.turned(vectors, *turn) if any(turn) else None
+                mixed = path.mix(vectors if turned is None else turned)
+                found.update(zip(part, mixed.transpose(1, 2), strict=True))
+        return [found[number] for number in range(len(sections))]

@@ -1,0 +1,138 @@
+"""What a finished run says about itself, and the files that it writes."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from vidspan import __version__
+from vidspan.data.marks import training_marks
+from vidspan.engines.loading import write_model
+from vidspan.files import write_text
+from vidspan.models.base import VideoNet
+from vidspan.outputs import Resembles, ResultFolder, begins_with, drawn_beside
+from vidspan.progress import say
+from vidspan.store.spec import ModelSpec
+from vidspan.training.data.corpus import Corpus
+from vidspan.training.data.folds import Folds
+from vidspan.training.data.frames import Frames
+from vidspan.training.estimate import measure_held_out, path_scores
+from vidspan.training.loop.curves import Point, draw_curves, write_curves
+from vidspan.training.loop.history import History
+from vidspan.training.loop.rounds import Round
+from vidspan.training.record import FREE, Record
+from vidspan.training.scores import learnable
+from vidspan.training.selection import Selection
+from vidspan.training.settings import Settings, to_toml
+from vidspan.training.start import Start
+from vidspan.training.summary import CurvePoint, Estimate
+
+
+def _is_settings(path: Path) -> bool:
+    """A user's own file names a few settings, and a run's names all."""
+    always = {"seed", "validation", "optimizer", "lr", "schedule", "warmup", "patience", "balance"}
+    return tomllib.loads(path.read_text(encoding="utf-8")).keys() >= always
+
+
+_IS_CURVES = begins_with(f"{','.join(Point._fields)}\n")
+RUN_FILES: dict[str, Resembles] = {
+    "settings.toml": _is_settings,
+    "curves.csv": _IS_CURVES,
+    "curves.png": drawn_beside("curves.csv", _IS_CURVES),
+}
+"""What a run writes beside the model."""
+
+
+def augmentation_sentence(added: Collection[str]) -> str:
+    mirrored = "also learns from" if "flip" in added else "does not learn from"
+    turned = "also learns from" if "rotate" in added else "does not learn from"
+    return f"Going by held-out videos, it {mirrored} mirrored pictures, and {turned} rotated ones."
+
+
+def held_out_sentence(corpus: Corpus, rounds: Sequence[Sequence[int]]) -> str:
+    if len(rounds) > 1 or len(corpus.folds) == 1:
+        return corpus.sentence
+    if len(rounds[0]) == 1:
+        return corpus.last_sentence
+    held = {video.path for number in rounds[0] for video in corpus.folds[number][1]}
+    units = len({corpus.families[path] for path in held})
+    whole = f", in {units} whole {corpus.held_out}" * (corpus.held_out in ("groups", "scenes"))
+    return f"Held out {len(held)} of {len(corpus.everything)} videos{whole}."
+
+
+def held_out_facts(
+    selection: Selection,
+    curve: Sequence[CurvePoint],
+    spec: ModelSpec,
+    folds: Folds,
+    warn: Callable[[str], None],
+) -> dict[str, Any]:
+    scored, facts = selection.unselected, dict[str, Any]()
+    if paths := path_scores(selection, folds):
+        facts["paths"] = [*map(asdict, paths)]
+        facts["path_weights"] = {each.title: each.weight for each in paths if each.weight}
+    if curve:
+        facts["learning_curve"] = [*map(asdict, curve)]
+    if not scored or (found := measure_held_out(scored, spec, folds)) is None:
+        return facts
+    if unseen := set(scored).difference(learnable(scored)):
+        names = sorted({label for each in unseen for label in each.section.labels})
+        warn(
+            f"The score leaves out {len({each.section.video.path for each in unseen})} videos of "
+            f"{', '.join(names)}, since no example of their class was left to learn from while "
+            "they were held out. Record those classes with other subjects or in other places."
+        )
+    if not found.above_chance:
+        warn(
+            f"Cannot tell whether anything was learned: the held-out score of {found.score:.3f} "
+            f"({found.low:.2f} to {found.high:.2f}) is not measurably above the {found.chance:.3f} "
+            "of guessing. Give it more labelled videos or a longer --time."
+        )
+    estimate = Estimate(found.score, found.low, found.high, folds.corpus.held_out)
+    return facts | {"metric": folds.task.metric, "score": found.score, "estimate": asdict(estimate)}
+
+
+def run_facts(
+    record: Record,
+    start: Start,
+    folds: Folds,
+    frames: Frames,
+    last: Round,
+    net: VideoNet,
+    seconds: float,
+) -> dict[str, Any]:
+    assert record.plan
+    corpus, chosen = folds.corpus, record.plan.as_settings() | {"pretrained": start.pretrained}
+    chosen |= {"span": "auto", "model": None} if len(last.nets) > 1 else {"span": None}
+    used = Settings.model_validate(record.settings.model_dump() | chosen).as_dict()
+    held = {each.video.path for numbers in record.rounds or () for each in folds.held(numbers)}
+    learnt = corpus.training if len(corpus.folds) == 1 else corpus.everything
+    return {
+        "vidspan": __version__,
+        "settings": {name: value for name, value in used.items() if name not in FREE},
+        "videos": {"train": len(learnt), "val": len(held)},
+        "steps": last.state.step,
+        "kept_step": last.state.tracks[net.name].best_step,
+        "seconds": round(seconds, 1),
+        "failed": {str(path): why for path, why in (corpus.failed | frames.failed).items()},
+        "warnings": record.warnings,
+        "trained_on": training_marks(corpus.everything),
+    }
+
+
+def save(
+    files: ResultFolder, net: VideoNet, spec: ModelSpec, history: History, metric: str
+) -> None:
+    out, points = files.folder, history.points
+    curve = [CurvePoint(**each) for each in spec.training.get("learning_curve", ())]
+    files.write("curves.csv", lambda path: write_curves(path, points))
+    files.write(
+        "curves.png", lambda path: draw_curves(path, points, metric, history.best_step, curve)
+    )
+    files.write("settings.toml", lambda path: write_text(path, to_toml(spec.training["settings"])))
+    write_model(out, net, spec)
+    if (out / "evaluation").exists():
+        say(f"{out / 'evaluation'} describes the model that was replaced. Evaluate again.")

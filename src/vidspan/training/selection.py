@@ -1,0 +1,92 @@
+"""Choosing the span and the paths' weights, and scoring that choice on other data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from vidspan.geometry import Span
+from vidspan.training.data.folds import Folds
+from vidspan.training.data.sections import Section
+from vidspan.training.loop.rounds import Round
+from vidspan.training.paths.frozen import Frozen
+from vidspan.training.paths.weighting import Part, PathScores, Weights
+from vidspan.training.scores import Scored, examples, learnable, units
+from vidspan.training.settings import USUAL_SPAN
+from vidspan.training.spans.comparison import Comparison, Trial
+from vidspan.training.spans.verdict import best_span, shortest_sufficient
+
+_INNER_FOLDS = 4
+
+_Options = Mapping[Span, PathScores]
+
+
+@dataclass(frozen=True)
+class Selection:
+    span: Span
+    weights: Weights
+    paths: PathScores
+    scored: list[Scored]
+    """The held-out scores of this choice, which flatter it."""
+    unselected: list[Scored]
+    """Each group's scores from the span, weights and checkpoint that the others would choose."""
+    comparison: Comparison | None
+
+
+def select(
+    rounds: Sequence[Round], frozen: Sequence[Frozen], folds: Folds, *, shortest: bool
+) -> Selection:
+    """`shortest` takes the shortest span that is as good as the best."""
+    last = rounds[-1]
+    running = [span for span, net in last.nets.items() if net.name in last.state.running]
+
+    def choose(
+        options: _Options, sections: Collection[Section]
+    ) -> tuple[Span, Weights, Comparison | None]:
+        weights = {span: own.choose(sections) for span, own in options.items()}
+        if len(options) == 1 or not sections:
+            span = USUAL_SPAN if USUAL_SPAN in running else running[0]
+            return span, weights[span], None
+        trials = {s: trial(own.scored(weights[s], sections), folds) for s, own in options.items()}
+        comparison = Comparison(trials, folds.task)
+        span = shortest_sufficient(comparison) if shortest else best_span(comparison, running)
+        return span, weights[span], comparison
+
+    options = _options(rounds, frozen, folds, lambda each: each.scored)
+    common = set.intersection(*(set(own.sections) for own in options.values()))
+    span, weights, comparison = choose(options, common)
+    paths, unselected = options[span], []
+    sections = [each for each in paths.sections if each in common]
+    if any(each.unselected[s] is not own for each in rounds for s, own in each.scored.items()):
+        options = _options(rounds, frozen, folds, lambda each: each.unselected)
+    inner = [group % _INNER_FOLDS for group in folds.groups(sections)]
+    for number in set(inner):
+        own = {each for each, part in zip(sections, inner, strict=True) if part == number}
+        other_span, other_weights, _ = choose(options, common - own)
+        unselected += options[other_span].scored(other_weights, own)
+    return Selection(span, weights, paths, paths.scored(weights, common), unselected, comparison)
+
+
+def trial(scored: Sequence[Scored], folds: Folds) -> Trial:
+    scored = learnable(scored)
+    used = units(scored, folds.task)
+    groups = torch.tensor(folds.groups([each.section for each in used]))
+    counts = torch.tensor([len(each.targets) for each in used])
+    return Trial(*examples(scored, folds.task), groups.repeat_interleave(counts))
+
+
+def _options(
+    rounds: Sequence[Round],
+    frozen: Sequence[Frozen],
+    folds: Folds,
+    scores: Callable[[Round], Mapping[Span, list[Scored]]],
+) -> _Options:
+    options = {}
+    for span, net in rounds[-1].nets.items():
+        trained = Part([scored for each in rounds for scored in scores(each)[span]])
+        parts = {"+".join(net.options.get("paths") or [net.name]): trained}
+        parts |= {f.name: Part.of(f, f.held_out(span)) for f in frozen if span in f.paths}
+        options[span] = PathScores(parts, folds, net.pooling)
+    return options

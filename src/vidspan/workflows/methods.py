@@ -1,0 +1,73 @@
+"""A cross-validation in words, for the methods section of a paper."""
+
+from __future__ import annotations
+
+from vidspan import __version__
+from vidspan.evaluation.report import METRIC_NAMES, Evaluation
+from vidspan.models.small.path import Encoder
+from vidspan.models.small.table import PATHS
+from vidspan.training.run import Trained
+
+OPENING = "Videos were classified with vidspan"
+
+
+def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
+    """`unit` is what was held out, such as `subject`."""
+    spec, corpus, rounds = trained.spec, trained.folds.corpus, len(trained.record.rounds or ())
+    count, settings = len(set(corpus.families.values())), spec.training["settings"]
+    labels = "the start and end of each bout" if spec.from_segments else "whole videos"
+    scheme = f"leave-one-{unit}-out cross-validation ({rounds} folds)"
+    if corpus.held_out == "stretches":
+        scheme = f"{rounds}-fold cross-validation over stretches of the same recordings"
+    elif rounds != count:
+        scheme = f"{rounds}-fold cross-validation that kept each {unit} (n = {count}) in one fold"
+    sentences = [
+        f"{OPENING} {__version__} into {len(spec.classes)} classes, from labels of {labels} in "
+        f"{len(corpus.everything)} videos.",
+        _model(trained),
+        f"Performance was estimated by {scheme}, with seed {settings['seed']}.",
+        "Scenes were found by clustering the videos' pictures." * (corpus.held_out == "scenes"),
+        _choices(trained),
+    ]
+    if result.score is not None and result.low is not None:
+        metric, resampled = METRIC_NAMES[result.metric], unit if result.groups else "video"
+        sentences.append(
+            f"Over the held-out predictions of {result.videos} videos, {metric} was "
+            f"{result.score:.3f} (95% confidence interval {result.low:.3f} to {result.high:.3f}, "
+            f"from resampling by {resampled}; chance {result.chance:.3f})."
+        )
+    return " ".join([*filter(None, sentences), "The final model was trained on all the videos."])
+
+
+def _model(trained: Trained) -> str:
+    net, fps = trained.net, trained.spec.sampler.fps
+    seen = "the whole video" if net.span == "video" else f"{net.span} frame{'s' * (net.span != 1)}"
+    rate = f" at {fps:.3g} frames per second" if fps else ""
+    parts = [_path(name) for name in net.options.get("paths", ())]
+    if not parts:
+        return f"The model was {net.name}, and each of its decisions saw {seen}{rate}."
+    joined = f"added the scores of {', '.join(parts[:-1])} and" if parts[1:] else "was"
+    return f"The model {joined} {parts[-1]}, and each of its decisions saw {seen}{rate}."
+
+
+def _path(name: str) -> str:
+    kind = PATHS[name]
+    if issubclass(kind, Encoder):
+        return f"a linear classifier of frozen {kind.published.repository} features"
+    if kind.frozen:
+        return f"a linear classifier of {kind.title} features"
+    return f"a small {kind.title} network trained from scratch"
+
+
+def _choices(trained: Trained) -> str:
+    facts = trained.spec.training
+    nested = [
+        name for key, name in (("sweep", "span"), ("paths", "paths' weights")) if key in facts
+    ]
+    shared = ["the calibration of probabilities"]
+    shared += ["the thresholds for bouts"] * trained.spec.from_segments
+    shared += ["the use of mirrored and rotated pictures"] * (
+        "paths" in facts and trained.record.settings.augment is None
+    )
+    text = f"The {' and '.join(nested)} applied to a held-out video were chosen without its group. "
+    return f"{text * bool(nested)}All held-out folds together set {', and '.join(shared)}."
