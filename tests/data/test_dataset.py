@@ -1,8 +1,9 @@
 import pytest
 import torch
+from PIL import Image
 from torch.utils.data import DataLoader
 
-from vidspan import InputError, VideoDataset
+from vidspan import InputError, ReadOptions, VideoDataset
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +103,12 @@ def test_no_video_is_left_out_or_mislabelled(tmp_path, flat_video, text, message
     (tmp_path / "labels.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         VideoDataset(tmp_path / "labels.csv")
+
+
+def test_a_folder_of_frames_plays_at_the_given_rate(tmp_path):
+    (tmp_path / "cat" / "a").mkdir(parents=True)
+    for number in range(10):
+        Image.new("L", (8, 8), number).save(tmp_path / "cat" / "a" / f"{number}.png")
+    read = ReadOptions(video_fps=5)
+    [(clip, _)] = VideoDataset(tmp_path, size=8, frames=2, fps=1, training=False, read=read)
+    assert levels(clip) == [2, 7]

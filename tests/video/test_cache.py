@@ -212,3 +212,9 @@ def test_settings_come_from_the_environment(folder, monkeypatch):
     monkeypatch.setenv("VIDSPAN_CACHE_GB", "lots")
     with pytest.raises(InputError, match="VIDSPAN_CACHE_GB"):
         FrameCache()
+
+
+def test_each_way_of_fitting_has_its_own_entries(make_video, folder):
+    path, cache = make_video(frames=2), FrameCache(folder)
+    for view in View(16, 16, "pad"), View(16, 16, "stretch"):
+        np.testing.assert_array_equal(cache.read(path, view, None, [0, 1]), direct(path, view))

@@ -264,3 +264,12 @@ def test_the_error_survives_a_trip_between_processes():
 def test_a_bad_rate_is_refused(fps):
     with pytest.raises(InputError, match="frame rate"):
         count_frames(VideoInfo(10, 8, 8, 1.0), fps)
+
+
+def test_frames_are_turned_as_their_exif_says(tmp_path):
+    picture = Image.fromarray(np.uint8([[10, 20, 30], [40, 50, 60]]))
+    exif = picture.getexif()
+    exif[274] = 6  # The orientation: a quarter turn clockwise.
+    picture.save(tmp_path / "1.png", exif=exif)
+    [frame] = read_frames(tmp_path, View(2, 3), None)
+    assert frame[..., 0].tolist() == [[40, 10], [50, 20], [60, 30]]

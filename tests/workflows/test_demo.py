@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -19,7 +20,8 @@ def test_only_the_whole_video_model_collapses(tmp_path):
 
 def test_the_demo_runs_again_beside_the_users_files(cli, tmp_path, monkeypatch):
     module = sys.modules[vidspan.demo.__module__]
-    monkeypatch.setattr(module, "_VIDEOS_PER_CLASS", {"train": 2, "test": 1})
+    few = {name: v for name, v in module._VIDEOS.items() if not re.search(r"(?!0[01])\d\d", name)}
+    monkeypatch.setattr(module, "_VIDEOS", few)
     monkeypatch.setattr(module, "_MOVEMENT_SECONDS", 0.2)
     for name, value in {"size": 16, "width": 0.125, "epochs": 1}.items():
         monkeypatch.setitem(module._SETTINGS, name, value)

@@ -149,3 +149,25 @@ def test_an_observer_state_without_its_stop_needs_a_duration(lab):
 
 def test_elan_milliseconds_with_a_decimal_point_are_not_seconds(lab):
     assert "seconds or milliseconds" in lab.refusal("talk.txt", "gaze\tA\t1000.0\t2500.0\taway")
+
+
+def test_label_studio_regions_in_seconds_need_no_rate(lab):
+    result = [{"value": {"start": 1.5, "end": 2, "labels": ["serve"]}}]
+    task = {"data": {"video": "a.mp4"}, "annotations": [{"result": result}]}
+    assert lab.segments("s.json", json.dumps([task])) == {"a.mp4": [(1.5, 2, "serve")]}
+
+
+def test_an_elan_export_of_several_files_labels_each_ones_video(lab):
+    lab.touch("a.mp4", "b.mp4")
+    rows = "gaze\tA\t1000\t2500\taway\ta.eaf\ngaze\tA\t3000\t4000\tdown\tb.eaf\n"
+    assert lab.segments("t.txt", rows) == {"a.mp4": [(1, 2.5, "away")], "b.mp4": [(3, 4, "down")]}
+
+
+def test_a_tier_with_brackets_in_its_name_is_no_pattern(lab):
+    rows = "hand [left]\tA\t1000\t2500\tup\nfoot\tA\t1000\t2500\tdown\n"
+    assert lab.labels("t.txt", rows, tier=("hand [left]",)) == {"t": ("up",)}
+
+
+def test_observer_milliseconds_in_a_column_of_their_own(lab):
+    text = "Time_Relative_hms;Time_Relative_f;Behavior;Event_Type\n00:00:02;250;jump;Point\n"
+    assert lab.segments("o.txt", text) == {"o": [(2, 2.5, "jump")]}

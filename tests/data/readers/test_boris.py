@@ -181,3 +181,14 @@ def test_an_older_export_that_leaves_out_an_earlier_video_is_refused(lab):
     lab.film("b.mp4", 2)
     header, _, second = lab.sample("boris_aggregated_older.tsv").splitlines()
     assert ".boris project" in lab.refusal("e.tsv", f"{header}\n{second}\n")
+
+
+def test_events_are_cut_to_the_interval_that_an_export_states(lab, export):
+    header, *rows = export.splitlines()
+    header += ",Observation interval start,Observation interval stop"
+    text = "\n".join([header, *(f"{row},2,9" for row in rows)])
+    assert lab.segments("e.csv", text) == {
+        "a.mp4": [(2, 3.5, "groom"), (8, 9, "groom")],
+        "b.mp4": [],
+    }
+    assert [video.scored for video in lab.read("e.csv").values()] == [((2, 9),), ()]

@@ -102,3 +102,14 @@ def test_activitynet_leaves_out_test_videos_whose_labels_are_withheld(lab):
 def test_a_subset_may_have_spaces_around_it(lab):
     text = lab.sample("activitynet.json").replace("training", " Training ")
     assert lab.read("a.json", text)["run1"].split == "train"
+
+
+def test_thumos_validation_videos_stay_so_beside_training_videos(lab):
+    lab.write("t/Diving_train.txt", "a 1.0 2.0\n")
+    lab.write("t/Diving_val.txt", "b 1.0 2.0\n")
+    assert [video.split for video in lab.read("t").values()] == ["train", "val"]
+
+
+def test_ucf101_videos_with_other_classes_than_their_folders_keep_them(lab):
+    text = "Dive/v_Dive_g01_c01.avi 0\nDive/v_Dive_g02_c01.avi 1\n"
+    assert list(lab.labels("l.txt", text).values()) == [("0",), ("1",)]

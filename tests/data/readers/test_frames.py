@@ -135,3 +135,21 @@ def test_a_deepethogram_project(lab, folder):
 def test_a_row_without_its_frame_is_named_and_is_no_header(lab, row):
     table = _marks(f",background,groom\n{row}", "{},0,{}", range(15))
     assert "cage.csv, row 2" in lab.refusal("cage.csv", table)
+
+
+def test_rows_that_list_the_background_mark_the_scored_time(lab):
+    lab.film("a.mp4", 4)
+    rows = "".join(f"a.mp4,{n},{'dig' if n < 5 else ''}\n" for n in range(10))
+    assert lab.read("t.csv", "video,frame,label\n" + rows)["a.mp4"].scored == ((0, 2),)
+
+
+def test_samples_at_uneven_times_are_refused(lab):
+    table = _marks("time,groom", "{},{}", [0, 1, 1.1, 5, 5.5, 12, 30])
+    assert "not evenly spaced" in lab.refusal("cage.csv", table)
+
+
+def test_deepethograms_flow_video_is_not_the_recording(lab):
+    lab.film("DATA/m1/flow.mp4", 3)
+    lab.film("DATA/m1/top.mp4", 3)
+    lab.write("DATA/m1/labels.csv", _marks(",groom", "{},{}", range(15)))
+    assert lab.segments("DATA") == {"DATA/m1/top.mp4": [(1, 2, "groom")]}

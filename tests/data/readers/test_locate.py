@@ -122,3 +122,9 @@ def test_a_name_that_is_not_utf8_reads_back_from_our_tables(lab):
     rows = [[name, label], ["day\\udce9.mp4", "x"]]
     write_csv(lab.root / "t.csv", ["video", "label"], rows)
     assert lab.labels("t.csv") == {name: (label,), "day/udce9.mp4": ("x",)}
+
+
+def test_the_lock_file_of_an_open_workbook_is_not_read(lab):
+    lab.write("~$labels.xlsx", "someone")
+    lab.write("labels.csv", "video,label\na.mp4,x\n")
+    assert lab.labels(".") == {"a.mp4": ("x",)}

@@ -151,3 +151,9 @@ def test_a_row_for_each_frame_without_its_number_is_no_label_of_the_whole_video(
     assert lab.labels("t.csv", columns="times=none") == {"a.mp4": ("dig", "rest")}
     assert lab.labels("t.csv", table + "a.mp4,dig\n") == {"a.mp4": ("dig", "rest")}
     assert "31 rows for a.mp4" in capsys.readouterr().err
+
+
+def test_a_time_of_day_and_the_clips_length_are_no_segment(lab):
+    lab.film("a.mp4", 2)
+    video = lab.read("t.csv", "video,time,duration,label\na.mp4,14:05:00,2,x\n")["a.mp4"]
+    assert (video.labels, video.segments) == (("x",), None)

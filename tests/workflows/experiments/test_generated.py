@@ -40,7 +40,7 @@ def trainings(monkeypatch):
 
     def spy(videos, out, **settings):
         assert {video.split for video in videos} == {"train"}
-        started.append(settings)
+        started.append(settings | {"scored": {video.scored for video in videos}})
         return train(videos, out, **settings)
 
     monkeypatch.setattr(training, "train", spy)
@@ -145,7 +145,8 @@ def test_every_ablation_asks_for_its_own_runs(tmp_path, monkeypatch, scale):
 def test_v4d_other_lengths_and_the_last_frame_run_with_two_seeds(tmp_path, trainings):
     runs = SnitchRuns(Runs(Request("snitch", tmp_path, seeds=(0, 1), overrides=TINY)), snitch.SMALL)
     (last,) = runs.scores([Case(LAST_FRAME, 1)]).values()
-    assert last["l1_sd"] >= 0
+    assert "l1_sd" in last
+    assert trainings[0]["scored"] == {((63 / 25, 64 / 25),)}
     assert [each["seed"] for each in trainings] == [0, 1]
     (model,) = tmp_path.glob("runs/last-frame-seed0-*/model")
     assert read_model(model)[1].sampler.frames == 1
