@@ -1,4 +1,4 @@
-"""Scores the search for near-identical videos against a table's `group` column, and on copies.
+"""Scores the search for related videos and scenes against a table's `group` column, and on copies.
 
 python measure/leaks.py TABLE DIR [SPLIT]
 
@@ -19,8 +19,10 @@ from vidspan.data.duplicates import identical_files
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.leaks import find_matches
 from vidspan.data.readers import ReadOptions, read_labels
+from vidspan.data.related_videos import ties
 from vidspan.data.signatures import read_signature
 from vidspan.data.splits import find_families
+from vidspan.data.units import find_units
 from vidspan.video.cache import FrameCache
 
 COPIES = 30
@@ -35,7 +37,15 @@ CHANGES = {
 
 def score_groups(videos: list[LabelledVideo], cache: FrameCache) -> None:
     bare = [replace(video, group=None, split="train") for video in videos]
-    families = find_families(bare, check_videos(bare, cache)[2])
+    report, _, relations = check_videos(bare, cache)
+    print("Matches:")
+    score_sets(videos, find_families(bare, ties(bare, relations.matches)))
+    units = find_units(bare, relations)
+    print(f"Held out as {units.kind}. {units.reason}", *report.warnings)
+    score_sets(videos, units.members)
+
+
+def score_sets(videos: list[LabelledVideo], families: list[list[int]]) -> None:
     print(f"{len(videos)} videos, {len(families)} families, at most {max(map(len, families))} each")
     groups = [video.group for video in videos]
     if None not in groups:
@@ -61,7 +71,11 @@ def score_copies(paths: list[Path], folder: Path, cache: FrameCache) -> None:
         every = signatures | read(list(copies.values()))
         infos = {path: cache.info(path) for path in every}
         matches = find_matches(infos, every, identical_files(paths), cache)
-        kinds = Counter(match.kind for match in matches if copies.get(match.one) == match.other)
+        kinds = Counter(
+            match.kind
+            for match in matches
+            if copies.get(match.one) == match.other and not match.cleared
+        )
         print(f"{name}: of {COPIES}, {kinds['copy']} found as copies, {kinds['scene']} as scenes")
 
 

@@ -14,11 +14,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import scipy.cluster.hierarchy  # noqa: F401  (imported on use otherwise, inside the measurement)
 from many_videos import CLASSES, film
 
 from vidspan.data.checks import check_videos
 from vidspan.data.labelled import LabelledVideo, Segment
-from vidspan.data.splits import hold_out, hold_out_time
+from vidspan.training.data.division import Request, divide
 from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
 
@@ -89,19 +90,15 @@ def measure(folder: Path, case: str, count: int) -> dict[str, float]:
     videos = make(folder, case, count)
     with tempfile.TemporaryDirectory() as cache:
         began = clocks()
-        _, infos, together = check_videos(videos, FrameCache(cache))
+        _, infos, relations = check_videos(videos, FrameCache(cache))
         checked = clocks() - began
         cached = sum(path.stat().st_blocks * 512 for path in Path(cache).rglob("*"))
     seconds = {path: info.seconds for path, info in infos.items()}
-    options = {"share": 0.125, "seed": 0, "together": together}
     # Splitting is quick enough for other programs to disturb it, so the best of three counts.
     splits = []
     for _ in range(3):
         began = clocks()
-        if videos[0].segments is None:
-            hold_out(videos, **options)
-        else:
-            hold_out_time(videos, seconds, gap_seconds=2, **options)
+        divide(videos, seconds, relations, Request(0.125, 0, most_folds=5), print)
         splits.append(clocks() - began)
     split = np.min(splits, axis=0)
     return {

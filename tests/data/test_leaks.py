@@ -25,7 +25,7 @@ from vidspan.video.decode import VideoError
 from vidspan.video.encode import write_video
 
 
-def film(path, scene, action, *, start=0, seconds=2, fps=10, size=(64, 48), change=None):
+def film(path, scene, action, *, start=0, seconds=2, fps=10, size=(64, 48), change=None, spot=255):
     """A spot that takes the path numbered `action` through the place numbered `scene`."""
     rng = np.random.default_rng(scene)
     patches = rng.integers(30, 200, (4, 3), np.uint8)[rng.integers(4, size=(6, 8))]
@@ -36,19 +36,23 @@ def film(path, scene, action, *, start=0, seconds=2, fps=10, size=(64, 48), chan
     def frame(time):
         centre = 0.5 + 0.4 * np.sin(speeds * max(time, 0) + phases)
         picture = place.copy()
-        picture[np.hypot(x - centre[0], y - centre[1]) < 0.08] = 255
+        picture[np.hypot(x - centre[0], y - centre[1]) < 0.08] = spot
         return change(picture, time).astype(np.uint8) if change else picture
 
     write_video(path, map(frame, start + np.arange(round(seconds * fps)) / fps), fps)
     return path
 
 
-def found(paths):
+def found(paths, cleared=False):
     cache = FrameCache()
     infos = {path: cache.info(path) for path in paths}
     signatures = {path: read_signature(path, info, cache) for path, info in infos.items()}
     matches = find_matches(infos, signatures, [], cache)
-    return {(match.one.stem, match.other.stem): match.kind for match in matches}
+    return {
+        (match.one.stem, match.other.stem): match.kind
+        for match in reversed(matches)
+        if match.cleared == cleared
+    }
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +94,29 @@ def test_a_fixed_camera_in_another_light_is_still_a_fixed_camera(cage, tmp_path)
         return picture // 2
 
     assert found([*cage, *(film(tmp_path / f"{n}.mp4", 50, n, change=dim) for n in (1, 2))]) == {}
+
+
+def test_a_camera_whose_colours_drift_is_one_scene_and_not_one_recording(tmp_path):
+    tints = [(50, 0, 0), (0, 50, 0), (0, 0, 50), (0, 0, 0)]
+
+    def wall(tint):
+        def change(picture, _):
+            shade = picture.mean(2, keepdims=True) * 0.7
+            return shade + np.array(tint) * 0.4
+
+        return change
+
+    paths = [film(tmp_path / f"{n}.mp4", 50, n, change=wall(tints[n // 3])) for n in range(12)]
+    assert found(paths, cleared=True)
+    assert found(paths) == {}
+
+
+@pytest.mark.parametrize(("action", "kind"), [(3, "copy"), (4, "scene")])
+def test_another_subject_in_the_same_place_is_no_leak(places, tmp_path, action, kind):
+    """Not even on the same path."""
+    other = film(tmp_path / "other.mp4", 3, action, spot=(255, 255, 110))
+    assert found([*places, other], cleared=True)["3", "other"] == kind
+    assert found([*places, other]) == {}
 
 
 def test_what_all_videos_begin_with_makes_no_copies(cage, tmp_path):

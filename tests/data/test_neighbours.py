@@ -27,6 +27,6 @@ def test_many_vectors_find_nearly_every_partner_and_always_the_same():
 
 def test_comparisons_grow_with_the_number_of_vectors_even_if_all_are_equal():
     def comparisons(count):
-        return sum(len(leaf) ** 2 for leaf in neighbours._leaves(np.ones((count, 2))))
+        return sum(len(leaf) ** 2 for leaf in neighbours.leaves(np.ones((count, 2))))
 
     assert comparisons(80_000) <= 16 * comparisons(5000)

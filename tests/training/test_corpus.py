@@ -13,11 +13,12 @@ from pydantic import TypeAdapter
 
 from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.leaks import Match
-from vidspan.data.readers import ReadOptions
+from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.data.related_videos import Relations
+from vidspan.data.splits import hold_out
 from vidspan.data.stretches import union
 from vidspan.errors import InputError
-from vidspan.training.data.corpus import Split, load_corpus
+from vidspan.training.data.corpus import Split, _fingerprint, load_corpus
 from vidspan.training.data.division import Request, divide
 from vidspan.training.settings import Settings
 from vidspan.video.cache import FrameCache
@@ -204,3 +205,17 @@ def test_the_stored_split_is_small_and_gives_the_same_folds(segments, tmp_path):
     adapter = TypeAdapter(Split)
     split = adapter.validate_json(adapter.dump_json(corpus.split))
     assert load_corpus(*arguments, split=split, fingerprint=corpus.fingerprint) == corpus
+
+
+def test_a_released_run_finds_its_split_although_subjects_now_count_as_groups(tmp_path):
+    rows = [f"{n}.mp4,{'ab'[n % 2]},mouse{n // 4}" for n in range(16)]
+    for n in range(16):
+        write_video(tmp_path / f"{n}.mp4", np.full((1, 16, 16, 3), 9 * n, np.uint8), 1)
+    (table := tmp_path / "labels.csv").write_text("\n".join(["video,label,subject", *rows]))
+    videos = [replace(video, group=None) for video in read_labels(table, ReadOptions())]
+    released = hold_out(videos, share=0.125, seed=0)
+    cache = FrameCache()
+    fingerprint = _fingerprint(released, {video.path: cache.info(video.path) for video in videos})
+    corpus = load_corpus(table, ReadOptions(), Settings(), cache, fingerprint=fingerprint)
+    assert [video.path for video in corpus.validation] == [video.path for video in released[1]]
+    assert len(load_corpus(table, ReadOptions(), Settings(), cache).validation) == 4

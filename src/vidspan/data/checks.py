@@ -97,7 +97,8 @@ def check_videos(
     # A set of twins starts with a training video if it has one.
     ranked = dict.fromkeys(video.path for video in sorted(videos, key=split_rank))
     duplicates = identical_files(path for path in ranked if path in infos)
-    matches = find_matches(infos, signatures, duplicates, cache, allowance)
+    suspects = find_matches(infos, signatures, duplicates, cache, allowance)
+    matches = [match for match in suspects if not match.cleared]
     leaks = crossing(videos, matches)
     learnt = [video for video in videos if is_learnt(video) and video.path in signatures]
     scenes = find_scenes({video.path: signatures[video.path] for video in learnt})
@@ -137,7 +138,7 @@ def check_videos(
         class_seconds=_class_seconds(videos, infos, classes),
         warnings=list(filter(None, [scene_warning(learnt, scenes)])),
     )
-    return report, infos, Relations(matches, scenes, ties(videos, matches))
+    return report, infos, Relations(matches, scenes, ties(videos, suspects))
 
 
 def _compared(videos: Sequence[LabelledVideo], compare: Compare) -> set[Path]:

@@ -1,13 +1,14 @@
 """Finding videos that are the same or nearly so, and those among them that cross splits.
 
-The validation split depends on the matches, so the note at the top of `splits` holds here too.
+The search has two stages. The first compares whole pictures, and must stay as it is, since
+`released_split` depends on it. The second clears the pairs that only share their scene.
 """
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from vidspan import progress
 from vidspan.data.allowance import Allowance
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.neighbours import nearest
+from vidspan.data.scenes import find_scenes
 from vidspan.data.signatures import (
     Agreement,
     Signature,
@@ -43,12 +45,15 @@ WORDING: dict[Kind, str] = {
 # docs/results.md says how these were chosen, and what they find.
 _SCENE = 0.8
 _EDGE_WEIGHT = 0.25
-_SAME_COLOURS = 0.85
+_SAME_COLOURS, _SAME_LAYOUT = 0.85, 0.9
 _CROWD = (4, 30)
-"""A camera is fixed if a fifth of the videos share its colours, within these bounds."""
+"""A camera is fixed if a fifth of the videos share its look, within these bounds."""
 _FIXED_SHARE = 0.75
 _CANDIDATE, _CANDIDATES = 0.7, 4
 _COLOUR_ERROR = 12
+_SUBJECT_ERROR, _SUBJECT_SHARE = 20, 1 / 3
+"""What moves may differ in a copy by so many grey levels, or by this share of its contrast."""
+_SAME_SUBJECT = 0.3
 _CACHED_SUSPECTS = 500
 """The stills of further suspected copies are not kept, as they would crowd out training's."""
 _RANKS = {"train": 0, "val": 1}
@@ -60,6 +65,8 @@ class Match:
     other: Path
     kind: Kind
     similarity: float
+    cleared: bool = False
+    """Whether a closer look showed that it is no match after all."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,10 @@ def find_matches(
     cache: FrameCache,
     allowance: Allowance | None = None,
 ) -> list[Match]:
-    """Pairs, the surest first: from sets of identical files, then among videos with a signature."""
+    """Pairs, the surest first: from sets of identical files, then among videos with a signature.
+
+    Those that are `cleared` are among them.
+    """
     matches = [Match(first, twin, "identical", 1.0) for first, *rest in duplicates for twin in rest]
     original = {match.other: match.one for match in matches}
     paths = list(signatures)
@@ -103,9 +113,49 @@ def find_matches(
         if least_colour_error(signatures[one], signatures[other], ticks) <= _COLOUR_ERROR:
             suspects[one, other] = ticks
     confirmed = dict(_confirm(suspects, infos, cache, allowance or Allowance()))
-    copies = {pair: confirmed[pair] for pair in suspects if pair in confirmed}
-    scenes = {pair: s for pair, s in differing(same_scenes(listed)).items() if pair not in copies}
-    return [*matches, *_ranked(copies, "copy"), *_ranked(scenes, "scene")]
+    copies = {pair: confirmed[pair].motion for pair in suspects if pair in confirmed}
+    lookalikes = {pair for pair in copies if _other_subject(confirmed[pair])}
+    recordings = {
+        pair: score
+        for pair, score in differing(same_scenes(listed)).items()
+        if pair not in copies or pair in lookalikes
+    }
+    return [
+        *matches,
+        *_ranked(copies, "copy", lookalikes),
+        *_ranked(recordings, "scene", _only_the_scene(recordings, signatures)),
+    ]
+
+
+def _other_subject(found: Agreement) -> bool:
+    """Two people who take the same path before the same wall differ in few pixels, but much."""
+    return found.subject_error > max(_SUBJECT_ERROR, _SUBJECT_SHARE * found.subject_contrast)
+
+
+def _only_the_scene(pairs: Collection[Pair], signatures: Mapping[Path, Signature]) -> set[Pair]:
+    """The pairs whose likeness is a fixed camera's, or in which different things move."""
+    if not pairs:
+        return set()
+    scenes = find_scenes(signatures)
+    sizes, crowd = Counter(scenes.values()), _crowd(len(signatures))
+    # The layout stays as it is when the white balance drifts, which can part a scene.
+    alike = nearest(np.stack([each.layout for each in signatures.values()]), crowd, _SAME_LAYOUT)
+    fixed = {
+        path
+        for path, others in zip(signatures, alike, strict=True)
+        if len(others) == crowd or sizes[scenes[path]] > crowd
+    }
+    if len(fixed) > _FIXED_SHARE * len(signatures):
+        return set(pairs)
+
+    def differ(one: np.ndarray, other: np.ndarray) -> bool:
+        return bool(one.any() and other.any() and one @ other < _SAME_SUBJECT)
+
+    return {
+        (one, other)
+        for one, other in pairs
+        if {one, other} <= fixed or differ(signatures[one].subject, signatures[other].subject)
+    }
 
 
 def crossing(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[Leak]:
@@ -134,8 +184,7 @@ def is_copy(found: Agreement) -> bool:
 
 def same_scenes(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]:
     """The pairs of indices that show one scene, which the rest of the videos do not show."""
-    count = len(signatures)
-    crowd = min(max(count // 5, _CROWD[0]), _CROWD[1], (count + 1) // 2)
+    crowd = _crowd(len(signatures))
     colours = np.stack([each.colours for each in signatures])
     fixed = np.array([len(found) == crowd for found in nearest(colours, crowd, _SAME_COLOURS)])
     if fixed.mean() > _FIXED_SHARE:
@@ -149,6 +198,10 @@ def same_scenes(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]
     return {(free[i], free[j]): score for (i, j), score in _pairs(vectors, crowd, _SCENE).items()}
 
 
+def _crowd(count: int) -> int:
+    return min(max(count // 5, _CROWD[0]), _CROWD[1], (count + 1) // 2)
+
+
 def _pairs(vectors: np.ndarray, count: int, least: float) -> dict[tuple[int, int], float]:
     return {
         (min(row, column), max(row, column)): score
@@ -157,8 +210,11 @@ def _pairs(vectors: np.ndarray, count: int, least: float) -> dict[tuple[int, int
     }
 
 
-def _ranked(pairs: Mapping[Pair, float], kind: Kind) -> list[Match]:
-    matches = [Match(*pair, kind, round(min(score, 1.0), 3)) for pair, score in pairs.items()]
+def _ranked(pairs: Mapping[Pair, float], kind: Kind, cleared: set[Pair]) -> list[Match]:
+    matches = [
+        Match(*pair, kind, round(min(score, 1.0), 3), pair in cleared)
+        for pair, score in pairs.items()
+    ]
     return sorted(matches, key=lambda match: -match.similarity)
 
 
@@ -172,8 +228,8 @@ def _confirm(
     infos: Mapping[Path, VideoInfo],
     cache: FrameCache,
     allowance: Allowance,
-) -> Iterator[tuple[Pair, float]]:
-    """The suspects that are copies, with their likeness.
+) -> Iterator[tuple[Pair, Agreement]]:
+    """The suspects that are copies, with how they agree.
 
     Each video is read once, however many partners it has, and held until the last is read.
     """
@@ -207,7 +263,7 @@ def _confirm(
                         *(np.stack([held[each][tick] for tick in suspects[pair]]) for each in pair)
                     )
                     if is_copy(found):
-                        yield pair, found.motion
+                        yield pair, found
             for finished in done_with.pop(place, ()):
                 del held[finished]
             if allowance.is_over:

@@ -34,10 +34,10 @@ def nearest(vectors: np.ndarray, count: int, least: float) -> list[dict[int, flo
     return [dict(sorted(each.items(), key=lambda pair: -pair[1])[:count]) for each in found]
 
 
-def leaves(vectors: np.ndarray) -> Iterator[np.ndarray]:
-    """Sets of rows that are near each other: all at once if they are few, else small ones."""
+def leaves(vectors: np.ndarray, exact: int = _EXACT) -> Iterator[np.ndarray]:
+    """Sets of rows that are near each other: all at once up to `exact`, else small sets."""
     rows = np.arange(len(vectors))
-    if len(rows) <= _EXACT:
+    if len(rows) <= exact:
         yield rows
         return
     rng = np.random.default_rng(0)

@@ -22,7 +22,7 @@ class Relations:
     scenes: dict[Path, int]
     """Of the training and validation videos whose pictures were read."""
     released_ties: list[list[Path]]
-    """The `ties` of the matches before `sift`, which only `released_split` needs."""
+    """The `ties` with the cleared matches too, which only `released_split` needs."""
 
 
 def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list[Path]]:

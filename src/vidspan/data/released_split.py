@@ -1,7 +1,7 @@
 """The split as the first release made it, for resuming its checkpoints (format 1).
 
 They hold only a fingerprint of the split, so it must come out the same: from `splits`, from
-`ties`, and from the matches that `find_matches` gives before `sift` has looked at them.
+`ties`, and from all that `find_matches` gives, cleared or not.
 """
 
 from __future__ import annotations

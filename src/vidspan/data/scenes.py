@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,8 +17,10 @@ from vidspan.data.signatures import Signature
 _SAME_SCENE = 0.4
 _ONE_CAMERA = 0.25
 """Scenes that are typically this alike differ only in where the subject is, or in the light."""
-_SAMPLE = 512
-_FEW_SCENES, _LEAST_EXAMPLES, _GIVEN_AWAY = 6, 3, 0.3
+_EXACT, _SAMPLE = 2048, 512
+_FEW_SCENES, _LEAST_EXAMPLES = 6, 3
+_GIVEN_AWAY = (0.2, 0.5)
+"""The share of a blind guess's errors that the scene must remove: more for a commoner class."""
 _NAMED_CLASSES = 12
 
 
@@ -55,7 +58,7 @@ def _cluster(layouts: np.ndarray, palettes: np.ndarray) -> np.ndarray:
 
     clusters, counts = np.arange(len(layouts)), np.ones((len(layouts), 1), np.float32)
     sums = np.hstack([layouts, palettes])
-    for leaf in leaves(sums.copy()):
+    for leaf in leaves(sums.copy(), _EXACT):
         present = np.unique(clusters[leaf])
         if len(present) < 2:
             continue
@@ -72,7 +75,7 @@ def _cluster(layouts: np.ndarray, palettes: np.ndarray) -> np.ndarray:
 
 
 def scene_warning(videos: Sequence[LabelledVideo], scenes: Mapping[Path, int]) -> str | None:
-    """Names the classes that keep to a few scenes, in which the other classes are seldom seen.
+    """Names the classes that keep to a few scenes, which most other classes do not share.
 
     A class with many scenes of its own is left out: a model that tells it by its surroundings has
     seen enough of them, and a score on held-out scenes shows how well that carries over.
@@ -95,8 +98,8 @@ def scene_warning(videos: Sequence[LabelledVideo], scenes: Mapping[Path, int]) -
         listed[0] if len(listed) == 1 else f"each of {', '.join(listed[:-1])} and {listed[-1]}"
     )
     return (
-        f"The scene gives the label away: {subject} was filmed in only a few scenes, where other "
-        "classes are seldom seen, so a model can learn the place instead of the action; next, "
+        f"The scene gives the label away: {subject} was filmed in only a few scenes, which most "
+        "other classes do not share, so a model can learn the place instead of the action; next, "
         f"record every class in the same places, and {'this one' if len(names) == 1 else 'these'} "
         "in several new places too."
     )
@@ -112,7 +115,8 @@ def _is_given_away(own: Counter[int], totals: Counter[int]) -> bool:
     # How often a guess from the scene alone is right about this class, and a blind one.
     from_scene = sum(number**2 / totals[scene] for scene, number in own.items()) / count
     blind = count / totals.total()
-    return (
-        variety <= min(_FEW_SCENES, count / _LEAST_EXAMPLES)
-        and (from_scene - blind) / (1 - blind) >= _GIVEN_AWAY
-    )
+    gain = (from_scene - blind) / (1 - blind)
+    # Times the count, the gain is a chi-square statistic, which few videos can reach by chance.
+    by_chance = (len(own) + 3 * math.sqrt(2 * len(own))) / totals.total()
+    least = max(by_chance, min(max(blind, _GIVEN_AWAY[0]), _GIVEN_AWAY[1]))
+    return variety <= min(_FEW_SCENES, count / _LEAST_EXAMPLES) and gain >= least

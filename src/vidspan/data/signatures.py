@@ -40,12 +40,17 @@ _TO_YUV = np.array(
 _BINS = (8, 12, 12)
 _BIN_WIDTHS = np.array([32, 8, 8], np.float32)
 _BIN_OF_ZERO = np.array([0, 6, 6], np.float32)
+# Grey lies on a corner of four bins, where the faintest tint would choose among them.
+_GREY_TO_MIDDLE = np.array([0, 4, 4], np.float32)
 _MOTION_SIZE = 384
 # In grey levels. Compression alone changes a whole picture, or one cell, by less.
 _NOISE, _MOVEMENT = 2.0, 6.0
+# A pixel that is this far from its usual value shows something that moves.
+_FOREGROUND = 12.0
 _USUAL_LEVEL = 110
 # As shares of the mean level: what counts as a black bar, and the contrast of a plain wall.
 _BLACK, _PLAIN = 0.15, 0.03
+_SUBJECT_AREA = 0.2
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class Signature:
     """Where the background is light and dark, at any exposure."""
     palette: np.ndarray
     """`colours` at a usual exposure, which tells very dark places apart."""
+    subject: np.ndarray
+    """The colours of what moves."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,9 @@ class Agreement:
     grey_error: float
     colour_error: float
     """Root mean square differences, 0 to 255. The first ignores a change of brightness."""
+    subject_error: float
+    subject_contrast: float
+    """Where something moves in either: how far the two differ, and how far it stands out."""
 
 
 def read_signature(path: Path, info: VideoInfo, frames: FrameCache) -> Signature:
@@ -98,14 +108,30 @@ def signature(stills: np.ndarray) -> Signature:
     changes = _changes(grey)
     motion = _unit(changes @ _projection()[: len(changes)])
     opening = _colour_cells(stills[:_EARLY]).round().astype(np.uint8)
-    return Signature(_colours(yuv), _unit(edges), motion, opening, *_place(stills))
+    moving = (np.abs(_foreground(stills)).max(3) - _FOREGROUND).clip(0)
+    subject = _colours(yuv + _GREY_TO_MIDDLE, moving.ravel())
+    return Signature(_colours(yuv), _unit(edges), motion, opening, *_place(stills), subject)
 
 
-def _colours(yuv: np.ndarray) -> np.ndarray:
+def _foreground(stills: np.ndarray) -> np.ndarray:
+    """(n, 24, 32, 3): the stills less their background, and less any change of light."""
+    pictures = stills.astype(np.float32)
+    changes = pictures - _median(pictures)
+    light = _median(changes.reshape(len(stills), -1, 3).swapaxes(0, 1))
+    return np.asarray(changes - light[:, None, None])
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    """Along the first axis. For so few values, `np.median` takes several times as long."""
+    ordered = np.sort(values, 0)
+    return np.asarray((ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2)
+
+
+def _colours(yuv: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """The roots of a histogram of (pixels, 3)."""
     bins = (yuv / _BIN_WIDTHS + _BIN_OF_ZERO).astype(np.int32)
     numbers = np.ravel_multi_index(tuple(bins.T), _BINS, mode="clip")
-    return _unit(np.sqrt(np.bincount(numbers, minlength=math.prod(_BINS))))
+    return _unit(np.sqrt(np.bincount(numbers, weights, math.prod(_BINS))))
 
 
 def _place(stills: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,12 +143,16 @@ def _place(stills: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inner = stills[:, top : _VIEW.height - top, left : _VIEW.width - left].astype(np.float32)
     exposed = (inner * (_USUAL_LEVEL / max(inner.mean(), 1))).clip(max=255)
 
-    background = Image.fromarray(np.median(inner @ _TO_YUV[:, 0], axis=0))
+    background = Image.fromarray(_median(inner @ _TO_YUV[:, 0]))
     cells = np.asarray(background.resize(_CELLS[::-1], Image.Resampling.BOX))
     levels = np.log(cells + 0.1 * cells.mean() + 0.5)
+    # A small subject that hardly moves must not be taken for the layout of a plain place.
+    levels -= _median(levels.ravel())
+    limit = np.sort(np.abs(levels), None)[-round(_SUBJECT_AREA * levels.size)]
+    levels = levels.clip(-limit, limit)
     # The last number makes plain pictures alike, whose noise would otherwise be their layout.
     layout = np.append(levels - levels.mean(), _PLAIN * math.sqrt(levels.size))
-    return _unit(layout), _colours(exposed.reshape(-1, 3) @ _TO_YUV)
+    return _unit(layout), _colours(exposed.reshape(-1, 3) @ _TO_YUV + _GREY_TO_MIDDLE)
 
 
 def spread_ticks(seconds: float) -> range:
@@ -163,11 +193,16 @@ def agreement(one: np.ndarray, other: np.ndarray) -> Agreement:
     """From two (n, 24, 32, 3) uint8 arrays of stills taken at the same times."""
     rgb = [_colour_cells(stills) for stills in (one, other)]
     grey = [np.moveaxis(cells, 1, 3) @ _TO_YUV[:, 0] for cells in rgb]
+    both = np.stack([_foreground(one), _foreground(other)])
+    first, second = both[:, np.abs(both).max((0, 4)) > _FOREGROUND]
+    count = max(first.size, 1)
     return Agreement(
         motion=float(_unit(_changes(grey[0])) @ _unit(_changes(grey[1]))),
         colour_motion=float(_unit(_changes(rgb[0])) @ _unit(_changes(rgb[1]))),
         grey_error=float((grey[0] - grey[1]).std()),
         colour_error=float(np.sqrt(np.square(rgb[0] - rgb[1]).mean())),
+        subject_error=math.sqrt(np.square(first - second).sum() / count),
+        subject_contrast=math.sqrt(np.square([first, second]).sum() / 2 / count),
     )
 
 

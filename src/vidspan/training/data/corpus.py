@@ -136,9 +136,20 @@ def load_corpus(
         released = fingerprint is not None
         request = Request(settings.validation, settings.seed, folds, most_folds, by, released)
         allowance = allow()
-        split = processes.lead(
-            lambda: _divide(listed, meant, settings, cache, request, allowance, warn)
-        )
+
+        def divided(videos: Sequence[LabelledVideo]) -> Split:
+            return _divide(videos, settings, cache, request, allowance, warn)
+
+        def as_released() -> Split:
+            found = divided(listed)
+            if (
+                made := _restore(meant, found, settings, cache)
+            ) and made.fingerprint == fingerprint:
+                return found
+            # The groups may be from a `subject` column, which the release did not read.
+            return divided([replace(video, group=None) for video in listed])
+
+        split = processes.lead(as_released if released else lambda: divided(listed))
     # Each process keeps its own corpus, and only the fingerprints travel.
     restored = functools.cache(functools.partial(_restore, meant, split, settings, cache))
     if len(set(processes.each(lambda: (own := restored()) and own.fingerprint))) > 1:
@@ -199,13 +210,13 @@ def _restore(
 
 def _divide(
     listed: Sequence[LabelledVideo],
-    meant: Mapping[str, LabelledVideo],
     settings: Settings,
     cache: FrameCache,
     request: Request,
     allowance: Allowance,
     warn: Callable[[str], None],
 ) -> Split:
+    meant = _keys([video for video in listed if is_learnt(video)])
     cropped = [replace(video, crop=video.crop or settings.crop) for video in listed]
     report, infos, relations = check_videos(cropped, cache, allowance=allowance)
     for problem in report.problems[:_SHOWN]:
