@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import av
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from vidspan.video import bit_depth, notes
 from vidspan.video.fit import Orientation
@@ -119,7 +119,7 @@ def _load(
         raise VideoError(path, f"its {name} is damaged or truncated.") from error
 
 
-def _open(path: Path, source: str | Page) -> AbstractContextManager[Image.Image]:
+def _open(path: Path, source: str | Page) -> AbstractContextManager[ImageFile.ImageFile]:
     if isinstance(source, Page):
         return open_page(path, source)
     return Image.open(path / source, formats=_FORMATS)

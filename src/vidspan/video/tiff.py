@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageFile
 from PIL.TiffImagePlugin import PREFIXES, ImageFileDirectory_v2
 
 from vidspan.video.info import VideoError
@@ -90,7 +90,7 @@ def read_stack(path: Path) -> Stack:
 
 
 @contextmanager
-def open_page(path: Path, page: Page) -> Iterator[Image.Image]:
+def open_page(path: Path, page: Page) -> Iterator[ImageFile.ImageFile]:
     """Pillow's own `seek` takes time that grows with the square of the page's number."""
     with _Reheaded(path, page) as file, Image.open(file, formats=["TIFF"]) as image:
         if page.shift:

@@ -101,6 +101,7 @@ def demo(out: PathLike = "demo", *, overwrite: bool = False) -> DemoResult:
         say(f"\nTraining {model}.")
         train(data, model, overwrite=True, span=span, **_SETTINGS)
         top1 = evaluate(model, data, out=model / "evaluation", overwrite=overwrite).score
+        assert top1 is not None  # Every test video has a label.
         say(f"Auditing {model}.")
         swapped = audit(model, data, report, overwrite=overwrite).probes["reorder"].score
         answers = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, FiniteFloat
 
@@ -49,8 +49,13 @@ class _Observation(BaseModel):
     media_creation_date_as_offset: bool = False
 
 
-# The time, subject, behaviour and modifiers. A comment and a frame's number may follow.
-_Event = tuple[FiniteFloat, str, str, str]
+class _Event(NamedTuple):
+    """A comment and a frame's number may follow."""
+
+    time: FiniteFloat
+    subject: str
+    behaviour: str
+    modifiers: str
 
 
 def find(file: LabelFile) -> Iterator[Entry] | None:

@@ -204,7 +204,7 @@ def read_layout(
     for entry in timed:
         if entry.label == SCORED and entry.stretch and entry.stretch != (0, np.inf):
             text = "Where rows also list the background, only time with a row counts as scored"
-            file.note(text, "{:g} to {:g} s in {}".format(*entry.stretch, entry.origin))
+            file.note(text, f"{entry.stretch[0]:g} to {entry.stretch[1]:g} s in {entry.origin}")
         yield entry
 
 

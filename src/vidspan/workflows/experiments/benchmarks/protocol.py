@@ -74,7 +74,8 @@ def answer(
                 failed[str(videos[row].path)] = clips
                 continue
             inputs = (to_clip(clip[None], spec).to(chosen) for clip in clips)
-            logits = finite(torch.cat([net(clip).cpu() for clip in inputs])).double()
+            logits = torch.cat([net(clip).cpu() for clip in inputs]).double()
+            finite(logits.numpy())
             probabilities = logits.sigmoid() if spec.multi_label else logits.softmax(1)
             scores[row, : len(spec.classes)] = probabilities.mean(0).numpy()
     return Answers(classes, truth, scores, failed)
