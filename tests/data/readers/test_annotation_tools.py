@@ -171,3 +171,8 @@ def test_a_tier_with_brackets_in_its_name_is_no_pattern(lab):
 def test_observer_milliseconds_in_a_column_of_their_own(lab):
     text = "Time_Relative_hms;Time_Relative_f;Behavior;Event_Type\n00:00:02;250;jump;Point\n"
     assert lab.segments("o.txt", text) == {"o": [(2, 2.5, "jump")]}
+
+
+def test_via_options_whose_names_a_spreadsheet_garbled_are_no_classes(lab):
+    text = lab.sample("via_all.csv").replace("# ATTRIBUTE = {", '"# ATTRIBUTE = {",')
+    assert "Export it again from VIA" in lab.refusal("v.csv", text, tier=("1",))

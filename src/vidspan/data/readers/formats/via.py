@@ -49,6 +49,7 @@ def _read(table: Table, file: LabelFile) -> Iterator[Entry]:
     if found := _ATTRIBUTES.search(file.text):
         where = f"{file.name}, the ATTRIBUTE line"
         attributes = shaped(dict[str, _Attribute], parse_json(where, found[1]), where)
+    is_resaved = '"# ATTRIBUTE = ' in file.text
     controls = Controls(file, "attribute")
     for where, row in table.records():
         if row.get("spatialcoordinates", "").strip("[] "):
@@ -64,6 +65,11 @@ def _read(table: Table, file: LabelFile) -> Iterator[Entry]:
             if label == _PLACEHOLDER:
                 file.note(f"Left out, VIA's placeholder {_PLACEHOLDER}", where)
                 continue
+            if is_resaved and re.fullmatch(r"[\d,]+", label):
+                raise InputError(
+                    f"{where}: {label!r} may number the options of an attribute, whose names were"
+                    " lost when a spreadsheet saved the file. Export it again from VIA."
+                )
             for path in paths:
                 controls.add(name, Entry(path, where, label, stretch, timed=bool(times)))
     yield from controls.chosen()
