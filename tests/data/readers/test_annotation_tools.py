@@ -1,5 +1,7 @@
 """Exports of ELAN, VIA and Label Studio."""
 
+import csv
+import io
 import json
 
 import pytest
@@ -174,5 +176,6 @@ def test_observer_milliseconds_in_a_column_of_their_own(lab):
 
 
 def test_via_options_whose_names_a_spreadsheet_garbled_are_no_classes(lab):
-    text = lab.sample("via_all.csv").replace("# ATTRIBUTE = {", '"# ATTRIBUTE = {",')
-    assert "Export it again from VIA" in lab.refusal("v.csv", text, tier=("1",))
+    resaved = io.StringIO()
+    csv.writer(resaved).writerows(csv.reader(lab.sample("via_all.csv").splitlines()))
+    assert "Export it again from VIA" in lab.refusal("v.csv", resaved.getvalue(), tier=("1",))
