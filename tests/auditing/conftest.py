@@ -106,7 +106,7 @@ def network(randomised):
             patch.setitem(PATHS, "change", Change)
             net = create_model(name, len(classes), width=0.125, paths=list(paths))
         if encoder:
-            net.add_encoder("corner", CornerOfEight() if encoder == 8 else Corner(), (8, 8))
+            net.add_paths({"corner": CornerOfEight() if encoder == 8 else Corner()}, (8, 8))
         return randomised(net), ModelSpec(tuple(classes), View(16, 16), Sampler(fps=FPS), **spec)
 
     return make

@@ -6,6 +6,7 @@ import torch
 
 import vidspan
 from vidspan.auditing import model as model_module
+from vidspan.auditing import plan
 from vidspan.auditing.excerpts import cut, decode
 from vidspan.auditing.model import AuditedModel
 from vidspan.data.labelled import LabelledVideo
@@ -24,6 +25,7 @@ def loaded(net, spec):
     [
         *((name, {"encoder": n}) for name in ("small1", "small17", "small_video") for n in (0, 1)),
         ("small17", {"encoder": 8}),
+        ("small17", {"paths": ["motion", "flow"]}),
         ("small33", {"encoder": 8, "paths": ["motion", "change"]}),
     ],
 )
@@ -83,6 +85,21 @@ def test_key_frames_are_skipped_unless_a_moment_decides(
     if not flash:
         # Three each in the trial, then one each as recorded, and for five changes to the picture.
         assert len(net.encoder.seen) == 2 * (3 + 1 + 5)
+
+
+def test_an_encoder_of_several_frames_sees_each_edit_on_a_sample(network, ramps, monkeypatch):
+    monkeypatch.setattr(model_module, "_AFFORDABLE_FRAMES", 5)
+    monkeypatch.setattr(model_module, "_TRIAL_VIDEOS", 1)
+    monkeypatch.setattr(plan, "_COSTLY_SAMPLE", 6)
+    net, spec = network("small17", ("darker", "lighter"), encoder=8)
+    # The answer is whether the encoder's first frame is darker than its last.
+    net.encoder.look = lambda clip: (clip[:, :, -1:] - clip[:, :, :1]).mean((3, 4))
+    net.fc.weight.data[:], net.fc.bias.data[:] = 0, 0
+    net.fc.weight.data[1, -1] = 20
+    result = vidspan.audit(loaded(net, spec), ramps)
+    assert any("key frames" in note for note in result.notes)
+    original, reverse = result.probes["original"], result.probes["reverse"]
+    assert (original.videos, original.score, reverse.videos, reverse.score) == (24, 1, 6, 0)
 
 
 def test_threads_change_nothing(network, noise):

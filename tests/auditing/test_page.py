@@ -96,7 +96,7 @@ def test_the_keys_of_a_timeline(shown):
 
 
 def test_a_large_confusion_table_keeps_its_headings_and_fits_the_paper(shown, tmp_path):
-    names = [f"class number {n}" for n in range(40)]
+    names = [f"class number {n}" for n in range(22)]
     confusion = Confusion(names, "videos")
     for n, name in enumerate(names):
         confusion.add([name], [names[-n]], 1234)

@@ -75,6 +75,9 @@ def test_a_swap_keeps_what_moves_and_never_puts_back_the_same_scene(footage):
     assert (swapped[:, :8] == 30).all()
     same = picture_edits.with_background(frames, np.full((48, 64, 3), 103.0), rng)
     assert np.abs(same[:, :8] - 100.0).mean() > 15
+    frames[:, :, :8] = 200
+    relit = frames[0] * np.float32(0.5)
+    assert np.abs(picture_edits.with_background(frames, relit, rng)[0, :8] - relit[:8]).mean() > 15
     for no_background in frames[[0, 0, 0]], footage(8, 64, 48):
         assert picture_edits.with_background(no_background, None, rng) is None
 

@@ -58,6 +58,7 @@ def test_a_default_training_shows_its_span_curve(tmp_path, flat_video):
         (0.6, 0.9, None, "video", "This data needs the whole video"),
         (0.87, 0.9, None, "video", "this data may need order"),
         (0.9, 0.89, None, 9, "no need for order beyond 9 frames"),
+        (0.7, 0.9, None, 9, "too little data to rule out"),
         (0.9, 0.6, 0.3, 9, "did best with 9 frames"),
         (0.5, 0.52, None, 9, "could not tell"),
         (0.9, 0.9, None, 17, "comparison of spans is damaged"),
@@ -119,9 +120,10 @@ def test_the_confusion_table_starts_with_the_weakest_class_however_brief():
         confusion.add([name], [names[n // 2 - 10]], seconds * n / 40)
     ranked = rank_classes({name: 1 - n / 40 for n, name in enumerate(names)}, confusion)
     table = matrix(confusion, ranked)
-    assert [name for name, _ in table.rows] == names[:21:-1] == table.columns[:18]
+    assert [name for name, _ in table.rows] == names[:27:-1] == table.columns[:12]
     assert table.rows[1][1] == "taken for “c9” (95%)"
-    assert [sum(row) for row in table.amounts] == pytest.approx(0.8 ** np.arange(39, 21, -1))
+    assert "c9" in table.columns
+    assert [sum(row) for row in table.amounts] == pytest.approx(0.8 ** np.arange(39, 27, -1))
 
 
 def test_a_segment_card_says_what_went_wrong(steps, tmp_path):

@@ -66,8 +66,8 @@ def _previews(probes: list[Probe], scored: ProbeScores) -> dict[str, str]:
     if not probes:
         return {}
     # A video that the choosiest probe could change has been through all the others too.
-    number = next(iter(min((scored.scores[probe.name] for probe in probes), key=len)))
-    footage = decode(scored.excerpts[number], halves=False)
+    fewest = min((list(scored.scores[probe.name]) for probe in probes), key=len)
+    footage = decode(scored.excerpts[fewest[0]], halves=False)
     previews = {}
     for probe in probes:
         if changed := probe.footage(footage):

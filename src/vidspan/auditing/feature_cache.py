@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -68,9 +69,10 @@ class PathCache:
     def _frames(self, rows: list[int]) -> Tensor:
         """Normalised (frames, height, width, channels), at the path's size."""
         pictures = self._footage.pictures
-        if self.path.size in (None, pictures.shape[1:3]):
-            return self._shrink(pictures[rows])
         if self._shrunk is None:
+            # Frames that do not shrink would take four times the footage's memory to keep.
+            if self._shrink(pictures[:1]).numel() >= pictures[0].size:
+                return self._shrink(pictures[rows])
             parts = np.array_split(pictures, -(-len(pictures) // _BATCH_FRAMES))
             self._shrunk = torch.cat([self._shrink(part) for part in parts])
         return self._shrunk[rows]
@@ -136,7 +138,8 @@ class CachedScorer(Scorer):
     """The one scorer, with its features from the caches. It takes rows in place of pictures."""
 
     def __init__(self, scorer: Scorer, caches: Sequence[PathCache]) -> None:
-        super().__init__(scorer.engine, scorer.spec)
+        # Rows tell nothing of whether a video is unfamiliar, and the audit does not ask.
+        super().__init__(scorer.engine, replace(scorer.spec, familiarity={}))
         self._caches, self.chunk_frames = caches, sys.maxsize
 
     def features(self, frames: np.ndarray) -> np.ndarray:

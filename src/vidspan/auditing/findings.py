@@ -140,7 +140,7 @@ def of_data(audit: Audit, has_sweep: bool) -> Iterator[Finding]:
         yield Finding(
             "data",
             "The plain score cannot reveal a reliance on order.",
-            f"The labelled segments {how} follow each other in the same order, in training and "
+            f"Two labels that follow each other {how} do so in the same order, in training and "
             "here. A model that merely counts on that order still scores well, and would fail "
             "where it differs.",
             "orders",

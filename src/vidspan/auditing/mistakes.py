@@ -62,7 +62,7 @@ class Case:
     @property
     def error(self) -> float:
         if self.scores is None or self.excerpt.video.segments is None:
-            return _distance(self.answer.scores[None], self.truth.any(0))
+            return _distance(self.answer.scores[None], self.truth.max(0))
         return _distance(self.scores, self.truth)
 
     def faults(self, part: slice = slice(None)) -> list[Fault]:

@@ -15,11 +15,11 @@ from torch import Tensor
 _BATCH_FRAMES = 16
 _COMPARED_FRAMES, _MAP_PIXELS = 64, 48
 # A place moves if it changes by this share of the largest change, and by this many levels.
-_MOVING_SHARE, _MOVING_LEVELS = 0.2, 3
+_MOVING_SHARE, _MOVING_LEVELS = 0.2, 1.5
 _MARGIN_CELLS = 3
 _LEAST_SWAPPED = 0.25
-# Two backgrounds whose colours differ by less, as a share of their brightness, are one scene.
-_LEAST_DIFFERENCE = 0.15
+# Backgrounds are one scene if they differ by this share of their brightness, or correlate so well.
+_SAME_COLOURS, _SAME_PATTERN = 0.15, 0.7
 
 
 def darkened(pictures: np.ndarray) -> np.ndarray:
@@ -63,17 +63,26 @@ def with_background(
     background can be told apart, because nothing moves or nearly everything does.
     """
     kept = _moving_area(pictures)
-    if kept is None or 1 - kept.mean() < _LEAST_SWAPPED:
+    if kept is None or (kept < 0.5).mean() < _LEAST_SWAPPED:
         return None
     own = pictures[len(pictures) // 2].astype(np.float32)
-    difference = 0 if other is None else (np.abs(own - other) * (1 - kept)).mean()
-    if other is None or difference < _LEAST_DIFFERENCE * (own * (1 - kept)).mean():
-        blotches = torch.from_numpy(rng.uniform(0.3, 1.7, (1, 3, 6, 8)) * own.mean())
+    if other is None or _same_scene(own, other, kept[..., 0] < 0.5):
+        shades = rng.uniform(0.4, 1.6, (1, 1, 9, 12)) * rng.uniform(0.8, 1.2, (1, 3, 9, 12))
+        blotches = torch.from_numpy(shades * own.mean())
         other = _resized(blotches, own).clip(0, 255)
     behind, changed = (1 - kept) * other + 0.5, np.empty_like(pictures)
     for number, picture in enumerate(pictures):
         changed[number] = kept * picture + behind
     return changed
+
+
+def _same_scene(own: np.ndarray, other: np.ndarray, where: np.ndarray) -> bool:
+    own, other = own[where], other[where]
+    if np.abs(own - other).mean() < _SAME_COLOURS * own.mean():
+        return True
+    # The same wall may be in another light.
+    one, two = (each.mean(1) - each.mean() for each in (own, other))
+    return bool(one @ two > _SAME_PATTERN * np.linalg.norm(one) * np.linalg.norm(two) + 1)
 
 
 def _moving_area(pictures: np.ndarray) -> np.ndarray | None:

@@ -27,6 +27,7 @@ _HELD_OUT = {
     "stretches": "on held-out stretches of its own recordings, which cannot speak for new subjects",
     "videos": "on held-out videos, which cannot speak for new subjects or scenes",
 }
+_TOO_WIDE = 0.2
 _WORTH_LABELLING, _NEARLY_PERFECT = 0.03, 0.97
 
 
@@ -125,6 +126,11 @@ def _of_sweep(sweep: SweepRecord) -> Finding:
         claim = "This data needs the whole video, as it does where order decides."
     elif span == "video":
         claim = "Retraining did best with the whole video, so this data may need order."
+    elif whole and whole.stopped_at is None and whole.high - chosen.low > _TOO_WIDE:
+        claim = (
+            f"Training kept a span of {counted(span, 'frame')}, but there is too little data to "
+            "rule out a need for more."
+        )
     elif whole and whole.stopped_at is None:
         claim = f"Retraining found no need for order beyond {counted(span, 'frame')}."
         if span == 1:

@@ -15,7 +15,7 @@ class Layout:
 
     count: int
     key_step: int = 1
-    """An encoder reads the middle of each run of this many frames, which is a power of two.
+    """An encoder reads the middle of each run of this many frames.
 
     Edits bring those frames to such middles again, so that none is encoded anew. For that they
     cut between runs, and hold the first or last frame for less than a run.

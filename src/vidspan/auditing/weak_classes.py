@@ -30,11 +30,15 @@ def rank_classes(scores: Mapping[str, float], confusion: Confusion) -> list[Rank
     return [RankedClass(name, scores[name], _errors(name, rows[name])) for name in names]
 
 
-def _errors(name: str, row: Mapping[Key, float]) -> str:
+def main_rival(name: Key, row: Mapping[Key, float]) -> Key | None:
+    """The other class with the largest amount in this class's row of the confusion matrix."""
     rivals = [key for key in row if isinstance(key, str) and key != name]
+    return max(rivals, key=row.__getitem__, default=None)
+
+
+def _errors(name: str, row: Mapping[Key, float]) -> str:
     amounts = {"missed": sum(row.get(key, 0) for key in Other)}
-    if rivals:
-        rival = max(rivals, key=row.__getitem__)
+    if rival := main_rival(name, row):
         amounts[f"taken for “{rival}”"] = row[rival]
     total = sum(row.values()) or 1
     ranked = sorted(amounts.items(), key=lambda item: -item[1])

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vidspan.auditing.weak_classes import RankedClass, main_rival
 from vidspan.auditing.wording import duration
 from vidspan.evaluation.confusion import Confusion, Key, Other
 
 if TYPE_CHECKING:
     from vidspan.auditing.probes import Probe
     from vidspan.auditing.result import Audit
-    from vidspan.auditing.weak_classes import RankedClass
     from vidspan.training.spans.record import SweepRecord
     from vidspan.training.summary import CurvePoint
 
-# With the columns for no class and for the rest, these fit a printed page.
-_MATRIX_ROWS, _MATRIX_COLUMNS = 18, 22
+# Beyond this many classes, the weakest few and their rivals are all that fits a printed page.
+_WHOLE_MATRIX, _WEAKEST_ROWS = 22, 12
 _STRIP_CELLS = 16
 
 
@@ -83,20 +83,21 @@ def matrix(confusion: Confusion, ranked: Sequence[RankedClass]) -> Matrix:
     errors: dict[Key, str] = {each.name: each.errors for each in ranked}
     true = dict.fromkeys(key for key, _ in confusion.cells)
     names = [*(key for key in true if isinstance(key, str) and key not in errors), *errors]
-    rows = [*names[:_MATRIX_ROWS], *(key for key in Other if key in true)]
-    given: dict[Key, float] = defaultdict(float)
-    totals: dict[Key, float] = defaultdict(float)
+    shown = names if len(names) <= _WHOLE_MATRIX else names[:_WEAKEST_ROWS]
+    rows = [*shown, *(key for key in Other if key in true)]
+    given: dict[Key, dict[Key, float]] = defaultdict(dict)
     for (row, column), amount in confusion.cells.items():
-        totals[row] += amount
-        if row in rows and column not in rows:
-            given[column] += amount
-    # No class at all is the commonest wrong answer in a timeline, so it always has a column.
-    rivals = sorted(given, key=lambda key: (isinstance(key, str), -given[key]))
-    columns = [*rows, *rivals][:_MATRIX_COLUMNS]
+        given[row][column] = amount
+    every = list(dict.fromkeys([*rows, *(column for row in rows for column in given[row])]))
+    columns = every
+    if len(every) > _WHOLE_MATRIX + len(Other):
+        rivals = [rival for row in shown if (rival := main_rival(row, given[row]))]
+        columns = [key for key in every if key in (*rows, *Other, *rivals)]
     amounts = [[confusion.cells.get((row, column), 0.0) for column in columns] for row in rows]
     headings = [key.value if isinstance(key, Other) else key for key in columns]
-    if len(columns) < len(rows) + len(rivals):
+    if len(columns) < len(every):
         headings.append("(other classes)")
-        amounts = [[*own, totals[row] - sum(own)] for row, own in zip(rows, amounts, strict=True)]
+        for row, own in zip(rows, amounts, strict=True):
+            own.append(sum(n for key, n in given[row].items() if key not in columns))
     labels = [(name, errors.get(row, "")) for name, row in zip(headings, rows, strict=False)]
-    return Matrix(labels, headings, amounts, max(len(names) - _MATRIX_ROWS, 0))
+    return Matrix(labels, headings, amounts, len(names) - len(shown))

@@ -53,7 +53,7 @@ def player(case: Case) -> Player:
     frames = read_stills(source.path, media.view_of(source.info, source.view.crop), times.tolist())
 
     truth, scores = truth[part], None if scores is None else scores[part]
-    true, faults = truth.any(0), case.faults(part)
+    true, faults = truth.max(0), case.faults(part)
     # A timeline's rivals are those that peak anywhere; a video's are those that outscore it.
     strength = scores.max(0) if timed and scores is not None else case.answer.scores
     rivals = [c for c in np.argsort(-strength, kind="stable").tolist() if not true[c]]
