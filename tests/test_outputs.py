@@ -33,6 +33,7 @@ COMMANDS = AGAIN | {
     "predict": ("predict", "model", "videos/test/up", "--csv", "out/a.csv", "--picture", "out"),
     "train": ("train", "videos", "--out", "out", *TRAIN),
     "sweep": ("sweep", "videos", "--out", "out", *QUICK),
+    "crossval": ("crossval", "videos", "--out", "out", "--folds", 2, "--span", 9, *QUICK),
 }
 
 
@@ -44,7 +45,8 @@ def prepared(tmp_path_factory, flat_video):
             levels = range(20 * n + count, 250, 9 + n)
             flat_video(root / "videos" / split / "up" / f"{n}.mp4", levels)
             flat_video(root / "videos" / split / "down" / f"{n}.mp4", levels[::-1])
-    vidspan.train(root / "videos", root / "model", span=9, width=0.25, epochs=1, pretrained=False)
+    quick = {"span": 9, "width": 0.25, "epochs": 1, "pretrained": False, "paths": "motion"}
+    vidspan.train(root / "videos", root / "model", **quick)
     return root
 
 

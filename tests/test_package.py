@@ -1,10 +1,12 @@
 import ast
+import graphlib
 import inspect
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import grimp
 import pytest
 
 import vidspan
@@ -38,6 +40,13 @@ def test_every_public_name_is_there(name):
 def test_every_command_is_a_function():
     renamed = {"models": "list_models", "import": "import_checkpoint"}
     assert all(inspect.isfunction(getattr(vidspan, renamed.get(name, name))) for name in COMMANDS)
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    graph = grimp.build_graph("vidspan", cache_dir=None)
+    modules = graph.modules - {"vidspan"}
+    imports = {name: graph.find_modules_directly_imported_by(name) & modules for name in modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > 200
 
 
 def test_nothing_needs_posix_or_the_systems_text_encoding():

@@ -58,7 +58,7 @@ def _batches(videos, seconds, **given):
     settings = Settings(**{"span": 9, "size": 8, "fps": 10, "augment": (), **given})
     task, infos = Task.of(videos, settings.balance), _infos(videos, seconds)
     plan = make_plan(settings, choose_start(settings), task, videos, infos)
-    sections = cut_sections(videos, infos, 10, plan.settings.frames)
+    sections = cut_sections(videos, infos, 10, plan.sampler.frames)
     geometry = create_model("small9", 2, width=0.1).geometry
     return Batches(sections, plan, task, geometry, Numbered())
 
@@ -100,7 +100,7 @@ def test_default_augmentation_keeps_direction_order_and_speed():
     videos = [LabelledVideo(Path(f"{n}.mp4"), ("ab"[n % 2],)) for n in range(4)]
     settings = Settings(size=8)
     task, infos = Task.of(videos, True), _infos(videos, 2)
-    names = make_plan(settings, choose_start(settings), task, videos, infos).settings.augment
+    names = make_plan(settings, choose_start(settings), task, videos, infos).recipe.augment
     assert not {"flip", "reverse", "speed"} & set(names)
     frames = np.zeros((2, 32, 48, 3), np.uint8)
     frames[0, 14:18, 10:14] = frames[1, 14:18, 34:38] = 255
@@ -116,7 +116,7 @@ def test_when_the_cache_is_too_small_every_class_is_still_decoded():
     sections = in_fair_order(cut_sections([video], _infos([video], 10_000), 10, 48), 0)
     assert sum(section.frames for section in sections) == 100_000
     ticks = iter(range(10**6))
-    budget = type("Ticking", (Budget,), {"spent": property(lambda _: next(ticks))})(200, 0)
+    budget = type("Ticking", (Budget,), {"sync": lambda _: next(ticks)})(200, 0)
     frames = Numbered(limit_bytes=0)
     kept, _ = decode_ahead(frames, (sections, []), View(256, 128), budget, may_drop=True)
     assert kept < len(sections) / 10 and len(frames.sections) < len(sections) / 10

@@ -7,10 +7,15 @@ from pydantic import TypeAdapter
 
 from vidspan import InputError
 from vidspan.cli.train import command
+from vidspan.data.labelled import LabelledVideo
+from vidspan.training.data.task import Task
 from vidspan.training.loop.optimising import learning_rate
 from vidspan.training.migration import migrated
-from vidspan.training.plan import Plan, Recipe
+from vidspan.training.paths import choice
+from vidspan.training.plan import Plan, Recipe, make_plan
 from vidspan.training.settings import Settings, parse_duration, read_settings, to_toml
+from vidspan.training.start import choose_start
+from vidspan.video.info import VideoInfo
 from vidspan.video.view import View
 
 
@@ -109,3 +114,32 @@ def test_a_plan_of_format_1_keeps_its_colours_and_its_best_weights():
 def test_schedules(schedule, progress, losses, expected):
     recipe = Recipe(1, 1, warmup=0.1, schedule=schedule, milestones=(0.6, 0.85), patience=1)
     assert learning_rate(recipe, progress, losses) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("cores", "time", "span", "installed", "expected"),
+    [
+        (2, "1h", 17, True, "dinov2-small"),
+        (64, "1h", 17, False, "dinov2-small"),
+        (64, "1h", 1, True, "dinov2-small"),
+        (64, "1s", 17, True, "dinov2-small"),
+        (16, "1h", 17, True, "xclip-base"),
+    ],
+)
+def test_the_default_encoder_is_what_the_computer_and_the_time_afford(
+    cores, time, span, installed, expected, monkeypatch
+):
+    monkeypatch.setattr(choice.os, "cpu_count", lambda: cores)
+    for name in "xclip-base", "vjepa2-large":
+        monkeypatch.setattr(choice.PATHS[name], "installed", lambda: installed)
+    settings = Settings(span=span, time=time, device="cpu")
+    assert choice.choose_frozen(settings, choose_start(settings), 600)[-1] == expected
+
+
+@pytest.mark.parametrize(("span", "frames"), [(17, 128), ("video", 325), ("auto", 325)])
+def test_the_whole_video_span_is_trained_on_whole_videos_at_any_rate(span, frames):
+    videos = [LabelledVideo(Path(name), (name,)) for name in "ab"]
+    infos = {video.path: VideoInfo(325, 64, 48, 13.0) for video in videos}
+    settings = Settings(span=span, fps=25, size=48)
+    plan = make_plan(settings, choose_start(settings), Task(("a", "b")), videos, infos)
+    assert plan.sampler.frames == frames

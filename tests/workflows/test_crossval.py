@@ -8,7 +8,7 @@ import vidspan
 from vidspan.training.loop import rounds, trainer
 from vidspan.video.encode import write_video
 
-QUICK = {"span": 9, "width": 0.25, "size": 32, "batch_size": 4, "epochs": 6}
+QUICK = {"span": 9, "width": 0.25, "size": 32, "batch_size": 4, "epochs": 10}
 QUICK |= {"pretrained": False, "paths": "motion"}
 
 

@@ -170,7 +170,7 @@ def from_flags(flags: dict[str, Any]) -> tuple[Settings, ReadOptions]:
 
 def show_training(result: TrainResult) -> None:
     if result.paths:
-        rows = ((f"{p.title} ({p.name})", p.weight, p.alone, p.without) for p in result.paths)
+        rows = ((p.name, p.weight, p.alone, p.without) for p in result.paths)
         common.show_table(["path", "weight", "score alone", "score without it"], rows)
         common.show()
     if curve := result.learning_curve:

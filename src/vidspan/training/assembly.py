@@ -1,20 +1,31 @@
-"""Giving a trained network the frozen paths that were chosen for it."""
+"""Completing a trained network: its frozen paths, its rate, and what is familiar to it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 
+from vidspan.data.threads import DECODERS, ahead
 from vidspan.models.base import VideoNet
 from vidspan.models.small.network import SmallNet
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
+from vidspan.training.data.folds import Folds
+from vidspan.training.data.frames import Frames
+from vidspan.training.data.sections import Section
+from vidspan.training.familiarity import learn_familiarity
+from vidspan.training.loop.budget import Budget
 from vidspan.training.paths.frozen import Frozen
 from vidspan.training.paths.weighting import Weights
 from vidspan.training.settings import Settings
+
+_LEAST_FAMILIAR, _MOST_FAMILIAR = 24, 300
+_FAMILIAR_PLACES = np.array([1, 3, 5, 7]) / 8
 
 
 def add_paths(
@@ -40,3 +51,25 @@ def thinned(spec: ModelSpec, net: VideoNet, asked: Settings, step: int) -> Model
         return spec
     say(f"It encodes every frame that it reads, so it will read {sampler.fps / step:.2g} a second.")
     return replace(spec, sampler=replace(sampler, fps=sampler.fps / step))
+
+
+def with_familiarity(
+    spec: ModelSpec, encoder: Frozen | None, folds: Folds, frames: Frames, budget: Budget
+) -> ModelSpec:
+    """From a few frames of as many sections as the time allows."""
+
+    def read(section: Section) -> np.ndarray | None:
+        return frames.stills(section, spec.view, (_FAMILIAR_PLACES * section.frames).astype(int))
+
+    found, sections = {}, folds.sections[:_MOST_FAMILIAR]
+    with closing(ahead(read, sections, DECODERS)) as stills:
+        for section, own in zip(sections, stills, strict=True):
+            found |= {} if own is None else {section: own}
+            if len(found) >= _LEAST_FAMILIAR and budget.sync() > budget.total:
+                break
+    vectors = None
+    if encoder:
+        looked = (encoder.looked.get(section) for section in found)
+        vectors = [None if own is None else own.vectors.T.numpy() for own in looked]
+    known = learn_familiarity([*found.values()], folds.groups([*found]), vectors)
+    return replace(spec, familiarity=known)

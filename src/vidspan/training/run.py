@@ -22,7 +22,7 @@ from vidspan.outputs import ResultFolder
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.training import quantisation, saving
-from vidspan.training.assembly import add_paths, thinned
+from vidspan.training.assembly import add_paths, thinned, with_familiarity
 from vidspan.training.calibration import calibrate
 from vidspan.training.data.corpus import Corpus, Data, load_corpus
 from vidspan.training.data.folds import Folds
@@ -45,7 +45,7 @@ from vidspan.training.summary import CurvePoint
 from vidspan.video.cache import FrameCache
 
 _OVERRUN = 1.1
-_SAVING_SECONDS = 4.0
+_SAVING_SECONDS = 6.0
 
 
 @dataclass(frozen=True)
@@ -176,10 +176,12 @@ class Run:
             facts["sweep"] = spans.model_dump()
             if not shortest:
                 say(" ".join([spans.sentences[0], *spans.caveats[:1]]))
-        if trial := self._try_int8(spec, used):
+        encoder = used[-1] if used and isinstance(used[-1].path, Encoder) else None
+        spec = with_familiarity(spec, encoder, folds, self._frames, self._budget)
+        if trial := self._try_int8(spec, encoder):
             spec, facts["int8"] = replace(spec, int8=trial["held"]), trial
-        if used and used[-1].path.costly:
-            spec = thinned(spec, net, self._asked, used[-1].reader.step)
+        if encoder:
+            spec = thinned(spec, net, self._asked, encoder.reader.step)
         if last.state.diverged:
             kept = f"and the best model until then is in {files.folder}"
             facts["diverged"] = self._trainer.divergence(last, kept)
@@ -200,7 +202,7 @@ class Run:
         shortest = self._record.command == "sweep"
         return select(self._rounds, self._frozen, self._folds, shortest=shortest)
 
-    def _try_int8(self, spec: ModelSpec, used: list[Frozen]) -> dict[str, Any] | None:
+    def _try_int8(self, spec: ModelSpec, encoder: Frozen | None) -> dict[str, Any] | None:
         net, folds, frames, scored = self._net, self._folds, self._frames, self._selection.scored
         if not (self._int8 and scored and net.costly_path is not None):
             if self._asked.int8:
@@ -208,8 +210,8 @@ class Run:
             return None
         order = {section: number for number, section in enumerate(folds.sections)}
         scored = sorted(scored, key=lambda each: order[each.section])
-        if used:
-            rounded = quantisation.round_encoder(net, used[-1], frames)
+        if encoder:
+            rounded = quantisation.round_encoder(net, encoder, frames)
         else:
             validator, sections = self._trainer.validator, folds.training([folds.count - 1])
             if self._record.on_everything:

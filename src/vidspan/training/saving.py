@@ -108,8 +108,11 @@ def run_facts(
     corpus, chosen = folds.corpus, record.plan.as_settings() | {"pretrained": start.pretrained}
     chosen |= {"span": "auto", "model": None} if len(last.nets) > 1 else {"span": None}
     used = Settings.model_validate(record.settings.model_dump() | chosen).as_dict()
-    held = {each.video.path for numbers in record.rounds or () for each in folds.held(numbers)}
-    learnt = corpus.training if len(corpus.folds) == 1 else corpus.everything
+    sides = [corpus.everything, corpus.everything]
+    if record.rounds and not record.on_everything:
+        sections = folds.training(record.rounds[-1]), folds.held(record.rounds[-1])
+        sides = [[each.video for each in own] for own in sections]
+    learnt, held = ({video.path for video in side} for side in sides)
     return {
         "vidspan": __version__,
         "settings": {name: value for name, value in used.items() if name not in FREE},

@@ -22,7 +22,7 @@ class Folds:
         self.cuts_training = self._clip is not None and (plan.small or self.task.from_segments)
         self._held = [self._cut(held, self._clip, 0) for _, held in corpus.folds]
         self.count = len(self._held) if corpus.validation else 0
-        never_held = self.training([0]) if len(self._held) == 1 and plan.frozen else []
+        never_held = self.training([0]) if len(self._held) == 1 else []
         self.sections = _merged([never_held, *self._held])
         """All of them, each once. Any beginning holds the same share of every fold."""
         self.fold_of = {each: number for number, own in enumerate(self._held) for each in own}

@@ -13,7 +13,9 @@ from vidspan.training.start import Start
 
 # Multiply-adds a second that a core and a GPU can be relied on for.
 _CORE_SPEED, _GPU_SPEED = 40e9, 5e12
-_ENCODING_SHARE = 0.25
+# An encoder must look at each second of video once in this share of the budget, and in use it
+# must look this many times a second.
+_ENCODING_SHARE, _RUNS_A_SECOND = 0.25, 8
 
 
 def choose_frozen(settings: Settings, start: Start, video_seconds: float) -> list[str]:
@@ -29,12 +31,12 @@ def choose_frozen(settings: Settings, start: Start, video_seconds: float) -> lis
 
 
 def _affordable(settings: Settings, names: list[str], video_seconds: float) -> str:
-    """The largest installed encoder that can look at every second of video in its time."""
+    """The largest installed encoder that is fast enough."""
     if settings.weights or settings.time is None:
         return USUAL_ENCODER
     on_cpu = pick_device(settings.device).type == "cpu"
     speed = _CORE_SPEED * (os.cpu_count() or 1) if on_cpu else _GPU_SPEED
-    most = _ENCODING_SHARE * settings.time * speed / video_seconds
+    most = speed * min(_ENCODING_SHARE * settings.time / video_seconds, 1 / _RUNS_A_SECOND)
     kinds = {name: encoder_class(name) for name in names if issubclass(PATHS[name], Encoder)}
     costs = {
         n: k.multiply_adds for n, k in kinds.items() if k.multiply_adds <= most and k.installed()

@@ -88,25 +88,29 @@ class PathScores:
 
     def choose(self, sections: Collection[Section] | None = None) -> Weights:
         """Fitted, and without the frozen paths that are shown not to earn their time."""
-        weights = self.fit(sections)
-        if len(self._among(sections)) < _ENOUGH:
-            return weights
+        if len(self._among(sections)) < _ENOUGH or len(self.names) == 1:
+            return self.fit(sections)
+        weights = self._fit(sections, self.names)
         for name, part in reversed(list(self._parts.items())):
             if part.frozen:
-                rest = self.fit(sections, [other for other in weights.of if other != name])
+                rest = self._fit(sections, [other for other in weights.of if other != name])
                 gain = 1 - self.loss(weights, sections) / max(self.loss(rest, sections), 1e-9)
                 if gain < (_LEAST_COSTLY_GAIN if part.costly else _LEAST_GAIN):
                     weights = rest
-        return weights
+        return self.fit(sections, list(weights.of)) if self._is_plain(weights.of) else weights
 
     def fit(
         self, sections: Collection[Section] | None = None, names: Sequence[str] | None = None
     ) -> Weights:
+        names = names or self.names
+        return Weights({names[0]: 1.0}) if self._is_plain(names) else self._fit(sections, names)
+
+    def _fit(self, sections: Collection[Section] | None, names: Sequence[str]) -> Weights:
         """A prior that is worth a few examples settles what the data leaves open."""
-        names, own = names or self.names, learnable(self._among(sections))
+        own = learnable(self._among(sections))
         blind = any(not self._parts[name].sees_scene for name in names)
         usual = [_DOUBTED if blind and self._parts[name].sees_scene else 1.0 for name in names]
-        if self._is_plain(names) or not own:
+        if not own:
             return Weights(dict(zip(names, usual, strict=True)))
         loss = self._loss_function(own, names)
         groups = len(set(self._folds.groups([each.section for each in own])))
