@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -15,7 +14,7 @@ from vidspan.models.small.subject import CHANNELS, Description, describe, turned
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
 
 _RUN_FRAMES, _STEP_FRAMES = 5, 2
-_VIDEO_WINDOW_FRAMES = 33
+_VIDEO_WINDOW_FRAMES, _NEARBY_RUNS = 33, 24
 # From normalised colour to grey levels.
 _LUMA = (0.299, 0.587, 0.114)
 _GREY = [255 * luma * std for luma, std in zip(_LUMA, IMAGENET_STD, strict=True)]
@@ -51,13 +50,8 @@ class FlowPath(Path):
             return clip
         red, green, blue = clip.float().split(1, 1)
         grey = (red * _GREY[0] + green * _GREY[1] + blue * _GREY[2] - _BLACK).clamp(min=0)
-        size = flows.fitted((clip.shape[3], clip.shape[4]), self.picture_pixels)
-        if size == clip.shape[3:]:
-            return grey
         with torch.autocast(clip.device.type, enabled=False):
-            return flows.blur(
-                grey, 0.4 * math.sqrt(math.prod(clip.shape[3:]) / math.prod(size)), size
-            )
+            return flows.shrunk(grey)
 
     def look(self, clip: Tensor) -> Tensor:
         grey = self.shrink(clip)[:, 0]
@@ -73,24 +67,31 @@ class FlowPath(Path):
             return torch.cat([torch.cat([_look(g[None, s]) for s in stretches], 2) for g in grey])
 
     def mix(self, vectors: Tensor, counts: Tensor | None = None) -> Tensor:
+        """A feature's scale says how far it is trusted, as `fit_linear` shrinks small ones most.
+
+        The subject's rhythm comes first, since it is the same from any distance and in any light.
+        """
         with torch.autocast(vectors.device.type, enabled=False):
             run, length = Description.of(vectors.float()), self.window_runs
-            speed = run.motion.sum((1, 2))[:, None]
-            # Dividing by the window's own speed leaves the same at any distance and contrast.
-            scale = _mean(speed.square(), length).sqrt() + 0.03
+            speed = _mean(run.motion.sum((1, 2))[:, None].square(), length).sqrt() + 0.03
             velocity = (run.motion[:, :2] - run.motion[:, 2:]).flatten(1, 2)
-            boundaries, outline = _shares(run.boundaries), _shares(run.outline)
-            overall = torch.cat([run.shape, run.amount], 1)[:, :, 0]
+            boundaries, whole = _shares(run.boundaries, 0.02), _shares(run.whole, 0.002)
+            overall = torch.cat([run.shape * 0.06, run.amount * 0.04], 1)[:, :, 0]
+            slow = torch.cat([overall, whole * 0.15], 1)
             parts = [
-                _mean(velocity, length) / scale,
-                _rhythms(velocity, length) / scale,
-                _spread((run.motion.flatten(1, 2) + 1e-6).sqrt(), length) / scale.sqrt(),
-                _spread(boundaries, length),
-                _mean(boundaries, length),
-                _mean(outline, length),
-                _mean(overall, length),
-                _spread(overall, length),
+                _mean(velocity, length) / speed,
+                _rhythms(velocity, length) / speed,
+                _spread((run.motion.flatten(1, 2) + 1e-6).sqrt(), length) / speed.sqrt(),
+                _spread(boundaries, length) * 0.5,
+                _mean(torch.cat([boundaries, _shares(run.outline, 0.02)], 1), length) * 0.25,
+                _spread(overall * 10, length) / 10,
+                _mean(slow, length),
+                _trend(slow, length),
             ]
+            if self.whole_video:
+                brief = [_shares(part.sum(2, True), 0.02) for part in (run.motion, run.boundaries)]
+                summary = torch.cat([slow, *(each * 0.25 for each in brief)], 1)
+                parts += _context(summary[:, :, length // 2 : -(length // 2)], counts)
             return torch.cat(parts, 1)
 
     def turned(self, vectors: Tensor, mirrored: bool, quarter_turns: int) -> Tensor:
@@ -108,15 +109,16 @@ def _look(grey: Tensor) -> Tensor:
     return describe(first, second).vectors().unflatten(0, (batch, -1)).mT
 
 
-def _shares(histogram: Tensor) -> Tensor:
-    """The roots of each bin's share in its run, which fade to zero where nothing moves."""
+def _shares(histogram: Tensor, floor: float) -> Tensor:
+    """The roots of each bin's share in its run, which fade where the sum is below `floor`."""
     bins = histogram.flatten(1, 2)
-    return (bins / (bins.sum(1, True) + 0.02) + 1e-6).sqrt()
+    return (bins / (bins.sum(1, True) + floor) + 1e-6).sqrt()
 
 
-def _filtered(x: Tensor, kernels: Tensor) -> Tensor:
+def _filtered(x: Tensor, kernels: np.ndarray) -> Tensor:
     """(batch, channels, runs) and (kernels, length) to (batch, channels * kernels, windows)."""
-    return F.conv1d(x, kernels.repeat(x.shape[1], 1)[:, None], groups=x.shape[1])
+    weight = flows.constant(kernels, x).repeat(x.shape[1], 1)[:, None]
+    return F.conv1d(x, weight, groups=x.shape[1])
 
 
 def _mean(x: Tensor, length: int) -> Tensor:
@@ -127,12 +129,28 @@ def _spread(x: Tensor, length: int) -> Tensor:
     return (F.relu(_mean(x * x, length) - _mean(x, length).square()) + 1e-5).sqrt()
 
 
+def _trend(x: Tensor, length: int) -> Tensor:
+    ramp = np.linspace(-1, 1, length)[None]
+    return _filtered(x, ramp / np.abs(ramp).sum())
+
+
 def _rhythms(x: Tensor, length: int) -> Tensor:
     """The amplitude of each period that about fits in the window, whatever its phase."""
-    periods = x.new_tensor([period for period in _PERIODS if period <= 1.5 * length])
-    times = torch.arange(length, device=x.device) - (length - 1) / 2
-    taper = (times * (2.6 / (length - 1))).cos()
-    angles = 2 * math.pi * times / periods[:, None]
-    waves = (wave * (2 * taper / taper.sum()) for wave in (angles.cos(), angles.sin()))
-    even, odd = (_filtered(x, wave - wave.mean(1, True)) for wave in waves)
-    return (even * even + odd * odd + 1e-8).sqrt()
+    periods = np.array([period for period in _PERIODS if period <= 1.5 * length])
+    taper = np.cos(np.linspace(-1.3, 1.3, length))
+    waves = np.exp(2j * np.pi * np.arange(length) / periods[:, None]) * 2 * taper / taper.sum()
+    waves -= waves.mean(1, keepdims=True)
+    return (_filtered(x, waves.real).square() + _filtered(x, waves.imag).square() + 1e-8).sqrt()
+
+
+def _context(x: Tensor, counts: Tensor | None) -> list[Tensor]:
+    """For each window: the means just before and after it, and the video's mean and trend."""
+    windows, numbers = x.shape[2], torch.arange(x.shape[2], device=x.device)
+    if counts is None:
+        counts = torch.full(x.shape[:1], windows, device=x.device)
+    counts = counts[:, None, None]
+    x, ramp = x * (numbers < counts), (4 * numbers + 2) / counts - 2
+    near = _mean(F.pad(x, (_NEARBY_RUNS, _NEARBY_RUNS)), _NEARBY_RUNS)
+    far = (each.sum(2, True) / counts for each in (x, x * ramp))
+    before, after = near[:, :, : -_NEARBY_RUNS - 1], near[:, :, _NEARBY_RUNS + 1 :]
+    return [before, after, *(each.expand_as(x) for each in far)]

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 Size = tuple[int, int]
 
-PICTURE_PIXELS = 128 * 96
+PICTURE_PIXELS = 96 * 72
 _CELLS = 32 * 24
 # How often each level of the pyramid is warped, from the finest. Small pictures have fewer levels.
 _WARPS = (1, 1, 2, 2)
@@ -27,10 +29,13 @@ _SHIFT_ROUNDS, _AFFINE_ROUNDS = (1.0, 0.5, 0.25, 0.12, 0.06), (0.1, 0.1)
 
 
 class Flow(NamedTuple):
-    """Each is (flows, channels, rows, columns), on a grid of at most about 32 x 24 cells."""
+    """Each is (flows, channels, rows, columns), on a grid of at most about 32 x 24 cells.
+
+    The unit of length is a hundredth of the side of a square with the picture's area.
+    """
 
     velocity: Tensor
-    """Rightwards and downwards, in pixels a frame, were the picture of `PICTURE_PIXELS`."""
+    """Rightwards and downwards, in those units a frame."""
     texture: Tensor
     """The means of xx, xy and yy of the picture's gradient, which say how sure the velocity is."""
     error: Tensor
@@ -45,18 +50,23 @@ def fitted(size: Size, pixels: int) -> Size:
 
 def blur(images: Tensor, deviation: float, size: Size | None = None) -> Tensor:
     """A Gaussian blur of the last two axes, which also resizes them. Any runtime has products."""
-    rows, columns = (
-        _gaussian(new, old, deviation, images.device)
-        for new, old in zip(size or images.shape[-2:], images.shape[-2:], strict=True)
-    )
-    return rows @ (images @ columns.T)
+    height, width = map(int, images.shape[-2:])
+    rows = constant(_gaussian(size[0] if size else height, height, deviation), images)
+    columns = constant(_gaussian(size[1] if size else width, width, deviation).T, images)
+    return rows @ (images @ columns)
 
 
-def _gaussian(new: int, old: int, deviation: float, device: torch.device) -> Tensor:
-    centres = (torch.arange(new, device=device) + 0.5) * (old / new) - 0.5
-    distances = (centres[:, None] - torch.arange(old, device=device)) / deviation
-    # Without a limit the far weights are denormal numbers, which are very slow.
-    return (distances.square() * -0.5).clamp(min=-30).softmax(1)
+def constant(values: np.ndarray, like: Tensor) -> Tensor:
+    return torch.as_tensor(values, dtype=like.dtype, device=like.device)
+
+
+@functools.lru_cache(256)
+def _gaussian(new: int, old: int, deviation: float) -> np.ndarray:
+    centres = (np.arange(new) + 0.5) * (old / new) - 0.5
+    weights = np.exp(-0.5 * ((centres[:, None] - np.arange(old)) / deviation) ** 2)
+    # Far weights would lead to denormal numbers, which are very slow.
+    weights[weights < 1e-6] = 0
+    return np.asfortranarray(weights / weights.sum(1, keepdims=True), np.float32)
 
 
 def gradient(images: Tensor) -> tuple[Tensor, Tensor]:
@@ -65,28 +75,47 @@ def gradient(images: Tensor) -> tuple[Tensor, Tensor]:
     return wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2], wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1]
 
 
-def places(size: Size, device: torch.device) -> Tensor:
+@functools.lru_cache(32)
+def places(size: Size) -> np.ndarray:
     """(2, height, width): x and y of each pixel's centre, where the edges lie at -1 and 1."""
-    y, x = ((torch.arange(side, device=device) + 0.5) * (2 / side) - 1 for side in size)
-    return torch.stack([x.expand(size), y[:, None].expand(size)])
+    y, x = ((np.arange(side) + 0.5) * (2 / side) - 1 for side in size)
+    return np.array(np.meshgrid(x, y), np.float32)
+
+
+def shrunk(grey: Tensor) -> Tensor:
+    """At no more than about `PICTURE_PIXELS`, and smooth enough to have a gradient."""
+    height, width = grey.shape[-2:]
+    size = fitted((height, width), PICTURE_PIXELS)
+    return blur(grey, 0.75 * math.sqrt(height * width / math.prod(size)), size)
 
 
 def optical_flow(grey: Tensor) -> Flow:
-    """The flow at frames 1, 3, 5... of (batch, frames, height, width), in grey levels to 255.
+    """The flow at frames 1, 3, 5... of `shrunk` grey levels, (batch, frames, height, width).
 
     Each comes from that frame and its two neighbours. The batch's flows lie end to end.
     """
     height, width = grey.shape[2:]
     # A logarithm turns a change of exposure into an offset. Its floor keeps dark noise small.
-    pyramid = [blur((grey + (grey.mean((2, 3), True) / 4 + 1)).log(), 0.7)]
+    pyramid = [(grey + (grey.mean((2, 3), True) / 4 + 1)).log()]
     while len(pyramid) < len(_WARPS) and math.prod(pyramid[-1].shape[2:]) >= _LEAST_HALVED_PIXELS:
         pyramid.append(blur(pyramid[-1], 1.1, _halved(pyramid[-1])))
     shift = None
     for level, warps in reversed([*zip(pyramid, _WARPS, strict=False)]):
         shift, texture, error = _refine(level, shift, warps)
     assert shift is not None
-    pixels = grey.new_tensor([width, height]) * math.sqrt(PICTURE_PIXELS / (height * width)) / 2
-    return Flow(shift * pixels[:, None, None], texture, error)
+    unit = math.sqrt(height * width) / 100
+    velocity = shift * grey.new_tensor([width, height])[:, None, None] / (2 * unit)
+    inside = _away_from_bars(grey[:, 1::2].flatten(0, 1)[:, None], *error.shape[2:])
+    return Flow(velocity, texture * inside * unit**2, error)
+
+
+def _away_from_bars(grey: Tensor, rows: int, columns: int) -> Tensor:
+    """0 in and near black bars, whose edges stay still when the camera moves, and 1 elsewhere."""
+    least, inside = grey.mean((2, 3), True) / 8 + 1e-3, grey.new_ones(())
+    for axis, size in (3, (rows, 1)), (2, (1, columns)):
+        lit = (grey.mean(axis, True) / least - 1).clamp(0, 1)
+        inside = inside * blur(lit, grey.shape[5 - axis] / max(size), size) ** 16
+    return inside
 
 
 def _halved(images: Tensor) -> Size:
@@ -106,7 +135,8 @@ def _refine(frames: Tensor, shift: Tensor | None, warps: int) -> tuple[Tensor, T
     dx, dy = gradient(middle)
     xx, xy, yy = (blur(each, _WINDOW, cells) for each in (dx * dx, dx * dy, dy * dy))
     a, d = xx + _SMOOTHNESS, yy + _SMOOTHNESS
-    grid, pixels = places(size, frames.device), frames.new_tensor(size[::-1])[:, None, None] / 2
+    grid = constant(places(size), frames)
+    pixels = frames.new_tensor(size[::-1])[:, None, None] / 2
     shift = torch.zeros_like(torch.cat([xx, xx], 1)) if shift is None else shift
     for _ in range(warps):
         dense = blur(shift, 0.6, size)
@@ -130,7 +160,7 @@ def without_camera(flow: Flow) -> Flow:
     Cells count for more near the edge, where a subject is least likely.
     """
     size = flow.velocity.shape[2], flow.velocity.shape[3]
-    velocity, axes = flow.velocity.flatten(2), places(size, flow.velocity.device).flatten(1)
+    velocity, axes = flow.velocity.flatten(2), constant(places(size), flow.velocity).flatten(1)
     xx, _, yy = flow.texture.flatten(2).split(1, 1)
     votes = (xx + yy) / (xx + yy + 0.02) * (axes.square().sum(0) + 0.1)
     for number, limit in enumerate(_SHIFT_ROUNDS + _AFFINE_ROUNDS):

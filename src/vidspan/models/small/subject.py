@@ -5,19 +5,20 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vidspan.models.small.optical_flow import Flow, blur, gradient, places
+from vidspan.models.small.optical_flow import Flow, blur, constant, gradient, places
 
-SIDE = 3
-"""The grid that is laid over the subject has this many rows and columns."""
+# The grids have this many rows and columns.
+_SIDE = 3
 # In the subject's own deviations: how far apart the grid's cells lie, and how wide each is.
 _CELL_STEP, _CELL_WIDTH = 1.1, 0.6
-_LEAST_ERROR = 0.003
-# In pixels a frame. Slower motion draws less attention, and faster motion is compressed.
-_SLOW, _FAST = 0.5, 2.0
+_LEAST_ERROR, _DOUBT = 0.003, 2.0
+# In the flow's units. Slower motion draws less attention, and faster motion is compressed.
+_SLOW, _FAST = 0.25, 2.0
 
 
 class Description(NamedTuple):
@@ -25,8 +26,10 @@ class Description(NamedTuple):
 
     motion: Tensor
     """Speed to the right, down, left and up."""
+    whole: Tensor
+    """The same on a grid that is fixed to the picture."""
     boundaries: Tensor
-    """How that changes across the picture: du/dx, dv/dx, du/dy, dv/dy, and their negatives."""
+    """The gradient of the velocity: du/dx, dv/dx, du/dy, dv/dy, and their negatives."""
     outline: Tensor
     """The moving edges that are upright, slanted, level and slanted the other way."""
     shape: Tensor
@@ -44,26 +47,42 @@ class Description(NamedTuple):
         return cls(*(part.unflatten(1, own) for part, own in zip(parts, _SHAPES, strict=True)))
 
 
-_SHAPES = (4, SIDE**2), (8, SIDE**2), (4, SIDE**2), (4, 1), (5, 1)
+class _Layout(NamedTuple):
+    """A part's side, and its channels' order once x is reversed, or x and y are swapped."""
+
+    side: int
+    mirrored: list[int]
+    swapped: list[int]
+
+
+_DIRECTIONS, _ORIENTATIONS = ([2, 1, 0, 3], [1, 0, 3, 2]), ([0, 3, 2, 1], [2, 1, 0, 3])
+_LAYOUTS = (
+    _Layout(_SIDE, *_DIRECTIONS),
+    _Layout(_SIDE, *_DIRECTIONS),
+    _Layout(_SIDE, [0, 5, 6, 3, 4, 1, 2, 7], [3, 2, 1, 0, 7, 6, 5, 4]),
+    _Layout(_SIDE, *_ORIENTATIONS),
+    _Layout(1, *_ORIENTATIONS),
+    _Layout(1, [*range(5)], [*range(5)]),
+)
+_SHAPES = [(len(layout.mirrored), layout.side**2) for layout in _LAYOUTS]
 CHANNELS = sum(math.prod(shape) for shape in _SHAPES)
-# Which of each part's channels takes each place when x is reversed, and when x and y are swapped.
-_MIRRORED = [2, 1, 0, 3], [0, 5, 6, 3, 4, 1, 2, 7], [0, 3, 2, 1], [0, 3, 2, 1], [0, 1, 2, 3, 4]
-_SWAPPED = [1, 0, 3, 2], [3, 2, 1, 0, 7, 6, 5, 4], [2, 1, 0, 3], [2, 1, 0, 3], [0, 1, 2, 3, 4]
 
 
 def turned_order(mirrored: bool, quarter_turns: int) -> Tensor:
     """The channels' order for a picture that is mirrored, then turned as `torch.rot90` does."""
     parts = [*Description.of(torch.arange(CHANNELS)[None])]
     for swap in [False] * mirrored + [False, True] * (quarter_turns % 4):
-        for number, order in enumerate(_SWAPPED if swap else _MIRRORED):
-            grid = parts[number][:, order].unflatten(2, (math.isqrt(_SHAPES[number][1]), -1))
+        for number, layout in enumerate(_LAYOUTS):
+            order = layout.swapped if swap else layout.mirrored
+            grid = parts[number][:, order].unflatten(2, (layout.side, layout.side))
             parts[number] = (grid.mT if swap else grid.flip(3)).flatten(2)
     return Description(*parts).vectors()[0]
 
 
 def describe(first: Flow, second: Flow) -> Description:
-    """Of the runs that each hold two successive flows."""
-    velocity, texture, error = ((a + b) / 2 for a, b in zip(first, second, strict=True))
+    """Of the second of two successive flows, where the first bears it out."""
+    velocity, error = second.velocity, (first.error + second.error) / 2
+    texture = (first.texture + second.texture) / 2
     belief = _belief(first.velocity, second.velocity, texture, error)
     speed = (velocity.square().sum(1, True) + 1e-8).sqrt()
     moving = belief * speed / (speed + _SLOW)
@@ -91,9 +110,9 @@ def describe(first: Flow, second: Flow) -> Description:
     ]
     stretch = torch.cat([subject.deviation.log().diff(dim=1), -subject.slant], 1) * present
     motion, boundaries, outline = (subject.pool(each) / mass for each in maps)
-    return Description(
-        motion, boundaries, outline, _rectified(stretch)[..., None], torch.stack(amount, 1)
-    )
+    whole = blur(maps[0], math.sqrt(math.prod(speed.shape[2:])) / 6, (_SIDE, _SIDE)).flatten(2)
+    shape = _rectified(stretch)[..., None]
+    return Description(motion, whole, boundaries, outline, shape, torch.stack(amount, 1))
 
 
 def _belief(first: Tensor, second: Tensor, texture: Tensor, error: Tensor) -> Tensor:
@@ -101,7 +120,7 @@ def _belief(first: Tensor, second: Tensor, texture: Tensor, error: Tensor) -> Te
     (u, v), (p, q), (xx, xy, yy) = first.split(1, 1), second.split(1, 1), texture.split(1, 1)
     explained = F.relu(blur(xx * u * p + xy * (u * q + v * p) + yy * v * q, 0.8))
     odds = (explained / (blur(error, 0.8) + _LEAST_ERROR)).square()
-    return odds / (odds + 1)
+    return odds / (odds + _DOUBT)
 
 
 class _Subject(NamedTuple):
@@ -117,7 +136,7 @@ class _Subject(NamedTuple):
 
     def pool(self, maps: Tensor) -> Tensor:
         """(runs, channels, rows, columns) to their sums in each cell of the subject's grid."""
-        cells = (torch.arange(SIDE, device=maps.device)[:, None] - (SIDE - 1) / 2) * _CELL_STEP
+        cells = (torch.arange(_SIDE, device=maps.device)[:, None] - (_SIDE - 1) / 2) * _CELL_STEP
         columns, rows = (
             (((each[:, None] - cells) / _CELL_WIDTH).square() * -0.5).clamp(min=-20).exp()
             for each in (self.offsets[:, 0, 0], self.offsets[:, 1, :, 0])
@@ -129,8 +148,8 @@ class _Subject(NamedTuple):
 def _locate(attention: Tensor) -> _Subject:
     """Its moments. If nothing or everything moves, the subject is the whole picture."""
     rows, columns = attention.shape[2:]
-    sides = attention.new_tensor([columns, rows]) / (2 * math.sqrt(rows * columns))
-    axes, weights = places((rows, columns), attention.device) * sides[:, None, None], attention
+    sides = np.array([columns, rows])[:, None, None] / (2 * math.sqrt(rows * columns))
+    axes, weights = constant(places((rows, columns)) * sides, attention), attention
     for _ in range(2):
         shares = weights / weights.sum((2, 3), True)
         centre = (shares * axes).sum((2, 3), True)

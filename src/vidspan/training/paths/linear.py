@@ -1,4 +1,8 @@
-"""The linear classifier of a frozen path: discriminant analysis with a shrunken covariance."""
+"""The linear classifier of a frozen path: discriminant analysis with a shrunken covariance.
+
+It has a closed form, so folds cost little, and it carries over to new people and places at least
+as well as logistic regression does.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +13,16 @@ from torch import Tensor
 
 from vidspan.training.data.task import Task
 
-_MOST_ROWS = 5000
-_SHRINKAGE = 0.5
+_COVARIANCE_ROWS = 4000
+# How much more a direction is distrusted if whole videos differ along it, as by their scene.
+_BETWEEN_VIDEOS = 3.0
+# Where classes take turns within one video, its scene cannot give them away, so less is needed.
+_SHRINKAGE, _SEGMENT_SHRINKAGE = 0.5, 0.05
+# Added to each variance, as a share of their mean, so that faint features count for little.
+_FLOOR = 0.5
+# The usual distance of a logit from the mean of its row.
+_SPREAD = 2.0
+_NEVER_SEEN = -10.0
 
 
 @dataclass(frozen=True)
@@ -24,23 +36,84 @@ class Linear:
         return features @ self.weight.T + self.bias
 
 
+@torch.no_grad()
 def fit_linear(features: Tensor, targets: Tensor, videos: Tensor, task: Task) -> Linear:
-    """From (rows, features), (rows, classes), and the number of each row's video."""
+    """From (rows, features), (rows, classes) between 0 and 1, and each row's video as a number."""
     features, targets = features.float(), targets.float()
-    if task.competing:
-        targets = torch.cat([targets, (1 - targets.sum(1, True)).clamp(min=0)], 1)
-    mean = features.mean(0)
-    features = features - mean
-    counts = targets.sum(0)
-    independent = task.multi_label and not task.competing
-    centres = targets.T @ features / (counts[:, None] + 1e-6)
-    step = -(-len(features) // _MOST_ROWS)
-    within = features[::step] if independent else features[::step] - targets[::step] @ centres
-    covariance = within.T @ within / len(within)
-    covariance = (1 - _SHRINKAGE) * covariance + (_SHRINKAGE * covariance.diag() + 1e-6).diag()
-    weight = torch.cholesky_solve(centres.T, torch.linalg.cholesky(covariance)).T
+    videos = videos.unique(return_inverse=True)[1]
+    # A label of a whole video is one example, however long the video is.
+    shares = torch.ones(len(videos)) if task.from_segments else 1 / videos.bincount()[videos]
+    shares /= shares.sum()
+    mean = shares @ features
+    shrinkage = _SEGMENT_SHRINKAGE if task.from_segments else _SHRINKAGE
+    if task.multi_label and not task.competing:
+        weight, bias = _each_against_the_rest(features - mean, targets, videos, shares, shrinkage)
+    else:
+        if task.competing:
+            targets = torch.cat([targets, (1 - targets.sum(1, True)).clamp(min=0)], 1)
+        priors = task.competing or not task.balance
+        weight, bias = _one_of(features - mean, targets, videos, shares, shrinkage, priors)
+        if task.competing:
+            weight, bias = weight[:-1] - weight[-1], bias[:-1] - bias[-1]
+    return Linear(weight, bias - weight @ mean)
+
+
+def _one_of(
+    features: Tensor,
+    targets: Tensor,
+    videos: Tensor,
+    shares: Tensor,
+    shrinkage: float,
+    priors: bool,
+) -> tuple[Tensor, Tensor]:
+    """Classes that exclude each other. Without `priors`, they are taken to be equally common."""
+    sizes = shares @ targets
+    seen = sizes > 0
+    centres = (targets * shares[:, None]).T @ features / sizes.clamp(min=1e-12)[:, None]
+    evened = shares * (targets @ torch.where(seen, 1 / sizes, 0))
+    examples = videos * targets.shape[1] + targets.argmax(1)
+    weight = _solve(features - targets @ centres, evened, examples, centres, shrinkage)
     bias = -(weight * centres).sum(1) / 2
-    if task.competing:
-        weight, bias = weight[:-1] - weight[-1], bias[:-1] - bias[-1]
-    scale = 2 / ((features[::step] @ weight.T).std(correction=0) + 1e-6)
-    return Linear(weight * scale, (bias - weight @ mean) * scale)
+    # Pooling over windows adds up logits, so no row may raise those of all classes alike.
+    weight, bias = weight - weight[seen].mean(0), bias - bias[seen].mean()
+    spread = (shares @ (features @ weight[seen].T).square()).mean().sqrt()
+    scale = _SPREAD / spread.clamp(min=_SPREAD if priors else 1e-3)
+    bias = bias * scale + ((sizes * seen.sum()).log() if priors else 0)
+    return weight * scale * seen[:, None], torch.where(seen, bias, _NEVER_SEEN)
+
+
+def _each_against_the_rest(
+    features: Tensor, targets: Tensor, videos: Tensor, shares: Tensor, shrinkage: float
+) -> tuple[Tensor, Tensor]:
+    sizes = (shares @ targets).clamp(1e-4, 1 - 1e-4)
+    centred = targets - shares @ targets
+    gaps = (centred * shares[:, None]).T @ features / (sizes * (1 - sizes))[:, None]
+    weight = _solve(features, shares, videos, gaps, shrinkage)
+    # The log-odds of two Gaussians along each class's direction, kept from growing without end.
+    total, gap = shares @ (features @ weight.T).square(), (weight * gaps).sum(1)
+    within = total - sizes * (1 - sizes) * gap.square()
+    slope = gap / (torch.maximum(within, gap.square() / (4 * _SPREAD)) + 1e-12)
+    return weight * slope[:, None], sizes.logit() - slope * gap * (0.5 - sizes)
+
+
+def _solve(
+    residuals: Tensor, shares: Tensor, examples: Tensor, centres: Tensor, shrinkage: float
+) -> Tensor:
+    """`centres` over the covariance of `residuals`, whose rows fall into `examples`."""
+    shares, examples = shares / shares.sum(), examples.unique(return_inverse=True)[1]
+    sizes = examples.bincount(shares)
+    sums = residuals.new_zeros(len(sizes), residuals.shape[1])
+    sums.index_add_(0, examples, residuals * shares[:, None])
+    between = sums * (_BETWEEN_VIDEOS / sizes.clamp(min=1e-12)).sqrt()[:, None]
+    covariance = _gram(residuals * shares.sqrt()[:, None]) + _gram(between)
+    # The centres keep this above zero where every class has a single row.
+    floor = _FLOOR * covariance.diag().mean() + 1e-3 * centres.square().mean() + 1e-12
+    shrunken = (1 - shrinkage) * covariance + shrinkage * (covariance.diag() + floor).diag()
+    return torch.cholesky_solve(centres.T, torch.linalg.cholesky(shrunken)).T
+
+
+def _gram(rows: Tensor) -> Tensor:
+    """`rows.T @ rows`, estimated from an even sample if there are many."""
+    count = min(len(rows), _COVARIANCE_ROWS)
+    some = rows[torch.arange(count) * len(rows) // count]
+    return some.T @ some * (len(rows) / count)
