@@ -14,6 +14,10 @@ class InputError(VidspanError, ValueError):
     """A file, name or setting that cannot be used."""
 
 
+class MissingLibraryError(InputError):
+    """An optional library is not installed."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a mistyped name, with the nearest right one."""
     names = list(known)

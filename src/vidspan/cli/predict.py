@@ -81,8 +81,8 @@ def command(
 
     With a file to write, running again reads only the videos that are new or have changed.
     """
-    from vidspan.workflows.predict import predict
     from vidspan.progress import say
+    from vidspan.workflows.predict import predict
 
     result = predict(
         model,
@@ -119,7 +119,8 @@ def command(
 
 
 def _document(answer: Prediction) -> dict[str, object]:
-    return {key: getattr(answer, key) for key in ("video", "label", "scores", "labels", "unsure")}
+    keys = "video", "label", "scores", "labels", "unsure", "unfamiliar"
+    return {key: getattr(answer, key) for key in keys}
 
 
 def _show(result: PredictResult) -> None:
@@ -130,6 +131,12 @@ def _show(result: PredictResult) -> None:
             f" and {more} more" if more > 0 else ""
         )
         found = [len(result.segments[answer.video])] if result.segments else []
-        mark = "unsure" if answer.unsure else ""
+        mark = ", ".join(word for word in ("unsure", "unfamiliar") if getattr(answer, word))
         rows.append([answer.video, labels or None, answer.scores[answer.label], *found, mark])
     show_table(["video", "label", "score", *(["segments"] if result.segments else []), ""], rows)
+    if count := sum(bool(answer.unfamiliar) for answer in result.predictions):
+        show(
+            f"\nUnfamiliar: {count} of {len(rows)}. Such a video looks less like the training "
+            "videos than the held-out ones did, so its score means little. Check it by eye, or "
+            "label some like it and train again."
+        )

@@ -17,6 +17,7 @@ from vidspan.engines.devices import PRECISIONS, pick_device, uses_bf16
 from vidspan.engines.engine import Engine, Runner
 from vidspan.engines.folding import with_norms_folded, without_dead_frames
 from vidspan.engines.graphs.compiling import GraphError, compile_path
+from vidspan.engines.int8 import compiles
 from vidspan.engines.loading import build_net
 from vidspan.engines.pytorch import TorchRunner, outline_of, torch_engine
 from vidspan.errors import InputError, unknown
@@ -46,7 +47,7 @@ class Backend:
 
     def engine(self, net: VideoNet, spec: ModelSpec) -> Engine:
         """For inference alone. `net` is in eval mode on the device, and is left as it is."""
-        if self.compiled:
+        if self.compiled and all(map(compiles, net.paths)):
             runners = []
             for number, path in enumerate(without_dead_frames(net).paths):
                 in_torch = functools.cache(functools.partial(self.in_torch, net, number, spec))
@@ -69,9 +70,9 @@ class Backend:
     ) -> Callable[[np.ndarray], np.ndarray]:
         """From uint8 (runs, frames, height, width, 3), of the size of `spec`, to their vectors."""
         plain = TorchRunner(encoder, spec, self.device, self.precision == "bf16")
-        runner = (
-            self._compile(encoder, spec, ranges or {}, lambda: plain) if self.compiled else None
-        )
+        runner = None
+        if self.compiled and encoder.compiles:
+            runner = self._compile(encoder, spec, ranges or {}, lambda: plain)
         return lambda runs: (runner or plain).look(runs)[:, :, 0]
 
     def _compile(
@@ -102,7 +103,7 @@ def choose_backend(
     if precision == "int8" and not net.int8_ranges:
         raise InputError(
             "This model has no int8 form. `train` calibrates one, where it has validation "
-            "videos, for a small model with an encoder and for all but the smallest ResNets."
+            "videos, for a small model with the usual encoder and for all but the smallest ResNets."
         )
     if precision == "int8" and not can_compile(device):
         raise InputError("int8 needs OpenVINO, an x86-64 processor and --device cpu.")

@@ -32,7 +32,11 @@ def measure_ranges(net: nn.Module, inputs: Iterable[Tensor]) -> dict[str, Tensor
     return ranges
 
 
+def compiles(path: nn.Module) -> bool:
+    return not isinstance(path, Encoder) or path.compiles
+
+
 def rounded_layers(net: nn.Module | None) -> dict[str, nn.Conv3d | nn.Linear]:
     kind = nn.Linear if isinstance(net, Encoder) else nn.Conv3d
-    layers = net.named_modules() if net else ()
+    layers = net.named_modules() if net and compiles(net) else ()
     return {name: layer for name, layer in layers if isinstance(layer, kind)}

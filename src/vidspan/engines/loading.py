@@ -14,9 +14,10 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from vidspan.engines.int8 import rounded_layers
-from vidspan.errors import InputError
+from vidspan.errors import InputError, MissingLibraryError
 from vidspan.files import PathLike
 from vidspan.models.base import VideoNet
+from vidspan.models.small.path import Encoder
 from vidspan.models.zoo import create_model, option_defaults
 from vidspan.store.description import Architecture, Description
 from vidspan.store.folder import (
@@ -72,6 +73,7 @@ def build_net(stored: StoredModel) -> VideoNet:
 
 
 def _build(description: Description, state: dict[str, Tensor]) -> VideoNet:
+    """It takes the weights out of `state`."""
     name, options = description.architecture.name, description.architecture.options
     stored = sum(tensor.numel() for tensor in state.values())
     try:
@@ -81,6 +83,8 @@ def _build(description: Description, state: dict[str, Tensor]) -> VideoNet:
         # Starting weights are drawn at random, which must not disturb the caller's seed.
         with torch.random.fork_rng(devices=[]), Undrawn(4 * stored + 10**6):
             net = create_model(name, len(description.spec.classes), **options)
+    except MissingLibraryError:
+        raise
     except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError) as error:
         raise InputError(
             f"the architecture in {DESCRIPTION_FILE} cannot be built ({str(error).rstrip('.')})"
@@ -96,8 +100,13 @@ def _build(description: Description, state: dict[str, Tensor]) -> VideoNet:
             f"its weights do not fit the {name} that {DESCRIPTION_FILE} describes "
             f"({key} is {found.get(key, 'absent')} and should be {wanted.get(key, 'absent')})"
         )
+    if reference := description.spec.familiarity.get("encoder"):
+        last = net.paths[-1]
+        if not isinstance(last, Encoder) or last.num_features != reference.columns:
+            raise InputError(f"familiarity.encoder in {DESCRIPTION_FILE} is of another encoder")
     net.int8_ranges = {key: state[_RANGES + key].float() for key in layers}
-    net.load_state_dict({key: state[key] for key in net.state_dict()})
+    for key, tensor in net.state_dict().items():
+        tensor.copy_(state.pop(key))  # A large encoder is then in memory once less.
     return net
 
 
@@ -108,7 +117,13 @@ class Undrawn(TorchFunctionMode):
     first would do too, but takes over a second of imports.
     """
 
-    _DRAWS = (Tensor.uniform_, Tensor.normal_, nn.init.uniform_, nn.init.kaiming_uniform_)
+    _DRAWS = (
+        Tensor.uniform_,
+        Tensor.normal_,
+        nn.init.uniform_,
+        nn.init.normal_,
+        nn.init.kaiming_uniform_,
+    )
     _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn)
 
     def __init__(self, numbers: float = math.inf) -> None:

@@ -101,6 +101,7 @@ class Model:
         spec, description = self.spec, stored.description
         return runtime.cache_key(
             (description.architecture, description.weights_sha256, len(spec.classes), spec.int8),
+            {name: reference.columns for name, reference in spec.familiarity.items()},
             (spec.view.width, spec.view.height, spec.mean, spec.std),
             (self._asked, self._threads, runtime.wanted_backend(), platform.node(), cards),
         )

@@ -25,6 +25,9 @@ class Prediction:
     unsure: bool
     notes: tuple[str, ...] = ()
     """What a user should know about how the answer was reached."""
+    unfamiliar: bool | None = None
+    """Whether the video is further from the training videos than held-out ones were, so that the
+    scores mean little. None where the model cannot tell."""
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -45,7 +48,11 @@ def confidence(scores: np.ndarray, multi_label: bool) -> np.ndarray:
 
 
 def interpret(
-    video: Path, logits: np.ndarray, spec: ModelSpec, notes: tuple[str, ...] = ()
+    video: Path,
+    logits: np.ndarray,
+    spec: ModelSpec,
+    notes: tuple[str, ...] = (),
+    unfamiliar: bool | None = None,
 ) -> Prediction:
     scores = probabilities(logits, spec)
     order = np.argsort(-scores, kind="stable")
@@ -59,4 +66,5 @@ def interpret(
         # With no class present, `label` is only the least unlikely.
         unsure=bool(doubt or not len(present)),
         notes=notes,
+        unfamiliar=unfamiliar,
     )

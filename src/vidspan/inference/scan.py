@@ -11,6 +11,7 @@ from vidspan.data.labelled import Stretch
 from vidspan.data.stretches import intersect, total_seconds
 from vidspan.errors import VidspanError
 from vidspan.inference.answer import Prediction, interpret
+from vidspan.inference.familiarity import Impression
 from vidspan.inference.pooling import RunningPool, pool
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.sliding import Slide, is_long, one_pass, usual_frames
@@ -63,18 +64,18 @@ class Scan(Iterator[Timeline]):
         # The clip sampler sees only some of a video, so its timeline takes passes of its own.
         self._sampled = spec.sampler.kind == "clip" and whole and not long
         self._windows: Streamed | Passes | None = None
-        self._clips = None
+        self._clips, self._impression = None, Impression(spec)
         length = usual_frames(spec, source.rate) or source.count
         if scorer.streams:
-            self._windows = Streamed(scorer, source, parts)
+            self._windows = Streamed(scorer, source, parts, self._impression)
         elif self._sampled and not timeline:
             self._clips = self._test_clips()
         elif long or spec.sampler.kind == "clip":
             passes = list(Slide(geometry, spec.sampler, length).over(source.count))
-            self._windows = Passes(scorer, source, within(passes, parts))
+            self._windows = Passes(scorer, source, within(passes, parts), self._impression)
         else:
             passes = [one_pass(geometry, spec.sampler.test_indices(source.count)[0])]
-            self._windows = Passes(scorer, source, within(passes, parts))
+            self._windows = Passes(scorer, source, within(passes, parts), self._impression)
 
         cropped = (source.view.width, source.view.height) != (spec.view.width, spec.view.height)
         notes = {
@@ -126,7 +127,8 @@ class Scan(Iterator[Timeline]):
 
     def prediction(self) -> Prediction:
         """Reads on to the end of the video."""
-        return interpret(self._source.path, self.logits(), self._scorer.spec, self.notes)
+        logits, unfamiliar = self.logits(), self._impression.is_unfamiliar()
+        return interpret(self._source.path, logits, self._scorer.spec, self.notes, unfamiliar)
 
     def _score(self) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
         if self._windows is None:
@@ -136,6 +138,8 @@ class Scan(Iterator[Timeline]):
             for positions, features in self._windows:
                 logits = self._scorer.logits(features)
                 self._pool.add(features if of_features else logits)
+                if not self._sampled:
+                    self._impression.add(features)
                 yield positions, logits
         self._pooled = True
 
@@ -151,9 +155,9 @@ class Scan(Iterator[Timeline]):
 
     def _test_clips(self) -> Passes:
         clips = self._scorer.spec.sampler.test_indices(self._source.count)
-        return Passes(
-            self._scorer, self._source, [one_pass(self._scorer.outline.geometry, c) for c in clips]
-        )
+        passes = [one_pass(self._scorer.outline.geometry, clip) for clip in clips]
+        self._impression = Impression(self._scorer.spec)  # Of what gives the answer.
+        return Passes(self._scorer, self._source, passes, self._impression)
 
     def _pool_clips(self) -> np.ndarray:
         scorer, pooling = self._scorer, self._scorer.outline.pooling
@@ -161,6 +165,7 @@ class Scan(Iterator[Timeline]):
         pooled = []
         with closing(clips.chunks):
             for _, features in clips:
+                self._impression.add(features)
                 if pooling == "feature_max":
                     features = features.max(2, keepdims=True)
                 pooled.append(pool(scorer.logits(features), pooling))

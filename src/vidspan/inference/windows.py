@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vidspan.data.stretches import union
+from vidspan.inference.familiarity import Impression
 from vidspan.inference.prefetch import Prefetch
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.sliding import Pass
@@ -28,14 +29,16 @@ class Windows(NamedTuple):
 class Streamed:
     """Of a short-span model. They are the windows of one pass over the whole video."""
 
-    def __init__(self, scorer: Scorer, source: Source, parts: Sequence[Part]) -> None:
+    def __init__(
+        self, scorer: Scorer, source: Source, parts: Sequence[Part], impression: Impression
+    ) -> None:
         self._scorer, self._source = scorer, source
         self._geometry = scorer.outline.geometry
         wanted = [range(int(a), int(b)) for a, b in union(map(self._numbers, parts))]
         self._runs = [(windows, self._frames(windows)) for windows in wanted]
-        self.chunks = Prefetch(
-            _read_runs(source, [run[1] for run in self._runs], scorer.chunk_frames)
-        )
+        runs = [frames for _, frames in self._runs]
+        chunks = _read_runs(source, runs, scorer.chunk_frames)
+        self.chunks = Prefetch(impression.watch(chunks, sum(map(len, runs))))
 
     def _numbers(self, part: Part) -> tuple[int, int]:
         """The first and one past the last window of a part; at least one."""
@@ -77,9 +80,12 @@ class Streamed:
 class Passes:
     """Of a model that reads one clip at a time."""
 
-    def __init__(self, scorer: Scorer, source: Source, passes: Sequence[Pass]) -> None:
+    def __init__(
+        self, scorer: Scorer, source: Source, passes: Sequence[Pass], impression: Impression
+    ) -> None:
         self._scorer, self._passes = scorer, passes
-        self.chunks = Prefetch(source.clips([each.frames for each in passes]))
+        clips = [each.frames for each in passes]
+        self.chunks = Prefetch(impression.watch(source.clips(clips), sum(map(len, clips))))
 
     def __iter__(self) -> Iterator[Windows]:
         for each, frames in zip(self._passes, self.chunks, strict=True):

@@ -26,11 +26,13 @@ _RESNETS = {
         "timm/resnet18.a1_in1k",
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",
         "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+        "Apache-2.0",
     ),
     50: Published(
         "timm/resnet50.a1_in1k",
         "767268603ca0cb0bfe326fa87277f19c419566ef",
         "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+        "Apache-2.0",
     ),
 }
 
@@ -96,7 +98,7 @@ def _load(
 def _download(published: Published) -> str:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    repository, commit, digest = published
+    repository, commit, digest, _ = published
     if isinstance(stored := try_to_load_from_cache(repository, _FILE, revision=commit), str):
         return stored
     # Another program may have fetched the same file from another commit.

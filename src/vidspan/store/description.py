@@ -15,11 +15,12 @@ from pydantic import TypeAdapter, ValidationError
 from vidspan.data.readers.limits import MAX_CLASSES, MAX_LABEL_CHARACTERS
 from vidspan.errors import InputError, unknown
 from vidspan.store.limits import MAX_OPTION, MAX_SECONDS, reading_rules
-from vidspan.store.spec import ModelSpec
+from vidspan.store.spec import ModelSpec, Reference
 from vidspan.video.view import as_crop, legacy_unless_stated
 
 FORMAT_VERSION = 2
 _MOTION_PIXELS = 512 * 512
+_REFERENCE_COLUMNS = {"picture": 22, "borders": 4, "encoder": None}
 
 
 class NewerFormatError(InputError):
@@ -161,6 +162,18 @@ def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
         all(0 <= time <= MAX_SECONDS for time in (rules.smoothing_seconds, rules.min_seconds)),
         "smoothing_seconds and min_seconds must be from 0 to a day",
     )
+    for name, reference in spec.familiarity.items():
+        yield name in _REFERENCE_COLUMNS, f"familiarity has no description called {name!r}"
+        yield _is_whole(reference, _REFERENCE_COLUMNS[name]), f"familiarity.{name} is not whole"
+
+
+def _is_whole(reference: Reference, columns: int | None) -> bool:
+    try:
+        points, scale = reference.points(), reference.scale
+    except (ValueError, OverflowError):
+        return False
+    shaped = reference.columns == (columns or points.shape[1]) and len(scale) in (1, columns)
+    return bool(shaped and points.size and np.isfinite(points).all() and min(scale) > 0)
 
 
 def _finite(text: str) -> float:

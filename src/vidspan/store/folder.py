@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vidspan.errors import InputError
+from vidspan.errors import InputError, MissingLibraryError
 from vidspan.files import PathLike, partials_in, replacing, write_text
 from vidspan.outputs import check_writable, head, keep_backup
 from vidspan.store.description import (
@@ -115,6 +115,8 @@ def reading(folder: Path) -> Iterator[None]:
     """Turns what is found wrong with a model into an error that names it."""
     try:
         yield
+    except MissingLibraryError:
+        raise
     except NewerFormatError as error:
         raise InputError(
             f"The model {folder} is from a newer vidspan: {error}. Upgrade vidspan to use it."

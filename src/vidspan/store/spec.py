@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
 from vidspan.video.sampling import Sampler
@@ -39,6 +42,28 @@ class SegmentRules:
 
 
 @dataclass(frozen=True)
+class Reference:
+    """One kind of description of some training videos, and how far from them is unfamiliar."""
+
+    limit: float
+    columns: int
+    scale: tuple[float, ...]
+    """What a description is divided by: one number for each column, or one for all."""
+    videos: str = field(repr=False)
+    """Their scaled descriptions, as little-endian float16 in Base64."""
+
+    @classmethod
+    def of(cls, points: np.ndarray, scale: np.ndarray, limit: float) -> Reference:
+        packed = base64.b64encode(points.astype("<f2").tobytes()).decode()
+        return cls(limit, points.shape[1], tuple(scale.tolist()), packed)
+
+    def points(self) -> np.ndarray:
+        """(videos, columns)."""
+        values = np.frombuffer(base64.b64decode(self.videos, validate=True), "<f2")
+        return values.astype(np.float32).reshape(-1, self.columns)
+
+
+@dataclass(frozen=True)
 class ModelSpec:
     classes: tuple[str, ...]
     view: View
@@ -62,3 +87,5 @@ class ModelSpec:
     """Whether int8 held the validation score, and so is the default. None if not calibrated."""
     training: dict[str, Any] = field(default_factory=dict)
     """A record of how the model was made. Nothing depends on it."""
+    familiarity: dict[str, Reference] = field(default_factory=dict)
+    """By the kind of description. Empty where the model cannot tell an unfamiliar video."""

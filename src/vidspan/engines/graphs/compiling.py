@@ -95,7 +95,7 @@ def exported_graph(path: Any, feed: Feed, spec: ModelSpec) -> onnx.ModelProto:
 
 
 def _by_either_exporter(path: Any, build: Callable[[bool], T]) -> T:
-    if isinstance(path, Encoder) and path.traces_quickly:
+    if getattr(path, "traces_quickly", False):
         with suppress(GraphError):
             return build(True)
     return build(False)

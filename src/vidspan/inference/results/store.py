@@ -61,6 +61,7 @@ def save(file: Path, key: str, scan: Scan, *, timeline: bool) -> Generator[float
             "seconds": scan.info.seconds,
             "logits": scan.logits().tolist(),
             "notes": scan.notes,
+            "unfamiliar": scan.prediction().unfamiliar,
         }
         text = json.dumps(rest).encode()
         out.write(text + len(text).to_bytes(_LENGTH_BYTES, "little"))
@@ -75,7 +76,8 @@ def recall(file: Path, key: str, video: Path, spec: ModelSpec) -> Finished | Non
             rest = json.loads(stored.read(end - start))
         if rest["key"] != key or start != rest["windows"] * _row_type(len(spec.classes)).itemsize:
             return None
-        prediction = interpret(video, np.array(rest["logits"]), spec, tuple(rest["notes"]))
+        logits, notes = np.array(rest["logits"]), tuple(rest["notes"])
+        prediction = interpret(video, logits, spec, notes, rest.get("unfamiliar"))
         return Finished(prediction, rest["seconds"], key, file, rest["windows"])
     except (OSError, ValueError, LookupError, TypeError, OverflowError):
         return None

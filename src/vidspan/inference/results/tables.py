@@ -16,13 +16,17 @@ from vidspan.video.view import Crop
 
 Named = Iterable[tuple[str, Finished]]
 
+_MARKS = {True: "true", False: "false", None: None}
+
 
 def write_predictions(file: TextIO, videos: Named, classes: Sequence[str]) -> None:
-    _write(file, [_header(["video", "label", "unsure"], classes)])
+    """`unfamiliar` is empty where the model cannot tell."""
+    _write(file, [_header(["video", "label", "unsure"], classes, ["unfamiliar"])])
     for name, done in videos:
         answer = done.prediction
         scores = (float(f"{score:.6g}") for score in answer.scores.values())
-        _write(file, [[name, answer.label, str(answer.unsure).lower(), *scores]])
+        unsure, unfamiliar = _MARKS[answer.unsure], _MARKS[answer.unfamiliar]
+        _write(file, [[name, answer.label, unsure, *scores, unfamiliar]])
 
 
 def write_timeline(file: TextIO, videos: Named, classes: Sequence[str]) -> None:
@@ -61,14 +65,15 @@ def write_summary(
         _write(file, ([name, *row] for row in rows))
 
 
-def _header(fixed: Sequence[str], classes: Sequence[str]) -> list[str]:
-    header, taken = [*fixed], {*fixed, *classes}
+def _header(first: Sequence[str], classes: Sequence[str], last: Sequence[str] = ()) -> list[str]:
+    header, fixed = [*first], {*first, *last}
+    taken = {*fixed, *classes}
     for name in classes:
         if name in fixed:
             while name in taken:
                 name += " (class)"
         header.append(name)
-    return header
+    return [*header, *last]
 
 
 def _write(file: TextIO, rows: Iterable[Sequence[object]]) -> None:

@@ -45,12 +45,13 @@ class DinoV2Small(Encoder):
     """
 
     num_features = _WIDTH
-    picture_pixels, side_multiple = 224 * 168, _PATCH
+    picture_pixels, side_multiple, multiply_adds = 224 * 168, _PATCH, 4.2e9
     traces_quickly = True
     published = Published(
         "facebook/dinov2-small",
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
         "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        "Apache-2.0",
     )
 
     def __init__(self) -> None:
@@ -62,12 +63,9 @@ class DinoV2Small(Encoder):
         self.norm = nn.LayerNorm(_WIDTH, eps=1e-6)
 
     def _embed(self, images: Tensor) -> Tensor:
-        size = tuple(max(round(int(length) / _PATCH), 1) * _PATCH for length in images.shape[2:])
-        if images.shape[2:] != size:
-            images = F.interpolate(images, size, mode="bilinear")
-        patches = self.patches(images)
+        patches = self.patches(self.whole_patches(images))
         grid = self.positions[:, 1:].unflatten(1, (_GRID, _GRID)).permute(0, 3, 1, 2)
-        patches = patches + F.interpolate(grid, [side // _PATCH for side in size], mode="bicubic")
+        patches = patches + F.interpolate(grid, [*map(int, patches.shape[2:])], mode="bicubic")
         first = (self.class_token + self.positions[:, :1]).expand(images.shape[0], -1, -1)
         return torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
 

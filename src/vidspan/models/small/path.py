@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vidspan.errors import InputError
 from vidspan.geometry import Geometry, Span, convolution
 from vidspan.streaming import Chain, EdgeStream, Stage, StageStream, Stream
 
@@ -97,6 +98,7 @@ class Published(NamedTuple):
     repository: str
     commit: str
     sha256: str
+    licence: str
 
 
 class Encoder(Path):
@@ -112,6 +114,8 @@ class Encoder(Path):
     run_frames: ClassVar[int] = 1
     multiply_adds: ClassVar[float] = 0
     """For one run."""
+    compiles: ClassVar[bool] = True
+    """Otherwise it always runs in PyTorch, and has no int8 form. It can still be exported."""
     traces_quickly: ClassVar[bool] = False
     """Whether PyTorch's older and faster ONNX exporter can make its graph."""
 
@@ -123,6 +127,12 @@ class Encoder(Path):
     def load_published(self, weights: dict[str, Tensor]) -> None:
         self.load_state_dict(weights, assign=True)
 
+    def whole_patches(self, images: Tensor) -> Tensor:
+        """(batch, 3, height, width), resized to the nearest multiples of `side_multiple`."""
+        patch, given = self.side_multiple, [int(side) for side in images.shape[2:]]
+        size = [max(round(side / patch), 1) * patch for side in given]
+        return images if size == given else F.interpolate(images, size, mode="bilinear")
+
     def place(self, windows: Geometry) -> None:
         """Lay the key frames out for a model with these windows."""
         self.runs = self.geometry = self.key_frames(windows)
@@ -131,7 +141,7 @@ class Encoder(Path):
     def key_frames(cls, windows: Geometry) -> Geometry:
         """Each run lies in the middle of the windows that it serves, and inside all of them."""
         if cls.run_frames > windows.span - windows.step + 1 and cls.run_frames > 1:
-            raise ValueError(f"an encoder of {cls.run_frames} frames needs a longer span")
+            raise InputError(f"An encoder of {cls.run_frames} frames needs a longer span.")
         step = max((windows.span - cls.run_frames) // windows.step, 1) * windows.step
         return Geometry(cls.run_frames, step, cls.run_frames // 2 - step // 2)
 

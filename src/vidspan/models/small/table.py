@@ -9,11 +9,15 @@ from vidspan.models.small.dinov2 import DinoV2Small
 from vidspan.models.small.flow import FlowPath
 from vidspan.models.small.motion import MotionPath
 from vidspan.models.small.path import Encoder, Path
+from vidspan.models.small.vjepa2 import VJepa2Large
+from vidspan.models.small.xclip import XClipBase
 
 PATHS: dict[str, type[Path]] = {
     "motion": MotionPath,
     "flow": FlowPath,
     "dinov2-small": DinoV2Small,
+    "xclip-base": XClipBase,
+    "vjepa2-large": VJepa2Large,
 }
 # What a model has that names no paths. Stored models rely on these two, so they never change.
 _FIRST_PATH, USUAL_ENCODER = "motion", "dinov2-small"

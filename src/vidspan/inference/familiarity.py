@@ -1,0 +1,102 @@
+"""Whether a video is further from a model's training videos than held-out ones were.
+
+A video is described in up to three ways, and is unfamiliar if it is too far in any one of them.
+Stored models hold such descriptions, so a way that changes needs a new name.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from contextlib import closing
+
+import numpy as np
+from PIL import Image
+
+from vidspan.store.spec import ModelSpec
+
+_NEIGHBOURS = 3
+_FRAMES, _SIDE, _CELLS, _RIM = 6, 48, 3, 6
+_LUMA = np.float32([0.299, 0.587, 0.114])
+
+
+def describe_frames(frames: np.ndarray) -> dict[str, np.ndarray]:
+    """The mean statistics of uint8 (frames, height, width, 3).
+
+    `picture` has its light, sharpness, direction of edges, colour and layout. `borders` says how
+    dark each side is, which shows the bars around a video of another shape.
+    """
+    small = [Image.fromarray(each).resize((_SIDE, _SIDE), Image.Resampling.BOX) for each in frames]
+    rgb, every = np.float32(np.stack(small)), (1, 2)  # type: ignore[arg-type]
+    grey = rgb @ _LUMA
+    mean, spread = grey.mean(every), grey.std(every)
+    ranks = (np.array([0.1, 0.5, 0.9, 0.99]) * _SIDE**2).astype(int)
+    levels = np.sort(grey.reshape(len(grey), -1))[:, ranks].T
+
+    def edges(down: int, across: int) -> np.ndarray:
+        change = np.abs(grey - np.roll(grey, (down, across), every))[:, 4:-4, 4:-4]
+        return np.log(change.mean(every) + 0.1)
+
+    down, across, falling, rising = edges(1, 0), edges(0, 1), edges(1, 1), edges(1, -1)
+    fine = (down + across + falling + rising) / 4
+    hues = (np.moveaxis(rgb, -1, 0)[::2] - grey) / (mean + 8)[:, None, None]
+    cells = grey.reshape(len(grey), _CELLS, -1, _CELLS, _SIDE // _CELLS).mean((2, 4))
+    picture = [
+        *np.sqrt(levels),
+        *(np.log(spread + 1), fine, fine - edges(4, 4), down - across, falling - rising),
+        *hues.mean((2, 3)),
+        *np.log(hues.std((2, 3)) + 0.005),
+        *(cells.reshape(len(grey), -1).T - mean) / (spread + 2),
+    ]
+    sides = grey[:, :_RIM], grey[:, -_RIM:], grey[:, :, :_RIM], grey[:, :, -_RIM:]
+    borders = [np.log((side.max(every) + 8) / (levels[-1] + 8)) for side in sides]
+    return {"picture": np.mean(picture, 1), "borders": np.mean(borders, 1)}
+
+
+def unit_vectors(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
+
+
+def remoteness(distances: np.ndarray) -> np.ndarray:
+    """The mean of the few least along the last axis, leaving out those that are infinite."""
+    nearest = np.sort(distances)[..., :_NEIGHBOURS]
+    return nearest.mean(-1, where=np.isfinite(nearest))
+
+
+class Impression:
+    """Gathers a video's description while it is scored."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self._view, self._references = spec.view, spec.familiarity
+        self._frames: list[np.ndarray] = []
+        self._vectors: np.ndarray | float = 0.0
+
+    def watch(
+        self, chunks: Generator[np.ndarray, None, None], frames: int
+    ) -> Generator[np.ndarray, None, None]:
+        """Passes on chunks that have this many frames in all, and keeps a few from all over."""
+        wanted = np.unique((2 * np.arange(_FRAMES) + 1) * frames // (2 * _FRAMES))
+        with closing(chunks):
+            for chunk in chunks:
+                if self._references:
+                    self._frames += [*chunk[wanted[(wanted >= 0) & (wanted < len(chunk))]]]
+                    wanted -= len(chunk)
+                yield chunk
+
+    def add(self, features: np.ndarray) -> None:
+        """(crops, features, windows). The encoder's are the last."""
+        if own := self._references.get("encoder"):
+            vectors = unit_vectors(np.moveaxis(features[:, -own.columns :], 1, -1))
+            self._vectors = self._vectors + vectors.sum((0, 1), np.float64)
+
+    def is_unfamiliar(self) -> bool | None:
+        if not self._frames:
+            return None
+        # Frames that hold several test crops are wider than those of training.
+        frames, height, width = np.stack(self._frames), self._view.height, self._view.width
+        top, left = (frames.shape[1] - height) // 2, (frames.shape[2] - width) // 2
+        found = describe_frames(frames[:, top : top + height, left : left + width])
+        found["encoder"] = unit_vectors(np.atleast_1d(self._vectors))
+        return any(
+            remoteness(np.linalg.norm(own.points() - found[name] / own.scale, axis=1)) > own.limit
+            for name, own in self._references.items()
+        )
