@@ -20,7 +20,6 @@ from vidspan.engines.graphs.tracing import example, feed_of, trace
 from vidspan.engines.pytorch import TorchRunner
 from vidspan.engines.runtime import MOST_STREAMS, Options, Program, available, cache_key
 from vidspan.errors import VidspanError
-from vidspan.models.small.path import Encoder
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 

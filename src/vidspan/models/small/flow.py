@@ -31,6 +31,7 @@ class FlowPath(Path):
     title = "flow"
     frozen = True
     sees_scene = False
+    traces_quickly = True
     least_span = 9
     picture_pixels = flows.PICTURE_PIXELS
 
@@ -56,7 +57,7 @@ class FlowPath(Path):
     def look(self, clip: Tensor) -> Tensor:
         grey = self.shrink(clip)[:, 0]
         with torch.autocast(clip.device.type, enabled=False):
-            if torch.compiler.is_compiling():
+            if torch.compiler.is_compiling() or torch.jit.is_tracing():
                 return _look(grey)
             runs = self.runs.count(grey.shape[1])
             chunk = _CHUNK_RUNS if grey.is_cpu else 8 * _CHUNK_RUNS
@@ -100,13 +101,11 @@ class FlowPath(Path):
 
 def _look(grey: Tensor) -> Tensor:
     """(batch, an odd number of frames, height, width) to (batch, channels, runs)."""
-    batch = grey.shape[0]
-    flow = [
-        each.unflatten(0, (batch, -1)) for each in flows.without_camera(flows.optical_flow(grey))
-    ]
-    first = flows.Flow(*(each[:, :-1].flatten(0, 1) for each in flow))
-    second = flows.Flow(*(each[:, 1:].flatten(0, 1) for each in flow))
-    return describe(first, second).vectors().unflatten(0, (batch, -1)).mT
+    batch, flow = grey.shape[0], flows.without_camera(flows.optical_flow(grey))
+    clips = [each.reshape(batch, -1, *each.shape[1:]) for each in flow]
+    first = flows.Flow(*(each[:, :-1].flatten(0, 1) for each in clips))
+    second = flows.Flow(*(each[:, 1:].flatten(0, 1) for each in clips))
+    return describe(first, second).vectors().reshape(batch, -1, CHANNELS).transpose(1, 2)
 
 
 def _shares(histogram: Tensor, floor: float) -> Tensor:
@@ -117,8 +116,8 @@ def _shares(histogram: Tensor, floor: float) -> Tensor:
 
 def _filtered(x: Tensor, kernels: np.ndarray) -> Tensor:
     """(batch, channels, runs) and (kernels, length) to (batch, channels * kernels, windows)."""
-    weight = flows.constant(kernels, x).repeat(x.shape[1], 1)[:, None]
-    return F.conv1d(x, weight, groups=x.shape[1])
+    channels = int(x.shape[1])
+    return F.conv1d(x, flows.constant(np.tile(kernels, (channels, 1))[:, None], x), groups=channels)
 
 
 def _mean(x: Tensor, length: int) -> Tensor:
@@ -145,10 +144,8 @@ def _rhythms(x: Tensor, length: int) -> Tensor:
 
 def _context(x: Tensor, counts: Tensor | None) -> list[Tensor]:
     """For each window: the means just before and after it, and the video's mean and trend."""
-    windows, numbers = x.shape[2], torch.arange(x.shape[2], device=x.device)
-    if counts is None:
-        counts = torch.full(x.shape[:1], windows, device=x.device)
-    counts = counts[:, None, None]
+    numbers = torch.arange(x.shape[2], device=x.device)
+    counts = numbers[-1:] + 1 if counts is None else counts[:, None, None]
     x, ramp = x * (numbers < counts), (4 * numbers + 2) / counts - 2
     near = _mean(F.pad(x, (_NEARBY_RUNS, _NEARBY_RUNS)), _NEARBY_RUNS)
     far = (each.sum(2, True) / counts for each in (x, x * ramp))

@@ -42,6 +42,11 @@ class Flow(NamedTuple):
     """The mean square of the change that the velocity does not explain."""
 
 
+def size_of(images: Tensor) -> Size:
+    """Plain numbers, which a shape does not hold while it is traced."""
+    return int(images.shape[-2]), int(images.shape[-1])
+
+
 def fitted(size: Size, pixels: int) -> Size:
     """`size`, shrunk if it has more than about that area."""
     scale = min(math.sqrt(pixels / (size[0] * size[1])), 1)
@@ -50,7 +55,7 @@ def fitted(size: Size, pixels: int) -> Size:
 
 def blur(images: Tensor, deviation: float, size: Size | None = None) -> Tensor:
     """A Gaussian blur of the last two axes, which also resizes them. Any runtime has products."""
-    height, width = map(int, images.shape[-2:])
+    height, width = size_of(images)
     rows = constant(_gaussian(size[0] if size else height, height, deviation), images)
     columns = constant(_gaussian(size[1] if size else width, width, deviation).T, images)
     return rows @ (images @ columns)
@@ -84,7 +89,7 @@ def places(size: Size) -> np.ndarray:
 
 def shrunk(grey: Tensor) -> Tensor:
     """At no more than about `PICTURE_PIXELS`, and smooth enough to have a gradient."""
-    height, width = grey.shape[-2:]
+    height, width = size_of(grey)
     size = fitted((height, width), PICTURE_PIXELS)
     return blur(grey, 0.75 * math.sqrt(height * width / math.prod(size)), size)
 
@@ -94,49 +99,50 @@ def optical_flow(grey: Tensor) -> Flow:
 
     Each comes from that frame and its two neighbours. The batch's flows lie end to end.
     """
-    height, width = grey.shape[2:]
+    height, width = size_of(grey)
     # A logarithm turns a change of exposure into an offset. Its floor keeps dark noise small.
     pyramid = [(grey + (grey.mean((2, 3), True) / 4 + 1)).log()]
-    while len(pyramid) < len(_WARPS) and math.prod(pyramid[-1].shape[2:]) >= _LEAST_HALVED_PIXELS:
+    while len(pyramid) < len(_WARPS) and math.prod(size_of(pyramid[-1])) >= _LEAST_HALVED_PIXELS:
         pyramid.append(blur(pyramid[-1], 1.1, _halved(pyramid[-1])))
     shift = None
     for level, warps in reversed([*zip(pyramid, _WARPS, strict=False)]):
         shift, texture, error = _refine(level, shift, warps)
     assert shift is not None
     unit = math.sqrt(height * width) / 100
-    velocity = shift * grey.new_tensor([width, height])[:, None, None] / (2 * unit)
-    inside = _away_from_bars(grey[:, 1::2].flatten(0, 1)[:, None], *error.shape[2:])
+    velocity = shift * constant(np.reshape([width, height], (2, 1, 1)), grey) / (2 * unit)
+    inside = _away_from_bars(grey[:, 1::2].reshape(-1, 1, height, width), *size_of(error))
     return Flow(velocity, texture * inside * unit**2, error)
 
 
 def _away_from_bars(grey: Tensor, rows: int, columns: int) -> Tensor:
     """0 in and near black bars, whose edges stay still when the camera moves, and 1 elsewhere."""
-    least, inside = grey.mean((2, 3), True) / 8 + 1e-3, grey.new_ones(())
+    least, inside = grey.mean((2, 3), True) / 8 + 1e-3, constant(np.ones(1), grey)
     for axis, size in (3, (rows, 1)), (2, (1, columns)):
         lit = (grey.mean(axis, True) / least - 1).clamp(0, 1)
-        inside = inside * blur(lit, grey.shape[5 - axis] / max(size), size) ** 16
+        inside = inside * blur(lit, size_of(grey)[3 - axis] / max(size), size) ** 16
     return inside
 
 
 def _halved(images: Tensor) -> Size:
-    return (images.shape[-2] + 1) // 2, (images.shape[-1] + 1) // 2
+    height, width = size_of(images)
+    return (height + 1) // 2, (width + 1) // 2
 
 
 def _refine(frames: Tensor, shift: Tensor | None, warps: int) -> tuple[Tensor, Tensor, Tensor]:
     """Lucas-Kanade on one level. `shift` is the velocity so far, in the units of `places`."""
-    size, cells = (frames.shape[2], frames.shape[3]), fitted(_halved(frames), _CELLS)
+    size, cells = size_of(frames), fitted(_halved(frames), _CELLS)
     # Only local contrast is compared, so that changing light and shadows count for little.
     frames = frames - blur(blur(frames, _SURROUND, cells), 0.6, size)
     contrast = blur(frames * frames, _SURROUND, cells) + _LEAST_CONTRAST**2
     frames = frames * blur(contrast.rsqrt(), 0.6, size)
     before, middle, after = (
-        each.flatten(0, 1)[:, None] for each in (frames[:, :-2:2], frames[:, 1::2], frames[:, 2::2])
+        each.reshape(-1, 1, *size) for each in (frames[:, :-2:2], frames[:, 1::2], frames[:, 2::2])
     )
     dx, dy = gradient(middle)
     xx, xy, yy = (blur(each, _WINDOW, cells) for each in (dx * dx, dx * dy, dy * dy))
     a, d = xx + _SMOOTHNESS, yy + _SMOOTHNESS
     grid = constant(places(size), frames)
-    pixels = frames.new_tensor(size[::-1])[:, None, None] / 2
+    pixels = constant(np.reshape(size[::-1], (2, 1, 1)) / 2, frames)
     shift = torch.zeros_like(torch.cat([xx, xx], 1)) if shift is None else shift
     for _ in range(warps):
         dense = blur(shift, 0.6, size)
@@ -144,7 +150,7 @@ def _refine(frames: Tensor, shift: Tensor | None, warps: int) -> tuple[Tensor, T
         dense = dense * pixels
         change = dx * dense[:, :1] + dy * dense[:, 1:] - left
         pull = torch.cat([blur(each * change, _WINDOW, cells) for each in (dx, dy)], 1)
-        x, y = (pull + blur(shift, 1.0, cells) * (pixels * _SMOOTHNESS)).split(1, 1)
+        x, y = (pull + blur(shift * (pixels * _SMOOTHNESS), 1.0, cells)).split(1, 1)
         shift = torch.cat([d * x - xy * y, a * y - xy * x], 1) / (a * d - xy * xy) / pixels
     return shift, torch.cat([xx, xy, yy], 1), blur(left * left, _WINDOW, cells)
 
@@ -159,7 +165,7 @@ def without_camera(flow: Flow) -> Flow:
 
     Cells count for more near the edge, where a subject is least likely.
     """
-    size = flow.velocity.shape[2], flow.velocity.shape[3]
+    size = size_of(flow.velocity)
     velocity, axes = flow.velocity.flatten(2), constant(places(size), flow.velocity).flatten(1)
     xx, _, yy = flow.texture.flatten(2).split(1, 1)
     votes = (xx + yy) / (xx + yy + 0.02) * (axes.square().sum(0) + 0.1)
@@ -170,5 +176,5 @@ def without_camera(flow: Flow) -> Flow:
         if number >= len(_SHIFT_ROUNDS):
             centred = axes - (weights * axes).sum(2, True)
             spread = (weights * centred * centred).sum(2, True) + 0.01
-            velocity = velocity - velocity @ (weights * centred / spread).mT @ centred
-    return flow._replace(velocity=velocity.unflatten(2, size))
+            velocity = velocity - velocity @ (weights * centred / spread).transpose(1, 2) @ centred
+    return flow._replace(velocity=velocity.reshape(-1, 2, *size))

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vidspan.models.small.optical_flow import Flow, blur, constant, gradient, places
+from vidspan.models.small.optical_flow import Flow, blur, constant, gradient, places, size_of
 
 # The grids have this many rows and columns.
 _SIDE = 3
@@ -44,7 +44,8 @@ class Description(NamedTuple):
     def of(cls, vectors: Tensor) -> Description:
         """From (runs, `CHANNELS`, ...). Further axes are kept."""
         parts = vectors.split([math.prod(shape) for shape in _SHAPES], 1)
-        return cls(*(part.unflatten(1, own) for part, own in zip(parts, _SHAPES, strict=True)))
+        pairs = zip(parts, _SHAPES, strict=True)
+        return cls(*(part.reshape(-1, *shape, *vectors.shape[2:]) for part, shape in pairs))
 
 
 class _Layout(NamedTuple):
@@ -108,9 +109,10 @@ def describe(first: Flow, second: Flow) -> Description:
         (0.3 * pace / size).log1p(),
         (subject.centre.square().sum(1, True) + 1e-6).sqrt() * present,
     ]
-    stretch = torch.cat([subject.deviation.log().diff(dim=1), -subject.slant], 1) * present
+    wide, tall = subject.deviation.split(1, 1)
+    stretch = torch.cat([(tall / wide).log(), -subject.slant], 1) * present
     motion, boundaries, outline = (subject.pool(each) / mass for each in maps)
-    whole = blur(maps[0], math.sqrt(math.prod(speed.shape[2:])) / 6, (_SIDE, _SIDE)).flatten(2)
+    whole = blur(maps[0], math.sqrt(math.prod(size_of(speed))) / 6, (_SIDE, _SIDE)).flatten(2)
     shape = _rectified(stretch)[..., None]
     return Description(motion, whole, boundaries, outline, shape, torch.stack(amount, 1))
 
@@ -136,18 +138,17 @@ class _Subject(NamedTuple):
 
     def pool(self, maps: Tensor) -> Tensor:
         """(runs, channels, rows, columns) to their sums in each cell of the subject's grid."""
-        cells = (torch.arange(_SIDE, device=maps.device)[:, None] - (_SIDE - 1) / 2) * _CELL_STEP
+        cells = constant((np.arange(_SIDE)[:, None] - (_SIDE - 1) / 2) * _CELL_STEP, maps)
         columns, rows = (
             (((each[:, None] - cells) / _CELL_WIDTH).square() * -0.5).clamp(min=-20).exp()
             for each in (self.offsets[:, 0, 0], self.offsets[:, 1, :, 0])
         )
-        narrow = (maps.flatten(1, 2) @ columns.mT).unflatten(1, maps.shape[1:3])
-        return (rows[:, None] @ narrow).flatten(2)
+        return (rows[:, None] @ maps @ columns.transpose(1, 2)[:, None]).flatten(2)
 
 
 def _locate(attention: Tensor) -> _Subject:
     """Its moments. If nothing or everything moves, the subject is the whole picture."""
-    rows, columns = attention.shape[2:]
+    rows, columns = size_of(attention)
     sides = np.array([columns, rows])[:, None, None] / (2 * math.sqrt(rows * columns))
     axes, weights = constant(places((rows, columns)) * sides, attention), attention
     for _ in range(2):
