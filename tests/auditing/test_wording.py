@@ -50,6 +50,7 @@ def test_a_default_training_shows_its_span_curve(tmp_path, flat_video):
     result = vidspan.audit(tmp_path / "model", tmp_path / "data", tmp_path / "report.html")
     assert not [note for note in result.notes if "record" in note]
     assert "Validation score against span" in result.report.read_text(encoding="utf-8")
+    assert any("Training measured" in each for each in result.findings)
 
 
 @pytest.mark.parametrize(
