@@ -67,7 +67,7 @@ def with_familiarity(
             found |= {} if own is None else {section: own}
             if len(found) >= _LEAST_FAMILIAR and budget.sync() > budget.total:
                 break
-    vectors = None
+    vectors: list[np.ndarray | None] = [None] * len(found)
     if encoder:
         looked = (encoder.looked.get(section) for section in found)
         vectors = [None if own is None else own.vectors.T.numpy() for own in looked]
