@@ -16,7 +16,7 @@ from vidspan.outputs import ResultFile
 from vidspan.training import train as run
 from vidspan.workflows.experiments import costs
 
-QUICK = ("--epochs", 1, "--size", 16, "--no-pretrained")
+QUICK = ("--epochs", 1, "--size", 16, "--no-pretrained", "--paths", "motion")
 TRAIN = ("--span", 9, "--width", 0.25, *QUICK)
 # Each writes into `out`, in a folder that has `videos` and `model`.
 AGAIN = {
