@@ -146,7 +146,7 @@ def test_the_whole_video_reaches_every_window_and_padding_does_not():
     swapped = vectors.clone()
     swapped[:, :, 150:200], swapped[:, :, 230:280] = vectors[:, :, 230:280] * 0, vectors[:, :, :50]
     vectors[:, :, 150:200], vectors[:, :, 230:280] = vectors[:, :, :50], vectors[:, :, 230:280] * 0
-    assert (path.mix(vectors) - path.mix(swapped))[:, :, 0].abs().max() > 0.01
+    assert (path.mix(vectors) - path.mix(swapped))[:, :, 0].abs().max() > 0.005
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

@@ -70,28 +70,29 @@ class FlowPath(Path):
     def mix(self, vectors: Tensor, counts: Tensor | None = None) -> Tensor:
         """A feature's scale says how far it is trusted, as `fit_linear` shrinks small ones most.
 
-        The subject's rhythm comes first, since it is the same from any distance and in any light.
+        The subject's direction and rhythm count most. As shares of the window's own speed, they
+        are the same from any distance and in any light. The rest depends more on the scene.
         """
         with torch.autocast(vectors.device.type, enabled=False):
             run, length = Description.of(vectors.float()), self.window_runs
             speed = _mean(run.motion.sum((1, 2))[:, None].square(), length).sqrt() + 0.03
             velocity = (run.motion[:, :2] - run.motion[:, 2:]).flatten(1, 2)
             boundaries, whole = _shares(run.boundaries, 0.02), _shares(run.whole, 0.002)
-            overall = torch.cat([run.shape * 0.06, run.amount * 0.04], 1)[:, :, 0]
-            slow = torch.cat([overall, whole * 0.15], 1)
+            overall = torch.cat([run.shape * 1.5, run.amount], 1)[:, :, 0]
+            slow = torch.cat([overall * 0.024, whole * 0.09], 1)
             parts = [
                 _mean(velocity, length) / speed,
                 _rhythms(velocity, length) / speed,
                 _spread((run.motion.flatten(1, 2) + 1e-6).sqrt(), length) / speed.sqrt(),
-                _spread(boundaries, length) * 0.5,
-                _mean(torch.cat([boundaries, _shares(run.outline, 0.02)], 1), length) * 0.25,
-                _spread(overall * 10, length) / 10,
+                _spread(boundaries, length) * 0.3,
+                _mean(torch.cat([boundaries, _shares(run.outline, 0.02)], 1), length) * 0.15,
+                _spread(overall, length) * 0.024,
                 _mean(slow, length),
                 _trend(slow, length),
             ]
             if self.whole_video:
                 brief = [_shares(part.sum(2, True), 0.02) for part in (run.motion, run.boundaries)]
-                summary = torch.cat([slow, *(each * 0.25 for each in brief)], 1)
+                summary = torch.cat([slow, *(each * 0.15 for each in brief)], 1)
                 parts += _context(summary[:, :, length // 2 : -(length // 2)], counts)
             return torch.cat(parts, 1)
 

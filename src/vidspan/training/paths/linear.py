@@ -1,7 +1,7 @@
 """The linear classifier of a frozen path: discriminant analysis with a shrunken covariance.
 
-It has a closed form, so folds cost little, and it carries over to new people and places at least
-as well as logistic regression does.
+It has a closed form, so folds cost little, and it carries over to new people and places about as
+well as logistic regression does.
 """
 
 from __future__ import annotations
@@ -17,11 +17,12 @@ _COVARIANCE_ROWS = 4000
 # How much more a direction is distrusted if whole videos differ along it, as by their scene.
 _BETWEEN_VIDEOS = 3.0
 # Where classes take turns within one video, its scene cannot give them away, so less is needed.
-_SHRINKAGE, _SEGMENT_SHRINKAGE = 0.5, 0.05
+_SHRINKAGE, _SEGMENT_SHRINKAGE = 0.4, 0.05
 # Added to each variance, as a share of their mean, so that faint features count for little.
 _FLOOR = 0.5
-# The usual distance of a logit from the mean of its row.
-_SPREAD = 2.0
+# The usual distance of a logit from the mean of its row. Logits that are weighed against how
+# common each class is keep their own scale, up to a limit.
+_SPREAD, _MOST_SPREAD = 2.0, 5.0
 _NEVER_SEEN = -10.0
 
 
@@ -77,7 +78,7 @@ def _one_of(
     # Pooling over windows adds up logits, so no row may raise those of all classes alike.
     weight, bias = weight - weight[seen].mean(0), bias - bias[seen].mean()
     spread = (shares @ (features @ weight[seen].T).square()).mean().sqrt()
-    scale = _SPREAD / spread.clamp(min=_SPREAD if priors else 1e-3)
+    scale = (_MOST_SPREAD / spread).clamp(max=1) if priors else _SPREAD / spread.clamp(min=1e-3)
     bias = bias * scale + ((sizes * seen.sum()).log() if priors else 0)
     return weight * scale * seen[:, None], torch.where(seen, bias, _NEVER_SEEN)
 
