@@ -76,7 +76,9 @@ def test_a_model_that_cannot_tell_gives_null(videos, lively, cli, tmp_path):
     assert (tmp_path / "out.csv").read_bytes().endswith(b",\r\n")
 
 
-@pytest.mark.parametrize("sampler", [Sampler("video", frames=4), Sampler("clip", frames=6, test_clips=2)])
+@pytest.mark.parametrize(
+    "sampler", [Sampler("video", frames=4), Sampler("clip", frames=6, test_clips=2)]
+)
 def test_models_that_sample_frames_can_tell(sampler, spec, videos, lively):
     model = vidspan.Classifier(lively("v3d_dw18"), replace(spec, sampler=sampler), "cpu")
     for name, wanted in ("alike", False), ("dark", True):
@@ -129,7 +131,7 @@ def test_a_scan_gives_it_the_encoders_vectors(videos, randomised, tmp_path):
 
 @pytest.mark.parametrize(
     "edit",
-    [{"videos": ""}, {"videos": "é"}, {"videos": "AAAA"}, {"columns": 11}, {"scale": [0]}],
+    [{"rows": ""}, {"rows": "é"}, {"rows": "AAAA"}, {"columns": 11}, {"scale": [0]}],
 )
 def test_a_damaged_reference_is_refused(edit, spec, lively, tmp_path):
     write_model(tmp_path, lively("small9"), spec)

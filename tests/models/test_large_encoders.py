@@ -71,7 +71,10 @@ def test_the_vector_is_the_librarys_own(name, tmp_path):
 
 @pytest.mark.parametrize("model", ["small9", "small17", "small33"])
 def test_each_window_sees_eight_frames_within_its_span(model, name):
-    net, clip = small(model, name), torch.randn(1, 3, 2 * int(model[5:]), 32, 32, requires_grad=True)
+    net, clip = (
+        small(model, name),
+        torch.randn(1, 3, 2 * int(model[5:]), 32, 32, requires_grad=True),
+    )
     scores, counts = net.requires_grad_(False).window_scores(clip), []
     for number, window in enumerate(net.windows(clip.shape[2])):
         (gradient,) = torch.autograd.grad(scores[0, 0, number], clip, retain_graph=True)

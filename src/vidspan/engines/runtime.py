@@ -59,7 +59,8 @@ def thread_count() -> int:
     if (given := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(given):
         return int(given)
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
+    allowed = getattr(psutil.Process(), "cpu_affinity", None)  # macOS has none.
+    return min(cores, len(allowed())) if allowed else cores
 
 
 @functools.cache

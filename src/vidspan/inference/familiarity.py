@@ -62,13 +62,18 @@ def remoteness(distances: np.ndarray) -> np.ndarray:
     return nearest.mean(-1, where=np.isfinite(nearest))
 
 
+def unexplained(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """The length of what is left of each vector outside these orthonormal directions."""
+    return np.linalg.norm(vectors - vectors @ directions.T @ directions, axis=-1)
+
+
 class Impression:
     """Gathers a video's description while it is scored."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self._view, self._references = spec.view, spec.familiarity
         self._frames: list[np.ndarray] = []
-        self._vectors: np.ndarray | float = 0.0
+        self._vectors = np.zeros(1)
 
     def watch(
         self, chunks: Generator[np.ndarray, None, None], frames: int
@@ -95,8 +100,12 @@ class Impression:
         frames, height, width = np.stack(self._frames), self._view.height, self._view.width
         top, left = (frames.shape[1] - height) // 2, (frames.shape[2] - width) // 2
         found = describe_frames(frames[:, top : top + height, left : left + width])
-        found["encoder"] = unit_vectors(np.atleast_1d(self._vectors))
-        return any(
-            remoteness(np.linalg.norm(own.points() - found[name] / own.scale, axis=1)) > own.limit
-            for name, own in self._references.items()
-        )
+        for name, own in self._references.items():
+            if name == "encoder":
+                distance = unexplained(unit_vectors(self._vectors), own.points())
+            else:
+                points = own.points()
+                distance = remoteness(np.linalg.norm(points - found[name] / own.scale, axis=1))
+            if distance > own.limit:
+                return True
+        return False

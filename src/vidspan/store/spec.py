@@ -43,14 +43,15 @@ class SegmentRules:
 
 @dataclass(frozen=True)
 class Reference:
-    """One kind of description of some training videos, and how far from them is unfamiliar."""
+    """One kind of description of the training videos, and how far from them is unfamiliar."""
 
     limit: float
     columns: int
     scale: tuple[float, ...]
     """What a description is divided by: one number for each column, or one for all."""
-    videos: str = field(repr=False)
-    """Their scaled descriptions, as little-endian float16 in Base64."""
+    rows: str = field(repr=False)
+    """Little-endian float16 in Base64: videos' scaled descriptions or, for an encoder, the main
+    directions of its vectors."""
 
     @classmethod
     def of(cls, points: np.ndarray, scale: np.ndarray, limit: float) -> Reference:
@@ -58,8 +59,8 @@ class Reference:
         return cls(limit, points.shape[1], tuple(scale.tolist()), packed)
 
     def points(self) -> np.ndarray:
-        """(videos, columns)."""
-        values = np.frombuffer(base64.b64decode(self.videos, validate=True), "<f2")
+        """(rows, columns)."""
+        values = np.frombuffer(base64.b64decode(self.rows, validate=True), "<f2")
         return values.astype(np.float32).reshape(-1, self.columns)
 
 

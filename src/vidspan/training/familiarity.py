@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from vidspan.inference.familiarity import describe_frames, remoteness, unit_vectors
+from vidspan.inference.familiarity import describe_frames, remoteness, unexplained, unit_vectors
 from vidspan.store.spec import Reference
 
-_LEAST_VIDEOS, _MOST_POINTS = 4, 256
+_LEAST_VIDEOS, _MOST_EXAMPLES, _MOST_DIRECTIONS, _FOLDS = 4, 256, 64, 8
 # For each description: the share of held-out videos that it may mark, and the least limit, which
 # keeps training videos that are all but identical from making every other one unfamiliar.
-_LIMITS = {"picture": (0.015, 1.0), "borders": (0.015, 0.5), "encoder": (0.03, 0.05)}
+_LIMITS = {"picture": (0.015, 1.0), "borders": (0.01, 0.5), "encoder": (0.05, 0.02)}
 
 
 def learn_familiarity(
@@ -32,27 +32,50 @@ def learn_familiarity(
     numbers, described = np.asarray(units), [describe_frames(each) for each in frames]
     picture, borders = (np.stack([own[n] for own in described]) for n in ("picture", "borders"))
     references = {
-        "picture": _reference("picture", picture, picture.std(0) + 0.02, numbers),
-        "borders": _reference("borders", borders, np.ones(1), numbers),
+        "picture": _examples("picture", picture, picture.std(0) + 0.02, numbers),
+        "borders": _examples("borders", borders, np.ones(1), numbers),
     }
     seen = {n: unit_vectors(own).mean(0) for n, own in enumerate(vectors) if own is not None}
     if len(seen) >= _LEAST_VIDEOS:
-        means = unit_vectors(np.stack([*seen.values()]))
-        references["encoder"] = _reference("encoder", means, np.ones(1), numbers[[*seen]])
+        references["encoder"] = _directions(
+            unit_vectors(np.stack([*seen.values()])), numbers[[*seen]]
+        )
     return references
 
 
-def _reference(name: str, videos: np.ndarray, scale: np.ndarray, units: np.ndarray) -> Reference:
+def _examples(name: str, videos: np.ndarray, scale: np.ndarray, units: np.ndarray) -> Reference:
     """The limit comes from each video's distance to those of the other units."""
-    if len(set(units)) < 2:
-        units = np.arange(len(units))
+    units = _numbered(units)
     # Units take turns, so that a large one leaves room for the rest.
     turns = [np.count_nonzero(units[:number] == unit) for number, unit in enumerate(units)]
-    spread = np.random.default_rng(0).random(len(units))
-    kept = np.argsort(turns + spread)[:_MOST_POINTS]
+    kept = np.argsort(turns + np.random.default_rng(0).random(len(units)))[:_MOST_EXAMPLES]
     points = videos / scale
     distances = cdist(points, points[kept])
     distances[units[:, None] == units[kept]] = np.inf
+    return Reference.of(points[kept], scale, _limit(name, remoteness(distances)))
+
+
+def _directions(vectors: np.ndarray, units: np.ndarray) -> Reference:
+    """The limit comes from what the other units' main directions leave unexplained.
+
+    Among varied videos, nearly anything has a near neighbour, so distances would tell less.
+    """
+    folds = _numbered(units) % _FOLDS
+    count = max(min(_MOST_DIRECTIONS, len(vectors) // 4, vectors.shape[1] // 4), 1)
+
+    def main(rows: np.ndarray) -> np.ndarray:
+        return np.linalg.svd(rows, full_matrices=False)[2][:count]
+
+    left = [unexplained(vectors[folds == f], main(vectors[folds != f])) for f in set(folds)]
+    return Reference.of(main(vectors), np.ones(1), _limit("encoder", np.concatenate(left)))
+
+
+def _numbered(units: np.ndarray) -> np.ndarray:
+    """From 0. Where all videos are of one unit, each counts as its own."""
+    numbers = np.unique(units, return_inverse=True)[1]
+    return numbers if numbers.any() else np.arange(len(units))
+
+
+def _limit(name: str, held_out: np.ndarray) -> float:
     share, least = _LIMITS[name]
-    limit = np.quantile(remoteness(distances), 1 - share, method="higher")
-    return Reference.of(points[kept], scale, max(float(limit), least))
+    return max(float(np.quantile(held_out, 1 - share, method="higher")), least)

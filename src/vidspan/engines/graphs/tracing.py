@@ -84,7 +84,7 @@ def trace(
     twin = with_norms_folded(path if isinstance(path, VideoResNet) else path.simplified())
     twin, limits = evened(twin, ranges or {})
     if isinstance(twin, VideoResNet):
-        twin = ResNetForGraphs(twin, rounded=bool(ranges))
+        twin = ResNetForGraphs(twin)
     # The newer takes an axis of length 1 to be fixed, and a clip shrinks on its way through.
     clip = example(feed, spec, 1 if quick else 3 if feed.parts else 11)
     given = torch.from_numpy(clip[feed.places(len(clip))])

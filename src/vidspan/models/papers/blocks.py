@@ -104,6 +104,9 @@ class Block(nn.Module):
         if self.branch is not None:
             out = out + self.branch(x)
         out = self.se(self.rest(F.relu_(self.bn1(self.depthwise1(out)))))
+        if not self.training and self.geometry.tail == "dropped" and self.geometry.span > 1:
+            # Only a batch norm's statistics need the frames that are cut below.
+            x = x[:, :, : 1 - self.geometry.span]
         shortcut = x if self.downsample is None else self.downsample(x)
         if shortcut.shape[2] != out.shape[2]:
             # Cut with channels last, or the gradient comes back in the other, slower order.

@@ -132,9 +132,6 @@ class VideoResNet(VideoNet):
                 nn.init.zeros_(block.last_norm.weight)
 
     def _stem(self, clip: Tensor) -> Tensor:
-        """It and `_pool_space` also take images, for a copy whose convolutions are 2D."""
-        if clip.ndim == 4:
-            return F.max_pool2d(F.relu_(self.bn1(self.conv1(clip))), 3, 2, 1)
         x = F.relu_(self.bn1(self.conv1(clip.contiguous(memory_format=torch.channels_last_3d))))
         if not self.skeleton.pool_time:
             return F.max_pool3d(x, (1, 3, 3), (1, 2, 2), (0, 1, 1))
