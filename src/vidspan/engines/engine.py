@@ -35,9 +35,11 @@ class Outline:
 class Runner(Protocol):
     """Runs a network, or one of its paths. Clips are uint8 (batch, 3, frames, height, width)."""
 
-    geometry: Geometry
     least_chunk: int
     """The shortest chunk with which its stream wastes little."""
+
+    @property
+    def geometry(self) -> Geometry: ...
 
     def __call__(self, clips: np.ndarray) -> np.ndarray:
         """float32 (batch, features, windows)."""

@@ -16,7 +16,7 @@ from vidspan.store.spec import ModelSpec
 
 _NEIGHBOURS = 3
 _FRAMES, _SIDE, _CELLS, _RIM = 6, 48, 3, 6
-_LUMA = np.float32([0.299, 0.587, 0.114])
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def describe_frames(frames: np.ndarray) -> dict[str, np.ndarray]:
@@ -26,7 +26,7 @@ def describe_frames(frames: np.ndarray) -> dict[str, np.ndarray]:
     dark each side is, which shows the bars around a video of another shape.
     """
     small = [Image.fromarray(each).resize((_SIDE, _SIDE), Image.Resampling.BOX) for each in frames]
-    rgb, every = np.float32(np.stack(small)), (1, 2)  # type: ignore[arg-type]
+    rgb, every = np.stack([np.asarray(each, np.float32) for each in small]), (1, 2)
     grey = rgb @ _LUMA
     mean, spread = grey.mean(every), grey.std(every)
     ranks = (np.array([0.1, 0.5, 0.9, 0.99]) * _SIDE**2).astype(int)

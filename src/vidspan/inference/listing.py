@@ -64,7 +64,7 @@ def _expanded(names: Iterable[Path]) -> Iterator[Path]:
         is_pattern = bool({"*", "?"} & set(str(name))) and not os.path.lexists(name)
         pattern = str(name).replace("[", "[[]")
         matches = sorted(glob.glob(pattern, recursive=True)) if is_pattern else []  # noqa: PTH207
-        yield from map(Path, matches or [name])
+        yield from map(Path, matches) if matches else [name]
 
 
 def _is_folder(path: Path) -> bool:

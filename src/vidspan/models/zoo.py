@@ -119,7 +119,8 @@ def create_model(
 
     net: VideoNet
     if name in SMALL_MODELS:
-        trained, encoder = choose_paths(options["paths"], options["appearance"] or pretrained)
+        appearance = bool(options["appearance"] or pretrained)
+        trained, encoder = choose_paths(options["paths"], appearance)
         options |= {"appearance": bool(encoder), "paths": [*trained, *filter(None, [encoder])]}
         shape = width, options["pooling"], options["motion_size"]
         net = SmallNet(SMALL_MODELS[name], num_classes, trained, encoder, *shape)

@@ -48,7 +48,8 @@ class Graph:
     def model(self, outputs: Mapping[str, tuple[Value, Shape | None]]) -> onnx.ModelProto:
         """Every output is float32."""
         helper = self._onnx.helper
-        for each in *self.nodes, *self.constants:
+        parts: list[Any] = [*self.nodes, *self.constants]
+        for each in parts:
             # The exporter notes here where on this computer each operation came from.
             each.ClearField("metadata_props")
             each.ClearField("doc_string")
