@@ -14,7 +14,7 @@ from pathlib import Path
 
 KILLS = 20
 MAIN = (
-    "from vidspan.training import loop; loop.CHECKPOINT_SECONDS = loop._PER_PAUSE = 0\n"
+    "import vidspan.training.loop.trainer as loop; loop.CHECKPOINT_SECONDS = loop._PER_PAUSE = 0\n"
     "from vidspan.cli import main; main()"
 )
 

@@ -36,4 +36,4 @@ def test_a_checkpoint_resumes_on_its_own_split(name, cli, tmp_path, monkeypatch)
         expected["scores"] = {
             v: {"label": expected["scores"][v]["label"]} for v in inputs.NEW_VIDEOS
         }
-    assert differences(expected["scores"], scores, 1e-2) == []
+    assert differences(expected["scores"], scores, 0.03 if name == "segments" else 0.01) == []

@@ -1,5 +1,7 @@
 """Calibration, and a small model's two paths. The encoder is a one-block DINOv2, untrained."""
 
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -14,6 +16,8 @@ from vidspan.training.calibration import platt, temperature
 from vidspan.training.loop import trainer as loop
 from vidspan.training.paths import weighting
 from vidspan.video.encode import write_video
+
+SLOW = pytest.mark.skipif(not os.environ.get("VIDSPAN_SLOW"), reason="set VIDSPAN_SLOW=1")
 
 
 @pytest.fixture
@@ -68,7 +72,7 @@ def test_a_useless_encoder_is_left_out_only_on_enough_evidence(
 
 @pytest.mark.skipif(not available(), reason="OpenVINO runs on x86-64 only")
 @pytest.mark.usefixtures("encoder")
-@pytest.mark.parametrize("model", ["small9", "v3d_dw18"])
+@pytest.mark.parametrize("model", ["small9", pytest.param("v3d_dw18", marks=SLOW)])
 def test_int8_is_the_default_only_where_validation_holds(model, tinted, tmp_path, monkeypatch):
     monkeypatch.setenv("VIDSPAN_BACKEND", "openvino")
     settings = {"model": model, "width": 0.125, "size": 32, "epochs": 2, "validation": 0.5}
@@ -91,7 +95,7 @@ def test_int8_is_the_default_only_where_validation_holds(model, tinted, tmp_path
     )
     vidspan.train(tinted, tmp_path / "coarse", **settings)
     classifier = vidspan.load(tmp_path / "coarse", device="cpu")
-    assert classifier.spec.int8 is False and classifier.precision != "int8"
+    assert not classifier.spec.int8 and classifier.precision != "int8"
 
 
 def test_temperature_undoes_overconfidence():

@@ -118,8 +118,9 @@ def test_what_the_time_left_out_is_said_first_kept_and_stored(
         "check only 16 of 32 videos",
         "search 15 of 16 videos",
         "Training on .* minutes of video",
-        "left too little of --time",
         "ended at step 1",
+        "Cannot tell whether anything was learned",
+        "left too little of --time",
     )
     for pattern, warning in zip(expected, warnings, strict=True):
         assert re.search(pattern, warning)
@@ -130,7 +131,8 @@ def test_what_the_time_left_out_is_said_first_kept_and_stored(
 
 def test_a_run_that_counts_epochs_has_nothing_left_out(unbroken):
     facts = read_model(unbroken)[1].training
-    assert (facts["videos"], facts["warnings"]) == ({"train": 28, "val": 4}, [])
+    assert facts["videos"] == {"train": 28, "val": 4}
+    assert all(each.startswith("Cannot tell") for each in facts["warnings"])
 
 
 def test_an_unfinished_run_is_guarded(unfinished, sideways, tmp_path):

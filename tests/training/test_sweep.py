@@ -59,9 +59,9 @@ def test_a_sweep_finds_that_motion_needs_a_short_span(sideways, cli, tmp_path):
     assert "Recommended span 9 (0.9 s)" in again.out
 
 
-def test_auto_says_what_it_chose_on_segments_too(recordings, quick, tmp_path, capsys):
-    result = vidspan.train(recordings, tmp_path, epochs=3, folds=1, **quick)
-    assert f"Chose {'the whole' if result.span == 'video' else 'span'}" in capsys.readouterr().err
+def test_auto_says_when_it_cannot_tell(recordings, quick, tmp_path, capsys):
+    result = vidspan.train(recordings, tmp_path, epochs=1, lr=1e-6, folds=1, **quick)
+    assert "Cannot tell which span" in capsys.readouterr().err
     assert read_model(tmp_path)[1].training["sweep"]["recommended"] == result.span
     assert 'span = "auto"' in (tmp_path / "settings.toml").read_text()
 
@@ -122,7 +122,7 @@ def _comparison(mistakes, count=200, per_group=1):
     [
         ([0, 0, 0, 0, 0], 1, 17),
         ([12, 10, 11, 10, 10], 1, 17),
-        ([100, 30, 12, 10, 10], 17, 33),
+        ([100, 30, 13, 10, 10], 17, 33),
         ([100, 90, 90, 80, 10], "video", "video"),
         ([10, 30, 30, 30, 30], 1, 1),
     ],

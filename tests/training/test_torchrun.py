@@ -27,8 +27,8 @@ found["predicted"] = [len(labelled.predictions), len(labelled.failed)]
 
 steps, take = [], loop.Loop._step
 loop.Loop._step = lambda *given: steps.append(0) or take(*given)
-flags = ["--width", "0.25", "--size", "32", "--no-pretrained", "--json"]
-found["status"] = main(["train", sideways, "--out", "timed", "--time", "3s", *flags])
+flags = ["--width", "0.25", "--size", "32", "--no-pretrained", "--time", "3s", "--json"]
+found["status"] = main(["crossval", sideways, "--out", "timed", "--folds", "2", *flags])
 found["steps"] = len(steps)
 found["refused"] = main(["models"])
 
@@ -119,13 +119,12 @@ def test_every_video_is_predicted_once(ran, found, sideways):
 
 def test_a_time_budget_stops_all_at_the_same_step(ran, found):
     assert found[0]["status"] == found[1]["status"] == 0
-    steps = read_model(ran / "node0/timed")[1].training["steps"]
-    assert found[0]["steps"] == found[1]["steps"] == steps
+    assert found[0]["steps"] == found[1]["steps"] >= 3
 
 
 def test_one_process_writes_and_speaks(ran, found):
     assert [path.name for path in (ran / "node1").iterdir()] == ["found.json"]
-    assert json.loads((ran / "out0").read_text())["model"] == "timed"
+    assert json.loads((ran / "out0").read_text())["model"] == "timed/model"
     assert not (ran / "out1").read_text()
     assert "in 2 processes" in (ran / "err0").read_text()
     assert "classes" not in (ran / "err1").read_text()

@@ -41,7 +41,8 @@ def add_paths(
     with torch.no_grad():
         net.fc.weight.copy_(torch.cat([weight * head.weight for weight, head in weighted], 1))
         net.fc.bias.copy_(sum((w * head.bias for w, head in weighted), torch.tensor(weights.bias)))
-    return replace(spec, view=used[0].reader.spec.view)
+    views = (each.reader.spec.view for each in used)
+    return replace(spec, view=max(views, key=lambda view: view.width * view.height))
 
 
 def thinned(spec: ModelSpec, net: VideoNet, asked: Settings, step: int) -> ModelSpec:

@@ -12,7 +12,7 @@ import torch
 from vidspan.data.allowance import Allowance
 from vidspan.data.readers import ReadOptions
 from vidspan.distributed import Processes
-from vidspan.errors import InputError
+from vidspan.errors import InputError, VidspanError
 from vidspan.geometry import Span
 from vidspan.models.base import VideoNet
 from vidspan.models.small.path import Encoder
@@ -178,8 +178,11 @@ class Run:
                 say(" ".join([spans.sentences[0], *spans.caveats[:1]]))
         encoder = used[-1] if used and isinstance(used[-1].path, Encoder) else None
         spec = with_familiarity(spec, encoder, folds, self._frames, self._budget)
-        if trial := self._try_int8(spec, encoder):
-            spec, facts["int8"] = replace(spec, int8=trial["held"]), trial
+        try:
+            if trial := self._try_int8(spec, encoder):
+                spec, facts["int8"] = replace(spec, int8=trial["held"]), trial
+        except VidspanError as error:
+            say(f"int8 is left out. {error.__cause__ or error}")
         if encoder:
             spec = thinned(spec, net, self._asked, encoder.reader.step)
         if last.state.diverged:

@@ -98,6 +98,8 @@ def decode_ahead(
     whole_seconds = (budget.sync() - began) * len(turns) / sum(done)
     if not may_drop or whole_seconds < 0.05 * budget.total or sum(done) == len(turns):
         return everything
+    if done[0] == everything[0]:
+        return done[0], done[1]
     used, total = (sum(p.frames / p.fps for p in part) for part in (sides[0][: done[0]], sides[0]))
     more = "A larger VIDSPAN_CACHE_GB" if room < 0 else "A longer --time"
     warn(

@@ -158,7 +158,7 @@ class Rounds:
         share = _SEGMENTS_SHARE if self._folds.task.from_segments else _VIDEOS_SHARE
         allowed = share * (budget.total - budget.sync()) / len(nets.nets)
         count, seconds = self.validator.affordable(nets.lead, held[: used[1]], allowed)
-        if count < used[1]:
+        if count < len(held):
             some, total = (sum(s.frames / s.fps for s in own) / 60 for own in (held[:count], held))
             warn(
                 f"Validating on {some:.1f} of {total:.1f} minutes of video. "

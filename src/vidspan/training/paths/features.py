@@ -61,7 +61,7 @@ class Reader:
 class RunReader(Reader):
     """For a path that looks at every frame: the windows in the middle of a section."""
 
-    least, usual = 16, math.inf
+    least, usual = 8, math.inf
 
     def __init__(
         self, paths: Mapping[Span, Path], spec: ModelSpec, frames: Frames, device: torch.device
@@ -126,12 +126,14 @@ class KeyReader(Reader):
 
     def read_at(self, wanted: Sequence[tuple[Section, np.ndarray]]) -> list[Looked | None]:
         """Decoding and encoding take turns, since each can use every core."""
-        encode = self._encode()
+        read = list(ahead(lambda one: self.runs(*one), wanted, DECODERS))
+        if not (found := [runs for runs in read if runs is not None]):
+            return [None] * len(wanted)
+        vectors = torch.from_numpy(self._encode()(np.concatenate(found)))
+        parts = iter(vectors.split([len(runs) for runs in found]))
         return [
-            None if runs is None else Looked(places, torch.from_numpy(encode(runs)).T)
-            for (_, places), runs in zip(
-                wanted, list(ahead(lambda one: self.runs(*one), wanted, DECODERS)), strict=True
-            )
+            None if runs is None else Looked(places, next(parts).T.clone())
+            for (_, places), runs in zip(wanted, read, strict=True)
         ]
 
     def runs(self, section: Section, places: np.ndarray) -> np.ndarray | None:

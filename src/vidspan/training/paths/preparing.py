@@ -31,13 +31,11 @@ from vidspan.training.record import Journal
 from vidspan.training.scores import examples, learnable
 from vidspan.video.view import View
 
-# Of the time left, for a costly path's trial, for a costly path, and for a cheap one.
-_TRIAL_SHARE, _COSTLY_SHARE, _CHEAP_SHARE = 0.1, 0.4, 0.25
-_TRIAL_PLACES = 200
-# With fewer places than this, it is cheaper to look at all than to be wrong about a path.
-_WORTH_A_TRIAL = 2000
+# Of the time left, for a path's trial, for a costly path, and for a cheap one.
+_TRIAL_SHARE, _COSTLY_SHARE, _CHEAP_SHARE = 0.1, 0.45, 0.3
+_TRIAL_SECTIONS = 180
 # The share of the way from guessing to a perfect score below which a path is not worth its time.
-_LEAST_SKILL = 0.25
+_LEAST_SKILL = 0.2
 # How the held-out loss may change for each to be used. Few actions depend on left and right, and
 # most on up and down.
 _MOST_LOSS = {"flip": 1.03, "rotate": 0.97}
@@ -53,11 +51,10 @@ class FrozenPaths:
     def compute(
         self, views: Mapping[str, View], encoder: Encoder | None, nets: Candidates, budget: Budget
     ) -> list[Frozen]:
-        """Those that are worth having, with the encoder last. All read the largest one's view."""
+        """Those that are worth having, with the encoder last."""
         found: list[Frozen] = []
         for number, name in reversed(list(enumerate(views))):
-            view = found[-1].reader.spec.view if found else views[name]
-            paths, reader = self._open(name, encoder, nets, replace(self._spec, view=view))
+            paths, reader = self._open(name, encoder, nets, replace(self._spec, view=views[name]))
             frozen = Frozen(name, paths, reader, {}, self._folds, nets.lead.pooling)
             if looked := self._looked(frozen, self._journal.checkpoint.stages(number), budget):
                 found.insert(0, frozen.with_looked(looked))
@@ -93,24 +90,24 @@ class FrozenPaths:
         timed, what = self._folds.task.from_segments, f"Looking at {path.title}"
         read = functools.partial(gather, reader, processes=self._hardware.processes, what=what)
         end = budget.after(budget.sync(), _COSTLY_SHARE if path.costly else _CHEAP_SHARE)
-        most = math.inf if timed else reader.usual
-        places = sum(min(each.frames / reader.step, most) for each in sections)
-        if path.costly and places > _WORTH_A_TRIAL and self._folds.count:
-            some = sections[: max(_TRIAL_PLACES, 5 * len(self._folds.task.classes))]
+        amount, found = math.inf if timed else None, {}
+        some = sections[: max(_TRIAL_SECTIONS, 5 * len(self._folds.task.classes))]
+        # With few sections, it is cheaper to look at all than to be wrong about a path.
+        if len(sections) > 2 * len(some) and self._folds.count:
             limit = budget.ending_at(budget.after(budget.sync(), _TRIAL_SHARE))
-            trial = frozen.with_looked(
-                read(some, limit, amount=math.ceil(_TRIAL_PLACES / len(some)))
-            )
-            found = self._hardware.processes.lead(
-                lambda: skill([trial], max(trial.paths, key=str), self._folds)
-            )
-            if found is not None and found < _LEAST_SKILL:
+            found = read(some, limit, amount=1 if path.costly else amount or 2 * reader.least)
+            trial, span = frozen.with_looked(found), list(frozen.paths)[len(frozen.paths) // 2]
+            shown = self._hardware.processes.lead(lambda: skill([trial], span, self._folds))
+            if shown is not None and shown < _LEAST_SKILL:
                 say(
                     f"A trial shows that {path.title} says little about these classes, so the "
                     "time goes to the other paths."
                 )
                 return {}
-        return read(sections, budget.ending_at(end), amount=math.inf if timed else None)
+            # One key frame cannot speak for all the segments in a section.
+            found = {} if timed and path.costly else found
+        rest = [each for each in sections if each not in found]
+        return found | read(rest, budget.ending_at(end), amount=amount)
 
 
 def key_windows(net: VideoNet, task: Task) -> Geometry:

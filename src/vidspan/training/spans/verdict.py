@@ -25,9 +25,11 @@ _RISING = 0.05
 def best_span(comparison: Comparison, among: Collection[Span]) -> Span:
     """The highest score. The usual span stays unless that is a standard error ahead of it."""
     best = max(among, key=comparison.scores.__getitem__)
-    if USUAL_SPAN in among and comparison.lead(best, USUAL_SPAN, _ONE_ERROR) <= 0:
-        return USUAL_SPAN
-    return best
+    if USUAL_SPAN not in among:
+        return best
+    gain = comparison.scores[best] - comparison.scores[USUAL_SPAN]
+    ahead = gain >= _NEGLIGIBLE and comparison.lead(best, USUAL_SPAN, _ONE_ERROR) > 0
+    return best if ahead else USUAL_SPAN
 
 
 def shortest_sufficient(comparison: Comparison) -> Span:
