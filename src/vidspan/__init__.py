@@ -35,8 +35,8 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from vidspan import layers as layers
-    from vidspan.auditing.single_action_share import single_action_share as single_action_share
     from vidspan.auditing.run import audit as audit
+    from vidspan.auditing.single_action_share import single_action_share as single_action_share
     from vidspan.data.dataset import VideoDataset as VideoDataset
     from vidspan.data.readers.options import ReadOptions as ReadOptions
     from vidspan.engines.exporting import export as export
@@ -44,7 +44,6 @@ if TYPE_CHECKING:
     from vidspan.errors import VidspanError as VidspanError
     from vidspan.inference.classifier import Classifier as Classifier
     from vidspan.inference.classifier import load as load
-    from vidspan.workflows.predict import predict as predict
     from vidspan.models.zoo import create_model as create_model
     from vidspan.training.settings import Settings as Settings
     from vidspan.training.spans.sweep import sweep as sweep
@@ -56,6 +55,7 @@ if TYPE_CHECKING:
     from vidspan.workflows.evaluate import evaluate as evaluate
     from vidspan.workflows.generate import generate as generate
     from vidspan.workflows.importing import import_checkpoint as import_checkpoint
+    from vidspan.workflows.predict import predict as predict
     from vidspan.workflows.reproduce import reproduce as reproduce
     from vidspan.workflows.saving import save_model as save_model
     from vidspan.workflows.timing import benchmark as benchmark

@@ -27,7 +27,7 @@ found["predicted"] = [len(labelled.predictions), len(labelled.failed)]
 
 steps, take = [], loop.Loop._step
 loop.Loop._step = lambda *given: steps.append(0) or take(*given)
-flags = ["--width", "0.25", "--size", "32", "--no-pretrained", "--time", "3s", "--json"]
+flags = ["--config", "../narrow.toml", "--size", "32", "--no-pretrained", "--time", "3s", "--json"]
 found["status"] = main(["crossval", sideways, "--out", "timed", "--folds", "2", *flags])
 found["steps"] = len(steps)
 found["refused"] = main(["models"])
@@ -59,6 +59,7 @@ def ran(tmp_path_factory, sideways, recordings, tiny):
     vidspan.train(sideways, root / "single/step", **step)
     vidspan.train(sideways, root / "single/resumed", **step | {"epochs": 2})
     (root / "script.py").write_text(SCRIPT)
+    (root / "narrow.toml").write_text("width = 0.25")
     (root / "broken.mp4").write_text("no video")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -144,8 +144,8 @@ def _draw(
 ) -> None:
     # Only a contact sheet is worth the time that training's imports take.
     from vidspan.training.data.task import Task
-    from vidspan.training.start import choose_start
     from vidspan.training.plan import make_plan
+    from vidspan.training.start import choose_start
 
     if not videos:
         # The report says why, and raising here would hide it.

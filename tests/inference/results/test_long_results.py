@@ -35,6 +35,9 @@ class Blip:
     def logits(self):
         return np.zeros(len(self.classes))
 
+    def prediction(self):
+        return SimpleNamespace(unfamiliar=None)
+
 
 def stored(file, classes, seconds):
     for _ in store.save(file, "key", Blip(classes, seconds), timeline=True):

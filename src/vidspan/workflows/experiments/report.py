@@ -89,7 +89,9 @@ def report_files(request: Request, names: Iterable[str]) -> ResultFolder:
 
     def is_table(path: Path) -> bool:
         columns = head(path).decode().splitlines()[0].split(",")
-        return f"| {' | '.join(columns)} |" in path.with_name("results.md").read_text(encoding="utf-8")
+        return f"| {' | '.join(columns)} |" in path.with_name("results.md").read_text(
+            encoding="utf-8"
+        )
 
     files: dict[str, Resembles] = {
         "results.md": lambda path: (
