@@ -8,6 +8,7 @@ is `numpy.concatenate` or `torch.cat`.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import mul
 from typing import Any, NamedTuple, Protocol
 
 from vidspan.geometry import Geometry
@@ -41,6 +42,29 @@ def side_by_side(features: Sequence[Array], steps: Sequence[int], join: Join) ->
         return features[0]
     count = features[0].shape[2]
     return join([_slowed(f, s // steps[0], count) for f, s in zip(features, steps, strict=True)], 1)
+
+
+def key_taps(count: int) -> list[list[float]]:
+    """The weights that give the trend and the mean of this many key frames' vectors."""
+    ramp = [2 * number - count + 1 for number in range(count)]
+    return [[2 * each / sum(map(abs, ramp)) for each in ramp], [1 / count] * count]
+
+
+def mix_keys(vectors: Array, count: int, join: Join) -> Array:
+    """The trend and the mean of the `count` vectors around each, joined along the channels."""
+    if count == 1:
+        return vectors
+    padded, length = repeat_edges(vectors, (count - 1) // 2, count // 2, join), vectors.shape[2]
+    shifted = [padded[:, :, first : first + length] for first in range(count)]
+    return join([sum(map(mul, shifted, taps)) for taps in key_taps(count)], 1)
+
+
+def mixing_keys(keys: Stream, count: int, join: Join) -> Stream:
+    """`mix_keys` for a stream of vectors."""
+    stage = Stage(
+        lambda vectors: mix_keys(vectors, count, join), Geometry(count, 1, (count - 1) // 2)
+    )
+    return keys if count == 1 else Chain([keys, StageStream(stage, join)])
 
 
 def _slowed(features: Array, repeats: int, count: int) -> Array:

@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from vidspan.geometry import convolution
-from vidspan.models.small.path import Encoder, Path, centred
+from vidspan.models.small.encoder import Encoder
+from vidspan.models.small.path import Path, centred
 from vidspan.models.small.table import PATHS
 from vidspan.models.zoo import create_model
 from vidspan.store.spec import ModelSpec

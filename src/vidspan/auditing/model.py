@@ -26,7 +26,8 @@ from vidspan.inference.answer import probabilities
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import Source
-from vidspan.models.small.path import Encoder, Path
+from vidspan.models.small.encoder import Encoder
+from vidspan.models.small.path import Path
 from vidspan.video.info import VideoError, VideoInfo
 
 _AFFORDABLE_FRAMES = 500

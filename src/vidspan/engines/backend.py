@@ -23,7 +23,7 @@ from vidspan.engines.pytorch import TorchRunner, outline_of, torch_engine
 from vidspan.errors import InputError, unknown
 from vidspan.models.base import VideoNet
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.video.view import View

@@ -11,7 +11,7 @@ import numpy as np
 from vidspan.engines.engine import Runner
 from vidspan.engines.runtime import Options, Program
 from vidspan.geometry import Geometry
-from vidspan.streaming import Stage, StageStream, Stream
+from vidspan.streaming import Stage, StageStream, Stream, mix_keys, mixing_keys
 
 # A larger group's activations leave the cache. A smaller one reads the weights for too little.
 GROUP_PIXELS = 60_000
@@ -34,6 +34,8 @@ class Feed:
     """Otherwise the first and last frame are repeated for it."""
     frames: int | None = None
     """The only length that it takes."""
+    mixed_keys: int = 1
+    """How many of an encoder's parts give a window's features, by `mix_keys`."""
 
     def places(self, frames: int) -> np.ndarray:
         """(parts, frames): the numbers of the frames to give it."""
@@ -65,6 +67,9 @@ class GraphRunner:
         self.geometry, self.least_chunk = recipe.feed.geometry, recipe.least_chunk
 
     def __call__(self, clips: np.ndarray) -> np.ndarray:
+        return mix_keys(self._unmixed(clips), self.recipe.feed.mixed_keys, np.concatenate)
+
+    def _unmixed(self, clips: np.ndarray) -> np.ndarray:
         feed, count = self.recipe.feed, clips.shape[2]
         if feed.frames not in (None, count):
             return self._in_torch()(clips)
@@ -90,7 +95,8 @@ class GraphRunner:
     def open_stream(self, chunk_frames: int) -> Stream:
         if chunk_frames < self.least_chunk:
             return self._in_torch().open_stream(chunk_frames)
-        return StageStream(Stage(self, self.geometry), _join_frames)
+        stream = StageStream(Stage(self._unmixed, self.geometry), _join_frames)
+        return mixing_keys(stream, self.recipe.feed.mixed_keys, np.concatenate)
 
 
 def _join_frames(chunks: list[np.ndarray], axis: int) -> np.ndarray:

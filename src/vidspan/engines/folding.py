@@ -15,7 +15,7 @@ from vidspan.models.base import VideoNet
 from vidspan.models.papers.blocks import BasicBlock
 from vidspan.models.papers.layers import ResidualDepthwise
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 from vidspan.models.zoo import BAGNETS, create_model
 
 Norm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d

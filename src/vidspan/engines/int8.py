@@ -9,7 +9,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 
 
 @torch.no_grad()

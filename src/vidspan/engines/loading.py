@@ -17,7 +17,7 @@ from vidspan.engines.int8 import rounded_layers
 from vidspan.errors import InputError, MissingLibraryError
 from vidspan.files import PathLike
 from vidspan.models.base import VideoNet
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 from vidspan.models.zoo import create_model, option_defaults
 from vidspan.store.description import Architecture, Description
 from vidspan.store.folder import (

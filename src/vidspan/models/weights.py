@@ -17,7 +17,7 @@ from vidspan.files import PathLike
 from vidspan.models.base import VideoNet
 from vidspan.models.papers.layers import TemporalLayer
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.path import Encoder, Published
+from vidspan.models.small.encoder import Encoder, Published
 from vidspan.models.small.table import encoder_class
 
 _FILE = "model.safetensors"

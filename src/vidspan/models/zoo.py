@@ -6,14 +6,17 @@ import math
 from dataclasses import replace
 from typing import Any, Literal
 
+import torch
+
 from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
 from vidspan.geometry import POOLINGS, Pooling, Span
 from vidspan.models import weights
 from vidspan.models.base import VideoNet
 from vidspan.models.papers.resnet import Skeleton, VideoResNet, stages
+from vidspan.models.small.encoder import Encoder, Keys
 from vidspan.models.small.network import SmallNet
-from vidspan.models.small.table import choose_paths
+from vidspan.models.small.table import choose_paths, encoder_class
 
 Layout = Literal["default", "table1"]
 
@@ -75,6 +78,8 @@ def option_defaults(name: str) -> dict[str, Any]:
             "appearance": False,
             "motion_size": None,
             "paths": None,
+            "subject": False,
+            "key_frames": None,
         }
     if name not in PAPER_MODELS:
         raise unknown("model", name, MODEL_NAMES)
@@ -107,6 +112,8 @@ def create_model(
     - `v3d50`: `head_pool=7` weights the last feature map as PyTorchVideo's `slow_r50` does.
     - Small models: `paths` names their paths; `appearance` adds the usual encoder, which
       `pretrained` implies; `motion_size` is the (height, width) that the other paths read.
+      `train` also sets `subject`, with which the encoder attends to one, and `key_frames`: how
+      many frames apart the encoder looks, and how many of those looks a window reads.
     """
     defaults = option_defaults(name)
     if strange := options.keys() - defaults.keys():
@@ -123,13 +130,25 @@ def create_model(
         trained, encoder = choose_paths(options["paths"], appearance)
         options |= {"appearance": bool(encoder), "paths": [*trained, *filter(None, [encoder])]}
         shape = width, options["pooling"], options["motion_size"]
-        net = SmallNet(SMALL_MODELS[name], num_classes, trained, encoder, *shape)
+        built = _encoder(encoder, options) if encoder else None
+        net = SmallNet(SMALL_MODELS[name], num_classes, trained, built, *shape)
     else:
         net = VideoResNet(_skeleton(name, options), num_classes, options["pooling"])
     net.name, net.options = name, options
     if pretrained:
         weights.load_pretrained(net, None if pretrained is True else pretrained)
     return net
+
+
+def _encoder(name: str, options: dict[str, Any]) -> Encoder:
+    encoder = encoder_class(name)()
+    if options["subject"]:
+        if not encoder.attends:
+            raise InputError(f"{name} cannot attend to a subject.")
+        encoder.subject = torch.zeros(encoder.num_features)
+    if options["key_frames"]:
+        encoder.keys = Keys(*options["key_frames"])
+    return encoder
 
 
 def _skeleton(name: str, options: dict[str, Any]) -> Skeleton:

@@ -20,6 +20,7 @@ from vidspan.video.view import as_crop, legacy_unless_stated
 
 FORMAT_VERSION = 2
 _MOTION_PIXELS = 512 * 512
+_MOST_KEY_FRAMES = 32
 _REFERENCE_COLUMNS = {"picture": 22, "borders": 4, "encoder": None}
 
 
@@ -138,6 +139,13 @@ def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
                 and min(value) > 0
                 and math.prod(value) <= most,
                 f"motion_size must be a height and a width, of at most {most:,} pixels together",
+            )
+        elif name == "key_frames" and value is not None:
+            yield (
+                isinstance(value, list)
+                and [type(each) for each in value] == [int, int]
+                and 1 <= min(value) <= max(value) <= _MOST_KEY_FRAMES,
+                f"key_frames must be two whole numbers from 1 to {_MOST_KEY_FRAMES}",
             )
         elif name in ("frames", "head_pool") and value is not None:
             yield (

@@ -71,6 +71,7 @@ def with_familiarity(
     vectors: list[np.ndarray | None] = [None] * len(found)
     if encoder:
         looked = (encoder.looked.get(section) for section in found)
-        vectors = [None if own is None else own.vectors.T.numpy() for own in looked]
+        whole = slice(-encoder.path.num_features, None)
+        vectors = [None if own is None else own.vectors[whole].T.numpy() for own in looked]
     known = learn_familiarity([*found.values()], folds.groups([*found]), vectors)
     return replace(spec, familiarity=known)

@@ -74,6 +74,8 @@ class Plan:
     """The frozen paths that a small model tries, and what each would like to read."""
     keeps_best: bool = True
     """Whether the weights with the best validation score are kept, or the last."""
+    key_step: int | None = None
+    """How many frames apart an encoder looks, if each window is to read all that it holds."""
 
     @property
     def clip_seconds(self) -> float:
@@ -146,7 +148,9 @@ def make_plan(
     recipe = recipe_of(usual | given)
     # A small model's last weights are as good as its luckiest, and need no data to choose them.
     keeps_best = not small or recipe.schedule != "cosine"
-    plan = Plan(start.name, recipe, sampler, view, read_view, seconds, frozen, keeps_best)
+    # To say when something happens, an encoder looks about once a second.
+    key_step = (8 if (sampler.fps or 0) <= 15 else 16) if task.from_segments else None
+    plan = Plan(start.name, recipe, sampler, view, read_view, seconds, frozen, keeps_best, key_step)
     _check_limits(plan)
     return plan
 
@@ -221,7 +225,9 @@ def choose_fps(
     native = statistics.median_low(infos[video.path].fps for video in videos)
     lengths = [s.end_seconds - s.start_seconds for video in videos for s in video.segments or ()]
     if task.from_segments and lengths:
-        needed = max(_SEGMENT_FRAMES / max(float(np.percentile(lengths, 10)), 1e-3), 10)
+        short = max(float(np.percentile(lengths, 10)), 1e-3)
+        # Long bouts get a lower rate, so that a window holds more of each.
+        needed = max(_SEGMENT_FRAMES / short, min(10 / short, 10), 6)
         divisor = math.floor(native / needed + 0.05)
     else:
         seconds = statistics.median(infos[video.path].seconds for video in videos)

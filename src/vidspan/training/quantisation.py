@@ -13,7 +13,7 @@ from vidspan.engines.backend import Backend, can_compile, is_costly
 from vidspan.engines.devices import to_clip
 from vidspan.engines.int8 import measure_ranges
 from vidspan.models.base import VideoNet
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.frames import Frames
@@ -90,13 +90,14 @@ def round_encoder(net: VideoNet, frozen: Frozen, frames: Frames) -> Rounded:
     net.int8_ranges = measure_ranges(encoder.cpu(), clips)
     encode = _INT8.encoder(encoder, reader.spec, net.int8_ranges)
     in_int8 = KeyReader(lambda: encode, encoder.runs, reader.spec, frames)
-    weight = net.fc.weight.detach()[:, -encoder.num_features :]
+    weight = net.fc.weight.detach()[:, -encoder.columns :]
 
     def rounded(exact: Sequence[Scored]) -> list[Scored]:
         found, wanted = [], [(each.section, looked[each.section].frames) for each in exact]
         for each, new in zip(exact, in_int8.read_at(wanted), strict=True):
             if new is not None:
-                change = (weight @ (new.vectors - looked[each.section].vectors)).T
+                error = new.vectors - looked[each.section].vectors
+                change = (weight @ encoder.mix(error[None])[0]).T
                 seconds = each.section.seconds(new.frames - each.section.start)
                 found.append(
                     replace(each, windows=each.windows + change[nearest(seconds, each.seconds)])

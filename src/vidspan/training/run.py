@@ -15,7 +15,7 @@ from vidspan.distributed import Processes
 from vidspan.errors import InputError, VidspanError
 from vidspan.geometry import Span
 from vidspan.models.base import VideoNet
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.table import PATHS
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.outputs import ResultFolder
@@ -33,7 +33,7 @@ from vidspan.training.loop.budget import Budget, StartUp
 from vidspan.training.loop.candidates import Candidates
 from vidspan.training.loop.rounds import Round, Rounds, plan_rounds
 from vidspan.training.paths.frozen import Frozen, turns_of
-from vidspan.training.paths.preparing import FrozenPaths, choose_augmentation, skill
+from vidspan.training.paths.preparing import FrozenPaths, choose_augmentation, choose_regard, skill
 from vidspan.training.plan import Plan, make_plan
 from vidspan.training.record import Journal, Record
 from vidspan.training.scores import Scored
@@ -100,8 +100,10 @@ class Run:
         self._journal.save()
 
     def compute_frozen_paths(self) -> None:
-        paths = FrozenPaths(self._spec, self._folds, self._frames, self._hardware, self._journal)
-        self._frozen = paths.compute(self._plan.frozen, self._encoder, self._first, self._budget)
+        paths = FrozenPaths(
+            self._plan, self._spec, self._folds, self._frames, self._hardware, self._journal
+        )
+        self._frozen = paths.compute(self._encoder, self._first, self._budget)
 
     def choose_augmentation_and_rounds(self) -> None:
         """By what the frozen paths score on held-out folds."""
@@ -115,6 +117,10 @@ class Run:
             say(saving.augmentation_sentence(added))
         for each in frozen:
             each.turns = turns_of(self._plan.recipe.augment)
+            if regard := self._processes.lead(
+                functools.partial(choose_regard, each, lead.span, folds)
+            ):
+                say(saving.REGARD_SENTENCES[regard])
         if record.rounds is None:
             found = self._processes.lead(lambda: skill(frozen, lead.span, folds))
             record.rounds = plan_rounds(folds, found or 0.0)

@@ -46,6 +46,16 @@ RUN_FILES: dict[str, Resembles] = {
 """What a run writes beside the model."""
 
 
+REGARD_SENTENCES = {
+    name: f"Going by held-out videos, the encoder looks at {what}."
+    for name, what in (
+        ("subject", "the subject alone"),
+        ("both", "both the subject and the whole picture"),
+        ("picture", "the whole picture"),
+    )
+}
+
+
 def augmentation_sentence(added: Collection[str]) -> str:
     mirrored = "also learns from" if "flip" in added else "does not learn from"
     turned = "also learns from" if "rotate" in added else "does not learn from"

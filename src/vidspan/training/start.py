@@ -14,8 +14,8 @@ from vidspan.errors import InputError, unknown
 from vidspan.geometry import Span
 from vidspan.models.base import VideoNet
 from vidspan.models.papers.resnet import VideoResNet
+from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.network import SmallNet
-from vidspan.models.small.path import Encoder
 from vidspan.models.small.table import PATHS, USUAL_PATHS, choose_paths
 from vidspan.models.weights import load_encoder, load_pretrained
 from vidspan.models.zoo import BAGNETS, SMALL_MODELS, create_model, option_defaults
@@ -134,6 +134,7 @@ def _build(start: Start, settings: Settings, task: Task, sampler: Sampler, fresh
     if start.name in SMALL_MODELS:
         trained = [name for name in start.paths if not PATHS[name].frozen]
         options |= {"appearance": False, "motion_size": None, "paths": trained}
+        options |= {"subject": False, "key_frames": None}
     if task.from_segments and settings.pooling is None:
         # A class is in a recording if it is on at any time.
         options["pooling"] = "max"

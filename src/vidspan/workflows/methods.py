@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from vidspan import __version__
 from vidspan.evaluation.report import METRIC_NAMES, Evaluation
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.table import PATHS
 from vidspan.training.run import Trained
 

@@ -141,7 +141,7 @@ def _error(why: str) -> GraphError:
 
 def _identity(path: nn.Module) -> object:
     """Every layer's class, settings and tensors."""
-    unused = {*vars(nn.Identity()), "int8_ranges", "runs", "geometry"}
+    unused = {*vars(nn.Identity()), "int8_ranges", "runs", "geometry", "keys"}
     layers, tensors = [], dict[str, Tensor]([*path.named_parameters(), *path.named_buffers()])
     for name, layer in path.named_modules():
         own = {key: value for key, value in vars(layer).items() if key not in unused}

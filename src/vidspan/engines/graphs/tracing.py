@@ -21,7 +21,7 @@ from vidspan.engines.graphs.resnet import ResNetForGraphs
 from vidspan.geometry import Geometry
 from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 from vidspan.store.spec import ModelSpec
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _PREFIX = "path."
 def feed_of(path: Any, frames: int | None = None) -> Feed:
     """`frames` is the clips' length, which only a network with TFC needs to know."""
     if isinstance(path, Encoder):
-        return Feed(path.geometry, path.geometry, independent=True)
+        return Feed(path.geometry, path.geometry, independent=True, mixed_keys=path.mixed_keys)
     if not isinstance(path, VideoResNet):
         return Feed(path.geometry)
     if path.windows_apart or not path.mixes_frames:

@@ -11,6 +11,7 @@ from vidspan.engines.graphs.tracing import feed_of
 from vidspan.geometry import Geometry
 from vidspan.models.base import VideoNet
 from vidspan.store.spec import ModelSpec
+from vidspan.streaming import key_taps
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
@@ -36,6 +37,8 @@ def write_whole(g: Graph, net: VideoNet, spec: ModelSpec) -> dict[str, tuple[Val
         graph = exported_graph(path, feed, spec)
         found = g.include(graph, g("Gather", frames, _places(g, feed, length)))
         rows = g("Flatten", g("Transpose", found, perm=[0, 2, 1]), axis=2)
+        if feed.mixed_keys > 1:
+            rows = _mix_keys(g, rows, feed.mixed_keys)
         columns.append(
             g("Gather", rows, g("Div", numbers, feed.geometry.step // net.geometry.step))
         )
@@ -119,6 +122,14 @@ def _places(g: Graph, feed: Feed, length: Value) -> Value:
         reach = g("Add", g("Mul", count, geometry.step), geometry.span - geometry.step)
         places = g("Unsqueeze", g.count_up(reach), [0])
     return g("Min", g("Max", g("Sub", places, geometry.padding), 0), g("Sub", length, 1))
+
+
+def _mix_keys(g: Graph, rows: Value, count: int) -> Value:
+    """`streaming.mix_keys`, of (key frames, channels)."""
+    keys = g.length(rows, 0)
+    near = g("Add", g("Unsqueeze", g.count_up(keys), [1]), np.arange(count) - (count - 1) // 2)
+    near = g("Gather", rows, g("Min", g("Max", near, 0), g("Sub", keys, 1)))
+    return g("Flatten", g("MatMul", np.array(key_taps(count), np.float32), near), axis=1)
 
 
 def _classify(g: Graph, net: VideoNet, spec: ModelSpec, features: Value) -> Value:

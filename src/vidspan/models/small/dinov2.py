@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vidspan.models.small.path import Encoder, Published
+from vidspan.models.small.attention import attend
+from vidspan.models.small.encoder import Encoder, Published
 
 _PATCH, _HEADS, _WIDTH, _DEPTH, _GRID = 14, 6, 384, 12, 37
 
@@ -39,14 +40,14 @@ def _add(tokens: Tensor, scale: Tensor | None, branch: Tensor) -> Tensor:
 
 
 class DinoV2Small(Encoder):
-    """The class token of each frame.
+    """The class token of each frame and, with a `subject`, the mean of that one's patches.
 
-    The patches' mean tells more of the scene than of the action, and made new scenes harder.
+    The mean of all the patches tells more of the scene than of the action.
     """
 
     num_features = _WIDTH
     picture_pixels, side_multiple, multiply_adds = 224 * 168, _PATCH, 4.2e9
-    traces_quickly = True
+    attends = traces_quickly = True
     published = Published(
         "facebook/dinov2-small",
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
@@ -69,12 +70,21 @@ class DinoV2Small(Encoder):
         first = (self.class_token + self.positions[:, :1]).expand(images.shape[0], -1, -1)
         return torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
 
-    def look(self, clip: Tensor) -> Tensor:
+    def _tokens(self, clip: Tensor, wanted: slice) -> Tensor:
         tokens = self._embed(clip[:, :, 0])
         for block in self.blocks:
-            # Nothing but the class token is read after the last block.
-            tokens = block(tokens, slice(1) if block is self.blocks[-1] else slice(None))
-        return self.norm(tokens).transpose(1, 2)
+            tokens = block(tokens, wanted if block is self.blocks[-1] else slice(None))
+        return self.norm(tokens)
+
+    def patch_vectors(self, clip: Tensor) -> Tensor:
+        return self._tokens(clip, slice(1, None))
+
+    def look(self, clip: Tensor) -> Tensor:
+        if self.subject is None:
+            return self._tokens(clip, slice(1)).transpose(1, 2)
+        tokens = self._tokens(clip, slice(None))
+        both = torch.cat([attend(tokens[:, 1:], self.subject), tokens[:, :1]], 2)
+        return both.transpose(1, 2)
 
     @torch.no_grad()
     def simplified(self) -> DinoV2Small:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from vidspan.errors import MissingLibraryError
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 
 
 class LargeEncoder(Encoder):

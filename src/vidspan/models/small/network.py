@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,8 +12,9 @@ from torch import Tensor, nn
 from vidspan.errors import InputError
 from vidspan.geometry import Pooling, Span
 from vidspan.models.base import VideoNet
-from vidspan.models.small.path import Encoder, Path
-from vidspan.models.small.table import PATHS, encoder_class
+from vidspan.models.small.encoder import Encoder
+from vidspan.models.small.path import Path
+from vidspan.models.small.table import PATHS
 from vidspan.streaming import SideBySide, Stream, side_by_side
 
 
@@ -26,7 +28,7 @@ class SmallNet(VideoNet):
         span: Span,
         num_classes: int,
         named: Sequence[str],
-        encoder: str | None,
+        encoder: Encoder | None,
         width: float,
         pooling: Pooling,
         size: Sequence[int] | None,
@@ -35,7 +37,7 @@ class SmallNet(VideoNet):
         self.pooling, self.whole_video, self._named = pooling, span == "video", list(named)
         for name in named:
             self.add_module(name, PATHS[name](span, width))
-        self._complete(encoder_class(encoder)() if encoder else None, size, num_classes)
+        self._complete(encoder, size, num_classes)
 
     @property
     def paths(self) -> list[Path]:
@@ -54,6 +56,9 @@ class SmallNet(VideoNet):
                 self._named.append(name)
         self._complete(encoder, size, self.num_classes)
         added = {"appearance": encoder is not None, "motion_size": [*size], "paths": paths}
+        if encoder is not None:
+            keys = encoder.keys and [*encoder.keys]
+            added |= {"subject": encoder.subject is not None, "key_frames": keys}
         self.options = self.options | added
 
     def _complete(self, encoder: Encoder | None, size: Sequence[int] | None, classes: int) -> None:
@@ -64,9 +69,18 @@ class SmallNet(VideoNet):
         for path in self.paths:
             path.size = None if size is None or path.frozen else (size[0], size[1])
         if encoder is not None:
+            self._check_keys(encoder)
             encoder.place(self.geometry)
         self.encoder = encoder
-        self.fc = nn.Linear(sum(path.num_features for path in self.paths), classes)
+        self.fc = nn.Linear(sum(path.columns for path in self.paths), classes)
+
+    def _check_keys(self, encoder: Encoder) -> None:
+        if encoder.keys is None:
+            return
+        step, each = encoder.keys
+        room = math.inf if self.whole_video else encoder.fitting_keys(self.geometry).step
+        if min(step, each) < 1 or step % self.geometry.step or step * each > room:
+            raise InputError(f"{each} key frames, {step} frames apart, do not fit these windows.")
 
     def share_with(self, other: SmallNet) -> None:
         for own, theirs in zip(self.paths, other.paths, strict=True):

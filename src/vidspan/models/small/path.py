@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vidspan.errors import InputError
 from vidspan.geometry import Geometry, Span, convolution
 from vidspan.streaming import Chain, EdgeStream, Stage, StageStream, Stream
-
-_ENCODER_BATCH = 8
 
 
 class Path(nn.Module):
@@ -43,6 +40,11 @@ class Path(nn.Module):
     """Where its windows lie. Those of a model's trained paths must have the same centres."""
     size: tuple[int, int] | None = None
     """The (height, width) that it shrinks frames to."""
+
+    @property
+    def columns(self) -> int:
+        """How many of the classifier's inputs are its own."""
+        return self.num_features
 
     @classmethod
     def fits(cls, span: Span) -> bool:
@@ -90,71 +92,6 @@ class Path(nn.Module):
         stages = Stage(self.shrink, Geometry()), Stage(self.look, runs), Stage(self.mix, mixed)
         shrink, look, mix = (StageStream(stage, torch.cat) for stage in stages)
         return Chain([shrink, EdgeStream(geometry, torch.cat), look, mix])
-
-
-class Published(NamedTuple):
-    """Weights on Hugging Face. The commit keeps a later upload from changing anyone's results."""
-
-    repository: str
-    commit: str
-    sha256: str
-    licence: str
-
-
-class Encoder(Path):
-    """A pretrained path that stays frozen. It looks at `run_frames` frames around each key frame.
-
-    Key frames lie one span apart, so the nearest is always within a window. A subclass is built
-    with no arguments, and its model then calls `place`.
-    """
-
-    title = "appearance"
-    costly = frozen = True
-    published: ClassVar[Published]
-    run_frames: ClassVar[int] = 1
-    multiply_adds: ClassVar[float] = 0
-    """For one run."""
-    compiles: ClassVar[bool] = True
-    """Otherwise it always runs in PyTorch, and has no int8 form. It can still be exported."""
-    traces_quickly: ClassVar[bool] = False
-    """Whether PyTorch's older and faster ONNX exporter can make its graph."""
-
-    @classmethod
-    def installed(cls) -> bool:
-        """Whether the libraries that it needs are there."""
-        return True
-
-    def load_published(self, weights: dict[str, Tensor]) -> None:
-        self.load_state_dict(weights, assign=True)
-
-    def whole_patches(self, images: Tensor) -> Tensor:
-        """(batch, 3, height, width), resized to the nearest multiples of `side_multiple`."""
-        patch, given = self.side_multiple, [int(side) for side in images.shape[2:]]
-        size = [max(round(side / patch), 1) * patch for side in given]
-        return images if size == given else F.interpolate(images, size, mode="bilinear")
-
-    def place(self, windows: Geometry) -> None:
-        """Lay the key frames out for a model with these windows."""
-        self.runs = self.geometry = self.key_frames(windows)
-
-    @classmethod
-    def key_frames(cls, windows: Geometry) -> Geometry:
-        """Each run lies in the middle of the windows that it serves, and inside all of them."""
-        if cls.run_frames > windows.span - windows.step + 1 and cls.run_frames > 1:
-            raise InputError(f"An encoder of {cls.run_frames} frames needs a longer span.")
-        step = max((windows.span - cls.run_frames) // windows.step, 1) * windows.step
-        return Geometry(cls.run_frames, step, cls.run_frames // 2 - step // 2)
-
-    def window_features(
-        self, clip: Tensor, lengths: Tensor | None = None, shared: dict[Any, Tensor] | None = None
-    ) -> Tensor:
-        runs = clip[:, :, torch.tensor(self.geometry.parts(clip.shape[2]))]
-        parts = runs.transpose(1, 2).flatten(0, 1).split(_ENCODER_BATCH)
-        vectors = torch.cat([self.look(part)[:, :, 0] for part in parts])
-        return vectors.unflatten(0, (len(clip), -1)).transpose(1, 2)
-
-    def open_stream(self) -> Stream:
-        return StageStream(Stage(self.window_features, self.geometry), torch.cat)
 
 
 def centred(span: int, step: int) -> Geometry:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from vidspan.errors import InputError, unknown
 from vidspan.models.small.dinov2 import DinoV2Small
+from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.flow import FlowPath
 from vidspan.models.small.motion import MotionPath
-from vidspan.models.small.path import Encoder, Path
+from vidspan.models.small.path import Path
 from vidspan.models.small.vjepa2 import VJepa2Large
 from vidspan.models.small.xclip import XClipBase
 

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from vidspan.models.small.encoder import Published
 from vidspan.models.small.large import LargeEncoder
-from vidspan.models.small.path import Published
 
 
 class XClipBase(LargeEncoder):

@@ -14,7 +14,7 @@ from scipy.ndimage import uniform_filter
 
 from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.table import PATHS
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.training.settings import DEFAULT_SECONDS, Settings

@@ -26,7 +26,7 @@ from vidspan.training.plan import Plan
 from vidspan.training.record import Journal
 from vidspan.training.scores import Scored, marked
 
-_SEGMENTS_SHARE, _VIDEOS_SHARE = 0.08, 0.25
+_SEGMENTS_SHARE, _VIDEOS_SHARE = 0.15, 0.25
 """Of a round's time, the most that one validation may take."""
 _ENOUGH_VIDEOS = 60
 _SMALL_ROUNDS = 3

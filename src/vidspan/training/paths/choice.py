@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from vidspan.engines.devices import pick_device
-from vidspan.models.small.path import Encoder
+from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.table import PATHS, USUAL_ENCODER, encoder_class
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.training.settings import Settings

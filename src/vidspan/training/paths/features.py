@@ -54,7 +54,7 @@ class Reader:
         """None where a video cannot be decoded."""
         raise NotImplementedError
 
-    def _count(self, section: Section) -> int:
+    def count(self, section: Section) -> int:
         return count_frames(self._frames.cache.info(section.video.path), self._frames.fps)
 
 
@@ -80,7 +80,7 @@ class RunReader(Reader):
 
     @torch.no_grad()
     def _look(self, section: Section, amount: float) -> Looked:
-        path, step, last = self._path, self.step, self._count(section) - 1
+        path, step, last = self._path, self.step, self.count(section) - 1
         centres = np.arange(min(-(-section.start // step), last // step) * step, section.stop, step)
         spare = max(len(centres) - amount, 0)
         centres = centres[int(spare) // 2 :][: len(centres) - int(spare)]
@@ -144,7 +144,7 @@ class KeyReader(Reader):
 
     def _places(self, section: Section, amount: float) -> np.ndarray:
         keys = np.arange(section.start // self.step * self.step, section.stop, self.step)
-        keys = (keys + self.step // 2).clip(section.start, section.stop - 1)
+        keys = (keys + math.ceil(self._keys.centre(0))).clip(section.start, section.stop - 1)
         count = int(min(amount, len(keys)))
         return keys[(2 * np.arange(count) + 1) * len(keys) // (2 * count)]
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from vidspan.geometry import Pooling, Span
+from vidspan.inference.sliding import is_long, usual_frames
+from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.path import Path
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.sections import Section
@@ -21,6 +24,9 @@ from vidspan.training.scores import Scored, marked, pooled_again, targets_of
 
 Turn = tuple[bool, int]
 """Whether a picture is mirrored, and by how many quarters it is then turned."""
+
+Regard = Literal["subject", "both", "picture"]
+"""Which of its two vectors an encoder with a subject learns from."""
 
 AS_RECORDED: tuple[Turn, ...] = ((False, 0),)
 _MOST_ROWS = 20_000
@@ -56,6 +62,7 @@ class Frozen:
         self.name, self.paths, self.reader, self.looked = name, paths, reader, looked
         self.turns = AS_RECORDED
         """What it learns from. A path that cannot be turned learns from the videos as recorded."""
+        self.regard: Regard = "both"
         self._folds, self._task, self.pooling = folds, folds.task, pooling
         self._sections = list(looked)
         self._scores: dict[object, list[Scored]] = {}
@@ -75,7 +82,7 @@ class Frozen:
 
     def held_out(self, span: Span, share: float = 1.0) -> list[Scored]:
         """Each section's scores from a classifier of the other folds, or of a share of those."""
-        key = self.paths[span], self.turns if self.can_turn else AS_RECORDED, share
+        key = self._key(span), share
         if key not in self._scores:
             self._scores[key] = pooled_again(self._cross_validate(span, share), self.pooling)
         return self._scores[key]
@@ -87,6 +94,11 @@ class Frozen:
             kept = torch.tensor([each in sections for each in self._sections])[rows.sections]
             rows = _Rows(*(part[kept] for part in rows))
         return fit_linear(*rows, self._task)
+
+    def _key(self, span: Span) -> object:
+        """All that its features depend on."""
+        passes = span == "video" and self._task.from_segments
+        return self.paths[span], passes, self.turns if self.can_turn else AS_RECORDED, self.regard
 
     def _cross_validate(self, span: Span, share: float) -> list[Scored]:
         folds, scored = self._folds, []
@@ -100,18 +112,22 @@ class Frozen:
             if held and rest:
                 linear = self.classifier(span, set(rest))
                 logits = map(linear, self._features(span, held, AS_RECORDED * len(held)))
-                scored += marked(map(self._scored, held, logits), rest, self._task)
+                scored += marked(map(partial(self._scored, span), held, logits), rest, self._task)
         return scored
 
-    def _scored(self, section: Section, logits: Tensor) -> Scored:
-        seconds = section.seconds(self.looked[section].frames - section.start)
+    def _scored(self, span: Span, section: Section, logits: Tensor) -> Scored:
+        path = self.paths[span]
+        # The middle of an even number of key frames lies between two of them.
+        late = isinstance(path, Encoder) and path.mixed_keys % 2 == 0
+        frames = self.looked[section].frames + late * self.reader.step // 2
+        seconds = section.seconds(frames.clip(max=section.stop - 1) - section.start)
         targets = targets_of(section, self._task, seconds, self.reader.step)
         return Scored(section, seconds, logits, logits[:1], targets)
 
     def _rows(self, span: Span) -> _Rows:
         """Every section at every turn or, where that is too much, at as many as fit."""
         turns, sections = self.turns if self.can_turn else AS_RECORDED, self._sections
-        if self._latest and self._latest[0] == (self.paths[span], turns):
+        if self._latest and self._latest[0] == self._key(span):
             return self._latest[1]
         count = sum(len(own.frames) for own in self.looked.values())
         copies = min(max(2 * _MOST_ROWS // count, 1), len(turns))
@@ -121,13 +137,13 @@ class Frozen:
             first = copy * len(turns) // copies
             own = [turns[(first + number) % len(turns)] for number in range(len(sections))]
             for number, features in enumerate(self._features(span, sections, own)):
-                targets = self._scored(sections[number], features).targets
+                targets = self._scored(span, sections[number], features).targets
                 rows = torch.arange(
                     (number + copy) % min(thinning, len(features)), len(features), thinning
                 )
                 targets = targets.expand(len(features), -1)[rows]
                 parts.append((features[rows], targets, torch.full_like(rows, number)))
-        self._latest = (self.paths[span], turns), _Rows(*map(torch.cat, zip(*parts, strict=True)))
+        self._latest = self._key(span), _Rows(*map(torch.cat, zip(*parts, strict=True)))
         return self._latest[1]
 
     @torch.no_grad()
@@ -137,9 +153,10 @@ class Frozen:
         """(places, features) of each. Sections of one length and turn are mixed together."""
         path, alike = self.paths[span], defaultdict(list)
         for number, (section, turn) in enumerate(zip(sections, turns, strict=True)):
-            alike[len(self.looked[section].frames), turn].append(number)
+            places = len(self.looked[section].frames)
+            alike[places, self._pass_places(span, section) or places, turn].append(number)
         found: dict[int, Tensor] = {}
-        for (places, turn), numbers in alike.items():
+        for (places, length, turn), numbers in alike.items():
             runs = places + (path.geometry.span - path.runs.span) // path.runs.step
             for part in np.array_split(
                 numbers, min(-(-len(numbers) * runs // _MIXED_ROWS), len(numbers))
@@ -147,6 +164,35 @@ class Frozen:
                 vectors = torch.stack([self.looked[sections[number]].vectors for number in part])
                 vectors = vectors.narrow(2, (vectors.shape[2] - runs) // 2, runs)
                 turned = path.turned(vectors, *turn) if any(turn) else None
-                mixed = path.mix(vectors if turned is None else turned)
+                vectors = self._regarded(vectors if turned is None else turned)
+                mixed = _in_passes(path, vectors, places, length)
                 found.update(zip(part, mixed.transpose(1, 2), strict=True))
         return [found[number] for number in range(len(sections))]
+
+    def _regarded(self, vectors: Tensor) -> Tensor:
+        """Features that are always zero get no weight."""
+        if self.regard != "both":
+            vectors.chunk(2, 1)[self.regard == "subject"].zero_()
+        return vectors
+
+    def _pass_places(self, span: Span, section: Section) -> int | None:
+        """How many the whole-video span reads at a time, where it will slide over the video."""
+        spec, reader = self.reader.spec, self.reader
+        slides = span == "video" and self._task.from_segments
+        if not (slides and is_long(spec, section.fps, reader.count(section))):
+            return None
+        return max((usual_frames(spec, section.fps) or 0) // reader.step, 2)
+
+
+def _in_passes(path: Path, vectors: Tensor, places: int, length: int) -> Tensor:
+    """`Path.mix` of `length` places at a time, as `Slide` overlaps them and keeps their middles."""
+    if places <= length:
+        return path.mix(vectors)
+    starts = np.unique(np.arange(0, places, length // 2).clip(max=places - length))
+    edges = [0, *(starts[1:] + starts[:-1] + length) // 2, places]
+    reach = vectors.shape[2] - places
+    parts = (
+        path.mix(vectors[:, :, start : start + length + reach])[:, :, first - start : end - start]
+        for start, first, end in zip(starts, edges, edges[1:], strict=False)
+    )
+    return torch.cat([*parts], 2)

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+import torch
+from torch import Tensor
+
 from vidspan.engines.backend import float_backend
+from vidspan.engines.devices import to_clip
 from vidspan.geometry import Geometry, Span
 from vidspan.models.base import VideoNet
-from vidspan.models.small.path import Encoder, Path
+from vidspan.models.small.attention import subject_direction
+from vidspan.models.small.encoder import Encoder
+from vidspan.models.small.path import Path
 from vidspan.models.small.table import PATHS
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
@@ -25,34 +33,44 @@ from vidspan.training.loop.checkpoint import Stages
 from vidspan.training.migration import released_stills
 from vidspan.training.paths import features
 from vidspan.training.paths.features import KeyReader, Looked, Reader, RunReader, gather
-from vidspan.training.paths.frozen import Frozen, turns_of
+from vidspan.training.paths.frozen import Frozen, Regard, turns_of
 from vidspan.training.paths.weighting import PathScores
+from vidspan.training.plan import Plan
 from vidspan.training.record import Journal
 from vidspan.training.scores import examples, learnable
-from vidspan.video.view import View
 
 # Of the time left, for a path's trial, for a costly path, and for a cheap one.
 _TRIAL_SHARE, _COSTLY_SHARE, _CHEAP_SHARE = 0.1, 0.45, 0.3
 _TRIAL_SECTIONS = 180
+_SUBJECT_SHARE, _SUBJECT_SECTIONS = 0.05, 24
+_WHOLE_VIDEO_FRAMES = 33
 # The share of the way from guessing to a perfect score below which a path is not worth its time.
-_LEAST_SKILL = 0.2
+# Average precision over frames rises more slowly than accuracy.
+_LEAST_SKILL, _LEAST_TIMED_SKILL = 0.2, 0.1
 # How the held-out loss may change for each to be used. Few actions depend on left and right, and
 # most on up and down.
 _MOST_LOSS = {"flip": 1.03, "rotate": 0.97}
+# The whole picture shows the scene too, so it must earn its place.
+_HANDICAPS: dict[Regard, float] = {"subject": 1.0, "both": 1.03, "picture": 1.03}
 
 
 class FrozenPaths:
     def __init__(
-        self, spec: ModelSpec, folds: Folds, frames: Frames, hardware: Hardware, journal: Journal
+        self,
+        plan: Plan,
+        spec: ModelSpec,
+        folds: Folds,
+        frames: Frames,
+        hardware: Hardware,
+        journal: Journal,
     ) -> None:
-        self._spec, self._folds, self._frames = spec, folds, frames
+        self._plan, self._spec, self._folds, self._frames = plan, spec, folds, frames
         self._hardware, self._journal = hardware, journal
 
-    def compute(
-        self, views: Mapping[str, View], encoder: Encoder | None, nets: Candidates, budget: Budget
-    ) -> list[Frozen]:
+    def compute(self, encoder: Encoder | None, nets: Candidates, budget: Budget) -> list[Frozen]:
         """Those that are worth having, with the encoder last."""
         found: list[Frozen] = []
+        views = self._plan.frozen
         for number, name in reversed(list(enumerate(views))):
             paths, reader = self._open(name, encoder, nets, replace(self._spec, view=views[name]))
             frozen = Frozen(name, paths, reader, {}, self._folds, nets.lead.pooling)
@@ -62,14 +80,43 @@ class FrozenPaths:
 
     def _looked(self, frozen: Frozen, stages: Stages, budget: Budget) -> dict[Section, Looked]:
         sections, stored = self._folds.sections, self._journal
+        path = frozen.path
+
+        def restore(saved: dict[str, Tensor], _: object) -> dict[Section, Looked]:
+            if isinstance(path, Encoder):
+                path.subject = saved.get("subject")
+            return features.from_tensors(saved, sections)
+
         if stages.has("features"):
-            return stages.read("features", lambda saved, _: features.from_tensors(saved, sections))
-        if (
-            looked := released_stills(stored.checkpoint, stored.record.sections, self._folds)
-        ) is None:
+            return stages.read("features", restore)
+        looked = released_stills(stored.checkpoint, stored.record.sections, self._folds)
+        if looked is None:
+            if isinstance(path, Encoder) and path.attends:
+                path.subject = self._hardware.processes.lead(lambda: self._subject(frozen, budget))
             looked = self._gather(frozen, budget)
-        stages.write("features", features.to_tensors(looked, sections), {"seconds": budget.sync()})
+        tensors = features.to_tensors(looked, sections)
+        if isinstance(path, Encoder) and path.subject is not None:
+            tensors["subject"] = path.subject
+        stages.write("features", tensors, {"seconds": budget.sync()})
         return looked
+
+    @torch.no_grad()
+    def _subject(self, frozen: Frozen, budget: Budget) -> Tensor | None:
+        """It is learnt without the labels."""
+        encoder, reader, device = frozen.path, frozen.reader, self._hardware.device
+        assert isinstance(encoder, Encoder) and isinstance(reader, KeyReader)
+        end, found = budget.after(budget.sync(), _SUBJECT_SHARE), []
+        for section in self._folds.sections[:_SUBJECT_SECTIONS]:
+            runs = reader.runs(section, section.start + np.array([1, 3, 5]) * section.frames // 6)
+            if runs is not None:
+                with torch.autocast(device.type, torch.bfloat16, self._hardware.bf16):
+                    patches = encoder.to(device).patch_vectors(
+                        to_clip(runs, reader.spec).to(device)
+                    )
+                found.append(patches.float().cpu())
+            if budget.sync() > end:
+                break
+        return subject_direction(torch.stack(found)) if found else None
 
     def _open(
         self, name: str, encoder: Encoder | None, nets: Candidates, spec: ModelSpec
@@ -80,10 +127,27 @@ class FrozenPaths:
             paths = {span: kind(span, nets.lead.options["width"]).eval() for span in spans}
             return paths, RunReader(paths, spec, self._frames, hardware.device)
         assert encoder is not None
+        encoder.subject = encoder.keys = None
         encoder.place(key_windows(nets.lead, self._folds.task))
+        encoders = dict.fromkeys(spans, encoder)
+        if self._plan.key_step:
+            own = (net for net in nets.nets.values() if net.span in spans)
+            encoders = {net.span: self._mixing(encoder, net) for net in own}
+        keys = encoders[nets.lead.span].runs
         backend = float_backend(hardware.device, hardware.precision)
         encode = functools.cache(lambda: backend.encoder(encoder.to(hardware.device), spec))
-        return dict.fromkeys(spans, encoder), KeyReader(encode, encoder.runs, spec, self._frames)
+        return {**encoders}, KeyReader(encode, keys, spec, self._frames)
+
+    def _mixing(self, encoder: Encoder, net: VideoNet) -> Encoder:
+        """A twin whose windows read several key frames. It shares the weights and the subject."""
+        if net.span == 1:
+            return encoder
+        twin, windows = copy.copy(encoder), net.geometry
+        if net.whole_video:
+            windows = replace(windows, span=_WHOLE_VIDEO_FRAMES)
+        twin.keys = twin.fitting_keys(windows, self._plan.key_step)
+        twin.place(windows)
+        return twin
 
     def _gather(self, frozen: Frozen, budget: Budget) -> dict[Section, Looked]:
         reader, path, sections = frozen.reader, frozen.path, self._folds.sections
@@ -98,7 +162,7 @@ class FrozenPaths:
             found = read(some, limit, amount=1 if path.costly else amount or 2 * reader.least)
             trial, span = frozen.with_looked(found), list(frozen.paths)[len(frozen.paths) // 2]
             shown = self._hardware.processes.lead(lambda: skill([trial], span, self._folds))
-            if shown is not None and shown < _LEAST_SKILL:
+            if shown is not None and shown < (_LEAST_TIMED_SKILL if timed else _LEAST_SKILL):
                 say(
                     f"A trial shows that {path.title} says little about these classes, so the "
                     "time goes to the other paths."
@@ -135,10 +199,27 @@ def choose_augmentation(frozen: Sequence[Frozen], span: Span, folds: Folds) -> l
 
     def loss(names: list[str]) -> float:
         judge.turns = turns_of(names)
-        scores = PathScores.of_frozen({judge: judge.held_out(span)}, folds)
-        return scores.loss(scores.fit())
+        return _loss(judge, span, folds)
 
     chosen: list[str] = []
     for name, most in _MOST_LOSS.items():
         chosen += [name] if loss([*chosen, name]) <= most * loss(chosen) else []
     return chosen
+
+
+def choose_regard(frozen: Frozen, span: Span, folds: Folds) -> Regard | None:
+    """By the held-out loss. None for a path that has no choice, or no evidence."""
+    if getattr(frozen.path, "subject", None) is None or not frozen.held_out(span):
+        return None
+
+    def loss(regard: Regard) -> float:
+        frozen.regard = regard
+        return _loss(frozen, span, folds) * _HANDICAPS[regard]
+
+    frozen.regard = min(_HANDICAPS, key=loss)
+    return frozen.regard
+
+
+def _loss(frozen: Frozen, span: Span, folds: Folds) -> float:
+    scores = PathScores.of_frozen({frozen: frozen.held_out(span)}, folds)
+    return scores.loss(scores.fit())

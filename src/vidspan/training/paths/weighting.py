@@ -26,7 +26,7 @@ _MOST = 20.0
 _FEW = 10
 # A frozen path makes a model slower, so it must remove this share of the loss, once there are
 # enough examples to show that it does not.
-_LEAST_GAIN, _LEAST_COSTLY_GAIN, _ENOUGH = 0.01, 0.05, 50
+_LEAST_GAIN, _LEAST_COSTLY_GAIN, _ENOUGH = 0.01, 0.02, 50
 _MOST_WINDOWS = 20_000
 
 

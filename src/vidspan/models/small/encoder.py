@@ -1,0 +1,131 @@
+"""What every pretrained encoder is. A new one is a subclass, and a line in `table.py`."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from vidspan.errors import InputError
+from vidspan.geometry import Geometry
+from vidspan.models.small.path import Path
+from vidspan.streaming import Stage, StageStream, Stream, mix_keys, mixing_keys
+
+_BATCH = 8
+
+
+class Published(NamedTuple):
+    """Weights on Hugging Face. The commit keeps a later upload from changing anyone's results."""
+
+    repository: str
+    commit: str
+    sha256: str
+    licence: str
+
+
+class Keys(NamedTuple):
+    """How many frames apart key frames lie, and how many of them each window reads."""
+
+    step: int
+    each: int = 1
+
+
+class Encoder(Path):
+    """A pretrained path that stays frozen. It looks at `run_frames` frames around each key frame.
+
+    Unless it is given `keys`, they lie one span apart, so the nearest is always within a window.
+    A subclass is built with no arguments, and its model then calls `place`.
+    """
+
+    title = "appearance"
+    costly = frozen = True
+    published: ClassVar[Published]
+    run_frames: ClassVar[int] = 1
+    multiply_adds: ClassVar[float] = 0
+    """For one run."""
+    attends: ClassVar[bool] = False
+    """Whether it has `patch_vectors`, and so can be given a `subject`."""
+    compiles: ClassVar[bool] = True
+    """Otherwise it always runs in PyTorch, and has no int8 form. It can still be exported."""
+    traces_quickly: ClassVar[bool] = False
+    """Whether PyTorch's older and faster ONNX exporter can make its graph."""
+
+    subject: Tensor | None
+    """As `attention.subject_direction` gives it. `look` then puts the subject's vector first."""
+    keys: Keys | None = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("subject", None)
+
+    @classmethod
+    def installed(cls) -> bool:
+        """Whether the libraries that it needs are there."""
+        return True
+
+    @property
+    def mixed_keys(self) -> int:
+        return self.keys.each if self.keys else 1
+
+    @property
+    def columns(self) -> int:
+        """The last `num_features` of them describe the whole picture."""
+        return self.num_features * (1 + (self.subject is not None)) * min(self.mixed_keys, 2)
+
+    def patch_vectors(self, clip: Tensor) -> Tensor:
+        """(batch, patches, features) of one run each."""
+        raise NotImplementedError
+
+    def load_published(self, weights: dict[str, Tensor]) -> None:
+        own = {} if self.subject is None else {"subject": self.subject}
+        self.load_state_dict(weights | own, assign=True)
+
+    def whole_patches(self, images: Tensor) -> Tensor:
+        """(batch, 3, height, width), resized to the nearest multiples of `side_multiple`."""
+        patch, given = self.side_multiple, [int(side) for side in images.shape[2:]]
+        size = [max(round(side / patch), 1) * patch for side in given]
+        return images if size == given else F.interpolate(images, size, mode="bilinear")
+
+    @classmethod
+    def fitting_keys(cls, windows: Geometry, most_step: int | None = None) -> Keys:
+        """As many as lie inside all the windows that they serve."""
+        if cls.run_frames > windows.span - windows.step + 1 and cls.run_frames > 1:
+            raise InputError(f"An encoder of {cls.run_frames} frames needs a longer span.")
+        room = max((windows.span - cls.run_frames) // windows.step, 1) * windows.step
+        step = min(room, most_step or room)
+        return Keys(step, room // step)
+
+    def place(self, windows: Geometry) -> None:
+        """Lay the key frames out for a model with these windows, around the middle of each step."""
+        step, each = self.keys or self.fitting_keys(windows)
+        padding = self.run_frames // 2 - step // 2 * (each % 2)
+        self.runs = self.geometry = Geometry(self.run_frames, step, padding)
+
+    def mix(self, vectors: Tensor, counts: Tensor | None = None) -> Tensor:
+        """Unlike another path's, it repeats the first and last vector as needed."""
+        return mix_keys(vectors, self.mixed_keys, torch.cat)
+
+    def forward(self, clip: Tensor, counts: Tensor | None = None) -> Tensor:
+        """Of one run each. A graph holds this much, so that no key frame is encoded twice."""
+        return self.look(clip)
+
+    def window_features(
+        self, clip: Tensor, lengths: Tensor | None = None, shared: dict[Any, Tensor] | None = None
+    ) -> Tensor:
+        vectors = self._key_vectors(clip)
+        if (counts := self.geometry.counts(lengths)) is not None and self.mixed_keys > 1:
+            own = torch.arange(vectors.shape[2], device=counts.device).minimum(counts[:, None] - 1)
+            vectors = vectors.take_along_dim(own[:, None].to(vectors.device), 2)
+        return self.mix(vectors)
+
+    def open_stream(self) -> Stream:
+        keys = StageStream(Stage(self._key_vectors, self.geometry), torch.cat)
+        return mixing_keys(keys, self.mixed_keys, torch.cat)
+
+    def _key_vectors(self, clip: Tensor) -> Tensor:
+        runs = clip[:, :, torch.tensor(self.geometry.parts(clip.shape[2]))]
+        parts = runs.transpose(1, 2).flatten(0, 1).split(_BATCH)
+        vectors = torch.cat([self.look(part)[:, :, 0] for part in parts])
+        return vectors.unflatten(0, (len(clip), -1)).transpose(1, 2)
