@@ -11,7 +11,7 @@ from .comparing import STORED, differences, stored
 pytestmark = pytest.mark.usefixtures("beside_videos")
 
 
-@pytest.mark.parametrize("name", ["clips", "segments", "encoder", "sweep"])
+@pytest.mark.parametrize("name", ["clips", "segments", "encoder", "sweep", "format2"])
 def test_a_checkpoint_resumes_on_its_own_split(name, cli, tmp_path, monkeypatch):
     monkeypatch.delattr("vidspan.training.paths.preparing.gather")
     expected = stored(f"checkpoints/{name}/expected.json")

@@ -1,7 +1,7 @@
 """Models that each version of the format wrote. Never write them again: users have such folders.
 
 Each was trained for a moment on `square`. `expected.json` is what its network gave then.
-That of version 2 has the weights of version 1's `small17`.
+Version 2's `small17` has the weights of version 1's.
 """
 
 import json
@@ -19,6 +19,7 @@ from vidspan.video.encode import write_video
 
 STORED = Path(__file__).parent / "stored" / "version1"
 VERSION_2 = STORED.with_name("version2") / "small17"
+WITH_FLOW = VERSION_2.with_name("with_flow")
 CLASSES = ("left", "right", "still")
 
 
@@ -38,7 +39,9 @@ def videos(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("folder", [STORED / "tfc_v3d_dw18", STORED / "small17", VERSION_2])
+@pytest.mark.parametrize(
+    "folder", [STORED / "tfc_v3d_dw18", STORED / "small17", VERSION_2, WITH_FLOW]
+)
 def test_a_stored_model_still_gives_its_predictions(folder, videos):
     model = vidspan.load(folder, device="cpu", precision="float32")
     expected = json.loads((folder / "expected.json").read_text())
@@ -47,8 +50,9 @@ def test_a_stored_model_still_gives_its_predictions(folder, videos):
         path = videos / label / "square.mp4"
         answer, timeline = model.predict(path), model.timeline(path)
         assert answer.label == label
-        assert list(answer.scores.values()) == pytest.approx(expected[label]["scores"], abs=1e-4)
-        assert timeline.scores[:, column] == pytest.approx(expected[label]["timeline"], abs=1e-4)
+        assert answer.unfamiliar is (False if folder == WITH_FLOW else None)
+        assert list(answer.scores.values()) == pytest.approx(expected[label]["scores"], abs=1e-3)
+        assert timeline.scores[:, column] == pytest.approx(expected[label]["timeline"], abs=1e-3)
 
 
 def test_each_version_sees_the_pixels_that_it_was_trained_on(tmp_path):

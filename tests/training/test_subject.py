@@ -17,7 +17,6 @@ from vidspan.engines.runtime import available
 from vidspan.models.small import table
 from vidspan.models.small.attention import attend, subject_direction
 from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.motion import MotionPath
 from vidspan.training import start
 from vidspan.training.paths import frozen
 from vidspan.video.decode import read_frames
@@ -45,7 +44,6 @@ def _listed():
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(table.PATHS, "colours", Colours)
         patch.setattr(start, "load_encoder", lambda *_: Colours().eval())
-        patch.setattr(MotionPath, "traces_quickly", True, raising=False)
         yield
 
 
@@ -59,14 +57,16 @@ def rooms(tmp_path_factory):
     for room in range(4):
         rng, frames = np.random.default_rng(room), []
         for bout in range(8):
-            label, begins = ("ripens", "fades")[rng.integers(2)], bout * RESTING / FPS
+            label, begins = ("ripens", "fades")[(room + bout) % 2], bout * RESTING / FPS
             rows.append(
                 f"{room}.mp4,{begins},{begins + RESTING / FPS},{label},{room},"
                 + ("train", "test")[room == 3]
             )
             top, left = 8 * rng.integers(3), 8 * rng.integers(4)
             for green in np.linspace(0, 120, RESTING)[:: 1 if label == "ripens" else -1]:
-                frames.append(np.full((24, 32, 3), (20, 40 * room + rng.integers(40), 20), np.uint8))
+                frames.append(
+                    np.full((24, 32, 3), (20, 40 * room + rng.integers(40), 20), np.uint8)
+                )
                 frames[-1][top : top + 8, left : left + 8] = 250, green, 20
         write_video(root / f"{room}.mp4", frames, FPS, lossless=True)
     (root / "labels.csv").write_text("\n".join(rows))
@@ -149,7 +149,7 @@ def test_it_is_exported_and_audited(trained, frames, rooms, tmp_path):
     vidspan.export(trained, tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     (exported,) = session.run(["window_logits"], {"frames": frames})
-    wanted = vidspan.load(trained).timeline(rooms / "3.mp4").logits
+    wanted = vidspan.load(trained, precision="float32").timeline(rooms / "3.mp4").logits
     np.testing.assert_allclose(exported, wanted, atol=2e-3)
     assert vidspan.audit(trained, rooms / "labels.csv").probes["reverse"].score < 0.6
 

@@ -76,7 +76,7 @@ def trace(
     """It takes what `feed` says, at the size of `spec`. With `ranges`, it computes in int8.
 
     `quick` uses PyTorch's older exporter, which records one run in a sixth of the time. It lacks
-    many operations and may take a length for a constant, so it suits only some encoders.
+    many operations and may take a length for a constant, so it suits only some paths.
     `tidy` has the newer one simplify its graph, which takes time and renames the weights.
     """
     import onnx.inliner

@@ -49,8 +49,6 @@ class Encoder(Path):
     """Whether it has `patch_vectors`, and so can be given a `subject`."""
     compiles: ClassVar[bool] = True
     """Otherwise it always runs in PyTorch, and has no int8 form. It can still be exported."""
-    traces_quickly: ClassVar[bool] = False
-    """Whether PyTorch's older and faster ONNX exporter can make its graph."""
 
     subject: Tensor | None
     """As `attention.subject_direction` gives it. `look` then puts the subject's vector first."""

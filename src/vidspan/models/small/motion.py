@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from vidspan.geometry import Span, convolution
 from vidspan.models.dropout import Dropout, dropout
 from vidspan.models.papers.layers import FullTFC
-from vidspan.models.small.path import Path, average_down, centred, stretches
+from vidspan.models.small.path import Path, average_down, centred, size_of, stretches
 from vidspan.normalisation import IMAGENET_STD
 from vidspan.streaming import repeat_edges
 
@@ -71,10 +71,11 @@ class Tower(nn.Module):
         grey = frames[..., 0] * _GREY[0]
         grey = grey.add_(frames[..., 1], alpha=_GREY[1]).add_(frames[..., 2], alpha=_GREY[2])
         # Differences are taken in full precision, since bf16 would round them away.
-        change, dtype = grey.diff(dim=1), _computing_type(clip)
+        change, dtype = grey[:, 1:] - grey[:, :-1], _computing_type(clip)
         change = change.abs().add_(1).log().mul_(change.sign()).to(dtype)
         # Repeated edge frames differ by nothing.
-        changes = F.pad(change, (0, 0, 0, 0, before, after)).unfold(1, span - 1, step).unbind(-1)
+        change = F.pad(change, (0, 0, 0, 0, before, after)) if before or after else change
+        changes = [change[:, n : n + 2 - span or None : step] for n in range(span - 1)]
         middles = torch.arange(changes[0].shape[1], device=clip.device) * step + span // 2 - before
         colours = frames.index_select(1, middles.clamp(0, count - 1)).to(dtype).unbind(-1)
         return torch.stack([*colours, *changes, changes[span // 2].abs()], dim=-1)
@@ -84,12 +85,13 @@ class Tower(nn.Module):
         images = self._images(clip, before, after)
         maps = self.convs(images.flatten(0, 1).permute(0, 3, 1, 2))
         where = self.place(maps)
-        if where.shape[2:] != _GRID:
+        if size_of(where) != _GRID:
             where = average_down(where, _GRID)
         # The mean and the maximum say what is anywhere in the picture; the grid says where.
         cells, where = maps.permute(0, 2, 3, 1).flatten(1, 2), where.permute(0, 2, 3, 1).flatten(1)
         vectors = self.project(torch.cat([cells.mean(1), cells.max(1).values, where], dim=1))
-        return F.relu(self.norm(vectors)).unflatten(0, images.shape[:2]).transpose(1, 2)
+        vectors = F.relu(self.norm(vectors))
+        return vectors.reshape(images.shape[0], -1, vectors.shape[1]).transpose(1, 2)
 
 
 def _computing_type(clip: Tensor) -> torch.dtype:
@@ -152,6 +154,7 @@ class WholeVideoBlock(nn.Module):
 
 class MotionPath(Path):
     title = "motion"
+    traces_quickly = True
 
     def __init__(self, span: Span, width: float) -> None:
         super().__init__()

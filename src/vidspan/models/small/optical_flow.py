@@ -11,6 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vidspan.models.small.path import size_of
+
 Size = tuple[int, int]
 
 PICTURE_PIXELS = 96 * 72
@@ -40,11 +42,6 @@ class Flow(NamedTuple):
     """The means of xx, xy and yy of the picture's gradient, which say how sure the velocity is."""
     error: Tensor
     """The mean square of the change that the velocity does not explain."""
-
-
-def size_of(images: Tensor) -> Size:
-    """Plain numbers, which a shape does not hold while it is traced."""
-    return int(images.shape[-2]), int(images.shape[-1])
 
 
 def fitted(size: Size, pixels: int) -> Size:

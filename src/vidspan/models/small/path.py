@@ -28,6 +28,8 @@ class Path(nn.Module):
     """Whether it learns nothing. Its features are then computed once, for a linear classifier."""
     sees_scene: ClassVar[bool] = True
     """Whether what it learns may depend on the look of the place."""
+    traces_quickly: ClassVar[bool] = False
+    """Whether PyTorch's older and faster ONNX exporter can make its graph."""
     least_span: ClassVar[int] = 1
     picture_pixels: ClassVar[int] = 0
     side_multiple: ClassVar[int] = 1
@@ -70,10 +72,9 @@ class Path(nn.Module):
         return self
 
     def shrink(self, clip: Tensor) -> Tensor:
-        if self.size is None or clip.shape[3:] == self.size:
+        if self.size is None or size_of(clip) == self.size:
             return clip
-        frames = average_down(clip.transpose(1, 2).flatten(0, 1), self.size)
-        return frames.unflatten(0, (clip.shape[0], -1)).transpose(1, 2)
+        return average_down(clip.transpose(1, 2), self.size).transpose(1, 2)
 
     def forward(self, clip: Tensor, counts: Tensor | None = None) -> Tensor:
         """The features of every whole window in the clip."""
@@ -99,13 +100,18 @@ def centred(span: int, step: int) -> Geometry:
     return Geometry(span, step, padding=span // 2)
 
 
+def size_of(images: Tensor) -> tuple[int, int]:
+    """Plain numbers, which a shape does not hold while it is traced."""
+    return int(images.shape[-2]), int(images.shape[-1])
+
+
 def average_down(images: Tensor, size: tuple[int, int]) -> Tensor:
     """Adaptive average pooling. ONNX and Apple's GPU lack it, so they get two matrix products."""
-    if not (torch.compiler.is_compiling() or images.is_mps):
-        return F.adaptive_avg_pool2d(images, size)
+    if not (torch.compiler.is_compiling() or torch.jit.is_tracing() or images.is_mps):
+        return F.adaptive_avg_pool2d(images.flatten(0, -4), size).unflatten(0, images.shape[:-3])
     rows, columns = (
         stretches(parts, torch.tensor([length]), length)[0].to(images)
-        for parts, length in zip(size, images.shape[2:], strict=True)
+        for parts, length in zip(size, size_of(images), strict=True)
     )
     return rows / rows.sum(1, True) @ (images @ (columns / columns.sum(1, True)).T)
 

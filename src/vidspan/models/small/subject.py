@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vidspan.models.small.optical_flow import Flow, blur, constant, gradient, places, size_of
+from vidspan.models.small.optical_flow import Flow, blur, constant, gradient, places
+from vidspan.models.small.path import size_of
 
 # The grids have this many rows and columns.
 _SIDE = 3

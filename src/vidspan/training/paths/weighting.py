@@ -28,6 +28,9 @@ _FEW = 10
 # enough examples to show that it does not.
 _LEAST_GAIN, _LEAST_COSTLY_GAIN, _ENOUGH = 0.01, 0.02, 50
 _MOST_WINDOWS = 20_000
+# The share of windows whose label is taken to say nothing, as at the edge of a bout. Without it,
+# a path's few confident errors would outweigh all that it gets right.
+_STRAY = 0.2
 
 
 class Part(NamedTuple):
@@ -125,7 +128,9 @@ class PathScores:
         bounds = [(each * _FEW / (_FEW + len(own)) / 2, _MOST) for each in usual]
         bounds.append((-_MOST, _MOST) if self._task.multi_label else (0, 0))
         options = {"maxfun": 25, "ftol": 1e-4}
-        found = minimize(objective, prior.numpy(), jac=True, bounds=bounds, options=options).x
+        # With stray labels, the loss is flat where the weights are large.
+        first = prior.numpy() * (_DOUBTED if self._task.competing else 1)
+        found = minimize(objective, first, jac=True, bounds=bounds, options=options).x
         return Weights(dict(zip(names, found[:-1].tolist(), strict=True)), float(found[-1]))
 
     def loss(self, weights: Weights, sections: Collection[Section] | None = None) -> float:
@@ -153,7 +158,12 @@ class PathScores:
         def loss(line: Tensor) -> Tensor:
             logits = torch.tensordot(line[:-1], windows, 1) + line[-1]
             logits = logits if task.from_segments else pool_runs(logits, lengths, self._pooling)
-            return task.losses(logits, targets) @ shares / shares.sum()
+            losses = task.losses(logits, targets)
+            if task.competing:
+                losses = -torch.logaddexp(
+                    -losses, torch.tensor(_STRAY / (targets.shape[1] + 1)).log()
+                )
+            return losses @ shares / shares.sum()
 
         return loss
 
