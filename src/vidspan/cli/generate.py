@@ -11,7 +11,10 @@ from vidspan.cli.common import JsonFlag, OverwriteFlag, print_json, show
 
 
 def command(
-    name: Annotated[str, typer.Argument(help="moving-digits, or snitch: a stand-in for CATER.")],
+    name: Annotated[
+        str,
+        typer.Argument(help="moving-digits, snitch (a stand-in for CATER) or study (two arenas)."),
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     train: Annotated[
         int | None, typer.Option(metavar="N", help="Training videos. Default: 1200.")
@@ -21,7 +24,7 @@ def command(
     ] = None,
     size: Annotated[
         int | None,
-        typer.Option(metavar="N", help="The side in pixels. Default: 64, and 96 for snitch."),
+        typer.Option(metavar="N", help="The side in pixels. Default: 96, and 64 for digits."),
     ] = None,
     duration: Annotated[
         int | None,
@@ -31,7 +34,8 @@ def command(
         ),
     ] = None,
     frames: Annotated[
-        int | None, typer.Option(metavar="N", help="snitch: the frames of a video. Default: 64.")
+        int | None,
+        typer.Option(metavar="N", help="The frames of a video. Default: snitch 64, study 1500."),
     ] = None,
     mnist: Annotated[
         Path | None,

@@ -1,4 +1,4 @@
-"""Writing the two generated data sets as video files and label tables."""
+"""Writing the generated data sets as video files and label tables."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vidspan.data.generated import study
 from vidspan.data.generated.digits import digit_source
 from vidspan.data.generated.example import write_examples
 from vidspan.data.generated.moving_digits import moving_digits
@@ -19,6 +20,7 @@ from vidspan.files import PathLike, write_json
 _DEFAULTS = {
     "moving-digits": {"train": 1200, "test": 300, "size": 64, "duration": 16},
     "snitch": {"train": 1200, "test": 300, "size": 96, "frames": 64},
+    "study": {"size": 96, "frames": 1500},
 }
 _LIMITS = {
     "train": (1, 100_000),
@@ -59,12 +61,13 @@ def generate(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Generated:
-    """Write "moving-digits" or "snitch", a stand-in for CATER. The same seed gives the same set.
+    """Write "moving-digits", "snitch" (a stand-in for CATER) or "study" (recordings of arenas).
 
     `train` and `test` count the videos of a split, and `size` is their side in pixels. Moving
     digits take `duration`, the frames of one sub-action, and `mnist`, a folder of IDX files to use
-    in place of drawn digits. The snitch takes `frames`, a video's length. `out` is a new
-    or empty folder, or one that the same call began; tables edited there need `overwrite`.
+    in place of drawn digits. The others take `frames`, a video's length. The same seed gives the
+    same set. `out` is a new or empty folder, or one that the same call began; tables edited there
+    need `overwrite`.
     """
     if name not in _DEFAULTS:
         raise unknown("data set", name, _DEFAULTS)
@@ -83,9 +86,13 @@ def generate(
         raise InputError(f"--size must be even, as players need; got {settings['size']}.")
 
     out = Path(out)
+    if mnist is not None and name != "moving-digits":
+        raise InputError(f"{name} takes no --mnist.")
+    if name == "study":
+        _claim(out, {"name": name, **settings})
+        study.write_study(out, overwrite=overwrite, **settings)
+        return Generated(out / "labels.csv", None, dict(study.SPLITS))
     if name == "snitch":
-        if mnist is not None:
-            raise InputError("snitch takes no --mnist.")
         _claim(out, {"name": name, **settings})
         examples = snitch(**settings)
     else:

@@ -64,7 +64,7 @@ def write_examples(
 
 
 def undrawn(out: Path, examples: Sequence[Example]) -> list[Example]:
-    return [example for example in examples if not _is_written(out / example.file)]
+    return [example for example in examples if not is_written(out / example.file)]
 
 
 def draw_examples(out: Path, examples: Sequence[Example], *, lossless: bool) -> None:
@@ -72,6 +72,6 @@ def draw_examples(out: Path, examples: Sequence[Example], *, lossless: bool) -> 
         write_video(out / example.file, example.draw(), FPS, lossless=lossless)
 
 
-def _is_written(path: Path) -> bool:
+def is_written(path: Path) -> bool:
     # A power cut can leave an empty file, since videos are not flushed to the disk one by one.
     return path.is_file() and path.stat().st_size > 0
