@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from vidspan.errors import InputError, unknown
 from vidspan.video.view import Crop
@@ -13,6 +14,22 @@ Stretch = tuple[float, float]
 """Start and end in seconds from a video's first frame. The end may be infinite."""
 Columns = tuple[tuple[str, str], ...]
 """Names of a table's columns, each with its value."""
+
+_OWN = ("arena", "crop", "group")
+
+
+class Arena(NamedTuple):
+    """A named part of a video's picture."""
+
+    path: Path
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.path} [{self.name}]"
+
+
+Key = Path | Arena
+"""What tells labelled videos apart. Facts about a file, such as its length, go by its path."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +43,8 @@ class Segment:
 
 @dataclass(frozen=True)
 class LabelledVideo:
+    """A video, or one arena of it."""
+
     path: Path
     labels: tuple[str, ...]
     """Every class that occurs in the video, sorted. May be empty."""
@@ -42,14 +61,50 @@ class LabelledVideo:
     """The names and values of a table's further columns, of those that have one value for it."""
     varying_columns: tuple[str, ...] = field(default=(), compare=False)
     """The names of those that have several."""
+    arena: str | None = None
+    fault: str = ""
+    """Why these rows cannot be used, where the label file alone shows that."""
+
+    @property
+    def key(self) -> Key:
+        return self.path if self.arena is None else Arena(self.path, self.arena)
+
+    @property
+    def name(self) -> str:
+        """For people: `day1.mp4`, or `day1.mp4 [left]`."""
+        return self.path.name if self.arena is None else f"{self.path.name} [{self.arena}]"
+
+
+def own_columns(
+    videos: Sequence[LabelledVideo], taken: Collection[str] = ()
+) -> list[dict[str, str]]:
+    """What an output repeats of each video: its arena, crop, group and further columns.
+
+    All have the same names, which are those with a value anywhere. A name that the output has
+    `taken` for itself gets `own_` before it.
+    """
+    spelt = {name: name for name in _OWN}
+    rows = []
+    for video in videos:
+        row = {spelt.setdefault(name.casefold(), name): value for name, value in video.columns}
+        own = {"arena": video.arena, "crop": video.crop, "group": video.group}
+        rows.append(row | {name: str(value) for name, value in own.items() if value})
+    used = {name for row in rows for name in row}
+    # Groups that were read from `subject` or another column are there already.
+    if any(all(row.get(name) == row.get("group") for row in rows) for name in used - {*_OWN}):
+        used.discard("group")
+    taken = {name.casefold() for name in taken}
+    names = {name: f"own_{name}" if key in taken else name for key, name in spelt.items()}
+    return [{new: row.get(old, "") for old, new in names.items() if old in used} for row in rows]
 
 
 def values_of(videos: Sequence[LabelledVideo], column: str) -> list[str]:
-    """Each video's value in a further column, or its `group`, `split` or `video` (its path)."""
+    """Each video's value in a further column, or its `arena`, `group`, `split` or `video`."""
     key = column.strip().casefold()
     names = {"video": None, "group": None, "split": None}
     for video in videos:
         names |= dict.fromkeys([*dict(video.columns), *video.varying_columns])
+        names |= {"arena": None} if video.arena else {}
     if key not in map(str.casefold, names):
         raise unknown("column", column, names)
     return [_value(video, key, column) for video in videos]
@@ -58,16 +113,17 @@ def values_of(videos: Sequence[LabelledVideo], column: str) -> list[str]:
 def _value(video: LabelledVideo, key: str, column: str) -> str:
     values = {name.casefold(): value for name, value in video.columns}
     own = {"video": str(video.path), "group": video.group, "split": video.split}
+    own["arena"] = video.arena
     if value := (values | own).get(key):
         return value
     where = f"{video.origin}: " if video.origin else ""
     if key in map(str.casefold, video.varying_columns):
         raise InputError(
-            f"{where}the column {column!r} varies within {video.path.name}. Choose a column that"
+            f"{where}the column {column!r} varies within {video.name}. Choose a column that"
             " has one value for each video."
         )
     raise InputError(
-        f"{where}{video.path.name} has no value in the column {column!r}. Give every video one."
+        f"{where}{video.name} has no value in the column {column!r}. Give every video one."
     )
 
 

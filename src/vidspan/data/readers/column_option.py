@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from vidspan.errors import InputError, unknown
 
 TIME_ROLES = ("start", "end", "duration", "frame", "time", "point")
-ROLES = ("video", "label", *TIME_ROLES, "split", "group", "crop")
+ROLES = ("video", "label", *TIME_ROLES, "split", "group", "crop", "arena")
 UNITS: dict[str, float | None] = {
     **dict.fromkeys(("seconds", "s", "sec", "secs", "second"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 0.001),

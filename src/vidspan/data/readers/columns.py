@@ -34,6 +34,7 @@ _NAMES = {
     "split": ("splits subset partition", "set"),
     "group": ("groups groupid groupname", ""),
     "crop": ("", "roi"),
+    "arena": ("", ""),
 }
 _MISTYPED_ROWS = 10
 _WITH_UNITS = ("start", "end", "duration", "time")
@@ -76,8 +77,9 @@ def mistyped_table(grids: Sequence[Grid]) -> Table | None:
 
 
 def _roles(header: Sequence[str]) -> set[str]:
-    """Without `frame` and `time`, which many tables have that hold no labels."""
-    return {_KNOWN[key][0] for key in map(column_key, header) if key in _KNOWN} - {"frame", "time"}
+    """Without those that many tables have which hold no labels."""
+    roles = {_KNOWN[key][0] for key in map(column_key, header) if key in _KNOWN}
+    return roles - {"frame", "time", "arena"}
 
 
 def role_of(name: str) -> str | None:

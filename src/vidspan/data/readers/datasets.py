@@ -12,8 +12,8 @@ from vidspan.data.readers.entries import Entry, standard_split
 from vidspan.data.readers.formats import FORMATS, TABLE, THUMOS, Format, deepethogram, recognise
 from vidspan.data.readers.label_file import USUAL_SUFFIXES, LabelFile
 from vidspan.data.readers.locate import videos_below
-from vidspan.data.readers.options import ReadOptions
 from vidspan.data.readers.reading import Reading
+from vidspan.data.readers.sheets import Grid
 from vidspan.data.readers.text import UnknownFormatError
 from vidspan.errors import InputError
 
@@ -22,15 +22,15 @@ _UNKNOWN = "Left out, with no labels in a known format"
 _SPLIT_IN_NAME = re.compile(r"(?<![a-z])(train|val|valid|validation|test)(?:ing|list)?(?![a-z])")
 
 
-def read_entries(data: Path, options: ReadOptions) -> Iterator[Entry]:
-    reading = Reading(options, search=data.is_dir())
-    if data.is_dir():
+def read_entries(data: Path | Grid, reading: Reading) -> Iterator[Entry]:
+    if isinstance(data, Path) and data.is_dir():
+        reading.search = True
         yield from _read_folder(data, reading)
     else:
-        found, entries = recognise(LabelFile(data, reading))
-        _note_format(found, data, reading)
+        reading.search = False
+        found, entries = recognise(file := LabelFile(data, reading))
+        _note_format(found, file.path, reading)
         yield from entries
-    reading.finish(data)
 
 
 def _read_folder(root: Path, reading: Reading) -> Iterator[Entry]:

@@ -1,23 +1,14 @@
-"""Single statements about a video, and how they add up to labelled videos."""
+"""Single statements about a video, which every format's reader yields."""
 
 from __future__ import annotations
 
-import difflib
-import math
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from vidspan import progress
-from vidspan.data.labelled import Columns, LabelledVideo, Segment, Stretch, values_of
-from vidspan.data.readers import limits
+from vidspan.data.labelled import Columns, Stretch
 from vidspan.data.readers.text import unescape_bytes
-from vidspan.data.stretches import WHOLE, subtract
-from vidspan.errors import InputError
 from vidspan.video.view import Crop
 
 SCORED = "[scored]"
@@ -31,7 +22,6 @@ _SPLIT_NAMES = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _UCF_CLIP = re.compile(r"v_([A-Za-z]+_g\d\d)_c\d\d")
-_ROWS_SHOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +39,15 @@ class Entry:
     crop: Crop | None = None
     columns: Columns = ()
     """The row's further cells that are not empty."""
+    arena: str | None = None
+
+    @property
+    def is_mark(self) -> bool:
+        return self.timed and (self.label or "").lower() in (SCORED, UNSCORED)
+
+    @property
+    def has_class(self) -> bool:
+        return bool(self.label) and not self.is_mark
 
 
 def as_named(name: str) -> str:
@@ -74,145 +73,3 @@ def ucf_group(path: Path) -> str | None:
     """The recording that a clip named in UCF101's way was cut from."""
     found = _UCF_CLIP.fullmatch(path.stem)
     return found[1] if found else None
-
-
-def assemble(entries: Iterable[Entry]) -> list[LabelledVideo]:
-    """One labelled video for each path, in order of path."""
-    by_path = defaultdict(list)
-    classes = set()
-    kinds: dict[bool, str] = {}
-    for count, entry in enumerate(entries, 1):
-        limits.check_limit(entry.origin, count, limits.MAX_ROWS, "rows of labels")
-        by_path[entry.path].append(entry)
-        kinds.setdefault(entry.timed, entry.origin)
-        if len(kinds) > 1:
-            raise InputError(
-                f"{kinds[True]} has segments, but {kinds[False]} labels a whole video. A data set"
-                " has one kind or the other: give one file, or choose with --tier."
-            )
-        if entry.stretch:
-            _check_stretch(entry, *entry.stretch)
-        if entry.label and entry.label not in classes and not _is_reserved(entry):
-            classes.add(entry.label)
-            size, advice = len(entry.label), "Is the label column the right one?"
-            limits.check_limit(
-                entry.origin, size, limits.MAX_LABEL_CHARACTERS, "letters in a label"
-            )
-            limits.check_limit(entry.origin, len(classes), limits.MAX_CLASSES, "classes", advice)
-            if entry.timed and entry.label.startswith("["):
-                _refuse_mistyped_mark(entry.label, entry.origin)
-    # Sorting the parts gives the same order on every system, which comparing paths does not.
-    paths = sorted(by_path, key=lambda path: path.parts)
-    return _grouped_by_subject([_video(by_path[path]) for path in paths])
-
-
-def _grouped_by_subject(videos: list[LabelledVideo]) -> list[LabelledVideo]:
-    names = (name for v in videos for name in (*dict(v.columns), *v.varying_columns))
-    if any(video.group for video in videos) or SUBJECT not in map(str.casefold, names):
-        return videos
-    try:
-        subjects = values_of(videos, SUBJECT)
-    except InputError:
-        progress.say("The subjects are not used as groups, since not every video has exactly one.")
-        return videos
-    progress.say("Each video's subject is its group.")
-    return [replace(video, group=subject) for video, subject in zip(videos, subjects, strict=True)]
-
-
-def refuse_reversed(videos: Iterable[LabelledVideo]) -> None:
-    rows = [
-        f"{segment.origin} ({segment.start_seconds:g} to {segment.end_seconds:g} s)"
-        for video in videos
-        for segment in video.segments or ()
-        if segment.end_seconds < segment.start_seconds
-    ]
-    if rows:
-        more = len(rows) - _ROWS_SHOWN
-        shown = "; ".join(rows[:_ROWS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
-        raise InputError(f"{shown}: the segment is reversed. Its end must come after its start.")
-
-
-def _check_stretch(entry: Entry, start: float, end: float) -> None:
-    is_open = end == math.inf and _is_reserved(entry)
-    if not (abs(start) < limits.MAX_SECONDS and (abs(end) < limits.MAX_SECONDS or is_open)):
-        raise InputError(f"{entry.origin}: {start:g} to {end:g} s is no time in a video.")
-    if end < start and _is_reserved(entry):
-        raise InputError(
-            f"{entry.origin}: the stretch from {start:g} to {end:g} s is reversed."
-            " Its end must come after its start."
-        )
-
-
-def _is_reserved(entry: Entry) -> bool:
-    return entry.timed and (entry.label or "").lower() in (SCORED, UNSCORED)
-
-
-def _refuse_mistyped_mark(label: str, origin: str) -> None:
-    """As a class, it would turn all the time that nobody scored into background."""
-    if nearest := difflib.get_close_matches(label.lower(), (SCORED, UNSCORED), n=1, cutoff=0.8):
-        raise InputError(
-            f"{origin}: unknown mark {label!r}. Did you mean {nearest[0]!r}? If it is a class,"
-            " drop its brackets."
-        )
-
-
-def _video(entries: Sequence[Entry]) -> LabelledVideo:
-    origins: dict[str, str] = {}
-    segments = []
-    marks: dict[str, list[Stretch]] = {SCORED: [], UNSCORED: []}
-    for entry in entries:
-        if not entry.label:
-            continue
-        if _is_reserved(entry):
-            marks[entry.label.lower()].append(entry.stretch or WHOLE[0])
-            continue
-        label = as_named(entry.label)
-        origins.setdefault(label, entry.origin)
-        if entry.stretch:
-            segments.append(Segment(*entry.stretch, label, entry.origin))
-    segments.sort(key=lambda segment: (segment.start_seconds, segment.end_seconds, segment.label))
-    timed = entries[0].timed
-    rows = [] if timed else list(dict.fromkeys(origins.values()))
-    scored = subtract(marks[SCORED] or WHOLE, marks[UNSCORED])
-    columns = _further_columns(entries)
-    return LabelledVideo(
-        path=entries[0].path,
-        labels=tuple(sorted(origins)),
-        split=_agreed(entries, "split"),
-        group=_agreed(entries, "group"),
-        crop=_agreed(entries, "crop"),
-        segments=tuple(segments) if timed else None,
-        scored=None if scored == WHOLE else scored,
-        origin="; ".join(rows) or entries[0].origin,
-        columns=tuple((name, min(values)) for name, values in columns.items() if len(values) == 1),
-        varying_columns=tuple(name for name, values in columns.items() if len(values) > 1),
-    )
-
-
-def _further_columns(entries: Sequence[Entry]) -> dict[str, set[str]]:
-    """Each column's values. The files of a folder may spell its name in different cases."""
-    names: dict[str, str] = {}
-    columns = defaultdict(set)
-    for entry in entries:
-        for name, value in entry.columns:
-            columns[names.setdefault(name.casefold(), name)].add(as_named(value))
-    return columns
-
-
-def _agreed(entries: Sequence[Entry], field: str) -> Any:
-    """The one value that a video's entries give, where they give any."""
-    given = [entry for entry in entries if getattr(entry, field) is not None]
-    if not given:
-        return None
-    value = getattr(given[0], field)
-    for entry in given:
-        if getattr(entry, field) != value:
-            # UCF101 comes with three ways to split the same videos, all in one folder.
-            several = entry.origin.partition(", ")[0] != given[0].origin.partition(", ")[0]
-            advice = " Put the files that belong together in a folder of their own."
-            raise InputError(
-                f"{entry.origin}: {entry.path.name} has the {field} '{getattr(entry, field)}', but"
-                f" '{value}' in {given[0].origin}. A video can have only one {field}."
-                + (advice if several else "")
-            )
-    return value

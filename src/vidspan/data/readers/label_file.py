@@ -42,12 +42,16 @@ class LabelFile:
     json: Any = None
     xml: Element | None = None
 
-    def __init__(self, path: Path, reading: Reading) -> None:
+    def __init__(self, source: Path | Grid, reading: Reading) -> None:
+        path = source.path if isinstance(source, Grid) else source
         self.path, self.name = path, path.name
         self.options, self.columns, self.frames = reading.options, reading.columns, reading.frames
         self.note, self.choose_tiers = reading.note, partial(reading.choose_tiers, path)
         self.find_video = reading.locator(path).find
-        self._parse(path, path.suffix.lower())
+        if isinstance(source, Grid):
+            self.sheets = [[source]]
+        else:
+            self._parse(path, path.suffix.lower())
 
     def _parse(self, path: Path, suffix: str) -> None:
         if suffix in _ADVICE:

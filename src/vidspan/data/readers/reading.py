@@ -26,7 +26,7 @@ class Reading:
         self.used_columns = False
         fixed = self.columns.unit == FIXED_FRAMES
         self.frames = FrameClock(options.label_fps, self.note, fixed=fixed)
-        self._locators: dict[Path, Locator] = {}
+        self._locators: dict[tuple[Path, bool], Locator] = {}
         self._tiers: dict[str, None] = {}
         self._notes: Counter[str] = Counter()
         self._examples: dict[str, object] = {}
@@ -39,7 +39,8 @@ class Reading:
     def locator(self, label_file: Path) -> Locator:
         given = self.options.videos
         base = absolute(Path(given or label_file.parent))
-        return self._locators.setdefault(base, Locator(base, search=self.search, given=bool(given)))
+        locator = Locator(base, search=self.search, given=bool(given))
+        return self._locators.setdefault((base, self.search), locator)
 
     def choose_tiers(
         self, path: Path, names: Iterable[str], kind: str, *, merge: bool = False
@@ -56,7 +57,7 @@ class Reading:
             )
         return set(present)
 
-    def finish(self, data: Path) -> None:
+    def finish(self, data: object) -> None:
         """Says the notes. An option may apply to only some files, but should apply to one."""
         self.frames.check_any_readable()
         if self.options.columns and not self.used_columns:

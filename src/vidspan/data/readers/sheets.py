@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -29,6 +29,14 @@ class Grid:
     rows: Callable[[], Iterator[list[str]]]
     sheet: str | None = None
     """Its name, in a workbook of several."""
+    places: Sequence[str] = ()
+    """What its rows are called, if they do not go by their numbers."""
+
+    def origin(self, row: int) -> str:
+        """Rows count from 1."""
+        if self.places:
+            return f"{self.path.name}, {self.places[row - 1]}"
+        return origin(self.path, row, self.sheet)
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Table:
 
     @property
     def origin(self) -> str:
-        return origin(self.grid.path, max(self.header_index, 0) + 1, self.grid.sheet)
+        return self.grid.origin(max(self.header_index, 0) + 1)
 
     def rows(self) -> Iterator[tuple[str, list[str]]]:
         """The origin and cells of each row, as wide as the header, but for empty rows."""
@@ -59,7 +67,7 @@ class Table:
             # A table copied from Markdown may bring the end of its code block along.
             if cells == ["```"]:
                 continue
-            where = origin(self.grid.path, row, self.grid.sheet)
+            where = self.grid.origin(row)
             if any(cells[len(header) :]):
                 raise InputError(
                     f"{where}: {len(cells)} cells under a header of {len(header)}. Put quotes"

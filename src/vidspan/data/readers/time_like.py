@@ -48,6 +48,7 @@ class _Column:
     cells: list[str]
     videos: Sequence[str]
     infos: dict[str, VideoInfo]
+    arenas: Sequence[str]
 
     @cached_property
     def values(self) -> list[float | None]:
@@ -60,8 +61,8 @@ class _Column:
     @cached_property
     def varies_in_a_video(self) -> bool:
         seen = defaultdict(set)
-        for video, cell in zip(self.videos, self.cells, strict=True):
-            seen[video].add(cell)
+        for video, arena, cell in zip(self.videos, self.arenas, self.cells, strict=True):
+            seen[video, arena].add(cell)
         return any(len(cells - {""}) > 1 for cells in seen.values())
 
     def is_named(self, pattern: re.Pattern[str]) -> bool:
@@ -115,14 +116,22 @@ def _mostly(answers: Sequence[bool]) -> bool:
 class SpareColumns:
     """The columns of a table that have no role, judged by its first rows and a few videos."""
 
-    def __init__(self, file: LabelFile, table: Table, video: int, spare: Sequence[int]) -> None:
-        self._origin = table.origin
+    def __init__(
+        self, file: LabelFile, table: Table, roles: dict[str, int], spare: Sequence[int]
+    ) -> None:
+        self._origin, video = table.origin, roles["video"]
         rows = [row for row in islice(table.rows(), _ROWS_SAMPLED) if row[1][video]]
         names = [cells[video] for _, cells in rows]
+        arena = roles.get("arena", roles.get("crop", video))
+        arenas = [cells[arena] for _, cells in rows]
         infos: dict[str, VideoInfo] = {}
         self._columns = {
             index: _Column(
-                table.header[index] or str(index + 1), [row[index] for _, row in rows], names, infos
+                table.header[index] or str(index + 1),
+                [row[index] for _, row in rows],
+                names,
+                infos,
+                arenas,
             )
             for index in spare
         }
@@ -157,10 +166,12 @@ class SpareColumns:
         )
 
 
-def check_whole_video_labels(file: LabelFile, counts: Counter[tuple[Path, str | None]]) -> None:
-    """Times may hide in the labels, or in the order of rows. `counts` has each label's rows."""
+def check_whole_video_labels(
+    file: LabelFile, counts: Counter[tuple[Path, object, str | None]]
+) -> None:
+    """Times may hide in the labels, or in the order of rows. `counts`: video, arena, label."""
     advice = "If the labels do hold for whole videos, add --columns times=none"
-    labels = [label for _, label in counts if label]
+    labels = [label for *_, label in counts if label]
     timed = sorted(filter(_TWO_TIMES.search, set(labels)))
     # Classes such as `speed 1.5-2.0` recur from video to video, and times do not.
     if len(timed) >= max(2, 0.8 * len(labels)):
@@ -169,11 +180,11 @@ def check_whole_video_labels(file: LabelFile, counts: Counter[tuple[Path, str | 
             f" a row of video,start,end,label. {advice}."
         )
     by_video = defaultdict(list)
-    for (video, _), count in counts.items():
-        by_video[video].append(count)
+    for (video, arena, _), count in counts.items():
+        by_video[video, arena].append(count)
     repeated = (v for v, rows in by_video.items() if len(rows) > 1 and max(rows) >= _MANY_ROWS)
-    for video in islice(repeated, VIDEOS_SAMPLED):
-        rows, info = sum(by_video[video]), info_of(video)
+    for video, arena in islice(repeated, VIDEOS_SAMPLED):
+        rows, info = sum(by_video[video, arena]), info_of(video)
         if info and abs(info.frames - rows) <= 1:
             raise InputError(
                 f"{file.name} has {rows} rows for the {info.frames} frames of {video.name}. If a"

@@ -40,7 +40,7 @@ _MARKS = {
 }
 _INDEX_KEYS = ("", "unnamed0", "index")
 _FIRST = ("0", "1", "0.0", "1.0")
-_OF_VIDEO = ("video", "split", "group", "crop")
+_OF_VIDEO = ("video", "split", "group", "crop", "arena")
 _LABELS_SUFFIX = re.compile(r"[ _.-]labels?$", re.IGNORECASE)
 
 
@@ -105,6 +105,9 @@ def _layout(table: Table, option: ColumnOption) -> Layout | None:
     skipped |= {roles[role] for role in option.names}
     named = [index for index, name in enumerate(header) if name and index not in skipped]
     marked = [index for index in named if _holds_marks([row[index:][:1] for row in below])]
+    if "crop" in roles:
+        # Arenas may be numbered 0 and 1.
+        marked = [index for index in marked if index != roles.get("arena")]
     plain = {role: index for role, index in roles.items() if index not in marked}
     if plain.keys() & {"start", "end"}:
         return None
@@ -147,7 +150,7 @@ def _has_frames_in_a_row(layout: Layout, option: ColumnOption) -> bool:
 
 @dataclass
 class _Rows:
-    """Those of one video."""
+    """Those of one video, or of one arena."""
 
     origins: list[str] = field(default_factory=list)
     places: list[float] = field(default_factory=list)
@@ -174,21 +177,22 @@ def read_layout(
         video = file.find_video(file.name, _LABELS_SUFFIX.sub("", stem), stem)
     parser = TimeParser(cells[layout.place] for _, cells in table.rows())
     of_video = {role: index for role, index in columns.items() if role != "label"}
-    paths: dict[tuple[str, ...], Path] = {}
-    videos: dict[Path, _Rows] = defaultdict(_Rows)
+    places: dict[tuple[str, ...], Entry] = {}
+    videos: dict[Entry, _Rows] = defaultdict(_Rows)
     for where, cells in table.rows():
         key = tuple(cells[index] for index in of_video.values())
-        if key not in paths:
+        if key not in places:
             row = {"video": str(video)} | dict(zip(of_video, key, strict=True))
             entry = row_entry(file, row, where, split, (), timed=True)
-            paths[key] = video or entry.path
-            yield replace(entry, path=paths[key])
-        rows = videos[paths[key]]
+            yield (entry := replace(entry, path=video or entry.path))
+            crop = None if entry.arena else entry.crop
+            places[key] = Entry(entry.path, "", timed=True, crop=crop, arena=entry.arena)
+        rows = videos[places[key]]
         for name, value in further.of(cells):
             # Two values show that a column varies, and one such as a time has a million.
             if len(seen := rows.further[name]) < 2 and value not in seen:
                 seen.add(value)
-                yield Entry(paths[key], where, timed=True, columns=((name, value),))
+                yield replace(places[key], origin=where, columns=((name, value),))
         cell, label = cells[layout.place], cells[columns["label"]] if "label" in columns else None
         if not cell and label == "":
             continue
@@ -199,7 +203,7 @@ def read_layout(
         unit = layout.unit
         rows.places.append(parser.seconds(cell, where, unit) if unit else parser.frame(cell, where))
         rows.origins.append(where)
-    entries = (e for path, rows in videos.items() for e in _segments(path, rows, layout, file))
+    entries = (e for place, rows in videos.items() for e in _segments(place, rows, layout, file))
     timed = list(entries) if layout.unit else file.frames.in_seconds(entries, every_frame=True)
     for entry in timed:
         if entry.label == SCORED and entry.stretch and entry.stretch != (0, np.inf):
@@ -219,7 +223,8 @@ def _marks(cells: Sequence[str], layout: Layout, where: str) -> bytes:
         ) from None
 
 
-def _segments(path: Path, rows: _Rows, layout: Layout, file: LabelFile) -> Iterator[Entry]:
+def _segments(place: Entry, rows: _Rows, layout: Layout, file: LabelFile) -> Iterator[Entry]:
+    """`place` has their video and arena."""
     if not rows.places:
         return
     places = np.array(rows.places)
@@ -237,7 +242,8 @@ def _segments(path: Path, rows: _Rows, layout: Layout, file: LabelFile) -> Itera
         breaks = np.flatnonzero(starts[1:] != stops[:-1])
         for first, last in zip([0, *(breaks + 1)], [*breaks, -1], strict=True):
             stretch = float(starts[first]), round(float(stops[last]), 9)
-            yield Entry(path, rows.origins[chosen[first_rows[first]]], label, stretch, timed=True)
+            origin = rows.origins[chosen[first_rows[first]]]
+            yield replace(place, origin=origin, label=label, stretch=stretch)
 
     for label, chosen in rows.by_label.items():
         yield from runs(label, np.array(chosen)) if label else ()

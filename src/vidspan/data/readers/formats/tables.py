@@ -73,12 +73,12 @@ def _read_table(file: LabelFile, table: Table, split: str | None) -> Iterator[En
     if columns.keys() & {"start", "point"}:
         yield from _Segments(file, table, columns).entries(rows, split)
         return
-    counts: Counter[tuple[Path, str | None]] = Counter()
+    counts: Counter[tuple[Path, object, str | None]] = Counter()
     for where, row, others in rows:
         if row["label"].lower() in (SCORED, UNSCORED):
             raise InputError(f"{where}: {row['label']} needs the columns start and end.")
         entry = row_entry(file, row, where, split, others)
-        counts[entry.path, entry.label] += 1
+        counts[entry.path, entry.arena or entry.crop, entry.label] += 1
         yield entry
     if not file.columns.no_times:
         check_whole_video_labels(file, counts)
@@ -95,7 +95,7 @@ def _columns(file: LabelFile, table: Table) -> dict[str, int]:
     used = {*columns.values(), *ignored_columns(table.header, option)}
     unused = [index for index in range(len(table.header)) if index not in used]
     if unused and not option.no_times:
-        spare = SpareColumns(file, table, columns["video"], unused)
+        spare = SpareColumns(file, table, columns, unused)
         given = "duration" in option.names
         if time is not None and duration is not None:
             if given or spare.are_start_and_duration(time, duration):
@@ -116,7 +116,7 @@ class FurtherColumns:
         names = {index: name for index, name in enumerate(table.header) if index not in used}
         if unused := [n for n in names.values() if column_key(n) not in ("", "score", SUBJECT)]:
             file.note(f"The columns {', '.join(unused)} are not used as labels", file.name)
-        for role in ("group", "split"):
+        for role in ("group", "split", "arena"):
             if role in roles and table.header[roles[role]].casefold() != role:
                 names[roles[role]] = table.header[roles[role]]
         ignored = ignored_columns(table.header, file.columns)
@@ -150,6 +150,7 @@ def row_entry(
         group=as_named(row.get("group", "")) or None,
         crop=_crop(row.get("crop", ""), where),
         columns=further,
+        arena=as_named(row.get("arena", "")) or None,
     )
 
 
