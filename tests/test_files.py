@@ -1,10 +1,11 @@
 import csv
 import errno
 import math
+import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vidspan.files import escape_cell, replacing, unescape_cell, write_csv, write_json, write_text
@@ -47,9 +48,13 @@ def test_json_never_holds_a_number_that_other_readers_refuse(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@given(st.text("'=+-@\t\r a1", max_size=5))
+@settings(max_examples=300)
+@given(st.text("'=+-@\t\r\n a;\uff1d", max_size=6))
 def test_a_cell_is_no_formula_and_reads_back_unchanged(text):
-    assert not escape_cell(text).startswith(tuple("=+-@\t\r"))
+    assert not escape_cell(text).startswith(tuple("\t\r"))
+    assert not escape_cell(text).lstrip().startswith(tuple("=+-@\uff1d"))
+    # Where the comma is the decimal sign, a spreadsheet cuts rows at semicolons.
+    assert not any(part.startswith(tuple("=+-@")) for part in re.split("[;\t]", escape_cell(text)))
     assert unescape_cell(escape_cell(text)) == text
 
 

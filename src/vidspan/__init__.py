@@ -29,6 +29,7 @@ _HOMES = {
     "reproduce": "workflows.reproduce",
     "save_model": "workflows.saving",
     "single_action_share": "auditing.single_action_share",
+    "summarize": "workflows.summarize",
     "sweep": "training.spans.sweep",
     "train": "training.train",
 }
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from vidspan.workflows.importing import import_checkpoint as import_checkpoint
     from vidspan.workflows.reproduce import reproduce as reproduce
     from vidspan.workflows.saving import save_model as save_model
+    from vidspan.workflows.summarize import summarize as summarize
     from vidspan.workflows.timing import benchmark as benchmark
 else:
     __all__ = [*_HOMES, "layers"]

@@ -16,7 +16,10 @@ PathLike = str | os.PathLike[str]
 
 # The bytes of a file name that is not UTF-8 are spelt out, so that the rest stays readable.
 _NOT_UTF8 = "backslashreplace"
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# A spreadsheet may drop leading spaces, and read full-width signs as plain ones.
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+# It may also start a new cell at a tab, or at a semicolon where the comma is the decimal sign.
+_INNER_FORMULA = re.compile(r"(?<=[;\t])'*[=+\-@]")
 
 
 @contextmanager
@@ -67,12 +70,16 @@ def write_json(path: PathLike, document: Any) -> None:
 
 def escape_cell(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    text = _INNER_FORMULA.sub(r"'\g<0>", text)
     return f"'{text}" if _FORMULA.match(text) else text
 
 
 def unescape_cell(text: str) -> str:
     """The inverse of `escape_cell`."""
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    if "'" not in text:
+        return text
+    text = text.removeprefix("'") if _FORMULA.match(text) else text
+    return _INNER_FORMULA.sub(lambda found: found[0].removeprefix("'"), text)
 
 
 def csv_row(row: Sequence[object]) -> list[object]:

@@ -23,6 +23,7 @@ COMMANDS: dict[str, str] = {
     "train": "train",
     "evaluate": "evaluate",
     "predict": "predict",
+    "summarize": "summarize",
     "audit": "audit",
     "sweep": "sweep",
     "crossval": "crossval",

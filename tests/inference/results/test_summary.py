@@ -10,7 +10,7 @@ SEGMENTS = [FoundSegment(1, 2.5, "a", 1), FoundSegment(4, 11, "a", 1), FoundSegm
 
 
 def test_a_whole_video_has_a_row_for_every_class():
-    assert list(summarise(SEGMENTS, "abc", 12)) == [
+    assert [row[:6] for row in summarise(SEGMENTS, "abc", 12)] == [
         (0, 12, "a", 8.5, 2, 1),
         (0, 12, "b", 1, 1, 5),
         (0, 12, "c", 0, 0, None),
@@ -18,7 +18,7 @@ def test_a_whole_video_has_a_row_for_every_class():
 
 
 def test_a_segment_shares_its_time_among_bins_and_counts_where_it_begins():
-    assert list(summarise(SEGMENTS, "ab", 12, 5)) == [
+    assert [row[:6] for row in summarise(SEGMENTS, "ab", 12, 5)] == [
         (0, 5, "a", 2.5, 2, 1),
         (0, 5, "b", 0, 0, None),
         (5, 10, "a", 5, 0, None),

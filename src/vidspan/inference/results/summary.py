@@ -1,17 +1,36 @@
-"""The numbers that a lab publishes: each class's total time, count and first occurrence."""
+"""The numbers that a lab publishes: each class's total time, bouts and first occurrence."""
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
+from typing import NamedTuple, Protocol
 
-from vidspan.inference.segments import FoundSegment
+from vidspan.data.labelled import Stretch
+from vidspan.data.stretches import WHOLE, clip, intersect, reaches, total_seconds
+from vidspan.errors import InputError
+
+Bouts = Mapping[str, Sequence[Stretch]]
+"""Each class's bouts, sorted and disjoint. A point event is a bout of no length."""
+
+_SHORTEST_BIN_SECONDS = 0.1
+# Times are decimals, so a gap of exactly `merge_gap` may be computed as a little more.
+_ROUNDING = 1e-9
+
+
+class _Timed(Protocol):
+    @property
+    def start_seconds(self) -> float: ...
+    @property
+    def end_seconds(self) -> float: ...
+    @property
+    def label(self) -> str: ...
 
 
 class SummaryRow(NamedTuple):
-    """A segment's time is shared among its bins, and it is counted in the bin where it begins."""
+    """A bout's time is shared among its bins, and it is counted in the bin where it begins."""
 
     bin_start: float
     bin_end: float
@@ -19,32 +38,91 @@ class SummaryRow(NamedTuple):
     total_seconds: float
     begun: int
     first_seconds: float | None
+    scored_seconds: float
+    present: int
+    """With the bout that goes on from the bin before."""
+    latency_seconds: float | None
+    """The bin's scored time before `first_seconds`."""
 
 
 def summarise(
-    segments: Sequence[FoundSegment],
+    segments: Iterable[_Timed],
     classes: Sequence[str],
     seconds: float,
     bin_seconds: float | None = None,
+    scored: Sequence[Stretch] | None = None,
 ) -> Iterator[SummaryRow]:
-    """A row for every bin and class, from segments in order of start. By default one bin."""
-    seconds = round(seconds, 3)
-    width = min(bin_seconds or math.inf, seconds) or 1.0
-    going: list[FoundSegment] = []
-    taken = 0
-    for number in itertools.count():
-        start, end = round(number * width, 3), min(round((number + 1) * width, 3), seconds)
-        onsets: dict[str, list[float]] = {}
-        while taken < len(segments) and segments[taken].start_seconds < end:
-            going.append(segments[taken])
-            onsets.setdefault(going[-1].label, []).append(going[-1].start_seconds)
-            taken += 1
-        totals = dict.fromkeys(classes, 0.0)
-        for one in going:
-            totals[one.label] += min(one.end_seconds, end) - max(one.start_seconds, start)
-        going = [one for one in going if one.end_seconds > end]
-        for name, total in totals.items():
-            own = onsets.get(name, [])
-            yield SummaryRow(start, end, name, round(total, 3), len(own), min(own, default=None))
-        if end == seconds:
-            return
+    """`time_budget` of the segments in a video that is `seconds` long."""
+    scored = intersect(WHOLE if scored is None else scored, [(0.0, round(seconds, 3))])
+    return time_budget(find_bouts(segments, scored), classes, scored, bin_seconds)
+
+
+def check_bin_seconds(bin_seconds: float | None) -> None:
+    if bin_seconds is not None and not _SHORTEST_BIN_SECONDS <= bin_seconds < math.inf:
+        raise InputError(
+            f"--bin-seconds must be a number from {_SHORTEST_BIN_SECONDS} up; got {bin_seconds}."
+        )
+
+
+def find_bouts(
+    segments: Iterable[_Timed], scored: Sequence[Stretch], merge_gap: float = 0.0
+) -> dict[str, list[Stretch]]:
+    """The scored parts of segments, joined across gaps of up to `merge_gap` that were scored."""
+    pieces = []
+    for one in segments:
+        start, end = one.start_seconds, one.end_seconds
+        part = bisect_left(scored, start, key=itemgetter(1))
+        while part < len(scored) and scored[part][0] <= end:
+            first, last = max(start, scored[part][0]), min(end, scored[part][1])
+            if last > first or start == end:
+                pieces.append((first, last, scored[part][0], one.label))
+            part += 1
+    bouts: dict[str, list[Stretch]] = {}
+    for first, last, since, label in sorted(pieces):
+        own = bouts.setdefault(label, [])
+        if own and own[-1][1] >= since and first - own[-1][1] <= merge_gap + _ROUNDING:
+            own[-1] = own[-1][0], max(own[-1][1], last)
+        else:
+            own.append((first, last))
+    return bouts
+
+
+def time_budget(
+    bouts: Bouts, classes: Sequence[str], scored: Sequence[Stretch], bin_seconds: float | None
+) -> Iterator[SummaryRow]:
+    """A row for every class in every bin that has scored time. By default there is one bin."""
+    taken = dict.fromkeys(classes, 0)
+    for start, end in _bins(scored, bin_seconds):
+        watched = clip(scored, [(start, end)])
+        seconds, after = round(total_seconds(watched), 3), math.nextafter(end, math.inf)
+        # A point event at the very end of the scored time has no later bin to fall in.
+        limit = end if reaches(scored, end, after) else after
+        for name in classes:
+            own, before = bouts.get(name, ()), taken[name]
+            taken[name] = bisect_left(own, limit, before, key=itemgetter(0))
+            goes_on = before > 0 and own[before - 1][1] > start
+            present = own[before - goes_on : taken[name]]
+            total = math.fsum(min(last, end) - max(first, start) for first, last in present)
+            begun, onset, latency = taken[name] - before, None, None
+            if begun:
+                onset = round(own[before][0], 3)
+                latency = round(math.fsum(b - a for a, b in clip(watched, [(start, onset)])), 3)
+            yield SummaryRow(
+                start, end, name, round(total, 3), begun, onset, seconds, len(present), latency
+            )
+
+
+def _bins(scored: Sequence[Stretch], width: float | None) -> Iterator[Stretch]:
+    if not scored:
+        return
+    last = scored[-1][1]
+    if not width or not last:
+        yield scored[0][0], last
+        return
+    number = 0
+    for since, until in scored:
+        number = max(number, int(since / width) - 1)
+        while (start := round(number * width, 3)) < until:
+            number += 1
+            if (end := round(number * width, 3)) > since:
+                yield start, min(end, last)

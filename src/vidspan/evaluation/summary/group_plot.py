@@ -1,0 +1,165 @@
+"""The plot by group: a panel for each class, with every subject and each group's mean."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from vidspan.data.readers.entries import SUBJECT
+from vidspan.evaluation.drawing import short_name
+from vidspan.evaluation.summary.ethogram import commonest, time_unit
+from vidspan.evaluation.summary.table import FIGURES, MEASURES, Study
+from vidspan.evaluation.summary.tracks import Track
+from vidspan.plots import Plot
+
+_MAX_PANELS, _PANELS_A_ROW, _MAX_GROUPS, _MAX_NAMED, _MAX_MARKED = 12, 4, 30, 16, 40
+
+_Curves = Mapping[str, Mapping[object, np.ndarray]]
+"""By group and subject, (bins, 2): the middle of each bin, and the value, which may be NaN."""
+
+
+def group_columns(study: Study) -> list[str]:
+    """The `by` columns that subjects share, or else those that tell the subjects apart."""
+    by = [column for column in study.by if column not in ("video", SUBJECT)]
+    shared = [
+        column
+        for column in by
+        if any(len({*map(_subject, own)}) > 1 for own in study.groups([column]).values())
+    ]
+    if len(shared) > 1 and "video" in study.by:
+        shared = [column for column in shared if column != "arena"]
+    return shared or by or [SUBJECT if SUBJECT in study.by else "video"]
+
+
+def group_plot(study: Study, measure: str | None) -> Plot:
+    columns = group_columns(study)
+    groups = list(study.groups(columns).items())
+    classes = commonest(study.classes, study.tracks, _MAX_PANELS)
+    rows: defaultdict[str, dict[str, dict[object, list[dict[str, Any]]]]] = defaultdict(dict)
+    for key, tracks in groups[:_MAX_GROUPS]:
+        name, subjects = ", ".join(value or "(none)" for value in key), defaultdict(list)
+        for track in tracks:
+            subjects[_subject(track)].append(track)
+        for subject, own in subjects.items():
+            for figures in study.figures(own):
+                row = dict(zip(FIGURES, figures, strict=True))
+                rows[row["label"]].setdefault(name, {}).setdefault(subject, []).append(row)
+
+    across = max(min(len(classes), _PANELS_A_ROW), 1)
+    down = max(math.ceil(len(classes) / across), 1)
+    width = 4.2 if study.bin_seconds else 1.6 + 0.9 * min(len(groups), _MAX_GROUPS) ** 0.75
+    figure = Plot(figsize=(width * across + 0.6, 3.2 * down + 0.5), dpi=110, layout="constrained")
+    by = ", ".join(short_name(study.headers[column]) for column in columns)
+    for number, label in enumerate(classes, 1):
+        axes = figure.add_subplot(down, across, number)
+        chosen = measure or _usual_measure(study, label)
+        curves = {
+            group: {subject: _curve(own, chosen, study) for subject, own in subjects.items()}
+            for group, subjects in rows[label].items()
+        }
+        if study.bin_seconds:
+            _draw_curves(axes, curves, by if number == 1 else None)
+        else:
+            _draw_dots(axes, curves, by)
+        axes.set_title(short_name(label), parse_math=False)
+        axes.set_ylabel(MEASURES[chosen])
+        axes.set_ylim(bottom=-0.03 * axes.get_ylim()[1])
+        axes.spines[["top", "right"]].set_visible(False)
+    each = SUBJECT if SUBJECT in study.headers else "recording"
+    notes = [f"A {'thin line' if study.bin_seconds else 'dot'} for each {each}, with mean ± s.e.m."]
+    if len(classes) < len(study.classes):
+        notes.append(f"The commonest {len(classes)} of {len(study.classes)} classes.")
+    if len(groups) > _MAX_GROUPS:
+        notes.append(f"The first {_MAX_GROUPS} of {len(groups):,} groups.")
+    figure.supxlabel(" ".join(notes), fontsize=9, color="0.35")
+    return figure
+
+
+def _subject(track: Track) -> object:
+    """A subject's name, or what stands for a track without one."""
+    return track.values.get(SUBJECT) or (track.path, track.values.get("arena"))
+
+
+def _usual_measure(study: Study, label: str) -> str:
+    """Point events take no time, and a video of unknown length allows no share."""
+    bouts = [bout for track in study.tracks for bout in track.bouts.get(label, ())]
+    if bouts and all(start == end for start, end in bouts):
+        return "count"
+    return "total_seconds" if any(track.is_open for track in study.tracks) else "share"
+
+
+def _curve(rows: Sequence[Mapping[str, Any]], measure: str, study: Study) -> np.ndarray:
+    width = study.bin_seconds or 0.0
+    points: list[tuple[float, Any]] = []
+    for row in rows:
+        middle = row["bin_start"] + width / 2
+        if points and middle - points[-1][0] > 1.5 * width:
+            # The line breaks where nothing was scored.
+            points.append((middle - width, None))
+        points.append((middle, row[measure]))
+    return np.array(points, float) * (1, 100 if measure == "share" else 1)
+
+
+def _mean(values: Sequence[float]) -> tuple[float, float]:
+    """With its standard error."""
+    known = [value for value in values if not math.isnan(value)]
+    error = np.std(known, ddof=1) / math.sqrt(len(known)) if len(known) > 1 else 0.0
+    return (float(np.mean(known)) if known else math.nan), error
+
+
+def _draw_dots(axes: Axes, curves: _Curves, by: str) -> None:
+    places, names = defaultdict(list), []
+    for number, (group, subjects) in enumerate(curves.items()):
+        values = [curve[0, 1] for curve in subjects.values()]
+        mean, error = _mean(values)
+        xs = number + np.linspace(-0.36, 0.36, len(values) + 2)[1:-1]
+        axes.bar(number, mean, 0.72, yerr=error, color=f"C{number}", alpha=0.25, ecolor="0.3")
+        axes.plot(xs, values, "o", color=f"C{number}", markersize=5 if len(xs) < 30 else 2)
+        for subject, x, value in zip(subjects, xs, values, strict=True):
+            if isinstance(subject, str) and subject != group and not math.isnan(value):
+                places[subject].append((x, value))
+        names.append(f"{short_name(group)}\nn = {np.isfinite(values).sum()}")
+    for subject, own in places.items():
+        if len(own) > 1:
+            axes.plot(*zip(*own, strict=True), color="0.7", linewidth=0.6, zorder=1)
+        if len(places) <= _MAX_NAMED:
+            style: dict[str, Any] = {"textcoords": "offset points", "fontsize": 7, "ha": "center"}
+            axes.annotate(short_name(subject), own[-1], (0, 4), parse_math=False, **style)
+    if len(names) > 6 or max(map(len, curves)) > 12:
+        names = [name.replace("\nn", ", n") for name in names]
+        axes.tick_params(axis="x", labelrotation=90)
+    axes.set_xticks(range(len(names)), names, parse_math=False)
+    axes.set_xlabel(by, parse_math=False)
+    axes.margins(y=0.08)
+
+
+def _draw_curves(axes: Axes, curves: _Curves, legend_title: str | None) -> None:
+    last = max(own[-1, 0] for subjects in curves.values() for own in subjects.values())
+    unit, seconds = time_unit(last)
+    lines = []
+    for number, subjects in enumerate(curves.values()):
+        bins, colour = defaultdict(list), f"C{number}"
+        for own in subjects.values():
+            line = ".-" if len(own) < _MAX_MARKED else "-"
+            axes.plot(own[:, 0] / seconds, own[:, 1], line, color=colour, alpha=0.45, lw=0.7, ms=3)
+            for middle, value in own.tolist():
+                bins[round(middle, 2)].append(value)
+        middles = np.array(sorted(bins))
+        means, errors = np.array([_mean(bins[middle]) for middle in middles]).T
+        marker = "o" if len(middles) < _MAX_MARKED else ""
+        lines += axes.plot(middles / seconds, means, colour, linewidth=2, marker=marker, zorder=3)
+        axes.fill_between(middles / seconds, means - errors, means + errors, fc=colour, alpha=0.18)
+    axes.set_xlim(left=0)
+    axes.set_xlabel(f"Time ({unit})")
+    if legend_title is not None:
+        names = [f"{short_name(group)} (n = {len(own)})" for group, own in curves.items()]
+        legend = axes.figure.legend(
+            lines, names, title=legend_title, loc="outside upper center", ncols=4, frameon=False
+        )
+        for text in (*legend.get_texts(), legend.get_title()):
+            text.set_parse_math(False)

@@ -1,0 +1,65 @@
+"""What `summarize` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from vidspan.evaluation.summary.agreement import Agreement
+from vidspan.evaluation.summary.table import Study, check_measure
+from vidspan.notebook import Row, Tabular
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Summary(Tabular):
+    columns: list[str]
+    rows: list[dict[str, Any]]
+    """One for each group, bin and class. A figure that does not exist is None."""
+    agreement: Agreement | None
+    """With the sources in `compare`."""
+    warnings: list[str]
+    failed: list[str]
+    """What is wrong with the rows that were left out."""
+    _study: Study = field(repr=False)
+
+    def plot(self, measure: str | None = None) -> Figure:
+        """A panel for each class, with each subject and the mean of each group.
+
+        `measure` is `share` (the default), `total_seconds`, `count`, `mean_seconds` or
+        `latency_seconds`.
+        """
+        from vidspan.evaluation.summary.group_plot import group_plot
+
+        check_measure(measure)
+        return group_plot(self._study, measure)
+
+    def ethogram(self) -> Figure:
+        """The bouts of each recording along time, by group."""
+        from vidspan.evaluation.summary.ethogram import ethogram
+        from vidspan.evaluation.summary.group_plot import group_columns
+
+        columns = [name for name in group_columns(self._study) if name not in ("video", "subject")]
+        groups = self._study.groups(columns).items()
+        rows = [(", ".join(key), track.name, track) for key, own in groups for track in own]
+        return ethogram(rows, self._study.classes)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "agreement": self.agreement and self.agreement.rows,
+            "warnings": self.warnings,
+            "failed": self.failed,
+        }
+
+    def _rows(self) -> Sequence[Row]:
+        return self.rows
+
+    def _columns(self) -> Sequence[str]:
+        return self.columns
+
+    def _sentences(self) -> Sequence[str]:
+        return [*self.failed, *self.warnings]
