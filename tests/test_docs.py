@@ -76,6 +76,22 @@ def test_the_tutorial_makes_every_file_that_it_names(tutorial):
     assert len((tutorial / "labels.csv").read_text("utf-8").splitlines()) == 4
 
 
+def test_the_study_tutorial_leads_from_labels_to_the_figure(tmp_path, monkeypatch):
+    page, generate = "study-tutorial.md", sys.modules[vidspan.generate.__module__]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(generate._DEFAULTS, "study", {"size": 32, "frames": 200})
+    assert len(commands(page)) == len("".join(blocks(page, "sh")).splitlines())
+    for arguments in commands(page):
+        quick = ["--span=9", "--folds=1", "--paths=motion"] if arguments[0] == "train" else []
+        assert main(scaled_down(arguments) + quick) == 0, arguments
+    named = re.findall(r"[\w/-]+\.(?:png|csv)(?!\))", (DOCS / page).read_text("utf-8"))
+    assert [name for name in named if not Path(name).exists()] == []
+    table = run(*blocks("how-to/summarise-a-study.md"))["table"]
+    animals = table.drop_duplicates("subject")
+    assert animals.groupby(["treatment", "arena"]).size().tolist() == [2, 2, 2, 2]
+    assert set(table.scored_seconds) == {7.6}
+
+
 def test_the_python_reference_runs(tutorial, monkeypatch):
     monkeypatch.chdir(tutorial)
     functions, videos = blocks("reference/python.md")

@@ -38,6 +38,18 @@ def test_the_snitch_table_says_how_each_video_ends(tmp_path):
     assert [probe(video.path).frames for video in read_labels(result.labels)] == [12] * 10
 
 
+def test_the_study_has_labels_for_its_arenas_and_an_effect_of_the_drug(tmp_path):
+    result = vidspan.generate("study", tmp_path, size=12, frames=500)
+    assert probe(tmp_path / "session4.mp4").width == 24
+    recordings = tmp_path / "recordings.csv"
+    summary = vidspan.summarize(
+        result.labels, by="treatment", recordings=recordings, label="circle"
+    )
+    drug, saline = summary.rows
+    assert drug["share"] > 2 * saline["share"]
+    assert drug["scored_seconds"] == saline["scored_seconds"] == 2 * 19
+
+
 def test_an_interrupted_set_is_completed_to_the_same_bytes(cli, tmp_path):
     command = ("generate", "moving-digits", "--out", tmp_path, *SMALL)
     cli(*command)

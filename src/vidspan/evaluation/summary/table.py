@@ -104,6 +104,7 @@ def check_measure(measure: str | None) -> None:
 
 class _Sum:
     __slots__ = ("begun", "is_open", "present", "row", "scored", "total", "tracks")
+    row: SummaryRow
 
     def __init__(self) -> None:
         self.total = self.scored = 0.0
@@ -112,7 +113,7 @@ class _Sum:
 
     def add(self, row: SummaryRow, is_open: bool) -> None:
         if self.tracks:
-            old: SummaryRow = self.row
+            old = self.row
             row = row._replace(
                 bin_start=min(old.bin_start, row.bin_start),
                 bin_end=max(old.bin_end, row.bin_end),
