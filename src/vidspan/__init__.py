@@ -20,6 +20,7 @@ _HOMES = {
     "crossval": "workflows.crossval",
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
+    "events": "inference.classifier",
     "export": "engines.exporting",
     "generate": "workflows.generate",
     "import_checkpoint": "workflows.importing",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from vidspan.errors import InputError as InputError
     from vidspan.errors import VidspanError as VidspanError
     from vidspan.inference.classifier import Classifier as Classifier
+    from vidspan.inference.classifier import events as events
     from vidspan.inference.classifier import load as load
     from vidspan.workflows.predict import predict as predict
     from vidspan.models.zoo import create_model as create_model

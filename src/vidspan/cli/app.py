@@ -125,6 +125,12 @@ def _invoke(arguments: list[str] | None) -> int:
     arguments = [f"./{each}" if _is_dashed_file(each) else each for each in given]
     if os.name == "nt":
         arguments = list(map(os.path.expanduser, arguments))
+    crops = [each for each in arguments if each.partition("=")[0] == "--crop"]
+    if len(crops) > 1 and first != "predict":
+        raise VidspanError(
+            f"--crop is given {len(crops)} times, and {first} takes one. For several arenas, "
+            "give the label table the columns arena and crop."
+        )
     try:
         typer.main.get_command(build_app(first)).main(arguments, prog_name="vidspan")
     except SystemExit as end:

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import json
+import sys
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from vidspan.cli.common import (
+    ColumnsFlag,
     DeviceFlag,
     JsonFlag,
     OverwriteFlag,
     PrecisionFlag,
     VideoFpsFlag,
+    VideosFlag,
     print_json,
+    read_options,
     show,
     show_table,
 )
 
 if TYPE_CHECKING:
     from vidspan.inference.answer import Prediction
+    from vidspan.inference.segments import Event
     from vidspan.workflows.predict import PredictResult
 
 _LABELS_SHOWN = 8
@@ -34,7 +41,12 @@ def command(
     videos: Annotated[
         list[Path],
         # One file that may not be read must not stop the others.
-        typer.Argument(metavar="VIDEO...", help="Videos, or folders of them.", readable=False),
+        typer.Argument(
+            metavar="VIDEO...",
+            help="Videos or folders of them, or one recordings table: a column video, and any of "
+            "arena, crop, start, end and your own.",
+            readable=False,
+        ),
     ],
     csv: Annotated[Path | None, _table("each video's label and scores")] = None,
     timeline: Annotated[Path | None, _table("each class's score over time")] = None,
@@ -66,9 +78,27 @@ def command(
         ),
     ] = None,
     crop: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
-            metavar="X,Y,W,H", help="Look only at these pixels. Default: the model's own."
+            metavar="X,Y,W,H",
+            help="Look only at these pixels. Repeat it for several arenas. Default: the model's.",
+        ),
+    ] = None,
+    columns: ColumnsFlag = None,
+    folder: VideosFlag = None,
+    tier: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="The workbook's sheet to read.")
+    ] = None,
+    follow: Annotated[
+        bool,
+        typer.Option(
+            "--follow", help="Read a video while it is written, and print each start and end."
+        ),
+    ] = False,
+    idle_seconds: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N", help="Stop following once the file has not grown this long. Default: 10."
         ),
     ] = None,
     overwrite: OverwriteFlag = False,
@@ -84,6 +114,7 @@ def command(
     from vidspan.progress import say
     from vidspan.workflows.predict import predict
 
+    events = _Events(as_json)
     result = predict(
         model,
         videos,
@@ -101,39 +132,75 @@ def command(
         video_fps=video_fps,
         device=device,
         precision=precision,
+        read=read_options(folder, tier, columns=columns),
+        follow=follow,
+        idle_seconds=idle_seconds,
+        on_event=events.show if follow else None,
     )
-    if as_json:
+    if follow:
+        events.end()
+    if as_json and not follow:
         print_json([_document(answer) for answer in result.predictions])
-    elif result.predictions:
+    elif result.predictions and not as_json:
         _show(result)
         outputs = csv, timeline, segments, summary, subtitles, picture
         if written := [str(path) for path in outputs if path]:
             show(f"\nResults are in {', '.join(written)}.")
-        elif result.segments:
+        elif result.segments and not follow:
             show("\nTo see when, add --segments FILE.csv or --picture DIR.")
     if result.failed:
         if result.predictions:
-            total = len(result.failed) + len(result.predictions)
-            say(f"{len(result.failed)} of {total} videos failed, as named above.")
+            count = sum(len(lines.splitlines()) for lines in result.failed.values())
+            what = "arenas" if any(answer.arena for answer in result.predictions) else "videos"
+            say(f"{count} of {count + len(result.predictions)} {what} failed, as named above.")
         raise typer.Exit(1 if result.predictions else 2)
 
 
+class _Events:
+    """Prints each at once. As JSON they are one list, with a line for each."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json, self._any = as_json, False
+
+    def show(self, event: Event) -> None:
+        own = {"arena": event.arena, **event.columns}
+        if self._as_json:
+            times = {"start": event.start_seconds, "end": event.end_seconds}
+            found = {"event": event.kind, "label": event.label, **times, "score": event.score}
+            print("," if self._any else "[", json.dumps(found | own))
+        else:
+            whose = [f"{name} {value}" for name, value in own.items() if value]
+            show("  ".join([f"{event.seconds:9.3f} s", f"{event.kind:5}", event.label, *whose]))
+        self._any = True
+        sys.stdout.flush()
+
+    def end(self) -> None:
+        if self._as_json or self._any:
+            print(("]" if self._any else "[]") if self._as_json else "")
+
+
 def _document(answer: Prediction) -> dict[str, object]:
-    keys = "video", "label", "scores", "labels", "unsure", "unfamiliar"
-    return {key: getattr(answer, key) for key in keys}
+    keys = "label", "scores", "labels", "unsure", "unfamiliar"
+    own = {"arena": answer.arena, "crop": answer.crop and str(answer.crop), **answer.columns}
+    return {"video": answer.video, **own, **{key: getattr(answer, key) for key in keys}}
 
 
 def _show(result: PredictResult) -> None:
     rows = []
+    own = dict.fromkeys(["arena"] if any(answer.arena for answer in result.predictions) else [])
+    own |= {name: None for answer in result.predictions for name in answer.columns}
+    counts = Counter((video, one.arena) for video, all_ in result.segments.items() for one in all_)
     for answer in result.predictions:
         more = len(answer.labels) - _LABELS_SHOWN
         labels = ", ".join(answer.labels[:_LABELS_SHOWN]) + (
             f" and {more} more" if more > 0 else ""
         )
-        found = [len(result.segments[answer.video])] if result.segments else []
+        found = [counts[answer.video, answer.arena]] if result.segments else []
         mark = ", ".join(word for word in ("unsure", "unfamiliar") if getattr(answer, word))
-        rows.append([answer.video, labels or None, answer.scores[answer.label], *found, mark])
-    show_table(["video", "label", "score", *(["segments"] if result.segments else []), ""], rows)
+        cells = [{"arena": answer.arena, **answer.columns}.get(name) or None for name in own]
+        score = answer.scores[answer.label]
+        rows.append([answer.video, *cells, labels or None, score, *found, mark])
+    show_table(["video", *own, "label", "score", *["segments"] * bool(result.segments), ""], rows)
     if count := sum(bool(answer.unfamiliar) for answer in result.predictions):
         show(
             f"\nUnfamiliar: {count} of {len(rows)}. Such a video looks less like the training "

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from vidspan.store.spec import ModelSpec
+from vidspan.video.view import Crop
 
 PRESENT_FROM = 0.5
 """The score from which a class of a multi-label model counts as present."""
@@ -28,6 +29,17 @@ class Prediction:
     unfamiliar: bool | None = None
     """Whether the video is further from the training videos than held-out ones were, so that the
     scores mean little. None where the model cannot tell."""
+    arena: str | None = None
+    crop: Crop | None = None
+    """The one that was asked for, if any."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The user's own columns of a recordings table."""
+
+    @property
+    def caption(self) -> str:
+        """The video's name, with its arena and the user's columns."""
+        own = {"arena": self.arena, **self.columns}.items()
+        return ", ".join([self.video.name, *(f"{name} {value}" for name, value in own if value)])
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

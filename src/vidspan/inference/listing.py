@@ -1,35 +1,134 @@
-"""From the files and folders that a user names to a list of videos."""
+"""From the files, folders, arrays or table that a user gives to a list of videos and arenas."""
 
 from __future__ import annotations
 
 import glob
 import os
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from vidspan import progress
+from vidspan.data.labelled import Key, LabelledVideo
+from vidspan.data.readers.label_file import USUAL_SUFFIXES
 from vidspan.data.readers.locate import absolute, videos_below
+from vidspan.data.readers.options import ReadOptions
+from vidspan.errors import InputError
+from vidspan.files import PathLike
+from vidspan.inference.recordings import read_recordings
+from vidspan.inference.results.tables import FIXED_COLUMNS
+from vidspan.inference.source import as_labelled
+from vidspan.notebook import is_data_frame
 from vidspan.outputs import was_written
+from vidspan.video.frames import FrameArray, Frames, is_frames
 from vidspan.video.info import VideoError
 from vidspan.video.names import IMAGE_SUFFIXES, is_video, numbered_frames
+from vidspan.video.view import Crop
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Videos: TypeAlias = "PathLike | DataFrame | FrameArray | Iterable[PathLike | FrameArray]"
+
+_LONGEST_ARENA = 40
 # Nobody takes these for videos, so leaving them out needs no mention.
 _PAPERWORK = IMAGE_SUFFIXES | {".csv", ".json", ".md", ".pdf", ".svg", ".txt", ".vtt", ".xlsx"}
 
 
-def list_videos(names: Iterable[Path]) -> tuple[dict[Path, str], list[VideoError]]:
-    """Each video once, with a stem for its own files, and the folders that gave none.
+@dataclass
+class Inputs:
+    rows: list[LabelledVideo] = field(default_factory=list)
+    """One for each video, or each of its arenas."""
+    stems: dict[Key, str] = field(default_factory=dict)
+    """What each row's own files are called, in the same order."""
+    arrays: dict[Path, Frames] = field(default_factory=dict)
+    failed: list[tuple[VideoError, str]] = field(default_factory=list)
+    """Each with its row, if it has one."""
 
-    A stem is the video's path below the folder that was named, without its extension. Where two
-    would be alike, they keep as much more of the path as tells them apart.
-    """
+
+def gather(videos: Videos, crops: Sequence[Crop], read: ReadOptions, array_fps: float) -> Inputs:
+    """A crop holds for the rows that have none, and several crops are the arenas of each."""
+    is_one = isinstance(videos, str | os.PathLike) or is_data_frame(videos) or is_frames(videos)
+    given: list[Any] = [videos] if is_one or not isinstance(videos, Iterable) else list(videos)
+    if not given:
+        raise InputError("There are no videos to label. Give files or folders.")
+    inputs = Inputs()
+    if len(given) == 1 and _is_table(given[0]):
+        rows = _table_rows(given[0], read, inputs)
+        found = {absolute(row.path): (row.path, Path(row.path.name)) for row in rows}
+    else:
+        if read.columns or read.videos or read.tier:
+            progress.say("--columns, --videos and --tier have no effect without a table.")
+        found = _found(given, array_fps, inputs)
+        rows = [LabelledVideo(path, ()) for path, _ in found.values()]
+    stems, taken = _stems(found), set()
+    for row in (each for whole in rows for each in _cropped(whole, crops)):
+        stem = stems[absolute(row.path)]
+        if row.arena:
+            # Players take `video.left.vtt` for subtitles of `video.mp4`.
+            stem += "." + re.sub(r"[^\w,+-]", "_", row.arena)[:_LONGEST_ARENA]
+        while stem.casefold() in taken:
+            stem += "_"
+        taken.add(stem.casefold())
+        inputs.rows.append(row)
+        inputs.stems[row.key] = stem
+    return inputs
+
+
+def _is_table(given: object) -> bool:
+    if not isinstance(given, str | os.PathLike):
+        return is_data_frame(given)
+    return Path(given).suffix.lower() in USUAL_SUFFIXES and not _is_folder(Path(given))
+
+
+def _table_rows(table: Any, read: ReadOptions, inputs: Inputs) -> list[LabelledVideo]:
+    """A video below the working folder is named from there, as if the user had typed it."""
+    rows, here = [], Path.cwd()
+    for row in read_recordings(table, read):
+        path = row.path.relative_to(here) if row.path.is_relative_to(here) else row.path
+        own = tuple((f"own_{n}" if n.casefold() in FIXED_COLUMNS else n, v) for n, v in row.columns)
+        if row.fault:
+            inputs.failed.append((VideoError(path, row.fault), row.origin))
+        else:
+            rows.append(replace(row, path=path, columns=own))
+    return rows
+
+
+def _cropped(row: LabelledVideo, crops: Sequence[Crop]) -> list[LabelledVideo]:
+    if crops and row.crop:
+        raise InputError(
+            f"{row.origin} has a crop of its own. Give crops in the table or by --crop, not both."
+        )
+    if len(crops) < 2:
+        return [replace(row, crop=crops[0]) if crops else row]
+    if row.arena:
+        raise InputError(f"{row.origin} is an arena already. Give its crop in a column `crop`.")
+    return [replace(row, crop=crop, arena=str(crop)) for crop in crops]
+
+
+def _found(given: Sequence[Any], fps: float, inputs: Inputs) -> dict[Path, tuple[Path, Path]]:
+    """By its absolute path, each video's path as given and below the folder that was named."""
     found: dict[Path, tuple[Path, Path]] = {}
     failed = []
     strays: list[Path] = []
+    names = []
+    for number, each in enumerate(given):
+        if is_data_frame(each):
+            raise InputError("Give one DataFrame, and no other videos beside it.")
+        if is_frames(each):
+            each = Frames(each, fps, f"frames-{number}" if len(given) > 1 else "frames")
+            inputs.arrays[each.path] = each
+        names.append(each.path if isinstance(each, Frames) else as_labelled(each).path)
     for name in _expanded(names):
         try:
-            if name.is_dir() and not is_video(name):
+            if name in inputs.arrays:
+                found[absolute(name)] = name, name
+            elif _is_table(name):
+                failed.append(VideoError(name, "is no video. Give a recordings table by itself."))
+            elif name.is_dir() and not is_video(name):
                 below = [path for path in videos_below(name, strays) if not _is_pictures(path)]
                 if not below:
                     failed.append(VideoError(name, "is a folder without videos."))
@@ -42,7 +141,15 @@ def list_videos(names: Iterable[Path]) -> tuple[dict[Path, str], list[VideoError
     if strays := [path for path in strays if path.suffix.lower() not in _PAPERWORK]:
         more = f" and {len(strays) - 1} more" if len(strays) > 1 else ""
         progress.say(f"Not named like a video, so left out: {strays[0]}{more}.")
+    inputs.failed += [(error, "") for error in failed]
+    return found
 
+
+def _stems(found: Mapping[Path, tuple[Path, Path]]) -> dict[Path, str]:
+    """Paths below the folder that was named, without their extensions.
+
+    Where two would be alike, they keep as much more of the path as tells them apart.
+    """
     stems = {
         full: (short if _is_folder(full) else short.with_suffix("")).as_posix()
         for full, (_, short) in found.items()
@@ -55,7 +162,7 @@ def list_videos(names: Iterable[Path]) -> tuple[dict[Path, str], list[VideoError
             # Paths that differ only in case or drive are told apart by a number.
             suffix = f"-{number}" if kept >= len(full.parts) else ""
             stems[full] = "/".join(full.parts[1:][-kept:]) + suffix
-    return {path: stems[full] for full, (path, _) in found.items()}, failed
+    return stems
 
 
 def _expanded(names: Iterable[Path]) -> Iterator[Path]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 import av
 import numpy as np
@@ -12,53 +13,60 @@ import numpy as np
 from vidspan.errors import InputError
 from vidspan.inference.scan import APPROXIMATE, slid_note
 from vidspan.inference.scorer import Scorer
+from vidspan.inference.segments import Event, SegmentFinder
 from vidspan.inference.sliding import Pass, Slide, usual_frames
+from vidspan.inference.source import view_for
 from vidspan.inference.timeline import Timeline
+from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.video.fit import Fitter, Orientation, check_rgb
 from vidspan.video.info import VideoInfo, check_fps, slack_seconds
-from vidspan.video.view import View
+from vidspan.video.view import CropLike, as_crop
 
 
 class LiveScan(Iterator[Timeline]):
-    """Yields each chunk of the timeline as soon as its frames have come. It never reads ahead."""
+    """Yields each chunk of the timeline as soon as its frames have come. It never reads ahead.
+
+    `chunks` have pictures at the model's rate, made of frames at `fps`, and `chunk_frames` at most
+    while they are waited for. With `as_in_files`, the network runs as it does for a file, which
+    repeats some work in short chunks but rounds in the same way.
+    """
 
     delay_seconds: float
     """The most video that arrives between a window's centre and its scores."""
+    step_seconds: float
+    """The most from one window's centre to the next."""
     notes: tuple[str, ...]
 
     def __init__(
         self,
         scorer: Scorer,
-        frames: Iterable[np.ndarray],
-        fps: float | None,
+        chunks: Iterable[Sequence[np.ndarray]],
+        fps: float,
         chunk_frames: int,
+        *,
+        as_in_files: bool = False,
     ) -> None:
-        spec = scorer.spec
-        fps = spec.sampler.fps if fps is None else fps
-        if fps is None:
-            raise InputError("This model has no frame rate of its own. Give the frames' `fps`.")
-        check_fps(fps)
-        if chunk_frames < 1:
-            raise InputError(f"chunk_frames must be 1 or more; got {chunk_frames}.")
+        spec, geometry = scorer.spec, scorer.outline.geometry
         self._scorer, self._rate = scorer, spec.sampler.fps or fps
-        slack = slack_seconds(VideoInfo(1, 1, 1, 1 / fps))
-        pictures = _at_rate(frames, spec.view, fps, self._rate, slack)
-        self.notes = (APPROXIMATE,) if scorer.outline.pooling == "feature_max" else ()
+        self.pooling = scorer.outline.pooling
+        self.notes = (APPROXIMATE,) if self.pooling == "feature_max" else ()
         if scorer.streams:
-            waited = (scorer.outline.geometry.span - 1) / 2 + chunk_frames - 1
-            self._chunks = self._stream(pictures, chunk_frames)
-        elif length := usual_frames(spec, self._rate):
-            waited = length - 1
-            self.notes += (slid_note(length / self._rate),)
-            self._chunks = self._slide(
-                pictures, Slide(scorer.outline.geometry, spec.sampler, length)
+            waited, step = (geometry.span - 1) / 2 + chunk_frames - 1, geometry.step
+            self._chunks = self._stream(
+                chunks, scorer.chunk_frames if as_in_files else chunk_frames
             )
+        elif length := usual_frames(spec, self._rate):
+            slide = Slide(geometry, spec.sampler, length)
+            waited, step = length - 1 + chunk_frames - 1, slide.hop
+            self.notes += (slid_note(length / self._rate),)
+            self._chunks = self._slide(chain.from_iterable(chunks), slide)
         else:
             raise InputError(
                 "This model spreads its frames over a whole video, and does not say how long its "
                 "videos were, so it cannot stream. Save it with `clip_seconds`."
             )
-        self.delay_seconds = waited / self._rate + 1 / fps + slack
+        self.delay_seconds = waited / self._rate + 1 / fps + _slack(fps)
+        self.step_seconds = step / self._rate
 
     def __next__(self) -> Timeline:
         return next(self._chunks)
@@ -66,13 +74,12 @@ class LiveScan(Iterator[Timeline]):
     def _timeline(self, positions: np.ndarray, features: np.ndarray) -> Timeline:
         return self._scorer.timeline((positions + 0.5) / self._rate, self._scorer.logits(features))
 
-    def _stream(self, pictures: Iterator[np.ndarray], size: int) -> Iterator[Timeline]:
+    def _stream(self, chunks: Iterable[Sequence[np.ndarray]], size: int) -> Iterator[Timeline]:
         geometry, stream = self._scorer.outline.geometry, self._scorer.engine.open_stream(size)
-        count, done, last = 0, 0, False
-        while not last:
-            chunk = list(islice(pictures, size))
-            count, last = count + len(chunk), len(chunk) < size
-            features = self._scorer.push(stream, np.stack(chunk) if chunk else None, last=last)
+        count, done = 0, 0
+        for chunk in chain(chunks, [()]):
+            count += len(chunk)
+            features = self._scorer.push(stream, np.stack(chunk) if chunk else None, last=not chunk)
             if features is not None:
                 numbers = np.arange(done, done + features.shape[2])
                 done += len(numbers)
@@ -97,25 +104,79 @@ class LiveScan(Iterator[Timeline]):
             yield from score(slide.last(count), count)
 
 
-def _at_rate(
-    frames: Iterable[np.ndarray], view: View, fps: float, rate: float, slack: float
-) -> Iterator[np.ndarray]:
-    """The pictures that `read_frames` gives at `rate` for a file of these frames at `fps`."""
-    fitters: dict[tuple[int, ...], Fitter] = {}
+class Feed(Iterable[list[np.ndarray]]):
+    """Chunks of the pictures that a model reads from a file of these frames at `fps`."""
 
-    def fit(rgb: np.ndarray) -> np.ndarray:
-        if rgb.shape not in fitters:
-            fitters.clear()
-            fitters[rgb.shape] = Fitter(view, rgb.shape[1], rgb.shape[0], Orientation())
-        return fitters[rgb.shape](av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24"))
+    def __init__(
+        self,
+        frames: Iterable[np.ndarray],
+        spec: ModelSpec,
+        fps: float | None,
+        crop: CropLike | None,
+        chunk_frames: int,
+    ) -> None:
+        fps = spec.sampler.fps if fps is None else fps
+        if fps is None:
+            raise InputError("This model has no frame rate of its own. Give the frames' `fps`.")
+        check_fps(fps)
+        if chunk_frames < 1:
+            raise InputError(f"chunk_frames must be 1 or more; got {chunk_frames}.")
+        if isinstance(frames, str | os.PathLike):
+            raise InputError("Give frames, not a path. For a file, call predict(follow=True).")
+        self.fps, self.seconds = fps, 0.0
+        self._frames, self._spec, self._size = frames, spec, chunk_frames
+        self._crop = None if crop is None else as_crop(crop)
+        self._fitters: dict[tuple[int, ...], Fitter] = {}
 
-    given, rgb = 0, None
-    for count, rgb in enumerate(frames, 1):
-        check_rgb(rgb)
-        picture = None
-        while (given + 0.5) / rate + slack < count / fps:
-            picture = fit(rgb) if picture is None else picture
-            given += 1
-            yield picture
-    if rgb is not None and not given:
-        yield fit(rgb)
+    def __iter__(self) -> Iterator[list[np.ndarray]]:
+        pictures = self._pictures()
+        while chunk := list(islice(pictures, self._size)):
+            yield chunk
+
+    def _pictures(self) -> Iterator[np.ndarray]:
+        rate, slack = self._spec.sampler.fps or self.fps, _slack(self.fps)
+        given, rgb = 0, None
+        for count, rgb in enumerate(self._frames, 1):
+            check_rgb(rgb)
+            self.seconds, picture = count / self.fps, None
+            while (given + 0.5) / rate + slack < self.seconds:
+                picture = self._fit(rgb) if picture is None else picture
+                given += 1
+                yield picture
+        if rgb is not None and not given:
+            yield self._fit(rgb)
+
+    def _fit(self, rgb: np.ndarray) -> np.ndarray:
+        if rgb.shape not in self._fitters:
+            height, width = rgb.shape[:2]
+            view = view_for(self._spec, self._crop, VideoInfo(1, width, height, 1))
+            self._fitters = {rgb.shape: Fitter(view, width, height, Orientation())}
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24")
+        return self._fitters[rgb.shape](frame)
+
+
+class LiveEvents(Iterator[Event]):
+    """Yields each segment's start and end as soon as it is certain."""
+
+    def __init__(self, live: LiveScan, feed: Feed, classes: Sequence[str], rules: SegmentRules):
+        self.delay_seconds = end_delay_seconds(live, rules) + rules.min_seconds
+        """The most video that arrives before an event is given. An end needs `min_seconds` less."""
+        self._events = self._find(live, feed, SegmentFinder(classes, rules))
+
+    def __next__(self) -> Event:
+        return next(self._events)
+
+    def _find(self, live: LiveScan, feed: Feed, finder: SegmentFinder) -> Iterator[Event]:
+        for chunk in live:
+            yield from finder.push(chunk)
+        yield from finder.finish(feed.seconds)
+
+
+def end_delay_seconds(live: LiveScan, rules: SegmentRules) -> float:
+    """An edge shows in the window after it, whose mean needs a window beyond its reach."""
+    smoothing = rules.smoothing_seconds and rules.smoothing_seconds / 2 + live.step_seconds
+    return live.delay_seconds + live.step_seconds + smoothing
+
+
+def _slack(fps: float) -> float:
+    return slack_seconds(VideoInfo(1, 1, 1, 1 / fps))

@@ -19,62 +19,100 @@ class Run(NamedTuple):
     """The mean over its windows."""
 
 
-def smooth(chunks: Iterable[Chunk], smoothing_seconds: float) -> Iterator[Chunk]:
+class Smoother:
     """Each window's mean over the windows within half of `smoothing_seconds` on either side."""
-    if smoothing_seconds <= 0:
-        yield from chunks
-        return
-    # A window exactly at the edge is inside, however its time was rounded.
-    reach = smoothing_seconds / 2 + 1e-6
-    held: Chunk | None = None
-    done = 0
-    for chunk in chunks:
-        seconds, scores = _joined(held, chunk)
+
+    def __init__(self, smoothing_seconds: float) -> None:
+        # A window exactly at the edge is inside, however its time was rounded.
+        self._reach = smoothing_seconds / 2 + 1e-6 if smoothing_seconds > 0 else 0.0
+        self._held: Chunk | None = None
+        self._done = 0
+
+    def push(self, chunk: Chunk) -> list[Chunk]:
+        """The windows that this chunk completes, if any."""
+        reach, done = self._reach, self._done
+        if not reach:
+            return [chunk]
+        seconds, scores = _joined(self._held, chunk)
         ready = max(done, int(np.searchsorted(seconds, seconds[-1] - reach)))
-        if ready > done:
-            yield _means((seconds, scores), slice(done, ready), reach)
         needed = int(np.searchsorted(seconds, seconds[ready] - reach))
-        held, done = (seconds[needed:], scores[needed:]), ready - needed
-    if held is not None:
-        yield _means(held, slice(done, None), reach)
+        self._held, self._done = (seconds[needed:], scores[needed:]), ready - needed
+        return [_means((seconds, scores), slice(done, ready), reach)] if ready > done else []
+
+    def finish(self) -> list[Chunk]:
+        return [_means(self._held, slice(self._done, None), self._reach)] if self._held else []
+
+
+def smooth(chunks: Iterable[Chunk], smoothing_seconds: float) -> Iterator[Chunk]:
+    smoother = Smoother(smoothing_seconds)
+    for chunk in chunks:
+        yield from smoother.push(chunk)
+    yield from smoother.finish()
+
+
+class RunFinder:
+    """Gives runs in the order of their ends. The first window holds from 0, the last to the end.
+
+    An edge lies where the straight line between two windows' scores meets the threshold.
+    """
+
+    def __init__(self, thresholds: np.ndarray, exclusive: bool) -> None:
+        self._thresholds, self._exclusive = thresholds, exclusive
+        # For each class that is on: when it began, and the windows and sum of scores before that.
+        self._begun: dict[int, tuple[float, int, float]] = {}
+        self._last: Chunk | None = None
+        self._windows, self._sums, self._step = 0, np.zeros(len(thresholds)), 0.0
+
+    def push(self, chunk: Chunk) -> list[Run]:
+        """The runs that end in this chunk."""
+        thresholds, ended = self._thresholds, []
+        seconds, scores = _joined(self._last, chunk)
+        on = scores >= thresholds
+        if self._exclusive:
+            on &= np.where(on, scores, -1).argmax(axis=1)[:, None] == np.arange(len(thresholds))
+        if self._last is None:
+            self._begun = dict.fromkeys(np.flatnonzero(on[0]).tolist(), (0.0, 0, 0.0))
+        totals = self._sums + np.cumsum(scores, axis=0, dtype=np.float64)
+        rows, columns = np.nonzero(on[1:] != on[:-1])
+        shares = _edge_shares(scores, on, thresholds, rows, columns, self._exclusive)
+        times = seconds[rows] + shares * (seconds[rows + 1] - seconds[rows])
+        edges = (columns, times, self._windows + rows + 1, totals[rows, columns])
+        for column, time, count, total in zip(*(part.tolist() for part in edges), strict=True):
+            if column in self._begun:
+                start, before, earlier = self._begun.pop(column)
+                ended.append(Run(start, time, column, (total - earlier) / (count - before)))
+            else:
+                self._begun[column] = (time, count, total)
+        self._step = seconds[-1] - seconds[-2] if len(seconds) > 1 else 2 * seconds[0]
+        self._last = seconds[-1:], scores[-1:]
+        self._windows, self._sums = self._windows + len(seconds) - 1, totals[-1] - scores[-1]
+        return ended
+
+    def going(self) -> list[Run]:
+        """The runs that are still on, as far as the last window."""
+        if self._last is None:
+            return []
+        end, totals = float(self._last[0][0]), self._sums + self._last[1][0]
+        return [
+            Run(start, end, column, float(totals[column] - earlier) / (self._windows + 1 - before))
+            for column, (start, before, earlier) in self._begun.items()
+        ]
+
+    def finish(self, end_seconds: float | None) -> list[Run]:
+        """Without `end_seconds`, the video ends half a step after its last window."""
+        return [
+            run._replace(end_seconds=float(end_seconds or run.end_seconds + self._step / 2))
+            for run in self.going()
+        ]
 
 
 def find_runs(
     chunks: Iterable[Chunk], thresholds: np.ndarray, exclusive: bool, end_seconds: float | None
 ) -> Iterator[Run]:
-    """Runs in the order of their ends. The first window holds from 0, the last to the end.
-
-    An edge lies where the straight line between two windows' scores meets the threshold.
-    Without `end_seconds`, the video ends half a step after its last window.
-    """
-    # For each class that is on: when it began, and the windows and sum of scores before that.
-    begun: dict[int, tuple[float, int, float]] = {}
-    last: Chunk | None = None
-    windows, sums, step = 0, np.zeros(len(thresholds)), 0.0
+    finder = RunFinder(thresholds, exclusive)
     for chunk in chunks:
-        seconds, scores = _joined(last, chunk)
-        on = scores >= thresholds
-        if exclusive:
-            on &= np.where(on, scores, -1).argmax(axis=1)[:, None] == np.arange(len(thresholds))
-        if last is None:
-            begun = dict.fromkeys(np.flatnonzero(on[0]).tolist(), (0.0, 0, 0.0))
-        totals = sums + np.cumsum(scores, axis=0, dtype=np.float64)
-        rows, columns = np.nonzero(on[1:] != on[:-1])
-        shares = _edge_shares(scores, on, thresholds, rows, columns, exclusive)
-        times = seconds[rows] + shares * (seconds[rows + 1] - seconds[rows])
-        edges = (columns, times, windows + rows + 1, totals[rows, columns])
-        for column, time, count, total in zip(*(part.tolist() for part in edges), strict=True):
-            if column in begun:
-                start, before, earlier = begun.pop(column)
-                yield Run(start, time, column, (total - earlier) / (count - before))
-            else:
-                begun[column] = (time, count, total)
-        step = seconds[-1] - seconds[-2] if len(seconds) > 1 else 2 * seconds[0]
-        last = seconds[-1:], scores[-1:]
-        windows, sums = windows + len(seconds) - 1, totals[-1] - scores[-1]
-    for column, (start, before, earlier) in begun.items():
-        end = float(seconds[-1] + step / 2) if end_seconds is None else end_seconds
-        yield Run(start, end, column, float(totals[-1, column] - earlier) / (windows + 1 - before))
+        yield from finder.push(chunk)
+    yield from finder.finish(end_seconds)
 
 
 def _edge_shares(

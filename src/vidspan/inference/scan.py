@@ -90,6 +90,11 @@ class Scan(Iterator[Timeline]):
         self._logits: np.ndarray | None = None
         self._chunks = self._score()
 
+    @property
+    def due(self) -> int:
+        """Of the scans of one video's arenas, the one with the lowest should go on first."""
+        return self._source.due
+
     def __next__(self) -> Timeline:
         positions, logits = next(self._chunks)
         return self._scorer.timeline(self._source.seconds(positions), logits)
@@ -116,6 +121,7 @@ class Scan(Iterator[Timeline]):
             np.concatenate([np.empty(0), *(chunk.seconds for chunk in chunks)]),
             np.concatenate([empty, *(chunk.logits for chunk in chunks)]),
             np.concatenate([empty, *(chunk.scores for chunk in chunks)]),
+            self._scorer.spec.segment_rules,
         )
 
     def logits(self) -> np.ndarray:
@@ -127,8 +133,12 @@ class Scan(Iterator[Timeline]):
 
     def prediction(self) -> Prediction:
         """Reads on to the end of the video."""
-        logits, unfamiliar = self.logits(), self._impression.is_unfamiliar()
+        logits, unfamiliar = self.logits(), self.is_unfamiliar()
         return interpret(self._source.path, logits, self._scorer.spec, self.notes, unfamiliar)
+
+    def is_unfamiliar(self) -> bool | None:
+        """Once `logits` has been asked for."""
+        return self._impression.is_unfamiliar()
 
     def _score(self) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
         if self._windows is None:

@@ -40,7 +40,7 @@ class Scorer:
     def timeline(self, seconds: np.ndarray, logits: np.ndarray) -> Timeline:
         values, calibration = np.ascontiguousarray(logits.mean(0).T), self.spec.calibration
         scores = sigmoid(calibration.window_scale * values + calibration.window_bias)
-        return Timeline(self.spec.classes, seconds, values, scores)
+        return Timeline(self.spec.classes, seconds, values, scores, self.spec.segment_rules)
 
     def average(self, logits: np.ndarray) -> np.ndarray:
         """(clips or crops, classes) to the logits of their mean probability, (classes,)."""

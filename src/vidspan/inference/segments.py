@@ -1,16 +1,26 @@
-"""From a timeline to segments."""
+"""From a timeline to segments, as it comes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import chain
+import math
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from vidspan.inference.runs import find_runs, smooth
-from vidspan.inference.timeline import Timeline
+from vidspan.data.labelled import Stretch
+from vidspan.data.stretches import WHOLE
+from vidspan.errors import InputError
+from vidspan.inference.runs import Chunk, Run, RunFinder, Smoother
 from vidspan.store.spec import SegmentRules
+
+if TYPE_CHECKING:
+    from vidspan.inference.timeline import Timeline
+
+# A window centred on a stretch's start is inside it, however its time was rounded.
+SLACK_SECONDS = 1e-8
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,29 +32,146 @@ class FoundSegment:
     label: str
     score: float
     """The class's mean score in it, from 0 to 1."""
+    arena: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A segment's start or end. Every start is followed by its end, and none is taken back."""
+
+    kind: Literal["start", "end"]
+    label: str
+    start_seconds: float
+    end_seconds: float | None
+    """None at a start."""
+    score: float
+    """The class's mean score in the segment so far."""
+    arena: str | None = None
+    columns: dict[str, str] = field(default_factory=dict, hash=False)
+    """The user's own columns of a recordings table."""
+
+    @property
+    def seconds(self) -> float:
+        """When it happened in the video."""
+        return self.start_seconds if self.end_seconds is None else self.end_seconds
+
+
+class SegmentFinder:
+    """Takes a timeline in chunks, of which it holds only what smoothing needs.
+
+    Each `scored` stretch is taken as a video of its own, so that no segment leaves it.
+    """
+
+    def __init__(
+        self,
+        classes: Sequence[str],
+        rules: SegmentRules,
+        scored: Sequence[Stretch] | None = None,
+        arena: str | None = None,
+    ) -> None:
+        self._classes, self._rules, self._arena = classes, rules, arena
+        self._left = deque(WHOLE if scored is None else scored)
+        self._newest: Chunk | None = None
+        self._begin()
+
+    def push(self, chunk: Timeline) -> list[Event]:
+        """What is certain now, in order of time."""
+        seconds, events = chunk.seconds, []
+        while self._left and len(seconds):
+            self._newest = seconds[-1:], chunk.scores[-1:]
+            first, stop = seconds.searchsorted(np.subtract(self._left[0], SLACK_SECONDS))
+            is_over = stop < len(seconds)
+            if is_over and self._is_empty:
+                stop = max(stop, first + 1)  # A stretch between two windows takes the next.
+            if first < stop:
+                events += self._take((seconds[first:stop], chunk.scores[first:stop]))
+            if not is_over:
+                break
+            events += self._close(math.inf)
+        return sorted(events, key=_in_time)
+
+    def finish(self, seconds: float | None) -> list[Event]:
+        """`seconds` is the video's length, by default to half a step after its last window."""
+        events = []
+        while self._left and self._newest:
+            events += self._take(self._newest) if self._is_empty else []
+            events += self._close(seconds)
+        return sorted(events, key=_in_time)
+
+    def _begin(self) -> None:
+        thresholds = np.array(self._rules.thresholds or [0.5] * len(self._classes))
+        self._smoother = Smoother(self._rules.smoothing_seconds)
+        self._runs = RunFinder(thresholds, self._rules.exclusive)
+        self._started: set[int] = set()
+        self._is_empty = True
+
+    def _take(self, chunk: Chunk) -> list[Event]:
+        self._is_empty = False
+        ended = [run for part in self._smoother.push(chunk) for run in self._runs.push(part)]
+        return [*self._events(ended, True), *self._events(self._runs.going(), False)]
+
+    def _close(self, seconds: float | None) -> list[Event]:
+        ended = [run for part in self._smoother.finish() for run in self._runs.push(part)]
+        events = self._events([*ended, *self._runs.finish(seconds)], True, seconds or math.inf)
+        self._left.popleft()
+        self._begin()
+        return events
+
+    def _events(self, runs: Iterable[Run], ended: bool, until: float = math.inf) -> list[Event]:
+        """A run starts a segment once it has lasted long enough to be kept."""
+        (earliest, latest), events = self._left[0], []
+        for run in runs:
+            start = round(max(run.start_seconds, earliest), 3)
+            end, label = round(min(run.end_seconds, latest, until), 3), self._classes[run.column]
+            is_kept = end > start and round(end - start, 3) >= self._rules.min_seconds
+            if is_kept and run.column not in self._started:
+                self._started.add(run.column)
+                events.append(Event("start", label, start, None, run.score, self._arena))
+            if ended and run.column in self._started:
+                self._started.remove(run.column)
+                events.append(Event("end", label, start, end, run.score, self._arena))
+        return events
 
 
 def find_segments(
-    timeline: Timeline | Iterable[Timeline], rules: SegmentRules, seconds: float | None = None
+    timeline: Timeline | Iterable[Timeline],
+    rules: SegmentRules,
+    seconds: float | None = None,
+    scored: Sequence[Stretch] | None = None,
+    arena: str | None = None,
 ) -> list[FoundSegment]:
     """The segments of a timeline, or of its chunks, of which only one is held at a time.
 
     `seconds` is the video's length. Without it, the video ends half a step after its last window.
     """
-    parts = [timeline] if isinstance(timeline, Timeline) else timeline
-    remaining = (part for part in parts if len(part.seconds))
-    first = next(remaining, None)
-    if first is None:
-        return []
-    classes = first.classes
-    thresholds = np.array(rules.thresholds or [0.5] * len(classes))
-    chunks = ((part.seconds, part.scores) for part in chain([first], remaining))
-    found = []
-    for run in find_runs(
-        smooth(chunks, rules.smoothing_seconds), thresholds, rules.exclusive, seconds
-    ):
-        start = round(run.start_seconds, 3)
-        end = round(run.end_seconds if seconds is None else min(run.end_seconds, seconds), 3)
-        if end > start and round(end - start, 3) >= rules.min_seconds:
-            found.append(FoundSegment(start, end, classes[run.column], run.score))
-    return sorted(found, key=lambda one: (one.start_seconds, one.end_seconds, one.label))
+    finder, found = None, []
+    for chunk in timeline if isinstance(timeline, Iterable) else [timeline]:
+        finder = finder or SegmentFinder(chunk.classes, rules, scored, arena)
+        found += ended_in(finder.push(chunk))
+    return in_order([*found, *ended_in(finder.finish(seconds))]) if finder else []
+
+
+def with_options(
+    rules: SegmentRules, min_seconds: float | None, exclusive: bool | None
+) -> SegmentRules:
+    """A model's rules, with what the user gave in their place."""
+    if min_seconds is not None and not 0 <= min_seconds < math.inf:
+        raise InputError(f"--min-seconds must be a number from 0 up; got {min_seconds}.")
+    rules = rules if min_seconds is None else replace(rules, min_seconds=min_seconds)
+    return rules if exclusive is None else replace(rules, exclusive=exclusive)
+
+
+def ended_in(events: Iterable[Event]) -> list[FoundSegment]:
+    return [
+        FoundSegment(one.start_seconds, one.end_seconds, one.label, one.score, one.arena)
+        for one in events
+        if one.end_seconds is not None
+    ]
+
+
+def in_order(segments: Iterable[FoundSegment]) -> list[FoundSegment]:
+    return sorted(segments, key=lambda one: (one.start_seconds, one.end_seconds, one.label))
+
+
+def _in_time(event: Event) -> tuple[float, bool]:
+    return event.seconds, event.kind == "start"

@@ -67,7 +67,7 @@ class Slide:
         self._sampler = replace(sampler, test_clips=1) if sampler.kind == "clip" else sampler
         self._shape = one_pass(geometry, self._sampler.test_indices(length)[0])
         step = geometry.step * (sampler.stride if sampler.kind == "clip" else 1)
-        self._hop = min(max(length // 2 // step, 1) * step, length)
+        self.hop = min(max(length // 2 // step, 1) * step, length)
         self._kept_until = self._newest = -math.inf
 
     def over(self, count: int) -> Iterator[Pass]:
@@ -77,8 +77,8 @@ class Slide:
 
     def next(self) -> Pass:
         start = self.start
-        self.start += self._hop
-        return self._place(self._shape, start, start + (self.length + self._hop - 1) / 2)
+        self.start += self.hop
+        return self._place(self._shape, start, start + (self.length + self.hop - 1) / 2)
 
     def last(self, count: int) -> Pass:
         """The pass that ends with a video of `count` frames."""

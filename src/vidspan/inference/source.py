@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -13,16 +14,22 @@ from pathlib import Path
 import numpy as np
 
 from vidspan.data.labelled import LabelledVideo
+from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.inference.prefetch import Prefetch
 from vidspan.store.spec import ModelSpec
 from vidspan.video import notes
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
 from vidspan.video.decode import count_frames, frame_starts, probe, read_indices
+from vidspan.video.fit import Orientation, fitter_for
+from vidspan.video.frames import Frames
 from vidspan.video.info import VideoInfo
 from vidspan.video.tiff import is_stack
-from vidspan.video.view import View
+from vidspan.video.view import Crop, View
 
 Video = PathLike | LabelledVideo
+Numbers = range | np.ndarray
+Chunks = Prefetch[np.ndarray] | Generator[np.ndarray, None, None]
 
 # More than this would push a training set out of the cache.
 _CACHE_SHARE = 1 / 4
@@ -30,6 +37,17 @@ _CACHE_SHARE = 1 / 4
 _LEAST_SAVING = 4
 # Each read of the cache that misses starts at a keyframe, so reads are large.
 _CACHE_READ_BYTES = 32_000_000
+
+
+def as_labelled(video: Video) -> LabelledVideo:
+    if isinstance(video, LabelledVideo):
+        return video
+    if not isinstance(video, str | os.PathLike):
+        raise InputError(
+            f"A video is a path or an array of frames; got {type(video).__name__}. For several "
+            "videos or a table of them, call vidspan.predict(model, videos)."
+        )
+    return LabelledVideo(Path(video), ())
 
 
 class CacheShare:
@@ -48,17 +66,32 @@ class CacheShare:
 
 
 class Source:
-    """Frames are numbered at the model's rate. They come wide enough to hold every test crop."""
+    """Frames are numbered at the model's rate. They come wide enough to hold every test crop.
 
-    def __init__(self, video: Video, spec: ModelSpec, share: CacheShare | None) -> None:
-        labelled = video if isinstance(video, LabelledVideo) else LabelledVideo(Path(video), ())
+    `frames` stand in for the video's file.
+    """
+
+    def __init__(
+        self, video: Video, spec: ModelSpec, share: CacheShare | None, frames: Frames | None = None
+    ) -> None:
+        labelled = as_labelled(video)
         self.path, self.scored = labelled.path, labelled.scored
-        self.info = share.cache.info(self.path) if share else probe(self.path)
+        self._frames = frames
+        if frames:
+            self.info = frames.info
+        else:
+            self.info = share.cache.info(self.path) if share else probe(self.path)
         self.count = count_frames(self.info, spec.sampler.fps)
         self.rate = spec.sampler.fps or self.info.fps
         self._fps, self._share = spec.sampler.fps, share
-        view = replace(spec.view, crop=labelled.crop or spec.view.crop)
-        self.view = _uncut(view, self.info) if spec.sampler.test_crops > 1 else view
+        self.view = view_for(spec, labelled.crop, self.info)
+        if self.view.crop:
+            fitter_for(self.path, self.view, self.info, Orientation())
+
+    @property
+    def due(self) -> int:
+        """The next frame that it will take from a decoder that it shares."""
+        return 0
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -85,8 +118,13 @@ class Source:
 
     @cached_property
     def _stored(self) -> tuple[np.ndarray, np.ndarray]:
-        edges = np.append(frame_starts(self.path), self.info.seconds)
+        starts = self._frames.starts if self._frames else frame_starts(self.path)
+        edges = np.append(starts, self.info.seconds)
         return np.arange(len(edges) - 1, dtype=np.float64), (edges[:-1] + edges[1:]) / 2
+
+    def ahead(self, chunks: Generator[np.ndarray, None, None], reads: Sequence[Numbers]) -> Chunks:
+        """Sets decoding going for `chunks`, which will read these runs of frames in turn."""
+        return Prefetch(chunks)
 
     def chunks(self, frames: range, size: int) -> Generator[np.ndarray, None, None]:
         """A run of frames, as uint8 (at most `size`, H, W, 3)."""
@@ -108,7 +146,10 @@ class Source:
                 done = end
                 yield np.stack([held[number] for number in clip.tolist()])
 
-    def _read(self, numbers: range | np.ndarray) -> Generator[np.ndarray, None, None]:
+    def _read(self, numbers: Numbers) -> Generator[np.ndarray, None, None]:
+        if self._frames:
+            yield from self._frames.read(self.view, self._fps, numbers)
+            return
         frame_bytes = self.view.width * self.view.height * 3
         reach = int(numbers[-1] - numbers[0] + 1)
         # The cache holds runs of frames, so a few frames from all over a video are read past it.
@@ -122,9 +163,10 @@ class Source:
             yield from share.cache.read(self.path, self.view, self._fps, part)
 
 
-def _uncut(view: View, info: VideoInfo) -> View:
-    """The whole picture at the scale of `view`. Only `fill` leaves any of it out."""
-    if view.fit != "fill":
+def view_for(spec: ModelSpec, crop: Crop | None, info: VideoInfo) -> View:
+    """Several test crops need the whole picture at the model's scale, which only `fill` cuts."""
+    view = replace(spec.view, crop=crop or spec.view.crop)
+    if view.fit != "fill" or spec.sampler.test_crops == 1:
         return view
     picture = view.crop or info
     scale = max(view.width / picture.width, view.height / picture.height)

@@ -10,7 +10,6 @@ import numpy as np
 
 from vidspan.data.stretches import union
 from vidspan.inference.familiarity import Impression
-from vidspan.inference.prefetch import Prefetch
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.sliding import Pass
 from vidspan.inference.source import Source
@@ -38,7 +37,7 @@ class Streamed:
         self._runs = [(windows, self._frames(windows)) for windows in wanted]
         runs = [frames for _, frames in self._runs]
         chunks = _read_runs(source, runs, scorer.chunk_frames)
-        self.chunks = Prefetch(impression.watch(chunks, sum(map(len, runs))))
+        self.chunks = source.ahead(impression.watch(chunks, sum(map(len, runs))), runs)
 
     def _numbers(self, part: Part) -> tuple[int, int]:
         """The first and one past the last window of a part; at least one."""
@@ -85,7 +84,8 @@ class Passes:
     ) -> None:
         self._scorer, self._passes = scorer, passes
         clips = [each.frames for each in passes]
-        self.chunks = Prefetch(impression.watch(source.clips(clips), sum(map(len, clips))))
+        chunks = impression.watch(source.clips(clips), sum(map(len, clips)))
+        self.chunks = source.ahead(chunks, [np.unique(np.concatenate(clips))])
 
     def __iter__(self) -> Iterator[Windows]:
         for each, frames in zip(self._passes, self.chunks, strict=True):

@@ -26,6 +26,8 @@ _FORMATS = (
 _DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}
 # Below this, starting threads and handing frames between them costs more than it saves.
 _THREADED_PIXELS = 400 * 300
+# FFmpeg would otherwise wait for 5 s of a transport stream before it gave the first frame.
+_QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "4"}
 # A network camera puts lines of text before each JPEG.
 _JPEG_FIRST = re.compile(rb"[\s -~]*\xff\xd8\xff")
 # PyAV 18 refuses a title that is not UTF-8 unless told otherwise. PyAV 19 has no such argument.
@@ -35,13 +37,20 @@ _ANY_METADATA: dict[str, Any] = (
 
 
 @contextmanager
-def open_video(path: Path, *, threads: bool) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    """The file and its main video stream. FFmpeg's errors inside the block become `VideoError`."""
+def open_video(
+    path: Path, *, threads: bool, file: Any = None
+) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """The file and its main video stream. FFmpeg's errors inside the block become `VideoError`.
+
+    `file` has a `read` that gives the bytes as they come.
+    """
+    limits = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
     try:
         container = av.open(
-            f"file:{path.absolute()}",
+            file or f"file:{path.absolute()}",
+            "r",
             format="mjpeg" if _is_raw_mjpeg(path) else None,
-            container_options={"protocol_whitelist": "file", "format_whitelist": _FORMATS},
+            container_options=limits | (_QUICK_START if file else {}),
             options=_DECODER_OPTIONS,
             **_ANY_METADATA,
         )

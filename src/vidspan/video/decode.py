@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import heapq
 import stat
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import lru_cache
+from itertools import repeat, tee
 from pathlib import Path
 
 import av
@@ -16,7 +18,7 @@ import numpy as np
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.video import bit_depth, notes
-from vidspan.video.fit import Fitter, check_view, fit_frame
+from vidspan.video.fit import check_view, fit_frame, fitter_for
 from vidspan.video.images import ImageScan, pick_images, scan_folder, scan_stack
 from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
 from vidspan.video.names import VIDEO_SUFFIXES, is_ignored, is_video, numbered_frames
@@ -42,6 +44,7 @@ __all__ = [
     "read_frames",
     "read_indices",
     "read_stills",
+    "read_views",
 ]
 
 # Raise this whenever decoding gives other pixels, times or notes.
@@ -82,9 +85,18 @@ def read_indices(
     """As `read_frames`, for ascending indices within the video. Seeks over long gaps."""
     path = Path(path)
     scan = _scan(path)
-    if fps is not None:
-        indices = (_on_screen(scan, (index + 0.5) / fps) for index in indices)
-    return _read(path, scan, view, indices)
+    return _read(path, scan, view, _stored_numbers(scan, fps, indices))
+
+
+def read_views(
+    path: Path, fps: float | None, wanted: Sequence[tuple[View, Iterable[int]]]
+) -> Generator[tuple[int, np.ndarray], None, None]:
+    """`read_indices` of several views from one decoding: each picture after its view's number."""
+    scan = _scan(path)
+    views = [view for view, _ in wanted]
+    numbers = (_stored_numbers(scan, fps, indices) for _, indices in wanted)
+    order = heapq.merge(*(zip(each, repeat(view)) for view, each in enumerate(numbers)))
+    return _fitted(path, scan, views, order)
 
 
 def read_stills(path: PathLike, view: View, seconds: Sequence[float]) -> np.ndarray:
@@ -183,6 +195,12 @@ def _on_screen(scan: Scan | ImageScan, seconds: float) -> int:
     return max(0, int(scan.times.searchsorted(seconds + slack_seconds(scan.info), "right")) - 1)
 
 
+def _stored_numbers(
+    scan: Scan | ImageScan, fps: float | None, indices: Iterable[int]
+) -> Iterable[int]:
+    return indices if fps is None else (_on_screen(scan, (each + 0.5) / fps) for each in indices)
+
+
 def _pick(
     path: Path, scan: Scan | ImageScan, numbers: Iterable[int], *, legacy: bool = False
 ) -> Generator[av.VideoFrame, None, None]:
@@ -198,15 +216,21 @@ def _pick(
 def _read(
     path: Path, scan: Scan | ImageScan, view: View, numbers: Iterable[int]
 ) -> Generator[np.ndarray, None, None]:
-    check_view(view)
-    try:
-        fitter = Fitter(view, scan.info.width, scan.info.height, scan.orientation)
-    except InputError as error:
-        raise VideoError(path, str(error)) from None
-    with closing(_pick(path, scan, numbers, legacy=view.colours == "legacy")) as frames:
-        for frame in frames:
+    with closing(_fitted(path, scan, [view], zip(numbers, repeat(0)))) as pictures:
+        yield from (picture for _, picture in pictures)
+
+
+def _fitted(
+    path: Path, scan: Scan | ImageScan, views: Sequence[View], order: Iterable[tuple[int, int]]
+) -> Generator[tuple[int, np.ndarray], None, None]:
+    """`order` has the number of each stored frame with that of the view to fit it to."""
+    fitters = [fitter_for(path, view, scan.info, scan.orientation) for view in views]
+    to_pick, to_fit = tee(order)
+    numbers = (number for number, _ in to_pick)
+    with closing(_pick(path, scan, numbers, legacy=views[0].colours == "legacy")) as frames:
+        for frame, (_, view) in zip(frames, to_fit, strict=True):
             try:
-                picture = fitter(frame)
+                picture = fitters[view](frame)
             except av.FFmpegError as error:
                 raise VideoError(path, f"cannot be converted to RGB ({error.strerror}).") from error
-            yield picture
+            yield view, picture

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import get_args
 
 import av
@@ -13,7 +14,7 @@ from av.video.reformatter import Interpolation, VideoReformatter
 
 from vidspan.errors import InputError, unknown
 from vidspan.video.hdr import HLG, PQ, tone_map
-from vidspan.video.info import MAX_PIXELS, MAX_SIDE
+from vidspan.video.info import MAX_PIXELS, MAX_SIDE, VideoError, VideoInfo
 from vidspan.video.view import Colours, Crop, Fit, View
 
 # Without the last three, swscale halves the colour resolution of its output and darkens it a bit.
@@ -130,6 +131,15 @@ class Fitter:
         crop = graph.add("crop", f"{w}:{h}:{x}:{y}:exact=1")
         graph.link_nodes(source, crop, graph.add("buffersink")).configure()
         return graph
+
+
+def fitter_for(path: Path, view: View, info: VideoInfo, orientation: Orientation) -> Fitter:
+    """A crop outside the picture is this video's fault, and other videos go on."""
+    check_view(view)
+    try:
+        return Fitter(view, info.width, info.height, orientation)
+    except InputError as error:
+        raise VideoError(path, str(error)) from None
 
 
 def fit_frame(rgb: np.ndarray, view: View) -> np.ndarray:

@@ -18,13 +18,13 @@ from vidspan.video.rate import ASSUMED_FPS
 from vidspan.video.truncation import has_broken_cluster, is_truncated
 
 # Streams without a container. Only the codec can state their rate.
-_RAW = ("h264", "hevc", "mjpeg", "m4v", "mpegvideo")
+RAW = ("h264", "hevc", "mjpeg", "m4v", "mpegvideo")
 # Their frames stay as long as their author chose.
 _ANIMATIONS = ("gif", "apng")
 # The demuxer flags a loss up to this many packets away from it.
 _FLAG_REACH = 4
 # Containers that give few frames, or none, a time to be shown at. FFmpeg guesses the rest.
-_UNTIMED = ("avi", "asf", "mpeg")
+UNTIMED = ("avi", "asf", "mpeg")
 _FIELDS = ("pts", "dts", "duration", "position", "size", "key", "hidden", "corrupt")
 _PACKET = np.dtype([(name, float) for name in _FIELDS])
 
@@ -61,7 +61,7 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
         listed = sum(entry.size > 0 for entry in stream.index_entries)
         tick = float(stream.time_base or 1)
         usual_ticks = 1 / float(stream.guessed_rate or ASSUMED_FPS) / tick
-        states_rate = format_name not in _RAW or bool(stream.codec_context.framerate)
+        states_rate = format_name not in RAW or bool(stream.codec_context.framerate)
         aspect = float(stream.sample_aspect_ratio or 1)
         reorders = stream.codec_context.has_b_frames
 
@@ -72,7 +72,7 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
         table["duration"], table["pts"], table["dts"] = 1, math.nan, math.nan
     shown = (table["hidden"] == 0) & (np.arange(len(table)) >= keys[0])
     in_file_order = shown.all() and bool(np.all(np.diff(table["pts"]) >= 0))
-    untimed = format_name in _UNTIMED or bool(np.isnan(table["pts"]).any())
+    untimed = format_name in UNTIMED or bool(np.isnan(table["pts"]).any())
     ticks = _decode_ticks(table, usual_ticks) if untimed else table["pts"].copy()
     restarts = np.zeros(len(table), bool)
     if format_name in ("mpegts", "mpeg"):
@@ -106,14 +106,10 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
     if format_name not in _ANIMATIONS:
         said += notes.of_clock(times, (ticks[restarts] - start) * tick)
 
-    orientation = Orientation.of(first)
-    width, height = max(1, round(first.width * aspect)), first.height
-    if orientation.transpose:
-        width, height = height, width
-    check_size(path, width, height)
+    width, height = shown_size(path, first, aspect)
     return Scan(
         info=VideoInfo(len(order), width, height, round(seconds, 9), tuple(said)),
-        orientation=orientation,
+        orientation=Orientation.of(first),
         times=times,
         frame_of_packet=frame_of_packet,
         key_packets=keys,
@@ -123,6 +119,15 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
         states_rate=states_rate,
         bits=bit_depth.FULL_BITS if bit_depth.is_deep(first) else None,
     )
+
+
+def shown_size(path: Path, frame: av.VideoFrame, aspect: float) -> tuple[int, int]:
+    """The width and height in a player. `aspect` is that of one pixel."""
+    width, height = max(1, round(frame.width * aspect)), frame.height
+    if Orientation.of(frame).transpose:
+        width, height = height, width
+    check_size(path, width, height)
+    return width, height
 
 
 def _spoilt_by_gaps(table: np.ndarray, decode_seconds: np.ndarray, ticks: np.ndarray) -> np.ndarray:

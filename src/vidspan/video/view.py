@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 from vidspan.errors import InputError
@@ -36,6 +37,9 @@ class Crop:
         return cls(*map(int, parts))
 
 
+CropLike = Crop | str | Sequence[int]
+
+
 @dataclass(frozen=True)
 class View:
     """Frames are cropped first, then brought to `width` × `height`.
@@ -55,11 +59,23 @@ class View:
     colours: Colours = "auto"
 
 
-def as_crop(crop: Crop | str | Sequence[int]) -> Crop:
+def as_crop(crop: CropLike) -> Crop:
     """From `"X,Y,W,H"` or those four numbers."""
     if isinstance(crop, Crop):
         return crop
     return Crop.parse(crop if isinstance(crop, str) else ",".join(map(str, crop)))
+
+
+def as_crops(given: CropLike | Sequence[CropLike] | None) -> list[Crop]:
+    """From none, one or several."""
+    if given is None or isinstance(given, Crop | str):
+        return [] if given is None else [as_crop(given)]
+    items: list[Any] = list(given)
+    is_one = bool(items) and all(isinstance(each, Real) for each in items)
+    crops = [as_crop(items)] if is_one else list(map(as_crop, items))
+    if twice := [crop for crop in crops if crops.count(crop) > 1]:
+        raise InputError(f"--crop {twice[0]} is given twice. Give each arena its own crop.")
+    return crops
 
 
 def legacy_unless_stated(stored: Any) -> Any:

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from vidspan.data.labelled import LabelledVideo
 from vidspan.inference.results import store, tables
 from vidspan.inference.results.timeline_plot import timeline_figure
 from vidspan.inference.segments import find_segments
@@ -35,12 +36,15 @@ class Blip:
     def logits(self):
         return np.zeros(len(self.classes))
 
+    def is_unfamiliar(self):
+        return None
+
 
 def stored(file, classes, seconds):
     for _ in store.save(file, "key", Blip(classes, seconds), timeline=True):
         pass
     spec = ModelSpec(classes, View(8, 8), Sampler(fps=10))
-    done = store.recall(file, "key", Path("$a$.mp4"), spec)
+    done = store.recall(file, "key", LabelledVideo(Path("$a$.mp4"), ()), spec)
     done.segments = find_segments(done.chunks(), RULES, seconds)
     return done
 
@@ -52,7 +56,7 @@ def test_memory_does_not_grow_with_length(tmp_path, monkeypatch):
         tracemalloc.start()
         done = stored(tmp_path / "scores", ("a", "b"), seconds)
         with (tmp_path / "timeline.csv").open("w", newline="") as file:
-            tables.write_timeline(file, [("v", done)], "ab")
+            tables.write_timeline(file, [("v", done)], tables.Layout(("a", "b"), RULES))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         assert len((tmp_path / "timeline.csv").read_text().splitlines()) == 1 + 10 * seconds
@@ -61,7 +65,10 @@ def test_memory_does_not_grow_with_length(tmp_path, monkeypatch):
 
 def test_a_picture_of_an_hour_keeps_one_window_and_the_class_that_has_it(tmp_path):
     classes = (*(f"class {number}" for number in range(29)), "$\\broken{$")
-    (axes,) = timeline_figure(stored(tmp_path / "scores", classes, 3600), RULES).axes
+    done = stored(tmp_path / "scores", classes, 3600)
+    (axes,) = timeline_figure(
+        done.chunks(), classes, done.stretches, done.segments, RULES, "$"
+    ).axes
     names = axes.get_yticklabels()
     assert [name.get_text() for name in names] == [*classes[:7], classes[-1]]
     assert not names[-1].get_parse_math()

@@ -7,20 +7,38 @@ from __future__ import annotations
 
 import json
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
+from vidspan.data.labelled import LabelledVideo, Stretch
+from vidspan.data.stretches import intersect
 from vidspan.files import replacing
 from vidspan.inference.answer import Prediction, interpret
-from vidspan.inference.scan import Scan
 from vidspan.inference.segments import FoundSegment
 from vidspan.inference.timeline import Timeline
 from vidspan.store.spec import ModelSpec
+from vidspan.video.info import VideoInfo
 
 _LENGTH_BYTES = 8
 _CHUNK_BYTES = 200_000
+
+
+class Scored(Protocol):
+    """A `Scan`, or what stands for one."""
+
+    notes: tuple[str, ...]
+
+    @property
+    def info(self) -> VideoInfo: ...
+
+    def __iter__(self) -> Iterator[Timeline]: ...
+
+    def logits(self) -> np.ndarray: ...
+
+    def is_unfamiliar(self) -> bool | None: ...
 
 
 @dataclass
@@ -32,6 +50,12 @@ class Finished:
     file: Path
     windows: int
     segments: list[FoundSegment] = field(default_factory=list)
+    scored: tuple[Stretch, ...] | None = None
+    """None means the whole video."""
+
+    @property
+    def stretches(self) -> tuple[Stretch, ...]:
+        return self.scored or ((0.0, self.seconds),)
 
     def chunks(self) -> Iterator[Timeline]:
         classes = tuple(self.prediction.scores)
@@ -43,7 +67,7 @@ class Finished:
                 yield Timeline(classes, rows["seconds"], rows["logits"], rows["scores"])
 
 
-def save(file: Path, key: str, scan: Scan, *, timeline: bool) -> Generator[float, None, None]:
+def save(file: Path, key: str, scan: Scored, *, timeline: bool) -> Generator[float, None, None]:
     """Reads the scan to its end, and yields how many of the video's seconds are done."""
     with replacing(file) as partial, partial.open("wb") as out:
         windows = 0
@@ -54,20 +78,20 @@ def save(file: Path, key: str, scan: Scan, *, timeline: bool) -> Generator[float
                     rows[name] = getattr(chunk, name)
                 out.write(rows.tobytes())
                 windows += len(rows)
-            yield from chunk.seconds[-1:]
+            yield chunk.seconds.max(initial=0)
         rest = {
             "key": key,
             "windows": windows,
             "seconds": scan.info.seconds,
             "logits": scan.logits().tolist(),
             "notes": scan.notes,
-            "unfamiliar": scan.prediction().unfamiliar,
+            "unfamiliar": scan.is_unfamiliar(),
         }
         text = json.dumps(rest).encode()
         out.write(text + len(text).to_bytes(_LENGTH_BYTES, "little"))
 
 
-def recall(file: Path, key: str, video: Path, spec: ModelSpec) -> Finished | None:
+def recall(file: Path, key: str, video: LabelledVideo, spec: ModelSpec) -> Finished | None:
     """None if the file is missing or damaged, or was made under another key."""
     try:
         with file.open("rb") as stored:
@@ -77,8 +101,10 @@ def recall(file: Path, key: str, video: Path, spec: ModelSpec) -> Finished | Non
         if rest["key"] != key or start != rest["windows"] * _row_type(len(spec.classes)).itemsize:
             return None
         logits, notes = np.array(rest["logits"]), tuple(rest["notes"])
-        prediction = interpret(video, logits, spec, notes, rest.get("unfamiliar"))
-        return Finished(prediction, rest["seconds"], key, file, rest["windows"])
+        answer = interpret(video.path, logits, spec, notes, rest.get("unfamiliar"))
+        answer = replace(answer, arena=video.arena, crop=video.crop, columns=dict(video.columns))
+        scored = video.scored and intersect(video.scored, [(0.0, round(rest["seconds"], 3))])
+        return Finished(answer, rest["seconds"], key, file, rest["windows"], scored=scored)
     except (OSError, ValueError, LookupError, TypeError, OverflowError):
         return None
 

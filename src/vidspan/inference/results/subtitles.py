@@ -10,14 +10,18 @@ from vidspan.inference.segments import FoundSegment
 from vidspan.progress import printable
 
 
-def write_subtitles(path: Path, segments: Iterable[FoundSegment]) -> None:
-    """One cue for each segment, given in order of start."""
+def write_subtitles(path: Path, segments: Iterable[FoundSegment], note: str = "") -> None:
+    """One cue for each segment, given in order of start. Players do not show the `note`."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-        file.write("WEBVTT\n")
+        file.write(f"WEBVTT\n\nNOTE {_plain(note)}\n" if note else "WEBVTT\n")
         for one in segments:
-            # A line break would end the cue, and `<` or `-->` would be read as markup.
-            text = html.escape(printable(one.label).replace("\n", "\\n"), quote=False)
+            text = _plain(f"{one.arena}: {one.label}" if one.arena else one.label)
             file.write(f"\n{_clock(one.start_seconds)} --> {_clock(one.end_seconds)}\n{text}\n")
+
+
+def _plain(text: str) -> str:
+    """A line break would end the cue, and `<` or `-->` would be read as markup."""
+    return html.escape(printable(text).replace("\n", "\\n"), quote=False)
 
 
 def _clock(seconds: float) -> str:

@@ -1,80 +1,128 @@
-"""The CSV files, each with the rows of all finished videos."""
+"""The tables, each with the rows of all finished videos."""
 
 from __future__ import annotations
 
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TextIO
 
 import numpy as np
 
+from vidspan.data.labelled import LabelledVideo
+from vidspan.data.readers.entries import SCORED
 from vidspan.files import csv_row
+from vidspan.inference.answer import Prediction
 from vidspan.inference.results.store import Finished
 from vidspan.inference.results.summary import summarise
-from vidspan.video.view import Crop
+from vidspan.inference.timeline import with_classes
+from vidspan.store.spec import SegmentRules
 
 Named = Iterable[tuple[str, Finished]]
+Rows = Iterator[list[object]]
+"""The header, then the rest."""
 
-_MARKS = {True: "true", False: "false", None: None}
+_SUMMARY = ("bin_start", "bin_end", "label", "total_seconds", "count", "first_seconds")
+FIXED_COLUMNS = frozenset(
+    {*_SUMMARY, "scored_seconds", "video", "arena", "crop", "start", "end", "seconds", "score"}
+    | {"scores", "labels", "unsure", "unfamiliar", "event"}
+)
+"""The names that any output uses, and so the user's own columns cannot keep."""
 
 
-def write_predictions(file: TextIO, videos: Named, classes: Sequence[str]) -> None:
-    """`unfamiliar` is empty where the model cannot tell."""
-    _write(file, [_header(["video", "label", "unsure"], classes, ["unfamiliar"])])
+@dataclass(frozen=True)
+class Layout:
+    """All that the files depend on besides the scores."""
+
+    classes: tuple[str, ...]
+    rules: SegmentRules
+    bin_seconds: float | None = None
+    arenas: bool = False
+    crops: bool = False
+    columns: tuple[str, ...] = ()
+    """The user's own."""
+    stretches: bool = False
+    """Whether any video is scored only in part."""
+
+    @classmethod
+    def of(
+        cls,
+        rows: Sequence[LabelledVideo],
+        classes: tuple[str, ...],
+        rules: SegmentRules,
+        bin_seconds: float | None,
+    ) -> Layout:
+        columns = tuple(dict.fromkeys(name for row in rows for name, _ in row.columns))
+        arenas, crops = any(row.arena for row in rows), any(row.crop for row in rows)
+        stretches = any(row.scored for row in rows)
+        return cls(classes, rules, bin_seconds, arenas, crops, columns, stretches)
+
+    def own(self, answer: Prediction | None = None, *, crop: bool = False) -> dict[str, object]:
+        """What each row of this answer repeats after its video. Without one, only the names."""
+        arena, place = (answer.arena, answer.crop) if answer else (None, None)
+        values = answer.columns if answer else {}
+        return {
+            **({"arena": arena} if self.arenas else {}),
+            **({"crop": place and str(place)} if self.crops and crop else {}),
+            **{name: values.get(name) or None for name in self.columns},
+        }
+
+
+def prediction_rows(videos: Named, layout: Layout) -> Rows:
+    """`label` has every class that is present. `unfamiliar` is None where the model cannot tell."""
+    yield with_classes(["video", *layout.own(), "label", "unsure"], layout.classes, ["unfamiliar"])
     for name, done in videos:
         answer = done.prediction
         scores = (float(f"{score:.6g}") for score in answer.scores.values())
-        unsure, unfamiliar = _MARKS[answer.unsure], _MARKS[answer.unfamiliar]
-        _write(file, [[name, answer.label, unsure, *scores, unfamiliar]])
+        own, label = layout.own(answer).values(), ", ".join(answer.labels) or None
+        yield [name, *own, label, answer.unsure, *scores, answer.unfamiliar]
 
 
-def write_timeline(file: TextIO, videos: Named, classes: Sequence[str]) -> None:
-    _write(file, [_header(["video", "seconds"], classes)])
-    numbers = ",%.3f" + ",%.6g" * len(classes) + "\r\n"
+def segment_rows(videos: Named, layout: Layout) -> Rows:
+    """A label table. A video of which nothing else is said has a row with only its name."""
+    fixed = ["start", "end", "label", "score"]
+    header = ["video", *layout.own(crop=True), *fixed]
+    if header[1:-4] == ["crop"]:
+        header = ["video", *fixed, "crop"]  # Where the first release has it.
+    yield [*header]
+    for name, done in videos:
+        own = {"video": name, **layout.own(done.prediction, crop=True)}
+        rows: list[Sequence[object]] = [(*stretch, SCORED, None) for stretch in done.scored or ()]
+        rows += [
+            (s.start_seconds, s.end_seconds, s.label, round(s.score, 4)) for s in done.segments
+        ]
+        for row in rows or [[None] * len(fixed)]:
+            cells = own | dict(zip(fixed, row, strict=True))
+            yield [cells[column] for column in header]
+
+
+def summary_rows(videos: Named, layout: Layout) -> Rows:
+    yield ["video", *layout.own(), *_SUMMARY, *["scored_seconds"] * layout.stretches]
+    for name, done in videos:
+        own = layout.own(done.prediction).values()
+        for row in summarise(
+            done.segments, layout.classes, done.seconds, layout.bin_seconds, done.scored
+        ):
+            yield [name, *own, *row[: len(_SUMMARY)], *[row.scored_seconds] * layout.stretches]
+
+
+ROWS = {"csv": prediction_rows, "segments": segment_rows, "summary": summary_rows}
+"""By the option that asks for the table."""
+
+
+def write_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
+    spelt = ([str(c).lower() if isinstance(c, bool) else c for c in csv_row(row)] for row in rows)
+    csv.writer(file).writerows(spelt)
+
+
+def write_timeline(file: TextIO, videos: Named, layout: Layout) -> None:
+    write_rows(file, [with_classes(["video", *layout.own(), "seconds"], layout.classes)])
+    numbers = ",%.3f" + ",%.6g" * len(layout.classes) + "\r\n"
     for name, done in videos:
         line = io.StringIO()
-        _write(line, [[name]])
-        cell = line.getvalue().removesuffix("\r\n")
+        write_rows(line, [[name, *layout.own(done.prediction).values()]])
+        cells = line.getvalue().removesuffix("\r\n")
         for chunk in done.chunks():
             rows = np.column_stack([chunk.seconds, chunk.scores]).tolist()
-            file.writelines(cell + numbers % tuple(row) for row in rows)
-
-
-def write_segments(file: TextIO, videos: Named, crop: Crop | None) -> None:
-    """A label table. A video without segments has a row with only its name."""
-
-    def rows() -> Iterator[list[object]]:
-        for name, done in videos:
-            if not done.segments:
-                yield [name, None, None, None, None]
-            for one in done.segments:
-                yield [name, one.start_seconds, one.end_seconds, one.label, round(one.score, 4)]
-
-    _write(file, [["video", "start", "end", "label", "score", *(["crop"] if crop else [])]])
-    _write(file, ([*row, str(crop)] if crop else row for row in rows()))
-
-
-def write_summary(
-    file: TextIO, videos: Named, classes: Sequence[str], bin_seconds: float | None
-) -> None:
-    header = ["video", "bin_start", "bin_end", "label", "total_seconds", "count", "first_seconds"]
-    _write(file, [header])
-    for name, done in videos:
-        rows = summarise(done.segments, classes, done.seconds, bin_seconds)
-        _write(file, ([name, *row] for row in rows))
-
-
-def _header(first: Sequence[str], classes: Sequence[str], last: Sequence[str] = ()) -> list[str]:
-    header, fixed = [*first], {*first, *last}
-    taken = {*fixed, *classes}
-    for name in classes:
-        if name in fixed:
-            while name in taken:
-                name += " (class)"
-        header.append(name)
-    return [*header, *last]
-
-
-def _write(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
-    csv.writer(file).writerows(map(csv_row, rows))
+            file.writelines(cells + numbers % tuple(row) for row in rows)

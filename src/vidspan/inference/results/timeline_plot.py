@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import warnings
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 
-from vidspan.inference.results.store import Finished
+from vidspan.data.labelled import Stretch
+from vidspan.data.stretches import subtract
 from vidspan.inference.runs import smooth
+from vidspan.inference.segments import FoundSegment
+from vidspan.plots import Plot
 from vidspan.progress import printable
 from vidspan.store.spec import SegmentRules
+
+if TYPE_CHECKING:
+    from vidspan.inference.timeline import Timeline
 
 _COLUMNS = 1200
 _MIN_LANES, _MAX_LANES = 8, 20
@@ -22,23 +27,22 @@ _SCORE_HEIGHT, _BAR_HEIGHT = 0.68, 0.16
 _CLOCK_STEPS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200)
 
 
-def draw_timeline(path: Path, done: Finished, rules: SegmentRules) -> None:
-    figure = timeline_figure(done, rules)
-    with warnings.catch_warnings():
-        # A script that the font lacks is drawn as boxes; the tables have the names in full.
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure.savefig(path, bbox_inches="tight")
-
-
-def timeline_figure(done: Finished, rules: SegmentRules) -> Figure:
-    classes = list(done.prediction.scores)
-    seconds, low, high = _envelope(done, rules.smoothing_seconds)
-    found = {one.label for one in done.segments}
+def timeline_figure(
+    chunks: Iterable[Timeline],
+    classes: Sequence[str],
+    scored: Sequence[Stretch],
+    segments: Sequence[FoundSegment],
+    rules: SegmentRules,
+    title: str = "",
+) -> Plot:
+    start, end = scored[0][0], scored[-1][1]
+    seconds, low, high = _envelope(chunks, len(classes), (start, end), rules.smoothing_seconds)
+    found = {one.label for one in segments}
     ranked = sorted(range(len(classes)), key=lambda c: (classes[c] not in found, -high[:, c].max()))
     wanted = len(classes) if len(classes) <= _MAX_LANES else max(len(found), _MIN_LANES)
     lanes = sorted(ranked[: min(wanted, _MAX_LANES)])
 
-    figure = Figure(figsize=(11, _LANE_INCHES * max(len(lanes), 2)), dpi=110)
+    figure = Plot(figsize=(11, _LANE_INCHES * max(len(lanes), 2)), dpi=110)
     axes = figure.add_axes((0, 0, 1, 1))
     for lane, column in enumerate(lanes):
         base, colour = -lane, f"C{lane % 10}"
@@ -50,7 +54,7 @@ def timeline_figure(done: Finished, rules: SegmentRules) -> Figure:
         axes.axhline(base, color="0.75", linewidth=0.6, zorder=0)
         bars = [
             (one.start_seconds, one.end_seconds - one.start_seconds)
-            for one in done.segments
+            for one in segments
             if one.label == classes[column]
         ]
         # The outline keeps a segment that is narrower than a pixel in sight.
@@ -60,32 +64,38 @@ def timeline_figure(done: Finished, rules: SegmentRules) -> Figure:
     middles = [_SCORE_HEIGHT / 2 - lane for lane in range(len(lanes))]
     axes.set_yticks(middles, [_short(classes[c], 28) for c in lanes], parse_math=False)
     axes.tick_params(axis="y", length=0)
-    axes.set(xlim=(0, done.seconds), ylim=(0.72 - len(lanes), 0.8))
+    axes.set(xlim=(start, end), ylim=(0.72 - len(lanes), 0.8))
     axes.spines[["top", "right", "left"]].set_visible(False)
-    if done.seconds <= 120:
+    if end - start <= 120:
         axes.xaxis.set_major_locator(MaxNLocator(12, steps=[1, 2, 5, 10]))
         axes.set_xlabel("Seconds")
     else:
-        step = next((s for s in _CLOCK_STEPS if done.seconds <= 12 * s), done.seconds // 12)
+        step = next((s for s in _CLOCK_STEPS if end - start <= 12 * s), (end - start) // 12)
         axes.xaxis.set_major_locator(MultipleLocator(step))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _clock(value)))
         axes.set_xlabel("Time (h:mm:ss)")
     key = "Curve: score from 0 to 1.   Dots: threshold.   Bars: segments."
     if len(lanes) < len(classes):
         key += f"   The strongest {len(lanes)} of {len(classes)} classes."
-    title = f"{_short(done.prediction.video.name, 80)}\n{key}"
-    axes.set_title(title, loc="left", fontsize=10, parse_math=False)
+    for gap in subtract([(start, end)], scored):
+        axes.axvspan(*gap, facecolor="0.93", edgecolor="0.7", hatch="////", linewidth=0, zorder=3)
+    key += "   Hatched: not scored." * (len(scored) > 1)
+    axes.set_title(
+        f"{_short(title, 130)}\n{key}".lstrip(), loc="left", fontsize=10, parse_math=False
+    )
     return figure
 
 
-def _envelope(done: Finished, smoothing_seconds: float) -> tuple[np.ndarray, ...]:
+def _envelope(
+    chunks: Iterable[Timeline], classes: int, shown: Stretch, smoothing_seconds: float
+) -> tuple[np.ndarray, ...]:
     """Times, and each class's lowest and highest smoothed score in each column of the picture."""
-    low = np.full((_COLUMNS, len(done.prediction.scores)), np.inf, np.float32)
+    low = np.full((_COLUMNS, classes), np.inf, np.float32)
     high = -low
     sums, counts = np.zeros((2, _COLUMNS))
-    chunks = ((chunk.seconds, chunk.scores) for chunk in done.chunks())
-    for seconds, scores in smooth(chunks, smoothing_seconds):
-        columns = (seconds / done.seconds * _COLUMNS).astype(int).clip(0, _COLUMNS - 1)
+    start, end = shown
+    for seconds, scores in smooth(((c.seconds, c.scores) for c in chunks), smoothing_seconds):
+        columns = ((seconds - start) / (end - start) * _COLUMNS).astype(int).clip(0, _COLUMNS - 1)
         np.minimum.at(low, columns, scores)
         np.maximum.at(high, columns, scores)
         np.add.at(sums, columns, seconds)
@@ -93,7 +103,7 @@ def _envelope(done: Finished, smoothing_seconds: float) -> tuple[np.ndarray, ...
     used = np.flatnonzero(counts)
     # The first and last windows hold to the ends of the video, as they do in segments.
     rows = np.concatenate([used[:1], used, used[-1:]])
-    return np.concatenate([[0], sums[used] / counts[used], [done.seconds]]), low[rows], high[rows]
+    return np.concatenate([[start], sums[used] / counts[used], [end]]), low[rows], high[rows]
 
 
 def _short(name: str, most: int) -> str:

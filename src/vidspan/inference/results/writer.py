@@ -6,19 +6,18 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from vidspan.data.label_table import video_name
+from vidspan.data.labelled import Key
 from vidspan.errors import InputError
+from vidspan.inference.listing import Inputs
 from vidspan.inference.results import tables
 from vidspan.inference.results.store import Finished
 from vidspan.inference.results.subtitles import write_subtitles
 from vidspan.outputs import RECORDS, ResultFile, clear_abandoned, digest
-from vidspan.store.spec import SegmentRules
 from vidspan.video.names import VIDEO_SUFFIXES
-from vidspan.video.view import Crop
 
 # The first is that of the files in a folder.
 _SUFFIXES = {"subtitles": (".vtt",), "picture": (".png", ".svg", ".pdf")}
@@ -28,30 +27,20 @@ _OTHER_SUFFIXES = (".jpg", ".jpeg", ".srt", ".csv", ".xlsx", ".xls", ".json", *V
 _PATIENCE = 20
 
 
-@dataclass(frozen=True)
-class Layout:
-    """All that the files depend on besides the scores."""
-
-    classes: tuple[str, ...]
-    rules: SegmentRules
-    crop: Crop | None
-    bin_seconds: float | None
-
-
 class Writer:
-    """`wanted` has a path for each option given. `stems` names each video's files in a folder."""
+    """`wanted` has a path for each option given."""
 
     def __init__(
-        self, wanted: Mapping[str, Path], stems: Mapping[Path, str], layout: Layout, overwrite: bool
+        self, wanted: Mapping[str, Path], inputs: Inputs, layout: tables.Layout, overwrite: bool
     ) -> None:
-        self._layout, self._order = layout, list(stems)
-        self._finished: dict[Path, Finished] = {}
+        self._layout, self._inputs = layout, inputs
+        self._finished: dict[Key, Finished] = {}
         self._due = 0.0
         self._tables: dict[str, ResultFile] = {}
-        self._own: dict[str, dict[Path, ResultFile]] = {}
+        self._own: dict[str, dict[Key, ResultFile]] = {}
         for option, path in wanted.items():
             if option in _SUFFIXES:
-                paths = _own_paths(option, path, stems).items()
+                paths = _own_paths(option, path, inputs.stems).items()
                 self._own[option] = {video: ResultFile(own, overwrite) for video, own in paths}
             elif path.suffix.lower() in set(_OTHER_SUFFIXES) - {".csv"}:
                 raise InputError(f"--{option} writes a table, not {path}. End its name in .csv.")
@@ -68,37 +57,38 @@ class Writer:
         self.records = files[0].folder / RECORDS if files else None
         """Where the scores of finished videos are kept."""
 
-    def add(self, done: Finished) -> None:
-        video = done.prediction.video
+    def add(self, video: Key, done: Finished) -> None:
         self._finished[video] = done
-        recipe = digest(done.key, self._layout.rules)
+        answer = done.prediction
+        recipe = digest(done.key, self._layout.rules, answer.caption)
         if "subtitles" in self._own:
-            fill = partial(write_subtitles, segments=done.segments)
+            note = answer.caption if answer.arena or answer.columns else ""
+            fill = partial(write_subtitles, segments=done.segments, note=note)
             self._own["subtitles"][video].write(fill, recipe)
         if "picture" in self._own:
-            from vidspan.inference.results.timeline_plot import (
-                draw_timeline,  # Matplotlib loads slowly.
-            )
+            self._own["picture"][video].write(partial(self._draw, done), recipe)
 
-            fill = partial(draw_timeline, done=done, rules=self._layout.rules)
-            self._own["picture"][video].write(fill, recipe)
-
-    def write_tables_if_due(self) -> None:
+    def write_tables_if_due(self, so_far: Sequence[Finished] | None = None) -> bool:
         started = time.monotonic()
-        if started >= self._due:
-            # On Windows, a file that is open in a spreadsheet cannot be replaced for now.
-            with suppress(PermissionError):
-                self.write_tables()
-            self._due = started + (1 + _PATIENCE) * (time.monotonic() - started)
+        if started < self._due:
+            return False
+        # On Windows, a file that is open in a spreadsheet cannot be replaced for now.
+        with suppress(PermissionError):
+            self.write_tables(so_far)
+        self._due = started + (1 + _PATIENCE) * (time.monotonic() - started)
+        return True
 
-    def write_tables(self) -> None:
-        finished = [self._finished[video] for video in self._order if video in self._finished]
+    def write_tables(self, so_far: Sequence[Finished] | None = None) -> None:
+        """`so_far` has the segments of a video that is still coming, and nothing else of it."""
+        finished = so_far or [self._finished[k] for k in self._inputs.stems if k in self._finished]
         if not finished:
             return
         for option, file in self._tables.items():
-            named = [(video_name(d.prediction.video, file.path), d) for d in finished]
-            recipe = digest(option, self._layout, [(name, done.key) for name, done in named])
-            file.write(partial(self._fill, option, named), recipe)
+            if so_far and option != "segments":
+                continue
+            named = [(self._name(done.prediction.video, file), done) for done in finished]
+            rows = [(name, d.key, d.prediction.arena, d.prediction.columns) for name, d in named]
+            file.write(partial(self._fill, option, named), digest(option, self._layout, rows))
 
     def left_over(self) -> list[Path]:
         """The files of an earlier run that this one had nothing to put in."""
@@ -107,25 +97,32 @@ class Writer:
             files += (file for video, file in own.items() if video not in self._finished)
         return [file.path for file in files if file.path.exists()]
 
+    def _draw(self, done: Finished, path: Path) -> None:
+        # Matplotlib loads slowly.
+        from vidspan.inference.results.timeline_plot import timeline_figure
+
+        layout, title = self._layout, done.prediction.caption
+        timeline_figure(
+            done.chunks(), layout.classes, done.stretches, done.segments, layout.rules, title
+        ).savefig(path)
+
+    def _name(self, video: Path, table: ResultFile) -> str:
+        return video.name if video in self._inputs.arrays else video_name(video, table.path)
+
     def _fill(self, option: str, named: Sequence[tuple[str, Finished]], path: Path) -> None:
-        layout = self._layout
         with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            if option == "segments":
-                tables.write_segments(file, named, layout.crop)
-            elif option == "summary":
-                tables.write_summary(file, named, layout.classes, layout.bin_seconds)
-            elif option == "timeline":
-                tables.write_timeline(file, named, layout.classes)
+            if option == "timeline":
+                tables.write_timeline(file, named, self._layout)
             else:
-                tables.write_predictions(file, named, layout.classes)
+                tables.write_rows(file, tables.ROWS[option](named, self._layout))
 
 
-def _own_paths(option: str, path: Path, stems: Mapping[Path, str]) -> dict[Path, Path]:
+def _own_paths(option: str, path: Path, stems: Mapping[Key, str]) -> dict[Key, Path]:
     suffixes, given = _SUFFIXES[option], path.suffix.lower()
     if given in suffixes and not path.is_dir():
         if len(stems) > 1:
             raise InputError(
-                f"--{option} {path} names one file, and there are {len(stems)} videos. "
+                f"--{option} {path} names one file, and there are {len(stems)} videos or arenas. "
                 "Give a folder, which gets a file for each."
             )
         return dict.fromkeys(stems, path)
