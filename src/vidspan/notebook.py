@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING, TypeGuard
 
+from vidspan.errors import unknown
 from vidspan.progress import printable
 
 if TYPE_CHECKING:
@@ -58,6 +59,13 @@ def data_frame(rows: Sequence[Row], columns: Sequence[str] = ()) -> DataFrame:
     import pandas
 
     return pandas.DataFrame([dict(row) for row in rows], columns=_names(rows, columns))
+
+
+def chosen_table(name: str, tables: Mapping[str, Callable[[], Iterable[Row]]]) -> DataFrame:
+    """For a result with several."""
+    if name not in tables:
+        raise unknown("table", name, tables)
+    return data_frame(list(tables[name]()))
 
 
 def is_data_frame(value: object) -> TypeGuard[DataFrame]:

@@ -95,7 +95,7 @@ def test_bad_options_are_refused_at_once(root, options, message):
     ("text", "message"),
     [
         ("video,label\na.mp4,x\ngone.mp4,y\n", "gone.mp4: missing"),
-        ("video,start,end,label\na.mp4,0,1,x\n", "labels segments"),
+        ("video,start,end,label\na.mp4,1,0,x\n", "reversed"),
     ],
 )
 def test_no_video_is_left_out_or_mislabelled(tmp_path, flat_video, text, message):
@@ -112,3 +112,26 @@ def test_a_folder_of_frames_plays_at_the_given_rate(tmp_path):
     read = ReadOptions(video_fps=5)
     [(clip, _)] = VideoDataset(tmp_path, size=8, frames=2, fps=1, training=False, read=read)
     assert levels(clip) == [2, 7]
+
+
+def test_a_segments_clip_stays_within_it_and_within_the_scored_time(root, tmp_path):
+    video, table = root / "train" / "cat" / "a.mp4", tmp_path / "labels.csv"
+    rows = ["0.5,0.7,dig", "1,2.8,rear", "0,2,[scored]"]
+    table.write_text("video,start,end,label,day\n" + "".join(f"{video},{r},3\n" for r in rows))
+    dataset = VideoDataset(table, frames=4, size=8, training=False)
+    assert [(levels(clip), int(target)) for clip, target in dataset] == [
+        ([5, 6, 6, 6], 0),
+        ([13, 14, 15, 16], 1),
+    ]
+    drawn = VideoDataset(table, frames=2, size=8, fps=5)
+    assert {level for _ in range(30) for level in levels(drawn[1][0])} == {11, 13, 15, 17, 19}
+
+    with_gaps = VideoDataset(table, frames=2, size=8, background=True)
+    assert [target.tolist() for _, target in with_gaps] == [[0, 0], [1, 0], [0, 0], [0, 1]]
+    assert with_gaps.to_pandas()[["day", "start", "end"]].to_numpy().tolist()[2] == ["3", 0.7, 1]
+
+
+def test_segments_that_overlap_give_several_labels(root, tmp_path):
+    video, table = root / "train" / "cat" / "a.mp4", tmp_path / "labels.csv"
+    table.write_text(f"video,start,end,label\n{video},0,3,walk\n{video},1,2,sniff\n")
+    assert [target.tolist() for _, target in VideoDataset(table, size=8)] == [[0, 1], [1, 1]]

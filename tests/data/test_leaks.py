@@ -215,10 +215,10 @@ def test_training_trusts_a_group_for_each_video_and_check_does_not(places, tmp_p
 
 
 def test_a_video_that_cannot_be_compared_is_named(places, monkeypatch):
-    def read(path, info, cache):
+    def read(path, *rest):
         if path == places[1]:
             raise VideoError(path, "is damaged.")
-        return read_signature(path, info, cache)
+        return read_signature(path, *rest)
 
     monkeypatch.setattr("vidspan.data.checks.read_signature", read)
     report, infos, _ = check_videos([LabelledVideo(path, ("a",)) for path in places], FrameCache())

@@ -132,7 +132,7 @@ def test_the_contact_sheet_shows_the_model_only_its_crop(cli, tmp_path):
     def green_and_blue(*options):
         assert cli("check", tmp_path / "data", "--sheet", tmp_path / "a.png", *options).status == 1
         with Image.open(tmp_path / "a.png") as sheet:
-            beside_the_overview = np.asarray(sheet)[:, 240:]
+            beside_the_overview = np.asarray(sheet)[-100:, 360:]
         return [(beside_the_overview == c).all(2).any() for c in ((0, 255, 0), (0, 0, 255))]
 
     assert green_and_blue() == [True, True]

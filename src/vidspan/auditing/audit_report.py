@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +17,22 @@ from vidspan.auditing.probe_scores import ProbeScores
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Audit
 from vidspan.auditing.wording import counted
+from vidspan.data.labelled import LabelledVideo
 from vidspan.data.leaks import WORDING
 
 _MOST_LEAKS = 9
 
 
 def write_audit_report(
-    path: Path, page: Page, model: str | None, audit: Audit, plan: Plan, scored: ProbeScores
+    path: Path,
+    page: Page,
+    model: str | None,
+    audit: Audit,
+    plan: Plan,
+    scored: ProbeScores,
+    videos: Sequence[LabelledVideo],
 ) -> None:
+    by_key = {video.key: video for video in videos}
     usual, layout = plan.usual, scored.audited.layout(plan.usual)
     probes = {probe.name: probe for probe in plan.probes if probe.name in audit.probes}
     edits = [probe for probe in probes.values() if probe.frames is None]
@@ -50,7 +59,7 @@ def write_audit_report(
         reorder=reorder,
         pairs=[[player(case) for case in pair] for pair in pairs],
         leaks=[
-            (leak, [media.middle_address(path) for path in (leak.video, leak.other)])
+            (leak, [(by_key[key].name, media.middle_address(by_key[key])) for key in leak.keys])
             for leak in audit.leaks[:_MOST_LEAKS]
         ],
         leak_wording=WORDING,

@@ -8,7 +8,6 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -21,9 +20,9 @@ from vidspan.auditing.probe_scores import Played, ProbeScores
 from vidspan.auditing.probes import Probe, picture_probes, time_probes
 from vidspan.auditing.time_edits import unchanged
 from vidspan.auditing.wording import counted, listed
-from vidspan.data.labelled import LabelledVideo, has_segments, is_multi_label
+from vidspan.data.labelled import Key, LabelledVideo, has_segments, is_multi_label
 from vidspan.errors import InputError
-from vidspan.evaluation.report import Metric
+from vidspan.evaluation.report import Failure, Metric
 from vidspan.inference.prefetch import Prefetch
 from vidspan.video.info import VideoError
 
@@ -31,6 +30,8 @@ _SAMPLE, _COSTLY_SAMPLE, _LEAST_SAMPLE = 100, 40, 6
 # Videos that are longer than this make the sample smaller.
 _SAMPLE_FRAMES = 150
 _MOST_SCORES = 8_000_000
+
+Problems = dict[Key, Failure]
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Plan:
 def make_plan(
     audited: Audited,
     videos: list[LabelledVideo],
-    problems: dict[Path, str],
+    problems: Problems,
     notes: list[str],
     thorough: bool,
 ) -> Plan:
@@ -76,7 +77,7 @@ def make_plan(
         try:
             excerpts += cut(video, audited.source(video), per_frame)
         except VideoError as error:
-            problems[video.path] = error.problem
+            problems[video.key] = Failure.of(video, error.problem)
     _require_some(excerpts, problems)
     if long := sum(excerpt.shortened for excerpt in excerpts):
         notes.append(f"Too long to hold, and audited on the middle only: {counted(long, 'video')}.")
@@ -129,12 +130,13 @@ def _gives_timelines(audited: Audited, videos: Sequence[LabelledVideo]) -> bool:
     return False
 
 
-def carry_out(plan: Plan, audited: Audited, problems: dict[Path, str]) -> ProbeScores:
+def carry_out(plan: Plan, audited: Audited, problems: Problems) -> ProbeScores:
     scored = ProbeScores(audited, plan.metric, plan.stride)
     with closing(_play_all(plan, scored)) as results:
-        for each in progress.track(results, "Auditing", len(plan.excerpts)):
+        tracked = progress.track(results, "Auditing", len(plan.excerpts))
+        for each, excerpt in zip(tracked, plan.excerpts, strict=True):
             if isinstance(each, VideoError):
-                problems[each.path] = each.problem
+                problems[excerpt.video.key] = Failure.of(excerpt.video, each.problem)
             else:
                 scored.add(each)
     _require_some(scored.excerpts, problems)
@@ -172,7 +174,7 @@ def _play_all(plan: Plan, scored: ProbeScores) -> Generator[Played | VideoError,
         torch.set_num_threads(threads)
 
 
-def _require_some(excerpts: Sequence[Excerpt], problems: dict[Path, str]) -> None:
+def _require_some(excerpts: Sequence[Excerpt], problems: Problems) -> None:
     if not excerpts:
-        first = VideoError(*next(iter(problems.items())))
+        first = next(iter(problems.values()))
         raise InputError(f"No video to audit can be read. The first is {first}")

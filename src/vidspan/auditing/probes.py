@@ -47,7 +47,7 @@ class Probe:
 
     def _random(self, excerpt: Excerpt) -> np.random.Generator:
         """The same for one video in every audit, wherever its folder is."""
-        name = ascii((excerpt.video.path.name, excerpt.stretch[0], self.name))
+        name = ascii((excerpt.video.name, excerpt.stretch[0], self.name))
         return np.random.default_rng(zlib.crc32(name.encode()))
 
 
@@ -97,7 +97,7 @@ def _other_background(
     own: Excerpt, excerpts: Sequence[Excerpt], rng: np.random.Generator
 ) -> np.ndarray | None:
     """That of a video with other labels, where there is one: the median of a few frames."""
-    others = [each for each in excerpts if each.video.path != own.video.path]
+    others = [each for each in excerpts if each.video.key != own.video.key]
     others = [each for each in others if each.video.labels != own.video.labels] or others
     if not others:
         return None

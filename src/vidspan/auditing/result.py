@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vidspan.auditing.transitions import Orders
 from vidspan.data.leaks import Leak
-from vidspan.evaluation.report import Failure, Metric
+from vidspan.evaluation.report import METRIC_NAMES, Failure, Metric
+from vidspan.notebook import Row, Tabular, chosen_table
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from vidspan.plots import Plot
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class ProbeResult(Estimate):
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Tabular):
     """Scores are from 0 to 1."""
 
     split: str
@@ -57,3 +64,42 @@ class Audit:
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self) | {"report": self.report and str(self.report)}
+
+    def to_pandas(self, table: str = "probes") -> DataFrame:
+        """A row for each of the `probes`, or for each probe and each of the `classes`."""
+        return chosen_table(table, {"probes": self._rows, "classes": self._class_rows})
+
+    def plot(self) -> Plot:
+        """The score under each probe, with its 95% interval."""
+        from vidspan.plots import Plot
+
+        probes, rows = self.probes.values(), range(len(self.probes))
+        figure = Plot(figsize=(6.5, 1.2 + 0.27 * len(rows)), layout="constrained")
+        axes = figure.subplots()
+        axes.hlines(rows, [each.low for each in probes], [each.high for each in probes])
+        axes.plot([each.score for each in probes], rows, "o", label="with 95% interval")
+        axes.axvline(self.probes["original"].score, color="C1", label="as recorded", zorder=1)
+        axes.axvline(self.chance, color="grey", linestyle="--", label="chance")
+        axes.set_yticks(rows, list(self.probes))
+        axes.set(xlabel=METRIC_NAMES[self.metric], xlim=(-0.02, 1.02), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_title("The score on changed videos")
+        axes.grid(axis="y", alpha=0.3)
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        return figure
+
+    def _rows(self) -> Sequence[Row]:
+        return [
+            {
+                "probe": name,
+                **{key: value for key, value in vars(each).items() if key != "per_class"},
+            }
+            for name, each in self.probes.items()
+        ]
+
+    def _class_rows(self) -> Iterator[Row]:
+        for probe, result in self.probes.items():
+            for name, each in result.per_class.items():
+                yield {"probe": probe, "class": name, **asdict(each)}
+
+    def _sentences(self) -> Sequence[str]:
+        return [*self.findings, *(f"Left out: {each}" for each in self.problems)]

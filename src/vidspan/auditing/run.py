@@ -14,7 +14,7 @@ from vidspan.auditing.findings import Finding, of_data, of_probes, of_score
 from vidspan.auditing.mistakes import worst_mistakes
 from vidspan.auditing.model import AuditedModel
 from vidspan.auditing.page import Page
-from vidspan.auditing.plan import Plan, carry_out, make_plan
+from vidspan.auditing.plan import Plan, Problems, carry_out, make_plan
 from vidspan.auditing.probe_scores import ProbeScores
 from vidspan.auditing.records import Records, of_estimate, of_records, read_records
 from vidspan.auditing.result import Audit
@@ -24,14 +24,14 @@ from vidspan.auditing.wording import counted
 from vidspan.data.checks import check_videos
 from vidspan.data.labelled import LabelledVideo, class_names, is_learnt, is_multi_label
 from vidspan.data.leaks import Leak
-from vidspan.data.readers import ReadOptions, read_labels
+from vidspan.data.readers import Labels, ReadOptions, read_labels
+from vidspan.data.readers.sources import short_name_of
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Failure
 from vidspan.evaluation.selection import (
-    choose_split,
+    choose_videos,
     unknown_labels,
     unknown_note,
-    with_scored_labels,
 )
 from vidspan.files import PathLike
 from vidspan.inference.classifier import Classifier, load
@@ -46,7 +46,7 @@ _FEW_GROUPS = 10
 
 def audit(
     model: PathLike | Classifier | ClipFunction,
-    data: PathLike | Sequence[LabelledVideo],
+    data: Labels,
     out: PathLike | None = None,
     *,
     split: str | None = None,
@@ -68,9 +68,11 @@ def audit(
     `problems`, and left out. A file at `out` that no audit wrote needs `overwrite`.
     """
     report = None if out is None else _report_file(Path(out), overwrite)
-    every = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
-    split, videos, notes = choose_split(every, split)
-    videos = [with_scored_labels(video) for video in videos]
+    clashes: list[str] = []
+    every = read_labels(data, read, warnings=clashes)
+    split, videos, notes, left_out = choose_videos(every, split)
+    every = [video for video in every if not video.fault]
+    notes += clashes
     audited: Audited
     if callable(model):
         names = class_names(every) if classes is None else classes
@@ -88,11 +90,11 @@ def audit(
 
     records = read_records(audited.spec.training, notes)
 
-    problems: dict[Path, str] = {}
+    problems: Problems = {}
     with assuming(read.video_fps):
         plan = make_plan(audited, videos, problems, notes, thorough)
         scored = carry_out(plan, audited, problems)
-        result = _result(scored, every, split, problems, notes)
+        result = _result(scored, every, split, [*problems.values(), *left_out], notes)
         for note in result.notes:
             progress.say(f"Note: {note}")
         confusion, per_class = scored.confusion(), result.probes["original"].per_class
@@ -103,7 +105,7 @@ def audit(
             return result
         worst, wrong = worst_mistakes(plan, scored)
         page = Page(
-            data=_name(data),
+            data=short_name_of(data),
             metric=result.metric,
             chance=result.chance,
             findings=findings,
@@ -116,7 +118,7 @@ def audit(
             problems=result.problems,
         )
         report.write(
-            lambda path: write_audit_report(path, page, _name(model), result, plan, scored)
+            lambda path: write_audit_report(path, page, _name(model), result, plan, scored, every)
         )
     return replace(result, report=report.path)
 
@@ -125,7 +127,7 @@ def _result(
     scored: ProbeScores,
     every: Sequence[LabelledVideo],
     split: str,
-    problems: dict[Path, str],
+    problems: list[Failure],
     notes: list[str],
 ) -> Audit:
     """All but its findings and its report."""
@@ -156,7 +158,7 @@ def _result(
         orders=None if split in ("train", "all") else compare_orders(training, readable),
         leaks=_leaks(every, readable, split),
         findings=[],
-        problems=[Failure(str(path), problem) for path, problem in problems.items()],
+        problems=problems,
         notes=[*notes, *scored.notes],
         report=None,
     )
@@ -182,7 +184,7 @@ def _leaks(
     learnt = [video for video in every if is_learnt(video)]
     if split in ("train", "all") or not learnt:
         return []
-    videos = {video.path: video for video in (*learnt, *readable)}
+    videos = {video.key: video for video in (*learnt, *readable)}
     found = check_videos(list(videos.values()), FrameCache(), compare="all")[0].leaks
     return [leak for leak in found if leak.split == split]
 

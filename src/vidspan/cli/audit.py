@@ -65,7 +65,7 @@ def command(
     else:
         _show(result)
     for failure in result.problems:
-        say(f"Unreadable, and left out: {failure.path}: {failure.problem}")
+        say(f"{'Left out' if failure.left_out else 'Unreadable, and left out'}: {failure}")
     say(f"Wrote {out}")
     if result.problems:
         raise typer.Exit(1)

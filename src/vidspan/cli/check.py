@@ -14,7 +14,7 @@ from vidspan.cli import common
 from vidspan.cli.common import show
 
 if TYPE_CHECKING:
-    from vidspan.data.checks import DataCheck
+    from vidspan.workflows.check_results import LabelCheck
 
 _COMMONEST = 4
 _LEAK_KINDS = {
@@ -26,8 +26,10 @@ _LEAK_KINDS = {
 
 def command(
     data: Annotated[
-        Path,
-        typer.Argument(metavar="DATA|VIDEO", help="Class folders, a label file, or one video."),
+        list[Path],
+        typer.Argument(
+            metavar="DATA...|VIDEO", help="Class folders or label files, or else one video."
+        ),
     ],
     decode: Annotated[
         bool,
@@ -69,7 +71,8 @@ def command(
 
     The exit status is 1 if a video of the data set cannot be used.
     """
-    from vidspan.workflows.check import VideoCheck, check
+    from vidspan.workflows.check import check
+    from vidspan.workflows.check_results import VideoCheck
 
     read = common.read_options(
         videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
@@ -81,11 +84,11 @@ def command(
         common.print_json(asdict(report))
     elif isinstance(report, VideoCheck):
         show(
-            f"{data}: {_count(report.frames, 'frame')} of {report.width}x{report.height},"
+            f"{data[0]}: {_count(report.frames, 'frame')} of {report.width}x{report.height},"
             f" {report.seconds:g} s at {round(report.fps, 2):g} frames a second"
         )
         for note in report.notes:
-            show(f"warning: {data}: {note}")
+            show(f"warning: {data[0]}: {note}")
     else:
         _show_contents(report)
         _show_problems(report)
@@ -94,11 +97,11 @@ def command(
         raise typer.Exit(1)
 
 
-def _show_contents(report: DataCheck) -> None:
+def _show_contents(report: LabelCheck) -> None:
     kind = "several labels a video" if report.multi_label else "one label a video"
     if report.segments:
         kind = _count(report.segments, "segment")
-    show(f"{_count(report.videos, 'video')}, {_count(len(report.classes), 'class')}, {kind}")
+    show(f"{report.amount}, {_count(len(report.classes), 'class')}, {kind}")
     show("splits   " + ", ".join(f"{name} {count}" for name, count in report.splits.items()))
     if report.sizes:
         lengths = (f"{name} {_length(seconds)}" for name, seconds in report.seconds.items())
@@ -115,9 +118,9 @@ def _show_contents(report: DataCheck) -> None:
     show()
 
 
-def _show_problems(report: DataCheck) -> None:
+def _show_problems(report: LabelCheck) -> None:
     for problem in report.problems:
-        show(f"{'error' if problem.blocking else 'warning'}: {problem.path}: {problem.problem}")
+        show(f"{'error' if problem.blocking else 'warning'}: {problem}")
     for warning in report.warnings:
         show(f"warning: {warning}")
     errors = sum(problem.blocking for problem in report.problems)
@@ -127,7 +130,7 @@ def _show_problems(report: DataCheck) -> None:
         show("No problems found.")
 
 
-def _show_leaks(report: DataCheck, *, drawn: bool) -> None:
+def _show_leaks(report: LabelCheck, *, drawn: bool) -> None:
     if not report.leaks:
         return
     kinds = Counter(leak.kind for leak in report.leaks)

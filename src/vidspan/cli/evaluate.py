@@ -80,7 +80,7 @@ def command(
     else:
         show_evaluation(result)
     for failure in result.problems:
-        say(f"Unreadable, and counted as wrong: {failure.path}: {failure.problem}")
+        say(f"{'Left out' if failure.left_out else 'Unreadable, and counted as wrong'}: {failure}")
     if out is None:
         say("Give --out DIR for every prediction and the confusion matrix.")
     else:
@@ -141,8 +141,8 @@ def _show_figures(result: Evaluation) -> None:
         facts.append(f"{result.scored_seconds:,.0f} s scored")
     elif result.unsure:
         facts.append(f"{result.unsure:,} unsure")
-    if result.problems:
-        facts.append(f"{len(result.problems):,} unreadable")
+    if unreadable := sum(not each.left_out for each in result.problems):
+        facts.append(f"{unreadable:,} unreadable")
     if result.trained_on:
         facts.append(f"{len(result.trained_on):,} used in training")
     show(f"{result.split}: {', '.join(facts)}")

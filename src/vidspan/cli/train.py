@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,16 +12,8 @@ from vidspan.cli import common
 
 if TYPE_CHECKING:
     from vidspan.data.readers import ReadOptions
+    from vidspan.training.result import TrainResult
     from vidspan.training.settings import Settings
-    from vidspan.training.train import TrainResult
-
-_HELD_OUT = {
-    "given": "the val split",
-    "groups": "groups that it had not seen",
-    "scenes": "scenes that it had not seen",
-    "stretches": "other stretches of the same recordings",
-    "videos": "other videos of the same scenes",
-}
 
 
 def option(metavar: str, help: str) -> Any:
@@ -31,7 +22,8 @@ def option(metavar: str, help: str) -> Any:
 
 # Those that `sweep` or `crossval` have too.
 DataArgument = Annotated[
-    Path, typer.Argument(metavar="DATA", help="Class folders or a label file.")
+    list[Path],
+    typer.Argument(metavar="DATA...", help="Class folders or a label file, or several of those."),
 ]
 SpanFlag = Annotated[
     str | None, option("N", "Frames that one decision sees: auto (default), 1, 9, 17, 33, video.")
@@ -153,7 +145,7 @@ def command(
 
     result = train_since(started, data, out, Record(settings), read, resume, overwrite)
     if json:
-        common.print_json(asdict(result))
+        common.print_json(result.as_dict())
     else:
         show_training(result)
     if result.failed:
@@ -176,15 +168,5 @@ def show_training(result: TrainResult) -> None:
     if curve := result.learning_curve:
         scores = ", ".join(f"{point.score:.3f} from {point.share:.0%}" for point in curve)
         common.show(f"The frozen paths score {scores} of the labelled data.")
-    common.show(f"Saved {result.model} after {result.seconds:.0f} s.")
-    if found := result.estimate:
-        common.show(
-            f"Held-out {result.metric}: {found.score:.3f} (95% interval {found.low:.2f} to "
-            f"{found.high:.2f}), on {_HELD_OUT[found.held_out]}."
-        )
-    elif result.metric:
-        common.show(f"Validation {result.metric}: {result.score:.3f}.")
-    for warning in result.warnings:
-        common.show(f"Warning: {warning}")
-    for path, problem in result.failed.items():
-        common.show(f"Not used: {path}: {problem}")
+    for sentence in result._sentences():
+        common.show(sentence)

@@ -8,10 +8,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Literal
 
-from vidspan.data.labelled import LabelledVideo, is_learnt
+from vidspan.data.labelled import Key, LabelledVideo, is_learnt
 from vidspan.data.threads import DECODERS
 
 Step = Literal["open", "search"]
@@ -34,8 +33,8 @@ class Allowance:
         self, seconds: float = math.inf, foresee: Callable[[float], None] | None = None
     ) -> None:
         self.seconds, self._foresee = seconds, foresee
-        self.unopened: set[Path] = set()
-        self.uncompared: set[Path] = set()
+        self.unopened: set[Key] = set()
+        self.uncompared: set[Key] = set()
         """Those opened, but left out of the search for copies."""
         self._began = time.monotonic()
         self._wanted: Counter[Step] = Counter()
@@ -58,14 +57,14 @@ class Allowance:
         )
         if needed or not self.is_over:
             return True
-        self.unopened.add(video.path)
+        self.unopened.add(video.key)
         return False
 
     def may_search(self, video: LabelledVideo) -> bool:
         due = 0 if self._in_pilot else self._ahead("open")
         if not self._done["search"] or self._spent + due < _READING_SHARE * self.seconds:
             return True
-        self.uncompared.add(video.path)
+        self.uncompared.add(video.key)
         return False
 
     @contextmanager

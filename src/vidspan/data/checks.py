@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import math
 import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from vidspan import progress
 from vidspan.data.allowance import Allowance
-from vidspan.data.duplicates import identical_files
+from vidspan.data.duplicates import identical_files, identical_videos
 from vidspan.data.labelled import (
+    Key,
     LabelledVideo,
     class_names,
     has_segments,
     is_learnt,
     is_multi_label,
+    key_of,
 )
 from vidspan.data.leaks import WORDING, Leak, crossing, find_matches, split_rank
 from vidspan.data.lookalikes import lookalikes
@@ -32,6 +35,7 @@ from vidspan.data.stretches import reaches, total_seconds, union
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, probe
+from vidspan.video.view import Crop
 
 Compare = Literal["all", "learnt", "none"]
 
@@ -48,6 +52,14 @@ class Problem:
     problem: str
     blocking: bool
     """Whether the video cannot be used at all."""
+    arena: str | None = None
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.path, self.arena)
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.problem}"
 
 
 @dataclass(frozen=True)
@@ -92,16 +104,23 @@ def check_videos(
     decoding and have no say in the validation split. Identical files are found in any case.
     An `allowance` limits the time, and notes which videos were left out for it.
     """
+    faults = [_problem(v, v.fault, v.origin, blocking=True) for v in videos if v.fault]
+    videos = [video for video in videos if not video.fault]
+    # A video with one crop is compared by its whole picture, on which stored splits depend.
+    arenas = Counter(video.path for video in videos)
+    crops = {video.key: video.crop for video in videos if video.crop and arenas[video.path] > 1}
     allowance, compared = allowance or Allowance(), _compared(videos, compare)
-    infos, signatures, problems = _probe_all(videos, cache, decode, compared, allowance)
+    infos, signatures, problems = _probe_all(videos, crops, cache, decode, compared, allowance)
+    problems += faults
     # A set of twins starts with a training video if it has one.
-    ranked = dict.fromkeys(video.path for video in sorted(videos, key=split_rank))
-    duplicates = identical_files(path for path in ranked if path in infos)
-    suspects = find_matches(infos, signatures, duplicates, cache, allowance)
+    ranked = {v.key: v.path for v in sorted(videos, key=split_rank) if v.path in infos}
+    files = identical_files(dict.fromkeys(ranked.values()))
+    duplicates = identical_videos([*ranked], files, crops)
+    suspects = find_matches(infos, signatures, duplicates, cache, allowance, crops, files)
     matches = [match for match in suspects if not match.cleared]
     leaks = crossing(videos, matches)
-    learnt = [video for video in videos if is_learnt(video) and video.path in signatures]
-    scenes = find_scenes({video.path: signatures[video.path] for video in learnt})
+    learnt = [video for video in videos if is_learnt(video) and video.key in signatures]
+    scenes = find_scenes({video.key: signatures[video.key] for video in learnt})
     for video in videos:
         if video.path in infos:
             problems += outside_video(video, infos[video.path])
@@ -141,14 +160,14 @@ def check_videos(
     return report, infos, Relations(matches, scenes, ties(videos, suspects))
 
 
-def _compared(videos: Sequence[LabelledVideo], compare: Compare) -> set[Path]:
+def _compared(videos: Sequence[LabelledVideo], compare: Compare) -> set[Key]:
     if compare != "learnt":
-        return {video.path for video in videos if compare == "all"}
+        return {video.key for video in videos if compare == "all"}
     learnt = [video for video in videos if is_learnt(video)]
     # A group for each video declares them all independent, as generated videos are.
     if len({video.group for video in learnt} - {None}) == len(learnt):
         return set()
-    return {video.path for video in learnt}
+    return {video.key for video in learnt}
 
 
 def _class_seconds(
@@ -178,21 +197,23 @@ def _split(video: LabelledVideo) -> str:
 
 
 def _problem(video: LabelledVideo, text: str, origin: str, *, blocking: bool = False) -> Problem:
-    return Problem(str(video.path), f"{text} ({origin})" if origin else text, blocking)
+    return Problem(str(video.path), f"{text} ({origin})" if origin else text, blocking, video.arena)
 
 
 def _probe_all(
     videos: Sequence[LabelledVideo],
+    crops: Mapping[Key, Crop],
     cache: FrameCache,
     decode: bool,
-    compared: set[Path],
+    compared: set[Key],
     allowance: Allowance,
-) -> tuple[dict[Path, VideoInfo], dict[Path, Signature], list[Problem]]:
-    def describe(video: LabelledVideo) -> VideoInfo | str:
+) -> tuple[dict[Path, VideoInfo], dict[Key, Signature], list[Problem]]:
+    @functools.cache
+    def describe(path: Path) -> VideoInfo | str:
         try:
-            if not video.path.exists():
+            if not path.exists():
                 return "missing; correct its name, or say where the videos are with --videos"
-            return probe(video.path, decode=True) if decode else cache.info(video.path)
+            return probe(path, decode=True) if decode else cache.info(path)
         except VideoError as error:
             return error.problem.rstrip(".")
         except OSError as error:
@@ -201,12 +222,14 @@ def _probe_all(
     # Read right after the probe, a signature needs no second scan of the file.
     def look(video: LabelledVideo) -> tuple[VideoInfo | str, Signature | VideoError | None]:
         with allowance.timing("open"):
-            info = describe(video)
-        if isinstance(info, str) or video.path not in compared or not allowance.may_search(video):
+            info = describe(video.path)
+        if isinstance(info, str) or video.key not in compared or not allowance.may_search(video):
+            return info, None
+        if reaches_outside(crop := crops.get(video.key), info):
             return info, None
         try:
             with allowance.timing("search"):
-                return info, read_signature(video.path, info, cache)
+                return info, read_signature(video.path, info, cache, crop)
         except VideoError as error:
             return info, error
 
@@ -214,13 +237,13 @@ def _probe_all(
     wanted = filter(allowance.may_open, allowance.begin(videos, len(compared)))
     with closing(ahead(lambda video: (video, look(video)), wanted, DECODERS, 4)) as results:
         for video, seen in progress.track(results, "Checking videos", len(videos)):
-            found[video.path] = seen
+            found[video.key] = seen
             allowance.opened(video, not isinstance(seen[0], str))
 
     # In the order given, on which the matches and so the validation split depend.
     infos, signatures, problems = {}, {}, []
     for video in videos:
-        result, signature = found.get(video.path, (None, None))
+        result, signature = found.get(video.key, (None, None))
         if isinstance(result, str):
             problems.append(_problem(video, result, video.origin, blocking=True))
         elif result is not None:
@@ -229,14 +252,17 @@ def _probe_all(
             text = f"{signature.problem} It is not compared with other videos"
             problems.append(_problem(video, text, video.origin))
         elif signature is not None:
-            signatures[video.path] = signature
+            signatures[video.key] = signature
     return infos, signatures, problems
 
 
+def reaches_outside(crop: Crop | None, info: VideoInfo) -> bool:
+    return bool(crop and (crop.x + crop.width > info.width or crop.y + crop.height > info.height))
+
+
 def outside_video(video: LabelledVideo, info: VideoInfo) -> Iterator[Problem]:
-    crop = video.crop
-    if crop and (crop.x + crop.width > info.width or crop.y + crop.height > info.height):
-        text = f"the crop {crop} reaches outside the {info.width}x{info.height} picture"
+    if reaches_outside(video.crop, info):
+        text = f"the crop {video.crop} reaches outside the {info.width}x{info.height} picture"
         yield _problem(video, text, video.origin, blocking=True)
     slack = max(_ROUNDING_SECONDS, info.seconds / max(info.frames, 1))
     scored = None if video.scored is None else union(video.scored)
@@ -263,7 +289,7 @@ def _note_problems(
 ) -> Iterator[Problem]:
     """Of notes that differ only in their numbers, the first few are named and the rest counted."""
     kinds: dict[str, list[tuple[LabelledVideo, str]]] = defaultdict(list)
-    for video in videos:
+    for video in {video.path: replace(video, arena=None) for video in videos}.values():
         for note in infos[video.path].notes if video.path in infos else ():
             kinds[re.sub(r"\d[\d.,:]*", "", note)].append((video, note.rstrip(".")))
     for noted in kinds.values():
@@ -277,13 +303,13 @@ def _note_problems(
 
 
 def _duplicate_problems(
-    videos: Sequence[LabelledVideo], duplicates: list[list[Path]]
+    videos: Sequence[LabelledVideo], duplicates: list[list[Key]]
 ) -> Iterator[Problem]:
-    by_path = {video.path: video for video in videos}
-    for paths in duplicates:
-        first, *copies = (by_path[path] for path in paths)
+    by_key = {video.key: video for video in videos}
+    for keys in duplicates:
+        first, *copies = (by_key[key] for key in keys)
         for copy in copies:
-            text = f"duplicate of {first.path}"
+            text = f"duplicate of {first.key}"
             if _split(copy) != _split(first):
                 text += f"; it leaks across splits, {_split(copy)} here and {_split(first)} there"
             if copy.labels != first.labels:
@@ -295,17 +321,17 @@ def _duplicate_problems(
 
 def _leak_problems(videos: Sequence[LabelledVideo], leaks: Sequence[Leak]) -> Iterator[Problem]:
     """Identical files are named as duplicates, so these are the rest."""
-    by_name = {str(video.path): video for video in videos}
+    by_key = {video.key: video for video in videos}
     near = [leak for leak in leaks if leak.kind != "identical"]
     for number, leak in enumerate(near[:_NAMED_LEAKS], 1):
         verb = "may leak" if leak.kind == "scene" else "leaks"
         text = (
-            f"{WORDING[leak.kind]} {leak.other}; it {verb} across splits,"
+            f"{WORDING[leak.kind]} {leak.keys[1]}; it {verb} across splits,"
             f" {leak.split} here and {leak.other_split} there"
         )
         if number == _NAMED_LEAKS < len(near):
             text += f"; `vidspan check --json` lists {len(near) - number} more"
-        yield _problem(by_name[leak.video], text, by_name[leak.video].origin)
+        yield _problem(video := by_key[leak.keys[0]], text, video.origin)
 
 
 def _first_uses(videos: Iterable[LabelledVideo]) -> dict[str, tuple[LabelledVideo, str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,14 +15,22 @@ from torch.utils.data import Dataset
 
 from vidspan import progress
 from vidspan.data.checks import check_videos
-from vidspan.data.labelled import LabelledVideo, class_names, has_segments, is_multi_label
-from vidspan.data.readers import ReadOptions, read_labels
+from vidspan.data.items import Item, list_items
+from vidspan.data.labelled import (
+    LabelledVideo,
+    class_names,
+    has_segments,
+    is_multi_label,
+    own_columns,
+)
+from vidspan.data.overlap import labels_exclusive
+from vidspan.data.readers import Labels, ReadOptions, read_labels
 from vidspan.errors import InputError, unknown
-from vidspan.files import PathLike
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
+from vidspan.notebook import Row, Tabular
 from vidspan.video.cache import FrameCache
 from vidspan.video.fit import check_view
-from vidspan.video.info import VideoInfo, count_frames
+from vidspan.video.info import VideoInfo
 from vidspan.video.rate import assuming
 from vidspan.video.sampling import Sampler, SamplerKind
 from vidspan.video.view import Crop, Fit, View, as_crop
@@ -30,8 +39,8 @@ _DEFAULT_READ = ReadOptions()
 _SHOWN = 10
 
 
-class VideoDataset(Dataset[tuple[Tensor, Tensor]]):
-    """One `(clip, target)` for each video of a split, or of `"all"`.
+class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
+    """One `(clip, target)` for each video of a split, or of `"all"`, or for each of their segments.
 
     A clip is normalised float32, (3, frames, height, width); a video that is too short repeats its
     last frame. A target is an index into `classes` or, if `multi_label`, (classes,) zeros and ones.
@@ -40,11 +49,14 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]]):
     split, clips are drawn with torch's random numbers; otherwise they are centred. `transform`
     takes and gives a clip with values from 0 to 1, before it is normalised. `classes` fixes the
     targets' order, for splits that come from separate label files.
+
+    A segment's clip lies within it. `background` adds the scored gaps between segments, with no
+    class. That makes the data `multi_label`, as do segments that overlap.
     """
 
     def __init__(
         self,
-        data: PathLike,
+        data: Labels,
         split: str = "train",
         *,
         size: int | tuple[int, int] = 112,
@@ -59,6 +71,7 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]]):
         transform: Callable[[Tensor], Tensor] | None = None,
         classes: Sequence[str] | None = None,
         read: ReadOptions = _DEFAULT_READ,
+        background: bool = False,
     ) -> None:
         width, height = (size, size) if isinstance(size, int) else size
         self._view = View(width, height, fit, None if crop is None else as_crop(crop))
@@ -69,31 +82,32 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]]):
         self._cache = FrameCache()
 
         every = read_labels(data, read)
-        if has_segments(every):
-            raise InputError(
-                f"{data} labels segments, and a VideoDataset needs labels of whole videos. "
-                "vidspan.train learns from segments."
-            )
+        if background and not has_segments(every):
+            raise InputError("background is the time between segments, and these labels have none.")
         self.classes = tuple(class_names(every) if classes is None else classes)
         self.multi_label = is_multi_label(every)
+        if has_segments(every):
+            self.multi_label = background or not labels_exclusive(every)
         self._index = {name: number for number, name in enumerate(self.classes)}
         if len(self._index) < len(self.classes):
             raise InputError("Two of the given classes have the same name.")
-        self._videos = [replace(v, crop=v.crop or self._view.crop) for v in _in_split(every, split)]
-        for video in self._videos:
+        videos = [replace(v, crop=v.crop or self._view.crop) for v in _in_split(every, split)]
+        for video in videos:
             if strange := set(video.labels) - self._index.keys():
-                raise InputError(f"{video.path}: {unknown('class', min(strange), self.classes)}")
+                raise InputError(f"{video.key}: {unknown('class', min(strange), self.classes)}")
         self._video_fps = read.video_fps
         with assuming(self._video_fps):
-            self._infos = _checked(self._videos, self._cache)
-        self.paths = [video.path for video in self._videos]
+            self._infos = _checked(videos, self._cache)
+            self._items = list(list_items(videos, self._infos, fps, background))
+        self.paths = [item.video.path for item in self._items]
 
     def __len__(self) -> int:
-        return len(self._videos)
+        return len(self._items)
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
-        video, fps = self._videos[index], self._sampler.fps
-        indices = self._indices(count_frames(self._infos[video.path], fps))
+        item, fps = self._items[index], self._sampler.fps
+        video, length = item.video, len(item.frames)
+        indices = item.frames.start + self._indices(length).clip(0, length - 1)
         view = replace(self._view, crop=video.crop)
         with assuming(self._video_fps):
             pixels = self._cache.read(video.path, view, fps, indices)
@@ -101,7 +115,7 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]]):
         if self._transform is not None:
             clip = self._transform(clip)
         mean, std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD]).view(2, 3, 1, 1, 1)
-        return (clip - mean) / std, self._target(video)
+        return (clip - mean) / std, self._target(item)
 
     def _indices(self, length: int) -> np.ndarray:
         sampler = self._sampler
@@ -113,21 +127,30 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]]):
         # A DataLoader seeds torch anew in each worker and epoch.
         return sampler.train_indices(length, np.random.default_rng(int(torch.randint(2**62, ()))))
 
-    def _target(self, video: LabelledVideo) -> Tensor:
-        numbers = [self._index[label] for label in video.labels]
+    def _target(self, item: Item) -> Tensor:
         if not self.multi_label:
-            return torch.tensor(numbers[0])
+            return torch.tensor(self._index[item.label or item.labels[0]])
         target = torch.zeros(len(self.classes))
-        target[numbers] = 1
+        target[[self._index[label] for label in item.labels]] = 1
         return target
+
+    def _rows(self) -> Sequence[Row]:
+        columns = own_columns([item.video for item in self._items], ("start", "end", "label"))
+        return [
+            {"video": str(item.video.path), **own}
+            | dict(zip(("start", "end"), item.stretch, strict=True))
+            | {"label": item.label or "; ".join(item.labels)}
+            for item, own in zip(self._items, columns, strict=True)
+        ]
 
 
 def preprocessing(dataset: VideoDataset) -> tuple[View, Sampler, float]:
     """How the data set reads its videos, and the usual length of its clips in seconds."""
-    sampler, infos = dataset._sampler, dataset._infos.values()
-    seconds = [info.seconds for info in infos]
-    if sampler.kind == "consecutive":
-        seconds = [min(info.seconds, sampler.frames / (sampler.fps or info.fps)) for info in infos]
+    sampler, seconds = dataset._sampler, []
+    for item in dataset._items:
+        rate = sampler.fps or dataset._infos[item.video.path].fps
+        longest = sampler.frames / rate if sampler.kind == "consecutive" else math.inf
+        seconds.append(min(item.stretch[1] - item.stretch[0], longest))
     return dataset._view, sampler, statistics.median(seconds)
 
 
@@ -142,7 +165,7 @@ def _in_split(videos: Sequence[LabelledVideo], split: str) -> list[LabelledVideo
 
 def _checked(videos: Sequence[LabelledVideo], cache: FrameCache) -> dict[Path, VideoInfo]:
     report, infos, _ = check_videos(videos, cache, compare="none")
-    lines = [f"{each.path}: {each.problem}" for each in report.problems]
+    lines = [str(each) for each in report.problems]
     if errors := sum(each.blocking for each in report.problems):
         listing = "\n".join(lines[: min(errors, _SHOWN)])
         raise InputError(f"Some videos cannot be used; `vidspan check` lists all.\n{listing}")

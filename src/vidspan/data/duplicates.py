@@ -1,11 +1,14 @@
-"""Finding video files with identical bytes."""
+"""Finding video files with identical bytes, and the arenas that they show twice."""
 
 from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
+
+from vidspan.data.labelled import Key, path_of
+from vidspan.video.view import Crop
 
 _HEAD_BYTES = 1 << 16
 
@@ -17,6 +20,31 @@ def identical_files(paths: Iterable[Path]) -> list[list[Path]]:
     for key in (_size, _head, _digest):
         sets = [alike for candidates in sets for alike in _alike(candidates, key)]
     return sorted(sets)
+
+
+def identical_videos(
+    keys: Sequence[Key], files: Iterable[Sequence[Path]], crops: Mapping[Key, Crop]
+) -> list[list[Key]]:
+    """The sets that show the same part of one file, or of the identical `files`."""
+    original = {path: paths[0] for paths in files for path in paths}
+    by_file: dict[Path, list[list[Key]]] = defaultdict(list)
+    for key in keys:
+        sets = by_file[original.get(path := path_of(key), path)]
+        if same := [each for each in sets if not are_apart(crops.get(each[0]), crops.get(key))]:
+            same[0].append(key)
+        else:
+            sets.append([key])
+    return [each for path in sorted(by_file) for each in by_file[path] if len(each) > 1]
+
+
+def are_apart(one: Crop | None, other: Crop | None) -> bool:
+    """Neighbouring arenas may overlap at their edges, and are still different animals."""
+    if not (one and other):
+        return False
+    width = min(one.x + one.width, other.x + other.width) - max(one.x, other.x)
+    height = min(one.y + one.height, other.y + other.height) - max(one.y, other.y)
+    smaller = min(each.width * each.height for each in (one, other))
+    return 2 * max(width, 0) * max(height, 0) < smaller
 
 
 def _alike(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:

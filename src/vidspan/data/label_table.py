@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
-from vidspan.data.labelled import LabelledVideo, has_segments
+from vidspan.data.labelled import Columns, LabelledVideo, Segment, has_segments
 from vidspan.data.readers.entries import SCORED, UNSCORED
 from vidspan.data.readers.locate import absolute
 from vidspan.data.stretches import WHOLE, subtract
 from vidspan.files import write_csv
 
-_OPTIONAL = ("split", "group", "crop")
+_OPTIONAL = ("split", "group", "crop", "arena")
 
 
 def video_name(video: Path, table: Path) -> str:
@@ -28,31 +30,42 @@ def write_label_table(
     path: Path, table: Path, videos: Sequence[LabelledVideo], seconds: Mapping[Path, float]
 ) -> None:
     """Write to `path` a table that will lie at `table`. `seconds` has the videos' lengths."""
+    rows = label_rows(videos, seconds, cache(lambda video: video_name(video, table)))
+    first = next(rows, {"video": None, "label": None})
+    write_csv(path, list(first), ([*row.values()] for row in chain([first], rows)))
+
+
+def label_rows(
+    videos: Sequence[LabelledVideo], seconds: Mapping[Path, float], name: Callable[[Path], str]
+) -> Iterator[dict[str, object]]:
+    """All with the same columns: the labels', then the arena and the user's own."""
     extra = [name for name in _OPTIONAL if any(getattr(v, name) is not None for v in videos)]
-    columns = ["start", "end", "label"] if has_segments(videos) else ["label"]
+    header = ["video", *(["start", "end"] if has_segments(videos) else []), "label", *extra]
+    further: dict[str, str] = {}
+    for video in videos:
+        for column in *dict(video.columns), *video.varying_columns:
+            is_taken = column.casefold() in (*header, "split", "group", "crop", "start", "end")
+            further.setdefault(column.casefold(), f"own_{column}" if is_taken else column)
+    for video in videos:
+        facts = {column: str(getattr(video, column) or "") for column in extra}
+        for cells, own in _labels(video, seconds.get(video.path)) or [({}, ())]:
+            row = dict.fromkeys([*header, *further.values()]) | {"video": name(video.path)}
+            values = {further[column.casefold()]: value for column, value in video.columns + own}
+            yield row | cells | facts | values
 
-    def rows() -> Iterator[list[object]]:
-        for video in videos:
-            name = video_name(video.path, table)
-            facts = [str(getattr(video, column) or "") for column in extra]
-            for cells in _labels(video, seconds.get(video.path)) or [[None] * len(columns)]:
-                yield [name, *cells, *facts]
 
-    write_csv(path, ["video", *columns, *extra], rows())
-
-
-def _labels(video: LabelledVideo, seconds: float | None) -> list[Sequence[object]]:
+def _labels(video: LabelledVideo, seconds: float | None) -> list[tuple[dict[str, object], Columns]]:
     if video.segments is None:
-        return [[label] for label in video.labels]
-    rows = [(each.start_seconds, each.end_seconds, each.label) for each in video.segments]
-    if video.scored == ():
-        return [*_rounded(rows), [None, None, UNSCORED]]
+        return [({"label": label}, ()) for label in video.labels]
+    marks: list[Segment] = []
     if video.scored and video.scored[-1][1] == WHOLE[0][1]:
-        rows += [(*stretch, UNSCORED) for stretch in subtract(WHOLE, video.scored)]
+        marks = [Segment(*stretch, UNSCORED) for stretch in subtract(WHOLE, video.scored)]
     elif video.scored and (seconds is None or subtract([(0.0, seconds - 1e-6)], video.scored)):
-        rows += [(*stretch, SCORED) for stretch in video.scored]
-    return _rounded(rows)
+        marks = [Segment(*stretch, SCORED) for stretch in video.scored]
+    rows = [(_cells(segment), segment.columns) for segment in (*video.segments, *marks)]
+    return [*rows, ({"label": UNSCORED}, ())] if video.scored == () else rows
 
 
-def _rounded(rows: Sequence[tuple[float, float, str]]) -> list[Sequence[object]]:
-    return [(round(start, 6), round(end, 6), label) for start, end, label in rows]
+def _cells(segment: Segment) -> dict[str, object]:
+    start, end = round(segment.start_seconds, 6), round(segment.end_seconds, 6)
+    return {"start": start, "end": end, "label": segment.label}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vidspan.errors import InputError, unknown
+from vidspan.files import PathLike
 from vidspan.video.view import Crop
 
 Stretch = tuple[float, float]
@@ -32,6 +33,14 @@ Key = Path | Arena
 """What tells labelled videos apart. Facts about a file, such as its length, go by its path."""
 
 
+def key_of(path: PathLike, arena: str | None) -> Key:
+    return Path(path) if arena is None else Arena(Path(path), arena)
+
+
+def path_of(key: Key) -> Path:
+    return key.path if isinstance(key, Arena) else key
+
+
 @dataclass(frozen=True)
 class Segment:
     start_seconds: float
@@ -39,6 +48,8 @@ class Segment:
     label: str
     origin: str = ""
     """Where it was read, for messages: `labels.csv, row 7`."""
+    columns: Columns = field(default=(), compare=False)
+    """The further cells of its row."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,10 @@ class LabelledVideo:
     def name(self) -> str:
         """For people: `day1.mp4`, or `day1.mp4 [left]`."""
         return self.path.name if self.arena is None else f"{self.path.name} [{self.arena}]"
+
+    def with_origin(self, problem: str) -> str:
+        """A message about it that names its row."""
+        return f"{problem.rstrip('.')} ({self.origin})" if self.origin else problem
 
 
 def own_columns(
@@ -124,6 +139,14 @@ def _value(video: LabelledVideo, key: str, column: str) -> str:
         )
     raise InputError(
         f"{where}{video.name} has no value in the column {column!r}. Give every video one."
+    )
+
+
+def amount_of(videos: Sequence[LabelledVideo]) -> str:
+    """`8 videos`, or `8 arenas of 4 videos`."""
+    files = len({video.path for video in videos})
+    return (
+        f"{len(videos)} arenas of " * (files < len(videos)) + f"{files} video{'s' * (files != 1)}"
     )
 
 

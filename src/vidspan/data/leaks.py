@@ -18,7 +18,7 @@ import numpy as np
 
 from vidspan import progress
 from vidspan.data.allowance import Allowance
-from vidspan.data.labelled import LabelledVideo
+from vidspan.data.labelled import Key, LabelledVideo, key_of, path_of
 from vidspan.data.neighbours import nearest
 from vidspan.data.scenes import find_scenes
 from vidspan.data.signatures import (
@@ -32,8 +32,9 @@ from vidspan.data.signatures import (
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo
+from vidspan.video.view import Crop
 
-Pair = tuple[Path, Path]
+Pair = tuple[Key, Key]
 Kind = Literal["identical", "copy", "scene"]
 WORDING: dict[Kind, str] = {
     "identical": "is identical to",
@@ -61,8 +62,8 @@ _RANKS = {"train": 0, "val": 1}
 
 @dataclass(frozen=True)
 class Match:
-    one: Path
-    other: Path
+    one: Key
+    other: Key
     kind: Kind
     similarity: float
     cleared: bool = False
@@ -79,40 +80,46 @@ class Leak:
     kind: Kind
     similarity: float
     """From 0 to 1, comparable within a kind."""
+    arena: str | None = None
+    other_arena: str | None = None
+
+    @property
+    def keys(self) -> Pair:
+        return key_of(self.video, self.arena), key_of(self.other, self.other_arena)
 
 
 def find_matches(
     infos: Mapping[Path, VideoInfo],
-    signatures: Mapping[Path, Signature],
-    duplicates: Sequence[Sequence[Path]],
+    signatures: Mapping[Key, Signature],
+    duplicates: Sequence[Sequence[Key]],
     cache: FrameCache,
     allowance: Allowance | None = None,
+    crops: Mapping[Key, Crop] | None = None,
+    files: Sequence[Sequence[Path]] = (),
 ) -> list[Match]:
     """Pairs, the surest first: from sets of identical files, then among videos with a signature.
 
-    Those that are `cleared` are among them.
+    Those that are `cleared` are among them. `crops` are of the arenas that share a file. Those of
+    one file, or of the identical `files`, are different animals however alike they look.
     """
     matches = [Match(first, twin, "identical", 1.0) for first, *rest in duplicates for twin in rest]
-    original = {match.other: match.one for match in matches}
-    paths = list(signatures)
-    if len(paths) < 2:
+    twins = {path: same[0] for same in files for path in same}
+    original = {key: twins.get(path_of(key), path_of(key)) for key in signatures}
+    keys = list(signatures)
+    if len(keys) < 2:
         return matches
 
     def differing(pairs: Mapping[tuple[int, int], float]) -> dict[Pair, float]:
-        named = {(paths[i], paths[j]): score for (i, j), score in pairs.items()}
-        return {
-            (a, b): score
-            for (a, b), score in named.items()
-            if original.get(a, a) != original.get(b, b)
-        }
+        named = {(keys[i], keys[j]): score for (i, j), score in pairs.items()}
+        return {(a, b): score for (a, b), score in named.items() if original[a] != original[b]}
 
-    listed = [signatures[path] for path in paths]
+    listed = [signatures[key] for key in keys]
     suspects = {}
     for one, other in differing(copy_candidates(listed)):
-        ticks = spread_ticks(min(infos[one].seconds, infos[other].seconds))
+        ticks = spread_ticks(min(infos[path_of(key)].seconds for key in (one, other)))
         if least_colour_error(signatures[one], signatures[other], ticks) <= _COLOUR_ERROR:
             suspects[one, other] = ticks
-    confirmed = dict(_confirm(suspects, infos, cache, allowance or Allowance()))
+    confirmed = dict(_confirm(suspects, infos, crops or {}, cache, allowance or Allowance()))
     copies = {pair: confirmed[pair].motion for pair in suspects if pair in confirmed}
     lookalikes = {pair for pair in copies if _other_subject(confirmed[pair])}
     recordings = {
@@ -132,7 +139,7 @@ def _other_subject(found: Agreement) -> bool:
     return found.subject_error > max(_SUBJECT_ERROR, _SUBJECT_SHARE * found.subject_contrast)
 
 
-def _only_the_scene(pairs: Collection[Pair], signatures: Mapping[Path, Signature]) -> set[Pair]:
+def _only_the_scene(pairs: Collection[Pair], signatures: Mapping[Key, Signature]) -> set[Pair]:
     """The pairs whose likeness is a fixed camera's, or in which different things move."""
     if not pairs:
         return set()
@@ -141,9 +148,9 @@ def _only_the_scene(pairs: Collection[Pair], signatures: Mapping[Path, Signature
     # The layout stays as it is when the white balance drifts, which can part a scene.
     alike = nearest(np.stack([each.layout for each in signatures.values()]), crowd, _SAME_LAYOUT)
     fixed = {
-        path
-        for path, others in zip(signatures, alike, strict=True)
-        if len(others) == crowd or sizes[scenes[path]] > crowd
+        key
+        for key, others in zip(signatures, alike, strict=True)
+        if len(others) == crowd or sizes[scenes[key]] > crowd
     }
     if len(fixed) > _FIXED_SHARE * len(signatures):
         return set(pairs)
@@ -160,13 +167,13 @@ def _only_the_scene(pairs: Collection[Pair], signatures: Mapping[Path, Signature
 
 def crossing(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[Leak]:
     """For each held-out video, its first match among those that a model learns from."""
-    by_path = {video.path: video for video in videos}
-    leaks: dict[Path, Leak] = {}
+    by_key = {video.key: video for video in videos}
+    leaks: dict[Key, Leak] = {}
     for match in matches:
-        seen, held = sorted((by_path[match.one], by_path[match.other]), key=split_rank)
-        if split_rank(seen) < split_rank(held) and held.path not in leaks:
+        seen, held = sorted((by_key[match.one], by_key[match.other]), key=split_rank)
+        if split_rank(seen) < split_rank(held) and held.key not in leaks:
             sides = str(held.path), held.split or "train", str(seen.path), seen.split or "train"
-            leaks[held.path] = Leak(*sides, match.kind, match.similarity)
+            leaks[held.key] = Leak(*sides, match.kind, match.similarity, held.arena, seen.arena)
     return list(leaks.values())
 
 
@@ -226,6 +233,7 @@ def split_rank(video: LabelledVideo) -> int:
 def _confirm(
     suspects: Mapping[Pair, range],
     infos: Mapping[Path, VideoInfo],
+    crops: Mapping[Key, Crop],
     cache: FrameCache,
     allowance: Allowance,
 ) -> Iterator[tuple[Pair, Agreement]]:
@@ -233,32 +241,33 @@ def _confirm(
 
     Each video is read once, however many partners it has, and held until the last is read.
     """
-    partners: dict[Path, dict[Path, Pair]] = defaultdict(dict)
+    partners: dict[Key, dict[Key, Pair]] = defaultdict(dict)
     for pair in suspects:
         partners[pair[0]][pair[1]] = partners[pair[1]][pair[0]] = pair
     order = _partners_together(partners)
-    places = {path: place for place, path in enumerate(order)}
+    places = {key: place for place, key in enumerate(order)}
     uncached = FrameCache(cache.folder, 0)
 
-    def read(path: Path) -> dict[int, np.ndarray] | VideoError:
-        ticks = {tick for pair in partners[path].values() for tick in suspects[pair]}
-        frames = cache if places[path] < _CACHED_SUSPECTS else uncached
+    def read(key: Key) -> dict[int, np.ndarray] | VideoError:
+        ticks = {tick for pair in partners[key].values() for tick in suspects[pair]}
+        frames = cache if places[key] < _CACHED_SUSPECTS else uncached
+        path = path_of(key)
         try:
-            return read_spread(path, ticks, infos[path].seconds, frames)
+            return read_spread(path, ticks, infos[path].seconds, frames, crops.get(key))
         except VideoError as error:
             return error
 
-    held: dict[Path, dict[int, np.ndarray]] = {}
+    held: dict[Key, dict[int, np.ndarray]] = {}
     done_with = defaultdict(list)
     with closing(ahead(read, order, DECODERS)) as results:
         for place, stills in enumerate(progress.track(results, "Comparing videos", len(order))):
-            path = order[place]
+            key = order[place]
             if isinstance(stills, VideoError):
                 progress.say(f"{stills} So it is not compared with other videos.")
             else:
-                held[path] = stills
-                done_with[max(places[each] for each in (path, *partners[path]))].append(path)
-                for pair in (pair for other, pair in partners[path].items() if other in held):
+                held[key] = stills
+                done_with[max(places[each] for each in (key, *partners[key]))].append(key)
+                for pair in (pair for other, pair in partners[key].items() if other in held):
                     found = agreement(
                         *(np.stack([held[each][tick] for tick in suspects[pair]]) for each in pair)
                     )
@@ -271,13 +280,13 @@ def _confirm(
                 return
 
 
-def _partners_together(partners: Mapping[Path, Mapping[Path, Pair]]) -> list[Path]:
+def _partners_together(partners: Mapping[Key, Mapping[Key, Pair]]) -> list[Key]:
     """Breadth first, so that few videos wait for a partner at any time."""
-    seen: dict[Path, None] = {}
+    seen: dict[Key, None] = {}
     for start in partners:
         queue = [start]
-        for path in queue:
-            if path not in seen:
-                seen[path] = None
-                queue += partners[path]
+        for key in queue:
+            if key not in seen:
+                seen[key] = None
+                queue += partners[key]
     return list(seen)

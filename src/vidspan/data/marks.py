@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from vidspan.data.duplicates import are_apart
 from vidspan.data.labelled import LabelledVideo, Stretch
 from vidspan.data.stretches import WHOLE, intersect, total_seconds
 from vidspan.files import PathLike
@@ -82,13 +82,8 @@ def trained_on(videos: Sequence[LabelledVideo], entries: object) -> list[Labelle
 
 
 def _shares(video: LabelledVideo, crop: Crop | None, stretches: Sequence[Stretch]) -> bool:
-    """Neighbouring arenas may overlap at their edges, and are still different animals."""
-    if crop and (own := video.crop):
-        width = min(crop.x + crop.width, own.x + own.width) - max(crop.x, own.x)
-        height = min(crop.y + crop.height, own.y + own.height) - max(crop.y, own.y)
-        smaller = min(each.width * each.height for each in (crop, own))
-        if 2 * math.prod(max(side, 0) for side in (width, height)) < smaller:
-            return False
+    if are_apart(crop, video.crop):
+        return False
     shared = intersect(stretches, WHOLE if video.scored is None else video.scored)
     return total_seconds(shared) > _TOUCHING_SECONDS
 

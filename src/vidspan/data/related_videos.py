@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from vidspan.data.labelled import LabelledVideo, is_learnt
+from vidspan.data.labelled import Key, LabelledVideo, is_learnt
 from vidspan.data.leaks import Match
 
 _FEW_VIDEOS = 4
@@ -19,13 +18,13 @@ class Relations:
 
     matches: list[Match]
     """The surest first."""
-    scenes: dict[Path, int]
+    scenes: dict[Key, int]
     """Of the training and validation videos whose pictures were read."""
-    released_ties: list[list[Path]]
+    released_ties: list[list[Key]]
     """The `ties` with the cleared matches too, which only `released_split` needs."""
 
 
-def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list[Path]]:
+def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list[Key]]:
     """Pairs for `together`, from `matches` in order of certainty.
 
     Identical files are always tied. Other matches chain, also through groups, and a chain is cut
@@ -33,17 +32,17 @@ def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list
     """
     learnt = [video for video in videos if is_learnt(video)]
     # None stands for the class of all videos.
-    classes = {video.path: Counter([None, *video.labels]) for video in learnt}
+    classes = {video.key: Counter([None, *video.labels]) for video in learnt}
     totals = Counter(label for counts in classes.values() for label in counts)
-    parents = {path: path for path in classes}
+    parents = {key: key for key in classes}
 
-    def root(path: Path) -> Path:
-        while parents[path] != path:
-            parents[path] = parents[parents[path]]
-            path = parents[path]
-        return path
+    def root(key: Key) -> Key:
+        while parents[key] != key:
+            parents[key] = parents[parents[key]]
+            key = parents[key]
+        return key
 
-    def join(one: Path, other: Path) -> bool:
+    def join(one: Key, other: Key) -> bool:
         """Whether the chain is still short enough. One that is not stays closed to weaker links."""
         one, other = root(one), root(other)
         shared = classes[one].keys() & classes[other].keys()
@@ -52,10 +51,10 @@ def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list
             classes[one].update(classes.pop(other))
         return all(classes[one][label] <= _most(totals[label]) for label in shared)
 
-    first: dict[str, Path] = {}
+    first: dict[str, Key] = {}
     for video in learnt:
         if video.group is not None:
-            join(first.setdefault(video.group, video.path), video.path)
+            join(first.setdefault(video.group, video.key), video.key)
     return [
         [match.one, match.other]
         for match in matches

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from vidspan.data.labelled import LabelledVideo, has_segments
+from vidspan.data.labelled import Key, LabelledVideo, has_segments
 from vidspan.data.splits import (
     Sides,
     find_families,
@@ -28,7 +28,7 @@ _MANY_RECORDINGS = 30
 def released_split(
     videos: Sequence[LabelledVideo],
     seconds: Mapping[Path, float],
-    together: Sequence[Sequence[Path]],
+    together: Sequence[Sequence[Key]],
     *,
     share: float,
     seed: int,

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, class_names
+from vidspan.data.labelled import Key, LabelledVideo, class_names
 from vidspan.data.neighbours import leaves
 from vidspan.data.signatures import Signature
 
@@ -24,7 +23,7 @@ _GIVEN_AWAY = (0.2, 0.5)
 _NAMED_CLASSES = 12
 
 
-def find_scenes(signatures: Mapping[Path, Signature]) -> dict[Path, int]:
+def find_scenes(signatures: Mapping[Key, Signature]) -> dict[Key, int]:
     """Each video's scene, numbered from 1 by size. One fixed camera is one scene."""
     if len(signatures) < 2:
         return dict.fromkeys(signatures, 1)
@@ -39,7 +38,7 @@ def find_scenes(signatures: Mapping[Path, Signature]) -> dict[Path, int]:
         return dict.fromkeys(signatures, 1)
     by_size = Counter(scenes.tolist()).most_common()
     numbers = {scene: number for number, (scene, _) in enumerate(by_size, 1)}
-    return {path: numbers[scene] for path, scene in zip(signatures, scenes.tolist(), strict=True)}
+    return {key: numbers[scene] for key, scene in zip(signatures, scenes.tolist(), strict=True)}
 
 
 def _likeness(layouts: np.ndarray, palettes: np.ndarray) -> np.ndarray:
@@ -74,7 +73,7 @@ def _cluster(layouts: np.ndarray, palettes: np.ndarray) -> np.ndarray:
     return clusters
 
 
-def scene_warning(videos: Sequence[LabelledVideo], scenes: Mapping[Path, int]) -> str | None:
+def scene_warning(videos: Sequence[LabelledVideo], scenes: Mapping[Key, int]) -> str | None:
     """Names the classes that keep to a few scenes, which most other classes do not share.
 
     A class with many scenes of its own is left out: a model that tells it by its surroundings has
@@ -83,12 +82,12 @@ def scene_warning(videos: Sequence[LabelledVideo], scenes: Mapping[Path, int]) -
     examples: dict[str, Counter[int]] = defaultdict(Counter)
     totals: Counter[int] = Counter()
     for video in videos:
-        if video.path in scenes:
+        if video.key in scenes:
             bouts = video.segments
             labels = video.labels if bouts is None else [bout.label for bout in bouts]
-            totals[scenes[video.path]] += 1 if bouts is None else len(bouts)
+            totals[scenes[video.key]] += 1 if bouts is None else len(bouts)
             for label in labels:
-                examples[label][scenes[video.path]] += 1
+                examples[label][scenes[video.key]] += 1
     names = [name for name in class_names(videos) if _is_given_away(examples[name], totals)]
     if not names:
         return None

@@ -16,7 +16,7 @@ from PIL import Image
 
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoInfo
-from vidspan.video.view import View
+from vidspan.video.view import Crop, View
 
 # The whole picture, stretched, looks the same in a copy of any size or shape. So do its colours
 # under one matrix for all sizes, on which the splits of format 1 also depend.
@@ -88,11 +88,13 @@ class Agreement:
     """Where something moves in either: how far the two differ, and how far it stands out."""
 
 
-def read_signature(path: Path, info: VideoInfo, frames: FrameCache) -> Signature:
-    found = signature(_stills(path, np.array(_SECONDS), info.seconds, frames))
+def read_signature(
+    path: Path, info: VideoInfo, frames: FrameCache, crop: Crop | None = None
+) -> Signature:
+    found = signature(_stills(path, np.array(_SECONDS), info.seconds, frames, crop))
     if found.motion.any() or info.seconds <= _SLOW_SECONDS[2]:
         return found
-    later = signature(_stills(path, np.array(_SLOW_SECONDS), info.seconds, frames))
+    later = signature(_stills(path, np.array(_SLOW_SECONDS), info.seconds, frames, crop))
     return replace(found, motion=later.motion)
 
 
@@ -164,11 +166,11 @@ def spread_ticks(seconds: float) -> range:
 
 
 def read_spread(
-    path: Path, ticks: Iterable[int], seconds: float, frames: FrameCache
+    path: Path, ticks: Iterable[int], seconds: float, frames: FrameCache, crop: Crop | None = None
 ) -> dict[int, np.ndarray]:
     """The still at each tick of a video that lasts `seconds`."""
     ordered = sorted(ticks)
-    stills = _stills(path, np.array(ordered) * _STEP_SECONDS, seconds, frames)
+    stills = _stills(path, np.array(ordered) * _STEP_SECONDS, seconds, frames, crop)
     return dict(zip(ordered, stills, strict=True))
 
 
@@ -206,9 +208,11 @@ def agreement(one: np.ndarray, other: np.ndarray) -> Agreement:
     )
 
 
-def _stills(path: Path, times: np.ndarray, seconds: float, frames: FrameCache) -> np.ndarray:
+def _stills(
+    path: Path, times: np.ndarray, seconds: float, frames: FrameCache, crop: Crop | None
+) -> np.ndarray:
     times = times + _OFFSET_SECONDS
-    return frames.stills(path, _VIEW, times[times < seconds].tolist() or [0.0])
+    return frames.stills(path, replace(_VIEW, crop=crop), times[times < seconds].tolist() or [0.0])
 
 
 def _cells(pictures: np.ndarray) -> np.ndarray:

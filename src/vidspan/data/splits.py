@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from vidspan.data.labelled import LabelledVideo, Stretch
+from vidspan.data.labelled import Key, LabelledVideo, Stretch
 from vidspan.data.stretches import WHOLE, clip, intersect, reaches, subtract, total_seconds, union
 from vidspan.errors import InputError
 
@@ -45,7 +45,7 @@ def hold_out(
     *,
     share: float,
     seed: int,
-    together: Iterable[Sequence[Path]] = (),
+    together: Iterable[Sequence[Key]] = (),
 ) -> Sides:
     """Hold out about `share` of each class's videos.
 
@@ -65,7 +65,7 @@ def hold_out_recordings(
     *,
     share: float,
     seed: int,
-    together: Iterable[Sequence[Path]] = (),
+    together: Iterable[Sequence[Key]] = (),
 ) -> Sides:
     """`hold_out` for segment labels: the share is of scored time. `seconds` are the lengths."""
     _check_share(share)
@@ -83,7 +83,7 @@ def hold_out_stretches(
     share: float,
     seed: int,
     gap_seconds: float,
-    together: Iterable[Sequence[Path]] = (),
+    together: Iterable[Sequence[Key]] = (),
 ) -> Sides:
     """Hold out about `share`, above 0, of the scored time by cutting the recordings.
 
@@ -131,7 +131,7 @@ def _check_share(share: float) -> None:
 
 
 def find_families(
-    videos: Sequence[LabelledVideo], together: Iterable[Sequence[Path]]
+    videos: Sequence[LabelledVideo], together: Iterable[Sequence[Key]]
 ) -> list[list[int]]:
     """The indices of videos that are tied to each other, directly or through other videos."""
     parents = list(range(len(videos)))
@@ -142,13 +142,13 @@ def find_families(
             index = parents[index]
         return index
 
-    first: dict[Path | str, int] = {}
+    first: dict[Key | str, int] = {}
     for index, video in enumerate(videos):
-        for key in (video.path, video.group):
+        for key in (video.key, video.group):
             if key is not None:
                 parents[root(index)] = root(first.setdefault(key, index))
-    for paths in together:
-        for one, other in pairwise(first[path] for path in paths if path in first):
+    for keys in together:
+        for one, other in pairwise(first[key] for key in keys if key in first):
             parents[root(one)] = root(other)
     families = defaultdict(list)
     for index in range(len(videos)):

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
-from vidspan.data.labelled import LabelledVideo, has_segments, values_of
+from vidspan.data.labelled import Key, LabelledVideo, has_segments, values_of
 from vidspan.data.leaks import Match
 from vidspan.data.related_videos import Relations, ties
 from vidspan.data.splits import find_families
@@ -77,7 +76,7 @@ def few_groups_warning(videos: Sequence[LabelledVideo]) -> str | None:
 
 def _groups(videos: Sequence[LabelledVideo], matches: Sequence[Match], least: int) -> Units:
     """Two groups that share a copy are one unit, unless that leaves fewer than `least`."""
-    grouped = {video.path for video in videos if video.group is not None}
+    grouped = {video.key for video in videos if video.group is not None}
     # The user's groups say more than a likeness of the pictures does.
     binding = [m for m in matches if m.kind != "scene" or not {m.one, m.other} <= grouped]
     members = find_families(videos, ties(videos, binding))
@@ -91,19 +90,19 @@ def _groups(videos: Sequence[LabelledVideo], matches: Sequence[Match], least: in
 
 
 def _scenes(
-    videos: Sequence[LabelledVideo], together: Sequence[Sequence[Path]], scenes: Mapping[Path, int]
+    videos: Sequence[LabelledVideo], together: Sequence[Sequence[Key]], scenes: Mapping[Key, int]
 ) -> Units:
     """A video whose picture was not read is a scene of its own."""
-    paths = defaultdict(list)
-    for path, scene in scenes.items():
-        paths[scene].append(path)
-    members = sorted(find_families(videos, [*together, *paths.values()]), key=len, reverse=True)
+    keys = defaultdict(list)
+    for key, scene in scenes.items():
+        keys[scene].append(key)
+    members = sorted(find_families(videos, [*together, *keys.values()]), key=len, reverse=True)
     return Units("scenes", members, [f"scene {number + 1}" for number in range(len(members))])
 
 
-def _why_not(videos: Sequence[LabelledVideo], units: Units, seen: Mapping[Path, int]) -> str | None:
+def _why_not(videos: Sequence[LabelledVideo], units: Units, seen: Mapping[Key, int]) -> str | None:
     """None if these scenes can be held out, and else the reason, if it is worth saying."""
-    sizes = [n for unit in units.members if (n := sum(videos[i].path in seen for i in unit))]
+    sizes = [n for unit in units.members if (n := sum(videos[i].key in seen for i in unit))]
     if sum(sizes) < _ENOUGH:
         return ""
     if max(sizes) > _DOMINANT * sum(sizes):
@@ -119,6 +118,6 @@ def _why_not(videos: Sequence[LabelledVideo], units: Units, seen: Mapping[Path, 
 
 def _file_names(videos: Sequence[LabelledVideo], members: Sequence[Sequence[int]]) -> list[str]:
     """Of each unit's first video, with its folder where the name alone would be ambiguous."""
-    paths = [videos[unit[0]].path for unit in members]
-    counts = Counter(path.name for path in paths)
-    return [path.name if counts[path.name] == 1 else "/".join(path.parts[-2:]) for path in paths]
+    firsts = [videos[unit[0]] for unit in members]
+    counts = Counter(video.name for video in firsts)
+    return [v.name if counts[v.name] == 1 else f"{v.path.parent.name}/{v.name}" for v in firsts]

@@ -45,6 +45,7 @@ class Model:
         self.spec, self._asked = spec, (device, precision or "auto")
         self.device = device
         """As it was asked for."""
+        self.folder = source.folder.absolute() if isinstance(source, StoredModel) else None
         self._source, self._threads = source, runtime.thread_count()
         self._net: VideoNet | None = None
         self._versions: list[int] = []

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import Enum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vidspan.evaluation.drawing import save_figure, short_name
+from vidspan.evaluation.drawing import short_name
 from vidspan.files import PathLike, write_csv
+
+if TYPE_CHECKING:
+    from vidspan.plots import Plot
 
 _MAX_DRAWN = 60
 
@@ -34,6 +37,16 @@ class Confusion:
         self._classes, self._unit = classes, unit
         self.cells: dict[tuple[Key, Key], float] = defaultdict(float)
 
+    @classmethod
+    def of(
+        cls, classes: Sequence[str], unit: str, rows: Iterable[tuple[str, str, float]]
+    ) -> Confusion:
+        """The inverse of `rows`."""
+        confusion, others = cls(classes, unit), {each.value: each for each in Other}
+        for true, said, amount in rows:
+            confusion.cells[others.get(true, true), others.get(said, said)] += amount
+        return confusion
+
     def add(self, truth: Iterable[str], given: Iterable[Key], amount: float = 1) -> None:
         true: set[Key] = set(truth)
         said = set(given)
@@ -46,14 +59,19 @@ class Confusion:
             for name in wrong:
                 self.cells[missed, name] += amount / len(wrong)
 
-    def write_table(self, path: PathLike) -> None:
+    def rows(self) -> list[tuple[str, str, float]]:
         order = {key: number for number, key in enumerate(self._keys())}
         cells = sorted(self.cells.items(), key=lambda cell: [order[key] for key in cell[0]])
-        rows = ([*map(_name, keys), _number(amount)] for keys, amount in cells)
-        write_csv(path, ["truth", "predicted", self._unit], rows)
+        return [(_name(true), _name(said), _number(amount)) for (true, said), amount in cells]
+
+    def write_table(self, path: PathLike) -> None:
+        write_csv(path, ["truth", "predicted", self._unit], self.rows())
 
     def draw(self, path: PathLike, title: str) -> None:
-        from matplotlib.figure import Figure
+        self.figure(title).savefig(path)
+
+    def figure(self, title: str) -> Plot:
+        from vidspan.plots import Plot
 
         totals: dict[Key, float] = defaultdict(float)
         errors: dict[Key, float] = defaultdict(float)
@@ -73,7 +91,7 @@ class Confusion:
         side, names = len(keys), [short_name(_name(key)) for key in keys]
         cell_inches = min(max(3.6 / side, 0.24), 0.9) if side > 20 else max(3.6 / side, 0.42)
         points = 7 if side > 20 else 10
-        figure = Figure(figsize=(cell_inches * side, cell_inches * side), dpi=110)
+        figure = Plot(figsize=(cell_inches * side, cell_inches * side), dpi=110)
         axes = figure.add_axes((0, 0, 1, 1))
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         text: dict[str, Any] = {"parse_math": False, "fontsize": points}
@@ -91,7 +109,7 @@ class Confusion:
         width = figure.get_figwidth()
         bar = figure.add_axes((1 + 0.15 / width, 0, 0.15 / width, 1))
         figure.colorbar(image, bar, label="Share of the true class")
-        save_figure(figure, path)
+        return figure
 
     def _keys(self) -> list[Key]:
         seen = {key for keys in self.cells for key in keys if isinstance(key, str)}

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from vidspan.files import PathLike
 from vidspan.progress import printable
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from vidspan.plots import Plot
 
 _MAX_NAME = 28
 _MAX_NAMED_GROUPS = 60
 
 
-def draw_groups(
-    path: PathLike,
+def groups_figure(
     scores: Mapping[str, float | None],
     overall: float | None,
     low: float | None,
@@ -26,13 +23,13 @@ def draw_groups(
     title: str,
     by: str,
     metric: str,
-) -> None:
+) -> Plot:
     """A dot for each group, the weakest at the top, over the score of all and its interval."""
-    from matplotlib.figure import Figure
+    from vidspan.plots import Plot
 
     known = sorted((score, name) for name, score in scores.items() if score is not None)
     named = len(known) <= _MAX_NAMED_GROUPS
-    figure = Figure(figsize=(6, max(0.25 * len(known), 1.5) if named else 4), dpi=110)
+    figure = Plot(figsize=(6, max(0.25 * len(known), 1.5) if named else 4), dpi=110)
     axes = figure.add_axes((0, 0, 1, 1))
     if low is not None and high is not None:
         axes.axvspan(low, high, color="#dbe9f6", label="95% interval")
@@ -50,16 +47,9 @@ def draw_groups(
     if empty := len(scores) - len(known):
         title += f"\n{empty:,} of {len(scores):,} have no labels, and so no score"
     axes.set_title(printable(title), parse_math=False, fontsize=11)
-    save_figure(figure, path)
+    return figure
 
 
 def short_name(name: str) -> str:
     name = printable(name).replace("\n", " ")
     return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 9]}…{name[-8:]}"
-
-
-def save_figure(figure: Figure, path: PathLike) -> None:
-    with warnings.catch_warnings():
-        # A script that the font lacks is drawn as boxes; the table has the names in full.
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure.savefig(path, bbox_inches="tight")

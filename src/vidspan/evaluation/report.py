@@ -1,36 +1,33 @@
-"""The result of an evaluation, and the files that hold it."""
+"""The result of an evaluation."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, astuple, dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
-from vidspan.data.labelled import LabelledVideo
+from vidspan.data.labelled import LabelledVideo, key_of
+from vidspan.errors import unknown
 from vidspan.evaluation.confusion import Confusion
-from vidspan.evaluation.drawing import draw_groups
+from vidspan.evaluation.drawing import groups_figure
 from vidspan.evaluation.metrics import METRICS
 from vidspan.evaluation.segment_metrics import ClassSegmentMetrics
-from vidspan.files import write_csv, write_json
 from vidspan.inference.answer import Prediction
-from vidspan.outputs import ResultFolder, begins_with, drawn_beside, has_keys
+from vidspan.notebook import Row, Tabular, chosen_table
 from vidspan.video.info import VideoError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from vidspan.plots import Plot
 
 Metric = Literal["top1", "map", "frame_map"]
 Outcome = Prediction | VideoError
 
 METRIC_NAMES = {name: spec.title for name, spec in METRICS.items()}
 
-_COLUMNS = ("video", "truth", "predicted", "correct", "unsure", "problem")
-_IS_CONFUSION = begins_with("truth,predicted,videos\n", "truth,predicted,seconds\n")
-REPORT_FILES = {
-    "predictions.csv": begins_with(f"{','.join(_COLUMNS)},"),
-    "evaluation.json": has_keys("split", "metric", "score", "per_class", "unknown_labels"),
-    "confusion.csv": _IS_CONFUSION,
-    "confusion.png": drawn_beside("confusion.csv", _IS_CONFUSION),
-}
-_IS_GROUPS = begins_with("group,score,videos\n")
-GROUP_FILES = {"groups.csv": _IS_GROUPS, "groups.png": drawn_beside("groups.csv", _IS_GROUPS)}
+VIDEO_COLUMNS = ("video", "truth", "predicted", "correct", "unsure", "problem")
 
 
 @dataclass(frozen=True)
@@ -57,10 +54,42 @@ class GroupScore:
 class Failure:
     path: str
     problem: str
+    arena: str | None = None
+    left_out: bool = False
+    """Whether the fault lies in the labels, so that its rows count for nothing."""
+
+    @classmethod
+    def of(cls, video: LabelledVideo, problem: str = "") -> Failure:
+        """Without a `problem`, it is the video's own `fault`."""
+        text = video.with_origin(problem or video.fault)
+        return cls(str(video.path), text, video.arena, left_out=not problem)
+
+    @property
+    def name(self) -> str:
+        return str(key_of(Path(self.path).name, self.arena))
+
+    def __str__(self) -> str:
+        return f"{key_of(self.path, self.arena)}: {self.problem}"
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class VideoScore:
+    """What the model said of one video or arena."""
+
+    video: str
+    columns: dict[str, str]
+    """Its arena, crop and the user's own columns."""
+    group: str | None
+    truth: tuple[str, ...]
+    predicted: tuple[str, ...] = ()
+    scores: dict[str, float] = field(default_factory=dict)
+    unsure: bool = False
+    problem: str = ""
+    frame_map: float | None = None
+
+
+@dataclass(frozen=True)
+class Evaluation(Tabular):
     """Scores are from 0 to 1. One that the labels do not allow is None."""
 
     split: str
@@ -88,7 +117,7 @@ class Evaluation:
     unknown_labels: dict[str, int]
     """Labels that the model has no class for, and the number of videos with each."""
     problems: list[Failure]
-    """The videos that could not be read. They count as wrong."""
+    """The videos that could not be read, which count as wrong, and the rows `left_out`."""
     notes: list[str]
     chance: float | None = None
     """The `score` of a model that knows only how common each class is."""
@@ -102,63 +131,76 @@ class Evaluation:
     per_group: list[GroupScore] | None = None
     trained_on: list[str] = field(default_factory=list)
     """The videos that the model is known to have been trained on."""
+    per_video: list[VideoScore] = field(default_factory=list, repr=False)
+    confusion: list[tuple[str, str, float]] = field(default_factory=list, repr=False)
+    """The true class, the predicted one, and their videos or seconds."""
 
     def as_dict(self) -> dict[str, Any]:
-        """For JSON, without the figures that the labels do not allow."""
+        """For JSON, without the figures that the labels do not allow, or the long tables."""
         kept = ("score", "low", "high", "groups")
-        document = {k: v for k, v in asdict(self).items() if v is not None or k in kept}
+        fields = asdict(replace(self, per_video=[], confusion=[]))
+        document = {k: v for k, v in fields.items() if v is not None or k in kept}
+        del document["per_video"], document["confusion"]
         for figures in document["per_class"].values():
             if figures["segments"] is None:
                 del figures["segments"]
         return document
 
+    def to_pandas(self, table: str = "videos") -> DataFrame:
+        """A row for each of the `videos`, as in predictions.csv, or `classes` or `groups`."""
+        tables = {"videos": self.video_rows, "classes": self._class_rows}
+        return chosen_table(table, tables | ({"groups": self._group_rows} if self.by else {}))
 
-def write_report(
-    folder: ResultFolder,
-    result: Evaluation,
-    videos: Sequence[LabelledVideo],
-    outcomes: Sequence[Outcome],
-    groups: Sequence[str | None],
-    confusion: Confusion,
-) -> None:
-    classes = list(result.per_class)
-    header = [*_COLUMNS, *(f"score {name}" for name in classes)]
-    rows = _rows(videos, outcomes, len(classes))
-    if result.by:
-        header.append("group")
-        rows = ([*row, group] for row, group in zip(rows, groups, strict=True))
-    folder.write("predictions.csv", lambda path: write_csv(path, header, rows))
-    folder.write("evaluation.json", lambda path: write_json(path, result.as_dict()))
-    folder.write("confusion.csv", confusion.write_table)
-    count = f"{result.videos:,} video{'s' * (result.videos != 1)}"
-    name = METRIC_NAMES[result.metric]
-    title = f"{result.split}: {count}"
-    if result.score is not None:
-        title += f", {name} {result.score:.3f}"
-    folder.write("confusion.png", lambda path: confusion.draw(path, title))
-    if result.by and (each := result.per_group):
-        columns, scores = ["group", "score", "videos"], {one.group: one.score for one in each}
-        folder.write("groups.csv", lambda path: write_csv(path, columns, map(astuple, each)))
-        marks = result.score, result.low, result.high, result.chance
-        words = title, result.by, name
-        folder.write("groups.png", lambda path: draw_groups(path, scores, *marks, *words))
+    def plot(self, kind: str | None = None) -> Plot:
+        """The `confusion` matrix, or the scores of the `groups`, which is the default with `by`."""
+        kinds = ["groups"] * bool(self.by) + ["confusion"]
+        if kind not in (None, *kinds):
+            raise unknown("plot", str(kind), kinds)
+        name, title = METRIC_NAMES[self.metric], self.title
+        if self.by and kind != "confusion":
+            scores = {each.group: each.score for each in self.per_group or ()}
+            marks = self.score, self.low, self.high, self.chance
+            return groups_figure(scores, *marks, title, self.by, name)
+        unit = "videos" if self.scored_seconds is None else "seconds"
+        return Confusion.of(list(self.per_class), unit, self.confusion).figure(title)
 
+    def video_rows(self) -> Iterator[Row]:
+        for each in self.per_video:
+            read, lists = not each.problem, ("; ".join(each.truth), "; ".join(each.predicted))
+            right = int(read and set(each.truth) == set(each.predicted))
+            cells = each.video, *lists, right, int(each.unsure) if read else None, each.problem
+            row: dict[str, object] = dict(zip(VIDEO_COLUMNS, cells, strict=True))
+            for name in self.per_class:
+                row[f"score {name}"] = round(each.scores.get(name, 0.0), 6) if read else None
+            row |= {"group": each.group} if self.by else {}
+            row |= {"frame_map": each.frame_map} if self.metric == "frame_map" else {}
+            yield row | each.columns
 
-def _rows(
-    videos: Sequence[LabelledVideo], outcomes: Sequence[Outcome], classes: int
-) -> Iterator[list[object]]:
-    for video, outcome in zip(videos, outcomes, strict=True):
-        start = [video.path, "; ".join(video.labels)]
-        if isinstance(outcome, VideoError):
-            yield [*start, "", 0, "", outcome.problem, *[""] * classes]
-        else:
-            correct = set(outcome.labels) == set(video.labels)
-            scores = (round(score, 6) for score in outcome.scores.values())
-            yield [
-                *start,
-                "; ".join(outcome.labels),
-                int(correct),
-                int(outcome.unsure),
-                "",
-                *scores,
-            ]
+    def _class_rows(self) -> Iterator[Row]:
+        for name, figures in self.per_class.items():
+            row = {"class": name, **asdict(figures)}
+            row |= row.pop("segments") or {}
+            yield row | {f"segment_ap {iou}": ap for iou, ap in row.pop("segment_ap", {}).items()}
+
+    def _group_rows(self) -> Iterator[Row]:
+        return map(asdict, self.per_group or ())
+
+    def _rows(self) -> Sequence[Row]:
+        shown = ["class", "videos", "precision", "recall", "f1", "ap"]
+        if self.scored_seconds is not None:
+            shown[1:] = "labelled_seconds", "found_seconds", "frame_ap", "frame_f1", "bout_f1"
+        return [{name: row.get(name) for name in shown} for row in self._class_rows()]
+
+    def _sentences(self) -> Sequence[str]:
+        headline = self.title
+        if self.low is not None:
+            headline += f" (95% interval {self.low:.3f} to {self.high:.3f})"
+        if self.chance is not None:
+            headline += f"; chance is {self.chance:.3f}"
+        return [f"{headline}.", *self.notes, *(f"Failed: {each}" for each in self.problems)]
+
+    @property
+    def title(self) -> str:
+        title = f"{self.split}: {self.videos:,} video{'s' * (self.videos != 1)}"
+        score = "" if self.score is None else f", {METRIC_NAMES[self.metric]} {self.score:.3f}"
+        return title + score

@@ -5,28 +5,28 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, is_multi_label
+from vidspan.data.labelled import LabelledVideo, is_multi_label, own_columns
 from vidspan.evaluation.confusion import Confusion, Other
 from vidspan.evaluation.intervals import measure
 from vidspan.evaluation.metrics import METRICS, average_precision, precision_recall_f1, score_of
 from vidspan.evaluation.report import (
+    VIDEO_COLUMNS,
     ClassMetrics,
     Evaluation,
     Failure,
     GroupScore,
     Metric,
     Outcome,
-    write_report,
+    VideoScore,
 )
 from vidspan.evaluation.segment_metrics import ClassSegmentMetrics, SegmentTally
 from vidspan.inference.answer import Prediction
 from vidspan.inference.timeline import Timeline
-from vidspan.outputs import ResultFolder
 from vidspan.store.spec import SegmentRules
 from vidspan.video.info import VideoError, VideoInfo
 
@@ -116,14 +116,16 @@ class Scorecard:
             per_class=self._per_class(whole, segments),
             unknown_labels={k: n for k, n in labels.most_common() if k not in self._classes},
             problems=[
-                Failure(str(each.path), each.problem)
-                for each in self._outcomes
+                Failure.of(video, each.problem)
+                for video, each in zip(self._videos, self._outcomes, strict=True)
                 if isinstance(each, VideoError)
             ],
             notes=[*notes, *self.caveats, *remarks],
             metrics=figures,
             by=by,
             per_group=self._per_group(metric, main) if by else None,
+            per_video=self._per_video(frames, by),
+            confusion=self.confusion().rows(),
         )
 
     def confusion(self) -> Confusion:
@@ -135,10 +137,6 @@ class Scorecard:
             given = outcome.labels if isinstance(outcome, Prediction) else [Other.UNREADABLE]
             confusion.add(video.labels, given)
         return confusion
-
-    def write(self, folder: ResultFolder, result: Evaluation) -> None:
-        """The folder must be open for `REPORT_FILES` and, with `by`, for `GROUP_FILES`."""
-        write_report(folder, result, self._videos, self._outcomes, self._groups, self.confusion())
 
     def _whole_videos(self) -> _Cases:
         truth = [[name in video.labels for name in self._classes] for video in self._videos]
@@ -211,13 +209,37 @@ class Scorecard:
 
     def _per_group(self, metric: Metric, cases: _Cases) -> list[GroupScore]:
         names, numbers = np.unique([group or "" for group in self._groups], return_inverse=True)
-        of_case = numbers[cases.videos]
-        ends = np.bincount(of_case, minlength=len(names)).cumsum()
-        members = np.split(np.argsort(of_case, kind="stable"), ends[:-1])
-        scores = (score_of(metric, cases.truth[own], cases.scores[own]) for own in members)
+        scores = _scores_by(metric, cases, numbers)
         rows = zip(names.tolist(), scores, np.bincount(numbers).tolist(), strict=True)
-        found = {name: GroupScore(name, None if math.isnan(s) else s, n) for name, s, n in rows}
+        found = {row[0]: GroupScore(*row) for row in rows}
         return [found[name] for name in dict.fromkeys(group or "" for group in self._groups)]
+
+    def _per_video(self, frames: _Cases | None, by: str | None) -> list[VideoScore]:
+        videos = self._videos
+        if by and all(v.group == group for v, group in zip(videos, self._groups, strict=True)):
+            videos = [replace(video, group=None) for video in videos]
+        taken = [*VIDEO_COLUMNS, "frame_map", *["group"] * bool(by)]
+        columns = own_columns(videos, [*taken, *(f"score {name}" for name in self._classes)])
+        scores = _scores_by("frame_map", frames, np.arange(len(videos))) if frames else None
+        found = []
+        for number, (video, outcome) in enumerate(zip(videos, self._outcomes, strict=True)):
+            row = VideoScore(str(video.path), columns[number], self._groups[number], video.labels)
+            if isinstance(outcome, VideoError):
+                row = replace(row, problem=outcome.problem)
+            else:
+                said = tuple(outcome.labels)
+                row = replace(row, predicted=said, scores=outcome.scores, unsure=outcome.unsure)
+            found.append(replace(row, frame_map=scores[number]) if scores else row)
+        return found
+
+
+def _scores_by(metric: Metric, cases: _Cases, numbers: np.ndarray) -> list[float | None]:
+    """Of each set of videos, where `numbers` (videos,) says which set each is in."""
+    of_case = numbers[cases.videos]
+    ends = np.bincount(of_case, minlength=numbers.max() + 1).cumsum()
+    members = np.split(np.argsort(of_case, kind="stable"), ends[:-1])
+    scores = (score_of(metric, cases.truth[own], cases.scores[own]) for own in members)
+    return [None if math.isnan(score) else score for score in scores]
 
 
 def _over_classes(each: Sequence[ClassSegmentMetrics], seconds: float) -> dict[str, Any]:

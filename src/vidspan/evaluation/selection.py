@@ -10,11 +10,12 @@ from dataclasses import replace
 from vidspan.data.labelled import LabelledVideo, has_segments
 from vidspan.errors import InputError, unknown
 from vidspan.evaluation.matching import parts_within
+from vidspan.evaluation.report import Failure
 
 _NAMES_SHOWN = 10
 
 
-def choose_split(
+def _choose_split(
     videos: list[LabelledVideo], split: str | None
 ) -> tuple[str, list[LabelledVideo], list[str]]:
     if not videos:
@@ -36,7 +37,19 @@ def choose_split(
     return split, videos, notes
 
 
-def with_scored_labels(video: LabelledVideo) -> LabelledVideo:
+def choose_videos(
+    every: Sequence[LabelledVideo], split: str | None
+) -> tuple[str, list[LabelledVideo], list[str], list[Failure]]:
+    """The split, its videos, notes on the choice, and the rows that are left out for a fault."""
+    faulty = [video for video in every if video.fault]
+    if faulty and len(faulty) == len(every):
+        raise InputError(f"None of the labels can be used. The first is {Failure.of(faulty[0])}")
+    split, videos, notes = _choose_split([video for video in every if not video.fault], split)
+    left_out = [Failure.of(v) for v in faulty if split == "all" or v.split in (None, split)]
+    return split, [_with_scored_labels(video) for video in videos], notes, left_out
+
+
+def _with_scored_labels(video: LabelledVideo) -> LabelledVideo:
     """A class that occurs only outside the scored time is not a label of what the model sees."""
     if video.segments is None or video.scored is None:
         return video
@@ -77,7 +90,7 @@ def unknown_note(strangers: dict[str, int], classes: Sequence[str]) -> str:
 def trained_on_note(seen: Sequence[LabelledVideo], videos: int) -> str:
     which = "this video" if videos == 1 else f"{len(seen):,} of these {videos:,} videos"
     return (
-        f"The model was trained on {which} ({some_names([video.path.name for video in seen])}), "
+        f"The model was trained on {which} ({some_names([video.name for video in seen])}), "
         "so the score is likely to be higher than on new ones."
     )
 

@@ -55,7 +55,7 @@ def released_stills(
     stages = [(number, checkpoint.stages(number)) for number in range(len(used))]
     if not (stages := [each for each in stages if each[1].has("probe")]):
         return None
-    sections = {(each.video.path, each.start): each for each in folds.sections}
+    sections = {(each.video.key, each.start): each for each in folds.sections}
     found: dict[Section, dict[int, Tensor]] = defaultdict(dict)
     for number, stage in stages:
         own = [*folds.training([number])[: used[number][0]], *folds.held([number])]
@@ -63,7 +63,7 @@ def released_stills(
         def restore(saved: dict[str, Tensor], _: object, own: list[Section] = own) -> None:
             rows = (saved[name] for name in ("pieces", "places", "features") if saved)
             for index, place, vector in zip(*rows, strict=True):
-                section = sections[own[index].video.path, own[index].start]
+                section = sections[own[index].video.key, own[index].start]
                 found[section][section.start + int(place)] = vector
 
         stage.read("probe", restore)

@@ -20,7 +20,7 @@ from vidspan.training.data.corpus import Corpus
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.frames import Frames
 from vidspan.training.estimate import measure_held_out, path_scores
-from vidspan.training.loop.curves import Point, draw_curves, write_curves
+from vidspan.training.loop.curves import Point, curves_figure, write_curves
 from vidspan.training.loop.history import History
 from vidspan.training.loop.rounds import Round
 from vidspan.training.record import FREE, Record
@@ -57,8 +57,8 @@ def held_out_sentence(corpus: Corpus, rounds: Sequence[Sequence[int]]) -> str:
         return corpus.sentence
     if len(rounds[0]) == 1:
         return corpus.last_sentence
-    held = {video.path for number in rounds[0] for video in corpus.folds[number][1]}
-    units = len({corpus.families[path] for path in held})
+    held = {video.key for number in rounds[0] for video in corpus.folds[number][1]}
+    units = len({corpus.families[key] for key in held})
     whole = f", in {units} whole {corpus.held_out}" * (corpus.held_out in ("groups", "scenes"))
     return f"Held out {len(held)} of {len(corpus.everything)} videos{whole}."
 
@@ -81,7 +81,7 @@ def held_out_facts(
     if unseen := set(scored).difference(learnable(scored)):
         names = sorted({label for each in unseen for label in each.section.labels})
         warn(
-            f"The score leaves out {len({each.section.video.path for each in unseen})} videos of "
+            f"The score leaves out {len({each.section.video.key for each in unseen})} videos of "
             f"{', '.join(names)}, since no example of their class was left to learn from while "
             "they were held out. Record those classes with other subjects or in other places."
         )
@@ -112,7 +112,7 @@ def run_facts(
     if record.rounds and not record.on_everything:
         sections = folds.training(record.rounds[-1]), folds.held(record.rounds[-1])
         sides = [[each.video for each in own] for own in sections]
-    learnt, held = ({video.path for video in side} for side in sides)
+    learnt, held = ({video.key for video in side} for side in sides)
     return {
         "vidspan": __version__,
         "settings": {name: value for name, value in used.items() if name not in FREE},
@@ -120,7 +120,7 @@ def run_facts(
         "steps": last.state.step,
         "kept_step": last.state.tracks[net.name].best_step,
         "seconds": round(seconds, 1),
-        "failed": {str(path): why for path, why in (corpus.failed | frames.failed).items()},
+        "failed": {str(key): why for key, why in (*corpus.failed.items(), *frames.failed.items())},
         "warnings": record.warnings,
         "trained_on": training_marks(corpus.everything),
     }
@@ -132,9 +132,7 @@ def save(
     out, points = files.folder, history.points
     curve = [CurvePoint(**each) for each in spec.training.get("learning_curve", ())]
     files.write("curves.csv", lambda path: write_curves(path, points))
-    files.write(
-        "curves.png", lambda path: draw_curves(path, points, metric, history.best_step, curve)
-    )
+    files.write("curves.png", curves_figure(points, metric, history.best_step, curve).savefig)
     files.write("settings.toml", lambda path: write_text(path, to_toml(spec.training["settings"])))
     write_model(out, net, spec)
     if (out / "evaluation").exists():

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from vidspan.data.labelled import Key
 from vidspan.geometry import Pooling
 from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
@@ -56,10 +56,14 @@ def learnable(scored: Sequence[Scored]) -> Sequence[Scored]:
 
 def by_video(scored: Iterable[Scored]) -> list[list[Scored]]:
     """Each video's, in order of time."""
-    videos: dict[Path, list[Scored]] = {}
-    for each in sorted(scored, key=lambda each: (each.section.video.path, each.section.start)):
-        videos.setdefault(each.section.video.path, []).append(each)
+    videos: dict[Key, list[Scored]] = {}
+    for each in sorted(scored, key=_place):
+        videos.setdefault(each.section.video.key, []).append(each)
     return list(videos.values())
+
+
+def _place(scored: Scored) -> tuple[object, ...]:
+    return scored.section.video.path, scored.section.video.arena or "", scored.section.start
 
 
 def units(scored: Iterable[Scored], task: Task) -> list[Scored]:

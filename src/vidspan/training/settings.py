@@ -173,6 +173,10 @@ def parse_duration(text: str) -> float:
 def read_settings(config: PathLike | None, given: Mapping[str, Any]) -> Settings:
     """The TOML file's settings, overridden by those given that are not None."""
     given = {name: value for name, value in given.items() if value is not None}
+    if loaded := getattr(given.get("init"), "_model", None):
+        if loaded.folder is None:
+            raise InputError("init needs a model that has a folder. Save it with save_model first.")
+        given["init"] = loaded.folder
     values = _read_toml(Path(config)) if config else {}
     for pair in ("time", "epochs"), ("span", "model"):
         if given.keys() & pair:

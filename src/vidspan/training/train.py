@@ -4,57 +4,30 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import TypeAdapter
 
 from vidspan.data.readers import ReadOptions
 from vidspan.distributed import join
 from vidspan.engines.loading import read_model
-from vidspan.errors import InputError, VidspanError
+from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.geometry import Span
 from vidspan.outputs import Resembles, ResultFolder
 from vidspan.progress import say
 from vidspan.store.folder import check_destination, is_model
 from vidspan.training.data.corpus import Data
 from vidspan.training.loop.checkpoint import Checkpoint
 from vidspan.training.record import Journal, Record, read_record
+from vidspan.training.result import TrainResult
 from vidspan.training.run import Run, Trained
 from vidspan.training.saving import RUN_FILES
 from vidspan.training.settings import DEFAULTS, read_settings
-from vidspan.training.summary import CurvePoint, Estimate, PathScore
 from vidspan.video.rate import assuming
 
 _READ = ReadOptions()
-
-
-@dataclass(frozen=True)
-class TrainResult:
-    model: Path
-    span: Span
-    seconds: float = 0.0
-    """Wall-clock, over every start of the run."""
-    metric: str | None = None
-    score: float | None = None
-    """On held-out videos; None without any."""
-    failed: dict[str, str] = field(default_factory=dict)
-    """The videos that could not be used, and why."""
-    warnings: list[str] = field(default_factory=list)
-    """What to keep in mind about this model, in sentences."""
-    estimate: Estimate | None = None
-    """`score` with its interval, and what was held out."""
-    paths: list[PathScore] = field(default_factory=list)
-    learning_curve: list[CurvePoint] = field(default_factory=list)
-
-    @classmethod
-    def _of(cls, out: Path, span: Span, facts: dict[str, Any]) -> TrainResult:
-        if diverged := facts.get("diverged"):
-            raise VidspanError(str(diverged))
-        return TypeAdapter(cls).validate_python(facts | {"model": out, "span": span})
 
 
 def train(
@@ -67,8 +40,9 @@ def train(
     read: ReadOptions = _READ,
     **settings: Any,
 ) -> TrainResult:
-    """Train a classifier on class folders or a label file, and save it in the folder `out`.
+    """Train a classifier on labelled videos, and save it in the folder `out`.
 
+    `data` is class folders, a label file or a DataFrame, or a list of those.
     `settings` are the fields of `Settings`, such as `span=17, time="5m"`, and override those in
     the TOML file `config`. `resume` continues an interrupted run, and `overwrite` replaces a model.
     """
@@ -119,7 +93,7 @@ def train_since(
         run.train_on_everything()
         saved = processes.lead(lambda: run.calibrate_and_save(files, report))
         checkpoint.end()
-        return TrainResult._of(out, *saved)
+        return TrainResult.of(out, *saved)
 
 
 def results_in(
@@ -133,7 +107,7 @@ def results_in(
 
 def _finished(out: Path) -> TrainResult:
     net, spec = read_model(out)
-    return TrainResult._of(out, net.span, spec.training)
+    return TrainResult.of(out, net.span, spec.training)
 
 
 def _with_defaults(asked: Record) -> Record:

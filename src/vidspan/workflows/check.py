@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from vidspan import progress
-from vidspan.data.checks import DataCheck, check_videos
+from vidspan.data.checks import check_videos, reaches_outside
 from vidspan.data.label_table import write_label_table
 from vidspan.data.labelled import LabelledVideo, class_names, has_segments, is_multi_label
-from vidspan.data.readers import ReadOptions, read_labels_as_written
+from vidspan.data.readers import Labels, ReadOptions, read_labels_as_written
+from vidspan.data.readers.sources import listed
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.outputs import ResultFile
@@ -20,6 +22,7 @@ from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, is_video, probe
 from vidspan.video.rate import assuming
 from vidspan.video.view import Crop, Fit
+from vidspan.workflows.check_results import LabelCheck, VideoCheck
 from vidspan.workflows.contact_sheet import check_sheet_name, draw_contact_sheet, is_contact_sheet
 from vidspan.workflows.leak_sheet import draw_leak_sheet, is_leak_sheet
 
@@ -28,21 +31,8 @@ _DEFAULTS = ReadOptions()
 _LABEL_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xls", ".xlsx", ".xlsm", ".ods")
 
 
-@dataclass(frozen=True)
-class VideoCheck:
-    frames: int
-    width: int
-    height: int
-    """In pixels, as a player shows the picture."""
-    seconds: float
-    fps: float
-    """The mean rate."""
-    notes: list[str] = field(default_factory=list)
-    """What was assumed or found odd in reading it."""
-
-
 def check(
-    data: PathLike,
+    data: Labels,
     *,
     decode: bool = False,
     sheet: PathLike | None = None,
@@ -53,7 +43,7 @@ def check(
     read: ReadOptions = _DEFAULTS,
     table: PathLike | None = None,
     overwrite: bool = False,
-) -> DataCheck | VideoCheck:
+) -> LabelCheck | VideoCheck:
     """Report on labelled videos, or on one video.
 
     A data set's faults are listed in the result. A single video that is unreadable raises.
@@ -66,27 +56,34 @@ def check(
     if sheet is None and (size is not None or fit is not None):
         raise InputError("--size and --fit change only the contact sheet. Add --sheet FILE.png.")
     files = _result_files({"sheet": sheet, "leaks": leaks, "table": table}, overwrite)
-    path = Path(data)
-    report: DataCheck | VideoCheck
+    paths = [Path(each) for each in listed(data) if isinstance(each, str | os.PathLike)]
+    report: LabelCheck | VideoCheck
     with assuming(read.video_fps):
-        if _is_one_video(path):
+        if len(listed(data)) == len(paths) == 1 and _is_one_video(path := paths[0]):
             if other := sorted(files.keys() - {"sheet"}):
                 raise InputError(f"{path} is one video, and --{other[0]} is for a data set.")
             info = _probe(path, settings.crop, decode)
             videos, infos = [LabelledVideo(path, (), crop=settings.crop)], {path: info}
-            seconds, fps = round(info.seconds, 3), round(info.fps, 3)
-            report = VideoCheck(info.frames, info.width, info.height, seconds, fps, [*info.notes])
+            facts = info.frames, info.width, info.height, round(info.seconds, 3), round(info.fps, 3)
+            report = VideoCheck(*facts, [*info.notes], videos[0])
         else:
-            listed = read_labels_as_written(data, read)
-            videos = [replace(video, crop=video.crop or settings.crop) for video in listed]
-            report, infos, _ = check_videos(videos, FrameCache(), decode=decode, compare="all")
+            clashes: list[str] = []
+            given = read_labels_as_written(data, read, warnings=clashes)
+            videos = [replace(video, crop=video.crop or settings.crop) for video in given]
+            found, infos, _ = check_videos(videos, FrameCache(), decode=decode, compare="all")
+            given = [video for video in given if not video.fault]
+            seconds = {path: info.seconds for path, info in infos.items()}
+            found = replace(found, warnings=[*clashes, *found.warnings])
+            report = LabelCheck(**vars(found), read=given, lengths=seconds)
             if "table" in files:
-                _write_table(files["table"], path, listed, infos)
+                _write_table(files["table"], paths, given, seconds)
+            unusable = {problem.key for problem in report.problems if problem.blocking}
+            videos = [video for video in videos if video.key not in unusable]
             if "leaks" in files:
-                files["leaks"].write(partial(draw_leak_sheet, leaks=report.leaks, infos=infos))
+                crops = {video.key: video.crop for video in videos}
+                draw = partial(draw_leak_sheet, leaks=report.leaks, infos=infos, crops=crops)
+                files["leaks"].write(draw)
                 progress.say(f"Drew {leaks}.")
-            unusable = {problem.path for problem in report.problems if problem.blocking}
-            videos = [video for video in videos if str(video.path) not in unusable]
         if "sheet" in files:
             _draw(files["sheet"], videos, infos, settings)
     return report
@@ -106,13 +103,13 @@ def _result_files(given: dict[str, PathLike | None], overwrite: bool) -> dict[st
 
 
 def _write_table(
-    file: ResultFile, data: Path, videos: list[LabelledVideo], infos: dict[Path, VideoInfo]
+    file: ResultFile, sources: list[Path], videos: list[LabelledVideo], seconds: dict[Path, float]
 ) -> None:
-    seconds = {path: info.seconds for path, info in infos.items()}
     file.write(lambda path: write_label_table(path, file.path, videos, seconds))
     progress.say(f"Wrote the labels, as they were read, to {file.path}.")
-    if file.path.resolve().is_relative_to(data.resolve()) and data.is_dir():
-        progress.say(f"Move it out of {data}, or it may be read as more labels of that folder.")
+    for data in sources:
+        if file.path.resolve().is_relative_to(data.resolve()) and data.is_dir():
+            progress.say(f"Move it out of {data}, or it may be read as more labels of that folder.")
 
 
 def _is_one_video(path: Path) -> bool:
@@ -132,7 +129,7 @@ def _is_one_video(path: Path) -> bool:
 
 def _probe(path: Path, crop: Crop | None, decode: bool) -> VideoInfo:
     info = probe(path, decode=decode)
-    if crop and (crop.x + crop.width > info.width or crop.y + crop.height > info.height):
+    if reaches_outside(crop, info):
         raise VideoError(
             path, f"the crop {crop} reaches outside the {info.width}x{info.height} picture."
         )
@@ -144,8 +141,8 @@ def _draw(
 ) -> None:
     # Only a contact sheet is worth the time that training's imports take.
     from vidspan.training.data.task import Task
-    from vidspan.training.start import choose_start
     from vidspan.training.plan import make_plan
+    from vidspan.training.start import choose_start
 
     if not videos:
         # The report says why, and raising here would hide it.

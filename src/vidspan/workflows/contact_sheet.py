@@ -5,13 +5,13 @@ from __future__ import annotations
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-import matplotlib
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from vidspan import progress
 from vidspan.data.labelled import LabelledVideo, class_names
@@ -19,6 +19,7 @@ from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.video.decode import VideoError, VideoInfo, read_stills
 from vidspan.video.view import View
+from vidspan.workflows.ruled_picture import MARGINS, OUTLINE, ruled_picture, sheet_font
 
 _SUFFIXES = (".png", ".jpg", ".jpeg")
 _ROWS = (12, 24)
@@ -26,7 +27,7 @@ _ROWS = (12, 24)
 _COLUMNS = 5
 _TILE_PIXELS = 224
 _GAP, _LINE = 6, 22
-_OUTLINE = "#ff2d55"
+_LARGE = (1120, 630)
 _FIRST_HEADING = "whole picture"
 
 
@@ -50,14 +51,24 @@ def draw_contact_sheet(
     motion: View,
     appearance: View,
 ) -> None:
-    """Each row has the whole picture with its crop marked, then frames as each path reads them."""
-    rows = _choose_rows(videos, infos)
+    """One large picture, and then rows: the picture with its crop, and what each path reads."""
+    # Segments that all lie outside their videos leave nothing to choose from.
+    rows = _choose_rows(videos, infos) or [_Row(videos[0], "", 0, infos[videos[0].path].seconds)]
     tile = _tile(motion)
-    whole = View(_TILE_PIXELS, max(tile[1], _tile(appearance)[1], _TILE_PIXELS // 3))
-    second, left = (n * (_TILE_PIXELS + 4 * _GAP) for n in (1, 2))
-    pitch = _LINE + whole.height + _GAP
-    width = left + max(_COLUMNS * (tile[0] + _GAP), _TILE_PIXELS)
-    sheet = Image.new("RGB", (width, _LINE + _GAP + len(rows) * pitch), "white")
+    height = max(tile[1], _tile(appearance)[1], _TILE_PIXELS // 2)
+    box = _TILE_PIXELS * 5 // 4, height - MARGINS[1]
+    second = box[0] + MARGINS[0] + 3 * _GAP
+    left, pitch = second + _TILE_PIXELS + 4 * _GAP, _LINE + height + _GAP
+    first, large = rows[0].video, Image.new("RGB", (1, 1), "white")
+    # A video that cannot be read is named in its row.
+    with suppress(VideoError):
+        arenas = [video for video in videos if video.path == first.path]
+        middle = (rows[0].start_seconds + rows[0].end_seconds) / 2
+        large = ruled_picture(arenas, infos[first.path], middle, _LARGE, detailed=True)
+    width = max(left + max(_COLUMNS * (tile[0] + _GAP), _TILE_PIXELS), large.width + _GAP)
+    heading = _LINE + large.height + _GAP
+    sheet = Image.new("RGB", (width, heading + _LINE + _GAP + len(rows) * pitch), "white")
+    sheet.paste(large, (_GAP, _LINE))
     draw = ImageDraw.Draw(sheet)
     font = sheet_font()
 
@@ -65,24 +76,26 @@ def draw_contact_sheet(
         draw.text((x, y + 3), progress.printable(text).replace("\n", "\\n")[:300], colour, font)
 
     write(_GAP, 0, _FIRST_HEADING, "dimgrey")
-    write(second, 0, f"for appearance, {appearance.width}×{appearance.height}", "dimgrey")
-    write(left, 0, f"for motion, {motion.width}×{motion.height}", "dimgrey")
+    advice = "A crop is X,Y,W,H: its top left corner on these axes, then its width and height."
+    write(_TILE_PIXELS + _GAP, 0, f"{first.path.name}. {advice}", "dimgrey")
+    write(second, heading, f"for appearance, {appearance.width}×{appearance.height}", "dimgrey")
+    write(left, heading, f"for motion, {motion.width}×{motion.height}", "dimgrey")
     for number, row in enumerate(progress.track(rows, "Drawing", len(rows))):
-        top, video = _LINE + _GAP + number * pitch, row.video
+        top, video = heading + _LINE + _GAP + number * pitch, row.video
         edges = np.linspace(row.start_seconds, row.end_seconds, _COLUMNS + 1)
         times = ((edges[:-1] + edges[1:]) / 2).tolist()
         middle = times[_COLUMNS // 2]
-        where = f"{video.path.name}, {row.start_seconds:.1f} to {row.end_seconds:.1f} s"
+        where = f"{video.name}, {row.start_seconds:.1f} to {row.end_seconds:.1f} s"
         write(_GAP, top, f"{row.label}  –  {where}" if row.label else where)
         try:
             pictures = [
-                _overview(video, infos[video.path], whole, middle),
+                ruled_picture([video], infos[video.path], middle, box),
                 *_tiles(video, appearance, [middle]),
                 *_tiles(video, motion, times),
             ]
         except VideoError as error:
             progress.say(str(error))
-            write(_GAP, top + _LINE, error.problem, _OUTLINE)
+            write(_GAP, top + _LINE, error.problem, OUTLINE)
             continue
         places = _GAP, second, *(left + column * (tile[0] + _GAP) for column in range(_COLUMNS))
         for x, picture in zip(places, pictures, strict=True):
@@ -99,10 +112,6 @@ def is_contact_sheet(path: Path) -> bool:
     return np.abs(corner - np.asarray(heading)).sum() < 0.7 * (255 - np.asarray(heading)).sum()
 
 
-def sheet_font() -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 14)
-
-
 def _tile(view: View) -> tuple[int, int]:
     longer = max(view.width, view.height)
     # Whole multiples keep the model's pixels square and visible.
@@ -115,16 +124,6 @@ def _tiles(video: LabelledVideo, view: View, seconds: Sequence[float]) -> list[I
     method = Image.Resampling.NEAREST if size[0] >= view.width else Image.Resampling.BOX
     stills = read_stills(video.path, replace(view, crop=video.crop), seconds)
     return [Image.fromarray(still).resize(size, method) for still in stills]
-
-
-def _overview(video: LabelledVideo, info: VideoInfo, box: View, seconds: float) -> Image.Image:
-    scale = min(box.width / info.width, box.height / info.height)
-    size = View(max(round(info.width * scale), 1), max(round(info.height * scale), 1), "stretch")
-    picture = Image.fromarray(read_stills(video.path, size, [seconds])[0])
-    if crop := video.crop:
-        corners = crop.x, crop.y, crop.x + crop.width - 1, crop.y + crop.height - 1
-        ImageDraw.Draw(picture).rectangle([n * scale for n in corners], outline=_OUTLINE, width=2)
-    return picture
 
 
 def _choose_rows(videos: Sequence[LabelledVideo], infos: Mapping[Path, VideoInfo]) -> list[_Row]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,11 @@ from vidspan.auditing.crossval_report import (
     write_crossval_report,
 )
 from vidspan.data.readers import ReadOptions
+from vidspan.data.readers.sources import short_name_of
 from vidspan.distributed import join
 from vidspan.errors import InputError
-from vidspan.evaluation.report import GROUP_FILES, REPORT_FILES, Evaluation
+from vidspan.evaluation.report import Evaluation
+from vidspan.evaluation.report_files import GROUP_FILES, REPORT_FILES, write_report
 from vidspan.evaluation.scorecard import Scorecard
 from vidspan.files import PathLike, write_text
 from vidspan.geometry import Span
@@ -56,6 +58,10 @@ class CrossvalResult(Evaluation):
     report: Path
     seconds: float
     failed: dict[str, str]
+
+    def _sentences(self) -> Sequence[str]:
+        failed = (f"Not used: {name}: {problem}" for name, problem in self.failed.items())
+        return [*super()._sentences(), *failed]
 
 
 _RESULT = TypeAdapter(CrossvalResult)
@@ -99,7 +105,6 @@ def crossval_since(
         settings = settings.model_copy(update={"folds": None})
     processes = join(settings.device)
     files = processes.lead(lambda: results_in(out, _FILES, resume, overwrite))
-    name = Path(data).resolve().name if isinstance(data, str | os.PathLike) else None
     asked = Record(settings, "crossval", by)
     train_since(
         started,
@@ -109,7 +114,7 @@ def crossval_since(
         read,
         resume,
         overwrite,
-        lambda trained: _write_results(trained, files, name),
+        lambda trained: _write_results(trained, files, short_name_of(data)),
     )
     return processes.lead(lambda: _read_result(out))
 
@@ -126,14 +131,14 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
         )
         answer = interpret(video.path, pooled, spec)
         timed = (windows, corpus.infos[video.path]) if spec.from_segments else None
-        group = corpus.names[corpus.families[video.path]]
+        group = corpus.names[corpus.families[video.key]]
         card.add(video, answer, timed, rules=spec.segment_rules, group=group)
         answers.append(HeldOutAnswer(video, answer, timed and windows, spec.segment_rules))
     if not answers:
         raise InputError("None of the held-out videos could be scored.")
     unit = trained.record.by or _UNITS.get(corpus.held_out, "video")
     notes = [each for each in facts["warnings"] if not each.startswith("The score leaves out")]
-    if unseen := {each.section.video.path for each in trained.held_out if not each.learnable}:
+    if unseen := {each.section.video.key for each in trained.held_out if not each.learnable}:
         notes.append(
             f"{len(unseen)} videos were held out together with every other example of their class, "
             "which makes the score too low. Record those classes with more subjects or places."
@@ -148,7 +153,7 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
         seconds=facts["seconds"],
         failed=facts["failed"],
     )
-    card.write(files, found)
+    write_report(files, found, card.confusion())
     files.write("methods.txt", lambda path: write_text(path, f"{result.methods}\n"))
     files.write(
         "report.html",

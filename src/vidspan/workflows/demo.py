@@ -14,7 +14,7 @@ import numpy as np
 from vidspan.auditing.audit_report import is_report
 from vidspan.auditing.run import audit
 from vidspan.errors import InputError
-from vidspan.evaluation.report import REPORT_FILES
+from vidspan.evaluation.report_files import REPORT_FILES
 from vidspan.files import PathLike, write_text
 from vidspan.geometry import Span
 from vidspan.outputs import ResultFile, ResultFolder

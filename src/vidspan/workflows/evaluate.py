@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -12,18 +11,18 @@ from vidspan import progress
 from vidspan.data.checks import outside_video
 from vidspan.data.labelled import LabelledVideo, has_segments, values_of
 from vidspan.data.marks import trained_on
-from vidspan.data.readers import ReadOptions, read_labels
+from vidspan.data.readers import Labels, ReadOptions, read_labels
 from vidspan.distributed import VIDEOS_A_TURN, Processes, join
 from vidspan.errors import InputError
-from vidspan.evaluation.report import GROUP_FILES, REPORT_FILES, Evaluation, Outcome
+from vidspan.evaluation.report import Evaluation, Failure, Outcome
+from vidspan.evaluation.report_files import GROUP_FILES, REPORT_FILES, write_report
 from vidspan.evaluation.scorecard import Scorecard
 from vidspan.evaluation.selection import (
-    choose_split,
+    choose_videos,
     some_names,
     trained_on_note,
     unknown_labels,
     unknown_note,
-    with_scored_labels,
 )
 from vidspan.files import PathLike
 from vidspan.inference.classifier import Classifier
@@ -39,7 +38,7 @@ _DEFAULT_READ = ReadOptions()
 
 def evaluate(
     model: PathLike | Classifier,
-    data: PathLike | Sequence[LabelledVideo],
+    data: Labels,
     *,
     split: str | None = None,
     out: PathLike | None = None,
@@ -63,9 +62,9 @@ def evaluate(
     if not isinstance(model, Classifier):
         stored = read_folder(model)
         model = Classifier(stored, stored.description.spec, device, precision, FrameCache())
-    every = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
-    split, videos, notes = choose_split(every, split)
-    videos = [with_scored_labels(video) for video in videos]
+    clashes: list[str] = []
+    split, videos, notes, left_out = choose_videos(read_labels(data, read, warnings=clashes), split)
+    notes += clashes
     if model.spec.from_segments and not any(video.labels for video in videos):
         videos = [replace(video, segments=video.segments or ()) for video in videos]
     groups = [video.group for video in videos] if by is None else values_of(videos, by)
@@ -75,7 +74,7 @@ def evaluate(
         notes.append(trained_on_note(seen, len(videos)))
     for note in notes:
         progress.say(f"Note: {note}")
-    if len({tuple(own) for own in processes.each(lambda: [v.path.name for v in videos])}) > 1:
+    if len({tuple(own) for own in processes.each(lambda: [v.name for v in videos])}) > 1:
         raise InputError("The processes do not all find the same videos.")
 
     card = Scorecard(model.classes, model.spec.multi_label)
@@ -85,7 +84,8 @@ def evaluate(
     if misplaced:
         later.append(f"Only labels within a video's scored time count: {some_names(misplaced)}.")
     result = card.result(split, notes + later, by)
-    result = replace(result, trained_on=[str(video.path) for video in seen])
+    problems = [*result.problems, *left_out]
+    result = replace(result, trained_on=[str(video.key) for video in seen], problems=problems)
     for note in later + card.caveats:
         progress.say(f"Note: {note}")
     if report is not None:
@@ -112,7 +112,7 @@ def _fill(
             if timed:
                 misplaced += (each.problem for each in outside_video(video, timed[1]))
             if isinstance(outcome, VideoError):
-                failures.append(outcome)
+                failures.append(Failure.of(video, outcome.problem))
     if len(failures) == len(videos):
         raise InputError(f"No video to evaluate on can be read. The first is {failures[0]}")
     return misplaced
@@ -134,7 +134,7 @@ def _score(
 
 
 def _write(card: Scorecard, folder: ResultFolder, result: Evaluation) -> None:
-    card.write(folder, result)
+    write_report(folder, result, card.confusion())
     paths = [] if result.by else [folder.folder / name for name in GROUP_FILES]
     if old := [str(path) for path in paths if path.exists() and was_written(path)]:
         progress.say(f"Kept from an earlier run, and not updated: {', '.join(old)}.")

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image, ImageDraw
 
 from vidspan import progress
+from vidspan.data.labelled import Key, key_of, path_of
 from vidspan.data.leaks import Leak
 from vidspan.files import PathLike
 from vidspan.video.decode import VideoError, VideoInfo, read_stills
-from vidspan.video.view import View
-from vidspan.workflows.contact_sheet import sheet_font
+from vidspan.video.view import Crop, View
+from vidspan.workflows.ruled_picture import sheet_font
 
 _ROWS = 40
 _TILE = View(160, 120)
@@ -28,7 +30,12 @@ _HEADINGS = {
 }
 
 
-def draw_leak_sheet(path: PathLike, leaks: Sequence[Leak], infos: Mapping[Path, VideoInfo]) -> None:
+def draw_leak_sheet(
+    path: PathLike,
+    leaks: Sequence[Leak],
+    infos: Mapping[Path, VideoInfo],
+    crops: Mapping[Key, Crop | None],
+) -> None:
     """With no leaks the picture says so, as an earlier one left in its place would mislead."""
     shown = leaks[:_ROWS]
     sheet = Image.new("RGB", (_WIDTH, _TOP + len(shown) * _PITCH), "white")
@@ -47,13 +54,16 @@ def draw_leak_sheet(path: PathLike, leaks: Sequence[Leak], infos: Mapping[Path, 
     for number, leak in enumerate(progress.track(shown, "Drawing", len(shown))):
         top = _TOP + number * _PITCH
         write(_GAP, top, f"{_HEADINGS[leak.kind]}, similarity {leak.similarity:.2f}", "#b00020")
-        sides = (Path(leak.video), leak.split), (Path(leak.other), leak.other_split)
-        shorter = min(infos[video].seconds for video, _ in sides)
-        for left, (video, split) in zip((_GAP, _GAP + _SIDE), sides, strict=True):
-            write(left, top + _LINE, f"{split}: {Path(*video.parts[-2:])}")
+        sides = zip(
+            leak.keys, (leak.arena, leak.other_arena), (leak.split, leak.other_split), strict=True
+        )
+        shorter = min(infos[path_of(key)].seconds for key in leak.keys)
+        for left, (key, arena, split) in zip((_GAP, _GAP + _SIDE), sides, strict=True):
+            video, view = path_of(key), replace(_TILE, crop=crops.get(key) if arena else None)
+            write(left, top + _LINE, f"{split}: {key_of(Path(*video.parts[-2:]), arena)}")
             seconds = infos[video].seconds if leak.kind == "scene" else shorter
             try:
-                stills = read_stills(video, _TILE, [share * seconds for share in _SHARES])
+                stills = read_stills(video, view, [share * seconds for share in _SHARES])
             except VideoError as error:
                 progress.say(str(error))
                 write(left, top + 2 * _LINE, error.problem)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vidspan import __version__
+from vidspan.data.labelled import amount_of
 from vidspan.evaluation.report import METRIC_NAMES, Evaluation
 from vidspan.models.small.path import Encoder
 from vidspan.models.small.table import PATHS
@@ -23,16 +24,17 @@ def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
         scheme = f"{rounds}-fold cross-validation that kept each {unit} (n = {count}) in one fold"
     sentences = [
         f"{OPENING} {__version__} into {len(spec.classes)} classes, from labels of {labels} in "
-        f"{len(corpus.everything)} videos.",
+        f"{amount_of(corpus.everything)}.",
         _model(trained),
         f"Performance was estimated by {scheme}, with seed {settings['seed']}.",
         "Scenes were found by clustering the videos' pictures." * (corpus.held_out == "scenes"),
         _choices(trained),
     ]
     if result.score is not None and result.low is not None:
+        noun = "arenas" if len(corpus.infos) < len(corpus.everything) else "videos"
         metric, resampled = METRIC_NAMES[result.metric], unit if result.groups else "video"
         sentences.append(
-            f"Over the held-out predictions of {result.videos} videos, {metric} was "
+            f"Over the held-out predictions of {result.videos} {noun}, {metric} was "
             f"{result.score:.3f} (95% confidence interval {result.low:.3f} to {result.high:.3f}, "
             f"from resampling by {resampled}; chance {result.chance:.3f})."
         )

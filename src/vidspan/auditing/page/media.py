@@ -13,6 +13,8 @@ from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
 from vidspan.auditing.excerpts import shrunk
+from vidspan.data.checks import reaches_outside
+from vidspan.data.labelled import LabelledVideo
 from vidspan.video.decode import probe, read_stills
 from vidspan.video.info import VideoInfo
 from vidspan.video.view import Crop, View
@@ -50,11 +52,12 @@ def video_address(frames: np.ndarray, fps: float) -> str:
     return _address("video/mp4", file)
 
 
-def middle_address(path: str) -> str:
+def middle_address(video: LabelledVideo) -> str:
     """A small picture from the middle of a video."""
-    info = probe(path)
-    view = shrunk(info.width, info.height, _PIXELS // 2)
-    return picture_address(read_stills(path, view, [info.seconds / 2])[0])
+    info = probe(video.path)
+    crop = video.crop if video.crop and not reaches_outside(video.crop, info) else None
+    view = replace(shrunk((crop or info).width, (crop or info).height, _PIXELS // 2), crop=crop)
+    return picture_address(read_stills(video.path, view, [info.seconds / 2])[0])
 
 
 def thumbnail_address(rgb: np.ndarray) -> str:

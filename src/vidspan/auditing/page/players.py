@@ -11,7 +11,7 @@ from vidspan.auditing.mistakes import Case, Fault
 from vidspan.auditing.page import media
 from vidspan.video.decode import read_stills
 
-_ROWS, _FAULTS = 8, 3
+_ROWS, _FAULTS, _COLUMNS = 8, 3, 4
 _MOST_FPS = 30.0
 _POINTS = 150
 
@@ -63,9 +63,10 @@ def player(case: Case) -> Player:
     columns.sort(key=lambda column: (not true[column], truth[:, column].argmax()))
     given = sorted(np.flatnonzero(case.said).tolist(), key=lambda c: -case.answer.scores[c])
     whole = seconds > source.info.seconds - 1.5 / excerpt.rate
-    folder = source.path.parent.name
+    folder, name = source.path.parent.name, excerpt.video.name
+    facts = (f", {column} {value}" for column, value in excerpt.video.columns[:_COLUMNS])
     return Player(
-        name=f"{folder}/{source.path.name}" if folder in classes else source.path.name,
+        name=(f"{folder}/{name}" if folder in classes else name) + "".join(facts),
         truth=excerpt.video.labels,
         said=[(classes[column], float(case.answer.scores[column])) for column in given[:_ROWS]],
         video=media.video_address(frames, count / seconds),

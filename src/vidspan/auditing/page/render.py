@@ -89,7 +89,6 @@ def _environment() -> jinja2.Environment:
         "metric_name": METRIC_NAMES.__getitem__,
         "metric_meaning": wording.METRIC_MEANINGS.__getitem__,
         "verdict": verdict,
-        "file_name": lambda path: Path(path).name,
         "along": lambda share: f"{100 * share:.2f}%",
     }
     return environment

@@ -43,8 +43,11 @@ def sort_into_arenas(entries: Sequence[Entry], note: Note, *, by_name: bool) -> 
         if entry.arena:
             name = names[entry.arena.casefold()]
         elif entry.crop:
-            if entry.crop not in name_of:
-                note("Without a name in a column `arena`, each crop is an arena", entry.origin)
+            if entry.crop not in name_of and not by_name:
+                text = (
+                    "A video has several crops, so each is an arena (a column `arena` names them)"
+                )
+                note(text, entry.origin)
             name = name_of.get(entry.crop, str(entry.crop))
         elif entry.has_class:
             fault = "the row names no arena, but its video has several. Give it an arena"
@@ -97,4 +100,6 @@ def _unscored(stray: Entry) -> list[Entry]:
     if not (stray.has_class and stray.stretch):
         return []
     start, end = sorted(stray.stretch)
-    return [Entry(stray.path, stray.origin, UNSCORED, (start, end), timed=True)]
+    return [
+        Entry(stray.path, stray.origin, UNSCORED, (start, end), timed=True, source=stray.source)
+    ]

@@ -5,23 +5,30 @@ from __future__ import annotations
 import difflib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from vidspan import progress
-from vidspan.data.labelled import LabelledVideo, Segment, Stretch, values_of
+from vidspan.data.labelled import LabelledVideo, Segment, values_of
 from vidspan.data.readers import limits
+from vidspan.data.readers.apart import divide
 from vidspan.data.readers.arenas import ArenaRows, sort_into_arenas
-from vidspan.data.readers.entries import SCORED, SUBJECT, UNSCORED, Entry, as_named
-from vidspan.data.stretches import WHOLE, subtract
+from vidspan.data.readers.entries import SCORED, SUBJECT, UNSCORED, Entry, as_named, scored_time
+from vidspan.data.stretches import WHOLE, union
 from vidspan.errors import InputError
 
 _ROWS_SHOWN = 5
 
 
-def assemble(entries: Iterable[Entry], *, by_name: bool = False) -> list[LabelledVideo]:
-    """One labelled video for each arena, in order of path. See `sort_into_arenas`."""
+def assemble(
+    entries: Iterable[Entry],
+    warnings: list[str],
+    by_name: bool,
+    apart: Sequence[str],
+    reconcile: Callable[[ArenaRows], ArenaRows] = lambda rows: rows,
+) -> list[LabelledVideo]:
+    """One labelled video for each arena, in order of path. `read_labels` has the arguments."""
     by_path = defaultdict(list)
     classes = set()
     kinds: dict[bool, str] = {}
@@ -48,24 +55,33 @@ def assemble(entries: Iterable[Entry], *, by_name: bool = False) -> list[Labelle
     # Sorting the parts gives the same order on every system, which comparing paths does not.
     paths = sorted(by_path, key=lambda path: path.parts)
     notes: dict[str, object] = {}
-    sorted_ = (sort_into_arenas(by_path[path], notes.setdefault, by_name=by_name) for path in paths)
-    videos = [_video(rows) for arenas in sorted_ for rows in arenas]
-    for text, example in notes.items():
-        progress.say(f"{text}: {example}")
-    return _grouped_by_subject(videos)
+    arenas = (sort_into_arenas(by_path[path], notes.setdefault, by_name=by_name) for path in paths)
+    parts = [part for own in arenas for rows in own for part in divide(reconcile(rows), apart)]
+    warnings += [f"{text}: {example}." for text, example in notes.items()]
+    videos = [_video(part) for part in parts]
+    return videos if by_name else _grouped_by_subject(videos, [p.entries[0].source for p in parts])
 
 
-def _grouped_by_subject(videos: list[LabelledVideo]) -> list[LabelledVideo]:
-    names = (name for v in videos for name in (*dict(v.columns), *v.varying_columns))
-    if any(video.group for video in videos) or SUBJECT not in map(str.casefold, names):
-        return videos
-    try:
-        subjects = iter(values_of([video for video in videos if not video.fault], SUBJECT))
-    except InputError:
-        progress.say("The subjects are not used as groups, since not every video has exactly one.")
-        return videos
-    progress.say("Each video's subject is its group.")
-    return [video if video.fault else replace(video, group=next(subjects)) for video in videos]
+def _grouped_by_subject(videos: list[LabelledVideo], sources: list[int]) -> list[LabelledVideo]:
+    """In each source that gives no groups."""
+    notes = []
+    for source in dict.fromkeys(sources):
+        numbers = [n for n, video in enumerate(videos) if sources[n] == source and not video.fault]
+        own = [videos[number] for number in numbers]
+        names = (name for v in own for name in (*dict(v.columns), *v.varying_columns))
+        if any(video.group for video in own) or SUBJECT not in map(str.casefold, names):
+            continue
+        try:
+            for number, subject in zip(numbers, values_of(own, SUBJECT), strict=True):
+                videos[number] = replace(videos[number], group=subject)
+            notes.append("Each video's subject is its group.")
+        except InputError:
+            notes.append(
+                "The subjects are not used as groups, since not every video has exactly one."
+            )
+    for note in dict.fromkeys(notes):
+        progress.say(note)
+    return videos
 
 
 def refuse_reversed(videos: Iterable[LabelledVideo]) -> None:
@@ -106,21 +122,19 @@ def _video(arena: ArenaRows) -> LabelledVideo:
     entries, agreeing = arena.entries, arena.entries[: 1 if arena.fault else None]
     origins: dict[str, str] = {}
     segments = []
-    marks: dict[str, list[Stretch]] = {SCORED: [], UNSCORED: []}
     for entry in entries:
-        if not entry.label:
-            continue
-        if entry.is_mark:
-            marks[entry.label.lower()].append(entry.stretch or WHOLE[0])
+        if not entry.label or entry.is_mark:
             continue
         label = as_named(entry.label)
         origins.setdefault(label, entry.origin)
         if entry.stretch:
-            segments.append(Segment(*entry.stretch, label, entry.origin))
+            segments.append(Segment(*entry.stretch, label, entry.origin, entry.columns))
     segments.sort(key=lambda segment: (segment.start_seconds, segment.end_seconds, segment.label))
     timed = entries[0].timed
     rows = [] if timed else list(dict.fromkeys(origins.values()))
-    scored = subtract(marks[SCORED] or WHOLE, marks[UNSCORED])
+    sources = {entry.source for entry in entries}
+    each = (scored_time(entry for entry in entries if entry.source == own) for own in sources)
+    scored = union(stretch for own in each for stretch in own)
     columns = _further_columns(entries)
     return LabelledVideo(
         path=entries[0].path,
@@ -158,6 +172,7 @@ def _agreed(entries: Sequence[Entry], field: str) -> Any:
         if getattr(entry, field) != value:
             # UCF101 comes with three ways to split the same videos, all in one folder.
             several = entry.origin.partition(", ")[0] != given[0].origin.partition(", ")[0]
+            several &= entry.source == given[0].source
             advice = " Put the files that belong together in a folder of their own."
             raise InputError(
                 f"{entry.origin}: {entry.path.name} has the {field} '{getattr(entry, field)}', but"

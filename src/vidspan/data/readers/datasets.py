@@ -8,10 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from vidspan.data.readers.class_folders import ClassFolders, scan_class_folders
+from vidspan.data.readers.column_option import ColumnOption
 from vidspan.data.readers.entries import Entry, standard_split
 from vidspan.data.readers.formats import FORMATS, TABLE, THUMOS, Format, deepethogram, recognise
 from vidspan.data.readers.label_file import USUAL_SUFFIXES, LabelFile
 from vidspan.data.readers.locate import videos_below
+from vidspan.data.readers.named_tables import named_tables
 from vidspan.data.readers.reading import Reading
 from vidspan.data.readers.sheets import Grid
 from vidspan.data.readers.text import UnknownFormatError
@@ -28,9 +30,17 @@ def read_entries(data: Path | Grid, reading: Reading) -> Iterator[Entry]:
         yield from _read_folder(data, reading)
     else:
         reading.search = False
-        found, entries = recognise(file := LabelFile(data, reading))
+        found, entries = recognise(file := _open(data, reading))
         _note_format(found, file.path, reading)
         yield from entries
+
+
+def _open(source: Path | Grid, reading: Reading) -> LabelFile:
+    file = LabelFile(source, reading)
+    if reading.several and file.columns.names and not named_tables(file):
+        reading.note("--columns is not used for a file that lacks those columns", file.name)
+        file.columns = ColumnOption()
+    return file
 
 
 def _read_folder(root: Path, reading: Reading) -> Iterator[Entry]:
@@ -106,7 +116,7 @@ def _recognised(
     originals = []
     for path in files:
         try:
-            found, entries = recognise(LabelFile(path, reading))
+            found, entries = recognise(_open(path, reading))
         except UnknownFormatError as error:
             reading.note(_UNKNOWN, error)
             continue

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from vidspan.data.labelled import Columns, Stretch
 from vidspan.data.readers.text import unescape_bytes
+from vidspan.data.stretches import WHOLE, subtract
 from vidspan.video.view import Crop
 
 SCORED = "[scored]"
@@ -40,6 +42,8 @@ class Entry:
     columns: Columns = ()
     """The row's further cells that are not empty."""
     arena: str | None = None
+    source: int = 0
+    """Which of several sources of labels it comes from."""
 
     @property
     def is_mark(self) -> bool:
@@ -48,6 +52,15 @@ class Entry:
     @property
     def has_class(self) -> bool:
         return bool(self.label) and not self.is_mark
+
+
+def scored_time(entries: Iterable[Entry]) -> tuple[Stretch, ...]:
+    """Of one video, by the marks of one source."""
+    marks: dict[str, list[Stretch]] = {SCORED: [], UNSCORED: []}
+    for entry in entries:
+        if entry.label and entry.is_mark:
+            marks[entry.label.lower()].append(entry.stretch or WHOLE[0])
+    return subtract(marks[SCORED] or WHOLE, marks[UNSCORED])
 
 
 def as_named(name: str) -> str:

@@ -16,18 +16,24 @@ from vidspan.errors import InputError, unknown
 
 
 class Reading:
-    """With `search`, a video that is not at its path is looked for in the folders below."""
+    """With `search`, a video that is not at its path is looked for in the folders below.
 
-    def __init__(self, options: ReadOptions, *, search: bool = False) -> None:
+    With `several` sources, an option may be meant for only some of them.
+    """
+
+    def __init__(
+        self, options: ReadOptions, *, search: bool = False, several: bool = False
+    ) -> None:
         if options.videos and not Path(options.videos).is_dir():
             raise InputError(f"--videos: {options.videos} is not a folder.")
-        self.options, self.search = options, search
+        self.options, self.search, self.several = options, search, several
         self.columns = parse_columns(options.columns)
         self.used_columns = False
         fixed = self.columns.unit == FIXED_FRAMES
         self.frames = FrameClock(options.label_fps, self.note, fixed=fixed)
         self._locators: dict[tuple[Path, bool], Locator] = {}
         self._tiers: dict[str, None] = {}
+        self._source_tiers: dict[str, None] = {}
         self._notes: Counter[str] = Counter()
         self._examples: dict[str, object] = {}
 
@@ -48,6 +54,7 @@ class Reading:
         """Without `--tier`, several tiers are all read if `merge`, and are refused otherwise."""
         present = dict.fromkeys(names)
         self._tiers |= present
+        self._source_tiers |= present
         if self.options.tier:
             return {name for name in present if any(_matches(name, p) for p in self.options.tier)}
         if len(present) > 1 and not merge:
@@ -56,6 +63,16 @@ class Reading:
                 f" {', '.join(present)}. Repeat it for several; '*' matches any text."
             )
         return set(present)
+
+    def end_source(self, source: str) -> None:
+        """A `--tier` that is meant for another source would leave this one's videos empty."""
+        tiers, self._source_tiers, patterns = self._source_tiers, {}, self.options.tier
+        chosen = any(_matches(name, pattern) for name in tiers for pattern in patterns)
+        if self.several and patterns and tiers and not chosen:
+            raise InputError(
+                f"--tier names nothing in {source}. Repeat it with what to read there:"
+                f" {', '.join(map(repr, tiers))}."
+            )
 
     def finish(self, data: object) -> None:
         """Says the notes. An option may apply to only some files, but should apply to one."""

@@ -66,7 +66,7 @@ class Batches:
             )
         else:
             self._draws, weights = _video_draws(sections, task.balance)
-            self._clips = len({section.video.path for section in sections})
+            self._clips = len({section.video.key for section in sections})
         self._weights = weights / weights.sum()
         self.steps_per_epoch = math.ceil(self._clips / self._size)
         self._order = lru_cache(maxsize=2)(self._make_order)
@@ -173,15 +173,13 @@ def even_out(clips: Sequence[Tensor], least: int = 1) -> tuple[Tensor, Tensor]:
 
 
 def _video_draws(sections: Sequence[Section], balance: bool) -> tuple[list[_Draw], np.ndarray]:
-    parts = Counter(section.video.path for section in sections)
-    videos = {section.video.path: section.labels or ("",) for section in sections}
+    parts = Counter(section.video.key for section in sections)
+    videos = {section.video.key: section.labels or ("",) for section in sections}
     counts = Counter(label for labels in videos.values() for label in labels)
     most = max(counts.values())
-    weights = np.array([1 / parts[section.video.path] for section in sections])
+    weights = np.array([1 / parts[section.video.key] for section in sections])
     if balance:
-        rarest = [
-            min(counts[label] for label in videos[section.video.path]) for section in sections
-        ]
+        rarest = [min(counts[label] for label in videos[section.video.key]) for section in sections]
         weights *= np.minimum(most / np.array(rarest), _MOST_REPEATS)
     return [_Draw(section, 0, section.frames) for section in sections], weights
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,14 +11,13 @@ from pathlib import Path
 
 from vidspan.data.allowance import Allowance
 from vidspan.data.checks import check_videos
-from vidspan.data.labelled import LabelledVideo, Stretch, is_learnt, values_of
-from vidspan.data.readers import ReadOptions, read_labels
+from vidspan.data.labelled import Key, LabelledVideo, Stretch, is_learnt, values_of
+from vidspan.data.readers import Labels, ReadOptions, read_labels
 from vidspan.data.splits import Sides, within
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.data.units import HeldOut
 from vidspan.distributed import ALONE, Processes
 from vidspan.errors import InputError
-from vidspan.files import PathLike
 from vidspan.progress import printable, say, track
 from vidspan.training.data.division import Request, divide
 from vidspan.training.data.task import Task
@@ -27,7 +25,7 @@ from vidspan.training.settings import Settings
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoInfo
 
-Data = PathLike | Sequence[LabelledVideo]
+Data = Labels
 
 _SHOWN = 10
 _OTHER_DATA = (
@@ -62,10 +60,10 @@ class Corpus:
     folds: list[Sides]
     """Training and validation videos. The last is the most like the whole, and trains on every
     class if any can."""
-    families: dict[Path, int]
+    families: dict[Key, int]
     """Each video's unit. Videos with the same number are not independent of each other."""
     infos: dict[Path, VideoInfo]
-    failed: dict[Path, str]
+    failed: dict[Key, str]
     """The videos that were meant for training or validation and cannot be used."""
     split: Split
     fingerprint: str
@@ -127,17 +125,22 @@ def load_corpus(
     """
     if folds is not None and folds != 0 and folds < 2:
         raise InputError(f"--folds must be at least 2; got {folds}.")
-    listed = read_labels(data, read) if isinstance(data, str | os.PathLike) else list(data)
+    clashes: list[str] = []
+    listed = read_labels(data, read, warnings=clashes)
     meant = _keys([video for video in listed if is_learnt(video)])
     if split is None:
         if by is not None:
             # A mistaken column is named before the videos are read.
-            values_of(list(meant.values()), by)
+            values_of([video for video in meant.values() if not video.fault], by)
         released = fingerprint is not None
         request = Request(settings.validation, settings.seed, folds, most_folds, by, released)
         allowance = allow()
 
         def divided(videos: Sequence[LabelledVideo]) -> Split:
+            for clash in clashes[:_SHOWN]:
+                warn(clash)
+            if len(clashes) > _SHOWN:
+                warn(f"`vidspan check` lists {len(clashes) - _SHOWN} more clashes in the labels.")
             return _divide(videos, settings, cache, request, allowance, warn)
 
         def as_released() -> Split:
@@ -162,9 +165,12 @@ def load_corpus(
 def _keys(videos: Sequence[LabelledVideo]) -> dict[str, LabelledVideo]:
     """A short name for each, which stays the same when the data is moved."""
     seen: Counter[object] = Counter()
+    arenas = Counter(video.path for video in videos)
     keyed = {}
     for video in videos:
-        facts = video.path.name, video.labels, video.split == "val"
+        # Stored runs know a video of one arena by its file alone.
+        name = video.name if arenas[video.path] > 1 else video.path.name
+        facts = name, video.labels, video.split == "val"
         seen[facts] += 1
         keyed[hashlib.sha256(ascii((facts, seen[facts])).encode()).hexdigest()[:16]] = video
     return keyed
@@ -200,10 +206,11 @@ def _restore(
     everything = videos(rest({}))
     task = Task.of(everything, settings.balance)
     folds = [(videos(rest(some) | some), videos(held)) for some, held in split.folds]
-    families = {meant[key].path: number for key, number in split.families.items()}
-    opened = track(ahead(cache.info, families, DECODERS, 4), "Opening videos", len(families))
-    infos = dict(zip(families, opened, strict=True))
-    failed = {meant[key].path: why for key, why in split.failed.items() if key in meant}
+    families = {meant[key].key: number for key, number in split.families.items()}
+    paths = dict.fromkeys(video.path for video in everything)
+    opened = track(ahead(cache.info, paths, DECODERS, 4), "Opening videos", len(paths))
+    infos = dict(zip(paths, opened, strict=True))
+    failed = {meant[key].key: why for key, why in split.failed.items() if key in meant}
     fingerprint = _fingerprint(folds[-1], infos)
     return Corpus(task, folds, families, infos, failed, split, fingerprint, everything)
 
@@ -220,19 +227,19 @@ def _divide(
     cropped = [replace(video, crop=video.crop or settings.crop) for video in listed]
     report, infos, relations = check_videos(cropped, cache, allowance=allowance)
     for problem in report.problems[:_SHOWN]:
-        say(f"{problem.path}: {problem.problem}")
+        say(str(problem))
     if len(report.problems) > _SHOWN:
         say(f"And {len(report.problems) - _SHOWN} more problems, which `vidspan check` lists.")
 
-    blocked = {Path(each.path): each.problem for each in report.problems if each.blocking}
-    failed = {key: printable(blocked[v.path]) for key, v in meant.items() if v.path in blocked}
+    blocked = {each.key: each.problem for each in report.problems if each.blocking}
+    failed = {key: printable(blocked[v.key]) for key, v in meant.items() if v.key in blocked}
     unopened = [key for key, v in meant.items() if v.path not in infos and key not in failed]
     keys = [key for key, video in meant.items() if video.path in infos and key not in failed]
     usable = [meant[key] for key in keys]
     if all(video.split == "val" for video in usable):
         why = "can be used, for the reasons above" if failed else "is in the train split"
         raise InputError(f"None of the {len(listed)} videos {why}.")
-    classes = {label for video in meant.values() for label in video.labels}
+    classes = {label for video in meant.values() if not video.fault for label in video.labels}
     if lost := classes - {label for video in usable for label in video.labels}:
         raise InputError(f"No video of the class {min(lost)!r} can be used, for the reasons above.")
     _warn_of_omissions(allowance, len(usable), len(unopened), warn)

@@ -149,8 +149,8 @@ def _describe(
         )
     total = len(videos) if units.kind == "videos" else len(units.members)
     if len(folds) == 1:
-        paths = {video.path for video in held}
-        count = sum(videos[unit[0]].path in paths for unit in units.members)
+        keys = {video.key for video in held}
+        count = sum(videos[unit[0]].key in keys for unit in units.members)
         amount = f"{len(held) if units.kind == 'videos' else count} of {total}"
     elif len(folds) == total:
         amount = f"each of {total} in turn"

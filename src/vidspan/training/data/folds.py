@@ -54,10 +54,10 @@ class Folds:
 
         Of one or two groups, their videos or stretches of time are the best that there is.
         """
-        keys: list[object] = [self.corpus.families[each.video.path] for each in sections]
+        keys: list[object] = [self.corpus.families[each.video.key] for each in sections]
         if len(set(keys)) < _LEAST_GROUPS or self.corpus.held_out == "stretches":
             timed = self.task.from_segments
-            keys = [(each.video.path, each.start * timed) for each in sections]
+            keys = [(each.video.key, each.start * timed) for each in sections]
         numbers: dict[object, int] = {}
         return [numbers.setdefault(key, len(numbers)) for key in keys]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Segment, Stretch
+from vidspan.data.labelled import Key, LabelledVideo, Segment, Stretch
 from vidspan.data.stretches import WHOLE, intersect
 from vidspan.video.cache import BLOCK_FRAMES
 from vidspan.video.decode import VideoInfo, count_frames
@@ -91,13 +91,13 @@ def in_fair_order(sections: Sequence[Section], seed: int) -> list[Section]:
     """Every beginning of this order is a fair sample: classes take turns, as do their videos."""
     rng = np.random.default_rng(seed)
     shuffled = [sections[index] for index in rng.permutation(len(sections))]
-    seen: dict[tuple[str | None, Path], int] = defaultdict(int)
+    seen: dict[tuple[str | None, Key], int] = defaultdict(int)
     queues: dict[str | None, list[tuple[int, Section]]] = defaultdict(list)
     for section in shuffled:
         # The queue of all sections brings in the background, at its true share.
         for label in (*section.labels, None):
-            queues[label].append((seen[label, section.video.path], section))
-            seen[label, section.video.path] += 1
+            queues[label].append((seen[label, section.video.key], section))
+            seen[label, section.video.key] += 1
     waiting = [
         iter([section for _, section in sorted(queue, key=lambda entry: entry[0])])
         for queue in sorted(queues.values(), key=len)

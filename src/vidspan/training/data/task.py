@@ -44,7 +44,7 @@ class Task:
             raise InputError(f"The training videos have {found}, so there is nothing to learn.")
         if segments and (whole := [v for v in videos if v.segments is None]):
             raise InputError(
-                f"{whole[0].path} has a label but no times, while other videos have segments. "
+                f"{whole[0].key} has a label but no times, while other videos have segments. "
                 "Give it a start and an end."
             )
         exclusive = labels_exclusive(videos)

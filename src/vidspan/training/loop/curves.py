@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.progress import Progress
 
@@ -14,6 +14,9 @@ from vidspan.files import write_csv
 from vidspan.geometry import Span
 from vidspan.progress import console, say, shows_bars
 from vidspan.training.summary import CurvePoint
+
+if TYPE_CHECKING:
+    from vidspan.plots import Plot
 
 _LINE_SECONDS = 10.0
 
@@ -72,19 +75,18 @@ def write_curves(path: Path, points: Sequence[Point]) -> None:
     write_csv(path, Point._fields, rows)
 
 
-def draw_curves(
-    path: Path,
+def curves_figure(
     points: Sequence[Point],
     metric: str,
     kept_step: int | None,
     by_data: Sequence[CurvePoint],
-) -> None:
-    from matplotlib.figure import Figure
+) -> Plot:
+    from vidspan.plots import Plot
 
     epochs = [point.epoch for point in points]
     validated = any(point.validation_score is not None for point in points)
     count = 1 + validated + bool(by_data)
-    figure = Figure(figsize=(1 + 4 * count, 3.4), layout="constrained")
+    figure = Plot(figsize=(1 + 4 * count, 3.4), dpi=110, layout="constrained")
     panels = list(figure.subplots(1, count, squeeze=False)[0])
     panels[0].set_title("The trained network")
     if by_data:
@@ -107,4 +109,4 @@ def draw_curves(
         panel.set(xlabel="epoch", xlim=(0, None))
         panel.grid(alpha=0.3)
         panel.legend(loc="upper right" if panel is panels[0] else "lower right")
-    figure.savefig(path, dpi=110)
+    return figure

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -42,9 +41,9 @@ class Validator:
     def score(self, net: VideoNet | Engine, sections: Sequence[Section]) -> list[Scored]:
         """Those that can be decoded. Each process scores some videos, and gets all."""
         scorer = self._scorer(net)
-        videos: dict[Path, list[Section]] = {}
+        videos: dict[object, list[Section]] = {}
         for section in sections:
-            videos.setdefault(section.video.path, []).append(section)
+            videos.setdefault(section.video.key, []).append(section)
         found = self._hardware.processes.share(
             [*videos.values()], lambda share: [self._scan(scorer, own) for own in share]
         )

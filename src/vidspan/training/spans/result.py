@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vidspan.geometry import Span
+from vidspan.notebook import Row, Tabular
+from vidspan.training.spans.span_curve import spans_figure
+
+if TYPE_CHECKING:
+    from vidspan.plots import Plot
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,7 @@ class SpanScore:
 
 
 @dataclass(frozen=True)
-class SweepResult:
+class SweepResult(Tabular):
     spans: list[SpanScore]
     recommended: Span
     model: Path
@@ -34,3 +40,14 @@ class SweepResult:
     """Why the recommendation may not hold."""
     seconds: float
     failed: dict[str, str]
+
+    def plot(self) -> Plot:
+        """The picture of spans.png."""
+        return spans_figure(self)
+
+    def _rows(self) -> Sequence[Row]:
+        return [asdict(row) | {"recommended": row.span == self.recommended} for row in self.spans]
+
+    def _sentences(self) -> Sequence[str]:
+        failed = (f"Not used: {name}: {problem}" for name, problem in self.failed.items())
+        return [*self.sentences, *self.caveats, *failed]

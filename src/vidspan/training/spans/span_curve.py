@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from vidspan.training.spans.result import SweepResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from vidspan.plots import Plot
+    from vidspan.training.spans.result import SweepResult
 
 _MOST_CLASSES = 16
 _LONGEST_NAME = 24
 
 
-def draw_spans(path: Path, result: SweepResult) -> None:
-    from matplotlib.figure import Figure
+def spans_figure(result: SweepResult) -> Plot:
+    from vidspan.plots import Plot
 
-    figure = Figure(figsize=(10.5, 4.2), layout="constrained")
+    figure = Plot(figsize=(10.5, 4.2), dpi=110, layout="constrained")
     curve, classes = figure.subplots(1, 2, width_ratios=[3, 2])
     _curve(curve, result)
     _classes(classes, result.static_bias["classes"])
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(path, dpi=110)
+    return figure
 
 
 def _curve(axes: Axes, result: SweepResult) -> None:

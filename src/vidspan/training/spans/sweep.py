@@ -16,10 +16,10 @@ from vidspan.files import PathLike, write_csv, write_json
 from vidspan.outputs import ResultFolder, begins_with, drawn_beside, has_keys
 from vidspan.training.data.corpus import Data
 from vidspan.training.record import Record
+from vidspan.training.result import TrainResult
 from vidspan.training.settings import Settings, read_settings
 from vidspan.training.spans.result import SpanScore, SweepResult
-from vidspan.training.spans.span_curve import draw_spans
-from vidspan.training.train import TrainResult, results_in, train_since
+from vidspan.training.train import results_in, train_since
 
 _READ = ReadOptions()
 _IS_SPANS = begins_with("span,seconds,score,low,high\n")
@@ -91,5 +91,5 @@ def _write_results(trained: TrainResult, files: ResultFolder) -> SweepResult:
     document = asdict(result) | {"model": str(trained.model)}
     files.write("spans.csv", lambda path: write_csv(path, header, rows))
     files.write("sweep.json", lambda path: write_json(path, document))
-    files.write("spans.png", lambda path: draw_spans(path, result))
+    files.write("spans.png", result.plot().savefig)
     return result

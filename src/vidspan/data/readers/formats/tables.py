@@ -115,7 +115,10 @@ class FurtherColumns:
         used = {*used, *roles.values()}
         names = {index: name for index, name in enumerate(table.header) if index not in used}
         if unused := [n for n in names.values() if column_key(n) not in ("", "score", SUBJECT)]:
-            file.note(f"The columns {', '.join(unused)} are not used as labels", file.name)
+            file.note(
+                f"The columns {', '.join(unused)} are not used as labels, and are kept as your own",
+                file.name,
+            )
         for role in ("group", "split", "arena"):
             if role in roles and table.header[roles[role]].casefold() != role:
                 names[roles[role]] = table.header[roles[role]]

@@ -1,0 +1,99 @@
+"""What `train` returns."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter
+
+from vidspan.errors import InputError, VidspanError
+from vidspan.geometry import Span
+from vidspan.notebook import Row, Tabular, chosen_table
+from vidspan.training.loop.curves import Point, curves_figure
+from vidspan.training.summary import CurvePoint, Estimate, PathScore
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from vidspan.plots import Plot
+
+_HELD_OUT = {
+    "given": "the val split",
+    "groups": "groups that it had not seen",
+    "scenes": "scenes that it had not seen",
+    "stretches": "other stretches of the same recordings",
+    "videos": "other videos of the same scenes",
+}
+
+
+@dataclass(frozen=True)
+class TrainResult(Tabular):
+    model: Path
+    span: Span
+    seconds: float = 0.0
+    """Wall-clock, over every start of the run."""
+    metric: str | None = None
+    score: float | None = None
+    """On held-out videos; None without any."""
+    failed: dict[str, str] = field(default_factory=dict)
+    """The videos that could not be used, and why."""
+    warnings: list[str] = field(default_factory=list)
+    """What to keep in mind about this model, in sentences."""
+    estimate: Estimate | None = None
+    """`score` with its interval, and what was held out."""
+    paths: list[PathScore] = field(default_factory=list)
+    learning_curve: list[CurvePoint] = field(default_factory=list)
+    kept_step: int | None = None
+    """The step whose weights the model has."""
+    curves: list[Point] = field(default_factory=list, repr=False, compare=False)
+    """The rows of curves.csv."""
+
+    @classmethod
+    def of(cls, out: Path, span: Span, facts: dict[str, Any]) -> TrainResult:
+        if diverged := facts.get("diverged"):
+            raise VidspanError(str(diverged))
+        result = TypeAdapter(cls).validate_python(facts | {"model": out, "span": span})
+        return replace(result, curves=_read_curves(out / "curves.csv"))
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "curves"}
+
+    def to_pandas(self, table: str = "curves") -> DataFrame:
+        """The `curves` of training, or the held-out scores of the model's `paths`."""
+        curves = [point._asdict() for point in self.curves]
+        return chosen_table(table, {"curves": lambda: curves, "paths": self._rows})
+
+    def plot(self) -> Plot:
+        """The picture of curves.png."""
+        if not self.curves:
+            raise InputError(f"{self.model} has no curves.csv, so there is nothing to draw.")
+        metric = self.metric or "score"
+        return curves_figure(self.curves, metric, self.kept_step, self.learning_curve)
+
+    def _rows(self) -> Sequence[Row]:
+        return [asdict(path) for path in self.paths]
+
+    def _sentences(self) -> Sequence[str]:
+        lines = [f"Saved {self.model} after {self.seconds:.0f} s."]
+        if found := self.estimate:
+            lines.append(
+                f"Held-out {self.metric}: {found.score:.3f} (95% interval {found.low:.2f} to "
+                f"{found.high:.2f}), on {_HELD_OUT[found.held_out]}."
+            )
+        elif self.metric:
+            lines.append(f"Validation {self.metric}: {self.score:.3f}.")
+        lines += [f"Warning: {warning}" for warning in self.warnings]
+        return lines + [f"Not used: {name}: {problem}" for name, problem in self.failed.items()]
+
+
+def _read_curves(path: Path) -> list[Point]:
+    """None from a folder that was passed on without them, or where they were edited."""
+    try:
+        _, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
+        return TypeAdapter(list[Point]).validate_python([[c or None for c in row] for row in rows])
+    except (OSError, ValueError):
+        return []
