@@ -6,11 +6,15 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score, f1_score, precision_score
 
 import vidspan
+from vidspan.store.spec import ModelSpec
+from vidspan.video.sampling import Sampler
+from vidspan.video.view import View
 
 FPS, FRAMES = 25, 60
 STUDY = """video,arena,subject,treatment,start,end,label
@@ -222,6 +226,30 @@ def test_a_recordings_table_adds_its_columns_and_times_to_boris_labels(write):
     columns = "dose", "arena", "own_count", "total_seconds", "scored_seconds"
     assert pick(result.rows, *columns) == [("0", "r", "y", 3, 60), ("1", "l", "x", 16.75, 20)]
     assert any("new.mp4 (rows.csv, row 4)" in warning for warning in result.warnings)
+
+
+def test_a_model_s_result_has_rows_for_the_classes_that_it_never_found(film):
+    net = vidspan.create_model("small9", 2, width=0.125)
+    net.fc.weight.data, net.fc.bias.data = net.fc.weight * 0, torch.tensor([3.0, -3.0])
+    spec = ModelSpec(("on", "off"), View(16, 16), Sampler(fps=25), multi_label=True)
+    found = vidspan.predict(vidspan.Classifier(net, spec, "cpu"), film(20), min_seconds=0)
+    rows = vidspan.summarize(found).rows
+    assert pick(rows, "label", "total_seconds", "share") == [("on", 0.8, 1), ("off", 0, 0)]
+
+
+def test_events_without_a_subject_are_not_those_of_the_only_named_one(write):
+    project = write("study.boris", boris_project((0, 60)).replace('"ann"', '""'))
+    rows = vidspan.summarize(project, label="groom").rows
+    assert pick(rows, "subject", "count", "scored_seconds") == [("", 4, 60), ("bob", 2, 60)]
+    typed = write("a.csv", "video,subject,start,end,label\na.mp4,m1,0,1,a\na.mp4,,2,3,a\n")
+    assert pick(vidspan.summarize(typed).rows, "subject", "count") == [("m1", 2)]
+
+
+def test_groups_that_look_alike_are_named(write):
+    result = vidspan.summarize(write("a.csv", STUDY.replace("m3,drug", "m3,Drug")), by="treatment")
+    assert result.warnings == [
+        "Kept apart, although they differ only in case or spacing: 'drug' and 'Drug'."
+    ]
 
 
 def test_a_faulty_row_is_named_and_the_others_are_done(cli, write):

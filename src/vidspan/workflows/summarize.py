@@ -27,6 +27,7 @@ from vidspan.inference.results.summary import check_bin_seconds
 from vidspan.notebook import is_data_frame
 from vidspan.outputs import ResultFile
 from vidspan.video.rate import assuming
+from vidspan.workflows.predict_result import PredictResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +42,7 @@ _MAX_ROWS = 5_000_000
 
 
 def summarize(
-    labels: Labels,
+    labels: Labels | PredictResult,
     out: PathLike | None = None,
     *,
     by: str | Sequence[str] = (),
@@ -50,7 +51,7 @@ def summarize(
     label: str | Sequence[str] = (),
     recordings: PathLike | DataFrame | None = None,
     from_start: bool = False,
-    compare: Labels | Mapping[str, Labels] = (),
+    compare: Labels | PredictResult | Mapping[str, Labels | PredictResult] = (),
     agreement: PathLike | None = None,
     ethogram: PathLike | None = None,
     plot: PathLike | None = None,
@@ -67,8 +68,12 @@ def summarize(
     of the same videos, which a dictionary can name. `out` and `agreement` are tables to write,
     and `ethogram` and `plot` are pictures; the latter shows `measure`.
     """
-    by, chosen = _names(by), [as_named(name) for name in _names(label)]
-    (name, _), *others = sources = _sources(labels, compare)
+    by = [name for name in _names(by) if name.casefold() != "label"]
+    chosen = [as_named(name) for name in _names(label)]
+    # A model's classes get their rows even if it found none of them.
+    answers = labels.predictions[:1] if isinstance(labels, PredictResult) else []
+    known = [name for answer in answers for name in answer.scores]
+    (name, labels), *others = sources = _sources(labels, compare)
     _check(bin_seconds, merge_gap, measure, agreement is not None and not others)
     given = {"out": out, "agreement": agreement, "ethogram": ethogram, "plot": plot}
     files = _files(given, [labels, recordings, *(source for _, source in others)], overwrite)
@@ -94,7 +99,8 @@ def summarize(
     if not tracks[name]:
         raise InputError(" ".join([f"{name} has no scored time.", *notes.sentences()]))
 
-    classes = _classes([video for own in videos.values() for video in own], chosen, notes)
+    found_classes = class_names(video for own in videos.values() for video in own)
+    classes = _classes([*dict.fromkeys(known + found_classes)], chosen, notes)
     own_tracks = [track.from_start() for track in tracks[name]] if from_start else tracks[name]
     study = Study(own_tracks, classes, *choose_columns(videos[name], by), bin_seconds)
     _check_groups(study, bool(by), notes)
@@ -118,14 +124,16 @@ def _names(given: str | Iterable[str] | None) -> list[str]:
     return [given] if isinstance(given, str) else [*dict.fromkeys(map(str, given or ()))]
 
 
-def _sources(labels: Labels, compare: Any) -> list[tuple[str, Labels]]:
+def _sources(labels: Any, compare: Any) -> list[tuple[str, Labels]]:
     """Each with a name of its own, `labels` first."""
-    if isinstance(compare, str | os.PathLike) or is_data_frame(compare):
+    if isinstance(compare, str | os.PathLike | PredictResult) or is_data_frame(compare):
         compare = [compare]
     others = compare.items() if isinstance(compare, Mapping) else ((None, c) for c in compare or ())
     named: dict[str, Labels] = {}
     for number, (key, source) in enumerate([(None, labels), *others], 1):
         name = name_of(source) if key is None else str(key)
+        if isinstance(source, PredictResult):
+            name, source = "the model" if key is None else name, source.to_pandas()
         named[f"{name} ({number})" if name in named else name] = source
     return [*named.items()]
 
@@ -170,8 +178,8 @@ def _place(source: Labels) -> Path:
     return path / "table.csv" if path.is_dir() else path
 
 
-def _classes(videos: Sequence[LabelledVideo], chosen: list[str], notes: Notes) -> list[str]:
-    found = class_names(videos)
+def _classes(found: list[str], chosen: list[str], notes: Notes) -> list[str]:
+    notes.add_lookalikes(found)
     for name in chosen:
         if name not in found:
             notes.add("No segment has this --label, so its rows are all zero", repr(name))
@@ -185,6 +193,8 @@ def _check_groups(study: Study, is_chosen: bool, notes: Notes) -> None:
         for column in (column for column in study.by if column not in track.values):
             text = f"Put in a group with an empty {study.headers[column]}, for lack of a value"
             notes.add(text, f"{track.name} ({track.origin})")
+    for column in study.by:
+        notes.add_lookalikes(track.values.get(column, "") for track in study.tracks)
     seconds = sum(total_seconds(track.scored) for track in study.tracks)
     if study.bin_seconds and seconds / study.bin_seconds * len(study.classes) > _MAX_ROWS:
         raise InputError(

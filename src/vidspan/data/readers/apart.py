@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vidspan.data.readers.arenas import ArenaRows
-from vidspan.data.readers.entries import Entry, as_named
+from vidspan.data.readers.entries import SUBJECT, Entry, as_named
 
 
 def divide(arena: ArenaRows, columns: Sequence[str]) -> list[ArenaRows]:
@@ -29,6 +29,13 @@ def _divide(arena: ArenaRows, column: str) -> list[ArenaRows]:
             parts.setdefault(as_named(value), []).append(entry)
         else:
             shared.append(entry)
-    if len(parts.keys() - {""}) < 2:
+    # A table may give a value only in a video's first row. But in BORIS, an event without a
+    # subject is not that of the subject whom other events name.
+    named = (entry for value, own in parts.items() if value for entry in own if entry.has_class)
+    by_event = column == SUBJECT and any(entry is not arena.entries[0] for entry in named)
+    if len(parts if by_event else parts.keys() - {""}) < 2:
         return [arena]
+    if "" in parts:
+        marks = [entry for own in parts.values() for entry in own if entry.is_mark]
+        parts[""] += (replace(entry, columns=()) for entry in marks)
     return [replace(arena, entries=[*own, *shared]) for own in parts.values()]

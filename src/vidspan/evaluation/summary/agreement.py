@@ -106,6 +106,9 @@ def _units(
             elif any(len({t.values.get("arena") for t in own}) > 1 for own in unit.values()):
                 notes.add("Not compared, since not every source says which arena it means", name)
             else:
+                subjects = {t.values.get(SUBJECT, "").casefold() for o in unit.values() for t in o}
+                if len(subjects - {""}) > 1:
+                    notes.add("Compared as one, although it has several subjects", name)
                 yield unit
 
 

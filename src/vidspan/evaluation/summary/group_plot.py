@@ -26,6 +26,8 @@ _Curves = Mapping[str, Mapping[object, np.ndarray]]
 def group_columns(study: Study) -> list[str]:
     """The `by` columns that subjects share, or else those that tell the subjects apart."""
     by = [column for column in study.by if column not in ("video", SUBJECT)]
+    if "video" in study.by or SUBJECT in study.by:
+        by = [column for column in by if len(study.groups([column])) > 1]
     shared = [
         column
         for column in by
@@ -53,7 +55,12 @@ def group_plot(study: Study, measure: str | None) -> Plot:
     across = max(min(len(classes), _PANELS_A_ROW), 1)
     down = max(math.ceil(len(classes) / across), 1)
     width = 4.2 if study.bin_seconds else 1.6 + 0.9 * min(len(groups), _MAX_GROUPS) ** 0.75
-    figure = Plot(figsize=(width * across + 0.6, 3.2 * down + 0.5), dpi=110, layout="constrained")
+    longest = max((len(short_name(name)) for own in rows.values() for name in own), default=0)
+    is_upright = not study.bin_seconds and 0.09 * max(longest, 5) * len(groups) > width - 0.8
+    height = 3.2 + is_upright * 0.08 * (longest + 4)
+    figure = Plot(
+        figsize=(width * across + 0.6, height * down + 0.5), dpi=110, layout="constrained"
+    )
     by = ", ".join(short_name(study.headers[column]) for column in columns)
     for number, label in enumerate(classes, 1):
         axes = figure.add_subplot(down, across, number)
@@ -65,7 +72,7 @@ def group_plot(study: Study, measure: str | None) -> Plot:
         if study.bin_seconds:
             _draw_curves(axes, curves, by if number == 1 else None)
         else:
-            _draw_dots(axes, curves, by)
+            _draw_dots(axes, curves, by, is_upright)
         axes.set_title(short_name(label), parse_math=False)
         axes.set_ylabel(MEASURES[chosen])
         axes.set_ylim(bottom=-0.03 * axes.get_ylim()[1])
@@ -112,7 +119,7 @@ def _mean(values: Sequence[float]) -> tuple[float, float]:
     return (float(np.mean(known)) if known else math.nan), error
 
 
-def _draw_dots(axes: Axes, curves: _Curves, by: str) -> None:
+def _draw_dots(axes: Axes, curves: _Curves, by: str, is_upright: bool) -> None:
     places, names = defaultdict(list), []
     for number, (group, subjects) in enumerate(curves.items()):
         values = [curve[0, 1] for curve in subjects.values()]
@@ -130,7 +137,7 @@ def _draw_dots(axes: Axes, curves: _Curves, by: str) -> None:
         if len(places) <= _MAX_NAMED:
             style: dict[str, Any] = {"textcoords": "offset points", "fontsize": 7, "ha": "center"}
             axes.annotate(short_name(subject), own[-1], (0, 4), parse_math=False, **style)
-    if len(names) > 6 or max(map(len, curves)) > 12:
+    if is_upright:
         names = [name.replace("\nn", ", n") for name in names]
         axes.tick_params(axis="x", labelrotation=90)
     axes.set_xticks(range(len(names)), names, parse_math=False)
@@ -144,9 +151,10 @@ def _draw_curves(axes: Axes, curves: _Curves, legend_title: str | None) -> None:
     lines = []
     for number, subjects in enumerate(curves.values()):
         bins, colour = defaultdict(list), f"C{number}"
+        alpha = min(0.45, max(6 / len(subjects), 0.03))
         for own in subjects.values():
             line = ".-" if len(own) < _MAX_MARKED else "-"
-            axes.plot(own[:, 0] / seconds, own[:, 1], line, color=colour, alpha=0.45, lw=0.7, ms=3)
+            axes.plot(own[:, 0] / seconds, own[:, 1], line, color=colour, alpha=alpha, lw=0.7, ms=3)
             for middle, value in own.tolist():
                 bins[round(middle, 2)].append(value)
         middles = np.array(sorted(bins))

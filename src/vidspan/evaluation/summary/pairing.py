@@ -69,7 +69,7 @@ def join_recordings(
             exact = [row for row in rows if subject and row.arena and _agree(subject, row.arena)]
             rows = exact or [row for row in rows if _agree(subject, values_in(row).get(SUBJECT))]
         if len(rows) == 1:
-            used.add(rows[0].key)
+            used.add(id(rows[0]))
             joined.append(_with_row(video, rows[0], notes))
             continue
         how = "Several rows of the recordings table fit" if rows else "The recordings table lacks"
@@ -77,7 +77,7 @@ def join_recordings(
         notes.add(f"{how} these labels{advice}", f"{video.name} ({video.origin})")
         joined.append(video)
     for row in recordings:
-        if row.key not in used:
+        if id(row) not in used:
             notes.add(f"Left out, a recording that {name} lacks", f"{row.name} ({row.origin})")
     return joined
 

@@ -45,6 +45,8 @@ class Summary(Tabular):
         columns = [name for name in group_columns(self._study) if name not in ("video", "subject")]
         groups = self._study.groups(columns).items()
         rows = [(", ".join(key), track.name, track) for key, own in groups for track in own]
+        if len({track.path.name for *_, track in rows}) < len({track.path for *_, track in rows}):
+            rows = [(group, f"{own.path.parent.name}/{name}", own) for group, name, own in rows]
         return ethogram(rows, self._study.classes)
 
     def as_dict(self) -> dict[str, Any]:

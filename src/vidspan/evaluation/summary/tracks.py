@@ -27,6 +27,13 @@ class Notes:
     def add(self, text: str, place: str) -> None:
         self._places.setdefault(text, {})[place] = None
 
+    def add_lookalikes(self, names: Iterable[str]) -> None:
+        first: dict[str, str] = {}
+        for name in names:
+            if (other := first.setdefault("".join(name.casefold().split()), name)) != name:
+                text = "Kept apart, although they differ only in case or spacing"
+                self.add(text, f"{other!r} and {name!r}")
+
     def sentences(self) -> list[str]:
         return [
             f"{text}: {'; '.join([*places][:_NAMED])}"
@@ -75,9 +82,13 @@ def make_tracks(
 ) -> list[Track]:
     """Videos are named as a table at `table` would name them."""
     lengths = {path: seconds_of(path) for path in {video.path for video in videos}}
+    ends: dict[Path, float] = {}
+    for video in videos:
+        own = (one.end_seconds for one in video.segments or ())
+        ends[video.path] = max([ends.get(video.path, 0.0), *own])
     tracks = []
     for video in videos:
-        segments, seconds = video.segments or (), lengths[video.path]
+        seconds = lengths[video.path]
         where = f"{video.name} ({video.origin})"
         marked = WHOLE if video.scored is None else video.scored
         scored = intersect(marked, [(0.0, round(seconds, 3) if seconds else math.inf)])
@@ -90,9 +101,8 @@ def make_tracks(
                 " and scored_seconds is left empty there (give --videos, or a [scored] row)",
                 where,
             )
-            last = max([scored[-1][0], *(one.end_seconds for one in segments)])
-            scored = (*scored[:-1], (scored[-1][0], last))
-        bouts = find_bouts(segments, scored, merge_gap)
+            scored = (*scored[:-1], (scored[-1][0], max(scored[-1][0], ends[video.path])))
+        bouts = find_bouts(video.segments or (), scored, merge_gap)
         _note_losses(video, scored, notes)
         values = values_in(video) | {"video": video_name(video.path, table)}
         tracks.append(Track(video.path, video.origin, values, scored, bouts, is_open))
