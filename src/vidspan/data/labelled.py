@@ -75,6 +75,8 @@ class LabelledVideo:
     arena: str | None = None
     fault: str = ""
     """Why these rows cannot be used, where the label file alone shows that."""
+    stated_seconds: float | None = field(default=None, compare=False)
+    """The video's length, where the label file says."""
 
     @property
     def key(self) -> Key:

@@ -149,6 +149,7 @@ def _video(arena: ArenaRows) -> LabelledVideo:
         varying_columns=tuple(name for name, values in columns.items() if len(values) > 1),
         arena=arena.name,
         fault=arena.fault,
+        stated_seconds=next(filter(None, (entry.stated_seconds for entry in entries)), None),
     )
 
 

@@ -44,6 +44,7 @@ class Entry:
     arena: str | None = None
     source: int = 0
     """Which of several sources of labels it comes from."""
+    stated_seconds: float | None = None
 
     @property
     def is_mark(self) -> bool:

@@ -46,6 +46,7 @@ class Playlist:
                 f"{total:g} s against {known:g} s in {origin}",
             )
         self.seconds = None if None in lengths else sum(filter(None, lengths))
+        self.lengths = dict(zip(self.paths, lengths, strict=True))
 
         self._starts = [0.0]
         for length in lengths[:-1]:
@@ -111,7 +112,7 @@ def _entries(observation: Observation, file: LabelFile) -> Iterator[Entry]:
     # The videos of one observation are one recording, which validation must not divide.
     group = playlist.paths[0].stem if len(playlist.paths) > 1 else None
     for path in playlist.paths:
-        yield Entry(path, origin, timed=True, group=group)
+        yield Entry(path, origin, timed=True, group=group, stated_seconds=playlist.lengths[path])
 
     is_whole = observation.scored == WHOLE[0]
     since, until = observation.scored
