@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vidspan.data.labelled import LabelledVideo
+from vidspan.notebook import Row, Tabular
 from vidspan.store.spec import ModelSpec
 from vidspan.video.view import Crop
+
+if TYPE_CHECKING:
+    from vidspan.plots import Plot
 
 PRESENT_FROM = 0.5
 """The score from which a class of a multi-label model counts as present."""
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Prediction(Tabular):
     video: Path
     label: str
     """The class with the highest score."""
@@ -35,11 +42,33 @@ class Prediction:
     columns: dict[str, str] = field(default_factory=dict)
     """The user's own columns of a recordings table."""
 
+    def of(self, row: LabelledVideo) -> Prediction:
+        """With what a recordings table says of the video."""
+        return replace(self, arena=row.arena, crop=row.crop, columns=dict(row.columns))
+
+    @property
+    def name(self) -> str:
+        return f"{self.video.name} {self.arena}" if self.arena else self.video.name
+
     @property
     def caption(self) -> str:
         """The video's name, with its arena and the user's columns."""
         own = {"arena": self.arena, **self.columns}.items()
         return ", ".join([self.video.name, *(f"{name} {value}" for name, value in own if value)])
+
+    def plot(self) -> Plot:
+        """Each class's probability."""
+        from vidspan.inference.results.score_plot import score_figure
+
+        return score_figure([(self.name, self.scores)])
+
+    def _sentences(self) -> Sequence[str]:
+        marks = [f" It is {word}." for word in ("unsure", "unfamiliar") if getattr(self, word)]
+        return [f"{self.caption}: {', '.join(self.labels) or 'no class'}.{''.join(marks)}"]
+
+    def _rows(self) -> Sequence[Row]:
+        ranked = sorted(self.scores, key=self.scores.__getitem__, reverse=True)
+        return [{"label": c, "score": self.scores[c], "present": c in self.labels} for c in ranked]
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

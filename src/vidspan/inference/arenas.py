@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -13,13 +13,52 @@ import numpy as np
 
 from vidspan.data.labelled import LabelledVideo
 from vidspan.inference.prefetch import Prefetch
-from vidspan.inference.source import Chunks, Numbers, Source
+from vidspan.inference.scan import Scan
+from vidspan.inference.source import CacheShare, Chunks, Numbers, Source
 from vidspan.store.spec import ModelSpec
 from vidspan.video.decode import read_views
+from vidspan.video.frames import Frames
 from vidspan.video.info import VideoError
 from vidspan.video.view import View
 
 _BATCH_BYTES = 8_000_000
+
+Arenas = tuple[Sequence[LabelledVideo], Frames | None]
+"""The rows of one video, and any frames that stand in for its file."""
+
+
+def open_in_turn(
+    videos: Iterable[Arenas],
+    spec: ModelSpec,
+    share: CacheShare | None,
+    scan: Callable[[Source], Scan],
+) -> Generator[list[Scan | VideoError], None, None]:
+    """Each video's scans, with the next video's open already. They are closed after their turn."""
+    waiting: list[tuple[ExitStack, list[Scan | VideoError]]] = []
+    try:
+        for rows, frames in videos:
+            opened, scans = ExitStack(), list[Scan | VideoError]()
+            waiting.append((opened, scans))
+            decoder = SharedDecoder(rows[0].path, spec.sampler.fps)
+            opened.callback(decoder.close)
+            for row in rows:
+                try:
+                    if row.fault:
+                        raise VideoError(row.path, f"{row.origin}: {row.fault}")
+                    alone = len(rows) == 1 or frames
+                    source = (
+                        Source(row, spec, share, frames) if alone else Arena(row, spec, decoder)
+                    )
+                    scans.append(opened.enter_context(scan(source)))
+                except VideoError as error:
+                    scans.append(error)
+            if len(waiting) > 1:
+                yield waiting[0][1]
+                waiting.pop(0)[0].close()
+        yield from (scans for _, scans in waiting)
+    finally:
+        for opened, _ in waiting:
+            opened.close()
 
 
 @dataclass

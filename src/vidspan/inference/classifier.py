@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,23 +17,25 @@ from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.geometry import Span
 from vidspan.inference.answer import Prediction
-from vidspan.inference.arenas import Arena, SharedDecoder
+from vidspan.inference.arenas import Arenas, open_in_turn
+from vidspan.inference.given import Given, one_video
 from vidspan.inference.live import Feed, LiveEvents, LiveScan
+from vidspan.inference.recordings import read_recordings
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.segments import with_options
-from vidspan.inference.source import CacheShare, Source, Video, as_labelled
+from vidspan.inference.source import CacheShare, Source
 from vidspan.inference.timeline import Timeline
+from vidspan.notebook import is_data_frame
 from vidspan.store.folder import StoredModel, read_folder
 from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import FrameCache
-from vidspan.video.frames import FrameArray, Frames, is_frames
 from vidspan.video.info import VideoError
-from vidspan.video.rate import ASSUMED_FPS
-from vidspan.video.view import CropLike, as_crop
+from vidspan.video.view import CropLike
 
 if TYPE_CHECKING:
     import torch
+    from pandas import DataFrame
 
     from vidspan.models.base import VideoNet
 
@@ -71,8 +72,9 @@ def events(
 
 
 class Classifier:
-    """A video is a path, a `LabelledVideo`, whose crop and scored stretches then apply, or uint8
-    RGB frames, (frames, height, width, 3). `fps` is their rate, by default the model's.
+    """A video is a path; a `LabelledVideo` or a DataFrame of one recording, whose crop and
+    stretches then apply; or uint8 RGB frames, (frames, height, width, 3), whose rate is `fps` or
+    else the model's.
 
     The network is moved to the device and put in eval mode. Frames go through `cache`, if given,
     where that saves work.
@@ -116,14 +118,15 @@ class Classifier:
         return Scorer(self._model.engine, self.spec)
 
     def predict(
-        self, video: Video | FrameArray, *, crop: CropLike | None = None, fps: float | None = None
+        self, video: Given, *, crop: CropLike | None = None, fps: float | None = None
     ) -> Prediction:
         """The video's label, and each class's probability."""
-        with self._open(self._source(video, crop, fps), timeline=False) as scan:
-            return scan.prediction()
+        source = self._source(video, crop, fps)
+        with self._open(source, timeline=False) as scan:
+            return scan.prediction().of(source.row)
 
     def logits(
-        self, video: Video | FrameArray, *, crop: CropLike | None = None, fps: float | None = None
+        self, video: Given, *, crop: CropLike | None = None, fps: float | None = None
     ) -> np.ndarray:
         """(classes,) pooled over the video, before calibration."""
         with self._open(self._source(video, crop, fps), timeline=False) as scan:
@@ -131,7 +134,7 @@ class Classifier:
 
     def scan(
         self,
-        video: Video | FrameArray,
+        video: Given,
         *,
         start_seconds: float = 0.0,
         end_seconds: float = math.inf,
@@ -151,7 +154,7 @@ class Classifier:
 
     def timeline(
         self,
-        video: Video | FrameArray,
+        video: Given,
         *,
         start_seconds: float = 0.0,
         end_seconds: float = math.inf,
@@ -165,51 +168,23 @@ class Classifier:
             return scan.timeline()
 
     def scans(
-        self, videos: Iterable[Video], *, timeline: bool = True
+        self, videos: Iterable[Given] | DataFrame, *, timeline: bool = True
     ) -> Generator[Scan | VideoError, None, None]:
         """A scan of each video, or why it cannot be opened. The next is decoded meanwhile.
 
         Each is closed when the next is asked for. Without `timeline`, take only its answer.
         """
-        with closing(self.arena_scans(([video] for video in videos), timeline=timeline)) as groups:
+        given: Iterable[Any] = read_recordings(videos) if is_data_frame(videos) else videos
+        singles = (one_video(video, None, None, self.spec.sampler.fps) for video in given)
+        groups = self.arena_scans((([row], frames) for row, frames in singles), timeline=timeline)
+        with closing(groups):
             yield from (scan for (scan,) in groups)
 
     def arena_scans(
-        self,
-        videos: Iterable[Sequence[Video]],
-        arrays: Mapping[Path, Frames] | None = None,
-        *,
-        timeline: bool,
+        self, videos: Iterable[Arenas], *, timeline: bool
     ) -> Generator[list[Scan | VideoError], None, None]:
-        """As `scans`, with the arenas of each video, for which it is decoded once.
-
-        `arrays` stand in for the files at their paths.
-        """
-        waiting: list[tuple[ExitStack, list[Scan | VideoError]]] = []
-        try:
-            for arenas in videos:
-                opened, scans = ExitStack(), list[Scan | VideoError]()
-                waiting.append((opened, scans))
-                rows = list(map(as_labelled, arenas))
-                frames = (arrays or {}).get(rows[0].path)
-                decoder = SharedDecoder(rows[0].path, self.spec.sampler.fps)
-                opened.callback(decoder.close)
-                for row in rows:
-                    try:
-                        if len(rows) == 1 or frames:
-                            source = Source(row, self.spec, self._share, frames)
-                        else:
-                            source = Arena(row, self.spec, decoder)
-                        scans.append(opened.enter_context(self._open(source, timeline=timeline)))
-                    except VideoError as error:
-                        scans.append(error)
-                if len(waiting) > 1:
-                    yield waiting[0][1]
-                    waiting.pop(0)[0].close()
-            yield from (scans for _, scans in waiting)
-        finally:
-            for opened, _ in waiting:
-                opened.close()
+        """As `scans`, with the arenas of each video, for which it is decoded once."""
+        return open_in_turn(videos, self.spec, self._share, partial(self._open, timeline=timeline))
 
     def stream(
         self,
@@ -244,8 +219,9 @@ class Classifier:
         """
         rules = with_options(self.spec.segment_rules, min_seconds, exclusive)
         feed = Feed(frames, self.spec, fps, crop, chunk_frames)
-        rounds = self.precision != "float32"
-        live = self.stream_chunks(feed, feed.fps, chunk_frames, as_in_files=rounds)
+        # In float32, a short-span model's own stream is quicker, and has a file's scores.
+        differs = self.precision != "float32" or not self._scorer.streams
+        live = self.stream_chunks(feed, feed.fps, chunk_frames, as_in_files=differs)
         return LiveEvents(live, feed, self.classes, rules)
 
     def stream_chunks(
@@ -262,16 +238,9 @@ class Classifier:
         return live
 
     def _source(
-        self, video: Video | FrameArray, crop: CropLike | None, fps: float | None
+        self, video: Given, crop: CropLike | None = None, fps: float | None = None
     ) -> Source:
-        frames = None
-        if is_frames(video):
-            rate = self.spec.sampler.fps or ASSUMED_FPS if fps is None else fps
-            frames = Frames(cast(FrameArray, video), rate)
-        elif fps is not None:
-            raise InputError("`fps` is the rate of an array of frames. A file has its own.")
-        row = as_labelled(frames.path if frames else cast(Video, video))
-        row = row if crop is None else replace(row, crop=as_crop(crop))
+        row, frames = one_video(video, crop, fps, self.spec.sampler.fps)
         return Source(row, self.spec, self._share, frames)
 
     def _open(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +15,7 @@ from vidspan.errors import InputError
 from vidspan.inference.scan import APPROXIMATE, slid_note
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.segments import Event, SegmentFinder
-from vidspan.inference.sliding import Pass, Slide, usual_frames
+from vidspan.inference.sliding import Pass, Slide, is_long, one_pass, usual_frames
 from vidspan.inference.source import view_for
 from vidspan.inference.timeline import Timeline
 from vidspan.store.spec import ModelSpec, SegmentRules
@@ -27,14 +28,17 @@ class LiveScan(Iterator[Timeline]):
     """Yields each chunk of the timeline as soon as its frames have come. It never reads ahead.
 
     `chunks` have pictures at the model's rate, made of frames at `fps`, and `chunk_frames` at most
-    while they are waited for. With `as_in_files`, the network runs as it does for a file, which
-    repeats some work in short chunks but rounds in the same way.
+    while they are waited for. With `as_in_files`, the scores are those of a file: the network
+    rounds in the same way, which repeats some work in short chunks, and a model that reads a short
+    video whole waits to see whether this is one.
     """
 
     delay_seconds: float
     """The most video that arrives between a window's centre and its scores."""
     step_seconds: float
     """The most from one window's centre to the next."""
+    opening_seconds = 0.0
+    """How much video must come before any scores do, where that is more than the delay."""
     notes: tuple[str, ...]
 
     def __init__(
@@ -52,14 +56,20 @@ class LiveScan(Iterator[Timeline]):
         self.notes = (APPROXIMATE,) if self.pooling == "feature_max" else ()
         if scorer.streams:
             waited, step = (geometry.span - 1) / 2 + chunk_frames - 1, geometry.step
-            self._chunks = self._stream(
-                chunks, scorer.chunk_frames if as_in_files else chunk_frames
-            )
+            size = scorer.chunk_frames if as_in_files else chunk_frames
+            self._chunks = self._stream(chunks, size)
         elif length := usual_frames(spec, self._rate):
             slide = Slide(geometry, spec.sampler, length)
             waited, step = length - 1 + chunk_frames - 1, slide.hop
             self.notes += (slid_note(length / self._rate),)
-            self._chunks = self._slide(chain.from_iterable(chunks), slide)
+            pictures = chain.from_iterable(chunks)
+            self._chunks = self._slide(pictures, slide)
+            if as_in_files and spec.sampler.kind != "clip":
+                longest = next(
+                    n for n in itertools.count(length) if is_long(spec, self._rate, n + 1)
+                )
+                self.opening_seconds = (longest + 1) / self._rate
+                self._chunks = self._whole_or_slid(pictures, slide, longest)
         else:
             raise InputError(
                 "This model spreads its frames over a whole video, and does not say how long its "
@@ -85,6 +95,18 @@ class LiveScan(Iterator[Timeline]):
                 done += len(numbers)
                 centres = geometry.centre(0) + numbers * geometry.step
                 yield self._timeline(np.minimum(centres, count - 1), features)
+
+    def _whole_or_slid(
+        self, pictures: Iterator[np.ndarray], slide: Slide, longest: int
+    ) -> Iterator[Timeline]:
+        first = list(islice(pictures, longest + 1))
+        if len(first) > longest:
+            yield from self._slide(chain(first, pictures), slide)
+        elif first:
+            frames = self._scorer.spec.sampler.test_indices(len(first))[0]
+            whole = one_pass(self._scorer.outline.geometry, frames)
+            features = self._scorer.features(np.stack(first)[whole.frames])
+            yield self._timeline(whole.positions, features[:, :, whole.windows])
 
     def _slide(self, pictures: Iterator[np.ndarray], slide: Slide) -> Iterator[Timeline]:
         held: deque[np.ndarray] = deque(maxlen=slide.length)
@@ -161,6 +183,7 @@ class LiveEvents(Iterator[Event]):
     def __init__(self, live: LiveScan, feed: Feed, classes: Sequence[str], rules: SegmentRules):
         self.delay_seconds = end_delay_seconds(live, rules) + rules.min_seconds
         """The most video that arrives before an event is given. An end needs `min_seconds` less."""
+        self.opening_seconds = live.opening_seconds
         self._events = self._find(live, feed, SegmentFinder(classes, rules))
 
     def __next__(self) -> Event:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from vidspan.data.readers.columns import (
     words,
 )
 from vidspan.data.readers.data_frames import frame_grid
-from vidspan.data.readers.entries import as_named
+from vidspan.data.readers.entries import SUBJECT, as_named
 from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.locate import absolute
 from vidspan.data.readers.named_tables import named_tables
@@ -44,16 +44,17 @@ _DEFAULTS = ReadOptions()
 
 
 def read_recordings(
-    data: PathLike | DataFrame, options: ReadOptions = _DEFAULTS
+    data: PathLike | DataFrame, options: ReadOptions = _DEFAULTS, *, by_name: bool = False
 ) -> list[LabelledVideo]:
     """One for each arena of each video, in the table's order, with all of the user's columns.
 
     Paths are absolute, and no video is opened unless the times count frames. A row that cannot be
     used has a `fault`. Rows that differ only in their times are stretches of one recording.
+    `by_name` tells rows apart by arena and subject alone, for work that looks at no pictures.
     """
     reading = Reading(options)
     try:
-        source = frame_grid(data) if is_data_frame(data) else absolute(Path(data))
+        source = frame_grid(data) if is_data_frame(data) else absolute(Path(cast(PathLike, data)))
         if isinstance(source, Path) and not source.exists():
             raise InputError(f"{data} does not exist.")
         file = LabelFile(source, reading)
@@ -64,7 +65,7 @@ def read_recordings(
     reading.finish(file.name)
     if not rows:
         raise InputError(f"{file.name} has no rows below its header.")
-    return _joined(rows)
+    return _joined(rows, by_name)
 
 
 def _tables(file: LabelFile) -> list[Table]:
@@ -159,6 +160,15 @@ def _roles(file: LabelFile, table: Table) -> dict[str, int]:
             )
         if role in wanted:
             roles[role] = best
+            if role in ("start", "end") and role not in {
+                header[best].casefold(),
+                *file.columns.names,
+            }:
+                file.note(
+                    f"The column {header[best]!r} is read as the {role} of what is scored, from "
+                    f"the video's first frame (if it is your own, add --columns 'ignore=NAME')",
+                    file.name,
+                )
         elif role == "duration" and "end" not in map(role_of, header):
             advice = "to score only that long, add --columns duration=NAME"
             file.note(f"A column of durations is only repeated ({advice})", header[best])
@@ -176,17 +186,19 @@ def _roles(file: LabelFile, table: Table) -> dict[str, int]:
     return roles
 
 
-def _joined(rows: Sequence[LabelledVideo]) -> list[LabelledVideo]:
+def _joined(rows: Sequence[LabelledVideo], by_name: bool) -> list[LabelledVideo]:
     """Of two rows that clash, the first is kept."""
     crops = defaultdict(set)
     for row in rows:
         crops[row.path].add(row.crop)
     joined: list[LabelledVideo] = []
-    places: dict[Path, list[int]] = defaultdict(list)
+    places: dict[object, list[int]] = defaultdict(list)
     for row in rows:
         if row.crop and not row.arena and len(crops[row.path] - {None}) > 1:
             row = replace(row, arena=str(row.crop))
-        earlier = [] if row.fault else places[row.path]
+        subjects = (value for name, value in row.columns if name.casefold() == SUBJECT)
+        names = [name.casefold() for name in (row.arena or "", *subjects) if by_name]
+        earlier = [] if row.fault else places[row.path, *names]
         if faults := [fault for place in earlier if (fault := _clash(row, joined[place]))]:
             joined.append(replace(row, fault=faults[0]))
         elif same := [place for place in earlier if _same_arena(row, joined[place])]:

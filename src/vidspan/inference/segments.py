@@ -6,7 +6,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -16,11 +16,21 @@ from vidspan.errors import InputError
 from vidspan.inference.runs import Chunk, Run, RunFinder, Smoother
 from vidspan.store.spec import SegmentRules
 
-if TYPE_CHECKING:
-    from vidspan.inference.timeline import Timeline
-
 # A window centred on a stretch's start is inside it, however its time was rounded.
 SLACK_SECONDS = 1e-8
+
+
+class Scores(Protocol):
+    """What segments need of a `Timeline`."""
+
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    @property
+    def seconds(self) -> np.ndarray: ...
+
+    @property
+    def scores(self) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +84,7 @@ class SegmentFinder:
         self._newest: Chunk | None = None
         self._begin()
 
-    def push(self, chunk: Timeline) -> list[Event]:
+    def push(self, chunk: Scores) -> list[Event]:
         """What is certain now, in order of time."""
         seconds, events = chunk.seconds, []
         while self._left and len(seconds):
@@ -134,7 +144,7 @@ class SegmentFinder:
 
 
 def find_segments(
-    timeline: Timeline | Iterable[Timeline],
+    timeline: Scores | Iterable[Scores],
     rules: SegmentRules,
     seconds: float | None = None,
     scored: Sequence[Stretch] | None = None,

@@ -45,7 +45,7 @@ def as_labelled(video: Video) -> LabelledVideo:
     if not isinstance(video, str | os.PathLike):
         raise InputError(
             f"A video is a path or an array of frames; got {type(video).__name__}. For several "
-            "videos or a table of them, call vidspan.predict(model, videos)."
+            "videos, call vidspan.predict(model, videos)."
         )
     return LabelledVideo(Path(video), ())
 
@@ -74,7 +74,7 @@ class Source:
     def __init__(
         self, video: Video, spec: ModelSpec, share: CacheShare | None, frames: Frames | None = None
     ) -> None:
-        labelled = as_labelled(video)
+        labelled = self.row = as_labelled(video)
         self.path, self.scored = labelled.path, labelled.scored
         self._frames = frames
         if frames:

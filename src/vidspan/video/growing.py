@@ -124,14 +124,16 @@ class GrowingVideo(ExitStack):
         self._usual_seconds = usual * tick
         # Where packets have no time to be shown at, frames take their times in turn.
         turns: deque[float] = deque()
-        stored, offset, length, start, started = None, 0.0, usual, None, False
+        before: float | None = None
+        offset, length, start, started = 0.0, usual, None, False
         for packet in chain(self._packets(container, stream), [None]):
             if packet is not None:
-                before, stored = stored, None if unstated else packet.dts
-                stored = stored if stored is not None else 0 if before is None else before + length
+                counted = 0.0 if before is None else before + length
+                stored = counted if unstated or packet.dts is None else packet.dts
                 length = usual if unstated else packet.duration or usual
                 if kind in ("mpegts", "mpeg") and before is not None:
                     offset += timestamps.continuous(np.array([before, stored]), usual, tick)[0][1]
+                before = stored
                 untimed = unstated or kind in UNTIMED or packet.pts is None
                 ticks = (stored if untimed else packet.pts or 0) + offset
                 started = started or packet.is_keyframe

@@ -146,8 +146,9 @@ class Batch:
                 ]
 
     def _scans(self, videos: Sequence[Jobs]) -> Generator[list[Scan | VideoError], None, None]:
-        rows = ([job.row for job in jobs] for jobs in videos)
-        return self.classifier.arena_scans(rows, self._inputs.arrays, timeline=self.timeline)
+        arrays = self._inputs.arrays
+        rows = (([job.row for job in jobs], arrays.get(jobs[0].row.path)) for jobs in videos)
+        return self.classifier.arena_scans(rows, timeline=self.timeline)
 
     def _save(self, jobs: Jobs, scans: list[Scan | VideoError]) -> Iterator[float]:
         """Keeps the arenas abreast. A scan that fails is replaced by its error."""

@@ -83,9 +83,9 @@ class _Followed:
         """Scored only as far as all segments are known, in case the run is killed."""
         row = self.row
         known = round(min([self.seconds - delay_seconds, *self.going.values()]), 3)
-        answer = Prediction(row.path, "", {}, (), False, arena=row.arena, crop=row.crop)
+        answer = Prediction(row.path, "", {}, (), False).of(row)
         scored = intersect(row.scored or WHOLE, [(0.0, known)]) or ((0.0, 0.0),)
-        answer, key = replace(answer, columns=dict(row.columns)), f"{len(self.segments)} {known}"
+        key = f"{len(self.segments)} {known}"
         return store.Finished(answer, known, key, Path(), 0, in_order(self.segments), scored)
 
     def _take(self, events: Sequence[Event]) -> None:
@@ -151,11 +151,15 @@ class Follow:
         rules = batch.layout.rules
         # A frame's time on screen is known only when the next has come.
         delay = end_delay_seconds(arenas[0].live, rules) + 1 / video.info.fps
-        late = f", a start {delay + rules.min_seconds:.2f} s" if rules.min_seconds else ""
+        lag = f"An event is known at most {delay:.2f} s of video after it happens"
+        if rules.min_seconds:
+            lag += f" (a start {delay + rules.min_seconds:.2f} s)"
+        lag += ", plus the time that the recorder holds frames back."
+        if opening := arenas[0].live.opening_seconds:
+            lag += f" This model reads whole clips, so none comes in the first {opening:.0f} s."
         progress.say(
-            f"Following {video.path}. An event is known at most {delay:.2f} s of video after it "
-            f"happens{late}, plus the time that the recorder holds frames back. This ends when "
-            f"the file has not grown for {self._idle_seconds:g} s, or at Ctrl-C."
+            f"Following {video.path}. {lag} This ends when the file has not grown for "
+            f"{self._idle_seconds:g} s, or at Ctrl-C."
         )
         key = uuid.uuid4().hex  # No file of an earlier run can be taken for this one's.
         jobs = [Job(one.row, scratch / str(number), key) for number, one in enumerate(arenas)]

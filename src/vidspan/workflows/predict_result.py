@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from vidspan.errors import InputError, unknown
 from vidspan.inference.answer import Prediction
 from vidspan.inference.results import tables
@@ -26,7 +24,6 @@ if TYPE_CHECKING:
     from vidspan.evaluation.summary.tracks import Track
     from vidspan.plots import Plot
 
-_MAX_ROWS, _MAX_CLASSES = 50, 16
 _NO_LAYOUT = tables.Layout((), SegmentRules())
 
 
@@ -46,7 +43,8 @@ class PredictResult(Tabular):
     def of(
         cls, done: Sequence[Finished], errors: Sequence[VideoError], layout: tables.Layout
     ) -> PredictResult:
-        segments, failed = defaultdict(list), defaultdict(list)
+        segments: dict[Path, list[FoundSegment]] = defaultdict(list)
+        failed = defaultdict(list)
         for one in done:
             if one.windows:
                 segments[one.prediction.video] += one.segments
@@ -66,11 +64,12 @@ class PredictResult(Tabular):
     def plot(self) -> Plot:
         """Each video's segments along time or, where none were looked for, its scores."""
         from vidspan.evaluation.summary.ethogram import ethogram
+        from vidspan.inference.results.score_plot import score_figure
 
         if not self._done:
             raise InputError("No video could be read, so there is nothing to draw.")
         if not self.segments:
-            return _score_plot(self.predictions)
+            return score_figure([(answer.name, answer.scores) for answer in self.predictions])
         return ethogram(
             [("", track.name, track) for track in map(_track, self._done)], self._layout.classes
         )
@@ -112,28 +111,3 @@ def _track(done: Finished) -> Track:
     return Track(
         answer.video, "", values, done.stretches, find_bouts(done.segments, done.stretches)
     )
-
-
-def _score_plot(answers: Sequence[Prediction]) -> Plot:
-    """A row for each video and a column for each class, of the first and the strongest."""
-    from vidspan.evaluation.drawing import short_name
-    from vidspan.plots import Plot
-
-    shown, classes = answers[:_MAX_ROWS], list(answers[0].scores)
-    scores = np.array([list(answer.scores.values()) for answer in shown])
-    kept = np.sort(np.argsort(-scores.max(0), kind="stable")[:_MAX_CLASSES])
-    figure = Plot(figsize=(0.6 * len(kept), 0.3 * len(shown)), dpi=110)
-    axes = figure.add_axes((0, 0, 1, 1))
-    axes.imshow(scores[:, kept], cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    for (row, column), score in np.ndenumerate(scores[:, kept]):
-        colour = "white" if score > 0.6 else "black"
-        axes.text(column, row, f"{score:.2f}", ha="center", va="center", color=colour, size=9)
-    names = [short_name(f"{answer.video.name} {answer.arena or ''}".strip()) for answer in shown]
-    axes.set_yticks(range(len(shown)), names, parse_math=False)
-    names = [short_name(classes[number]) for number in kept]
-    axes.set_xticks(range(len(kept)), names, parse_math=False, rotation=45, ha="right")
-    title = "Each class's probability"
-    if (len(shown), len(kept)) != (len(answers), len(classes)):
-        title += f": {len(shown)} of {len(answers)} videos, {len(kept)} of {len(classes)} classes"
-    axes.set_title(title, loc="left", fontsize=10)
-    return figure

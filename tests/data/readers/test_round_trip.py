@@ -8,7 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from vidspan.data.label_table import video_name
-from vidspan.inference.results.tables import write_segments
+from vidspan.inference.results.tables import Layout, segment_rows, write_rows
+from vidspan.store.spec import SegmentRules
 from vidspan.video.view import Crop
 
 NAMES = ["=1+1.mp4", "-a.mp4", "'@b.mp4", " c; d.mp4", "it's, 1.5.mp4", "+x/é.mp4", "video.mp4"]
@@ -43,13 +44,15 @@ def test_predicted_segments_read_back_unchanged(shared_lab, found, crop):
                 segments=[
                     SimpleNamespace(start_seconds=start, end_seconds=end, label=label, score=0.5)
                     for start, end, label in rows
-                ]
+                ],
+                prediction=SimpleNamespace(arena=None, crop=crop, columns={}),
+                scored=None,
             ),
         )
         for name, rows in expected.items()
     ]
     with table.open("w", encoding="utf-8", newline="") as file:
-        write_segments(file, results, crop)
+        write_rows(file, segment_rows(results, Layout((), SegmentRules(), crops=bool(crop))))
 
     assert shared_lab.segments(table.name) == expected
     assert {video.crop for video in shared_lab.read(table.name).values()} == {crop}

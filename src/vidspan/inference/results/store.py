@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -101,8 +101,7 @@ def recall(file: Path, key: str, video: LabelledVideo, spec: ModelSpec) -> Finis
         if rest["key"] != key or start != rest["windows"] * _row_type(len(spec.classes)).itemsize:
             return None
         logits, notes = np.array(rest["logits"]), tuple(rest["notes"])
-        answer = interpret(video.path, logits, spec, notes, rest.get("unfamiliar"))
-        answer = replace(answer, arena=video.arena, crop=video.crop, columns=dict(video.columns))
+        answer = interpret(video.path, logits, spec, notes, rest.get("unfamiliar")).of(video)
         scored = video.scored and intersect(video.scored, [(0.0, round(rest["seconds"], 3))])
         return Finished(answer, rest["seconds"], key, file, rest["windows"], scored=scored)
     except (OSError, ValueError, LookupError, TypeError, OverflowError):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
@@ -11,13 +10,10 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 from vidspan.data.labelled import Stretch
 from vidspan.data.stretches import subtract
 from vidspan.inference.runs import smooth
-from vidspan.inference.segments import FoundSegment
+from vidspan.inference.segments import FoundSegment, Scores
 from vidspan.plots import Plot
 from vidspan.progress import printable
 from vidspan.store.spec import SegmentRules
-
-if TYPE_CHECKING:
-    from vidspan.inference.timeline import Timeline
 
 _COLUMNS = 1200
 _MIN_LANES, _MAX_LANES = 8, 20
@@ -28,7 +24,7 @@ _CLOCK_STEPS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200)
 
 
 def timeline_figure(
-    chunks: Iterable[Timeline],
+    chunks: Iterable[Scores],
     classes: Sequence[str],
     scored: Sequence[Stretch],
     segments: Sequence[FoundSegment],
@@ -62,7 +58,7 @@ def timeline_figure(
         axes.broken_barh(bars, place, color=colour, linewidth=0.5)
 
     middles = [_SCORE_HEIGHT / 2 - lane for lane in range(len(lanes))]
-    axes.set_yticks(middles, [_short(classes[c], 28) for c in lanes], parse_math=False)
+    axes.set_yticks(middles, [shortened(classes[c], 28) for c in lanes], parse_math=False)
     axes.tick_params(axis="y", length=0)
     axes.set(xlim=(start, end), ylim=(0.72 - len(lanes), 0.8))
     axes.spines[["top", "right", "left"]].set_visible(False)
@@ -81,13 +77,13 @@ def timeline_figure(
         axes.axvspan(*gap, facecolor="0.93", edgecolor="0.7", hatch="////", linewidth=0, zorder=3)
     key += "   Hatched: not scored." * (len(scored) > 1)
     axes.set_title(
-        f"{_short(title, 130)}\n{key}".lstrip(), loc="left", fontsize=10, parse_math=False
+        f"{shortened(title, 130)}\n{key}".lstrip(), loc="left", fontsize=10, parse_math=False
     )
     return figure
 
 
 def _envelope(
-    chunks: Iterable[Timeline], classes: int, shown: Stretch, smoothing_seconds: float
+    chunks: Iterable[Scores], classes: int, shown: Stretch, smoothing_seconds: float
 ) -> tuple[np.ndarray, ...]:
     """Times, and each class's lowest and highest smoothed score in each column of the picture."""
     low = np.full((_COLUMNS, classes), np.inf, np.float32)
@@ -106,7 +102,7 @@ def _envelope(
     return np.concatenate([[start], sums[used] / counts[used], [end]]), low[rows], high[rows]
 
 
-def _short(name: str, most: int) -> str:
+def shortened(name: str, most: int) -> str:
     name = printable(name).encode(errors="backslashreplace").decode().replace("\n", " ")
     return name if len(name) <= most else f"{name[: most - 9]}…{name[-8:]}"
 
