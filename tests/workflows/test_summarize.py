@@ -145,7 +145,7 @@ def boris_project(interval):
 
 
 @pytest.mark.parametrize("bin_seconds", [None, 10, 7])
-@pytest.mark.parametrize("interval", [(0, 60), (5, 55)])
+@pytest.mark.parametrize("interval", [(0, 0), (5, 55)])
 def test_the_table_equals_the_time_budget_of_boris(write, interval, bin_seconds):
     """BORIS cuts each subject's events to the interval, and then to bins that start with it.
 
@@ -153,7 +153,7 @@ def test_the_table_equals_the_time_budget_of_boris(write, interval, bin_seconds)
     """
     path = write("study.boris", boris_project(interval))
     rows = vidspan.summarize(path, by="subject", bin_seconds=bin_seconds, from_start=True).rows
-    since, until = interval
+    since, until = interval[0], interval[1] or 60
     width = bin_seconds or until - since
     expected = []
     for subject in "ann", "bob":
@@ -217,14 +217,12 @@ def test_a_video_gives_the_length_that_the_table_lacks(write, flat_video, tmp_pa
 
 
 def test_a_recordings_table_adds_its_columns_and_times_to_boris_labels(write):
-    text = "video,arena,crop,subject,dose,count,start,end\n"
-    text += (
-        'cage.mp4,l,"0,0,9,9",Ann,1,x,10,30\ncage.mp4,r,"9,0,9,9",Bob,0,y,,\nnew.mp4,,,Cy,1,z,,\n'
-    )
+    text = "video,subject,dose,count,start,end\n"
+    text += "cage.mp4,Ann,1,x,10,30\ncage.mp4,Bob,0,y,,\nnew.mp4,Cy,1,z,,\n"
     labels, recordings = write("study.boris", boris_project((0, 60))), write("rows.csv", text)
     result = vidspan.summarize(labels, by="dose", recordings=recordings, label="groom")
-    columns = "dose", "arena", "own_count", "total_seconds", "scored_seconds"
-    assert pick(result.rows, *columns) == [("0", "r", "y", 3, 60), ("1", "l", "x", 16.75, 20)]
+    columns = "dose", "subject", "own_count", "total_seconds", "scored_seconds"
+    assert pick(result.rows, *columns) == [("0", "Bob", "y", 3, 60), ("1", "Ann", "x", 16.75, 20)]
     assert any("new.mp4 (rows.csv, row 4)" in warning for warning in result.warnings)
 
 

@@ -82,10 +82,12 @@ def summarize(
     instant = replace(read, point_seconds=_INSTANT_SECONDS)
     videos: dict[str, list[LabelledVideo]] = {}
     tracks: dict[str, list[Track]] = {}
+    rows = None
     with assuming(read.video_fps):
-        # The other options say how to read the labels.
-        plain = ReadOptions(videos=read.videos)
-        rows = None if recordings is None else _usable(read_recordings(recordings, plain), failed)
+        if recordings is not None:
+            # The other options say how to read the labels.
+            plain = ReadOptions(videos=read.videos)
+            rows = _usable(read_recordings(recordings, plain, by_name=True), failed)
         for own, source in sources:
             apart = [SUBJECT, *(column.strip() for column in by if own == name)]
             found = _usable(read_labels(source, instant, by_name=True, apart=apart), failed)

@@ -88,7 +88,7 @@ def make_tracks(
         ends[video.path] = max([ends.get(video.path, 0.0), *own])
     tracks = []
     for video in videos:
-        seconds = lengths[video.path]
+        seconds = lengths[video.path] or video.stated_seconds
         where = f"{video.name} ({video.origin})"
         marked = WHOLE if video.scored is None else video.scored
         scored = intersect(marked, [(0.0, round(seconds, 3) if seconds else math.inf)])
