@@ -43,7 +43,7 @@ def label_rows(
     header = ["video", *(["start", "end"] if has_segments(videos) else []), "label", *extra]
     further: dict[str, str] = {}
     for video in videos:
-        for column in *dict(video.columns), *video.varying_columns:
+        for column in *dict(video.columns), *(video.varying_columns if video.segments else ()):
             is_taken = column.casefold() in (*header, "split", "group", "crop", "start", "end")
             further.setdefault(column.casefold(), f"own_{column}" if is_taken else column)
     for video in videos:

@@ -97,7 +97,7 @@ def own_columns(
 ) -> list[dict[str, str]]:
     """What an output repeats of each video: its arena, crop, group and further columns.
 
-    All have the same names, which are those with a value anywhere. A name that the output has
+    All have the same names, which are those with one value in any video. A name that the output has
     `taken` for itself gets `own_` before it.
     """
     spelt = {name: name for name in _OWN}
@@ -110,6 +110,8 @@ def own_columns(
     # Groups that were read from `subject` or another column are there already.
     if any(all(row.get(name) == row.get("group") for row in rows) for name in used - {*_OWN}):
         used.discard("group")
+    for video, row in zip(videos, rows, strict=True):
+        row |= {spelt.get(name.casefold(), name): "(varies)" for name in video.varying_columns}
     taken = {name.casefold() for name in taken}
     names = {name: f"own_{name}" if key in taken else name for key, name in spelt.items()}
     return [{new: row.get(old, "") for old, new in names.items() if old in used} for row in rows]
@@ -130,7 +132,7 @@ def values_of(videos: Sequence[LabelledVideo], column: str) -> list[str]:
 def _value(video: LabelledVideo, key: str, column: str) -> str:
     values = {name.casefold(): value for name, value in video.columns}
     own = {"video": str(video.path), "group": video.group, "split": video.split}
-    own["arena"] = video.arena
+    own |= {"arena": video.arena} if video.arena else {}
     if value := (values | own).get(key):
         return value
     where = f"{video.origin}: " if video.origin else ""

@@ -70,6 +70,13 @@ def test_crops_alone_make_arenas_and_their_numbers_are_no_times(lab):
     assert [video.arena for video in named] == values_of(named, "dose") == ["5", "20"]
 
 
+def test_a_column_that_varies_is_not_shown_as_empty(lab):
+    text = "video,label,arena,drug\na.mp4,x,1,saline\na.mp4,x,1,Saline\nb.mp4,x,2,mk801\n"
+    videos = read(lab, text, columns="group=arena")
+    assert [row["drug"] for row in own_columns(videos)] == ["(varies)", "mk801"]
+    assert values_of(videos, "arena") == ["1", "2"]
+
+
 def test_one_row_a_frame_in_numbered_arenas(lab):
     lab.film("a.mp4", 1)
     rows = [
