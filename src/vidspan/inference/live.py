@@ -60,7 +60,8 @@ class LiveScan(Iterator[Timeline]):
             self._chunks = self._stream(chunks, size)
         elif length := usual_frames(spec, self._rate):
             slide = Slide(geometry, spec.sampler, length)
-            waited, step = length - 1 + chunk_frames - 1, slide.hop
+            waited = length - 1 + chunk_frames - 1
+            step = geometry.step if spec.sampler.kind == "consecutive" else slide.hop
             self.notes += (slid_note(length / self._rate),)
             pictures = chain.from_iterable(chunks)
             self._chunks = self._slide(pictures, slide)
