@@ -36,6 +36,7 @@ def test_a_clean_data_set(cli, folders):
         "sizes": {"32x24": 2, "24x32": 1},
         "frame_rates": {"10": 2, "30": 1},
         "leaks": [],
+        "warnings": [],
         "class_bouts": {},
         "class_seconds": {"cat": 1, "dog": 5},
     }
