@@ -20,6 +20,7 @@ _HOMES = {
     "crossval": "workflows.crossval",
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
+    "events": "inference.classifier",
     "export": "engines.exporting",
     "generate": "workflows.generate",
     "import_checkpoint": "workflows.importing",
@@ -29,6 +30,7 @@ _HOMES = {
     "reproduce": "workflows.reproduce",
     "save_model": "workflows.saving",
     "single_action_share": "auditing.single_action_share",
+    "summarize": "workflows.summarize",
     "sweep": "training.spans.sweep",
     "train": "training.train",
 }
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from vidspan.errors import InputError as InputError
     from vidspan.errors import VidspanError as VidspanError
     from vidspan.inference.classifier import Classifier as Classifier
+    from vidspan.inference.classifier import events as events
     from vidspan.inference.classifier import load as load
     from vidspan.models.zoo import create_model as create_model
     from vidspan.training.settings import Settings as Settings
@@ -58,6 +61,7 @@ if TYPE_CHECKING:
     from vidspan.workflows.predict import predict as predict
     from vidspan.workflows.reproduce import reproduce as reproduce
     from vidspan.workflows.saving import save_model as save_model
+    from vidspan.workflows.summarize import summarize as summarize
     from vidspan.workflows.timing import benchmark as benchmark
 else:
     __all__ = [*_HOMES, "layers"]

@@ -2,44 +2,69 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from collections.abc import Sequence
+from itertools import chain
 
+from vidspan import progress
 from vidspan.data.labelled import LabelledVideo
-from vidspan.data.readers.datasets import read_entries
-from vidspan.data.readers.entries import assemble, refuse_reversed
-from vidspan.data.readers.locate import absolute
+from vidspan.data.readers.assembly import assemble, refuse_reversed
+from vidspan.data.readers.clashes import Sources
 from vidspan.data.readers.options import ReadOptions
+from vidspan.data.readers.sources import Labels, find_sources, listed, name_of, read_sources
 from vidspan.errors import InputError
-from vidspan.files import PathLike
 from vidspan.video.rate import assuming
 
-__all__ = ["ReadOptions", "read_labels", "read_labels_as_written"]
+__all__ = ["Labels", "ReadOptions", "name_of", "read_labels", "read_labels_as_written"]
 
 _DEFAULTS = ReadOptions()
 
 
-def read_labels(data: PathLike, options: ReadOptions = _DEFAULTS) -> list[LabelledVideo]:
-    """The videos of class folders, a label file or a folder of label files, in order of path.
+def read_labels(
+    data: Labels,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    by_name: bool = False,
+    apart: Sequence[str] = (),
+    warnings: list[str] | None = None,
+) -> list[LabelledVideo]:
+    """The videos of class folders, a label file, a folder of those or a DataFrame, or of several.
 
-    Paths are absolute. A video that is missing is listed all the same, for the checks to name.
+    They come in order of path, with one for each arena. Paths are absolute. A video that is
+    missing, and rows with a `fault`, are listed all the same, for the checks to name.
+
+    For work that looks at no pictures, `by_name` tells arenas apart even without crops, and the
+    columns `apart` divide a video too. Clashes are added to `warnings`, or else said.
     """
-    videos = read_labels_as_written(data, options)
+    videos = read_labels_as_written(data, options, by_name=by_name, apart=apart, warnings=warnings)
     refuse_reversed(videos)
     return videos
 
 
-def read_labels_as_written(data: PathLike, options: ReadOptions = _DEFAULTS) -> list[LabelledVideo]:
+def read_labels_as_written(
+    data: Labels,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    by_name: bool = False,
+    apart: Sequence[str] = (),
+    warnings: list[str] | None = None,
+) -> list[LabelledVideo]:
     """`read_labels` with reversed segments kept, so that a check lists them with all else."""
+    given = listed(data)
+    if given and all(isinstance(each, LabelledVideo) for each in given):
+        return given
+    found = [] if warnings is None else warnings
     try:
-        path = absolute(Path(data))
-        if not path.exists():
-            raise InputError(
-                f"{data} does not exist. Give a folder of class folders or a label file."
-            )
         with assuming(options.video_fps):
-            videos = assemble(read_entries(path, options))
+            sources = find_sources(data)
+            each = read_sources(sources, options)
+            if len(sources) == 1:
+                videos = assemble(chain.from_iterable(each), found, by_name, apart)
+            else:
+                joined = Sources([*sources], [*map(list, each)], found)
+                videos = assemble(joined.entries, found, by_name, apart, joined.reconcile)
     except OSError as error:
-        raise InputError(f"{error.filename or data} cannot be read: {error.strerror}.") from None
-    if not videos:
-        raise InputError(f"{data} lists no videos. Give a folder of class folders or a label file.")
+        name = error.filename or name_of(data)
+        raise InputError(f"{name} cannot be read: {error.strerror}.") from None
+    for warning in found if warnings is None else ():
+        progress.say(warning)
     return videos
