@@ -42,7 +42,7 @@ PretrainedFlag = Annotated[
     typer.Option(help="Use downloaded image weights. Default: if they fit.", show_default=False),
 ]
 EncoderFlag = Annotated[
-    str | None, option("NAME", "dinov2-small, xclip-base or vjepa2-large. Default: what fits.")
+    str | None, option("NAME", "A pretrained encoder, such as xclip-base. Default: what fits.")
 ]
 PathsFlag = Annotated[str | None, option("NAMES", "Besides the encoder. Default: motion,flow.")]
 WeightsFlag = Annotated[Path | None, option("FILE", "Those weights, as a local file.")]

@@ -62,7 +62,8 @@ def with_familiarity(
     def read(section: Section) -> np.ndarray | None:
         return frames.stills(section, spec.view, (_FAMILIAR_PLACES * section.frames).astype(int))
 
-    found, sections = {}, folds.sections[:_MOST_FAMILIAR]
+    found: dict[Section, np.ndarray] = {}
+    sections = folds.sections[:_MOST_FAMILIAR]
     with closing(ahead(read, sections, DECODERS)) as stills:
         for section, own in zip(sections, stills, strict=True):
             found |= {} if own is None else {section: own}
