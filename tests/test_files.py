@@ -66,3 +66,10 @@ def test_csv_escapes_text_and_paths_but_not_numbers(tmp_path):
             ["'@x"],
             ["'=1+1", "'-a.mp4", "-1.5", 'a,"b"\nc', "猫", "caf\\udce9.mp4"],
         ]
+
+
+def test_a_plain_negative_number_stays_a_number():
+    numbers, others = ["-5", "-0.25"], ["-", "-5+1", "-5\n", "-007", "-1,5", "+5", "'-5"]
+    assert [*map(escape_cell, numbers)] == numbers
+    assert [*map(escape_cell, others)] == [f"'{text}" for text in others]
+    assert [*map(unescape_cell, ["-5", "'-5", "''-5"])] == ["-5", "-5", "'-5"]

@@ -20,6 +20,8 @@ _NOT_UTF8 = "backslashreplace"
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 # It may also start a new cell at a tab, or at a semicolon where the comma is the decimal sign.
 _INNER_FORMULA = re.compile(r"(?<=[;\t])'*[=+\-@]")
+# A dose of -5 or a day -1 is no formula, and an apostrophe would spoil its column for statistics.
+_NEGATIVE_NUMBER = re.compile(r"-(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 
 
 @contextmanager
@@ -70,6 +72,8 @@ def write_json(path: PathLike, document: Any) -> None:
 
 def escape_cell(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if _NEGATIVE_NUMBER.fullmatch(text):
+        return text
     text = _INNER_FORMULA.sub(r"'\g<0>", text)
     return f"'{text}" if _FORMULA.match(text) else text
 

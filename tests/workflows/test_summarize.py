@@ -243,6 +243,26 @@ def test_events_without_a_subject_are_not_those_of_the_only_named_one(write):
     assert pick(vidspan.summarize(typed).rows, "subject", "count") == [("m1", 2)]
 
 
+def test_negative_values_are_sorted_and_written_as_numbers(write):
+    days = "1", "-1", "10", "-2"
+    rows = "".join(f"{number}.mp4,0,1,rear,{day}\n" for number, day in enumerate(days))
+    vidspan.summarize(write("found.csv", f"video,start,end,label,day\n{rows}"), "out.csv", by="day")
+    assert pd.read_csv("out.csv")["day"].tolist() == [-2, -1, 1, 10]
+
+
+def test_a_row_that_says_time_or_frames_is_no_header(write):
+    path = write("found.csv", "video,start,end,label,note\na.mp4,0,1,time,frames\n")
+    assert pick(vidspan.summarize(path).rows, "label", "total_seconds") == [("time", 1)]
+
+
+def test_printed_bins_show_the_count_that_the_mean_is_over(cli, write):
+    path = write("found.csv", "video,start,end,label\na.mp4,55,70,rear\n")
+    header, *rows = cli("summarize", path, "--bin-seconds", "60").out.splitlines()
+    rows = [dict(zip(header.split(), row.split(), strict=True)) for row in rows]
+    expected = [("1", "1", "5.000"), ("0", "1", "10.000")]
+    assert pick(rows, "count", "count_present", "mean_seconds") == expected
+
+
 def test_groups_that_look_alike_are_named(write):
     result = vidspan.summarize(write("a.csv", STUDY.replace("m3,drug", "m3,Drug")), by="treatment")
     assert result.warnings == [

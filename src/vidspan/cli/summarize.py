@@ -12,7 +12,10 @@ from vidspan.cli import common
 from vidspan.cli.common import print_json, show, show_table
 
 _ROWS_SHOWN = 40
-_SHOWN = ("label", "total_seconds", "count", "mean_seconds", "latency_seconds", "scored_seconds")
+_SHOWN = (
+    *("label", "total_seconds", "count", "count_present", "mean_seconds"),
+    *("latency_seconds", "scored_seconds"),
+)
 _AGREEMENT_SHOWN = ("first", "second", "label", "frame_f1", "frame_kappa", "bout_f1")
 
 
@@ -112,7 +115,9 @@ def command(
             _show(_AGREEMENT_SHOWN, result.agreement.rows, "--agreement")
         else:
             groups = result.columns[: result.columns.index("bin_start") + (2 if bin_seconds else 0)]
-            _show([*groups, *_SHOWN], result.rows, "--out")
+            # The mean is over `count_present`, which differs from `count` only in bins.
+            figures = [name for name in _SHOWN if bin_seconds or name != "count_present"]
+            _show([*groups, *figures], result.rows, "--out")
         if written := [str(path) for path in (out, agreement, ethogram, plot) if path]:
             show(f"\nResults are in {', '.join(written)}.")
     if result.failed:

@@ -10,7 +10,7 @@ from pathlib import Path
 from vidspan import progress
 from vidspan.data.checks import outside_video
 from vidspan.data.labelled import LabelledVideo, has_segments, values_of
-from vidspan.data.marks import trained_on
+from vidspan.data.marks import trained_on, uncropped_note
 from vidspan.data.readers import Labels, ReadOptions, read_labels
 from vidspan.distributed import VIDEOS_A_TURN, Processes, join
 from vidspan.errors import InputError
@@ -70,8 +70,11 @@ def evaluate(
     groups = [video.group for video in videos] if by is None else values_of(videos, by)
     if strangers := unknown_labels(videos, model.classes):
         notes.append(unknown_note(strangers, model.classes))
-    if seen := trained_on(videos, model.spec.training.get("trained_on")):
+    marks = model.spec.training.get("trained_on")
+    if seen := trained_on(videos, marks):
         notes.append(trained_on_note(seen, len(videos)))
+    if not model.spec.view.crop and (note := uncropped_note(videos, marks)):
+        notes.append(note)
     for note in notes:
         progress.say(f"Note: {note}")
     if len({tuple(own) for own in processes.each(lambda: [v.name for v in videos])}) > 1:

@@ -8,7 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from vidspan import progress
 from vidspan.data.labelled import LabelledVideo
+from vidspan.data.marks import uncropped_note
 from vidspan.data.readers.locate import absolute
 from vidspan.data.readers.options import ReadOptions
 from vidspan.distributed import join
@@ -104,6 +106,9 @@ def predict(
                 batch.writer = Writer(wanted, inputs, layout, overwrite)
             for error, origin in inputs.failed:
                 batch.fail(error, origin)
+            marks = None if spec.view.crop else spec.training.get("trained_on")
+            if note := uncropped_note(inputs.rows, marks):
+                progress.say(f"Warning: {note} Repeat --crop, or use a recordings table.")
             return [] if live else batch.queue(file_of, scoring)
 
         pending = processes.lead(prepare)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -60,6 +60,11 @@ class PredictResult(Tabular):
         """
         header, rows = self._table(table or ("segments" if self.segments else "videos"))
         return data_frame(rows, header)
+
+    def _as_labels(self) -> DataFrame:
+        """With a `[scored]` row for each video, since an array has no file to give its length."""
+        done = [replace(one, scored=one.stretches) for one in self._done]
+        return replace(self, _done=done).to_pandas()
 
     def plot(self) -> Plot:
         """Each video's segments along time or, where none were looked for, its scores."""

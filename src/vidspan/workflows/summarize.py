@@ -23,6 +23,7 @@ from vidspan.evaluation.summary.table import Study, check_measure, choose_column
 from vidspan.evaluation.summary.tracks import Notes, Track, make_tracks
 from vidspan.files import PathLike, write_csv
 from vidspan.inference.recordings import read_recordings
+from vidspan.inference.results.known_classes import recorded_classes
 from vidspan.inference.results.summary import check_bin_seconds
 from vidspan.notebook import is_data_frame
 from vidspan.outputs import ResultFile
@@ -70,9 +71,7 @@ def summarize(
     """
     by = [name for name in _names(by) if name.casefold() != "label"]
     chosen = [as_named(name) for name in _names(label)]
-    # A model's classes get their rows even if it found none of them.
-    answers = labels.predictions[:1] if isinstance(labels, PredictResult) else []
-    known = [name for answer in answers for name in answer.scores]
+    known = _model_classes(labels)
     (name, labels), *others = sources = _sources(labels, compare)
     _check(bin_seconds, merge_gap, measure, agreement is not None and not others)
     given = {"out": out, "agreement": agreement, "ethogram": ethogram, "plot": plot}
@@ -126,6 +125,15 @@ def _names(given: str | Iterable[str] | None) -> list[str]:
     return [given] if isinstance(given, str) else [*dict.fromkeys(map(str, given or ()))]
 
 
+def _model_classes(labels: object) -> list[str]:
+    """They get their rows even if the model found none of them."""
+    if isinstance(labels, PredictResult):
+        return [name for answer in labels.predictions[:1] for name in answer.scores]
+    if isinstance(labels, list | tuple):
+        return [name for source in labels for name in _model_classes(source)]
+    return recorded_classes(labels) if isinstance(labels, str | os.PathLike) else []
+
+
 def _sources(labels: Any, compare: Any) -> list[tuple[str, Labels]]:
     """Each with a name of its own, `labels` first."""
     if isinstance(compare, str | os.PathLike | PredictResult) or is_data_frame(compare):
@@ -135,7 +143,7 @@ def _sources(labels: Any, compare: Any) -> list[tuple[str, Labels]]:
     for number, (key, source) in enumerate([(None, labels), *others], 1):
         name = name_of(source) if key is None else str(key)
         if isinstance(source, PredictResult):
-            name, source = "the model" if key is None else name, source.to_pandas()
+            name, source = "the model" if key is None else name, source._as_labels()
         named[f"{name} ({number})" if name in named else name] = source
     return [*named.items()]
 

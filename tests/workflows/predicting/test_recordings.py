@@ -146,6 +146,37 @@ def test_a_bad_row_is_named_and_the_others_are_done(cli, folder, rows):
         assert message in line
 
 
+def test_a_class_that_was_never_found_has_rows_until_the_file_is_edited(model):
+    vidspan.predict(model, "day1.mp4", segments="found.csv", min_seconds=9)
+    path = Path("found.csv")
+    assert path.read_text() == "video,start,end,label,score\nday1.mp4,,,,\n"
+    totals = [(row["label"], row["total_seconds"]) for row in vidspan.summarize(path).rows]
+    assert totals == [("a", 0), ("b", 0), ("c", 0)]
+    path.write_text("video,start,end,label\nday1.mp4,0,1,renamed\n")
+    assert [row["label"] for row in vidspan.summarize(path).rows] == ["renamed"]
+
+
+def test_the_result_for_an_array_is_summarised_over_its_length(model, footage):
+    result = vidspan.predict(model, footage(60))
+    summary, expected = vidspan.summarize(result), result.to_pandas("summary")
+    assert summary.to_pandas()["total_seconds"].tolist() == expected["total_seconds"].tolist()
+    assert {row["scored_seconds"] for row in summary.rows} == {2.4}
+    assert not summary.warnings
+
+
+@pytest.mark.parametrize(
+    ("other", "crop", "warns"),
+    [(f"b;{RIGHT}", None, True), (f"b;{RIGHT}", LEFT, False), ("b;;0 1", None, False)],
+)
+def test_a_model_of_arenas_warns_of_a_whole_picture(model, capsys, other, crop, warns):
+    spec = replace(model.spec, training={"trained_on": [f"a;{LEFT};0 1", other]})
+    model = vidspan.Classifier(model.net, spec, "cpu", "float32")
+    vidspan.predict(model, "day1.mp4", crop=crop)
+    assert ("day1.mp4 has no crop" in capsys.readouterr().err) == warns
+    labels = table(f'video,crop,start,end,label\nday1.mp4,"{crop or ""}",0,1,a')
+    assert any("has no crop" in note for note in vidspan.evaluate(model, labels).notes) == warns
+
+
 def test_repeated_crops_are_arenas_or_are_refused(cli, folder):
     crops = "--crop", LEFT, f"--crop={RIGHT}"
     answers = cli("predict", folder, "day1.mp4", *crops, "--json").json()

@@ -110,8 +110,8 @@ def make_tracks(
 
 
 def natural(values: Iterable[str]) -> list[tuple[object, ...]]:
-    """A key by which `day 2` comes before `day 10`, and 0.25 before 0.5."""
-    parts = (re.split(r"(\d+(?:\.\d+)?)", value.casefold()) for value in values)
+    """A key by which `day 2` comes before `day 10`, 0.25 before 0.5, and -2 before -1."""
+    parts = (re.split(r"((?:(?<!\S)-)?\d+(?:\.\d+)?)", value.casefold()) for value in values)
     return [tuple(float(part) if n % 2 else part for n, part in enumerate(own)) for own in parts]
 
 

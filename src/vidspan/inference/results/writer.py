@@ -14,6 +14,7 @@ from vidspan.data.labelled import Key
 from vidspan.errors import InputError
 from vidspan.inference.listing import Inputs
 from vidspan.inference.results import tables
+from vidspan.inference.results.known_classes import record_classes
 from vidspan.inference.results.store import Finished
 from vidspan.inference.results.subtitles import write_subtitles
 from vidspan.outputs import RECORDS, ResultFile, clear_abandoned, digest
@@ -89,6 +90,8 @@ class Writer:
             named = [(self._name(done.prediction.video, file), done) for done in finished]
             rows = [(name, d.key, d.prediction.arena, d.prediction.columns) for name, d in named]
             file.write(partial(self._fill, option, named), digest(option, self._layout, rows))
+            if option == "segments":
+                record_classes(file.path, self._layout.classes)
 
     def left_over(self) -> list[Path]:
         """The files of an earlier run that this one had nothing to put in."""

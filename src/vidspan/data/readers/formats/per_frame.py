@@ -78,8 +78,11 @@ def find_layouts(file: LabelFile) -> list[Layout]:
 
 
 def _may_be_header(table: Table) -> bool:
-    cells = table.header
+    cells, above = table.header, table.grid.head[: table.header_index]
     if {*map(role_of, cells)} & {"frame", "time"}:
+        # Below the header of a label table, `time` is a class or a value of the user's.
+        if any({"video", "label"} <= {*map(role_of, row)} for row in above):
+            return False
         return any(cells[1:]) and not cells[0].isdecimal()
     # Below the header, a row may lack its number too.
     is_named = any(re.search(r"[^\W\d]", cell) and cell.lower() not in _MARKS for cell in cells[1:])
