@@ -132,6 +132,13 @@ def test_which_span_is_kept(mistakes, shortest, best):
     assert (shortest_sufficient(comparison), best_span(comparison, SPANS)) == (shortest, best)
 
 
+def test_the_whole_video_must_lead_the_best_short_span_and_surely_among_few_groups():
+    assert best_span(_comparison([100, 90, 60, 11, 10]), SPANS) == 33
+    mistakes = [100, 90, 80, 80, 10]
+    assert best_span(_comparison(mistakes), SPANS) == "video"
+    assert best_span(_comparison(mistakes, per_group=40), SPANS) == 17
+
+
 def test_mistakes_within_one_group_are_one_piece_of_evidence():
     assert shortest_sufficient(_comparison([20, 0, 0, 0, 0])) == 9
     grouped = _comparison([20, 0, 0, 0, 0], per_group=20)

@@ -11,6 +11,7 @@ from vidspan.training.plan import Plan
 from vidspan.training.settings import MOST_FOLDS
 
 _LEAST_GROUPS = 3
+_ENOUGH_VIDEOS = 60
 
 
 class Folds:
@@ -26,6 +27,11 @@ class Folds:
         self.sections = _merged([never_held, *self._held])
         """All of them, each once. Any beginning holds the same share of every fold."""
         self.fold_of = {each: number for number, own in enumerate(self._held) for each in own}
+
+    @property
+    def are_large(self) -> bool:
+        """Whether holding out the last alone is enough."""
+        return not self.every_fold and len(self.corpus.validation) >= _ENOUGH_VIDEOS
 
     def held(self, folds: Iterable[int]) -> list[Section]:
         return _merged([self._held[number] for number in folds])

@@ -28,7 +28,6 @@ from vidspan.training.scores import Scored, marked
 
 _SEGMENTS_SHARE, _VIDEOS_SHARE = 0.15, 0.25
 """Of a round's time, the most that one validation may take."""
-_ENOUGH_VIDEOS = 60
 _SMALL_ROUNDS = 3
 # The share of the way from guessing to a perfect score beyond which a trained path adds little.
 _NEARLY_SOLVED = 0.85
@@ -39,7 +38,7 @@ def plan_rounds(folds: Folds, frozen_skill: float) -> list[list[int]]:
     """The folds that each round holds out. Several rounds are followed by one on everything."""
     if folds.count < 2:
         return [[0]]
-    if folds.every_fold or len(folds.corpus.validation) < _ENOUGH_VIDEOS:
+    if not folds.are_large:
         return folds.dealt(_SMALL_ROUNDS)
     # Where the frozen paths do the work, videos are worth more to the estimate than to the network.
     held = math.ceil(folds.count / 3) if frozen_skill > _NEARLY_SOLVED else 1

@@ -47,6 +47,7 @@ _WHOLE_VIDEO_FRAMES = 33
 # The share of the way from guessing to a perfect score below which a path is not worth its time.
 # Average precision over frames rises more slowly than accuracy.
 _LEAST_SKILL, _LEAST_TIMED_SKILL = 0.2, 0.1
+_WEAK_SKILL = 0.3
 # How the held-out loss may change for each to be used. Few actions depend on left and right, and
 # most on up and down.
 _MOST_LOSS = {"flip": 1.03, "rotate": 0.97}
@@ -168,6 +169,10 @@ class FrozenPaths:
                     "time goes to the other paths."
                 )
                 return {}
+            weak = shown is not None and shown < _WEAK_SKILL
+            if weak and not path.costly and self._folds.are_large:
+                # It may add little, so it sees only the fold that will show whether it does.
+                sections = self._folds.held([self._folds.count - 1])
             # One key frame cannot speak for all the segments in a section.
             found = {} if timed and path.costly else found
         rest = [each for each in sections if each not in found]

@@ -28,8 +28,8 @@ _FEW = 10
 # enough examples to show that it does not.
 _LEAST_GAIN, _LEAST_COSTLY_GAIN, _ENOUGH = 0.01, 0.02, 50
 _MOST_WINDOWS = 20_000
-# The share of windows whose label is taken to say nothing, as at the edge of a bout. Without it,
-# a path's few confident errors would outweigh all that it gets right.
+# Where paths are weighed against each other, the share of windows whose label is taken to say
+# nothing, as at the edge of a bout. Otherwise a few confident errors would cost a path its weight.
 _STRAY = 0.2
 
 
@@ -57,6 +57,7 @@ class PathScores:
     """The paths' scores for the windows of the first, on the sections that all have scored."""
 
     def __init__(self, parts: Mapping[str, Part], folds: Folds, pooling: Pooling) -> None:
+        self._strays = folds.task.competing and len(parts) > 1
         self._parts, self._folds, self._task, self._pooling = parts, folds, folds.task, pooling
         found = {name: {e.section: e for e in part.scored} for name, part in parts.items()}
         self._first: dict[Section, Scored] = {}
@@ -129,7 +130,7 @@ class PathScores:
         bounds.append((-_MOST, _MOST) if self._task.multi_label else (0, 0))
         options = {"maxfun": 25, "ftol": 1e-4}
         # With stray labels, the loss is flat where the weights are large.
-        first = prior.numpy() * (_DOUBTED if self._task.competing else 1)
+        first = prior.numpy() * (_DOUBTED if self._strays else 1)
         found = minimize(objective, first, jac=True, bounds=bounds, options=options).x
         return Weights(dict(zip(names, found[:-1].tolist(), strict=True)), float(found[-1]))
 
@@ -159,7 +160,7 @@ class PathScores:
             logits = torch.tensordot(line[:-1], windows, 1) + line[-1]
             logits = logits if task.from_segments else pool_runs(logits, lengths, self._pooling)
             losses = task.losses(logits, targets)
-            if task.competing:
+            if self._strays:
                 losses = -torch.logaddexp(
                     -losses, torch.tensor(_STRAY / (targets.shape[1] + 1)).log()
                 )

@@ -23,13 +23,19 @@ _RISING = 0.05
 
 
 def best_span(comparison: Comparison, among: Collection[Span]) -> Span:
-    """The highest score. The usual span stays unless that is a standard error ahead of it."""
-    best = max(among, key=comparison.scores.__getitem__)
-    if USUAL_SPAN not in among:
-        return best
-    gain = comparison.scores[best] - comparison.scores[USUAL_SPAN]
-    ahead = gain >= _NEGLIGIBLE and comparison.lead(best, USUAL_SPAN, _ONE_ERROR) > 0
-    return best if ahead else USUAL_SPAN
+    """The usual span, unless another is a standard error ahead of the one kept so far.
+
+    The whole video can learn the order of one recording's steps. Few groups hardly show that, so
+    among them it must be surely ahead.
+    """
+    scores = comparison.scores
+    kept = USUAL_SPAN if USUAL_SPAN in among else max(among, key=scores.__getitem__)
+    short = max((span for span in among if span != "video"), key=scores.__getitem__, default=kept)
+    for span in short, *(span for span in among if span == "video"):
+        doubt = _SURE if span == "video" and comparison.groups < _FEW_GROUPS else _ONE_ERROR
+        if scores[span] - scores[kept] >= _NEGLIGIBLE and comparison.lead(span, kept, doubt) > 0:
+            kept = span
+    return kept
 
 
 def shortest_sufficient(comparison: Comparison) -> Span:
