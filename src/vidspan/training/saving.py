@@ -95,7 +95,9 @@ def held_out_facts(
             f"{', '.join(names)}, since no example of their class was left to learn from while "
             "they were held out. Record those classes with other subjects or in other places."
         )
-    if not found.above_chance:
+    if not folds.task.multi_label and len({each.section.labels for each in scored}) == 1:
+        warn("Cannot tell whether anything was learned: the held-out videos are all of one class.")
+    elif not found.above_chance:
         warn(
             f"Cannot tell whether anything was learned: the held-out score of {found.score:.3f} "
             f"({found.low:.2f} to {found.high:.2f}) is not measurably above the {found.chance:.3f} "

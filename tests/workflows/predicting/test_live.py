@@ -127,7 +127,7 @@ def test_the_command_states_its_delay_and_prints_one_document(cli, folder, foota
 
 def test_ctrl_c_ends_the_video_and_records_what_was_watched(model, footage, rows):
     Path("live.ts").write_bytes(recording(footage(60), "mpegts"))
-    pressed = []
+    pressed, usual = [], signal.getsignal(signal.SIGINT)
 
     def tell(event):
         if not pressed:
@@ -137,4 +137,4 @@ def test_ctrl_c_ends_the_video_and_records_what_was_watched(model, footage, rows
     scored, *found = rows("live.csv")
     assert scored["label"] == "[scored]"
     assert 0 < max(float(row["end"]) for row in found) <= float(scored["end"]) <= 2
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is usual

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from vidspan.training.loop.curves import Point
 
 # The whole-video span is the slowest to start learning, and has begun by then.
-_EARLIEST_STOP = 0.35
+EARLIEST_STOP = 0.35
 _SURE = 2.5
 
 
@@ -33,6 +33,6 @@ def losing(scores: Mapping[str, float], chance: float, count: int, progress: flo
         return lead - score > _SURE * math.sqrt(sum(p * (1 - p) for p in shares) / count)
 
     lead = max(scores.values())
-    if not _EARLIEST_STOP <= progress < 1 or not behind(chance, lead):
+    if not EARLIEST_STOP <= progress < 1 or not behind(chance, lead):
         return []
     return [name for name, score in scores.items() if behind(score, lead)]

@@ -21,7 +21,7 @@ from vidspan.training.data.batches import Batch, Batches
 from vidspan.training.loop.budget import Budget
 from vidspan.training.loop.checkpoint import Stages
 from vidspan.training.loop.curves import Point, Reporter
-from vidspan.training.loop.history import History, losing
+from vidspan.training.loop.history import EARLIEST_STOP, History, losing
 from vidspan.training.loop.optimising import learning_rate
 from vidspan.training.loop.step import Stepper
 from vidspan.training.scores import Scored, examples
@@ -30,6 +30,7 @@ CHECKPOINT_SECONDS = 15.0
 _MOST_VALIDATIONS = 25
 # Training runs for at least this many times as long as a validation or a checkpoint takes.
 _PER_PAUSE = 25
+_GIVING_UP_SHARE = 0.08
 _BLOWN_UP = 100.0
 
 
@@ -130,6 +131,13 @@ class Loop:
                     due = state.progress >= 1 or (
                         state.progress - validated_progress >= 1 / _MOST_VALIDATIONS
                         and now - validated_at >= _PER_PAUSE * state.validation_seconds
+                    )
+                    # Giving up on a span saves more than one validation costs.
+                    due |= (
+                        self._may_give_up
+                        and len(state.running) > 1
+                        and validated_progress < EARLIEST_STOP <= state.progress
+                        and state.validation_seconds < _GIVING_UP_SHARE * room
                     )
                 last = now
                 reporter.advance(state.progress)

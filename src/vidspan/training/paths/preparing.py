@@ -45,9 +45,8 @@ _TRIAL_SECTIONS = 180
 _SUBJECT_SHARE, _SUBJECT_SECTIONS = 0.05, 24
 _WHOLE_VIDEO_FRAMES = 33
 # The share of the way from guessing to a perfect score below which a path is not worth its time.
-# Average precision over frames rises more slowly than accuracy.
-_LEAST_SKILL, _LEAST_TIMED_SKILL = 0.2, 0.1
-_WEAK_SKILL = 0.3
+# From a few long recordings the trained network learns less, so a weak path is worth more.
+_LEAST_SKILL, _LEAST_SKILL_AMONG_FEW = 0.2, 0.1
 # How the held-out loss may change for each to be used. Few actions depend on left and right, and
 # most on up and down.
 _MOST_LOSS = {"flip": 1.03, "rotate": 0.97}
@@ -156,23 +155,20 @@ class FrozenPaths:
         read = functools.partial(gather, reader, processes=self._hardware.processes, what=what)
         end = budget.after(budget.sync(), _COSTLY_SHARE if path.costly else _CHEAP_SHARE)
         amount, found = math.inf if timed else None, {}
-        some = sections[: max(_TRIAL_SECTIONS, 5 * len(self._folds.task.classes))]
+        few = timed and not self._folds.are_large
+        some = sections[: max(_TRIAL_SECTIONS, (2 if timed else 5) * len(self._folds.task.classes))]
         # With few sections, it is cheaper to look at all than to be wrong about a path.
         if len(sections) > 2 * len(some) and self._folds.count:
             limit = budget.ending_at(budget.after(budget.sync(), _TRIAL_SHARE))
             found = read(some, limit, amount=1 if path.costly else amount or 2 * reader.least)
             trial, span = frozen.with_looked(found), list(frozen.paths)[len(frozen.paths) // 2]
             shown = self._hardware.processes.lead(lambda: skill([trial], span, self._folds))
-            if shown is not None and shown < (_LEAST_TIMED_SKILL if timed else _LEAST_SKILL):
+            if shown is not None and shown < (_LEAST_SKILL_AMONG_FEW if few else _LEAST_SKILL):
                 say(
                     f"A trial shows that {path.title} says little about these classes, so the "
                     "time goes to the other paths."
                 )
                 return {}
-            weak = shown is not None and shown < _WEAK_SKILL
-            if weak and not path.costly and self._folds.are_large:
-                # It may add little, so it sees only the fold that will show whether it does.
-                sections = self._folds.held([self._folds.count - 1])
             # One key frame cannot speak for all the segments in a section.
             found = {} if timed and path.costly else found
         rest = [each for each in sections if each not in found]
