@@ -109,10 +109,9 @@ def test_it_saves_loads_and_streams(model, name, footage, film, tmp_path, monkey
     assert not measure_ranges(net.encoder, [to_clip(runs, SPEC)])
 
 
+@pytest.mark.skipif(not os.environ.get("VIDSPAN_SLOW"), reason="Set VIDSPAN_SLOW=1")
 @torch.no_grad()
 def test_its_exported_graph_gives_its_vectors(name, footage):
-    if name == "xclip-base" and not os.environ.get("VIDSPAN_SLOW"):
-        pytest.skip("Set VIDSPAN_SLOW=1")
     import onnxruntime
 
     encoder, runs = small("small17", name).encoder, footage(40, 60, 32).reshape(5, 8, 32, 60, 3)

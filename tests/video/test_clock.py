@@ -55,8 +55,12 @@ def test_many_gaps_are_one_note_and_dropped_frames_are_none(make_video):
 @pytest.mark.parametrize("end", [0.7, 0.74, 0.8])
 def test_bytes_lost_from_a_transport_stream_are_a_gap(make_video, numbers, options, end):
     path = make_video("a.ts", 250, options=options)
-    data, count = path.read_bytes(), path.stat().st_size // 188
-    path.write_bytes(data[: 188 * (count // 5)] + data[188 * int(count * end) :])
+    packets = np.fromfile(path, np.uint8).reshape(-1, 188)
+    video = np.flatnonzero((packets[:, 1] & 31 == 1) & (packets[:, 2] == 0))
+    first, last = video.searchsorted([len(packets) // 5, int(len(packets) * end)])
+    # The stream's counter has four bits, so it cannot show a loss of a multiple of 16 packets.
+    last += (last - first) % 16 == 0
+    np.delete(packets, np.s_[video[first] : video[last]], 0).tofile(path)
     info = probe(path, decode=True)
     assert info.seconds == pytest.approx(10) and "gap" in info.notes[0]
     assert numbers(read_frames(path, VIEW, None)) == (frame_starts(path) * 25).round().tolist()

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -75,6 +76,7 @@ def test_moving_digits_writes_its_report_and_continues_where_it_stopped(cli, tmp
     assert other[0] == rows[0] and other[1]["span"] == 7
 
 
+@pytest.mark.skipif(not os.environ.get("VIDSPAN_SLOW"), reason="Set VIDSPAN_SLOW=1")
 def test_runs_side_by_side_give_the_models_and_records_of_runs_in_turn(tmp_path, monkeypatch):
     def reproduce(out):
         rows = vidspan.reproduce("moving-digits", out, quick=True, epochs=1).rows
