@@ -30,7 +30,7 @@ CHECKPOINT_SECONDS = 15.0
 _MOST_VALIDATIONS = 25
 # Training runs for at least this many times as long as a validation or a checkpoint takes.
 _PER_PAUSE = 25
-_GIVING_UP_SHARE = 0.08
+_GIVING_UP_SHARE = 0.13
 _BLOWN_UP = 100.0
 
 
