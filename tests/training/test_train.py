@@ -12,9 +12,12 @@ from PIL import Image
 import vidspan
 from vidspan.engines.loading import read_model
 from vidspan.store.spec import ModelSpec
+from vidspan.training import saving
 from vidspan.training.data.task import Task
 from vidspan.training.hardware import Hardware
 from vidspan.training.loop import budget, validation
+from vidspan.training.loop import trainer as loop
+from vidspan.training.loop.budget import Budget
 from vidspan.training.settings import Settings
 from vidspan.training.start import build_candidates, choose_start
 from vidspan.video.encode import write_video
@@ -243,3 +246,15 @@ def test_steps_go_through_the_compiler_and_in_bf16_if_asked(
     assert len(calls) == 1 and len({file.read_bytes() for file in weights}) == 1
     vidspan.train(sideways, tmp_path / "exact", **settings | {"precision": "float32"})
     assert not same_weights(tmp_path / "plain", tmp_path / "exact")
+
+
+def test_the_loss_has_a_curve_where_validation_is_rare(sideways, tiny, tmp_path, monkeypatch):
+    drawn, draw = [], saving.curves_figure
+    monkeypatch.setattr(saving, "curves_figure", lambda *a: drawn.append(a[0]) or draw(*a))
+    monkeypatch.setattr(loop, "_PER_PAUSE", 1e9)
+    clock = itertools.count(0, 0.25)
+    monkeypatch.setattr(Budget, "sync", lambda _: next(clock))
+    vidspan.train(sideways, tmp_path, time=40, **tiny)
+    validated = [point for point in drawn[0] if point.validation_score is not None]
+    assert len(drawn[0]) >= 8 and 1 <= len(validated) <= 2
+    assert len((tmp_path / "curves.csv").read_text().splitlines()) == 1 + len(validated)

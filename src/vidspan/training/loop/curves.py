@@ -68,7 +68,13 @@ class Reporter:
             say(f"{line}  validation by span  {'  '.join(scores)}")
 
 
+def _validated(points: Sequence[Point]) -> list[Point]:
+    return [point for point in points if point.validation_score is not None]
+
+
 def write_curves(path: Path, points: Sequence[Point]) -> None:
+    """A row for each validation, or for every point where there is none."""
+    points = _validated(points) or points
     rows = [
         [x if x is None or isinstance(x, int) else float(f"{x:.6g}") for x in p] for p in points
     ]
@@ -84,8 +90,8 @@ def curves_figure(
     from vidspan.plots import Plot
 
     epochs = [point.epoch for point in points]
-    validated = any(point.validation_score is not None for point in points)
-    count = 1 + validated + bool(by_data)
+    validated = _validated(points)
+    count = 1 + bool(validated) + bool(by_data)
     figure = Plot(figsize=(1 + 4 * count, 3.4), dpi=110, layout="constrained")
     panels = list(figure.subplots(1, count, squeeze=False)[0])
     panels[0].set_title("The trained network")
@@ -97,9 +103,10 @@ def curves_figure(
         panel.grid(alpha=0.3)
     panels[0].plot(epochs, [point.training_loss for point in points], ".-", label="training")
     if validated:
-        panels[0].plot(epochs, [p.validation_loss for p in points], ".-", label="validation")
-        panels[1].plot(epochs, [p.validation_score for p in points], ".-", color="C1")
-        for point in points:
+        epochs = [point.epoch for point in validated]
+        panels[0].plot(epochs, [p.validation_loss for p in validated], ".-", label="validation")
+        panels[1].plot(epochs, [p.validation_score for p in validated], ".-", color="C1")
+        for point in validated:
             if point.step == kept_step:
                 label = f"weights kept: {point.validation_score:.3f}"
                 panels[1].plot(point.epoch, point.validation_score, "k*", ms=11, label=label)

@@ -110,7 +110,7 @@ class Loop:
         steps = range(state.step, epochs * per_epoch) if epochs else itertools.count(state.step)
         last = saved_at = validated_at = budget.sync()
         saving_seconds = 0.0
-        validated_progress = state.progress
+        validated_progress = noted_progress = state.progress
         make = partial(self._batches.make, rows=self._stepper.rows)
         with closing(ahead(make, steps, self._workers())) as batches:
             for batch in batches:
@@ -148,6 +148,15 @@ class Loop:
                         return
                     reporter.add({self._nets[n].span: t.points[-1] for n, t in running.items()})
                     validated_at, validated_progress = budget.sync(), state.progress
+                    noted_progress = state.progress
+                elif not epochs and state.progress - noted_progress >= 2 / _MOST_VALIDATIONS:
+                    # Where validation is too slow to be frequent, the loss still makes a curve.
+                    noted_progress = state.progress
+                    for track in state.running.values():
+                        self._add_point(track, lr, None, None)
+                    reporter.add(
+                        {self._nets[n].span: t.points[-1] for n, t in state.running.items()}
+                    )
                 wait = max(CHECKPOINT_SECONDS, _PER_PAUSE * saving_seconds)
                 if budget.sync() - saved_at >= wait or state.progress >= 1:
                     began = budget.sync()
@@ -208,16 +217,21 @@ class Loop:
             for name in losing(scores, chance, count, state.progress):
                 state.tracks[name].stopped_at = state.progress
 
-    def _note(
-        self, name: str, track: History, lr: float, loss: float | None, score: float | None
+    def _add_point(
+        self, track: History, lr: float, loss: float | None, score: float | None
     ) -> None:
         step, seconds = self.state.step, self._budget.sync()
         epoch, mean = step / self._batches.steps_per_epoch, track.loss_sum / track.loss_steps
         track.points.append(Point(step, epoch, seconds, lr, mean, loss, score))
         track.loss_sum, track.loss_steps = 0.0, 0
+
+    def _note(
+        self, name: str, track: History, lr: float, loss: float | None, score: float | None
+    ) -> None:
+        self._add_point(track, lr, loss, score)
         # On a tie the later weights win, having had the lower learning rate.
         if score is None or score >= track.best_score or not self._keeps_best:
-            track.best_step, track.best_score = step, -1.0 if score is None else score
+            track.best_step, track.best_score = self.state.step, -1.0 if score is None else score
             self._kept_scores[name] = self._last_scores[name]
             weights = self._nets[name].state_dict()
             self._best[name] = {key: tensor.detach().clone() for key, tensor in weights.items()}

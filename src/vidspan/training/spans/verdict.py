@@ -150,8 +150,9 @@ def _caveats(
             f"{doubt:.2f}. More videos would narrow that."
         )
     last = track.points[-1]
-    earlier = [p.validation_score or 0.0 for p in track.points if p.step <= 0.7 * last.step]
-    if last.epoch < _FEW_EPOCHS or track.best_score - max(earlier, default=1.0) > _RISING:
+    earlier = [p.validation_score for p in track.points if p.step <= 0.7 * last.step]
+    before = max((score for score in earlier if score is not None), default=1.0)
+    if last.epoch < _FEW_EPOCHS or track.best_score - before > _RISING:
         caveats.append(
             f"Training ended after {last.epoch:.1f} passes over the data, with more to learn. "
             "Longer spans learn more slowly, so more time could change the answer."
