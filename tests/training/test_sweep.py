@@ -139,6 +139,11 @@ def test_the_whole_video_must_lead_the_best_short_span_and_surely_among_few_grou
     assert best_span(_comparison(mistakes, per_group=40), SPANS) == 17
 
 
+def test_among_few_groups_a_small_lead_is_enough_for_a_longer_window_alone():
+    assert best_span(_comparison([100, 90, 14, 10, 10], per_group=40), SPANS) == 33
+    assert best_span(_comparison([100, 10, 14, 14, 14], per_group=40), SPANS) == 17
+
+
 def test_mistakes_within_one_group_are_one_piece_of_evidence():
     assert shortest_sufficient(_comparison([20, 0, 0, 0, 0])) == 9
     grouped = _comparison([20, 0, 0, 0, 0], per_group=20)

@@ -25,15 +25,19 @@ _RISING = 0.05
 def best_span(comparison: Comparison, among: Collection[Span]) -> Span:
     """The usual span, unless another is a standard error ahead of the one kept so far.
 
-    The whole video can learn the order of one recording's steps. Few groups hardly show that, so
-    among them it must be surely ahead.
+    Few groups cannot show that much. Among them any lead will do for a longer window, which
+    seldom does harm. The whole video can learn the order of one recording's steps, so it must be
+    surely ahead.
     """
-    scores = comparison.scores
+    scores, few = comparison.scores, comparison.groups < _FEW_GROUPS
     kept = USUAL_SPAN if USUAL_SPAN in among else max(among, key=scores.__getitem__)
     short = max((span for span in among if span != "video"), key=scores.__getitem__, default=kept)
     for span in short, *(span for span in among if span == "video"):
-        doubt = _SURE if span == "video" and comparison.groups < _FEW_GROUPS else _ONE_ERROR
-        if scores[span] - scores[kept] >= _NEGLIGIBLE and comparison.lead(span, kept, doubt) > 0:
+        doubt = _SURE if few and span == "video" else _ONE_ERROR
+        longer = few and span != "video" and span > USUAL_SPAN
+        if scores[span] - scores[kept] >= _NEGLIGIBLE and (
+            longer or comparison.lead(span, kept, doubt) > 0
+        ):
             kept = span
     return kept
 
