@@ -71,5 +71,6 @@ def _choices(trained: Trained) -> str:
     shared += ["the use of mirrored and rotated pictures"] * (
         "paths" in facts and trained.record.settings.augment is None
     )
+    shared += ["what the encoder attends to"] * bool(trained.net.options.get("subject"))
     text = f"The {' and '.join(nested)} applied to a held-out video were chosen without its group. "
     return f"{text * bool(nested)}All held-out folds together set {', and '.join(shared)}."
