@@ -141,22 +141,20 @@ class Loop:
                     )
                 last = now
                 reporter.advance(state.progress)
+                running = state.running
                 if due:
-                    running = state.running
                     self._validate(lr)
                     if state.diverged:
                         return
-                    reporter.add({self._nets[n].span: t.points[-1] for n, t in running.items()})
+                    self._report(reporter, running)
                     validated_at, validated_progress = budget.sync(), state.progress
                     noted_progress = state.progress
                 elif not epochs and state.progress - noted_progress >= 2 / _MOST_VALIDATIONS:
                     # Where validation is too slow to be frequent, the loss still makes a curve.
                     noted_progress = state.progress
-                    for track in state.running.values():
+                    for track in running.values():
                         self._add_point(track, lr, None, None)
-                    reporter.add(
-                        {self._nets[n].span: t.points[-1] for n, t in state.running.items()}
-                    )
+                    self._report(reporter, running)
                 wait = max(CHECKPOINT_SECONDS, _PER_PAUSE * saving_seconds)
                 if budget.sync() - saved_at >= wait or state.progress >= 1:
                     began = budget.sync()
@@ -165,6 +163,9 @@ class Loop:
                     saving_seconds = saved_at - began
                 if state.progress >= 1:
                     return
+
+    def _report(self, reporter: Reporter, tracks: dict[str, History]) -> None:
+        reporter.add({self._nets[name].span: track.points[-1] for name, track in tracks.items()})
 
     def _workers(self) -> int:
         """On a few cores, a thread beside the network's own stalls it by more than it saves."""

@@ -97,8 +97,7 @@ class Frozen:
 
     def _key(self, span: Span) -> object:
         """All that its features depend on."""
-        passes = span == "video" and self._task.from_segments
-        return self.paths[span], passes, self.turns if self.can_turn else AS_RECORDED, self.regard
+        return self.paths[span], self.turns if self.can_turn else AS_RECORDED, self.regard
 
     def _cross_validate(self, span: Span, share: float) -> list[Scored]:
         folds, scored = self._folds, []

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from vidspan.engines.backend import float_backend
-from vidspan.engines.devices import to_clip
+from vidspan.engines.pytorch import TorchRunner
 from vidspan.geometry import Geometry, Span
 from vidspan.models.base import VideoNet
 from vidspan.models.small.attention import subject_direction
@@ -100,23 +100,19 @@ class FrozenPaths:
         stages.write("features", tensors, {"seconds": budget.sync()})
         return looked
 
-    @torch.no_grad()
     def _subject(self, frozen: Frozen, budget: Budget) -> Tensor | None:
         """It is learnt without the labels."""
         encoder, reader, device = frozen.path, frozen.reader, self._hardware.device
         assert isinstance(encoder, Encoder) and isinstance(reader, KeyReader)
+        runner = TorchRunner(encoder.to(device), reader.spec, device, self._hardware.bf16)
         end, found = budget.after(budget.sync(), _SUBJECT_SHARE), []
         for section in self._folds.sections[:_SUBJECT_SECTIONS]:
             runs = reader.runs(section, section.start + np.array([1, 3, 5]) * section.frames // 6)
             if runs is not None:
-                with torch.autocast(device.type, torch.bfloat16, self._hardware.bf16):
-                    patches = encoder.to(device).patch_vectors(
-                        to_clip(runs, reader.spec).to(device)
-                    )
-                found.append(patches.float().cpu())
+                found.append(runner.run(encoder.patch_vectors, np.moveaxis(runs, -1, 1)))
             if budget.sync() > end:
                 break
-        return subject_direction(torch.stack(found)) if found else None
+        return subject_direction(torch.from_numpy(np.stack(found))) if found else None
 
     def _open(
         self, name: str, encoder: Encoder | None, nets: Candidates, spec: ModelSpec
