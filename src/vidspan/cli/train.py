@@ -92,7 +92,9 @@ def command(
     units: Annotated[int | None, option("N", "Parts of the video (hybrid).")] = None,
     test_clips: Annotated[int | None, option("N", "Clips in testing (clip, hybrid).")] = None,
     test_crops: Annotated[int | None, option("N", "Spatial crops in testing.")] = None,
-    optimizer: Annotated[str | None, option("NAME", "adamw (default) or sgd.")] = None,
+    optimizer: Annotated[
+        str | None, option("NAME", "muon (a small model's default), adamw or sgd.")
+    ] = None,
     lr: Annotated[float | None, option("N", "The highest learning rate.")] = None,
     momentum: Annotated[float | None, option("N", "Default: 0.9.")] = None,
     weight_decay: Annotated[float | None, option("N", "Default: 0.05; SGD 0.0001.")] = None,

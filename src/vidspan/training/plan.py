@@ -80,7 +80,9 @@ class Plan:
     @property
     def clip_seconds(self) -> float:
         if self.sampler.kind == "consecutive" and self.sampler.fps:
-            return min(self.video_seconds, self.sampler.frames / self.sampler.fps)
+            # The middle half of a pass must hold the frozen paths' windows whole.
+            least = _SHARED_FRAMES if self.frozen and self.key_step else 1
+            return min(self.video_seconds, max(self.sampler.frames, least) / self.sampler.fps)
         return self.video_seconds
 
     @property
@@ -135,14 +137,18 @@ def make_plan(
     # segments has a label for each window, so a few of them are enough.
     area, length = pixels / MOTION_PIXELS, sampler.frames / _USUAL_CLIP_FRAMES
     few = not small or (area > 4 and task.from_segments) or length > 2
-    adamw = settings.optimizer == "adamw"
+    adamw = settings.optimizer != "sgd"
+    if small and not start.spec and "optimizer" not in settings.model_fields_set:
+        given["optimizer"] = "muon"
     lr = (4e-3 if small else 1e-3) if adamw else (0.05 if small else 0.01)
     usual = {
         "lr": lr / 4 if (start.pretrained and not small) or start.spec else lr,
         "weight_decay": 0.05 if adamw else 1e-4,
         "label_smoothing": 0.1 if task.competing or not task.multi_label else 0.0,
         "augment": ("shift", "zoom", "contrast"),
-        "batch_size": max(4 if few else 8 if area > 2 or length > 1 else 16, processes),
+        "batch_size": max(
+            4 if few else 8 if area > 2 or length > 1 or task.from_segments else 16, processes
+        ),
     }
     seconds = statistics.median(infos[video.path].seconds for video in videos)
     recipe = recipe_of(usual | given)

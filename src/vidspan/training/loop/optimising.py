@@ -8,20 +8,35 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
+from vidspan.training.loop.candidates import Candidates
+from vidspan.training.loop.muon import Muon
 from vidspan.training.plan import Recipe
 
+_LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
-def make_optimizer(net: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+
+def make_optimizer(candidates: Candidates, recipe: Recipe) -> torch.optim.Optimizer:
     """SGD is the papers': no Nesterov step, and every parameter decays."""
-    learning = [parameter for parameter in net.parameters() if parameter.requires_grad]
+    learning = [parameter for parameter in candidates.parameters() if parameter.requires_grad]
     lr, decay = recipe.lr, recipe.weight_decay
     if recipe.optimizer == "sgd":
         return torch.optim.SGD(learning, lr, recipe.momentum, weight_decay=decay, foreach=True)
+    hidden = _hidden(candidates) if recipe.optimizer == "muon" else set()
     groups = [
-        {"params": [each for each in learning if each.ndim > 1], "weight_decay": decay},
-        {"params": [each for each in learning if each.ndim <= 1], "weight_decay": 0.0},
+        {"params": [p for p in learning if p.ndim > 1 and p not in hidden], "weight_decay": decay},
+        {"params": [p for p in learning if p.ndim <= 1], "weight_decay": 0.0},
+        {"params": [p for p in learning if p in hidden], "weight_decay": decay, "hidden": True},
     ]
-    return torch.optim.AdamW(groups, lr, betas=(recipe.momentum, 0.99), foreach=True)
+    return Muon(groups, lr, betas=(recipe.momentum, 0.99), foreach=True)
+
+
+def _hidden(candidates: Candidates) -> set[torch.Tensor]:
+    """The weights of all layers but each network's first and its classifier."""
+    found: set[torch.Tensor] = set()
+    for net in candidates.nets.values():
+        layers = [each for each in net.modules() if isinstance(each, _LAYERS)]
+        found |= {each.weight for each in layers[1:] if each is not net.fc}
+    return found
 
 
 def learning_rate(recipe: Recipe, progress: float, validation_losses: Sequence[float]) -> float:

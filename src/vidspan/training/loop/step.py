@@ -82,7 +82,7 @@ class Stepper:
     def update(self, lr: float) -> None:
         for group in self.optimizer.param_groups:
             group["lr"] = lr
-        if self.recipe.optimizer == "adamw":
+        if self.recipe.optimizer != "sgd":
             torch.nn.utils.clip_grad_norm_(self.candidates.parameters(), 5.0)
         self.optimizer.step()
 
