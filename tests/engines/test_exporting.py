@@ -13,7 +13,7 @@ from vidspan.engines.graphs.graph import Graph
 from vidspan.geometry import POOLINGS
 from vidspan.inference.classifier import Classifier
 from vidspan.models.zoo import MODEL_NAMES, TFCNET_MODELS, create_model
-from vidspan.store.spec import Calibration, ModelSpec
+from vidspan.store.spec import Calibration, ModelSpec, Order
 from vidspan.video.fit import fit_frame
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import Crop, View
@@ -116,6 +116,13 @@ def test_samplers_poolings_and_options(name, options, changes, lively, agrees):
 def test_what_surrounds_the_network(changes, pooling, lively, agrees, monkeypatch):
     monkeypatch.setattr(net := lively("small9"), "pooling", pooling)
     agrees(net, replace(SPEC, **changes), [5, 75])
+
+
+@pytest.mark.parametrize("competing", [True, False])
+def test_the_order_of_bouts(competing, lively, agrees):
+    rows = [{n: 50, (n + 1) % 4: 5} for n in range(4)] if competing else [{0: 9, 1: 2}, {1: 9}] * 3
+    kinds = {"multi_label": True, "from_segments": True, "competing": competing}
+    agrees(lively("small9"), replace(SPEC, order=Order(0.9, tuple(rows)), **kinds), [1, 75])
 
 
 @pytest.mark.parametrize("name", [pytest.param("small1", marks=slow), "small17"])

@@ -18,7 +18,7 @@ from vidspan.inference import source
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.segments import find_segments
 from vidspan.models.zoo import PAPER_MODELS, SMALL_MODELS
-from vidspan.store.spec import Calibration, ModelSpec, SegmentRules
+from vidspan.store.spec import Calibration, ModelSpec, Order, SegmentRules
 from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
 from vidspan.video.info import VideoError
@@ -260,6 +260,19 @@ def test_a_stream_keeps_its_stated_delay(name, options, chunk, fps, lively, film
     chunks, delays = zip(*((c, taken / fps - c.seconds[0]) for c in live), strict=True)
     assert live.delay_seconds - 0.15 < max(delays) <= live.delay_seconds
     assert_close(joined(chunks)[1], model.timeline(film(2 * fps, fps=fps)).logits)
+
+
+def test_a_stream_with_an_order_gives_a_files_scores_within_its_delay(lively, film, footage):
+    order, taken = Order(0.5, ({0: 9, 1: 2}, {0: 2, 1: 9}) * 3), []
+    plain = {"clip_seconds": 0.8, "multi_label": True, "from_segments": True}
+    model = model_of(lively("small_video"), order=order, **plain)
+    live = model.stream((taken.append(1) or each for each in footage(131)), chunk_frames=1)
+    chunks, delays = zip(*((c, len(taken) / 25 - c.seconds[0]) for c in live), strict=True)
+    assert live.delay_seconds - 0.3 < max(delays) <= live.delay_seconds
+    logits = model.timeline(film(131)).logits
+    assert_close(joined(chunks)[1], logits)
+    unordered = model_of(lively("small_video"), **plain).timeline(film(131)).logits
+    assert abs(logits - unordered).max() > 0.1
 
 
 def test_a_stream_refuses_what_it_cannot_place_or_read(lively, footage):

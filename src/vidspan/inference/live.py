@@ -11,6 +11,7 @@ from itertools import chain, islice
 import av
 import numpy as np
 
+from vidspan.engines.order import REACH, Chunk
 from vidspan.errors import InputError
 from vidspan.inference.scan import APPROXIMATE, slid_note
 from vidspan.inference.scorer import Scorer
@@ -57,35 +58,35 @@ class LiveScan(Iterator[Timeline]):
         if scorer.streams:
             waited, step = (geometry.span - 1) / 2 + chunk_frames - 1, geometry.step
             size = scorer.chunk_frames if as_in_files else chunk_frames
-            self._chunks = self._stream(chunks, size)
+            windows = self._stream(chunks, size)
         elif length := usual_frames(spec, self._rate):
             slide = Slide(geometry, spec.sampler, length)
             waited = length - 1 + chunk_frames - 1
             step = geometry.step if spec.sampler.kind == "consecutive" else slide.hop
             self.notes += (slid_note(length / self._rate),)
             pictures = chain.from_iterable(chunks)
-            self._chunks = self._slide(pictures, slide)
+            windows = self._slide(pictures, slide)
             if as_in_files and spec.sampler.kind != "clip":
                 longest = next(
                     n for n in itertools.count(length) if is_long(spec, self._rate, n + 1)
                 )
                 self.opening_seconds = (longest + 1) / self._rate
-                self._chunks = self._whole_or_slid(pictures, slide, longest)
+                windows = self._whole_or_slid(pictures, slide, longest)
         else:
             raise InputError(
                 "This model spreads its frames over a whole video, and does not say how long its "
                 "videos were, so it cannot stream. Save it with `clip_seconds`."
             )
+        self._chunks = scorer.read(windows)
+        waited += REACH * step if spec.order else 0
         self.delay_seconds = waited / self._rate + 1 / fps + _slack(fps)
         self.step_seconds = step / self._rate
 
     def __next__(self) -> Timeline:
-        return next(self._chunks)
+        positions, logits = next(self._chunks)
+        return self._scorer.timeline((positions + 0.5) / self._rate, logits)
 
-    def _timeline(self, positions: np.ndarray, features: np.ndarray) -> Timeline:
-        return self._scorer.timeline((positions + 0.5) / self._rate, self._scorer.logits(features))
-
-    def _stream(self, chunks: Iterable[Sequence[np.ndarray]], size: int) -> Iterator[Timeline]:
+    def _stream(self, chunks: Iterable[Sequence[np.ndarray]], size: int) -> Iterator[Chunk]:
         geometry, stream = self._scorer.outline.geometry, self._scorer.engine.open_stream(size)
         count, done = 0, 0
         for chunk in chain(chunks, [()]):
@@ -95,11 +96,11 @@ class LiveScan(Iterator[Timeline]):
                 numbers = np.arange(done, done + features.shape[2])
                 done += len(numbers)
                 centres = geometry.centre(0) + numbers * geometry.step
-                yield self._timeline(np.minimum(centres, count - 1), features)
+                yield np.minimum(centres, count - 1), features
 
     def _whole_or_slid(
         self, pictures: Iterator[np.ndarray], slide: Slide, longest: int
-    ) -> Iterator[Timeline]:
+    ) -> Iterator[Chunk]:
         first = list(islice(pictures, longest + 1))
         if len(first) > longest:
             yield from self._slide(chain(first, pictures), slide)
@@ -107,16 +108,15 @@ class LiveScan(Iterator[Timeline]):
             frames = self._scorer.spec.sampler.test_indices(len(first))[0]
             whole = one_pass(self._scorer.outline.geometry, frames)
             features = self._scorer.features(np.stack(first)[whole.frames])
-            yield self._timeline(whole.positions, features[:, :, whole.windows])
+            yield whole.positions, features[:, :, whole.windows]
 
-    def _slide(self, pictures: Iterator[np.ndarray], slide: Slide) -> Iterator[Timeline]:
+    def _slide(self, pictures: Iterator[np.ndarray], slide: Slide) -> Iterator[Chunk]:
         held: deque[np.ndarray] = deque(maxlen=slide.length)
 
-        def score(each: Pass, count: int) -> Iterator[Timeline]:
+        def score(each: Pass, count: int) -> Iterator[Chunk]:
             if len(each.windows):
                 clip = np.stack([held[number - count] for number in each.frames.tolist()])
-                features = self._scorer.features(clip)[:, :, each.windows]
-                yield self._timeline(each.positions, features)
+                yield each.positions, self._scorer.features(clip)[:, :, each.windows]
 
         count = 0
         for count, picture in enumerate(pictures, 1):

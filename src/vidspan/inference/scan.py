@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
@@ -17,7 +17,7 @@ from vidspan.inference.scorer import Scorer
 from vidspan.inference.sliding import Slide, is_long, one_pass, usual_frames
 from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
-from vidspan.inference.windows import Passes, Streamed, within
+from vidspan.inference.windows import Passes, Streamed, Windows, within
 from vidspan.video.info import VideoError
 
 APPROXIMATE = (
@@ -144,12 +144,19 @@ class Scan(Iterator[Timeline]):
         if self._windows is None:
             return
         of_features = self._scorer.outline.pooling == "feature_max"
-        with closing(self._windows.chunks):
-            for positions, features in self._windows:
-                logits = self._scorer.logits(features)
-                self._pool.add(features if of_features else logits)
+
+        def seen(windows: Iterable[Windows]) -> Iterator[Windows]:
+            for each in windows:
+                if of_features:
+                    self._pool.add(each.features)
                 if not self._sampled:
-                    self._impression.add(features)
+                    self._impression.add(each.features)
+                yield each
+
+        with closing(self._windows.chunks):
+            for positions, logits in self._scorer.read(seen(self._windows)):
+                if not of_features:
+                    self._pool.add(logits)
                 yield positions, logits
         self._pooled = True
 

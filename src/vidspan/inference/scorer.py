@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from vidspan.engines.engine import Engine
+from vidspan.engines.order import Chains, Chunk
 from vidspan.inference.answer import sigmoid
 from vidspan.inference.pooling import finite, log_sum_exp, window_logits
 from vidspan.inference.timeline import Timeline
@@ -34,8 +36,16 @@ class Scorer:
         return stream.push(chunk, last=last)
 
     def logits(self, features: np.ndarray) -> np.ndarray:
-        with np.errstate(invalid="ignore", over="ignore"):
-            return window_logits(finite(self.engine.classify(features)), self.spec.competing)
+        """Of each window by itself."""
+        return self._log_odds(self._raw(features))
+
+    def read(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """From the features of one video's windows to their logits, which may come later."""
+        spec, raw = self.spec, ((positions, self._raw(each)) for positions, each in chunks)
+        step = self.outline.geometry.step
+        chains = spec.order and Chains(spec.order, len(spec.classes), spec.competing)
+        for positions, each in chains.read_chunks(raw, step) if chains else raw:
+            yield positions, self._log_odds(each)
 
     def timeline(self, seconds: np.ndarray, logits: np.ndarray) -> Timeline:
         values, calibration = np.ascontiguousarray(logits.mean(0).T), self.spec.calibration
@@ -50,6 +60,14 @@ class Scorer:
             yes, no = (log_sum_exp(-np.logaddexp(0, side), 0)[0] for side in (-logits, logits))
             return yes - no
         return log_sum_exp(logits - log_sum_exp(logits, 1), 0)[0] - math.log(len(logits))
+
+    def _raw(self, features: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return finite(self.engine.classify(features))
+
+    def _log_odds(self, raw: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return window_logits(raw, self.spec.competing)
 
     def _crops(self, frames: np.ndarray) -> np.ndarray:
         """Spread evenly from one end of the picture to the other."""

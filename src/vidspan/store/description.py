@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from vidspan.data.readers.limits import MAX_CLASSES, MAX_LABEL_CHARACTERS
 from vidspan.errors import InputError, unknown
-from vidspan.store.limits import MAX_OPTION, MAX_SECONDS, reading_rules
+from vidspan.store.limits import MAX_OPTION, MAX_ORDERED_CLASSES, MAX_SECONDS, reading_rules
 from vidspan.store.spec import ModelSpec, Reference
 from vidspan.video.view import as_crop, legacy_unless_stated
 
@@ -170,6 +170,20 @@ def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
         all(0 <= time <= MAX_SECONDS for time in (rules.smoothing_seconds, rules.min_seconds)),
         "smoothing_seconds and min_seconds must be from 0 to a day",
     )
+    if spec.order:
+        states = len(classes) + 1 if spec.competing else 2
+        pairs = [pair for row in spec.order.follows for pair in row.items()]
+        timed = spec.from_segments and spec.sampler.kind == "consecutive"
+        yield (
+            timed and len(classes) <= MAX_ORDERED_CLASSES,
+            f"order needs segments of at most {MAX_ORDERED_CLASSES} classes, on consecutive frames",
+        )
+        yield 0 < spec.order.weight <= 1, "order.weight must be above 0, and at most 1"
+        yield (
+            len(spec.order.follows) == (states if spec.competing else 2 * len(classes))
+            and all(0 <= state < states and 0 <= count < 2**32 for state, count in pairs),
+            "order.follows must have counts for each state",
+        )
     for name, reference in spec.familiarity.items():
         yield name in _REFERENCE_COLUMNS, f"familiarity has no description called {name!r}"
         yield _is_whole(reference, _REFERENCE_COLUMNS[name]), f"familiarity.{name} is not whole"

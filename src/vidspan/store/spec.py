@@ -42,6 +42,16 @@ class SegmentRules:
 
 
 @dataclass(frozen=True)
+class Order:
+    """How bouts followed one another in the training labels. See `engines.order`."""
+
+    weight: float
+    """How much of an independent observation one window is."""
+    follows: tuple[dict[int, int], ...]
+    """For each state, how many of its windows came just before one in each state of its chain."""
+
+
+@dataclass(frozen=True)
 class Reference:
     """One kind of description of the training videos, and how far from them is unfamiliar."""
 
@@ -90,3 +100,4 @@ class ModelSpec:
     """A record of how the model was made. Nothing depends on it."""
     familiarity: dict[str, Reference] = field(default_factory=dict)
     """By the kind of description. Empty where the model cannot tell an unfamiliar video."""
+    order: Order | None = None

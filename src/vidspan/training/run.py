@@ -172,16 +172,20 @@ class Run:
         selection, net, folds, last = self._selection, self._net, self._folds, self._rounds[-1]
         used = [each for each in self._frozen if each.name in selection.weights.of]
         spec = add_paths(net, self._spec, used, selection.weights)
+        if selection.paths.orders and selection.weights.order:
+            spec = replace(spec, order=selection.paths.orders.learnt(selection.weights.order))
         spec = calibrate(spec, net.pooling, folds.task, selection.scored)
         facts = saving.held_out_facts(selection, self._curve, spec, folds, self._journal.warn)
+        order = [saving.order_sentence(**facts["order"])] if spec.order else []
+        shortest, notes = self._record.command == "sweep", order
         if selection.comparison:
-            shortest = self._record.command == "sweep"
             spans = describe(
                 selection.comparison, net.span, last.state.tracks, self._plan, shortest
             )
-            facts["sweep"] = spans.model_dump()
-            if not shortest:
-                say(" ".join([spans.sentences[0], *spans.caveats[:1]]))
+            notes = [" ".join([spans.sentences[0], *spans.caveats[:1]]), *order]
+            facts["sweep"] = spans.model_dump() | {"caveats": [*spans.caveats, *order]}
+        for note in [] if shortest else notes:
+            say(note)
         encoder = used[-1] if used and isinstance(used[-1].path, Encoder) else None
         spec = with_familiarity(spec, encoder, folds, self._frames, self._budget)
         try:
@@ -212,7 +216,7 @@ class Run:
         return select(self._rounds, self._frozen, self._folds, shortest=shortest)
 
     def _try_int8(self, spec: ModelSpec, encoder: Frozen | None) -> dict[str, Any] | None:
-        net, folds, frames, scored = self._net, self._folds, self._frames, self._selection.scored
+        net, folds, frames, scored = self._net, self._folds, self._frames, self._selection.unordered
         if not (self._int8 and scored and net.costly_path is not None):
             if self._asked.int8:
                 say("int8 was not tried: it needs OpenVINO, held-out videos and a costly network.")

@@ -24,7 +24,7 @@ from vidspan.training.loop.curves import Point, curves_figure, write_curves
 from vidspan.training.loop.history import History
 from vidspan.training.loop.rounds import Round
 from vidspan.training.record import FREE, Record
-from vidspan.training.scores import learnable
+from vidspan.training.scores import examples, learnable
 from vidspan.training.selection import Selection
 from vidspan.training.settings import Settings, to_toml
 from vidspan.training.start import Start
@@ -62,6 +62,14 @@ def augmentation_sentence(added: Collection[str]) -> str:
     return f"Going by held-out videos, it {mirrored} mirrored pictures, and {turned} rotated ones."
 
 
+def order_sentence(score: float, without: float) -> str:
+    return (
+        "The model also knows how long bouts last and what usually follows what, which raises the "
+        f"held-out score from {without:.3f} to {score:.3f}. If that order may change, as between "
+        "the conditions of an experiment, train with --span 33 or less."
+    )
+
+
 def held_out_sentence(corpus: Corpus, rounds: Sequence[Sequence[int]]) -> str:
     if len(rounds) > 1 or len(corpus.folds) == 1:
         return corpus.sentence
@@ -84,6 +92,9 @@ def held_out_facts(
     if paths := path_scores(selection, folds):
         facts["paths"] = [*map(asdict, paths)]
         facts["path_weights"] = {each.title: each.weight for each in paths if each.weight}
+    if selection.weights.order:
+        sides = {"score": selection.scored, "without": selection.unordered}
+        facts["order"] = {k: folds.task.score(*examples(v, folds.task)) for k, v in sides.items()}
     if curve:
         facts["learning_curve"] = [*map(asdict, curve)]
     if not scored or (found := measure_held_out(scored, spec, folds)) is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -11,6 +11,7 @@ from vidspan.geometry import Span
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.sections import Section
 from vidspan.training.loop.rounds import Round
+from vidspan.training.order import Orders
 from vidspan.training.paths.frozen import Frozen
 from vidspan.training.paths.weighting import Part, PathScores, Weights
 from vidspan.training.scores import Scored, examples, learnable, units
@@ -33,6 +34,12 @@ class Selection:
     unselected: list[Scored]
     """Each group's scores from the span, weights and checkpoint that the others would choose."""
     comparison: Comparison | None
+
+    @property
+    def unordered(self) -> list[Scored]:
+        """`scored`, as the network itself gives them."""
+        sections = {each.section for each in self.scored}
+        return self.paths.scored(replace(self.weights, order=None), sections)
 
 
 def select(
@@ -88,5 +95,6 @@ def _options(
         trained = Part([scored for each in rounds for scored in scores(each)[span]])
         parts = {"+".join(net.options.get("paths") or [net.name]): trained}
         parts |= {f.name: Part.of(f, f.held_out(span)) for f in frozen if span in f.paths}
-        options[span] = PathScores(parts, folds, net.pooling)
+        orders = Orders(folds, net) if Orders.suit(folds, net) else None
+        options[span] = PathScores(parts, folds, net.pooling, orders)
     return options

@@ -10,6 +10,10 @@ from vidspan.models.small.table import PATHS
 from vidspan.training.run import Trained
 
 OPENING = "Videos were classified with vidspan"
+_ORDER = (
+    "A hidden Markov model, whose transitions were counted in the training labels, smoothed the "
+    "scores over time."
+)
 
 
 def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
@@ -28,6 +32,7 @@ def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
         _model(trained),
         f"Performance was estimated by {scheme}, with seed {settings['seed']}.",
         "Scenes were found by clustering the videos' pictures." * (corpus.held_out == "scenes"),
+        _ORDER * bool(trained.spec.order),
         _choices(trained),
     ]
     if result.score is not None and result.low is not None:

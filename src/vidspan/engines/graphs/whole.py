@@ -8,6 +8,7 @@ from vidspan.engines.compiled import Feed
 from vidspan.engines.graphs.compiling import exported_graph
 from vidspan.engines.graphs.graph import Graph, Shape, Value
 from vidspan.engines.graphs.tracing import feed_of
+from vidspan.engines.order import LEAST_EVIDENCE, REACH, Chains
 from vidspan.geometry import Geometry
 from vidspan.models.base import VideoNet
 from vidspan.store.spec import ModelSpec
@@ -136,6 +137,8 @@ def _classify(g: Graph, net: VideoNet, spec: ModelSpec, features: Value) -> Valu
     """(windows, features) to (windows, classes), as `inference.pooling.window_logits`."""
     weight, bias = (each.detach().numpy() for each in net.fc.parameters())
     raw = g("Add", g("MatMul", features, weight.T), bias)
+    if spec.order:
+        raw = _in_order(g, raw, Chains(spec.order, len(spec.classes), spec.competing))
     if not spec.competing:
         return raw
     logits, count = g("Pad", raw, [0, 0, 0, 1]), len(spec.classes)
@@ -144,6 +147,26 @@ def _classify(g: Graph, net: VideoNet, spec: ModelSpec, features: Value) -> Valu
     rivals = g("Add", g("ReduceLogSumExp", logits, [1]), g("Log", g("Sub", 1.0, shares)))
     rivals_of_top = g("ReduceLogSumExp", g("Where", top, _FAR_BELOW, logits), [1])
     return g("Slice", g("Sub", logits, g("Where", top, rivals_of_top, rivals)), [0], [count], [1])
+
+
+def _in_order(g: Graph, raw: Value, chains: Chains) -> Value:
+    """`Chains.read`, of (windows, classes)."""
+    steps, shares = chains.steps, chains.shares
+    logits = g("Transpose", g("Reshape", raw, [0, len(steps), -1]), perm=[1, 0, 2])
+    logits = g("Sub", g("Pad", logits, [0, 0, 0, 0, 0, 1]), np.log(shares))
+    logits = g("Mul", logits, float(chains.weight))
+    evidence = g("Exp", g("Max", g("Sub", logits, g("ReduceMax", logits, [2])), LEAST_EVIDENCE))
+    for matrix, edge, later in (steps, shares, True), (steps.swapaxes(1, 2), shares * 0 + 1, False):
+        matrix, known = g("Identity", matrix), g("Identity", edge)
+        edge = known
+        for _ in range(REACH):
+            moved = g("MatMul", g("Mul", known, evidence), matrix)
+            moved = g("Div", moved, g("ReduceSum", moved, [2]))
+            parts, kept = ((edge, moved), ([0], [-1])) if later else ((moved, edge), ([1], [2**31]))
+            known = g("Slice", g("Concat", *parts, axis=1), *kept, [1])
+        logits = g("Add", logits, g("Log", known))
+    odds = g("Sub", g("Slice", logits, [0], [-1], [2]), g("Slice", logits, [-1], [2**31], [2]))
+    return g("Flatten", g("Transpose", odds, perm=[1, 0, 2]))
 
 
 def _pool(g: Graph, net: VideoNet, spec: ModelSpec, features: Value, windows: Value) -> Value:

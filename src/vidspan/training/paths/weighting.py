@@ -15,6 +15,7 @@ from torch import Tensor
 from vidspan.geometry import Pooling
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.sections import Section
+from vidspan.training.order import Orders
 from vidspan.training.paths.frozen import Frozen
 from vidspan.training.scores import Scored, by_video, learnable, pool_runs, pooled_again, units
 
@@ -51,12 +52,21 @@ class Weights:
     of: dict[str, float]
     bias: float = 0.0
     """Every path has learnt how rare the classes are, and this keeps that from counting twice."""
+    order: float | None = None
+    """`Order.weight`, if the sum is read in the usual order of bouts."""
 
 
 class PathScores:
     """The paths' scores for the windows of the first, on the sections that all have scored."""
 
-    def __init__(self, parts: Mapping[str, Part], folds: Folds, pooling: Pooling) -> None:
+    def __init__(
+        self,
+        parts: Mapping[str, Part],
+        folds: Folds,
+        pooling: Pooling,
+        orders: Orders | None = None,
+    ) -> None:
+        self.orders = orders
         self._strays = folds.task.competing and len(parts) > 1
         self._parts, self._folds, self._task, self._pooling = parts, folds, folds.task, pooling
         found = {name: {e.section: e for e in part.scored} for name, part in parts.items()}
@@ -85,12 +95,18 @@ class PathScores:
 
     def scored(self, weights: Weights, sections: Collection[Section] | None = None) -> list[Scored]:
         own = self._among(sections)
-        if self._is_plain(weights.of):
-            return own
-        summed = (replace(each, windows=self._sum(each.section, weights)) for each in own)
-        return pooled_again(summed, self._pooling)
+        if not self._is_plain(weights.of):
+            summed = (replace(each, windows=self._sum(each.section, weights)) for each in own)
+            own = pooled_again(summed, self._pooling)
+        return self.orders.read(own, weights.order) if self.orders and weights.order else own
 
     def choose(self, sections: Collection[Section] | None = None) -> Weights:
+        weights = self._choose_paths(sections)
+        if self.orders is None:
+            return weights
+        return replace(weights, order=self.orders.choose(self.scored(weights, sections)))
+
+    def _choose_paths(self, sections: Collection[Section] | None) -> Weights:
         """Fitted, and without the frozen paths that are shown not to earn their time."""
         if len(self._among(sections)) < _ENOUGH or len(self.names) == 1:
             return self.fit(sections)
