@@ -101,3 +101,11 @@ def test_ample_evidence_overrules_that():
     scores = PathScores(parts, folds, "mean")
     assert scores.fit().of["looks"] > 5 * scores.fit().of["blind"]
     assert list(scores.choose().of) == ["looks"]
+
+
+def test_a_path_that_is_always_right_but_timid_is_not_outvoted():
+    (sections, folds), rng = _data(60), np.random.default_rng(0)
+    timid, loud = _scored(sections, [0.2] * 60), _scored(sections, rng.normal(2, 2, 60))
+    parts = {"looks": Part(loud), "blind": Part(timid, sees_scene=False, frozen=True)}
+    scores = PathScores(parts, folds, "mean")
+    assert TASK.score(*examples(scores.scored(scores.fit()), TASK)) == 1

@@ -58,7 +58,9 @@ def select(
             return span, weights[span], None
         trials = {s: trial(own.scored(weights[s], sections), folds) for s, own in options.items()}
         comparison = Comparison(trials, folds.task)
-        span = shortest_sufficient(comparison) if shortest else best_span(comparison, running)
+        ordered = any(own.order for own in weights.values())
+        best = best_span(comparison, running, ordered)
+        span = shortest_sufficient(comparison) if shortest else best
         return span, weights[span], comparison
 
     options = _options(rounds, frozen, folds, lambda each: each.scored)

@@ -52,6 +52,9 @@ class Weights:
     of: dict[str, float]
     bias: float = 0.0
     """Every path has learnt how rare the classes are, and this keeps that from counting twice."""
+    sharpness: float = 0.0
+    """The logarithm of a factor on a video's logits, which stands in for their calibration.
+    Without it, a weak path would get weight for making a timid one's right answers surer."""
     order: float | None = None
     """`Order.weight`, if the sum is read in the usual order of bouts."""
 
@@ -134,7 +137,7 @@ class PathScores:
             return Weights(dict(zip(names, usual, strict=True)))
         loss = self._loss_function(own, names)
         groups = len(set(self._folds.groups([each.section for each in own])))
-        prior, evidence = torch.tensor([*usual, 0.0]).double(), math.sqrt(groups * len(own))
+        prior, evidence = torch.tensor([*usual, 0.0, 0.0]).double(), math.sqrt(groups * len(own))
 
         def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
             line = torch.tensor(values, requires_grad=True)
@@ -143,21 +146,22 @@ class PathScores:
             return total.item(), torch.autograd.grad(total, line)[0].numpy()
 
         bounds = [(each * _FEW / (_FEW + len(own)) / 2, _MOST) for each in usual]
-        bounds.append((-_MOST, _MOST) if self._task.multi_label else (0, 0))
+        multi_label = self._task.multi_label
+        bounds += [(-_MOST, _MOST), (0, 0)] if multi_label else [(0, 0), (0, math.log(_MOST))]
         options = {"maxfun": 25, "ftol": 1e-4}
         # With stray labels, the loss is flat where the weights are large.
         first = prior.numpy() * (_DOUBTED if self._strays else 1)
         found = minimize(objective, first, jac=True, bounds=bounds, options=options).x
-        return Weights(dict(zip(names, found[:-1].tolist(), strict=True)), float(found[-1]))
+        return Weights(dict(zip(names, found[:-2].tolist(), strict=True)), *found[-2:].tolist())
 
     def loss(self, weights: Weights, sections: Collection[Section] | None = None) -> float:
         loss = self._loss_function(learnable(self._among(sections)), list(weights.of))
-        return loss(torch.tensor([*weights.of.values(), weights.bias])).item()
+        return loss(torch.tensor([*weights.of.values(), weights.bias, weights.sharpness])).item()
 
     def _loss_function(
         self, scored: Sequence[Scored], names: Sequence[str]
     ) -> Callable[[Tensor], Tensor]:
-        """From the paths' weights and then the bias to the mean loss."""
+        """From the paths' weights, the bias and the sharpness to the mean loss."""
         task, videos = self._task, by_video(scored)
         every = [each for own in videos for each in own]
         windows = torch.stack(
@@ -173,9 +177,9 @@ class PathScores:
             shares = targets @ (1 / targets.sum(0).clamp(min=1))
 
         def loss(line: Tensor) -> Tensor:
-            logits = torch.tensordot(line[:-1], windows, 1) + line[-1]
+            logits = torch.tensordot(line[:-2], windows, 1) + line[-2]
             logits = logits if task.from_segments else pool_runs(logits, lengths, self._pooling)
-            losses = task.losses(logits, targets)
+            losses = task.losses(logits * line[-1].exp(), targets)
             if self._strays:
                 losses = -torch.logaddexp(
                     -losses, torch.tensor(_STRAY / (targets.shape[1] + 1)).log()
