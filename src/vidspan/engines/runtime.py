@@ -151,16 +151,11 @@ def can_keep() -> bool:
 
 
 def keep(key: str, data: bytes | memoryview) -> None:
-    _store().put(key, data, zlib.crc32(data).to_bytes(4))
+    _store().keep(key, data)
 
 
 def recall(key: str) -> bytes | None:
-    """None for an entry that is missing or damaged."""
-    with suppress(OSError), _store().open(key) as (file, length):
-        data = file.read(length - 4)
-        if zlib.crc32(data).to_bytes(4) == file.read(4):
-            return data
-    return None
+    return _store().recall(key)
 
 
 def _store() -> Store:

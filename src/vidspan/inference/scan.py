@@ -85,6 +85,8 @@ class Scan(Iterator[Timeline]):
         }
         self.notes = tuple(note for note, applies in notes.items() if applies)
         """What a user should know about these scores."""
+        self.features = np.empty((0, 0, 0), np.float32)
+        """(crops, features, windows) of the latest chunk."""
         self._pool = RunningPool(scorer.outline.pooling)
         self._pooled = False
         self._logits: np.ndarray | None = None
@@ -146,7 +148,7 @@ class Scan(Iterator[Timeline]):
         of_features = self._scorer.outline.pooling == "feature_max"
         with closing(self._windows.chunks):
             for positions, features in self._windows:
-                logits = self._scorer.logits(features)
+                self.features, logits = features, self._scorer.logits(features)
                 self._pool.add(features if of_features else logits)
                 if not self._sampled:
                     self._impression.add(features)

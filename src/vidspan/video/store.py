@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -78,6 +79,18 @@ class Store:
                     f"Cannot write to the frame cache in {self.folder} ({error.strerror}), so "
                     "videos are decoded again each time. Set VIDSPAN_CACHE to another folder."
                 )
+
+    def keep(self, key: str, data: bytes | memoryview) -> None:
+        """`put`, with the checksum that `recall` needs."""
+        self.put(key, data, zlib.crc32(data).to_bytes(4))
+
+    def recall(self, key: str) -> bytes | None:
+        """None for an entry that is missing or damaged."""
+        with suppress(OSError), self.open(key) as (file, length):
+            data = file.read(length - 4)
+            if zlib.crc32(data).to_bytes(4) == file.read(4):
+                return data
+        return None
 
     def _path(self, key: str) -> Path:
         return self.folder.joinpath(key[:2], key + _SUFFIX)

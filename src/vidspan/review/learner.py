@@ -1,0 +1,374 @@
+"""The model's side of a review. One thread reads and retrains, and any thread may ask it things.
+
+PyTorch is imported by that thread, so that the page opens at once.
+"""
+
+from __future__ import annotations
+
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vidspan.data.labelled import Key, LabelledVideo, Stretch
+from vidspan.data.stretches import WHOLE
+from vidspan.errors import InputError, VidspanError
+from vidspan.review.choosing import STRETCH_SECONDS, choose, labelled_time, most_similar
+from vidspan.review.results import MADE_BY, HeldOutScore, Scores, Status, Suggestion
+from vidspan.review.survey import Survey
+from vidspan.store.folder import StoredModel, is_model, is_unfinished, read_folder
+from vidspan.video.cache import FrameCache
+from vidspan.video.info import VideoError
+from vidspan.video.rate import assuming
+
+if TYPE_CHECKING:
+    from vidspan.review.scoring import Part, Scoring
+
+# Of video that is neither labelled nor on screen. It takes about 60 MB an hour.
+_MOST_HOURS = 8
+_PATIENCE_SECONDS = 60.0
+_BLOCKS_AHEAD = 4
+
+_Place = tuple[Key, int]
+
+
+class _CancelledError(Exception):
+    pass
+
+
+class Learner:
+    """`out` is where a retrained model is saved. One that is there already is the first model,
+    unless `model` names another.
+    """
+
+    def __init__(
+        self,
+        recordings: Sequence[LabelledVideo],
+        out: Path,
+        *,
+        model: Path | None = None,
+        whole_videos: bool = False,
+        video_fps: float | None = None,
+        pretrained: bool = True,
+    ) -> None:
+        self._out, self._video_fps, self._pretrained = out, video_fps, pretrained
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._work, name="learner", daemon=True)
+        self._status, self._closed, self._cancelled = Status(), False, False
+        self._stored = read_folder(model) if model else None
+        if model is None and is_model(out):
+            try:
+                self._stored = read_folder(out)
+            except InputError as error:
+                self._note(str(error))
+        if self._stored:
+            self._show(self._stored)
+        self._asked: tuple[list[LabelledVideo], bool] | None = list(recordings), whole_videos
+        self._whole_videos = whole_videos
+        self._job: list[LabelledVideo] | None = None
+        self._disputes: list[Suggestion] = []
+
+        self._scoring: Scoring | None = None
+        self._videos: dict[Key, LabelledVideo] = {}
+        self._parts: dict[Key, dict[int, Part]] = {}
+        self._on_screen: tuple[Key, float] | None = None
+        self._wanted: deque[tuple[Key, Stretch]] = deque()
+        self._order: deque[_Place] = deque()
+        self._planned = 0
+        self._failed: set[_Place] = set()
+
+    def start(self) -> None:
+        with self._changed:
+            if self._thread.ident is None:
+                self._thread.start()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        if self._thread.ident is not None:
+            self._thread.join()
+
+    def set_recordings(
+        self, recordings: Sequence[LabelledVideo], whole_videos: bool | None = None
+    ) -> None:
+        with self._changed:
+            self._whole_videos = self._whole_videos if whole_videos is None else whole_videos
+            self._asked = list(recordings), self._whole_videos
+            self._changed.notify_all()
+
+    def look_at(self, key: Key, seconds: float = 0.0) -> None:
+        """What is on screen is read first."""
+        with self._changed:
+            self._on_screen = key, seconds
+            self._changed.notify_all()
+
+    def status(self) -> Status:
+        return self._status
+
+    def scores(self, key: Key) -> Scores | None:
+        with self._changed:
+            scoring, parts = self._scoring, _in_order(self._parts.get(key, {}))
+        return scoring and scoring.scores(parts)
+
+    def suggest(self, labels: Sequence[LabelledVideo], count: int = 20) -> list[Suggestion]:
+        """From what has been read so far."""
+        done = labelled_time(labels)
+        with self._changed:
+            # What is new can be told only once the labelled video has been read too.
+            self._wanted += [(key, each) for key, own in done.items() for each in own]
+            self._changed.notify_all()
+            classes = self._scoring.spec.classes if self._scoring and self._scoring.spec else ()
+        surveys = self._surveys()
+        seconds = None if self._whole_videos else count * STRETCH_SECONDS
+        return choose(surveys, labels, classes, seconds=seconds, count=count)
+
+    def similar(
+        self, key: Key, start: float, end: float, labels: Sequence[LabelledVideo], count: int = 20
+    ) -> list[Suggestion]:
+        """Unlabelled stretches, or whole videos, that look and move most like the example."""
+        wish = key, WHOLE[0] if self._whole_videos else (start, end)
+        with self._changed:
+            self._wanted.appendleft(wish)
+            self._changed.notify_all()
+            self._changed.wait_for(
+                lambda: self._closed or not (self._asked or self._unread(*wish)), _PATIENCE_SECONDS
+            )
+        return most_similar(self._surveys(), key, (start, end), labels, count)
+
+    def disagreements(self, labels: Sequence[LabelledVideo], count: int = 50) -> list[Suggestion]:
+        """By the held-out scores of the latest retraining, without those corrected since."""
+        now = {video.key: video for video in labels}
+        found: list[Suggestion] = []
+        for each in self._disputes:
+            video, stretch = now.get(each.video.key), (each.start, each.end)
+            if video and _labels_in(video, stretch) == _labels_in(each.video, stretch):
+                found.append(each)
+            if len(found) == count:
+                break
+        return found
+
+    def retrain(self, labels: Sequence[LabelledVideo]) -> None:
+        """Returns at once. It does nothing while a retraining is under way."""
+        with self._changed:
+            if not self._status.training:
+                self._job, self._cancelled = list(labels), False
+                self._update(training=True, stage="Starting", progress=0.0, error=None)
+        self.start()
+
+    def cancel(self) -> None:
+        """The earlier model stays, on disk too."""
+        self._cancelled = True
+
+    def _surveys(self) -> list[Survey]:
+        with self._changed:
+            scoring, parts = self._scoring, [*map(_in_order, self._parts.values())]
+        return [survey for own in parts if scoring for survey in scoring.surveys(own)]
+
+    def _update(self, **changes: Any) -> None:
+        with self._changed:
+            self._status = replace(self._status, **changes)
+            self._changed.notify_all()
+
+    def _note(self, *sentences: str) -> None:
+        self._update(notes=tuple(dict.fromkeys((*self._status.notes, *sentences))))
+
+    def _show(self, stored: StoredModel) -> None:
+        spec, held_out = stored.description.spec, None
+        with suppress(KeyError, TypeError):
+            held_out = HeldOutScore(**spec.training["held_out"])
+        self._update(classes=spec.classes, model=stored.folder, held_out=held_out)
+
+    def _work(self) -> None:
+        with assuming(self._video_fps):
+            while not self._closed:
+                try:
+                    self._step()
+                except _CancelledError:
+                    self._update(training=False, stage="Cancelled", progress=0.0)
+                except Exception as error:  # The page shows it, and labelling goes on.
+                    known = isinstance(error, VidspanError | OSError)
+                    problem = str(error) if known else f"{type(error).__name__}: {error}"
+                    self._update(training=self._job is not None, stage="", error=problem)
+
+    def _step(self) -> None:
+        with self._changed:
+            asked, job = self._asked, None
+            if not asked:
+                job, self._job = self._job, None
+            place = None if asked or job is not None else self._next_place()
+            if not (asked or place or self._closed) and job is None:
+                self._changed.wait()
+        if asked:
+            try:
+                self._open(*asked)
+            finally:
+                with self._changed:
+                    self._asked = None if self._asked is asked else self._asked
+                    self._changed.notify_all()
+        elif job is not None:
+            self._retrain(job)
+        elif place:
+            self._read(*place)
+
+    def _open(self, recordings: Sequence[LabelledVideo], whole_videos: bool) -> None:
+        from vidspan.review.footage import Footage
+        from vidspan.review.scoring import Scoring
+
+        cache, videos = FrameCache(), {}
+        for video in recordings:
+            try:
+                cache.info(video.path)
+                videos[video.key] = video
+            except VideoError as error:
+                self._note(str(error))
+            if self._closed:
+                return
+        with self._changed:
+            self._scoring, self._videos, self._parts, self._order = None, {}, {}, deque()
+        if not videos:
+            raise InputError("None of the videos can be read.")
+        footage = Footage(
+            [*videos.values()],
+            self._out,
+            cache,
+            whole_videos=whole_videos,
+            pretrained=self._pretrained,
+        )
+        self._note(*footage.notes)
+        scoring = Scoring.of(footage, self._stored)
+
+        # Recordings take turns, so that the first suggestions already come from all over.
+        rng, ranked = random.Random(0), []
+        for key, video in videos.items():
+            own = (footage.blocks_in(video, each) for each in video.scored or WHOLE)
+            numbers = sorted({number for blocks in own for number in blocks})
+            rng.shuffle(numbers)
+            turn = rng.random()
+            ranked += [(turn + n * (not whole_videos), key, each) for n, each in enumerate(numbers)]
+        order, seconds = deque[_Place](), 0.0
+        for _, key, number in sorted(ranked, key=lambda each: each[0]):
+            start, end = footage.stretch(videos[key], number)
+            if (seconds := seconds + end - start) > 3600 * _MOST_HOURS:
+                self._note(
+                    f"Suggestions come from a sample of {_MOST_HOURS} hours, and from the "
+                    "recordings that you open."
+                )
+                break
+            order.append((key, number))
+        with self._changed:
+            self._scoring, self._videos, self._order = scoring, videos, order
+            self._planned, self._failed = len(order), set()
+            self._update(version=self._status.version + 1, read_share=0.0)
+
+    def _unread(self, key: Key, stretch: Stretch) -> list[int]:
+        if not (self._scoring and (video := self._videos.get(key))):
+            return []
+        have, numbers = self._parts.get(key, {}), self._scoring.footage.blocks_in(video, stretch)
+        return [each for each in numbers if each not in have and (key, each) not in self._failed]
+
+    def _next_place(self) -> _Place | None:
+        """What was asked for, then what is about to be shown, then the sample."""
+        while self._wanted and self._scoring:
+            if unread := self._unread(*self._wanted[0]):
+                return self._wanted[0][0], unread[0]
+            self._wanted.popleft()
+        rest = None
+        if self._on_screen and self._scoring:
+            key, seconds = self._on_screen
+            now = self._scoring.footage.block_at(seconds)
+            # From the playhead on, and then from the start.
+            if unread := sorted(self._unread(key, WHOLE[0]), key=lambda each: each < now):
+                rest = key, unread[0]
+                if 0 <= unread[0] - now < _BLOCKS_AHEAD or self._status.version % 2:
+                    return rest
+        while self._order:
+            key, number = place = self._order[0]
+            if number not in self._parts.get(key, {}) and place not in self._failed:
+                return place
+            self._order.popleft()
+        if self._scoring and self._status.read_share < 1:
+            self._update(read_share=1.0)
+        return rest
+
+    def _read(self, key: Key, number: int) -> None:
+        scoring, video, have = self._scoring, self._videos[key], self._parts.get(key, {})
+        assert scoring
+        try:
+            new = {number: scoring.part(video, number)}
+            # The windows at the edges of its neighbours reach into it.
+            sides = () if scoring.decodes else (number - 1, number + 1)
+            new |= {each: scoring.part(video, each) for each in sides if each in have}
+        except Exception as error:
+            self._failed.add((key, number))
+            if not isinstance(error, VideoError):
+                raise
+            self._note(str(error))
+            return
+        with self._changed:
+            self._parts.setdefault(key, {}).update(new)
+            share = 1 - len(self._order) / max(self._planned, 1)
+            self._update(version=self._status.version + 1, read_share=share)
+
+    def _retrain(self, labels: Sequence[LabelledVideo]) -> None:
+        from vidspan.review.refit import refit
+        from vidspan.review.scoring import Scoring
+
+        def report(stage: str, share: float) -> None:
+            if self._cancelled or self._closed:
+                raise _CancelledError
+            self._update(stage=stage, progress=0.9 * share)
+
+        if self._scoring is None:
+            raise InputError("The videos could not be read, so there is nothing to learn from.")
+        began, footage = time.monotonic(), self._scoring.footage
+        self._check_out()
+        fitted = refit(footage, labels, report)
+        scoring, parts = Scoring(footage, fitted.net, fitted.spec), {}
+        for key, own in self._parts.items():
+            report("Scoring the recordings", 1.0)
+            parts[key] = {number: scoring.part(self._videos[key], number) for number in own}
+        report("Saving the model", 1.05)
+        self._check_out()
+        fitted.save(self._out, footage)
+        stored = read_folder(self._out)
+        held_out = fitted.held_out and replace(fitted.held_out, seconds=time.monotonic() - began)
+        with self._changed:
+            self._stored, self._scoring, self._parts = stored, scoring, parts
+            self._disputes = fitted.disputes
+            self._update(
+                version=self._status.version + 1,
+                training=False,
+                stage="Done",
+                progress=1.0,
+                classes=fitted.spec.classes,
+                model=self._out,
+                held_out=held_out,
+                warnings=tuple(fitted.warnings),
+            )
+
+    def _check_out(self) -> None:
+        out, is_ours = self._out, False
+        with suppress(InputError):
+            is_ours = MADE_BY in read_folder(out).description.spec.training
+        if out.is_file() or is_unfinished(out) or (is_model(out) and not is_ours):
+            raise InputError(
+                f"{out} is in the way: a review did not make it, so it is not replaced. Move it, "
+                "and retrain."
+            )
+
+
+def _in_order(parts: dict[int, Part]) -> list[Part]:
+    return [parts[number] for number in sorted(parts)]
+
+
+def _labels_in(video: LabelledVideo, stretch: Stretch) -> Iterable[object]:
+    if video.segments is None:
+        return video.labels
+    own = ((each.start_seconds, each.end_seconds, each.label) for each in video.segments)
+    return {each for each in own if each[0] < stretch[1] and each[1] > stretch[0]}

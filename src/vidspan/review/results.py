@@ -1,0 +1,76 @@
+"""What `suggest` and the `Learner` give back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from vidspan.data.labelled import LabelledVideo, Stretch
+from vidspan.inference.segments import FoundSegment
+
+MADE_BY = "review"
+"""In the record of training of a model that a review made. It holds `Footage.key`."""
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A stretch to look at, in seconds."""
+
+    video: LabelledVideo
+    start: float
+    end: float
+    reason: str
+    label: str | None = None
+    """The class that the model proposes."""
+    score: float = 0.0
+    """How strongly the reason holds, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class HeldOutScore:
+    metric: str
+    score: float
+    low: float
+    high: float
+    sentence: str
+    """What was held out."""
+    per_class: dict[str, float | None]
+    """Average precision or, where each video has one class, accuracy. None if none was held out."""
+    seconds: float = 0.0
+    """How long the retraining took."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A model's view of one recording, as far as that has been read."""
+
+    classes: tuple[str, ...]
+    seconds: np.ndarray
+    """(windows,)."""
+    scores: np.ndarray
+    """(windows, classes), from 0 to 1."""
+    segments: list[FoundSegment]
+    read: tuple[Stretch, ...]
+    label: str | None = None
+    probabilities: dict[str, float] = field(default_factory=dict)
+    """These two are the answer for the whole video, once all of it is read."""
+
+
+@dataclass(frozen=True)
+class Status:
+    version: int = 0
+    """Rises whenever scores or queues may have changed."""
+    read_share: float = 0.0
+    training: bool = False
+    stage: str = ""
+    progress: float = 0.0
+    """Of a retraining, from 0 to 1."""
+    classes: tuple[str, ...] = ()
+    model: Path | None = None
+    error: str | None = None
+    notes: tuple[str, ...] = ()
+    held_out: HeldOutScore | None = None
+    warnings: tuple[str, ...] = ()
+    """Those of the latest retraining."""

@@ -1,0 +1,117 @@
+"""Scoring a recording block by block: from its cached vectors where the model allows that."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vidspan.data.labelled import LabelledVideo
+from vidspan.data.stretches import union
+from vidspan.engines.loading import build_net
+from vidspan.engines.pytorch import torch_engine
+from vidspan.inference.answer import probabilities
+from vidspan.inference.classifier import Classifier
+from vidspan.inference.pooling import pool
+from vidspan.inference.scorer import Scorer
+from vidspan.inference.segments import find_segments
+from vidspan.inference.timeline import Timeline
+from vidspan.models.base import VideoNet
+from vidspan.review.footage import Footage
+from vidspan.review.results import MADE_BY, Scores
+from vidspan.review.survey import Survey, as_one
+from vidspan.store.folder import StoredModel
+from vidspan.store.spec import ModelSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One block."""
+
+    survey: Survey
+    timeline: Timeline | None = None
+    answer: np.ndarray | None = None
+    """The video's logits, from a model that has read the whole of it in this block."""
+
+
+class Scoring:
+    """Without a model, it gives surveys alone."""
+
+    def __init__(
+        self, footage: Footage, net: VideoNet | None = None, spec: ModelSpec | None = None
+    ) -> None:
+        """`net` has the paths of the footage."""
+        self.footage, self.spec = footage, spec
+        self._scorer = Scorer(torch_engine(net, spec, False), spec) if net and spec else None
+        self._classifier: Classifier | None = None
+        self._pooling = net.pooling if net else "mean"
+
+    @classmethod
+    def of(cls, footage: Footage, stored: StoredModel | None) -> Scoring:
+        if stored is None:
+            return cls(footage)
+        spec = stored.description.spec
+        if spec.training.get(MADE_BY) == footage.key:
+            return cls(footage, build_net(stored).eval(), spec)
+        scoring = cls(footage, None, spec)
+        scoring._classifier = Classifier(stored, spec)
+        scoring._pooling = stored.description.architecture.options.get("pooling", "mean")
+        return scoring
+
+    @property
+    def decodes(self) -> bool:
+        """Whether the model has paths of its own, and so must read the video itself."""
+        return self._classifier is not None
+
+    def part(self, video: LabelledVideo, number: int) -> Part:
+        footage, scorer = self.footage, self._scorer
+        span = scorer.outline.span if scorer else footage.spans[-1]
+        seconds, features = footage.features(video, number, span)
+        start, end = stretch = footage.stretch(video, number)
+        timeline = answer = None
+        if scorer:
+            timeline = scorer.timeline(seconds, scorer.logits(features[None]))
+        elif self._classifier:
+            whole = replace(video, scored=None)
+            with self._classifier.scan(whole, start_seconds=start, end_seconds=end) as scan:
+                timeline = scan.timeline()
+                answer = scan.logits() if footage.block_count(video) == 1 else None
+        scores = timeline and timeline.at(seconds)
+        return Part(Survey.of(video, stretch, seconds, features, scores), timeline, answer)
+
+    def scores(self, parts: Sequence[Part]) -> Scores | None:
+        """Of one recording's blocks, in order of time."""
+        timelines = [part.timeline for part in parts if part.timeline]
+        if not (timelines and (spec := self.spec)):
+            return None
+        video, read = parts[0].survey.video, union(part.survey.stretch for part in parts)
+        segments = find_segments(timelines, spec.segment_rules, read[-1][1], read, video.arena)
+        seconds, scores = (
+            np.concatenate([getattr(each, name) for each in timelines])
+            for name in ("seconds", "scores")
+        )
+        found = Scores(spec.classes, seconds, scores, segments, read)
+        if len(answer := self._answer(parts)):
+            shares = dict(zip(spec.classes, answer.tolist(), strict=True))
+            return replace(found, label=spec.classes[answer.argmax()], probabilities=shares)
+        return found
+
+    def surveys(self, parts: Sequence[Part]) -> list[Survey]:
+        """Of one recording's blocks. A video that is labelled whole must have been read whole."""
+        surveys = [part.survey for part in parts]
+        if not self.footage.whole_videos:
+            return surveys
+        return [as_one(surveys, self._answer(parts))] if self._is_whole(parts) else []
+
+    def _is_whole(self, parts: Sequence[Part]) -> bool:
+        return bool(parts) and len(parts) == self.footage.block_count(parts[0].survey.video)
+
+    def _answer(self, parts: Sequence[Part]) -> np.ndarray:
+        """The whole video's probabilities, or an empty array."""
+        if not (self.spec and self._is_whole(parts)):
+            return np.empty(0)
+        if (logits := parts[0].answer) is None:
+            windows = np.concatenate([part.timeline.logits for part in parts if part.timeline])
+            logits = pool(windows.T, self._pooling)
+        return probabilities(logits, self.spec)

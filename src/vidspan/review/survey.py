@@ -1,0 +1,83 @@
+"""What is known of a part of a recording, second by second: how it looks, and how it is scored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidspan.data.labelled import LabelledVideo, Stretch
+from vidspan.data.stretches import WHOLE, intersect
+from vidspan.inference.scan import Scan
+
+_MOST_WINDOWS = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A moment is the windows within one second."""
+
+    video: LabelledVideo
+    stretch: Stretch
+    seconds: np.ndarray
+    """(moments,): the middle of each."""
+    features: np.ndarray
+    """(moments, features)."""
+    scores: np.ndarray
+    """(moments, classes): probabilities. There are no classes without a model."""
+    whole: bool = False
+    """Whether it is a video that is labelled as a whole, and so has one moment."""
+
+    @classmethod
+    def of(
+        cls,
+        video: LabelledVideo,
+        stretch: Stretch,
+        seconds: np.ndarray,
+        features: np.ndarray,
+        scores: np.ndarray | None = None,
+    ) -> Survey:
+        """From (windows,), (features, windows) and (windows, classes)."""
+        scores = np.empty((len(seconds), 0), np.float32) if scores is None else scores
+        own = (moments(seconds, each) for each in (seconds[:, None], features.T, scores))
+        middles, features, scores = own
+        return cls(video, stretch, middles[:, 0], features.astype(np.float16), scores)
+
+
+def as_one(surveys: Sequence[Survey], scores: np.ndarray) -> Survey:
+    """From the parts of a video, and its probabilities."""
+    stretch = surveys[0].stretch[0], surveys[-1].stretch[1]
+    features = np.concatenate([each.features for each in surveys]).mean(0, np.float32)
+    middle = np.array([sum(stretch) / 2])
+    return Survey(surveys[0].video, stretch, middle, features[None], scores[None], True)
+
+
+def moments(seconds: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The means of (windows, columns) over each second."""
+    _, firsts, counts = np.unique(seconds.astype(int), return_index=True, return_counts=True)
+    return np.add.reduceat(values, firsts) / counts[:, None].astype(values.dtype)
+
+
+def survey_scan(video: LabelledVideo, scan: Scan) -> Iterator[Survey]:
+    """By the model's own features. A long recording comes in parts, so memory stays small."""
+    held: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+    start, count = 0.0, 0
+    scored = WHOLE if video.scored is None else video.scored
+
+    def parts(end: float) -> Iterator[Survey]:
+        seconds, features, scores = map(np.concatenate, zip(*held, strict=True))
+        for stretch in intersect(scored, [(start, end)]):
+            inside = slice(*seconds.searchsorted([stretch[0] - 1e-6, stretch[1] + 1e-6]))
+            if inside.stop > inside.start:
+                yield Survey.of(video, stretch, seconds[inside], features[inside].T, scores[inside])
+
+    for chunk in scan:
+        if count > _MOST_WINDOWS:
+            end = float(held[-1][0][-1] + chunk.seconds[0]) / 2
+            yield from parts(end)
+            held, start, count = [], end, 0
+        held.append((chunk.seconds, scan.features.mean(0).T, chunk.scores))
+        count += len(chunk.seconds)
+    if held:
+        yield from parts(scan.info.seconds)
