@@ -1,0 +1,125 @@
+"""`review`: the local page on which to label, retrain and correct."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import socket
+import sys
+import threading
+import webbrowser
+from contextlib import closing, suppress
+from pathlib import Path
+
+import uvicorn
+
+from vidspan import progress
+from vidspan.data.readers.options import ReadOptions
+from vidspan.errors import InputError
+from vidspan.files import PathLike
+from vidspan.inference.listing import Videos
+from vidspan.review.app import Answers, build_app
+from vidspan.review.assistant import Assistant
+from vidspan.review.learner import Learner
+from vidspan.review.opening import find_videos, open_table
+from vidspan.review.pictures import Pictures
+from vidspan.video.rate import assuming
+
+_HOST = "127.0.0.1"
+# A browser keeps unsaved edits by port, so a review that is started again should have the same.
+_USUAL_PORTS = range(8417, 8437)
+_DEFAULTS = ReadOptions()
+
+
+def review(
+    videos: Videos,
+    labels: PathLike,
+    *,
+    model: PathLike | None = None,
+    port: int | None = None,
+    browser: bool = True,
+    pretrained: bool = True,
+    read: ReadOptions = _DEFAULTS,
+) -> Path:
+    """Serve the page until it is interrupted, and return the table that holds the labels.
+
+    That is `labels`, which need not exist, or a copy beside it if it is another tool's file. A
+    retrained model is saved beside the table, with `.model` in place of `.csv`. With
+    `pretrained=False` nothing is downloaded, and the model sees only motion.
+    """
+    first_model = None if model is None else Path(model)
+    with assuming(read.video_fps), _listen(port) as listener:
+        given = find_videos(videos, read)
+        table = open_table(Path(labels), given, read, first_model)
+        with table.opened() as (opened, _):
+            learner = Learner(
+                opened.recordings(),
+                table.path.with_suffix(".model"),
+                model=first_model,
+                whole_videos=not opened.timed,
+                video_fps=read.video_fps,
+                pretrained=pretrained,
+            )
+        with closing(learner), closing(Pictures()) as pictures:
+            token = secrets.token_urlsafe(24)
+            answers = Answers(given, table, pictures, Assistant(learner, table, given))
+            config = uvicorn.Config(
+                build_app(answers, table.path, token),
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                timeout_graceful_shutdown=2,
+            )
+            address = f"http://{_HOST}:{listener.getsockname()[1]}/?token={token}"
+            progress.say(
+                f"Each edit is saved in {table.path}. Open this page, and stop with Ctrl+C:"
+            )
+            print(address, flush=True)
+            if browser and _has_screen():
+                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            _run(uvicorn.Server(config), listener)
+    return table.path
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port is None:
+        for usual in _USUAL_PORTS:
+            with suppress(InputError):
+                return _listen(usual)
+    elif not 0 <= port < 2**16:
+        raise InputError(f"--port must be from 0 to 65535; got {port}.")
+    try:
+        listener = socket.create_server((_HOST, port or 0))
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise InputError(f"Port {port} cannot be used ({reason}). Give another --port.") from None
+    # Otherwise each small answer would wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _has_screen() -> bool:
+    """Without one, as over SSH, Python would start a text browser in the terminal."""
+    names = "DISPLAY", "WAYLAND_DISPLAY", "BROWSER"
+    return sys.platform != "linux" or any(map(os.environ.get, names))
+
+
+def _run(server: uvicorn.Server, listener: socket.socket) -> None:
+    """In a thread of its own, because a notebook's thread has an event loop already."""
+    stopped = threading.Event()
+
+    def run() -> None:
+        try:
+            server.run([listener])
+        finally:
+            stopped.set()
+
+    threading.Thread(target=run, name="review", daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        # On Windows, Ctrl+C does not end a wait that has no limit.
+        while not stopped.wait(0.2):
+            pass
+    server.should_exit = True
+    stopped.wait()
