@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -61,8 +61,8 @@ class Answers:
             assistant,
         )
         paths = {video: own[0].path for video, own in given.items()}
-        # Windows has no folder that is common to two drives.
-        top = os.path.commonprefix([path.parent.parts for path in paths.values()])
+        levels = zip(*(path.parent.parts for path in paths.values()), strict=False)
+        top = [*takewhile(lambda names: len({*names}) == 1, levels)]
         self._names = [(video, "/".join(path.parts[len(top) :])) for video, path in paths.items()]
         self._names.sort(key=lambda each: re.sub(r"\d+", lambda n: n[0].zfill(20), each[1]))
 

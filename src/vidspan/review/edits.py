@@ -58,7 +58,7 @@ class Relabel(BaseModel):
         sheet = _sheet(labels, self.video, self.arena)
         removed, kept = Counter(each.bout() for each in self.remove), []
         for bout in sheet.bouts:
-            if bout in removed and removed[bout]:
+            if removed[bout]:
                 removed[bout] -= 1
             else:
                 kept.append(bout)

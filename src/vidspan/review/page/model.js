@@ -1,0 +1,92 @@
+// Following the learner: its progress, its held-out score, and its view of what is on screen.
+
+import { get, post } from "./api.js";
+import { $, el, fill, toast } from "./dom.js";
+import { notice } from "./saving.js";
+import { colourOf, on, samePlace, set, state } from "./state.js";
+
+const [IDLE_MS, TRAINING_MS] = [1000, 300];
+let timer;
+let fetched = null; // What the predictions on screen are of.
+
+export async function poll() {
+  clearTimeout(timer);
+  const asked = state.table.version;
+  try {
+    const status = await get("status", { ...state.place, start: state.clock?.edges[state.frame] });
+    notice(asked, status.table);
+    set({ status });
+    await fetchPredictions();
+  } catch (failure) {
+    notice(asked, failure);
+  }
+  clearTimeout(timer);
+  timer = setTimeout(poll, state.status?.training ? TRAINING_MS : IDLE_MS);
+}
+
+async function fetchPredictions() {
+  const { place, status, table, view } = state;
+  const now = JSON.stringify([place, status?.version, table.classes]);
+  if (!status?.model || view !== "player" || now === fetched) return;
+  const predictions = await get("predictions", place);
+  if (!samePlace(place, state.place)) return;
+  for (const curve of predictions?.curves ?? []) {
+    curve[1] = Uint8Array.from(atob(curve[1]), (letter) => letter.charCodeAt(0));
+  }
+  fetched = now;
+  set({ predictions });
+}
+
+on("clock", () => {
+  fetched = null;
+  if (state.clock) fetchPredictions().catch(() => {}); // The next poll reports it.
+});
+
+export async function retrain() {
+  if (state.status?.training) return;
+  while (state.saving.unsaved && !state.saving.problem) {
+    await new Promise((resume) => setTimeout(resume, 50));
+  }
+  if (state.saving.unsaved) return toast("The latest edits are not saved yet.");
+  await post("retrain");
+  await poll();
+}
+
+export const cancel = () => post("cancel");
+
+const figure = (score) => (score === null ? "–" : score.toFixed(2));
+
+function describe({ model, held_out: heldOut, error, notes, warnings }) {
+  const parts = [error && el("p.warning", {}, error)];
+  if (heldOut) {
+    const { metric, score, low, high, per_class: perClass, sentence } = heldOut;
+    const interval = `held-out ${metric} (${figure(low)} to ${figure(high)})`;
+    parts.push(el("p", { id: "held-out", title: sentence }, el("b", {}, figure(score)), el("small", {}, interval)));
+    for (const [name, own] of perClass) {
+      const meter = el("span.meter", { "--share": own ?? 0, "--colour": colourOf(name) });
+      parts.push(el("div.row", {}, el("span.name", {}, name), meter, el("span", {}, figure(own))));
+    }
+  } else if (!error) {
+    const advice = "Label a few examples of each class, and then train a first model.";
+    parts.push(el("p.dim", {}, model ? "This model has no held-out score yet." : advice));
+  }
+  const sentences = [heldOut?.sentence, ...warnings, ...notes, model && `The model is in ${model}.`];
+  const count = warnings.length + notes.length;
+  const summary = el("summary", {}, count ? `Details, with ${count} to note` : "Details");
+  const details = sentences.filter(Boolean).map((text) => el("p", {}, text));
+  return [parts, details.length > 0 && el("details", { open: $("#score details")?.open }, summary, details)];
+}
+
+let described;
+on("status", () => {
+  const { training, stage, progress, read_share: share, version, table, ...rest } = state.status;
+  $("#reading").textContent = share < 1 ? `reading videos, ${Math.floor(100 * share)}%` : "";
+  $("#training").hidden = !training;
+  $("#retrain").hidden = training;
+  $("#retrain").firstChild.textContent = rest.model ? "Retrain" : "Train";
+  $("#step").textContent = stage;
+  $("#training progress").value = progress;
+  const now = JSON.stringify([rest, state.table.classes]);
+  if (now !== described) fill($("#score"), describe(rest));
+  described = now;
+});

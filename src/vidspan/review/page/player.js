@@ -1,0 +1,190 @@
+// The picture, and where in which recording it is.
+
+import { getBytes } from "./api.js";
+import { Clock } from "./clock.js";
+import { $, clamp, clockText } from "./dom.js";
+import { Frames } from "./frames.js";
+import { on, placeOf, places, samePlace, set, sheetOf, state } from "./state.js";
+
+const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 4, 8, 16];
+const MOST_SHOWN_FPS = 32;
+const canvas = $("#picture");
+const lastFrames = new Map();
+
+let frames = null;
+let opened = null; // The place and crop that `frames` shows, with a promise of its clock.
+let speed = 1;
+let run = null; // While it plays: {seconds, next, stride, last, tick}.
+
+function trouble(failure) {
+  // That the server has stopped is said once, at the top.
+  const text = failure && ![0, 403].includes(failure.status) ? failure.message : "";
+  Object.assign($("#trouble"), { hidden: !text, textContent: text });
+}
+
+/** Resolves to whether that recording is then on screen. */
+export async function open(place) {
+  const { crop } = sheetOf(place);
+  if (!samePlace(opened, place) || opened.crop !== crop) {
+    if (state.clock) lastFrames.set(state.place.video, state.frame);
+    const own = (opened = { ...placeOf(place), crop });
+    frames?.want(null);
+    frames = run = null;
+    canvas.classList.add("stale");
+    const nothing = { selected: null, range: null, open: null, watched: null, predictions: null };
+    set({ place: placeOf(place), clock: null, playing: false, ...nothing });
+    own.ready = load(own);
+  }
+  const own = opened;
+  await own.ready;
+  return own === opened && Boolean(state.clock);
+}
+
+async function load(own) {
+  try {
+    const clock = new Clock(await getBytes("clock", { video: own.video }));
+    if (own !== opened) return;
+    const width = clamp(Math.ceil((innerWidth * 0.6 * devicePixelRatio) / 320) * 320, 640, 1920);
+    const mine = new Frames({ video: own.video, crop: own.crop, width }, clock.frames, (failure) => {
+      if (mine !== frames) return;
+      trouble(failure);
+      if (failure) pause();
+      else if (!run) draw(state.frame);
+    });
+    frames = mine;
+    set({ clock, frame: 0 });
+    seek(lastFrames.get(own.video) ?? 0);
+  } catch (failure) {
+    if (own !== opened) return;
+    opened = null;
+    trouble(failure);
+    canvas.dispatchEvent(new Event("shown"));
+  }
+}
+
+/** Goes to a stretch, unless the playhead is in it. */
+export async function reveal(place, stretch) {
+  if ((await open(place)) && !state.clock.holds(stretch, state.frame)) {
+    seek(state.clock.frameAt(stretch.start));
+  }
+}
+
+export function openNeighbour(way) {
+  const all = places();
+  const next = all[all.findIndex((each) => samePlace(each, state.place)) + way];
+  if (next) open(next);
+}
+
+async function draw(frame) {
+  const [own, ownRun, picture] = [frames, run, frames.pictures.get(frame)];
+  if (!picture) return;
+  const bitmap = await createImageBitmap(picture);
+  if (own === frames && ownRun === run && (run ? frame >= state.frame : frame === state.frame)) {
+    if (canvas.width !== bitmap.width) canvas.width = bitmap.width;
+    if (canvas.height !== bitmap.height) canvas.height = bitmap.height;
+    canvas.getContext("2d").drawImage(bitmap, 0, 0);
+    canvas.classList.remove("stale");
+    canvas.dataset.frame = frame;
+    // While it plays, the playhead follows the picture, so a key marks the frame that was seen.
+    if (run) set({ frame, watched: widened(frame) });
+    canvas.dispatchEvent(new Event("shown"));
+  }
+  bitmap.close();
+}
+
+function widened(frame) {
+  const { first, last } = state.watched;
+  return { first: Math.min(first, frame), last: Math.max(last, frame) };
+}
+
+export function seek(frame, { isStep = false } = {}) {
+  if (!state.clock) return;
+  frame = clamp(frame, 0, state.clock.frames - 1);
+  const backwards = isStep && frame < state.frame;
+  set({ frame, watched: isStep ? widened(frame) : { first: frame, last: frame } });
+  canvas.classList.toggle("stale", !frames.pictures.has(frame));
+  draw(frame);
+  if (run) play();
+  else frames.want({ frame, backwards, ahead: backwards ? 0 : 2 });
+}
+
+export function step(way) {
+  pause();
+  seek(state.frame + way, { isStep: true });
+}
+
+export function skip(seconds) {
+  if (!state.clock) return;
+  const frame = state.clock.frameAt(state.clock.edges[state.frame] + seconds);
+  seek(frame === state.frame ? frame + Math.sign(seconds) : frame);
+}
+
+/** From the playhead to the frame `last`. */
+export function play(last = state.clock?.frames - 1) {
+  const { clock, frame } = state;
+  if (!clock) return;
+  const stride = Math.max(1, Math.round((speed * clock.frames) / clock.seconds / MOST_SHOWN_FPS));
+  const own = (run = { seconds: clock.edges[frame], next: frame, stride, last, tick: null });
+  set({ playing: true });
+  requestAnimationFrame(function advance(tick) {
+    if (own !== run) return;
+    own.seconds += (Math.min(tick - (own.tick ?? tick), 100) / 1000) * speed;
+    own.tick = tick;
+    let due = null;
+    while (own.next <= last && clock.edges[own.next] <= own.seconds) {
+      if (frames.pictures.has(own.next)) [due, own.next] = [own.next, own.next + stride];
+      else {
+        // It waits for a late picture, so nothing passes unseen.
+        own.seconds = clock.edges[own.next];
+        break;
+      }
+    }
+    if (own.next > last) {
+      pause();
+      return seek(last, { isStep: true });
+    }
+    if (due !== null) draw(due);
+    frames.want({ frame: own.next, ahead: 30, stride });
+    requestAnimationFrame(advance);
+  });
+}
+
+export function pause() {
+  if (!run) return;
+  run = null;
+  frames.want({ frame: state.frame });
+  set({ playing: false });
+}
+
+export function togglePlay() {
+  if (run || !state.clock) return pause();
+  const { clock, range } = state;
+  const last = range && clock.frameBefore(range.end);
+  if (state.frame === clock.frames - 1) seek(0);
+  play(range && state.frame < last ? last : undefined);
+}
+
+export function changeSpeed(way) {
+  speed = SPEEDS[clamp(SPEEDS.indexOf(speed) + way, 0, SPEEDS.length - 1)];
+  $("#speed").textContent = `${speed}×`;
+  if (run) play(run.last);
+}
+
+on("frame clock", () => {
+  const { clock, frame } = state;
+  $("#time").textContent = clock ? clockText(clock.edges[frame], 3) : "";
+  $("#frame").textContent = clock ? `of ${clockText(clock.seconds)} · frame ${frame}` : "";
+});
+on("playing", () => $("#play").classList.toggle("playing", state.playing));
+on("view", pause);
+// An arena may have been moved or removed.
+on("table", () => {
+  if (!state.place) return;
+  const near = places().find((each) => each.video === state.place.video) ?? places()[0];
+  if (opened || !sheetOf()) open(sheetOf() ? state.place : near);
+});
+on("saving", () => {
+  const isBack = !state.saving.problem && canvas.classList.contains("stale");
+  if (isBack && frames && !run) frames.want({ frame: state.frame });
+});
+canvas.onclick = togglePlay;

@@ -1,0 +1,123 @@
+// What to look at next: suggestions, labels that the model disputes, and stretches like an example.
+
+import { get } from "./api.js";
+import { chip } from "./classes.js";
+import { $, clockText, el, fill, toast } from "./dom.js";
+import { open, play, seek } from "./player.js";
+import { isTimed, nameOf, on, placeOf, set, sheetOf, state } from "./state.js";
+import { covers } from "./stretches.js";
+import { zoomTo } from "./timeline.js";
+
+const REFRESH_MS = 5000;
+const EMPTY = {
+  suggested: "Suggestions come once some unlabelled video has been read.",
+  disputed: "After a retraining, the labels that the model disagrees with are listed here.",
+  similar: "Go to an example and press F to find others like it.",
+};
+const queues = Object.fromEntries(
+  Object.entries(EMPTY).map(([name, empty]) => [name, { name, items: [], at: -1, empty }]),
+);
+let fetched = { version: null, time: -Infinity, isBusy: false };
+
+async function refresh(name, query = { name }) {
+  const queue = queues[name];
+  const items = await get(name === "similar" ? name : "queue", query);
+  Object.assign(queue, { items, at: -1 });
+  if (state.queue === queue) set({ queue });
+}
+
+export async function chooseQueue(name) {
+  set({ queue: queues[name] });
+  if (name !== "similar" && state.status) await refresh(name);
+}
+
+export function nextQueue() {
+  const names = Object.keys(queues);
+  return chooseQueue(names[(names.indexOf(state.queue.name) + 1) % names.length]);
+}
+
+export async function findSimilar(place, { start, end } = {}) {
+  const queue = Object.assign(queues.similar, { items: [], at: -1, empty: "Searching…" });
+  set({ queue });
+  try {
+    await refresh("similar", { ...placeOf(place), start, end: end ?? 1e10 });
+  } finally {
+    queue.empty = "Nothing like it was found in the unlabelled video that has been read.";
+    set({ queue: state.queue });
+  }
+}
+
+function isDone(item) {
+  if (state.queue.name === "disputed") return item.isSeen;
+  const sheet = sheetOf(item);
+  return !sheet || (isTimed() ? covers(sheet.looked, item, 0.05) : sheet.bouts.length > 0);
+}
+
+async function visit(at) {
+  const { queue } = state;
+  const item = queue.items[at];
+  if (!sheetOf(item)) return;
+  [queue.at, item.isSeen] = [at, true];
+  set({ queue, view: "player" });
+  if (!(await open(item))) return;
+  const { clock } = state;
+  const range = isTimed() ? { ...clock.snapped(item), isOffered: true } : null;
+  set({ range, selected: null, open: null });
+  seek(range ? clock.frameAt(range.start) : 0);
+  if (range) zoomTo(range);
+  play(range ? clock.frameBefore(range.end) : undefined);
+}
+
+export async function advance(way) {
+  const { queue } = state;
+  const next = () =>
+    way < 0 ? queue.at - 1 : queue.items.findIndex((item, n) => n > queue.at && !isDone(item));
+  if (next() < 0 && way > 0 && queue.name === "suggested") await refresh(queue.name);
+  if (next() >= 0) await visit(next());
+  else toast(queue.items.length ? "That is the end of this queue." : queue.empty);
+}
+
+on("queue table", () => {
+  if (!state.queue) return;
+  const { name, items, at, empty } = state.queue;
+  for (const button of $("#queues .switch").children) button.ariaPressed = button.dataset.queue === name;
+  const rows = items.map((item, n) =>
+    el(
+      isDone(item) && n !== at ? "li.done" : "li",
+      { onclick: () => visit(n), ariaCurrent: n === at },
+      el(
+        "div.row",
+        {},
+        el("span.name", { title: nameOf(item) }, nameOf(item)),
+        item.label && chip(item.label, item.label, "span.chip.guess"),
+        isTimed() && el("span.dim", {}, clockText(item.start)),
+      ),
+      el("small", {}, item.reason),
+    ),
+  );
+  fill($("#queue"), rows.length ? rows : el("li.empty", {}, empty));
+});
+on("queue", () => $("#queue [aria-current=true]")?.scrollIntoView({ block: "nearest" }));
+
+// A list that is being worked through stays as it is, until there is a new model.
+let wasTraining = false;
+on("status", async () => {
+  const { queue, status } = state;
+  if (wasTraining && !status.training) fetched.isForced = true;
+  wasTraining = status.training;
+  const isUntouched = queue.at < 0 && !(queue.items.length && $("#queue").matches(":hover"));
+  const isOld = !queue.items.length || performance.now() - fetched.time > REFRESH_MS;
+  const isDue = fetched.isForced || (fetched.version !== status.version && isUntouched && isOld);
+  if (!isDue || fetched.isBusy || queue.name === "similar") return;
+  const own = (fetched = { version: status.version, isBusy: true });
+  const items = await get("queue", { name: queue.name }).catch(() => null);
+  Object.assign(own, { time: performance.now(), isBusy: false });
+  if (items && (queue.at < 0 || !isUntouched)) {
+    Object.assign(queue, { items, at: -1 });
+    set({ queue: state.queue });
+  }
+});
+
+for (const button of $("#queues .switch").children) {
+  button.onclick = () => chooseQueue(button.dataset.queue);
+}
