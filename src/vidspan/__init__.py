@@ -1,6 +1,8 @@
 """Train and run video classifiers whose temporal span is a dial."""
 
+import sys as _sys
 from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -28,8 +30,10 @@ _HOMES = {
     "load": "inference.classifier",
     "predict": "workflows.predict",
     "reproduce": "workflows.reproduce",
+    "review": "review.serve",
     "save_model": "workflows.saving",
     "single_action_share": "auditing.single_action_share",
+    "suggest": "review.suggest",
     "summarize": "workflows.summarize",
     "sweep": "training.spans.sweep",
     "train": "training.train",
@@ -48,6 +52,8 @@ if TYPE_CHECKING:
     from vidspan.inference.classifier import events as events
     from vidspan.inference.classifier import load as load
     from vidspan.models.zoo import create_model as create_model
+    from vidspan.review.serve import review as review
+    from vidspan.review.suggest import suggest as suggest
     from vidspan.training.settings import Settings as Settings
     from vidspan.training.spans.sweep import sweep as sweep
     from vidspan.training.train import train as train
@@ -75,3 +81,11 @@ else:
 
     def __dir__() -> list[str]:
         return sorted([*__all__, "__version__"])
+
+    class _Package(_ModuleType):
+        def __setattr__(self, name: str, value: object) -> None:
+            # Importing the package `review` would otherwise hide the function of that name.
+            if not (name in _HOMES and isinstance(value, _ModuleType)):
+                super().__setattr__(name, value)
+
+    _sys.modules[__name__].__class__ = _Package

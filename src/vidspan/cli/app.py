@@ -19,10 +19,12 @@ from vidspan.errors import VidspanError
 # Each command, in the order of `--help`, and the module of `vidspan.cli` with its `command`.
 COMMANDS: dict[str, str] = {
     "demo": "demo",
+    "review": "review",
     "check": "check",
     "train": "train",
     "evaluate": "evaluate",
     "predict": "predict",
+    "suggest": "suggest",
     "summarize": "summarize",
     "audit": "audit",
     "sweep": "sweep",

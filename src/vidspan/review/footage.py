@@ -106,7 +106,9 @@ class Footage:
             learnt = self._add_encoder(encoder, videos, learnt if kept else None)
         kept = kept or _PLAN.dump_json(self.plan) + b"\n" + safetensors.torch.save(learnt)
         self._store.keep(place, kept)
-        self.key = _key(self.spec.view, self.fps, self.spans, [*self.paths], kept.split(b"\n", 1)[1])
+        self.key = _key(
+            self.spec.view, self.fps, self.spans, [*self.paths], kept.split(b"\n", 1)[1]
+        )
         """Changes with anything that the vectors of a video depend on."""
 
     def block_count(self, video: LabelledVideo) -> int:
@@ -125,7 +127,9 @@ class Footage:
 
     def stretch(self, video: LabelledVideo, number: int) -> Stretch:
         last = number + 1 == self.block_count(video)
-        end = self.cache.info(video.path).seconds if last else (number + 1) * BLOCK_FRAMES / self.fps
+        end = (
+            self.cache.info(video.path).seconds if last else (number + 1) * BLOCK_FRAMES / self.fps
+        )
         return number * BLOCK_FRAMES / self.fps, end
 
     def block(self, video: LabelledVideo, number: int) -> Block:
@@ -230,7 +234,11 @@ class Footage:
         return learnt
 
     def _subject(
-        self, encoder: Encoder, runner: TorchRunner, reader: KeyReader, videos: Sequence[LabelledVideo]
+        self,
+        encoder: Encoder,
+        runner: TorchRunner,
+        reader: KeyReader,
+        videos: Sequence[LabelledVideo],
     ) -> dict[str, Tensor]:
         blocks = [(video, number) for video in videos for number in range(self.block_count(video))]
         found = []

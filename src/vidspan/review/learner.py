@@ -18,8 +18,10 @@ from typing import TYPE_CHECKING, Any
 from vidspan.data.labelled import Key, LabelledVideo, Stretch
 from vidspan.data.stretches import WHOLE
 from vidspan.errors import InputError, VidspanError
-from vidspan.review.choosing import STRETCH_SECONDS, choose, labelled_time, most_similar
+from vidspan.review.choosing import choose
+from vidspan.review.moments import labelled_time
 from vidspan.review.results import MADE_BY, HeldOutScore, Scores, Status, Suggestion
+from vidspan.review.similar import most_similar
 from vidspan.review.survey import Survey
 from vidspan.store.folder import StoredModel, is_model, is_unfinished, read_folder
 from vidspan.video.cache import FrameCache
@@ -124,9 +126,7 @@ class Learner:
             self._wanted += [(key, each) for key, own in done.items() for each in own]
             self._changed.notify_all()
             classes = self._scoring.spec.classes if self._scoring and self._scoring.spec else ()
-        surveys = self._surveys()
-        seconds = None if self._whole_videos else count * STRETCH_SECONDS
-        return choose(surveys, labels, classes, seconds=seconds, count=count)
+        return choose(self._surveys(), labels, classes, count=count)
 
     def similar(
         self, key: Key, start: float, end: float, labels: Sequence[LabelledVideo], count: int = 20

@@ -114,7 +114,8 @@ class FurtherColumns:
     ) -> None:
         used = {*used, *roles.values()}
         names = {index: name for index, name in enumerate(table.header) if index not in used}
-        if unused := [n for n in names.values() if column_key(n) not in ("", "score", SUBJECT)]:
+        expected = ("", "score", "source", SUBJECT)
+        if unused := [name for name in names.values() if column_key(name) not in expected]:
             file.note(
                 f"The columns {', '.join(unused)} are not used as labels, and are kept as your own",
                 file.name,

@@ -1,0 +1,198 @@
+"""`suggest`: what to label next."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from vidspan.data.label_table import video_name
+from vidspan.data.labelled import Key, LabelledVideo, Stretch, own_columns
+from vidspan.data.marks import trained_on, uncropped_note
+from vidspan.data.readers import Labels, ReadOptions, read_labels
+from vidspan.data.readers.locate import absolute
+from vidspan.data.stretches import intersect, total_seconds, union
+from vidspan.errors import InputError
+from vidspan.files import PathLike, write_csv
+from vidspan.inference.answer import probabilities
+from vidspan.inference.classifier import Classifier, as_classifier
+from vidspan.inference.listing import Videos, gather
+from vidspan.notebook import Row, Tabular
+from vidspan.outputs import ResultFile
+from vidspan.progress import say, track
+from vidspan.review.choosing import choose
+from vidspan.review.moments import labelled_time, spread
+from vidspan.review.results import Suggestion
+from vidspan.review.survey import Survey, as_one, survey_scan
+from vidspan.video.decode import VideoError, probe
+from vidspan.video.rate import ASSUMED_FPS, assuming
+
+USUAL_SECONDS = 120.0
+_COLUMNS = ("video", "start", "end", "reason")
+# A model of whole videos is offered those up to this long in one piece.
+_CLIP_SECONDS = 30.0
+# Labelled video that was not given is read too, to tell what is new, but only a sample of it.
+_SAMPLE_SECONDS, _PIECE_SECONDS = 600.0, 10.0
+
+
+@dataclass(frozen=True)
+class SuggestResult(Tabular):
+    suggestions: list[Suggestion]
+    """The most useful first."""
+    failed: dict[Path, str]
+    """What is wrong with each video that could not be read."""
+
+    @property
+    def seconds(self) -> float:
+        return round(sum(each.end - each.start for each in self.suggestions), 3)
+
+    def _columns(self) -> Sequence[str]:
+        return _COLUMNS
+
+    def _rows(self) -> Sequence[Row]:
+        own = own_columns([each.video for each in self.suggestions], _COLUMNS)
+        times = ((round(each.start, 6), round(each.end, 6)) for each in self.suggestions)
+        return [
+            {
+                "video": str(each.video.path),
+                "start": start,
+                "end": end,
+                "reason": each.reason,
+                **row,
+            }
+            for each, (start, end), row in zip(self.suggestions, times, own, strict=True)
+        ]
+
+    def _sentences(self) -> Sequence[str]:
+        return [f"Failed: {path}: {problem}" for path, problem in self.failed.items()]
+
+
+def suggest(
+    model: PathLike | Classifier,
+    videos: Videos,
+    out: PathLike | None = None,
+    *,
+    labels: Labels | None = None,
+    seconds: float = USUAL_SECONDS,
+    overwrite: bool = False,
+    video_fps: float | None = None,
+    device: str | None = None,
+    precision: str | None = "auto",
+    read: ReadOptions | None = None,
+) -> SuggestResult:
+    """List the stretches that are most worth labelling next, `seconds` long in all.
+
+    `videos` are files, folders or a recordings table. The time that `labels` cover is skipped.
+    `out` is a table to write. `read` says how to read the labels or, without any, the table.
+    """
+    if not 0 < seconds < math.inf:
+        raise InputError(f"--seconds must be a number above 0; got {seconds:g}.")
+    read = read or ReadOptions()
+    read = replace(read, video_fps=read.video_fps if video_fps is None else video_fps)
+    file = None if out is None else ResultFile(Path(out), overwrite)
+    classifier = as_classifier(model, device, precision)
+    with assuming(read.video_fps):
+        known = [] if labels is None else [v for v in read_labels(labels, read) if not v.fault]
+        plain = ReadOptions(video_fps=read.video_fps)
+        inputs = gather(videos, (), read if labels is None else plain, ASSUMED_FPS)
+        if inputs.arrays:
+            raise InputError("Stretches to label must lie in files, so give files, not arrays.")
+        rows = _as_labelled(inputs.rows, known)
+        _warn(rows, known, classifier)
+        failed: dict[Path, str] = {}
+        for error, origin in inputs.failed:
+            say(f"{origin}: {error}" if origin else str(error))
+            failed[error.path] = error.problem
+        if not (surveys := [*_survey(classifier, rows, failed, "Reading videos")]):
+            raise InputError("None of the videos can be read, for the reasons above.")
+        given = {row.key for row in rows}
+        others = _sample([video for video in known if video.key not in given])
+        surveys += _survey(classifier, others, {}, "Reading labelled videos")
+    result = SuggestResult(choose(surveys, known, classifier.classes, seconds=seconds), failed)
+    if file:
+        file.write(lambda partial: _write(result, partial, file.path))
+    return result
+
+
+def _as_labelled(
+    rows: Sequence[LabelledVideo], labels: Sequence[LabelledVideo]
+) -> list[LabelledVideo]:
+    """Each by the path that the labels give it, and in their arenas unless it has its own."""
+    by_file = defaultdict(list)
+    for video in labels:
+        by_file[video.path.resolve()].append(video)
+    found: dict[Key, LabelledVideo] = {}
+    for row in rows:
+        known = by_file.get(row.path.resolve(), [])
+        row = replace(row, path=known[0].path if known else absolute(row.path))
+        if known and not (row.arena or row.crop):
+            own = [replace(row, arena=each.arena, crop=each.crop) for each in known]
+        elif known and all(each.key != row.key for each in known):
+            same = (each.arena for each in known if each.crop == row.crop)
+            own = [replace(row, arena=next(same, row.arena))]
+        else:
+            own = [row]
+        found.update((each.key, each) for each in own)
+    return [*found.values()]
+
+
+def _warn(rows: Sequence[LabelledVideo], labels: Sequence[LabelledVideo], by: Classifier) -> None:
+    marks, known = by.spec.training.get("trained_on"), {video.key for video in labels}
+    if not by.spec.view.crop and (note := uncropped_note(rows, marks)):
+        say(f"Warning: {note} Use a recordings table.")
+    if learnt := trained_on([row for row in rows if row.key not in known], marks):
+        more = f" and {len(learnt) - 1} more" if learnt[1:] else ""
+        say(
+            f"Warning: The model was trained on {learnt[0].name}{more}. To skip the time that is "
+            "labelled there, give those labels with --labels."
+        )
+
+
+def _survey(
+    classifier: Classifier, rows: Sequence[LabelledVideo], failed: dict[Path, str], what: str
+) -> Iterator[Survey]:
+    spec = classifier.spec
+    with closing(classifier.scans(rows)) as scans:
+        for row, scan in track(zip(rows, scans, strict=True), what, len(rows)):
+            try:
+                if isinstance(scan, VideoError):
+                    raise scan
+                surveys = [*survey_scan(row, scan)]
+                is_clip = scan.info.seconds <= _CLIP_SECONDS and len(surveys) == 1
+                if is_clip and not spec.from_segments:
+                    surveys = [as_one(surveys, probabilities(scan.logits(), spec))]
+                yield from surveys
+            except VideoError as error:
+                say(str(error))
+                failed[row.path] = error.problem
+
+
+def _sample(labels: Sequence[LabelledVideo]) -> list[LabelledVideo]:
+    """With only some of their labelled time as `scored`, evenly spread."""
+    pieces: list[tuple[int, Stretch]] = []
+    for number in spread(len(labels), int(_SAMPLE_SECONDS)):
+        video = labels[number]
+        # Labels may well name videos that are elsewhere by now.
+        with suppress(VideoError):
+            own = labelled_time([video])[video.key]
+            for start, end in intersect(own, [(0.0, probe(video.path).seconds)]):
+                starts = np.arange(start, end, _PIECE_SECONDS).tolist()
+                pieces += [(number, (each, min(each + _PIECE_SECONDS, end))) for each in starts]
+    share = _SAMPLE_SECONDS / max(total_seconds(piece for _, piece in pieces), _SAMPLE_SECONDS)
+    kept = defaultdict(list)
+    for number, piece in (pieces[n] for n in spread(len(pieces), math.ceil(share * len(pieces)))):
+        kept[number].append(piece)
+    return [replace(labels[number], scored=union(own)) for number, own in kept.items()]
+
+
+def _write(result: SuggestResult, path: Path, table: Path) -> None:
+    rows = [
+        {**row, "video": video_name(each.video.path, table)}
+        for each, row in zip(result.suggestions, result._rows(), strict=True)
+    ]
+    write_csv(path, [*rows[0]] if rows else _COLUMNS, ([*row.values()] for row in rows))
