@@ -15,6 +15,7 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import onnx
@@ -51,6 +52,21 @@ def draw_videos() -> None:
     book.save("labels.xlsx")
 
 
+def open_review() -> None:
+    """The server starts, and the installed package has the page's files."""
+    program = Path(sys.executable).with_name("vidspan")
+    command = [program, "review", "test", "--labels", "new.csv", "--port", "0", "--no-browser"]
+    fetch = build_opener(ProxyHandler({})).open
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip()
+            assert b"main.js" in fetch(address, timeout=60).read()
+            for name in "main.js", "style.css", "api/labels":
+                assert fetch(f"{address.replace('?token=', '')}/{name}", timeout=60).read()
+        finally:
+            server.kill()
+
+
 def show_versions() -> None:
     needed = [each for each in metadata.requires("vidspan") or () if "extra ==" not in each]
     names = {re.split("[^a-z0-9_]", each)[0] for each in needed}
@@ -66,6 +82,7 @@ def main(folder: Path) -> None:
     draw_videos()
 
     vidspan("check labels.xlsx --sheet sheet.png")
+    open_review()
     # This downloads the encoder, compiles it where OpenVINO is installed, and tries int8.
     vidspan("train labels.xlsx --out model --epochs 2 --size 56 --int8")
     assert vidspan("evaluate model labels.xlsx")["videos"] == 4

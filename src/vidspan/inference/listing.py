@@ -56,7 +56,7 @@ def gather(videos: Videos, crops: Sequence[Crop], read: ReadOptions, array_fps: 
     if not given:
         raise InputError("There are no videos to label. Give files or folders.")
     inputs = Inputs()
-    if len(given) == 1 and _is_table(given[0]):
+    if len(given) == 1 and is_table(given[0]):
         rows = _table_rows(given[0], read, inputs)
         found = {absolute(row.path): (row.path, Path(row.path.name)) for row in rows}
     else:
@@ -78,7 +78,7 @@ def gather(videos: Videos, crops: Sequence[Crop], read: ReadOptions, array_fps: 
     return inputs
 
 
-def _is_table(given: object) -> bool:
+def is_table(given: object) -> bool:
     if not isinstance(given, str | os.PathLike):
         return is_data_frame(given)
     return Path(given).suffix.lower() in USUAL_SUFFIXES and not _is_folder(Path(given))
@@ -126,7 +126,7 @@ def _found(given: Sequence[Any], fps: float, inputs: Inputs) -> dict[Path, tuple
         try:
             if name in inputs.arrays:
                 found[absolute(name)] = name, name
-            elif _is_table(name):
+            elif is_table(name):
                 failed.append(VideoError(name, "is no video. Give a recordings table by itself."))
             elif name.is_dir() and not is_video(name):
                 below = [path for path in videos_below(name, strays) if not _is_pictures(path)]

@@ -21,7 +21,7 @@ from vidspan.errors import InputError
 from vidspan.review.assistant import Assistant
 from vidspan.review.edits import Edit
 from vidspan.review.guard import Guard
-from vidspan.review.labels import Given, id_of
+from vidspan.review.labels import id_of
 from vidspan.review.pictures import Pictures
 from vidspan.review.table import ChangedError, Table, TableError
 from vidspan.video.view import Crop
@@ -53,14 +53,10 @@ class Answers:
     READS = ("labels", "status", "clock", "frames", "clip", "predictions", "queue", "similar")
     WRITES = ("edit", "retrain", "cancel")
 
-    def __init__(self, given: Given, table: Table, pictures: Pictures, assistant: Assistant):
-        self._given, self._table, self._pictures, self._assistant = (
-            given,
-            table,
-            pictures,
-            assistant,
-        )
-        paths = {video: own[0].path for video, own in given.items()}
+    def __init__(self, table: Table, pictures: Pictures, assistant: Assistant) -> None:
+        self._table, self._pictures, self._assistant = table, pictures, assistant
+        self._given = table.given
+        paths = {video: own[0].path for video, own in self._given.items()}
         levels = zip(*(path.parent.parts for path in paths.values()), strict=False)
         top = [*takewhile(lambda names: len({*names}) == 1, levels)]
         self._names = [(video, "/".join(path.parts[len(top) :])) for video, path in paths.items()]

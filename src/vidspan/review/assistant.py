@@ -12,7 +12,7 @@ import numpy as np
 from vidspan.data.labelled import Key, LabelledVideo, key_of
 from vidspan.data.readers import read_labels
 from vidspan.errors import InputError
-from vidspan.review.labels import Given, id_of
+from vidspan.review.labels import id_of
 from vidspan.review.learner import Learner
 from vidspan.review.results import Scores, Suggestion
 from vidspan.review.sheet import FOREVER
@@ -23,9 +23,9 @@ _UNREAD = 255
 
 
 class Assistant:
-    def __init__(self, learner: Learner, table: Table, given: Given) -> None:
-        self.learner, self._table, self._given = learner, table, given
-        self._ids = {own[0].path: video for video, own in given.items()}
+    def __init__(self, learner: Learner, table: Table) -> None:
+        self.learner, self._table, self._given = learner, table, table.given
+        self._ids = {own[0].path: video for video, own in self._given.items()}
         with table.opened() as (labels, self._version):
             self._recordings = labels.recordings(), labels.timed
 

@@ -12,7 +12,7 @@ from vidspan.data.labelled import LabelledVideo
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.data.readers.locate import absolute
 from vidspan.errors import InputError
-from vidspan.inference.listing import Videos, gather
+from vidspan.inference.listing import Videos, gather, is_table
 from vidspan.review.labels import Given, Kind, id_of
 from vidspan.review.plain_table import ForeignError
 from vidspan.review.table import Table, TableError
@@ -24,8 +24,21 @@ from vidspan.video.rate import ASSUMED_FPS
 _MANY_CLIPS, _CLIP_SECONDS = 8, 15
 
 
-def find_videos(videos: Videos, read: ReadOptions) -> Given:
-    inputs = gather(videos, (), ReadOptions(video_fps=read.video_fps), ASSUMED_FPS)
+def open_review(
+    videos: Videos, labels: Path, read: ReadOptions, model: Path | None = None
+) -> Table:
+    """`--columns` and `--videos` describe a recordings table if there is one, or else `labels`."""
+    plain = ReadOptions(video_fps=read.video_fps)
+    if is_table(videos[0] if isinstance(videos, list | tuple) and videos else videos):
+        given = _find_videos(videos, replace(plain, columns=read.columns, videos=read.videos))
+        return _open_table(labels, given, replace(read, columns=None, videos=None), model)
+    if read.columns and not labels.exists():
+        raise InputError(f"{labels} does not exist, so --columns has nothing to describe.")
+    return _open_table(labels, _find_videos(videos, plain), read, model)
+
+
+def _find_videos(videos: Videos, read: ReadOptions) -> Given:
+    inputs = gather(videos, (), read, ASSUMED_FPS)
     if inputs.arrays:
         raise InputError("A review needs video files, since its table names them.")
     if inputs.failed:
@@ -41,7 +54,7 @@ def find_videos(videos: Videos, read: ReadOptions) -> Given:
     return dict(given)
 
 
-def open_table(labels: Path, given: Given, read: ReadOptions, model: Path | None) -> Table:
+def _open_table(labels: Path, given: Given, read: ReadOptions, model: Path | None) -> Table:
     """The table at `labels` or, if those are another tool's, a copy of them beside it."""
     if not labels.exists() and labels.suffix.lower() != ".csv":
         raise InputError(f"{labels} does not exist. A new label table needs a name ending in .csv.")
@@ -55,7 +68,7 @@ def open_table(labels: Path, given: Given, read: ReadOptions, model: Path | None
         if not isinstance(error.__cause__, ForeignError):
             raise
         copy = _imported(table.path, given, read)
-        return open_table(copy, given, ReadOptions(video_fps=read.video_fps), model)
+        return _open_table(copy, given, ReadOptions(video_fps=read.video_fps), model)
     if others:
         more = f" and {len(others) - 1} more" if others[1:] else ""
         progress.say(f"Not under review, but kept in the table: {others[0]}{more}.")

@@ -21,7 +21,7 @@ from vidspan.inference.listing import Videos
 from vidspan.review.app import Answers, build_app
 from vidspan.review.assistant import Assistant
 from vidspan.review.learner import Learner
-from vidspan.review.opening import find_videos, open_table
+from vidspan.review.opening import open_review
 from vidspan.review.pictures import Pictures
 from vidspan.video.rate import assuming
 
@@ -49,8 +49,7 @@ def review(
     """
     first_model = None if model is None else Path(model)
     with assuming(read.video_fps), _listen(port) as listener:
-        given = find_videos(videos, read)
-        table = open_table(Path(labels), given, read, first_model)
+        table = open_review(videos, Path(labels), read, first_model)
         with table.opened() as (opened, _):
             learner = Learner(
                 opened.recordings(),
@@ -62,7 +61,7 @@ def review(
             )
         with closing(learner), closing(Pictures()) as pictures:
             token = secrets.token_urlsafe(24)
-            answers = Answers(given, table, pictures, Assistant(learner, table, given))
+            answers = Answers(table, pictures, Assistant(learner, table))
             config = uvicorn.Config(
                 build_app(answers, table.path, token),
                 lifespan="off",

@@ -36,8 +36,8 @@ class Table:
     def __init__(
         self, path: Path, given: Given, read: ReadOptions, kind: Kind, classes: Sequence[str] = ()
     ) -> None:
-        self.path, self.read = path, read
-        self._given, self._kind, self._classes = given, kind, classes
+        self.path, self.given, self.read = path, given, read
+        self._kind, self._classes = kind, classes
         # Replacing a link would leave the file that it leads to behind.
         self._file = Path(os.path.realpath(path))
         self._extras = self._file.with_name(f".{self._file.name}.review")
@@ -82,15 +82,17 @@ class Table:
             self._file.open("rb+").close()
         # The lock keeps out a second review. Other programs are noticed as late as can be.
         with FileLock(f"{self._extras}.lock", timeout=_LOCK_SECONDS):
-            with replacing(self._file, durable=False) as partial:
-                with partial.open("wb") as file:
-                    file.write(table)
-                    file.flush()
-                    os.fsync(file.fileno())
-                with suppress(OSError):
-                    shutil.copymode(self._file, partial)
-                if self._disk_version() != version:
-                    raise ChangedError(f"{self.path.name} was changed elsewhere.")
+            # With one name for the half-written table, kills leave no more than one behind.
+            partial = Path(f"{self._extras}.partial")
+            with partial.open("wb") as file:
+                file.write(table)
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(OSError):
+                shutil.copymode(self._file, partial)
+            if self._disk_version() != version:
+                raise ChangedError(f"{self.path.name} was changed elsewhere.")
+            partial.replace(self._file)
             if extras != _content(self._extras):
                 with replacing(self._extras) as partial:
                     partial.write_bytes(extras)
@@ -104,7 +106,9 @@ class Table:
         with suppress(ValueError):
             extras = Extras.model_validate_json(_content(self._extras))
         table = read_plain(self.path, self.read)
-        labels = Labels(self.path, table, extras, self._given, self._kind)
+        # Videos are named from where the readers will look for them.
+        home = Path(self.read.videos, self.path.name) if self.read.videos else self.path
+        labels = Labels(home, table, extras, self.given, self._kind)
         labels.add_classes([*map(labels.present_name, self._classes)])
         return labels
 

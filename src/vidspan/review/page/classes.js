@@ -8,7 +8,7 @@ export const chip = (label, text = label || "no class", kind = "span.chip") =>
   el(kind, { "--colour": colourOf(label), title: text }, text);
 
 export const guessChip = ({ label, score }) =>
-  chip(label, `${label}? ${Math.round(100 * score)}%`, "span.chip.guess");
+  chip(label, score ? `${label}? ${Math.round(100 * score)}%` : `${label}?`, "span.chip.guess");
 
 function checked(text, own = null) {
   const name = text.replace(/[\u200b\ufeff]/g, "").trim().normalize("NFC");

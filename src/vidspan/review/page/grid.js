@@ -26,10 +26,13 @@ function list() {
     c: (bouts) => bouts.some((bout) => bout.label === label),
   }[kind];
   const found = fits ? places().filter((each) => fits(sheetOf(each).bouts)) : state.queue.items;
-  listed = found.filter((each) => sheetOf(each)).map((each) => ({ place: placeOf(each) }));
+  listed = found.filter((each) => sheetOf(each)).map((each) => ({ place: placeOf(each), held: heldOut(each) }));
   cursor = anchor = 0;
   showPage();
 }
+
+/** The model has learnt a disputed video's label, so its present answer would hide the dispute. */
+const heldOut = ({ label }) => (label && state.queue.name === "disputed" ? { label } : null);
 
 function showPage() {
   const first = cursor - (cursor % PAGE);
@@ -70,7 +73,7 @@ async function fetchGuesses() {
   for (const item of shown) {
     const found = await get("predictions", { ...item.place, curves: false }).catch(() => null);
     if (guessed !== own) return;
-    item.guess = found?.whole;
+    item.guess = item.held ?? found?.whole;
   }
   guessed = now;
   mark();
@@ -150,18 +153,18 @@ export function accept() {
 
 export const clear = () => relabelChosen("clearing", () => [[]], { goOn: false });
 
-let offered;
+let arenas;
 on("table", () => {
   const { classes, sheets } = state.table;
-  const now = JSON.stringify([classes, Object.values(sheets).flat().map((s) => [s.arena, s.crop])]);
-  if (now === offered) return isGrid() && mark();
-  const option = (value, text) => el("option", { value, selected: value === filter.value }, text);
+  const before = filter.value;
+  const option = (value, text) => el("option", { value, selected: value === before }, text);
   const fixed = [option("a", "All videos"), option("u", "Unlabelled"), option("q", "The queue")];
-  const isSameList = offered && JSON.stringify(JSON.parse(offered)[1]) === JSON.stringify(JSON.parse(now)[1]);
   fill(filter, fixed, classes.map((name) => option(`c${name}`, `Class: ${name}`)));
-  offered = now;
-  if (isSameList) mark();
-  else list();
+  const now = JSON.stringify(Object.values(sheets).flat().map((each) => [each.arena, each.crop]));
+  const isSameList = now === arenas && filter.value === before;
+  arenas = now;
+  if (!isSameList) list();
+  else if (isGrid()) mark();
 });
 on("view", showPage);
 on("status", fetchGuesses);

@@ -18,7 +18,7 @@ function hint() {
     const words = { digits: "label", acceptClips: "accept", clear: "clear", similar: "find similar" };
     if (view !== "grid") return ["Label this video.", { ...words, video: "other videos", view: "grid" }];
     const what = picked ? `${counted(picked, "video")} selected.` : "Label the outlined video, or select several.";
-    return [what, { ...words, pick: "select", pickAll: "select the page", next: "show the queue", view: "player" }];
+    return [what, { ...words, pick: "select", pickAll: "select the page", next: "queue" }];
   }
   if (open?.label) return [`${open.label} has begun. Go to its last frame.`, { end: "end it", digits: "end it, or go on with another class", deselect: "drop it" }];
   if (open) return ["A stretch has begun. Go to its last frame.", { digits: "make it a bout", end: "end it", deselect: "drop it" }];
@@ -32,7 +32,8 @@ function hint() {
     return [text, { ...edges, edge: "go to an edge", digits: "change class", remove: "delete", similar: "find similar", deselect: "let go" }];
   }
   if (range?.isOffered) {
-    return [`Label all that happens from ${span(range)}.`, { digits: "begin or end a bout", accept: "accept", looked: "done, next", next: "skip", play: "play", edge: "go to an edge" }];
+    const accept = range.label ? `all of it is ${range.label}` : "accept";
+    return [`${span(range)}: ${range.reason}. Label all that happens in it.`, { digits: "begin or end a bout", accept, looked: "done, next", next: "skip", play: "play", edge: "go to an edge" }];
   }
   if (range) {
     return [`${span(range)} is marked.`, { digits: "make it a bout", looked: "looked at", similar: "find similar", ...edges, deselect: "let go" }];

@@ -2,11 +2,12 @@
 
 import { clockText, toast } from "./dom.js";
 import { edit, relabel } from "./history.js";
-import { seek } from "./player.js";
+import { pause, seek } from "./player.js";
 import { on, set, sheetOf, state } from "./state.js";
 import { sameBout } from "./steps.js";
 import { covers, subtract } from "./stretches.js";
 
+const NEAR_SECONDS = 10;
 const pair = ({ start, end }) => [start, end];
 export const isPrediction = (thing) => thing?.score !== undefined;
 
@@ -88,6 +89,7 @@ export function markEdge(edge) {
 export function goToEdge(edge) {
   const thing = state.selected ?? state.range ?? target();
   if (!thing) return;
+  pause();
   seek(edge === "start" ? state.clock.frameAt(thing.start) : state.clock.frameBefore(thing.end));
 }
 
@@ -107,8 +109,8 @@ export function selectNeighbour(way) {
 }
 
 function select(thing) {
-  set({ selected: thing, open: null });
   seek(state.clock.frameAt(thing.start));
+  set({ selected: thing, open: null });
 }
 
 /** After a verdict on a selected prediction, the next is selected. */
@@ -121,8 +123,14 @@ function goOn(after) {
   else set({ selected: null });
 }
 
+/** What a queue proposes for the stretch that it offers, as a prediction. */
+export function offer() {
+  const { range, selected } = state;
+  return !selected && range?.label ? { ...range, score: 0 } : null;
+}
+
 export function accept() {
-  const found = state.selected ?? atPlayhead(openPredictions())[0];
+  const found = offer() ?? state.selected ?? atPlayhead(openPredictions())[0];
   if (!isPrediction(found)) return toast("There is no prediction here to accept.");
   const whole = pair(state.clock.snapped(found));
   const { label, proposed } = found;
@@ -139,7 +147,7 @@ export function accept() {
 
 /** Deletes a bout or rejects a prediction. Either way, its time counts as looked at. */
 export function remove() {
-  const found = target();
+  const found = target() ?? offer();
   if (!found) return toast("There is no bout or prediction here.");
   const what = `${found.label} at ${clockText(found.start)}`;
   if (isPrediction(found)) {
@@ -175,6 +183,13 @@ export function selectAll() {
 export function deselect() {
   set(state.open || state.selected ? { open: null, selected: null } : { range: null });
 }
+
+// A key must not change a bout that was selected long ago and far away.
+on("frame", () => {
+  const { clock, frame, selected } = state;
+  const away = selected && Math.max(selected.start - clock.edges[frame], clock.edges[frame] - selected.end);
+  if (away > NEAR_SECONDS) set({ selected: null });
+});
 
 on("table", () => {
   const { selected, open, table } = state;

@@ -60,7 +60,7 @@ function describe({ model, held_out: heldOut, error, notes, warnings }) {
   const parts = [error && el("p.warning", {}, error)];
   if (heldOut) {
     const { metric, score, low, high, per_class: perClass, sentence } = heldOut;
-    const interval = `held-out ${metric} (${figure(low)} to ${figure(high)})`;
+    const interval = `held-out ${metric.replaceAll("_", " ").replace(/\bmap\b/, "mAP")} (${figure(low)} to ${figure(high)})`;
     parts.push(el("p", { id: "held-out", title: sentence }, el("b", {}, figure(score)), el("small", {}, interval)));
     for (const [name, own] of perClass) {
       const meter = el("span.meter", { "--share": own ?? 0, "--colour": colourOf(name) });

@@ -36,11 +36,12 @@ export function nextQueue() {
   return chooseQueue(names[(names.indexOf(state.queue.name) + 1) % names.length]);
 }
 
-export async function findSimilar(place, { start, end } = {}) {
+export async function findSimilar(place, { start, end, label } = {}) {
   const queue = Object.assign(queues.similar, { items: [], at: -1, empty: "Searching…" });
   set({ queue });
   try {
     await refresh("similar", { ...placeOf(place), start, end: end ?? 1e10 });
+    if (label) for (const item of queue.items) item.label = label;
   } finally {
     queue.empty = "Nothing like it was found in the unlabelled video that has been read.";
     set({ queue: state.queue });
@@ -53,6 +54,11 @@ function isDone(item) {
   return !sheet || (isTimed() ? covers(sheet.looked, item, 0.05) : sheet.bouts.length > 0);
 }
 
+/** Why it is offered. A dispute or a lookalike also proposes a class for the whole stretch. */
+function verdictOn({ label, reason }) {
+  return { reason, label: state.queue.name === "suggested" ? null : label };
+}
+
 async function visit(at) {
   const { queue } = state;
   const item = queue.items[at];
@@ -61,7 +67,7 @@ async function visit(at) {
   set({ queue, view: "player" });
   if (!(await open(item))) return;
   const { clock } = state;
-  const range = isTimed() ? { ...clock.snapped(item), isOffered: true } : null;
+  const range = isTimed() ? { ...clock.snapped(item), isOffered: true, ...verdictOn(item) } : null;
   set({ range, selected: null, open: null });
   seek(range ? clock.frameAt(range.start) : 0);
   if (range) zoomTo(range);

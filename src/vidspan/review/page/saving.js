@@ -97,8 +97,10 @@ async function send() {
   isBusy = true;
   while (isStale || unsaved.length) {
     try {
+      const isReloading = isStale;
       await (isStale ? reload() : sendFirst());
-      problem = null;
+      // A table that can be read may still be one that cannot be written.
+      if (!isReloading || !unsaved.length) problem = null;
       show();
     } catch (failure) {
       [problem, isStale] = [failure, true];

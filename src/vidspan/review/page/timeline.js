@@ -99,9 +99,9 @@ function gesture(event) {
   }
   if (event.offsetY < ROWS.looked || !isTimed()) return { move: (x) => seek(frameAt(x)), isAtOnce: true };
   const { label, bout, edge, prediction } = find(event);
-  set({ selected: bout ?? prediction ?? null, range: state.range?.isOffered ? state.range : null });
   const edges = bout && { start: clock.frameAt(bout.start), end: clock.frameBefore(bout.end) };
   seek(edge ? edges[edge] : first);
+  set({ selected: bout ?? prediction ?? null, range: state.range?.isOffered ? state.range : null });
   const move = (x) => {
     pause();
     let frame = frameAt(x);
