@@ -200,9 +200,21 @@ def test_other_tabs_and_programs_are_not_overwritten(review, tab):
 
 
 def test_an_edit_outlasts_the_server_and_the_tab(review, tab):
-    # The server saves this edit, but its answer never arrives.
-    tab.page.route("**/api/edit", lambda route: (route.fetch(), review.kill(), route.abort()))
+    # The server saves the first edit, but no answer arrives from then on.
+    tab.page.evaluate(
+        """() => {
+            const send = fetch;
+            fetch = async (address, options) => {
+                if (!address.includes("/edit")) return send(address, options);
+                await send(address, options);
+                fetch = () => Promise.reject(new TypeError());
+                return fetch();
+            };
+        }"""
+    )
     tab.press("1 ArrowRight*9 1")
+    expect(tab("#saved")).to_have_text("1 edit not saved")
+    review.kill()
     expect(tab("#banners")).to_contain_text("The server has stopped")
     tab.press("ArrowRight 2 ArrowRight*9 2")
     expect(tab("#saved")).to_have_text("2 edits not saved")
@@ -210,6 +222,18 @@ def test_an_edit_outlasts_the_server_and_the_tab(review, tab):
     assert bouts(review) == [(0, 1, "a")]
     tab.page.close()
     review.start()
+    assert bouts(review) == [(0, 1, "a"), (1, 2, "b")]
+
+
+def test_a_tab_notices_a_stop_and_goes_on_after_a_new_start(review, tab):
+    review.kill()
+    expect(tab("#banners")).to_contain_text("The server has stopped")
+    tab.press("1 ArrowRight*9 1")
+    review.start()
+    expect(tab("#banners")).to_be_empty()
+    tab.shows(9)
+    tab.press("ArrowRight 2 ArrowRight*9 2")
+    tab.saved()
     assert bouts(review) == [(0, 1, "a"), (1, 2, "b")]
 
 

@@ -2,6 +2,8 @@
 
 const { token, table } = document.documentElement.dataset;
 export const tableId = table;
+// A tunnel that has stalled gives no error. Other requests may rightly take long.
+const [PROMPT, PATIENCE_MS] = [["edit", "labels", "status"], 20000];
 const TOKEN_KEY = `token ${table}`;
 
 /** `status` is 0 if nothing answered. */
@@ -28,7 +30,9 @@ async function request(name, query, options, read) {
   const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);
   const folder = stored((storage) => storage.getItem(TOKEN_KEY)) ?? token;
   try {
-    const response = await fetch(`/${folder}/api/${name}?${new URLSearchParams(given)}`, options);
+    const signal = PROMPT.includes(name) ? AbortSignal.timeout(PATIENCE_MS) : null;
+    const address = `/${folder}/api/${name}?${new URLSearchParams(given)}`;
+    const response = await fetch(address, { ...options, signal });
     if (response.ok) return await response[read]();
     throw new Failure(response.status, (await response.text()).replace(/^Value error, /, ""));
   } catch (error) {

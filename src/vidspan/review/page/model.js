@@ -60,8 +60,10 @@ function describe({ model, held_out: heldOut, error, notes, warnings }) {
   const parts = [error && el("p.warning", {}, error)];
   if (heldOut) {
     const { metric, score, low, high, per_class: perClass, sentence } = heldOut;
-    const interval = `held-out ${metric.replaceAll("_", " ").replace(/\bmap\b/, "mAP")} (${figure(low)} to ${figure(high)})`;
+    const interval = `${figure(low)} to ${figure(high)}`;
+    const what = metric.replaceAll("_", " ").replace("top1", "accuracy").replace("map", "mAP");
     parts.push(el("p", { id: "held-out", title: sentence }, el("b", {}, figure(score)), el("small", {}, interval)));
+    parts.push(el("small", {}, `Held-out ${what}, and by class:`));
     for (const [name, own] of perClass) {
       const meter = el("span.meter", { "--share": own ?? 0, "--colour": colourOf(name) });
       parts.push(el("div.row", {}, el("span.name", {}, name), meter, el("span", {}, figure(own))));

@@ -160,7 +160,8 @@ export function togglePlay() {
   if (run || !state.clock) return pause();
   const { clock, range } = state;
   const last = range && clock.frameBefore(range.end);
-  if (state.frame === clock.frames - 1) seek(0);
+  if (range && state.frame === last && !state.open) seek(clock.frameAt(range.start));
+  else if (state.frame === clock.frames - 1) seek(0);
   play(range && state.frame < last ? last : undefined);
 }
 

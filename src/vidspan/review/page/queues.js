@@ -14,21 +14,30 @@ const EMPTY = {
   disputed: "After a retraining, the labels that the model disagrees with are listed here.",
   similar: "Go to an example and press F to find others like it.",
 };
+const NONE_ALIKE = "Nothing like it was found in the unlabelled video that has been read.";
 const queues = Object.fromEntries(
   Object.entries(EMPTY).map(([name, empty]) => [name, { name, items: [], at: -1, empty }]),
 );
-let fetched = { version: null, time: -Infinity, isBusy: false };
 
-async function refresh(name, query = { name }) {
-  const queue = queues[name];
-  const items = await get(name === "similar" ? name : "queue", query);
-  Object.assign(queue, { items, at: -1 });
-  if (state.queue === queue) set({ queue });
+/** With `gently`, a list that the user has begun in the meantime stays. */
+async function refresh(queue, { gently = false } = {}) {
+  const { name, example } = queue;
+  if (name === "similar" && !example) return;
+  const asked = (queue.asked = { version: state.status?.version, time: Infinity });
+  try {
+    const items = await (example ? get(name, example) : get("queue", { name }));
+    if (queue.asked !== asked || (gently && queue.at >= 0)) return;
+    if (example?.label) for (const item of items) item.label = example.label;
+    Object.assign(queue, { items, at: -1, empty: example ? NONE_ALIKE : queue.empty });
+    set({ queue: state.queue });
+  } finally {
+    asked.time = performance.now();
+  }
 }
 
 export async function chooseQueue(name) {
   set({ queue: queues[name] });
-  if (name !== "similar" && state.status) await refresh(name);
+  if (name !== "similar" && state.status) await refresh(state.queue);
 }
 
 export function nextQueue() {
@@ -36,16 +45,10 @@ export function nextQueue() {
   return chooseQueue(names[(names.indexOf(state.queue.name) + 1) % names.length]);
 }
 
-export async function findSimilar(place, { start, end, label } = {}) {
-  const queue = Object.assign(queues.similar, { items: [], at: -1, empty: "Searching…" });
-  set({ queue });
-  try {
-    await refresh("similar", { ...placeOf(place), start, end: end ?? 1e10 });
-    if (label) for (const item of queue.items) item.label = label;
-  } finally {
-    queue.empty = "Nothing like it was found in the unlabelled video that has been read.";
-    set({ queue: state.queue });
-  }
+export async function findSimilar(place, { start = 0, end = 1e10, label } = {}) {
+  const example = { ...placeOf(place), start, end, label };
+  set({ queue: Object.assign(queues.similar, { example, items: [], at: -1, empty: "Searching…" }) });
+  await refresh(state.queue);
 }
 
 function isDone(item) {
@@ -78,7 +81,7 @@ export async function advance(way) {
   const { queue } = state;
   const next = () =>
     way < 0 ? queue.at - 1 : queue.items.findIndex((item, n) => n > queue.at && !isDone(item));
-  if (next() < 0 && way > 0 && queue.name === "suggested") await refresh(queue.name);
+  if (next() < 0 && way > 0 && queue.name === "suggested") await refresh(queue);
   if (next() >= 0) await visit(next());
   else toast(queue.items.length ? "That is the end of this queue." : queue.empty);
 }
@@ -107,20 +110,15 @@ on("queue", () => $("#queue [aria-current=true]")?.scrollIntoView({ block: "near
 
 // A list that is being worked through stays as it is, until there is a new model.
 let wasTraining = false;
-on("status", async () => {
+on("status", () => {
   const { queue, status } = state;
-  if (wasTraining && !status.training) fetched.isForced = true;
+  const isNewModel = wasTraining && !status.training && queue.name !== "similar";
   wasTraining = status.training;
-  const isUntouched = queue.at < 0 && !(queue.items.length && $("#queue").matches(":hover"));
-  const isOld = !queue.items.length || performance.now() - fetched.time > REFRESH_MS;
-  const isDue = fetched.isForced || (fetched.version !== status.version && isUntouched && isOld);
-  if (!isDue || fetched.isBusy || queue.name === "similar") return;
-  const own = (fetched = { version: status.version, isBusy: true });
-  const items = await get("queue", { name: queue.name }).catch(() => null);
-  Object.assign(own, { time: performance.now(), isBusy: false });
-  if (items && (queue.at < 0 || !isUntouched)) {
-    Object.assign(queue, { items, at: -1 });
-    set({ queue: state.queue });
+  const { version, time = 0 } = queue.asked ?? {};
+  const isInUse = queue.at >= 0 || (queue.items.length > 0 && $("#queue").matches(":hover"));
+  const isOld = performance.now() - time > (queue.items.length ? REFRESH_MS : 0);
+  if (isNewModel || (version !== status.version && isOld && !isInUse)) {
+    refresh(queue, { gently: !isNewModel }).catch(() => {}); // The next poll reports it.
   }
 });
 

@@ -1,0 +1,183 @@
+"""Times the review page on an hour of 720p with 5,000 segments, and kills its server during edits.
+
+python measure/review_page.py DIR [speed|kills] [review's options]
+
+The hour is one noisy clip over and over, with x264's usual 250 frames between keyframes. It takes
+about 1 GB. The page runs in the `chromium` on PATH.
+"""
+
+import random
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from playwright.sync_api import Browser, Page, expect, sync_playwright
+
+from vidspan.data.readers import read_labels
+from vidspan.files import write_csv
+
+FPS, CLIP_FRAMES, SEGMENTS, KILLS, TRIES = 30, 250, 5000, 20, 30
+CLASSES = ("dig", "eat", "groom", "rear", "walk")
+# From each key or click to the next picture, the next paint and the word "Saved", in milliseconds.
+STOPWATCH = """
+    window.times = {};
+    for (const name of ["keydown", "pointerdown"]) addEventListener(name, (event) => {
+        const own = (window.times = {began: event.timeStamp});
+        requestAnimationFrame(() => setTimeout(() => (own.painted = performance.now() - own.began)));
+    }, true);
+    addEventListener("shown", () => (times.shown ??= performance.now() - (times.began ?? 0)), true);
+    addEventListener("DOMContentLoaded", () => new MutationObserver(([{target}]) => {
+        if (target.textContent === "Saved") times.saved = performance.now() - times.began;
+    }).observe(document.querySelector("#saved"), {childList: true}));
+"""
+
+
+def make_hour(path: Path) -> None:
+    rng, clip = np.random.default_rng(0), path.with_name("clip.mp4")
+    floor = rng.integers(60, 200, (90, 200, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+    with av.open(clip, "w") as out:
+        options = {"preset": "veryfast", "x264-params": "scenecut=0"}
+        stream = out.add_stream("libx264", FPS, options, width=1280, height=720, bit_rate=2_500_000)
+        for n in range(CLIP_FRAMES):
+            picture = floor[:, n : n + 1280] + rng.integers(0, 12, (720, 1280, 1), np.uint8)
+            out.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        out.mux(stream.encode(None))
+    with av.open(path, "w") as out:
+        for turn in range(3600 * FPS // CLIP_FRAMES):
+            with av.open(clip) as source:
+                if not turn:
+                    stream = out.add_stream_from_template(source.streams.video[0])
+                for packet in filter(lambda each: each.size, source.demux()):
+                    shift = int(Fraction(turn * CLIP_FRAMES, FPS) / packet.time_base)
+                    packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                    packet.stream = stream
+                    out.mux(packet)
+
+
+def start(folder: Path, options: list[str]) -> tuple[subprocess.Popen, str]:
+    command = [sys.executable, "-m", "vidspan", "review", folder / "hour.mp4", "--no-browser"]
+    command += ["--labels", folder / "labels.csv", *options]
+    server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    return server, server.stdout.readline().strip()
+
+
+def timed(page: Page, what: str) -> float:
+    while (milliseconds := page.evaluate(f"times.{what}")) is None:
+        page.wait_for_timeout(50)
+    return milliseconds / 1000
+
+
+def report(what: str, seconds: list[float]) -> None:
+    print(f"{what}: median {np.median(seconds):.3f} s, longest {max(seconds):.3f} s", flush=True)
+
+
+def speed(browser: Browser, folder: Path, options: list[str]) -> None:
+    page, rng = browser.new_page(viewport={"width": 1600, "height": 900}), random.Random(0)
+    page.add_init_script(STOPWATCH)
+    began = time.monotonic()
+    server, address = start(folder, options)
+    try:
+        printed = time.monotonic() - began
+        page.goto(address)
+        shown = timed(page, "shown")
+        print(f"address after {printed:.2f} s, and the first frame {shown:.2f} s after opening it")
+        box, seeks, steps = page.locator("#timeline").bounding_box(), [], []
+        for _ in range(TRIES):
+            page.mouse.click(box["x"] + rng.uniform(120, box["width"] - 20), box["y"] + 8)
+            seeks.append(timed(page, "shown"))
+            page.wait_for_timeout(300)
+            page.keyboard.press("ArrowRight")
+            steps.append(timed(page, "shown"))
+        report("a seek", seeks)
+        report("a step", steps)
+        for key in "-----":
+            page.keyboard.press(key)
+        painted, saved = [], []
+        for _ in range(TRIES):
+            page.keyboard.press("ArrowDown")
+            page.wait_for_timeout(200)
+            page.keyboard.press("x")
+            painted.append(timed(page, "painted"))
+            saved.append(timed(page, "saved"))
+        report("an edit is drawn, with all segments in view", painted)
+        report("an edit is saved", saved)
+        picture = page.locator("#picture")
+        first = int(picture.get_attribute("data-frame"))
+        page.keyboard.press("Space")
+        page.wait_for_timeout(5000)
+        print(
+            f"it plays {(int(picture.get_attribute('data-frame')) - first) / 5:.1f} frames a second"
+        )
+        print("meanwhile:", page.locator("#reading").inner_text())
+    finally:
+        server.kill()
+
+
+def kills(browser: Browser, folder: Path, options: list[str]) -> None:
+    """Each edit is a bout of one frame. Each new page has to save what the last one could not."""
+    context, rng = browser.new_context(), random.Random(0)
+    made, saved, lost = set(), set(), set()
+
+    def stored() -> set[int]:
+        (video,) = read_labels(folder / "labels.csv")
+        new = [round(each.start_seconds * FPS) for each in video.segments if each.label == "new"]
+        assert len(video.segments) - len({*new}) == SEGMENTS
+        return {*new}
+
+    for number in range(KILLS + 1):
+        server, address = start(folder, options)
+        try:
+            page = context.new_page()
+            page.goto(address)
+            expect(page.locator("#picture")).to_have_attribute("data-frame", "0", timeout=60_000)
+            status = page.locator("#saved")
+            expect(status).to_have_text("Saved", timeout=60_000)
+            saved |= made
+            if number == KILLS:
+                break
+            for key in ["k", *"new", "Enter"] if not number else ["Shift+ArrowRight"] * 2 * number:
+                page.keyboard.press(key)
+            threading.Timer(rng.uniform(0.5, 1.5), server.kill).start()
+            for frame in range(2 * FPS * number, 2 * FPS * (number + 1)):
+                for key in "6", "6", "ArrowRight":
+                    page.keyboard.press(key)
+                made.add(frame)
+                while (state := status.get_attribute("data-state")) == "saving":
+                    pass
+                if state != "saved":
+                    break
+                saved.add(frame)
+            server.wait()
+            found = stored()
+            lost |= saved - found
+            unanswered = "on the disk" if found - saved else "only in the browser"
+            print(f"kill {number + 1}: {len(saved)} shown as saved; the last edit is {unanswered}")
+            page.close()
+        finally:
+            server.kill()
+    print(f"Lost of those shown as saved: {len(lost)}. In the end: {len(stored())} of {len(made)}.")
+
+
+def main(folder: Path, what: str = "speed", *options: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "hour.mp4").exists():
+        make_hour(folder / "hour.mp4")
+    starts = np.arange(SEGMENTS) * 3600 / SEGMENTS
+    rows = (
+        ["hour.mp4", f"{t:.2f}", f"{t + 0.5:.2f}", CLASSES[n % 5]] for n, t in enumerate(starts)
+    )
+    write_csv(folder / "labels.csv", ["video", "start", "end", "label"], rows)
+    (folder / ".labels.csv.review").unlink(missing_ok=True)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        {"speed": speed, "kills": kills}[what](browser, folder, [*options])
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), *sys.argv[2:])
