@@ -80,8 +80,9 @@ class Learner:
         self._parts: dict[Key, dict[int, Part]] = {}
         self._on_screen: tuple[Key, float] | None = None
         self._wanted: deque[tuple[Key, Stretch]] = deque()
+        self._labelled: deque[tuple[Key, Stretch]] = deque()
         self._order: deque[_Place] = deque()
-        self._planned = 0
+        self._planned = self._turn = 0
         self._failed: set[_Place] = set()
 
     def start(self) -> None:
@@ -123,7 +124,7 @@ class Learner:
         done = labelled_time(labels)
         with self._changed:
             # What is new can be told only once the labelled video has been read too.
-            self._wanted += [(key, each) for key, own in done.items() for each in own]
+            self._labelled = deque((key, each) for key, own in done.items() for each in own)
             self._changed.notify_all()
             classes = self._scoring.spec.classes if self._scoring and self._scoring.spec else ()
         return choose(self._surveys(), labels, classes, count=count)
@@ -269,32 +270,46 @@ class Learner:
     def _unread(self, key: Key, stretch: Stretch) -> list[int]:
         if not (self._scoring and (video := self._videos.get(key))):
             return []
-        have, numbers = self._parts.get(key, {}), self._scoring.footage.blocks_in(video, stretch)
-        return [each for each in numbers if each not in have and (key, each) not in self._failed]
+        numbers = self._scoring.footage.blocks_in(video, stretch)
+        return [each for each in numbers if not self._is_done(key, each)]
 
     def _next_place(self) -> _Place | None:
-        """What was asked for, then what is about to be shown, then the sample."""
-        while self._wanted and self._scoring:
-            if unread := self._unread(*self._wanted[0]):
-                return self._wanted[0][0], unread[0]
-            self._wanted.popleft()
-        rest = None
-        if self._on_screen and self._scoring:
+        """What was asked for, and then what is about to be shown. After that, the labelled video,
+        the sample and the rest of the recording on screen take turns.
+        """
+        if self._scoring is None:
+            return None
+        if wanted := self._first_unread(self._wanted):
+            return wanted
+        places = [self._first_unread(self._labelled)]
+        if self._on_screen:
             key, seconds = self._on_screen
             now = self._scoring.footage.block_at(seconds)
             # From the playhead on, and then from the start.
             if unread := sorted(self._unread(key, WHOLE[0]), key=lambda each: each < now):
-                rest = key, unread[0]
-                if 0 <= unread[0] - now < _BLOCKS_AHEAD or self._status.version % 2:
-                    return rest
-        while self._order:
-            key, number = place = self._order[0]
-            if number not in self._parts.get(key, {}) and place not in self._failed:
-                return place
+                if 0 <= unread[0] - now < _BLOCKS_AHEAD:
+                    return key, unread[0]
+                places.append((key, unread[0]))
+        while self._order and self._is_done(*self._order[0]):
             self._order.popleft()
-        if self._scoring and self._status.read_share < 1:
+        if self._order:
+            places.append(self._order[0])
+        elif self._status.read_share < 1:
             self._update(read_share=1.0)
-        return rest
+        self._turn += 1
+        waiting = [place for place in places if place]
+        return waiting[self._turn % len(waiting)] if waiting else None
+
+    def _first_unread(self, wishes: deque[tuple[Key, Stretch]]) -> _Place | None:
+        """Those that are read are dropped."""
+        while wishes:
+            if unread := self._unread(*wishes[0]):
+                return wishes[0][0], unread[0]
+            wishes.popleft()
+        return None
+
+    def _is_done(self, key: Key, number: int) -> bool:
+        return number in self._parts.get(key, {}) or (key, number) in self._failed
 
     def _read(self, key: Key, number: int) -> None:
         scoring, video, have = self._scoring, self._videos[key], self._parts.get(key, {})

@@ -94,6 +94,8 @@ def suggest(
         raise InputError(f"--seconds must be a number above 0; got {seconds:g}.")
     read = read or ReadOptions()
     read = replace(read, video_fps=read.video_fps if video_fps is None else video_fps)
+    if out and isinstance(labels, str | Path) and Path(labels).resolve() == Path(out).resolve():
+        raise InputError(f"{out} holds the labels. Give --out another name.")
     file = None if out is None else ResultFile(Path(out), overwrite)
     classifier = as_classifier(model, device, precision)
     with assuming(read.video_fps):

@@ -14,7 +14,15 @@ from vidspan.data.labelled import LabelledVideo, Segment, values_of
 from vidspan.data.readers import limits
 from vidspan.data.readers.apart import divide
 from vidspan.data.readers.arenas import ArenaRows, sort_into_arenas
-from vidspan.data.readers.entries import SCORED, SUBJECT, UNSCORED, Entry, as_named, scored_time
+from vidspan.data.readers.entries import (
+    SCORED,
+    SOURCE,
+    SUBJECT,
+    UNSCORED,
+    Entry,
+    as_named,
+    scored_time,
+)
 from vidspan.data.stretches import WHOLE, union
 from vidspan.errors import InputError
 
@@ -160,6 +168,11 @@ def _further_columns(entries: Sequence[Entry]) -> dict[str, set[str]]:
     for entry in entries:
         for name, value in entry.columns:
             columns[names.setdefault(name.casefold(), name)].add(as_named(value))
+    # An empty cell usually repeats the video's value, but here it says that a person labelled.
+    if SOURCE in names:
+        given = ([name.casefold() for name, _ in e.columns] for e in entries if e.has_class)
+        if any(SOURCE not in own for own in given):
+            columns[names[SOURCE]].add("")
     return columns
 
 

@@ -16,6 +16,8 @@ from vidspan.video.view import Crop
 SCORED = "[scored]"
 UNSCORED = "[unscored]"
 SUBJECT = "subject"
+SOURCE = "source"
+"""The column that says which labels came from a model."""
 NOWHERE: Stretch = (0.0, 0.0)
 
 _SPLIT_NAMES = {

@@ -18,6 +18,7 @@ from vidspan.data.readers.columns import (
 )
 from vidspan.data.readers.entries import (
     SCORED,
+    SOURCE,
     SUBJECT,
     UNSCORED,
     Entry,
@@ -114,7 +115,7 @@ class FurtherColumns:
     ) -> None:
         used = {*used, *roles.values()}
         names = {index: name for index, name in enumerate(table.header) if index not in used}
-        expected = ("", "score", "source", SUBJECT)
+        expected = ("", "score", SOURCE, SUBJECT)
         if unused := [name for name in names.values() if column_key(name) not in expected]:
             file.note(
                 f"The columns {', '.join(unused)} are not used as labels, and are kept as your own",

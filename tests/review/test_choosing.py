@@ -1,0 +1,68 @@
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from vidspan.data.labelled import LabelledVideo, Segment
+from vidspan.data.stretches import intersect, subtract, total_seconds, union
+from vidspan.review.choosing import choose
+from vidspan.review.survey import Survey
+
+CLASSES = ("common", "rare")
+
+
+def survey(name, seconds):
+    """Of a recording that looks the same throughout, and is surely `common`."""
+    features = np.random.default_rng(0).normal(0, 0.01, (seconds, 8))
+    scores = np.tile([1.0, 0.0], (seconds, 1))
+    video = LabelledVideo(Path(name), ())
+    return Survey(video, (0, seconds), np.arange(seconds) + 0.5, features, scores)
+
+
+def labelled(name, *scored):
+    segments = (Segment(0, 50, "common"), Segment(50, 51, "rare"))
+    return LabelledVideo(Path(name), CLASSES, segments=segments, scored=scored)
+
+
+def test_each_reason_is_found_and_a_repeat_waits():
+    own = survey("a", 600)
+    own.features[:] += np.random.default_rng(1).normal(0, 1, (3, 8))[np.arange(600) % 3]
+    for start, scores in (200, [0, 1]), (300, [0.5, 0]), (400, [1, 0]), (500, [1, 0]):
+        own.scores[start : start + 3] = scores
+        own.features[start : start + 3] = np.random.default_rng(min(start, 400)).normal(0, 1, 8)
+    found = choose([own], [labelled("a", (0, 100))], CLASSES, count=4)
+    assert [(round(each.start, -2), each.reason) for each in found[:2]] == [
+        (200, "a rare class is likely: rare"),
+        (300, "the model is unsure: common or nothing"),
+    ]
+    assert found[2].reason == "unlike anything labelled" and round(found[2].start, -1) in (400, 500)
+    assert found[3].reason == "not labelled yet"
+
+
+def test_they_are_spread_over_recordings_and_time():
+    found = choose([survey(name, 300) for name in "abc"], [], CLASSES, count=12)
+    assert min(Counter(each.video.key for each in found)[Path(name)] for name in "abc") >= 3
+    starts = sorted(each.start for each in found if each.video.key == Path("a"))
+    assert min(np.diff(starts)) > 10
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.floats(0, 60), st.floats(0, 60)), max_size=4), st.floats(0.1, 80))
+def test_they_fill_the_seconds_with_unlabelled_time(stretches, seconds):
+    done = union(stretches)
+    found = choose([survey("a", 60)], [labelled("a", *done)], CLASSES, seconds=seconds)
+    times = sorted((each.start, each.end) for each in found)
+    assert all(0 <= start < end <= min(start + 5.5, 60) for start, end in times)
+    assert all(one[1] <= other[0] for one, other in pairwise(times))
+    assert not intersect(times, done)
+    free = [each for each in subtract([(0, 60)], done) if each[1] - each[0] >= 1]
+    assert min(seconds, total_seconds(free)) - 1.01 <= total_seconds(times) <= seconds + 1e-6
+
+
+def test_thousands_of_stretches():
+    found = choose([survey("a", 3000)], [], CLASSES, seconds=2500)
+    assert total_seconds(union((each.start, each.end) for each in found)) == pytest.approx(2500)

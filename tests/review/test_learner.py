@@ -1,0 +1,152 @@
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import vidspan
+from vidspan.data.labelled import LabelledVideo, Segment
+from vidspan.data.readers import read_labels
+from vidspan.review import refit
+from vidspan.review.learner import Learner
+from vidspan.video.encode import write_video
+
+
+@pytest.fixture
+def opened(squares, tmp_path):
+    learners = []
+
+    def start(videos=squares.videos, out=tmp_path / "model", **options):
+        recordings = [LabelledVideo(path, ()) for path in videos]
+        learners.append(learner := Learner(recordings, out, pretrained=False, **options))
+        learner.start()
+        until(learner, lambda status: status.read_share == 1)
+        return learner
+
+    yield start
+    for learner in learners:
+        learner.close()
+
+
+def until(learner, is_reached):
+    deadline = time.monotonic() + 120
+    while not is_reached(status := learner.status()):
+        assert time.monotonic() < deadline, status
+        time.sleep(0.02)
+    return status
+
+
+def retrained(learner, labels):
+    learner.retrain(labels)
+    return until(learner, lambda status: not status.training)
+
+
+def label_at(squares, found):
+    middle = (found.start + found.end) / 2
+    return next((label for start, end, label in squares.bouts if start <= middle < end), None)
+
+
+def test_creating_it_loads_no_torch(tmp_path):
+    script = (
+        "import sys, pathlib, vidspan; from vidspan.review.learner import Learner\n"
+        "Learner([], pathlib.Path('none')); print('torch' in sys.modules, callable(vidspan.review))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"False", b"True"]
+
+
+def test_it_starts_from_nothing(opened, squares, tmp_path):
+    (broken := tmp_path / "broken.mp4").write_text("no video")
+    learner, first = opened([*squares.videos, broken]), squares.videos[0]
+    assert "broken.mp4" in learner.status().notes[0]
+    assert learner.scores(first) is None
+    found = learner.suggest([], 6)
+    assert {each.video.path for each in found} == set(squares.videos)
+    assert {label_at(squares, each) for each in found} >= {"slide", "grow"}
+    assert found[0].reason == "unlike anything labelled"
+    for start, end, label in squares.bouts[:2]:
+        like = learner.similar(first, start, end, [], 4)
+        assert [label_at(squares, each) for each in like] == [label] * 4
+        assert not any(s.video.path == first and s.start < end and s.end > start for s in like)
+    assert "no labels" in retrained(learner, []).error
+
+
+def test_a_retrained_model_is_an_ordinary_one_and_finds_a_wrong_label(opened, squares):
+    learner, labels = opened(), read_labels(squares.table)
+    right = labels[2]
+    segments = (*right.segments, Segment(21, 24, "grow"), Segment(26, 29, "grow"))
+    labels[2] = replace(right, segments=segments, scored=None)
+    status = retrained(learner, labels)
+    assert (status.error, status.classes) == (None, ("grow", "slide"))
+    assert min(status.held_out.per_class.values()) > 0.6
+
+    scores = learner.scores(squares.videos[0])
+    edges = [(each.start_seconds, each.end_seconds) for each in scores.segments]
+    np.testing.assert_allclose(edges, [bout[:2] for bout in squares.bouts], atol=0.8)
+    assert [each.label for each in scores.segments] == [label for *_, label in squares.bouts]
+    stored = vidspan.load(status.model).timeline(squares.videos[0])
+    np.testing.assert_allclose(scores.seconds, stored.seconds)
+    np.testing.assert_allclose(scores.scores, stored.scores, atol=0.01)
+
+    worst = learner.disagreements(labels)[0]
+    assert (worst.video.key, worst.start, worst.label) == (right.key, 26, "slide")
+    labels[2] = replace(labels[2], segments=(*segments[:-1], Segment(26, 29, "slide")))
+    assert worst not in learner.disagreements(labels)
+    assert all(each.start >= 18 for each in learner.suggest(labels))
+
+    again = opened(out=status.model)
+    assert again.status().held_out.score == status.held_out.score
+    np.testing.assert_allclose(again.scores(squares.videos[0]).scores, scores.scores, atol=1e-5)
+
+
+def test_cancelling_keeps_the_earlier_model(opened, squares, squares_model, monkeypatch):
+    learner, reached, cancelled = opened(out=squares_model), threading.Event(), threading.Event()
+    before = (squares_model / "model.json").stat().st_mtime_ns
+
+    def pause(*_):
+        reached.set()
+        cancelled.wait(60)
+
+    monkeypatch.setattr(refit, "choose_augmentation", pause)
+    learner.retrain(read_labels(squares.table))
+    assert reached.wait(60) and 0 < learner.status().progress < 1
+    learner.cancel()
+    cancelled.set()
+    assert until(learner, lambda status: not status.training).stage == "Cancelled"
+    assert (squares_model / "model.json").stat().st_mtime_ns == before
+    assert learner.scores(squares.videos[0]).segments
+
+
+def test_a_model_from_elsewhere_is_shown_and_never_replaced(
+    opened, squares, squares_model, tmp_path
+):
+    description = shutil.copytree(squares_model, tmp_path / "own") / "model.json"
+    description.write_text(text := description.read_text().replace('"review"', '"other"'))
+    learner = opened(squares.videos[:1], description.parent)
+    found = learner.scores(squares.videos[0]).segments
+    assert [each.label for each in found] == [label for *_, label in squares.bouts]
+    assert "is in the way" in retrained(learner, read_labels(squares.table)).error
+    assert description.read_text() == text
+
+
+def test_whole_videos(opened, squares, tmp_path):
+    clips = []
+    for number, label in enumerate(["slide", "grow"] * 5):
+        clips.append(LabelledVideo(tmp_path / f"{number}.mp4", (label,)))
+        write_video(clips[-1].path, squares.draw([(0, 2, label)], 2, number), 10)
+    learner = opened([clip.path for clip in clips], whole_videos=True)
+    like = learner.similar(clips[0].key, 0, 2, clips[:1], 3)
+    assert [int(each.video.path.stem) % 2 for each in like] == [0, 0, 0]
+    status = retrained(learner, clips[:8])
+    assert status.held_out.per_class == {"grow": 1, "slide": 1}
+    for clip in clips[8:]:
+        stored = vidspan.load(status.model).predict(clip.path)
+        assert learner.scores(clip.key).probabilities == pytest.approx(stored.scores, abs=0.01)
+        assert (stored.label,) == clip.labels
+    left = {(clip.path, 0, 2) for clip in clips[8:]}
+    assert {(s.video.path, s.start, s.end) for s in learner.suggest(clips[:8])} == left
+    found = vidspan.suggest(status.model, [clip.path for clip in clips], labels=clips[:8])
+    assert {(s.video.path, s.start, s.end) for s in found.suggestions} == left
