@@ -29,7 +29,8 @@ STOPWATCH = """
     window.times = {};
     for (const name of ["keydown", "pointerdown"]) addEventListener(name, (event) => {
         const own = (window.times = {began: event.timeStamp});
-        requestAnimationFrame(() => setTimeout(() => (own.painted = performance.now() - own.began)));
+        const stop = () => (own.painted = performance.now() - own.began);
+        requestAnimationFrame(() => setTimeout(stop));
     }, true);
     addEventListener("shown", () => (times.shown ??= performance.now() - (times.began ?? 0)), true);
     addEventListener("DOMContentLoaded", () => new MutationObserver(([{target}]) => {

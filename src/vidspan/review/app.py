@@ -82,7 +82,7 @@ class Answers:
 
     def status(self, query: _Query) -> dict[str, Any]:
         # The page asks once it shows a picture, which loading PyTorch would have delayed.
-        self._assistant.learner.start()
+        self._assistant.start()
         if query.video in self._given:
             self._assistant.look_at(query.video, query.arena, query.start)
         return self._assistant.status()

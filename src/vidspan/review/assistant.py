@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import base64
+import os
+import sys
+import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -20,14 +24,31 @@ from vidspan.review.table import Table
 
 _MOST_BINS = 40_000
 _UNREAD = 255
+_NICENESS = 15
 
 
 class Assistant:
     def __init__(self, learner: Learner, table: Table) -> None:
         self.learner, self._table, self._given = learner, table, table.given
+        self._is_started = False
         self._ids = {own[0].path: video for video, own in self._given.items()}
         with table.opened() as (labels, self._version):
             self._recordings = labels.recordings(), labels.timed
+
+    def start(self) -> None:
+        """The learner's threads give way to those that decode for the player."""
+
+        def start_humbly() -> None:
+            # Only on Linux is this the priority of one thread, and of those that it starts.
+            if sys.platform == "linux":
+                with suppress(OSError):
+                    os.nice(_NICENESS)
+            self.learner.start()
+
+        if not self._is_started:
+            self._is_started = True
+            (starter := threading.Thread(target=start_humbly)).start()
+            starter.join()
 
     def status(self) -> dict[str, Any]:
         """Also tells the learner of new arenas, or of another kind of labels."""
@@ -77,11 +98,13 @@ class Assistant:
     def similar(
         self, video: str, arena: str | None, start: float, end: float
     ) -> list[dict[str, Any]]:
+        self.start()
         key = self._key(video, arena)
         return self._listed(self.learner.similar(key, start, end, self._labelled()))
 
     def retrain(self) -> None:
         """On the table as `train` would read it, with its videos that are not under review."""
+        self.start()
         self.status()
         with self._table.opened() as (labels, _):
             if labels.is_empty:

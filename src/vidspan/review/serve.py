@@ -28,6 +28,9 @@ from vidspan.video.rate import assuming
 _HOST = "127.0.0.1"
 # A browser keeps unsaved edits by port, so a review that is started again should have the same.
 _USUAL_PORTS = range(8417, 8437)
+# A seek takes Python's lock anew for each frame that it passes. While the learner is busy, each
+# of those would wait for the usual 5 ms.
+_SWITCH_SECONDS = 0.0002
 _DEFAULTS = ReadOptions()
 
 
@@ -115,10 +118,13 @@ def _run(server: uvicorn.Server, listener: socket.socket) -> None:
         finally:
             stopped.set()
 
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     threading.Thread(target=run, name="review", daemon=True).start()
     with suppress(KeyboardInterrupt):
         # On Windows, Ctrl+C does not end a wait that has no limit.
         while not stopped.wait(0.2):
             pass
+    sys.setswitchinterval(usual)
     server.should_exit = True
     stopped.wait()

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import av
+import numpy as np
 
 from vidspan.video.container import damaged, open_video, packets
 from vidspan.video.info import VideoError
@@ -16,6 +17,8 @@ from vidspan.video.scan import Scan
 
 # A seek reopens the file, which is worth it only to save more frames than this.
 _SEEK_FRAMES = 64
+# An interlaced frame may begin in the packet before its own.
+_LEAD_FRAMES = 2
 # Older codecs use packets without a picture to mean "as before". In these, a picture is lost.
 _PICTURE_IN_EVERY_PACKET = frozenset({"h264", "hevc", "vp9", "libdav1d"})
 
@@ -71,7 +74,7 @@ def _start_at(path: Path, scan: Scan, number: int) -> tuple[_Numbered, av.VideoF
         if key <= 0:
             break
         for seek in (True, False):
-            run = _decode(path, scan, key, seek=seek)
+            run = _decode(path, scan, key, number, seek=seek)
             try:
                 return run, _advance(path, run, number)
             except _MissedKeyframe:
@@ -79,12 +82,12 @@ def _start_at(path: Path, scan: Scan, number: int) -> tuple[_Numbered, av.VideoF
             except VideoError:
                 run.close()
                 break
-    run = _decode(path, scan, 0, seek=False)
+    run = _decode(path, scan, 0, number, seek=False)
     return run, _advance(path, run, number)
 
 
-def _decode(path: Path, scan: Scan, key: int, *, seek: bool) -> _Numbered:
-    """Consecutive frames with their numbers, from a keyframe to the end of the video."""
+def _decode(path: Path, scan: Scan, key: int, wanted: int, *, seek: bool) -> _Numbered:
+    """Numbered frames from a keyframe to the end. Some before `wanted` may be left out."""
     total = scan.info.frames
     with open_video(path, threads=True) as (container, stream):
         first_packet = int(scan.key_packets[key])
@@ -95,6 +98,11 @@ def _decode(path: Path, scan: Scan, key: int, *, seek: bool) -> _Numbered:
         strict = stream.codec_context.name in _PICTURE_IN_EVERY_PACKET
         at = int(scan.key_frames[key]) - 1 if key else -1
         held = None
+        spare_until = wanted - _LEAD_FRAMES
+        if spare_until > at + 1 and scan.delay is None and stream.codec_context.name == "h264":
+            source = _hurried(stream, source, scan.frame_of_packet[first_packet:], spare_until)
+        else:
+            spare_until = 0
         with closing(_frames(stream, source, first_packet)) as frames:
             for frame in frames:
                 number = _frame_number(scan, frame, at if held or not key else None)
@@ -102,12 +110,22 @@ def _decode(path: Path, scan: Scan, key: int, *, seek: bool) -> _Numbered:
                     continue
                 if frame.is_corrupt:
                     raise damaged(path, f"at {scan.times[number]:.2f} s")
-                if held is not None and number > at + 1:
-                    yield from _repeat(path, scan, held, range(at + 1, number), strict)
+                if held is not None and number > max(at + 1, spare_until):
+                    missing = range(max(at + 1, spare_until), number)
+                    yield from _repeat(path, scan, held, missing, strict)
                 at, held = number, frame
                 yield number, frame
         if held is not None:
             yield from _repeat(path, scan, held, range(at + 1, total), strict)
+
+
+def _hurried(
+    stream: av.VideoStream, source: Iterator[av.Packet], numbers: np.ndarray, until: int
+) -> Iterator[av.Packet]:
+    """Has the decoder pass over those frames before `until` that no other frame depends on."""
+    for number, packet in zip(chain(numbers, repeat(until)), source, strict=False):
+        stream.codec_context.skip_frame = "NONREF" if 0 <= number < until else "DEFAULT"
+        yield packet
 
 
 def _frames(
