@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
@@ -61,6 +62,11 @@ class Answers:
         top = [*takewhile(lambda names: len({*names}) == 1, levels)]
         self._names = [(video, "/".join(path.parts[len(top) :])) for video, path in paths.items()]
         self._names.sort(key=lambda each: re.sub(r"\d+", lambda n: n[0].zfill(20), each[1]))
+
+    def prepare(self) -> None:
+        """Scans the first video while the browser is still opening. The page reports a fault."""
+        with suppress(InputError):
+            self._pictures.info(self._given[self._names[0][0]][0].path)
 
     def labels(self, _: _Query) -> dict[str, Any]:
         with self._table.opened() as (labels, version):

@@ -79,6 +79,7 @@ def review(
                 f"Each edit is saved in {table.path}. Open this page, and stop with Ctrl+C:"
             )
             print(address, flush=True)
+            threading.Thread(target=answers.prepare, daemon=True).start()
             if browser and _has_screen():
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
             _run(uvicorn.Server(config), listener)
