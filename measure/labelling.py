@@ -137,6 +137,9 @@ def main() -> None:
     suggested, random = np.mean(curves, 0)
     show("mean, suggested", SUGGESTED, suggested)
     show("mean, random", RANDOM, random)
+    everything = {video.key: simulation.all_of(video) for video in simulation.pool}
+    seconds = round(sum(map(total_seconds, everything.values())))
+    show("everything", [seconds], [simulation.score(simulation.retrain(everything))])
     print(f"The longest refit took {max(simulation.refit_seconds):.1f} s of CPU time.")
 
 

@@ -116,7 +116,8 @@ class _Worth:
                 return f"a rare class is likely: {names[rare]}", names[rare], float(scores[rare])
         if others:
             doubt = float(self._doubt[moment])
-            reasons[f"the model is unsure: {names[first]} or {names[others[0]]}"] = doubt
+            one, other = sorted([first, others[0]], key=lambda each: each == len(self._classes))
+            reasons[f"the model is unsure: {names[one]} or {names[other]}"] = doubt
         unlike = "anything labelled" if self._knows_labels else "the other suggestions"
         reasons[f"unlike {unlike}"] = float(1 - self._likeness[moment].clip(0, 1))
         clear = (text for text, strength in reasons.items() if strength >= _CLEAR)
