@@ -1,11 +1,12 @@
 """Times the review page on an hour of 720p with 5,000 segments, and kills its server during edits.
 
-python measure/review_page.py DIR [speed|kills] [review's options]
+python measure/review_page.py speed|kills DIR [--keyframes 250] [review's options]
 
-The hour is one noisy clip over and over, with x264's usual 250 frames between keyframes. It takes
-about 1 GB. The page runs in the `chromium` on PATH.
+The hour is one noisy clip over and over, and takes about 1 GB. By default it has x264's 250 frames
+between keyframes; cameras have fewer. The page runs in the `chromium` on PATH.
 """
 
+import argparse
 import random
 import shutil
 import subprocess
@@ -22,7 +23,7 @@ from playwright.sync_api import Browser, Page, expect, sync_playwright
 from vidspan.data.readers import read_labels
 from vidspan.files import write_csv
 
-FPS, CLIP_FRAMES, SEGMENTS, KILLS, TRIES = 30, 250, 5000, 20, 30
+FPS, SEGMENTS, KILLS, TRIES = 30, 5000, 20, 30
 CLASSES = ("dig", "eat", "groom", "rear", "walk")
 # From each key or click to the next picture, the next paint and the word "Saved", in milliseconds.
 STOPWATCH = """
@@ -39,23 +40,23 @@ STOPWATCH = """
 """
 
 
-def make_hour(path: Path) -> None:
+def make_hour(path: Path, frames: int) -> None:
     rng, clip = np.random.default_rng(0), path.with_name("clip.mp4")
     floor = rng.integers(60, 200, (90, 200, 3), np.uint8).repeat(8, 0).repeat(8, 1)
     with av.open(clip, "w") as out:
         options = {"preset": "veryfast", "x264-params": "scenecut=0"}
         stream = out.add_stream("libx264", FPS, options, width=1280, height=720, bit_rate=2_500_000)
-        for n in range(CLIP_FRAMES):
+        for n in range(frames):
             picture = floor[:, n : n + 1280] + rng.integers(0, 12, (720, 1280, 1), np.uint8)
             out.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         out.mux(stream.encode(None))
     with av.open(path, "w") as out:
-        for turn in range(3600 * FPS // CLIP_FRAMES):
+        for turn in range(3600 * FPS // frames):
             with av.open(clip) as source:
                 if not turn:
                     stream = out.add_stream_from_template(source.streams.video[0])
                 for packet in filter(lambda each: each.size, source.demux()):
-                    shift = int(Fraction(turn * CLIP_FRAMES, FPS) / packet.time_base)
+                    shift = int(Fraction(turn * frames, FPS) / packet.time_base)
                     packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
                     packet.stream = stream
                     out.mux(packet)
@@ -75,7 +76,8 @@ def timed(page: Page, what: str) -> float:
 
 
 def report(what: str, seconds: list[float]) -> None:
-    print(f"{what}: median {np.median(seconds):.3f} s, longest {max(seconds):.3f} s", flush=True)
+    median, late = np.median(seconds), sum(each > 0.5 for each in seconds)
+    print(f"{what}: median {median:.3f} s, longest {max(seconds):.3f} s, {late} over 0.5 s")
 
 
 def speed(browser: Browser, folder: Path, options: list[str]) -> None:
@@ -165,10 +167,15 @@ def kills(browser: Browser, folder: Path, options: list[str]) -> None:
     print(f"Lost of those shown as saved: {len(lost)}. In the end: {len(stored())} of {len(made)}.")
 
 
-def main(folder: Path, what: str = "speed", *options: str) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["speed", "kills"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--keyframes", type=int, default=250, help="for a folder without the hour")
+    own, options = parser.parse_known_args()
+    (folder := own.folder).mkdir(parents=True, exist_ok=True)
     if not (folder / "hour.mp4").exists():
-        make_hour(folder / "hour.mp4")
+        make_hour(folder / "hour.mp4", own.keyframes)
     starts = np.arange(SEGMENTS) * 3600 / SEGMENTS
     rows = (
         ["hour.mp4", f"{t:.2f}", f"{t + 0.5:.2f}", CLASSES[n % 5]] for n, t in enumerate(starts)
@@ -177,8 +184,8 @@ def main(folder: Path, what: str = "speed", *options: str) -> None:
     (folder / ".labels.csv.review").unlink(missing_ok=True)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        {"speed": speed, "kills": kills}[what](browser, folder, [*options])
+        {"speed": speed, "kills": kills}[own.what](browser, folder, options)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *sys.argv[2:])
+    main()

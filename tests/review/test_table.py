@@ -112,6 +112,13 @@ def test_a_table_from_a_spreadsheet_with_decimal_commas_is_edited_in_place(folde
     assert starts == [1.5, 3.125, 0.5]
 
 
+def test_a_class_with_an_accent_is_one_class_however_it_is_spelt(folder):
+    table = opened(f"{HEADER}\na.mp4,1,2,e\u0301\nb.mp4,1,2,\xe9\n")
+    assert look(table)["classes"] == ["\xe9"]
+    save(table, rename("\xe9", "x"))
+    assert lines()[1:] == ["a.mp4,1,2,x", "b.mp4,1,2,x"]
+
+
 def test_a_recordings_table_gives_arenas_and_columns(folder):
     Path("study.csv").write_text('File,arena,crop,dose\na.mp4,L,"0,0,8,8",5\na.mp4,R,"8,0,8,8",0\n')
     table = opened(videos=["study.csv"], columns="video=File")

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from vidspan.data.label_table import video_name
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.readers.arenas import sort_into_arenas
+from vidspan.data.readers.entries import as_named
 from vidspan.errors import InputError
 from vidspan.review.plain_table import Cells, PlainTable, Row
 from vidspan.review.sheet import LABEL_COLUMNS, PLACE_COLUMNS, Sheet
@@ -58,11 +59,8 @@ class Labels:
         self._names |= {video: rows[0]["video"] for video, rows in self._cells.items()}
         self._filled = {key for key in table.titles if all(key in row for row in self._all_cells())}
         self.sheets = {video: self._read(video) for video in given}
-        used = {
-            row.entry.label for own in self._rows.values() for row in own if row.entry.has_class
-        }
-        used |= {bout.label for sheet in self._all_sheets() for bout in sheet.bouts}
-        self.add_classes(sorted(filter(None, used)))
+        entries = (row.entry for own in self._rows.values() for row in own)
+        self.add_classes(sorted({as_named(e.label or "") for e in entries if e.has_class}))
 
     @property
     def timed(self) -> bool:
@@ -81,11 +79,11 @@ class Labels:
         self.extras.classes = list(dict.fromkeys([*self.extras.classes, *names]))
 
     def uses(self, label: str) -> bool:
-        return any(row.get("label") == label for row in self._all_cells())
+        return any(_has(row, label) for row in self._all_cells())
 
     def rename(self, old: str, new: str) -> None:
         for video, rows in self._cells.items():
-            self._cells[video] = [r | {"label": new} if r.get("label") == old else r for r in rows]
+            self._cells[video] = [r | {"label": new} if _has(r, old) else r for r in rows]
         for sheet in self._all_sheets():
             sheet.bouts = [replace(b, label=new) if b.label == old else b for b in sheet.bouts]
         extras = self.extras
@@ -159,6 +157,10 @@ class Labels:
         keys = {title.casefold(): key for key, title in self._table.titles.items()}
         own = {keys.get(name.casefold(), name): value for name, value in given.columns}
         return {k: v for k, v in own.items() if k.casefold() not in PLACE_COLUMNS + LABEL_COLUMNS}
+
+
+def _has(row: Cells, label: str) -> bool:
+    return as_named(row.get("label", "")) == label
 
 
 def _refuse(text: str, example: object) -> None:

@@ -39,7 +39,12 @@ async function queue() {
 
 const action = (keys, text, run, when = () => true) => ({ keys: keys.split(" "), text, run, when });
 const arrows = (prefix) => ["←", "→", "↑", "↓"].map((each) => prefix + each).join(" ");
-const moves = [[-1, 0], [1, 0], [0, -1], [0, 1]];
+const moves = [
+  [-1, 0],
+  [1, 0],
+  [0, -1],
+  [0, 1],
+];
 const way = (n) => (n ? 1 : -1);
 
 /** `run` is given the place of the key that was pressed among the action's keys. */
@@ -56,10 +61,30 @@ export const GROUPS = {
     video: action("PageUp PageDown", "Change video", (n) => player.openNeighbour(way(n)), inPlayer),
   },
   Bouts: {
-    start: action("I", "Mark a start, or move the selection's", () => marking.markEdge("start"), isTimed),
-    end: action("O", "Mark an end, or move the selection's", () => marking.markEdge("end"), isTimed),
-    edge: action("Shift+I Shift+O", "Go to its start or end", (n) => marking.goToEdge(n ? "end" : "start"), isTimed),
-    neighbour: action("↑ ↓", "Select a bout or prediction", (n) => marking.selectNeighbour(way(n)), isTimed),
+    start: action(
+      "I",
+      "Mark a start, or move the selection's",
+      () => marking.markEdge("start"),
+      isTimed,
+    ),
+    end: action(
+      "O",
+      "Mark an end, or move the selection's",
+      () => marking.markEdge("end"),
+      isTimed,
+    ),
+    edge: action(
+      "Shift+I Shift+O",
+      "Go to its start or end",
+      (n) => marking.goToEdge(n ? "end" : "start"),
+      isTimed,
+    ),
+    neighbour: action(
+      "↑ ↓",
+      "Select a bout or prediction",
+      (n) => marking.selectNeighbour(way(n)),
+      isTimed,
+    ),
     accept: action("A", "Accept the prediction", marking.accept, isTimed),
     remove: action("X Delete Backspace", "Delete or reject", marking.remove, isTimed),
     looked: action("C", "Confirm the stretch as looked at", looked, isTimed),
@@ -78,7 +103,12 @@ export const GROUPS = {
     filter: action("V", "Show other videos", grid.nextFilter, inGrid),
     acceptClips: action("A", "Accept the model's class", grid.accept, isWhole),
     clear: action("X Delete Backspace", "Clear the label", grid.clear, isWhole),
-    view: action("G Enter", "Grid or player", () => (inGrid() ? grid.openCurrent() : set({ view: "grid" })), isWhole),
+    view: action(
+      "G Enter",
+      "Grid or player",
+      () => (inGrid() ? grid.openCurrent() : set({ view: "grid" })),
+      isWhole,
+    ),
   },
   Classes: {
     choose: action("L", "Use a class by its name", () => chooseClass("Use a class", useClass)),

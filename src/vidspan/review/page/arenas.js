@@ -8,7 +8,8 @@ import { nameOf, state } from "./state.js";
 
 const SMALLEST_PIXELS = 8;
 const WHOLE = { arena: null, crop: null };
-const ADVICE = "Drag to draw an arena, or drag one to move it. Each is labelled as a video of its own.";
+const ADVICE =
+  "Drag to draw an arena, or drag one to move it. Each is labelled as a video of its own.";
 
 export async function drawArenas({ video }) {
   const isOpen = state.clock && state.place.video === video;
@@ -18,7 +19,9 @@ export async function drawArenas({ video }) {
   const scale = Math.min((innerWidth * 0.55) / clock.width, (innerHeight * 0.6) / clock.height);
   const canvas = el("canvas", { width: clock.width * scale, height: clock.height * scale });
   const sheets = state.table.sheets[video];
-  let arenas = sheets.filter((s) => s.crop).map((s) => ({ name: s.arena ?? "A", crop: s.crop, sheet: s }));
+  let arenas = sheets
+    .filter((s) => s.crop)
+    .map((s) => ({ name: s.arena ?? "A", crop: s.crop, sheet: s }));
   const list = el("ul");
   const boxOf = ({ crop }) => crop.split(",").map(Number);
 
@@ -28,8 +31,16 @@ export async function drawArenas({ video }) {
     pen.font = "600 14px system-ui, sans-serif";
     for (const arena of arenas) {
       const [x, y, width, height] = boxOf(arena).map((each) => each * scale);
-      for (const [strokeStyle, lineWidth] of [["#000", 4], ["#fff", 2]]) {
-        Object.assign(pen, { strokeStyle, lineWidth, fillStyle: "#fff" }).strokeRect(x, y, width, height);
+      for (const [strokeStyle, lineWidth] of [
+        ["#000", 4],
+        ["#fff", 2],
+      ]) {
+        Object.assign(pen, { strokeStyle, lineWidth, fillStyle: "#fff" }).strokeRect(
+          x,
+          y,
+          width,
+          height,
+        );
       }
       pen.fillRect(x, y, pen.measureText(arena.name).width + 12, 20);
       Object.assign(pen, { fillStyle: "#000" }).fillText(arena.name, x + 6, y + 15);
@@ -93,7 +104,8 @@ export async function drawArenas({ video }) {
   const everywhere = el("input", { type: "checkbox" });
   const untouched = () =>
     Object.entries(state.table.sheets).filter(
-      ([id, [first, more]]) => id !== video && !more && !first.crop && !first.bouts.length && !first.looked.length,
+      ([id, [first, more]]) =>
+        id !== video && !more && !first.crop && !first.bouts.length && !first.looked.length,
     );
 
   function accept() {
@@ -104,7 +116,9 @@ export async function drawArenas({ video }) {
       }
     }
     const copies = wanted.map(({ place }) => ({ place }));
-    const others = everywhere.checked ? untouched().flatMap(([id, own]) => stepsTo(id, own, copies)) : [];
+    const others = everywhere.checked
+      ? untouched().flatMap(([id, own]) => stepsTo(id, own, copies))
+      : [];
     edit("changing the arenas", ...stepsTo(video, sheets, wanted), ...others);
   }
 
@@ -113,7 +127,12 @@ export async function drawArenas({ video }) {
     el("p.dim", {}, ADVICE, hasLabels && " The labels so far go to the first arena."),
     el("div.arenas", {}, canvas, list),
     untouched().length > 0 &&
-      el("label.row", {}, everywhere, `Also for the ${counted(untouched().length, "other video")} without labels or arenas`),
+      el(
+        "label.row",
+        {},
+        everywhere,
+        `Also for the ${counted(untouched().length, "other video")} without labels or arenas`,
+      ),
   ];
   dialog(`Arenas of ${nameOf({ video, arena: null })}`, body, { button: "Save arenas", accept });
   show();
@@ -138,7 +157,8 @@ function stepsTo(video, sheets, wanted) {
     new: place,
   });
   if (!wanted.length) wanted = [{ place: WHOLE }];
-  if (!wanted.some((each) => each.sheet)) wanted = [{ ...wanted[0], sheet: sheets[0] }, ...wanted.slice(1)];
+  if (!wanted.some((each) => each.sheet))
+    wanted = [{ ...wanted[0], sheet: sheets[0] }, ...wanted.slice(1)];
   const gone = sheets.filter((sheet) => !wanted.some((each) => each.sheet === sheet));
   const isChanged = ({ sheet, place }) => sheet?.arena !== place.arena || sheet.crop !== place.crop;
   return [

@@ -11,7 +11,10 @@ export const guessChip = ({ label, score }) =>
   chip(label, score ? `${label}? ${Math.round(100 * score)}%` : `${label}?`, "span.chip.guess");
 
 function checked(text, own = null) {
-  const name = text.replace(/[\u200b\ufeff]/g, "").trim().normalize("NFC");
+  const name = text
+    .replace(/[\u200b\ufeff]/g, "")
+    .trim()
+    .normalize("NFC");
   const twin = state.table.classes.find((c) => c !== own && c.toLowerCase() === name.toLowerCase());
   if (!name) throw new Error("Type a name.");
   if (name.startsWith("[")) throw new Error("A class cannot start with a square bracket.");
@@ -26,7 +29,10 @@ export function newClass() {
   const accept = () => {
     const typed = input.value.split(",").filter((each, n) => !n || each.trim());
     const names = [...new Set(typed.map((each) => checked(each)))];
-    edit(`adding ${names.join(", ")}`, ...names.map((name) => ({ do: "class", old: null, new: name })));
+    edit(
+      `adding ${names.join(", ")}`,
+      ...names.map((name) => ({ do: "class", old: null, new: name })),
+    );
   };
   dialog("Add classes", input, { button: "Add", accept });
 }
@@ -36,7 +42,11 @@ export function chooseClass(title, chosen) {
   const { classes } = state.table;
   const input = field({ "aria-label": "Class", placeholder: "The start of a class's name" });
   input.setAttribute("list", "known");
-  const known = el("datalist", { id: "known" }, classes.map((value) => el("option", { value })));
+  const known = el(
+    "datalist",
+    { id: "known" },
+    classes.map((value) => el("option", { value })),
+  );
   const accept = () => {
     const typed = input.value.trim().toLowerCase();
     const fitting = classes.filter((name) => name.toLowerCase().startsWith(typed));
@@ -84,7 +94,11 @@ export function showClasses(use) {
         !count && button("Remove", remove),
       );
     });
-    const hint = el("li.empty", {}, "Add the actions that you want to find. Each gets a number key.");
+    const hint = el(
+      "li.empty",
+      {},
+      "Add the actions that you want to find. Each gets a number key.",
+    );
     fill($("#classes"), rows.length ? rows : hint);
   });
 }

@@ -15,7 +15,8 @@ export function playClips(wanted) {
     kept.set(key, Object.assign(clips.get(key) ?? {}, each, { shown: null }));
   }
   for (const [key, clip] of clips) {
-    if (!kept.has(key)) Object.assign(clip, { isDropped: true }).pictures?.forEach((p) => p.close());
+    if (!kept.has(key))
+      Object.assign(clip, { isDropped: true }).pictures?.forEach((p) => p.close());
   }
   clips.clear();
   for (const [key, clip] of kept) clips.set(key, clip);
@@ -44,7 +45,8 @@ setInterval(() => {
   for (const clip of document.hidden ? [] : clips.values()) {
     const { canvas, pictures, seconds, failure } = clip;
     if (failure && !clip.shown) clip.failed((clip.shown = failure));
-    const picture = pictures?.[Math.floor(((performance.now() / 1000 / seconds) % 1) * pictures.length)];
+    const picture =
+      pictures?.[Math.floor(((performance.now() / 1000 / seconds) % 1) * pictures.length)];
     if (!picture || picture === clip.shown) continue;
     if (!clip.shown) [canvas.width, canvas.height] = [picture.width, picture.height];
     canvas.getContext("2d").drawImage((clip.shown = picture), 0, 0);

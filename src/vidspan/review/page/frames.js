@@ -17,13 +17,14 @@ export class Frames {
     this.wish = wish;
     if (this.isBusy) return;
     this.isBusy = true;
-    for (let run; (run = this.#missing()); ) {
+    for (let run; (run = this.#missing());) {
       try {
         const pictures = unpack(await getBytes("frames", { ...this.query, ...run }));
         if (!pictures.length) throw new Error("The video has changed. Reload the page.");
         pictures.forEach((picture, n) => this.pictures.set(run.first + n * run.stride, picture));
         const extra = Math.max(0, this.pictures.size - KEPT);
-        for (const oldest of [...this.pictures.keys()].slice(0, extra)) this.pictures.delete(oldest);
+        for (const oldest of [...this.pictures.keys()].slice(0, extra))
+          this.pictures.delete(oldest);
         this.arrived();
       } catch (failure) {
         // A damaged frame further on is reported when it is reached.

@@ -26,7 +26,9 @@ function list() {
     c: (bouts) => bouts.some((bout) => bout.label === label),
   }[kind];
   const found = fits ? places().filter((each) => fits(sheetOf(each).bouts)) : state.queue.items;
-  listed = found.filter((each) => sheetOf(each)).map((each) => ({ place: placeOf(each), held: heldOut(each) }));
+  listed = found
+    .filter((each) => sheetOf(each))
+    .map((each) => ({ place: placeOf(each), held: heldOut(each) }));
   cursor = anchor = 0;
   showPage();
 }
@@ -42,10 +44,14 @@ function showPage() {
     const caption = el("figcaption.name", { title: name }, name);
     const events = { onclick: (event) => click(first + n, event), ondblclick: openCurrent };
     item.tile = el("figure", events, canvas, el("div.chips"), caption);
-    const failed = ({ message }) => fill(caption, el("span.warning", { title: message }, `Cannot play ${name}`));
+    const failed = ({ message }) =>
+      fill(caption, el("span.warning", { title: message }, `Cannot play ${name}`));
     return { canvas, video: item.place.video, crop: sheetOf(item.place).crop, failed };
   });
-  fill($("#tiles"), shown.length ? shown.map((item) => item.tile) : el("p.empty", {}, "There are none."));
+  fill(
+    $("#tiles"),
+    shown.length ? shown.map((item) => item.tile) : el("p.empty", {}, "There are none."),
+  );
   const range = `${first + 1} to ${first + shown.length} of ${listed.length}`;
   $("#shown").textContent = shown.length ? range : "";
   playClips(clips);
@@ -58,7 +64,11 @@ function mark() {
   for (const item of shown) {
     const { bouts } = sheetOf(item.place);
     const isNew = item.guess && !bouts.some((bout) => bout.label === item.guess.label);
-    fill(item.tile.children[1], bouts.map((bout) => chip(bout.label)), isNew && guessChip(item.guess));
+    fill(
+      item.tile.children[1],
+      bouts.map((bout) => chip(bout.label)),
+      isNew && guessChip(item.guess),
+    );
     item.tile.style.setProperty("--colour", bouts.length ? colourOf(bouts[0].label) : "");
     item.tile.ariaSelected = Boolean(item.isPicked);
     item.tile.ariaCurrent = item === listed[cursor];
@@ -127,7 +137,10 @@ function relabelChosen(verb, decide, { goOn = true } = {}) {
   const one = isGrid() ? listed[cursor] : { place: state.place, guess: state.predictions?.whole };
   const steps = (picked.length ? picked : one ? [one] : []).flatMap(({ place, guess }) => {
     const { bouts } = sheetOf(place);
-    const [labels, source = ""] = decide(bouts.map((bout) => bout.label), guess);
+    const [labels, source = ""] = decide(
+      bouts.map((bout) => bout.label),
+      guess,
+    );
     const own = bouts[0]?.own ?? {};
     const remove = bouts.filter((bout) => !labels.includes(bout.label));
     const added = labels.filter((label) => !bouts.some((bout) => bout.label === label));
@@ -142,7 +155,8 @@ function relabelChosen(verb, decide, { goOn = true } = {}) {
 
 /** With `besides`, the class is added to a video's others, or taken from them. */
 export function useClass(label, besides) {
-  const toggled = (had) => (had.includes(label) ? had.filter((c) => c !== label) : [...had.filter(Boolean), label]);
+  const toggled = (had) =>
+    had.includes(label) ? had.filter((c) => c !== label) : [...had.filter(Boolean), label];
   relabelChosen("labelling", (had) => [besides ? toggled(had) : [label]], { goOn: !besides });
 }
 
@@ -159,8 +173,16 @@ on("table", () => {
   const before = filter.value;
   const option = (value, text) => el("option", { value, selected: value === before }, text);
   const fixed = [option("a", "All videos"), option("u", "Unlabelled"), option("q", "The queue")];
-  fill(filter, fixed, classes.map((name) => option(`c${name}`, `Class: ${name}`)));
-  const now = JSON.stringify(Object.values(sheets).flat().map((each) => [each.arena, each.crop]));
+  fill(
+    filter,
+    fixed,
+    classes.map((name) => option(`c${name}`, `Class: ${name}`)),
+  );
+  const now = JSON.stringify(
+    Object.values(sheets)
+      .flat()
+      .map((each) => [each.arena, each.crop]),
+  );
   const isSameList = now === arenas && filter.value === before;
   arenas = now;
   if (!isSameList) list();

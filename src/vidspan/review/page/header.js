@@ -7,9 +7,14 @@ import { on, set, state } from "./state.js";
 import { isEmpty } from "./steps.js";
 
 function wording({ status, message }, unsaved) {
-  const kept = unsaved ? `This browser keeps ${counted(unsaved, "unsaved edit")}.` : "All edits are saved.";
-  if (status !== 0 && status !== 403) return `${message} ${kept} Saving goes on once that is put right.`;
-  const next = status ? "Open the new address that it printed" : `Run the same command again, and open its address on port ${location.port}`;
+  const kept = unsaved
+    ? `This browser keeps ${counted(unsaved, "unsaved edit")}.`
+    : "All edits are saved.";
+  if (status !== 0 && status !== 403)
+    return `${message} ${kept} Saving goes on once that is put right.`;
+  const next = status
+    ? "Open the new address that it printed"
+    : `Run the same command again, and open its address on port ${location.port}`;
   return `The server has ${status ? "been started again" : "stopped"}. ${kept} ${next} to go on.`;
 }
 
@@ -19,7 +24,11 @@ on("saving", () => {
   const waiting = unsaved + refused.length;
   const status = !waiting ? "saved" : problem || refused.length ? "unsaved" : "saving";
   $("#saved").dataset.state = status;
-  $("#saved").textContent = { saved: "Saved", saving: "Saving…", unsaved: `${counted(waiting, "edit")} not saved` }[status];
+  $("#saved").textContent = {
+    saved: "Saved",
+    saving: "Saving…",
+    unsaved: `${counted(waiting, "edit")} not saved`,
+  }[status];
   const said = problem && wording(problem, waiting);
   if (shown === (shown = JSON.stringify([said, refused]))) return;
   const banners = refused.map((each) =>

@@ -13,6 +13,10 @@ export const undone = [];
 /** `name` follows "Undid". */
 export function edit(name, ...steps) {
   if (!steps.length) return;
+  // A model may propose a class that the table lacks.
+  const used = new Set(steps.flatMap((step) => step.add ?? []).map((bout) => bout.label));
+  const lacking = [...used].filter((label) => label && !state.table.classes.includes(label));
+  steps.unshift(...lacking.map((label) => ({ do: "class", old: null, new: label })));
   done.push({ name, steps });
   undone.length = 0;
   save({ name, steps });
@@ -44,7 +48,9 @@ function turnBack(from, to, verb) {
     const step = turned.steps.find((each) => each.do === "label");
     if (step && isTimed()) {
       const [bout] = [...step.add, ...step.remove];
-      const [start, end] = bout ? [bout.start, bout.end] : ([...step.look, ...step.unlook][0] ?? []);
+      const [start, end] = bout
+        ? [bout.start, bout.end]
+        : ([...step.look, ...step.unlook][0] ?? []);
       if (start !== undefined && sheetOf(step)) reveal(step, { start, end });
     }
   } catch (error) {

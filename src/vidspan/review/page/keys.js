@@ -4,7 +4,14 @@ import { GROUPS, useClass } from "./actions.js";
 import { $, dialog, el, toast } from "./dom.js";
 import { isTimed, state } from "./state.js";
 
-const NAMES = { " ": "Space", Escape: "Esc", ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓" };
+const NAMES = {
+  " ": "Space",
+  Escape: "Esc",
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+};
 const REPEATING = /[←→↑↓]|Page|^[-+=]$|Ctrl.*[YZ]/;
 const isMac = navigator.platform.startsWith("Mac");
 
@@ -38,7 +45,8 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   if (event.repeat && !REPEATING.test(name)) return;
   // A French keyboard has its minus on the key of the 6.
-  if (action && !(digit && event.code.startsWith("Digit"))) return perform(action, action.keys.indexOf(name));
+  if (action && !(digit && event.code.startsWith("Digit")))
+    return perform(action, action.keys.indexOf(name));
   const label = state.table.classes[digit[1] - 1];
   if (label) useClass(label, event.shiftKey);
   else toast(`There is no class ${digit[1]} yet. Press K to add one.`);
@@ -58,7 +66,17 @@ for (const button of document.querySelectorAll("[data-action]")) {
 }
 
 function help() {
-  const row = (text, keys) => el("p", {}, el("span", {}, text), el("span", {}, keys.map((k) => [" ", kbd(k)])));
+  const row = (text, keys) =>
+    el(
+      "p",
+      {},
+      el("span", {}, text),
+      el(
+        "span",
+        {},
+        keys.map((k) => [" ", kbd(k)]),
+      ),
+    );
   const digits = isTimed()
     ? [row("Begin or end a bout, or give the selection this class", ["1–9"])]
     : [row("Give this class", ["1–9"]), row("Add it to the others", ["Shift+1–9"])];
@@ -68,7 +86,13 @@ function help() {
       const rows = Object.entries(group).map(([name, { text, keys }]) =>
         row(text, name === "extend" ? ["Shift+arrows"] : name === "move" ? keys : keys.slice(0, 2)),
       );
-      return el("section", {}, el("h3", {}, title), ["Bouts", "Whole videos"].includes(title) && digits, rows);
+      return el(
+        "section",
+        {},
+        el("h3", {}, title),
+        ["Bouts", "Whole videos"].includes(title) && digits,
+        rows,
+      );
     });
   dialog("Keys", el("div.keys", {}, sections));
 }

@@ -8,7 +8,9 @@ import { covers } from "./stretches.js";
 export const GUTTER = 116;
 export const MARGIN = 12;
 export const ROWS = { ruler: 16, looked: 38, lanes: 58 };
-const TICKS = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 14400, 86400];
+const TICKS = [
+  0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 14400, 86400,
+];
 const UNREAD = 255;
 const [TEXT, DIM, LINE, PANEL, LOOKED] = ["#e3e7ed", "#9aa4b2", "#303641", "#1a1e24", "#7e8b9d"];
 const FONT = "12px system-ui, 'Liberation Sans', sans-serif";
@@ -37,7 +39,10 @@ export function drawLanes(canvas, view, dragged) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   Object.assign(pen, { font: FONT, textBaseline: "middle" });
   const box = (colour, ...place) => ((pen.fillStyle = colour), pen.fillRect(...place));
-  const write = (colour, text, ...place) => ((pen.fillStyle = colour), pen.fillText(text, ...place));
+  const write = (colour, text, ...place) => (
+    (pen.fillStyle = colour),
+    pen.fillText(text, ...place)
+  );
   const x = (seconds) =>
     GUTTER + clamp((seconds - view.start) / (view.end - view.start), -0.01, 1.01) * inner;
   const across = ({ start, end }, y, h) => [x(start), y, Math.max(1, x(end) - x(start)), h];
@@ -73,14 +78,21 @@ export function drawLanes(canvas, view, dragged) {
   const tick = TICKS.find((each) => (each / (view.end - view.start)) * inner > 80) ?? clock.seconds;
   for (let n = Math.ceil(view.start / tick); n * tick <= view.end; n++) {
     box("#ffffff12", x(n * tick), ROWS.ruler + 4, 1, height - ROWS.ruler - 10);
-    write(DIM, clockText(n * tick, tick < 0.1 ? 2 : tick < 1 ? 1 : 0), x(n * tick) + 5, ROWS.ruler + 12);
+    write(
+      DIM,
+      clockText(n * tick, tick < 0.1 ? 2 : tick < 1 ? 1 : 0),
+      x(n * tick) + 5,
+      ROWS.ruler + 12,
+    );
   }
 
   const [modelTop, modelHeight] = [bar + 6, lane - bar - 8];
   for (const [name, scores] of predictions?.curves ?? []) {
     if (!tops.has(name)) continue;
     pen.fillStyle = `${colourOf(name)}59`;
-    const [first, each] = [view.start, (view.end - view.start) / inner].map((t) => t / predictions.step);
+    const [first, each] = [view.start, (view.end - view.start) / inner].map(
+      (t) => t / predictions.step,
+    );
     for (let column = 0; column < inner; column++) {
       const tall = (highest(scores, first + column * each, each) / (UNREAD - 1)) * modelHeight;
       pen.fillRect(GUTTER + column, tops.get(name) + lane - 2 - tall, 1, tall);

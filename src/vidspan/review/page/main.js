@@ -26,6 +26,9 @@ try {
   });
   poll();
 } catch (error) {
-  fill($("#banners"), el("div", {}, el("p", {}, `${error.message} Put that right, and reload the page.`)));
+  fill(
+    $("#banners"),
+    el("div", {}, el("p", {}, `${error.message} Put that right, and reload the page.`)),
+  );
   throw error;
 }

@@ -17,7 +17,8 @@ export function openPredictions() {
   return (state.predictions?.segments ?? []).filter((each) => !covers(looked, each));
 }
 
-export const atPlayhead = (things) => things.filter((each) => state.clock?.holds(each, state.frame));
+export const atPlayhead = (things) =>
+  things.filter((each) => state.clock?.holds(each, state.frame));
 
 /** The selected bout or prediction, or else the one at the playhead. */
 export const target = () =>
@@ -51,7 +52,8 @@ export function useClass(label) {
     const ended = open.label ?? label;
     // Another class's key ends this bout on the frame before, and begins its own.
     const isHandover = ended !== label && frame > open.frame;
-    if (ended === label || isHandover) addBout(clock.stretch(open.frame, frame - isHandover), ended);
+    if (ended === label || isHandover)
+      addBout(clock.stretch(open.frame, frame - isHandover), ended);
     set({ open: ended === label ? null : { frame: isHandover ? frame : open.frame, label } });
   } else if (isPrediction(selected)) {
     if (selected.label === label) return accept();
@@ -118,7 +120,9 @@ function goOn(after) {
   if (!state.selected) return;
   const { range } = state;
   const isNext = (each) => each.start >= after.start && (!range || each.start < range.end);
-  const [next] = openPredictions().filter(isNext).sort((a, b) => a.start - b.start);
+  const [next] = openPredictions()
+    .filter(isNext)
+    .sort((a, b) => a.start - b.start);
   if (next) select(next);
   else set({ selected: null });
 }
@@ -139,7 +143,13 @@ export function accept() {
   const isOverruling = proposed || covers(looked, found);
   const settled = isOverruling ? bouts.filter((b) => b.label === label).map(pair) : looked;
   const source = proposed ? "" : "model";
-  const add = subtract([whole], settled).map(([start, end]) => ({ start, end, label, source, own: {} }));
+  const add = subtract([whole], settled).map(([start, end]) => ({
+    start,
+    end,
+    label,
+    source,
+    own: {},
+  }));
   const look = [whole, ...(proposed ? [pair(state.clock.snapped(proposed))] : [])];
   change(`accepting ${label} at ${clockText(found.start)}`, { add, look });
   goOn(found);
@@ -159,13 +169,16 @@ export function remove() {
 /** The marked stretch, or else what was played since the last jump. */
 export function currentStretch() {
   const { clock, range, watched } = state;
-  return range ?? (watched?.last > watched?.first ? clock.stretch(watched.first, watched.last) : null);
+  return (
+    range ?? (watched?.last > watched?.first ? clock.stretch(watched.first, watched.last) : null)
+  );
 }
 
 export function markLooked(isLooked) {
   const stretch = currentStretch();
   if (!stretch) return toast("Play a stretch first, or mark one with I and O.");
-  if (state.open?.label) return toast(`End the ${state.open.label} bout first, or drop it with Esc.`);
+  if (state.open?.label)
+    return toast(`End the ${state.open.label} bout first, or drop it with Esc.`);
   const name = `marking ${clockText(stretch.start)} to ${clockText(stretch.end)} as`;
   if (isLooked) change(`${name} looked at`, { look: [pair(stretch)] });
   else {
@@ -177,7 +190,8 @@ export function markLooked(isLooked) {
 }
 
 export function selectAll() {
-  if (state.clock) set({ range: { start: 0, end: state.clock.seconds }, selected: null, open: null });
+  if (state.clock)
+    set({ range: { start: 0, end: state.clock.seconds }, selected: null, open: null });
 }
 
 export function deselect() {
@@ -187,7 +201,8 @@ export function deselect() {
 // A key must not change a bout that was selected long ago and far away.
 on("frame", () => {
   const { clock, frame, selected } = state;
-  const away = selected && Math.max(selected.start - clock.edges[frame], clock.edges[frame] - selected.end);
+  const away =
+    selected && Math.max(selected.start - clock.edges[frame], clock.edges[frame] - selected.end);
   if (away > NEAR_SECONDS) set({ selected: null });
 });
 

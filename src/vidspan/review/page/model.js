@@ -62,7 +62,14 @@ function describe({ model, held_out: heldOut, error, notes, warnings }) {
     const { metric, score, low, high, per_class: perClass, sentence } = heldOut;
     const interval = `${figure(low)} to ${figure(high)}`;
     const what = metric.replaceAll("_", " ").replace("top1", "accuracy").replace("map", "mAP");
-    parts.push(el("p", { id: "held-out", title: sentence }, el("b", {}, figure(score)), el("small", {}, interval)));
+    parts.push(
+      el(
+        "p",
+        { id: "held-out", title: sentence },
+        el("b", {}, figure(score)),
+        el("small", {}, interval),
+      ),
+    );
     parts.push(el("small", {}, `Held-out ${what}, and by class:`));
     for (const [name, own] of perClass) {
       const meter = el("span.meter", { "--share": own ?? 0, "--colour": colourOf(name) });
@@ -72,11 +79,19 @@ function describe({ model, held_out: heldOut, error, notes, warnings }) {
     const advice = "Label a few examples of each class, and then train a first model.";
     parts.push(el("p.dim", {}, model ? "This model has no held-out score yet." : advice));
   }
-  const sentences = [heldOut?.sentence, ...warnings, ...notes, model && `The model is in ${model}.`];
+  const sentences = [
+    heldOut?.sentence,
+    ...warnings,
+    ...notes,
+    model && `The model is in ${model}.`,
+  ];
   const count = warnings.length + notes.length;
   const summary = el("summary", {}, count ? `Details, with ${count} to note` : "Details");
   const details = sentences.filter(Boolean).map((text) => el("p", {}, text));
-  return [parts, details.length > 0 && el("details", { open: $("#score details")?.open }, summary, details)];
+  return [
+    parts,
+    details.length > 0 && el("details", { open: $("#score details")?.open }, summary, details),
+  ];
 }
 
 let described;

@@ -45,12 +45,16 @@ async function load(own) {
     const clock = new Clock(await getBytes("clock", { video: own.video }));
     if (own !== opened) return;
     const width = clamp(Math.ceil((innerWidth * 0.6 * devicePixelRatio) / 320) * 320, 640, 1920);
-    const mine = new Frames({ video: own.video, crop: own.crop, width }, clock.frames, (failure) => {
-      if (mine !== frames) return;
-      trouble(failure);
-      if (failure) pause();
-      else if (!run) draw(state.frame);
-    });
+    const mine = new Frames(
+      { video: own.video, crop: own.crop, width },
+      clock.frames,
+      (failure) => {
+        if (mine !== frames) return;
+        trouble(failure);
+        if (failure) pause();
+        else if (!run) draw(state.frame);
+      },
+    );
     frames = mine;
     set({ clock, frame: 0 });
     seek(lastFrames.get(own.video) ?? 0);

@@ -47,7 +47,9 @@ export function nextQueue() {
 
 export async function findSimilar(place, { start = 0, end = 1e10, label } = {}) {
   const example = { ...placeOf(place), start, end, label };
-  set({ queue: Object.assign(queues.similar, { example, items: [], at: -1, empty: "Searching…" }) });
+  set({
+    queue: Object.assign(queues.similar, { example, items: [], at: -1, empty: "Searching…" }),
+  });
   await refresh(state.queue);
 }
 
@@ -89,7 +91,8 @@ export async function advance(way) {
 on("queue table", () => {
   if (!state.queue) return;
   const { name, items, at, empty } = state.queue;
-  for (const button of $("#queues .switch").children) button.ariaPressed = button.dataset.queue === name;
+  for (const button of $("#queues .switch").children)
+    button.ariaPressed = button.dataset.queue === name;
   const rows = items.map((item, n) =>
     el(
       isDone(item) && n !== at ? "li.done" : "li",

@@ -13,13 +13,21 @@ let rows = [];
 function describe(place) {
   const { bouts, looked } = sheetOf(place);
   const name = el("span.name", {}, nameOf(place));
-  if (!isTimed()) return el("div.row", {}, name, bouts.slice(0, 2).map((bout) => chip(bout.label)));
+  if (!isTimed())
+    return el(
+      "div.row",
+      {},
+      name,
+      bouts.slice(0, 2).map((bout) => chip(bout.label)),
+    );
   const length = lengths.get(place.video);
   const isOpenEnded = looked.at(-1)?.[1] >= FOREVER;
   const seconds = total(intersect(looked, [[0, length ?? FOREVER]]));
   const isAll = length ? seconds > length - 0.01 : seconds >= FOREVER;
   const time = isAll ? "all" : isOpenEnded && !length ? "partly" : clockText(seconds);
-  const summary = looked.length ? `${counted(bouts.length, "bout")} · ${time} looked at` : "not looked at";
+  const summary = looked.length
+    ? `${counted(bouts.length, "bout")} · ${time} looked at`
+    : "not looked at";
   return [el("div.row", {}, name), el("small", {}, summary)];
 }
 
@@ -28,7 +36,10 @@ function show() {
   if (all.length !== rows.length || all.some((each, n) => !samePlace(each, rows[n].place))) {
     const row = (place) => el("li", { title: nameOf(place), onclick: () => choose(place) });
     rows = all.map((place) => ({ place, element: row(place), shown: [] }));
-    fill($("#recordings"), rows.map((each) => each.element));
+    fill(
+      $("#recordings"),
+      rows.map((each) => each.element),
+    );
   }
   let begun = 0;
   for (const row of rows) {

@@ -40,7 +40,11 @@ export async function start() {
 addEventListener("storage", ({ key, oldValue, newValue }) => {
   if (key !== OWN_KEY || !oldValue || newValue) return;
   // A newer tab has taken these over.
-  [unsaved, refused, isStale] = [unsaved.slice(JSON.parse(oldValue).length - refused.length), [], true];
+  [unsaved, refused, isStale] = [
+    unsaved.slice(JSON.parse(oldValue).length - refused.length),
+    [],
+    true,
+  ];
   send();
 });
 
@@ -85,7 +89,10 @@ function adopt(table) {
       unsaved.push({ ...edit, steps });
     } catch (error) {
       if (!(error instanceof Clash)) throw error;
-      refused = [...refused, { ...edit, reason: "The same label was changed elsewhere.", clash: true }];
+      refused = [
+        ...refused,
+        { ...edit, reason: "The same label was changed elsewhere.", clash: true },
+      ];
     }
   }
   set({ table });

@@ -54,7 +54,15 @@ export function nameOf({ video, arena }) {
 // Okabe and Ito's colours for colour-blind readers, with their blue made lighter for a dark page,
 // and two of Paul Tol's. A class is always named too, and has a lane of its own.
 const COLOURS = [
-  "#56b4e9", "#e69f00", "#19b58a", "#cc79a7", "#f0e442", "#e8702a", "#7d8cf0", "#dddddd", "#bbcc33",
+  "#56b4e9",
+  "#e69f00",
+  "#19b58a",
+  "#cc79a7",
+  "#f0e442",
+  "#e8702a",
+  "#7d8cf0",
+  "#dddddd",
+  "#bbcc33",
 ];
 
 export function colourOf(label) {

@@ -16,7 +16,11 @@ export function apply(table, step) {
   if (step.do === "label") {
     const sheet = sheetOf(step, table);
     const bouts = [...sheet.bouts, ...step.add];
-    for (const gone of step.remove) bouts.splice(bouts.findIndex((b) => sameBout(b, gone)), 1);
+    for (const gone of step.remove)
+      bouts.splice(
+        bouts.findIndex((b) => sameBout(b, gone)),
+        1,
+      );
     sheet.bouts = bouts;
     sheet.looked = subtract(union([...sheet.looked, ...step.look]), step.unlook);
   } else if (step.do === "arena") {
@@ -66,8 +70,11 @@ const FITS = {
     if (!sheet || !step.add.every(fitsKind) || (isWhole && step.look.length)) throw new Clash();
     const has = (bout) => sheet.bouts.some((each) => sameBout(each, bout));
     const [add, remove] = [step.add.filter((bout) => !has(bout)), step.remove.filter(has)];
-    const isChanged = remove.length < step.remove.length || (step.seen && step.seen !== classesOf(sheet));
-    const missing = [...new Set(add.map((b) => b.label))].filter((c) => c && !table.classes.includes(c));
+    const isChanged =
+      remove.length < step.remove.length || (step.seen && step.seen !== classesOf(sheet));
+    const missing = [...new Set(add.map((b) => b.label))].filter(
+      (c) => c && !table.classes.includes(c),
+    );
     if (add.length && (isChanged || missing.length) && !insist) throw new Clash();
     const replaced = insist && isWhole && add.length ? sheet.bouts : remove;
     const classes = missing.map((name) => ({ do: "class", old: null, new: name }));
@@ -76,7 +83,9 @@ const FITS = {
 
   arena(table, step) {
     const find = (place) =>
-      table.sheets[step.video]?.find((s) => place && s.arena === place.arena && s.crop === place.crop);
+      table.sheets[step.video]?.find(
+        (s) => place && s.arena === place.arena && s.crop === place.crop,
+      );
     const [before, after] = [find(step.old), find(step.new)];
     if (!before && (after || !step.new)) return [];
     const isUsed = !step.new && (before.bouts.length || before.looked.length);
@@ -98,5 +107,7 @@ const FITS = {
 };
 
 export function isEmpty(table) {
-  return !Object.values(table.sheets).flat().some((s) => s.bouts.length || s.looked.length);
+  return !Object.values(table.sheets)
+    .flat()
+    .some((s) => s.bouts.length || s.looked.length);
 }

@@ -37,7 +37,9 @@ function drawMarks() {
     const isShown = clock && stretch && stretch.end > view.start && stretch.start < view.end;
     element.hidden = !isShown;
     if (!isShown) return;
-    const [left, right] = [stretch.start, stretch.end].map((t) => clamp(xAt(t), GUTTER, GUTTER + inner));
+    const [left, right] = [stretch.start, stretch.end].map((t) =>
+      clamp(xAt(t), GUTTER, GUTTER + inner),
+    );
     Object.assign(element.style, { left: `${left}px`, width: `${right - left}px` });
   };
   put($("#playhead"), clock?.stretch(frame, frame));
@@ -55,7 +57,10 @@ function drawMarks() {
 
 function show(start, seconds) {
   const { clock } = state;
-  seconds = Math.min(clock.seconds, Math.max(seconds, (FEWEST_FRAMES * clock.seconds) / clock.frames));
+  seconds = Math.min(
+    clock.seconds,
+    Math.max(seconds, (FEWEST_FRAMES * clock.seconds) / clock.frames),
+  );
   start = clamp(start, 0, clock.seconds - seconds);
   view = { start, end: start + seconds };
   redraw();
@@ -81,11 +86,13 @@ function find({ offsetX: x, offsetY: y }) {
   const label = isTimed() ? state.table.classes[Math.floor((y - ROWS.lanes) / lane)] : undefined;
   const isNear = (each) =>
     each.label === label && xAt(each.start) - GRIP_PIXELS <= x && x <= xAt(each.end) + GRIP_PIXELS;
-  if ((y - ROWS.lanes) % lane > bar + 6) return { label, prediction: openPredictions().find(isNear) };
+  if ((y - ROWS.lanes) % lane > bar + 6)
+    return { label, prediction: openPredictions().find(isNear) };
   const near = sheetOf().bouts.filter(isNear);
   const bout = near.findLast((each) => xAt(each.start) <= x && x <= xAt(each.end)) ?? near[0];
   const isWide = bout && xAt(bout.end) - xAt(bout.start) > 2 * GRIP_PIXELS;
-  const edge = isWide && ["start", "end"].find((each) => Math.abs(xAt(bout[each]) - x) <= GRIP_PIXELS);
+  const edge =
+    isWide && ["start", "end"].find((each) => Math.abs(xAt(bout[each]) - x) <= GRIP_PIXELS);
   return { label, bout, edge };
 }
 
@@ -95,9 +102,13 @@ function gesture(event) {
   const frameAt = (x) => clock.frameAt(secondsAt(x));
   const first = frameAt(event.offsetX);
   if (event.offsetY < ROWS.ruler) {
-    return { move: (x) => seek(clock.frameAt(((x - GUTTER) / inner) * clock.seconds)), isAtOnce: true };
+    return {
+      move: (x) => seek(clock.frameAt(((x - GUTTER) / inner) * clock.seconds)),
+      isAtOnce: true,
+    };
   }
-  if (event.offsetY < ROWS.looked || !isTimed()) return { move: (x) => seek(frameAt(x)), isAtOnce: true };
+  if (event.offsetY < ROWS.looked || !isTimed())
+    return { move: (x) => seek(frameAt(x)), isAtOnce: true };
   const { label, bout, edge, prediction } = find(event);
   const edges = bout && { start: clock.frameAt(bout.start), end: clock.frameBefore(bout.end) };
   seek(edge ? edges[edge] : first);
