@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 import vidspan
 from vidspan.data.items import list_items
 from vidspan.data.readers import read_labels
+from vidspan.review.labels import id_of
 from vidspan.video.decode import probe, read_indices
 from vidspan.video.encode import write_video
 from vidspan.video.view import View
@@ -170,6 +171,23 @@ def test_keys_and_mouse_edit_and_undo(review, tab):
     tab.press("Control+z")
     tab.saved()
     assert [(v.arena, v.crop) for v in read_labels(review.table)] == [(None, None)]
+
+
+def test_a_disputed_label_is_replaced_by_the_models(review, tab):
+    tab.press("Shift+ArrowRight*2 l")
+    tab.answer("a")
+    tab.press("ArrowRight*9 o")
+    (video,) = (review.folder / "videos").iterdir()
+    dispute = {"video": id_of(video), "arena": None, "start": 2, "end": 3, "label": "b"}
+    answer = [dispute | {"reason": "the model sees b"}]
+    tab.page.route("**/queue?name=disputed", lambda route: route.fulfill(json=answer))
+    tab.press("Home q")
+    expect(tab("#queue")).to_contain_text("the model sees b")
+    tab.press("n")
+    tab.shows(29)
+    tab.press("x a")
+    tab.saved()
+    assert bouts(review) == [(2, 3, "b")]
 
 
 def test_other_tabs_and_programs_are_not_overwritten(review, tab):

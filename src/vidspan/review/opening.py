@@ -44,7 +44,7 @@ def _find_videos(videos: Videos, read: ReadOptions) -> Given:
     if inputs.failed:
         error, origin = inputs.failed[0]
         raise InputError(f"{origin}: {error}" if origin else str(error))
-    given = defaultdict(list)
+    given: dict[str, list[LabelledVideo]] = defaultdict(list)
     for row in inputs.rows:
         if not row.path.exists():
             raise VideoError(row.path, "does not exist.")

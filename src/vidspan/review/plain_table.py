@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vidspan.data.readers.columns import likeliest_table, match_columns
-from vidspan.data.readers.entries import Entry
+from vidspan.data.readers.entries import SOURCE, Entry
 from vidspan.data.readers.formats import TABLE, recognise
 from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.options import ReadOptions
@@ -23,7 +23,6 @@ from vidspan.files import csv_row
 Cells = dict[str, str]
 """By role, such as `video` or `crop`, and otherwise by the column's name. None is empty."""
 
-SOURCE = "source"
 TIMES = ("start", "end")
 _NEEDED = ("video", "label")
 _OPTIONAL = ("split", "group", "crop", "arena")

@@ -9,9 +9,9 @@ from typing import Any
 
 from vidspan.data.labelled import LabelledVideo, Segment, Stretch
 from vidspan.data.readers.arenas import ArenaRows
-from vidspan.data.readers.entries import SCORED, UNSCORED, as_named, scored_time
+from vidspan.data.readers.entries import SCORED, SOURCE, UNSCORED, as_named, scored_time
 from vidspan.data.stretches import WHOLE, intersect, subtract
-from vidspan.review.plain_table import SOURCE, TIMES, Cells, Row, time_cell
+from vidspan.review.plain_table import TIMES, Cells, Row, time_cell
 from vidspan.video.view import Crop
 
 FOREVER = 1e10

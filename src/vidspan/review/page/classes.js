@@ -22,7 +22,7 @@ function checked(text, own = null) {
   return name;
 }
 
-const field = (properties) => el("input", { maxLength: 200, autofocus: true, ...properties });
+const field = (properties) => el("input", { autofocus: true, ...properties });
 
 export function newClass() {
   const input = field({ "aria-label": "Name", placeholder: "such as groom, or groom, rear, dig" });

@@ -3,7 +3,7 @@
 import { clamp, clockText } from "./dom.js";
 import { colourOf, isTimed, sheetOf, state } from "./state.js";
 import { sameBout } from "./steps.js";
-import { covers } from "./stretches.js";
+import { isJudged } from "./stretches.js";
 
 export const GUTTER = 116;
 export const MARGIN = 12;
@@ -99,7 +99,7 @@ export function drawLanes(canvas, view, dragged) {
     }
   }
   for (const each of isTimed() ? (predictions?.segments ?? []) : []) {
-    if (!isShown(each) || !tops.has(each.label) || covers(sheet.looked, each)) continue;
+    if (!isShown(each) || !tops.has(each.label) || isJudged(sheet.looked, each)) continue;
     pen.strokeStyle = colourOf(each.label);
     pen.strokeRect(...across(each, tops.get(each.label) + modelTop - 0.5, modelHeight));
   }

@@ -5,7 +5,7 @@ import { edit, relabel } from "./history.js";
 import { pause, seek } from "./player.js";
 import { on, set, sheetOf, state } from "./state.js";
 import { sameBout } from "./steps.js";
-import { covers, subtract } from "./stretches.js";
+import { covers, isJudged, subtract } from "./stretches.js";
 
 const NEAR_SECONDS = 10;
 const pair = ({ start, end }) => [start, end];
@@ -14,7 +14,7 @@ export const isPrediction = (thing) => thing?.score !== undefined;
 /** The model's bouts in time that nobody has looked at. */
 export function openPredictions() {
   const { looked } = sheetOf();
-  return (state.predictions?.segments ?? []).filter((each) => !covers(looked, each));
+  return (state.predictions?.segments ?? []).filter((each) => !isJudged(looked, each));
 }
 
 export const atPlayhead = (things) =>

@@ -11,7 +11,7 @@ import { zoomTo } from "./timeline.js";
 const REFRESH_MS = 5000;
 const EMPTY = {
   suggested: "Suggestions come once some unlabelled video has been read.",
-  disputed: "After a retraining, the labels that the model disagrees with are listed here.",
+  disputed: "No label is disputed. Each retraining looks for those that the model disagrees with.",
   similar: "Go to an example and press F to find others like it.",
 };
 const NONE_ALIKE = "Nothing like it was found in the unlabelled video that has been read.";

@@ -44,3 +44,6 @@ export function covers(stretches, { start, end }, slack = 0.002) {
   const found = stretches[search(stretches.length, (n) => stretches[n][1] < end - slack)];
   return Boolean(found) && found[0] <= start + slack;
 }
+
+/** A prediction's edges are rough, so it may reach a little past the time that was looked at. */
+export const isJudged = (looked, found) => covers(looked, found, 0.1 * (found.end - found.start));

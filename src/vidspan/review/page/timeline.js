@@ -170,6 +170,13 @@ on("frame", () => {
   const isOutside = state.clock?.edges[state.frame + 1] <= view.start || now >= view.end;
   if (isOutside) show(now - seconds * (state.playing ? 0.05 : 0.5), seconds);
 });
+// With many classes, the lane in use may be scrolled out of sight.
+on("selected open", () => {
+  const at = state.table.classes.indexOf((state.selected ?? state.open)?.label);
+  const [lanes, { lane }] = [$("#lanes"), layout()];
+  const top = ROWS.lanes + at * lane;
+  if (at >= 0) lanes.scrollTop = clamp(lanes.scrollTop, top + lane - lanes.clientHeight, top);
+});
 on("frame range open", drawMarks);
 on("table clock selected predictions view", redraw);
 new ResizeObserver(redraw).observe($("#lanes"));
