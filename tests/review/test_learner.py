@@ -80,7 +80,7 @@ def test_a_retrained_model_is_an_ordinary_one_and_finds_a_wrong_label(opened, sq
     segments = (*right.segments, Segment(21, 24, "grow"), Segment(26, 29, "grow"))
     labels[2] = replace(right, segments=segments, scored=None)
     status = retrained(learner, labels)
-    assert (status.error, status.classes) == (None, ("grow", "slide"))
+    assert (status.error, status.warnings, status.classes) == (None, (), ("grow", "slide"))
     assert min(status.held_out.per_class.values()) > 0.6
 
     scores = learner.scores(squares.videos[0])
@@ -150,3 +150,16 @@ def test_whole_videos(opened, squares, tmp_path):
     assert {(s.video.path, s.start, s.end) for s in learner.suggest(clips[:8])} == left
     found = vidspan.suggest(status.model, [clip.path for clip in clips], labels=clips[:8])
     assert {(s.video.path, s.start, s.end) for s in found.suggestions} == left
+
+
+@pytest.mark.parametrize("bout", [(2, 5), (3, 3.1)])
+def test_one_example_is_enough_to_retrain(opened, squares, flat_video, tmp_path, bout):
+    still = flat_video(tmp_path / "still.mp4", [9], size=(32, 32))
+    learner, first = opened([squares.videos[0], still]), squares.videos[0]
+    labels = [LabelledVideo(first, ("slide",), segments=(Segment(*bout, "slide"),), scored=(bout,))]
+    status = retrained(learner, labels)
+    assert (status.error, status.held_out) == (None, None)
+    assert any("no score yet" in warning for warning in status.warnings)
+    assert any("no background" in warning for warning in status.warnings)
+    assert np.isfinite(learner.scores(first).scores).all()
+    assert {each.video.path for each in learner.suggest(labels)} == {first, still}

@@ -117,7 +117,7 @@ class Learner:
     def scores(self, key: Key) -> Scores | None:
         with self._changed:
             scoring, parts = self._scoring, _in_order(self._parts.get(key, {}))
-        return scoring and scoring.scores(parts)
+        return scoring.scores(parts) if scoring else None
 
     def suggest(self, labels: Sequence[LabelledVideo], count: int = 20) -> list[Suggestion]:
         """From what has been read so far."""

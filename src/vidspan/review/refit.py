@@ -15,6 +15,7 @@ from vidspan import __version__
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.marks import training_marks
 from vidspan.data.readers import ReadOptions
+from vidspan.data.stretches import WHOLE, subtract, total_seconds
 from vidspan.engines.loading import write_model
 from vidspan.errors import InputError
 from vidspan.evaluation.metrics import average_precision
@@ -45,6 +46,7 @@ from vidspan.training.summary import Estimate
 
 _FOLDS = 4
 _FAMILIARITY_SECONDS = 2.0
+_LEAST_BACKGROUND_SECONDS = 0.5
 # The share of the progress bar that reading takes.
 _READING = 0.5
 
@@ -84,6 +86,11 @@ def refit(
     )
     warnings += [f"Not used: {key}: {problem}" for key, problem in corpus.failed.items()]
     folds, task = Folds(corpus, footage.plan, every_fold=False), corpus.task
+    if task.from_segments and not any(map(_has_background, corpus.everything)):
+        warnings.append(
+            "The labels have no background, so the model sees a class everywhere. If there are "
+            "times when nothing happens, mark some of them as looked at."
+        )
     pooling: Pooling = "max" if task.from_segments else "logsumexp"
     frozen = _frozen_paths(footage, folds, pooling, report)
 
@@ -106,7 +113,7 @@ def refit(
     kinds = {name: getattr(task, name) for name in ("multi_label", "from_segments", "competing")}
     spec = replace(footage.spec, classes=task.classes, **kinds)
     spec = calibrate(spec, pooling, task, options[span].scored(weights))
-    facts = {"vidspan": __version__, MADE_BY: footage.key, "warnings": warnings}
+    facts: dict[str, object] = {"vidspan": __version__, MADE_BY: footage.key, "warnings": warnings}
     facts["trained_on"] = training_marks(corpus.everything)
     if score := _held_out_score(unselected, spec, folds):
         estimate = Estimate(score.score, score.low, score.high, corpus.held_out)
@@ -120,6 +127,12 @@ def refit(
     encoder = next((each for each in frozen if isinstance(each.path, Encoder)), None)
     disputes = _disputes(unselected, spec)
     return Refit(net, replace(spec, training=facts), score, disputes, warnings, folds, encoder)
+
+
+def _has_background(video: LabelledVideo) -> bool:
+    bouts = ((each.start_seconds, each.end_seconds) for each in video.segments or ())
+    rest = subtract(WHOLE if video.scored is None else video.scored, bouts)
+    return total_seconds(rest) > _LEAST_BACKGROUND_SECONDS
 
 
 def _frozen_paths(footage: Footage, folds: Folds, pooling: Pooling, report: Report) -> list[Frozen]:
@@ -194,7 +207,7 @@ def _held_out_score(scored: Sequence[Scored], spec: ModelSpec, folds: Folds) -> 
 
 
 def _disputes(scored: Sequence[Scored], spec: ModelSpec) -> list[Suggestion]:
-    found = []
+    found: list[Suggestion] = []
     for own in by_video(each for each in scored if each.learnable):
         if spec.from_segments:
             found += in_segments(labelled(own), timeline(own, spec), spec.segment_rules)

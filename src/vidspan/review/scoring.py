@@ -77,7 +77,7 @@ class Scoring:
             with self._classifier.scan(whole, start_seconds=start, end_seconds=end) as scan:
                 timeline = scan.timeline()
                 answer = scan.logits() if footage.block_count(video) == 1 else None
-        scores = timeline and timeline.at(seconds)
+        scores = timeline.at(seconds) if timeline else None
         return Part(Survey.of(video, stretch, seconds, features, scores), timeline, answer)
 
     def scores(self, parts: Sequence[Part]) -> Scores | None:
