@@ -85,6 +85,8 @@ class Scan(Iterator[Timeline]):
         }
         self.notes = tuple(note for note, applies in notes.items() if applies)
         """What a user should know about these scores."""
+        self.features = np.empty((0, 0, 0), np.float32)
+        """(crops, features, windows) of the latest chunk."""
         self._pool = RunningPool(scorer.outline.pooling)
         self._pooled = False
         self._logits: np.ndarray | None = None
@@ -144,19 +146,21 @@ class Scan(Iterator[Timeline]):
         if self._windows is None:
             return
         of_features = self._scorer.outline.pooling == "feature_max"
+        waiting: list[np.ndarray] = []
 
         def seen(windows: Iterable[Windows]) -> Iterator[Windows]:
             for each in windows:
-                if of_features:
-                    self._pool.add(each.features)
-                if not self._sampled:
-                    self._impression.add(each.features)
+                waiting.append(each.features)
                 yield each
 
         with closing(self._windows.chunks):
             for positions, logits in self._scorer.read(seen(self._windows)):
-                if not of_features:
-                    self._pool.add(logits)
+                # A model that knows the order of bouts gives logits some windows late.
+                self.features, later = np.split(np.concatenate(waiting, 2), [len(positions)], 2)
+                waiting[:] = [later]
+                self._pool.add(self.features if of_features else logits)
+                if not self._sampled:
+                    self._impression.add(self.features)
                 yield positions, logits
         self._pooled = True
 
