@@ -9,8 +9,11 @@ from hypothesis import strategies as st
 
 from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.stretches import intersect, subtract, total_seconds, union
+from vidspan.inference.timeline import Timeline
 from vidspan.review.choosing import choose
+from vidspan.review.disputes import in_segments
 from vidspan.review.survey import Survey
+from vidspan.store.spec import SegmentRules
 
 CLASSES = ("common", "rare")
 
@@ -66,3 +69,12 @@ def test_they_fill_the_seconds_with_unlabelled_time(stretches, seconds):
 def test_thousands_of_stretches():
     found = choose([survey("a", 3000)], [], CLASSES, seconds=2500)
     assert total_seconds(union((each.start, each.end) for each in found)) == pytest.approx(2500)
+
+
+@pytest.mark.parametrize(("rival", "disputed"), [(0.9, True), (0.5, False)])
+def test_a_bout_that_passes_a_low_threshold_is_disputed_if_a_rival_is_far_likelier(rival, disputed):
+    scores = np.tile([0.3, rival], (8, 1))
+    timeline = Timeline(("a", "b"), np.arange(8) / 4, scores, scores)
+    video = LabelledVideo(Path("v.mp4"), ("a",), segments=(Segment(0, 2, "a"),))
+    found = in_segments(video, timeline, SegmentRules((0.2, 0.4), exclusive=True))
+    assert [each.label for each in found] == ["b"] * disputed

@@ -16,12 +16,14 @@ from vidspan.store.spec import ModelSpec, SegmentRules
 
 # People and models place the edges of a bout this far apart without disagreeing about it.
 _EDGE_SECONDS = 0.5
+# Wrong labels lower their class's threshold, so a rival that is this much likelier counts too.
+_OUTDONE = 2.0
 
 
 def in_segments(
     video: LabelledVideo, timeline: Timeline, rules: SegmentRules
 ) -> Iterator[Suggestion]:
-    """Bouts in which the model never sees their class, and its own bouts that nobody marked."""
+    """Bouts in which the model sees none or another class, and its own bouts that nobody marked."""
     scored, classes = WHOLE if video.scored is None else video.scored, timeline.classes
     thresholds = np.array(rules.thresholds or [0.5] * len(classes))
     segments = video.segments or ()
@@ -29,11 +31,14 @@ def in_segments(
         column = classes.index(segment.label)
         parts = clip(scored, [(segment.start_seconds, segment.end_seconds)])
         inside = np.concatenate([timeline.scores[:0], *(_in(timeline, part) for part in parts)])
-        if not len(inside) or inside[:, column].max() >= thresholds[column]:
+        if not len(inside):
             continue
         mean = inside.mean(0)
         rival = int((mean - thresholds).argmax())
         seen = classes[rival] if rules.exclusive and mean[rival] >= thresholds[rival] else None
+        outdone = seen and mean[rival] > _OUTDONE * mean[column]
+        if inside[:, column].max() >= thresholds[column] and not outdone:
+            continue
         rivalry = mean[rival] if seen else 1 - mean.max()
         reason = f"labelled {segment.label}, but the model sees {seen or 'none'}"
         score = float(max(rivalry - mean[column], 0))
