@@ -31,8 +31,8 @@ def test_a_checkpoint_resumes_on_its_own_split(name, cli, tmp_path, monkeypatch)
         losses, abs=0.03 * (name == "segments") + 1e-3
     )
     assert differences(expected["training"], training, 1e-3) == []
-    if name == "encoder":
-        # The encoder's stored features are used, and its classifier is fitted by today's rule.
+    if name in ("encoder", "format2"):
+        # A frozen path's stored features are used, and it is fitted and weighed by today's rule.
         expected["scores"] = {
             v: {"label": expected["scores"][v]["label"]} for v in inputs.NEW_VIDEOS
         }

@@ -14,6 +14,7 @@ from vidspan.data.readers import read_labels
 from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
 from vidspan.training.loop.rounds import Round
+from vidspan.training.order import Orders
 from vidspan.training.paths.weighting import Part, PathScores
 from vidspan.training.scores import Scored, examples
 from vidspan.training.selection import select
@@ -30,7 +31,11 @@ TASK = Task(("a", "b"))
         ("recordings", {"epochs": 2, "span": "video", "frames": 16}, "frame_map"),
     ],
 )
-def test_the_held_out_score_is_what_evaluate_gives(kind, settings, key, request, tiny, tmp_path):
+def test_the_held_out_score_is_what_evaluate_gives(
+    kind, settings, key, request, tiny, tmp_path, monkeypatch
+):
+    # With nothing left to choose, every part of the split is scored by the saved model.
+    monkeypatch.setattr(Orders, "choose", lambda *_: 0.2)
     videos = read_labels(request.getfixturevalue(kind), vidspan.ReadOptions())
     videos = [replace(v, split="val") if v.split == "test" else v for v in videos]
     trained = vidspan.train(videos, tmp_path, **tiny | settings)
