@@ -97,11 +97,15 @@ class PathScores:
         return list(self._parts)
 
     def scored(self, weights: Weights, sections: Collection[Section] | None = None) -> list[Scored]:
+        if self.orders and weights.order:
+            # The sections around those that are asked for bear on them.
+            every = self.orders.read(self.scored(replace(weights, order=None)), weights.order)
+            return [each for each in every if sections is None or each.section in sections]
         own = self._among(sections)
         if not self._is_plain(weights.of):
             summed = (replace(each, windows=self._sum(each.section, weights)) for each in own)
             own = pooled_again(summed, self._pooling)
-        return self.orders.read(own, weights.order) if self.orders and weights.order else own
+        return own
 
     def choose(self, sections: Collection[Section] | None = None) -> Weights:
         weights = self._choose_paths(sections)
