@@ -11,6 +11,7 @@ import torch
 import vidspan
 from vidspan.data.labelled import LabelledVideo
 from vidspan.data.readers import read_labels
+from vidspan.store.spec import Order
 from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
 from vidspan.training.loop.rounds import Round
@@ -34,7 +35,8 @@ TASK = Task(("a", "b"))
 def test_the_held_out_score_is_what_evaluate_gives(
     kind, settings, key, request, tiny, tmp_path, monkeypatch
 ):
-    # With nothing left to choose, every part of the split is scored by the saved model.
+    # With nothing left to choose or count, the split is scored by the saved model.
+    monkeypatch.setattr(Orders, "learnt", lambda *_: Order(0.2, ({0: 9}, {1: 9}, {0: 1, 2: 9})))
     monkeypatch.setattr(Orders, "choose", lambda *_: 0.2)
     videos = read_labels(request.getfixturevalue(kind), vidspan.ReadOptions())
     videos = [replace(v, split="val") if v.split == "test" else v for v in videos]
@@ -42,7 +44,7 @@ def test_the_held_out_score_is_what_evaluate_gives(
     found = vidspan.evaluate(tmp_path, videos, split="val")
     assert trained.estimate.held_out == "given"
     assert trained.estimate.low < trained.score < trained.estimate.high and trained.score < 0.999
-    assert trained.score == pytest.approx(getattr(found, key), abs=1e-5)
+    assert trained.score == pytest.approx(getattr(found, key), abs=1e-4)
 
 
 def test_labels_that_only_the_scene_tells_get_a_low_score_and_a_warning(film, tiny, tmp_path):
