@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from vidspan import progress
 from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.errors import InputError
 from vidspan.review.edits import Edit
@@ -110,6 +111,43 @@ def test_a_table_from_a_spreadsheet_with_decimal_commas_is_edited_in_place(folde
     save(table, label(add=[bout(3.125, 4, "x")]))
     starts = [s.start_seconds for video in read_labels("labels.csv") for s in video.segments]
     assert starts == [1.5, 3.125, 0.5]
+    assert lines()[:3] == ["video;start;end;label", "a.mp4;1,5;2,25;x", "a.mp4;3,1250;4;x"]
+    save(table, label(remove=[bout(1.5, 2.25, "x")]), label("b.mp4", remove=[bout(0.5, 1, "x")]))
+    assert read_labels("labels.csv")[0].segments[0].start_seconds == 3.125
+
+
+@pytest.mark.parametrize(("between", "end"), [(",", "\n"), (";", "\r\n"), ("\t", "\n")])
+def test_rows_that_were_not_edited_stay_byte_for_byte_and_in_order(folder, between, end):
+    rows = [f"{HEADER},genotype", "a.mp4,1,2.50,x,+/-", "b.mp4,0:03,4,x,-", "a.mp4,5,6,x,+/-"]
+    text = end.join([*rows, "c.mp4,1,2,x,'=safe", ""]).replace(",", between)
+    save(opened(text), rename(None, "unused"))
+    assert Path("labels.csv").read_bytes() == text.encode()
+    save(opened(), label(add=[bout(7, 8, "x")]))
+    assert lines()[:5] == [row.replace(",", between) for row in (*rows, "a.mp4,7,8,x,+/-")]
+
+
+def test_a_new_bout_does_not_inherit_what_describes_another_bout(folder):
+    rows = [f"{HEADER},length,day", "a.mp4,1,2,x,1,mon", "b.mp4,1,2,x,1,tue", "b.mp4,3,5,x,2,tue"]
+    save(opened("\n".join(rows)), label(add=[bout(4, 8, "x")]))
+    assert lines()[1:3] == [rows[1], "a.mp4,4,8,x,,mon"]
+
+
+def test_a_whole_video_that_is_cleared_and_labelled_again_keeps_its_split(folder):
+    table = opened("video,label,split,subject\na.mp4,x,test,m1\nb.mp4,y,train,m2\n")
+    save(table, label(remove=[bout(None, None, "x")]))
+    save(opened(), label(add=[bout(None, None, "y")]))
+    assert lines()[1:] == ["b.mp4,y,train,m2", "a.mp4,y,test,m1"]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "D:\\old\\a.mp4"])
+def test_a_table_that_names_a_video_in_the_wrong_folder_gets_advice(folder, name, monkeypatch):
+    Path("v").mkdir()
+    Path("a.mp4").rename("v/a.mp4")
+    monkeypatch.setattr(progress, "say", (said := []).append)
+    opened(f"{HEADER}\n{name},1,2,x\n", videos=["v"])
+    assert "add --videos" in said[-1]
+    table = open_review(["v"], Path("labels.csv"), ReadOptions(videos=Path("v")))
+    assert len(look(table)["sheets"][id_of(Path("v/a.mp4"))][0]["bouts"]) == 1
 
 
 def test_a_class_with_an_accent_is_one_class_however_it_is_spelt(folder):

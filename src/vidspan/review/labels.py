@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,6 +36,8 @@ class Extras(BaseModel):
     """The present names of classes, for a model that was trained before."""
     arenas: dict[str, list[tuple[str | None, str | None]]] = {}
     """Names and crops by video, since a table of whole videos lists only labelled arenas."""
+    facts: dict[str, dict[str, Cells]] = {}
+    """By video and arena, the split, group and own cells of whole videos that have no row now."""
 
 
 def id_of(path: Path) -> str:
@@ -52,14 +56,17 @@ class Labels:
         if table.titles:
             self.kind = "segments" if "start" in table.titles else "videos"
         self._rows: dict[str, list[Row]] = {}
-        for video, rows in table.rows.items():
-            self._rows.setdefault(id_of(video), []).extend(rows)
+        ids = {path: id_of(path) for path in {row.entry.path for row in table.rows}}
+        self._order = [ids[row.entry.path] for row in table.rows]
+        for video, row in zip(self._order, table.rows, strict=True):
+            self._rows.setdefault(video, []).append(row)
         self._cells = {video: [row.cells for row in rows] for video, rows in self._rows.items()}
         self._names = {video: video_name(own[0].path, path) for video, own in given.items()}
         self._names |= {video: rows[0]["video"] for video, rows in self._cells.items()}
-        self._filled = {key for key in table.titles if all(key in row for row in self._all_cells())}
+        self._filled = {key for key in table.titles if all(key in row.cells for row in table.rows)}
+        self._varying = _varying_columns(table.rows)
         self.sheets = {video: self._read(video) for video in given}
-        entries = (row.entry for own in self._rows.values() for row in own)
+        entries = (row.entry for row in table.rows)
         self.add_classes(sorted({as_named(e.label or "") for e in entries if e.has_class}))
 
     @property
@@ -102,9 +109,20 @@ class Labels:
         self.extras.arenas.pop(video, None)
         if not self.timed and any(each.crop for each in sheets):
             self.extras.arenas[video] = [(s.arena, str(s.crop or "") or None) for s in sheets]
+        self.extras.facts.pop(video, None)
+        cleared = {s.arena or "": s.facts for s in sheets if s.facts and not s.bouts}
+        if cleared and not self.timed:
+            self.extras.facts[video] = cleared
 
     def encode(self) -> bytes:
-        return self._table.encode(self._all_cells(), timed=self.timed)
+        """Each video's rows take the places that its rows had, and more follow the last."""
+        waiting = {video: iter(rows) for video, rows in self._cells.items()}
+        places, rows = Counter(self._order), list[Cells]()
+        for video in self._order:
+            places[video] -= 1
+            rows += islice(waiting[video], 1 if places[video] else None)
+        rows += (row for rest in waiting.values() for row in rest)
+        return self._table.encode(rows, timed=self.timed)
 
     def recordings(self) -> list[LabelledVideo]:
         return [sheet.recording(given) for sheet, given in self._with_given()]
@@ -135,7 +153,10 @@ class Labels:
         for arena in sort_into_arenas(entries, _refuse, by_name=True) if rows else ():
             if arena.fault:
                 raise InputError(f"{arena.entries[0].origin}: {arena.fault}.")
-            sheets.append(Sheet.of(arena, [rows[e.origin] for e in arena.entries], self._filled))
+            own = [rows[entry.origin] for entry in arena.entries]
+            # A note in a recording's only row is not a fact about the recording.
+            columns = self._table.titles.keys() if own[1:] else self._filled
+            sheets.append(Sheet.of(arena, own, columns - self._varying))
         others = [Sheet(each.arena, each.crop, self._facts(each)) for each in self.given[video]]
         if not self.timed and (drawn := self.extras.arenas.get(video)):
             facts = {each.arena: each.facts for each in others}
@@ -145,6 +166,7 @@ class Labels:
             ]
         for other in others:
             name = (other.arena or "").casefold()
+            other.facts = self.extras.facts.get(video, {}).get(other.arena or "", {}) | other.facts
             if same := [each for each in sheets if (each.arena or "").casefold() == name]:
                 same[0].facts = other.facts | same[0].facts
                 same[0].crop = same[0].crop or other.crop
@@ -157,6 +179,17 @@ class Labels:
         keys = {title.casefold(): key for key, title in self._table.titles.items()}
         own = {keys.get(name.casefold(), name): value for name, value in given.columns}
         return {k: v for k, v in own.items() if k.casefold() not in PLACE_COLUMNS + LABEL_COLUMNS}
+
+
+def _varying_columns(rows: Sequence[Row]) -> set[str]:
+    """Those with several values in some recording. They describe a bout, as its number does."""
+    firsts: dict[tuple[object, ...], str] = {}
+    return {
+        key
+        for entry, cells in rows
+        for key, cell in cells.items()
+        if firsts.setdefault((entry.path, entry.arena or entry.crop, key), cell) != cell
+    }
 
 
 def _has(row: Cells, label: str) -> bool:

@@ -72,6 +72,12 @@ def _open_table(labels: Path, given: Given, read: ReadOptions, model: Path | Non
     if others:
         more = f" and {len(others) - 1} more" if others[1:] else ""
         progress.say(f"Not under review, but kept in the table: {others[0]}{more}.")
+        names = {name for first, *_ in given.values() for name in _names(first.path)}
+        if lost := [path for path in others if path.name in names and not path.exists()]:
+            progress.say(
+                f"Warning: The table names {lost[0]}, which does not exist, so its labels are not "
+                "shown. If it is the video of that name under review, add --videos FOLDER."
+            )
     return table
 
 
@@ -100,11 +106,15 @@ def _imported(source: Path, given: Given, read: ReadOptions) -> Path:
     return copy
 
 
+def _names(video: Path) -> tuple[str, str]:
+    return video.name, video.stem
+
+
 def _at_home(videos: list[LabelledVideo], given: Given) -> list[LabelledVideo]:
     """Another tool's file often has another machine's paths. A name that fits one video will do."""
     homes, claims = defaultdict(set), defaultdict(set)
     for first, *_ in given.values():
-        for name in first.path.name, first.path.stem:
+        for name in _names(first.path):
             homes[name].add(first.path)
     for video in videos:
         claims[video.path.name].add(video.path)

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import csv
-import io
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +15,7 @@ from vidspan.data.readers.label_file import LabelFile
 from vidspan.data.readers.options import ReadOptions
 from vidspan.data.readers.reading import Reading
 from vidspan.errors import InputError
-from vidspan.files import csv_row
+from vidspan.review.spelling import Spelling
 
 Cells = dict[str, str]
 """By role, such as `video` or `crop`, and otherwise by the column's name. None is empty."""
@@ -41,9 +38,8 @@ class Row(NamedTuple):
 class PlainTable:
     titles: dict[str, str] = field(default_factory=dict)
     """The header as the user spelt it, by the keys of `Cells`."""
-    rows: dict[Path, list[Row]] = field(default_factory=lambda: defaultdict(list))
-    has_mark: bool = False
-    """Whether it starts with a byte-order mark, which Excel needs to read accents."""
+    rows: list[Row] = field(default_factory=list)
+    spelling: Spelling = field(default_factory=Spelling)
 
     def encode(self, rows: Iterable[Cells], *, timed: bool) -> bytes:
         """These rows under its header, which gains the columns that they need."""
@@ -53,11 +49,8 @@ class PlainTable:
             first = ["video", *(TIMES if timed else ()), "label"]
             keys = first + [key for key in keys if key not in (*_NEEDED, *TIMES)]
         keys = list(dict.fromkeys([*keys, *(key for row in rows for key in row)]))
-        text = io.StringIO()
-        writer = csv.writer(text)
-        writer.writerow(csv_row([self.titles.get(key, key) for key in keys]))
-        writer.writerows(csv_row([row.get(key, "") for key in keys]) for row in rows)
-        return codecs.BOM_UTF8 * self.has_mark + text.getvalue().encode(errors="backslashreplace")
+        header = [self.titles.get(key, key) for key in keys]
+        return self.spelling.encode(keys, [header, *([r.get(k, "") for k in keys] for r in rows)])
 
 
 def read_plain(path: Path, options: ReadOptions) -> PlainTable:
@@ -88,15 +81,12 @@ def read_plain(path: Path, options: ReadOptions) -> PlainTable:
     if len({*named}) < len(named) or any("" in row for row in cells.values()):
         raise foreign
     titles = {key: name for key, name in zip(keys, header, strict=True) if key}
-    plain = PlainTable(titles, has_mark=content.startswith(codecs.BOM_UTF8))
+    times = (row.get(key, "") for row in cells.values() for key in TIMES)
+    plain = PlainTable(titles, [], Spelling.of(content, table.grid.delimiter, times))
     for entry in entries:
-        row = cells.pop(entry.origin)
         if entry.timed != ({*TIMES} <= {*keys}):
             raise foreign
-        # New rows have decimal points, and a table must not mix those with commas.
-        if entry.stretch and "," in row["start"] + row["end"]:
-            row |= dict(zip(TIMES, map(time_cell, entry.stretch), strict=True))
-        plain.rows[entry.path].append(Row(entry, row))
+        plain.rows.append(Row(entry, cells.pop(entry.origin)))
     if cells:
         raise foreign
     return plain

@@ -53,14 +53,13 @@ class Sheet:
     """Whether the table had it when it was read."""
 
     @classmethod
-    def of(cls, arena: ArenaRows, rows: Sequence[Row], filled: Collection[str]) -> Sheet:
-        """`filled` are the columns with a value in every row of the table."""
+    def of(cls, arena: ArenaRows, rows: Sequence[Row], steady: Collection[str]) -> Sheet:
+        """`steady` are the columns that may describe the whole recording."""
         owns = [_own(row.cells) for row in rows]
-        # A note in a recording's only row is not a fact about the recording.
         facts = {
             key: value
             for key, value in owns[0].items()
-            if (len(rows) > 1 or key in filled) and all(own.get(key) == value for own in owns)
+            if key in steady and all(own.get(key) == value for own in owns)
         }
         facts |= {key: own[key] for own in owns for key in ("split", "group") if key in own}
         crop = next((entry.crop for entry, _ in rows if entry.crop), None)

@@ -93,6 +93,7 @@ class Table:
             if self._disk_version() != version:
                 raise ChangedError(f"{self.path.name} was changed elsewhere.")
             partial.replace(self._file)
+            _flush_folder(self._file.parent)
             if extras != _content(self._extras):
                 with replacing(self._extras) as partial:
                     partial.write_bytes(extras)
@@ -111,6 +112,16 @@ class Table:
         labels = Labels(home, table, extras, self.given, self._kind)
         labels.add_classes([*map(labels.present_name, self._classes)])
         return labels
+
+
+def _flush_folder(folder: Path) -> None:
+    """Until then, a power cut may bring the old file back. Windows has no such call."""
+    with suppress(OSError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 def _content(path: Path) -> bytes:

@@ -31,6 +31,8 @@ class Grid:
     """Its name, in a workbook of several."""
     places: Sequence[str] = ()
     """What its rows are called, if they do not go by their numbers."""
+    delimiter: str = ","
+    """Of a text."""
 
     def origin(self, row: int) -> str:
         """Rows count from 1."""
@@ -103,7 +105,8 @@ def text_grids(path: Path, text: str) -> list[Grid]:
     for delimiter in filter(start.__contains__, ",;\t|"):
         rows = csv.reader(lines(path, start), delimiter=delimiter, skipinitialspace=True)
         head = [clean(cells) for cells in islice(rows, HEAD_ROWS)]
-        grids.append(Grid(path, head, partial(_delimited_rows, path, text, delimiter)))
+        every = partial(_delimited_rows, path, text, delimiter)
+        grids.append(Grid(path, head, every, delimiter=delimiter))
     return grids
 
 
