@@ -58,3 +58,15 @@ def test_a_new_metric_is_one_function_and_one_line(monkeypatch, capsys):
     assert "trust 0.750" in " ".join(capsys.readouterr().out.split())
     found = measure("confidence", np.ones((40, 1), bool), np.full((40, 1), 0.75), range(40))
     assert 0.5 < found.low < found.score == 0.75 < found.high
+
+
+@pytest.mark.parametrize(
+    ("by", "count", "is_said"), [("day", 2, True), ("day", 1, False), ("video", 2, False)]
+)
+def test_a_single_group_is_mentioned_only_where_it_changes_the_interval(by, count, is_said):
+    card = Scorecard("ab", multi_label=False)
+    for _ in range(count):
+        answer = Prediction(Path("v"), "a", {"a": 0.9, "b": 0.1}, ("a",), False)
+        card.add(LabelledVideo(Path("v"), ("a",)), answer, group="one")
+    card.result("test", by=by)
+    assert any("have the same" in each for each in card.caveats) == is_said

@@ -174,7 +174,7 @@ class Scorecard:
         found = measure(metric, cases.truth, cases.scores, units)
         headline["chance"] = found.chance
         caveats = []
-        if by and not grouped:
+        if by and by != "video" and count > 1 and not grouped:
             caveats.append(f"All the videos have the same {by}, so the interval is over videos.")
         if count > 1:
             headline |= {"low": found.low, "high": found.high}
