@@ -74,3 +74,14 @@ def test_the_labels_are_never_written_over(cli, squares, squares_model, tmp_path
     for options in [], ["--labels", labels, "--overwrite"]:
         assert cli(*arguments, *options).status == 2
     assert labels.read_bytes() == squares.table.read_bytes()
+
+
+@pytest.mark.parametrize(("rows", "seconds"), [("", 6), ("{},2,5,slide", 0)])
+def test_with_nothing_or_everything_labelled(cli, squares, squares_model, tmp_path, rows, seconds):
+    (labels := tmp_path / "l.csv").write_text(
+        f"video,start,end,label\n{rows}".format(*squares.videos)
+    )
+    out, options = tmp_path / "next.csv", ["--labels", labels, "--seconds=6", "--json"]
+    found = cli("suggest", squares_model, squares.videos[0], "--out", out, *options).json()
+    assert sum(row["end"] - row["start"] for row in found) == pytest.approx(seconds)
+    assert len(rows_of(out)) == len(found)

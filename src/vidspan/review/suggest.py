@@ -27,6 +27,7 @@ from vidspan.outputs import ResultFile
 from vidspan.progress import say, track
 from vidspan.review.choosing import choose
 from vidspan.review.moments import labelled_time, spread
+from vidspan.review.plain_table import read_plain
 from vidspan.review.results import Suggestion
 from vidspan.review.survey import Survey, as_one, survey_scan
 from vidspan.video.decode import VideoError, probe
@@ -99,7 +100,7 @@ def suggest(
     file = None if out is None else ResultFile(Path(out), overwrite)
     classifier = as_classifier(model, device, precision)
     with assuming(read.video_fps):
-        known = [] if labels is None else [v for v in read_labels(labels, read) if not v.fault]
+        known = [] if labels is None else _known(labels, read)
         plain = ReadOptions(video_fps=read.video_fps)
         inputs = gather(videos, (), read if labels is None else plain, ASSUMED_FPS)
         if inputs.arrays:
@@ -119,6 +120,18 @@ def suggest(
     if file:
         file.write(lambda partial: _write(result, partial, file.path))
     return result
+
+
+def _known(labels: Labels, read: ReadOptions) -> list[LabelledVideo]:
+    """A table may have nothing but its header yet."""
+    try:
+        return [video for video in read_labels(labels, read) if not video.fault]
+    except InputError:
+        with suppress(InputError, OSError):
+            is_file = isinstance(labels, str | Path) and Path(labels).is_file()
+            if is_file and not read_plain(Path(str(labels)), read).rows:
+                return []
+        raise
 
 
 def _as_labelled(
