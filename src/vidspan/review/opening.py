@@ -22,6 +22,7 @@ from vidspan.video.rate import ASSUMED_FPS
 
 # With no table and no model to say, this many videos of at most this length are taken for clips.
 _MANY_CLIPS, _CLIP_SECONDS = 8, 15
+_COPY = ".review.csv"
 
 
 def open_review(
@@ -74,9 +75,10 @@ def _open_table(labels: Path, given: Given, read: ReadOptions, model: Path | Non
         progress.say(f"Not under review, but kept in the table: {others[0]}{more}.")
         names = {name for first, *_ in given.values() for name in _names(first.path)}
         if lost := [path for path in others if path.name in names and not path.exists()]:
+            other_way = "" if labels.name.endswith(_COPY) else ", or add --videos FOLDER"
             progress.say(
                 f"Warning: The table names {lost[0]}, which does not exist, so its labels are not "
-                "shown. If it is the video of that name under review, add --videos FOLDER."
+                f"shown. If it is the video of that name under review, correct its path{other_way}."
             )
     return table
 
@@ -90,8 +92,8 @@ def _are_clips(given: Given) -> bool:
 
 
 def _imported(source: Path, given: Given, read: ReadOptions) -> Path:
-    copy = source.with_name(f"{source.name if source.is_dir() else source.stem}.review.csv")
-    if copy == source or source.name.endswith(".review.csv"):
+    copy = source.with_name(f"{source.name if source.is_dir() else source.stem}{_COPY}")
+    if copy == source or source.name.endswith(_COPY):
         raise InputError(f"{source} must stay a table of video,start,end,label or video,label.")
     if copy.exists():
         progress.say(f"Going on with {copy}, into which {source.name} was imported before.")
