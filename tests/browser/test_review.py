@@ -78,7 +78,7 @@ def test_from_no_labels_to_a_retrained_model(review):
 
     tab.press("Escape")
     tab("[data-queue=suggested]").click()
-    expect(tab("#queue li").first).to_contain_text("day3.mp4")
+    expect(tab("#queue li:not(.empty)").first).to_contain_text("day3.mp4")
     tab.press("n")
     expect(tab("#hints")).to_contain_text("Label all that happens")
     tab.screenshot("4-suggestion")
@@ -217,6 +217,43 @@ def test_other_tabs_and_programs_are_not_overwritten(review, tab):
     assert bouts(review)[:2] == [(0, 0.5, "a"), (0, 1, "b")]
 
 
+def test_an_undo_leaves_another_tabs_bout_looked_at(review, tab):
+    tab.press("1 ArrowRight*9 1")
+    tab.saved()
+    second = review.tab()
+    second.shows(0)
+    second.press("2 ArrowRight*4 2")
+    second.saved()
+    expect(tab("#recordings")).to_contain_text("2 bouts")
+    tab.press("Control+z")
+    tab.saved()
+    assert (bouts(review), read_labels(review.table)[0].scored) == ([(0, 0.5, "b")], ((0, 0.5),))
+
+
+def test_a_retraining_can_be_cancelled(review, tab):
+    tab.press("1 ArrowRight*9 1 Control+a c t")
+    # It cannot be done by then, since the server has yet to load PyTorch.
+    tab("#training button").click()
+    expect(tab("#toast")).to_contain_text("cancelled")
+    expect(tab("#retrain")).to_be_visible()
+    assert not review.table.with_suffix(".model").exists()
+
+
+def test_a_late_frame_has_a_stand_in_that_says_so(review, tab):
+    def first_frame(route):
+        route.continue_(url=route.request.url.replace("nearby", "frames").replace("=99", "=0"))
+
+    held = []
+    tab.page.route("**/api/frames*first=99*", lambda route: held.append(route))
+    tab.page.route("**/api/nearby*", first_frame)
+    tab.press("End")
+    expect(tab("#nearby")).to_be_visible()
+    expect(tab("#picture.stale")).to_have_attribute("data-frame", "0")
+    held[0].continue_()
+    tab.shows(99)
+    expect(tab("#nearby")).to_be_hidden()
+
+
 def test_an_edit_outlasts_the_server_and_the_tab(review, tab):
     # The server saves the first edit, but no answer arrives from then on.
     tab.page.evaluate(
@@ -276,3 +313,12 @@ def test_a_grid_labels_many_clips_at_once(review):
     assert found == expected | {"clip11": ("sway", ("source", "model"))}
     tab.press("v")
     expect(tab("#tiles figure")).to_have_text([re.compile("clip5.mp4")])
+
+
+def test_relabelling_a_clip_keeps_the_users_own_source(review, flat_video):
+    flat_video(review.folder / "videos" / "a.mp4", range(10))
+    review.table.write_text("video,label,source\n../videos/a.mp4,x,archive\nb.mp4,y,own\n")
+    tab = review.start()
+    tab.press("2")
+    tab.saved()
+    assert review.table.read_text().splitlines()[1] == "../videos/a.mp4,y,archive"

@@ -1,3 +1,4 @@
+import random
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import vidspan
 from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.readers import read_labels
 from vidspan.review import refit
-from vidspan.review.learner import Learner
+from vidspan.review.learner import Learner, _scattered
 from vidspan.video.encode import write_video
 
 
@@ -118,6 +119,39 @@ def test_cancelling_keeps_the_earlier_model(opened, squares, squares_model, monk
     assert until(learner, lambda status: not status.training).stage == "Cancelled"
     assert (squares_model / "model.json").stat().st_mtime_ns == before
     assert learner.scores(squares.videos[0]).segments
+
+
+def test_a_retraining_is_cancelled_at_once_while_the_videos_are_being_opened(squares, monkeypatch):
+    learner, is_open = Learner([], squares.table.with_name("none")), threading.Event()
+    monkeypatch.setattr(learner, "_open", lambda *_: is_open.wait(60))
+    learner.retrain(read_labels(squares.table))
+    learner.cancel()
+    assert (learner.status().training, learner.status().stage) == (False, "Cancelled")
+    is_open.set()
+    learner.close()
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 64, 141])
+def test_the_first_blocks_to_be_read_lie_all_over_a_recording(count):
+    order = _scattered([*range(count)], random.Random(0))
+    assert sorted(order) == [*range(count)]
+    if count > 4:
+        first = sorted(order[:4])
+        assert np.diff([*first, first[0] + count]).max() <= count / 4 + 1
+
+
+def test_without_a_model_the_sample_is_read_before_what_is_on_screen(
+    squares, tmp_path, monkeypatch
+):
+    read, real = [], Learner._read
+    monkeypatch.setattr(Learner, "_read", lambda self, *at: read.append(at[0]) or real(self, *at))
+    recordings = [LabelledVideo(path, ()) for path in squares.videos]
+    learner = Learner(recordings, tmp_path / "model", pretrained=False)
+    learner.look_at(recordings[0].key)
+    learner.start()
+    until(learner, lambda status: status.read_share == 1)
+    learner.close()
+    assert len({*read[:3]}) == 3
 
 
 def test_a_model_from_elsewhere_is_shown_and_never_replaced(

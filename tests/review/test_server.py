@@ -8,12 +8,15 @@ from threading import Thread
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
 
 import vidspan
 from vidspan.review.labels import id_of
+from vidspan.review.pictures import Pictures
+from vidspan.video.seek import keyframes_before
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +81,7 @@ def test_host_and_origin_are_checked(served, headers, status):
 
 
 def test_only_the_given_videos_are_served(served):
-    for name in "frames", "clip", "clock":
+    for name in "frames", "nearby", "clip", "clock":
         assert served.ask(f"{served.api}/{name}?video={id_of(served.given)}").status == 200
         for video in id_of(served.other), served.other, served.given:
             assert served.ask(f"{served.api}/{name}?video={video}").status == 422
@@ -95,9 +98,29 @@ def test_frames_are_exact_in_any_order(served):
         assert levels == [*range(first, 200, stride)][:count]
 
 
+def test_the_keyframe_before_a_frame_stands_in_for_it(tmp_path):
+    with av.open(path := tmp_path / "a.mp4", "w") as out:
+        options = {"x264-params": "scenecut=0:keyint=80"}
+        stream = out.add_stream("libx264", 10, options, width=32, height=32)
+        for k in range(200):
+            picture = np.full((32, 32, 3), k, np.uint8)
+            out.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        out.mux(stream.encode(None))
+    assert keyframes_before(path, 19, 4, 2) == [16, 8, 0]
+    assert keyframes_before(tmp_path, 1) == []
+    near, soon, past = (Pictures().nearby(path, None, 32, number) for number in (150, 90, 200))
+    assert np.mean(Image.open(io.BytesIO(near[4:]))) == pytest.approx(80, abs=3)
+    assert soon == past == b""
+
+
 @pytest.mark.parametrize(
     ("body", "status"),
-    [("{", 400), ('{"steps": 3}', 422), ('{"version": "older", "steps": []}', 409)],
+    [
+        ("{", 400),
+        (b"\xff{", 400),
+        ('{"steps": 3}', 422),
+        ('{"version": "older", "steps": []}', 409),
+    ],
 )
 def test_a_bad_edit_is_refused(served, body, status):
     assert served.ask(f"{served.api}/edit", body).status == status

@@ -51,7 +51,8 @@ class _Query(BaseModel):
 class Answers:
     """Each method answers the address of its name, with bytes or with JSON."""
 
-    READS = ("labels", "status", "clock", "frames", "clip", "predictions", "queue", "similar")
+    PICTURES = ("clock", "frames", "nearby", "clip")
+    READS = ("labels", "status", *PICTURES, "predictions", "queue", "similar")
     WRITES = ("edit", "retrain", "cancel")
 
     def __init__(self, table: Table, pictures: Pictures, assistant: Assistant) -> None:
@@ -82,6 +83,9 @@ class Answers:
     def frames(self, query: _Query) -> bytes:
         numbers = range(query.first, query.first + query.count * query.stride, query.stride)
         return self._pictures.frames(self._path(query), _crop(query), query.width, numbers)
+
+    def nearby(self, query: _Query) -> bytes:
+        return self._pictures.nearby(self._path(query), _crop(query), query.width, query.first)
 
     def clip(self, query: _Query) -> bytes:
         return self._pictures.clip(self._path(query), _crop(query))
@@ -137,7 +141,7 @@ def _route(name: str, answer: Callable[[Any], Any], method: str) -> Route:
     def work(asked: bytes | dict[str, str]) -> Response:
         try:
             result = answer(asked if isinstance(asked, bytes) else _Query.model_validate(asked))
-        except json.JSONDecodeError:
+        except (json.JSONDecodeError, UnicodeDecodeError):
             return PlainTextResponse("The request is not JSON.", 400)
         except tuple(_STATUS) as error:
             status = next(code for kind, code in _STATUS.items() if isinstance(error, kind))

@@ -41,6 +41,7 @@ from vidspan.training.settings import Settings
 from vidspan.training.start import choose_start
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, count_frames, fingerprint
+from vidspan.video.seek import keyframes_before
 from vidspan.video.store import Store
 
 BLOCK_FRAMES = 256
@@ -50,6 +51,8 @@ _VIDEO_SPAN = 17
 # With no labels to go by, the frame rate is the one that `train` takes for such bouts.
 _USUAL_BOUT = Segment(0.0, 1.0, "")
 _SUBJECT_BLOCKS = 24
+# Above this, decoding up to a frame costs more than encoding it.
+_LARGE_PIXELS = 640 * 480
 _PLAN = TypeAdapter(Plan)
 
 Block = Mapping[str, Looked]
@@ -243,12 +246,21 @@ class Footage:
         blocks = [(video, number) for video in videos for number in range(self.block_count(video))]
         found = []
         for place in np.unique(np.linspace(0, len(blocks) - 1, _SUBJECT_BLOCKS).astype(int)):
-            section = self._section(*blocks[place])
-            runs = reader.runs(section, section.start + np.array([1, 3, 5]) * section.frames // 6)
-            if runs is not None:
+            if (runs := reader.runs(*self._three_frames(*blocks[place]))) is not None:
                 found.append(runner.run(encoder.patch_vectors, np.moveaxis(runs, -1, 1)))
         subject = subject_direction(torch.from_numpy(np.stack(found))) if found else None
         return {} if subject is None else {"subject": subject.contiguous()}
+
+    def _three_frames(self, video: LabelledVideo, number: int) -> tuple[Section, np.ndarray]:
+        """Some seconds apart, in or just before a block. Keyframes need no others decoded."""
+        section, info = self._section(video, number), self.cache.info(video.path)
+        if info.width * info.height > _LARGE_PIXELS:
+            start, end = section.stretch
+            if len(seconds := keyframes_before(video.path, end, 3, (end - start) / 4)) == 3:
+                last = self.frame_count(video) - 1
+                frames = np.ceil(np.array(seconds[::-1]) * self.fps).astype(int).clip(0, last)
+                return replace(section, start=0, stop=last + 1), frames
+        return section, section.start + np.array([1, 3, 5]) * section.frames // 6
 
 
 def _joined(parts: Sequence[Looked]) -> Looked:

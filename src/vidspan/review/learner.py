@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 # Of video that is neither labelled nor on screen. It takes about 60 MB an hour.
 _MOST_HOURS = 8
 _PATIENCE_SECONDS = 60.0
-_BLOCKS_AHEAD = 4
+_BLOCKS_AHEAD = 2
+_CANCELLED = "Cancelled"
 
 _Place = tuple[Key, int]
 
@@ -164,7 +165,13 @@ class Learner:
 
     def cancel(self) -> None:
         """The earlier model stays, on disk too."""
-        self._cancelled = True
+        with self._changed:
+            self._cancelled = True
+            if self._job is not None:
+                self._job = None
+                self._update(training=False, stage=_CANCELLED, progress=0.0)
+            elif self._status.training:
+                self._update(stage="Cancelling")
 
     def _surveys(self) -> list[Survey]:
         with self._changed:
@@ -191,7 +198,7 @@ class Learner:
                 try:
                     self._step()
                 except _CancelledError:
-                    self._update(training=False, stage="Cancelled", progress=0.0)
+                    self._update(training=False, stage=_CANCELLED, progress=0.0)
                 except Exception as error:  # The page shows it, and labelling goes on.
                     known = isinstance(error, VidspanError | OSError)
                     problem = str(error) if known else f"{type(error).__name__}: {error}"
@@ -249,8 +256,7 @@ class Learner:
         for key, video in videos.items():
             own = (footage.blocks_in(video, each) for each in video.scored or WHOLE)
             numbers = sorted({number for blocks in own for number in blocks})
-            rng.shuffle(numbers)
-            turn = rng.random()
+            numbers, turn = _scattered(numbers, rng), rng.random()
             ranked += [(turn + n * (not whole_videos), key, each) for n, each in enumerate(numbers)]
         order, seconds = deque[_Place](), 0.0
         for _, key, number in sorted(ranked, key=lambda each: each[0]):
@@ -275,14 +281,15 @@ class Learner:
 
     def _next_place(self) -> _Place | None:
         """What was asked for, and then what is about to be shown. After that, the labelled video,
-        the sample and the rest of the recording on screen take turns.
+        the sample and the rest of the recording on screen take turns. Without a model there is
+        nothing to show, so the sample comes before what is on screen.
         """
         if self._scoring is None:
             return None
         if wanted := self._first_unread(self._wanted):
             return wanted
         places = [self._first_unread(self._labelled)]
-        if self._on_screen:
+        if self._on_screen and (self._scoring.spec or not self._order):
             key, seconds = self._on_screen
             now = self._scoring.footage.block_at(seconds)
             # From the playhead on, and then from the start.
@@ -327,7 +334,9 @@ class Learner:
             return
         with self._changed:
             self._parts.setdefault(key, {}).update(new)
-            share = 1 - len(self._order) / max(self._planned, 1)
+            share = sum(map(len, self._parts.values())) / max(self._planned, 1)
+            # Only `_next_place` says that all is read.
+            share = min(share, 0.999) if self._status.read_share < 1 else 1.0
             self._update(version=self._status.version + 1, read_share=share)
 
     def _retrain(self, labels: Sequence[LabelledVideo]) -> None:
@@ -376,6 +385,14 @@ class Learner:
                 f"{out} is in the way: a review did not make it, so it is not replaced. Move it, "
                 "and retrain."
             )
+
+
+def _scattered(numbers: list[int], rng: random.Random) -> list[int]:
+    """In an order of which every beginning is spread evenly: each halves one of the widest gaps."""
+    first, count = rng.randrange(len(numbers) or 1), len(numbers)
+    bits = count.bit_length()
+    places = (int(f"{n:0{bits}b}"[::-1], 2) * count >> bits for n in range(1 << bits))
+    return [numbers[(first + place) % count] for place in dict.fromkeys(places) if count]
 
 
 def _in_order(parts: dict[int, Part]) -> list[Part]:

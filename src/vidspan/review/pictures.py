@@ -13,10 +13,13 @@ from PIL import Image
 
 from vidspan.video.decode import VideoInfo, frame_starts, probe, read_indices, read_stills
 from vidspan.video.info import slack_seconds
+from vidspan.video.seek import keyframes_before
 from vidspan.video.view import Crop, View
 
 _OPEN_DECODERS = 4
 _QUALITY = 88
+# A frame this soon after its keyframe comes about as quickly as the keyframe would.
+_SOON_FRAMES = 30
 _CLIP_WIDTH, _CLIP_FPS, _CLIP_FRAMES = 256, 12, 48
 
 
@@ -69,6 +72,15 @@ class Pictures:
             self._idle.append(decoder)
         _close(spare)
         return run
+
+    def nearby(self, path: Path, crop: Crop | None, width: int, number: int) -> bytes:
+        """The keyframe before a frame, to show while that is decoded. Nothing if it is no help."""
+        info, starts = self.info(path), frame_starts(path)
+        for seconds in keyframes_before(path, starts[number]) if number < info.frames else ():
+            key = int(np.abs(starts - seconds).argmin())
+            if number - key > _SOON_FRAMES:
+                return _packed(*read_indices(path, _view(info, crop, width), None, [key]))
+        return b""
 
     def clip(self, path: Path, crop: Crop | None) -> bytes:
         """Its length as a float64, and then small frames spread evenly over the video."""

@@ -38,6 +38,12 @@ export class Frames {
     this.isBusy = false;
   }
 
+  /** A picture from shortly before `frame` that is quick to decode, if there is one. */
+  async nearby(frame) {
+    const [picture] = unpack(await getBytes("nearby", { ...this.query, first: frame }));
+    return picture;
+  }
+
   #missing() {
     if (!this.wish) return null;
     const { frame, ahead = 0, stride = 1, backwards, single } = this.wish;

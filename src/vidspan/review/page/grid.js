@@ -137,7 +137,9 @@ function relabelChosen(verb, decide, { goOn = true } = {}) {
   const one = isGrid() ? listed[cursor] : { place: state.place, guess: state.predictions?.whole };
   const steps = (picked.length ? picked : one ? [one] : []).flatMap(({ place, guess }) => {
     const { bouts } = sheetOf(place);
-    const [labels, source = ""] = decide(
+    // The user's own word in that column stays, as it does when a bout is changed.
+    const before = bouts.find((bout) => bout.source !== "model")?.source ?? "";
+    const [labels, source = before] = decide(
       bouts.map((bout) => bout.label),
       guess,
     );

@@ -52,7 +52,11 @@ export async function retrain() {
   await poll();
 }
 
-export const cancel = () => post("cancel");
+export async function cancel() {
+  if (!state.status?.training) return toast("No retraining is under way.");
+  await post("cancel");
+  await poll();
+}
 
 const figure = (score) => (score === null ? "–" : score.toFixed(2));
 
@@ -98,6 +102,7 @@ let described;
 on("status", () => {
   const { training, stage, progress, read_share: share, version, table, ...rest } = state.status;
   $("#reading").textContent = share < 1 ? `reading videos, ${Math.floor(100 * share)}%` : "";
+  if (stage === "Cancelled" && !$("#training").hidden) toast("The retraining is cancelled.");
   $("#training").hidden = !training;
   $("#retrain").hidden = training;
   $("#retrain").firstChild.textContent = rest.model ? "Retrain" : "Train";

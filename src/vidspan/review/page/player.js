@@ -8,12 +8,14 @@ import { on, placeOf, places, samePlace, set, sheetOf, state } from "./state.js"
 
 const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 4, 8, 16];
 const MOST_SHOWN_FPS = 32;
+const LATE_MS = 80;
 const canvas = $("#picture");
 const lastFrames = new Map();
 
 let frames = null;
 let opened = null; // The place and crop that `frames` shows, with a promise of its clock.
 let speed = 1;
+let glimpse = null; // The timer or the request for a picture that stands in for a late one.
 let run = null; // While it plays: {seconds, next, stride, last, tick}.
 
 function trouble(failure) {
@@ -30,7 +32,7 @@ export async function open(place) {
     const own = (opened = { ...placeOf(place), crop });
     frames?.want(null);
     frames = run = null;
-    canvas.classList.add("stale");
+    canvas.className = "stale";
     const nothing = { selected: null, range: null, open: null, watched: null, predictions: null };
     set({ place: placeOf(place), clock: null, playing: false, ...nothing });
     own.ready = load(own);
@@ -84,16 +86,34 @@ async function draw(frame) {
   if (!picture) return;
   const bitmap = await createImageBitmap(picture);
   if (own === frames && ownRun === run && (run ? frame >= state.frame : frame === state.frame)) {
-    if (canvas.width !== bitmap.width) canvas.width = bitmap.width;
-    if (canvas.height !== bitmap.height) canvas.height = bitmap.height;
-    canvas.getContext("2d").drawImage(bitmap, 0, 0);
-    canvas.classList.remove("stale");
+    paint(bitmap);
+    canvas.classList.remove("stale", "nearby");
     canvas.dataset.frame = frame;
     // While it plays, the playhead follows the picture, so a key marks the frame that was seen.
     if (run) set({ frame, watched: widened(frame) });
     canvas.dispatchEvent(new Event("shown"));
   }
   bitmap.close();
+}
+
+function paint(bitmap) {
+  if (canvas.width !== bitmap.width) canvas.width = bitmap.width;
+  if (canvas.height !== bitmap.height) canvas.height = bitmap.height;
+  canvas.getContext("2d").drawImage(bitmap, 0, 0);
+}
+
+/** An exact frame is decoded from the keyframe before it, so that one is shown in the meantime. */
+async function drawNearby() {
+  const [own, { frame }] = [frames, state];
+  const isLate = () => own && own === frames && canvas.classList.contains("stale");
+  const picture = isLate() && (await own.nearby(frame).catch(() => null));
+  const bitmap = picture && (await createImageBitmap(picture));
+  if (bitmap && isLate()) {
+    paint(bitmap);
+    canvas.classList.add("nearby");
+  }
+  if (bitmap) bitmap.close();
+  glimpse = isLate() && frame !== state.frame ? setTimeout(drawNearby) : null;
 }
 
 function widened(frame) {
@@ -108,6 +128,7 @@ export function seek(frame, { isStep = false } = {}) {
   set({ frame, watched: isStep ? widened(frame) : { first: frame, last: frame } });
   canvas.classList.toggle("stale", !frames.pictures.has(frame));
   draw(frame);
+  if (!isStep && !frames.pictures.has(frame)) glimpse ??= setTimeout(drawNearby, LATE_MS);
   if (run) play();
   else frames.want({ frame, backwards, ahead: backwards ? 0 : 2 });
 }

@@ -24,11 +24,12 @@ async function refresh(queue, { gently = false } = {}) {
   const { name, example } = queue;
   if (name === "similar" && !example) return;
   const asked = (queue.asked = { version: state.status?.version, time: Infinity });
+  const share = state.status?.read_share;
   try {
     const items = await (example ? get(name, example) : get("queue", { name }));
     if (queue.asked !== asked || (gently && queue.at >= 0)) return;
     if (example?.label) for (const item of items) item.label = example.label;
-    Object.assign(queue, { items, at: -1, empty: example ? NONE_ALIKE : queue.empty });
+    Object.assign(queue, { items, share, at: -1, empty: example ? NONE_ALIKE : queue.empty });
     set({ queue: state.queue });
   } finally {
     asked.time = performance.now();
@@ -90,7 +91,7 @@ export async function advance(way) {
 
 on("queue table", () => {
   if (!state.queue) return;
-  const { name, items, at, empty } = state.queue;
+  const { name, items, at, empty, share } = state.queue;
   for (const button of $("#queues .switch").children)
     button.ariaPressed = button.dataset.queue === name;
   const rows = items.map((item, n) =>
@@ -107,7 +108,13 @@ on("queue table", () => {
       el("small", {}, item.reason),
     ),
   );
-  fill($("#queue"), rows.length ? rows : el("li.empty", {}, empty));
+  const isPartial = rows.length > 0 && name !== "disputed" && share < 1;
+  const caveat = `These come from the ${Math.ceil(100 * share)}% of the video that was read by then.`;
+  fill(
+    $("#queue"),
+    isPartial && el("li.empty", {}, caveat),
+    rows.length ? rows : el("li.empty", {}, empty),
+  );
 });
 on("queue", () => $("#queue [aria-current=true]")?.scrollIntoView({ block: "nearest" }));
 

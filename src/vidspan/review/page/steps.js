@@ -78,7 +78,13 @@ const FITS = {
     if (add.length && (isChanged || missing.length) && !insist) throw new Clash();
     const replaced = insist && isWhole && add.length ? sheet.bouts : remove;
     const classes = missing.map((name) => ({ do: "class", old: null, new: name }));
-    return [...classes, { ...step, add, remove: replaced }];
+    // A bout that was marked there elsewhere would no longer count.
+    const staying = sheet.bouts.filter((bout) => !remove.some((each) => sameBout(each, bout)));
+    const unlook = subtract(
+      step.unlook,
+      staying.map(({ start, end }) => [start, end]),
+    );
+    return [...classes, { ...step, add, remove: replaced, unlook }];
   },
 
   arena(table, step) {
