@@ -60,21 +60,22 @@ class Review:
         self.table, self.process, self.port = folder / "labels" / "labels.csv", None, 0
         self.table.parent.mkdir()
 
-    def start(self):
+    def start(self, is_saved=True):
         options = ["--labels", self.table, "--port", str(self.port), "--no-browser"]
         command = [sys.executable, "-m", "vidspan", "review", self.folder / "videos", *options]
         self.process = subprocess.Popen([*command, "--no-pretrained"], stdout=subprocess.PIPE)
         self.address = self.process.stdout.readline().decode().strip()
         self.port = int(self.address.split(":")[2].split("/")[0])
-        return self.tab()
+        return self.tab(is_saved)
 
-    def tab(self):
+    def tab(self, is_saved=True):
         page, home = self.context.new_page(), f"http://127.0.0.1:{self.port}/"
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.on("request", lambda r: r.url.startswith(home) or self.errors.append(r.url))
         page.goto(self.address)
         tab = Tab(page)
-        tab.saved()
+        if is_saved:
+            tab.saved()
         return tab
 
     def kill(self):

@@ -280,6 +280,22 @@ def test_an_edit_outlasts_the_server_and_the_tab(review, tab):
     assert bouts(review) == [(0, 1, "a"), (1, 2, "b")]
 
 
+def test_an_edit_waits_for_a_review_that_has_its_video(review, tab):
+    review.kill()
+    tab.press("1 ArrowRight*9 1")
+    tab.page.close()
+    (video,) = (review.folder / "videos").iterdir()
+    other = video.rename(video.with_name("other.mp4"))
+    tab = review.start(is_saved=False)
+    expect(tab("#banners")).to_contain_text("not under review")
+    expect(tab("#banners button")).to_have_text(["Discard mine"])
+    tab.page.close()
+    review.kill()
+    other.rename(video)
+    review.start()
+    assert bouts(review) == [(0, 1, "a")]
+
+
 def test_a_tab_notices_a_stop_and_goes_on_after_a_new_start(review, tab):
     review.kill()
     expect(tab("#banners")).to_contain_text("The server has stopped")

@@ -246,6 +246,13 @@ def test_a_full_disk_leaves_the_table_whole(folder, monkeypatch):
     assert look(table) == before
 
 
+def test_a_read_only_table_is_named_at_the_start(folder, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)
+    monkeypatch.setattr(progress, "say", (said := []).append)
+    opened(f"{HEADER}\na.mp4,1,2,x\n")
+    assert "is read-only" in said[-1]
+
+
 def test_a_link_to_the_table_stays_a_link(folder):
     Path("real.csv").write_text(f"{HEADER}\na.mp4,1,2,x\n")
     Path("labels.csv").symlink_to("real.csv")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -70,6 +71,8 @@ def _open_table(labels: Path, given: Given, read: ReadOptions, model: Path | Non
             raise
         copy = _imported(table.path, given, read)
         return _open_table(copy, given, ReadOptions(video_fps=read.video_fps), model)
+    if table.path.exists() and not os.access(table.path, os.W_OK):
+        progress.say(f"Warning: {labels} is read-only, so no edit can be saved until that changes.")
     if others:
         more = f" and {len(others) - 1} more" if others[1:] else ""
         progress.say(f"Not under review, but kept in the table: {others[0]}{more}.")

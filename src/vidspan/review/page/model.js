@@ -81,7 +81,8 @@ function describe({ model, held_out: heldOut, error, notes, warnings }) {
     }
   } else if (!error) {
     const advice = "Label a few examples of each class, and then train a first model.";
-    parts.push(el("p.dim", {}, model ? "This model has no held-out score yet." : advice));
+    const next = "Once there are enough labels, a retraining gives each class a held-out score.";
+    parts.push(el("p.dim", {}, model ? next : advice));
   }
   const sentences = [
     heldOut?.sentence,

@@ -89,10 +89,8 @@ function adopt(table) {
       unsaved.push({ ...edit, steps });
     } catch (error) {
       if (!(error instanceof Clash)) throw error;
-      refused = [
-        ...refused,
-        { ...edit, reason: "The same label was changed elsewhere.", clash: true },
-      ];
+      const reason = error.message || "The same label was changed elsewhere.";
+      refused = [...refused, { ...edit, reason, clash: !error.message }];
     }
   }
   set({ table });

@@ -3,7 +3,7 @@
 import { sheetOf } from "./state.js";
 import { subtract, union } from "./stretches.js";
 
-/** A step that no longer fits the table. */
+/** A step that no longer fits the table. With a message, insisting would not help. */
 export class Clash extends Error {}
 
 export const sameBout = (a, b) =>
@@ -67,7 +67,8 @@ const FITS = {
     const sheet = sheetOf(step, table);
     const isWhole = table.kind === "videos";
     const fitsKind = (bout) => (bout.start === null) === isWhole;
-    if (!sheet || !step.add.every(fitsKind) || (isWhole && step.look.length)) throw new Clash();
+    if (!sheet) throw new Clash("Its video or arena is not under review now.");
+    if (!step.add.every(fitsKind) || (isWhole && step.look.length)) throw new Clash();
     const has = (bout) => sheet.bouts.some((each) => sameBout(each, bout));
     const [add, remove] = [step.add.filter((bout) => !has(bout)), step.remove.filter(has)];
     const isChanged =
