@@ -45,6 +45,11 @@ def choose_videos(
     if faulty and len(faulty) == len(every):
         raise InputError(f"None of the labels can be used. The first is {Failure.of(faulty[0])}")
     split, videos, notes = _choose_split([video for video in every if not video.fault], split)
+    if unscored := [video.name for video in videos if video.scored == ()]:
+        if len(unscored) == len(videos):
+            raise InputError(f"All the time of {some_names(unscored)} is marked [unscored].")
+        notes.append(f"Left out, since all their time is [unscored]: {some_names(unscored)}.")
+        videos = [video for video in videos if video.scored != ()]
     left_out = [Failure.of(v) for v in faulty if split == "all" or v.split in (None, split)]
     return split, [_with_scored_labels(video) for video in videos], notes, left_out
 
