@@ -140,18 +140,19 @@ def test_the_first_blocks_to_be_read_lie_all_over_a_recording(count):
         assert np.diff([*first, first[0] + count]).max() <= count / 4 + 1
 
 
-def test_without_a_model_the_sample_is_read_before_what_is_on_screen(
-    squares, tmp_path, monkeypatch
+@pytest.mark.parametrize(("ask", "videos"), [(Learner.look_at, 3), (Learner.ask_for, 1)])
+def test_without_a_model_only_what_is_asked_for_comes_before_the_sample(
+    squares, tmp_path, monkeypatch, ask, videos
 ):
     read, real = [], Learner._read
     monkeypatch.setattr(Learner, "_read", lambda self, *at: read.append(at[0]) or real(self, *at))
     recordings = [LabelledVideo(path, ()) for path in squares.videos]
     learner = Learner(recordings, tmp_path / "model", pretrained=False)
-    learner.look_at(recordings[0].key)
+    ask(learner, recordings[0].key)
     learner.start()
     until(learner, lambda status: status.read_share == 1)
     learner.close()
-    assert len({*read[:3]}) == 3
+    assert len({*read[: max(videos, 2)]}) == videos
 
 
 def test_a_model_from_elsewhere_is_shown_and_never_replaced(
@@ -164,6 +165,17 @@ def test_a_model_from_elsewhere_is_shown_and_never_replaced(
     assert [each.label for each in found] == [label for *_, label in squares.bouts]
     assert "is in the way" in retrained(learner, read_labels(squares.table)).error
     assert description.read_text() == text
+
+
+def test_a_bout_is_not_proposed_until_all_of_it_is_read(opened, squares, squares_model, tmp_path):
+    write_video(
+        video := tmp_path / "a.mp4", squares.draw([(5, 8, "grow"), (23, 28, "slide")], 30, 0), 10
+    )
+    learner = opened([video], squares_model)
+    assert [each.label for each in learner.scores(video).segments] == ["grow", "slide"]
+    del learner._parts[video][1]
+    assert learner.scores(video).read == ((0, 25.6),)
+    assert [each.label for each in learner.scores(video).segments] == ["grow"]
 
 
 def test_whole_videos(opened, squares, tmp_path):

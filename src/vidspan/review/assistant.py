@@ -68,7 +68,11 @@ class Assistant:
         self.learner.look_at(self._key(video, arena), seconds)
 
     def predictions(self, video: str, arena: str | None, *, curves: bool) -> dict[str, Any] | None:
-        if (scores := self.learner.scores(self._key(video, arena))) is None:
+        """Without `curves`, it is for a clip in the grid, which needs the whole video read."""
+        scores = self.learner.scores(key := self._key(video, arena))
+        if not (curves or (scores and scores.label)):
+            self.learner.ask_for(key)
+        if scores is None:
             return None
         with self._table.opened() as (labels, _):
             names = {name: labels.present_name(name) for name in scores.classes}

@@ -112,6 +112,13 @@ class Learner:
             self._on_screen = key, seconds
             self._changed.notify_all()
 
+    def ask_for(self, key: Key) -> None:
+        """All of a video, ahead of the rest, as for the clips in the grid."""
+        with self._changed:
+            if (key, WHOLE[0]) not in self._wanted:
+                self._wanted.append((key, WHOLE[0]))
+            self._changed.notify_all()
+
     def status(self) -> Status:
         return self._status
 

@@ -109,7 +109,7 @@ on("queue table", () => {
     ),
   );
   const isPartial = rows.length > 0 && name !== "disputed" && share < 1;
-  const caveat = `These come from the ${Math.ceil(100 * share)}% of the video that was read by then.`;
+  const caveat = `From the ${Math.ceil(100 * share)}% of the video read so far.`;
   fill(
     $("#queue"),
     isPartial && el("li.empty", {}, caveat),
