@@ -249,6 +249,7 @@ def test_a_late_frame_has_a_stand_in_that_says_so(review, tab):
     tab.press("End")
     expect(tab("#nearby")).to_be_visible()
     expect(tab("#picture.stale")).to_have_attribute("data-frame", "0")
+    tab.screenshot("9-late")
     held[0].continue_()
     tab.shows(99)
     expect(tab("#nearby")).to_be_hidden()

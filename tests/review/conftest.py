@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 
@@ -44,3 +45,16 @@ def squares_model(squares):
     footage = Footage(labels, out, FrameCache(), whole_videos=False, pretrained=False)
     refit(footage, labels).save(out, footage)
     return out
+
+
+@pytest.fixture(scope="session")
+def sparse_keys(tmp_path_factory):
+    """30 s at 10 frames a second, with a keyframe every 8 s. Frame k has the grey level k / 2."""
+    with av.open(path := tmp_path_factory.mktemp("keys") / "a.mp4", "w") as out:
+        options = {"x264-params": "scenecut=0:keyint=80"}
+        stream = out.add_stream("libx264", 10, options, width=32, height=32)
+        for k in range(300):
+            picture = np.full((32, 32, 3), k // 2, np.uint8)
+            out.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        out.mux(stream.encode(None))
+    return path

@@ -12,8 +12,9 @@ import pytest
 import vidspan
 from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.readers import read_labels
-from vidspan.review import refit
+from vidspan.review import footage, refit
 from vidspan.review.learner import Learner, _scattered
+from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
 
 
@@ -176,6 +177,17 @@ def test_a_bout_is_not_proposed_until_all_of_it_is_read(opened, squares, squares
     del learner._parts[video][1]
     assert learner.scores(video).read == ((0, 25.6),)
     assert [each.label for each in learner.scores(video).segments] == ["grow"]
+    assert len(learner.suggest([])) > 2
+    learner._next_place = lambda: None
+    learner._update(read_share=0.5)
+    assert len(learner.suggest([])) == 2
+
+
+def test_the_subject_of_a_large_video_is_sought_in_keyframes(sparse_keys, tmp_path, monkeypatch):
+    monkeypatch.setattr(footage, "_LARGE_PIXELS", 0)
+    video = LabelledVideo(sparse_keys, ())
+    own = footage.Footage([video], tmp_path, FrameCache(), whole_videos=False, pretrained=False)
+    assert own._three_frames(video, 0)[1].tolist() == [80, 160, 240]
 
 
 def test_whole_videos(opened, squares, tmp_path):

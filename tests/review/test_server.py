@@ -8,7 +8,6 @@ from threading import Thread
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
-import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -98,18 +97,12 @@ def test_frames_are_exact_in_any_order(served):
         assert levels == [*range(first, 200, stride)][:count]
 
 
-def test_the_keyframe_before_a_frame_stands_in_for_it(tmp_path):
-    with av.open(path := tmp_path / "a.mp4", "w") as out:
-        options = {"x264-params": "scenecut=0:keyint=80"}
-        stream = out.add_stream("libx264", 10, options, width=32, height=32)
-        for k in range(200):
-            picture = np.full((32, 32, 3), k, np.uint8)
-            out.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-        out.mux(stream.encode(None))
+def test_the_keyframe_before_a_frame_stands_in_for_it(sparse_keys, tmp_path):
+    path = sparse_keys
     assert keyframes_before(path, 19, 4, 2) == [16, 8, 0]
     assert keyframes_before(tmp_path, 1) == []
-    near, soon, past = (Pictures().nearby(path, None, 32, number) for number in (150, 90, 200))
-    assert np.mean(Image.open(io.BytesIO(near[4:]))) == pytest.approx(80, abs=3)
+    near, soon, past = (Pictures().nearby(path, None, 32, number) for number in (150, 90, 300))
+    assert np.mean(Image.open(io.BytesIO(near[4:]))) == pytest.approx(40, abs=3)
     assert soon == past == b""
 
 

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 _MOST_HOURS = 8
 _PATIENCE_SECONDS = 60.0
 _BLOCKS_AHEAD = 2
+_EARLY_PER_BLOCK = 2
 _CANCELLED = "Cancelled"
 
 _Place = tuple[Key, int]
@@ -135,7 +136,11 @@ class Learner:
             self._labelled = deque((key, each) for key, own in done.items() for each in own)
             self._changed.notify_all()
             classes = self._scoring.spec.classes if self._scoring and self._scoring.spec else ()
-        return choose(self._surveys(), labels, classes, count=count)
+        surveys = self._surveys()
+        if self._status.read_share < 1:
+            # More would just cover the first blocks, and keep the user from better ones.
+            count = min(count, _EARLY_PER_BLOCK * len(surveys))
+        return choose(surveys, labels, classes, count=count)
 
     def similar(
         self, key: Key, start: float, end: float, labels: Sequence[LabelledVideo], count: int = 20

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 
@@ -90,10 +89,12 @@ class Scoring:
         segments = find_segments(timelines, spec.segment_rules, read[-1][1], read, video.arena)
         # Where the reading stops for now is no edge of a bout, so nobody is to accept it as one.
         length = self.footage.cache.info(video.path).seconds
-        cuts = np.array([edge for each in read for edge in each if 0 < edge < length])
-        edges = np.array([(each.start_seconds, each.end_seconds) for each in segments])
-        is_cut = np.isin(edges.reshape(-1, 2).round(2), cuts.round(2)).any(1)
-        segments = [*compress(segments, ~is_cut)]
+        cuts = {round(edge, 2) for each in read for edge in each if 0 < edge < length}
+        segments = [
+            each
+            for each in segments
+            if cuts.isdisjoint([round(each.start_seconds, 2), round(each.end_seconds, 2)])
+        ]
         seconds, scores = (
             np.concatenate([getattr(each, name) for each in timelines])
             for name in ("seconds", "scores")
