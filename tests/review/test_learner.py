@@ -1,3 +1,4 @@
+import random
 import shutil
 import subprocess
 import sys
@@ -11,8 +12,9 @@ import pytest
 import vidspan
 from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.readers import read_labels
-from vidspan.review import refit
-from vidspan.review.learner import Learner
+from vidspan.review import footage, refit
+from vidspan.review.learner import Learner, _scattered
+from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
 
 
@@ -120,6 +122,40 @@ def test_cancelling_keeps_the_earlier_model(opened, squares, squares_model, monk
     assert learner.scores(squares.videos[0]).segments
 
 
+def test_a_retraining_is_cancelled_at_once_while_the_videos_are_being_opened(squares, monkeypatch):
+    learner, is_open = Learner([], squares.table.with_name("none")), threading.Event()
+    monkeypatch.setattr(learner, "_open", lambda *_: is_open.wait(60))
+    learner.retrain(read_labels(squares.table))
+    learner.cancel()
+    assert (learner.status().training, learner.status().stage) == (False, "Cancelled")
+    is_open.set()
+    learner.close()
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 64, 141])
+def test_the_first_blocks_to_be_read_lie_all_over_a_recording(count):
+    order = _scattered([*range(count)], random.Random(0))
+    assert sorted(order) == [*range(count)]
+    if count > 4:
+        first = sorted(order[:4])
+        assert np.diff([*first, first[0] + count]).max() <= count / 4 + 1
+
+
+@pytest.mark.parametrize(("ask", "videos"), [(Learner.look_at, 3), (Learner.ask_for, 1)])
+def test_without_a_model_only_what_is_asked_for_comes_before_the_sample(
+    squares, tmp_path, monkeypatch, ask, videos
+):
+    read, real = [], Learner._read
+    monkeypatch.setattr(Learner, "_read", lambda self, *at: read.append(at[0]) or real(self, *at))
+    recordings = [LabelledVideo(path, ()) for path in squares.videos]
+    learner = Learner(recordings, tmp_path / "model", pretrained=False)
+    ask(learner, recordings[0].key)
+    learner.start()
+    until(learner, lambda status: status.read_share == 1)
+    learner.close()
+    assert len({*read[: max(videos, 2)]}) == videos
+
+
 def test_a_model_from_elsewhere_is_shown_and_never_replaced(
     opened, squares, squares_model, tmp_path
 ):
@@ -130,6 +166,28 @@ def test_a_model_from_elsewhere_is_shown_and_never_replaced(
     assert [each.label for each in found] == [label for *_, label in squares.bouts]
     assert "is in the way" in retrained(learner, read_labels(squares.table)).error
     assert description.read_text() == text
+
+
+def test_a_bout_is_not_proposed_until_all_of_it_is_read(opened, squares, squares_model, tmp_path):
+    write_video(
+        video := tmp_path / "a.mp4", squares.draw([(5, 8, "grow"), (23, 28, "slide")], 30, 0), 10
+    )
+    learner = opened([video], squares_model)
+    assert [each.label for each in learner.scores(video).segments] == ["grow", "slide"]
+    del learner._parts[video][1]
+    assert learner.scores(video).read == ((0, 25.6),)
+    assert [each.label for each in learner.scores(video).segments] == ["grow"]
+    assert len(learner.suggest([])) > 2
+    learner._next_place = lambda: None
+    learner._update(read_share=0.5)
+    assert len(learner.suggest([])) == 2
+
+
+def test_the_subject_of_a_large_video_is_sought_in_keyframes(sparse_keys, tmp_path, monkeypatch):
+    monkeypatch.setattr(footage, "_LARGE_PIXELS", 0)
+    video = LabelledVideo(sparse_keys, ())
+    own = footage.Footage([video], tmp_path, FrameCache(), whole_videos=False, pretrained=False)
+    assert own._three_frames(video, 0)[1].tolist() == [80, 160, 240]
 
 
 def test_whole_videos(opened, squares, tmp_path):

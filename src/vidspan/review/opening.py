@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from vidspan.video.rate import ASSUMED_FPS
 
 # With no table and no model to say, this many videos of at most this length are taken for clips.
 _MANY_CLIPS, _CLIP_SECONDS = 8, 15
+_COPY = ".review.csv"
 
 
 def open_review(
@@ -69,9 +71,18 @@ def _open_table(labels: Path, given: Given, read: ReadOptions, model: Path | Non
             raise
         copy = _imported(table.path, given, read)
         return _open_table(copy, given, ReadOptions(video_fps=read.video_fps), model)
+    if table.path.exists() and not os.access(table.path, os.W_OK):
+        progress.say(f"Warning: {labels} is read-only, so no edit can be saved until that changes.")
     if others:
         more = f" and {len(others) - 1} more" if others[1:] else ""
         progress.say(f"Not under review, but kept in the table: {others[0]}{more}.")
+        names = {name for first, *_ in given.values() for name in _names(first.path)}
+        if lost := [path for path in others if path.name in names and not path.exists()]:
+            other_way = "" if labels.name.endswith(_COPY) else ", or add --videos FOLDER"
+            progress.say(
+                f"Warning: The table names {lost[0]}, which does not exist, so its labels are not "
+                f"shown. If it is the video of that name under review, correct its path{other_way}."
+            )
     return table
 
 
@@ -84,8 +95,8 @@ def _are_clips(given: Given) -> bool:
 
 
 def _imported(source: Path, given: Given, read: ReadOptions) -> Path:
-    copy = source.with_name(f"{source.name if source.is_dir() else source.stem}.review.csv")
-    if copy == source or source.name.endswith(".review.csv"):
+    copy = source.with_name(f"{source.name if source.is_dir() else source.stem}{_COPY}")
+    if copy == source or source.name.endswith(_COPY):
         raise InputError(f"{source} must stay a table of video,start,end,label or video,label.")
     if copy.exists():
         progress.say(f"Going on with {copy}, into which {source.name} was imported before.")
@@ -100,11 +111,15 @@ def _imported(source: Path, given: Given, read: ReadOptions) -> Path:
     return copy
 
 
+def _names(video: Path) -> tuple[str, str]:
+    return video.name, video.stem
+
+
 def _at_home(videos: list[LabelledVideo], given: Given) -> list[LabelledVideo]:
     """Another tool's file often has another machine's paths. A name that fits one video will do."""
     homes, claims = defaultdict(set), defaultdict(set)
     for first, *_ in given.values():
-        for name in first.path.name, first.path.stem:
+        for name in _names(first.path):
             homes[name].add(first.path)
     for video in videos:
         claims[video.path.name].add(video.path)

@@ -87,6 +87,14 @@ class Scoring:
             return None
         video, read = parts[0].survey.video, union(part.survey.stretch for part in parts)
         segments = find_segments(timelines, spec.segment_rules, read[-1][1], read, video.arena)
+        # Where the reading stops for now is no edge of a bout, so nobody is to accept it as one.
+        length = self.footage.cache.info(video.path).seconds
+        cuts = {round(edge, 2) for each in read for edge in each if 0 < edge < length}
+        segments = [
+            each
+            for each in segments
+            if cuts.isdisjoint([round(each.start_seconds, 2), round(each.end_seconds, 2)])
+        ]
         seconds, scores = (
             np.concatenate([getattr(each, name) for each in timelines])
             for name in ("seconds", "scores")

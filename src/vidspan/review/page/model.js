@@ -52,7 +52,11 @@ export async function retrain() {
   await poll();
 }
 
-export const cancel = () => post("cancel");
+export async function cancel() {
+  if (!state.status?.training) return toast("No retraining is under way.");
+  await post("cancel");
+  await poll();
+}
 
 const figure = (score) => (score === null ? "–" : score.toFixed(2));
 
@@ -77,7 +81,8 @@ function describe({ model, held_out: heldOut, error, notes, warnings }) {
     }
   } else if (!error) {
     const advice = "Label a few examples of each class, and then train a first model.";
-    parts.push(el("p.dim", {}, model ? "This model has no held-out score yet." : advice));
+    const next = "Once there are enough labels, a retraining gives each class a held-out score.";
+    parts.push(el("p.dim", {}, model ? next : advice));
   }
   const sentences = [
     heldOut?.sentence,
@@ -98,6 +103,7 @@ let described;
 on("status", () => {
   const { training, stage, progress, read_share: share, version, table, ...rest } = state.status;
   $("#reading").textContent = share < 1 ? `reading videos, ${Math.floor(100 * share)}%` : "";
+  if (stage === "Cancelled" && !$("#training").hidden) toast("The retraining is cancelled.");
   $("#training").hidden = !training;
   $("#retrain").hidden = training;
   $("#retrain").firstChild.textContent = rest.model ? "Retrain" : "Train";
