@@ -29,10 +29,10 @@ Chunk = tuple[np.ndarray, np.ndarray]
 class Chains:
     def __init__(self, order: Order, classes: int, competing: bool) -> None:
         self.weight, states = order.weight, classes + 1 if competing else 2
-        counts = np.zeros((len(order.follows), states))
-        for row, follows in zip(counts, order.follows, strict=True):
+        rows = np.zeros((len(order.follows), states))
+        for row, follows in zip(rows, order.follows, strict=True):
             row[list(follows)] = list(follows.values())
-        counts, same = counts.reshape(-1, states, states), np.eye(states)
+        counts, same = rows.reshape(-1, states, states), np.eye(states)
         changes = counts * (1 - same)
         anywhere = (changes.sum(1, keepdims=True) + 1) * (1 - same)
         anywhere /= anywhere.sum(2, keepdims=True)

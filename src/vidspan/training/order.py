@@ -49,7 +49,7 @@ class Orders:
     def choose(self, scored: Sequence[Scored]) -> float | None:
         """The weight that scores best, or None if the order adds too little."""
         ends = np.cumsum([len(each.seconds) for each in scored])
-        scored = scored[: ends.searchsorted(_MOST_WINDOWS) + 1]
+        scored = scored[: int(ends.searchsorted(_MOST_WINDOWS)) + 1]
         if not scored:
             return None
         scores = {
