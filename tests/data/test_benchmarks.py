@@ -50,6 +50,7 @@ def test_cater(tmp_path):
         ("all_actions/videos/b.mp4", ("0",), "train"),
         ("c", ("7",), "test"),
     ]
+    assert len({video.group for video in videos}) == 3
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,10 @@ def read_cater(folder: Path) -> list[LabelledVideo]:
                     f"{origin}: {line!r} is not a video's name and a cell from 0 to 35. "
                     "Use the lists of the task `localize`."
                 )
-            videos.append(LabelledVideo(download.video(video[0]), (cell,), split, origin=origin))
+            # Each is rendered apart from the rest. Saying so spares every row's training a search
+            # for copies among thousands of videos of one table.
+            file = download.video(video[0])
+            videos.append(LabelledVideo(file, (cell,), split, file.stem, origin=origin))
     return check_listed_once(videos)
 
 

@@ -89,7 +89,7 @@ def run_benchmark(request: Request, benchmark: Benchmark) -> Reproduction:
         tables = [Table("results", benchmark.title, rows)]
         if failed:
             problems = [{"path": path, "problem": why} for path, why in failed.items()]
-            title = "Videos that cannot be read: left out of training, and wrong in testing"
+            title = "Damaged videos: what cannot be read is skipped in training, wrong in testing"
             tables.append(Table("problems", title, problems))
         unfinished = [f"Unfinished: {len(rows)} of {len(cases)} rows."] * (len(rows) < len(cases))
         report = write_report(

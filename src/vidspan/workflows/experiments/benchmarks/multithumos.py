@@ -49,7 +49,8 @@ _ASSUMPTIONS = (
     "with momentum 0.9 and weight decay 0.001, 200 epochs, the rate divided by 10 after 50, 100 "
     "and 150, binary cross-entropy, float32, and the central square at 64×64.",
     "The 512 frames are consecutive and start at random, as in the release. Testing takes the "
-    "central 512, where the release's default is another random clip.",
+    "central 512, where the release's default is another random clip. A shorter video repeats "
+    "its last frame.",
     "The BagNets take the maximum of features and drop the last frames, as in the release.",
     "Unlike the release, training uses ImageNet's mean and deviation, starts the classifier's "
     "bias at -2, and skips frames that never reach the output, which changes the norms' "
