@@ -80,6 +80,16 @@ class GeneratedSet:
             videos=lambda: [replace(video, scored=scored) for video in self.videos("train")],
         )
 
+    def accuracies(
+        self, model: Path, splits: Mapping[str, str], clips: np.ndarray
+    ) -> dict[str, float]:
+        """Top-1 from the frames `clips`, under the name that `splits` gives each split."""
+        scores = {}
+        for name, split in splits.items():
+            answers = self.ranking(model, split, clips)[:, 0]
+            scores[name] = float(np.mean(answers == [each.label for each in self.examples(split)]))
+        return scores
+
     def ranking(self, model: Path, split: str, clips: np.ndarray) -> np.ndarray:
         """(videos, classes) of class names, likeliest first, from the frames `clips` (clips, n).
 

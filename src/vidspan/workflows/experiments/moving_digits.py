@@ -112,7 +112,8 @@ def _run(data: GeneratedSet, sizes: Sizes, name: str, duration: int, seed: int) 
     if name in BAGNETS:
         recipe["layout"] = request.layout
     model = data.train(_name(name, duration, seed), recipe | {"seed": seed})
-    return model, data.runs.test(model, "test", partial(_test, data, model, duration))
+    test = partial(data.accuracies, model, _TESTS, np.arange(2 * duration)[None])
+    return model, data.runs.test(model, "test", test)
 
 
 def _row(name: str, duration: int, done: Sequence[_Done]) -> Row:
@@ -125,11 +126,3 @@ def _row(name: str, duration: int, done: Sequence[_Done]) -> Row:
         "span": net.span,
         "single_action_share": single_action_share(net, [duration, duration]),
     }
-
-
-def _test(data: GeneratedSet, model: Path, duration: int) -> dict[str, float]:
-    scores = {}
-    for column, split in _TESTS.items():
-        answers = data.ranking(model, split, np.arange(2 * duration)[None])[:, 0]
-        scores[column] = float(np.mean(answers == [each.label for each in data.examples(split)]))
-    return scores
