@@ -29,6 +29,13 @@ def test_moving_digits_are_videos_with_tables_that_the_readers_take(cli, tmp_pat
         assert {s.label for s in segments} == set(video.labels[0].split("_"))
 
 
+def test_the_shell_game_table_says_how_long_the_snitch_has_been_hidden(tmp_path):
+    result = vidspan.generate("shell-game", tmp_path, train=8, test=2, size=24, frames=16)
+    with result.labels.open(encoding="utf-8-sig") as file:
+        kinds = {(row["ending"], row["hidden_turns"] != "0") for row in csv.DictReader(file)}
+    assert kinds == {("visible", False), ("hidden", True)}
+
+
 def test_the_snitch_table_says_how_each_video_ends(tmp_path):
     result = vidspan.generate("snitch", tmp_path, train=8, test=2, size=24, frames=12)
     with result.labels.open(encoding="utf-8-sig") as file:
@@ -71,6 +78,7 @@ def test_an_interrupted_set_is_completed_to_the_same_bytes(cli, tmp_path):
     [
         (("snich",), "snitch"),
         (("snitch", "--duration", 16), "takes no --duration"),
+        (("shell-game", "--frames", 12), "--frames 16 or more"),
         (("snitch", "--mnist", "."), "takes no --mnist"),
         (("moving-digits", "--size", 33), "must be even"),
         (("moving-digits", "--train", 0), "--train is a whole number from 1"),

@@ -13,7 +13,9 @@ from vidspan.cli.common import JsonFlag, OverwriteFlag, print_json, show
 def command(
     name: Annotated[
         str,
-        typer.Argument(help="moving-digits, snitch (a stand-in for CATER) or study (two arenas)."),
+        typer.Argument(
+            help="moving-digits, snitch or shell-game (stand-ins for CATER), or study (two arenas)."
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     train: Annotated[
@@ -35,7 +37,7 @@ def command(
     ] = None,
     frames: Annotated[
         int | None,
-        typer.Option(metavar="N", help="The frames of a video. Default: snitch 64, study 1500."),
+        typer.Option(metavar="N", help="The frames of a video. Default: 64, and 1500 for study."),
     ] = None,
     mnist: Annotated[
         Path | None,

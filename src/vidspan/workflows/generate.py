@@ -13,13 +13,15 @@ from vidspan.data.generated import study
 from vidspan.data.generated.digits import digit_source
 from vidspan.data.generated.example import write_examples
 from vidspan.data.generated.moving_digits import moving_digits
-from vidspan.data.generated.snitch import snitch
+from vidspan.data.generated.shell_scene import TURNS
+from vidspan.data.generated.snitch import shell_game, snitch
 from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike, write_json
 
 _DEFAULTS = {
     "moving-digits": {"train": 1200, "test": 300, "size": 64, "duration": 16},
     "snitch": {"train": 1200, "test": 300, "size": 96, "frames": 64},
+    "shell-game": {"train": 1200, "test": 300, "size": 96, "frames": 64},
     "study": {"size": 96, "frames": 1500},
 }
 _LIMITS = {
@@ -61,7 +63,7 @@ def generate(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Generated:
-    """Write "moving-digits", "snitch" (a stand-in for CATER) or "study" (recordings of arenas).
+    """Write "moving-digits", "snitch" or "shell-game" (stand-ins for CATER), or "study" (arenas).
 
     `train` and `test` count the videos of a split, and `size` is their side in pixels. Moving
     digits take `duration`, the frames of one sub-action, and `mnist`, a folder of IDX files to use
@@ -82,6 +84,8 @@ def generate(
         if not isinstance(value, int) or not low <= value <= high:
             raise InputError(f"--{option} is a whole number from {low} to {high}; got {value!r}.")
         settings[option] = value
+    if name == "shell-game" and settings["frames"] < 2 * TURNS:
+        raise InputError(f"shell-game needs --frames {2 * TURNS} or more, to show every move.")
     if settings["size"] % 2:
         raise InputError(f"--size must be even, as players need; got {settings['size']}.")
 
@@ -92,9 +96,9 @@ def generate(
         _claim(out, {"name": name, **settings})
         study.write_study(out, overwrite=overwrite, **settings)
         return Generated(out / "labels.csv", None, dict(study.SPLITS))
-    if name == "snitch":
+    if name in ("snitch", "shell-game"):
         _claim(out, {"name": name, **settings})
-        examples = snitch(**settings)
+        examples = (snitch if name == "snitch" else shell_game)(**settings)
     else:
         digits, source = digit_source(None if mnist is None else Path(mnist))
         _claim(out, {"name": name, **settings, "digits": source})

@@ -30,6 +30,15 @@ class Experiment:
     """Its tables and figures, which are checked for users' files before the work."""
 
 
+_STAND_IN = (
+    "results.csv",
+    "baselines.csv",
+    "comparisons.csv",
+    "any_length.csv",
+    *(f"table3{x}.csv" for x in "abcd"),
+    "snitch.png",
+)
+_GRID = ("results.csv", "comparisons.csv", "results.png")
 EXPERIMENTS = {
     "moving-digits": Experiment(
         "moving_digits",
@@ -45,13 +54,33 @@ EXPERIMENTS = {
         "nothing",
         "30 minutes; --quick 9",
         ("training",),
-        writes=(
-            "results.csv",
-            "baselines.csv",
-            "any_length.csv",
-            *(f"table3{x}.csv" for x in "abcd"),
-            "snitch.png",
-        ),
+        writes=_STAND_IN,
+    ),
+    "shell-game": Experiment(
+        "snitch",
+        "the same, on a stand-in that needs memory",
+        "nothing",
+        "as snitch (an estimate)",
+        ("training",),
+        writes=(*_STAND_IN, "hidden_for.csv", "hidden_for.png"),
+    ),
+    "grid-order": Experiment(
+        "grid",
+        "Video BagNet's claim on real video: words in a new order",
+        "GRID's videos and words.csv",
+        "not measured",
+        ("data", "layout", "training"),
+        needs_data=True,
+        writes=_GRID,
+    ),
+    "grid-distant": Experiment(
+        "grid",
+        "TFCNet's claim on real video: two distant words",
+        "GRID's videos and words.csv",
+        "not measured",
+        ("data", "training"),
+        needs_data=True,
+        writes=_GRID,
     ),
     "costs": Experiment(
         "costs",

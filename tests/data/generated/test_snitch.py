@@ -1,7 +1,9 @@
+import hashlib
+
 import numpy as np
 import pytest
 
-from vidspan.data.generated.snitch import draw_scene
+from vidspan.data.generated.snitch import draw_scene, snitch
 from vidspan.data.generated.snitch_scene import CONES, OBJECTS, SNITCH, TURNS, make_scene
 
 
@@ -18,6 +20,13 @@ def gold_cells(video):
         row, column = (gold.mean(0) + 0.5) * 6 // len(frame) if len(gold) else (None, None)
         cells.append(None if row is None else int(row * 6 + column))
     return cells
+
+
+def test_the_videos_stay_those_that_the_results_were_measured_on():
+    digest = hashlib.sha256()
+    for each in snitch(frames=64, size=24, train=8, test=4, seed=0):
+        digest.update(each.draw().tobytes() + repr((each.label, dict(each.facts))).encode())
+    assert digest.hexdigest()[:16] == "3fd58fc27116d439"
 
 
 def test_the_task_needs_reasoning(scenes):

@@ -16,7 +16,15 @@ from vidspan.training import train as training
 from vidspan.workflows.experiments import generated, moving_digits, snitch
 from vidspan.workflows.experiments.generated import GeneratedSet
 from vidspan.workflows.experiments.runs import Request, Runs
-from vidspan.workflows.experiments.snitch_runs import LAST_FRAME, Case, SnitchRuns, Trial, score
+from vidspan.workflows.experiments.snitch_runs import (
+    HIDDEN_FOR,
+    LAST_FRAME,
+    Case,
+    SnitchRuns,
+    Trial,
+    score,
+)
+from vidspan.workflows.experiments.verdicts import UNCLEAR
 from vidspan.workflows.reproduce import EXPERIMENTS
 
 TINY = {"width": 0.03, "epochs": 1}
@@ -111,7 +119,7 @@ def test_the_quick_snitch_has_the_headline_rows_and_says_it_is_a_stand_in(tmp_pa
         ("v3d50", "clip", 16),
     ]
     assert all("stand-in" in table.title for table in result.tables)
-    rule, last_frame = result.as_dict()["baselines"]
+    rule, last_frame, *_ = result.as_dict()["baselines"]
     assert rule["top1_visible"] == 1
     assert last_frame["baseline"] == "tsn50 on the last frame"
     (clip_model,) = tmp_path.glob("runs/v3d50-clip-*/model")
@@ -142,6 +150,45 @@ def test_every_ablation_asks_for_its_own_runs(tmp_path, monkeypatch, scale):
     for row in tables["any_length"]:
         assert row["top1"] == row["trained_frames"] + row["frames"] / 100
         assert row["retrained_top1"] == row["frames"] + row["frames"] / 100
+
+
+def test_the_shell_game_judges_every_claim_and_splits_by_time_hidden(tmp_path, monkeypatch):
+    def run(self, trial, seed, lengths):
+        # TFC gains much on tsn50, loses much on v3d_dw18, and elsewhere does nothing.
+        level = {"tfc_tsn50": 0.95, "tsn50": 0.1, "v3d_dw18": 0.9, "tfc_v3d_dw18": 0.05}
+        value = level.get(trial.model, 0.5) + seed / 100
+        columns = ("top1", "top1_visible", "top1_hidden", *HIDDEN_FOR)
+        return {frames: dict.fromkeys(columns, value) for frames in lengths}
+
+    monkeypatch.setattr(SnitchRuns, "_run", run)
+    monkeypatch.setattr(GeneratedSet, "draw", lambda self: None)
+    monkeypatch.setattr(snitch, "SMALL", replace(snitch.SMALL, test=20))
+    report = vidspan.reproduce("shell-game", tmp_path, seeds=3).as_dict()
+    assert tables_and_figures(tmp_path) == set(EXPERIMENTS["shell-game"].writes)
+    claims = report["comparisons"]
+    assert [row["paper_gain"] for row in claims] == [
+        *(0.395, 0.016, 0.013, 0.031),
+        *(0.548, 0.543, 0.021, 0.307, 0.203, 0.038),
+        *(-0.006, 0.005, 0.016, 0.145, 0.082, 0.156, 0.093),
+        *(-0.009, 0.025, 0.007, 0.009),
+    ]
+    for column in "verdict", "verdict_hidden":
+        assert [row[column] for row in claims] == ["holds", UNCLEAR, "reversed", *[UNCLEAR] * 18]
+    first = report["table3a"][0]
+    assert (first["top1_low"], first["top1_high"]) == pytest.approx((0.0852, 0.1348), abs=1e-4)
+    assert len(report["baselines"]) == 6
+    assert report["hidden_for"][0]["top1_hidden_6_7"] == pytest.approx(0.96)
+    assert "best model scores 0.960 (tfc_tsn50, video, 16 frames)" in report["notes"][2]
+
+
+def test_the_two_stand_ins_share_no_run(tmp_path):
+    case = Case(LAST_FRAME, 1)
+    old, new = (
+        SnitchRuns(Runs(Request(name, tmp_path, overrides=TINY)), snitch.SMALL).scores([case])[case]
+        for name in ("snitch", "shell-game")
+    )
+    assert new.keys() - old.keys() == HIDDEN_FOR.keys()
+    assert len(list(tmp_path.glob("data/*"))) == len(list(tmp_path.glob("runs/*"))) == 2
 
 
 def test_v4d_other_lengths_and_the_last_frame_run_with_two_seeds(tmp_path, trainings):
@@ -198,6 +245,10 @@ def test_snitch_scores_on_a_worked_case():
         | {"top1_hidden": 0, "top5_hidden": 0.5, "l1_hidden": 6}
     )
     assert score(ranking[:1, :1], examples[:1])["top5"] is None
+    for example, turns in zip(examples, "037", strict=True):
+        example.facts["hidden_turns"] = turns
+    ranking[2, 0] = "7"
+    assert [score(ranking, examples)[column] for column in HIDDEN_FOR] == [0, None, 1]
 
 
 @pytest.mark.parametrize(

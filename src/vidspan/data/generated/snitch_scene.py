@@ -19,12 +19,11 @@ CONES = (2, 3, 4)
 """From small to large. A cone can contain any object with a lower number; object 1 is a cube."""
 OBJECTS = 5
 
-_MOVING_SHARE = 0.6  # Of a turn. The rest of it is still.
 _CONTAIN_SNITCH, _CONTAIN_OTHER = 0.22, 0.1
 _MOVE_SNITCH, _MOVE_OTHER = 0.9, 0.5
 _LIFT = 0.2
 _CLEARANCE = 0.8  # In cells, between objects that slide past each other.
-_CENTRES = np.stack(np.divmod(np.arange(GRID**2), GRID), 1) + 0.5
+CENTRES = np.stack(np.divmod(np.arange(GRID**2), GRID), 1) + 0.5
 _ALONG = np.linspace(0, 1, 12)[:, None]
 
 
@@ -33,11 +32,15 @@ class Scene:
     """Cells are numbered `row * 6 + column`, as CATER's labels are."""
 
     cells: np.ndarray
-    """(TURNS + 1, OBJECTS): where each object is before each turn, and after the last."""
+    """(turns + 1, objects): where each object is before each turn, and after the last."""
     inside: np.ndarray
-    """(TURNS + 1, OBJECTS): the cone that directly contains each object then, or -1."""
+    """(turns + 1, objects): the cone that directly contains each object then, or -1."""
     lifted: np.ndarray
-    """(TURNS, OBJECTS): whether the object is picked up and placed in that turn."""
+    """(turns, objects): whether the object is picked up and placed in that turn."""
+    looks: tuple[int, ...] = tuple(range(OBJECTS))
+    """Which of the five shapes each object has."""
+    moving_share: float = 0.6
+    """Of a turn. The rest of it is still."""
 
     @property
     def label(self) -> int:
@@ -52,13 +55,18 @@ class Scene:
         """The snitch's cell when it was last in sight. It is never covered while it moves."""
         return int(self.cells[self.inside[:, SNITCH] < 0, SNITCH][-1])
 
+    @property
+    def hidden_turns(self) -> int:
+        """How many of the last turns end with the snitch covered."""
+        return int(np.argmax(self.inside[::-1, SNITCH] < 0))
+
     def track(self, frames: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each frame and object: (row, column) in cells, height from 0 to 1, and visibility."""
-        time = np.arange(frames) * TURNS / frames
+        time = np.arange(frames) * len(self.lifted) / frames
         turn = time.astype(int)
-        done = np.minimum((time - turn) / _MOVING_SHARE, 1)[:, None]
+        done = np.minimum((time - turn) / self.moving_share, 1)[:, None]
         done[-1] = 1
-        start, end = _CENTRES[self.cells[turn]], _CENTRES[self.cells[turn + 1]]
+        start, end = CENTRES[self.cells[turn]], CENTRES[self.cells[turn + 1]]
         heights = self.lifted[turn] * 4 * done * (1 - done)
         before, after = self.inside[turn] >= 0, self.inside[turn + 1] >= 0
         hidden = (before | (done == 1)) & (after | (done == 0))
@@ -114,14 +122,18 @@ class _Turn:
             self.end[thing], self.lifted[thing] = free[0], True
             self.inside[self.inside == thing] = -1
             return
-        paths = _path(self.start, self.end)[:, ~stack & ~self.lifted]
-        own = _path(np.full(len(free), self.start[thing]), np.array(free))
-        gaps = np.linalg.norm(own[:, :, None] - paths[:, None], axis=3)
-        clear = np.flatnonzero((gaps > _CLEARANCE).all((0, 2)))
-        if len(clear):
-            self.end[stack] = free[clear[0]]
+        others = ~stack & ~self.lifted
+        if clear := clear_slides(self.start[thing], free, self.start[others], self.end[others]):
+            self.end[stack] = clear[0]
+
+
+def clear_slides(cell: int, goals: list[int], starts: np.ndarray, ends: np.ndarray) -> list[int]:
+    """The goals to which an object can slide from `cell`, while the others make their moves."""
+    own = _path(np.full(len(goals), cell), np.array(goals, int))
+    gaps = np.linalg.norm(own[:, :, None] - _path(starts, ends)[:, None], axis=3)
+    return [goals[number] for number in np.flatnonzero((gaps > _CLEARANCE).all((0, 2)))]
 
 
 def _path(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """(steps, objects, 2) positions between cells."""
-    return _CENTRES[start] + _ALONG[..., None] * (_CENTRES[end] - _CENTRES[start])
+    return CENTRES[start] + _ALONG[..., None] * (CENTRES[end] - CENTRES[start])

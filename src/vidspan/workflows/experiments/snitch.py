@@ -1,4 +1,4 @@
-"""TFCNet's Tables 3a to 3d on a stand-in for CATER, and TFC at lengths it was not trained on."""
+"""TFCNet's Tables 3a to 3d on either stand-in for CATER, and TFC at other lengths."""
 
 from __future__ import annotations
 
@@ -6,18 +6,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.workflows.experiments.benchmarks.tfcnet import OPTIMISATION
 from vidspan.workflows.experiments.report import Reproduction, Row, Table, new_figure, write_report
 from vidspan.workflows.experiments.runs import PLAIN, Request, Runs
+from vidspan.workflows.experiments.snitch_claims import (
+    BACKBONES,
+    DENSE_V4D,
+    LENGTHS,
+    V4D,
+    comparisons,
+)
 from vidspan.workflows.experiments.snitch_runs import (
+    HIDDEN_FOR,
     LAST_FRAME,
-    TEST_CLIPS,
     Case,
     Sizes,
     SnitchRuns,
     Trial,
+    as_trained,
 )
+from vidspan.workflows.experiments.verdicts import HOW, interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,80 +57,95 @@ FULL = Sizes(
     stride=2,
     recipe=PLAIN | OPTIMISATION | {"width": 1.0, "pretrained": True},
 )
-LENGTHS = (8, 16, 32)
-_PAIRS = ("tsn50", "v3d50", "v3d_dw18", "v3d_dw50")
 # v3d50 has no TFC, and shows what another frame rate alone costs.
 _ANY_LENGTH = ("tfc_tsn50", "tfc_v3d50", "v3d50")
-_V4D = Trial("v4d50", "hybrid", 4 * UNIT_FRAMES)
 
 
 def run(request: Request) -> Reproduction:
     sizes, runs = FULL if request.scale == "full" else SMALL, Runs(request)
-    own, snitch = sizes.frames, SnitchRuns(runs, sizes)
-    cases = [*_video(own, "tsn50", "tfc_tsn50", "v3d50"), _as_trained(Trial("v3d50", "clip", own))]
-    ablations, others = {}, []
+    own, seeds, snitch = sizes.frames, len(request.seeds), SnitchRuns(runs, sizes)
+    headline = [
+        *_video(own, "tsn50", "tfc_tsn50", "v3d50"),
+        as_trained(Trial("v3d50", "clip", own)),
+    ]
+    cases, ablations, others = [*headline], {}, []
     if request.scale != "quick":
         ablations, others = _ablations(own), _other_lengths(own)
         cases += [case for listed in ablations.values() for case in listed]
         cases += [case for frames in LENGTHS for case in _video(frames, *_ANY_LENGTH)]
-    scores = snitch.scores([*cases, *others, _as_trained(LAST_FRAME)])
-    rows = {case: case.trial._asdict() | {"frames": case.frames} | scores[case] for case in cases}
+    scores = snitch.scores([*cases, *others, as_trained(LAST_FRAME)])
+    rows = {
+        case: case.trial._asdict() | {"frames": case.frames} | _overall(scores[case])
+        for case in cases
+    }
+    (last_seen, *rules), hidden = snitch.rules().items(), snitch.hidden_endings()
+    last_frame = "tsn50 on the last frame", scores[as_trained(LAST_FRAME)]
+    shortcuts = dict([last_seen, last_frame, *rules])
+    shortcuts["tsn50, which ignores order"] = scores[headline[0]]
+    models = {str(case): scores[case] for case in cases if case != headline[0]}
 
-    baselines = [
-        {"baseline": "where it was last seen", **snitch.last_seen()},
-        {"baseline": "tsn50 on the last frame", **scores[_as_trained(LAST_FRAME)]},
+    baselines = [{"baseline": name} | _overall(row) for name, row in shortcuts.items()]
+    tables = [
+        Table("results", "Snitch localisation (a stand-in for CATER)", list(rows.values())),
+        Table("baselines", "Shortcuts on the stand-in", baselines),
+        *(_ablation(*key, [rows[case] for case in each], seeds) for key, each in ablations.items()),
+        comparisons(scores, own, seeds=seeds, videos=sizes.test, hidden=hidden),
     ]
-    tables = [_ablation(*key, [rows[case] for case in listed]) for key, listed in ablations.items()]
     if others:
         tables.append(_any_length(scores, own))
+    figures = {"snitch": _figure(models, shortcuts)}
+    if HIDDEN_FOR.keys() <= last_seen[1].keys():
+        tables.append(_hidden_for(models | shortcuts))
+        shown = {str(case): scores[case] for case in headline[1:]}
+        figures["hidden_for"] = _hidden_for_figure(shown, shortcuts)
 
     width = request.overrides.get("width", sizes.recipe["width"])
     notes = [
-        "This task is a generated stand-in for CATER, so no figure here is one of the paper's.",
+        "This task is a generated stand-in for CATER, so no score here is one of the paper's.",
         f"{'At full size' if sizes is FULL else 'Scaled down'}: {sizes.video_frames} frames of "
         f"{sizes.size}×{sizes.size} pixels, width {width:g}, {sizes.train} videos for training "
-        f"and {sizes.test} for testing, of which {snitch.hidden_share():.0%} end hidden.",
-        "The last frame alone shows the snitch, or the cones that may hide it. Only a score "
-        "above that baseline shows that a model follows objects.",
-        "A difference of a few points says nothing until several --seeds show it.",
+        f"and {sizes.test} for testing, of which {hidden / sizes.test:.0%} end hidden.",
+        "Only a score above every shortcut's shows that a model follows objects.",
+        HOW,
     ]
-    every = list(rows.values())
-    return write_report(
-        runs,
-        [
-            Table("results", "Snitch localisation (a stand-in for CATER)", every),
-            Table("baselines", "Baselines on the stand-in", baselines),
-            *tables,
-        ],
-        notes=notes,
-        figures={"snitch": _figure(every, baselines)},
-        settings=asdict(sizes),
-    )
+    if hidden:
+        best = f"the best model scores {_best(models)}, and the best shortcut {_best(shortcuts)}"
+        notes.insert(2, f"On hidden endings, {best}.")
+    return write_report(runs, tables, notes=notes, figures=figures, settings=asdict(sizes))
 
 
-def _as_trained(trial: Trial) -> Case:
-    return Case(trial, trial.frames)
+def _overall(scores: Row) -> Row:
+    return {k: v for k, v in scores.items() if k.removesuffix("_sd") not in HIDDEN_FOR}
+
+
+def _best(rows: Mapping[str, Row]) -> str:
+    name = max(rows, key=lambda name: rows[name]["top1_hidden"])
+    return f"{rows[name]['top1_hidden']:.3f} ({name})"
 
 
 def _video(frames: int, *models: str) -> list[Case]:
-    return [_as_trained(Trial(model, "video", frames)) for model in models]
+    return [as_trained(Trial(model, "video", frames)) for model in models]
 
 
 def _ablations(own: int) -> dict[tuple[str, str], list[Case]]:
     """By each table's letter and subject."""
     both = ("v3d50", "tfc_v3d50")
-    pairs = (prefix + model for model in _PAIRS for prefix in ("", "tfc_"))
-    sampled = [_as_trained(Trial(model, kind, own)) for model in both for kind in ("clip", "video")]
+    pairs = (prefix + model for model in BACKBONES for prefix in ("", "tfc_"))
+    sampled = [as_trained(Trial(model, kind, own)) for model in both for kind in ("clip", "video")]
     return {
         ("a", "with and without TFC"): _video(own, *pairs),
-        ("b", "sampling"): [*sampled, _as_trained(_V4D), Case(_V4D, TEST_CLIPS * UNIT_FRAMES)],
+        ("b", "sampling"): [*sampled, V4D, DENSE_V4D],
         ("c", "frames"): [case for frames in LENGTHS for case in _video(frames, *both)],
         ("d", "SE and non-local"): _video(own, "v3d50", "se_v3d50", "nl_v3d50", "tfc_v3d50"),
     }
 
 
-def _ablation(letter: str, subject: str, rows: Sequence[Row]) -> Table:
-    brief = [{k: v for k, v in row.items() if k.removesuffix("_sd").isalnum()} for row in rows]
+def _ablation(letter: str, subject: str, rows: Sequence[Row], seeds: int) -> Table:
+    brief = [
+        {k: v for k, v in row.items() if k.removesuffix("_sd").isalnum()}
+        | interval(row, "top1", seeds)
+        for row in rows
+    ]
     return Table(f"table3{letter}", f"Table 3{letter} on the stand-in: {subject}", brief)
 
 
@@ -137,7 +160,7 @@ def _any_length(scores: Mapping[Case, Row], own: int) -> Table:
             "trained_frames": own,
             "frames": case.frames,
             **_top1(scores[case], "top1"),
-            **_top1(scores[_as_trained(case.trial._replace(frames=case.frames))], "retrained_top1"),
+            **_top1(scores[as_trained(case.trial._replace(frames=case.frames))], "retrained_top1"),
         }
         for case in _other_lengths(own)
     ]
@@ -148,11 +171,33 @@ def _top1(scores: Row, name: str) -> Row:
     return {name + end: scores[f"top1{end}"] for end in ("", "_sd") if f"top1{end}" in scores}
 
 
-def _figure(rows: Sequence[Row], baselines: Sequence[Row]) -> Figure:
-    names = [f"{row['model']}, {row['sampling']}, {row['frames']} frames" for row in rows]
-    named = [*zip(names, rows, strict=True), *((row["baseline"], row) for row in baselines)]
+def _hidden_for(rows: Mapping[str, Row]) -> Table:
+    columns = ("top1_visible", *HIDDEN_FOR)
+    split = [
+        {"model": name} | {k: v for k, v in row.items() if k.removesuffix("_sd") in columns}
+        for name, row in rows.items()
+    ]
+    title = "Top-1 on the stand-in, by the turns for which the snitch has been hidden at the end"
+    return Table("hidden_for", title, split)
+
+
+def _hidden_for_figure(models: Mapping[str, Row], shortcuts: Mapping[str, Row]) -> Figure:
+    figure = new_figure(7.6, 3.6)
+    axes = figure.subplots()
+    turns = ["0", *(f"{first} or {last}" for first, last in HIDDEN_FOR.values())]
+    for name, row in {**models, **shortcuts}.items():
+        values = [row[column] for column in ("top1_visible", *HIDDEN_FOR)]
+        axes.plot(turns, values, "o-" if name in models else ".--", label=name)
+    axes.set(xlabel="Turns for which the snitch has been hidden", ylabel="Top-1", ylim=(0, 1.03))
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False, fontsize="small")
+    return figure
+
+
+def _figure(models: Mapping[str, Row], shortcuts: Mapping[str, Row]) -> Figure:
+    named = [*models.items(), *((f"shortcut: {name}", row) for name, row in shortcuts.items())]
     named.sort(key=lambda pair: pair[1]["top1"])
-    figure = new_figure(7.0, 1.3 + 0.22 * len(named))
+    figure = new_figure(7.6, 1.3 + 0.22 * len(named))
     axes = figure.subplots()
     for column, label, colour, marker in (
         ("top1_hidden", "hidden endings", "#D55E00", "s"),

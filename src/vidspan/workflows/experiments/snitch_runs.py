@@ -1,7 +1,8 @@
-"""Training and scoring one model on the snitch stand-in."""
+"""Training and scoring one model on a stand-in for CATER."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,7 @@ import numpy as np
 
 from vidspan.data.benchmarks.cater import cell_distance
 from vidspan.data.generated.example import Example
-from vidspan.data.generated.snitch import snitch
+from vidspan.data.generated.snitch import shell_game, snitch
 from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.video.sampling import Sampler, SamplerKind
 from vidspan.workflows.experiments.generated import GeneratedSet
@@ -20,6 +21,13 @@ from vidspan.workflows.experiments.report import Row, over_seeds
 from vidspan.workflows.experiments.runs import Runs
 
 TEST_CLIPS = 10
+HIDDEN_FOR = {f"top1_hidden_{first}_{first + 1}": (first, first + 1) for first in (2, 4, 6)}
+"""The shell game's columns for a snitch that has been hidden for so many turns."""
+_RULES = {
+    "last_seen": "where it was last seen",
+    "random_cone": "any cone in the last frame",
+    "nearest_cone": "the cone nearest to where it was last seen",
+}
 Scores = dict[str, float | None]
 
 
@@ -48,6 +56,13 @@ class Case(NamedTuple):
     trial: Trial
     frames: int
 
+    def __str__(self) -> str:
+        return f"{self.trial.model}, {self.trial.sampling}, {self.frames} frames"
+
+
+def as_trained(trial: Trial) -> Case:
+    return Case(trial, trial.frames)
+
 
 LAST_FRAME = Trial("tsn50", "video", 1)
 """Trained and tested on each video's last frame alone."""
@@ -60,7 +75,10 @@ class SnitchRuns:
         self._runs, self._sizes = runs, sizes
         shape = {"size": sizes.size, "train": sizes.train, "test": sizes.test, "seed": 0}
         shape["frames"] = sizes.video_frames
-        self._data = GeneratedSet(runs, shape, partial(snitch, **shape))
+        if runs.request.name == "shell-game":
+            self._data = GeneratedSet(runs, shape | {"task": "shell"}, partial(shell_game, **shape))
+        else:
+            self._data = GeneratedSet(runs, shape, partial(snitch, **shape))
 
     def scores(self, cases: Iterable[Case]) -> dict[Case, Row]:
         """The mean over the seeds. Each trial is trained once for each seed."""
@@ -82,13 +100,20 @@ class SnitchRuns:
             for frames in tested
         }
 
-    def last_seen(self) -> Row:
-        """Of the rule that the snitch is where it was last seen."""
+    def rules(self) -> dict[str, Row]:
+        """The scores of the shortcuts that need no training, by their descriptions."""
         examples = self._data.examples("test")
-        return score(np.array([[each.facts["last_seen"]] for each in examples]), examples)
+        guesses = {
+            rule: [each.facts[fact] for each in examples]
+            for fact, rule in _RULES.items()
+            if fact in examples[0].facts
+        }
+        ((commonest, _),) = Counter(e.label for e in self._data.examples("train")).most_common(1)
+        guesses["the most common cell"] = [commonest] * len(examples)
+        return {rule: score(np.array(cells)[:, None], examples) for rule, cells in guesses.items()}
 
-    def hidden_share(self) -> float:
-        return float(np.mean(_hidden(self._data.examples("test"))))
+    def hidden_endings(self) -> int:
+        return int(_hidden(self._data.examples("test")).sum())
 
     def _sampler(self, trial: Trial) -> Sampler:
         if trial.sampling == "video":
@@ -138,11 +163,17 @@ def score(ranking: np.ndarray, examples: Sequence[Example]) -> Scores:
         "l1": np.array([*map(cell_distance, guesses[:, 0], truth)]),
     }
     hidden = _hidden(examples)
-    return {
+    scores = {
         name + suffix: float(values[chosen].mean()) if values is not None and chosen.any() else None
         for suffix, chosen in (("", hidden | ~hidden), ("_visible", ~hidden), ("_hidden", hidden))
         for name, values in measures.items()
     }
+    if "hidden_turns" in examples[0].facts:
+        turns = [int(each.facts["hidden_turns"]) for each in examples]
+        for column, lengths in HIDDEN_FOR.items():
+            chosen = np.isin(turns, lengths)
+            scores[column] = float(right[chosen, 0].mean()) if chosen.any() else None
+    return scores
 
 
 def _hidden(examples: Sequence[Example]) -> np.ndarray:
