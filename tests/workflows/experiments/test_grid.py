@@ -9,18 +9,19 @@ from vidspan.data.generated.spoken_words import distant_words, read_sentences, w
 from vidspan.workflows.experiments import grid
 from vidspan.workflows.reproduce import EXPERIMENTS
 
-LEVELS = {"bin": 10, "blue": 30, "red": 50, "at": 70, "f": 90, "two": 110, "now": 130, "soon": 150}
+LEVELS = {"bin": -12, "blue": -9, "red": -6, "at": -3, "f": 0, "two": 3, "now": 6, "soon": 9}
 SENTENCES = [f"bin {colour} at f two {end}" for colour, end in (("blue", "now"), ("red", "soon"))]
 
 
 @pytest.fixture
 def data(tmp_path, flat_video):
-    """A word lasts five frames, and is one level brighter in a test sentence."""
+    """A word lasts five frames, and is one level brighter in a test sentence. The mean is 90."""
     rows = ["video,start,end,label,split"]
     for brighter, split in enumerate(("train", "test")):
         for number, sentence in enumerate(SENTENCES):
             words, name = sentence.split(), f"videos/{split}{number}.mp4"
-            levels = np.repeat([0, *(LEVELS[word] + brighter for word in words), 0], 5)
+            spoken = [LEVELS[word] + brighter for word in words]
+            levels = 90 + np.repeat([0, *spoken, -sum(spoken)], 5)
             flat_video(tmp_path / "grid" / name, levels, fps=25)
             rows += [f"{name},{n / 5},{(n + 1) / 5},{w},{split}" for n, w in enumerate(words, 1)]
     (tmp_path / "grid/words.csv").write_text("\n".join(rows))
@@ -28,7 +29,7 @@ def data(tmp_path, flat_video):
 
 
 def said(example):
-    levels = example.draw()[:, 0, 0, 0].reshape(-1, 16) - (example.split != "train")
+    levels = (example.draw()[:, 0, 0, 0].reshape(-1, 16) - 128.0) / 4 - (example.split != "train")
     assert not np.ptp(levels, axis=1).any()
     return " ".join({level: word for word, level in LEVELS.items()}[n] for n in levels[:, 0])
 

@@ -2,6 +2,8 @@
 
 A sentence has six words: a command, a colour, a preposition, a letter, a digit and an adverb.
 Each word that is used is stretched to the same number of frames, as a sub-action of known length.
+A frame shows its difference from the sentence's mean picture, since the lips' movement is faint
+beside the face. That tells a model nothing about the order of frames.
 """
 
 from __future__ import annotations
@@ -17,9 +19,11 @@ from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.readers import read_labels
 from vidspan.errors import InputError
 from vidspan.video.cache import FrameCache
+from vidspan.video.decode import count_frames
 from vidspan.video.view import View
 
 WORD_FRAMES = 16
+_GAIN = 4
 _COLOUR, _LETTER, _DIGIT, _ADVERB = 1, 3, 4, 5
 _COLOURS = ("blue", "green", "red", "white")
 _Word = tuple[LabelledVideo, int]
@@ -102,5 +106,7 @@ def _splice(words: Sequence[_Word], size: int) -> np.ndarray:
     for sentence, place in words:
         word, view = _words(sentence)[place], View(size, size, "stretch", sentence.crop)
         seconds = word.start_seconds + shares * (word.end_seconds - word.start_seconds)
-        parts.append(cache.read(sentence.path, view, FPS, (seconds * FPS).astype(int)))
-    return np.concatenate(parts)
+        count = count_frames(cache.info(sentence.path), FPS)
+        frames = cache.read(sentence.path, view, FPS, np.arange(count))
+        parts.append(frames[(seconds * FPS).astype(int).clip(0, count - 1)] - frames.mean(0))
+    return np.rint(128 + _GAIN * np.concatenate(parts)).clip(0, 255).astype(np.uint8)
