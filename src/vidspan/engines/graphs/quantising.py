@@ -47,9 +47,15 @@ def evened(path: Any, ranges: Mapping[str, Tensor]) -> tuple[Any, Limits]:
             limits[name] = least.min().item(), greatest.max().item()
             continue
         centre, reach = (least + greatest) / 2, ((greatest - least) / 2).clamp(min=1e-3)
-        scale = (reach / layer.weight.abs().amax(0).clamp(min=1e-6)).sqrt()
-        layer.bias = nn.Parameter(layer.weight @ centre + (0 if layer.bias is None else layer.bias))
-        layer.weight.mul_(scale)
+        scale = (reach / layer.weight.norm(dim=0).clamp(min=1e-6)).sqrt()
+        levels, step = _levels((layer.weight * scale).numpy())
+        rounded = torch.from_numpy(levels * step[:, None])
+        # Most inputs lie near zero, which after a GELU is far from the middle of the range. The
+        # bias makes the output exact there, or the weights' errors would shift every output.
+        usual = torch.zeros_like(centre).clamp(least, greatest)
+        bias = layer.weight @ usual - rounded @ ((usual - centre) / scale)
+        layer.bias = nn.Parameter(bias + (0 if layer.bias is None else layer.bias))
+        layer.weight.copy_(rounded)
         steps = OrderedDict[str, nn.Module](rescale=_Rescale(centre, scale), layer=layer)
         path.set_submodule(name, nn.Sequential(steps))
         limits[f"{name}.layer"] = -(most := (reach / scale).max().item()), most
@@ -93,7 +99,12 @@ def _rounded_input(g: Graph, x: str, least: float, greatest: float) -> str:
 
 
 def _rounded_weights(g: Graph, weight: np.ndarray) -> str:
+    levels, steps = _levels(weight)
+    return g("DequantizeLinear", levels, steps, np.zeros(len(steps), np.int8), axis=0)
+
+
+def _levels(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights as whole numbers, and the size of a step for each output."""
     rows = weight.reshape(len(weight), -1)
     steps = np.abs(rows).max(1).clip(min=1e-8) / _WEIGHT_LEVELS
-    levels = (rows / steps[:, None]).round().astype(np.int8).reshape(weight.shape)
-    return g("DequantizeLinear", levels, steps, np.zeros(len(steps), np.int8), axis=0)
+    return (rows / steps[:, None]).round().astype(np.int8).reshape(weight.shape), steps
