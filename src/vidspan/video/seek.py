@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
@@ -13,6 +13,7 @@ import av
 from vidspan.video.container import damaged, open_video, packets
 from vidspan.video.info import VideoError
 from vidspan.video.scan import Scan
+from vidspan.video.skipping import Wanted, can_skip, pass_over
 
 # A seek reopens the file, which is worth it only to save more frames than this.
 _SEEK_FRAMES = 64
@@ -30,17 +31,29 @@ def pick_frames(
     path: Path, scan: Scan, numbers: Iterable[int]
 ) -> Generator[av.VideoFrame, None, None]:
     """The frames with these numbers, which never decrease. A repeat is the same object."""
+    wanted = Wanted(numbers)
+    try:
+        yield from _pick(path, scan, wanted)
+    except VideoError:
+        if not wanted.skipped:
+            raise
+        # Only decoding every frame tells damage from a stream that does not bear skipping.
+        wanted.may_skip = False
+        yield from _pick(path, scan, wanted)
+
+
+def _pick(path: Path, scan: Scan, wanted: Wanted) -> Generator[av.VideoFrame, None, None]:
     run: _Numbered | None = None
     at = -1
     try:
-        for number in numbers:
+        for number in wanted:
             if run is None or (
                 number - at > _SEEK_FRAMES
                 and scan.key_frames[_key_before(scan, number)] - at > _SEEK_FRAMES
             ):
                 if run is not None:
                     run.close()
-                run, frame = _start_at(path, scan, number)
+                run, frame = _start_at(path, scan, number, wanted)
             elif number > at:
                 frame = _advance(path, run, number)
             at = number
@@ -63,7 +76,9 @@ def _advance(path: Path, run: _Numbered, number: int) -> av.VideoFrame:
     raise damaged(path, f"frame {number} is missing")
 
 
-def _start_at(path: Path, scan: Scan, number: int) -> tuple[_Numbered, av.VideoFrame]:
+def _start_at(
+    path: Path, scan: Scan, number: int, wanted: Wanted
+) -> tuple[_Numbered, av.VideoFrame]:
     """Frame `number`, and the run of the frames after it."""
     nearest = _key_before(scan, number)
     # Not everything marked as a keyframe gives a whole picture at once, so there are fallbacks.
@@ -71,7 +86,7 @@ def _start_at(path: Path, scan: Scan, number: int) -> tuple[_Numbered, av.VideoF
         if key <= 0:
             break
         for seek in (True, False):
-            run = _decode(path, scan, key, seek=seek)
+            run = _decode(path, scan, key, wanted, seek=seek)
             try:
                 return run, _advance(path, run, number)
             except _MissedKeyframe:
@@ -79,12 +94,12 @@ def _start_at(path: Path, scan: Scan, number: int) -> tuple[_Numbered, av.VideoF
             except VideoError:
                 run.close()
                 break
-    run = _decode(path, scan, 0, seek=False)
+    run = _decode(path, scan, 0, wanted, seek=False)
     return run, _advance(path, run, number)
 
 
-def _decode(path: Path, scan: Scan, key: int, *, seek: bool) -> _Numbered:
-    """Consecutive frames with their numbers, from a keyframe to the end of the video."""
+def _decode(path: Path, scan: Scan, key: int, wanted: Wanted, *, seek: bool) -> _Numbered:
+    """Numbered frames from a keyframe to the end. Those not `wanted` may be left out."""
     total = scan.info.frames
     with open_video(path, threads=True) as (container, stream):
         first_packet = int(scan.key_packets[key])
@@ -95,28 +110,42 @@ def _decode(path: Path, scan: Scan, key: int, *, seek: bool) -> _Numbered:
         strict = stream.codec_context.name in _PICTURE_IN_EVERY_PACKET
         at = int(scan.key_frames[key]) - 1 if key else -1
         held = None
-        with closing(_frames(stream, source, first_packet)) as frames:
+        skips = wanted.may_skip and scan.delay is None and can_skip(stream.codec_context)
+
+        def is_spare(packet: int) -> bool:
+            shown = int(scan.frame_of_packet[packet]) if packet < len(scan.frame_of_packet) else -1
+            spare = skips and shown >= 0 and packet > first_packet and shown not in wanted
+            wanted.skipped |= spare
+            return spare
+
+        with closing(_frames(stream, source, first_packet, is_spare)) as frames:
             for frame in frames:
                 number = _frame_number(scan, frame, at if held or not key else None)
                 if not at < number < total:
                     continue
-                if frame.is_corrupt:
+                # An interlaced frame may take two packets, of which one was passed over.
+                hurried = skips and wanted.skipped
+                if frame.is_corrupt or (hurried and frame.interlaced_frame):
                     raise damaged(path, f"at {scan.times[number]:.2f} s")
-                if held is not None and number > at + 1:
+                if held is not None and number > at + 1 and not hurried:
                     yield from _repeat(path, scan, held, range(at + 1, number), strict)
                 at, held = number, frame
                 yield number, frame
-        if held is not None:
+        if held is not None and not (skips and wanted.skipped):
             yield from _repeat(path, scan, held, range(at + 1, total), strict)
 
 
 def _frames(
-    stream: av.VideoStream, source: Iterator[av.Packet], first_packet: int
+    stream: av.VideoStream,
+    source: Iterator[av.Packet],
+    first_packet: int,
+    is_spare: Callable[[int], bool],
 ) -> Generator[av.VideoFrame, None, None]:
     """Decoded frames, whose timestamps are packet numbers: those are never missing or repeated."""
     for number, packet in enumerate(source, first_packet):
         packet.pts = packet.dts = number
-        yield from stream.decode(packet)
+        if not pass_over(stream.codec_context, is_spare(number)):
+            yield from stream.decode(packet)
     yield from stream.decode(None)
 
 
