@@ -154,13 +154,13 @@ def test_a_long_recording_costs_few_stills_and_none_when_cached(tmp_path, monkey
         for width in (64, 80)
     ]
     counts = []
-    read_stills = cache_module.read_stills
+    read_stills = cache_module.read_stills_of_views
 
     def counting(path, view, seconds):
         counts.append(len(seconds))
         return read_stills(path, view, seconds)
 
-    monkeypatch.setattr(cache_module, "read_stills", counting)
+    monkeypatch.setattr(cache_module, "read_stills_of_views", counting)
     for _ in range(2):
         assert found(paths) == {("64", "80"): "copy"}
         assert sorted(counts) == [9, 9, 10, 10]
@@ -169,8 +169,10 @@ def test_a_long_recording_costs_few_stills_and_none_when_cached(tmp_path, monkey
 def test_a_suspect_is_read_once_and_few_are_cached(tmp_path, monkeypatch):
     paths = [film(tmp_path / f"{n}.mp4", 1, 1, seconds=n) for n in (2, 3, 5, 8)]
     monkeypatch.setattr("vidspan.data.leaks._CACHED_SUSPECTS", 1)
-    read, real = [], cache_module.read_stills
-    monkeypatch.setattr(cache_module, "read_stills", lambda *a: read.append(a[0]) or real(*a))
+    read, real = [], cache_module.read_stills_of_views
+    monkeypatch.setattr(
+        cache_module, "read_stills_of_views", lambda *a: read.append(a[0]) or real(*a)
+    )
     copies = {(one.stem, other.stem): "copy" for one, other in combinations(paths, 2)}
     assert found(paths) == copies
     assert sorted(read) == sorted(2 * paths)

@@ -28,12 +28,18 @@ def folder(tmp_path):
 def passes(monkeypatch):
     """The indices that each pass of the decoder is asked for."""
     calls, read_indices = [], cache_module.read_indices
+    read_together = cache_module.read_together
 
     def spy(path, view, fps, indices):
         calls.append(list(indices))
         return read_indices(path, view, fps, calls[-1])
 
+    def spy_on_views(path, views, fps, indices):
+        calls.append(list(indices))
+        return read_together(path, views, fps, calls[-1])
+
     monkeypatch.setattr(cache_module, "read_indices", spy)
+    monkeypatch.setattr(cache_module, "read_together", spy_on_views)
     return calls
 
 
@@ -77,7 +83,7 @@ def test_info_and_stills_are_remembered_on_disk(make_video, folder, monkeypatch)
     copy = pickle.loads(pickle.dumps(cache))
     cache.info(path), cache.stills(path, VIEW, [0.9, 0.1])
     monkeypatch.setattr(cache_module, "probe", None)
-    monkeypatch.setattr(cache_module, "read_stills", None)
+    monkeypatch.setattr(cache_module, "read_stills_of_views", None)
     assert copy.info(path) == probe(path)
     expected = read_stills(path, VIEW, [0.9, 0.1])
     np.testing.assert_array_equal(copy.stills(path, VIEW, [0.9, 0.1]), expected)
@@ -218,3 +224,15 @@ def test_each_way_of_fitting_has_its_own_entries(make_video, folder):
     path, cache = make_video(frames=2), FrameCache(folder)
     for view in View(16, 16, "pad"), View(16, 16, "stretch"):
         np.testing.assert_array_equal(cache.read(path, view, None, [0, 1]), direct(path, view))
+
+
+def test_other_views_are_stored_from_the_same_decoding(make_video, folder, passes, monkeypatch):
+    path, cache = make_video(frames=20), FrameCache(folder)
+    left, right = (View(16, 12, crop=Crop(x, 0, 32, 48)) for x in (0, 32))
+    cache.read(path, left, None, np.arange(3), [right])
+    cache.stills(path, left, [0.5, 0.1], [right])
+    monkeypatch.setattr(cache_module, "read_stills_of_views", None)
+    for view in left, right:
+        assert np.array_equal(cache.read(path, view, None, np.arange(20)), direct(path, view))
+        assert np.array_equal(cache.stills(path, view, [0.5, 0.1]), direct(path, view)[[12, 2]])
+    assert len(passes) == 1

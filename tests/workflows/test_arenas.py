@@ -13,6 +13,7 @@ from vidspan.data.labelled import LabelledVideo
 from vidspan.data.marks import training_marks
 from vidspan.data.readers import read_labels
 from vidspan.training.settings import read_settings
+from vidspan.video import decode
 from vidspan.video.encode import write_video
 from vidspan.workflows.ruled_picture import MARGINS, ruled_picture
 
@@ -138,3 +139,10 @@ def test_the_axes_of_the_sheet_are_in_the_videos_own_pixels(tmp_path):
     )
     assert np.flatnonzero(across == 0).tolist() == list(range(0, 201, 20))
     assert np.flatnonzero(down == 0).tolist() == list(range(0, 101, 20))
+
+
+def test_evaluate_decodes_a_video_once_for_its_arenas(labels, validated, monkeypatch):
+    opened, pick = [], decode.pick_frames
+    monkeypatch.setattr(decode, "pick_frames", lambda *a: opened.append(a[0]) or pick(*a))
+    assert vidspan.evaluate(vidspan.load(validated.model), labels).score == 1
+    assert opened == [*labels.video.unique()]

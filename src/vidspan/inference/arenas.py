@@ -15,6 +15,7 @@ from vidspan.data.labelled import LabelledVideo
 from vidspan.inference.prefetch import Prefetch
 from vidspan.inference.scan import Scan
 from vidspan.inference.source import CacheShare, Chunks, Numbers, Source
+from vidspan.inference.timeline import Timeline
 from vidspan.store.spec import ModelSpec
 from vidspan.video.decode import read_views
 from vidspan.video.frames import Frames
@@ -59,6 +60,23 @@ def open_in_turn(
     finally:
         for opened, _ in waiting:
             opened.close()
+
+
+def abreast(scans: list[Scan | VideoError]) -> Iterator[tuple[int, Timeline]]:
+    """The chunks of one video's scans, each after its scan's number, in the order of decoding.
+
+    A scan that fails is replaced by its error.
+    """
+    going = {number: scan for number, scan in enumerate(scans) if isinstance(scan, Scan)}
+    while going:
+        number = min(going, key=lambda each: going[each].due)
+        try:
+            yield number, next(going[number])
+        except StopIteration:
+            del going[number]
+        except VideoError as error:
+            scans[number] = error
+            del going[number]
 
 
 @dataclass

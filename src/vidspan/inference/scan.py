@@ -111,9 +111,9 @@ class Scan(Iterator[Timeline]):
             if reader is not None:
                 reader.chunks.close()
 
-    def timeline(self) -> Timeline:
-        """The chunks that have not been yielded yet, as one."""
-        chunks = list(self)
+    def timeline(self, earlier: Iterable[Timeline] = ()) -> Timeline:
+        """The chunks that have not been yielded yet, as one, after any `earlier` ones."""
+        chunks = [*earlier, *self]
         classes = self._scorer.spec.classes
         empty = np.empty((0, len(classes)), np.float32)
         return Timeline(

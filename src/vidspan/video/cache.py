@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict
 from io import FileIO
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,14 @@ from platformdirs import user_cache_path
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.video.decode import file_errors, fingerprint, probe, read_indices, read_stills
+from vidspan.video.decode import (
+    file_errors,
+    fingerprint,
+    probe,
+    read_indices,
+    read_stills_of_views,
+    read_together,
+)
 from vidspan.video.fit import check_view
 from vidspan.video.info import VideoInfo, count_frames
 from vidspan.video.rate import given_fps
@@ -57,17 +64,24 @@ class FrameCache:
         return self._info(path, self._identity(path))
 
     def read(
-        self, path: PathLike, view: View, fps: float | None, indices: np.ndarray
+        self,
+        path: PathLike,
+        view: View,
+        fps: float | None,
+        indices: np.ndarray,
+        also: Sequence[View] = (),
     ) -> np.ndarray:
         """(n, H, W, 3) uint8: the frames of `read_frames` at `indices` (n,), in any order.
 
-        An index outside the video gives its first or last frame.
+        An index outside the video gives its first or last frame. Whatever has to be decoded is
+        stored in the views `also` too, such as those of the video's other arenas.
         """
         path = Path(path)
         check_view(view)
         identity = self._identity(path)
         count = count_frames(self._info(path, identity), fps)
-        key = _key(identity, _describe(view), None if fps is None else float(fps))
+        rate = None if fps is None else float(fps)
+        key, *other_keys = (_key(identity, _describe(each), rate) for each in (view, *also))
         indices = np.asarray(indices, np.int64).clip(0, count - 1)
         frames = np.empty((len(indices), view.height, view.width, 3), np.uint8)
         frame_bytes = view.height * view.width * 3
@@ -96,27 +110,39 @@ class FrameCache:
             every = range(math.ceil(count / BLOCK_FRAMES))
             missing.update(block for block in every if not self._store.has(f"{key}-{block}"))
         ranges = {block: _block_range(block, count) for block in sorted(missing)}
-        with closing(read_indices(path, view, fps, chain(*ranges.values()))) as pictures:
-            for block, numbers in ranges.items():
-                decoded = np.empty((len(numbers), *frames.shape[1:]), np.uint8)
-                for offset in range(len(numbers)):
-                    decoded[offset] = next(pictures)
-                self._put(f"{key}-{block}", decoded)
-                frames[blocks == block] = decoded[offsets[blocks == block]]
+        views = {key: view} | {
+            own: each
+            for own, each in zip(other_keys, also, strict=True)
+            if not all(self._store.has(f"{own}-{block}") for block in ranges)
+        }
+        every_view, numbers = [*views.values()], [*chain(*ranges.values())]
+        with closing(read_together(path, every_view, fps, numbers)) as pictures:
+            for block, own in ranges.items():
+                shapes = ((len(own), each.height, each.width, 3) for each in every_view)
+                decoded = [np.empty(shape, np.uint8) for shape in shapes]
+                for offset, array in product(range(len(own)), decoded):
+                    array[offset] = next(pictures)
+                for name, array in zip(views, decoded, strict=True):
+                    self._put(f"{name}-{block}", array)
+                frames[blocks == block] = decoded[0][offsets[blocks == block]]
         return frames
 
-    def stills(self, path: PathLike, view: View, seconds: Sequence[float]) -> np.ndarray:
-        """(n, H, W, 3) uint8: `read_stills`, stored as one entry."""
+    def stills(
+        self, path: PathLike, view: View, seconds: Sequence[float], also: Sequence[View] = ()
+    ) -> np.ndarray:
+        """(n, H, W, 3) uint8: `read_stills`, stored as one entry. `also` is as in `read`."""
         path = Path(path)
         check_view(view)
         stills = np.empty((len(seconds), view.height, view.width, 3), np.uint8)
-        key = _key(self._identity(path), _describe(view), [float(time) for time in seconds])
+        identity, times = self._identity(path), [float(time) for time in seconds]
+        keys = [_key(identity, _describe(each), times) for each in (view, *also)]
         with suppress(OSError):
-            self._get(key, len(stills), stills, [(0, 0, len(stills))])
+            self._get(keys[0], len(stills), stills, [(0, 0, len(stills))])
             return stills
-        stills = read_stills(path, view, seconds)
-        self._put(key, stills)
-        return stills
+        found = read_stills_of_views(path, [view, *also], seconds)
+        for key, own in zip(keys, found, strict=True):
+            self._put(key, own)
+        return found[0]
 
     def _put(self, key: str, frames: np.ndarray) -> None:
         self._store.put(key, _checksums(key, map(_flat, frames)), _flat(frames))

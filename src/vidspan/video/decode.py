@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import lru_cache
-from itertools import repeat, tee
+from itertools import product, repeat, tee
 from pathlib import Path
 
 import av
@@ -83,9 +83,7 @@ def read_indices(
     path: PathLike, view: View, fps: float | None, indices: Iterable[int]
 ) -> Generator[np.ndarray, None, None]:
     """As `read_frames`, for ascending indices within the video. Seeks over long gaps."""
-    path = Path(path)
-    scan = _scan(path)
-    return _read(path, scan, view, _stored_numbers(scan, fps, indices))
+    return read_together(Path(path), [view], fps, indices)
 
 
 def read_views(
@@ -99,21 +97,36 @@ def read_views(
     return _fitted(path, scan, views, order)
 
 
+def read_together(
+    path: Path, views: Sequence[View], fps: float | None, indices: Iterable[int]
+) -> Generator[np.ndarray, None, None]:
+    """`read_indices` from one decoding: each frame in each view in turn."""
+    scan = _scan(path)
+    return _read(path, scan, views, _stored_numbers(scan, fps, indices))
+
+
 def read_stills(path: PathLike, view: View, seconds: Sequence[float]) -> np.ndarray:
     """(n, H, W, 3) uint8: the pictures on screen at these times, given in any order.
 
     A time outside the video gives its first or last frame.
     """
-    path = Path(path)
+    return read_stills_of_views(Path(path), [view], seconds)[0]
+
+
+def read_stills_of_views(
+    path: Path, views: Sequence[View], seconds: Sequence[float]
+) -> list[np.ndarray]:
+    """`read_stills` of several views from one decoding."""
     if not np.isfinite(seconds).all():
         raise InputError("The time of a still must be a finite number of seconds.")
-    check_view(view)
+    for view in views:
+        check_view(view)
     scan = _scan(path)
     order = np.argsort(seconds)
-    numbers = [_on_screen(scan, seconds[row]) for row in order]
-    stills = np.empty((len(order), view.height, view.width, 3), np.uint8)
-    for row, picture in zip(order, _read(path, scan, view, numbers), strict=True):
-        stills[row] = picture
+    pictures = _read(path, scan, views, [_on_screen(scan, seconds[row]) for row in order])
+    stills = [np.empty((len(order), view.height, view.width, 3), np.uint8) for view in views]
+    for (row, own), picture in zip(product(order, stills), pictures, strict=True):
+        own[row] = picture
     return stills
 
 
@@ -214,9 +227,10 @@ def _pick(
 
 
 def _read(
-    path: Path, scan: Scan | ImageScan, view: View, numbers: Iterable[int]
+    path: Path, scan: Scan | ImageScan, views: Sequence[View], numbers: Iterable[int]
 ) -> Generator[np.ndarray, None, None]:
-    with closing(_fitted(path, scan, [view], zip(numbers, repeat(0)))) as pictures:
+    order = ((number, view) for number in numbers for view in range(len(views)))
+    with closing(_fitted(path, scan, views, order)) as pictures:
         yield from (picture for _, picture in pictures)
 
 

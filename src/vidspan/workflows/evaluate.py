@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from vidspan import progress
@@ -25,6 +26,7 @@ from vidspan.evaluation.selection import (
     unknown_note,
 )
 from vidspan.files import PathLike
+from vidspan.inference.arenas import abreast
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.timeline import Timeline
 from vidspan.outputs import ResultFolder, was_written
@@ -124,16 +126,22 @@ def _fill(
 def _score(
     model: Classifier, videos: Sequence[LabelledVideo], timed: bool
 ) -> Iterator[tuple[Outcome, tuple[Timeline, VideoInfo] | None]]:
-    with closing(model.scans(videos, timeline=timed)) as scans:
-        for video, scan in zip(videos, scans, strict=True):
-            try:
-                if isinstance(scan, VideoError):
-                    raise scan
-                own = (scan.timeline(), scan.info) if timed and video.segments is not None else None
-                yield scan.prediction(), own
-            except VideoError as error:
-                # A copy, since the traceback holds frames.
-                yield VideoError(video.path, error.problem), None
+    files = [[*rows] for _, rows in groupby(videos, lambda video: video.path)]
+    with closing(model.arena_scans(((rows, None) for rows in files), timeline=timed)) as opened:
+        for rows, scans in zip(files, opened, strict=True):
+            chunks: list[list[Timeline]] = [[] for _ in rows]
+            for number, chunk in abreast(scans):
+                if timed:
+                    chunks[number].append(chunk)
+            for video, scan, read in zip(rows, scans, chunks, strict=True):
+                try:
+                    if isinstance(scan, VideoError):
+                        raise scan
+                    has_times = timed and video.segments is not None
+                    yield scan.prediction(), (scan.timeline(read), scan.info) if has_times else None
+                except VideoError as error:
+                    # A copy, since the traceback holds frames.
+                    yield VideoError(video.path, error.problem), None
 
 
 def _write(card: Scorecard, folder: ResultFolder, result: Evaluation) -> None:

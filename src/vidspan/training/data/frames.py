@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,39 +11,67 @@ from typing import TypeVar
 
 import numpy as np
 
+from vidspan.data.labelled import LabelledVideo
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.distributed import ALONE, Processes
 from vidspan.progress import say, track
 from vidspan.training.data.sections import Section, interleave
 from vidspan.training.loop.budget import Budget
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
-from vidspan.video.decode import VideoError
-from vidspan.video.view import View
+from vidspan.video.decode import VideoError, read_indices
+from vidspan.video.view import Crop, View
 
 _DECODE_SHARE = 0.3
 # The rest of the cache is for stills, and for the slack that it evicts at a time.
 _CACHE_SHARE = 0.8
 _LEAST_ROOM_BYTES = 200_000_000
+_SHARED_FRAMES = 8 * BLOCK_FRAMES
 
 T = TypeVar("T")
 
 
 class Frames:
-    def __init__(self, cache: FrameCache, fps: float | None) -> None:
+    """What is decoded for one arena of these `videos` goes into the cache for the others too."""
+
+    def __init__(
+        self, cache: FrameCache, fps: float | None, videos: Iterable[LabelledVideo] = ()
+    ) -> None:
         self.cache, self.fps = cache, fps
         self.failed: dict[Path, str] = {}
+        self._crops: dict[Path, list[Crop]] = defaultdict(list)
+        for video in videos:
+            if video.crop and cache.limit_bytes:
+                self._crops[video.path].append(video.crop)
 
     def read(self, section: Section, view: View, indices: np.ndarray) -> np.ndarray | None:
         """(n, H, W, 3) at places within the section, or None where the video cannot be decoded."""
         places = section.start + indices.clip(0, section.frames - 1)
-        path, view = section.video.path, own_view(section, view)
-        return self.guarded(path, lambda: self.cache.read(path, view, self.fps, places))
+        path, (view, *also) = section.video.path, self._views(section, view)
+        return self.guarded(path, lambda: self.cache.read(path, view, self.fps, places, also))
 
     def stills(self, section: Section, view: View, indices: np.ndarray) -> np.ndarray | None:
         """As `read`, for a few frames far apart."""
-        path, view = section.video.path, own_view(section, view)
+        path, (view, *also) = section.video.path, self._views(section, view)
         seconds = section.seconds(indices).tolist()
-        return self.guarded(path, lambda: self.cache.stills(path, view, seconds))
+        return self.guarded(path, lambda: self.cache.stills(path, view, seconds, also))
+
+    def once(
+        self, section: Section, view: View, numbers: range
+    ) -> Generator[np.ndarray, None, None]:
+        """Frames of the section's video that it will not ask for again. Raises `VideoError`."""
+        path, (view, *also) = section.video.path, self._views(section, view)
+        if not also:
+            yield from read_indices(path, view, self.fps, numbers)
+            return
+        for first in range(0, len(numbers), _SHARED_FRAMES):
+            part = np.array(numbers[first : first + _SHARED_FRAMES])
+            yield from self.cache.read(path, view, self.fps, part, also)
+
+    def _views(self, section: Section, view: View) -> list[View]:
+        """The section's own comes first."""
+        crops = self._crops.get(section.video.path, [])
+        others = (replace(view, crop=crop) for crop in crops if crop != section.video.crop)
+        return [own_view(section, view), *others]
 
     def guarded(self, path: Path, read: Callable[[], T]) -> T | None:
         """None where the video cannot be decoded, which is said once."""

@@ -21,10 +21,10 @@ from vidspan.geometry import Geometry, Span
 from vidspan.models.small.path import Path
 from vidspan.progress import track
 from vidspan.store.spec import ModelSpec
-from vidspan.training.data.frames import Frames, own_view
+from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
 from vidspan.training.loop.budget import Budget
-from vidspan.video.decode import count_frames, read_indices
+from vidspan.video.decode import count_frames
 
 _LOOKED_FRAMES = 64
 _CHUNK_SECTIONS = 8
@@ -91,9 +91,8 @@ class RunReader(Reader):
         final = min(starts[-1], first + -(-(last - first) // step) * step)
         numbers = np.arange(first, final + run).clip(0, last)
 
-        view, shrunk = own_view(section, self.spec.view), []
-        wanted = range(numbers[0], numbers[-1] + 1)
-        with closing(read_indices(section.video.path, view, self._frames.fps, wanted)) as pictures:
+        wanted, shrunk = range(numbers[0], numbers[-1] + 1), []
+        with closing(self._frames.once(section, self.spec.view, wanted)) as pictures:
             while chunk := list(islice(pictures, _LOOKED_FRAMES)):
                 frames = torch.from_numpy(np.stack(chunk)[None]).to(self._device)
                 shrunk.append(path.shrink(to_clip(frames, self.spec)))
@@ -120,6 +119,8 @@ class KeyReader(Reader):
         """`encode` gives the function, since it may have to compile it first."""
         super().__init__(spec, frames)
         self._encode, self._keys, self.step = encode, keys, keys.step
+        self.ranges: dict[str, Tensor] = {}
+        """Those with which it encodes in int8, if it does."""
 
     def read(self, sections: Sequence[Section], amount: float) -> list[Looked | None]:
         return self.read_at([(section, self._places(section, amount)) for section in sections])
