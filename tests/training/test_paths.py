@@ -14,7 +14,7 @@ from vidspan.models.small import dinov2
 from vidspan.training import quantisation, start
 from vidspan.training.calibration import platt, temperature
 from vidspan.training.loop import trainer as loop
-from vidspan.training.paths import weighting
+from vidspan.training.paths import rounding, weighting
 from vidspan.video.encode import write_video
 
 SLOW = pytest.mark.skipif(not os.environ.get("VIDSPAN_SLOW"), reason="set VIDSPAN_SLOW=1")
@@ -73,12 +73,15 @@ def test_a_useless_encoder_is_left_out_only_on_enough_evidence(
 @pytest.mark.skipif(not available(), reason="OpenVINO runs on x86-64 only")
 @pytest.mark.usefixtures("encoder")
 @pytest.mark.parametrize("model", ["small9", pytest.param("v3d_dw18", marks=SLOW)])
-def test_int8_is_the_default_only_where_validation_holds(model, tinted, tmp_path, monkeypatch):
+def test_int8_is_the_default_only_where_validation_holds(
+    model, tinted, tmp_path, monkeypatch, capsys
+):
     monkeypatch.setenv("VIDSPAN_BACKEND", "openvino")
     settings = {"model": model, "width": 0.125, "size": 32, "epochs": 2, "validation": 0.5}
-    settings |= {"frames": 4, "device": "cpu", "precision": "float32"}
-    settings |= {"paths": "motion"} if model == "small9" else {}
+    settings |= {"frames": 4, "device": "cpu"}
+    settings |= {"paths": "motion"} if model == "small9" else {"precision": "float32"}
     vidspan.train(tinted, tmp_path / "sound", **settings)
+    assert capsys.readouterr().err.count("Compiling") <= 1
     classifier = vidspan.load(tmp_path / "sound", device="cpu")
     assert classifier.precision == "int8" and classifier.spec.training["int8"]["clips"] == 16
     exact = vidspan.load(tmp_path / "sound", device="cpu", precision="float32")
@@ -88,11 +91,12 @@ def test_int8_is_the_default_only_where_validation_holds(model, tinted, tmp_path
         )
 
     measure = quantisation.measure_ranges
-    monkeypatch.setattr(
-        quantisation,
-        "measure_ranges",
-        lambda *given: {n: 1e4 * r for n, r in measure(*given).items()},
-    )
+    for module in quantisation, rounding:
+        monkeypatch.setattr(
+            module,
+            "measure_ranges",
+            lambda *given: {n: 1e4 * r for n, r in measure(*given).items()},
+        )
     vidspan.train(tinted, tmp_path / "coarse", **settings)
     classifier = vidspan.load(tmp_path / "coarse", device="cpu")
     assert not classifier.spec.int8 and classifier.precision != "int8"

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import torch
+import numpy as np
 from torch import Tensor
 
-from vidspan.engines.backend import Backend, can_compile, is_costly
+from vidspan.engines.backend import can_compile, is_costly
 from vidspan.engines.devices import to_clip
 from vidspan.engines.int8 import measure_ranges
 from vidspan.models.base import VideoNet
@@ -23,30 +23,31 @@ from vidspan.training.loop.budget import Budget
 from vidspan.training.loop.validation import Validator
 from vidspan.training.paths.features import KeyReader
 from vidspan.training.paths.frozen import Frozen
+from vidspan.training.paths.rounding import EXACT, INT8, encoder_ranges
 from vidspan.training.paths.weighting import nearest
 from vidspan.training.scores import Scored, examples, pooled_again
 
 SECONDS = 10.0
 """About what the trial takes."""
 
-_INT8 = Backend(torch.device("cpu"), "int8", compiled=True)
 _LEAST_BUDGET_SECONDS = 180
 _CALIBRATION_SECTIONS = 16
 _CALIBRATION_FRAMES = 32
-_GRACE_SECONDS = 5.0
-_LEAST_SECTIONS, _MOST_SECTIONS, _GROUP = 16, 400, 8
+_GRACE_SECONDS, _SAVING_SECONDS = 5.0, 3.0
+_LEAST_SECTIONS, _MOST_SECTIONS, _GROUP = 16, 400, 4
+_TRIED_KEYS = 6
 # The score of a few videos moves in large steps, so the loss must hold too.
 _MOST_SCORE_LOST, _MOST_LOSS_GAINED = 0.005, 0.03
 
-Rounded = Callable[[Sequence[Scored]], list[Scored]]
-"""Scores some sections again, in int8."""
+Trial = Callable[[Sequence[Scored]], list[tuple[Scored, Scored]]]
+"""Scores some sections, or parts of them, again. Each pair has the exact scores, then int8's."""
 
 
 def is_tried(
     asked: bool | None, budget: Budget, net: VideoNet, spec: ModelSpec, encodes: bool
 ) -> bool:
     wanted = budget.total >= _LEAST_BUDGET_SECONDS if asked is None else asked
-    return wanted and (encodes or is_costly(net, spec.view)) and can_compile(_INT8.device)
+    return wanted and (encodes or is_costly(net, spec.view)) and can_compile(INT8.device)
 
 
 def round_network(
@@ -56,7 +57,7 @@ def round_network(
     frames: Frames,
     validator: Validator,
     budget: Budget,
-) -> Rounded:
+) -> Trial:
     """Stores each layer's input range on some of these sections in `net`."""
 
     def clips() -> Iterator[Tensor]:
@@ -74,52 +75,74 @@ def round_network(
                 yield to_clip(read[None], spec).to(net.fc.weight.device)
 
     net.int8_ranges = measure_ranges(net, clips())
-    engine = _INT8.engine(net.cpu().eval(), spec)
-    return lambda exact: validator.score(engine, [each.section for each in exact])
+    engine = INT8.engine(net.cpu().eval(), spec)
+
+    def trial(exact: Sequence[Scored]) -> list[tuple[Scored, Scored]]:
+        known = {each.section: each for each in exact}
+        return [(known[each.section], each) for each in validator.score(engine, [*known])]
+
+    return trial
 
 
-def round_encoder(net: VideoNet, frozen: Frozen, frames: Frames) -> Rounded:
-    """As `round_network`. What int8 does to the encoder's scores is added to the exact ones."""
+def round_encoder(net: VideoNet, frozen: Frozen, frames: Frames, task: Task) -> Trial:
+    """As `round_network`. What the other precision does to the encoder's scores is added to them.
+
+    If training ran the encoder in int8, the other is float32, which needs no compiling.
+    """
     encoder, reader, looked = net.costly_path, frozen.reader, frozen.looked
     assert isinstance(encoder, Encoder) and isinstance(reader, KeyReader)
-    middles = ((each, own.frames[[len(own.frames) // 2]]) for each, own in looked.items())
-    runs = (
-        reader.runs(*each) for each, _ in zip(middles, range(_CALIBRATION_SECTIONS), strict=False)
-    )
-    clips = (to_clip(each, reader.spec) for each in runs if each is not None)
-    net.int8_ranges = measure_ranges(encoder.cpu(), clips)
-    encode = _INT8.encoder(encoder, reader.spec, net.int8_ranges)
-    in_int8 = KeyReader(lambda: encode, encoder.runs, reader.spec, frames)
+    net.int8_ranges = reader.ranges or encoder_ranges(encoder, reader, [*looked])
+    encode = (EXACT if reader.ranges else INT8).encoder(encoder, reader.spec, net.int8_ranges)
+    other = KeyReader(lambda: encode, encoder.runs, reader.spec, frames)
     weight = net.fc.weight.detach()[:, -encoder.columns :]
 
-    def rounded(exact: Sequence[Scored]) -> list[Scored]:
-        found, wanted = [], [(each.section, looked[each.section].frames) for each in exact]
-        for each, new in zip(exact, in_int8.read_at(wanted), strict=True):
+    def keys(each: Scored) -> slice:
+        """A few from the middle of a stretch, so that the time is enough for many stretches."""
+        spare = max(len(looked[each.section].frames) - _TRIED_KEYS, 0) * task.from_segments
+        return slice(spare // 2, spare // 2 - spare or None)
+
+    def trial(scored: Sequence[Scored]) -> list[tuple[Scored, Scored]]:
+        known, changed = [], []
+        scored = [each for each in scored if each.section in looked]
+        wanted = [(each.section, looked[each.section].frames[keys(each)]) for each in scored]
+        for each, new in zip(scored, other.read_at(wanted), strict=True):
             if new is not None:
-                error = new.vectors - looked[each.section].vectors
+                error = new.vectors - looked[each.section].vectors[:, keys(each)]
                 change = (weight @ encoder.mix(error[None])[0]).T
                 seconds = each.section.seconds(new.frames - each.section.start)
-                found.append(
-                    replace(each, windows=each.windows + change[nearest(seconds, each.seconds)])
+                own = _between(each, *seconds[[0, -1]]) if task.from_segments else each
+                known.append(own)
+                changed.append(
+                    replace(own, windows=own.windows + change[nearest(seconds, own.seconds)])
                 )
-        return pooled_again(found, net.pooling)
+        sides = (changed, known) if reader.ranges else (known, changed)
+        return list(zip(*(pooled_again(side, net.pooling) for side in sides), strict=True))
 
-    return rounded
+    return trial
+
+
+def _between(scored: Scored, start_seconds: float, end_seconds: float) -> Scored:
+    first, last = nearest(scored.seconds, np.array([start_seconds, end_seconds]))
+    own = slice(first, last + 1)
+    parts = {name: getattr(scored, name)[own] for name in ("seconds", "windows", "targets")}
+    return replace(scored, **parts)
 
 
 def try_int8(
-    rounded: Rounded, scored: Sequence[Scored], task: Task, budget: Budget
+    trial: Trial, scored: Sequence[Scored], task: Task, budget: Budget
 ) -> dict[str, Any] | None:
     """What the trial found on the front of `scored`. None if there was none."""
-    found: list[Scored] = []
+    found: list[tuple[Scored, Scored]] = []
+    now = budget.sync()
     for first in range(0, min(len(scored), _MOST_SECTIONS), _GROUP):
-        found += rounded(scored[first : first + _GROUP])
-        if budget.sync() > budget.total + _GRACE_SECONDS * (len(found) < _LEAST_SECTIONS):
+        found += trial(scored[first : first + _GROUP])
+        began, now = now, budget.sync()
+        spare = _GRACE_SECONDS if len(found) < _LEAST_SECTIONS else -_SAVING_SECONDS
+        if now + (now - began) > budget.total + spare:
             break
     if not found:
         return None
-    tried = {each.section for each in found}
-    sides = [examples(own, task) for own in ([e for e in scored if e.section in tried], found)]
+    sides = [examples(side, task) for side in zip(*found, strict=True)]
     scores = [task.score(*side) for side in sides]
     losses = [task.losses(*side).mean().item() for side in sides]
     held = (

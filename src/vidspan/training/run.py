@@ -77,7 +77,7 @@ class Run:
         self._check_plan(corpus)
         self._folds = Folds(corpus, self._plan, every_fold=asked.folds != "auto")
         self._spec = self._plan.spec(corpus.task, self._start)
-        self._frames = Frames(cache, self._plan.sampler.fps)
+        self._frames = Frames(cache, self._plan.sampler.fps, corpus.everything)
         self._first = self._build(0)
         encoders = [name for name in self._plan.frozen if issubclass(PATHS[name], Encoder)]
         self._encoder = find_encoder(encoders[0], self._start, asked) if encoders else None
@@ -100,9 +100,11 @@ class Run:
         self._journal.save()
 
     def compute_frozen_paths(self) -> None:
-        paths = FrozenPaths(
-            self._plan, self._spec, self._folds, self._frames, self._hardware, self._journal
-        )
+        asked, hardware = self._asked, self._hardware
+        int8 = hardware.device.type == "cpu" and asked.precision == "auto"
+        int8 &= quantisation.is_tried(asked.int8, self._budget, self._first.lead, self._spec, True)
+        given = self._plan, self._spec, self._folds, self._frames, hardware, self._journal
+        paths = FrozenPaths(*given, self._processes.agree(int8 and self._folds.count > 0))
         self._frozen = paths.compute(self._encoder, self._first, self._budget)
 
     def choose_augmentation_and_rounds(self) -> None:
@@ -115,12 +117,14 @@ class Run:
             recipe = replace(self._plan.recipe, augment=(*self._plan.recipe.augment, *added))
             self._plan = record.plan = replace(self._plan, recipe=recipe)
             say(saving.augmentation_sentence(added))
-        for each in frozen:
+        for number, each in enumerate(frozen):
             each.turns = turns_of(self._plan.recipe.augment)
             if regard := self._processes.lead(
                 functools.partial(choose_regard, each, lead.span, folds)
             ):
                 say(saving.REGARD_SENTENCES[regard])
+            if regard == "picture":
+                frozen[number] = each.without_subject()
         if record.rounds is None:
             found = self._processes.lead(lambda: skill(frozen, lead.span, folds))
             record.rounds = plan_rounds(folds, found or 0.0)
@@ -143,7 +147,8 @@ class Run:
         self._int8 = quantisation.is_tried(
             self._asked.int8, budget, self._first.lead, self._spec, encodes
         )
-        saving_seconds = _SAVING_SECONDS + quantisation.SECONDS * self._processes.agree(self._int8)
+        self._trial_seconds = quantisation.SECONDS * self._processes.agree(self._int8)
+        saving_seconds = _SAVING_SECONDS + self._trial_seconds
         self._training = budget.ending_at(budget.total - min(saving_seconds, 0.2 * budget.total))
         self._trainer = Rounds(
             self._plan, self._spec, self._folds, self._frames, self._hardware, self._journal
@@ -187,7 +192,8 @@ class Run:
         for note in [] if shortest else notes:
             say(note)
         encoder = used[-1] if used and isinstance(used[-1].path, Encoder) else None
-        spec = with_familiarity(spec, encoder, folds, self._frames, self._budget)
+        before_trial = self._budget.ending_at(self._budget.total - self._trial_seconds)
+        spec = with_familiarity(spec, encoder, folds, self._frames, before_trial)
         try:
             if trial := self._try_int8(spec, encoder):
                 spec, facts["int8"] = replace(spec, int8=trial["held"]), trial
@@ -224,15 +230,13 @@ class Run:
         order = {section: number for number, section in enumerate(folds.sections)}
         scored = sorted(scored, key=lambda each: order[each.section])
         if encoder:
-            rounded = quantisation.round_encoder(net, encoder, frames)
+            trial = quantisation.round_encoder(net, encoder, frames, folds.task)
         else:
             validator, sections = self._trainer.validator, folds.training([folds.count - 1])
             if self._record.on_everything:
                 scored = validator.score(net, [each.section for each in scored[:64]])
-            rounded = quantisation.round_network(
-                net, spec, sections, frames, validator, self._budget
-            )
-        return quantisation.try_int8(rounded, scored, folds.task, self._budget)
+            trial = quantisation.round_network(net, spec, sections, frames, validator, self._budget)
+        return quantisation.try_int8(trial, scored, folds.task, self._budget)
 
     def _load(self, data: Data, read: ReadOptions, cache: FrameCache, start_up: StartUp) -> Corpus:
         record, asked = self._record, self._asked

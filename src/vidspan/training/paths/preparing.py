@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -34,6 +34,7 @@ from vidspan.training.migration import released_stills
 from vidspan.training.paths import features
 from vidspan.training.paths.features import KeyReader, Looked, Reader, RunReader, gather
 from vidspan.training.paths.frozen import Frozen, Regard, turns_of
+from vidspan.training.paths.rounding import INT8, faithful_ranges
 from vidspan.training.paths.weighting import PathScores
 from vidspan.training.plan import Plan
 from vidspan.training.record import Journal
@@ -44,6 +45,7 @@ _TRIAL_SHARE, _COSTLY_SHARE, _CHEAP_SHARE = 0.1, 0.45, 0.3
 _TRIAL_SECTIONS = 180
 _SUBJECT_SHARE, _SUBJECT_SECTIONS = 0.05, 24
 _WHOLE_VIDEO_FRAMES = 33
+_RANGES = "int8/"
 # The share of the way from guessing to a perfect score below which a path is not worth its time.
 # From a few long recordings the trained network learns less, so a weak path is worth more.
 _LEAST_SKILL, _LEAST_SKILL_AMONG_FEW = 0.2, 0.1
@@ -63,7 +65,10 @@ class FrozenPaths:
         frames: Frames,
         hardware: Hardware,
         journal: Journal,
+        int8: bool,
     ) -> None:
+        """With `int8`, the encoder runs in that where it can."""
+        self._int8 = int8
         self._plan, self._spec, self._folds, self._frames = plan, spec, folds, frames
         self._hardware, self._journal = hardware, journal
 
@@ -80,11 +85,14 @@ class FrozenPaths:
 
     def _looked(self, frozen: Frozen, stages: Stages, budget: Budget) -> dict[Section, Looked]:
         sections, stored = self._folds.sections, self._journal
-        path = frozen.path
+        path, reader, lead = frozen.path, frozen.reader, self._hardware.processes.lead
 
         def restore(saved: dict[str, Tensor], _: object) -> dict[Section, Looked]:
             if isinstance(path, Encoder):
                 path.subject = saved.get("subject")
+            if isinstance(reader, KeyReader):
+                names = (name for name in saved if name.startswith(_RANGES))
+                reader.ranges = {name.removeprefix(_RANGES): saved[name] for name in names}
             return features.from_tensors(saved, sections)
 
         if stages.has("features"):
@@ -92,11 +100,15 @@ class FrozenPaths:
         looked = released_stills(stored.checkpoint, stored.record.sections, self._folds)
         if looked is None:
             if isinstance(path, Encoder) and path.attends:
-                path.subject = self._hardware.processes.lead(lambda: self._subject(frozen, budget))
+                path.subject = lead(lambda: self._subject(frozen, budget))
+            if isinstance(path, Encoder) and isinstance(reader, KeyReader) and self._int8:
+                reader.ranges = lead(lambda: faithful_ranges(path, reader, sections))
             looked = self._gather(frozen, budget)
         tensors = features.to_tensors(looked, sections)
         if isinstance(path, Encoder) and path.subject is not None:
             tensors["subject"] = path.subject
+        if isinstance(reader, KeyReader):
+            tensors |= {_RANGES + name: own for name, own in reader.ranges.items()}
         stages.write("features", tensors, {"seconds": budget.sync()})
         return looked
 
@@ -130,9 +142,14 @@ class FrozenPaths:
             own = (net for net in nets.nets.values() if net.span in spans)
             encoders = {net.span: self._mixing(encoder, net) for net in own}
         keys = encoders[nets.lead.span].runs
-        backend = float_backend(hardware.device, hardware.precision)
-        encode = functools.cache(lambda: backend.encoder(encoder.to(hardware.device), spec))
-        return {**encoders}, KeyReader(encode, keys, spec, self._frames)
+
+        @functools.cache
+        def encode() -> Callable[[np.ndarray], np.ndarray]:
+            backend = INT8 if reader.ranges else float_backend(hardware.device, hardware.precision)
+            return backend.encoder(encoder.to(hardware.device), spec, reader.ranges)
+
+        reader = KeyReader(encode, keys, spec, self._frames)
+        return {**encoders}, reader
 
     def _mixing(self, encoder: Encoder, net: VideoNet) -> Encoder:
         """A twin whose windows read several key frames. It shares the weights and the subject."""
