@@ -154,11 +154,15 @@ def make_plan(
     recipe = recipe_of(usual | given)
     # A small model's last weights are as good as its luckiest, and need no data to choose them.
     keeps_best = not small or recipe.schedule != "cosine"
-    # To say when something happens, an encoder looks about once a second.
-    key_step = (8 if (sampler.fps or 0) <= 15 else 16) if task.from_segments else None
+    key_step = key_step_at(sampler.fps or 0) if task.from_segments else None
     plan = Plan(start.name, recipe, sampler, view, read_view, seconds, frozen, keeps_best, key_step)
     _check_limits(plan)
     return plan
+
+
+def key_step_at(fps: float) -> int:
+    """To say when something happens, an encoder looks about once a second."""
+    return 8 if fps <= 15 else 16
 
 
 def recipe_of(settings: Mapping[str, Any]) -> Recipe:
