@@ -80,6 +80,8 @@ class Options:
     threads: int
     streams: int = 1
     """Inputs that are given together run side by side, which beats sharing each among all cores."""
+    snippets: bool = True
+    """Whether OpenVINO joins elementwise steps, which keeps it from adding them to convolutions."""
 
     @property
     def properties(self) -> dict[str, object]:
@@ -89,7 +91,7 @@ class Options:
             "NUM_STREAMS": str(self.streams),
             "ENABLE_CPU_PINNING": False,
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
-        }
+        } | ({} if self.snippets else {"SNIPPETS_MODE": "DISABLE"})
 
 
 class Program:

@@ -20,6 +20,7 @@ from vidspan.engines.graphs.tracing import example, feed_of, trace
 from vidspan.engines.pytorch import TorchRunner
 from vidspan.engines.runtime import MOST_STREAMS, Options, Program, available, cache_key
 from vidspan.errors import VidspanError
+from vidspan.models.papers.resnet import VideoResNet
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 
@@ -66,6 +67,8 @@ def recipe_for(
     feed, view = feed_of(path), spec.view
     streams = min(threads, MOST_STREAMS) if feed.independent else 1
     options = Options(precision == "bf16", threads, streams)
+    if precision == "int8" and isinstance(path, VideoResNet):
+        options = replace(options, snippets=False)
     # An independent part's graph is the same wherever the parts lie.
     form = feed.parts.span if feed.independent and feed.parts else feed
     picture = view.width, view.height, spec.mean, spec.std

@@ -81,6 +81,10 @@ def with_rounding(model: onnx.ModelProto, limits: Limits) -> onnx.ModelProto:
                 unmatched.discard(name)
     if unmatched:
         raise ValueError(f"No layer of the graph has the weights {min(unmatched)}.")
+    for node in nodes:
+        # Rounding first gives the same maxima, and the layer before then writes bytes.
+        if node.op_type == "MaxPool" and node.output[0] in inputs:
+            inputs.setdefault(node.input[0], inputs[node.output[0]])
 
     renamed = {name: _rounded_weights(g, to_array(each)) for name, each in weights.items()}
     for node in nodes:

@@ -48,11 +48,13 @@ class _FromPixels(nn.Module):
     def __init__(self, path: nn.Module, spec: ModelSpec) -> None:
         super().__init__()
         self.path = path
-        self.scale = nn.Parameter(1 / (255 * torch.tensor(spec.std)))
-        self.shift = nn.Parameter(-torch.tensor(spec.mean) / torch.tensor(spec.std))
+        # Broadcasting over whole rows is vectorised, and over three colours it is not.
+        mean, std = (torch.tensor(each).repeat(spec.view.width) for each in (spec.mean, spec.std))
+        self.scale, self.shift = nn.Parameter(1 / (255 * std)), nn.Parameter(-mean / std)
 
     def forward(self, frames: Tensor) -> Tensor:
-        return self.path((frames.float() * self.scale + self.shift).permute(0, 4, 1, 2, 3))
+        rows = frames.flatten(3).float() * self.scale + self.shift
+        return self.path(rows.reshape(frames.shape).permute(0, 4, 1, 2, 3))
 
 
 def example(feed: Feed, spec: ModelSpec, windows: int) -> np.ndarray:
@@ -84,7 +86,8 @@ def trace(
     twin = with_norms_folded(path if isinstance(path, VideoResNet) else path.simplified())
     twin, limits = evened(twin, ranges or {})
     if isinstance(twin, VideoResNet):
-        twin = ResNetForGraphs(twin)
+        twin = ResNetForGraphs(twin, spec.view.width)
+        limits = twin.all_limits(limits)
     # The newer takes an axis of length 1 to be fixed, and a clip shrinks on its way through.
     clip = example(feed, spec, 1 if quick else 3 if feed.parts else 11)
     given = torch.from_numpy(clip[feed.places(len(clip))])
