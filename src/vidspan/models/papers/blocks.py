@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vidspan.geometry import Geometry, convolution
-from vidspan.models.papers.convolution import Conv3d
+from vidspan.models.papers.convolution import Conv3d, widened
 from vidspan.models.papers.layers import (
     TFC,
     Conv4d,
@@ -107,11 +107,14 @@ class Block(nn.Module):
         if not self.training and self.geometry.tail == "dropped" and self.geometry.span > 1:
             # Only a batch norm's statistics need the frames that are cut below.
             x = x[:, :, : 1 - self.geometry.span]
-        shortcut = x if self.downsample is None else self.downsample(x)
+        shortcut = x
+        if self.downsample is not None:
+            shortcut = widened(self.downsample[0], self.downsample[1], x, out.shape[2])
         if shortcut.shape[2] != out.shape[2]:
             # Cut with channels last, or the gradient comes back in the other, slower order.
             shortcut = shortcut.movedim(1, -1)[:, : out.shape[2]].movedim(-1, 1)
-        out = F.relu_(out.add_(shortcut))
+        # Changing a view in place would cost its gradient several copies.
+        out = F.relu_(out + shortcut if self.training else out.add_(shortcut))
         if self.conv4d is not None:
             videos = out.unflatten(0, (-1, units)).transpose(1, 2)
             out = out + self.conv4d(videos).transpose(1, 2).flatten(0, 1)
@@ -141,7 +144,7 @@ class Bottleneck(Block):
         return self.bn3
 
     def rest(self, x: Tensor) -> Tensor:
-        return self.bn3(self.conv3(F.relu_(self.bn2(self.conv2(x)))))
+        return widened(self.conv3, self.bn3, F.relu_(self.bn2(self.conv2(x))))
 
 
 class BasicBlock(Block):

@@ -1,4 +1,4 @@
-"""A 3D convolution that trains faster on a CPU, as a matrix product where that wins."""
+"""3D convolutions that train faster on a CPU, as matrix products where those win."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from torch import Tensor, nn
 # The most pixels of output at which the product wins: for any layer, a 1×1×1 one, and a wide one.
 _FEW_PIXELS, _POINTWISE_PIXELS = 4, 64
 _WIDE_CHANNELS, _WIDE_PIXELS = 256, 16
+# The inputs' covariance is quicker than a batch norm if they are few, and the pixels many.
+_NARROW_CHANNELS, _PIXELS_PER_CHANNEL = 128, 16
 
 
 class Conv3d(nn.Conv3d):
@@ -41,6 +43,43 @@ class Conv3d(nn.Conv3d):
         weight = self.weight.movedim(1, -1).flatten(1, 3)
         weight = weight if len(taps) == weight.shape[1] else weight.index_select(1, taps)
         return F.linear(patches, weight.flatten(1), self.bias).movedim(-1, 1)
+
+
+def widened(conv: nn.Module, norm: nn.Module, x: Tensor, frames: int | None = None) -> Tensor:
+    """`norm(conv(x))` of a 1×1×1 convolution. Frames after the first `frames` may be left out.
+
+    The mean and variance of the outputs follow from the mean and covariance of the fewer inputs.
+    So the norm can be folded into the weights in training too, and never passes over the outputs.
+    """
+    if not (type(conv) is Conv3d and type(norm) is nn.BatchNorm3d and _folds(conv, norm, x)):
+        return norm(conv(x))
+    x, weight = x.movedim(1, -1), conv.weight.flatten(1)
+    centre = x.flatten(0, 3).mean(0)
+    x = x - centre
+    rows = x.flatten(0, 3)
+    variance = (weight @ (rows.T @ rows / len(rows)) * weight).sum(1).clamp(min=0)
+    with torch.no_grad():
+        found = weight @ centre, variance * len(rows) / (len(rows) - 1)
+        means, variances, count = norm.buffers()
+        count += 1
+        for running, own in zip((means, variances), found, strict=True):
+            running.lerp_(own, 1 / int(count) if norm.momentum is None else norm.momentum)
+    weight = weight * (norm.weight * (variance + norm.eps).rsqrt())[:, None]
+    x = x if frames in (None, x.shape[1]) else x[:, :frames].contiguous()
+    return F.linear(x, weight, norm.bias).movedim(-1, 1)
+
+
+def _folds(conv: Conv3d, norm: nn.BatchNorm3d, x: Tensor) -> bool:
+    if not (norm.training and x.is_cpu) or torch.compiler.is_compiling():
+        return False
+    channels = conv.in_channels
+    return (
+        conv.stride == (1, 1, 1)
+        and channels <= min(_NARROW_CHANNELS, conv.out_channels // 4)
+        and x.numel() >= _PIXELS_PER_CHANNEL * channels**2
+        and norm.track_running_stats
+        and not torch.is_autocast_enabled("cpu")
+    )
 
 
 @lru_cache(maxsize=64)

@@ -132,7 +132,11 @@ class VideoResNet(VideoNet):
                 nn.init.zeros_(block.last_norm.weight)
 
     def _stem(self, clip: Tensor) -> Tensor:
-        x = F.relu_(self.bn1(self.conv1(clip.contiguous(memory_format=torch.channels_last_3d))))
+        x = self.bn1(self.conv1(clip.contiguous(memory_format=torch.channels_last_3d)))
+        # The two orders agree. A graph's convolution does the ReLU for free, and PyTorch's does not.
+        return F.relu(self._pool_stem(x)) if self.training else self._pool_stem(F.relu_(x))
+
+    def _pool_stem(self, x: Tensor) -> Tensor:
         if not self.skeleton.pool_time:
             return F.max_pool3d(x, (1, 3, 3), (1, 2, 2), (0, 1, 1))
         return F.max_pool3d(x, 3, 2, 1)

@@ -16,6 +16,7 @@ from vidspan.training.data.batches import Batch
 from vidspan.training.data.task import Task
 from vidspan.training.hardware import Hardware
 from vidspan.training.loop.candidates import Candidates
+from vidspan.training.loop.memory import keeping_freed_memory
 from vidspan.training.loop.optimising import make_optimizer
 from vidspan.training.plan import Recipe
 from vidspan.training.start import freeze
@@ -51,6 +52,8 @@ class Stepper:
             tensor.detach().zero_()
         self._processes.add_up(weights)
         with ExitStack() as stack:
+            if self._device.type == "cpu" and self.candidates.lead.costly:
+                stack.enter_context(keeping_freed_memory())
             for net in self.candidates.nets.values():
                 stack.enter_context(net.fc.register_forward_pre_hook(self._drop_out))
             yield
