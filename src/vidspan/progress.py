@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import IO, Any, TypeVar, cast
 
 from rich.console import Console
@@ -52,7 +52,7 @@ class _Console(Console):
 
 
 console = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-_speaker = ""
+_speaker, _quiet = "", False
 
 
 def printable(text: object) -> str:
@@ -66,12 +66,24 @@ def speak_as(name: str) -> None:
     _speaker = name
 
 
+@contextmanager
+def quiet() -> Iterator[None]:
+    """For jobs that vidspan sets itself, whose progress and advice mean nothing to the user."""
+    global _quiet
+    before, _quiet = _quiet, True
+    try:
+        yield
+    finally:
+        _quiet = before
+
+
 def shows_bars() -> bool:
-    return console.is_terminal and not _speaker
+    return console.is_terminal and not _speaker and not _quiet
 
 
 def say(text: str) -> None:
-    console.print(printable(text if _speaker in text else f"{_speaker}: {text}"))
+    if not _quiet:
+        console.print(printable(text if _speaker in text else f"{_speaker}: {text}"))
 
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:

@@ -133,7 +133,7 @@ class VideoResNet(VideoNet):
 
     def _stem(self, clip: Tensor) -> Tensor:
         x = self.bn1(self.conv1(clip.contiguous(memory_format=torch.channels_last_3d)))
-        # The two orders agree. A graph's convolution does the ReLU for free, and PyTorch's does not.
+        # The two orders agree. A graph's convolution does the ReLU for free; PyTorch's does not.
         return F.relu(self._pool_stem(x)) if self.training else self._pool_stem(F.relu_(x))
 
     def _pool_stem(self, x: Tensor) -> Tensor:

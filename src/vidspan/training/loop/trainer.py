@@ -7,7 +7,8 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
@@ -32,6 +33,17 @@ _MOST_VALIDATIONS = 25
 _PER_PAUSE = 25
 _GIVING_UP_SHARE = 0.13
 _BLOWN_UP = 100.0
+_SAVING = ContextVar("saving", default=False)
+
+
+@contextmanager
+def saving_every_step() -> Iterator[None]:
+    """So that a run of a few seconds can be stopped and resumed in the middle."""
+    token = _SAVING.set(True)
+    try:
+        yield
+    finally:
+        _SAVING.reset(token)
 
 
 @dataclass
@@ -156,7 +168,7 @@ class Loop:
                         self._add_point(track, lr, None, None)
                     self._report(reporter, running)
                 wait = max(CHECKPOINT_SECONDS, _PER_PAUSE * saving_seconds)
-                if budget.sync() - saved_at >= wait or state.progress >= 1:
+                if budget.sync() - saved_at >= wait or state.progress >= 1 or _SAVING.get():
                     began = budget.sync()
                     self._save()
                     saved_at = budget.sync()

@@ -15,10 +15,10 @@ from vidspan.engines.backend import float_backend
 from vidspan.engines.graphs.graph import Graph
 from vidspan.engines.graphs.quantising import with_rounding
 from vidspan.engines.runtime import MOST_STREAMS, Options, Program
-from vidspan.workflows.timing.works import Run
+from vidspan.workflows.timing.job import Run
 
 _SIDE = {"cpu": 1024, "gpu": 8192}
-_PEAK_ROUNDS = 12
+_PEAK_TRIES = 6
 
 
 def seconds(run: Run, device: torch.device) -> float:
@@ -54,19 +54,31 @@ def warmed(make: Callable[[], Run], device: torch.device) -> tuple[Run, int]:
     return run, (max(sizes) - sizes[0]) // 10**6
 
 
-def peak_gflops(device: torch.device, precision: str) -> float:
-    """The best of several large matrix products, by whichever library is faster."""
-    side, rates = _SIDE["cpu" if device.type == "cpu" else "gpu"], []
-    runs: list[tuple[Run, int]] = []
-    if precision != "int8":
-        dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-        matrix = torch.rand(side, side, device=device).to(dtype)
-        runs.append((lambda: matrix @ matrix, 1))
-    if float_backend(device, "float32").compiled:
-        runs.append(_compiled_products(side, precision))
-    for run, count in runs:
-        rates += [2 * count * side**3 / seconds(run, device) for _ in range(_PEAK_ROUNDS)]
-    return max(rates) / 1e9
+class Peak:
+    """The best of all the large matrix products so far, by whichever library is faster.
+
+    A machine's speed drifts, so it is measured again beside everything that is compared with it.
+    """
+
+    def __init__(self, device: torch.device, precision: str) -> None:
+        self.gflops, self._device = 0.0, device
+        self._side = side = _SIDE["cpu" if device.type == "cpu" else "gpu"]
+        self._runs: list[tuple[Run, int]] = []
+        if precision != "int8":
+            dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+            matrix = torch.rand(side, side, device=device).to(dtype)
+            self._runs.append((lambda: matrix @ matrix, 1))
+        if precision == "float32" and device.type == "cuda":
+            # There a convolution may round to TF32, which a matrix product does not by default.
+            image, kernel = matrix.view(1, 1, side, side).movedim(-1, 1), matrix[..., None, None]
+            self._runs.append((lambda: torch.conv2d(image, kernel), 1))
+        if float_backend(device, "float32").compiled:
+            self._runs.append(_compiled_products(side, precision))
+
+    def measure(self) -> None:
+        for run, count in self._runs:
+            least = min(seconds(run, self._device) for _ in range(_PEAK_TRIES))
+            self.gflops = max(self.gflops, 2 * count * self._side**3 / least / 1e9)
 
 
 def _compiled_products(side: int, precision: str) -> tuple[Run, int]:

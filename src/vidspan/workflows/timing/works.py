@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +13,7 @@ from vidspan.engines.devices import to_clip
 from vidspan.engines.int8 import measure_ranges
 from vidspan.engines.model import Model
 from vidspan.inference.scorer import Scorer
+from vidspan.models.base import VideoNet
 from vidspan.models.costs import count_multiply_adds
 from vidspan.models.papers.resnet import VideoResNet
 from vidspan.models.zoo import BAGNETS, create_model
@@ -27,8 +27,7 @@ from vidspan.training.plan import Recipe
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 from vidspan.workflows.timing.baseline import Baseline
-
-Run = Callable[[], object]
+from vidspan.workflows.timing.job import Run
 
 _CLASSES = tuple("abcdefghij")
 _LR, _MOMENTUM = 1e-6, 0.9
@@ -76,34 +75,12 @@ class Work:
 
     def default(self, device: torch.device, precision: str) -> Run:
         if self.training_batch:
-            return self._step(device, precision)
+            return stepping(self._net(True), self._spec, self._pixels(), device, precision)
         net, pixels = self._net(False).eval(), self._pixels()
         if precision == "int8":
             net.int8_ranges = measure_ranges(net, [to_clip(pixels[:, :, :64, :64], self._spec)])
         scorer = Scorer(Model(net, self._spec, device, precision).engine, self._spec)
         return lambda: scorer.logits(scorer.features(pixels[0]))
-
-    def _step(self, device: torch.device, precision: str) -> Run:
-        count, names = self.training_batch, [self.model]
-        recipe = Recipe(_LR, count, optimizer="sgd", momentum=_MOMENTUM)
-        nets = Candidates([self._net(True)], self.model).to(device)
-        hardware = Hardware(device, precision == "bf16")
-        stepper = Stepper(nets, recipe, self._spec, Task(_CLASSES), hardware)
-        batch = Batch(
-            torch.from_numpy(self._pixels()),
-            torch.full((count,), self.frames),
-            torch.eye(len(_CLASSES))[[0] * count],
-            torch.ones(count, dtype=torch.bool),
-            None,
-            None,
-        )
-
-        def step() -> None:
-            with stepper.stepping():
-                stepper.gradients(batch, 0, names)
-                stepper.update(_LR)
-
-        return step
 
     @property
     def _spec(self) -> ModelSpec:
@@ -122,6 +99,31 @@ class Work:
             net = create_model(self.model, len(_CLASSES), **options)
         assert isinstance(net, VideoResNet)
         return net
+
+
+def stepping(
+    net: VideoNet, spec: ModelSpec, pixels: np.ndarray, device: torch.device, precision: str
+) -> Run:
+    """Takes a step of training on these clips. The network is moved to the device."""
+    count, frames = pixels.shape[:2]
+    recipe = Recipe(_LR, count, optimizer="sgd", momentum=_MOMENTUM)
+    nets = Candidates([net], net.name).to(device)
+    stepper = Stepper(nets, recipe, spec, Task(spec.classes), Hardware(device, precision == "bf16"))
+    batch = Batch(
+        torch.from_numpy(pixels),
+        torch.full((count,), frames),
+        torch.eye(len(spec.classes))[:count],
+        torch.ones(count, dtype=torch.bool),
+        None,
+        None,
+    )
+
+    def step() -> None:
+        with stepper.stepping():
+            stepper.gradients(batch, 0, [net.name])
+            stepper.update(_LR)
+
+    return step
 
 
 WORKS = (
