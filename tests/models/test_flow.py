@@ -10,7 +10,7 @@ from vidspan.engines.compiled import GraphRunner
 from vidspan.engines.devices import to_clip
 from vidspan.engines.graphs.compiling import compile_path
 from vidspan.models.small.flow import FlowPath
-from vidspan.models.small.optical_flow import optical_flow, shrunk, without_camera
+from vidspan.models.small.optical_flow import optical_flow, shrinking, without_camera
 from vidspan.models.small.subject import CHANNELS, Description
 from vidspan.store.spec import ModelSpec
 from vidspan.video.sampling import Sampler
@@ -19,6 +19,11 @@ from vidspan.video.view import View
 SPEC = ModelSpec(("a", "b"), View(32, 24), Sampler(fps=25))
 RIGHT, DOWN, LEFT, UP = range(4)
 UNIT_PIXELS = (96 * 128) ** 0.5 / 100
+
+
+def shrunk(grey):
+    rows, columns = map(torch.tensor, shrinking(grey.shape[-2:]))
+    return rows @ grey @ columns
 
 
 def texture(seed):

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from vidspan.models.small.attention import attend
 from vidspan.models.small.encoder import Encoder, Published
+from vidspan.models.small.path import is_traced
 
 _PATCH, _HEADS, _WIDTH, _DEPTH, _GRID = 14, 6, 384, 12, 37
 
@@ -27,8 +28,14 @@ class _Block(nn.Module):
         self.scale2 = nn.Parameter(torch.ones(_WIDTH))
 
     def forward(self, tokens: Tensor, wanted: slice = slice(None)) -> Tensor:
-        qkv = self.qkv(self.norm1(tokens)).unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
-        mixed = F.scaled_dot_product_attention(qkv[0][:, :, wanted], qkv[1], qkv[2])
+        parts = self.qkv(self.norm1(tokens)).split(_WIDTH, 2)
+        q, k, v = (each.unflatten(2, (_HEADS, -1)) for each in parts)
+        q, v = q[:, wanted].transpose(1, 2), v.transpose(1, 2)
+        if is_traced():
+            # In this form OpenVINO makes one operation of it all, and moves no axes in memory.
+            mixed = (q @ k.permute(0, 2, 3, 1) * (_WIDTH // _HEADS) ** -0.5).softmax(3) @ v
+        else:
+            mixed = F.scaled_dot_product_attention(q, k.transpose(1, 2), v)
         tokens = _add(
             tokens[:, wanted], self.scale1, self.project(mixed.transpose(1, 2).flatten(2))
         )

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from vidspan.geometry import Span, convolution
 from vidspan.models.small import optical_flow as flows
-from vidspan.models.small.path import Path, centred
+from vidspan.models.small.path import Path, centred, is_traced, size_of
 from vidspan.models.small.subject import CHANNELS, Description, describe, turned_order
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
 
@@ -49,15 +49,18 @@ class FlowPath(Path):
         """To one channel of grey levels, at the size that suits the flow. `look` takes either."""
         if clip.shape[1] == 1:
             return clip
-        red, green, blue = clip.float().split(1, 1)
-        grey = (red * _GREY[0] + green * _GREY[1] + blue * _GREY[2] - _BLACK).clamp(min=0)
+        rows, columns = flows.shrinking(size_of(clip))
+        # One product makes each line both grey and shorter.
+        greying = np.kron(columns, np.array(_GREY)[:, None])
         with torch.autocast(clip.device.type, enabled=False):
-            return flows.shrunk(grey)
+            lines = clip.float().permute(0, 2, 3, 4, 1).flatten(3)
+            grey = flows.constant(rows, lines) @ lines @ flows.constant(greying, lines)
+        return (grey - _BLACK).clamp(min=0)[:, None]
 
     def look(self, clip: Tensor) -> Tensor:
         grey = self.shrink(clip)[:, 0]
         with torch.autocast(clip.device.type, enabled=False):
-            if torch.compiler.is_compiling() or torch.jit.is_tracing():
+            if is_traced():
                 return _look(grey)
             runs = self.runs.count(grey.shape[1])
             chunk = _CHUNK_RUNS if grey.is_cpu else 8 * _CHUNK_RUNS

@@ -84,15 +84,18 @@ def places(size: Size) -> np.ndarray:
     return np.array(np.meshgrid(x, y), np.float32)
 
 
-def shrunk(grey: Tensor) -> Tensor:
-    """At no more than about `PICTURE_PIXELS`, and smooth enough to have a gradient."""
-    height, width = size_of(grey)
-    size = fitted((height, width), PICTURE_PIXELS)
-    return blur(grey, 0.75 * math.sqrt(height * width / math.prod(size)), size)
+def shrinking(size: Size) -> tuple[np.ndarray, np.ndarray]:
+    """What to multiply a picture with, from the left and from the right.
+
+    It then has no more than about `PICTURE_PIXELS`, and is smooth enough to have a gradient.
+    """
+    height, width = fitted(size, PICTURE_PIXELS)
+    deviation = 0.75 * math.sqrt(math.prod(size) / (height * width))
+    return _gaussian(height, size[0], deviation), _gaussian(width, size[1], deviation).T
 
 
 def optical_flow(grey: Tensor) -> Flow:
-    """The flow at frames 1, 3, 5... of `shrunk` grey levels, (batch, frames, height, width).
+    """The flow at frames 1, 3, 5... of shrunk grey levels, (batch, frames, height, width).
 
     Each comes from that frame and its two neighbours. The batch's flows lie end to end.
     """

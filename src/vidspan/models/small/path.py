@@ -74,6 +74,9 @@ class Path(nn.Module):
     def shrink(self, clip: Tensor) -> Tensor:
         if self.size is None or size_of(clip) == self.size:
             return clip
+        if is_traced():
+            clip = with_rows(clip, _averaging(self.size[0], size_of(clip)[0]).to(clip))
+            return clip @ _averaging(self.size[1], size_of(clip)[1]).T.to(clip)
         return average_down(clip.transpose(1, 2), self.size).transpose(1, 2)
 
     def forward(self, clip: Tensor, counts: Tensor | None = None) -> Tensor:
@@ -105,15 +108,29 @@ def size_of(images: Tensor) -> tuple[int, int]:
     return int(images.shape[-2]), int(images.shape[-1])
 
 
+def is_traced() -> bool:
+    """Whether a graph is being made."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
+def with_rows(clip: Tensor, rows: Tensor) -> Tensor:
+    """`rows @ clip`. Colours lie last in memory, and a graph then has fewer of them to move."""
+    lines = rows @ clip.permute(0, 2, 3, 4, 1).flatten(3)
+    colours = lines.reshape(clip.shape[0], -1, int(rows.shape[0]), size_of(clip)[1], 3)
+    return colours.permute(0, 4, 1, 2, 3)
+
+
 def average_down(images: Tensor, size: tuple[int, int]) -> Tensor:
     """Adaptive average pooling. ONNX and Apple's GPU lack it, so they get two matrix products."""
-    if not (torch.compiler.is_compiling() or torch.jit.is_tracing() or images.is_mps):
+    if not (is_traced() or images.is_mps):
         return F.adaptive_avg_pool2d(images.flatten(0, -4), size).unflatten(0, images.shape[:-3])
-    rows, columns = (
-        stretches(parts, torch.tensor([length]), length)[0].to(images)
-        for parts, length in zip(size, size_of(images), strict=True)
-    )
-    return rows / rows.sum(1, True) @ (images @ (columns / columns.sum(1, True)).T)
+    rows, columns = (each.to(images) for each in map(_averaging, size, size_of(images)))
+    return rows @ (images @ columns.T)
+
+
+def _averaging(parts: int, length: int) -> Tensor:
+    inside = stretches(parts, torch.tensor([length]), length)[0]
+    return inside / inside.sum(1, True)
 
 
 def stretches(parts: int, counts: Tensor, length: int) -> Tensor:
