@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import os
 import platform
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -112,8 +113,11 @@ class Model:
             return False
         text, _, head = kept.partition(b"\n")
         note, runners = _NOTE.validate_json(text), []
-        for number, recipe in enumerate(note.recipes):
-            if not (program := runtime.Program.recall(recipe.key, recipe.options)):
+        # For a short clip, loading the graphs takes about as long as running them.
+        with ThreadPoolExecutor(self._threads) as pool:
+            programs = pool.map(lambda r: runtime.Program.recall(r.key, r.options), note.recipes)
+        for number, (recipe, program) in enumerate(zip(note.recipes, programs, strict=True)):
+            if not program:
                 return False
             in_torch = functools.cache(functools.partial(self._in_torch, number))
             runners.append(GraphRunner(recipe, program, in_torch))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from vidspan.data.labelled import LabelledVideo
+from vidspan.data.threads import DECODERS, ahead
 from vidspan.errors import InputError
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.table import PATHS
@@ -118,7 +120,7 @@ def subject_size(
 ) -> float | None:
     """The usual side of what moves, as a share of the picture's. None if nothing moves."""
     rng = np.random.default_rng(0)
-    found = []
+    times: dict[tuple[Path, View], list[float]] = defaultdict(list)
     for number in range(_SURVEY_MOMENTS):
         video = videos[number * len(videos) // _SURVEY_MOMENTS]
         info = infos[video.path]
@@ -128,12 +130,17 @@ def subject_size(
             start, end = segment.start_seconds, min(segment.end_seconds, end)
         moment = start + (end - start) * rng.uniform(0.2, 0.8)
         survey = replace(view, crop=video.crop or view.crop)
+        times[video.path, survey] += [moment, moment + max(0.1, 1 / info.fps)]
+
+    def sides_in(source: tuple[Path, View]) -> list[float | None]:
         # A video that cannot be decoded is named when training reads it.
         with suppress(VideoError):
-            pair = read_stills(video.path, survey, [moment, moment + max(0.1, 1 / info.fps)])
-            if side := _moving_side(pair):
-                found.append(side / math.sqrt(view.width * view.height))
-    return statistics.median(found) if found else None
+            stills = read_stills(*source, times[source])
+            return [*map(_moving_side, np.split(stills, len(stills) // 2))]
+        return []
+
+    found = [side for own in ahead(sides_in, times, DECODERS) for side in own if side]
+    return statistics.median(found) / math.sqrt(view.width * view.height) if found else None
 
 
 def _moving_side(pair: np.ndarray) -> float | None:
