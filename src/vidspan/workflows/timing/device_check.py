@@ -44,7 +44,7 @@ _ENCODERS = {name: kind for name, kind in PATHS.items() if issubclass(kind, Enco
 # The most that may differ, as a share of the CPU's result. A GPU's float32 convolutions round to
 # ten bits, and each ReLU that this tips changes the gradients far more than the scores.
 _FEATURES, _GRADIENTS = {"float32": 0.02, "bf16": 0.15}, {"float32": 0.2, "bf16": 0.6}
-_WRONG_ANSWERS, _RESUMED = 0.15, 0.05
+_WRONG_ANSWERS, _RESUMED = 0.15, 0.01
 _VIDEOS, _EPOCHS, _STEPS_BEFORE_STOP = {"train": 12, "val": 4, "test": 8}, 8, 10
 
 
