@@ -11,6 +11,7 @@ from vidspan.auditing.excerpts import cut, decode
 from vidspan.auditing.model import AuditedModel
 from vidspan.data.labelled import LabelledVideo
 from vidspan.engines.loading import write_model
+from vidspan.models.small.encoder import Keys
 from vidspan.video.encode import write_video
 
 STEPS = ("dim", "grey", "bright")
@@ -38,7 +39,8 @@ def test_an_edit_scores_as_the_edited_file_does(network, noise, tmp_path, name, 
     write_video(tmp_path / "edited.mp4", footage.pictures[order], 10, lossless=True)
     play = audited.open(footage)
     for path, frames in (video, np.arange(45)), (tmp_path / "edited.mp4", order):
-        answer = play(frames, timeline=True)
+        # Beside another of its length, with which it is computed.
+        _, answer = play([frames[::-1], frames], timeline=True)
         assert answer.timeline.logits == pytest.approx(model.timeline(path).logits, abs=1e-4)
         assert answer.scores == pytest.approx(list(model.predict(path).scores.values()), abs=1e-5)
 
@@ -66,6 +68,17 @@ def test_only_new_key_frames_are_encoded(network, noise):
     assert usual <= 8 + 5 * 4
     vidspan.audit(loaded(net, spec), [video], thorough=True)
     assert len(net.encoder.seen) > usual + 10
+
+
+@pytest.mark.parametrize("each", [1, 2, 3, 4])
+def test_edits_keep_the_key_frames_where_the_encoder_reads_them(network, noise, each):
+    net, spec = network("small33", encoder=True)
+    net.encoder.keys = Keys(8, each)
+    net.encoder.place(net.geometry)
+    audited = AuditedModel(loaded(net, spec)._model, False)
+    video = LabelledVideo(noise / "test" / "b" / "3.mp4", ("b",))
+    layout = audited.layout(excerpt := cut(video, audited.source(video), False)[0])
+    assert layout.keys.tolist() == np.ravel(net.encoder.geometry.parts(excerpt.count)).tolist()
 
 
 @pytest.mark.parametrize("flash", [False, True])

@@ -35,12 +35,12 @@ def test_a_new_order_shows_each_frame_once(count):
 
 
 @settings(max_examples=60)
-@given(st.integers(64, 200), st.sampled_from([8, 16, 32]))
-def test_edits_need_no_new_key_frame(count, step):
-    layout = Layout(count, step)
+@given(st.integers(64, 200), st.sampled_from([8, 16, 32]), st.booleans())
+def test_edits_need_no_new_key_frame(count, step, first):
+    layout = Layout(count, step, first)
     for name, order in played(layout).items():
-        keys = order[Layout(len(order), step).keys]
-        assert name == "slower" or set(keys) <= set(layout.keys), name
+        keys = order[Layout(len(order), step, first).keys]
+        assert name == "slower" or set(keys) <= {*layout.keys, *[count - 1] * first}, name
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -35,8 +35,8 @@ class Answer:
 
 
 class Player(Protocol):
-    def __call__(self, order: np.ndarray, *, timeline: bool) -> Answer:
-        """The answer for the video that an edit makes. It has a timeline if asked and able."""
+    def __call__(self, orders: Sequence[np.ndarray], *, timeline: bool) -> list[Answer]:
+        """The answers for the videos that an edit makes. They have timelines if asked and able."""
 
 
 class Audited(Protocol):
@@ -102,7 +102,7 @@ class AuditedFunction:
         return plain_layout(excerpt)
 
     def open(self, footage: Footage) -> Player:
-        def play(order: np.ndarray, *, timeline: bool) -> Answer:
+        def play(order: np.ndarray) -> Answer:
             with torch.no_grad():
                 returned = self._function(footage.pictures[footage.rows(order)])
             scores = self._checked(returned, footage.excerpt.video)
@@ -112,7 +112,7 @@ class AuditedFunction:
             return Answer(scores.mean(0), Timeline(self.spec.classes, seconds, scores, scores))
 
         rate = footage.excerpt.rate
-        return play
+        return lambda orders, *, timeline: [play(order) for order in orders]
 
     def _checked(self, returned: Any, video: LabelledVideo) -> np.ndarray:
         classes = self.spec.classes

@@ -33,25 +33,36 @@ class PathCache:
         self.path, self._footage, self._spec, self._device = path, footage, spec, device
         self._vectors: dict[Run, Tensor] = {}
         self._shrunk: Tensor | None = None
-        self._latest: tuple[bytes, np.ndarray] | None = None
+        self._latest: dict[bytes, np.ndarray] = {}
 
-    @torch.no_grad()
     def features(self, rows: np.ndarray) -> np.ndarray:
         """(1, features, windows)."""
-        if self._latest is None or self._latest[0] != rows.tobytes():
-            self._latest = rows.tobytes(), self._mix(self._look(rows))
-        return self._latest[1]
+        if rows.tobytes() not in self._latest:
+            self.prepare([rows])
+        return self._latest[rows.tobytes()]
+
+    @torch.no_grad()
+    def prepare(self, edits: Sequence[np.ndarray]) -> None:
+        """Computes the features of several edits together, which is quicker if they are short."""
+        runs = {rows.tobytes(): self._runs(rows) for rows in edits}
+        self._look([run for own in runs.values() for run in own])
+        self._latest = {}
+        for length in set(map(len, runs.values())):
+            alike = {key: own for key, own in runs.items() if len(own) == length}
+            self._latest.update(zip(alike, self._mix(*alike.values())[:, None], strict=True))
 
     def _runs(self, rows: np.ndarray) -> list[Run]:
         padded, runs = rows[self.path.geometry.frames(len(rows))], self.path.runs
         return list(map(tuple, sliding_window_view(padded, runs.span)[:: runs.step].tolist()))
 
-    def _mix(self, runs: Sequence[Run]) -> np.ndarray:
-        vectors = torch.stack([self._vectors[run] for run in runs], dim=1)[None]
+    def _mix(self, *edits: Sequence[Run]) -> np.ndarray:
+        """Of edits that have as many runs each."""
+        vectors = torch.stack([self._vectors[run] for runs in edits for run in runs])
+        vectors = vectors.unflatten(0, (len(edits), -1)).transpose(1, 2).contiguous()
         return self.path.mix(vectors).float().cpu().numpy()
 
-    def _look(self, rows: np.ndarray) -> list[Run]:
-        runs, (span, step) = self._runs(rows), (self.path.runs.span, self.path.runs.step)
+    def _look(self, runs: Sequence[Run]) -> None:
+        span, step = self.path.runs.span, self.path.runs.step
         new = [run for run in dict.fromkeys(runs) if run not in self._vectors]
         for first in range(0, len(new), _BATCH_RUNS):
             # One clip holds them all, so that runs which overlap share their frames and work.
@@ -64,7 +75,6 @@ class PathCache:
                 places.append((len(clip) - span) // step)
             found = self.path.look(self._frames(clip)[None].permute(0, 4, 1, 2, 3))
             self._vectors.update(zip(batch, found[0].T[places], strict=True))
-        return runs
 
     def _frames(self, rows: list[int]) -> Tensor:
         """Normalised (frames, height, width, channels), at the path's size."""

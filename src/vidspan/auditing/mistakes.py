@@ -152,7 +152,7 @@ def _replay(plan: Plan, scored: ProbeScores, number: int, *changes: Probe) -> li
     play, spec = audited.open(plan.decode(excerpt)), audited.spec
     for probe in plan.probes[0], *changes:
         (order,) = probe.orders(audited.layout(excerpt), excerpt)
-        answer = play(order, timeline=True)
+        (answer,) = play([order], timeline=True)
         timeline = answer.timeline
         if timeline is not None:
             timeline = replace(timeline, scores=scored.shares(timeline.scores))

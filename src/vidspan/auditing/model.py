@@ -81,7 +81,10 @@ class AuditedModel:
             read = np.unique(clips[:, [w.first for w in self._net.windows(clips.shape[1])]])
             return replace(layout, read=read if len(read) < excerpt.count else None)
         # Holding a frame would be much of a short video, which is cheap to encode again anyway.
-        return replace(layout, key_step=self.key_step if excerpt.count >= 2 * self.key_step else 1)
+        if self.key_step == 1 or excerpt.count < 2 * self.key_step:
+            return layout
+        first = any(path.mixed_keys % 2 == 0 for path in self._encoders)
+        return replace(layout, key_step=self.key_step, keys_first=first)
 
     def spare_encoder(self, excerpts: Sequence[Excerpt]) -> str | None:
         """If there is much to encode, stop for each video once its answer is sure; say so.
@@ -127,7 +130,13 @@ class AuditedModel:
         frames = np.arange(len(footage.pictures)) if caches else footage.pictures
         encoders = [cache for cache in caches if isinstance(cache, EncoderCache)]
 
-        def play(order: np.ndarray, *, timeline: bool) -> Answer:
+        def play(orders: Sequence[np.ndarray], *, timeline: bool) -> list[Answer]:
+            if scorer.streams:
+                for cache in (each for each in caches if each not in encoders):
+                    cache.prepare([footage.rows(order) for order in orders])
+            return [play_one(order, timeline) for order in orders]
+
+        def play_one(order: np.ndarray, timeline: bool) -> Answer:
             source = _Edited(footage.excerpt.source, frames, footage.rows(order))
             while True:
                 for cache in encoders:
@@ -143,11 +152,11 @@ class AuditedModel:
     def _keeps_answer(self, footage: Footage) -> bool:
         caches = self._caches(footage, lazy=True)
         play, order = self._player(footage, caches), np.arange(footage.excerpt.count)
-        early = play(order, timeline=False)
+        (early,) = play([order], timeline=False)
         for cache in caches:
             if isinstance(cache, EncoderCache):
                 cache.lazy = False
-        return bool(early.scores.argmax() == play(order, timeline=False).scores.argmax())
+        return bool(early.scores.argmax() == play([order], timeline=False)[0].scores.argmax())
 
     def single_action_share(self, excerpts: Sequence[Excerpt]) -> float:
         """Over the windows of all the excerpts."""

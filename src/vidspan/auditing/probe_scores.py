@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -57,19 +56,27 @@ class ProbeScores:
                 continue
             play = recorded if changed is footage else self._player(changed)
             orders = probe.orders(layout, excerpt)
-            answers = [play(tuple(order.tolist())) for order in orders]
+            answers = play(orders)
             scores[probe.name] = answers[0].scores[None]
             if per_frame:
                 # Labels move with their frames. A frozen video is asked for the original's.
                 places = [np.arange(excerpt.count)] if probe.name == "freeze" else orders
                 scores[probe.name] = self._at(times, excerpt, places, answers).astype(np.float32)
-        original = recorded(tuple(range(excerpt.count)))
+        (original,) = recorded([np.arange(excerpt.count)])
         return Played(excerpt, self._truth(excerpt, times), scores, original)
 
-    def _player(self, footage: Footage) -> Callable[[tuple[float, ...]], Answer]:
+    def _player(self, footage: Footage) -> Callable[[Sequence[np.ndarray]], list[Answer]]:
         """In a short video, several probes may give the same order. It is scored once."""
-        play = self.audited.open(footage)
-        return cache(lambda order: play(np.array(order), timeline=self.metric == "frame_map"))
+        play, known = self.audited.open(footage), dict[tuple[float, ...], Answer]()
+
+        def answers(orders: Sequence[np.ndarray]) -> list[Answer]:
+            keys = [tuple(order.tolist()) for order in orders]
+            new = {key: order for key, order in zip(keys, orders, strict=True) if key not in known}
+            found = play([*new.values()], timeline=self.metric == "frame_map")
+            known.update(zip(new, found, strict=True))
+            return [known[key] for key in keys]
+
+        return answers
 
     def add(self, played: Played) -> None:
         for name, scores in played.scores.items():

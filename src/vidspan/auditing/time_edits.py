@@ -15,11 +15,13 @@ class Layout:
 
     count: int
     key_step: int = 1
-    """An encoder reads the middle of each run of this many frames.
+    """An encoder reads one key frame in each run of this many frames.
 
-    Edits bring those frames to such middles again, so that none is encoded anew. For that they
+    Edits bring those frames to such places again, so that none is encoded anew. For that they
     cut between runs, and hold the first or last frame for less than a run.
     """
+    keys_first: bool = False
+    """Whether the key frame is the first of its run. Otherwise it is the middle one."""
     read: np.ndarray | None = None
     """The only frames that a span-1 model reads, if it skips any. A new order keeps them read."""
     segments: np.ndarray = field(default_factory=lambda: np.empty((0, 2), int))
@@ -30,8 +32,13 @@ class Layout:
         return -(-self.count // self.key_step)
 
     @property
+    def before_key(self) -> int:
+        """How many frames of a run come before its key frame."""
+        return 0 if self.keys_first else self.key_step // 2
+
+    @property
     def keys(self) -> np.ndarray:
-        return self.held(np.arange(self.runs) * self.key_step + self.key_step // 2)
+        return self.held(np.arange(self.runs) * self.key_step + self.before_key)
 
     def held(self, frames: np.ndarray) -> np.ndarray:
         return frames.clip(0, self.count - 1)
@@ -75,14 +82,13 @@ def at_boundaries(layout: Layout, rng: np.random.Generator) -> np.ndarray:
 
 
 def faster(layout: Layout) -> np.ndarray:
-    lead = layout.key_step // 2
-    frames = layout.held(np.arange(-lead, layout.count + 1, 2))
+    frames = layout.held(np.arange(-layout.before_key, layout.count + 1, 2))
     return frames[: -(-layout.runs // 2) * layout.key_step]
 
 
 def slower(layout: Layout) -> np.ndarray:
     """A half stands for the picture between two frames."""
-    return (np.arange(-(layout.key_step // 2), 2 * layout.count) / 2).clip(0)
+    return (np.arange(-layout.before_key, 2 * layout.count) / 2).clip(0)
 
 
 def middle(layout: Layout, frames: int) -> np.ndarray:
@@ -91,7 +97,7 @@ def middle(layout: Layout, frames: int) -> np.ndarray:
     if frames >= layout.count:
         return unchanged(layout)
     if frames < step:
-        start = max(_middle_key(layout) - (frames - 1), 0)
+        start = max(_middle_key(layout) - (0 if layout.keys_first else frames - 1), 0)
     else:
         start = (layout.count - frames + step - 1) // 2 // step * step
     return np.arange(start, min(start + frames, layout.count))
