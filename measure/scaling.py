@@ -1,22 +1,32 @@
-"""How checking and splitting grow with ten times the clips, and ten times the segments.
+"""How checking, splitting and whole commands grow with ten times the data.
 
 python measure/scaling.py DIR [--clips 500] [--segments 20000] [--cases places camera ...]
+python measure/scaling.py DIR --commands [train crossval ...] [--videos 8] [--seconds 20]
 
 Each figure is from a process of its own with an empty frame cache, and leaves out the imports.
 Memory is the rise in that process's peak. The videos are made in DIR, and kept for the next run.
+The commands of one size share a process, after a small run that loads what they need. It needs
+Linux.
 """
 
 import argparse
+import ctypes
+import gc
 import multiprocessing
+import os
+import re
 import resource
+import shutil
 import tempfile
 import time
+from multiprocessing.pool import Pool
 from pathlib import Path
 
 import numpy as np
 import scipy.cluster.hierarchy  # noqa: F401  (imported on use otherwise, inside the measurement)
 from many_videos import CLASSES, film
 
+import vidspan
 from vidspan.data.checks import check_videos
 from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.training.data.division import Request, divide
@@ -30,6 +40,9 @@ CASES = {
     "segments": "segments in two recordings",
     "stretches": "segments, each with a scored stretch of its own",
 }
+COMMANDS = ("train", "crossval", "predict", "suggest", "summarize")
+BOUT_SECONDS, SUMMARIZED_PER_SECOND = 2, 20
+TRAINING = {"span": 9, "epochs": 1, "pretrained": False, "overwrite": True}
 
 
 def spot(number: int) -> np.ndarray:
@@ -111,14 +124,97 @@ def measure(folder: Path, case: str, count: int) -> dict[str, float]:
     }
 
 
+def study(folder: Path, count: int, seconds: int) -> tuple[list[Path], Path, Path]:
+    """Recordings of one bout after another, their labels, and a table of far more segments."""
+    folder, videos = folder / "study", []
+    tables = {name: ["video,start,end,label,group"] for name in ("bouts", "many")}
+    for number in range(count):
+        rng = np.random.default_rng(number)
+        labels = rng.integers(3, size=seconds // BOUT_SECONDS).tolist()
+        videos.append(path := folder / f"{seconds}s-{number}.mp4")
+        if not path.exists():
+            scene = CLASSES * 10**5 * number
+            bouts = (film(scene + CLASSES * n + label) for n, label in enumerate(labels))
+            write_video(path, (frame for bout in bouts for frame in bout), FPS)
+        many = rng.integers(3, size=seconds * SUMMARIZED_PER_SECOND).tolist()
+        for name, own in ("bouts", labels), ("many", many):
+            step = seconds / len(own)
+            tables[name] += [
+                f"{path.name},{n * step:.3f},{(n + 1) * step:.3f},c{label},{number}"
+                for n, label in enumerate(own)
+            ]
+    paths = [folder / f"{name}-{count}-{seconds}.csv" for name in tables]
+    for path, rows in zip(paths, tables.values(), strict=True):
+        path.write_text("\n".join(rows))
+    return videos, *paths
+
+
+def run(name: str, folder: Path, out: Path, count: int, seconds: int) -> None:
+    videos, labels, many = study(folder, count, seconds)
+    model, table = folder / "study" / "model", out / "table.csv"
+    if name == "train":
+        vidspan.train(labels, out / "model", folds=1, **TRAINING)
+    elif name == "crossval":
+        vidspan.crossval(labels, out / "crossval", folds=2, **TRAINING)
+    elif name == "predict":
+        vidspan.predict(model, videos, timeline=out / "timeline.csv", segments=table)
+    elif name == "suggest":
+        vidspan.suggest(model, videos, table, labels=labels)
+    else:
+        vidspan.summarize(many, table, bin_seconds=BOUT_SECONDS, compare=labels)
+
+
+def resident_mb(key: str) -> float:
+    return int(re.search(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
+
+
+def measure_commands(folder: Path, names: list[str], count: int, seconds: int) -> dict[str, float]:
+    small, found = (4, 4 * BOUT_SECONDS), {}
+    if not (folder / "study" / "model" / "model.safetensors").exists():
+        vidspan.train(study(folder, 8, 20)[1], folder / "study" / "model", folds=1, **TRAINING)
+    study(folder, count, seconds)
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["VIDSPAN_CACHE"] = cache
+        for name in names:
+            for size in small, (count, seconds):
+                with tempfile.TemporaryDirectory() as out:
+                    for entry in Path(cache).iterdir():
+                        if entry.name != "compiled":
+                            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+                    gc.collect()
+                    ctypes.CDLL(None).malloc_trim(0)
+                    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
+                    before, began = resident_mb("VmRSS"), time.process_time()
+                    run(name, folder, Path(out), *size)
+                    found[f"{name}, CPU s"] = time.process_time() - began
+                    found[f"{name}, MB"] = resident_mb("VmHWM") - before
+    return found
+
+
+def compare_commands(pool: Pool, folder: Path, names: list[str], count: int, seconds: int) -> None:
+    sizes = (count, seconds), (10 * count, seconds), (count, 10 * seconds)
+    few, *more = (pool.apply(measure_commands, (folder, names, *size)) for size in sizes)
+    print(f"{count} videos of {seconds} s, ten times the videos, and ten times the length")
+    for name, value in few.items():
+        cells = (f"{each[name]:10.2f}{each[name] / max(value, 1e-6):7.1f}×" for each in more)
+        print(f"  {name:<17}{value:10.2f}{''.join(cells)}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("--clips", type=int, default=500)
     parser.add_argument("--segments", type=int, default=20_000)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--commands", nargs="*", choices=COMMANDS)
+    parser.add_argument("--videos", type=int, default=8)
+    parser.add_argument("--seconds", type=int, default=20)
     given = parser.parse_args()
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        if given.commands is not None:
+            names = given.commands or [name for name in COMMANDS if hasattr(vidspan, name)]
+            compare_commands(pool, given.folder, names, given.videos, given.seconds)
+            return
         for case in given.cases:
             count = given.clips if case in ("places", "camera") else given.segments
             pool.apply(write, (given.folder, case, 10 * count))
