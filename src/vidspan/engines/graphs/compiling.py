@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from vidspan.engines.compiled import GROUP_PIXELS, Feed, GraphRunner, Recipe
 from vidspan.engines.engine import MOST_CHUNK_PIXELS
+from vidspan.engines.graphs.resnet import has_short_rows
 from vidspan.engines.graphs.tracing import example, feed_of, trace
 from vidspan.engines.pytorch import TorchRunner
 from vidspan.engines.runtime import MOST_STREAMS, Options, Program, available, cache_key
@@ -67,8 +68,10 @@ def recipe_for(
     feed, view = feed_of(path), spec.view
     streams = min(threads, MOST_STREAMS) if feed.independent else 1
     options = Options(precision == "bf16", threads, streams)
-    if precision == "int8" and isinstance(path, VideoResNet):
-        options = replace(options, snippets=False)
+    if isinstance(path, VideoResNet):
+        # Each stream fetches all the weights for its own few pixels.
+        streams = 1 if has_short_rows(path, view.width) else streams
+        options = replace(options, streams=streams, snippets=precision != "int8")
     # An independent part's graph is the same wherever the parts lie.
     form = feed.parts.span if feed.independent and feed.parts else feed
     picture = view.width, view.height, spec.mean, spec.std

@@ -53,6 +53,10 @@ class ResNetForGraphs(nn.Module):
         return pool(x)
 
 
+def has_short_rows(net: VideoResNet, width: int) -> bool:
+    return _first_to_turn(net, width) < len([*net.blocks()])
+
+
 def _first_to_turn(net: VideoResNet, width: int) -> int:
     """From this block on, frames are not mixed and rows are short."""
     blocks, width = list(net.blocks()), -(-width // 4)
