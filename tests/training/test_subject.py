@@ -17,8 +17,8 @@ from vidspan.engines.runtime import available
 from vidspan.models.small import table
 from vidspan.models.small.attention import attend, subject_direction
 from vidspan.models.small.encoder import Encoder
-from vidspan.training import start
-from vidspan.training.paths import frozen
+from vidspan.training import assembly, start
+from vidspan.training.paths import frozen, preparing
 from vidspan.video.decode import read_frames
 from vidspan.video.encode import write_video
 
@@ -102,6 +102,21 @@ def test_videos_in_which_nothing_changes_give_the_mean():
     patches = torch.randn(5, 1, 48, 16).repeat(1, 3, 1, 1)
     pooled = attend(patches[0], subject_direction(patches))[:, 0]
     assert F.cosine_similarity(pooled, patches[0].mean(1)).min() > 0.999
+
+
+def test_an_encoder_that_regards_the_picture_drops_its_subject(
+    rooms, settings, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(preparing, "_HANDICAPS", {"picture": 1.0})
+    results = []
+    for name in "dropped", "kept":
+        model = vidspan.train(
+            rooms / "labels.csv", tmp_path / name, **settings | {"span": 33}
+        ).model
+        assert read_model(model)[0].options["subject"] == (name == "kept")
+        results.append(vidspan.load(model).timeline(rooms / "3.mp4").logits)
+        monkeypatch.setattr(assembly, "_without_subject", lambda _, head: head)
+    np.testing.assert_allclose(*results, atol=1e-4)
 
 
 def test_the_subjects_trend_tells_the_classes_apart_in_a_new_room(trained, rooms):

@@ -12,7 +12,9 @@ import torch
 
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.models.base import VideoNet
+from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.network import SmallNet
+from vidspan.models.small.path import Path
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.folds import Folds
@@ -21,6 +23,7 @@ from vidspan.training.data.sections import Section
 from vidspan.training.familiarity import learn_familiarity
 from vidspan.training.loop.budget import Budget
 from vidspan.training.paths.frozen import Frozen
+from vidspan.training.paths.linear import Linear
 from vidspan.training.paths.weighting import Weights
 from vidspan.training.settings import Settings
 
@@ -36,6 +39,8 @@ def add_paths(
         return spec
     assert isinstance(net, SmallNet)
     heads: list[Any] = [net.cpu().fc, *(each.classifier(net.span) for each in used)]
+    if used[-1].regard == "picture":
+        heads[-1] = _without_subject(used[-1].paths[net.span], heads[-1])
     net.add_paths({f.name: f.paths[net.span] for f in used}, [spec.view.height, spec.view.width])
     weighted = list(zip(weights.of.values(), heads, strict=True))
     with torch.no_grad():
@@ -43,6 +48,14 @@ def add_paths(
         net.fc.bias.copy_(sum((w * head.bias for w, head in weighted), torch.tensor(weights.bias)))
     views = (each.reader.spec.view for each in used)
     return replace(spec, view=max(views, key=lambda view: view.width * view.height))
+
+
+def _without_subject(encoder: Path, head: Linear) -> Linear:
+    """The subject's vector has no weight, and the encoder's last layer has less to do without."""
+    assert isinstance(encoder, Encoder)
+    encoder.subject = None
+    pairs = head.weight.unflatten(1, (-1, 2, encoder.num_features))
+    return Linear(pairs[:, :, 1].flatten(1), head.bias)
 
 
 def thinned(spec: ModelSpec, net: VideoNet, asked: Settings, step: int) -> ModelSpec:

@@ -107,7 +107,8 @@ def round_encoder(net: VideoNet, frozen: Frozen, frames: Frames, task: Task) -> 
         wanted = [(each.section, looked[each.section].frames[keys(each)]) for each in scored]
         for each, new in zip(scored, other.read_at(wanted), strict=True):
             if new is not None:
-                error = new.vectors - looked[each.section].vectors[:, keys(each)]
+                # The model may have dropped the subject's vector, which comes first.
+                error = new.vectors - looked[each.section].vectors[-len(new.vectors) :, keys(each)]
                 change = (weight @ encoder.mix(error[None])[0]).T
                 seconds = each.section.seconds(new.frames - each.section.start)
                 own = _between(each, *seconds[[0, -1]]) if task.from_segments else each

@@ -117,14 +117,12 @@ class Run:
             recipe = replace(self._plan.recipe, augment=(*self._plan.recipe.augment, *added))
             self._plan = record.plan = replace(self._plan, recipe=recipe)
             say(saving.augmentation_sentence(added))
-        for number, each in enumerate(frozen):
+        for each in frozen:
             each.turns = turns_of(self._plan.recipe.augment)
             if regard := self._processes.lead(
                 functools.partial(choose_regard, each, lead.span, folds)
             ):
                 say(saving.REGARD_SENTENCES[regard])
-            if regard == "picture":
-                frozen[number] = each.without_subject()
         if record.rounds is None:
             found = self._processes.lead(lambda: skill(frozen, lead.span, folds))
             record.rounds = plan_rounds(folds, found or 0.0)

@@ -71,15 +71,6 @@ class Frozen:
     def with_looked(self, looked: Mapping[Section, Looked]) -> Frozen:
         return Frozen(self.name, self.paths, self.reader, looked, self._folds, self.pooling)
 
-    def without_subject(self) -> Frozen:
-        """For an encoder that regards the picture alone. Its last layer then has less to do."""
-        assert isinstance(self.path, Encoder)
-        looked = self.looked.items()
-        self.path.subject = None
-        own = self.with_looked({s: v._replace(vectors=v.vectors.chunk(2)[1]) for s, v in looked})
-        own.turns = self.turns
-        return own
-
     @property
     def path(self) -> Path:
         return next(iter(self.paths.values()))
