@@ -126,7 +126,7 @@ def command(
     ] = None,
     int8: Annotated[
         bool | None,
-        typer.Option(help="Try int8 at the end. Default: from 3 minutes up.", show_default=False),
+        typer.Option(help="Try int8. Default: from 3 minutes up.", show_default=False),
     ] = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,

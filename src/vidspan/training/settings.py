@@ -120,7 +120,7 @@ class Settings(BaseModel):
     compile: bool = False
     """Whether the steps of a paper's model go through `torch.compile`."""
     int8: bool | None = None
-    """Whether int8 is calibrated and tried at the end. By default, unless the time is short."""
+    """Whether int8 is calibrated, used and checked. By default, unless the time is short."""
 
     @field_validator("span", "folds", mode="before")
     @classmethod
