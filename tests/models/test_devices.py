@@ -85,6 +85,8 @@ class Literals(TorchFunctionMode):
         if args and isinstance(args[0], Fake):
             if func is torch.Tensor.new_tensor:
                 return torch.tensor(args[1], dtype=args[0].dtype).to(FAKE)
+            if func is torch.Tensor.__getitem__ and type(args[1]) is list:
+                args = args[0], torch.tensor(args[1])
             if func is torch.Tensor.__getitem__ and isinstance(args[1], tuple):
                 args = args[0], tuple(torch.tensor(i) if type(i) is list else i for i in args[1])
         return func(*args, **(kwargs or {}))

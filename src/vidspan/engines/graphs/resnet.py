@@ -61,8 +61,7 @@ def _first_to_turn(net: VideoResNet, width: int) -> int:
     """From this block on, frames are not mixed and rows are short."""
     blocks, width = list(net.blocks()), -(-width // 4)
     for number, block in enumerate(blocks):
-        if block.downsample is not None:
-            width = -(-width // block.downsample[0].stride[2])
+        width = -(-width // (block.conv1.stride[2] * block.conv2.stride[2]))
         if width <= _SHORT_ROW and not any(later.mixes_frames for later in blocks[number:]):
             return number
     return len(blocks)

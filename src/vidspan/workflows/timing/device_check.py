@@ -106,6 +106,7 @@ def _network(name: str) -> VideoNet:
         net = create_model(name, len(_SPEC.classes), width=_WIDTH, **options)
         for module in net.modules():
             if isinstance(module, Norm):
+                assert module.running_mean is not None and module.running_var is not None
                 for tensor in module.weight, module.running_var:
                     torch.nn.init.uniform_(tensor, 0.7, 1.3)
                 for tensor in module.bias, module.running_mean:
@@ -151,8 +152,8 @@ def _scores(name: str, precision: str, device: torch.device, _: Path) -> float:
 def _gradients(name: str, precision: str, device: torch.device, _: Path) -> float:
     """Of one step, taken as `train` takes it."""
     net, clips, found = _network(name), _clips(), []
-    for own, *where in (copy.deepcopy(net), device, precision), (net, _CPU, "float32"):
-        stepping(own, _SPEC, clips, *where)()
+    for own, where, rounding in (copy.deepcopy(net), device, precision), (net, _CPU, "float32"):
+        stepping(own, _SPEC, clips, where, rounding)()
         own.fc.zero_grad()  # Its gradients would outweigh the rest.
         gradients = [each.grad.flatten() for each in own.parameters() if each.grad is not None]
         found.append(torch.cat(gradients).cpu().numpy())
@@ -180,7 +181,8 @@ def _trained(name: str, precision: str, device: torch.device, folder: Path) -> P
 def _training(precision: str, device: torch.device, folder: Path) -> float:
     """The share of new videos that the model gets wrong, on the device or on the CPU."""
     model, data = _trained("unbroken", precision, device, folder), _videos(folder)
-    return max(1 - evaluate(model, data, device=str(each)).score for each in {device, _CPU})
+    scores = (evaluate(model, data, device=str(each)).score or 0 for each in {device, _CPU})
+    return 1 - min(scores)
 
 
 def _resuming(precision: str, device: torch.device, folder: Path) -> float:
