@@ -6,6 +6,7 @@ import csv
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -64,7 +65,7 @@ def small_model(folder: Path, paths: Sequence[str], fps: float = FPS) -> Path:
     motion = sides(MOTION_PIXELS, ratio, 4)
     frozen = (PATHS[name] for name in paths if PATHS[name].frozen)
     view = View(*max([motion, *(sides(p.picture_pixels, ratio, p.side_multiple) for p in frozen)]))
-    options = {"paths": [*paths], "motion_size": [*motion[::-1]]}
+    options: dict[str, Any] = {"paths": [*paths], "motion_size": [*motion[::-1]]}
     if any(PATHS[name].costly for name in paths):
         options |= {"subject": True, "key_frames": [step := key_step_at(fps), 32 // step]}
     with torch.random.fork_rng(devices=[]):
