@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from pathlib import Path
 
 import av
-import numpy as np
 
 from vidspan.video.container import damaged, open_video, packets
 from vidspan.video.info import VideoError
 from vidspan.video.scan import Scan
+from vidspan.video.skipping import Wanted, can_skip, pass_over
 
 # A seek reopens the file, which is worth it only to save more frames than this.
 _SEEK_FRAMES = 64
-# An interlaced frame may begin in the packet before its own.
-_LEAD_FRAMES = 2
 # Older codecs use packets without a picture to mean "as before". In these, a picture is lost.
 _PICTURE_IN_EVERY_PACKET = frozenset({"h264", "hevc", "vp9", "libdav1d"})
 
@@ -33,17 +31,29 @@ def pick_frames(
     path: Path, scan: Scan, numbers: Iterable[int]
 ) -> Generator[av.VideoFrame, None, None]:
     """The frames with these numbers, which never decrease. A repeat is the same object."""
+    wanted = Wanted(numbers)
+    try:
+        yield from _pick(path, scan, wanted)
+    except VideoError:
+        if not wanted.skipped:
+            raise
+        # Only decoding every frame tells damage from a stream that does not bear skipping.
+        wanted.may_skip = False
+        yield from _pick(path, scan, wanted)
+
+
+def _pick(path: Path, scan: Scan, wanted: Wanted) -> Generator[av.VideoFrame, None, None]:
     run: _Numbered | None = None
     at = -1
     try:
-        for number in numbers:
+        for number in wanted:
             if run is None or (
                 number - at > _SEEK_FRAMES
                 and scan.key_frames[_key_before(scan, number)] - at > _SEEK_FRAMES
             ):
                 if run is not None:
                     run.close()
-                run, frame = _start_at(path, scan, number)
+                run, frame = _start_at(path, scan, number, wanted)
             elif number > at:
                 frame = _advance(path, run, number)
             at = number
@@ -84,7 +94,9 @@ def _advance(path: Path, run: _Numbered, number: int) -> av.VideoFrame:
     raise damaged(path, f"frame {number} is missing")
 
 
-def _start_at(path: Path, scan: Scan, number: int) -> tuple[_Numbered, av.VideoFrame]:
+def _start_at(
+    path: Path, scan: Scan, number: int, wanted: Wanted
+) -> tuple[_Numbered, av.VideoFrame]:
     """Frame `number`, and the run of the frames after it."""
     nearest = _key_before(scan, number)
     # Not everything marked as a keyframe gives a whole picture at once, so there are fallbacks.
@@ -92,7 +104,7 @@ def _start_at(path: Path, scan: Scan, number: int) -> tuple[_Numbered, av.VideoF
         if key <= 0:
             break
         for seek in (True, False):
-            run = _decode(path, scan, key, number, seek=seek)
+            run = _decode(path, scan, key, wanted, seek=seek)
             try:
                 return run, _advance(path, run, number)
             except _MissedKeyframe:
@@ -100,12 +112,12 @@ def _start_at(path: Path, scan: Scan, number: int) -> tuple[_Numbered, av.VideoF
             except VideoError:
                 run.close()
                 break
-    run = _decode(path, scan, 0, number, seek=False)
+    run = _decode(path, scan, 0, wanted, seek=False)
     return run, _advance(path, run, number)
 
 
-def _decode(path: Path, scan: Scan, key: int, wanted: int, *, seek: bool) -> _Numbered:
-    """Numbered frames from a keyframe to the end. Some before `wanted` may be left out."""
+def _decode(path: Path, scan: Scan, key: int, wanted: Wanted, *, seek: bool) -> _Numbered:
+    """Numbered frames from a keyframe to the end. Those not `wanted` may be left out."""
     total = scan.info.frames
     with open_video(path, threads=True) as (container, stream):
         first_packet = int(scan.key_packets[key])
@@ -116,43 +128,42 @@ def _decode(path: Path, scan: Scan, key: int, wanted: int, *, seek: bool) -> _Nu
         strict = stream.codec_context.name in _PICTURE_IN_EVERY_PACKET
         at = int(scan.key_frames[key]) - 1 if key else -1
         held = None
-        spare_until = wanted - _LEAD_FRAMES
-        if spare_until > at + 1 and scan.delay is None and stream.codec_context.name == "h264":
-            source = _hurried(stream, source, scan.frame_of_packet[first_packet:], spare_until)
-        else:
-            spare_until = 0
-        with closing(_frames(stream, source, first_packet)) as frames:
+        skips = wanted.may_skip and scan.delay is None and can_skip(stream.codec_context)
+
+        def is_spare(packet: int) -> bool:
+            shown = int(scan.frame_of_packet[packet]) if packet < len(scan.frame_of_packet) else -1
+            spare = skips and shown >= 0 and packet > first_packet and shown not in wanted
+            wanted.skipped |= spare
+            return spare
+
+        with closing(_frames(stream, source, first_packet, is_spare)) as frames:
             for frame in frames:
                 number = _frame_number(scan, frame, at if held or not key else None)
                 if not at < number < total:
                     continue
-                if frame.is_corrupt:
+                # An interlaced frame may take two packets, of which one was passed over.
+                hurried = skips and wanted.skipped
+                if frame.is_corrupt or (hurried and frame.interlaced_frame):
                     raise damaged(path, f"at {scan.times[number]:.2f} s")
-                if held is not None and number > max(at + 1, spare_until):
-                    missing = range(max(at + 1, spare_until), number)
-                    yield from _repeat(path, scan, held, missing, strict)
+                if held is not None and number > at + 1 and not hurried:
+                    yield from _repeat(path, scan, held, range(at + 1, number), strict)
                 at, held = number, frame
                 yield number, frame
-        if held is not None:
+        if held is not None and not (skips and wanted.skipped):
             yield from _repeat(path, scan, held, range(at + 1, total), strict)
 
 
-def _hurried(
-    stream: av.VideoStream, source: Iterator[av.Packet], numbers: np.ndarray, until: int
-) -> Iterator[av.Packet]:
-    """Has the decoder pass over those frames before `until` that no other frame depends on."""
-    for number, packet in zip(chain(numbers, repeat(until)), source, strict=False):
-        stream.codec_context.skip_frame = "NONREF" if 0 <= number < until else "DEFAULT"
-        yield packet
-
-
 def _frames(
-    stream: av.VideoStream, source: Iterator[av.Packet], first_packet: int
+    stream: av.VideoStream,
+    source: Iterator[av.Packet],
+    first_packet: int,
+    is_spare: Callable[[int], bool],
 ) -> Generator[av.VideoFrame, None, None]:
     """Decoded frames, whose timestamps are packet numbers: those are never missing or repeated."""
     for number, packet in enumerate(source, first_packet):
         packet.pts = packet.dts = number
-        yield from stream.decode(packet)
+        if not pass_over(stream.codec_context, is_spare(number)):
+            yield from stream.decode(packet)
     yield from stream.decode(None)
 
 
