@@ -34,7 +34,6 @@ _STAND_IN = (
     "results.csv",
     "baselines.csv",
     "comparisons.csv",
-    "any_length.csv",
     *(f"table3{x}.csv" for x in "abcd"),
     "snitch.png",
 )
@@ -54,7 +53,7 @@ EXPERIMENTS = {
         "nothing",
         "30 minutes; --quick 9",
         ("training",),
-        writes=_STAND_IN,
+        writes=(*_STAND_IN, "any_length.csv"),
     ),
     "shell-game": Experiment(
         "snitch",

@@ -39,6 +39,7 @@ def _tiny_sets(monkeypatch):
     for name in "SMALL", "FULL":
         digits = replace(getattr(moving_digits, name), size=12, train=9, test=6, width=0.03)
         monkeypatch.setattr(moving_digits, name, digits)
+    for name in "SMALL", "SMALL_SHELL", "FULL":
         monkeypatch.setattr(snitch, name, replace(getattr(snitch, name), size=12, train=8, test=6))
 
 
@@ -162,7 +163,7 @@ def test_the_shell_game_judges_every_claim_and_splits_by_time_hidden(tmp_path, m
 
     monkeypatch.setattr(SnitchRuns, "_run", run)
     monkeypatch.setattr(GeneratedSet, "draw", lambda self: None)
-    monkeypatch.setattr(snitch, "SMALL", replace(snitch.SMALL, test=20))
+    monkeypatch.setattr(snitch, "SMALL_SHELL", replace(snitch.SMALL_SHELL, test=20))
     report = vidspan.reproduce("shell-game", tmp_path, seeds=3).as_dict()
     assert tables_and_figures(tmp_path) == set(EXPERIMENTS["shell-game"].writes)
     claims = report["comparisons"]

@@ -9,6 +9,7 @@ is picked up leaves them behind. The label is the cell of the snitch at the end.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -129,9 +130,18 @@ class _Turn:
 
 def clear_slides(cell: int, goals: list[int], starts: np.ndarray, ends: np.ndarray) -> list[int]:
     """The goals to which an object can slide from `cell`, while the others make their moves."""
-    own = _path(np.full(len(goals), cell), np.array(goals, int))
-    gaps = np.linalg.norm(own[:, :, None] - _path(starts, ends)[:, None], axis=3)
-    return [goals[number] for number in np.flatnonzero((gaps > _CLEARANCE).all((0, 2)))]
+    blocked = _collisions(int(cell))[:, starts, ends].any(1)
+    return [goal for goal in goals if not blocked[goal]]
+
+
+@cache
+def _collisions(cell: int) -> np.ndarray:
+    """(goals, starts, ends): whether a slide from `cell` comes too near to another slide."""
+    cells = np.arange(GRID**2)
+    own = _path(np.full(len(cells), cell), cells)
+    others = _path(cells.repeat(len(cells)), np.tile(cells, len(cells)))
+    gaps = np.linalg.norm(own[:, :, None] - others[:, None], axis=3)
+    return (gaps <= _CLEARANCE).any(0).reshape(len(cells), len(cells), len(cells))
 
 
 def _path(start: np.ndarray, end: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from vidspan.workflows.experiments.benchmarks.tfcnet import OPTIMISATION
@@ -48,6 +48,19 @@ SMALL = Sizes(
         "validation": 0.05,
     },
 )
+# With the recipe above, models learn nothing of the shell game beyond its last frame.
+SMALL_SHELL = replace(
+    SMALL,
+    train=12_000,
+    recipe={
+        **SMALL.recipe,
+        "optimizer": "muon",
+        "epochs": 2,
+        "batch_size": 32,
+        "lr": 8e-3,
+        "validation": 0,
+    },
+)
 FULL = Sizes(
     size=224,
     video_frames=300,
@@ -62,7 +75,8 @@ _ANY_LENGTH = ("tfc_tsn50", "tfc_v3d50", "v3d50")
 
 
 def run(request: Request) -> Reproduction:
-    sizes, runs = FULL if request.scale == "full" else SMALL, Runs(request)
+    shell, runs = request.name == "shell-game", Runs(request)
+    sizes = FULL if request.scale == "full" else SMALL_SHELL if shell else SMALL
     own, seeds, snitch = sizes.frames, len(request.seeds), SnitchRuns(runs, sizes)
     headline = [
         *_video(own, "tsn50", "tfc_tsn50", "v3d50"),
@@ -70,8 +84,10 @@ def run(request: Request) -> Reproduction:
     ]
     cases, ablations, others = [*headline], {}, []
     if request.scale != "quick":
-        ablations, others = _ablations(own), _other_lengths(own)
+        ablations = _ablations(own)
         cases += [case for listed in ablations.values() for case in listed]
+    if ablations and not shell:
+        others = _other_lengths(own)
         cases += [case for frames in LENGTHS for case in _video(frames, *_ANY_LENGTH)]
     scores = snitch.scores([*cases, *others, as_trained(LAST_FRAME)])
     rows = {
@@ -94,7 +110,7 @@ def run(request: Request) -> Reproduction:
     if others:
         tables.append(_any_length(scores, own))
     figures = {"snitch": _figure(models, shortcuts)}
-    if HIDDEN_FOR.keys() <= last_seen[1].keys():
+    if shell:
         tables.append(_hidden_for(models | shortcuts))
         shown = {str(case): scores[case] for case in headline[1:]}
         figures["hidden_for"] = _hidden_for_figure(shown, shortcuts)
