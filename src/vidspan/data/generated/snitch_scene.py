@@ -130,8 +130,8 @@ class _Turn:
 
 def clear_slides(cell: int, goals: list[int], starts: np.ndarray, ends: np.ndarray) -> list[int]:
     """The goals to which an object can slide from `cell`, while the others make their moves."""
-    blocked = _collisions(int(cell))[:, starts, ends].any(1)
-    return [goal for goal in goals if not blocked[goal]]
+    blocked = _collisions(int(cell))[:, starts, ends][goals].any(1)
+    return np.array(goals, int)[~blocked].tolist()
 
 
 @cache
