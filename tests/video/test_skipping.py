@@ -51,6 +51,18 @@ def test_the_frames_read_are_those_of_decoding_everything(name, make_video, deco
     assert (count < 0.8 * len(decoded)) == (name in VIDEOS)
 
 
+@pytest.mark.parametrize("name", ["b_frames", "threaded", "hevc", "mjpeg"])
+def test_an_iterator_is_not_asked_ahead_of_its_frames(name, make_video, decoded):
+    path = make_video(frames=90, **VIDEOS[name])
+    every, asked = np.stack(list(read_frames(path, VIEW, None))), []
+    decoded.clear()
+    frames = read_indices(path, VIEW, None, iter(asked.pop, None))
+    for number in 0, 1, 1, 2, 41, 42, 43, 87:
+        asked.append(number)
+        assert np.array_equal(next(frames), every[number])
+    assert len(decoded) < 80
+
+
 def test_a_wanted_frame_that_is_passed_over_is_decoded_after_all(make_video, numbers, monkeypatch):
     path = make_video(frames=60, options=B_FRAMES)
     monkeypatch.setattr(seek, "pass_over", _too_eager)

@@ -155,7 +155,8 @@ class Source:
         # The cache holds runs of frames, so a few frames from all over a video are read past it.
         share = self._share if 2 * len(numbers) > reach else None
         if not (share and share.admits(self.info, reach * frame_bytes, reach / self.count)):
-            yield from read_indices(self.path, self.view, self._fps, map(int, numbers))
+            indices = numbers if isinstance(numbers, range) else numbers.tolist()
+            yield from read_indices(self.path, self.view, self._fps, indices)
             return
         size = math.ceil(_CACHE_READ_BYTES / frame_bytes / BLOCK_FRAMES) * BLOCK_FRAMES
         for first in range(0, len(numbers), size):

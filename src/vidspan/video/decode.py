@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import heapq
 import stat
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence, Sized
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -82,7 +82,11 @@ def read_frames(
 def read_indices(
     path: PathLike, view: View, fps: float | None, indices: Iterable[int]
 ) -> Generator[np.ndarray, None, None]:
-    """As `read_frames`, for ascending indices within the video. Seeks over long gaps."""
+    """As `read_frames`, for ascending indices within the video. Seeks over long gaps.
+
+    An iterator is asked for each index only when its frame is. A list or a range is quicker,
+    because more of the frames between can be left undecoded.
+    """
     return read_together(Path(path), [view], fps, indices)
 
 
@@ -94,15 +98,15 @@ def read_views(
     views = [view for view, _ in wanted]
     numbers = (_stored_numbers(scan, fps, indices) for _, indices in wanted)
     order = heapq.merge(*(zip(each, repeat(view)) for view, each in enumerate(numbers)))
-    return _fitted(path, scan, views, order)
+    return _fitted(path, scan, views, order, planned=True)
 
 
 def read_together(
     path: Path, views: Sequence[View], fps: float | None, indices: Iterable[int]
 ) -> Generator[np.ndarray, None, None]:
     """`read_indices` from one decoding: each frame in each view in turn."""
-    scan = _scan(path)
-    return _read(path, scan, views, _stored_numbers(scan, fps, indices))
+    scan, planned = _scan(path), isinstance(indices, Sized)
+    return _read(path, scan, views, _stored_numbers(scan, fps, indices), planned)
 
 
 def read_stills(path: PathLike, view: View, seconds: Sequence[float]) -> np.ndarray:
@@ -215,33 +219,46 @@ def _stored_numbers(
 
 
 def _pick(
-    path: Path, scan: Scan | ImageScan, numbers: Iterable[int], *, legacy: bool = False
+    path: Path,
+    scan: Scan | ImageScan,
+    numbers: Iterable[int],
+    *,
+    legacy: bool = False,
+    planned: bool = True,
 ) -> Generator[av.VideoFrame, None, None]:
     if isinstance(scan, ImageScan):
         yield from pick_images(path, scan, numbers, legacy=legacy)
     elif legacy or scan.bits is None or scan.bits == bit_depth.FULL_BITS:
-        yield from pick_frames(path, scan, numbers)
+        yield from pick_frames(path, scan, numbers, planned=planned)
     else:
-        with closing(pick_frames(path, scan, numbers)) as frames:
+        with closing(pick_frames(path, scan, numbers, planned=planned)) as frames:
             yield from (bit_depth.to_frame(bit_depth.values(frame), scan.bits) for frame in frames)
 
 
 def _read(
-    path: Path, scan: Scan | ImageScan, views: Sequence[View], numbers: Iterable[int]
+    path: Path,
+    scan: Scan | ImageScan,
+    views: Sequence[View],
+    numbers: Iterable[int],
+    planned: bool = True,
 ) -> Generator[np.ndarray, None, None]:
     order = ((number, view) for number in numbers for view in range(len(views)))
-    with closing(_fitted(path, scan, views, order)) as pictures:
+    with closing(_fitted(path, scan, views, order, planned)) as pictures:
         yield from (picture for _, picture in pictures)
 
 
 def _fitted(
-    path: Path, scan: Scan | ImageScan, views: Sequence[View], order: Iterable[tuple[int, int]]
+    path: Path,
+    scan: Scan | ImageScan,
+    views: Sequence[View],
+    order: Iterable[tuple[int, int]],
+    planned: bool,
 ) -> Generator[tuple[int, np.ndarray], None, None]:
     """`order` has the number of each stored frame with that of the view to fit it to."""
     fitters = [fitter_for(path, view, scan.info, scan.orientation) for view in views]
     to_pick, to_fit = tee(order)
-    numbers = (number for number, _ in to_pick)
-    with closing(_pick(path, scan, numbers, legacy=views[0].colours == "legacy")) as frames:
+    numbers, legacy = (number for number, _ in to_pick), views[0].colours == "legacy"
+    with closing(_pick(path, scan, numbers, legacy=legacy, planned=planned)) as frames:
         for frame, (_, view) in zip(frames, to_fit, strict=True):
             try:
                 picture = fitters[view](frame)

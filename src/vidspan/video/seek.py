@@ -28,10 +28,10 @@ class _MissedKeyframe(Exception):
 
 
 def pick_frames(
-    path: Path, scan: Scan, numbers: Iterable[int]
+    path: Path, scan: Scan, numbers: Iterable[int], *, planned: bool = True
 ) -> Generator[av.VideoFrame, None, None]:
-    """The frames with these numbers, which never decrease. A repeat is the same object."""
-    wanted = Wanted(numbers)
+    """The frames with these numbers, as `Wanted` takes them. A repeat is the same object."""
+    wanted = Wanted(numbers, planned)
     try:
         yield from _pick(path, scan, wanted)
     except VideoError:

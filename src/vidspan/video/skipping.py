@@ -12,10 +12,13 @@ _LAYERS_BYTE = 21
 
 
 class Wanted:
-    """Frame numbers that never decrease. A decoder, which runs ahead, can ask what is to come."""
+    """Frame numbers that never decrease. A decoder, which runs ahead, can ask what is to come.
 
-    def __init__(self, numbers: Iterable[int]) -> None:
-        self._rest = iter(numbers)
+    Unless they are `planned`, each is taken only when its frame is due, and any later one may come.
+    """
+
+    def __init__(self, numbers: Iterable[int], planned: bool) -> None:
+        self._rest, self._planned = iter(numbers), planned
         self._due: deque[int] = deque()
         self._known: set[int] = set()
         self.skipped = False
@@ -28,6 +31,8 @@ class Wanted:
             self._known.discard(self._due.popleft())
 
     def __contains__(self, number: int) -> bool:
+        if not self._planned:
+            return number >= self._due[0]
         while (not self._due or self._due[-1] < number) and self._take():
             pass
         return number in self._known or (bool(self._due) and number == self._due[0])
