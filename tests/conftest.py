@@ -1,4 +1,5 @@
 import functools
+import gc
 import json
 import os
 from types import SimpleNamespace
@@ -11,10 +12,20 @@ from hypothesis import settings
 from vidspan.cli import main
 from vidspan.models.papers.blocks import Block
 from vidspan.models.zoo import create_model
+from vidspan.training.loop.memory import keeping_freed_memory
 from vidspan.video.encode import write_video
 
 settings.register_profile("vidspan", derandomize=True, deadline=None, database=None)
 settings.load_profile("vidspan")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _thrifty():
+    """Saves searching the imported modules for garbage, and clearing memory that was just freed."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    with keeping_freed_memory():
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
