@@ -23,12 +23,30 @@ _WEIGHT_LEVELS = 63
 
 
 class _Rescale(nn.Module):
-    def __init__(self, centre: Tensor, scale: Tensor) -> None:
+    def __init__(self, zero: Tensor, scale: Tensor) -> None:
         super().__init__()
-        self.gain, self.shift = nn.Parameter(1 / scale), nn.Parameter(-centre / scale)
+        self.gain, self.shift = nn.Parameter(1 / scale), nn.Parameter(-zero / scale)
 
     def forward(self, x: Tensor) -> Tensor:
         return x * self.gain + self.shift
+
+
+class _Pointwise(nn.Conv2d):
+    """A linear layer of (batch, tokens, channels), as a convolution along the tokens.
+
+    Without VNNI, OpenVINO's linear layers are no faster in int8, while its convolutions are.
+    """
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__(layer.in_features, layer.out_features, 1, device="meta")
+        self.weight, self.bias = nn.Parameter(layer.weight[..., None, None]), layer.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1, 2)
+
+
+def _has_vnni() -> bool:
+    return bool(getattr(torch.cpu, "_is_vnni_supported", bool)())
 
 
 @torch.no_grad()
@@ -48,17 +66,21 @@ def evened(path: Any, ranges: Mapping[str, Tensor]) -> tuple[Any, Limits]:
             continue
         centre, reach = (least + greatest) / 2, ((greatest - least) / 2).clamp(min=1e-3)
         scale = (reach / layer.weight.norm(dim=0).clamp(min=1e-6)).sqrt()
+        # Inputs are moved to start at zero, since processors multiply unsigned bytes.
+        most = (reach / scale).max().item()
+        zero = centre - most * scale
         levels, step = _levels((layer.weight * scale).numpy())
         rounded = torch.from_numpy(levels * step[:, None])
         # Most inputs lie near zero, which after a GELU is far from the middle of the range. The
         # bias makes the output exact there, or the weights' errors would shift every output.
         usual = torch.zeros_like(centre).clamp(least, greatest)
-        bias = layer.weight @ usual - rounded @ ((usual - centre) / scale)
+        bias = layer.weight @ usual - rounded @ ((usual - zero) / scale)
         layer.bias = nn.Parameter(bias + (0 if layer.bias is None else layer.bias))
         layer.weight.copy_(rounded)
-        steps = OrderedDict[str, nn.Module](rescale=_Rescale(centre, scale), layer=layer)
+        product = layer if _has_vnni() else _Pointwise(layer)
+        steps = OrderedDict[str, nn.Module](rescale=_Rescale(zero, scale), layer=product)
         path.set_submodule(name, nn.Sequential(steps))
-        limits[f"{name}.layer"] = -(most := (reach / scale).max().item()), most
+        limits[f"{name}.layer"] = 0, 2 * most
     return path, limits
 
 
