@@ -143,6 +143,6 @@ def test_the_axes_of_the_sheet_are_in_the_videos_own_pixels(tmp_path):
 
 def test_evaluate_decodes_a_video_once_for_its_arenas(labels, validated, monkeypatch):
     opened, pick = [], decode.pick_frames
-    monkeypatch.setattr(decode, "pick_frames", lambda *a: opened.append(a[0]) or pick(*a))
+    monkeypatch.setattr(decode, "pick_frames", lambda *a, **k: opened.append(a[0]) or pick(*a, **k))
     assert vidspan.evaluate(vidspan.load(validated.model), labels).score == 1
     assert opened == [*labels.video.unique()]

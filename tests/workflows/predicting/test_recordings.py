@@ -34,7 +34,7 @@ def found(result, arena=None):
 @pytest.fixture
 def decodings(monkeypatch):
     begun, pick = [], decode.pick_frames
-    monkeypatch.setattr(decode, "pick_frames", lambda *given: begun.append(1) or pick(*given))
+    monkeypatch.setattr(decode, "pick_frames", lambda *a, **k: begun.append(1) or pick(*a, **k))
     return begun
 
 
@@ -75,7 +75,7 @@ def test_an_arena_that_starts_late_holds_no_frames_back(model, film, monkeypatch
 def test_damage_fails_only_the_arena_whose_time_it_is_in(model, monkeypatch):
     pick = decode.pick_frames
 
-    def damaged(path, scan, numbers):
+    def damaged(path, scan, numbers, **_):
         for number in numbers:
             if number == 10:
                 raise VideoError(path, "is damaged.")
