@@ -132,7 +132,8 @@ def decode_ahead(
     used, total = (sum(p.frames / p.fps for p in part) for part in (sides[0][: done[0]], sides[0]))
     more = "A larger VIDSPAN_CACHE_GB" if room < 0 else "A longer --time"
     warn(
-        f"Training on {used / 60:.1f} of {total / 60:.1f} minutes of video, drawn from every "
-        f"class in turn. {more} would use more."
+        f"Training on {used / 60:.1f} of {total / 60:.1f} minutes of video ({done[0]} of "
+        f"{everything[0]} videos or stretches), drawn from every class in turn. "
+        f"{more} would use more."
     )
     return done[0], done[1]
