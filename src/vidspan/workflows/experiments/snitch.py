@@ -86,9 +86,9 @@ def run(request: Request) -> Reproduction:
     if request.scale != "quick":
         ablations = _ablations(own)
         cases += [case for listed in ablations.values() for case in listed]
-    if ablations and not shell:
-        others = _other_lengths(own)
-        cases += [case for frames in LENGTHS for case in _video(frames, *_ANY_LENGTH)]
+        if not shell:
+            others = _other_lengths(own)
+            cases += [case for frames in LENGTHS for case in _video(frames, *_ANY_LENGTH)]
     scores = snitch.scores([*cases, *others, as_trained(LAST_FRAME)])
     rows = {
         case: case.trial._asdict() | {"frames": case.frames} | _overall(scores[case])
