@@ -3,9 +3,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from vidspan.data.generated.shell_scene import LOOKS, TURNS, make_shell_scene
+from vidspan.data.generated.shell_scene import LOOKS, TURNS, guesses, make_shell_scene
 from vidspan.data.generated.snitch import draw_scene, shell_game
-from vidspan.data.generated.snitch_scene import SNITCH
+from vidspan.data.generated.snitch_scene import SNITCH, Scene
 from vidspan.video.sampling import Sampler
 
 GOLD, RED, BLUE, FLOOR = range(4)
@@ -34,14 +34,8 @@ def follow(pauses):
         elif after[cell] == FLOOR:
             # What held it slid away. A small cone that a large one uncovers has not moved.
             kind = before[cell]
-            arrived = np.flatnonzero((after == kind) & (before != kind) & (before != BLUE))
-            left = np.flatnonzero((before == kind) & (after != kind) & (after != BLUE))
-            (cell,) = [goal for goal in arrived if nearest(left, goal) == cell]
+            (cell,) = np.flatnonzero((after == kind) & (before == FLOOR))
     return cell
-
-
-def nearest(cells, goal):
-    return min(cells, key=lambda cell: np.hypot(cell // 6 - goal // 6, cell % 6 - goal % 6))
 
 
 def test_the_frames_that_the_sampler_takes_are_enough_to_find_the_snitch(scenes):
@@ -56,32 +50,48 @@ def test_the_frames_that_the_sampler_takes_are_enough_to_find_the_snitch(scenes)
 
 def test_the_snitch_is_often_hidden_for_long_nested_and_carried(scenes):
     hidden = [scene for scene in scenes if scene.ends_hidden]
-    assert 60 <= len(hidden) <= 85
-    assert {scene.hidden_turns for scene in hidden} == set(range(2, TURNS))
+    assert 70 <= len(hidden) <= 90
+    assert {scene.hidden_turns for scene in hidden} == {4, 5, 6, 7}
+    assert all(scene.label != scene.last_seen for scene in hidden)
 
     def carried_in_two_cones(scene):
         cone = scene.inside[:-1, SNITCH]
         nested = (cone >= 0) & (scene.inside[np.arange(TURNS), cone] >= 0)
         return (nested & (np.diff(scene.cells[:, SNITCH]) != 0)).any()
 
-    assert np.mean([*map(carried_in_two_cones, hidden)]) > 0.1
+    assert np.mean([*map(carried_in_two_cones, hidden)]) > 0.05
 
 
-def test_no_small_cone_gives_itself_away_by_moving_more(scenes):
-    slides = {True: [], False: []}
+def test_only_a_stack_shares_a_cell(scenes):
     for scene in scenes:
-        for cone in np.flatnonzero(np.equal(LOOKS, LOOKS[1])):
-            for turn in np.flatnonzero(scene.inside[:-1, cone] < 0):
-                moved = scene.cells[turn, cone] != scene.cells[turn + 1, cone]
-                slides[bool(scene.inside[turn, SNITCH] == cone)].append(moved)
-    assert np.mean(slides[True]) == pytest.approx(np.mean(slides[False]), abs=0.1)
+        for cells, inside in zip(scene.cells, scene.inside, strict=True):
+            assert len(set(cells)) == (inside < 0).sum()
+            assert (cells[inside >= 0] == cells[inside[inside >= 0]]).all()
+
+
+def test_each_rule_names_its_own_cone():
+    cells = np.tile([0, 2, 1, 12, 22, 30, 33, 35], (TURNS + 1, 1))
+    inside = np.full_like(cells, -1)
+    cells[1:, 5] = 18  # It moves before the snitch is covered.
+    cells[4:, 1], inside[4:, SNITCH] = 0, 1
+    cells[5:, [SNITCH, 1]] = 8
+    cells[8:, 4] = 10
+    scene = Scene(cells, inside, np.zeros((TURNS, len(LOOKS)), bool), LOOKS)
+    drawn = [guesses(scene, np.random.default_rng(seed)) for seed in range(60)]
+    assert {rule: {each[rule] for each in drawn} for rule in drawn[0]} == {
+        "random_cone": {8, 1, 12, 10, 18, 33, 35},
+        "nearest_cone": {1},
+        "moved_cone": {8, 10},
+        "latest_cone": {10},
+    }
 
 
 def test_the_shortcuts_find_a_visible_snitch_and_seldom_a_hidden_one():
-    examples = shell_game(frames=64, size=24, train=0, test=100, seed=0)
-    for rule, most in ("last_seen", 0.15), ("random_cone", 0.3), ("nearest_cone", 0.45):
+    examples = shell_game(frames=64, size=24, train=0, test=200, seed=0)
+    most = {"random_cone": 0.27, "nearest_cone": 0.35, "moved_cone": 0.35, "latest_cone": 0.45}
+    for rule, limit in most.items():
         right = {"visible": [], "hidden": []}
         for each in examples:
             right[each.facts["ending"]].append(each.facts[rule] == each.label)
         assert all(right["visible"])
-        assert 0 < np.mean(right["hidden"]) < most
+        assert 0.1 < np.mean(right["hidden"]) < limit

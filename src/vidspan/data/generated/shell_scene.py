@@ -3,10 +3,10 @@
 It has the physics of `snitch_scene`, with five small cones that look alike and two large ones. A
 small cone covers the snitch, and a large one covers a small one. Three rules keep it fair:
 
-- What a cone does never depends on what it holds, so nothing marks the one with the snitch.
-- Each turn ends in a pause, and an object always ends nearer to its own start than to that of any
-  look-alike that moved. One picture from each pause is therefore enough to follow everything.
-- A snitch that ends hidden has been carried since it was last seen.
+- The cones that move are drawn at random, whatever they hold.
+- One small cone and one large one move in a turn, and each turn ends in a pause. One picture from
+  each pause is therefore enough to follow everything.
+- A snitch that is covered stays hidden for half of the video or more, and ends in another cell.
 """
 
 from __future__ import annotations
@@ -16,90 +16,93 @@ import numpy as np
 from vidspan.data.generated.snitch_scene import CENTRES, CONES, GRID, SNITCH, Scene, clear_slides
 
 TURNS = 8
+# The first pause shows the snitch, since a sampler may take no earlier frame.
+HIDDEN_TURNS = range(TURNS // 2, TURNS)
 SMALL, LARGE = CONES[0], CONES[-1]
 LOOKS = (SNITCH, *[SMALL] * 5, *[LARGE] * 2)
 
-_COVERS = {SMALL: SNITCH, LARGE: SMALL}
-_COVER = {SMALL: 0.6, LARGE: 0.4}  # The chance that a cone covers something within its reach.
-_LIFT = {SNITCH: 0.1, SMALL: 0.1, LARGE: 0.2}
+_HIDE, _NEST, _UNNEST = 0.8, 0.7, 0.2  # For a video, an empty large cone and a full one.
 _DISTANCES = np.linalg.norm(CENTRES[:, None] - CENTRES, axis=2)
-_IN_REACH = (_DISTANCES > 1) & (_DISTANCES < 3)
+_IN_REACH = (_DISTANCES > 1.5) & (_DISTANCES < 2.5)  # Two cells on, and at most one aside.
 
 
 def make_shell_scene(rng: np.random.Generator) -> Scene:
+    hidden = int(rng.choice(HIDDEN_TURNS)) if rng.random() < _HIDE else 0
     while True:
-        scene = _play(rng)
-        if not scene.ends_hidden or np.ptp(scene.cells[-scene.hidden_turns :, SNITCH]):
+        scene = _play(rng, TURNS - hidden)
+        if not hidden or scene.label != scene.last_seen:
             return scene
 
 
-def _play(rng: np.random.Generator) -> Scene:
+def guesses(scene: Scene, rng: np.random.Generator) -> dict[str, int]:
+    """The cells that rules name without following a cone. Each takes a snitch that shows."""
+    outer = scene.inside[-1] < 0 if scene.ends_hidden else np.equal(LOOKS, SNITCH)
+    things, end = rng.permutation(np.flatnonzero(outer)), scene.cells[-1]
+    moved = np.diff(scene.cells, axis=0) != 0
+    preferred = {
+        "random_cone": np.zeros(len(LOOKS)),
+        "nearest_cone": -_DISTANCES[scene.last_seen, end],
+        "moved_cone": moved[TURNS - scene.hidden_turns + 1 :].any(0),
+        "latest_cone": moved[-1] & np.equal(LOOKS, SMALL),
+    }
+    return {rule: int(end[things[merit[things].argmax()]]) for rule, merit in preferred.items()}
+
+
+def _play(rng: np.random.Generator, covering_turn: int) -> Scene:
     cells = [rng.choice(GRID**2, len(LOOKS), replace=False)]
     inside, lifted = [np.full(len(LOOKS), -1)], []
     for number in range(TURNS):
         turn = _Turn(cells[-1], inside[-1], rng)
-        for thing in rng.permutation(np.flatnonzero(inside[-1] < 0)).tolist():
-            # The first pause shows the snitch, since a sampler may take no earlier frame.
-            turn.play(thing, may_cover=number > 0)
+        if number == covering_turn:
+            turn.cover(turn.take(SMALL), SNITCH)
+        else:
+            turn.slide(turn.take(SMALL))
+        turn.move_large()
         cells.append(turn.end)
         inside.append(turn.inside)
         lifted.append(turn.lifted)
     return Scene(np.stack(cells), np.stack(inside), np.stack(lifted), LOOKS, moving_share=0.5)
 
 
-def random_cone(scene: Scene, rng: np.random.Generator) -> int:
-    """A guess from the last frame: the snitch if it shows, or else any cone."""
-    return int(rng.choice(_candidates(scene)))
-
-
-def nearest_cone(scene: Scene, rng: np.random.Generator) -> int:
-    """The same, with the cone that ends nearest to where the snitch was last seen."""
-    cells = rng.permutation(_candidates(scene))
-    return int(cells[_DISTANCES[scene.last_seen, cells].argmin()])
-
-
-def _candidates(scene: Scene) -> np.ndarray:
-    return scene.cells[-1, scene.inside[-1] < 0] if scene.ends_hidden else np.array([scene.label])
-
-
 class _Turn:
     def __init__(self, cells: np.ndarray, inside: np.ndarray, rng: np.random.Generator) -> None:
         self.start, self.end, self.inside, self.rng = cells, cells.copy(), inside.copy(), rng
         self.lifted = np.zeros(len(LOOKS), bool)
-        self.idle = inside < 0
-        """Whether each object is uncovered and has no part in this turn yet."""
+        self.idle: list[int] = rng.permutation(np.flatnonzero(inside < 0)).tolist()
+        """The uncovered objects that have no part in this turn yet."""
 
-    def play(self, thing: int, *, may_cover: bool) -> None:
-        if not self.idle[thing]:
-            return
-        look, goals = LOOKS[thing], self._goals(thing)
-        if may_cover and look in _COVERS and self.rng.random() < _COVER[look]:
-            fitting = self.idle & np.equal(LOOKS, _COVERS[look]) & goals[self.start]
-            if fitting.any():
-                target = self.rng.choice(np.flatnonzero(fitting))
-                self._lift(thing, self.start[target])
-                self.inside[target], self.idle[target] = thing, False
-                return
-        goals[self.start] = goals[self.end] = False
-        free = self.rng.permutation(np.flatnonzero(goals)).tolist()
-        if free and self.rng.random() < _LIFT[look]:
-            self._lift(thing, free[0])
-            return
-        stack = self.start == self.start[thing]
+    def take(self, look: int) -> int:
+        thing = next(thing for thing in self.idle if LOOKS[thing] == look)
+        self.idle.remove(thing)
+        return thing
+
+    def cover(self, cone: int, thing: int) -> None:
+        self._lift(cone, self.start[thing])
+        self.inside[thing] = cone
+
+    def slide(self, cone: int) -> None:
+        """It stays if every way is blocked."""
+        stack, goals = self.start == self.start[cone], self._goals(cone)
         others = ~stack & ~self.lifted
-        if clear := clear_slides(self.start[thing], free, self.start[others], self.end[others]):
-            self.end[stack], self.idle[thing] = clear[0], False
+        if clear := clear_slides(self.start[cone], goals, self.start[others], self.end[others]):
+            self.end[stack] = clear[0]
 
-    def _goals(self, thing: int) -> np.ndarray:
-        """(cells,): where it could end with no doubt about which object went where."""
-        moved = (self.start != self.end) & (self.inside < 0) & np.equal(LOOKS, LOOKS[thing])
-        own = _DISTANCES[self.start[thing]]
-        starts, ends = self.start[moved], self.end[moved]
-        if (own[ends] <= _DISTANCES[starts, ends]).any():
-            return np.zeros(GRID**2, bool)
-        return _IN_REACH[self.start[thing]] & (own < _DISTANCES[starts]).all(0)
+    def move_large(self) -> None:
+        cone, chance = self.take(LARGE), self.rng.random()
+        full = cone in self.inside
+        if not full and chance < _NEST:
+            self.cover(cone, self.take(SMALL))
+        elif full and chance < _UNNEST and (goals := self._goals(cone)):
+            self._lift(cone, goals[0])
+        else:
+            self.slide(cone)
 
-    def _lift(self, thing: int, goal: int) -> None:
+    def _goals(self, cone: int) -> list[int]:
+        free = _IN_REACH[self.start[cone]].copy()
+        free[self.start] = free[self.end] = False
+        return self.rng.permutation(np.flatnonzero(free)).tolist()
+
+    def _lift(self, cone: int, goal: int) -> None:
         """What it held stays behind."""
-        self.end[thing], self.lifted[thing], self.idle[thing] = goal, True, False
-        self.inside[self.inside == thing] = -1
+        self.end[cone], self.lifted[cone] = goal, True
+        self.inside[self.inside == cone] = -1

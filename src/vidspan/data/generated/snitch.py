@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from vidspan.data.generated.example import Example
-from vidspan.data.generated.shell_scene import make_shell_scene, nearest_cone, random_cone
+from vidspan.data.generated.shell_scene import guesses, make_shell_scene
 from vidspan.data.generated.snitch_scene import CONES, GRID, SNITCH, Scene, make_scene
 
 _COLOURS = np.array(
@@ -26,12 +26,11 @@ def snitch(*, frames: int, size: int, train: int, test: int, seed: int) -> list[
 
 
 def shell_game(*, frames: int, size: int, train: int, test: int, seed: int) -> list[Example]:
-    """It adds the facts `hidden_turns`, and the cells `nearest_cone` and `random_cone`."""
+    """It adds the facts `hidden_turns`, and the cell that each rule of `guesses` names."""
 
     def play(rng: np.random.Generator) -> tuple[Scene, dict[str, int]]:
         scene = make_shell_scene(rng)
-        guesses = {"nearest_cone": nearest_cone(scene, rng), "random_cone": random_cone(scene, rng)}
-        return scene, {"hidden_turns": scene.hidden_turns, **guesses}
+        return scene, {"hidden_turns": scene.hidden_turns, **guesses(scene, rng)}
 
     return _examples(play, frames, size, train, test, seed)
 

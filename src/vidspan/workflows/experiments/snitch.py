@@ -57,7 +57,8 @@ SMALL_SHELL = replace(
         "optimizer": "muon",
         "epochs": 2,
         "batch_size": 32,
-        "lr": 8e-3,
+        "lr": 0.015,
+        "weight_decay": 0.2,
         "validation": 0,
     },
 )
@@ -200,11 +201,11 @@ def _hidden_for(rows: Mapping[str, Row]) -> Table:
 def _hidden_for_figure(models: Mapping[str, Row], shortcuts: Mapping[str, Row]) -> Figure:
     figure = new_figure(7.6, 3.6)
     axes = figure.subplots()
-    turns = ["0", *(f"{first} or {last}" for first, last in HIDDEN_FOR.values())]
+    turns = [*map(str, HIDDEN_FOR.values())]
     for name, row in {**models, **shortcuts}.items():
-        values = [row[column] for column in ("top1_visible", *HIDDEN_FOR)]
+        values = [row[column] for column in HIDDEN_FOR]
         axes.plot(turns, values, "o-" if name in models else ".--", label=name)
-    axes.set(xlabel="Turns for which the snitch has been hidden", ylabel="Top-1", ylim=(0, 1.03))
+    axes.set(xlabel="Turns for which the snitch has been hidden", ylabel="Top-1")
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right center", frameon=False, fontsize="small")
     return figure

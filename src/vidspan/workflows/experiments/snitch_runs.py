@@ -13,6 +13,7 @@ import numpy as np
 
 from vidspan.data.benchmarks.cater import cell_distance
 from vidspan.data.generated.example import Example
+from vidspan.data.generated.shell_scene import HIDDEN_TURNS
 from vidspan.data.generated.snitch import shell_game, snitch
 from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.video.sampling import Sampler, SamplerKind
@@ -21,12 +22,14 @@ from vidspan.workflows.experiments.report import Row, over_seeds
 from vidspan.workflows.experiments.runs import Runs
 
 TEST_CLIPS = 10
-HIDDEN_FOR = {f"top1_hidden_{first}_{first + 1}": (first, first + 1) for first in (2, 4, 6)}
+HIDDEN_FOR = {f"top1_hidden_{turns}": turns for turns in HIDDEN_TURNS}
 """The shell game's columns for a snitch that has been hidden for so many turns."""
 _RULES = {
     "last_seen": "where it was last seen",
     "random_cone": "any cone in the last frame",
     "nearest_cone": "the cone nearest to where it was last seen",
+    "moved_cone": "any cone that moved after it was covered",
+    "latest_cone": "the small cone that moved last",
 }
 Scores = dict[str, float | None]
 
@@ -170,8 +173,8 @@ def score(ranking: np.ndarray, examples: Sequence[Example]) -> Scores:
     }
     if "hidden_turns" in examples[0].facts:
         turns = [int(each.facts["hidden_turns"]) for each in examples]
-        for column, lengths in HIDDEN_FOR.items():
-            chosen = np.isin(turns, lengths)
+        for column, length in HIDDEN_FOR.items():
+            chosen = np.equal(turns, length)
             scores[column] = float(right[chosen, 0].mean()) if chosen.any() else None
     return scores
 
