@@ -59,7 +59,7 @@ EXPERIMENTS = {
         "snitch",
         "the same, on a stand-in that needs memory",
         "nothing",
-        "35 minutes (an estimate); --quick 12",
+        "100 minutes for three seeds; --quick 12",
         ("training",),
         writes=(*_STAND_IN, "hidden_for.csv", "hidden_for.png"),
     ),

@@ -74,7 +74,7 @@ def test_each_rule_names_its_own_cone():
     inside = np.full_like(cells, -1)
     cells[1:, 5] = 18  # It moves before the snitch is covered.
     cells[4:, 1], inside[4:, SNITCH] = 0, 1
-    cells[5:, [SNITCH, 1]] = 8
+    cells[5:, [SNITCH, 1]] = 8  # One slide from cell 0.
     cells[8:, 4] = 10
     scene = Scene(cells, inside, np.zeros((TURNS, len(LOOKS)), bool), LOOKS)
     drawn = [guesses(scene, np.random.default_rng(seed)) for seed in range(60)]
@@ -83,6 +83,7 @@ def test_each_rule_names_its_own_cone():
         "nearest_cone": {1},
         "moved_cone": {8, 10},
         "latest_cone": {10},
+        "one_slide": {8},
     }
 
 

@@ -177,7 +177,7 @@ def test_the_shell_game_judges_every_claim_and_splits_by_time_hidden(tmp_path, m
         assert [row[column] for row in claims] == ["holds", UNCLEAR, "reversed", *[UNCLEAR] * 18]
     first = report["table3a"][0]
     assert (first["top1_low"], first["top1_high"]) == pytest.approx((0.0852, 0.1348), abs=1e-4)
-    assert len(report["baselines"]) == 8
+    assert len(report["baselines"]) == 9
     assert report["hidden_for"][0]["top1_hidden_7"] == pytest.approx(0.96)
     assert "best model scores 0.960 (tfc_tsn50, video, 16 frames)" in report["notes"][2]
 

@@ -1,4 +1,4 @@
-"""The shell game: snitch localisation in which only following the cones finds the snitch.
+"""The shell game: snitch localisation in which only following the cones is sure to succeed.
 
 It has the physics of `snitch_scene`, with five small cones that look alike and two large ones. A
 small cone covers the snitch, and a large one covers a small one. Three rules keep it fair:
@@ -39,11 +39,13 @@ def guesses(scene: Scene, rng: np.random.Generator) -> dict[str, int]:
     outer = scene.inside[-1] < 0 if scene.ends_hidden else np.equal(LOOKS, SNITCH)
     things, end = rng.permutation(np.flatnonzero(outer)), scene.cells[-1]
     moved = np.diff(scene.cells, axis=0) != 0
+    since = moved[TURNS - scene.hidden_turns + 1 :].any(0)
     preferred = {
         "random_cone": np.zeros(len(LOOKS)),
         "nearest_cone": -_DISTANCES[scene.last_seen, end],
-        "moved_cone": moved[TURNS - scene.hidden_turns + 1 :].any(0),
+        "moved_cone": since,
         "latest_cone": moved[-1] & np.equal(LOOKS, SMALL),
+        "one_slide": 2 * since + _IN_REACH[scene.last_seen, end],
     }
     return {rule: int(end[things[merit[things].argmax()]]) for rule, merit in preferred.items()}
 

@@ -48,7 +48,7 @@ SMALL = Sizes(
         "validation": 0.05,
     },
 )
-# With the recipe above, `tfc_tsn50` learns nothing of the shell game beyond its last frame.
+# Following a cone takes more videos and a quicker optimiser to learn than the recipe above has.
 SMALL_SHELL = replace(
     SMALL,
     train=12_000,

@@ -30,6 +30,7 @@ _RULES = {
     "nearest_cone": "the cone nearest to where it was last seen",
     "moved_cone": "any cone that moved after it was covered",
     "latest_cone": "the small cone that moved last",
+    "one_slide": "a moved cone, one slide from where it was seen",
 }
 Scores = dict[str, float | None]
 
@@ -79,7 +80,8 @@ class SnitchRuns:
         shape = {"size": sizes.size, "train": sizes.train, "test": sizes.test, "seed": 0}
         shape["frames"] = sizes.video_frames
         if runs.request.name == "shell-game":
-            self._data = GeneratedSet(runs, shape | {"task": "shell"}, partial(shell_game, **shape))
+            named = shape | {"task": runs.request.name}
+            self._data = GeneratedSet(runs, named, partial(shell_game, **shape))
         else:
             self._data = GeneratedSet(runs, shape, partial(snitch, **shape))
 
