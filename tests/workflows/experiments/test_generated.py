@@ -246,10 +246,10 @@ def test_snitch_scores_on_a_worked_case():
         | {"top1_hidden": 0, "top5_hidden": 0.5, "l1_hidden": 6}
     )
     assert score(ranking[:1, :1], examples[:1])["top5"] is None
-    for example, turns in zip(examples, "037", strict=True):
+    for example, turns in zip(examples, "047", strict=True):
         example.facts["hidden_turns"] = turns
     ranking[2, 0] = "7"
-    assert [score(ranking, examples)[column] for column in HIDDEN_FOR] == [0, None, 1]
+    assert [score(ranking, examples)[column] for column in HIDDEN_FOR] == [0, None, None, 1]
 
 
 @pytest.mark.parametrize(
