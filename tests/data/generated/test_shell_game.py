@@ -59,7 +59,7 @@ def test_the_snitch_is_often_hidden_for_long_nested_and_carried(scenes):
         nested = (cone >= 0) & (scene.inside[np.arange(TURNS), cone] >= 0)
         return (nested & (np.diff(scene.cells[:, SNITCH]) != 0)).any()
 
-    assert np.mean([*map(carried_in_two_cones, hidden)]) > 0.05
+    assert np.mean([*map(carried_in_two_cones, hidden)]) > 0.1
 
 
 def test_only_a_stack_shares_a_cell(scenes):
