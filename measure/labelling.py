@@ -16,11 +16,11 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import Key, LabelledVideo, Stretch, class_names
-from vidspan.data.readers import read_labels
 from vidspan.data.splits import within
-from vidspan.data.stretches import WHOLE, intersect, subtract, total_seconds, union
 from vidspan.evaluation.metrics import average_precision
+from vidspan.labels.labelled import Key, LabelledVideo, Stretch, class_names
+from vidspan.labels.readers import read_labels
+from vidspan.labels.stretches import WHOLE, intersect, subtract, total_seconds, union
 from vidspan.review.choosing import STRETCH_SECONDS, choose
 from vidspan.review.footage import Footage
 from vidspan.review.refit import refit

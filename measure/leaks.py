@@ -16,13 +16,13 @@ from pathlib import Path
 
 from vidspan.data.checks import check_videos
 from vidspan.data.duplicates import identical_files
-from vidspan.data.labelled import LabelledVideo
 from vidspan.data.leaks import find_matches
-from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.data.related_videos import ties
 from vidspan.data.signatures import read_signature
 from vidspan.data.splits import find_families
 from vidspan.data.units import find_units
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers import ReadOptions, read_labels
 from vidspan.video.cache import FrameCache
 
 COPIES = 30

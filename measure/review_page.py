@@ -20,8 +20,8 @@ import av
 import numpy as np
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
-from vidspan.data.readers import read_labels
 from vidspan.files import write_csv
+from vidspan.labels.readers import read_labels
 
 FPS, SEGMENTS, KILLS, TRIES = 30, 5000, 20, 30
 CLASSES = ("dig", "eat", "groom", "rear", "walk")

@@ -28,7 +28,7 @@ from many_videos import CLASSES, film
 
 import vidspan
 from vidspan.data.checks import check_videos
-from vidspan.data.labelled import LabelledVideo, Segment
+from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.training.data.division import Request, divide
 from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video

@@ -8,9 +8,9 @@ from pathlib import Path
 import torch
 
 import vidspan
-from vidspan.data.readers import read_labels
 from vidspan.engines.loading import write_model
 from vidspan.files import unescape_cell
+from vidspan.labels.readers import read_labels
 from vidspan.store.spec import ModelSpec
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View

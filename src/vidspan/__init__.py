@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Classifier": "inference.classifier",
     "InputError": "errors",
-    "ReadOptions": "data.readers.options",
+    "ReadOptions": "labels.readers.options",
     "Settings": "training.settings",
     "VideoDataset": "data.dataset",
     "VidspanError": "errors",
@@ -44,13 +44,13 @@ if TYPE_CHECKING:
     from vidspan.auditing.run import audit as audit
     from vidspan.auditing.single_action_share import single_action_share as single_action_share
     from vidspan.data.dataset import VideoDataset as VideoDataset
-    from vidspan.data.readers.options import ReadOptions as ReadOptions
     from vidspan.engines.exporting import export as export
     from vidspan.errors import InputError as InputError
     from vidspan.errors import VidspanError as VidspanError
     from vidspan.inference.classifier import Classifier as Classifier
     from vidspan.inference.classifier import events as events
     from vidspan.inference.classifier import load as load
+    from vidspan.labels.readers.options import ReadOptions as ReadOptions
     from vidspan.models.zoo import create_model as create_model
     from vidspan.review.serve import review as review
     from vidspan.review.suggest import suggest as suggest

@@ -9,8 +9,8 @@ from vidspan.auditing import model as model_module
 from vidspan.auditing import plan
 from vidspan.auditing.excerpts import cut, decode
 from vidspan.auditing.model import AuditedModel
-from vidspan.data.labelled import LabelledVideo
 from vidspan.engines.loading import write_model
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.small.encoder import Keys
 from vidspan.video.encode import write_video
 

@@ -12,8 +12,8 @@ from vidspan.auditing.findings import of_score
 from vidspan.auditing.page import Page, write_page
 from vidspan.auditing.records import Records
 from vidspan.auditing.weak_classes import rank_classes
-from vidspan.data.labelled import LabelledVideo
 from vidspan.evaluation.confusion import Confusion
+from vidspan.labels.labelled import LabelledVideo
 
 NAMES = {
     "darker": '<img src="x" onerror="document.title=1">',

@@ -4,7 +4,7 @@ import pytest
 import vidspan
 from vidspan.auditing import picture_edits, plan
 from vidspan.auditing.model import AuditedModel
-from vidspan.data.labelled import LabelledVideo
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.video.encode import write_video
 
 PICTURE = ["light", "mirror", "rotate", "shift", "scale", "background"]

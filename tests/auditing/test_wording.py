@@ -17,11 +17,11 @@ from vidspan.auditing.crossval_report import (
 from vidspan.auditing.page.charts import matrix
 from vidspan.auditing.records import of_estimate, of_records, read_records
 from vidspan.auditing.weak_classes import rank_classes
-from vidspan.data.readers import read_labels
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.scorecard import Scorecard
 from vidspan.inference.answer import interpret
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.readers import read_labels
 from vidspan.store.spec import ModelSpec
 from vidspan.training.summary import Estimate
 from vidspan.video.decode import probe

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import vidspan
 from vidspan.data.items import list_items
-from vidspan.data.readers import read_labels
+from vidspan.labels.readers import read_labels
 from vidspan.review.labels import id_of
 from vidspan.video.decode import probe, read_indices
 from vidspan.video.encode import write_video

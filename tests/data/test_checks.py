@@ -11,9 +11,9 @@ import pytest
 from vidspan.data import allowance, checks
 from vidspan.data.allowance import Allowance
 from vidspan.data.checks import Problem, check_videos
-from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.lookalikes import lookalikes
 from vidspan.data.signatures import signature
+from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoInfo
 from vidspan.video.view import Crop

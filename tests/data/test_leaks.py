@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 from vidspan.data.checks import Problem, check_videos
-from vidspan.data.labelled import LabelledVideo
 from vidspan.data.leaks import Match, crossing, find_matches
 from vidspan.data.related_videos import ties
 from vidspan.data.signatures import (
@@ -19,6 +18,7 @@ from vidspan.data.signatures import (
     spread_ticks,
 )
 from vidspan.data.splits import hold_out
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.video import cache as cache_module
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError

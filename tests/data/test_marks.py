@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.data.marks import trained_on, training_marks, video_mark
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.video.view import Crop
 
 

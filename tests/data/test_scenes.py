@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from vidspan.data.labelled import LabelledVideo, Segment
-from vidspan.data.readers import ReadOptions
 from vidspan.data.scenes import find_scenes, scene_warning
 from vidspan.data.signatures import signature
+from vidspan.labels.labelled import LabelledVideo, Segment
+from vidspan.labels.readers import ReadOptions
 from vidspan.training.data.corpus import load_corpus
 from vidspan.training.settings import Settings
 from vidspan.video.cache import FrameCache

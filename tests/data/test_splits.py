@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.released_split import released_split
 from vidspan.data.splits import hold_out, hold_out_recordings, hold_out_stretches
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo, Segment
 
 
 def labelled(rows):

@@ -5,11 +5,11 @@ import pytest
 from sklearn import metrics
 
 from vidspan.cli.evaluate import show_evaluation
-from vidspan.data.labelled import LabelledVideo
 from vidspan.evaluation.intervals import measure
 from vidspan.evaluation.metrics import METRICS, MetricSpec, Samples, chance_of, score_of
 from vidspan.evaluation.scorecard import Scorecard
 from vidspan.inference.answer import Prediction
+from vidspan.labels.labelled import LabelledVideo
 
 REFERENCES = {
     "top1": lambda t, s, **w: metrics.accuracy_score(t.argmax(1), s.argmax(1), **w),

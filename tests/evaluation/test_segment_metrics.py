@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score
 
-from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.evaluation.scorecard import Scorecard
 from vidspan.inference.answer import Prediction
 from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.store.spec import SegmentRules
 from vidspan.video.info import VideoError, VideoInfo
 

@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logsumexp, softmax
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.engines.engine import Engine
 from vidspan.errors import InputError, VidspanError
 from vidspan.inference import source
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.segments import find_segments
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.zoo import PAPER_MODELS, SMALL_MODELS
 from vidspan.store.spec import Calibration, ModelSpec, Order, SegmentRules
 from vidspan.video.cache import FrameCache

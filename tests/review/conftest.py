@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from vidspan.data.readers import read_labels
+from vidspan.labels.readers import read_labels
 from vidspan.review.footage import Footage
 from vidspan.review.refit import refit
 from vidspan.video.cache import FrameCache

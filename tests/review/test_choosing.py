@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidspan.data.labelled import LabelledVideo, Segment
-from vidspan.data.stretches import intersect, subtract, total_seconds, union
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, Segment
+from vidspan.labels.stretches import intersect, subtract, total_seconds, union
 from vidspan.review.choosing import choose
 from vidspan.review.disputes import in_segments
 from vidspan.review.survey import Survey

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import vidspan
-from vidspan.data.labelled import LabelledVideo, Segment
-from vidspan.data.readers import read_labels
+from vidspan.labels.labelled import LabelledVideo, Segment
+from vidspan.labels.readers import read_labels
 from vidspan.review import footage, refit
 from vidspan.review.learner import Learner, _scattered
 from vidspan.video.cache import FrameCache

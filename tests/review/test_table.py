@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from vidspan import progress
-from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.errors import InputError
+from vidspan.labels.readers import ReadOptions, read_labels
 from vidspan.review.edits import Edit
 from vidspan.review.labels import id_of
 from vidspan.review.opening import open_review

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from vidspan.data.labelled import LabelledVideo, Segment
+from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.models.zoo import create_model
 from vidspan.training.data import augment
 from vidspan.training.data import frame_size as picture

@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.leaks import Match
-from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.data.related_videos import Relations
 from vidspan.data.splits import hold_out
-from vidspan.data.stretches import union
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo, Segment
+from vidspan.labels.readers import ReadOptions, read_labels
+from vidspan.labels.stretches import union
 from vidspan.training.data.corpus import Split, _fingerprint, load_corpus
 from vidspan.training.data.division import Request, divide
 from vidspan.training.settings import Settings

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import vidspan
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.readers import read_labels
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers import read_labels
 from vidspan.store.spec import Order
 from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task

@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.overlap import labels_exclusive
 from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.store.spec import SegmentRules
 from vidspan.training.segment_rules import fit_rules
 

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from vidspan import InputError
 from vidspan.cli.train import command
-from vidspan.data.labelled import LabelledVideo
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.training.data.task import Task
 from vidspan.training.loop.optimising import learning_rate
 from vidspan.training.migration import migrated

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import vidspan
-from vidspan.data.labelled import LabelledVideo
 from vidspan.data.marks import training_marks
-from vidspan.data.readers import read_labels
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers import read_labels
 from vidspan.training.settings import read_settings
 from vidspan.video import decode
 from vidspan.video.encode import write_video

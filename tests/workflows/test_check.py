@@ -153,7 +153,7 @@ d.mp4,,,[unscored],m2
 
 @pytest.mark.parametrize("text", [SEGMENTS, "file;class\na.mp4;x\na.mp4;y\nb.mp4;x\nc.mp4;\n"])
 def test_the_table_reads_back_as_the_same_labels(cli, flat_video, tmp_path, text):
-    from vidspan.data.readers import read_labels
+    from vidspan.labels.readers import read_labels
 
     def facts(table):
         return [

@@ -1,7 +1,7 @@
 import numpy as np
 from PIL import Image
 
-from vidspan.data.labelled import LabelledVideo, Segment
+from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.video.decode import probe
 from vidspan.video.encode import write_video
 from vidspan.video.view import View

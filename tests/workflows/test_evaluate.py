@@ -14,13 +14,13 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 
 import vidspan
-from vidspan.data.labelled import LabelledVideo, Segment
 from vidspan.data.marks import training_marks
 from vidspan.errors import InputError
 from vidspan.evaluation.confusion import Confusion
 from vidspan.files import unescape_cell
 from vidspan.geometry import Geometry
 from vidspan.inference.classifier import Classifier
+from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.models.base import VideoNet
 from vidspan.store.spec import ModelSpec
 from vidspan.streaming import Stage, StageStream

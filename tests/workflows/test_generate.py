@@ -3,7 +3,7 @@ import csv
 import pytest
 
 import vidspan
-from vidspan.data.readers import read_labels
+from vidspan.labels.readers import read_labels
 from vidspan.video.decode import probe
 
 SMALL = ("--train", 3, "--test", 2, "--size", 16)

@@ -13,11 +13,11 @@ import torch
 from PIL import Image
 
 import vidspan
-from vidspan.data.readers import read_labels
 from vidspan.engines.loading import read_model, write_model
 from vidspan.files import unescape_cell
 from vidspan.inference.results import store
 from vidspan.inference.segments import find_segments
+from vidspan.labels.readers import read_labels
 from vidspan.store.spec import Calibration, ModelSpec, SegmentRules
 from vidspan.video.encode import write_video
 from vidspan.video.sampling import Sampler

@@ -17,8 +17,8 @@ from vidspan.auditing.probe_scores import ProbeScores
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Audit
 from vidspan.auditing.wording import counted
-from vidspan.data.labelled import LabelledVideo
 from vidspan.data.leaks import WORDING
+from vidspan.labels.labelled import LabelledVideo
 
 _MOST_LEAKS = 9
 

@@ -12,11 +12,11 @@ import torch
 from vidspan.auditing.excerpts import Excerpt, Footage, shrunk
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.time_edits import Layout
-from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError, unknown
 from vidspan.geometry import Span
 from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.store.spec import ModelSpec
 from vidspan.video.decode import probe
 from vidspan.video.sampling import Sampler

@@ -17,12 +17,12 @@ from vidspan.auditing.page import Page, is_page, write_page
 from vidspan.auditing.records import of_records, read_records
 from vidspan.auditing.weak_classes import of_weakest, rank_classes
 from vidspan.auditing.wording import counted, percent
-from vidspan.data.labelled import LabelledVideo
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.report import ClassMetrics, Evaluation, GroupScore
 from vidspan.inference.answer import Prediction
 from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.video.info import VideoError
 

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Segment, Stretch
-from vidspan.data.stretches import WHOLE, intersect
 from vidspan.evaluation.matching import covered
 from vidspan.inference.source import Source
+from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
+from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.video.decode import read_stills
 from vidspan.video.info import VideoError
 from vidspan.video.view import View

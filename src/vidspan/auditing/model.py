@@ -16,8 +16,6 @@ from vidspan.auditing.feature_cache import CachedScorer, EncoderCache, PathCache
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.single_action_share import single_action_share
 from vidspan.auditing.time_edits import Layout
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.stretches import WHOLE
 from vidspan.engines.folding import with_norms_folded
 from vidspan.engines.model import Model
 from vidspan.engines.pytorch import torch_engine
@@ -26,6 +24,8 @@ from vidspan.inference.answer import probabilities
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import Source
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.stretches import WHOLE
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.path import Path
 from vidspan.video.info import VideoError, VideoInfo

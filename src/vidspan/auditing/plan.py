@@ -20,10 +20,10 @@ from vidspan.auditing.probe_scores import Played, ProbeScores
 from vidspan.auditing.probes import Probe, picture_probes, time_probes
 from vidspan.auditing.time_edits import unchanged
 from vidspan.auditing.wording import counted, listed
-from vidspan.data.labelled import Key, LabelledVideo, has_segments, is_multi_label
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Failure, Metric
 from vidspan.inference.prefetch import Prefetch
+from vidspan.labels.labelled import Key, LabelledVideo, has_segments, is_multi_label
 from vidspan.video.info import VideoError
 
 _SAMPLE, _COSTLY_SAMPLE, _LEAST_SAMPLE = 100, 40, 6

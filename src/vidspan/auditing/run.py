@@ -22,10 +22,7 @@ from vidspan.auditing.transitions import compare_orders
 from vidspan.auditing.weak_classes import RankedClass, of_weakest, rank_classes
 from vidspan.auditing.wording import counted
 from vidspan.data.checks import check_videos
-from vidspan.data.labelled import LabelledVideo, class_names, is_learnt, is_multi_label
 from vidspan.data.leaks import Leak
-from vidspan.data.readers import Labels, ReadOptions, read_labels
-from vidspan.data.readers.sources import short_name_of
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Failure
 from vidspan.evaluation.selection import (
@@ -35,6 +32,9 @@ from vidspan.evaluation.selection import (
 )
 from vidspan.files import PathLike
 from vidspan.inference.classifier import Classifier, load
+from vidspan.labels.labelled import LabelledVideo, class_names, is_learnt, is_multi_label
+from vidspan.labels.readers import Labels, ReadOptions, read_labels
+from vidspan.labels.readers.sources import short_name_of
 from vidspan.outputs import ResultFile
 from vidspan.video.cache import FrameCache
 from vidspan.video.rate import assuming

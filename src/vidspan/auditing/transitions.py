@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from vidspan.data.labelled import LabelledVideo
+from vidspan.labels.labelled import LabelledVideo
 
 _LISTED = 8
 

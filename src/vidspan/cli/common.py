@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from vidspan.data.readers.options import ReadOptions
+    from vidspan.labels.readers.options import ReadOptions
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as one JSON document.")]
 """Give it the default False."""
@@ -100,7 +100,7 @@ def read_options(
     columns: str | None = None,
     video_fps: float | None = None,
 ) -> ReadOptions:
-    from vidspan.data.readers.options import ReadOptions
+    from vidspan.labels.readers.options import ReadOptions
 
     seconds = ReadOptions.point_seconds if point_seconds is None else point_seconds
     return ReadOptions(videos, tuple(tier or ()), label_fps, seconds, modifiers, columns, video_fps)

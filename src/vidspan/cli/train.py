@@ -11,7 +11,7 @@ import typer
 from vidspan.cli import common
 
 if TYPE_CHECKING:
-    from vidspan.data.readers import ReadOptions
+    from vidspan.labels.readers import ReadOptions
     from vidspan.training.result import TrainResult
     from vidspan.training.settings import Settings
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
-from vidspan.data.labelled import Key, LabelledVideo, is_learnt
 from vidspan.data.threads import DECODERS
+from vidspan.labels.labelled import Key, LabelledVideo, is_learnt
 
 Step = Literal["open", "search"]
 

@@ -17,7 +17,13 @@ from typing import Literal
 from vidspan import progress
 from vidspan.data.allowance import Allowance
 from vidspan.data.duplicates import identical_files, identical_videos
-from vidspan.data.labelled import (
+from vidspan.data.leaks import WORDING, Leak, crossing, find_matches, split_rank
+from vidspan.data.lookalikes import lookalikes
+from vidspan.data.related_videos import Relations, ties
+from vidspan.data.scenes import find_scenes, scene_warning
+from vidspan.data.signatures import Signature, read_signature
+from vidspan.data.threads import DECODERS, ahead
+from vidspan.labels.labelled import (
     Key,
     LabelledVideo,
     class_names,
@@ -26,13 +32,7 @@ from vidspan.data.labelled import (
     is_multi_label,
     key_of,
 )
-from vidspan.data.leaks import WORDING, Leak, crossing, find_matches, split_rank
-from vidspan.data.lookalikes import lookalikes
-from vidspan.data.related_videos import Relations, ties
-from vidspan.data.scenes import find_scenes, scene_warning
-from vidspan.data.signatures import Signature, read_signature
-from vidspan.data.stretches import reaches, total_seconds, union
-from vidspan.data.threads import DECODERS, ahead
+from vidspan.labels.stretches import reaches, total_seconds, union
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, probe
 from vidspan.video.view import Crop

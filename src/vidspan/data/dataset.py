@@ -16,16 +16,16 @@ from torch.utils.data import Dataset
 from vidspan import progress
 from vidspan.data.checks import check_videos
 from vidspan.data.items import Item, list_items
-from vidspan.data.labelled import (
+from vidspan.data.overlap import labels_exclusive
+from vidspan.errors import InputError, unknown
+from vidspan.labels.labelled import (
     LabelledVideo,
     class_names,
     has_segments,
     is_multi_label,
     own_columns,
 )
-from vidspan.data.overlap import labels_exclusive
-from vidspan.data.readers import Labels, ReadOptions, read_labels
-from vidspan.errors import InputError, unknown
+from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
 from vidspan.notebook import Row, Tabular
 from vidspan.video.cache import FrameCache

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from vidspan.data.labelled import Key, path_of
+from vidspan.labels.labelled import Key, path_of
 from vidspan.video.view import Crop
 
 _HEAD_BYTES = 1 << 16

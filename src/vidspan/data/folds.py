@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Stretch, has_segments
 from vidspan.data.splits import (
     Sides,
     Unit,
@@ -22,7 +21,8 @@ from vidspan.data.splits import (
     video_unit,
     within,
 )
-from vidspan.data.stretches import WHOLE, intersect, subtract, total_seconds
+from vidspan.labels.labelled import LabelledVideo, Stretch, has_segments
+from vidspan.labels.stretches import WHOLE, intersect, subtract, total_seconds
 
 _MOST_BLOCKS = 4
 """Of one recording in one fold. More balance the classes better, and lose more time to gaps."""

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Stretch
 from vidspan.data.splits import times_of
-from vidspan.data.stretches import clip, subtract, total_seconds
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import clip, subtract, total_seconds
 from vidspan.video.decode import frame_starts
 from vidspan.video.info import VideoInfo, count_frames
 

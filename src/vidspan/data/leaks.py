@@ -18,7 +18,6 @@ import numpy as np
 
 from vidspan import progress
 from vidspan.data.allowance import Allowance
-from vidspan.data.labelled import Key, LabelledVideo, key_of, path_of
 from vidspan.data.neighbours import nearest
 from vidspan.data.scenes import find_scenes
 from vidspan.data.signatures import (
@@ -30,6 +29,7 @@ from vidspan.data.signatures import (
     spread_ticks,
 )
 from vidspan.data.threads import DECODERS, ahead
+from vidspan.labels.labelled import Key, LabelledVideo, key_of, path_of
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo
 from vidspan.video.view import Crop

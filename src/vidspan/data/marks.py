@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from vidspan.data.duplicates import are_apart
-from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.stretches import WHOLE, intersect, total_seconds
 from vidspan.files import PathLike
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import WHOLE, intersect, total_seconds
 from vidspan.video.names import numbered_frames
 from vidspan.video.view import Crop
 

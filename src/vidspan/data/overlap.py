@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.stretches import total_seconds, union
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import total_seconds, union
 
 # Hand-drawn boundaries overlap a little even where behaviours exclude each other.
 _ACCIDENTAL_OVERLAP = 0.005

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vidspan.data.labelled import Key, LabelledVideo, is_learnt
 from vidspan.data.leaks import Match
+from vidspan.labels.labelled import Key, LabelledVideo, is_learnt
 
 _FEW_VIDEOS = 4
 

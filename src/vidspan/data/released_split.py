@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from vidspan.data.labelled import Key, LabelledVideo, has_segments
 from vidspan.data.splits import (
     Sides,
     find_families,
@@ -19,7 +18,8 @@ from vidspan.data.splits import (
     hold_out_stretches,
     times_of,
 )
-from vidspan.data.stretches import total_seconds
+from vidspan.labels.labelled import Key, LabelledVideo, has_segments
+from vidspan.labels.stretches import total_seconds
 
 _GAP_SECONDS = 2.0
 _MANY_RECORDINGS = 30

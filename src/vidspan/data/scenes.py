@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from vidspan.data.labelled import Key, LabelledVideo, class_names
 from vidspan.data.neighbours import leaves
 from vidspan.data.signatures import Signature
+from vidspan.labels.labelled import Key, LabelledVideo, class_names
 
 # docs/results.md says how these were chosen, and what they find.
 _SAME_SCENE = 0.4

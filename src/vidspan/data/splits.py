@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from vidspan.data.labelled import Key, LabelledVideo, Stretch
-from vidspan.data.stretches import WHOLE, clip, intersect, reaches, subtract, total_seconds, union
 from vidspan.errors import InputError
+from vidspan.labels.labelled import Key, LabelledVideo, Stretch
+from vidspan.labels.stretches import WHOLE, clip, intersect, reaches, subtract, total_seconds, union
 
 Sides = tuple[list[LabelledVideo], list[LabelledVideo]]
 """The training videos and the validation videos, each in the order given."""

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from vidspan.data.labelled import Key, LabelledVideo, has_segments, values_of
 from vidspan.data.leaks import Match
 from vidspan.data.related_videos import Relations, ties
 from vidspan.data.splits import find_families
 from vidspan.errors import InputError
+from vidspan.labels.labelled import Key, LabelledVideo, has_segments, values_of
 
 HeldOut = Literal["given", "groups", "scenes", "stretches", "videos"]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from vidspan.data.labelled import Stretch
+from vidspan.labels.labelled import Stretch
 
 # Times are decimals, so an overlap of exactly one half may be computed as a little less.
 _ROUNDING = 1e-9

@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from vidspan.data.labelled import LabelledVideo, key_of
 from vidspan.errors import unknown
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.drawing import groups_figure
 from vidspan.evaluation.metrics import METRICS
 from vidspan.evaluation.segment_metrics import ClassSegmentMetrics
 from vidspan.inference.answer import Prediction
+from vidspan.labels.labelled import LabelledVideo, key_of
 from vidspan.notebook import Row, Tabular, chosen_table
 from vidspan.video.info import VideoError
 

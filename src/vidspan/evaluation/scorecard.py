@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, is_multi_label, own_columns
 from vidspan.evaluation.confusion import Confusion, Other
 from vidspan.evaluation.intervals import measure
 from vidspan.evaluation.metrics import METRICS, average_precision, precision_recall_f1, score_of
@@ -27,6 +26,7 @@ from vidspan.evaluation.report import (
 from vidspan.evaluation.segment_metrics import ClassSegmentMetrics, SegmentTally
 from vidspan.inference.answer import Prediction
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, is_multi_label, own_columns
 from vidspan.store.spec import SegmentRules
 from vidspan.video.info import VideoError, VideoInfo
 

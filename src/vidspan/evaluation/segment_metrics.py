@@ -9,13 +9,13 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.stretches import WHOLE, intersect, reaches, total_seconds, union
 from vidspan.evaluation.confusion import Confusion, Other
 from vidspan.evaluation.matching import covered, match, parts_within
 from vidspan.evaluation.metrics import average_precision, precision_recall_f1
 from vidspan.inference.segments import FoundSegment, find_segments
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import WHOLE, intersect, reaches, total_seconds, union
 from vidspan.store.spec import SegmentRules
 from vidspan.video.info import VideoInfo
 

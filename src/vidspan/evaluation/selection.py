@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vidspan.data.labelled import LabelledVideo, has_segments
 from vidspan.errors import InputError, unknown
 from vidspan.evaluation.matching import parts_within
 from vidspan.evaluation.report import Failure
+from vidspan.labels.labelled import LabelledVideo, has_segments
 
 _NAMES_SHOWN = 10
 

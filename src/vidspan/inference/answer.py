@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.notebook import Row, Tabular
 from vidspan.store.spec import ModelSpec
 from vidspan.video.view import Crop

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.inference.prefetch import Prefetch
 from vidspan.inference.scan import Scan
 from vidspan.inference.source import CacheShare, Chunks, Numbers, Source
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.store.spec import ModelSpec
 from vidspan.video.decode import read_views
 from vidspan.video.frames import Frames

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vidspan import progress
-from vidspan.data.stretches import WHOLE, intersect
 from vidspan.engines.model import Model
 from vidspan.errors import InputError
 from vidspan.files import PathLike
@@ -26,6 +25,7 @@ from vidspan.inference.scorer import Scorer
 from vidspan.inference.segments import with_options
 from vidspan.inference.source import CacheShare, Source
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.notebook import is_data_frame
 from vidspan.store.folder import StoredModel, read_folder
 from vidspan.store.spec import ModelSpec

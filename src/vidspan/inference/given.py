@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias, cast
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError
 from vidspan.inference.recordings import read_recordings
 from vidspan.inference.source import Video, as_labelled
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.notebook import is_data_frame
 from vidspan.video.frames import FrameArray, Frames, is_frames
 from vidspan.video.rate import ASSUMED_FPS

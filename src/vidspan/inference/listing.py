@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from vidspan import progress
-from vidspan.data.labelled import Key, LabelledVideo
-from vidspan.data.readers.label_file import USUAL_SUFFIXES
-from vidspan.data.readers.locate import absolute, videos_below
-from vidspan.data.readers.options import ReadOptions
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.inference.recordings import read_recordings
 from vidspan.inference.results.tables import FIXED_COLUMNS
 from vidspan.inference.source import as_labelled
+from vidspan.labels.labelled import Key, LabelledVideo
+from vidspan.labels.readers.label_file import USUAL_SUFFIXES
+from vidspan.labels.readers.locate import absolute, videos_below
+from vidspan.labels.readers.options import ReadOptions
 from vidspan.notebook import is_data_frame
 from vidspan.outputs import was_written
 from vidspan.video.frames import FrameArray, Frames, is_frames

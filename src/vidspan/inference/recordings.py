@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.readers.columns import (
+from vidspan.errors import InputError
+from vidspan.files import PathLike
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.readers.columns import (
     _nearest,
     candidate_columns,
     ignored_columns,
@@ -20,18 +22,16 @@ from vidspan.data.readers.columns import (
     unit_seconds,
     words,
 )
-from vidspan.data.readers.data_frames import frame_grid
-from vidspan.data.readers.entries import SUBJECT, as_named
-from vidspan.data.readers.label_file import LabelFile
-from vidspan.data.readers.locate import absolute
-from vidspan.data.readers.named_tables import named_tables
-from vidspan.data.readers.options import ReadOptions
-from vidspan.data.readers.reading import Reading
-from vidspan.data.readers.sheets import Table, column_key, possible_tables, text_grids
-from vidspan.data.readers.times import TimeParser
-from vidspan.data.stretches import WHOLE, intersect, union
-from vidspan.errors import InputError
-from vidspan.files import PathLike
+from vidspan.labels.readers.data_frames import frame_grid
+from vidspan.labels.readers.entries import SUBJECT, as_named
+from vidspan.labels.readers.label_file import LabelFile
+from vidspan.labels.readers.locate import absolute
+from vidspan.labels.readers.named_tables import named_tables
+from vidspan.labels.readers.options import ReadOptions
+from vidspan.labels.readers.reading import Reading
+from vidspan.labels.readers.sheets import Table, column_key, possible_tables, text_grids
+from vidspan.labels.readers.times import TimeParser
+from vidspan.labels.stretches import WHOLE, intersect, union
 from vidspan.notebook import is_data_frame
 from vidspan.video.decode import VideoError, frame_starts, probe
 from vidspan.video.view import Crop

@@ -7,8 +7,6 @@ from contextlib import closing
 
 import numpy as np
 
-from vidspan.data.labelled import Stretch
-from vidspan.data.stretches import intersect, total_seconds
 from vidspan.errors import VidspanError
 from vidspan.inference.answer import Prediction, interpret
 from vidspan.inference.familiarity import Impression
@@ -18,6 +16,8 @@ from vidspan.inference.sliding import Slide, is_long, one_pass, usual_frames
 from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
 from vidspan.inference.windows import Passes, Streamed, Windows, within
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.stretches import intersect, total_seconds
 from vidspan.video.info import VideoError
 
 APPROXIMATE = (

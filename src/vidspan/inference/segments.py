@@ -10,10 +10,10 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from vidspan.data.labelled import Stretch
-from vidspan.data.stretches import WHOLE
 from vidspan.errors import InputError
 from vidspan.inference.runs import Chunk, Run, RunFinder, Smoother
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.stretches import WHOLE
 from vidspan.store.spec import SegmentRules
 
 # A window centred on a stretch's start is inside it, however its time was rounded.

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.inference.prefetch import Prefetch
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.store.spec import ModelSpec
 from vidspan.video import notes
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache

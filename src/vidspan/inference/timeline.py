@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vidspan.data.labelled import Stretch
 from vidspan.errors import InputError
 from vidspan.inference.segments import SLACK_SECONDS, find_segments
+from vidspan.labels.labelled import Stretch
 from vidspan.notebook import Row, Tabular
 from vidspan.store.spec import SegmentRules
 

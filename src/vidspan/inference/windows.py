@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vidspan.data.stretches import union
 from vidspan.inference.familiarity import Impression
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.sliding import Pass
 from vidspan.inference.source import Source
+from vidspan.labels.stretches import union
 
 Part = tuple[float, float]
 """The windows whose centres lie from one position, in frames, up to another."""

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from vidspan.data.labelled import Key, LabelledVideo, key_of
-from vidspan.data.readers import read_labels
 from vidspan.errors import InputError
+from vidspan.labels.labelled import Key, LabelledVideo, key_of
+from vidspan.labels.readers import read_labels
 from vidspan.review.labels import id_of
 from vidspan.review.learner import Learner
 from vidspan.review.results import Scores, Suggestion

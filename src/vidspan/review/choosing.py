@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.stretches import WHOLE, clip, total_seconds
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.stretches import WHOLE, clip, total_seconds
 from vidspan.review.moments import Moments, spread
 from vidspan.review.results import Suggestion
 from vidspan.review.survey import Survey

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.stretches import WHOLE, clip, subtract, union
 from vidspan.inference.answer import PRESENT_FROM
 from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import WHOLE, clip, subtract, union
 from vidspan.review.results import Suggestion
 from vidspan.store.spec import ModelSpec, SegmentRules
 

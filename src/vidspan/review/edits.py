@@ -9,13 +9,13 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from vidspan.data.labelled import Stretch
-from vidspan.data.readers.entries import as_named
-from vidspan.data.readers.limits import MAX_LABEL_CHARACTERS
-from vidspan.data.readers.sheets import clean
-from vidspan.data.stretches import subtract, union
 from vidspan.errors import InputError
 from vidspan.files import escape_cell
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.readers.entries import as_named
+from vidspan.labels.readers.limits import MAX_LABEL_CHARACTERS
+from vidspan.labels.readers.sheets import clean
+from vidspan.labels.stretches import subtract, union
 from vidspan.review.labels import Kind, Labels
 from vidspan.review.sheet import FOREVER, LABEL_COLUMNS, PLACE_COLUMNS, Bout, Sheet
 from vidspan.video.view import Crop

@@ -19,12 +19,12 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from vidspan import __version__
-from vidspan.data.labelled import LabelledVideo, Segment, Stretch
 from vidspan.engines.backend import float_backend
 from vidspan.engines.devices import pick_device
 from vidspan.engines.pytorch import TorchRunner
 from vidspan.errors import InputError
 from vidspan.geometry import Span
+from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
 from vidspan.models.small.attention import subject_direction
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.path import Path as ModelPath

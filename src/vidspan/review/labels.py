@@ -13,11 +13,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from vidspan.data.label_table import video_name
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.readers.arenas import sort_into_arenas
-from vidspan.data.readers.entries import as_named
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers.arenas import sort_into_arenas
+from vidspan.labels.readers.entries import as_named
+from vidspan.labels.writers.table import video_name
 from vidspan.review.plain_table import Cells, PlainTable, Row
 from vidspan.review.sheet import LABEL_COLUMNS, PLACE_COLUMNS, Sheet
 from vidspan.video.view import Crop

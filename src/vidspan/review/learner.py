@@ -15,9 +15,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vidspan.data.labelled import Key, LabelledVideo, Stretch
-from vidspan.data.stretches import WHOLE
 from vidspan.errors import InputError, VidspanError
+from vidspan.labels.labelled import Key, LabelledVideo, Stretch
+from vidspan.labels.stretches import WHOLE
 from vidspan.review.choosing import choose
 from vidspan.review.moments import labelled_time
 from vidspan.review.results import MADE_BY, HeldOutScore, Scores, Status, Suggestion

@@ -10,8 +10,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from vidspan.data.labelled import Key, LabelledVideo, Stretch
-from vidspan.data.stretches import WHOLE, subtract
+from vidspan.labels.labelled import Key, LabelledVideo, Stretch
+from vidspan.labels.stretches import WHOLE, subtract
 from vidspan.review.survey import Survey
 
 _DIMENSIONS = 24

@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from vidspan import progress
-from vidspan.data.label_table import write_label_table
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.readers import ReadOptions, read_labels
-from vidspan.data.readers.locate import absolute
 from vidspan.errors import InputError
 from vidspan.inference.listing import Videos, gather, is_table
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers import ReadOptions, read_labels
+from vidspan.labels.readers.locate import absolute
+from vidspan.labels.writers.table import write_label_table
 from vidspan.review.labels import Given, Kind, id_of
 from vidspan.review.plain_table import ForeignError
 from vidspan.review.table import Table, TableError

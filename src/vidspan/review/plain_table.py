@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from vidspan.data.readers.columns import likeliest_table, match_columns
-from vidspan.data.readers.entries import SOURCE, Entry
-from vidspan.data.readers.formats import TABLE, recognise
-from vidspan.data.readers.label_file import LabelFile
-from vidspan.data.readers.options import ReadOptions
-from vidspan.data.readers.reading import Reading
 from vidspan.errors import InputError
+from vidspan.labels.readers.columns import likeliest_table, match_columns
+from vidspan.labels.readers.entries import SOURCE, Entry
+from vidspan.labels.readers.formats import TABLE, recognise
+from vidspan.labels.readers.label_file import LabelFile
+from vidspan.labels.readers.options import ReadOptions
+from vidspan.labels.readers.reading import Reading
 from vidspan.review.spelling import Spelling
 
 Cells = dict[str, str]

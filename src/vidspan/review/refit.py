@@ -12,15 +12,15 @@ import numpy as np
 import torch
 
 from vidspan import __version__
-from vidspan.data.labelled import LabelledVideo
 from vidspan.data.marks import training_marks
-from vidspan.data.readers import ReadOptions
-from vidspan.data.stretches import WHOLE, subtract, total_seconds
 from vidspan.engines.loading import write_model
 from vidspan.errors import InputError
 from vidspan.evaluation.metrics import average_precision
 from vidspan.geometry import Pooling, Span
 from vidspan.inference.answer import probabilities
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers import ReadOptions
+from vidspan.labels.stretches import WHOLE, subtract, total_seconds
 from vidspan.models.base import VideoNet
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.network import SmallNet

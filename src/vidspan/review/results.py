@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Stretch
 from vidspan.inference.segments import FoundSegment
+from vidspan.labels.labelled import LabelledVideo, Stretch
 
 MADE_BY = "review"
 """In the record of training of a model that a review made. It holds `Footage.key`."""

@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.stretches import union
 from vidspan.engines.loading import build_net
 from vidspan.engines.pytorch import torch_engine
 from vidspan.inference.answer import probabilities
@@ -17,6 +15,8 @@ from vidspan.inference.pooling import pool
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.stretches import union
 from vidspan.models.base import VideoNet
 from vidspan.review.footage import Footage
 from vidspan.review.results import MADE_BY, Scores

@@ -14,10 +14,10 @@ from pathlib import Path
 import uvicorn
 
 from vidspan import progress
-from vidspan.data.readers.options import ReadOptions
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.inference.listing import Videos
+from vidspan.labels.readers.options import ReadOptions
 from vidspan.review.app import Answers, build_app
 from vidspan.review.assistant import Assistant
 from vidspan.review.learner import Learner

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from vidspan.data.labelled import LabelledVideo, Segment, Stretch
-from vidspan.data.readers.arenas import ArenaRows
-from vidspan.data.readers.entries import SCORED, SOURCE, UNSCORED, as_named, scored_time
-from vidspan.data.stretches import WHOLE, intersect, subtract
+from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
+from vidspan.labels.readers.arenas import ArenaRows
+from vidspan.labels.readers.entries import SCORED, SOURCE, UNSCORED, as_named, scored_time
+from vidspan.labels.stretches import WHOLE, intersect, subtract
 from vidspan.review.plain_table import TIMES, Cells, Row, time_cell
 from vidspan.video.view import Crop
 

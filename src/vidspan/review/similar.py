@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vidspan.data.labelled import Key, LabelledVideo, Stretch
+from vidspan.labels.labelled import Key, LabelledVideo, Stretch
 from vidspan.review.moments import Moments
 from vidspan.review.results import Suggestion
 from vidspan.review.survey import Survey

@@ -11,17 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.label_table import video_name
-from vidspan.data.labelled import Key, LabelledVideo, Stretch, own_columns
 from vidspan.data.marks import trained_on, uncropped_note
-from vidspan.data.readers import Labels, ReadOptions, read_labels
-from vidspan.data.readers.locate import absolute
-from vidspan.data.stretches import intersect, total_seconds, union
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv
 from vidspan.inference.answer import probabilities
 from vidspan.inference.classifier import Classifier, as_classifier
 from vidspan.inference.listing import Videos, gather
+from vidspan.labels.labelled import Key, LabelledVideo, Stretch, own_columns
+from vidspan.labels.readers import Labels, ReadOptions, read_labels
+from vidspan.labels.readers.locate import absolute
+from vidspan.labels.stretches import intersect, total_seconds, union
+from vidspan.labels.writers.table import video_name
 from vidspan.notebook import Row, Tabular
 from vidspan.outputs import ResultFile
 from vidspan.progress import say, track

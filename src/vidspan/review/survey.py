@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.stretches import WHOLE, intersect
 from vidspan.inference.scan import Scan
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import WHOLE, intersect
 
 _MOST_WINDOWS = 2048
 

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from vidspan.data.readers.options import ReadOptions
 from vidspan.errors import InputError, VidspanError
 from vidspan.files import replacing
+from vidspan.labels.readers.options import ReadOptions
 from vidspan.review.edits import Edit
 from vidspan.review.labels import Extras, Given, Kind, Labels
 from vidspan.review.plain_table import read_plain

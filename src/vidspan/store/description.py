@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from vidspan.data.readers.limits import MAX_CLASSES, MAX_LABEL_CHARACTERS
 from vidspan.errors import InputError, unknown
+from vidspan.labels.readers.limits import MAX_CLASSES, MAX_LABEL_CHARACTERS
 from vidspan.store.limits import MAX_OPTION, MAX_ORDERED_CLASSES, MAX_SECONDS, reading_rules
 from vidspan.store.spec import ModelSpec, Reference
 from vidspan.video.view import as_crop, legacy_unless_stated

@@ -12,12 +12,12 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax
 from torch import Tensor
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.data.splits import within
-from vidspan.data.stretches import union
 from vidspan.geometry import Pooling
 from vidspan.inference.pooling import pool, window_logits
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.stretches import union
 from vidspan.store.spec import Calibration, ModelSpec, SegmentRules
 from vidspan.training.data.task import Task
 from vidspan.training.scores import Scored, by_video, examples, learnable

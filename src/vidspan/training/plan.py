@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.models.zoo import SMALL_MODELS, TFCNET_MODELS
 from vidspan.store.limits import reading_rules

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 
 from vidspan.data.allowance import Allowance
-from vidspan.data.readers import ReadOptions
 from vidspan.distributed import Processes
 from vidspan.errors import InputError, VidspanError
 from vidspan.geometry import Span
+from vidspan.labels.readers import ReadOptions
 from vidspan.models.base import VideoNet
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.table import PATHS

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vidspan.data.labelled import Key
 from vidspan.geometry import Pooling
+from vidspan.labels.labelled import Key
 from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
 

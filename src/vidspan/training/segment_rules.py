@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.stretches import WHOLE, intersect, total_seconds, union
 from vidspan.evaluation.matching import covered, match, parts_within
 from vidspan.inference.runs import Chunk, Run, find_runs, smooth
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import WHOLE, intersect, total_seconds, union
 from vidspan.store.spec import SegmentRules
 from vidspan.training.thresholds import fit_thresholds
 

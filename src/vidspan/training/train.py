@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from vidspan.data.readers import ReadOptions
 from vidspan.distributed import join
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.labels.readers import ReadOptions
 from vidspan.outputs import Resembles, ResultFolder
 from vidspan.progress import say
 from vidspan.store.folder import check_destination, is_model

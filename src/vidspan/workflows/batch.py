@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vidspan import progress
-from vidspan.data.labelled import Key, LabelledVideo
 from vidspan.distributed import VIDEOS_A_TURN, Processes
 from vidspan.files import replacing
 from vidspan.inference.classifier import Classifier
@@ -20,6 +19,7 @@ from vidspan.inference.results.tables import Layout
 from vidspan.inference.results.writer import Writer
 from vidspan.inference.scan import Scan
 from vidspan.inference.segments import find_segments
+from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.outputs import digest
 from vidspan.video.decode import fingerprint
 from vidspan.video.info import VideoError

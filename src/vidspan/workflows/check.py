@@ -10,12 +10,12 @@ from pathlib import Path
 
 from vidspan import progress
 from vidspan.data.checks import check_videos, reaches_outside
-from vidspan.data.label_table import write_label_table
-from vidspan.data.labelled import LabelledVideo, class_names, has_segments, is_multi_label
-from vidspan.data.readers import Labels, ReadOptions, read_labels_as_written
-from vidspan.data.readers.sources import listed
 from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.labels.labelled import LabelledVideo, class_names, has_segments, is_multi_label
+from vidspan.labels.readers import Labels, ReadOptions, read_labels_as_written
+from vidspan.labels.readers.sources import listed
+from vidspan.labels.writers.table import write_label_table
 from vidspan.outputs import ResultFile
 from vidspan.training.settings import Settings, read_settings
 from vidspan.video.cache import FrameCache

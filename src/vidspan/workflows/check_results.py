@@ -9,9 +9,9 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from vidspan.data.checks import DataCheck
-from vidspan.data.label_table import label_rows
-from vidspan.data.labelled import LabelledVideo, amount_of
 from vidspan.evaluation.drawing import short_name
+from vidspan.labels.labelled import LabelledVideo, amount_of
+from vidspan.labels.writers.table import label_rows
 from vidspan.notebook import Row, Tabular, chosen_table
 from vidspan.video.decode import read_stills
 from vidspan.video.view import View

@@ -14,9 +14,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from vidspan import progress
-from vidspan.data.labelled import LabelledVideo, class_names
 from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.labels.labelled import LabelledVideo, class_names
 from vidspan.video.decode import VideoError, VideoInfo, read_stills
 from vidspan.video.view import View
 from vidspan.workflows.ruled_picture import MARGINS, OUTLINE, ruled_picture, sheet_font

@@ -15,8 +15,6 @@ from vidspan.auditing.crossval_report import (
     is_crossval_report,
     write_crossval_report,
 )
-from vidspan.data.readers import ReadOptions
-from vidspan.data.readers.sources import short_name_of
 from vidspan.distributed import join
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Evaluation
@@ -26,6 +24,8 @@ from vidspan.files import PathLike, write_text
 from vidspan.geometry import Span
 from vidspan.inference.answer import interpret
 from vidspan.inference.pooling import pool
+from vidspan.labels.readers import ReadOptions
+from vidspan.labels.readers.sources import short_name_of
 from vidspan.outputs import ResultFolder, begins_with, has_keys
 from vidspan.training.calibration import labelled, timeline
 from vidspan.training.data.corpus import Data

@@ -10,9 +10,7 @@ from pathlib import Path
 
 from vidspan import progress
 from vidspan.data.checks import outside_video
-from vidspan.data.labelled import LabelledVideo, has_segments, values_of
 from vidspan.data.marks import trained_on, uncropped_note
-from vidspan.data.readers import Labels, ReadOptions, read_labels
 from vidspan.distributed import VIDEOS_A_TURN, Processes, join
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Evaluation, Failure, Outcome
@@ -29,6 +27,8 @@ from vidspan.files import PathLike
 from vidspan.inference.arenas import abreast
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, has_segments, values_of
+from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.outputs import ResultFolder, was_written
 from vidspan.store.folder import read_folder
 from vidspan.video.cache import FrameCache

@@ -16,8 +16,6 @@ from queue import Queue
 import numpy as np
 
 from vidspan import progress
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.stretches import WHOLE, intersect
 from vidspan.errors import InputError
 from vidspan.inference.answer import Prediction
 from vidspan.inference.listing import Inputs
@@ -27,6 +25,8 @@ from vidspan.inference.results import store
 from vidspan.inference.segments import Event, FoundSegment, SegmentFinder, ended_in, in_order
 from vidspan.inference.source import view_for
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.video.fit import Orientation, fitter_for
 from vidspan.video.growing import GrowingVideo, Pictures
 from vidspan.video.info import VideoError, VideoInfo

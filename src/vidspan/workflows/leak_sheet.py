@@ -9,9 +9,9 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from vidspan import progress
-from vidspan.data.labelled import Key, key_of, path_of
 from vidspan.data.leaks import Leak
 from vidspan.files import PathLike
+from vidspan.labels.labelled import Key, key_of, path_of
 from vidspan.video.decode import VideoError, VideoInfo, read_stills
 from vidspan.video.view import Crop, View
 from vidspan.workflows.ruled_picture import sheet_font

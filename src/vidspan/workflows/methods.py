@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from vidspan import __version__
-from vidspan.data.labelled import amount_of
 from vidspan.evaluation.report import METRIC_NAMES, Evaluation
+from vidspan.labels.labelled import amount_of
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.table import PATHS
 from vidspan.training.run import Trained

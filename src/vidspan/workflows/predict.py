@@ -9,10 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from vidspan import progress
-from vidspan.data.labelled import LabelledVideo
 from vidspan.data.marks import uncropped_note
-from vidspan.data.readers.locate import absolute
-from vidspan.data.readers.options import ReadOptions
 from vidspan.distributed import join
 from vidspan.errors import InputError
 from vidspan.files import PathLike
@@ -22,6 +19,9 @@ from vidspan.inference.results.summary import check_bin_seconds
 from vidspan.inference.results.tables import Layout
 from vidspan.inference.results.writer import Writer
 from vidspan.inference.segments import Event, with_options
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers.locate import absolute
+from vidspan.labels.readers.options import ReadOptions
 from vidspan.outputs import digest
 from vidspan.store.folder import DESCRIPTION_FILE
 from vidspan.video.rate import ASSUMED_FPS, assuming

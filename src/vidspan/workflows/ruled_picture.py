@@ -10,8 +10,8 @@ import matplotlib
 from matplotlib.ticker import MaxNLocator
 from PIL import Image, ImageDraw, ImageFont
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.evaluation.drawing import short_name
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.video.decode import VideoInfo, read_stills
 from vidspan.video.view import View
 

@@ -11,10 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vidspan import progress
-from vidspan.data.labelled import LabelledVideo, class_names, has_segments
-from vidspan.data.readers import Labels, ReadOptions, name_of, read_labels
-from vidspan.data.readers.entries import SUBJECT, as_named
-from vidspan.data.stretches import total_seconds
 from vidspan.errors import InputError
 from vidspan.evaluation.summary.agreement import COLUMNS, agree
 from vidspan.evaluation.summary.pairing import join_recordings
@@ -25,6 +21,10 @@ from vidspan.files import PathLike, write_csv
 from vidspan.inference.recordings import read_recordings
 from vidspan.inference.results.known_classes import recorded_classes
 from vidspan.inference.results.summary import check_bin_seconds
+from vidspan.labels.labelled import LabelledVideo, class_names, has_segments
+from vidspan.labels.readers import Labels, ReadOptions, name_of, read_labels
+from vidspan.labels.readers.entries import SUBJECT, as_named
+from vidspan.labels.stretches import total_seconds
 from vidspan.notebook import is_data_frame
 from vidspan.outputs import ResultFile
 from vidspan.video.rate import assuming

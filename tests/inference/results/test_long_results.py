@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.inference.results import store, tables
 from vidspan.inference.results.timeline_plot import timeline_figure
 from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View

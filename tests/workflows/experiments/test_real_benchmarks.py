@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.engines.loading import read_model, write_model
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.zoo import PAPER_MODELS, create_model
 from vidspan.store.spec import ModelSpec
 from vidspan.training import train as training

@@ -7,9 +7,9 @@ import pandas
 import pytest
 
 import vidspan
-from vidspan.data.readers import read_labels
 from vidspan.inference import arenas
 from vidspan.inference.recordings import read_recordings
+from vidspan.labels.readers import read_labels
 from vidspan.video import decode
 from vidspan.video.info import VideoError
 from vidspan.video.sampling import Sampler

@@ -14,7 +14,7 @@ from PIL import Image
 
 from vidspan.auditing.excerpts import shrunk
 from vidspan.data.checks import reaches_outside
-from vidspan.data.labelled import LabelledVideo
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.video.decode import probe, read_stills
 from vidspan.video.info import VideoInfo
 from vidspan.video.view import Crop, View

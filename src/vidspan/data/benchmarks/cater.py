@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from vidspan.data.benchmarks.download import Download, check_listed_once
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.readers.text import numbered_lines, read_text
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers.text import numbered_lines, read_text
 
 GRID = 6
 

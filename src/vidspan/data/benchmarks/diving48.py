@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from vidspan.data.benchmarks.download import Download, check_listed_once
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.readers.documents import parse_json
-from vidspan.data.readers.text import read_text
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers.documents import parse_json
+from vidspan.labels.readers.text import read_text
 
 _ADVICE = "Put Diving48_vocab.json and the two Diving48_V2 label files there."
 

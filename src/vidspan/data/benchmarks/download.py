@@ -6,9 +6,9 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.readers.locate import has_video_suffix
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers.locate import has_video_suffix
 
 
 class Download:

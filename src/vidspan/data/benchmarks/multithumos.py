@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from vidspan.data.benchmarks.download import Download, check_listed_once
-from vidspan.data.labelled import LabelledVideo, class_names
-from vidspan.data.readers import read_labels_as_written
-from vidspan.data.readers.text import numbered_lines, read_text
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo, class_names
+from vidspan.labels.readers import read_labels_as_written
+from vidspan.labels.readers.text import numbered_lines, read_text
 
 _ADVICE = "Unpack multithumos.zip there."
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.files import write_csv
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.outputs import ResultFolder, begins_with
 from vidspan.progress import track
 from vidspan.video.encode import write_video

@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from vidspan.data.generated.example import FPS, Example
-from vidspan.data.labelled import LabelledVideo, Segment
-from vidspan.data.readers import read_labels
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo, Segment
+from vidspan.labels.readers import read_labels
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import count_frames
 from vidspan.video.view import View

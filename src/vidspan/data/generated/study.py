@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from vidspan.data.generated.example import FPS, is_written
-from vidspan.data.readers.entries import SCORED
 from vidspan.files import write_csv
+from vidspan.labels.readers.entries import SCORED
 from vidspan.outputs import ResultFolder, begins_with
 from vidspan.progress import track
 from vidspan.video.encode import write_video

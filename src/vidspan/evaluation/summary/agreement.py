@@ -10,15 +10,15 @@ from functools import reduce
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from vidspan.data.labelled import Segment, Stretch
-from vidspan.data.readers.entries import SUBJECT
-from vidspan.data.stretches import intersect, total_seconds, union
 from vidspan.errors import InputError
 from vidspan.evaluation.matching import match
 from vidspan.evaluation.metrics import precision_recall_f1
 from vidspan.evaluation.summary.pairing import same_videos
 from vidspan.evaluation.summary.tracks import Notes, Track
 from vidspan.inference.results.summary import find_bouts
+from vidspan.labels.labelled import Segment, Stretch
+from vidspan.labels.readers.entries import SUBJECT
+from vidspan.labels.stretches import intersect, total_seconds, union
 from vidspan.notebook import Row, Tabular
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from typing import Any
 from matplotlib import colormaps
 from matplotlib.patches import Patch
 
-from vidspan.data.labelled import Stretch
-from vidspan.data.stretches import subtract, union
 from vidspan.evaluation.drawing import short_name
 from vidspan.evaluation.summary.tracks import Track
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.stretches import subtract, union
 from vidspan.plots import Plot
 
 _MAX_ROWS, _MAX_CLASSES, _MAX_LANES = 100, 20, 8

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from vidspan.data.readers.entries import SUBJECT
 from vidspan.evaluation.drawing import short_name
 from vidspan.evaluation.summary.ethogram import commonest, time_unit
 from vidspan.evaluation.summary.table import FIGURES, MEASURES, Study
 from vidspan.evaluation.summary.tracks import Track
+from vidspan.labels.readers.entries import SUBJECT
 from vidspan.plots import Plot
 
 _MAX_PANELS, _PANELS_A_ROW, _MAX_GROUPS, _MAX_NAMED, _MAX_MARKED = 12, 4, 30, 16, 40

@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.readers.entries import SUBJECT, as_named
-from vidspan.data.readers.locate import has_video_suffix
-from vidspan.data.stretches import WHOLE, intersect
 from vidspan.evaluation.summary.tracks import Notes, values_in
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers.entries import SUBJECT, as_named
+from vidspan.labels.readers.locate import has_video_suffix
+from vidspan.labels.stretches import WHOLE, intersect
 
 
 def same_videos(paths: Iterable[Path], others: Iterable[Path], notes: Notes) -> dict[Path, Path]:

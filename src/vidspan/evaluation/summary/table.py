@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import unknown
 from vidspan.evaluation.summary.tracks import Track, natural, values_in
 from vidspan.inference.results.summary import SummaryRow, time_budget
+from vidspan.labels.labelled import LabelledVideo
 
 FIGURES = (
     *("bin_start", "bin_end", "label", "total_seconds", "count", "mean_seconds", "first_seconds"),

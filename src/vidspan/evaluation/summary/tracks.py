@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vidspan.data.label_table import video_name
-from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.readers.entries import SUBJECT
-from vidspan.data.readers.label_file import seconds_of
-from vidspan.data.stretches import WHOLE, intersect, reaches
 from vidspan.inference.results.summary import Bouts, find_bouts
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.readers.entries import SUBJECT
+from vidspan.labels.readers.label_file import seconds_of
+from vidspan.labels.stretches import WHOLE, intersect, reaches
+from vidspan.labels.writers.table import video_name
 
 _NAMED = 5
 

@@ -13,12 +13,12 @@ from typing import Protocol
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo, Stretch
-from vidspan.data.stretches import intersect
 from vidspan.files import replacing
 from vidspan.inference.answer import Prediction, interpret
 from vidspan.inference.segments import FoundSegment
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import intersect
 from vidspan.store.spec import ModelSpec
 from vidspan.video.info import VideoInfo
 

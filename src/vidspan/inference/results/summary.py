@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple, Protocol
 
-from vidspan.data.labelled import Stretch
-from vidspan.data.stretches import WHOLE, clip, intersect, reaches, total_seconds
 from vidspan.errors import InputError
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.stretches import WHOLE, clip, intersect, reaches, total_seconds
 
 Bouts = Mapping[str, Sequence[Stretch]]
 """Each class's bouts, sorted and disjoint. A point event is a bout of no length."""

@@ -10,13 +10,13 @@ from typing import TextIO
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo
-from vidspan.data.readers.entries import SCORED
 from vidspan.files import csv_row
 from vidspan.inference.answer import Prediction
 from vidspan.inference.results.store import Finished
 from vidspan.inference.results.summary import summarise
 from vidspan.inference.timeline import with_classes
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers.entries import SCORED
 from vidspan.store.spec import SegmentRules
 
 Named = Iterable[tuple[str, Finished]]

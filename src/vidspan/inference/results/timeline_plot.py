@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 
-from vidspan.data.labelled import Stretch
-from vidspan.data.stretches import subtract
 from vidspan.inference.runs import smooth
 from vidspan.inference.segments import FoundSegment, Scores
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.stretches import subtract
 from vidspan.plots import Plot
 from vidspan.progress import printable
 from vidspan.store.spec import SegmentRules

@@ -9,14 +9,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from vidspan.data.label_table import video_name
-from vidspan.data.labelled import Key
 from vidspan.errors import InputError
 from vidspan.inference.listing import Inputs
 from vidspan.inference.results import tables
 from vidspan.inference.results.known_classes import record_classes
 from vidspan.inference.results.store import Finished
 from vidspan.inference.results.subtitles import write_subtitles
+from vidspan.labels.labelled import Key
+from vidspan.labels.writers.table import video_name
 from vidspan.outputs import RECORDS, ResultFile, clear_abandoned, digest
 from vidspan.video.names import VIDEO_SUFFIXES
 

@@ -1,4 +1,4 @@
-// Arithmetic on lists of [start, end], as in `data/stretches.py`. Results are sorted and disjoint.
+// Arithmetic on lists of [start, end], as in `labels/stretches.py`. Results are sorted and disjoint.
 
 export function union(stretches) {
   const merged = [];

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from vidspan.data.allowance import Allowance
 from vidspan.data.checks import check_videos
-from vidspan.data.labelled import Key, LabelledVideo, Stretch, is_learnt, values_of
-from vidspan.data.readers import Labels, ReadOptions, read_labels
 from vidspan.data.splits import Sides, within
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.data.units import HeldOut
 from vidspan.distributed import ALONE, Processes
 from vidspan.errors import InputError
+from vidspan.labels.labelled import Key, LabelledVideo, Stretch, is_learnt, values_of
+from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.progress import printable, say, track
 from vidspan.training.data.division import Request, divide
 from vidspan.training.data.task import Task

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vidspan.data.folds import fold_stretches, fold_videos
-from vidspan.data.labelled import LabelledVideo, has_segments
 from vidspan.data.related_videos import Relations
 from vidspan.data.released_split import released_split
 from vidspan.data.splits import (
@@ -17,9 +16,10 @@ from vidspan.data.splits import (
     hold_out_recordings,
     hold_out_stretches,
 )
-from vidspan.data.stretches import total_seconds
 from vidspan.data.units import HeldOut, Units, few_groups_warning, find_units
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo, has_segments
+from vidspan.labels.stretches import total_seconds
 
 _GAP_SECONDS = 2.0
 _STRETCH_FOLDS = 5

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
-from vidspan.data.labelled import LabelledVideo
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.training.data.corpus import Corpus
 from vidspan.training.data.sections import Section, cut_sections, in_fair_order
 from vidspan.training.plan import Plan

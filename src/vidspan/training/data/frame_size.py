@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.table import PATHS
 from vidspan.models.zoo import SMALL_MODELS

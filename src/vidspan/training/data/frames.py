@@ -11,9 +11,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.distributed import ALONE, Processes
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.progress import say, track
 from vidspan.training.data.sections import Section, interleave
 from vidspan.training.loop.budget import Budget

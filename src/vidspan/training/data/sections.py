@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.labelled import Key, LabelledVideo, Segment, Stretch
-from vidspan.data.stretches import WHOLE, intersect
+from vidspan.labels.labelled import Key, LabelledVideo, Segment, Stretch
+from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.video.cache import BLOCK_FRAMES
 from vidspan.video.decode import VideoInfo, count_frames
 

@@ -11,16 +11,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vidspan.data.labelled import (
+from vidspan.data.overlap import labels_exclusive
+from vidspan.errors import InputError
+from vidspan.evaluation.metrics import score_of
+from vidspan.labels.labelled import (
     LabelledVideo,
     Segment,
     class_names,
     has_segments,
     is_multi_label,
 )
-from vidspan.data.overlap import labels_exclusive
-from vidspan.errors import InputError
-from vidspan.evaluation.metrics import score_of
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from vidspan.data.stretches import union
 from vidspan.engines.engine import Engine
 from vidspan.engines.pytorch import torch_engine
 from vidspan.inference.pooling import DivergedError
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import CacheShare, Source
+from vidspan.labels.stretches import union
 from vidspan.models.base import VideoNet
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.frames import Frames

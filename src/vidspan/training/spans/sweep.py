@@ -7,12 +7,12 @@ from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import Any
 
-from vidspan.data.readers import ReadOptions
 from vidspan.distributed import join
 from vidspan.engines.devices import pick_device
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv, write_json
+from vidspan.labels.readers import ReadOptions
 from vidspan.outputs import ResultFolder, begins_with, drawn_beside, has_keys
 from vidspan.training.data.corpus import Data
 from vidspan.training.record import Record

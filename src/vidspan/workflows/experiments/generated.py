@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from vidspan.data.generated.example import FPS, Example, draw_examples, undrawn, write_examples
-from vidspan.data.labelled import LabelledVideo, Stretch
 from vidspan.engines.devices import pick_device, to_clip, uses_bf16
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
 from vidspan.inference.pooling import finite
+from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.progress import track
 from vidspan.video.cache import FrameCache
 from vidspan.workflows.experiments.runs import Runs, digest

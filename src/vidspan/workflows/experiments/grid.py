@@ -16,8 +16,8 @@ from vidspan.data.generated.spoken_words import (
     read_sentences,
     word_order,
 )
-from vidspan.data.labelled import LabelledVideo
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.zoo import BAGNETS
 from vidspan.video.sampling import Sampler
 from vidspan.workflows.experiments.generated import GeneratedSet

@@ -15,9 +15,9 @@ from typing import Any, Literal, TypeVar
 import psutil
 import torch
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.engines.devices import pick_device
 from vidspan.files import write_json
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.outputs import ResultFile, begins_with
 from vidspan.progress import say
 from vidspan.workflows.experiments.workers import side_by_side

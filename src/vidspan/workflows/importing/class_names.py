@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from vidspan.data.readers.documents import parse_json
-from vidspan.data.readers.text import read_text
 from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.labels.readers.documents import parse_json
+from vidspan.labels.readers.text import read_text
 
 
 def read_class_names(classes: PathLike | Sequence[str] | None, count: int) -> tuple[str, ...]:

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from vidspan.data.readers.documents import parse_json
-from vidspan.data.readers.text import read_text
 from vidspan.errors import InputError
+from vidspan.labels.readers.documents import parse_json
+from vidspan.labels.readers.text import read_text
 from vidspan.models.zoo import BAGNETS
 from vidspan.video.sampling import Sampler
 from vidspan.workflows.importing.checkpoint import Checkpoint

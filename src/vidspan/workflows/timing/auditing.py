@@ -9,8 +9,8 @@ import torch
 
 from vidspan.auditing.model import AuditedModel
 from vidspan.auditing.plan import carry_out, make_plan
-from vidspan.data.readers import ReadOptions, read_labels
 from vidspan.inference.classifier import load
+from vidspan.labels.readers import ReadOptions, read_labels
 from vidspan.models.small.table import USUAL_ENCODER, USUAL_PATHS
 from vidspan.workflows.evaluate import evaluate
 from vidspan.workflows.timing.job import Job, Run

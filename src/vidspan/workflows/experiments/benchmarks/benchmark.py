@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vidspan.data.labelled import LabelledVideo
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.progress import say
 from vidspan.workflows.experiments.benchmarks.protocol import CENTRE, Answers, Protocol, answer
 from vidspan.workflows.experiments.report import (

@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from vidspan.data.labelled import LabelledVideo, class_names
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.engines.devices import pick_device, to_clip
 from vidspan.engines.loading import read_model
 from vidspan.inference.pooling import finite
+from vidspan.labels.labelled import LabelledVideo, class_names
 from vidspan.progress import track
 from vidspan.store.spec import ModelSpec
 from vidspan.video.decode import VideoError, count_frames, probe, read_indices

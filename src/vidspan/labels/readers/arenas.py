@@ -1,0 +1,105 @@
+"""Sorting the rows of one video into its arenas."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from vidspan.labels.readers.entries import UNSCORED, Entry
+from vidspan.video.view import Crop
+
+Note = Callable[[str, object], object]
+
+
+@dataclass
+class ArenaRows:
+    name: str | None
+    entries: list[Entry] = field(default_factory=list)
+    fault: str = ""
+
+
+def sort_into_arenas(entries: Sequence[Entry], note: Note, *, by_name: bool) -> list[ArenaRows]:
+    """In the order of their first rows. Rows that fit no arena come last, with a `fault`.
+
+    A model tells arenas apart only by their crops. With `by_name`, a name is enough.
+    """
+    names: dict[str, str] = {}
+    crops: dict[str, Counter[Crop]] = defaultdict(Counter)
+    for entry in entries:
+        if entry.arena:
+            name = names.setdefault(entry.arena.casefold(), entry.arena)
+            crops[name].update([entry.crop] if entry.crop else [])
+    if len({entry.crop for entry in entries} - {None}) < 2 and (len(names) < 2 or not by_name):
+        return [_one_picture(entries, [*names.values()], note)]
+
+    # The crop that most of an arena's rows give is less likely to be the mistyped one.
+    crop_of = {name: max(own, key=own.__getitem__, default=None) for name, own in crops.items()}
+    name_of = {crop: name for name, crop in reversed(crop_of.items()) if crop}
+    arenas: dict[str, ArenaRows] = {}
+    strays: dict[str | None, ArenaRows] = {}
+    shared = []
+    for entry in entries:
+        if entry.arena:
+            name = names[entry.arena.casefold()]
+        elif entry.crop:
+            if entry.crop not in name_of and not by_name:
+                text = (
+                    "A video has several crops, so each is an arena (a column `arena` names them)"
+                )
+                note(text, entry.origin)
+            name = name_of.get(entry.crop, str(entry.crop))
+        elif entry.has_class:
+            fault = "the row names no arena, but its video has several. Give it an arena"
+            strays.setdefault(None, ArenaRows(None, fault=fault)).entries.append(entry)
+            shared += _unscored(entry)
+            continue
+        else:
+            shared.append(entry)
+            continue
+        own = arenas.setdefault(name, ArenaRows(name))
+        if entry.crop in (None, crop_of.get(name, entry.crop)):
+            own.entries.append(entry)
+            continue
+        fault = (
+            f"the arena {name!r} is repeated with the crop {entry.crop}, but has {crop_of[name]}"
+            " in another row. Give each arena of a video one name and one crop"
+        )
+        other = f"{name} at {entry.crop}"
+        strays.setdefault(other, ArenaRows(other, fault=fault)).entries.append(entry)
+        own.entries += _unscored(entry)
+
+    for name, own in arenas.items():
+        own.entries += shared
+        if by_name or name not in crop_of:
+            continue
+        if (crop := crop_of[name]) is None:
+            own.fault = f"the arena {name!r} has no crop, unlike others of its video. Give it one"
+        elif name_of[crop] != name:
+            own.fault = f"the arena {name!r} repeats the crop of {name_of[crop]!r}. Give it its own"
+    return [*arenas.values(), *strays.values()]
+
+
+def _one_picture(entries: Sequence[Entry], names: Sequence[str], note: Note) -> ArenaRows:
+    if len(names) < 2:
+        return ArenaRows(names[0] if names else None, [*entries])
+    second = next(entry for entry in entries if entry.arena == names[1])
+    note(
+        "Arenas without crops of their own are one picture, so their labels are added together"
+        " (to tell them apart, give each its X,Y,W,H in a column `crop`)",
+        f"{names[0]!r} and {names[1]!r} of {second.path.name} in {second.origin}",
+    )
+    named = [
+        replace(e, columns=(*e.columns, ("arena", e.arena))) if e.arena else e for e in entries
+    ]
+    return ArenaRows(None, named)
+
+
+def _unscored(stray: Entry) -> list[Entry]:
+    """The time of a segment that is left out must not count as background."""
+    if not (stray.has_class and stray.stretch):
+        return []
+    start, end = sorted(stray.stretch)
+    return [
+        Entry(stray.path, stray.origin, UNSCORED, (start, end), timed=True, source=stray.source)
+    ]

@@ -1,0 +1,91 @@
+"""Single statements about a video, which every format's reader yields."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidspan.labels.labelled import Columns, Stretch
+from vidspan.labels.readers.text import unescape_bytes
+from vidspan.labels.stretches import WHOLE, subtract
+from vidspan.video.view import Crop
+
+SCORED = "[scored]"
+UNSCORED = "[unscored]"
+SUBJECT = "subject"
+SOURCE = "source"
+"""The column that says which labels came from a model."""
+NOWHERE: Stretch = (0.0, 0.0)
+
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_UCF_CLIP = re.compile(r"v_([A-Za-z]+_g\d\d)_c\d\d")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One row of a label file, or what stands for a row in its format."""
+
+    path: Path
+    origin: str
+    label: str | None = None
+    stretch: Stretch | None = None
+    timed: bool = False
+    """Whether the file holds segments. Such an entry without a label only lists its video."""
+    split: str | None = None
+    group: str | None = None
+    crop: Crop | None = None
+    columns: Columns = ()
+    """The row's further cells that are not empty."""
+    arena: str | None = None
+    source: int = 0
+    """Which of several sources of labels it comes from."""
+    stated_seconds: float | None = None
+
+    @property
+    def is_mark(self) -> bool:
+        return self.timed and (self.label or "").lower() in (SCORED, UNSCORED)
+
+    @property
+    def has_class(self) -> bool:
+        return bool(self.label) and not self.is_mark
+
+
+def scored_time(entries: Iterable[Entry]) -> tuple[Stretch, ...]:
+    """Of one video, by the marks of one source."""
+    marks: dict[str, list[Stretch]] = {SCORED: [], UNSCORED: []}
+    for entry in entries:
+        if entry.label and entry.is_mark:
+            marks[entry.label.lower()].append(entry.stretch or WHOLE[0])
+    return subtract(marks[SCORED] or WHOLE, marks[UNSCORED])
+
+
+def as_named(name: str) -> str:
+    """With one spelling for each accent, and for each byte of a name that is not UTF-8.
+
+    macOS keeps the accents of file names apart from their letters.
+    """
+    return unicodedata.normalize("NFC", unescape_bytes(name))
+
+
+def standard_split(name: str) -> str | None:
+    """`train`, `val` or `test`, for any of their usual spellings."""
+    plain = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
+    return _SPLIT_NAMES.get(re.sub(r"[ _-]?(set|data)$", "", plain))
+
+
+def split_name(name: str) -> str | None:
+    """A standard split, a name of the user's own, or None for an empty one."""
+    return standard_split(name) or name or None
+
+
+def ucf_group(path: Path) -> str | None:
+    """The recording that a clip named in UCF101's way was cut from."""
+    found = _UCF_CLIP.fullmatch(path.stem)
+    return found[1] if found else None

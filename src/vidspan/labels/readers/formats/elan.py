@@ -1,0 +1,124 @@
+"""ELAN's own .eaf files."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element
+
+from vidspan.errors import InputError
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.readers.entries import Entry
+from vidspan.labels.readers.label_file import LabelFile
+from vidspan.labels.readers.locate import has_video_suffix, url_path
+
+_MILLISECONDS = re.compile(r"-?[0-9]{1,15}")
+
+
+def find(file: LabelFile) -> Iterator[Entry] | None:
+    if file.xml is not None and file.xml.tag == "ANNOTATION_DOCUMENT":
+        return _read(file.xml, file)
+    return None
+
+
+def _read(root: Element, file: LabelFile) -> Iterator[Entry]:
+    tiers = {tier.get("TIER_ID", ""): tier for tier in root.iterfind("TIER") if len(tier)}
+    chosen = file.choose_tiers(tiers, "tier")
+    if not chosen:
+        file.note("Left out, with nothing on the tiers to read", file.path)
+        return
+    videos = _videos(root, file)
+    # Several cameras on one scene must stay on one side of a validation split.
+    group = videos[0][0].stem if len(videos) > 1 else None
+    for path, _ in videos:
+        yield Entry(path, file.name, timed=True, group=group)
+    times = _times(root, tiers, file.path)
+    for name, tier in tiers.items():
+        for annotation in tier.iterfind("ANNOTATION/*") if name in chosen else ():
+            key = annotation.get("ANNOTATION_ID", "")
+            where = f"{file.name}, tier {name}, annotation {key}"
+            if not (label := annotation.findtext("ANNOTATION_VALUE", "").strip()):
+                file.note("Left out, an annotation without a value", where)
+                continue
+            if key not in times:
+                raise InputError(f"{where} has no time. Align it in ELAN.")
+            start, end = times[key]
+            for path, zero in videos:
+                stretch = round(start + zero, 9), round(end + zero, 9)
+                yield Entry(path, where, label, stretch, timed=True)
+
+
+def _videos(root: Element, file: LabelFile) -> list[tuple[Path, float]]:
+    """Each linked video, and the time in it at which the annotations' clock starts."""
+    videos = []
+    for media in root.iterfind("HEADER/MEDIA_DESCRIPTOR"):
+        relative = unquote(media.get("RELATIVE_MEDIA_URL", "").removeprefix("file:/"))
+        names = tuple(filter(None, (relative, url_path(media.get("MEDIA_URL", "")))))
+        if names and (media.get("MIME_TYPE", "").startswith("video") or has_video_suffix(names[0])):
+            path = file.find_video(file.name, *names, moved=True)
+            videos.append((path, _seconds(media.get("TIME_ORIGIN", "0"), file.path)))
+    return videos or [(file.find_video(file.name, file.path.stem), 0.0)]
+
+
+def _times(root: Element, tiers: dict[str, Element], path: Path) -> dict[str, Stretch]:
+    """Each annotation's time. Parts of a parent without times share it evenly, as in ELAN."""
+    slots = {
+        slot.get("TIME_SLOT_ID", ""): _seconds(value, path)
+        for slot in root.iterfind("TIME_ORDER/TIME_SLOT")
+        if (value := slot.get("TIME_VALUE")) is not None
+    }
+    times: dict[str, Stretch] = {}
+    for tier in _parents_first(tiers):
+        aligned = {
+            one.get("ANNOTATION_ID", ""): (
+                one.get("TIME_SLOT_REF1", ""),
+                one.get("TIME_SLOT_REF2", ""),
+            )
+            for one in tier.iterfind("ANNOTATION/ALIGNABLE_ANNOTATION")
+        }
+        _fill_slots(slots, dict(aligned.values()))
+        for key, (first, last) in aligned.items():
+            if first in slots and last in slots:
+                times[key] = slots[first], slots[last]
+        parts = defaultdict(list)
+        for one in tier.iterfind("ANNOTATION/REF_ANNOTATION"):
+            parts[one.get("ANNOTATION_REF", "")].append(one.get("ANNOTATION_ID", ""))
+        for parent, keys in parts.items():
+            if parent in times:
+                edges = _evenly(*times[parent], len(keys))
+                times |= {key: (edges[n], edges[n + 1]) for n, key in enumerate(keys)}
+    return times
+
+
+def _parents_first(tiers: dict[str, Element]) -> list[Element]:
+    children = defaultdict(list)
+    for name, tier in tiers.items():
+        parent = tier.get("PARENT_REF")
+        children[parent if parent in tiers else None].append(name)
+    order = children.pop(None, [])
+    for name in order:
+        order += children.pop(name, [])
+    return [tiers[name] for name in order]
+
+
+def _fill_slots(slots: dict[str, float], following: dict[str, str]) -> None:
+    for first in [slot for slot in following if slot in slots]:
+        chain = [first, following.pop(first)]
+        while chain[-1] not in slots and chain[-1] in following:
+            chain.append(following.pop(chain[-1]))
+        if chain[-1] in slots:
+            edges = _evenly(slots[first], slots[chain[-1]], len(chain) - 1)
+            slots.update(zip(chain[1:-1], edges[1:-1], strict=True))
+
+
+def _evenly(start: float, end: float, parts: int) -> list[float]:
+    return [start + (end - start) * n / parts for n in range(parts + 1)]
+
+
+def _seconds(milliseconds: str, path: Path) -> float:
+    if not _MILLISECONDS.fullmatch(milliseconds.strip()):
+        raise InputError(f"{path}: {milliseconds[:80]!r} is not a time in milliseconds.")
+    return int(milliseconds) / 1000

@@ -1,0 +1,139 @@
+"""From frame numbers to seconds, by each video's own timestamps."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from vidspan import progress
+from vidspan.errors import InputError
+from vidspan.labels.readers import limits
+from vidspan.labels.readers.entries import SCORED, UNSCORED, Entry
+from vidspan.video.decode import VideoError, frame_starts, probe
+
+# Wide enough for a camera that runs a little slow, and narrower than 24 against 25.
+_SAME_RATE = 0.02
+
+
+class FrameClock:
+    """Serves one data set. `fps` is `--label-fps`, which with `fixed` outranks all timestamps."""
+
+    def __init__(self, fps: float | None, note: Callable[..., None], *, fixed: bool) -> None:
+        self.used = False
+        self._fps = fps
+        self._note = note
+        self._fixed = fixed
+        self._unreadable: str | None = None
+        self._any_readable = False
+
+    def in_seconds(self, entries: Iterable[Entry], *, every_frame: bool = False) -> list[Entry]:
+        """The same entries in order, whose stretches were a first frame and the one after the last.
+
+        `every_frame` says that they come from a row for each frame, so that their ends can be
+        compared with the video's.
+        """
+        self.used = True
+        done: list[Entry] = []
+        places = defaultdict(list)
+        for entry in entries:
+            if entry.stretch:
+                places[entry.path].append(len(done))
+            done.append(entry)
+            limits.check_limit(entry.origin, len(done), limits.MAX_ROWS, "rows of labels")
+        for path in progress.track(places, "Reading timestamps", len(places)):
+            timed = self._of_video(path, [done[place] for place in places[path]], every_frame)
+            for place, entry in zip(places[path], timed, strict=True):
+                done[place] = entry
+        return done
+
+    def check_any_readable(self) -> None:
+        if self._unreadable and not self._any_readable:
+            raise InputError(
+                f"{self._unreadable} The labels count frames, which become times by the video's"
+                " own timestamps. Say where the videos are with --videos. Without them,"
+                " --label-fps gives the right times only if no video has another rate or dropped"
+                " frames."
+            )
+
+    def _of_video(self, path: Path, entries: list[Entry], every_frame: bool) -> list[Entry]:
+        numbers = np.array([entry.stretch for entry in entries], float)
+        origin = entries[int(numbers.argmax()) // 2].origin
+        try:
+            edges = np.append(frame_starts(path), probe(path).seconds)
+        except VideoError as error:
+            if self._fps:
+                return _with_times(entries, numbers / self._fps, math.inf)
+            self._unreadable = self._unreadable or f"{entries[0].origin}: {error}"
+            self._note("Left unscored, since frames have no times without their video", error)
+            return [replace(entry, label=UNSCORED, stretch=None) for entry in entries]
+        self._any_readable = True
+        if every_frame and (numbers.min(), numbers.max()) == (1, len(edges)):
+            self._note("Frames count from 1 where the rows run from 1 to the last", path.name)
+            numbers -= 1
+        seconds = self._seconds(path, numbers, edges, origin)
+        return _with_times(entries, seconds, edges[-1] - 1e-3 if every_frame else math.inf)
+
+    def _seconds(
+        self, path: Path, numbers: np.ndarray, edges: np.ndarray, origin: str
+    ) -> np.ndarray:
+        """`edges` (frames + 1,) are the times at which each frame appears, and the video's end."""
+        frames, step = len(edges) - 1, _usual_step(edges)
+        inside = numbers.clip(0, frames)
+        own: np.ndarray = np.interp(inside, np.arange(frames + 1), edges)
+        own += (numbers - inside) * step
+        if not self._fps:
+            if numbers.max() > frames:
+                self._note(
+                    "Labels go past a video's last frame (frames count from 0 and include the"
+                    " end; if they were counted on a copy at another rate, give that as"
+                    " --label-fps)",
+                    f"frame {numbers.max() - 1:.0f} in {origin}, but {path.name} has {frames}",
+                )
+            return own
+        even: np.ndarray = numbers / self._fps
+        apart = np.abs(even - own).max()
+        rates = np.array([1 / step, frames / edges[-1]])
+        same_rate = (np.abs(rates / self._fps - 1) < _SAME_RATE).any()
+        if same_rate and apart <= step / 2:
+            return even
+        uneven = np.abs(edges - np.arange(frames + 1) * step).max() > step / 2
+        start = f"--label-fps {self._fps:g} disagrees with"
+        example = f"{path.name}, at {1 / step:.5g} frames a second, by up to {apart:.3g} s"
+        # Numbers well past the last stored frame were counted on a copy with its gaps filled.
+        if same_rate and uneven and numbers.max() <= frames + 1 and not self._fixed:
+            self._note(
+                f"{start} a video that has dropped or uneven frames, whose timestamps are used"
+                " (for labels made on a copy with the gaps filled, add --columns"
+                " unit=fixed-frames)",
+                example,
+            )
+            return own
+        self._note(
+            f"{start} a video's timestamps, and is used as given (leave it out unless the labels"
+            " were made on a copy at that rate)",
+            example,
+        )
+        return even
+
+
+def _usual_step(edges: np.ndarray) -> float:
+    """The seconds from one frame to the next, without the gaps. A mean undoes their rounding."""
+    steps = np.diff(edges)
+    usual = np.sort(steps[steps > 0])
+    middle = usual[(len(usual) - 1) // 2]
+    return float(usual[usual < 1.5 * middle].mean())
+
+
+def _with_times(entries: list[Entry], seconds: np.ndarray, end_of_video: float) -> list[Entry]:
+    """A mark that reaches `end_of_video` stays open, so that a fully scored video counts whole."""
+    timed = []
+    for entry, (start, end) in zip(entries, seconds.tolist(), strict=True):
+        is_open = end >= end_of_video and entry.label in (SCORED, UNSCORED)
+        stretch = round(start, 9), math.inf if is_open else round(end, 9)
+        timed.append(replace(entry, stretch=stretch))
+    return timed

@@ -1,0 +1,98 @@
+"""What a user may give as labels: a path, a DataFrame, or several of those."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from vidspan.errors import InputError
+from vidspan.files import PathLike
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers.data_frames import FRAMES_ADVICE, frame_grid
+from vidspan.labels.readers.datasets import read_entries
+from vidspan.labels.readers.entries import Entry
+from vidspan.labels.readers.locate import absolute
+from vidspan.labels.readers.options import ReadOptions
+from vidspan.labels.readers.reading import Reading
+from vidspan.labels.readers.sheets import Grid
+from vidspan.notebook import is_data_frame
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+else:
+    # So that the annotations of public functions can be resolved without pandas.
+    DataFrame = Any
+
+Labels: TypeAlias = PathLike | DataFrame | Sequence[PathLike | DataFrame | LabelledVideo]
+
+_ADVICE = "Give a folder of class folders or a label file."
+
+
+def listed(data: Labels) -> list[Any]:
+    return list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+
+
+def name_of(data: Labels) -> str:
+    """For messages."""
+    names = (os.fspath(each) if _is_path(each) else "the given labels" for each in listed(data))
+    return ", ".join(dict.fromkeys(names))
+
+
+def short_name_of(data: Labels) -> str | None:
+    """Without the folders above, since a report is passed around."""
+    return ", ".join(Path(each).resolve().name for each in listed(data) if _is_path(each)) or None
+
+
+def find_sources(data: Labels) -> dict[str, Path | Grid]:
+    """Each once, by its name."""
+    if not (given := listed(data)):
+        raise InputError(f"The list of labels is empty. {_ADVICE}")
+    sources: dict[str, Path | Grid] = {}
+    for number, each in enumerate(given, 1):
+        if is_data_frame(each):
+            name = f"DataFrame {number}" if len(given) > 1 else "DataFrame"
+            sources[name] = frame_grid(each, name)
+        elif isinstance(each, np.ndarray | tuple) or hasattr(each, "__dlpack__"):
+            raise InputError(f"Labels are needed here, and {FRAMES_ADVICE}")
+        elif not _is_path(each):
+            raise InputError(
+                f"Labels cannot be read from a {type(each).__name__}. Give a path, a DataFrame with"
+                " the columns video,label or video,start,end,label, or a list of those."
+            )
+        elif not (path := absolute(Path(each))).exists():
+            raise InputError(f"{each} does not exist. {_ADVICE}")
+        elif path not in sources.values():
+            sources[os.fspath(each)] = path
+    return sources
+
+
+def read_sources(
+    sources: dict[str, Path | Grid], options: ReadOptions
+) -> Iterator[Iterator[Entry]]:
+    """The entries of each, which must be used up before the next are asked for."""
+    reading, empty = Reading(options, several=len(sources) > 1), []
+    names = Counter(each.name for each in sources.values() if isinstance(each, Path))
+
+    def entries(name: str, source: Path | Grid) -> Iterator[Entry]:
+        is_twin = isinstance(source, Path) and names[source.name] > 1 and source.is_file()
+        folder, entry = name.removesuffix(Path(name).name) * is_twin, None
+        for entry in read_entries(source, reading):
+            yield replace(entry, origin=folder + entry.origin) if folder else entry
+        reading.end_source(name)
+        empty.extend([name] * (entry is None))
+
+    for name, source in sources.items():
+        yield entries(name, source)
+    reading.finish(", ".join(sources))
+    if empty:
+        raise InputError(f"{empty[0]} lists no videos. {_ADVICE}")
+
+
+def _is_path(given: object) -> bool:
+    return isinstance(given, str | os.PathLike)

@@ -1,0 +1,1 @@
+"""Writing labels to files."""
