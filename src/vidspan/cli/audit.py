@@ -37,6 +37,7 @@ def command(
     modifiers: common.ModifiersFlag = False,
     columns: common.ColumnsFlag = None,
     video_fps: common.VideoFpsFlag = None,
+    rater: common.RaterFlag = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
     overwrite: common.OverwriteFlag = False,
@@ -47,7 +48,7 @@ def command(
     from vidspan.progress import say
 
     read = common.read_options(
-        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
+        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
     )
     result = audit(
         model,

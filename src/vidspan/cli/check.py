@@ -64,6 +64,7 @@ def command(
     modifiers: common.ModifiersFlag = False,
     columns: common.ColumnsFlag = None,
     video_fps: common.VideoFpsFlag = None,
+    rater: common.RaterFlag = None,
     overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:
@@ -75,7 +76,7 @@ def command(
     from vidspan.workflows.check_results import VideoCheck
 
     read = common.read_options(
-        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
+        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
     )
     picture: dict[str, Any] = {"crop": crop, "size": size, "fit": fit}
     files: dict[str, Any] = {"sheet": sheet, "leaks": leaks, "table": table}

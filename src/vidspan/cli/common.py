@@ -87,6 +87,10 @@ VideoFpsFlag = Annotated[
         help="The frame rate of videos that state none, such as raw streams and folders of frames.",
     ),
 ]
+RaterFlag = Annotated[
+    str | None,
+    typer.Option("--rater", metavar="NAME", help="Of several raters, use only this one's labels."),
+]
 
 _NUMBER = re.compile(r"[-+−]?[\d,.]+ ?[%sMG]?|-?")
 
@@ -99,11 +103,14 @@ def read_options(
     modifiers: bool = False,
     columns: str | None = None,
     video_fps: float | None = None,
+    rater: str | None = None,
 ) -> ReadOptions:
     from vidspan.labels.readers.options import ReadOptions
 
     seconds = ReadOptions.point_seconds if point_seconds is None else point_seconds
-    return ReadOptions(videos, tuple(tier or ()), label_fps, seconds, modifiers, columns, video_fps)
+    return ReadOptions(
+        videos, tuple(tier or ()), label_fps, seconds, modifiers, columns, video_fps, rater
+    )
 
 
 def print_json(document: Any) -> None:

@@ -46,6 +46,7 @@ def command(
     modifiers: common.ModifiersFlag = False,
     columns: common.ColumnsFlag = None,
     video_fps: common.VideoFpsFlag = None,
+    rater: common.RaterFlag = None,
     json: common.JsonFlag = False,
 ) -> None:
     """Score each group with a model that never saw it."""

@@ -50,6 +50,7 @@ def command(
     modifiers: common.ModifiersFlag = False,
     columns: common.ColumnsFlag = None,
     video_fps: common.VideoFpsFlag = None,
+    rater: common.RaterFlag = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
     overwrite: common.OverwriteFlag = False,
@@ -60,7 +61,7 @@ def command(
     from vidspan.workflows.evaluate import evaluate
 
     read = common.read_options(
-        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
+        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
     )
     if out is None and model.is_dir() and os.access(model, os.W_OK):
         out = model / "evaluation"

@@ -83,6 +83,7 @@ def command(
     modifiers: common.ModifiersFlag = False,
     columns: common.ColumnsFlag = None,
     video_fps: common.VideoFpsFlag = None,
+    rater: common.RaterFlag = None,
     overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:
@@ -104,7 +105,7 @@ def command(
         plot=plot,
         measure=measure,
         read=common.read_options(
-            videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
+            videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
         ),
         overwrite=overwrite,
     )

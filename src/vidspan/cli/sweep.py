@@ -44,6 +44,7 @@ def command(
     modifiers: common.ModifiersFlag = False,
     columns: common.ColumnsFlag = None,
     video_fps: common.VideoFpsFlag = None,
+    rater: common.RaterFlag = None,
     json: common.JsonFlag = False,
 ) -> None:
     """Find how many frames one decision needs to see."""

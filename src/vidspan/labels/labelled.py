@@ -77,6 +77,11 @@ class LabelledVideo:
     """Why these rows cannot be used, where the label file alone shows that."""
     stated_seconds: float | None = field(default=None, compare=False)
     """The video's length, where the label file says."""
+    unknown: tuple[tuple[str, tuple[Stretch, ...]], ...] = ()
+    """The classes that nobody looked for in some of the scored time, each with that time.
+
+    There the class is neither present nor absent. Without segments, that holds for the video.
+    """
 
     @property
     def key(self) -> Key:

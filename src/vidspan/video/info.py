@@ -35,6 +35,8 @@ class VideoInfo:
     seconds: float
     notes: tuple[str, ...] = field(default=(), compare=False)
     """What a user should know about how it is read. Each is a sentence to follow its path."""
+    gaps: tuple[tuple[float, float], ...] = field(default=(), compare=False)
+    """The stretches, in seconds, in which nothing was recorded. They are unscored time."""
 
     @property
     def fps(self) -> float:

@@ -24,7 +24,7 @@ from vidspan.labels.readers.entries import (
     as_named,
     scored_time,
 )
-from vidspan.labels.stretches import WHOLE, union
+from vidspan.labels.stretches import WHOLE, subtract, union
 
 _ROWS_SHOWN = 5
 
@@ -66,7 +66,7 @@ def assemble(
     arenas = (sort_into_arenas(by_path[path], notes.setdefault, by_name=by_name) for path in paths)
     parts = [part for own in arenas for rows in own for part in divide(reconcile(rows), apart)]
     warnings += [f"{text}: {example}." for text, example in notes.items()]
-    videos = [_video(part) for part in parts]
+    videos = [_video(part, sorted(classes)) for part in parts]
     return videos if by_name else _grouped_by_subject(videos, [p.entries[0].source for p in parts])
 
 
@@ -125,7 +125,7 @@ def _refuse_mistyped_mark(label: str, origin: str) -> None:
         )
 
 
-def _video(arena: ArenaRows) -> LabelledVideo:
+def _video(arena: ArenaRows, classes: Sequence[str]) -> LabelledVideo:
     # Rows that are left out anyway need not agree with each other.
     entries, agreeing = arena.entries, arena.entries[: 1 if arena.fault else None]
     origins: dict[str, str] = {}
@@ -144,6 +144,8 @@ def _video(arena: ArenaRows) -> LabelledVideo:
     each = (scored_time(entry for entry in entries if entry.source == own) for own in sources)
     scored = union(stretch for own in each for stretch in own)
     columns = _further_columns(entries)
+    is_partial = any(e.is_mark and e.label and not e.label.endswith("]") for e in entries)
+    unknown = {c: subtract(scored, scored_time(entries, c)) for c in classes if is_partial}
     return LabelledVideo(
         path=entries[0].path,
         labels=tuple(sorted(origins)),
@@ -157,6 +159,7 @@ def _video(arena: ArenaRows) -> LabelledVideo:
         varying_columns=tuple(name for name, values in columns.items() if len(values) > 1),
         arena=arena.name,
         fault=arena.fault,
+        unknown=tuple((name, times) for name, times in unknown.items() if times),
         stated_seconds=next(filter(None, (entry.stated_seconds for entry in entries)), None),
     )
 

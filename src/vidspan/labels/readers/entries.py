@@ -50,20 +50,32 @@ class Entry:
 
     @property
     def is_mark(self) -> bool:
-        return self.timed and (self.label or "").lower() in (SCORED, UNSCORED)
+        return self.timed and read_mark(self.label or "") is not None
 
     @property
     def has_class(self) -> bool:
         return bool(self.label) and not self.is_mark
 
 
-def scored_time(entries: Iterable[Entry]) -> tuple[Stretch, ...]:
-    """Of one video, by the marks of one source."""
-    marks: dict[str, list[Stretch]] = {SCORED: [], UNSCORED: []}
+def read_mark(label: str) -> tuple[str, str] | None:
+    """`SCORED` or `UNSCORED`, and the class of a mark such as `[scored] groom` or else ""."""
+    head, bracket, name = label.partition("]")
+    kind = head.lower() + bracket
+    return (kind, as_named(name.strip())) if kind in (SCORED, UNSCORED) else None
+
+
+def scored_time(entries: Iterable[Entry], label: str | None = None) -> tuple[Stretch, ...]:
+    """Of one video, by the marks of one source: for one class, or else for any."""
+    scored, unscored, is_limited = [], [], False
     for entry in entries:
-        if entry.label and entry.is_mark:
-            marks[entry.label.lower()].append(entry.stretch or WHOLE[0])
-    return subtract(marks[SCORED] or WHOLE, marks[UNSCORED])
+        if mark := entry.timed and read_mark(entry.label or ""):
+            kind, name = mark
+            is_limited |= kind == SCORED
+            if kind == SCORED and (label is None or name in ("", label)):
+                scored.append(entry.stretch or WHOLE[0])
+            elif kind == UNSCORED and name in ("", label):
+                unscored.append(entry.stretch or WHOLE[0])
+    return subtract(scored if is_limited else WHOLE, unscored)
 
 
 def as_named(name: str) -> str:

@@ -27,6 +27,8 @@ class ReadOptions:
     """Which column holds what: `{"video": "File", "start": "In"}` or `"video=File,start=In"`."""
     video_fps: float | None = None
     """The frame rate of videos that state none, such as raw streams and folders of frames."""
+    rater: str | None = None
+    """Whose labels to use, where a video has several raters."""
 
     def __post_init__(self) -> None:
         for flag, value in (
