@@ -1,14 +1,25 @@
 import csv
 import errno
+import fcntl
 import math
+import os
 import re
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidspan.files import escape_cell, replacing, unescape_cell, write_csv, write_json, write_text
+from vidspan.files import (
+    escape_cell,
+    locked,
+    replacing,
+    unescape_cell,
+    write_csv,
+    write_json,
+    write_text,
+)
 
 
 def test_the_old_file_stays_until_the_new_one_is_whole(tmp_path):
@@ -73,3 +84,33 @@ def test_a_plain_negative_number_stays_a_number():
     assert [*map(escape_cell, numbers)] == numbers
     assert [*map(escape_cell, others)] == [f"'{text}" for text in others]
     assert [*map(unescape_cell, ["-5", "'-5", "''-5"])] == ["-5", "-5", "'-5"]
+
+
+@pytest.mark.parametrize("number", [None, errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS])
+def test_a_lock_keeps_a_second_run_out_even_on_a_drive_without_locks(tmp_path, monkeypatch, number):
+    path, flock = tmp_path / "lock", fcntl.flock
+    path.write_text("1\nanother machine\n")  # What a killed run could have left.
+
+    def drive_without_locks(file, operation):
+        if number and os.path.samestat(os.fstat(file), path.stat()):
+            raise OSError(number, os.strerror(number))
+        flock(file, operation)
+
+    monkeypatch.setattr(fcntl, "flock", drive_without_locks)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for _ in range(2):
+        with locked(path), pytest.raises(TimeoutError), locked(path):
+            pass
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS])
+def test_work_goes_on_where_nothing_can_be_locked(tmp_path, monkeypatch, number):
+    def no_locks(file, operation):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(fcntl, "flock", no_locks)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with locked(tmp_path / "lock"), locked(tmp_path / "lock"):
+        write_text(tmp_path / "a.txt", "done")
+    assert (tmp_path / "a.txt").read_text() == "done"
+    assert not (tmp_path / "lock").read_bytes()

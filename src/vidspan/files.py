@@ -1,14 +1,17 @@
-"""Writing files whole or not at all, and keeping users' text from becoming formulas."""
+"""Writing files whole or not at all, locking them, and keeping text from becoming formulas."""
 
 from __future__ import annotations
 
 import csv
+import errno
+import hashlib
 import json
 import os
 import re
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,7 @@ _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _INNER_FORMULA = re.compile(r"(?<=[;\t])'*[=+\-@]")
 # A dose of -5 or a day -1 is no formula, and an apostrophe would spoil its column for statistics.
 _NEGATIVE_NUMBER = re.compile(r"-(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 @contextmanager
@@ -59,6 +63,30 @@ def partial_file(target: Path, folder: Path) -> Iterator[Path]:
 def partials_in(folder: Path) -> list[Path]:
     """The half-written files that a killed process left."""
     return list(folder.glob(f".partial-{'[0-9a-f]' * 32}*"))
+
+
+@contextmanager
+def locked(path: PathLike, wait_seconds: float = 0.0) -> Iterator[None]:
+    """Hold the lock file `path`. Raises TimeoutError if another holds it for `wait_seconds` more.
+
+    Where the file system has no locks, as on some network drives, a lock in the temporary folder
+    stands in, which keeps out this user's other runs on this machine. Failing that too, the work
+    goes on without one. A file's mere presence is never the lock, since it would outlive a kill.
+    """
+    from filelock import FileLock
+
+    whose = ascii((os.path.expanduser("~"), os.path.realpath(path)))  # noqa: PTH111 - never raises
+    name = hashlib.sha256(whose.encode()).hexdigest()
+    with ExitStack() as held:
+        for file in (path, Path(tempfile.gettempdir(), f"vidspan-{name[:32]}.lock")):
+            lock = FileLock(file, fallback_to_soft=False)
+            try:
+                held.enter_context(lock.acquire(wait_seconds, poll_interval=0.002))
+                break
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
+        yield
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vidspan.errors import InputError, unknown
-from vidspan.files import PathLike
+from vidspan.files import PathLike, locked
 
 if TYPE_CHECKING:
     from vidspan.workflows.experiments.report import Reproduction
@@ -139,8 +139,6 @@ def reproduce(
     and those in the TOML file `config`, take the place of the recipe's. Files in `out` that no
     experiment wrote, or that were edited since, need `overwrite`.
     """
-    from filelock import FileLock, Timeout
-
     from vidspan.engines.devices import pick_device
     from vidspan.outputs import RECORDS
     from vidspan.workflows.experiments.report import report_files
@@ -172,10 +170,10 @@ def reproduce(
     records = request.out / RECORDS
     made = [folder for folder in (records, *records.parents) if not folder.exists()]
     records.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(records / "lock")
+    lock = ExitStack()
     try:
-        lock.acquire(timeout=0)
-    except Timeout:
+        lock.enter_context(locked(records / "lock"))
+    except TimeoutError:
         raise InputError(
             f"Another experiment is writing to {request.out}. Wait for it, or give another --out."
         ) from None
@@ -183,7 +181,7 @@ def reproduce(
         module = import_module(f"vidspan.workflows.experiments.{EXPERIMENTS[name].module}")
         return module.run(request)
     finally:
-        lock.release()
+        lock.close()
         with suppress(OSError):  # A refused request leaves nothing behind.
             if made:
                 (records / "lock").unlink(missing_ok=True)
