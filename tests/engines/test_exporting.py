@@ -14,7 +14,7 @@ from vidspan.geometry import POOLINGS
 from vidspan.inference.classifier import Classifier
 from vidspan.models.zoo import MODEL_NAMES, TFCNET_MODELS, create_model
 from vidspan.store.spec import Calibration, ModelSpec, Order
-from vidspan.video.fit import fit_frame
+from vidspan.video.frames import Frames
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import Crop, View
 
@@ -143,7 +143,7 @@ def test_frames_of_any_size_are_fitted_much_as_the_decoder_fits_them(fit, crop):
     fitted = whole._fit(g, g.input("frames", np.uint8, ["frames", "height", "width", 3]), view)
     model = g.model({"fitted": (g.to_float(fitted), None)}).SerializeToString()
     ((found,),) = onnxruntime.InferenceSession(model).run(None, {"frames": frame[None]})
-    assert np.abs(found - fit_frame(frame, view)).mean() < 3
+    assert np.abs(found - next(Frames([frame], 25).read(view, None, [0]))).mean() < 3
 
 
 def test_the_command_stores_class_names_and_no_path_and_refuses_other_suffixes(

@@ -103,8 +103,8 @@ def test_classes_can_be_renamed_in_an_editor(folder, encoding):
 
 
 def test_a_newer_format_is_refused_before_it_is_read(folder):
-    (folder / "model.json").write_text('{"format_version": 3, "classes": {"new": "shape"}}')
-    assert "newer vidspan: it has format version 3" in refusal(folder)
+    (folder / "model.json").write_text('{"format_version": 4, "classes": {"new": "shape"}}')
+    assert "newer vidspan: it has format version 4" in refusal(folder)
 
 
 @pytest.mark.parametrize(

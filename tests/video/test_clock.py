@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from vidspan.video.cache import FrameCache
 from vidspan.video.decode import (
     VideoError,
     VideoInfo,
@@ -39,6 +40,10 @@ def test_a_recording_with_a_gap_keeps_its_clock_and_names_it(make_video, name, s
     assert probe(path).seconds == pytest.approx(22.4, abs=0.04)
     (note,) = probe(path).notes
     assert "gap with no frames from 1 to 21 s" in note
+    np.testing.assert_allclose(probe(path).gaps, [(1, 21)], atol=2e-3)
+    assert probe(path).fps == pytest.approx(25, rel=0.02)
+    with assuming(10):
+        np.testing.assert_allclose(probe(path).gaps, [(2.5, 52.5)])
     stored = np.stack(list(read_frames(path, VIEW, None)))
     np.testing.assert_array_equal(read_stills(path, VIEW, [0.5, 11, 21.5]), stored[[12, 24, 37]])
 
@@ -49,6 +54,47 @@ def test_many_gaps_are_one_note_and_dropped_frames_are_none(make_video):
     assert note.count("from") == 3 and "2 more" in note
     assert not probe(make_video("dropped.mkv", 6, times_ms=[0, 40, 80, 200, 240, 280])).notes
     assert not probe(make_video("time_lapse.ts", 6, times_ms=range(0, 120_000, 20_000))).notes
+
+
+def test_a_variable_rate_is_no_gap(make_video):
+    rng = np.random.default_rng(0)
+    pauses = 17 * np.exp(rng.uniform(0, 7, 200)).astype(int)
+    screen = np.where(rng.random(200) < 0.8, 17, pauses)
+    assert screen.max() > 10_000
+    assert not probe(make_video("screen.mkv", 200, times_ms=np.cumsum(screen).tolist())).gaps
+    # A webcam slows down at dusk, and is then unplugged for a minute.
+    webcam = [0, *[33] * 80, *[200] * 20, 600, *[200] * 10, 60_000, *[200] * 7]
+    path = make_video("webcam.mkv", 120, times_ms=np.cumsum(webcam).tolist())
+    np.testing.assert_allclose(probe(path).gaps, [(9.44, 69.24)])
+
+
+def with_sound(path, picture_starts, codec):
+    """Two seconds of picture, which turns white after the first, beside sound that starts at 0."""
+    with av.open(path, "w") as container:
+        video = container.add_stream(codec, 25, width=64, height=48)
+        audio = container.add_stream("mp2" if codec != "libx264" else "aac", 48000, layout="mono")
+        for number in range(round(25 * (picture_starts + 2))):
+            sound = av.AudioFrame.from_ndarray(np.zeros((1, 1920), np.int16), layout="mono")
+            sound.sample_rate, sound.pts = 48000, 1920 * number
+            container.mux(audio.encode(sound))
+            if (shown := number - round(25 * picture_starts)) >= 0:
+                frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), 255 * (shown >= 25), "u1"))
+                frame.pts = number
+                container.mux(video.encode(frame))
+        container.mux(video.encode(None) + audio.encode(None))
+    return path
+
+
+@pytest.mark.parametrize("late", [0, 0.2, 2, 12])
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts", "a.flv", "a.mpg"])
+def test_zero_is_where_a_players_clock_starts(tmp_path, name, late):
+    path = with_sound(tmp_path / name, late, "mpeg2video" if name == "a.mpg" else "libx264")
+    white = [frame.mean() > 127 for frame in read_frames(path, VIEW, 5)]
+    assert white == [False] * round(5 * (late + 1)) + [True] * 5
+    info = FrameCache(tmp_path / "cache").info(path)
+    assert vars(FrameCache(tmp_path / "cache").info(path)) == vars(info)
+    assert info.fps == pytest.approx(25)
+    np.testing.assert_allclose(info.gaps, [(0, late)] * (late > 1), atol=0.03)
 
 
 @pytest.mark.parametrize("options", [{}, OPEN_GOP, {"bf": "0"}])
@@ -159,15 +205,29 @@ def test_an_assumed_rate_is_said_and_can_be_set(rateless, numbers):
     assert probe(rateless).seconds == 2
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.264", "a.h265", "a.hevc", "avi.mjpeg"])
-def test_a_stated_rate_is_kept(make_video, tmp_path, name):
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.264", "a.h265", "a.hevc", "avi.mjpeg"])
+def test_a_stated_rate_holds_unless_another_is_given(make_video, numbers, tmp_path, name):
     made = {"a.h265": "b.hevc", "avi.mjpeg": "b.avi"}.get(name, name)
     settings = MJPEG if "mjpeg" in name else {"codec": "libx265" if "hevc" in made else "libx264"}
     path = make_video(made, 30, fps=30, **settings).rename(tmp_path / name)
     for fps, noted in (None, False), (30, False), (10, True):
         with assuming(fps):
-            assert is_video(path) and probe(path).seconds == pytest.approx(1)
-            assert ["its own frame rate" in note for note in probe(path).notes] == [True] * noted
+            assert is_video(path) and probe(path).seconds == pytest.approx(30 / (fps or 30), 1e-3)
+            assert ["states 30 frames" in note for note in probe(path).notes] == [True] * noted
+    cache, slow = FrameCache(tmp_path / "cache"), View(64, 48, video_fps=10)
+    for view, expected in (VIEW, [3, 9]), (slow, [1, 3]):
+        assert numbers(cache.read(path, view, 5, np.arange(2))) == expected
+    with assuming(30):
+        assert numbers(cache.read(path, slow, 5, np.arange(2))) == [3, 9]
+
+
+@pytest.mark.parametrize(
+    ("steps", "counted"), [([40, 40, 120, 40], [1, 1, 3, 1]), ([2, 2, 2, 150], [1, 1, 1, 1])]
+)
+def test_a_given_rate_keeps_dropped_frames_and_evens_out_bursts(make_video, steps, counted):
+    steps, counted = [0, *steps, *steps[:2] * 4], [0, *counted, *counted[:2] * 4]
+    path = make_video("a.mkv", len(steps), times_ms=np.cumsum(steps).tolist())
+    np.testing.assert_allclose(frame_starts(path, 10), np.cumsum(counted) / 10)
 
 
 def test_a_photograph_is_no_video(tmp_path):

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vidspan.errors import InputError
-from vidspan.video.decode import VideoError, fit_frame, probe, read_frames
+from vidspan.video.decode import VideoError, probe, read_frames
+from vidspan.video.frames import Frames
 from vidspan.video.view import Crop, View
 
 NOISE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
@@ -42,6 +43,10 @@ def test_wide_pixels_are_made_square(make_video):
     assert (probe(path).width, probe(path).height) == (128, 48)
     right_half = first_frame(path, View(32, 48, "stretch", Crop(64, 0, 64, 48)))
     np.testing.assert_array_equal(right_half, NOISE[:, 32:])
+
+
+def fit_frame(rgb, view):
+    return next(Frames([rgb], 25).read(view, None, [0]))
 
 
 def test_downscaling_averages_areas(make_video):

@@ -8,7 +8,15 @@ import pytest
 from PIL import Image
 
 from vidspan.video.cache import FrameCache
-from vidspan.video.decode import VideoError, VideoInfo, is_video, probe, read_frames
+from vidspan.video.decode import (
+    VideoError,
+    VideoInfo,
+    for_data_set,
+    is_video,
+    notes_in,
+    probe,
+    read_frames,
+)
 from vidspan.video.encode import write_video
 from vidspan.video.view import Crop, View
 
@@ -55,6 +63,21 @@ def test_deep_frames_have_one_scale_that_suits_their_values(make_video, tmp_path
     assert any(f"{bits} bits" in note for note in probe(path).notes) == (bits < 16)
     if suffix != "stack":
         np.testing.assert_allclose(read(path, LEGACY), expected >> 16 - bits, atol=suffix == "mkv")
+
+
+def test_a_data_set_has_one_depth(make_video, tmp_path):
+    deep = scene()[..., 0].astype(np.uint16) << 4
+    bright = save_stack(tmp_path / "bright.tif", deep)
+    dark = make_video("dark.mkv", deep[:3], codec="ffv1", pix_fmt="gray16le")
+    ordinary = make_video("ordinary.mkv", scene(), codec="libx264rgb")
+    shares = save_stack(tmp_path / "shares.tif", (scene()[..., 0] / 256).astype("f4"))
+    paths, cache = (dark, bright, ordinary, shares), FrameCache(tmp_path / "cache")
+    view = for_data_set(VIEW, map(cache.info, paths))
+    assert view.bits == 12 and cache.read(dark, VIEW, None, np.arange(3)).max() == 200
+    for path in paths:
+        np.testing.assert_array_equal(cache.read(path, view, None, np.arange(3)), scene()[:3])
+    assert "12 bits" in notes_in(view, dark, probe(dark))[-1]
+    assert "bright parts are lost" in notes_in(View(8, 8, bits=10), bright, probe(bright))[-1]
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from loky import cpu_count
+
 T = TypeVar("T")
 R = TypeVar("R")
 
-DECODERS = min(os.cpu_count() or 1, 8)
+# Unlike `os.cpu_count`, this heeds a cluster's affinity and a container's quota.
+DECODERS = min(cpu_count(), 8)
 
 
 def ahead(

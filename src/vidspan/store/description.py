@@ -18,7 +18,7 @@ from vidspan.store.limits import MAX_OPTION, MAX_ORDERED_CLASSES, MAX_SECONDS, r
 from vidspan.store.spec import ModelSpec, Reference
 from vidspan.video.view import as_crop, legacy_unless_stated
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MOTION_PIXELS = 512 * 512
 _MOST_KEY_FRAMES = 32
 _REFERENCE_COLUMNS = {"picture": 22, "borders": 4, "encoder": None}

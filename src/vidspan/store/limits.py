@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from vidspan.video.bit_depth import MAX_BITS
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
@@ -28,6 +29,11 @@ def reading_rules(
         f"the view's sides must be 1 to {MAX_VIEW_SIDE} pixels",
     )
     yield MIN_FPS <= (sampler.fps or 1) <= MAX_FPS, f"fps must be from {MIN_FPS} to {MAX_FPS:,}"
+    yield (
+        view.video_fps is None or MIN_FPS <= view.video_fps <= MAX_FPS,
+        f"video_fps must be from {MIN_FPS} to {MAX_FPS:,}",
+    )
+    yield view.bits is None or 8 <= view.bits <= MAX_BITS, f"bits must be from 8 to {MAX_BITS}"
     for name, limit in (
         ("frames", MAX_CLIP_FRAMES),
         ("stride", MAX_CLIP_FRAMES),

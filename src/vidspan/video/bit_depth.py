@@ -11,6 +11,7 @@ import numpy as np
 from vidspan.video.hdr import HLG, PQ
 
 FULL_BITS = 16
+MAX_BITS = 128  # The range of float32.
 
 _CAMERA_BITS = (8, 10, 12, 14, FULL_BITS)
 _SURVEY_PIXELS = 16_000_000
@@ -23,8 +24,8 @@ def surveyed(frames: int, pixels: int) -> list[int]:
     return np.linspace(0, frames - 1, min(count, frames)).round().astype(int).tolist()
 
 
-def used_bits(pictures: Iterable[np.ndarray]) -> int:
-    """The least usual depth that holds every value. Floats that end at 1 have 0 bits."""
+def used_bits(pictures: Iterable[np.ndarray]) -> int | None:
+    """The least usual depth that holds every value. None for floats that end at 1."""
     peak, floats = 0.0, False
     for picture in pictures:
         peak = max(peak, float(picture.max(initial=0, where=np.isfinite(picture))))
@@ -32,14 +33,14 @@ def used_bits(pictures: Iterable[np.ndarray]) -> int:
         if picture.itemsize == 2 and peak >= 2 ** _CAMERA_BITS[-2]:
             break
     if floats and peak < 2:  # Filters overshoot.
-        return 0
+        return None
     return next((bits for bits in _CAMERA_BITS if peak < 2**bits), math.frexp(peak)[1])
 
 
-def to_frame(picture: np.ndarray, bits: int) -> av.VideoFrame:
-    """An 8-bit frame from (H, W) grey or (H, W, 3) RGB values of this many bits."""
+def to_frame(picture: np.ndarray, bits: int | None) -> av.VideoFrame:
+    """An 8-bit frame from (H, W) grey or (H, W, 3) RGB values of this many bits, or up to 1."""
     if picture.dtype != np.uint8:
-        scaled = np.nan_to_num(picture * np.float32(2.0 ** (8 - bits)), copy=False)
+        scaled = np.nan_to_num(picture * np.float32(2.0 ** (8 - (bits or 0))), copy=False)
         picture = scaled.clip(0, 255).astype(np.uint8)
     return av.VideoFrame.from_ndarray(picture, format="gray" if picture.ndim == 2 else "rgb24")
 

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import math
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import asdict
 from io import FileIO
 from itertools import accumulate, chain, pairwise, product
 from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
+from pydantic import TypeAdapter
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.video.decode import (
     file_errors,
-    fingerprint,
+    file_state,
     probe,
     read_indices,
     read_stills_of_views,
@@ -36,11 +35,12 @@ from vidspan.video.view import View
 BLOCK_FRAMES = 128
 DEFAULT_LIMIT_GB = 4.5
 
-# Raise this whenever entries are laid out anew. `fingerprint` covers changes to decoding.
+# Raise this whenever entries are laid out anew. `file_state` covers changes to decoding.
 _VERSION = 2
 _CHECKSUM = np.dtype("<u4")
 # A clip of up to this many blocks is decoded whole, since training soon asks for the rest.
 _SHORT_BLOCKS = 3
+_INFO = TypeAdapter(VideoInfo)
 
 
 class FrameCache:
@@ -58,10 +58,10 @@ class FrameCache:
         self._infos: dict[str, VideoInfo] = {}
         self._identities: dict[Path, tuple[object, str]] = {}
 
-    def info(self, path: PathLike) -> VideoInfo:
+    def info(self, path: PathLike, video_fps: float | None = None) -> VideoInfo:
         """What `probe` says, remembered."""
         path = Path(path)
-        return self._info(path, self._identity(path))
+        return self._info(path, self._identity(path, video_fps), video_fps)
 
     def read(
         self,
@@ -78,8 +78,8 @@ class FrameCache:
         """
         path = Path(path)
         check_view(view)
-        identity = self._identity(path)
-        count = count_frames(self._info(path, identity), fps)
+        identity = self._identity(path, view.video_fps)
+        count = count_frames(self._info(path, identity, view.video_fps), fps)
         rate = None if fps is None else float(fps)
         key, *other_keys = (_key(identity, _describe(each), rate) for each in (view, *also))
         indices = np.asarray(indices, np.int64).clip(0, count - 1)
@@ -134,7 +134,7 @@ class FrameCache:
         path = Path(path)
         check_view(view)
         stills = np.empty((len(seconds), view.height, view.width, 3), np.uint8)
-        identity, times = self._identity(path), [float(time) for time in seconds]
+        identity, times = self._identity(path, view.video_fps), [float(time) for time in seconds]
         keys = [_key(identity, _describe(each), times) for each in (view, *also)]
         with suppress(OSError):
             self._get(keys[0], len(stills), stills, [(0, 0, len(stills))])
@@ -167,34 +167,26 @@ class FrameCache:
             if not intact:
                 raise OSError("the entry has changed")
 
-    def _identity(self, path: Path) -> str:
+    def _identity(self, path: Path, video_fps: float | None) -> str:
         """A key for this video as it is now. Costs one `stat` while that stays the same."""
         with file_errors(path):
             status = path.stat()
-            state = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, given_fps())
+            state = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
             known = self._identities.get(path)
             if known is None or known[0] != state:
-                known = state, _key(str(path.resolve()), fingerprint(path))
+                known = state, _key(str(path.resolve()), file_state(path))
                 self._identities[path] = known
-        return known[1]
+        rate = given_fps(video_fps)
+        return _key(known[1], rate and float(rate))
 
-    def _info(self, path: Path, identity: str) -> VideoInfo:
-        info = self._infos.get(identity)
-        if info is None:
-            try:
-                with self._store.open(identity) as (file, length):
-                    entry = file.read(length)
-                sums, text = entry[: _entry_bytes(1, 0)], entry[_entry_bytes(1, 0) :]
-                if sums != _checksums(identity, [text]):
-                    raise OSError("the entry has changed")
-                facts = json.loads(text)
-                info = VideoInfo(**facts | {"notes": tuple(facts["notes"])})
-            except OSError:
-                info = probe(path)
-                text = json.dumps(asdict(info)).encode()
-                self._store.put(identity, _checksums(identity, [text]), text)
-            self._infos[identity] = info
-        return info
+    def _info(self, path: Path, identity: str, video_fps: float | None) -> VideoInfo:
+        if identity not in self._infos:
+            if kept := self._store.recall(identity):
+                self._infos[identity] = _INFO.validate_json(kept)
+            else:
+                self._infos[identity] = probe(path, video_fps=video_fps)
+                self._store.keep(identity, _INFO.dump_json(self._infos[identity]))
+        return self._infos[identity]
 
 
 def _default_limit() -> int:
@@ -210,7 +202,7 @@ def _key(*parts: object) -> str:
 
 
 def _describe(view: View) -> str:
-    return f"{view.width}x{view.height} {view.fit} {view.crop} {view.colours}"
+    return f"{view.width}x{view.height} {view.fit} {view.crop} {view.colours} {view.bits}"
 
 
 def _block_range(block: int, count: int) -> range:

@@ -87,6 +87,12 @@ def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Pa
             return
 
 
+def sound_start(container: InputContainer) -> float | None:
+    """The timestamp, in seconds, at which the first sound plays."""
+    sounds = [s for s in container.streams.audio if s.start_time is not None and s.time_base]
+    return min((float((s.start_time or 0) * (s.time_base or 0)) for s in sounds), default=None)
+
+
 def damaged(path: Path, detail: str) -> VideoError:
     return VideoError(path, f"is damaged or truncated ({detail}). Copy or encode it again.")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import heapq
+import os
 import stat
 from collections.abc import Generator, Iterable, Iterator, Sequence, Sized
 from contextlib import closing, contextmanager
@@ -18,48 +19,32 @@ import numpy as np
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.video import bit_depth, notes
-from vidspan.video.fit import check_view, fit_frame, fitter_for
+from vidspan.video.fit import check_view, fitter_for
 from vidspan.video.images import ImageScan, pick_images, scan_folder, scan_stack
 from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
 from vidspan.video.names import VIDEO_SUFFIXES, is_ignored, is_video, numbered_frames
-from vidspan.video.rate import ASSUMED_FPS as FRAME_FOLDER_FPS
 from vidspan.video.rate import given_fps
 from vidspan.video.scan import Scan, scan_file
 from vidspan.video.seek import pick_frames
 from vidspan.video.tiff import STACK_SUFFIXES
 from vidspan.video.view import View
 
-__all__ = [
-    "FRAME_FOLDER_FPS",
-    "VIDEO_SUFFIXES",
-    "VideoError",
-    "VideoInfo",
-    "count_frames",
-    "fingerprint",
-    "fit_frame",
-    "frame_starts",
-    "is_ignored",
-    "is_video",
-    "probe",
-    "read_frames",
-    "read_indices",
-    "read_stills",
-    "read_views",
-]
+__all__ = ["VIDEO_SUFFIXES", "is_ignored", "is_video"]
 
 # Raise this whenever decoding gives other pixels, times or notes.
-_READING_VERSION = 2
+_READING_VERSION = 3
 
 
-def probe(path: PathLike, *, decode: bool = False) -> VideoInfo:
+def probe(path: PathLike, *, decode: bool = False, video_fps: float | None = None) -> VideoInfo:
     """What the video holds, from its packets' timestamps and its first frame.
 
     That notices an empty or truncated file. `decode` also finds damage inside frames.
+    `video_fps` is as in `View`.
     """
     path = Path(path)
-    scan = _scan(path)
+    scan = _scan(path, video_fps)
     if decode:
-        for _ in _pick(path, scan, range(scan.info.frames)):
+        for _ in _pick(path, scan, range(scan.info.frames), scan.info.bits):
             pass
     return scan.info
 
@@ -69,12 +54,12 @@ def read_frames(
 ) -> Iterator[np.ndarray]:
     """Frames `start` to `stop` of the video at `fps`, each a new (H, W, 3) uint8 RGB array.
 
-    Frame k is the picture on screen (k + 0.5) / fps seconds after the recording starts. With
+    Frame k is the picture on screen when a player's clock shows (k + 0.5) / fps seconds. With
     `fps=None` it is the k-th stored frame. A `stop` past the end means the end.
     """
     if start < 0:
         raise InputError(f"The first frame to read must be 0 or more; got {start}.")
-    count = count_frames(probe(path), fps)
+    count = count_frames(probe(path, video_fps=view.video_fps), fps)
     indices = range(start, count if stop is None else min(stop, count))
     yield from read_indices(path, view, fps, indices)
 
@@ -94,8 +79,8 @@ def read_views(
     path: Path, fps: float | None, wanted: Sequence[tuple[View, Iterable[int]]]
 ) -> Generator[tuple[int, np.ndarray], None, None]:
     """`read_indices` of several views from one decoding: each picture after its view's number."""
-    scan = _scan(path)
     views = [view for view, _ in wanted]
+    scan = _scan(path, views[0].video_fps)
     numbers = (_stored_numbers(scan, fps, indices) for _, indices in wanted)
     order = heapq.merge(*(zip(each, repeat(view)) for view, each in enumerate(numbers)))
     return _fitted(path, scan, views, order, planned=True)
@@ -105,7 +90,7 @@ def read_together(
     path: Path, views: Sequence[View], fps: float | None, indices: Iterable[int]
 ) -> Generator[np.ndarray, None, None]:
     """`read_indices` from one decoding: each frame in each view in turn."""
-    scan, planned = _scan(path), isinstance(indices, Sized)
+    scan, planned = _scan(path, views[0].video_fps), isinstance(indices, Sized)
     return _read(path, scan, views, _stored_numbers(scan, fps, indices), planned)
 
 
@@ -125,7 +110,7 @@ def read_stills_of_views(
         raise InputError("The time of a still must be a finite number of seconds.")
     for view in views:
         check_view(view)
-    scan = _scan(path)
+    scan = _scan(path, views[0].video_fps)
     order = np.argsort(seconds)
     pictures = _read(path, scan, views, [_on_screen(scan, seconds[row]) for row in order])
     stills = [np.empty((len(order), view.height, view.width, 3), np.uint8) for view in views]
@@ -134,29 +119,55 @@ def read_stills_of_views(
     return stills
 
 
-def frame_starts(path: PathLike) -> np.ndarray:
+def frame_starts(path: PathLike, video_fps: float | None = None) -> np.ndarray:
     """(frames,) seconds: when each stored frame appears."""
-    return _scan(Path(path)).times.copy()
+    return _scan(Path(path), video_fps).times.copy()
+
+
+def for_data_set(view: View, infos: Iterable[VideoInfo]) -> View:
+    """`view` with this job's `--video-fps`, and one depth that holds the values of every video."""
+    depths = filter(None, [view.bits, *(info.bits for info in infos)])
+    return replace(view, bits=max(depths, default=None), video_fps=given_fps(view.video_fps))
+
+
+def depth_in(view: View, path: Path, info: VideoInfo) -> int | None:
+    """The bits by which this view scales the video's values, as `bit_depth.to_frame` takes them."""
+    # Models of format 1 never saw a stack, so there is nothing to keep for them.
+    if view.colours == "legacy" and path.suffix.lower() not in STACK_SUFFIXES:
+        return bit_depth.FULL_BITS
+    return info.bits and (view.bits or info.bits)
+
+
+def notes_in(view: View, path: Path, info: VideoInfo) -> tuple[str, ...]:
+    """What a user should know about how this view reads the video, as whole sentences."""
+    said = notes.at_depth(info, depth_in(view, path, info))
+    return tuple(notes.sentence(path, note) for note in said)
 
 
 def fingerprint(path: Path) -> str:
     """Text that changes when the video does, or the way in which it is read."""
-    return f"{_file_state(path)} {_READING_VERSION} {given_fps()}"
+    return f"{file_state(path)} {given_fps()}"
 
 
-def _file_state(path: Path) -> str:
-    """From sizes and times of change."""
+def file_state(path: Path) -> str:
+    """`fingerprint` without `--video-fps`.
+
+    A copy can keep a file's size and `st_mtime`, but not its `st_ctime`.
+    """
     with file_errors(path):
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            frames = ((name, (path / name).stat()) for name in numbered_frames(path))
-            listing = [(name, each.st_size, each.st_mtime_ns) for name, each in frames]
+            listing = [(name, _stamp((path / name).stat())) for name in numbered_frames(path)]
             return hashlib.sha256(ascii(listing).encode()).hexdigest()
     if not stat.S_ISREG(status.st_mode):
         raise VideoError(path, "is not an ordinary file.")
     if status.st_size == 0:
         raise VideoError(path, "is empty.")
-    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    return _stamp(status)
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{_READING_VERSION}"
 
 
 @contextmanager
@@ -173,39 +184,29 @@ def file_errors(path: Path) -> Iterator[None]:
         raise VideoError(path, f"cannot be read ({reason}).") from error
 
 
-def _scan(path: Path) -> Scan | ImageScan:
-    return _remembered_scan(path, path.absolute(), _file_state(path), given_fps())
+def _scan(path: Path, video_fps: float | None) -> Scan | ImageScan:
+    return _remembered_scan(path, path.absolute(), file_state(path), given_fps(video_fps))
 
 
 # Training reads many stretches of each long recording. A scan takes about 1.5 MB an hour.
 @lru_cache(maxsize=256)
 def _remembered_scan(path: Path, absolute: Path, state: str, fps: float | None) -> Scan | ImageScan:
-    scan: Scan | ImageScan
     with file_errors(path):
         if path.is_dir():
-            scan = scan_folder(path, fps)
-        elif path.suffix.lower() in STACK_SUFFIXES:
-            scan = scan_stack(path, fps)
-        else:
-            scan = _with_depth(path, scan_file(path, fps))
-    if fps and scan.states_rate and abs(scan.info.fps / fps - 1) > 0.002:
-        return replace(scan, info=_noting(scan.info, notes.own_rate(fps)))
-    return scan
+            return scan_folder(path, fps)
+        if path.suffix.lower() in STACK_SUFFIXES:
+            return scan_stack(path, fps)
+        return _with_depth(path, scan_file(path, fps))
 
 
 def _with_depth(path: Path, scan: Scan) -> Scan:
-    if scan.bits is None:
+    info = scan.info
+    if info.bits is None:
         return scan
-    numbers = bit_depth.surveyed(scan.info.frames, scan.info.width * scan.info.height)
+    numbers = bit_depth.surveyed(info.frames, info.width * info.height)
     with closing(pick_frames(path, scan, numbers)) as frames:
         bits = bit_depth.used_bits(map(bit_depth.values, frames))
-    if bits == bit_depth.FULL_BITS:
-        return scan
-    return replace(scan, bits=bits, info=_noting(scan.info, notes.assumed_depth(bits)))
-
-
-def _noting(info: VideoInfo, note: str) -> VideoInfo:
-    return replace(info, notes=(*info.notes, note))
+    return replace(scan, info=replace(info, bits=bits, notes=(*info.notes, *notes.of_depth(bits))))
 
 
 def _on_screen(scan: Scan | ImageScan, seconds: float) -> int:
@@ -222,17 +223,18 @@ def _pick(
     path: Path,
     scan: Scan | ImageScan,
     numbers: Iterable[int],
+    bits: int | None,
     *,
     legacy: bool = False,
     planned: bool = True,
 ) -> Generator[av.VideoFrame, None, None]:
     if isinstance(scan, ImageScan):
-        yield from pick_images(path, scan, numbers, legacy=legacy)
-    elif legacy or scan.bits is None or scan.bits == bit_depth.FULL_BITS:
+        yield from pick_images(path, scan, numbers, bits, legacy=legacy)
+    elif bits in (None, bit_depth.FULL_BITS):
         yield from pick_frames(path, scan, numbers, planned=planned)
     else:
         with closing(pick_frames(path, scan, numbers, planned=planned)) as frames:
-            yield from (bit_depth.to_frame(bit_depth.values(frame), scan.bits) for frame in frames)
+            yield from (bit_depth.to_frame(bit_depth.values(frame), bits) for frame in frames)
 
 
 def _read(
@@ -258,7 +260,8 @@ def _fitted(
     fitters = [fitter_for(path, view, scan.info, scan.orientation) for view in views]
     to_pick, to_fit = tee(order)
     numbers, legacy = (number for number, _ in to_pick), views[0].colours == "legacy"
-    with closing(_pick(path, scan, numbers, legacy=legacy, planned=planned)) as frames:
+    bits = depth_in(views[0], path, scan.info)
+    with closing(_pick(path, scan, numbers, bits, legacy=legacy, planned=planned)) as frames:
         for frame, (_, view) in zip(frames, to_fit, strict=True):
             try:
                 picture = fitters[view](frame)

@@ -13,8 +13,9 @@ import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from vidspan.errors import InputError, unknown
+from vidspan.video.bit_depth import MAX_BITS
 from vidspan.video.hdr import HLG, PQ, tone_map
-from vidspan.video.info import MAX_PIXELS, MAX_SIDE, VideoError, VideoInfo
+from vidspan.video.info import MAX_PIXELS, MAX_SIDE, VideoError, VideoInfo, check_fps
 from vidspan.video.view import Colours, Crop, Fit, View
 
 # Without the last three, swscale halves the colour resolution of its output and darkens it a bit.
@@ -142,13 +143,6 @@ def fitter_for(path: Path, view: View, info: VideoInfo, orientation: Orientation
         raise VideoError(path, str(error)) from None
 
 
-def fit_frame(rgb: np.ndarray, view: View) -> np.ndarray:
-    """An (h, w, 3) uint8 RGB picture, such as a camera's, fitted as a video's frames are."""
-    check_rgb(rgb)
-    fitter = Fitter(view, rgb.shape[1], rgb.shape[0], Orientation())
-    return fitter(av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), format="rgb24"))
-
-
 def check_rgb(rgb: np.ndarray) -> None:
     if not isinstance(rgb, np.ndarray):
         got = type(rgb).__name__
@@ -164,6 +158,10 @@ def check_view(view: View) -> None:
         raise unknown("fit", view.fit, get_args(Fit))
     if view.colours not in get_args(Colours):
         raise unknown("colours", view.colours, get_args(Colours))
+    if view.bits is not None and not 8 <= view.bits <= MAX_BITS:
+        raise InputError(f"bits must be from 8 to {MAX_BITS}; got {view.bits}.")
+    if view.video_fps is not None:
+        check_fps(view.video_fps)
     sides = view.width, view.height
     if min(sides) < 1 or max(sides) > MAX_SIDE or view.width * view.height > MAX_PIXELS:
         raise InputError(f"Frames cannot be scaled to {view.width}×{view.height} pixels.")

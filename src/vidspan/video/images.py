@@ -32,9 +32,6 @@ class ImageScan:
     """(frames,) seconds after the first frame."""
     images: Sequence[str] | Sequence[Page]
     """The names of a folder's files, or a stack's pages."""
-    bits: int | None
-    """How many bits are in use, if frames have more than 8."""
-    states_rate: bool
     orientation: ClassVar[Orientation] = Orientation()
 
 
@@ -55,12 +52,10 @@ def scan_stack(path: Path, given_fps: float | None) -> ImageScan:
 
 
 def pick_images(
-    path: Path, scan: ImageScan, numbers: Iterable[int], *, legacy: bool
+    path: Path, scan: ImageScan, numbers: Iterable[int], bits: int | None, *, legacy: bool
 ) -> Generator[av.VideoFrame, None, None]:
     """The frames with these numbers. A repeat is the same object."""
-    # Models of format 1 never saw a stack, so there is nothing to keep for them.
     legacy = legacy and isinstance(scan.images[0], str)
-    bits = bit_depth.FULL_BITS if legacy or scan.bits is None else scan.bits
     at = -1
     for number in numbers:
         if number != at:
@@ -79,17 +74,14 @@ def _scan(
     first = _load(path, images, 0)
     last = _load(path, images, count - 1)  # An interrupted extraction leaves it incomplete.
     height, width = first.shape[:2]
-    fps = stated_fps or given_fps or ASSUMED_FPS
-    if stated_fps is None:
-        said.append(notes.unstated_rate(given_fps))
+    fps = given_fps or stated_fps or ASSUMED_FPS
     bits = None
     if first.dtype != np.uint8:
         between = (_load(path, images, n) for n in bit_depth.surveyed(count, width * height)[1:-1])
         bits = bit_depth.used_bits(chain([first, last], between))
-        if bits not in (0, bit_depth.FULL_BITS):
-            said.append(notes.assumed_depth(bits))
-    info = VideoInfo(count, width, height, count / fps, tuple(said))
-    return ImageScan(info, np.arange(count) / fps, images, bits, stated_fps is not None)
+    said += [*notes.of_rate(stated_fps, given_fps), *notes.of_depth(bits)]
+    info = VideoInfo(count, width, height, count / fps, tuple(said), bits=bits)
+    return ImageScan(info, np.arange(count) / fps, images)
 
 
 def _load(

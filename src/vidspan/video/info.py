@@ -37,11 +37,16 @@ class VideoInfo:
     """What a user should know about how it is read. Each is a sentence to follow its path."""
     gaps: tuple[tuple[float, float], ...] = field(default=(), compare=False)
     """The stretches, in seconds, in which nothing was recorded. They are unscored time."""
+    first_seconds: float = field(default=0.0, compare=False, repr=False)
+    """When the first picture appears, which is after 0 where the sound starts first."""
+    bits: int | None = field(default=None, compare=False, repr=False)
+    """How many bits its own values need, if its frames have more than 8 and name no white."""
 
     @property
     def fps(self) -> float:
-        """The mean rate."""
-        return self.frames / self.seconds
+        """The mean rate of the time in which it has pictures."""
+        paused = sum(end - start for start, end in self.gaps if start)
+        return self.frames / (self.seconds - self.first_seconds - paused)
 
 
 def slack_seconds(info: VideoInfo) -> float:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from vidspan.video.bit_depth import FULL_BITS
+from vidspan.video.info import VideoInfo
 from vidspan.video.rate import ASSUMED_FPS
-from vidspan.video.timestamps import find_gaps
+from vidspan.video.timestamps import Stretch
 
 _MOST_NAMED = 3
 # These two are usually true of every video of a collection.
@@ -16,35 +18,37 @@ _RATE = "states"
 _DEPTH = "holds values"
 
 
-def unstated_rate(given: float | None) -> str:
-    if given:
-        return f"{_RATE} no frame rate, so it plays at --video-fps {given:g}."
-    return f"{_RATE} no frame rate, so {ASSUMED_FPS} a second is assumed. --video-fps sets another."
-
-
-def own_rate(given: float) -> str:
-    return f"{_RATE} its own frame rate, so --video-fps {given:g} does not apply to it."
-
-
-def assumed_depth(bits: int) -> str:
-    return f"{_DEPTH} that are taken to have {bits} bits, so {2**bits - 1:,} is white."
-
-
-def of_clock(times: np.ndarray, restart_seconds: np.ndarray) -> Iterator[str]:
-    """`times` (frames,) are the seconds at which the frames appear."""
-    if times[0]:
+def of_rate(stated: float | None, given: float | None) -> Iterator[str]:
+    if not stated and given:
+        yield f"{_RATE} no frame rate, so it plays at --video-fps {given:g}."
+    elif not stated:
         yield (
-            f"starts between keyframes, so it has no frames from 0 to {_time(times[0])} s. "
-            "Its first whole picture fills that gap, and later times are true."
+            f"{_RATE} no frame rate, so {ASSUMED_FPS} a second is assumed. "
+            "--video-fps sets another."
         )
-    before, usual = find_gaps(times)
-    if gaps := [(times[n] + usual, times[n + 1]) for n in before]:
+    elif given and abs(stated / given - 1) > 0.002:
+        yield f"{_RATE} {stated:.3g} frames a second, but plays at --video-fps {given:g}."
+
+
+def of_depth(own: int | None, read_as: int | None = None) -> Iterator[str]:
+    """A video's values need `own` bits. `read_as` is a model's depth for all its videos."""
+    if own and read_as and own > read_as:
+        yield f"{_DEPTH} above {2**read_as - 1:,}, the model's white, so its bright parts are lost."
+    elif own and (bits := read_as or own) != FULL_BITS:
+        yield f"{_DEPTH} that are taken to have {bits} bits, so {2**bits - 1:,} is white."
+
+
+def at_depth(info: VideoInfo, read_as: int | None) -> list[str]:
+    """A video's notes where it is read at a model's depth."""
+    others = (note for note in info.notes if not note.startswith(_DEPTH))
+    return [*others, *of_depth(info.bits, read_as)]
+
+
+def of_clock(gaps: Sequence[Stretch], restart_seconds: np.ndarray) -> Iterator[str]:
+    if gaps:
         longest = sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[:_MOST_NAMED])
         named = ", ".join(f"from {_time(start)} to {_time(end)} s" for start, end in longest)
-        yield (
-            f"has a gap with no frames {named}{_more(len(gaps))}. "
-            "The picture before a gap stays on screen, and later times are true."
-        )
+        yield f"has a gap with no frames {named}{_more(len(gaps))}. A gap is unscored time."
     if len(restart_seconds):
         named = ", ".join(f"{_time(time)} s" for time in restart_seconds[:_MOST_NAMED])
         yield (
@@ -56,6 +60,10 @@ def of_clock(times: np.ndarray, restart_seconds: np.ndarray) -> Iterator[str]:
 
 def pages_left_out(count: int) -> str:
     return f"has pages of another size than its first, and these are left out ({count} in all)."
+
+
+def unstated_rate(given: float | None) -> str:
+    return next(of_rate(None, given))
 
 
 def is_depth(note: str) -> bool:

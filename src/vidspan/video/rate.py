@@ -1,4 +1,4 @@
-"""The frame rate of videos that state none, such as raw streams and folders of frames."""
+"""`--video-fps`: the rate at which a job plays its videos, whatever they state."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _given: list[float] = []
 
 @contextmanager
 def assuming(fps: float | None) -> Iterator[None]:
-    """Inside the block, a video that states no rate plays at `fps`. None changes nothing."""
+    """Inside the block, every video plays at `fps`. None changes nothing."""
     if fps is None:
         yield
         return
@@ -37,7 +37,7 @@ def assuming(fps: float | None) -> Iterator[None]:
             _given.pop()
 
 
-def given_fps() -> float | None:
-    """What `--video-fps` says, if anything."""
+def given_fps(remembered: float | None = None) -> float | None:
+    """What `--video-fps` says for this job, or else what a model remembers of it."""
     with _lock:
-        return _given[0] if _given else None
+        return _given[0] if _given else remembered

@@ -11,7 +11,7 @@ import av
 import numpy as np
 
 from vidspan.video import bit_depth, notes, timestamps
-from vidspan.video.container import damaged, open_video, packets
+from vidspan.video.container import damaged, open_video, packets, sound_start
 from vidspan.video.fit import Orientation
 from vidspan.video.info import VideoError, VideoInfo, check_size
 from vidspan.video.rate import ASSUMED_FPS
@@ -23,6 +23,8 @@ RAW = ("h264", "hevc", "mjpeg", "m4v", "mpegvideo")
 _ANIMATIONS = ("gif", "apng")
 # The demuxer flags a loss up to this many packets away from it.
 _FLAG_REACH = 4
+# A shorter loss is damage: no gap would tell of it.
+_LEAST_LOSS_SECONDS = 0.5
 # Containers that give few frames, or none, a time to be shown at. FFmpeg guesses the rest.
 UNTIMED = ("avi", "asf", "mpeg")
 _FIELDS = ("pts", "dts", "duration", "position", "size", "key", "hidden", "corrupt")
@@ -36,7 +38,7 @@ class Scan:
     info: VideoInfo
     orientation: Orientation
     times: np.ndarray
-    """(frames,) seconds after the recording's start."""
+    """(frames,) seconds on a player's clock."""
     frame_of_packet: np.ndarray
     """(packets,) with -1 for one that is never shown."""
     key_packets: np.ndarray
@@ -47,9 +49,6 @@ class Scan:
     """(keyframes, 4): pts, dts, byte position and size, NaN where unknown."""
     delay: int | None
     """Where timestamps say nothing of reordering: packet `n + delay` brings out frame `n`."""
-    states_rate: bool
-    bits: int | None
-    """How many bits are in use, if frames are 16-bit grey or RGB."""
 
 
 def scan_file(path: Path, given_fps: float | None) -> Scan:
@@ -62,13 +61,14 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
         tick = float(stream.time_base or 1)
         usual_ticks = 1 / float(stream.guessed_rate or ASSUMED_FPS) / tick
         states_rate = format_name not in RAW or bool(stream.codec_context.framerate)
-        aspect = float(stream.sample_aspect_ratio or 1)
+        aspect = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+        sound = sound_start(container)
         reorders = stream.codec_context.has_b_frames
 
     keys = np.flatnonzero(table["key"])
     key_marks = np.stack([table[name][keys] for name in ("pts", "dts", "position", "size")], 1)
     if not states_rate:
-        tick, usual_ticks = 1 / (given_fps or ASSUMED_FPS), 1
+        tick, usual_ticks = 1 / ASSUMED_FPS, 1
         table["duration"], table["pts"], table["dts"] = 1, math.nan, math.nan
     shown = (table["hidden"] == 0) & (np.arange(len(table)) >= keys[0])
     in_file_order = shown.all() and bool(np.all(np.diff(table["pts"]) >= 0))
@@ -99,16 +99,27 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
     start = ticks[order[0]]
     if not table["hidden"][: keys[0]].all():
         start = min(start, ticks[np.argmin(table["hidden"])])
-    times = (ticks[order] - start) * tick
-    seconds = float(times[-1] + (max(table["duration"][order[-1]], 0) or usual_ticks) * tick)
+    # A program stream's ticks are times to decode at, which run ahead of those to show at.
+    begins = np.fmax(start, table["pts"][0]) if format_name == "mpeg" else start
+    lead = timestamps.lead_seconds(begins * tick, sound, usual_ticks * tick)
+    times = (ticks[order] - start) * tick + lead
+    last_seconds = (max(table["duration"][order[-1]], 0) or usual_ticks) * tick
+    stated_fps: float | None = 1 / last_seconds
+    if given_fps:
+        times, stepped_fps = timestamps.at_rate(times, given_fps)
+        stated_fps, last_seconds = stepped_fps or stated_fps, 1 / given_fps
+    seconds = round(float(times[-1] + last_seconds), 9)
 
-    said = [] if states_rate else [notes.unstated_rate(given_fps)]
-    if format_name not in _ANIMATIONS:
-        said += notes.of_clock(times, (ticks[restarts] - start) * tick)
-
+    gaps = () if format_name in _ANIMATIONS else timestamps.find_gaps(times)
+    joins = times[ticks[order].searchsorted(ticks[restarts]).clip(max=len(order) - 1)]
+    said = (
+        *notes.of_rate(stated_fps if states_rate else None, given_fps),
+        *notes.of_clock(gaps, joins),
+    )
+    bits = bit_depth.FULL_BITS if bit_depth.is_deep(first) else None
     width, height = shown_size(path, first, aspect)
     return Scan(
-        info=VideoInfo(len(order), width, height, round(seconds, 9), tuple(said)),
+        info=VideoInfo(len(order), width, height, seconds, said, gaps, float(times[0]), bits),
         orientation=Orientation.of(first),
         times=times,
         frame_of_packet=frame_of_packet,
@@ -116,8 +127,6 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
         key_frames=np.maximum.accumulate(frame_of_packet[keys]),
         key_marks=key_marks,
         delay=delay,
-        states_rate=states_rate,
-        bits=bit_depth.FULL_BITS if bit_depth.is_deep(first) else None,
     )
 
 
@@ -137,7 +146,9 @@ def _spoilt_by_gaps(table: np.ndarray, decode_seconds: np.ndarray, ticks: np.nda
     the gap is named, and the rest of the recording is sound.
     """
     spoilt, keys = np.zeros(len(table), bool), np.flatnonzero(table["key"])
-    for last in timestamps.find_gaps(decode_seconds)[0]:
+    steps = np.diff(decode_seconds)
+    least = _LEAST_LOSS_SECONDS + float(np.median(steps)) if len(steps) else 0
+    for last in np.flatnonzero(steps > least):
         near = np.s_[max(0, last - _FLAG_REACH) : last + _FLAG_REACH + 1]
         if table["corrupt"][near].any():
             table["corrupt"][near] = 0

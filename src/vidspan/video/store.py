@@ -82,13 +82,13 @@ class Store:
 
     def keep(self, key: str, data: bytes | memoryview) -> None:
         """`put`, with the checksum that `recall` needs."""
-        self.put(key, data, zlib.crc32(data).to_bytes(4))
+        self.put(key, data, _checksum(key, data))
 
     def recall(self, key: str) -> bytes | None:
         """None for an entry that is missing or damaged."""
         with suppress(OSError), self.open(key) as (file, length):
             data = file.read(length - 4)
-            if zlib.crc32(data).to_bytes(4) == file.read(4):
+            if _checksum(key, data) == file.read(4):
                 return data
         return None
 
@@ -128,6 +128,11 @@ class Store:
                 path.unlink()
                 used -= entry_size
         return used
+
+
+def _checksum(key: str, data: bytes | memoryview) -> bytes:
+    """With the key in it, an entry that was copied over another is no longer whole."""
+    return zlib.crc32(data, zlib.crc32(key.encode())).to_bytes(4)
 
 
 def _on_disk(size: int) -> int:

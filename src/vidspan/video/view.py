@@ -1,4 +1,4 @@
-"""Which part of the picture a model sees, and at what size."""
+"""How a model reads a video: which part of the picture, at what size, brightness and rate."""
 
 from __future__ import annotations
 
@@ -49,7 +49,10 @@ class View:
 
     With `colours="auto"`, HD video that names no colour matrix is BT.709, and 16-bit frames are
     scaled by the bits that they use. `legacy` takes BT.601 and all 16 bits, which is what models
-    of format 1 were trained on.
+    of format 1 were trained on. `bits` gives all 16-bit videos one depth, in place of their own.
+
+    `video_fps` is the rate at which videos were recorded, whatever they state. A job's own
+    `--video-fps` goes before it.
     """
 
     width: int
@@ -57,6 +60,8 @@ class View:
     fit: Fit = "pad"
     crop: Crop | None = None
     colours: Colours = "auto"
+    bits: int | None = None
+    video_fps: float | None = None
 
 
 def as_crop(crop: CropLike) -> Crop:
