@@ -82,6 +82,8 @@ class LabelledVideo:
 
     There the class is neither present nor absent. Without segments, that holds for the video.
     """
+    classes: tuple[str, ...] = field(default=(), compare=False)
+    """Every class that the labels as a whole know, though it may never occur."""
 
     @property
     def key(self) -> Key:

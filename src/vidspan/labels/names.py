@@ -1,0 +1,41 @@
+"""When two names are one, and in which order names stand."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+# `1 2` is not twelve.
+_SPACING = re.compile(r"(?<!\d)\s+|\s+(?!\d)")
+_NUMBER = re.compile(r"((?:(?<!\S)-)?\d+(?:\.\d+)?)")
+
+
+def fold(name: str) -> str:
+    """The same for names that differ only in case, spacing or width."""
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return _SPACING.sub("", plain)
+
+
+def respellings(used: Counter[str], listed: Iterable[str] = ()) -> dict[str, str]:
+    """For each used name that gives way, the `listed` spelling of it, or else the commonest.
+
+    Names that are listed side by side, as in an ethogram, stay apart.
+    """
+    spellings = defaultdict(list)
+    for name in (listed := dict.fromkeys(listed)):
+        spellings[fold(name)].append(name)
+    changes = {}
+    for name in (name for name, _ in used.most_common() if name not in listed):
+        if kept := spellings[fold(name)]:
+            changes[name] = kept[0]
+        else:
+            kept.append(name)
+    return changes
+
+
+def natural(name: str) -> tuple[object, ...]:
+    """A key by which `G2` comes before `G10`, 0.25 before 0.5, and -2 before -1."""
+    parts = _NUMBER.split(name.casefold())
+    return tuple(float(part) if number % 2 else part for number, part in enumerate(parts))
