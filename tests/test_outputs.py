@@ -107,23 +107,15 @@ def test_a_command_runs_again_over_its_results_but_not_over_an_edit(name, cli):
 
     for path in written:
         path.write_bytes(path.read_bytes() + b"\n")
-    edited = {path: path.read_bytes() for path in written}
     done = cli(*AGAIN[name])
     assert done.status == 2 and all(f"{path} has changed" in done.err for path in written)
-
-    # Without records, the files are as an earlier version of vidspan left them.
-    shutil.rmtree("out/.vidspan")
-    done = cli(*AGAIN[name])
-    assert done.status == 0
-    for path, old in edited.items():
-        assert Path(f"{path}.bak").read_bytes() == old and f"{path.name}.bak" in done.err
 
 
 def test_a_backup_replaces_no_other(tmp_path):
     path = tmp_path / "a.csv"
     for text in "first", "second":
         path.write_text(text)
-        ResultFile(path, True).write(lambda partial: partial.write_text("ours"))
+        ResultFile(path, True, kind="a").write(lambda partial: partial.write_text("ours"))
     kept = [Path(f"{path}{end}").read_text() for end in ("", ".bak", ".bak2")]
     assert kept == ["ours", "first", "second"]
 
@@ -134,13 +126,6 @@ def test_a_model_needs_overwrite_and_its_own_files_need_no_backup(cli):
     assert "already holds a model" in cli(*COMMANDS["train"]).err
     assert cli(*COMMANDS["train"], "--overwrite").status == 0
     assert results() == written
-
-
-def test_a_runs_files_are_known_without_their_records(cli):
-    shutil.copytree("model", "out", ignore=shutil.ignore_patterns(".vidspan", "model.*"))
-    old = contents()
-    assert cli(*COMMANDS["train"]).status == 0
-    assert {path: Path(f"{path}.bak").read_bytes() for path in old} == old and len(old) == 3
 
 
 @pytest.mark.parametrize("flag", [(), ("--overwrite",), ("--resume",)])
@@ -221,7 +206,7 @@ def test_a_failed_write_names_the_users_file():
             write_text(partial, "text")
 
     with pytest.raises(OSError, match="big") as raised:
-        ResultFile(Path("a.csv"), False).write(fill)
+        ResultFile(Path("a.csv"), False, kind="a").write(fill)
     assert raised.value.filename == "a.csv"
 
 

@@ -1,25 +1,27 @@
-"""The one rule for users' files: vidspan replaces only what it wrote itself.
+"""The one rule for users' files: a command replaces only what it wrote itself.
 
-A hidden folder beside each result holds the checksum of what was written. Any other file in the
-way is refused, unless `overwrite` is given or the file looks like a result that lost its record.
-Even then it is renamed and kept. Creating a `ResultFile` or `ResultFolder` changes nothing on
-disk, so a command does that first, and writes only once its input has been checked.
+A hidden folder beside each result holds the checksum of what was written, and the command that
+wrote it. Any other file in the way, another command's result included, is refused unless
+`overwrite` is given. Even then it is renamed and kept. Creating a `ResultFile` or `ResultFolder`
+changes nothing on disk, so a command does that first, and writes once its input has been checked.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
+import math
 import os
 import tempfile
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from vidspan.errors import InputError
-from vidspan.files import partial_file, partials_in, write_json
+from vidspan.files import locked, partial_file, partials_in, write_json
 from vidspan.progress import say
 
 RECORDS = ".vidspan"
@@ -62,52 +64,117 @@ def keep_backup(path: Path) -> None:
 
 
 class ResultFile:
-    """Raises InputError at once if the path is taken, so that no work is done in vain."""
+    """Raises InputError at once if the path is taken, so that no work is done in vain.
+
+    `kind` names the command and option that write it, as in `predict --segments`.
+    """
 
     def __init__(
-        self, path: Path, overwrite: bool, resembles: Resembles | None = None, advice: str = ADVICE
+        self,
+        path: Path,
+        overwrite: bool,
+        resembles: Resembles | None = None,
+        advice: str = ADVICE,
+        *,
+        kind: str = "",
     ) -> None:
-        self.path = path
+        self.path, self._kind = path, kind
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not an ordinary file. Move it, or give another name.")
         self._target = Path(os.path.realpath(path))
         self.folder = self._target.parent
         check_writable(self.folder)
-        self._checksum, self._recipe, self._ours = _checksum(self._target), None, False
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            record = json.loads(_record(self._target).read_bytes())
-            self._ours = self._checksum in (record["sha256"], record["replaced"])
-            if self._checksum == record["sha256"]:
-                self._recipe = record["recipe"]
-        if not self._checksum or self._ours or overwrite:
-            return
-        if was_written(self._target):
-            raise InputError(f"{path} has changed since vidspan wrote it. {advice}")
-        if not _looks_right(self._target, resembles):
-            raise InputError(f"{path} already exists, and vidspan did not write it. {advice}")
+        self._found = _Found.at(self._target, kind)
+        if self._found.objection and not overwrite:
+            raise InputError(f"{path} {self._found.objection}. {advice}")
 
-    def write(self, fill: Callable[[Path], object], recipe: str | None = None) -> None:
-        """Have `fill` write the file, unless it was last written from the same `recipe`."""
-        if recipe is not None and recipe == self._recipe:
+    @property
+    def contents(self) -> Any:
+        """What the last `write`, of this run or another, said that the file holds. Else None."""
+        return self._found.contents
+
+    @contextmanager
+    def updating(self, *, despite_edits: bool) -> Iterator[None]:
+        """Keeps other runs out while the file is read, and written again with more in it."""
+        (self.folder / RECORDS).mkdir(parents=True, exist_ok=True)
+        with locked(_record(self._target).with_suffix(".lock"), math.inf):
+            self._look_again(despite_edits)
+            yield
+
+    def write(
+        self,
+        fill: Callable[[Path], object],
+        recipe: str | None = None,
+        contents: Any = None,
+        *,
+        keep: bool = False,
+    ) -> None:
+        """Have `fill` write the file, unless it was last written from the same `recipe`.
+
+        `keep` asks for a backup even of this command's own result.
+        """
+        if recipe is not None and recipe == self._found.recipe:
             return
         with partial_file(self.path, self.folder / RECORDS) as partial:
             partial.touch()
             fill(partial)
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-            new, old = _checksum(partial), _checksum(self._target)
-            if old not in (None, self._checksum, new):
-                raise InputError(
-                    f"{self.path} was changed while vidspan ran, and is left as it is. Move it, "
-                    "or give another name in that folder, and run the command again."
-                )
-            if old not in (None, new) and not self._ours:
+            self._look_again(despite_edits=False)
+            new, old = _checksum(partial), self._found.checksum
+            if old not in (None, new) and (keep or not self._found.is_own):
                 keep_backup(self._target)
-            old = old if self._ours and old != new else None
+                old = None
             # A kill may come before the file is replaced, so both versions count as ours.
-            write_json(_record(self._target), {"sha256": new, "replaced": old, "recipe": recipe})
+            record = {"sha256": new, "replaced": old, "kind": self._kind}
+            write_json(_record(self._target), record | {"recipe": recipe, "contents": contents})
             partial.replace(self._target)
-        self._checksum, self._recipe, self._ours = new, recipe, True
+        self._found = _Found(new, "", True, recipe, contents)
+
+    def _look_again(self, despite_edits: bool) -> None:
+        found = _Found.at(self._target, self._kind)
+        if found.checksum == self._found.checksum:
+            return
+        if found.objection and not despite_edits:
+            raise ChangedError(
+                f"{self.path} was changed while vidspan ran, and is left as it is. Move it, "
+                "or give another name in that folder, and run the command again."
+            )
+        self._found = found._replace(contents=self.contents) if found.objection else found
+
+
+class ChangedError(InputError):
+    pass
+
+
+class _Found(NamedTuple):
+    """What lies at a result's path."""
+
+    checksum: str | None
+    objection: str = ""
+    """Why it needs `overwrite`."""
+    is_own: bool = False
+    """Whether it is known to be an unchanged result of the same kind."""
+    recipe: str | None = None
+    contents: Any = None
+
+    @classmethod
+    def at(cls, path: Path, kind: str) -> _Found:
+        if (checksum := _checksum(path)) is None:
+            return cls(None)
+        try:
+            record = json.loads(_record(path).read_bytes())
+            if checksum not in (record["sha256"], record["replaced"]):
+                return cls(checksum, "has changed since vidspan wrote it")
+            if "kind" not in record:  # Any command may have written it, so it gets a backup.
+                return cls(checksum)
+            if record["kind"] != kind and record["kind"] and kind:
+                return cls(checksum, f"is a result of `vidspan {record['kind']}`")
+            if checksum != record["sha256"]:
+                return cls(checksum, "", True)
+            return cls(checksum, "", True, record["recipe"], record["contents"])
+        except (OSError, ValueError, LookupError, TypeError):
+            return cls(checksum, "already exists, and vidspan has no record of it")
 
 
 class ResultFolder:
@@ -117,8 +184,10 @@ class ResultFolder:
         self,
         folder: Path,
         overwrite: bool,
-        names: Mapping[str, Resembles | None],
+        names: Iterable[str],
         advice: str = "Give another --out, or add --overwrite.",
+        *,
+        kind: str = "",
     ) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file. --out names a folder.")
@@ -126,9 +195,9 @@ class ResultFolder:
         self.folder = folder
         self._files: dict[str, ResultFile] = {}
         refusals = []
-        for name, resembles in names.items():
+        for name in names:
             try:
-                self._files[name] = ResultFile(folder / name, overwrite, resembles, "")
+                self._files[name] = ResultFile(folder / name, overwrite, advice="", kind=kind)
             except InputError as error:
                 refusals.append(str(error).rstrip())
         if refusals:
@@ -164,12 +233,6 @@ def has_keys(*keys: str) -> Resembles:
 def drawn_beside(name: str, resembles: Resembles) -> Resembles:
     """A plot looks like any other, so it is known by the file that is written with it."""
     return lambda path: b"Matplotlib" in head(path) and resembles(path.with_name(name))
-
-
-def _looks_right(path: Path, resembles: Resembles | None) -> bool:
-    with suppress(OSError, ValueError, AttributeError, RecursionError):
-        return resembles is not None and resembles(path)
-    return False
 
 
 def _record(path: Path) -> Path:

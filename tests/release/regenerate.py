@@ -143,17 +143,13 @@ def models():
 
 
 def results():
-    """What `predict` and `evaluate` leave behind."""
+    """What `predict` leaves behind."""
     folder = emptied(Path("results"))
     shutil.copytree("new", folder / "new")
     with chdir(folder):
         model = str(STORED / "models/segments")
         assert main(["predict", model, "new", *commands.PREDICT_AGAIN.split()]) == 0
-    assert main(["evaluate", model, "recordings.csv", "--out", "results/evaluation"]) == 0
     shutil.rmtree(folder / "new")
-    # The table names the scratch folder, and no record holds its checksum.
-    table = folder / "evaluation/predictions.csv"
-    table.write_bytes(table.read_bytes().replace(bytes(Path.cwd()), b"/data"))
     shutil.copytree(folder, emptied(STORED / "results"), dirs_exist_ok=True)
 
 

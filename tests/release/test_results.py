@@ -1,4 +1,4 @@
-"""Commands run again, with no flag, over what the release left behind."""
+"""`predict` runs again, with no flag, over what the release left behind."""
 
 import shutil
 
@@ -40,10 +40,3 @@ def test_predict_keeps_a_result_of_the_release_that_was_edited(results, cli):
     assert result.status == 2
     assert "segments.csv" in result.err
     assert (results / "segments.csv").read_bytes() == edited
-
-
-def test_evaluate_replaces_the_evaluation_of_the_release(results, videos, cli):
-    data = videos / "recordings.csv"
-    result = cli("evaluate", MODEL, data, "--split", "train", "--out", "evaluation")
-    assert result.status == 0, result.err
-    assert '"train"' in (results / "evaluation/evaluation.json").read_text()

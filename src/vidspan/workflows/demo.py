@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from vidspan.auditing.audit_report import is_report
 from vidspan.auditing.run import audit
 from vidspan.errors import InputError
 from vidspan.evaluation.report_files import REPORT_FILES
@@ -22,7 +21,6 @@ from vidspan.progress import say
 from vidspan.store.folder import check_destination, foreign_model_files
 from vidspan.training.saving import RUN_FILES
 from vidspan.training.train import train
-from vidspan.video.decode import probe
 from vidspan.video.encode import write_video
 from vidspan.workflows.demo_videos import FPS, MOVEMENTS, draw_frames
 from vidspan.workflows.evaluate import evaluate
@@ -124,15 +122,11 @@ def _claim(folder: Path, overwrite: bool) -> ResultFolder:
             )
     for model, report in _MODELS.values():
         check_destination(folder / model, overwrite or not foreign_model_files(folder / model))
-        ResultFolder(folder / model, overwrite, RUN_FILES)
-        ResultFolder(folder / model / "evaluation", overwrite, REPORT_FILES)
-        ResultFile(folder / report, overwrite, is_report)
-    ResultFile(folder / "timeline.png", overwrite)
-    files = ResultFolder(folder, overwrite, dict.fromkeys(_VIDEOS, _is_demo_video))
+        ResultFolder(folder / model, overwrite, RUN_FILES, kind="train")
+        ResultFolder(folder / model / "evaluation", overwrite, REPORT_FILES, kind="evaluate")
+        ResultFile(folder / report, overwrite, kind="audit")
+    ResultFile(folder / "timeline.png", overwrite, kind="predict --picture")
+    files = ResultFolder(folder, overwrite, _VIDEOS, kind="demo")
     if not again:
         write_text(folder / _MARKER, f"`vidspan demo` replaces these here: {', '.join(_NAMES)}\n")
     return files
-
-
-def _is_demo_video(path: Path) -> bool:
-    return probe(path).frames == round(2 * _MOVEMENT_SECONDS * FPS)

@@ -42,11 +42,13 @@ class Writer:
         for option, path in wanted.items():
             if option in _SUFFIXES:
                 paths = _own_paths(option, path, inputs.stems).items()
-                self._own[option] = {video: ResultFile(own, overwrite) for video, own in paths}
+                self._own[option] = {
+                    v: ResultFile(own, overwrite, kind=f"predict --{option}") for v, own in paths
+                }
             elif path.suffix.lower() in set(_OTHER_SUFFIXES) - {".csv"}:
                 raise InputError(f"--{option} writes a table, not {path}. End its name in .csv.")
             else:
-                self._tables[option] = ResultFile(path, overwrite)
+                self._tables[option] = ResultFile(path, overwrite, kind=f"predict --{option}")
         files = [*self._tables.values(), *(f for own in self._own.values() for f in own.values())]
         taken = set()
         for file in files:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vidspan.files import write_csv, write_json, write_text
-from vidspan.outputs import Resembles, ResultFolder, begins_with, drawn_beside, has_keys, head
+from vidspan.outputs import ResultFolder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,25 +85,8 @@ def new_figure(width: float = 6.4, height: float = 3.6) -> Figure:
 
 def report_files(request: Request, names: Iterable[str]) -> ResultFolder:
     """`results.md`, `settings.json`, and the tables and figures with these file names."""
-    is_settings = has_keys("experiment", "scale", "hardware", "runs")
-
-    def is_table(path: Path) -> bool:
-        columns = head(path).decode().splitlines()[0].split(",")
-        return f"| {' | '.join(columns)} |" in path.with_name("results.md").read_text(
-            encoding="utf-8"
-        )
-
-    files: dict[str, Resembles] = {
-        "results.md": lambda path: (
-            begins_with("# ")(path) and is_settings(path.with_name("settings.json"))
-        ),
-        "settings.json": is_settings,
-    }
-    for name in names:
-        files[name] = (
-            is_table if name.endswith(".csv") else drawn_beside("settings.json", is_settings)
-        )
-    return ResultFolder(request.out, request.overwrite, files)
+    files = "results.md", "settings.json", *names
+    return ResultFolder(request.out, request.overwrite, files, kind=f"reproduce {request.name}")
 
 
 def write_report(

@@ -18,7 +18,7 @@ import torch
 from vidspan.engines.devices import pick_device
 from vidspan.files import write_json
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.outputs import ResultFile, begins_with
+from vidspan.outputs import ResultFile
 from vidspan.progress import say
 from vidspan.workflows.experiments.workers import side_by_side
 from vidspan.workflows.hardware import describe_hardware
@@ -95,9 +95,7 @@ class Runs:
         folder = self._folder(name, settings)
         record = _read(folder / "run.json")
         if record is None:
-            file = ResultFile(
-                folder / "run.json", self.request.overwrite, begins_with('{\n  "folder"')
-            )
+            file = ResultFile(folder / "run.json", self.request.overwrite, kind="reproduce")
             say(f"Running {name}")
             record = {
                 "folder": folder.relative_to(self.request.out).as_posix(),
