@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -120,10 +121,14 @@ def test_its_exported_graph_gives_its_vectors(name, footage):
     np.testing.assert_allclose(found, encoder(to_clip(runs, SPEC)), atol=1e-4)
 
 
-def test_without_the_library_the_error_says_what_to_install(name, cli, film, tmp_path, monkeypatch):
+@pytest.mark.parametrize("found", [None, SimpleNamespace(__version__="4.57.1")])
+def test_without_the_library_or_with_an_old_one_the_error_says_what_to_install(
+    name, found, cli, film, tmp_path, monkeypatch
+):
     write_model(tmp_path, small("small9", name), SPEC)
     for module in [each for each in sys.modules if each.partition(".")[0] == "transformers"]:
-        monkeypatch.setitem(sys.modules, module, None)
+        monkeypatch.setitem(sys.modules, module, found if module == "transformers" else None)
     assert not PATHS[name].installed()
     done = cli("predict", tmp_path, film(3))
     assert done.status == 2 and "vidspan[encoders]" in done.err and "damaged" not in done.err
+    assert ("this is 4.57.1" in done.err) == bool(found)

@@ -144,8 +144,8 @@ def test_only_the_pinned_weights_are_taken_from_the_cache_or_the_hub(tmp_path, m
     monkeypatch.setattr(
         huggingface_hub,
         "hf_hub_download",
-        lambda *_, revision, **__: asked.append(revision) or file,
+        lambda *_, revision, token=None, **__: asked.append((revision, token)) or file,
     )
     net = create_model("v3d_dw18", 2, pretrained=True)
     assert torch.equal(net.conv1.weight[:, :, 0], weights["conv1.weight"])
-    assert asked == ([commit] if cached == "other file" else [])
+    assert asked == ([(commit, False)] if cached == "other file" else [])

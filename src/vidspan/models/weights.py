@@ -108,8 +108,9 @@ def _download(published: Published) -> str:
                 return stored
     try:
         # A user agent of our own replaces the hub's, which reports the versions on this machine.
+        # The weights are public, so the user's token stays here too.
         headers = {"user-agent": "vidspan"}
-        return hf_hub_download(repository, _FILE, revision=commit, headers=headers)
+        return hf_hub_download(repository, _FILE, revision=commit, headers=headers, token=False)
     except Exception as error:  # The hub raises the errors of whichever HTTP client it has.
         raise InputError(
             f"Cannot download the pretrained weights {repository} ({type(error).__name__}). "

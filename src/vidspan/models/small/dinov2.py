@@ -53,7 +53,7 @@ class DinoV2Small(Encoder):
     """
 
     num_features = _WIDTH
-    picture_pixels, side_multiple, multiply_adds = 224 * 168, _PATCH, 4.2e9
+    picture_pixels, side_multiple = 224 * 168, _PATCH
     attends = traces_quickly = True
     published = Published(
         "facebook/dinov2-small",

@@ -43,8 +43,6 @@ class Encoder(Path):
     costly = frozen = True
     published: ClassVar[Published]
     run_frames: ClassVar[int] = 1
-    multiply_adds: ClassVar[float] = 0
-    """For one run."""
     attends: ClassVar[bool] = False
     """Whether it has `patch_vectors`, and so can be given a `subject`."""
     compiles: ClassVar[bool] = True

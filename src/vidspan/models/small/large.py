@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import torch
@@ -11,6 +12,9 @@ from torch import Tensor
 
 from vidspan.errors import MissingLibraryError
 from vidspan.models.small.encoder import Encoder
+
+# As in the `encoders` extra, which does not bind a copy that another package installed.
+_LEAST_VERSION = (5, 27)
 
 
 class LargeEncoder(Encoder):
@@ -24,17 +28,27 @@ class LargeEncoder(Encoder):
 
     @classmethod
     def installed(cls) -> bool:
-        return find_spec("transformers") is not None
+        with suppress(MissingLibraryError):
+            return bool(cls._imported("transformers"))
+        return False
 
     def library(self, model: str) -> Any:
         """The module of transformers that defines this model."""
+        return self._imported(f"transformers.models.{model}.modeling_{model}")
+
+    @classmethod
+    def _imported(cls, module: str) -> Any:
         try:
             # The caller may be building on the meta device, which must not reach the import.
             with torch.device("cpu"):
-                return import_module(f"transformers.models.{model}.modeling_{model}")
+                found = import_module("transformers").__version__
+                if [*map(int, re.findall(r"\d+", found))] < [*_LEAST_VERSION]:
+                    raise ImportError(f"this is {found}")
+                return import_module(module)
         except ImportError as error:
             raise MissingLibraryError(
-                f"{self.published.repository} needs the transformers library ({error}). "
+                f"{cls.published.repository} needs the transformers library, "
+                f"{'.'.join(map(str, _LEAST_VERSION))} or newer ({error}). "
                 'Install it with: pip install "vidspan[encoders]"'
             ) from error
 

@@ -17,7 +17,7 @@ _GRID, _PATCH = 256, 16
 class VJepa2Large(LargeEncoder):
     """The mean token of eight frames, at a third of the pixels that it was trained on."""
 
-    picture_pixels, side_multiple, multiply_adds = 160 * 128, _PATCH, 102e9
+    picture_pixels, side_multiple = 160 * 128, _PATCH
     published = Published(
         "facebook/vjepa2-vitl-fpc64-256",
         "b3c1679b7c34d3255ef3547f27c7b226aefab26f",

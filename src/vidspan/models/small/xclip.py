@@ -14,7 +14,7 @@ from vidspan.models.small.large import LargeEncoder
 class XClipBase(LargeEncoder):
     """The video embedding of eight frames."""
 
-    picture_pixels, side_multiple, multiply_adds = 224 * 224, 32, 36e9
+    picture_pixels, side_multiple = 224 * 224, 32
     published = Published(
         "microsoft/xclip-base-patch32",
         "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
