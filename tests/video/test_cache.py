@@ -1,6 +1,8 @@
+import errno
 import multiprocessing
 import os
 import pickle
+import shutil
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -99,13 +101,48 @@ def test_a_changed_video_is_noticed(make_video, folder, numbers):
         cache.read(path, VIEW, None, np.array([99]))
 
 
-def test_a_changed_frame_in_a_folder_is_noticed_by_the_next_run(tmp_path, folder):
+def test_a_replaced_video_is_noticed_though_its_size_and_times_stay(
+    make_video, tmp_path, folder, monkeypatch
+):
+    monkeypatch.setattr("vidspan.video.decode._stamp", lambda status: str(status.st_size))
     frames = tmp_path / "frames"
     frames.mkdir()
-    for shade in (10, 200):
-        Image.new("L", (16, 12), shade).save(frames / "1.png")
-        os.utime(frames / "1.png", (shade, shade))
-        assert (FrameCache(folder).read(frames, VIEW, None, np.array([0])) == shade).all()
+    for shade in (0, 255):
+        Image.new("L", (16, 12), shade).save(frames / "1.bmp")
+        file = make_video("a.y4m", np.full((1, 12, 16, 3), shade, "u1"), codec="wrapped_avframe")
+        for path in frames, file:
+            assert (FrameCache(folder).read(path, VIEW, None, np.array([0])) == shade).all()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no such modes")
+def test_only_the_user_may_read_the_cache(make_video, folder, tmp_path):
+    def open_to_others(top):
+        return {path.name for path in (top, *top.rglob("*")) if path.stat().st_mode & 0o077}
+
+    Store(folder / "compiled", 10**6).keep("aa", b"graph")
+    FrameCache(folder).read(make_video(), VIEW, None, np.arange(3))
+    assert open_to_others(folder) <= {"usage.bytes", "usage.lock"}
+    old, shared = (shutil.copytree(folder, tmp_path / name) for name in ("old", "shared"))
+    (shared / "db").mkdir()
+    (shared / "thesis.txt").write_text("mine")
+    for top in old, shared:
+        shelves = {entry.parent for entry in top.rglob("*.vidspan")}
+        for each in top, *top.rglob("*"):
+            each.chmod(0o755)
+        FrameCache(top)
+        assert not any(shelf.stat().st_mode & 0o077 for shelf in shelves)
+    assert "old" not in open_to_others(old) and {"shared", "db"} <= open_to_others(shared)
+
+
+def test_the_cache_works_without_locks(make_video, folder, passes, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    path = make_video()
+    for _ in range(2):
+        FrameCache(folder).read(path, VIEW, None, np.arange(30))
+    assert len(passes) == 1
 
 
 @pytest.mark.parametrize(

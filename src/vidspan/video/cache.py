@@ -29,7 +29,7 @@ from vidspan.video.decode import (
 from vidspan.video.fit import check_view
 from vidspan.video.info import VideoInfo, count_frames
 from vidspan.video.rate import given_fps
-from vidspan.video.store import Store
+from vidspan.video.store import Store, close_to_others
 from vidspan.video.view import View
 
 BLOCK_FRAMES = 128
@@ -54,6 +54,7 @@ class FrameCache:
         folder = folder or os.environ.get("VIDSPAN_CACHE") or user_cache_path("vidspan", False)
         self.folder = Path(folder).expanduser().absolute()
         self.limit_bytes = _default_limit() if limit_bytes is None else limit_bytes
+        close_to_others(self.folder)
         self._store = Store(self.folder, self.limit_bytes)
         self._infos: dict[str, VideoInfo] = {}
         self._identities: dict[Path, tuple[object, str]] = {}

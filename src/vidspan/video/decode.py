@@ -6,6 +6,7 @@ import hashlib
 import heapq
 import os
 import stat
+import zlib
 from collections.abc import Generator, Iterable, Iterator, Sequence, Sized
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -33,6 +34,7 @@ __all__ = ["VIDEO_SUFFIXES", "is_ignored", "is_video"]
 
 # Raise this whenever decoding gives other pixels, times or notes.
 _READING_VERSION = 3
+_SAMPLES, _SAMPLE_BYTES = 8, 4096
 
 
 def probe(path: PathLike, *, decode: bool = False, video_fps: float | None = None) -> VideoInfo:
@@ -152,18 +154,31 @@ def fingerprint(path: Path) -> str:
 def file_state(path: Path) -> str:
     """`fingerprint` without `--video-fps`.
 
-    A copy can keep a file's size and `st_mtime`, but not its `st_ctime`.
+    A copy can keep a file's size and `st_mtime`, and on Windows and memory cards its `st_ctime`
+    too, so some of the content counts as well.
     """
     with file_errors(path):
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            listing = [(name, _stamp((path / name).stat())) for name in numbered_frames(path)]
-            return hashlib.sha256(ascii(listing).encode()).hexdigest()
-    if not stat.S_ISREG(status.st_mode):
-        raise VideoError(path, "is not an ordinary file.")
-    if status.st_size == 0:
-        raise VideoError(path, "is empty.")
-    return _stamp(status)
+            names = numbered_frames(path)
+            listing = [(name, _stamp((path / name).stat())) for name in names]
+            samples = [_sample(path / name) for name in names[:: len(names) // 3 + 1]]
+            return hashlib.sha256(ascii((listing, samples)).encode()).hexdigest()
+        if not stat.S_ISREG(status.st_mode):
+            raise VideoError(path, "is not an ordinary file.")
+        if status.st_size == 0:
+            raise VideoError(path, "is empty.")
+        return f"{_stamp(status)}-{_sample(path)}"
+
+
+def _sample(path: Path) -> int:
+    """A checksum of short stretches from the file's start to its end."""
+    checksum, last = 0, max(0, path.stat().st_size - _SAMPLE_BYTES)
+    with path.open("rb", 0) as file:
+        for number in range(_SAMPLES):
+            file.seek(last * number // (_SAMPLES - 1))
+            checksum = zlib.crc32(file.read(_SAMPLE_BYTES), checksum)
+    return checksum
 
 
 def _stamp(status: os.stat_result) -> str:

@@ -1,25 +1,28 @@
-"""A folder of byte entries with a size limit, which any number of processes may share."""
+"""A folder of byte entries with a size limit, which one user's processes may share."""
 
 from __future__ import annotations
 
 import os
 import re
+import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from io import FileIO
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from vidspan.files import replacing
+from vidspan.files import locked, replacing
 from vidspan.progress import say
 
 # Ends every entry. After a power cut, a file can have its full length but not its content.
 _SEAL = b"vidspan\n"
 _SUFFIX = ".vidspan"
 _SHELF = re.compile(r"[0-9a-f]{2}")
+_OWN_NAME = re.compile(rf"{_SHELF.pattern}|usage\.(lock|bytes)|compiled")
+# Entries are users' frames, or were computed from them.
+_PRIVATE = 0o700
 _DISK_BLOCK = 4096
 # Making room lists the whole folder, so it makes enough for many writes.
 _EVICT_TO = 0.9
@@ -62,15 +65,17 @@ class Store:
         if not self.fits(size):
             return
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.folder / "usage.lock").acquire(_LOCK_SECONDS, poll_interval=0.002):
+            shelf = self._path(key).parent
+            for folder in (*reversed(shelf.parents[:2]), shelf):
+                folder.mkdir(_PRIVATE, parents=True, exist_ok=True)
+            _make_private(shelf)
+            with locked(self.folder / "usage.lock", _LOCK_SECONDS):
                 self._reserve(_on_disk(size + len(_SEAL)))
-                with (
-                    replacing(self._path(key), durable=False) as partial,
-                    partial.open("wb") as file,
-                ):
-                    file.writelines((*parts, _SEAL))
-        except Timeout:
+                with replacing(self._path(key), durable=False) as partial:
+                    partial.touch(0o600)
+                    with partial.open("wb") as file:
+                        file.writelines((*parts, _SEAL))
+        except TimeoutError:
             pass
         except OSError as error:
             if self.folder not in _complained:
@@ -111,7 +116,7 @@ class Store:
         """Make room for `size` bytes, least recently used first. Returns the bytes still used."""
         entries = []
         for shelf in self.folder.iterdir():
-            if not _SHELF.fullmatch(shelf.name):
+            if not _is_shelf(shelf):
                 continue
             for path in shelf.glob(f"*{_SUFFIX}"):
                 with suppress(OSError):
@@ -128,6 +133,30 @@ class Store:
                 path.unlink()
                 used -= entry_size
         return used
+
+
+@cache
+def close_to_others(folder: Path) -> None:
+    """Takes from everyone else the right to read a cache, whoever made its folder and when.
+
+    A folder that also holds other things, such as `/tmp`, keeps its own rights.
+    """
+    with suppress(OSError):
+        inside = list(folder.iterdir())
+        own = [folder] * all(_OWN_NAME.fullmatch(each.name) for each in inside)
+        shelves = (each for each in (*inside, *folder.glob("compiled/*")) if _is_shelf(each))
+        for each in (*own, *shelves):
+            with suppress(OSError):
+                _make_private(each)
+
+
+def _is_shelf(path: Path) -> bool:
+    return bool(_SHELF.fullmatch(path.name)) and any(path.glob(f"*{_SUFFIX}"))
+
+
+def _make_private(folder: Path) -> None:
+    if (mode := stat.S_IMODE(folder.stat().st_mode)) & 0o077:
+        folder.chmod(mode & _PRIVATE)
 
 
 def _checksum(key: str, data: bytes | memoryview) -> bytes:
