@@ -41,7 +41,8 @@ QUICK = {
     "audit clips": f"audit models/clips faulty.csv --out {{out}}/report.html {_EXACT}",
     "audit segments": f"audit models/segments recordings.csv --out {{out}}/report.html {_EXACT}",
     "export": "export models/segments --out {out}/model.onnx",
-    "import": "import foreign.safetensors --model r3d50 --out {out} --size 16 --frames 8",
+    "import": "import foreign.safetensors --model r3d50 --out {out} --size 16 --frames 8"
+    " --source-defaults",
     "generate moving-digits": "generate moving-digits --out {out} --train 3 --test 1 --size 16 "
     "--duration 2",
     "generate snitch": "generate snitch --out {out} --train 1 --test 1 --size 16 --frames 12",

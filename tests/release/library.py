@@ -81,7 +81,9 @@ def results(out):
         "audit a function": vidspan.audit(brightness, "faulty.csv", size=16),
         "audit segments": vidspan.audit("models/segments", "recordings.csv", **exact),
         "export": vidspan.export("models/clips", out / "model.onnx"),
-        "import_checkpoint": vidspan.import_checkpoint("foreign.safetensors", "r3d50", out / "r3d"),
+        "import_checkpoint": vidspan.import_checkpoint(
+            "foreign.safetensors", "r3d50", out / "r3d", source_defaults=True
+        ),
         "generate": vidspan.generate("moving-digits", out / "d", train=3, test=1, size=16),
         "list_models": vidspan.list_models()[:1],
         "single_action_share": vidspan.single_action_share(model, [16, 16]),

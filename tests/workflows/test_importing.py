@@ -1,6 +1,7 @@
 import argparse
 import json
 from collections import Counter
+from functools import partial
 
 import pytest
 import torch
@@ -9,10 +10,11 @@ from safetensors.torch import save_file
 
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
-from vidspan.workflows.importing import import_checkpoint
+from vidspan.workflows import importing
 from vidspan.workflows.importing.class_names import read_class_names
 
 TEMPORAL_STAGES = {"bagnet1": 0, "bagnet9": 2, "bagnet17": 3, "bagnet33": 4}
+import_checkpoint = partial(importing.import_checkpoint, source_defaults=True)
 
 
 class Plain:
@@ -149,7 +151,9 @@ def write_options(checkpoint, **changes):
 )
 def test_the_options_of_the_training_run_are_followed(checkpoint, changes, red_200_becomes):
     write_options(checkpoint, sample_t_stride=2, multilabel=True, **changes)
-    result = import_checkpoint(checkpoint, "r3d50", checkpoint.parent / "model", frames=20)
+    result = importing.import_checkpoint(
+        checkpoint, "r3d50", checkpoint.parent / "model", frames=20
+    )
     _, spec = read_model(result.model)
     assert (200 / 255 - spec.mean[0]) / spec.std[0] == pytest.approx(red_200_becomes)
     assert (spec.view.width, spec.sampler.frames, spec.sampler.stride) == (48, 20, 2)
@@ -242,8 +246,11 @@ def test_class_names_must_match_the_classifier(tmp_path):
         read_class_names(["a", "a"], 2)
 
 
-def test_the_command_replaces_a_model_only_when_told(checkpoint, cli, tmp_path):
+def test_the_command_guesses_nothing_and_replaces_a_model_only_when_told(checkpoint, cli, tmp_path):
     command = ("import", checkpoint, "--model", "r3d50", "--out", tmp_path / "model")
+    unknown = cli(*command, "--size", 48, "--frames", 12)
+    assert unknown.status == 2 and "opts.json" in unknown.err and not (tmp_path / "model").exists()
+    command += ("--source-defaults",)
     assert cli(*command, "--json").json()["classes"] == ["0", "1", "2"]
     (tmp_path / "names.txt").write_text("c\na\nb\n")
     again = cli(*command, "--classes", tmp_path / "names.txt")

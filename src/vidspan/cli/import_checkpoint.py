@@ -40,6 +40,13 @@ def command(
     multi_label: Annotated[
         bool, typer.Option("--multi-label", help="It was trained with a sigmoid for each class.")
     ] = False,
+    source_defaults: Annotated[
+        bool,
+        typer.Option(
+            "--source-defaults",
+            help="There is no opts.json, and it was trained with its source's defaults.",
+        ),
+    ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a model that is already in --out.")
     ] = False,
@@ -57,6 +64,7 @@ def command(
         frames=frames,
         stride=stride,
         multi_label=multi_label,
+        source_defaults=source_defaults,
         overwrite=overwrite,
     )
     if json:

@@ -44,14 +44,16 @@ def import_checkpoint(
     frames: int | None = None,
     stride: int | None = None,
     multi_label: bool = False,
+    source_defaults: bool = False,
     overwrite: bool = False,
 ) -> ImportResult:
     """Write a model folder that gives the checkpoint's logits. Nothing in the file is run.
 
     `model` is `bagnet1`, `bagnet9`, `bagnet17` or `bagnet33` for the Video BagNet release, `r3d50`
     for Hara's 3D ResNet-50, or `slow_r50` for PyTorchVideo's. `classes` is the names, or a file of
-    them. `size`, `frames` and `stride` describe the clips that it was trained on, where those
-    differ from the source's defaults.
+    them. The clips that it was trained on are described by its run's `opts.json`, beside it, or
+    else by the source's defaults if `source_defaults` says that those hold. `size`, `frames` and
+    `stride` go before both.
     """
     model = "slow_r50" if model == "v3d50" else model
     if model not in ARCHITECTURES:
@@ -66,7 +68,7 @@ def import_checkpoint(
 
     source = read_checkpoint(Path(checkpoint))
     net = build_network(source, model)
-    preprocessing = find_preprocessing(source, model)
+    preprocessing = find_preprocessing(source, model, net.num_classes, source_defaults)
     side = size or preprocessing.size
     spec = ModelSpec(
         read_class_names(classes, net.num_classes),

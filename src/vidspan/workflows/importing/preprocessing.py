@@ -51,6 +51,8 @@ _BAGNET = replace(
     size=64,
     sampler=Sampler("consecutive", frames=48),
 )
+# PyTorchVideo's published weights, whose protocol is known, have this many outputs.
+_KINETICS_CLASSES = 400
 _SLOW = Preprocessing(
     "PyTorchVideo's test protocol for Kinetics",
     256,
@@ -80,12 +82,31 @@ class _Options(BaseModel):
     no_max_pool: Literal[False] = False
 
 
-def find_preprocessing(checkpoint: Checkpoint, model: str) -> Preprocessing:
-    if model == "slow_r50":
-        return _SLOW
-    default = _BAGNET if model in BAGNETS else _HARA_2018 if _from_2018(checkpoint) else _HARA
+def find_preprocessing(
+    checkpoint: Checkpoint, model: str, classes: int, source_defaults: bool
+) -> Preprocessing:
+    """The weights do not show it, so it is what the run recorded, or what the user vouches for."""
     beside = checkpoint.path.with_name("opts.json")
-    return _from_options(beside, checkpoint, default) if beside.is_file() else default
+    if model == "slow_r50":
+        default, ask = _SLOW, "PyTorchVideo saves no record of it."
+        source_defaults |= classes == _KINETICS_CLASSES
+    else:
+        default = _BAGNET if model in BAGNETS else _HARA_2018 if _from_2018(checkpoint) else _HARA
+        if beside.is_file():
+            return _from_options(beside, checkpoint, default)
+        ask = (
+            f"Put the opts.json of its training run in {beside.absolute().parent}. That also "
+            "shows --conv1_t_stride and --no_max_pool, which must be at their defaults."
+        )
+    if not source_defaults:
+        mean, std = (", ".join(f"{v:.4g}" for v in each) for each in (default.mean, default.std))
+        raise InputError(
+            f"{checkpoint.path} does not say how its clips were prepared, which changes its "
+            f"scores. {ask} If it was trained with {default.origin} (mean {mean}; std {std}), add "
+            f"--source-defaults, with --size, --frames and --stride where those were not "
+            f"{default.size}, {default.sampler.frames} and {default.sampler.stride}."
+        )
+    return default
 
 
 def _from_2018(checkpoint: Checkpoint) -> bool:
@@ -96,7 +117,7 @@ def _from_2018(checkpoint: Checkpoint) -> bool:
 
 
 def _from_options(path: Path, checkpoint: Checkpoint, default: Preprocessing) -> Preprocessing:
-    advice = f"To import with {default.origin}, move that file away from the checkpoint."
+    advice = f"To import with {default.origin}, move that file away and add --source-defaults."
     document = parse_json(path, read_text(path), advice)
     try:
         options = _Options.model_validate(document)
