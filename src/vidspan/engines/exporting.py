@@ -17,12 +17,10 @@ from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.models.costs import count_parameters
-from vidspan.outputs import ResultFile, head
+from vidspan.outputs import ResultFile
 
 # An ONNX file holds under 2 GiB.
 _MOST_PARAMETERS = 500_000_000
-# The field `producer_name`, which follows the format's version at the start of the file.
-_PRODUCER = b"\x12\x07vidspan"
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def export(model: PathLike, out: PathLike, *, overwrite: bool = False) -> Export
     file = Path(out)
     if file.suffix.lower() != ".onnx" or file.is_dir():
         raise InputError(f"--out names one ONNX file, such as model.onnx; got {file}.")
-    result = ResultFile(file, overwrite, lambda path: _PRODUCER in head(path)[:16])
+    result = ResultFile(file, overwrite, kind="export")
     net, spec = read_model(model)
     if count_parameters(net) > _MOST_PARAMETERS:
         raise InputError(f"One ONNX file holds at most {_MOST_PARAMETERS:,} parameters.")
