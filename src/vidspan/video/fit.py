@@ -100,8 +100,9 @@ class Fitter:
             self._cropper.vpush(frame)
             frame = self._cropper.vpull()
         is_hdr = frame.color_trc in (PQ, HLG)
+        # For packed 16-bit RGB, swscale garbles 4:2:0 colours where the height stays the same.
         picture = self._reformatter.reformat(
-            frame, *self._size, "rgb48le" if is_hdr else "rgb24", interpolation=_AREA, threads=1
+            frame, *self._size, "gbrp16le" if is_hdr else "rgb24", interpolation=_AREA, threads=1
         ).to_ndarray()
         if is_hdr:
             wide_gamut = frame.color_primaries != _BT709_PRIMARIES
