@@ -16,12 +16,12 @@ VIDEOS = {
     "open_gop": {"name": "v.ts", "options": B_FRAMES | {"x264-params": "open-gop=1"}},
     "threaded": {"options": B_FRAMES, "size": (416, 304)},
     "hevc": {"codec": "libx265"},
+    "interlaced": {"options": B_FRAMES | {"flags": "+ildct"}},
     "mpeg2": {"name": "v.ts", "codec": "mpeg2video", "options": {"bf": "2"}},
     "mjpeg": {"name": "v.avi", "codec": "mjpeg", "pix_fmt": "yuvj420p"},
 }
 LAYERS = "log-level=none:pools=none:temporal-layers=3"
 WHOLE = {
-    "interlaced": {"options": B_FRAMES | {"flags": "+ildct"}},
     "untimed": {"name": "v.avi", "options": B_FRAMES},
     "hevc_layers": {"codec": "libx265", "options": {"x265-params": LAYERS}},
 }

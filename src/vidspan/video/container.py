@@ -20,7 +20,7 @@ from vidspan.video.names import MJPEG_SUFFIXES
 # are here so that they are refused for having no video.
 _FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,gif,apng,mxf,dv,ivf,nut,yuv4mpegpipe,"
-    "h264,hevc,m4v,mjpeg,mp3,wav,flac,aac"
+    "dhav,h264,hevc,m4v,mjpeg,mp3,wav,flac,aac"
 )
 # Decoders pad a frame before they compare it with this, so the exact limit is `check_size`.
 _DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 9 // 8)}

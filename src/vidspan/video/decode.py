@@ -126,6 +126,14 @@ def frame_starts(path: PathLike, video_fps: float | None = None) -> np.ndarray:
     return _scan(Path(path), video_fps).times.copy()
 
 
+def keyframes(path: PathLike) -> np.ndarray:
+    """The ascending numbers of the stored frames at which decoding can start."""
+    scan = _scan(Path(path), None)
+    if isinstance(scan, ImageScan):
+        return np.arange(scan.info.frames)
+    return np.unique(scan.key_frames.clip(0))
+
+
 def for_data_set(view: View, infos: Iterable[VideoInfo]) -> View:
     """`view` with this job's `--video-fps`, and one depth that holds the values of every video."""
     depths = filter(None, [view.bits, *(info.bits for info in infos)])

@@ -12,9 +12,9 @@ from vidspan.video.tiff import STACK_SUFFIXES, is_stack
 
 MJPEG_SUFFIXES = frozenset({".mjpeg", ".mjpg"})
 VIDEO_SUFFIXES = MJPEG_SUFFIXES | (
-    {".3g2", ".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".m2t", ".m2ts", ".m4v", ".mkv"}
-    | {".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm"}
-    | {".wmv", ".y4m", ".264", ".265", ".avc", ".h264", ".h265", ".hevc", ".m2v"}
+    {".3g2", ".3gp", ".asf", ".avi", ".dav", ".dv", ".flv", ".gif", ".m2t", ".m2ts", ".m4v"}
+    | {".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob"}
+    | {".webm", ".wmv", ".y4m", ".264", ".265", ".avc", ".h264", ".h265", ".hevc", ".m2v"}
 )
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}

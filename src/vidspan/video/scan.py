@@ -12,6 +12,7 @@ import numpy as np
 
 from vidspan.video import bit_depth, notes, timestamps
 from vidspan.video.container import damaged, open_video, packets, sound_start
+from vidspan.video.fields import whole_frames
 from vidspan.video.fit import Orientation
 from vidspan.video.info import VideoError, VideoInfo, check_size
 from vidspan.video.rate import ASSUMED_FPS
@@ -27,13 +28,16 @@ _FLAG_REACH = 4
 _LEAST_LOSS_SECONDS = 0.5
 # Containers that give few frames, or none, a time to be shown at. FFmpeg guesses the rest.
 UNTIMED = ("avi", "asf", "mpeg")
-_FIELDS = ("pts", "dts", "duration", "position", "size", "key", "hidden", "corrupt")
-_PACKET = np.dtype([(name, float) for name in _FIELDS])
+_COLUMNS = ("pts", "dts", "duration", "position", "size", "key", "hidden", "corrupt", "parts")
+_PACKET = np.dtype([(name, float) for name in _COLUMNS])
 
 
 @dataclass(frozen=True)
 class Scan:
-    """Packets are numbered in the order of the file, and frames in the order they are shown."""
+    """Packets are numbered in the order of the file, and frames in the order they are shown.
+
+    The two fields of a frame count as one packet.
+    """
 
     info: VideoInfo
     orientation: Orientation
@@ -67,6 +71,8 @@ def scan_file(path: Path, given_fps: float | None) -> Scan:
 
     keys = np.flatnonzero(table["key"])
     key_marks = np.stack([table[name][keys] for name in ("pts", "dts", "position", "size")], 1)
+    if format_name == "dhav":  # FFmpeg gives each of Dahua's frames a millisecond.
+        table["duration"] = np.median(np.diff(table["pts"])) if len(table) > 1 else 0
     if not states_rate:
         tick, usual_ticks = 1 / ASSUMED_FPS, 1
         table["duration"], table["pts"], table["dts"] = 1, math.nan, math.nan
@@ -167,19 +173,29 @@ def _read_packets(
     rows = array("d")
     decoded: list[av.VideoFrame] = []
     started = False
-    for number, packet in enumerate(packets(container, stream)):
-        fields = packet.pts, packet.dts, packet.duration or 0, packet.pos, packet.size
-        rows.extend([math.nan if field is None else field for field in fields])
-        rows.extend((packet.is_keyframe, packet.is_discard, packet.is_corrupt))
+    for number, parts in enumerate(whole_frames(stream, packets(container, stream))):
+        packet, duration = parts[0], sum(part.duration or 0 for part in parts)
+        marks = packet.pts, packet.dts, duration, packet.pos, packet.size
+        rows.extend([math.nan if mark is None else mark for mark in marks])
+        corrupt = packet.is_corrupt or parts[-1].is_corrupt
+        rows.extend((packet.is_keyframe, packet.is_discard, corrupt, len(parts)))
         started = started or packet.is_keyframe
         if started and not decoded:
-            packet.pts = packet.dts = number
-            decoded = stream.decode(packet)
+            decoded = decode_numbered(stream, parts, number)
     if started and not decoded:
         decoded = stream.decode(None)
     if not decoded:
         raise VideoError(path, "has no frames that can be decoded.")
     return np.frombuffer(rows, _PACKET), decoded[0]
+
+
+def decode_numbered(
+    stream: av.VideoStream, parts: list[av.Packet], number: int
+) -> list[av.VideoFrame]:
+    """Timestamps become packet numbers, which are never missing or repeated."""
+    for part in parts:
+        part.pts = part.dts = number
+    return [frame for part in parts for frame in stream.decode(part)]
 
 
 def _has_lost_packets(
@@ -204,7 +220,7 @@ def _has_lost_packets(
     if format_name.startswith("matroska"):
         suspects = table["position"][[*before_gaps, order[-1]]]
         return has_broken_cluster(path, [0, *np.sort(suspects).tolist()])
-    return format_name.startswith(("mov", "avi")) and len(table) < listed
+    return format_name.startswith(("mov", "avi")) and table["parts"].sum() < listed
 
 
 def _decode_ticks(table: np.ndarray, usual_ticks: float) -> np.ndarray:

@@ -11,8 +11,9 @@ from pathlib import Path
 import av
 
 from vidspan.video.container import damaged, open_video, packets
+from vidspan.video.fields import whole_frames
 from vidspan.video.info import VideoError
-from vidspan.video.scan import Scan
+from vidspan.video.scan import Scan, decode_numbered
 from vidspan.video.skipping import Wanted, can_skip, pass_over
 
 # A seek reopens the file, which is worth it only to save more frames than this.
@@ -122,9 +123,9 @@ def _decode(path: Path, scan: Scan, key: int, wanted: Wanted, *, seek: bool) -> 
     with open_video(path, threads=True) as (container, stream):
         first_packet = int(scan.key_packets[key])
         if seek:
-            source = _seek(container, stream, scan.key_marks[key].tolist())
+            source = whole_frames(stream, _seek(container, stream, scan.key_marks[key].tolist()))
         else:
-            source = islice(packets(container, stream), first_packet, None)
+            source = islice(whole_frames(stream, packets(container, stream)), first_packet, None)
         strict = stream.codec_context.name in _PICTURE_IN_EVERY_PACKET
         at = int(scan.key_frames[key]) - 1 if key else -1
         held = None
@@ -141,9 +142,8 @@ def _decode(path: Path, scan: Scan, key: int, wanted: Wanted, *, seek: bool) -> 
                 number = _frame_number(scan, frame, at if held or not key else None)
                 if not at < number < total:
                     continue
-                # An interlaced frame may take two packets, of which one was passed over.
                 hurried = skips and wanted.skipped
-                if frame.is_corrupt or (hurried and frame.interlaced_frame):
+                if frame.is_corrupt:
                     raise damaged(path, f"at {scan.times[number]:.2f} s")
                 if held is not None and number > at + 1 and not hurried:
                     yield from _repeat(path, scan, held, range(at + 1, number), strict)
@@ -155,15 +155,14 @@ def _decode(path: Path, scan: Scan, key: int, wanted: Wanted, *, seek: bool) -> 
 
 def _frames(
     stream: av.VideoStream,
-    source: Iterator[av.Packet],
+    source: Iterator[list[av.Packet]],
     first_packet: int,
     is_spare: Callable[[int], bool],
 ) -> Generator[av.VideoFrame, None, None]:
-    """Decoded frames, whose timestamps are packet numbers: those are never missing or repeated."""
-    for number, packet in enumerate(source, first_packet):
-        packet.pts = packet.dts = number
+    """Decoded frames, whose timestamps are packet numbers."""
+    for number, parts in enumerate(source, first_packet):
         if not pass_over(stream.codec_context, is_spare(number)):
-            yield from stream.decode(packet)
+            yield from decode_numbered(stream, parts, number)
     yield from stream.decode(None)
 
 
@@ -180,7 +179,7 @@ def _repeat(
     path: Path, scan: Scan, frame: av.VideoFrame, numbers: range, strict: bool
 ) -> _Numbered:
     """`frame` again for the packets that gave no picture, as a player shows them."""
-    # An interlaced frame may take two packets, and a decoder's delay may grow by one.
+    # A field may lack its partner, and a decoder's delay may grow by one.
     excused = 1 if frame.interlaced_frame or scan.delay is not None else 0
     if strict and len(numbers) > excused:
         raise damaged(path, f"at {scan.times[numbers.start]:.2f} s")
