@@ -114,7 +114,8 @@ def test_figures_match_scikit_learn_and_naive_loops(seed):
         figures = [own.frame_ap, own.frame_f1, *own.segment_ap.values(), own.time_agreement]
         assert figures == pytest.approx(expected[-1], abs=1e-4)
         assert [own.labelled_seconds, own.found_seconds] == pytest.approx(totals.sum(1), abs=2e-3)
-        assert own.labelled_segments == sum(map(len, labelled))
+        bouts = (np.diff(inside(fine, one).astype(int), prepend=0) == 1 for one in labelled)
+        assert own.labelled_segments == sum(map(np.sum, bouts))
         assert own.found_segments == sum(map(len, found))
 
     means = [result.frame_map, result.frame_f1, *result.segment_map.values(), result.time_agreement]

@@ -27,7 +27,7 @@ from vidspan.video.view import View
 
 def _infos(videos, seconds, fps=10, width=32, height=24):
     info = SimpleNamespace(
-        seconds=seconds, fps=fps, frames=round(seconds * fps), width=width, height=height
+        bits=None, seconds=seconds, fps=fps, frames=round(seconds * fps), width=width, height=height
     )
     return {video.path: info for video in videos}
 

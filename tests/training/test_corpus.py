@@ -66,7 +66,7 @@ def held(division):
 def test_each_group_is_held_out_in_turn():
     division = divided(clips("ab" * 3, "ppqqrr"), most_folds=5)
     assert held(division) == [[0, 1], [2, 3], [4, 5]]
-    assert division.units.names == ["p", "q", "r"]
+    assert [*division.names.values()] == ["p", "q", "r"]
     assert division.sentence == "Held out whole groups: each of 3 in turn."
     assert division.last_sentence == "Held out whole groups: 1 of 3."
 
@@ -75,7 +75,7 @@ def test_each_group_is_held_out_in_turn():
 def test_recordings_of_three_groups_are_not_cut_for_the_share_or_a_class(options):
     videos = recordings("ppqqrr", ["ab", "ab", "ac", "ac", "bc", "bc"])
     division = divided(videos, **options)
-    assert division.units.kind == "groups"
+    assert division.held_out == "groups"
     assert all(side in ([0, 1], [2, 3], [4, 5]) for side in held(division))
     assert all(video.scored is None for sides in division.folds for video in sides[0] + sides[1])
 
@@ -85,7 +85,7 @@ def test_one_or_two_groups_count_as_none_and_that_is_said(groups):
     warnings = []
     division = divided(clips("ab" * 4, groups), warnings=warnings, most_folds=4)
     assert held(division) == held(divided(clips("ab" * 4), most_folds=4))
-    assert division.units.kind == "videos"
+    assert division.held_out == "videos"
     assert ["cannot speak for a new subject" in each for each in warnings] == [True]
 
 
@@ -93,7 +93,7 @@ def test_scenes_are_held_out_whole_with_their_copies():
     scenes = [1, 1, 2, 2, 3, 3, 4, 4]
     division = divided(clips("ab" * 4), scenes, [(5, 6, "copy")], folds=0)
     assert held(division) == [[0, 1], [2, 3], [4, 5, 6, 7]]
-    assert division.units.names == ["scene 1", "scene 2", "scene 3"]
+    assert [*division.names.values()] == ["scene 1", "scene 2", "scene 3"]
     assert held(divided(clips("ab" * 4), scenes, share=0.25))[0] in ([0, 1], [2, 3], [4, 5], [6, 7])
 
 
@@ -115,9 +115,9 @@ def test_videos_are_held_out_where_scenes_cannot_be(labels, scenes, reason):
 
 def test_a_copy_joins_two_groups_and_a_shared_place_does_not():
     videos = clips("ab" * 4, "ppqqrrss")
-    names = divided(videos, matches=[(0, 2, "copy"), (4, 6, "scene")]).units.names
-    assert names == ["p + q", "r", "s"]
-    assert divided(videos[:6], matches=[(0, 2, "identical")]).units.names == ["p", "q", "r"]
+    names = divided(videos, matches=[(0, 2, "copy"), (4, 6, "scene")]).names.values()
+    assert [*names] == ["p + q", "r", "s"]
+    assert [*divided(videos[:6], matches=[(0, 2, "identical")]).names.values()] == ["p", "q", "r"]
 
 
 @given(
@@ -142,7 +142,7 @@ def test_folds_hold_out_everything_once_and_the_last_spares_every_class(rows, mo
 @pytest.mark.parametrize("groups", ["p", "pp", "pq"])
 def test_few_recordings_are_folded_in_stretches_with_gaps(groups):
     division = divided(recordings(groups), most_folds=5)
-    assert (division.units.kind, len(division.folds)) == ("stretches", 5)
+    assert (division.held_out, len(division.folds)) == ("stretches", 5)
     for path in {video.path for video in division.folds[0][0]}:
         own = [s for _, side in division.folds for v in side if v.path == path for s in v.scored]
         assert union(own) == ((0, 600),)
@@ -163,8 +163,8 @@ def test_a_val_split_is_used_unless_folds_are_asked_for():
     videos = clips("ab" * 4, "ppqqrrss")
     videos[6:] = [replace(video, split="val") for video in videos[6:]]
     division = divided(videos, most_folds=5)
-    assert (division.units.kind, held(division)) == ("given", [[6, 7]])
-    assert division.units.names == ["p", "q", "r", "6.mp4", "7.mp4"]
+    assert (division.held_out, held(division)) == ("given", [[6, 7]])
+    assert [*division.names.values()] == ["p", "q", "r", "6.mp4", "7.mp4"]
     assert divided(videos, share=0, most_folds=5).folds == [(videos[:6], [])]
     assert held(divided(videos, folds=0)) == [[0, 1], [2, 3], [4, 5], [6, 7]]
     assert len(divided(videos, folds=0, most_folds=3).folds) == 3

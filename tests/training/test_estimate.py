@@ -65,7 +65,7 @@ def _scored(sections, margins):
     """`margins` says by how much each video's right class leads."""
     found = []
     for section, margin in zip(sections, margins, strict=True):
-        targets = torch.from_numpy(TASK.video_target(section.labels))[None]
+        targets = torch.from_numpy(TASK.video_target(section))[None]
         logits = (targets - 0.5) * float(margin)
         found.append(Scored(section, np.zeros(1), logits, logits, targets))
     return found

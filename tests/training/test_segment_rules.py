@@ -12,7 +12,7 @@ from vidspan.training.segment_rules import fit_rules
 
 
 def fitted(pairs):
-    return fit_rules(pairs, labels_exclusive(video for _, video in pairs))
+    return fit_rules(pairs, labels_exclusive([video for _, video in pairs]))
 
 
 def timeline(*columns, step=1.0, seconds=None):

@@ -11,7 +11,6 @@ from vidspan.labels.labelled import LabelledVideo
 from vidspan.training.data.task import Task
 from vidspan.training.loop.optimising import learning_rate
 from vidspan.training.migration import migrated
-from vidspan.training.paths import choice
 from vidspan.training.plan import Plan, Recipe, make_plan
 from vidspan.training.settings import Settings, parse_duration, read_settings, to_toml
 from vidspan.training.start import choose_start
@@ -114,26 +113,6 @@ def test_a_plan_of_format_1_keeps_its_colours_and_its_best_weights():
 def test_schedules(schedule, progress, losses, expected):
     recipe = Recipe(1, 1, warmup=0.1, schedule=schedule, milestones=(0.6, 0.85), patience=1)
     assert learning_rate(recipe, progress, losses) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("cores", "time", "span", "installed", "expected"),
-    [
-        (2, "1h", 17, True, "dinov2-small"),
-        (64, "1h", 17, False, "dinov2-small"),
-        (64, "1h", 1, True, "dinov2-small"),
-        (64, "1s", 17, True, "dinov2-small"),
-        (16, "1h", 17, True, "xclip-base"),
-    ],
-)
-def test_the_default_encoder_is_what_the_computer_and_the_time_afford(
-    cores, time, span, installed, expected, monkeypatch
-):
-    monkeypatch.setattr(choice.os, "cpu_count", lambda: cores)
-    for name in "xclip-base", "vjepa2-large":
-        monkeypatch.setattr(choice.PATHS[name], "installed", lambda: installed)
-    settings = Settings(span=span, time=time, device="cpu")
-    assert choice.choose_frozen(settings, choose_start(settings), 600)[-1] == expected
 
 
 @pytest.mark.parametrize(("span", "frames"), [(17, 128), ("video", 325), ("auto", 325)])

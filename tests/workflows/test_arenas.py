@@ -98,7 +98,7 @@ def test_crossval_learns_each_arena_and_repeats_its_columns(labels, validated):
 
 def test_evaluate_and_audit_do_the_other_rows(labels, faulty, validated):
     model = vidspan.load(validated.model)
-    result = vidspan.evaluate(model, faulty, by="subject")
+    result = vidspan.evaluate(model, faulty, split="all", by="subject")
     assert_faults(each.problem for each in result.problems)
     assert (result.videos, result.to_pandas().correct.sum()) == (14, 12)
     assert result.to_pandas("groups").videos.sum() == 14

@@ -198,14 +198,24 @@ def test_a_score_that_guessing_could_give_is_called_that(says):
     assert "chance" not in notes(wrong=2)
 
 
-def test_a_video_that_was_trained_on_is_named_though_it_was_renamed(says, tmp_path):
+def test_a_video_that_was_trained_on_is_left_out_though_it_was_renamed(says, tmp_path):
     model = model_of(training={"trained_on": training_marks([LabelledVideo(says["a"], ("a",))])})
     renamed = shutil.copy(says["a"], tmp_path / "new.mp4")
-    videos = [LabelledVideo(renamed, ("a",), "test"), LabelledVideo(says["b"], ("b",), "test")]
+    videos = [LabelledVideo(renamed, ("a",), "test"), LabelledVideo(says["b"], ("a",), "test")]
     result = evaluate(model, videos)
-    assert result.trained_on == [str(renamed)]
-    assert "trained on 1 of these 2 videos (new.mp4)" in result.notes[0]
-    assert evaluate(model_of(), videos).trained_on == []
+    assert (result.videos, result.top1) == (1, 0)
+    assert result.trained_on == result.copies == [str(renamed)]
+    assert re.search("leaves out 1 of 2 videos.*new.mp4", result.notes[0])
+    with pytest.raises(InputError, match="nothing to measure"):
+        evaluate(model, videos[:1])
+
+    for asked in (
+        evaluate(model, videos, split="all"),
+        evaluate(model, [replace(videos[0], split="val")]),
+    ):
+        assert (asked.trained_on, asked.copies) == ([str(renamed)], [])
+        assert any("was trained on" in note for note in asked.notes)
+    assert evaluate(model_of(), videos).top1 == 0.5
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import typer
 
 from vidspan.cli import common
 from vidspan.cli.common import show, show_table
+from vidspan.labels.names import natural
 
 if TYPE_CHECKING:
     from vidspan.evaluation.report import Evaluation
@@ -43,6 +44,10 @@ def command(
             help="Also score each value of this column of the labels, such as subject.",
         ),
     ] = None,
+    one_arena: Annotated[
+        bool,
+        typer.Option("--one-arena", help="Each picture shows just one arena, so it needs no crop."),
+    ] = False,
     videos: common.VideosFlag = None,
     tier: common.TierFlag = None,
     label_fps: common.LabelFpsFlag = None,
@@ -75,6 +80,7 @@ def command(
         precision=precision,
         overwrite=overwrite,
         by=by,
+        one_arena=one_arena,
     )
     if as_json:
         common.print_json(result.as_dict())
@@ -104,7 +110,8 @@ def _show_classes(result: Evaluation) -> None:
             return not figures.videos, figures.ap or 0
         return not figures.videos, -each.false_alarms if each.frame_ap is None else each.frame_ap
 
-    classes = {n: result.per_class[n] for n in _weakest([*result.per_class], strength, "classes")}
+    names = _weakest(sorted(result.per_class, key=natural), strength, "classes")
+    classes = {name: result.per_class[name] for name in names}
     timed = {name: each.segments for name, each in classes.items() if each.segments}
     if not timed:
         _table(
@@ -144,8 +151,10 @@ def _show_figures(result: Evaluation) -> None:
         facts.append(f"{result.unsure:,} unsure")
     if unreadable := sum(not each.left_out for each in result.problems):
         facts.append(f"{unreadable:,} unreadable")
-    if result.trained_on:
-        facts.append(f"{len(result.trained_on):,} used in training")
+    if learnt := len(result.trained_on) - len(result.copies):
+        facts.append(f"{learnt:,} used in training")
+    if result.copies:
+        facts.append(f"without {len(result.copies):,} seen in training")
     show(f"{result.split}: {', '.join(facts)}")
 
     main, others = METRICS[result.metric], dict(result.metrics)

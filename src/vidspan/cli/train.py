@@ -160,7 +160,7 @@ def from_flags(flags: dict[str, Any]) -> tuple[Settings, ReadOptions]:
 
     settings = read_settings(flags["config"], {n: flags.get(n) for n in Settings.model_fields})
     names = ("videos", "tier", "label_fps", "point_seconds", "modifiers", "columns", "video_fps")
-    return settings, common.read_options(*(flags[name] for name in names), flags["rater"])
+    return settings, common.read_options(*(flags[name] for name in (*names, "rater")))
 
 
 def show_training(result: TrainResult) -> None:

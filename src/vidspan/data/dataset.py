@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from vidspan import progress
 from vidspan.data.checks import check_videos
 from vidspan.data.items import Item, list_items
 from vidspan.data.overlap import labels_exclusive
+from vidspan.data.scored import as_known
 from vidspan.errors import InputError, unknown
 from vidspan.labels.labelled import (
     LabelledVideo,
@@ -29,8 +31,9 @@ from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
 from vidspan.notebook import Row, Tabular
 from vidspan.video.cache import FrameCache
+from vidspan.video.decode import for_data_set
 from vidspan.video.fit import check_view
-from vidspan.video.info import VideoInfo
+from vidspan.video.info import VideoError, VideoInfo
 from vidspan.video.rate import assuming
 from vidspan.video.sampling import Sampler, SamplerKind
 from vidspan.video.view import Crop, Fit, View, as_crop
@@ -43,7 +46,8 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
     """One `(clip, target)` for each video of a split, or of `"all"`, or for each of their segments.
 
     A clip is normalised float32, (3, frames, height, width); a video that is too short repeats its
-    last frame. A target is an index into `classes` or, if `multi_label`, (classes,) zeros and ones.
+    last frame. A target is an index into `classes` or, if `multi_label`, (classes,) zeros and ones,
+    with NaN for a class that nobody looked for there.
 
     `size` is the side of a square, or (width, height). With `training`, the default for the train
     split, clips are drawn with torch's random numbers; otherwise they are centred. `transform`
@@ -51,7 +55,8 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
     targets' order, for splits that come from separate label files.
 
     A segment's clip lies within it. `background` adds the scored gaps between segments, with no
-    class. That makes the data `multi_label`, as do segments that overlap.
+    class. That makes the data `multi_label`, as do segments that overlap. `bits` is the depth of
+    16-bit frames: by default the least that holds the videos of every split.
     """
 
     def __init__(
@@ -72,6 +77,7 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         classes: Sequence[str] | None = None,
         read: ReadOptions = _DEFAULT_READ,
         background: bool = False,
+        bits: int | None = None,
     ) -> None:
         width, height = (size, size) if isinstance(size, int) else size
         self._view = View(width, height, fit, None if crop is None else as_crop(crop))
@@ -85,21 +91,32 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         if background and not has_segments(every):
             raise InputError("background is the time between segments, and these labels have none.")
         self.classes = tuple(class_names(every) if classes is None else classes)
-        self.multi_label = is_multi_label(every)
-        if has_segments(every):
+        usable = [video for video in every if not video.fault and video.scored != ()]
+        self.multi_label = is_multi_label(usable)
+        every = [as_known(video, self.multi_label) for video in every]
+        if has_segments(usable):
             self.multi_label = background or not labels_exclusive(every)
         self._index = {name: number for number, name in enumerate(self.classes)}
         if len(self._index) < len(self.classes):
             raise InputError("Two of the given classes have the same name.")
         videos = [replace(v, crop=v.crop or self._view.crop) for v in _in_split(every, split)]
+        videos = [video for video in videos if video.fault or video.scored != ()]
         for video in videos:
             if strange := set(video.labels) - self._index.keys():
                 raise InputError(f"{video.key}: {unknown('class', min(strange), self.classes)}")
-        self._video_fps = read.video_fps
-        with assuming(self._video_fps):
+        with assuming(read.video_fps):
             self._infos = _checked(videos, self._cache)
+            deep = bits is None and any(info.bits for info in self._infos.values())
+            infos = _readable(usable if deep else (), self._cache)
+            self._view = for_data_set(replace(self._view, bits=bits), infos)
             self._items = list(list_items(videos, self._infos, fps, background))
+        self.videos = videos
         self.paths = [item.video.path for item in self._items]
+        if self.multi_label and (count := sum(bool(item.unknown) for item in self._items)):
+            progress.say(
+                f"In {count} of {len(self)} targets, a class that nobody looked for is NaN. "
+                "Leave those out of your loss."
+            )
 
     def __len__(self) -> int:
         return len(self._items)
@@ -109,8 +126,7 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         video, length = item.video, len(item.frames)
         indices = item.frames.start + self._indices(length).clip(0, length - 1)
         view = replace(self._view, crop=video.crop)
-        with assuming(self._video_fps):
-            pixels = self._cache.read(video.path, view, fps, indices)
+        pixels = self._cache.read(video.path, view, fps, indices)
         clip = torch.from_numpy(pixels).permute(3, 0, 1, 2) / 255
         if self._transform is not None:
             clip = self._transform(clip)
@@ -131,6 +147,7 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         if not self.multi_label:
             return torch.tensor(self._index[item.label or item.labels[0]])
         target = torch.zeros(len(self.classes))
+        target[[self._index[name] for name in item.unknown if name in self._index]] = torch.nan
         target[[self._index[label] for label in item.labels]] = 1
         return target
 
@@ -161,6 +178,12 @@ def _in_split(videos: Sequence[LabelledVideo], split: str) -> list[LabelledVideo
     if split != "all":
         raise unknown("split", split, [*splits, "all"])
     return list(videos)
+
+
+def _readable(videos: Sequence[LabelledVideo], cache: FrameCache) -> Iterator[VideoInfo]:
+    for video in videos:
+        with suppress(VideoError):
+            yield cache.info(video.path)
 
 
 def _checked(videos: Sequence[LabelledVideo], cache: FrameCache) -> dict[Path, VideoInfo]:

@@ -7,10 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from vidspan.labels.labelled import Key, path_of
+from vidspan.data.scored import scored_for
+from vidspan.labels.labelled import Key, LabelledVideo, path_of
+from vidspan.labels.stretches import intersect, total_seconds
 from vidspan.video.view import Crop
 
 _HEAD_BYTES = 1 << 16
+# Stretches that only meet may overlap by this much, once their ends are rounded to frames.
+_TOUCHING_SECONDS = 0.2
 
 
 def identical_files(paths: Iterable[Path]) -> list[list[Path]]:
@@ -35,6 +39,12 @@ def identical_videos(
         else:
             sets.append([key])
     return [each for path in sorted(by_file) for each in by_file[path] if len(each) > 1]
+
+
+def show_the_same(one: LabelledVideo, other: LabelledVideo) -> bool:
+    """Whether two parts of a recording, or of its copies, share both time and place."""
+    shared = total_seconds(intersect(scored_for(one), scored_for(other)))
+    return shared > _TOUCHING_SECONDS and not are_apart(one.crop, other.crop)
 
 
 def are_apart(one: Crop | None, other: Crop | None) -> bool:

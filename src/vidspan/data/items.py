@@ -26,6 +26,8 @@ class Item:
     """A segment's own class."""
     labels: tuple[str, ...]
     """Every class that holds for at least half of it."""
+    unknown: tuple[str, ...]
+    """The others that may do so, given the time in which nobody looked for them."""
 
 
 def list_items(
@@ -46,9 +48,8 @@ def list_items(
     for video in videos:
         info = infos[video.path]
         if video.segments is None:
-            yield Item(
-                video, (0.0, info.seconds), range(count_frames(info, fps)), None, video.labels
-            )
+            frames, unknown = range(count_frames(info, fps)), tuple(dict(video.unknown))
+            yield Item(video, (0.0, info.seconds), frames, None, video.labels, unknown)
             continue
         times, seconds = times_of(video, info.seconds), middles(video.path).round(9)
         parts: list[tuple[Stretch, str | None]] = [
@@ -66,7 +67,8 @@ def list_items(
                 # A segment that is shorter than a frame gets the nearest one.
                 first = int(np.abs(seconds - stretch[0]).argmin())
             half = (stretch[1] - stretch[0]) / 2
-            on = [
-                c for c, own in times.classes.items() if total_seconds(clip(own, [stretch])) >= half
-            ]
-            yield Item(video, stretch, range(first, max(stop, first + 1)), label, tuple(sorted(on)))
+            held = {c: total_seconds(clip(own, [stretch])) for c, own in times.classes.items()}
+            on = tuple(sorted(c for c in held if held[c] >= half))
+            most = {c: held.get(c, 0) + total_seconds(clip(x, [stretch])) for c, x in video.unknown}
+            unknown = tuple(c for c in most if most[c] >= half and c not in on)
+            yield Item(video, stretch, range(first, max(stop, first + 1)), label, on, unknown)

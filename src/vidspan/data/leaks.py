@@ -18,6 +18,7 @@ import numpy as np
 
 from vidspan import progress
 from vidspan.data.allowance import Allowance
+from vidspan.data.duplicates import show_the_same
 from vidspan.data.neighbours import nearest
 from vidspan.data.scenes import find_scenes
 from vidspan.data.signatures import (
@@ -175,6 +176,20 @@ def crossing(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[
             sides = str(held.path), held.split or "train", str(seen.path), seen.split or "train"
             leaks[held.key] = Leak(*sides, match.kind, match.similarity, held.arena, seen.arena)
     return list(leaks.values())
+
+
+def copies_among(
+    held: Sequence[LabelledVideo], learnt: Sequence[LabelledVideo], matches: Sequence[Match]
+) -> set[Key]:
+    """The `held` videos that are sure to show what a `learnt` one does, and so get no score."""
+    scored, known = ({video.key: video for video in side} for side in (held, learnt))
+    pairs = ((each.one, each.other) for each in matches if each.kind != "scene")
+    return {
+        own
+        for pair in pairs
+        for own, other in (pair, pair[::-1])
+        if own in scored and other in known and show_the_same(scored[own], known[other])
+    }
 
 
 def copy_candidates(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]:

@@ -1,29 +1,47 @@
-"""Recognising the videos that a model was trained on, without storing their names."""
+"""Recognising the videos that a model was trained on, without storing their names or pictures.
+
+Nothing checks a model's record of training when it is opened, so what is not understood in it is
+passed over.
+"""
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, Protocol
 
-from vidspan.data.duplicates import are_apart
+import numpy as np
+
+from vidspan.data.duplicates import show_the_same
+from vidspan.data.signatures import Signature
+from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.stretches import WHOLE, intersect, total_seconds
+from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.video.names import numbered_frames
-from vidspan.video.view import Crop
+from vidspan.video.view import Crop, View
 
-_SAMPLE_BYTES = 4096
-_SAMPLES = 4
-# Stretches that only meet may overlap by this much, once their ends are rounded to frames.
-_TOUCHING_SECONDS = 0.2
+_SAMPLE_BYTES, _FRAME_FILES = 4096, 4
+# Models of format 2 took few samples, which may all be background in an uncompressed video.
+_SAMPLES, _FORMAT_2_SAMPLES = 64, 4
+_MOTION_BITS, _LOOK_BYTES = 384, 93
+# The shares of bits in which a copy agrees. Few other videos do, even under one fixed camera.
+_SAME_MOTION, _SAME_EDGES = 0.75, 0.9
 
 
-def video_mark(path: PathLike) -> str:
-    """A short hash of a video's size and a few stretches of its bytes. Empty if it is unreadable.
+class _Spec(Protocol):
+    @property
+    def view(self) -> View: ...
+    @property
+    def training(self) -> Mapping[str, Any]: ...
+
+
+def video_mark(path: PathLike, samples: int = _SAMPLES) -> str:
+    """A short hash of a video's size and some stretches of its bytes. Empty if it is unreadable.
 
     It survives copying and renaming, but not encoding again.
     """
@@ -31,14 +49,14 @@ def video_mark(path: PathLike) -> str:
     try:
         files = [path / name for name in numbered_frames(path)] if path.is_dir() else [path]
         mark.update(f"{len(files)} ".encode())
-        for file in (files[number] for number in _spread(len(files) - 1)):
+        for file in (files[number] for number in _spread(len(files) - 1, _FRAME_FILES)):
             # Opening a pipe would wait for ever.
             if not file.is_file():
                 return ""
             with file.open("rb") as content:
                 size = content.seek(0, os.SEEK_END)
                 mark.update(f"{size} ".encode())
-                for start in _spread(max(size - _SAMPLE_BYTES, 0)):
+                for start in _spread(max(size - _SAMPLE_BYTES, 0), samples):
                     content.seek(start)
                     mark.update(content.read(_SAMPLE_BYTES))
     except OSError:
@@ -46,8 +64,16 @@ def video_mark(path: PathLike) -> str:
     return mark.hexdigest() if files else ""
 
 
-def training_marks(videos: Iterable[LabelledVideo]) -> list[str]:
-    """What a model stores as `trained_on`: `MARK`, or `MARK;CROP;START END START END...`.
+def video_look(signature: Signature) -> str:
+    """The signs of a video's motion and edges, which survive encoding again. Empty if all plain."""
+    bits = np.concatenate([signature.motion, signature.edges]) > 0
+    return base64.b64encode(np.packbits(bits).tobytes()).decode() if bits.any() else ""
+
+
+def training_marks(
+    videos: Iterable[LabelledVideo], looks: Mapping[Key, str] | None = None
+) -> list[str]:
+    """What a model stores as `trained_on`: `MARK;CROP;START END START END...;LOOK`, or its start.
 
     A video of which only a part was used must have that part as its `crop` or `scored`.
     """
@@ -55,30 +81,82 @@ def training_marks(videos: Iterable[LabelledVideo]) -> list[str]:
     for video in videos:
         if video.scored != () and (mark := video_mark(video.path)):
             times = " ".join(str(round(time, 3)) for each in video.scored or () for time in each)
-            entries.add(f"{mark};{video.crop or ''};{times}".rstrip(";"))
+            look = (looks or {}).get(video.key, "")
+            entries.add(f"{mark};{video.crop or ''};{times};{look}".rstrip(";"))
     return sorted(entries)
 
 
-def trained_on(videos: Sequence[LabelledVideo], entries: object) -> list[LabelledVideo]:
-    """The videos that share time and place with one of `training_marks`.
+def marks_record(
+    videos: Sequence[LabelledVideo],
+    looks: Mapping[Key, str],
+    unlearnt: Collection[Key],
+    earlier: Mapping[str, Any],
+) -> dict[str, Any]:
+    """For the record of training, with that of the `earlier` model which it started from.
 
-    Nothing checks the record of training when a model is opened, so other entries are passed over.
+    `unlearnt` are the videos that only served for validation.
     """
-    used: dict[str, list[tuple[Crop | None, Sequence[Stretch]]]] = defaultdict(list)
-    for entry in entries if isinstance(entries, list) else ():
-        mark, crop, times, *_ = f"{entry};;".split(";")
+    learnt = {*training_marks((v for v in videos if v.key not in unlearnt), looks)}
+    learnt.update(_learnt_entries(earlier))
+    every = {*learnt, *training_marks((v for v in videos if v.key in unlearnt), looks)}
+    every.update(_listed(earlier.get("trained_on")))
+    return {
+        "trained_on": sorted(every),
+        "only_validated_on": sorted({*map(_mark_in, every)} - {*map(_mark_in, learnt)}),
+        "arenas": all(video.crop for video in videos),
+    }
+
+
+def trained_on(videos: Sequence[LabelledVideo], entries: object) -> list[LabelledVideo]:
+    """The videos that share time and place with one of `training_marks`."""
+    used = defaultdict(list)
+    for mark, crop, times, *_ in map(_fields, _listed(entries)):
         with suppress(ValueError):
             edges = [float(time) for time in times.split()]
-            stretches = list(zip(edges[::2], edges[1::2], strict=True))
-            used[mark].append((Crop.parse(crop) if crop else None, stretches or WHOLE))
+            scored = tuple(zip(edges[::2], edges[1::2], strict=True)) or None
+            part = Crop.parse(crop) if crop else None
+            used[mark].append(LabelledVideo(Path(), (), crop=part, scored=scored))
     used.pop("", None)
-    if not used:
-        return []
-    return [
-        video
-        for video in videos
-        if any(_shares(video, *part) for part in used.get(video_mark(video.path), ()))
-    ]
+
+    def is_used(video: LabelledVideo) -> bool:
+        marks = (video_mark(video.path, samples) for samples in (_SAMPLES, _FORMAT_2_SAMPLES))
+        return any(show_the_same(video, part) for mark in marks for part in used.get(mark, ()))
+
+    return list(filter(is_used, videos)) if used else []
+
+
+def learnt_by(
+    training: Mapping[str, Any], videos: Sequence[LabelledVideo], looks: Mapping[Key, str]
+) -> set[Key]:
+    """The videos that a model has learnt from, and those that look like copies of them."""
+    entries = _learnt_entries(training)
+    learnt = {video.key for video in trained_on(videos, entries)}
+    marks = {video.key: video_mark(video.path) for video in videos}
+    known = [(mark, bits) for mark, _, _, look in map(_fields, entries) if len(bits := _bits(look))]
+    if not known:
+        return learnt
+    files, stored = np.array([mark for mark, _ in known]), np.stack([bits for _, bits in known])
+    for key in (key for key in marks if key not in learnt and looks.get(key)):
+        # Another time or arena of the very same file is new, however alike it looks.
+        motion, edges = np.hsplit(stored[files != marks[key]] == _bits(looks[key]), [_MOTION_BITS])
+        if ((motion.mean(1) >= _SAME_MOTION) & (edges.mean(1) >= _SAME_EDGES)).any():
+            learnt.add(key)
+    return learnt
+
+
+def refuse_whole_pictures(videos: Iterable[LabelledVideo], spec: _Spec) -> None:
+    """If the model was trained on arenas, and has no crop of its own."""
+    crops = [_fields(entry)[1] for entry in _listed(spec.training.get("trained_on"))]
+    if spec.view.crop or not (any(crops) and spec.training.get("arenas", all(crops))):
+        return
+    if whole := [video.name for video in videos if video.crop is None]:
+        which = f"{whole[0]} and {len(whole) - 1} more have" if whole[1:] else f"{whole[0]} has"
+        raise InputError(
+            f"The model was trained on arenas, such as the crop {max(crops)}, but {which} no crop, "
+            "and scores of a whole picture would mean nothing. Give each arena as X,Y,W,H in a "
+            "table's `crop` column, or to `predict` with one --crop for each. If a picture shows "
+            "just one arena, add --one-arena."
+        )
 
 
 def uncropped_note(videos: Sequence[LabelledVideo], entries: object) -> str:
@@ -94,13 +172,31 @@ def uncropped_note(videos: Sequence[LabelledVideo], entries: object) -> str:
     )
 
 
-def _shares(video: LabelledVideo, crop: Crop | None, stretches: Sequence[Stretch]) -> bool:
-    if are_apart(crop, video.crop):
-        return False
-    shared = intersect(stretches, WHOLE if video.scored is None else video.scored)
-    return total_seconds(shared) > _TOUCHING_SECONDS
+def _listed(entries: object) -> list[str]:
+    return [each for each in entries if isinstance(each, str)] if isinstance(entries, list) else []
 
 
-def _spread(last: int) -> list[int]:
+def _learnt_entries(training: Mapping[str, Any]) -> list[str]:
+    spared = set(_listed(training.get("only_validated_on")))
+    return [each for each in _listed(training.get("trained_on")) if _mark_in(each) not in spared]
+
+
+def _fields(entry: str) -> list[str]:
+    return f"{entry};;;".split(";")[:4]
+
+
+def _mark_in(entry: str) -> str:
+    return _fields(entry)[0]
+
+
+def _bits(look: str) -> np.ndarray:
+    """Empty for anything but a `video_look`."""
+    with suppress(ValueError):
+        if len(packed := base64.b64decode(look)) == _LOOK_BYTES:
+            return np.unpackbits(np.frombuffer(packed, np.uint8))
+    return np.zeros(0, np.uint8)
+
+
+def _spread(last: int, count: int) -> list[int]:
     """Places from 0 to `last`, both included."""
-    return sorted({last * number // (_SAMPLES - 1) for number in range(_SAMPLES) if last >= 0})
+    return sorted({last * number // (count - 1) for number in range(count) if last >= 0})

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
+from vidspan.data.scored import scored_for
 from vidspan.errors import InputError
 from vidspan.labels.labelled import Key, LabelledVideo, Stretch
 from vidspan.labels.stretches import WHOLE, clip, intersect, reaches, subtract, total_seconds, union
@@ -244,7 +245,7 @@ def video_unit(family: Sequence[LabelledVideo]) -> Unit:
 
 
 def times_of(video: LabelledVideo, seconds: float) -> Times:
-    scored = intersect(WHOLE if video.scored is None else video.scored, [(0.0, seconds)])
+    scored = intersect(scored_for(video), [(0.0, seconds)])
     by_label = defaultdict(list)
     for segment in video.segments or ():
         by_label[segment.label].append((segment.start_seconds, segment.end_seconds))

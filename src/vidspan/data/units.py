@@ -15,7 +15,7 @@ from vidspan.labels.labelled import Key, LabelledVideo, has_segments, values_of
 
 HeldOut = Literal["given", "groups", "scenes", "stretches", "videos"]
 
-_ENOUGH = 3
+ENOUGH = 3
 _DOMINANT = 0.75
 """A scene with more of the videos leaves too little to train on, or to measure with."""
 
@@ -46,8 +46,8 @@ def find_units(
             )
         grouped = [replace(v, group=value) for v, value in zip(videos, values, strict=True)]
         return _groups(grouped, relations.matches, 2)
-    if len({video.group for video in videos} - {None}) >= _ENOUGH:
-        return _groups(videos, relations.matches, _ENOUGH)
+    if len({video.group for video in videos} - {None}) >= ENOUGH:
+        return _groups(videos, relations.matches, ENOUGH)
 
     bare = [replace(video, group=None) for video in videos]
     together = ties(bare, relations.matches)
@@ -56,7 +56,7 @@ def find_units(
     if reason is None:
         return scenes
     members = find_families(bare, together)
-    if has_segments(videos) and len(members) < _ENOUGH:
+    if has_segments(videos) and len(members) < ENOUGH:
         # The videos of a group may be views of the same moments.
         members = find_families(videos, together)
         return Units("stretches", members, _file_names(videos, members))
@@ -65,7 +65,7 @@ def find_units(
 
 def few_groups_warning(videos: Sequence[LabelledVideo]) -> str | None:
     groups = sorted({video.group for video in videos if video.group is not None})
-    if not 0 < len(groups) < _ENOUGH:
+    if not 0 < len(groups) < ENOUGH:
         return None
     have = "is only one group" if len(groups) == 1 else "are only two groups"
     return (
@@ -103,11 +103,11 @@ def _scenes(
 def _why_not(videos: Sequence[LabelledVideo], units: Units, seen: Mapping[Key, int]) -> str | None:
     """None if these scenes can be held out, and else the reason, if it is worth saying."""
     sizes = [n for unit in units.members if (n := sum(videos[i].key in seen for i in unit))]
-    if sum(sizes) < _ENOUGH:
+    if sum(sizes) < ENOUGH:
         return ""
     if max(sizes) > _DOMINANT * sum(sizes):
         return f"{'The' if len(sizes) == 1 else 'Most'} videos seem to come from one fixed camera."
-    if len(sizes) < _ENOUGH:
+    if len(sizes) < ENOUGH:
         return "The videos show only two places, so the score cannot speak for a new one."
     classes = [{label for i in unit for label in videos[i].labels} for unit in units.members]
     holders = Counter(label for own in classes for label in own)

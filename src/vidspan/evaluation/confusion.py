@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vidspan.evaluation.drawing import short_name
 from vidspan.files import PathLike, write_csv
+from vidspan.labels.names import natural
 
 if TYPE_CHECKING:
     from vidspan.plots import Plot
@@ -71,7 +71,7 @@ class Confusion:
         self.figure(title).savefig(path)
 
     def figure(self, title: str) -> Plot:
-        from vidspan.plots import Plot
+        from vidspan.plots import Plot, short_names
 
         totals: dict[Key, float] = defaultdict(float)
         errors: dict[Key, float] = defaultdict(float)
@@ -80,6 +80,7 @@ class Confusion:
             for key in true, said:
                 errors[key] += amount * (true != said)
         keys = [key for key in self._keys() if key in errors]
+        keys.sort(key=lambda key: (isinstance(key, Other), natural(_name(key))))
         if len(keys) > _MAX_DRAWN:
             worst = set(sorted(keys, key=lambda key: -errors[key])[:_MAX_DRAWN])
             keys = [key for key in keys if key in worst]
@@ -88,7 +89,7 @@ class Confusion:
         amounts = np.array([[self.cells.get((r, c), 0) for c in keys] for r in keys], float)
         shares = amounts / np.array([totals.get(key) or 1 for key in keys])[:, None]
 
-        side, names = len(keys), [short_name(_name(key)) for key in keys]
+        side, names = len(keys), short_names(map(_name, keys))
         cell_inches = min(max(3.6 / side, 0.24), 0.9) if side > 20 else max(3.6 / side, 0.42)
         points = 7 if side > 20 else 10
         figure = Plot(figsize=(cell_inches * side, cell_inches * side), dpi=110)

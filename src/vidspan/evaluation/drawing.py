@@ -25,7 +25,7 @@ def groups_figure(
     metric: str,
 ) -> Plot:
     """A dot for each group, the weakest at the top, over the score of all and its interval."""
-    from vidspan.plots import Plot
+    from vidspan.plots import Plot, short_names
 
     known = sorted((score, name) for name, score in scores.items() if score is not None)
     named = len(known) <= _MAX_NAMED_GROUPS
@@ -39,9 +39,11 @@ def groups_figure(
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     rows = range(len(known))
     axes.plot([score for score, _ in known], rows, "o" if named else ".", color="#08306b")
-    names = [short_name(name) for _, name in known] if named else []
+    names = short_names(name for _, name in known) if named else []
     axes.set_yticks(range(len(names)), names, parse_math=False)
-    axes.set_ylabel(short_name(by) + ("" if named else f" ({len(known):,})"), parse_math=False)
+    axes.set_ylabel(
+        short_names([by])[0] + ("" if named else f" ({len(known):,})"), parse_math=False
+    )
     axes.set(xlabel=metric, xlim=(-0.02, 1.02), ylim=(max(len(known), 1) - 0.5, -0.5))
     axes.grid(axis="y", alpha=0.3)
     if empty := len(scores) - len(known):

@@ -84,7 +84,7 @@ def measure(metric: str, truth: np.ndarray, scores: np.ndarray, groups: ArrayLik
             count = min(count, score * (1 - score) / variance)
         low, high = wilson(score, count * caution)
     hits = top_k_hits(truth, scores, 1) if metric == "top1" else None
-    return Measured(score, chance_of(metric, truth), low, high, resampled, worth, hits)
+    return Measured(score, chance_of(metric, truth, scores), low, high, resampled, worth, hits)
 
 
 def measure_classes(

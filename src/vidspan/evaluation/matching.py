@@ -11,6 +11,7 @@ from vidspan.labels.labelled import Stretch
 
 # Times are decimals, so an overlap of exactly one half may be computed as a little less.
 _ROUNDING = 1e-9
+_BOUT_IOU = 0.5
 
 
 def covered(seconds: np.ndarray, stretches: Iterable[Stretch]) -> np.ndarray:
@@ -50,6 +51,14 @@ def match(
             taken.add(min(free)[1])
             hits[index] = True
     return hits
+
+
+def count_bouts(found: Sequence[Stretch], labelled: Sequence[Stretch]) -> tuple[int, int, int]:
+    """How many of one class's bouts match at an IoU of one half, were found, and are labelled.
+
+    Both are sorted and disjoint, since segments that touch are one bout.
+    """
+    return sum(match(found, [0] * len(found), labelled, _BOUT_IOU)), len(found), len(labelled)
 
 
 def _touched(stretch: Stretch, others: Sequence[Stretch]) -> range:

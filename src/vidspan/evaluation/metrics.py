@@ -1,14 +1,15 @@
 """Every metric of scores against labels. A new one is a function here and a line in `METRICS`.
 
 `truth` is (cases, classes) bool and `scores` is (cases, classes), where a case is a video or a
-frame. A score that is not a number stands for a case that could not be read, and earns nothing.
+frame. A score that is not a number earns nothing, and is no false alarm. It stands for a case that
+could not be read or, where the truth is false too, for a class that nobody looked for in the case.
 
 Each metric scores all resamples at once, which scikit-learn's cannot. The tests compare the two.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -95,10 +96,10 @@ def score_of(metric: str, truth: np.ndarray, scores: np.ndarray) -> float:
     return float(METRICS[metric].function(truth, scores, Samples.once(len(truth)))[0])
 
 
-def chance_of(metric: str, truth: np.ndarray) -> float:
-    """The score of a model that knows only how common each class is."""
-    shares = np.mean(truth, axis=0, dtype=np.float32)
-    return score_of(metric, truth, np.broadcast_to(shares, np.shape(truth)))
+def chance_of(metric: str, truth: np.ndarray, scores: np.ndarray | float = 0.0) -> float:
+    """The score of a model that knows only how common each class is, given the same cases."""
+    shares = np.broadcast_to(np.mean(truth, axis=0, dtype=np.float32), np.shape(truth))
+    return score_of(metric, truth, np.where(np.isnan(scores), np.nan, shares))
 
 
 def average_precision(truth: np.ndarray, scores: np.ndarray) -> float:
@@ -121,6 +122,15 @@ def precision_recall_f1(
         right / true if true else None,
         2 * right / (true + given) if true + given else None,
     )
+
+
+def mean_over_labelled(figures: Iterable[float | None], amounts: Iterable[float]) -> float | None:
+    """The figure of all classes, from each one's figure and how much of it is labelled.
+
+    A rare class counts as much as a common one, and one that never occurs not at all.
+    """
+    own = [x for x, amount in zip(figures, amounts, strict=True) if amount and x is not None]
+    return sum(own) / len(own) if own else None
 
 
 def _resampled_change(truth: np.ndarray, scores: np.ndarray, samples: Samples) -> np.ndarray:

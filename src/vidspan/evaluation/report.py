@@ -86,6 +86,8 @@ class VideoScore:
     unsure: bool = False
     problem: str = ""
     frame_map: float | None = None
+    unknown: tuple[str, ...] = ()
+    """The classes that its labels say nothing of."""
 
 
 @dataclass(frozen=True)
@@ -125,12 +127,14 @@ class Evaluation(Tabular):
     """Every one of `METRICS` that the labels allow."""
     bout_f1: float | None = None
     false_alarms_per_hour: float | None = None
-    """Of all classes together, in `scored_seconds`."""
+    """The sum of each class's."""
     scored_seconds: float | None = None
     by: str | None = None
     per_group: list[GroupScore] | None = None
     trained_on: list[str] = field(default_factory=list)
-    """The videos that the model is known to have been trained on."""
+    """The videos that the model is known to have been trained on, and their copies."""
+    copies: list[str] = field(default_factory=list)
+    """Those of them that were left out. The others were asked for, and are in the figures."""
     per_video: list[VideoScore] = field(default_factory=list, repr=False)
     confusion: list[tuple[str, str, float]] = field(default_factory=list, repr=False)
     """The true class, the predicted one, and their videos or seconds."""
@@ -167,7 +171,7 @@ class Evaluation(Tabular):
     def video_rows(self) -> Iterator[Row]:
         for each in self.per_video:
             read, lists = not each.problem, ("; ".join(each.truth), "; ".join(each.predicted))
-            right = int(read and set(each.truth) == set(each.predicted))
+            right = int(read and set(each.truth) == set(each.predicted) - set(each.unknown))
             cells = each.video, *lists, right, int(each.unsure) if read else None, each.problem
             row: dict[str, object] = dict(zip(VIDEO_COLUMNS, cells, strict=True))
             for name in self.per_class:

@@ -5,19 +5,12 @@ from __future__ import annotations
 from dataclasses import astuple
 
 from vidspan.evaluation.confusion import Confusion
-from vidspan.evaluation.report import VIDEO_COLUMNS, Evaluation
+from vidspan.evaluation.report import Evaluation
 from vidspan.files import write_csv, write_json
-from vidspan.outputs import ResultFolder, begins_with, drawn_beside, has_keys
+from vidspan.outputs import ResultFolder
 
-_IS_CONFUSION = begins_with("truth,predicted,videos\n", "truth,predicted,seconds\n")
-REPORT_FILES = {
-    "predictions.csv": begins_with(f"{','.join(VIDEO_COLUMNS)},"),
-    "evaluation.json": has_keys("split", "metric", "score", "per_class", "unknown_labels"),
-    "confusion.csv": _IS_CONFUSION,
-    "confusion.png": drawn_beside("confusion.csv", _IS_CONFUSION),
-}
-_IS_GROUPS = begins_with("group,score,videos\n")
-GROUP_FILES = {"groups.csv": _IS_GROUPS, "groups.png": drawn_beside("groups.csv", _IS_GROUPS)}
+REPORT_FILES = ("predictions.csv", "evaluation.json", "confusion.csv", "confusion.png")
+GROUP_FILES = ("groups.csv", "groups.png")
 
 
 def write_report(folder: ResultFolder, result: Evaluation, confusion: Confusion) -> None:

@@ -6,13 +6,21 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from vidspan.data.scored import unknown_in
 from vidspan.evaluation.confusion import Confusion, Other
 from vidspan.evaluation.intervals import measure
-from vidspan.evaluation.metrics import METRICS, average_precision, precision_recall_f1, score_of
+from vidspan.evaluation.metrics import (
+    METRICS,
+    average_precision,
+    mean_over_labelled,
+    precision_recall_f1,
+    score_of,
+)
 from vidspan.evaluation.report import (
     VIDEO_COLUMNS,
     ClassMetrics,
@@ -27,6 +35,7 @@ from vidspan.evaluation.segment_metrics import ClassSegmentMetrics, SegmentTally
 from vidspan.inference.answer import Prediction
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, is_multi_label, own_columns
+from vidspan.labels.names import natural
 from vidspan.store.spec import SegmentRules
 from vidspan.video.info import VideoError, VideoInfo
 
@@ -55,6 +64,7 @@ class Scorecard:
         self._classes, self._multi_label = tuple(classes), multi_label
         self._videos: list[LabelledVideo] = []
         self._outcomes: list[Outcome] = []
+        self._unknown: list[tuple[str, ...]] = []
         self._groups: list[str | None] = []
         self._segments = SegmentTally(classes)
         self._frame_counts: dict[int, int] = {}
@@ -77,6 +87,7 @@ class Scorecard:
             self._frame_counts[len(self._videos)] = self._segments.add(video, *timed, rules)
         self._videos.append(video)
         self._outcomes.append(outcome)
+        self._unknown.append(tuple(compress(self._classes, unknown_in(video, self._classes))))
         self._groups.append(video.group if group is None else group)
 
     def result(self, split: str, notes: Iterable[str] = (), by: str | None = None) -> Evaluation:
@@ -133,17 +144,20 @@ class Scorecard:
         if self._frames():
             return self._segments.confusion
         confusion = Confusion(self._classes, "videos")
-        for video, outcome in zip(self._videos, self._outcomes, strict=True):
-            given = outcome.labels if isinstance(outcome, Prediction) else [Other.UNREADABLE]
-            confusion.add(video.labels, given)
+        for video, outcome, own in zip(self._videos, self._outcomes, self._unknown, strict=True):
+            if isinstance(outcome, Prediction):
+                confusion.add(video.labels, set(outcome.labels).difference(own))
+            else:
+                confusion.add(video.labels, [Other.UNREADABLE])
         return confusion
 
     def _whole_videos(self) -> _Cases:
         truth = [[name in video.labels for name in self._classes] for video in self._videos]
         scores = np.full((len(truth), len(self._classes)), np.nan)
-        for row, outcome in zip(scores, self._outcomes, strict=True):
+        for row, outcome, unknown in zip(scores, self._outcomes, self._unknown, strict=True):
             if isinstance(outcome, Prediction):
-                row[:] = [outcome.scores.get(name, 0.0) for name in self._classes]
+                own = outcome.scores | dict.fromkeys(unknown, np.nan)
+                row[:] = [own.get(name, 0.0) for name in self._classes]
         return _Cases(np.array(truth), scores, np.arange(len(truth)))
 
     def _frames(self) -> _Cases | None:
@@ -199,6 +213,7 @@ class Scorecard:
         per_class = {}
         for name, truth, scores in zip(self._classes, whole.truth.T, whole.scores.T, strict=True):
             said, true = np.array([name in labels for labels in answers]), int(truth.sum())
+            said &= ~np.isnan(scores)
             per_class[name] = ClassMetrics(
                 true,
                 *precision_recall_f1(int((truth & said).sum()), int(said.sum()), true),
@@ -212,7 +227,12 @@ class Scorecard:
         scores = _scores_by(metric, cases, numbers)
         rows = zip(names.tolist(), scores, np.bincount(numbers).tolist(), strict=True)
         found = {row[0]: GroupScore(*row) for row in rows}
-        return [found[name] for name in dict.fromkeys(group or "" for group in self._groups)]
+        # Mon and Tue keep the order of the labels, while G2 comes before G10.
+        first: dict[object, int] = {}
+        for group in self._groups:
+            first.setdefault(natural(group or "")[0], len(first))
+        order = sorted(found, key=lambda name: (first[natural(name)[0]], natural(name)))
+        return [found[name] for name in order]
 
     def _per_video(self, frames: _Cases | None, by: str | None) -> list[VideoScore]:
         videos = self._videos
@@ -224,6 +244,7 @@ class Scorecard:
         found = []
         for number, (video, outcome) in enumerate(zip(videos, self._outcomes, strict=True)):
             row = VideoScore(str(video.path), columns[number], self._groups[number], video.labels)
+            row = replace(row, unknown=self._unknown[number])
             if isinstance(outcome, VideoError):
                 row = replace(row, problem=outcome.problem)
             else:
@@ -245,17 +266,16 @@ def _scores_by(metric: Metric, cases: _Cases, numbers: np.ndarray) -> list[float
 def _over_classes(each: Sequence[ClassSegmentMetrics], seconds: float) -> dict[str, Any]:
     """The figures of segments for all classes together. Means are over those that occur."""
     ious = each[0].segment_ap if each else {}
-    alarms = sum(one.false_alarms for one in each)
+    rates = [one.false_alarms_per_hour or 0.0 for one in each]
+
+    def mean(figures: Iterable[float | None]) -> float | None:
+        return mean_over_labelled(figures, (one.labelled_segments for one in each))
+
     return {
-        "frame_f1": _mean(one.frame_f1 for one in each),
-        "bout_f1": _mean(one.bout_f1 for one in each),
-        "segment_map": {iou: _mean(one.segment_ap[iou] for one in each) for iou in ious} or None,
-        "time_agreement": _mean(one.time_agreement for one in each),
+        "frame_f1": mean(one.frame_f1 for one in each),
+        "bout_f1": mean(one.bout_f1 for one in each),
+        "segment_map": {iou: mean(one.segment_ap[iou] for one in each) for iou in ious} or None,
+        "time_agreement": mean(one.time_agreement for one in each),
         "scored_seconds": round(seconds, 3) if each else None,
-        "false_alarms_per_hour": alarms * 3600 / seconds if seconds else None,
+        "false_alarms_per_hour": sum(rates) if seconds else None,
     }
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) / len(known) if known else None

@@ -5,22 +5,23 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import compress, pairwise
 
 import numpy as np
 
+from vidspan.data.scored import scored_for, unknown_at
 from vidspan.evaluation.confusion import Confusion, Other
-from vidspan.evaluation.matching import covered, match, parts_within
+from vidspan.evaluation.matching import count_bouts, covered, match, parts_within
 from vidspan.evaluation.metrics import average_precision, precision_recall_f1
 from vidspan.inference.segments import FoundSegment, find_segments
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.stretches import WHOLE, intersect, reaches, total_seconds, union
+from vidspan.labels.stretches import intersect, reaches, total_seconds, union
 from vidspan.store.spec import SegmentRules
 from vidspan.video.info import VideoInfo
 
 _IOUS = ("0.3", "0.5", "0.7")
-_BOUT_IOU = "0.5"
 _MAX_UNREAD_FRAMES = 200_000
 
 
@@ -36,6 +37,7 @@ class ClassSegmentMetrics:
     labelled_seconds: float
     found_seconds: float
     labelled_segments: int
+    """Those that touch or overlap count as one bout, as in a summary."""
     found_segments: int
     frame_precision: float | None
     frame_recall: float | None
@@ -46,6 +48,7 @@ class ClassSegmentMetrics:
     false_alarms: int
     """Found bouts that overlap no labelled bout of the class."""
     false_alarms_per_hour: float | None
+    """In the time that was scored for the class. None if there is none."""
 
 
 class SegmentTally:
@@ -88,7 +91,7 @@ class SegmentTally:
     def per_class(self) -> dict[str, ClassSegmentMetrics]:
         truth, scores = self.frames()
         return {
-            name: tally.result(truth[:, column], scores[:, column], self.seconds / 3600)
+            name: tally.result(truth[:, column], scores[:, column])
             for column, (name, tally) in enumerate(self._tallies.items())
         }
 
@@ -99,19 +102,24 @@ class SegmentTally:
         timeline: Timeline | None,
         segments: Iterable[FoundSegment],
     ) -> int:
-        scored = intersect(WHOLE if video.scored is None else video.scored, [(0.0, info.seconds)])
+        @cache
+        def scored(label: str | None = None) -> tuple[Stretch, ...]:
+            return intersect(scored_for(video, label), [(0.0, info.seconds)])
+
         # Rounded as labels are, since an edge often lies exactly at the middle of a frame.
         frames = np.round((np.arange(info.frames) + 0.5) / info.fps, 9)
-        frames = frames[covered(frames, scored)]
+        frames = frames[covered(frames, scored())]
 
         # Labels that are no class come last, and count only in the confusion.
         labelled: dict[str, list[Stretch]] = {name: [] for name in self._tallies}
         for segment in video.segments or ():
-            parts = parts_within((segment.start_seconds, segment.end_seconds), scored)
+            parts = parts_within(
+                (segment.start_seconds, segment.end_seconds), scored(segment.label)
+            )
             labelled.setdefault(segment.label, []).extend(parts)
         found: dict[str, dict[Stretch, float]] = {name: {} for name in labelled}
         for one in segments:
-            parts = parts_within((one.start_seconds, one.end_seconds), scored)
+            parts = parts_within((one.start_seconds, one.end_seconds), scored(one.label))
             found[one.label] |= dict.fromkeys(parts, one.score)
         truth = np.stack([covered(frames, own) for own in labelled.values()], axis=1)
         said = np.stack([covered(frames, own) for own in found.values()], axis=1)
@@ -119,10 +127,12 @@ class SegmentTally:
         names, classes = list(labelled), len(self._tallies)
         for column, (name, tally) in enumerate(self._tallies.items()):
             tally.add(truth[:, column], said[:, column], labelled[name], found[name])
+            tally.hours += total_seconds(scored(name)) / 3600 if timeline else 0
         scores = np.full((len(frames), classes), 0 if timeline else np.nan, np.float32)
         if timeline:
             scores[:, [names.index(name) for name in timeline.classes]] = timeline.at(frames)
-            self.seconds += total_seconds(scored)
+            scores[unknown_at(video, names[:classes], frames)] = np.nan
+            self.seconds += total_seconds(scored())
         self._truth.append(truth[:, :classes])
         self._scores.append(scores)
 
@@ -135,9 +145,12 @@ class SegmentTally:
 
 @dataclass
 class _ClassTally:
+    hours: float = 0.0
     found_frames: int = 0
     shared_frames: int = 0
     labelled_segments: int = 0
+    bouts: np.ndarray = field(default_factory=lambda: np.zeros(3, int))
+    """The sums of `count_bouts`."""
     false_alarms: int = 0
     segment_scores: list[float] = field(default_factory=list)
     hits: dict[str, list[bool]] = field(default_factory=lambda: {iou: [] for iou in _IOUS})
@@ -157,16 +170,18 @@ class _ClassTally:
         self.found_frames += int(said.sum())
         self.shared_frames += int((said & truth).sum())
         self.labelled_segments += len(labelled)
+        self.bouts += count_bouts(union(stretches), joined)
         self.false_alarms += sum(not reaches(joined, *stretch) for stretch in stretches)
         self.segment_scores += ranks
         for iou, hits in self.hits.items():
             hits += match(stretches, ranks, labelled, float(iou))
         self.totals.append((total_seconds(joined), total_seconds(stretches)))
 
-    def result(self, truth: np.ndarray, scores: np.ndarray, hours: float) -> ClassSegmentMetrics:
-        frames, count, found = int(truth.sum()), self.labelled_segments, len(self.segment_scores)
+    def result(self, truth: np.ndarray, scores: np.ndarray) -> ClassSegmentMetrics:
+        frames, count = int(truth.sum()), self.labelled_segments
+        matched, found, labelled = self.bouts.tolist()
         by_frame = precision_recall_f1(self.shared_frames, self.found_frames, frames)
-        by_bout = precision_recall_f1(sum(self.hits[_BOUT_IOU]), found, count)
+        by_bout = precision_recall_f1(matched, found, labelled)
         smaller, larger = (sum(map(pick, self.totals)) for pick in (min, max))
         return ClassSegmentMetrics(
             frame_ap=average_precision(truth, scores) if frames else None,
@@ -178,7 +193,7 @@ class _ClassTally:
             time_agreement=smaller / larger if count else None,
             labelled_seconds=round(math.fsum(each[0] for each in self.totals), 3),
             found_seconds=round(math.fsum(each[1] for each in self.totals), 3),
-            labelled_segments=count,
+            labelled_segments=labelled,
             found_segments=found,
             frame_precision=by_frame[0],
             frame_recall=by_frame[1],
@@ -186,7 +201,7 @@ class _ClassTally:
             bout_recall=by_bout[1],
             bout_f1=by_bout[2] if count else None,
             false_alarms=self.false_alarms,
-            false_alarms_per_hour=self.false_alarms / hours if hours else None,
+            false_alarms_per_hour=self.false_alarms / self.hours if self.hours else None,
         )
 
 

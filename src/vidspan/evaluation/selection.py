@@ -5,14 +5,106 @@ from __future__ import annotations
 import difflib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from vidspan.data.checks import check_videos
+from vidspan.data.leaks import copies_among
+from vidspan.data.marks import refuse_whole_pictures, trained_on
+from vidspan.data.scored import as_known
 from vidspan.errors import InputError, unknown
 from vidspan.evaluation.matching import parts_within
 from vidspan.evaluation.report import Failure
-from vidspan.labels.labelled import LabelledVideo, has_segments
+from vidspan.labels.labelled import Key, LabelledVideo, has_segments, is_learnt, is_multi_label
+from vidspan.labels.stretches import WHOLE
+from vidspan.store.spec import ModelSpec
+from vidspan.video.cache import FrameCache
 
 _NAMES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Chosen:
+    split: str
+    videos: list[LabelledVideo]
+    notes: list[str]
+    left_out: list[Failure]
+    """The rows that have a fault."""
+    copies: list[str]
+    """The videos that are left out, since the model was trained on them or on their originals."""
+    trained_on: list[str]
+    """Those of `videos` that it was trained on."""
+
+
+def choose_for(
+    every: Sequence[LabelledVideo], split: str | None, spec: ModelSpec, one_arena: bool = False
+) -> Chosen:
+    """What a model can fairly be scored on. `one_arena` says that no picture shows several."""
+    name, videos, notes, left_out = choose_videos(every, split)
+    every = [video for video in every if not video.fault]
+    if not one_arena:
+        refuse_whole_pictures(videos, spec)
+    if spec.from_segments and not any(video.labels for video in videos):
+        videos = [replace(video, segments=video.segments or ()) for video in videos]
+
+    entries = spec.training.get("trained_on")
+    seen = {video.key for video in trained_on(videos, entries)}
+    keys = set() if split in ("train", "all") else _copies(videos, seen, every, name, entries)
+    if copies := [video for video in videos if video.key in keys]:
+        names = some_names([video.name for video in copies])
+        if len(copies) == len(videos):
+            raise InputError(
+                f"Every video to score is a training video or a copy of one ({names}), so there "
+                "is nothing to measure. Give new videos, or --split all to score them anyway."
+            )
+        notes.append(
+            f"The score leaves out {len(copies):,} of {len(videos):,} videos, as training videos "
+            f"or copies of them: {names}."
+        )
+        videos = [video for video in videos if video.key not in keys]
+    if learnt := [video for video in videos if video.key in seen]:
+        notes.append(trained_on_note(learnt, len(videos)))
+
+    if strangers := unknown_labels(videos, spec.classes):
+        notes.append(unknown_note(strangers, spec.classes))
+    multi_label = spec.multi_label or is_multi_label(videos)
+    if multi_label and (unnamed := _never_named(spec.classes, every)):
+        notes.append(f"The labels say nothing of {some_names(unnamed)}, which is not scored.")
+        unknown = dict.fromkeys(unnamed, WHOLE)
+        videos = [replace(v, unknown=tuple((dict(v.unknown) | unknown).items())) for v in videos]
+    videos = [_with_scored_labels(as_known(video, multi_label)) for video in videos]
+    listed = ([str(video.key) for video in own] for own in (copies, learnt))
+    return Chosen(name, videos, notes, left_out, *listed)
+
+
+def _copies(
+    videos: Sequence[LabelledVideo],
+    seen: set[Key],
+    every: Sequence[LabelledVideo],
+    split: str,
+    entries: object,
+) -> set[Key]:
+    """Those `seen` in training, and those that the search for leaks is sure of.
+
+    Data without a test split that was all trained on can only be meant to be scored as it is.
+    """
+    if split in ("val", "all") and all(video.key in seen for video in videos):
+        seen = set()
+    held = {video.key: replace(video, split="test") for video in videos if video.key not in seen}
+    others = [video for video in every if video.key not in held]
+    keys = seen | {video.key for video in others if is_learnt(video)}
+    keys |= {video.key for video in trained_on([v for v in others if v.key not in keys], entries)}
+    learnt = [replace(video, split="train") for video in others if video.key in keys]
+    if not (learnt and held):
+        return seen
+    relations = check_videos([*learnt, *held.values()], FrameCache(), compare="all")[2]
+    return seen | copies_among([*held.values()], learnt, relations.matches)
+
+
+def _never_named(classes: Sequence[str], every: Sequence[LabelledVideo]) -> list[str]:
+    """Labels that name no class at all say that nothing happened."""
+    named = {name for own in {video.classes for video in every} for name in own}
+    named.update(name for video in every for name in (*video.labels, *dict(video.unknown)))
+    return [name for name in classes if name not in named] if named else []
 
 
 def _choose_split(

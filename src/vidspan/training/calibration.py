@@ -35,7 +35,7 @@ def calibrate(spec: ModelSpec, pooling: Pooling, task: Task, scored: Sequence[Sc
     if task.from_segments:
         every = [each for own in videos for each in own]
         odds = [timeline([each], spec).logits for each in every]
-        present = np.stack([task.video_target(each.section.labels) for each in every])
+        present = np.stack([task.video_target(each.section) for each in every])
         video = platt(np.stack([pool(each.T, pooling) for each in odds]), present)
         window = platt(np.concatenate(odds), targets)
     else:
@@ -85,6 +85,7 @@ def temperature(logits: Tensor, targets: Tensor) -> float:
 def platt(logits: ArrayLike, targets: ArrayLike) -> tuple[float, float]:
     """The scale and bias of a sigmoid, shared by all classes (Platt, 1999)."""
     values, truth = (np.asarray(each).astype(float).ravel() for each in (logits, targets))
+    values, truth = values[~np.isnan(truth)], truth[~np.isnan(truth)]
     on, off = truth.sum(), (1 - truth).sum()
     if min(on, off) < 1:
         return 1.0, 0.0

@@ -38,7 +38,7 @@ def measure_held_out(scored: Sequence[Scored], spec: ModelSpec, folds: Folds) ->
         (truth, scores), groups = tally.frames(), np.concatenate(parts)
     else:
         found = trial(scored, folds)
-        truth, scores = found.targets.numpy() >= 0.5, found.logits.numpy()
+        truth, scores = task.cases(found.logits, found.targets)
         groups = found.groups.numpy()
     return measure(task.metric, truth, scores, groups) if truth.any() else None
 

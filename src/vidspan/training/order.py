@@ -83,9 +83,12 @@ class Orders:
         counts = {}
         for fold, own in self._by_fold(labelled).items():
             on = torch.cat([each.targets for each in own]).numpy().reshape(-1, chains, size - 1)
-            states = np.concatenate([on, 1 - on.sum(2, keepdims=True)], 2).argmax(2)
+            shares = np.concatenate([on, 1 - np.nansum(on, 2, keepdims=True)], 2)
+            states = np.nan_to_num(shares).argmax(2)
+            # What looks like the background may be a class that nobody looked for.
+            known = (states < size - 1) | ~np.isnan(on).any(2)
             pairs = (np.arange(chains) * size + states[:-1]) * size + states[1:]
-            pairs = pairs[self._linked(own)].ravel()
+            pairs = pairs[self._linked(own)[:, None] & known[:-1] & known[1:]]
             counts[fold] = np.bincount(pairs, minlength=chains * size * size).reshape(-1, size)
         return counts
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from vidspan.training.data.task import Task
 from vidspan.training.paths.choice import choose_frozen
 from vidspan.training.settings import Settings
 from vidspan.training.start import Start
-from vidspan.video.decode import VideoInfo, count_frames
+from vidspan.video.decode import VideoInfo, count_frames, for_data_set
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
@@ -128,8 +128,15 @@ def make_plan(
 ) -> Plan:
     """The result depends on the data and the settings alone, never on a clock."""
     small, given = start.name in SMALL_MODELS, settings.model_dump(exclude_none=True)
-    names = choose_frozen(settings, start, sum(infos[video.path].seconds for video in videos))
-    view, read_view, frozen = choose_views(settings, start, names, videos, infos)
+    view, read_view, frozen = choose_views(settings, start, choose_frozen(start), videos, infos)
+
+    def settled(own: View) -> View:
+        """A model that starts from another keeps its depth, unless the videos need more."""
+        bits = start.spec.view.bits if start.spec else None
+        return for_data_set(replace(own, bits=bits), infos.values())
+
+    view, read_view = settled(view), settled(read_view)
+    frozen = {name: settled(own) for name, own in frozen.items()}
     pixels = read_view.width * read_view.height
     sampler = _sampler(given, start, task, videos, infos, _MOST_CLIP_PIXELS // pixels)
 
@@ -138,10 +145,9 @@ def make_plan(
     area, length = pixels / MOTION_PIXELS, sampler.frames / _USUAL_CLIP_FRAMES
     few = not small or (area > 4 and task.from_segments) or length > 2
     adamw = settings.optimizer != "sgd"
-    if small and not start.spec and "optimizer" not in settings.model_fields_set:
-        given["optimizer"] = "muon"
     lr = (4e-3 if small else 1e-3) if adamw else (0.05 if small else 0.01)
     usual = {
+        "optimizer": "muon" if small and not start.spec else "adamw",
         "lr": lr / 4 if (start.pretrained and not small) or start.spec else lr,
         "weight_decay": 0.05 if adamw else 1e-4,
         "label_smoothing": 0.1 if task.competing or not task.multi_label else 0.0,

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from vidspan.errors import InputError
 from vidspan.progress import say
+from vidspan.store.folder import read_folder
 from vidspan.training.data.corpus import Split
 from vidspan.training.loop.checkpoint import Checkpoint
 from vidspan.training.migration import migrated
@@ -81,6 +82,16 @@ def read_record(checkpoint: Checkpoint, asked: Record) -> Record:
             raise _differs(name, record.settings.as_dict().get(name))
     free = {name: getattr(given, name) for name in given.model_fields_set & set(FREE)}
     return replace(record, settings=record.settings.model_copy(update=free))
+
+
+def video_fps(record: Record, given: float | None) -> float | None:
+    """A resumed run keeps its `--video-fps`, and one with `--init` takes the earlier model's."""
+    if record.plan is None:
+        init = record.settings.init
+        return given or (read_folder(init).description.spec.view.video_fps if init else None)
+    if (used := record.plan.view.video_fps) and given not in (None, used):
+        raise _differs("video_fps", used)
+    return given or used
 
 
 def _differs(name: str, was: object) -> InputError:

@@ -10,8 +10,10 @@ from typing import Any
 import torch
 
 from vidspan.data.allowance import Allowance
+from vidspan.data.marks import marks_record
 from vidspan.distributed import Processes
 from vidspan.errors import InputError, VidspanError
+from vidspan.evaluation.selection import some_names
 from vidspan.geometry import Span
 from vidspan.labels.readers import ReadOptions
 from vidspan.models.base import VideoNet
@@ -27,6 +29,7 @@ from vidspan.training.calibration import calibrate
 from vidspan.training.data.corpus import Corpus, Data, load_corpus
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.frames import Frames
+from vidspan.training.data.sections import Section
 from vidspan.training.estimate import learning_curve
 from vidspan.training.hardware import Hardware
 from vidspan.training.loop.budget import Budget, StartUp
@@ -56,6 +59,8 @@ class Trained:
     """Scores that nothing was chosen on."""
     folds: Folds
     record: Record
+    learnt: list[Section]
+    """What the saved model has learnt from, which time and damage may have made less than all."""
 
 
 class Run:
@@ -209,10 +214,19 @@ class Run:
         facts |= saving.run_facts(
             self._record, self._start, folds, self._frames, last, net, seconds
         )
+        learnt, videos = self._learnt(used), folds.corpus.everything
+        unlearnt = {video.key for video in videos} - {each.video.key for each in learnt}
+        facts |= marks_record(videos, folds.corpus.looks, unlearnt, self._start.training or {})
         spec = replace(spec, training=facts)
         saving.save(files, net, spec, last.state.tracks[net.name], folds.task.metric)
-        report(Trained(spec, net, selection.unselected, folds, self._record))
+        report(Trained(spec, net, selection.unselected, folds, self._record, learnt))
         return net.span, facts
+
+    def _learnt(self, used: list[Frozen]) -> list[Section]:
+        record = self._record
+        held = record.rounds[-1] if record.rounds and not record.on_everything else []
+        trained = self._folds.training(held)[: record.sections[-1][0]]
+        return [*trained, *(section for each in used for section in each.looked)]
 
     @functools.cached_property
     def _selection(self) -> Selection:
@@ -253,11 +267,18 @@ class Run:
             by=record.by,
             split=record.split,
             fingerprint=record.data,
+            earlier=self._start.training,
             # A run of format 1 finds its split again only by the whole search.
             allow=Allowance if self._resumed else start_up.allowance,
             warn=self._journal.warn,
             processes=self._processes,
         )
+        earlier = self._start.spec.classes if self._start.spec else ()
+        if dropped := [name for name in earlier if name not in corpus.task.index]:
+            self._journal.warn(
+                f"The new model no longer knows {some_names(dropped)}, since these videos have no "
+                "such label. To keep a class, give its earlier labels too."
+            )
         if corpus.validation:
             return corpus
         if record.command != "train":
@@ -309,3 +330,5 @@ class Run:
         if self._processes.size > 1:
             where += f", in {self._processes.size} processes"
         say(f"{who} reads {reading} at {view.width}×{view.height}, {where}.")
+        if bits := view.bits:
+            say(f"16-bit frames are read with {bits} bits, so {2**bits - 1:,} is white.")

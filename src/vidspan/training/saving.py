@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from vidspan import __version__
-from vidspan.data.marks import training_marks
 from vidspan.engines.loading import write_model
 from vidspan.files import write_text
 from vidspan.models.base import VideoNet
-from vidspan.outputs import Resembles, ResultFolder, begins_with, drawn_beside
+from vidspan.outputs import ResultFolder
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.corpus import Corpus
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.frames import Frames
 from vidspan.training.estimate import measure_held_out, path_scores
-from vidspan.training.loop.curves import Point, curves_figure, write_curves
+from vidspan.training.loop.curves import curves_figure, write_curves
 from vidspan.training.loop.history import History
 from vidspan.training.loop.rounds import Round
 from vidspan.training.record import FREE, Record
@@ -30,19 +27,7 @@ from vidspan.training.settings import Settings, to_toml
 from vidspan.training.start import Start
 from vidspan.training.summary import CurvePoint, Estimate
 
-
-def _is_settings(path: Path) -> bool:
-    """A user's own file names a few settings, and a run's names all."""
-    always = {"seed", "validation", "optimizer", "lr", "schedule", "warmup", "patience", "balance"}
-    return tomllib.loads(path.read_text(encoding="utf-8")).keys() >= always
-
-
-_IS_CURVES = begins_with(f"{','.join(Point._fields)}\n")
-RUN_FILES: dict[str, Resembles] = {
-    "settings.toml": _is_settings,
-    "curves.csv": _IS_CURVES,
-    "curves.png": drawn_beside("curves.csv", _IS_CURVES),
-}
+RUN_FILES = ("settings.toml", "curves.csv", "curves.png")
 """What a run writes beside the model."""
 
 
@@ -145,7 +130,6 @@ def run_facts(
         "seconds": round(seconds, 1),
         "failed": {str(key): why for key, why in (*corpus.failed.items(), *frames.failed.items())},
         "warnings": record.warnings,
-        "trained_on": training_marks(corpus.everything),
     }
 
 

@@ -32,9 +32,8 @@ class Scored:
 
 def targets_of(section: Section, task: Task, seconds: np.ndarray, step_frames: int) -> Tensor:
     if not task.from_segments:
-        return torch.from_numpy(task.video_target(section.labels))[None]
-    step_seconds = step_frames / section.fps
-    return torch.from_numpy(task.window_targets(section.segments, seconds, step_seconds))
+        return torch.from_numpy(task.video_target(section))[None]
+    return torch.from_numpy(task.window_targets(section, seconds, step_frames))
 
 
 def marked(scored: Iterable[Scored], learnt: Iterable[Section], task: Task) -> list[Scored]:

@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from vidspan.evaluation.matching import covered, match, parts_within
+from vidspan.data.scored import scored_for, unknown_in
+from vidspan.evaluation.matching import count_bouts, covered, parts_within
 from vidspan.inference.runs import Chunk, Run, find_runs, smooth
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.stretches import WHOLE, intersect, total_seconds, union
+from vidspan.labels.stretches import intersect, subtract, total_seconds, union
 from vidspan.store.spec import SegmentRules
 from vidspan.training.thresholds import fit_thresholds
 
@@ -27,7 +28,7 @@ def fit_rules(
     """The rules whose segments agree best with the labels, in time and one by one.
 
     `exclusive` is what `labels_exclusive` says of the training labels, and is always kept.
-    Only each video's scored stretches count, and a timeline need cover no more than those.
+    Only each class's scored stretches count, and a timeline need cover no more than those.
     With labels for whole videos, a threshold separates the peaks of the videos that have the
     class from the peaks of those that do not.
     """
@@ -38,6 +39,7 @@ def fit_rules(
     if all(video.segments is None for _, video in pairs):
         truth = np.array([[name in video.labels for name in t.classes] for t, video in pairs])
         peaks = np.stack([timeline.scores.max(axis=0) for timeline, _ in pairs])
+        peaks[np.stack([unknown_in(video, t.classes) for t, video in pairs])] = 0
         return replace(plain, thresholds=fit_thresholds(peaks, truth, truth.sum(axis=0)))
     reel = _Reel([pair for pair in pairs if pair[1].segments is not None])
     # The first of equals wins, and the plainest rules come first.
@@ -50,12 +52,12 @@ class _Reel:
     def __init__(self, pairs: Sequence[tuple[Timeline, LabelledVideo]]) -> None:
         columns = {name: column for column, name in enumerate(pairs[0][0].classes)}
         self._labelled: list[list[Stretch]] = [[] for _ in columns]
+        self._unknown: list[list[Stretch]] = [[] for _ in columns]
         self._bounds: list[Stretch] = []
         self._pieces: list[Chunk] = []
         for timeline, video in pairs:
-            scored = WHOLE if video.scored is None else video.scored
             shifts = {}
-            for start, end in intersect(scored, [(0.0, _implied_seconds(timeline))]):
+            for start, end in intersect(scored_for(video), [(0.0, _implied_seconds(timeline))]):
                 inside = slice(*np.searchsorted(timeline.seconds, [start, end]))
                 if inside.stop > inside.start:
                     shift = (self._bounds[-1][1] if self._bounds else 0) + _GAP_SECONDS - start
@@ -64,14 +66,13 @@ class _Reel:
                     self._pieces.append((timeline.seconds[inside] + shift, timeline.scores[inside]))
             stretches = list(shifts)
             starts = [start for start, _ in stretches]
-            for segment in video.segments or ():
-                if segment.label not in columns:
-                    continue
-                for start, end in parts_within(
-                    (segment.start_seconds, segment.end_seconds), stretches
-                ):
-                    shift = shifts[stretches[bisect_right(starts, start) - 1]]
-                    self._labelled[columns[segment.label]].append((start + shift, end + shift))
+            labelled = ((s.label, (s.start_seconds, s.end_seconds)) for s in video.segments or ())
+            unknown = ((name, each) for name, own in video.unknown for each in own)
+            for laid, named in (self._labelled, labelled), (self._unknown, unknown):
+                for name, stretch in named:
+                    for start, end in parts_within(stretch, stretches) if name in columns else ():
+                        shift = shifts[stretches[bisect_right(starts, start) - 1]]
+                        laid[columns[name]].append((start + shift, end + shift))
 
     def trials(self, exclusive: bool) -> Iterator[tuple[float, SegmentRules]]:
         """Each set of rules worth trying, after how well it does."""
@@ -81,6 +82,7 @@ class _Reel:
         seconds, scores = (np.concatenate(part) for part in zip(*self._pieces, strict=True))
         truth = np.stack([covered(seconds, stretches) for stretches in self._labelled], axis=1)
         examples = np.array([len(stretches) for stretches in self._labelled])
+        unknown = np.stack([covered(seconds, stretches) for stretches in self._unknown], axis=1)
         steps = np.diff(seconds)
         step = float(np.median(steps)) if len(steps) else 0.0
         # Half a step to spare, so that rounding does not decide how many windows are averaged.
@@ -89,7 +91,7 @@ class _Reel:
         for smoothing in [0.0, *(s for s in smoothings if 0 < s <= np.median(lengths))]:
             parts = smooth([(seconds, scores)], smoothing)
             smoothed = np.concatenate([part for _, part in parts])
-            rules = SegmentRules(fit_thresholds(smoothed, truth, examples), smoothing)
+            rules = SegmentRules(fit_thresholds(smoothed * ~unknown, truth, examples), smoothing)
             chunk = self._fenced(seconds, smoothed)
             thresholds = np.array(rules.thresholds or [0.5] * len(examples))
             runs = list(find_runs([chunk], thresholds, exclusive, None))
@@ -115,14 +117,14 @@ class _Reel:
         for run in runs:
             by_class[run.column].append(run)
         merits = []
-        for own, labelled in zip(by_class, self._labelled, strict=True):
-            if labelled:
-                found = [run[:2] for run in own]
+        for own, segments, unknown in zip(by_class, self._labelled, self._unknown, strict=True):
+            if labelled := union(segments):
+                found = subtract((run[:2] for run in own), unknown)
                 shared = total_seconds(intersect(found, labelled))
-                hits = sum(match(found, [run.score for run in own], labelled, 0.5))
+                matched, *counts = count_bouts(found, labelled)
                 merits.append(
-                    shared / (total_seconds(found) + total_seconds(union(labelled)))
-                    + hits / (len(found) + len(labelled))
+                    shared / (total_seconds(found) + total_seconds(labelled))
+                    + matched / sum(counts)
                 )
         return float(np.mean(merits))
 

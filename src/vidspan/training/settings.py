@@ -88,8 +88,8 @@ class Settings(BaseModel):
     test_clips: Annotated[Count, Field(le=limits.MAX_TEST_CLIPS)] | None = None
     test_crops: Annotated[Count, Field(le=limits.MAX_TEST_CROPS)] | None = None
 
-    optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
-    """Unless it is given, a small model that starts from nothing uses `muon`."""
+    optimizer: Literal["adamw", "muon", "sgd"] | None = None
+    """The default is `muon` for a small model that starts from nothing, and otherwise `adamw`."""
     lr: Positive | None = None
     momentum: Share = 0.9
     weight_decay: Annotated[float, Field(ge=0)] | None = None

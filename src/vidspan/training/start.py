@@ -44,6 +44,11 @@ class Start:
     """A small model's. They name an encoder only if the user or the earlier model did."""
 
     @property
+    def training(self) -> dict[str, Any] | None:
+        """The earlier model's record."""
+        return self.spec.training if self.spec else None
+
+    @property
     def mean(self) -> tuple[float, float, float]:
         return self.spec.mean if self.spec else IMAGENET_MEAN
 
@@ -170,10 +175,15 @@ def _copy(source: VideoNet, spec: ModelSpec, net: VideoNet, task: Task) -> None:
     state = source.state_dict()
     own = net.state_dict()
     net.load_state_dict({k: own[k] if k.startswith("fc.") else state[k] for k in own})
+    # The trained paths' columns come first. The bias of a model with frozen ones is theirs too.
+    columns, paths = net.fc.in_features, list(net.options.get("paths") or ())
+    if list(source.options.get("paths") or ())[: len(paths)] != paths:
+        return
     for row, name in enumerate(spec.classes):
-        if name in task.index and source.fc.in_features == net.fc.in_features:
-            net.fc.weight[task.index[name]] = source.fc.weight[row]
-            net.fc.bias[task.index[name]] = source.fc.bias[row]
+        if name in task.index:
+            net.fc.weight[task.index[name]] = source.fc.weight[row, :columns]
+            if source.fc.in_features == columns:
+                net.fc.bias[task.index[name]] = source.fc.bias[row]
 
 
 def freeze(net: VideoNet, names: tuple[str, ...]) -> list[nn.Module]:

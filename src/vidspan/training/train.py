@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,12 @@ from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.readers import ReadOptions
-from vidspan.outputs import Resembles, ResultFolder
+from vidspan.outputs import ResultFolder
 from vidspan.progress import say
 from vidspan.store.folder import check_destination, is_model
 from vidspan.training.data.corpus import Data
 from vidspan.training.loop.checkpoint import Checkpoint
-from vidspan.training.record import Journal, Record, read_record
+from vidspan.training.record import Journal, Record, read_record, video_fps
 from vidspan.training.result import TrainResult
 from vidspan.training.run import Run, Trained
 from vidspan.training.saving import RUN_FILES
@@ -69,7 +70,7 @@ def train_since(
         raise InputError("Give either --resume or --overwrite, not both.")
     processes = join(asked.settings.device)
     checkpoint = Checkpoint(out, processes)
-    with checkpoint.held(), torch.random.fork_rng(devices=[]), assuming(read.video_fps):
+    with checkpoint.held(), torch.random.fork_rng(devices=[]), ExitStack() as stack:
         record, resuming = _with_defaults(asked), resume and checkpoint.exists
         if resuming:
             record = read_record(checkpoint, asked)
@@ -82,8 +83,10 @@ def train_since(
             say(f"{out} has already finished training.")
             return processes.lead(lambda: _finished(out))
         processes.lead(lambda: check_destination(out, overwrite or resuming))
-        files = processes.lead(lambda: results_in(out, RUN_FILES, resume, overwrite))
+        files = processes.lead(lambda: results_in(out, RUN_FILES, "train", resume, overwrite))
 
+        read = replace(read, video_fps=video_fps(record, read.video_fps))
+        stack.enter_context(assuming(read.video_fps))
         run = Run(data, read, Journal(record, checkpoint), started, processes)
         run.begin()
         run.compute_frozen_paths()
@@ -97,12 +100,13 @@ def train_since(
 
 
 def results_in(
-    out: Path, names: Mapping[str, Resembles], resume: bool, overwrite: bool
+    out: Path, names: Iterable[str], kind: str, resume: bool, overwrite: bool
 ) -> ResultFolder:
     """To a run that is resumed, `--overwrite` would be bad advice: it starts again."""
     if resume:
-        return ResultFolder(out, overwrite, names, "Move what is named, and resume again.")
-    return ResultFolder(out, overwrite, names)
+        advice = "Move what is named, and resume again."
+        return ResultFolder(out, overwrite, names, advice, kind=kind)
+    return ResultFolder(out, overwrite, names, kind=kind)
 
 
 def _finished(out: Path) -> TrainResult:

@@ -10,11 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from vidspan.auditing.crossval_report import (
-    HeldOutAnswer,
-    is_crossval_report,
-    write_crossval_report,
-)
+from vidspan.auditing.crossval_report import HeldOutAnswer, write_crossval_report
 from vidspan.distributed import join
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Evaluation
@@ -26,7 +22,7 @@ from vidspan.inference.answer import interpret
 from vidspan.inference.pooling import pool
 from vidspan.labels.readers import ReadOptions
 from vidspan.labels.readers.sources import short_name_of
-from vidspan.outputs import ResultFolder, begins_with, has_keys
+from vidspan.outputs import ResultFolder
 from vidspan.training.calibration import labelled, timeline
 from vidspan.training.data.corpus import Data
 from vidspan.training.record import Record
@@ -34,15 +30,10 @@ from vidspan.training.run import Trained
 from vidspan.training.scores import by_video
 from vidspan.training.settings import Settings, read_settings
 from vidspan.training.train import results_in, train_since
-from vidspan.workflows.methods import OPENING, methods_paragraph
+from vidspan.workflows.methods import methods_paragraph
 
 _READ = ReadOptions()
-_FILES = REPORT_FILES | GROUP_FILES
-_FILES |= {
-    "crossval.json": has_keys("per_group", "methods", "model"),
-    "methods.txt": begins_with(OPENING),
-    "report.html": is_crossval_report,
-}
+_FILES = (*REPORT_FILES, *GROUP_FILES, "crossval.json", "methods.txt", "report.html")
 _UNITS = {"groups": "group", "scenes": "scene"}
 
 
@@ -104,7 +95,7 @@ def crossval_since(
     if settings.folds == "auto":
         settings = settings.model_copy(update={"folds": None})
     processes = join(settings.device)
-    files = processes.lead(lambda: results_in(out, _FILES, resume, overwrite))
+    files = processes.lead(lambda: results_in(out, _FILES, "crossval", resume, overwrite))
     asked = Record(settings, "crossval", by)
     train_since(
         started,
@@ -133,7 +124,7 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
         timed = (windows, corpus.infos[video.path]) if spec.from_segments else None
         group = corpus.names[corpus.families[video.key]]
         card.add(video, answer, timed, rules=spec.segment_rules, group=group)
-        answers.append(HeldOutAnswer(video, answer, timed and windows, spec.segment_rules))
+        answers.append(HeldOutAnswer(video, answer, windows, spec.segment_rules))
     if not answers:
         raise InputError("None of the held-out videos could be scored.")
     unit = trained.record.by or _UNITS.get(corpus.held_out, "video")

@@ -10,19 +10,12 @@ from pathlib import Path
 
 from vidspan import progress
 from vidspan.data.checks import outside_video
-from vidspan.data.marks import trained_on, uncropped_note
 from vidspan.distributed import VIDEOS_A_TURN, Processes, join
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Evaluation, Failure, Outcome
 from vidspan.evaluation.report_files import GROUP_FILES, REPORT_FILES, write_report
 from vidspan.evaluation.scorecard import Scorecard
-from vidspan.evaluation.selection import (
-    choose_videos,
-    some_names,
-    trained_on_note,
-    unknown_labels,
-    unknown_note,
-)
+from vidspan.evaluation.selection import choose_for, some_names
 from vidspan.files import PathLike
 from vidspan.inference.arenas import abreast
 from vidspan.inference.classifier import Classifier
@@ -49,34 +42,31 @@ def evaluate(
     precision: str | None = "auto",
     overwrite: bool = False,
     by: str | None = None,
+    one_arena: bool = False,
 ) -> Evaluation:
     """Score a model on `split` of the data: by default `test`, else `val`, else `all` videos.
 
     The folder `out` gets every prediction, the confusion matrix and the figures. A video that
     cannot be read is named in `problems`, and counts as wrong. Files in `out` that
     no evaluation wrote, or that were edited since, need `overwrite`. `by` names a column of the
-    labels: each of its values is scored, and the interval is over them.
+    labels: each of its values is scored, and the interval is over them. Training videos and
+    their copies are left out, unless `split` is `train` or `all`. A model that was trained on
+    arenas takes a video without a crop only if it is said to show `one_arena`.
     """
     processes = join(model._model.device if isinstance(model, Classifier) else device)
-    report, files = None, REPORT_FILES | (GROUP_FILES if by else {})
+    report, files = None, REPORT_FILES + (GROUP_FILES if by else ())
     if out is not None:
-        report = processes.lead(lambda: ResultFolder(Path(out), overwrite, files))
+        report = processes.lead(lambda: ResultFolder(Path(out), overwrite, files, kind="evaluate"))
     if not isinstance(model, Classifier):
         stored = read_folder(model)
         model = Classifier(stored, stored.description.spec, device, precision, FrameCache())
     clashes: list[str] = []
-    split, videos, notes, left_out = choose_videos(read_labels(data, read, warnings=clashes), split)
-    notes += clashes
-    if model.spec.from_segments and not any(video.labels for video in videos):
-        videos = [replace(video, segments=video.segments or ()) for video in videos]
+    read = replace(read, video_fps=read.video_fps or model.spec.view.video_fps)
+    every = read_labels(data, read, warnings=clashes)
+    with assuming(read.video_fps):
+        chosen = choose_for(every, split, model.spec, one_arena)
+    videos, notes = chosen.videos, chosen.notes + clashes
     groups = [video.group for video in videos] if by is None else values_of(videos, by)
-    if strangers := unknown_labels(videos, model.classes):
-        notes.append(unknown_note(strangers, model.classes))
-    marks = model.spec.training.get("trained_on")
-    if seen := trained_on(videos, marks):
-        notes.append(trained_on_note(seen, len(videos)))
-    if not model.spec.view.crop and (note := uncropped_note(videos, marks)):
-        notes.append(note)
     for note in notes:
         progress.say(f"Note: {note}")
     if len({tuple(own) for own in processes.each(lambda: [v.name for v in videos])}) > 1:
@@ -88,9 +78,10 @@ def evaluate(
     later = []
     if misplaced:
         later.append(f"Only labels within a video's scored time count: {some_names(misplaced)}.")
-    result = card.result(split, notes + later, by)
-    problems = [*result.problems, *left_out]
-    result = replace(result, trained_on=[str(video.key) for video in seen], problems=problems)
+    result = card.result(chosen.split, notes + later, by)
+    problems = [*result.problems, *chosen.left_out]
+    seen = [*chosen.copies, *chosen.trained_on]
+    result = replace(result, trained_on=seen, copies=chosen.copies, problems=problems)
     for note in later + card.caveats:
         progress.say(f"Note: {note}")
     if report is not None:

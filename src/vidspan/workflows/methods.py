@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 from vidspan import __version__
 from vidspan.evaluation.report import METRIC_NAMES, Evaluation
-from vidspan.labels.labelled import amount_of
+from vidspan.labels.labelled import amount_of, has_segments
+from vidspan.labels.stretches import total_seconds, union
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.table import PATHS
+from vidspan.training.data.sections import Section
 from vidspan.training.run import Trained
 
-OPENING = "Videos were classified with vidspan"
 _ORDER = (
     "A hidden Markov model, whose transitions were counted in the training labels, smoothed the "
     "scores over time."
@@ -19,16 +23,21 @@ _ORDER = (
 def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
     """`unit` is what was held out, such as `subject`."""
     spec, corpus, rounds = trained.spec, trained.folds.corpus, len(trained.record.rounds or ())
-    count, settings = len(set(corpus.families.values())), spec.training["settings"]
+    held, settings = [each.section for each in trained.held_out], spec.training["settings"]
+    count = len({corpus.families[each.video.key] for each in held})
     labels = "the start and end of each bout" if spec.from_segments else "whole videos"
     scheme = f"leave-one-{unit}-out cross-validation ({rounds} folds)"
     if corpus.held_out == "stretches":
         scheme = f"{rounds}-fold cross-validation over stretches of the same recordings"
     elif rounds != count:
         scheme = f"{rounds}-fold cross-validation that kept each {unit} (n = {count}) in one fold"
+    # A video that turned out to be damaged counts only if some of it was scored.
+    failed = spec.training["failed"].keys() - {str(each.video.path) for each in held}
+    learnt = [each for each in trained.learnt if str(each.video.path) not in failed]
+    used = _amount([*learnt, *held])
     sentences = [
-        f"{OPENING} {__version__} into {len(spec.classes)} classes, from labels of {labels} in "
-        f"{amount_of(corpus.everything)}.",
+        f"Videos were classified with vidspan {__version__} into {len(spec.classes)} classes, "
+        f"from labels of {labels} in {used}.",
         _model(trained),
         f"Performance was estimated by {scheme}, with seed {settings['seed']}.",
         "Scenes were found by clustering the videos' pictures." * (corpus.held_out == "scenes"),
@@ -36,34 +45,51 @@ def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
         _choices(trained),
     ]
     if result.score is not None and result.low is not None:
-        noun = "arenas" if len(corpus.infos) < len(corpus.everything) else "videos"
         metric, resampled = METRIC_NAMES[result.metric], unit if result.groups else "video"
         sentences.append(
-            f"Over the held-out predictions of {result.videos} {noun}, {metric} was "
+            f"Over the held-out predictions of {_amount(held)}, {metric} was "
             f"{result.score:.3f} (95% confidence interval {result.low:.3f} to {result.high:.3f}, "
             f"from resampling by {resampled}; chance {result.chance:.3f})."
         )
-    return " ".join([*filter(None, sentences), "The final model was trained on all the videos."])
+    final = "all these videos" if _amount(learnt) == used else _amount(learnt)
+    return " ".join([*filter(None, sentences), f"The final model was trained on {final}."])
+
+
+def _amount(sections: Sequence[Section]) -> str:
+    """`4 videos` or, with segment labels, `4 videos (12.5 minutes)`."""
+    videos, times = {}, defaultdict(list)
+    for each in sections:
+        videos[each.video.key] = each.video
+        times[each.video.key].append(each.stretch)
+    minutes = sum(total_seconds(union(own)) for own in times.values()) / 60
+    return amount_of([*videos.values()]) + f" ({minutes:.1f} minutes)" * has_segments(
+        videos.values()
+    )
 
 
 def _model(trained: Trained) -> str:
     net, fps = trained.net, trained.spec.sampler.fps
     seen = "the whole video" if net.span == "video" else f"{net.span} frame{'s' * (net.span != 1)}"
     rate = f" at {fps:.3g} frames per second" if fps else ""
-    parts = [_path(name) for name in net.options.get("paths", ())]
+    parts = [_path(name, trained) for name in net.options.get("paths", ())]
     if not parts:
         return f"The model was {net.name}, and each of its decisions saw {seen}{rate}."
     joined = f"added the scores of {', '.join(parts[:-1])} and" if parts[1:] else "was"
     return f"The model {joined} {parts[-1]}, and each of its decisions saw {seen}{rate}."
 
 
-def _path(name: str) -> str:
+def _path(name: str, trained: Trained) -> str:
     kind = PATHS[name]
     if issubclass(kind, Encoder):
         return f"a linear classifier of frozen {kind.published.repository} features"
     if kind.frozen:
         return f"a linear classifier of {kind.title} features"
-    return f"a small {kind.title} network trained from scratch"
+    how = (
+        "fine-tuned from an earlier model"
+        if trained.record.settings.init
+        else "trained from scratch"
+    )
+    return f"a small {kind.title} network {how}"
 
 
 def _choices(trained: Trained) -> str:

@@ -138,11 +138,10 @@ class Batches:
             frames, places = frames[::-1].copy(), places[::-1]
         clip = augment.change_picture(frames, self._names, self._plan.cut_sides, rng)
         if not self._task.from_segments:
-            return clip, self._task.video_target(section.labels)
+            return clip, self._task.video_target(section)
         centres = [window.centre for window in self._geometry.windows(len(places))]
         seconds = section.seconds(np.interp(centres, np.arange(len(places)), places))
-        step_seconds = self._geometry.step / section.fps
-        return clip, self._task.window_targets(section.segments, seconds, step_seconds)
+        return clip, self._task.window_targets(section, seconds, self._geometry.step)
 
     def _run(self, draw: _Draw, rng: np.random.Generator) -> np.ndarray:
         """Evenly spaced places within the section."""

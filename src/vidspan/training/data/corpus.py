@@ -6,20 +6,34 @@ import functools
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from vidspan.data.allowance import Allowance
 from vidspan.data.checks import check_videos
-from vidspan.data.splits import Sides, within
+from vidspan.data.marks import video_mark
+from vidspan.data.scored import as_known
+from vidspan.data.splits import Sides, times_of, within
 from vidspan.data.threads import DECODERS, ahead
 from vidspan.data.units import HeldOut
 from vidspan.distributed import ALONE, Processes
 from vidspan.errors import InputError
-from vidspan.labels.labelled import Key, LabelledVideo, Stretch, is_learnt, values_of
+from vidspan.evaluation.report import Failure
+from vidspan.evaluation.selection import some_names
+from vidspan.labels.labelled import (
+    Key,
+    LabelledVideo,
+    Stretch,
+    class_names,
+    is_learnt,
+    is_multi_label,
+    values_of,
+)
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.progress import printable, say, track
 from vidspan.training.data.division import Request, divide
+from vidspan.training.data.inheritance import already_learnt, read_looks
 from vidspan.training.data.task import Task
 from vidspan.training.settings import Settings
 from vidspan.video.cache import FrameCache
@@ -47,11 +61,15 @@ class Split:
     """Of every usable video."""
     failed: dict[str, str]
     unopened: list[str]
-    """Those that the time did not reach."""
+    """Those that the time did not reach, and those without scored time."""
     held_out: HeldOut
     names: dict[int, str]
     sentence: str
     last_sentence: str
+    contents: dict[str, str] = field(default_factory=dict)
+    """Changes if a video is replaced, or its classes are known at other times. Since format 3."""
+    looks: dict[str, str] = field(default_factory=dict)
+    """The `video_look` of those whose pictures were read."""
 
 
 @dataclass(frozen=True)
@@ -64,11 +82,12 @@ class Corpus:
     """Each video's unit. Videos with the same number are not independent of each other."""
     infos: dict[Path, VideoInfo]
     failed: dict[Key, str]
-    """The videos that were meant for training or validation and cannot be used."""
+    """The videos and rows that were meant for training or validation and cannot be used."""
     split: Split
     fingerprint: str
     everything: list[LabelledVideo]
     """All usable training and validation videos, uncut."""
+    looks: dict[Key, str]
 
     @property
     def held_out(self) -> HeldOut:
@@ -109,6 +128,7 @@ def load_corpus(
     by: str | None = None,
     split: Split | None = None,
     fingerprint: str | None = None,
+    earlier: Mapping[str, Any] | None = None,
     allow: Callable[[], Allowance] = Allowance,
     warn: Callable[[str], None] = say,
     processes: Processes = ALONE,
@@ -118,7 +138,7 @@ def load_corpus(
     A `val` split is used as given, and a `settings.validation` of 0 holds out nothing. Otherwise
     there is one division at about that share, or up to `most_folds` folds that hold out everything
     once. `folds` overrules all of that and gives exactly so many; 0 gives one for each unit, up to
-    `most_folds`.
+    `most_folds`. What the `earlier` record of training says was learnt is never held out.
 
     An unfinished run gives its `fingerprint` and, unless it is of format 1, its `split`. Only the
     first process checks and splits, so what `allow` leaves out is the same for all.
@@ -141,7 +161,7 @@ def load_corpus(
                 warn(clash)
             if len(clashes) > _SHOWN:
                 warn(f"`vidspan check` lists {len(clashes) - _SHOWN} more clashes in the labels.")
-            return _divide(videos, settings, cache, request, allowance, warn)
+            return _divide(videos, settings, cache, request, allowance, earlier, warn)
 
         def as_released() -> Split:
             found = divided(listed)
@@ -153,6 +173,8 @@ def load_corpus(
             return divided([replace(video, group=None) for video in listed])
 
         split = processes.lead(as_released if released else lambda: divided(listed))
+    else:
+        processes.lead(lambda: _refuse_changed(meant, split.contents))
     # Each process keeps its own corpus, and only the fingerprints travel.
     restored = functools.cache(functools.partial(_restore, meant, split, settings, cache))
     if len(set(processes.each(lambda: (own := restored()) and own.fingerprint))) > 1:
@@ -160,6 +182,22 @@ def load_corpus(
     if (corpus := restored()) is None or fingerprint not in (None, corpus.fingerprint):
         raise InputError(_OTHER_DATA)
     return corpus
+
+
+def _content(video: LabelledVideo) -> str:
+    return hashlib.sha256(ascii((video_mark(video.path), video.unknown)).encode()).hexdigest()[:16]
+
+
+def _refuse_changed(meant: Mapping[str, LabelledVideo], contents: Mapping[str, str]) -> None:
+    """The stored features and weights would be those of other pictures."""
+    for key, video in meant.items():
+        if key in contents and contents[key] != _content(video):
+            raise InputError(f"{video.key} or its labels have changed. {_OTHER_DATA}")
+
+
+def _known(videos: Mapping[str, LabelledVideo]) -> dict[str, LabelledVideo]:
+    multi_label = is_multi_label(videos.values())
+    return {key: as_known(video, multi_label) for key, video in videos.items()}
 
 
 def _keys(videos: Sequence[LabelledVideo]) -> dict[str, LabelledVideo]:
@@ -193,11 +231,12 @@ def _restore(
 ) -> Corpus | None:
     """None if the split is of other videos."""
     known = {*split.families, *split.failed, *split.unopened}
-    if not split.families.keys() <= meant.keys() <= known:
+    if not split.families.keys() <= {key for key in meant if not meant[key].fault} <= known:
         return None
+    usable = _known({key: meant[key] for key in split.families})
 
     def videos(side: Side) -> list[LabelledVideo]:
-        had = ((meant[key], own) for key, own in side.items() if own != ())
+        had = ((usable[key], own) for key, own in side.items() if own != ())
         return [video if own is None else within(video, own) for video, own in had]
 
     def rest(listed: Side) -> Side:
@@ -210,9 +249,18 @@ def _restore(
     paths = dict.fromkeys(video.path for video in everything)
     opened = track(ahead(cache.info, paths, DECODERS, 4), "Opening videos", len(paths))
     infos = dict(zip(paths, opened, strict=True))
-    failed = {meant[key].key: why for key, why in split.failed.items() if key in meant}
+    failed: dict[Key, str] = {}
+    for key, video in meant.items():
+        # Rows that were left out may share their key with each other, and with a good video.
+        if (
+            why := printable(video.with_origin(video.fault))
+            if video.fault
+            else split.failed.get(key)
+        ):
+            failed[video.key] = f"{failed[video.key]}; {why}" if video.key in failed else why
+    looks = {meant[key].key: look for key, look in split.looks.items()}
     fingerprint = _fingerprint(folds[-1], infos)
-    return Corpus(task, folds, families, infos, failed, split, fingerprint, everything)
+    return Corpus(task, folds, families, infos, failed, split, fingerprint, everything, looks)
 
 
 def _divide(
@@ -221,10 +269,14 @@ def _divide(
     cache: FrameCache,
     request: Request,
     allowance: Allowance,
+    earlier: Mapping[str, Any] | None,
     warn: Callable[[str], None],
 ) -> Split:
     meant = _keys([video for video in listed if is_learnt(video)])
-    cropped = [replace(video, crop=video.crop or settings.crop) for video in listed]
+    meant = {key: video for key, video in meant.items() if not video.fault}
+    if not meant and (faulty := next((video for video in listed if video.fault), None)):
+        raise InputError(f"No training labels can be used. The first is {Failure.of(faulty)}")
+    cropped = [replace(v, crop=v.crop or settings.crop) for v in listed if not v.fault]
     report, infos, relations = check_videos(cropped, cache, allowance=allowance)
     for problem in report.problems[:_SHOWN]:
         say(str(problem))
@@ -234,22 +286,34 @@ def _divide(
     blocked = {each.key: each.problem for each in report.problems if each.blocking}
     failed = {key: printable(blocked[v.key]) for key, v in meant.items() if v.key in blocked}
     unopened = [key for key, v in meant.items() if v.path not in infos and key not in failed]
-    keys = [key for key, video in meant.items() if video.path in infos and key not in failed]
-    usable = [meant[key] for key in keys]
-    if all(video.split == "val" for video in usable):
-        why = "can be used, for the reasons above" if failed else "is in the train split"
+    opened = {key: v for key, v in meant.items() if v.path in infos and key not in failed}
+    seconds = {path: info.seconds for path, info in infos.items()}
+    # The split of format 1 is found again only among the same videos.
+    unscored = {key: v for key, v in opened.items() if not times_of(v, seconds[v.path]).scored}
+    usable = _known({k: v for k, v in opened.items() if k not in unscored or request.released})
+    if unscored:
+        warn(f"Left out, with no scored time: {some_names([v.name for v in unscored.values()])}.")
+    if all(video.split == "val" for video in usable.values()):
+        why = (
+            "can be used, for the reasons above" if failed or unscored else "is in the train split"
+        )
         raise InputError(f"None of the {len(listed)} videos {why}.")
-    classes = {label for video in meant.values() if not video.fault for label in video.labels}
-    if lost := classes - {label for video in usable for label in video.labels}:
+    named, read, learnt = ({*class_names(own.values())} for own in (meant, opened, usable))
+    if lost := named - read:
         raise InputError(f"No video of the class {min(lost)!r} can be used, for the reasons above.")
+    if lost := read - learnt:
+        warn(f"No label of {some_names(sorted(lost))} lies in scored time, so it is not learnt.")
     _warn_of_omissions(allowance, len(usable), len(unopened), warn)
 
     for warning in report.warnings:
         warn(warning)
 
     # Splitting copies the videos, so the key travels in a field that it leaves alone.
-    keyed = [replace(meant[key], origin=key) for key in keys]
-    seconds = {path: info.seconds for path, info in infos.items()}
+    keyed = [replace(video, origin=key) for key, video in usable.items()]
+    wanted = (v for v in keyed if earlier or v.key in relations.scenes or not allowance.is_over)
+    looks = read_looks(wanted, infos, cache)
+    if earlier is not None:
+        request = replace(request, learnt=already_learnt(earlier, keyed, looks, warn))
     division = divide(keyed, seconds, relations, request, warn)
 
     def side(videos: Sequence[LabelledVideo]) -> Side:
@@ -259,20 +323,20 @@ def _divide(
         had = side(videos)
         if request.released:
             # The release's folds have their videos in an order of their own.
-            return dict.fromkeys((key for key in keys if key not in had), ()) | had
-        return {key: own for key in keys if (own := had.get(key, ())) is not None}
+            return dict.fromkeys((key for key in usable if key not in had), ()) | had
+        return {key: own for key in usable if (own := had.get(key, ())) is not None}
 
-    units = division.units
-    numbers = {keys[index]: number for number, unit in enumerate(units.members) for index in unit}
     return Split(
         [(lacking(training), side(validation)) for training, validation in division.folds],
-        {key: numbers[key] for key in keys},
+        {key: division.families[video.key] for key, video in usable.items()},
         failed,
-        unopened,
-        units.kind,
-        dict(enumerate(units.names)),
+        [key for key in meant if key not in usable and key not in failed],
+        division.held_out,
+        division.names,
         division.sentence,
         division.last_sentence,
+        {key: _content(meant[key]) for key in usable},
+        {key: looks[video.key] for key, video in usable.items() if video.key in looks},
     )
 
 

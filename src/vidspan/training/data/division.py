@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vidspan.data.folds import fold_stretches, fold_videos
-from vidspan.data.related_videos import Relations
+from vidspan.data.leaks import copies_among
+from vidspan.data.related_videos import Relations, ties
 from vidspan.data.released_split import released_split
 from vidspan.data.splits import (
     Sides,
@@ -16,9 +17,10 @@ from vidspan.data.splits import (
     hold_out_recordings,
     hold_out_stretches,
 )
-from vidspan.data.units import HeldOut, Units, few_groups_warning, find_units
+from vidspan.data.units import ENOUGH, HeldOut, Units, few_groups_warning, find_units
 from vidspan.errors import InputError
-from vidspan.labels.labelled import LabelledVideo, has_segments
+from vidspan.evaluation.selection import some_names
+from vidspan.labels.labelled import Key, LabelledVideo, has_segments
 from vidspan.labels.stretches import total_seconds
 
 _GAP_SECONDS = 2.0
@@ -37,12 +39,17 @@ class Request:
     by: str | None = None
     released: bool = False
     """Whether the split of a format 1 checkpoint is to be made again."""
+    learnt: Collection[Key] = ()
+    """The videos that the model to start from has learnt, which are never held out."""
 
 
 @dataclass(frozen=True)
 class Division:
     folds: list[Sides]
-    units: Units
+    held_out: HeldOut
+    families: dict[Key, int]
+    names: dict[int, str]
+    """Of the families that may be held out."""
     sentence: str
     last_sentence: str
 
@@ -55,7 +62,8 @@ def divide(
     warn: Callable[[str], None],
 ) -> Division:
     """A video on a side may be a copy of the one given, with another `group` or `scored` time."""
-    given = [video for video in videos if video.split == "val"]
+    every = videos = [replace(v, split="train") if v.key in request.learnt else v for v in videos]
+    given, families = [video for video in videos if video.split == "val"], {}
     if request.folds is None and (given or not request.share):
         folds = [([v for v in videos if v.split != "val"], given if request.share else [])]
         units = _given_units(videos, relations, request)
@@ -70,11 +78,71 @@ def divide(
         units = Units(kind, members, [videos[unit[0]].path.name for unit in members])
     else:
         units = find_units(videos, relations, request.by)
+        if request.learnt:
+            families = _numbers(videos, units, len(videos))
+            videos, units = _unlearnt(videos, units, relations, request)
         folds = _folds(videos, seconds, units, request)
-        if request.by is None and (warning := few_groups_warning(videos)):
+        if request.by is None and (warning := few_groups_warning(every)):
             warn(warning)
+    if request.learnt:
+        folds = _never_held(every, folds, {v.key for v in every} - {v.key for v in videos})
+    if not request.released:
+        folds = _without_copies(every, folds, relations, warn)
+    families |= _numbers(videos, units)
     sentences = (_describe(videos, units, each, request.by) for each in (folds, folds[-1:]))
-    return Division(folds, units, *sentences)
+    return Division(folds, units.kind, families, dict(enumerate(units.names)), *sentences)
+
+
+def _numbers(videos: Sequence[LabelledVideo], units: Units, first: int = 0) -> dict[Key, int]:
+    return {videos[i].key: n for n, unit in enumerate(units.members, first) for i in unit}
+
+
+def _unlearnt(
+    videos: Sequence[LabelledVideo], units: Units, relations: Relations, request: Request
+) -> tuple[list[LabelledVideo], Units]:
+    """The videos of the units that are wholly new or, if those are too few, all new videos."""
+
+    def new(members: Sequence[Sequence[int]]) -> list[Sequence[int]]:
+        return [own for own in members if all(videos[i].key not in request.learnt for i in own)]
+
+    members = new(units.members)
+    if len(members) < ENOUGH and request.by is None:
+        # Their groups and scenes are known already, so the score must not claim otherwise.
+        videos = [replace(video, group=None) for video in videos]
+        members = new(find_families(videos, ties(videos, relations.matches)))
+        relations = replace(relations, scenes={})
+    kept = [videos[index] for index in sorted(index for unit in members for index in unit)]
+    return kept, find_units(kept, relations, request.by if kept else None)
+
+
+def _without_copies(
+    videos: Sequence[LabelledVideo],
+    folds: list[Sides],
+    relations: Relations,
+    warn: Callable[[str], None],
+) -> list[Sides]:
+    """Copies are on both sides where a `val` split, a column or a long chain of them says so."""
+    copies: set[Key] = set()
+    while found := {
+        key for learnt, held in folds for key in copies_among(held, learnt, relations.matches)
+    }:
+        copies |= found
+        folds = _never_held(videos, folds, found)
+    if names := [video.name for video in videos if video.key in copies]:
+        warn(
+            f"The score is without {len(names)} of {len(videos)} videos, which are copies of "
+            f"videos that it would be trained on: {some_names(names)}."
+        )
+    return folds
+
+
+def _never_held(videos: Sequence[LabelledVideo], folds: list[Sides], keys: set[Key]) -> list[Sides]:
+    """Every fold trains on these. One that then holds nothing out is dropped."""
+    moved, found = [video for video in videos if video.key in keys], []
+    for sides in folds:
+        training, held = ([video for video in side if video.key not in keys] for side in sides)
+        found += [(training + moved, held)] if held else []
+    return found or [(list(videos), [])]
 
 
 def _given_units(videos: Sequence[LabelledVideo], relations: Relations, request: Request) -> Units:

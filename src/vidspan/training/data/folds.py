@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.training.data.corpus import Corpus
@@ -23,7 +24,9 @@ class Folds:
         self.cuts_training = self._clip is not None and (plan.small or self.task.from_segments)
         self._held = [self._cut(held, self._clip, 0) for _, held in corpus.folds]
         self.count = len(self._held) if corpus.validation else 0
-        never_held = self.training([0]) if len(self._held) == 1 else []
+        held = {video.key for _, own in corpus.folds for video in own}
+        self._never_held = [video for video in corpus.everything if video.key not in held]
+        never_held = self.training([0] if len(self._held) == 1 else range(len(self._held)))
         self.sections = _merged([never_held, *self._held])
         """All of them, each once. Any beginning holds the same share of every fold."""
         self.fold_of = {each: number for number, own in enumerate(self._held) for each in own}
@@ -42,9 +45,8 @@ class Folds:
         if len(folds) == 1:
             videos = sides[min(folds)][0]
         elif folds:
-            videos = [
-                v for number, side in enumerate(sides) if number not in folds for v in side[1]
-            ]
+            others = (side[1] for number, side in enumerate(sides) if number not in folds)
+            videos = [*chain(*others), *self._never_held]
         else:
             videos = self.corpus.everything
         return self._cut(videos, self._clip if self.cuts_training else None, self._plan.recipe.seed)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from vidspan.data.scored import scored_for
 from vidspan.labels.labelled import Key, LabelledVideo, Segment, Stretch
 from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.video.cache import BLOCK_FRAMES
@@ -60,7 +61,7 @@ def cut_sections(
         info = infos[video.path]
         rate, count = fps or info.fps, count_frames(info, fps)
         runs: list[tuple[int, int]] = []
-        for begin, end in intersect(WHOLE if video.scored is None else video.scored, WHOLE):
+        for begin, end in intersect(scored_for(video), WHOLE):
             start = math.ceil(begin * rate - 0.5)
             stop = count if end >= info.seconds else min(math.ceil(end * rate - 0.5), count)
             if stop > start:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,20 +12,24 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vidspan.data.overlap import labels_exclusive
+from vidspan.data.scored import unknown_at, unknown_in
 from vidspan.errors import InputError
-from vidspan.evaluation.metrics import score_of
+from vidspan.evaluation.metrics import chance_of, score_of
 from vidspan.labels.labelled import (
     LabelledVideo,
-    Segment,
     class_names,
     has_segments,
     is_multi_label,
 )
+from vidspan.training.data.sections import Section
 
 
 @dataclass(frozen=True)
 class Task:
-    """Logits and targets are (examples, classes): of videos or, with segments, of windows."""
+    """Logits and targets are (examples, classes): of videos or, with segments, of windows.
+
+    A target is NaN where nobody looked for its class.
+    """
 
     classes: tuple[str, ...]
     multi_label: bool = False
@@ -38,7 +42,7 @@ class Task:
     @classmethod
     def of(cls, videos: Sequence[LabelledVideo], balance: bool) -> Task:
         classes, segments = tuple(class_names(videos)), has_segments(videos)
-        multi_label = is_multi_label(videos)
+        multi_label = is_multi_label(videos) or any(video.unknown for video in videos)
         if len(classes) < (1 if multi_label else 2):
             found = f"only the class {classes[0]!r}" if classes else "no label"
             raise InputError(f"The training videos have {found}, so there is nothing to learn.")
@@ -60,53 +64,67 @@ class Task:
             return "frame_map" if self.from_segments else "map"
         return "balanced_top1" if self.balance else "top1"
 
-    def video_target(self, labels: Sequence[str]) -> np.ndarray:
-        target = np.zeros(len(self.classes), np.float32)
-        target[[self.index[label] for label in labels]] = 1
+    def video_target(self, section: Section) -> np.ndarray:
+        """(classes,): whether each occurs in the section."""
+        part = replace(section.video, labels=section.labels, scored=(section.stretch,))
+        target = np.where(unknown_in(part, self.classes), np.nan, 0).astype(np.float32)
+        target[[self.index[label] for label in section.labels]] = 1
         return target
 
-    def window_targets(
-        self, segments: Sequence[Segment], seconds: np.ndarray, step_seconds: float
-    ) -> np.ndarray:
+    def window_targets(self, section: Section, seconds: np.ndarray, step_frames: int) -> np.ndarray:
         """(windows, classes): the share of the step around each time that a class covers."""
         targets = np.zeros((len(seconds), len(self.classes)), np.float32)
+        step_seconds = step_frames / section.fps
         starts, ends = seconds - step_seconds / 2, seconds + step_seconds / 2
-        for segment in segments:
+        for segment in section.segments:
             overlap = ends.clip(max=segment.end_seconds) - starts.clip(min=segment.start_seconds)
             targets[:, self.index[segment.label]] += overlap.clip(min=0) / step_seconds
         targets = targets.clip(max=1)
-        return targets / targets.sum(1, keepdims=True).clip(min=1) if self.competing else targets
+        if self.competing:
+            targets /= targets.sum(1, keepdims=True).clip(min=1)
+        targets[unknown_at(section.video, self.classes, seconds)] = np.nan
+        return targets
 
     def losses(self, logits: Tensor, targets: Tensor, smoothing: float = 0.0) -> Tensor:
         """(examples,)."""
         logits = logits.float()
-        if self.competing:
-            logits = F.pad(logits, (0, 1))
-            targets = torch.cat([targets, (1 - targets.sum(1, keepdim=True)).clamp(min=0)], dim=1)
-        elif self.multi_label:
-            targets = targets * (1 - smoothing) + smoothing / 2
-            return F.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(1)
-        return F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
+        if not self.multi_label:
+            return F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
+        if not self.competing:
+            smoothed = targets.nan_to_num() * (1 - smoothing) + smoothing / 2
+            losses = F.binary_cross_entropy_with_logits(logits, smoothed, reduction="none")
+            return losses.masked_fill(targets.isnan(), 0).mean(1)
+        # Time without a label shows the background or any class that nobody looked for.
+        targets, unlabelled = with_background(targets)
+        logs = F.pad(logits, (0, 1)).log_softmax(1)
+        rest = logs.masked_fill(~unlabelled, -torch.inf).logsumexp(1, keepdim=True)
+        smoothed = targets * (1 - smoothing) + smoothing / targets.shape[1]
+        return -(smoothed * torch.where(unlabelled, rest, logs)).sum(1)
 
     def ranking(self, logits: Tensor) -> Tensor:
         """Values that put a class's examples in the order of their probability."""
         return F.pad(logits, (0, 1)).log_softmax(1)[:, :-1] if self.competing else logits
 
+    def cases(self, logits: Tensor, targets: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """The truth and the scores, as the metrics take them."""
+        scores = self.ranking(logits).masked_fill(targets.isnan(), torch.nan)
+        return targets.numpy() >= 0.5, scores.numpy()
+
     def score(self, logits: Tensor, targets: Tensor) -> float:
         """The value of `metric`."""
-        if self.multi_label:
-            truth, scores = targets.numpy() >= 0.5, self.ranking(logits).numpy()
-            return score_of(self.metric, truth, scores) if truth.any() else 0.0
-        right = (logits.argmax(1) == targets.argmax(1)).float()
-        if not self.balance:
-            return right.mean().item()
-        counts = targets.sum(0)
-        return ((right @ targets)[counts > 0] / counts[counts > 0]).mean().item()
+        truth, scores = self.cases(logits, targets)
+        return score_of(self.metric, truth, scores) if truth.any() else 0.0
 
     def chance(self, targets: Tensor) -> float:
-        """About the score of guessing."""
-        present = targets[:, (targets >= 0.5).any(0)]
-        if not present.numel():
-            return 0.0
-        shares = present.mean(0)
-        return (shares.max() if self.metric == "top1" else shares.mean()).item()
+        """The score of guessing."""
+        truth, scores = self.cases(torch.zeros_like(targets), targets)
+        return chance_of(self.metric, truth, scores) if truth.any() else 0.0
+
+
+def with_background(targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Competing classes' targets, with a last column for the time that has no label.
+
+    The second says what that time may show: the background, and the classes that are unknown.
+    """
+    rest = (1 - targets.nansum(1, keepdim=True)).clamp(min=0)
+    return torch.cat([targets.nan_to_num(), rest], 1), F.pad(targets.isnan(), (0, 1), value=True)

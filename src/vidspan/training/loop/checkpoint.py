@@ -10,24 +10,27 @@ from __future__ import annotations
 import json
 import os
 import re
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import safetensors.torch
-from filelock import FileLock, Timeout
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from vidspan.distributed import ALONE, Processes
 from vidspan.engines.loading import plain_tensors
 from vidspan.errors import InputError
-from vidspan.files import partials_in, replacing, write_json
-from vidspan.outputs import has_keys, head
+from vidspan.files import locked, partials_in, replacing, write_json
+from vidspan.outputs import head
+from vidspan.progress import say
 
-FORMAT_VERSION = 2
-"""`training/migration.py` reads format 1, whose stages are `probe`, `loop` and `trials`."""
+FORMAT_VERSION = 3
+"""`training/migration.py` reads format 1, whose stages are `probe`, `loop` and `trials`. Format 2
+lacks only checksums, and keys that have defaults."""
 
 _STAGE_FILE = re.compile(r"(features|loop|probe|trials)-\d+\.safetensors")
 
@@ -67,7 +70,11 @@ class Checkpoint:
             return False
         if self._run.exists():
             with suppress(OSError, ValueError, AttributeError):
-                if has_keys("format_version", "settings", "plan")(self._run):
+                if json.loads(self._run.read_bytes()).keys() >= {
+                    "format_version",
+                    "settings",
+                    "plan",
+                }:
                     return True
             return any(b'"facts"' in head(path) for path in self._stages())
         lock = self._folder / "lock"
@@ -81,10 +88,10 @@ class Checkpoint:
         out = self._folder.parent
         made = [self._folder] if out.exists() else [self._folder, out]
         self._folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._folder / "lock")
+        lock = ExitStack()
         try:
-            lock.acquire(timeout=0)
-        except Timeout:
+            lock.enter_context(locked(self._folder / "lock"))
+        except TimeoutError:
             raise _busy(out) from None
         self._locked = True
         try:
@@ -95,7 +102,7 @@ class Checkpoint:
             finished = not self._run.is_file()
             if finished:
                 self._drop_stages()
-            lock.release()
+            lock.close()
             self._locked = False
             if finished:
                 # Whatever a user has put there keeps its folder.
@@ -137,14 +144,23 @@ class Checkpoint:
         return Stages(self._folder, number, self._processes)
 
     def seconds(self) -> float:
-        """How much of the budget was spent when a stage was last saved."""
+        """How much of the budget was spent when a stage was last saved.
+
+        It reads every stage, and drops damaged features, since those can be computed again.
+        """
         return self._processes.lead(self._seconds)
 
     def _seconds(self) -> float:
         spent = [0.0]
         for path in self._stages():
-            with _reading(self._folder), safe_open(path, "pt") as file:
-                spent.append(float(json.loads(file.metadata()["facts"])["seconds"]))
+            try:
+                with _reading(self._folder):
+                    spent.append(float(_load(path)[1]["seconds"]))
+            except InputError:
+                if not path.name.startswith("features"):
+                    raise
+                say(f"{path} is damaged, so its features are computed again.")
+                path.unlink()
         return max(spent)
 
     def damaged(self, error: Exception) -> InputError:
@@ -172,9 +188,10 @@ class Stages:
         self._processes.lead(lambda: self._write(stage, tensors, facts))
 
     def _write(self, stage: str, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
-        plain = plain_tensors(dict(tensors))
+        plain, text = plain_tensors(dict(tensors)), json.dumps(facts)
+        metadata = {"facts": text, "crc32": _checksum(plain, text)}
         with replacing(self._path(stage)) as partial:
-            partial.write_bytes(safetensors.torch.save(plain, {"facts": json.dumps(facts)}))
+            partial.write_bytes(safetensors.torch.save(plain, metadata))
 
     def read(self, stage: str, restore: Callable[[dict[str, Tensor], dict[str, Any]], T]) -> T:
         """What `restore` makes of the tensors and facts. If it cannot, they count as damaged."""
@@ -183,12 +200,28 @@ class Stages:
             return restore(*stored)
 
     def _load(self, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        with _reading(self._folder), safe_open(self._path(stage), "pt") as file:
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            return tensors, json.loads(file.metadata()["facts"])
+        with _reading(self._folder):
+            return _load(self._path(stage))
 
     def _path(self, stage: str) -> Path:
         return self._folder / f"{stage}-{self._number}.safetensors"
+
+
+def _load(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    with safe_open(path, "pt") as file:
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        metadata = file.metadata()
+    if metadata.keys() != {"facts"} and metadata["crc32"] != _checksum(tensors, metadata["facts"]):
+        raise ValueError(f"{path.name} has changed since it was written")
+    return tensors, json.loads(metadata["facts"])
+
+
+def _checksum(tensors: Mapping[str, Tensor], facts: str) -> str:
+    crc = zlib.crc32(facts.encode())
+    for name, tensor in sorted(tensors.items()):
+        crc = zlib.crc32(f"{name} {tensor.dtype} {[*tensor.shape]}".encode(), crc)
+        crc = zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy().data, crc)
+    return f"{crc:08x}"
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import itertools
 import math
-import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
@@ -15,7 +14,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from vidspan.data.threads import ahead
+from vidspan.data.threads import DECODERS, ahead
 from vidspan.models.base import VideoNet
 from vidspan.progress import say
 from vidspan.training.data.batches import Batch, Batches
@@ -186,7 +185,7 @@ class Loop:
             return hardware.workers
         if hardware.device.type == "cpu":
             return min(torch.get_num_threads() // 4, 4)
-        return min(os.cpu_count() or 1, 8)
+        return DECODERS
 
     def _step(self, batch: Batch, lr: float) -> bool:
         """Returns whether the loss is still sane."""
@@ -242,8 +241,8 @@ class Loop:
         self, name: str, track: History, lr: float, loss: float | None, score: float | None
     ) -> None:
         self._add_point(track, lr, loss, score)
-        # On a tie the later weights win, having had the lower learning rate.
-        if score is None or score >= track.best_score or not self._keeps_best:
+        # On a tie the later weights win, having had the lower learning rate. It may be rounded.
+        if score is None or score >= track.best_score - 1e-6 or not self._keeps_best:
             track.best_step, track.best_score = self.state.step, -1.0 if score is None else score
             self._kept_scores[name] = self._last_scores[name]
             weights = self._nets[name].state_dict()

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from vidspan.training.data.task import Task
+from vidspan.training.data.task import Task, with_background
 
 _COVARIANCE_ROWS = 4000
 # How much more a direction is distrusted if whole videos differ along it, as by their scene.
@@ -24,6 +24,7 @@ _FLOOR = 0.5
 # common each class is keep their own scale, up to a limit.
 _SPREAD, _MOST_SPREAD = 2.0, 5.0
 _NEVER_SEEN = -10.0
+_GUESSES = 3
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Linear:
 
 @torch.no_grad()
 def fit_linear(features: Tensor, targets: Tensor, videos: Tensor, task: Task) -> Linear:
-    """From (rows, features), (rows, classes) between 0 and 1, and each row's video as a number."""
+    """From (rows, features), the task's targets, and each row's video as a number."""
     features, targets = features.float(), targets.float()
     videos = videos.unique(return_inverse=True)[1]
     # A label of a whole video is one example, however long the video is.
@@ -49,14 +50,31 @@ def fit_linear(features: Tensor, targets: Tensor, videos: Tensor, task: Task) ->
     shrinkage = _SEGMENT_SHRINKAGE if task.from_segments else _SHRINKAGE
     if task.multi_label and not task.competing:
         weight, bias = _each_against_the_rest(features - mean, targets, videos, shares, shrinkage)
+    elif task.competing:
+        weight, bias = _one_or_none(features - mean, targets, videos, shares, shrinkage)
     else:
-        if task.competing:
-            targets = torch.cat([targets, (1 - targets.sum(1, True)).clamp(min=0)], 1)
-        priors = task.competing or not task.balance
+        priors = not task.balance
         weight, bias = _one_of(features - mean, targets, videos, shares, shrinkage, priors)
-        if task.competing:
-            weight, bias = weight[:-1] - weight[-1], bias[:-1] - bias[-1]
     return Linear(weight, bias - weight @ mean)
+
+
+def _one_or_none(
+    features: Tensor, targets: Tensor, videos: Tensor, shares: Tensor, shrinkage: float
+) -> tuple[Tensor, Tensor]:
+    """Time without a label is shared between the background and the classes that are unknown.
+
+    At first the unknown classes get their usual shares, and then what the last fit gives them.
+    """
+    usual = (_known_shares(shares, targets) * targets.nan_to_num()).sum(0)
+    odds = torch.cat([usual, 1 - usual.sum(0, True)]).clamp(min=1e-6).log()
+    targets, unlabelled = with_background(targets)
+    rest = targets[:, -1:].clone()
+    for _ in range(_GUESSES if unlabelled[:, :-1].any() else 1):
+        guessed = rest * torch.where(unlabelled, odds, -torch.inf).softmax(1)
+        targets = torch.where(unlabelled, guessed, targets)
+        weight, bias = _one_of(features, targets, videos, shares, shrinkage, True)
+        odds = features @ weight.T + bias
+    return weight[:-1] - weight[-1], bias[:-1] - bias[-1]
 
 
 def _one_of(
@@ -86,15 +104,24 @@ def _one_of(
 def _each_against_the_rest(
     features: Tensor, targets: Tensor, videos: Tensor, shares: Tensor, shrinkage: float
 ) -> tuple[Tensor, Tensor]:
-    sizes = (shares @ targets).clamp(1e-4, 1 - 1e-4)
-    centred = targets - shares @ targets
-    gaps = (centred * shares[:, None]).T @ features / (sizes * (1 - sizes))[:, None]
+    """Each class learns from the rows in which it is known. All share one covariance."""
+    known, targets = _known_shares(shares, targets), targets.nan_to_num()
+    means = (known * targets).sum(0)
+    sizes = means.clamp(1e-4, 1 - 1e-4)
+    gaps = ((targets - means) * known).T @ features / (sizes * (1 - sizes))[:, None]
     weight = _solve(features, shares, videos, gaps, shrinkage)
     # The log-odds of two Gaussians along each class's direction, kept from growing without end.
-    total, gap = shares @ (features @ weight.T).square(), (weight * gaps).sum(1)
-    within = total - sizes * (1 - sizes) * gap.square()
+    along, gap = features @ weight.T, (weight * gaps).sum(1)
+    centre = (known * along).sum(0)
+    within = (known * (along - centre).square()).sum(0) - sizes * (1 - sizes) * gap.square()
     slope = gap / (torch.maximum(within, gap.square() / (4 * _SPREAD)) + 1e-12)
-    return weight * slope[:, None], sizes.logit() - slope * gap * (0.5 - sizes)
+    return weight * slope[:, None], sizes.logit() - slope * (centre + gap * (0.5 - sizes))
+
+
+def _known_shares(shares: Tensor, targets: Tensor) -> Tensor:
+    """(rows, classes): each row's share of those in which the class is known."""
+    known = shares[:, None] * ~targets.isnan()
+    return known / known.sum(0).clamp(min=1e-12)
 
 
 def _solve(

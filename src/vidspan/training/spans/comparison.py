@@ -39,8 +39,7 @@ class Comparison:
 
     def _measure(self, span: Span) -> Measured:
         own, task = self._trials[span], self._task
-        truth, scores = own.targets.numpy() >= 0.5, task.ranking(own.logits).numpy()
-        return measure(task.metric, truth, scores, own.groups.numpy())
+        return measure(task.metric, *task.cases(own.logits, own.targets), own.groups.numpy())
 
     def interval(self, span: Span) -> tuple[float, float]:
         measured, score = self._measured(span), self.scores[span]
@@ -56,12 +55,12 @@ class Comparison:
         Recall would not do: a model that always gives one answer has all of it for that class.
         """
         task, trial = self._task, self._trials[span]
-        truth = trial.targets.numpy() >= 0.5
-        scores = task.ranking(trial.logits) if task.multi_label else trial.logits.log_softmax(1)
+        logits = trial.logits if task.multi_label else trial.logits.log_softmax(1)
+        truth, scores = task.cases(logits, trial.targets)
         return {
             task.classes[column]: {
-                "score": average_precision(truth[:, column], scores[:, column].numpy()),
-                "chance": float(truth[:, column].mean()),
+                "score": average_precision(truth[:, column], scores[:, column]),
+                "chance": float(truth[~np.isnan(scores[:, column]), column].mean()),
             }
             for column in np.flatnonzero(truth.any(0))
         }

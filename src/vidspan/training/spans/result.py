@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vidspan.evaluation.drawing import short_name
 from vidspan.geometry import Span
 from vidspan.notebook import Row, Tabular
 
@@ -84,11 +83,13 @@ def _curve(axes: Axes, result: SweepResult) -> None:
 
 
 def _classes(axes: Axes, classes: dict[str, dict[str, Any]]) -> None:
+    from vidspan.plots import short_names
+
     names = sorted(classes, key=lambda name: classes[name]["chance"] - classes[name]["score"])
     shown, places = names[:_MOST_CLASSES], range(min(len(names), _MOST_CLASSES))
     axes.barh(places, [classes[name]["score"] for name in shown], height=0.6)
     axes.plot([classes[name]["chance"] for name in shown], places, "k|", ms=12, mew=2)
-    axes.set_yticks(places, [*map(short_name, shown)], parse_math=False)
+    axes.set_yticks(places, short_names(shown), parse_math=False)
     part = f" (top {len(shown)} of {len(names)})" if len(shown) < len(names) else ""
     axes.set(xlim=(0, 1), xlabel="average precision; the mark is chance")
     axes.set_title(f"From one frame{part}")

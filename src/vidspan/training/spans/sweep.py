@@ -13,7 +13,7 @@ from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv, write_json
 from vidspan.labels.readers import ReadOptions
-from vidspan.outputs import ResultFolder, begins_with, drawn_beside, has_keys
+from vidspan.outputs import ResultFolder
 from vidspan.training.data.corpus import Data
 from vidspan.training.record import Record
 from vidspan.training.result import TrainResult
@@ -22,12 +22,7 @@ from vidspan.training.spans.result import SpanScore, SweepResult
 from vidspan.training.train import results_in, train_since
 
 _READ = ReadOptions()
-_IS_SPANS = begins_with("span,seconds,score,low,high\n")
-_FILES = {
-    "spans.csv": _IS_SPANS,
-    "sweep.json": has_keys("spans", "recommended", "static_bias"),
-    "spans.png": drawn_beside("spans.csv", _IS_SPANS),
-}
+_FILES = ("spans.csv", "sweep.json", "spans.png")
 
 
 def sweep(
@@ -63,7 +58,7 @@ def sweep_since(
     if settings.model or settings.init or settings.span not in (None, "auto"):
         raise InputError("A sweep trains every span anew, so it takes no span, model or init.")
     processes = join(pick_device(settings.device))
-    files = processes.lead(lambda: results_in(out, _FILES, resume, overwrite))
+    files = processes.lead(lambda: results_in(out, _FILES, "sweep", resume, overwrite))
     asked = Record(settings, "sweep")
     trained = train_since(started, data, out / "model", asked, read, resume, overwrite)
     return processes.lead(lambda: _write_results(trained, files))
