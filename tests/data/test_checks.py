@@ -64,7 +64,6 @@ def test_each_fault_is_one_problem_with_its_row(pair, change, text, blocking):
         (-1, 1, "reaches outside the video, which lasts 2 s"),
         (2, 3, "lies outside the video, which lasts 2 s"),
         (1, 1, "has no length"),
-        (1, 0.5, "ends before it starts"),
         (1.6, 1.9, "lies outside the scored time, so it is not used"),
     ],
 )

@@ -67,11 +67,9 @@ def test_every_reversed_segment_is_listed_with_its_row(cli, tmp_path, flat_video
     table.write_text("video,start,end,label\na.mp4,2,1,x\na.mp4,0,1,x\na.mp4,2.5,2,y\n")
     done = cli("check", table, "--json")
     problems = sorted(each["problem"] for each in done.json()["problems"])
-    assert (done.status, done.json()["segments"]) == (1, 3)
-    assert [text.partition(" s ")[2] for text in problems] == [
-        "ends before it starts (labels.csv, row 2)",
-        "ends before it starts (labels.csv, row 4)",
-    ]
+    assert (done.status, done.json()["segments"]) == (1, 1)
+    assert all("is reversed" in text for text in problems)
+    assert [text[-7:] for text in problems] == [" row 2)", " row 4)"]
 
 
 def test_one_video_under_any_name(cli, tmp_path, flat_video):

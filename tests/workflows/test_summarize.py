@@ -199,7 +199,7 @@ def test_a_result_is_a_data_frame_and_displays_as_text(write):
     assert list(frame)[:5] == ["video", "arena", "subject", "treatment", "bin_start"]
     assert (list(frame.video), frame.total_seconds.sum()) == (["a.mp4"] * 2 + ["b.mp4"] * 2, 0)
     assert "&lt;b&gt;" in result._repr_html_()
-    assert "'dig'" in result.warnings[0]
+    assert "'dig'" in result.warnings[-1]
 
 
 def test_a_video_gives_the_length_that_the_table_lacks(write, flat_video, tmp_path):
@@ -211,7 +211,8 @@ def test_a_video_gives_the_length_that_the_table_lacks(write, flat_video, tmp_pa
         *(("here.mp4", 3, 1, 3), ("here.mp4", 5, 0, 2)),
         ("lost.mp4", 0, 0, None),
     ]
-    missing, outside = result.warnings
+    missing, outside, idle = result.warnings
+    assert "Nothing happened" in idle and "lost.mp4" in idle
     assert "gone.mp4 (labels.csv, row 4)" in missing
     assert outside.endswith("scored time: labels.csv, row 3.")
 
@@ -263,11 +264,14 @@ def test_printed_bins_show_the_count_that_the_mean_is_over(cli, write):
     assert pick(rows, "count", "count_present", "mean_seconds") == expected
 
 
-def test_groups_that_look_alike_are_named(write):
-    result = vidspan.summarize(write("a.csv", STUDY.replace("m3,drug", "m3,Drug")), by="treatment")
-    assert result.warnings == [
-        "Kept apart, although they differ only in case or spacing: 'drug' and 'Drug'."
+def test_groups_and_classes_that_differ_only_in_case_are_joined_aloud(write):
+    table = STUDY.replace("m3,drug,1,2,rear", "m3,Drug,1,2,\uff52ear ")
+    result = vidspan.summarize(write("a.csv", table), by="Treat ment", label="Rear")
+    assert pick(result.rows, "treatment", "label", "count") == [
+        ("drug", "rear", 2),
+        ("saline", "rear", 0),
     ]
+    assert "'Drug' with 'drug' in treatment" in result.warnings[0]
 
 
 def test_a_faulty_row_is_named_and_the_others_are_done(cli, write):

@@ -99,6 +99,8 @@ def command(
 
 
 def _show_contents(report: LabelCheck) -> None:
+    from vidspan.labels.names import natural
+
     kind = "several labels a video" if report.multi_label else "one label a video"
     if report.segments:
         kind = _count(report.segments, "segment")
@@ -114,7 +116,8 @@ def _show_contents(report: LabelCheck) -> None:
     if report.class_bouts:
         columns["bouts"] = report.class_bouts
     columns["seconds"] = {name: f"{total:.1f}" for name, total in report.class_seconds.items()}
-    rows = ([name, *(column.get(name) for column in columns.values())] for name in report.classes)
+    names = sorted(report.classes, key=natural)
+    rows = ([name, *(column.get(name) for column in columns.values())] for name in names)
     common.show_table(("class", *columns), rows)
     show()
 

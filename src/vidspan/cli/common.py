@@ -69,7 +69,7 @@ PointSecondsFlag = Annotated[
 ]
 ModifiersFlag = Annotated[
     bool,
-    typer.Option("--modifiers", help="Make a class of each BORIS behaviour with each modifier."),
+    typer.Option("--modifiers", help="Make a class of each behaviour with each modifier."),
 ]
 ColumnsFlag = Annotated[
     str | None,
@@ -84,8 +84,12 @@ VideoFpsFlag = Annotated[
     typer.Option(
         "--video-fps",
         metavar="N",
-        help="The frame rate of videos that state none, such as raw streams and folders of frames.",
+        help="The rate at which the videos were shot, whatever they state. A model remembers it.",
     ),
+]
+OneArenaFlag = Annotated[
+    bool,
+    typer.Option("--one-arena", help="Each picture shows just one arena, so it needs no crop."),
 ]
 RaterFlag = Annotated[
     str | None,

@@ -118,6 +118,7 @@ def command(
             groups = result.columns[: result.columns.index("bin_start") + (2 if bin_seconds else 0)]
             # The mean is over `count_present`, which differs from `count` only in bins.
             figures = [name for name in _SHOWN if bin_seconds or name != "count_present"]
+            figures += ["unfamiliar"] * any(row.get("unfamiliar") is True for row in result.rows)
             _show([*groups, *figures], result.rows, "--out")
         if written := [str(path) for path in (out, agreement, ethogram, plot) if path]:
             show(f"\nResults are in {', '.join(written)}.")

@@ -268,9 +268,7 @@ def outside_video(video: LabelledVideo, info: VideoInfo) -> Iterator[Problem]:
     scored = None if video.scored is None else union(video.scored)
     for segment in video.segments or ():
         start, end = segment.start_seconds, segment.end_seconds
-        if end < start:
-            fault = "ends before it starts"
-        elif start >= info.seconds or (start < 0 and end <= 0):
+        if start >= info.seconds or (start < 0 and end <= 0):
             fault = f"lies outside the video, which lasts {info.seconds:g} s"
         elif start < 0 or end > info.seconds + slack:
             fault = f"reaches outside the video, which lasts {info.seconds:g} s"
@@ -281,7 +279,7 @@ def outside_video(video: LabelledVideo, info: VideoInfo) -> Iterator[Problem]:
         else:
             continue
         text = f"the segment {segment.label!r} from {start:g} to {end:g} s {fault}"
-        yield _problem(video, text, segment.origin, blocking=end < start)
+        yield _problem(video, text, segment.origin)
 
 
 def _note_problems(

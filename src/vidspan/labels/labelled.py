@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
+from vidspan.labels.names import fold
 from vidspan.video.view import Crop
 
 Stretch = tuple[float, float]
@@ -75,8 +76,6 @@ class LabelledVideo:
     arena: str | None = None
     fault: str = ""
     """Why these rows cannot be used, where the label file alone shows that."""
-    stated_seconds: float | None = field(default=None, compare=False)
-    """The video's length, where the label file says."""
     unknown: tuple[tuple[str, tuple[Stretch, ...]], ...] = ()
     """The classes that nobody looked for in some of the scored time, each with that time.
 
@@ -126,12 +125,11 @@ def own_columns(
 
 def values_of(videos: Sequence[LabelledVideo], column: str) -> list[str]:
     """Each video's value in a further column, or its `arena`, `group`, `split` or `video`."""
-    key = column.strip().casefold()
     names = {"video": None, "group": None, "split": None}
     for video in videos:
         names |= dict.fromkeys([*dict(video.columns), *video.varying_columns])
         names |= {"arena": None} if video.arena else {}
-    if key not in map(str.casefold, names):
+    if not (key := next((name.casefold() for name in names if fold(name) == fold(column)), None)):
         raise unknown("column", column, names)
     return [_value(video, key, column) for video in videos]
 
@@ -140,7 +138,7 @@ def _value(video: LabelledVideo, key: str, column: str) -> str:
     values = {name.casefold(): value for name, value in video.columns}
     own = {"video": str(video.path), "group": video.group, "split": video.split}
     own |= {"arena": video.arena} if video.arena else {}
-    if value := (values | own).get(key):
+    if value := own.get(key) or values.get(key):
         return value
     where = f"{video.origin}: " if video.origin else ""
     if key in map(str.casefold, video.varying_columns):
@@ -172,7 +170,8 @@ def has_segments(videos: Iterable[LabelledVideo]) -> bool:
 
 
 def is_multi_label(videos: Iterable[LabelledVideo]) -> bool:
-    return any(video.segments is not None or len(video.labels) != 1 for video in videos)
+    usable = (video for video in videos if not video.fault)
+    return any(video.segments is not None or len(video.labels) != 1 for video in usable)
 
 
 def is_learnt(video: LabelledVideo) -> bool:

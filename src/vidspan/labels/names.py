@@ -7,6 +7,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from vidspan.labels.notes import Notes
+
 # `1 2` is not twelve.
 _SPACING = re.compile(r"(?<!\d)\s+|\s+(?!\d)")
 _NUMBER = re.compile(r"((?:(?<!\S)-)?\d+(?:\.\d+)?)")
@@ -18,7 +20,9 @@ def fold(name: str) -> str:
     return _SPACING.sub("", plain)
 
 
-def respellings(used: Counter[str], listed: Iterable[str] = ()) -> dict[str, str]:
+def respellings(
+    used: Counter[str], listed: Iterable[str] = (), *, where: str = "", notes: Notes | None = None
+) -> dict[str, str]:
     """For each used name that gives way, the `listed` spelling of it, or else the commonest.
 
     Names that are listed side by side, as in an ethogram, stay apart.
@@ -32,6 +36,10 @@ def respellings(used: Counter[str], listed: Iterable[str] = ()) -> dict[str, str
             changes[name] = kept[0]
         else:
             kept.append(name)
+    if notes:
+        for old, new in changes.items():
+            place = f"{old!r} with {new!r}" + f" in {where}" * bool(where)
+            notes.add("Joined, since they differ only in case, spacing or width", place)
     return changes
 
 

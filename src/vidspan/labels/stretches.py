@@ -53,3 +53,12 @@ def subtract(stretches: Iterable[Stretch], removed: Iterable[Stretch]) -> tuple[
 
 def total_seconds(stretches: Iterable[Stretch]) -> float:
     return sum(end - start for start, end in stretches)
+
+
+def shift(stretches: Iterable[Stretch], seconds: float) -> tuple[Stretch, ...]:
+    return tuple((round(start + seconds, 9), round(end + seconds, 9)) for start, end in stretches)
+
+
+def around(seconds: float, length: float) -> Stretch:
+    """The stretch that stands for a point. It begins no earlier than the video."""
+    return round(max(seconds - length / 2, min(seconds, 0.0)), 9), round(seconds + length / 2, 9)

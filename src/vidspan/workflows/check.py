@@ -13,22 +13,24 @@ from vidspan.data.checks import check_videos, reaches_outside
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.labelled import LabelledVideo, class_names, has_segments, is_multi_label
-from vidspan.labels.readers import Labels, ReadOptions, read_labels_as_written
+from vidspan.labels.model import Study
+from vidspan.labels.readers import Labels, ReadOptions, read_study, videos_of
 from vidspan.labels.readers.sources import listed
-from vidspan.labels.writers.table import write_label_table
+from vidspan.labels.writers.table import write_table
 from vidspan.outputs import ResultFile
 from vidspan.training.settings import Settings, read_settings
 from vidspan.video.cache import FrameCache
-from vidspan.video.decode import VideoError, VideoInfo, is_video, probe
+from vidspan.video.decode import VideoError, VideoInfo, probe
+from vidspan.video.names import is_video
 from vidspan.video.rate import assuming
 from vidspan.video.view import Crop, Fit
 from vidspan.workflows.check_results import LabelCheck, VideoCheck
-from vidspan.workflows.contact_sheet import check_sheet_name, draw_contact_sheet, is_contact_sheet
-from vidspan.workflows.leak_sheet import draw_leak_sheet, is_leak_sheet
+from vidspan.workflows.contact_sheet import check_sheet_name, draw_contact_sheet
+from vidspan.workflows.leak_sheet import draw_leak_sheet
 
 _DEFAULTS = ReadOptions()
 # Label files that may hold zero bytes, as UTF-16 text and spreadsheets do.
-_LABEL_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xls", ".xlsx", ".xlsm", ".ods")
+_LABEL_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".gz", ".xls", ".xlsx", ".xlsm", ".ods")
 
 
 def check(
@@ -68,17 +70,16 @@ def check(
             report = VideoCheck(*facts, [*info.notes], videos[0])
         else:
             clashes: list[str] = []
-            given = read_labels_as_written(data, read, warnings=clashes)
+            study = read_study(data, read)
+            given = videos_of(study, read, clashes)
             videos = [replace(video, crop=video.crop or settings.crop) for video in given]
             found, infos, _ = check_videos(videos, FrameCache(), decode=decode, compare="all")
-            given = [video for video in given if not video.fault]
-            seconds = {path: info.seconds for path, info in infos.items()}
             found = replace(found, warnings=[*clashes, *found.warnings])
-            report = LabelCheck(**vars(found), read=given, lengths=seconds)
+            report = LabelCheck(**vars(found), read=given, study=study)
             if "table" in files:
-                _write_table(files["table"], paths, given, seconds)
+                _write_table(files["table"], paths, study)
             unusable = {problem.key for problem in report.problems if problem.blocking}
-            videos = [video for video in videos if video.key not in unusable]
+            videos = [video for video in videos if not video.fault and video.key not in unusable]
             if "leaks" in files:
                 crops = {video.key: video.crop for video in videos}
                 draw = partial(draw_leak_sheet, leaks=report.leaks, infos=infos, crops=crops)
@@ -98,14 +99,13 @@ def _result_files(given: dict[str, PathLike | None], overwrite: bool) -> dict[st
             raise InputError(f"--table writes a table, not {path}. End its name in .csv.")
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise InputError(f"--sheet and --leaks both name {paths['leaks']}. Give each its own file.")
-    resembles = {"sheet": is_contact_sheet, "leaks": is_leak_sheet}
-    return {name: ResultFile(path, overwrite, resembles.get(name)) for name, path in paths.items()}
+    return {
+        name: ResultFile(path, overwrite, kind=f"check --{name}") for name, path in paths.items()
+    }
 
 
-def _write_table(
-    file: ResultFile, sources: list[Path], videos: list[LabelledVideo], seconds: dict[Path, float]
-) -> None:
-    file.write(lambda path: write_label_table(path, file.path, videos, seconds))
+def _write_table(file: ResultFile, sources: list[Path], study: Study) -> None:
+    file.write(lambda path: write_table(path, file.path, study))
     progress.say(f"Wrote the labels, as they were read, to {file.path}.")
     for data in sources:
         if file.path.resolve().is_relative_to(data.resolve()) and data.is_dir():

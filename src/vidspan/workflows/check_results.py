@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import InitVar, asdict, dataclass, field
-from pathlib import Path
-from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from vidspan.data.checks import DataCheck
-from vidspan.evaluation.drawing import short_name
 from vidspan.labels.labelled import LabelledVideo, amount_of
+from vidspan.labels.model import Study
+from vidspan.labels.names import natural
 from vidspan.labels.writers.table import label_rows
 from vidspan.notebook import Row, Tabular, chosen_table
 from vidspan.video.decode import read_stills
@@ -70,11 +69,11 @@ class VideoCheck(Tabular):
 @dataclass(frozen=True)
 class LabelCheck(DataCheck, Tabular):
     read: InitVar[Sequence[LabelledVideo]] = ()
-    lengths: InitVar[Mapping[Path, float]] = MappingProxyType({})
+    study: InitVar[Study | None] = None
     """These two are for `to_pandas`. They are no fields, so that `asdict` stays plain data."""
 
-    def __post_init__(self, read: Sequence[LabelledVideo], lengths: Mapping[Path, float]) -> None:
-        vars(self).update(read=read, lengths=dict(lengths))
+    def __post_init__(self, read: Sequence[LabelledVideo], study: Study | None) -> None:
+        vars(self).update(read=read, study=study)
 
     @property
     def amount(self) -> str:
@@ -84,7 +83,7 @@ class LabelCheck(DataCheck, Tabular):
     def to_pandas(self, table: str = "labels") -> DataFrame:
         """The `labels` as they were read, which `train` takes, the `classes` or the `problems`."""
         tables: dict[str, Callable[[], Iterable[Row]]] = {
-            "labels": lambda: label_rows(vars(self)["read"], vars(self)["lengths"], str),
+            "labels": lambda: label_rows(vars(self)["study"], str),
             "classes": self._rows,
             "problems": lambda: map(asdict, self.problems),
         }
@@ -92,7 +91,7 @@ class LabelCheck(DataCheck, Tabular):
 
     def plot(self) -> Plot:
         """How much there is of each class."""
-        from vidspan.plots import Plot
+        from vidspan.plots import Plot, short_names
 
         names = sorted(self.classes, key=lambda name: self.class_seconds[name])[:_DRAWN_CLASSES]
         panels = self._amounts()
@@ -102,14 +101,17 @@ class LabelCheck(DataCheck, Tabular):
             axes.barh(range(len(names)), [counts[name] for name in names], height=0.6)
             axes.locator_params(axis="x", integer=True, nbins=5)
             axes.set_xlabel(title)
-        every[0].set_yticks(range(len(names)), [*map(short_name, names)], parse_math=False)
+        every[0].set_yticks(range(len(names)), short_names(names), parse_math=False)
         if len(names) < len(self.classes):
             figure.suptitle(f"The {len(names)} rarest of {len(self.classes):,} classes")
         return figure
 
     def _rows(self) -> Sequence[Row]:
         amounts = self._amounts().items()
-        return [{"class": name} | {key: own[name] for key, own in amounts} for name in self.classes]
+        return [
+            {"class": name} | {key: own[name] for key, own in amounts}
+            for name in sorted(self.classes, key=natural)
+        ]
 
     def _amounts(self) -> dict[str, Mapping[str, float]]:
         bouts = {"bouts": self.class_bouts} if self.class_bouts else {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,15 +16,17 @@ from vidspan.errors import InputError
 from vidspan.evaluation.summary.agreement import COLUMNS, agree
 from vidspan.evaluation.summary.pairing import join_recordings
 from vidspan.evaluation.summary.result import Summary
-from vidspan.evaluation.summary.table import Study, check_measure, choose_columns
-from vidspan.evaluation.summary.tracks import Notes, Track, make_tracks
+from vidspan.evaluation.summary.table import Budgets, check_measure, choose_columns
+from vidspan.evaluation.summary.tracks import Track, make_tracks
 from vidspan.files import PathLike, write_csv
 from vidspan.inference.recordings import read_recordings
 from vidspan.inference.results.known_classes import recorded_classes
 from vidspan.inference.results.summary import check_bin_seconds
-from vidspan.labels.labelled import LabelledVideo, class_names, has_segments
-from vidspan.labels.readers import Labels, ReadOptions, name_of, read_labels
-from vidspan.labels.readers.entries import SUBJECT, as_named
+from vidspan.labels.model import RATER, Observation
+from vidspan.labels.names import natural, respellings
+from vidspan.labels.notes import Notes
+from vidspan.labels.readers import Labels, ReadOptions, name_of, read_study
+from vidspan.labels.readers.entries import as_named
 from vidspan.labels.stretches import total_seconds
 from vidspan.notebook import is_data_frame
 from vidspan.outputs import ResultFile
@@ -37,8 +40,6 @@ if TYPE_CHECKING:
 _DEFAULTS = ReadOptions()
 _TABLE, _PICTURE = (".csv",), (".png", ".svg", ".pdf")
 _SUFFIXES = {"out": _TABLE, "agreement": _TABLE, "ethogram": _PICTURE, "plot": _PICTURE}
-# Readers round times to nanoseconds, so this gives a point event no length.
-_INSTANT_SECONDS = 1e-12
 _MAX_ROWS = 5_000_000
 
 
@@ -73,40 +74,58 @@ def summarize(
     chosen = [as_named(name) for name in _names(label)]
     known = _model_classes(labels)
     (name, labels), *others = sources = _sources(labels, compare)
-    _check(bin_seconds, merge_gap, measure, agreement is not None and not others)
+    _check(bin_seconds, merge_gap, measure)
     given = {"out": out, "agreement": agreement, "ethogram": ethogram, "plot": plot}
     files = _files(given, [labels, recordings, *(source for _, source in others)], overwrite)
 
-    notes, failed = Notes(), list[str]()
-    instant = replace(read, point_seconds=_INSTANT_SECONDS)
-    videos: dict[str, list[LabelledVideo]] = {}
-    tracks: dict[str, list[Track]] = {}
+    notes, said, faults = Notes(), list[str](), list[object]()
+    observations: dict[str, Sequence[Observation]] = {}
+    compared: dict[str, list[Track]] = {}
     rows = None
     with assuming(read.video_fps):
         if recordings is not None:
             # The other options say how to read the labels.
-            plain = ReadOptions(videos=read.videos)
-            rows = _usable(read_recordings(recordings, plain, by_name=True), failed)
+            rows = read_recordings(recordings, ReadOptions(videos=read.videos), by_name=True)
+            faults += [f"{row.origin}: {row.fault}." for row in rows if row.fault]
+            rows = [row for row in rows if not row.fault]
         for own, source in sources:
-            apart = [SUBJECT, *(column.strip() for column in by if own == name)]
-            found = _usable(read_labels(source, instant, by_name=True, apart=apart), failed)
-            if not has_segments(found):
+            # Other sources need not have the rater.
+            options = read if own == name else replace(read, rater=None)
+            apart = [column.strip() for column in by if own == name]
+            study = read_study(source, options, by_name=True, apart=apart, classes=known)
+            if not study.has_segments:
                 raise InputError(
                     f"{own} labels whole videos, and a summary needs segments with a start and an"
                     " end. `predict --segments FILE.csv` writes those."
                 )
-            videos[own] = found if rows is None else join_recordings(found, rows, notes, own)
-            tracks[own] = make_tracks(videos[own], _place(source), merge_gap, notes)
-    if not tracks[name]:
+            known, found = (
+                [*dict.fromkeys([*known, *sorted(study.classes, key=natural)])],
+                study.observations,
+            )
+            said += study.notes
+            faults += study.faults
+            observations[own] = found if rows is None else join_recordings(found, rows, notes, own)
+            if others or agreement is not None:
+                for rater, parts in _by_rater_and_video(observations[own]).items():
+                    title = f"{own} ({rater})" if rater else own
+                    compared[title] = make_tracks(
+                        parts, _place(source), merge_gap, Notes() if own == name else notes
+                    )
+        tracks = make_tracks(observations[name], _place(labels), merge_gap, notes)
+    failed = [*dict.fromkeys(map(str, faults))]
+    for fault in failed:
+        progress.say(f"Failed: {fault}")
+    if not tracks:
         raise InputError(" ".join([f"{name} has no scored time.", *notes.sentences()]))
+    if len(compared) == 1:
+        raise InputError("--agreement needs other labels of the same videos. Add --compare LABELS.")
 
-    found_classes = class_names(video for own in videos.values() for video in own)
-    classes = _classes([*dict.fromkeys(known + found_classes)], chosen, notes)
-    own_tracks = [track.from_start() for track in tracks[name]] if from_start else tracks[name]
-    study = Study(own_tracks, classes, *choose_columns(videos[name], by), bin_seconds)
-    _check_groups(study, bool(by), notes)
-    agreed = agree(tracks, classes, read.point_seconds, notes) if others else None
-    result = Summary(*study.table(), agreed, notes.sentences(), failed, study)
+    classes = _classes(known, chosen, notes)
+    tracks = [track.from_start() for track in tracks] if from_start else tracks
+    budgets = Budgets(tracks, classes, *choose_columns(observations[name], tracks, by), bin_seconds)
+    _check_groups(budgets, bool(by), notes)
+    agreed = agree(compared, classes, read.point_seconds, notes) if compared else None
+    result = Summary(*budgets.table(), agreed, said + notes.sentences(), failed, budgets)
     for sentence in result.warnings:
         progress.say(sentence)
 
@@ -148,19 +167,16 @@ def _sources(labels: Any, compare: Any) -> list[tuple[str, Labels]]:
     return [*named.items()]
 
 
-def _check(bin_seconds: float | None, merge_gap: float, measure: str | None, alone: bool) -> None:
+def _check(bin_seconds: float | None, merge_gap: float, measure: str | None) -> None:
     check_bin_seconds(bin_seconds)
     check_measure(measure)
     if not 0 <= merge_gap < math.inf:
         raise InputError(f"--merge-gap must be a number of seconds from 0 up; got {merge_gap}.")
-    if alone:
-        raise InputError("--agreement needs other labels of the same videos. Add --compare LABELS.")
 
 
 def _files(
     given: Mapping[str, PathLike | None], inputs: Iterable[object], overwrite: bool
 ) -> dict[str, ResultFile]:
-    # The segments are often vidspan's own file, which `ResultFile` would therefore replace.
     every = (each for own in inputs for each in (own if isinstance(own, list | tuple) else [own]))
     paths = (each for each in every if isinstance(each, str | os.PathLike))
     taken = {os.path.realpath(path).casefold(): "an input" for path in paths}
@@ -171,15 +187,21 @@ def _files(
         if (other := taken.setdefault(os.path.realpath(path).casefold(), option)) != option:
             what = f"--{other}" if other in given else other
             raise InputError(f"--{option} {path} is also {what}. Give another name.")
-        files[option] = ResultFile(path, overwrite)
+        files[option] = ResultFile(path, overwrite, kind=f"summarize --{option}")
     return files
 
 
-def _usable(videos: Sequence[LabelledVideo], failed: list[str]) -> list[LabelledVideo]:
-    for fault in dict.fromkeys(f"{v.origin}: {v.fault}." for v in videos if v.fault):
-        failed.append(fault)
-        progress.say(f"Failed: {fault}")
-    return [video for video in videos if not video.fault]
+def _by_rater_and_video(observations: Sequence[Observation]) -> dict[str, list[Observation]]:
+    """Another source may not join the same videos. Raters are apart only if they share one."""
+    raters = {(video.path, each.rater) for each in observations for video in each.videos}
+    is_shared = len(raters) > len({path for path, _ in raters})
+    parts: dict[str, list[Observation]] = {}
+    for each in observations:
+        for video, recording in each.by_video():
+            alone = (replace(video, offset_seconds=0.0),)
+            part = replace(each, videos=alone, recordings=(recording,), stated_seconds=None)
+            parts.setdefault(each.rater * is_shared, []).append(part)
+    return {rater: own for rater, own in parts.items() if rater or len(parts) < 3}
 
 
 def _place(source: Labels) -> Path:
@@ -189,7 +211,8 @@ def _place(source: Labels) -> Path:
 
 
 def _classes(found: list[str], chosen: list[str], notes: Notes) -> list[str]:
-    notes.add_lookalikes(found)
+    spelt = respellings(Counter(chosen), found)
+    chosen = [*dict.fromkeys(spelt.get(name, name) for name in chosen)]
     for name in chosen:
         if name not in found:
             notes.add("No segment has this --label, so its rows are all zero", repr(name))
@@ -198,23 +221,24 @@ def _classes(found: list[str], chosen: list[str], notes: Notes) -> list[str]:
     return chosen or found
 
 
-def _check_groups(study: Study, is_chosen: bool, notes: Notes) -> None:
-    for track in study.tracks if is_chosen else ():
-        for column in (column for column in study.by if column not in track.values):
-            text = f"Put in a group with an empty {study.headers[column]}, for lack of a value"
+def _check_groups(budgets: Budgets, is_chosen: bool, notes: Notes) -> None:
+    for track in budgets.tracks if is_chosen else ():
+        for column in (c for c in budgets.by if c not in track.values and c != RATER):
+            text = f"Put in a group with an empty {budgets.headers[column]}, for lack of a value"
             notes.add(text, f"{track.name} ({track.origin})")
-    for column in study.by:
-        notes.add_lookalikes(track.values.get(column, "") for track in study.tracks)
-    seconds = sum(total_seconds(track.scored) for track in study.tracks)
-    if study.bin_seconds and seconds / study.bin_seconds * len(study.classes) > _MAX_ROWS:
+    width, classes = budgets.bin_seconds, len(budgets.classes)
+    seconds = [total_seconds(track.scored) for track in budgets.tracks]
+    if sum(max(each / width, 1) if width else 1 for each in seconds) * classes > _MAX_ROWS:
+        bins = f" in bins of {width:g} s" if width else ""
         raise InputError(
-            f"--bin-seconds {study.bin_seconds:g} divides {seconds:,.0f} s of {len(study.classes)}"
-            f" classes into over {_MAX_ROWS:,} rows. Give longer bins, or a --label."
+            f"{len(seconds):,} recordings of {classes:,} classes{bins} make over {_MAX_ROWS:,}"
+            f" rows. Give {'longer bins, or ' if width else ''}a --label."
         )
 
 
 def _write(header: Sequence[str], rows: Iterable[Mapping[str, object]], path: Path) -> None:
-    write_csv(path, header, ([*row.values()] for row in rows))
+    cells = ([str(c).lower() if isinstance(c, bool) else c for c in r.values()] for r in rows)
+    write_csv(path, header, cells)
 
 
 def _draw(figure: Callable[[], Figure], path: Path) -> None:

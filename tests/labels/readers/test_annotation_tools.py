@@ -48,7 +48,7 @@ def test_elan_mistakes(lab, capsys):
     assert "without a value: t.eaf, tier gesture, annotation a2" in capsys.readouterr().err
     assert "not valid XML" in lab.refusal("t.eaf", text[:-40])
     untimed = text.replace(' TIME_VALUE="1000"', "")
-    assert "a1 has no time" in lab.refusal("t.eaf", untimed, tier=("gesture",))
+    assert "a1: it has no time" in lab.left_out("t.eaf", untimed, tier=("gesture",))
 
 
 def test_elan_text_labels_the_video_of_its_own_name(lab):

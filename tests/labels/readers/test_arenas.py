@@ -1,7 +1,7 @@
 import pytest
 
 from vidspan.labels.labelled import own_columns, values_of
-from vidspan.labels.readers import ReadOptions, read_labels
+from vidspan.labels.readers import ReadOptions, read_labels, read_study
 
 LEFT, RIGHT = "0 0 8 16", "8 0 8 16"
 TABLE = f"""video,arena,crop,subject,start,end,label
@@ -57,7 +57,8 @@ def test_arenas_without_crops_stay_one_picture_for_a_model(lab, capsys):
     (video,) = read_labels(table)
     assert (video.labels, video.varying_columns) == (("x", "y"), ("arena",))
     assert "row 3" in capsys.readouterr().err
-    assert [each.labels for each in read_labels(table, by_name=True)] == [("x",), ("y",)]
+    (observation,) = read_study(table, by_name=True).observations
+    assert [each.arena for each in observation.recordings] == ["open", "closed"]
 
 
 def test_crops_alone_make_arenas_and_their_numbers_are_no_times(lab):
@@ -71,7 +72,7 @@ def test_crops_alone_make_arenas_and_their_numbers_are_no_times(lab):
 
 
 def test_a_column_that_varies_is_not_shown_as_empty(lab):
-    text = "video,label,arena,drug\na.mp4,x,1,saline\na.mp4,x,1,Saline\nb.mp4,x,2,mk801\n"
+    text = "video,label,arena,drug\na.mp4,x,1,saline\na.mp4,x,1,water\nb.mp4,x,2,mk801\n"
     videos = read(lab, text, columns="group=arena")
     assert [row["drug"] for row in own_columns(videos)] == ["(varies)", "mk801"]
     assert values_of(videos, "arena") == ["1", "2"]

@@ -19,7 +19,7 @@ def export(lab):
 
 def test_times_run_on_from_one_video_to_the_next(lab, export):
     assert lab.segments("e.csv", export) == AGGREGATED
-    assert {(video.group, video.scored) for video in lab.read("e.csv").values()} == {("a", None)}
+    assert {video.group for video in lab.read("e.csv").values()} == {"a"}
 
 
 @pytest.mark.parametrize("form", ["tabs", "decimal commas", "workbook"])
@@ -80,7 +80,7 @@ def test_an_unpaired_event_is_named(lab, lost, cause):
 def test_only_the_coded_part_is_scored(lab, capsys):
     export = lab.sample("boris_tabular.csv").replace("60.000", "40.000")
     assert lab.read("e.csv", export)["films/c.mp4"].scored == ((5, 45),)
-    assert "5 to 45 of 60 s" in capsys.readouterr().err
+    assert "from its first event to its last" in capsys.readouterr().err
 
 
 def test_a_behaviour_can_mark_the_scored_part(lab):
@@ -137,7 +137,8 @@ def _events(offset):
 def test_a_project_reads_as_its_export(lab, export, offset):
     project = _project(**{"time offset": offset, "events": _events(offset)})
     assert lab.segments("p.boris", project) == AGGREGATED
-    assert {(video.group, video.scored) for video in lab.read("p.boris").values()} == {("a", None)}
+    assert lab.read("p.boris")["a.mp4"].group == "a"
+    assert [v.scored for v in lab.read("p.boris").values()] == [None, ((0, 5.25),)]
 
 
 def test_only_the_interval_of_a_project_is_scored(lab, export):
@@ -174,7 +175,7 @@ def test_a_project_beside_its_export_is_not_added_to_it(lab, export):
 
 def test_an_export_with_an_offset_lacks_the_end_of_its_media(lab, export):
     a, b = lab.read("e.csv", export.replace(",0.0,", ",0.5,")).values()
-    assert (a.segments[0].start_seconds, a.scored, b.scored) == (0.5, ((0, 10),), ((0, 19.5),))
+    assert (a.segments[0].start_seconds, a.scored, b.scored) == (0.5, None, ((0, 19.5),))
 
 
 def test_an_older_export_that_leaves_out_an_earlier_video_is_refused(lab):

@@ -27,7 +27,7 @@ def test_a_count_of_frames_below_the_label_is_no_start(lab):
 
 
 def test_a_bad_line_is_named(lab):
-    assert "l.txt, row 3" in lab.refusal("l.txt", "a.mp4 1\n\nb.mp4 1.5\n")
+    assert "l.txt, row 3" in lab.left_out("l.txt", "a.mp4 1\n\nb.mp4 1.5\n")
 
 
 def test_ucf101_lists_take_classes_from_folders_and_groups_from_names(lab):
@@ -62,9 +62,9 @@ def test_kinetics_without_labels(lab):
     assert lab.labels("k.csv", table) == {"-a_000004_000014": ()}
 
 
-def test_an_uncut_kinetics_video_is_refused(lab):
+def test_an_uncut_kinetics_video_is_left_out(lab):
     lab.film("bbbbbbbbbbb.mp4", 15)
-    assert "uncut" in lab.refusal("k.csv", lab.sample("kinetics.csv"))
+    assert "uncut" in lab.left_out("k.csv", lab.sample("kinetics.csv"))
 
 
 def test_thumos_files_are_classes_and_ambiguous_is_unscored(lab):

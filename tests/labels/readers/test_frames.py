@@ -110,7 +110,7 @@ def test_columns_that_are_no_classes_are_named(lab):
     table = _marks("frame,groom,x", "{},{},3.5", range(15))
     assert "ignore=x" in lab.refusal("cage.csv", table)
     assert lab.read("cage.csv", columns="ignore=x")["cage.mp4"].scored == ((0, 3),)
-    assert "row 17" in lab.refusal("cage.csv", table + "\n15,2,0", columns="ignore=x")
+    assert "row 17" in lab.left_out("cage.csv", table + "\n15,2,0", columns="ignore=x")
 
 
 @pytest.mark.parametrize("folder", ["p", "p/DATA"])
@@ -134,7 +134,8 @@ def test_a_deepethogram_project(lab, folder):
 @pytest.mark.parametrize("row", [",1,0", "-,-,-"])
 def test_a_row_without_its_frame_is_named_and_is_no_header(lab, row):
     table = _marks(f",background,groom\n{row}", "{},0,{}", range(15))
-    assert "cage.csv, row 2" in lab.refusal("cage.csv", table)
+    lab.film("cage.mp4", 4)
+    assert "cage.csv, row 2" in lab.left_out("cage.csv", table)
 
 
 def test_rows_that_list_the_background_mark_the_scored_time(lab):

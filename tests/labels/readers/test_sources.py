@@ -26,20 +26,32 @@ def test_sources_that_agree_have_no_clash_and_a_shared_segment_counts_once(lab):
     assert (videos["a.mp4"].scored, warnings) == (None, [])
 
 
-def test_a_clash_names_both_rows_though_their_files_have_one_name(lab, monkeypatch):
+def test_sources_that_score_one_video_are_raters_named_by_what_differs(lab, monkeypatch):
     monkeypatch.chdir(lab.root)
     lab.write("ann/t.csv", f"{HEADER}../a.mp4,1,3,dig\n../b.mp4,0,1,rear\n")
     lab.write("bob/t.csv", f"{HEADER}../c.mp4,0,1,dig\n../a.mp4,1,3,rear\n")
-    videos, (clash,) = read("ann/t.csv", "bob/t.csv")
-    assert "on a.mp4" in clash and "2.0 s" in clash
-    assert "'dig' in ann/t.csv, row 2" in clash and "'rear' in bob/t.csv, row 3" in clash
-    assert videos["a.mp4"].labels == ("dig", "rear")
+    for sources in ["ann/t.csv", "bob/t.csv"], ["."]:
+        videos, (clash,) = read(*sources)
+        assert "'ann' and 'bob' on a.mp4 for 2.0 s" in clash
+        assert (videos["a.mp4"].labels, videos["a.mp4"].scored) == ((), ((0, 1), (3, np.inf)))
+        videos, _ = read(*sources, rater="Bob")
+        assert [video.labels for video in videos.values()] == [("rear",), ("rear",), ("dig",)]
 
 
-def test_a_class_that_one_source_never_uses_is_named(lab):
+def test_a_source_supplies_no_negatives_for_a_class_that_it_lacks(lab):
     one = lab.write("one.csv", f"{HEADER}a.mp4,1,2,dig\na.mp4,3,4,rear\n")
-    _, (warning,) = read(one, lab.write("two.csv", f"{HEADER}b.mp4,1,2,dig\n"))
-    assert "two.csv never uses 'rear'" in warning
+    videos, (warning,) = read(one, lab.write("two.csv", f"{HEADER}b.mp4,1,2,dig\n"))
+    assert "two.csv lacks 'rear'" in warning
+    assert [video.unknown for video in videos.values()] == [(), (("rear", ((0, np.inf),)),)]
+    assert [video.unknown for video in read(lab.root)[0].values()] == [(), ()]
+
+
+def test_sources_of_other_classes_add_up_each_in_its_own_time(lab):
+    one = lab.write("one.csv", f"{HEADER}a.mp4,1,2,dig\na.mp4,0,5,[scored]\n")
+    videos, _ = read(one, lab.write("two.csv", f"{HEADER}a.mp4,1,7,rear\na.mp4,0,9,[scored]\n"))
+    (video,) = videos.values()
+    assert (video.labels, video.scored) == (("dig", "rear"), ((0, 9),))
+    assert video.unknown == (("dig", ((5, 9),)),)
 
 
 def test_two_labels_for_one_clip_do_not_make_the_data_multi_label(lab):
@@ -83,7 +95,7 @@ def test_a_data_frame_reads_as_its_file_does(lab, monkeypatch):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        (pd.DataFrame({"video": ["a", None], "label": "x"}, [5, 9]), "index 9: the video is empty"),
+        (pd.DataFrame({"video": [None], "label": "x"}, [9]), "index 9: the video is empty"),
         (pd.DataFrame({"video": ["a"], "lable": "x"}), "Did you mean 'label'"),
         (pd.DataFrame({"video": ["a"], "label": [["x", "y"]]}), "explode"),
         (pd.DataFrame({"video": [np.zeros((2, 4, 4, 3))], "label": "x"}), "write_video"),

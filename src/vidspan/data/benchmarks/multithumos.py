@@ -7,7 +7,7 @@ from pathlib import Path
 from vidspan.data.benchmarks.download import Download, check_listed_once
 from vidspan.errors import InputError
 from vidspan.labels.labelled import LabelledVideo, class_names
-from vidspan.labels.readers import read_labels_as_written
+from vidspan.labels.readers import read_labels
 from vidspan.labels.readers.text import numbered_lines, read_text
 
 _ADVICE = "Unpack multithumos.zip there."
@@ -26,7 +26,9 @@ def read_multithumos(folder: Path) -> list[LabelledVideo]:
             f"in or below {download.folder}. {_ADVICE}"
         )
     videos = []
-    for video in read_labels_as_written(labels):
+    for video in read_labels(labels):
+        if video.fault:
+            raise InputError(f"{video.origin}: {video.fault}. {_ADVICE}")
         if video.split not in ("train", "test"):
             raise InputError(
                 f"{video.origin}: {video.path.name} is neither a training nor a test video "

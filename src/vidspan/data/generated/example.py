@@ -10,17 +10,14 @@ import numpy as np
 
 from vidspan.files import write_csv
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.outputs import ResultFolder, begins_with
+from vidspan.outputs import ResultFolder
 from vidspan.progress import track
 from vidspan.video.encode import write_video
 
 FPS = 25
 
 _SEGMENT_COLUMNS = ("video", "start", "end", "label", "split")
-_TABLES = {
-    "labels.csv": begins_with("video,label,split"),
-    "segments.csv": begins_with(",".join(_SEGMENT_COLUMNS)),
-}
+_TABLES = ("labels.csv", "segments.csv")
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ def write_examples(
     out: Path, examples: Sequence[Example], *, lossless: bool = False, overwrite: bool = False
 ) -> list[LabelledVideo]:
     """Write the videos that `out` lacks, `labels.csv`, and `segments.csv` if there are segments."""
-    tables = ResultFolder(out, overwrite, _TABLES)
+    tables = ResultFolder(out, overwrite, _TABLES, kind="generate")
     draw_examples(out, undrawn(out, examples), lossless=lossless)
     segments = [
         (example.file, first / FPS, end / FPS, label, example.split)

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 from vidspan.data.generated.example import FPS, is_written
 from vidspan.files import write_csv
 from vidspan.labels.readers.entries import SCORED
-from vidspan.outputs import ResultFolder, begins_with
+from vidspan.outputs import ResultFolder
 from vidspan.progress import track
 from vidspan.video.encode import write_video
 
@@ -37,7 +37,7 @@ def write_study(out: Path, *, size: int, frames: int, seed: int, overwrite: bool
     `size` is an arena's side. The animals are put in after a twentieth of the recording.
     """
     headers = {"recordings.csv": _RECORDING_COLUMNS} | dict.fromkeys(_LABEL_TABLES, _LABEL_COLUMNS)
-    tables = ResultFolder(out, overwrite, {n: begins_with(",".join(h)) for n, h in headers.items()})
+    tables = ResultFolder(out, overwrite, headers, kind="generate")
     rows: dict[str, list[Sequence[object]]] = {name: [] for name in headers}
     first, count = frames // 20, sum(SPLITS.values())
     for number in track(range(count), "Drawing videos", count):

@@ -11,13 +11,14 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from vidspan.errors import InputError
-from vidspan.evaluation.matching import match
-from vidspan.evaluation.metrics import precision_recall_f1
+from vidspan.evaluation.matching import count_bouts
+from vidspan.evaluation.metrics import mean_over_labelled, precision_recall_f1
 from vidspan.evaluation.summary.pairing import same_videos
-from vidspan.evaluation.summary.tracks import Notes, Track
-from vidspan.inference.results.summary import find_bouts
+from vidspan.evaluation.summary.tracks import Track, bouts_of
 from vidspan.labels.labelled import Segment, Stretch
-from vidspan.labels.readers.entries import SUBJECT
+from vidspan.labels.model import SUBJECT
+from vidspan.labels.names import fold
+from vidspan.labels.notes import Notes
 from vidspan.labels.stretches import intersect, total_seconds, union
 from vidspan.notebook import Row, Tabular
 
@@ -30,13 +31,12 @@ COLUMNS = (
     *("bout_f1", "bout_precision", "bout_recall", "seconds_in_first", "seconds_in_second"),
     *("seconds_in_both", "bouts_in_first", "bouts_in_second", "bouts_in_both", "scored_seconds"),
 )
-_BOUT_IOU = 0.5
 
 
 @dataclass(frozen=True)
 class Agreement(Tabular):
     rows: list[dict[str, Any]]
-    """For each pair of sources, a row for each class and one for `[all]` classes together."""
+    """For each pair of sources, a row for each class and one for the mean of `[all]`."""
     _shared: Sequence[Mapping[str, Track]] = field(repr=False)
     _classes: Sequence[str] = field(repr=False)
 
@@ -69,15 +69,21 @@ def agree(
         )
     rows = []
     for first, second in combinations(sources, 2):
-        counts = {}
+        ratios = {}
+        counts: dict[str, list[Any]] = {}
         for name in classes:
             each = (_counts(own[first], own[second], name) for own in shared)
             counts[name] = [*map(sum, zip(*each, strict=True))]
+            ratios[name] = _ratios(*counts[name])
         if len(classes) > 1:
+            amounts = [own[3] for own in counts.values()]
+            by_figure = zip(*ratios.values(), strict=True)
+            ratios[ALL] = [mean_over_labelled(figures, amounts) for figures in by_figure]
             counts[ALL] = [*map(sum, zip(*counts.values(), strict=True))]
-        scored = round(sum(total_seconds(own[first].scored) for own in shared), 3)
+            counts[ALL][-1] = sum(total_seconds(own[first].scored) for own in shared)
         for name, sums in counts.items():
-            cells = first, second, name, *_figures(*sums), scored
+            rounded = (None if each is None else round(each, 6) for each in ratios[name])
+            cells = first, second, name, *rounded, *(round(each, 3) for each in sums)
             rows.append(dict(zip(COLUMNS, cells, strict=True)))
     return Agreement(rows, shared, classes)
 
@@ -97,7 +103,7 @@ def _units(
         units: defaultdict[object, dict[str, list[Track]]] = defaultdict(dict)
         for source, tracks in video.items():
             for track in tracks:
-                key = tuple(track.values.get(column, "").casefold() for column in columns)
+                key = tuple(fold(track.values.get(column, "")) for column in columns)
                 units[key].setdefault(source, []).append(track)
         for unit in units.values():
             name = next(iter(unit.values()))[0].name
@@ -106,7 +112,7 @@ def _units(
             elif any(len({t.values.get("arena") for t in own}) > 1 for own in unit.values()):
                 notes.add("Not compared, since not every source says which arena it means", name)
             else:
-                subjects = {t.values.get(SUBJECT, "").casefold() for o in unit.values() for t in o}
+                subjects = {fold(t.values.get(SUBJECT, "")) for o in unit.values() for t in o}
                 if len(subjects - {""}) > 1:
                     notes.add("Compared as one, although it has several subjects", name)
                 yield unit
@@ -137,11 +143,19 @@ def _common(
     every = [track for tracks in unit.values() for track in tracks]
     half = point_seconds / 2
     last = max(track.scored[-1][1] for track in every)
-    common = reduce(intersect, map(scored, every), union([(0.0, last)]))
+    common = union([(0.0, last)])
+    for tracks in unit.values():
+        # One subject may have been observed several times in a video.
+        subjects: dict[object, list[Stretch]] = defaultdict(list)
+        for track in tracks:
+            subjects[track.values.get(SUBJECT)] += scored(track)
+        common = reduce(intersect, subjects.values(), common)
     if not common:
         notes.add("Not compared, since the sources scored different times", every[0].name)
         return {}
-    joined = {}
+    joined, unknown = {}, {}
+    for label in {label for track in every for label in track.unknown}:
+        unknown[label] = union(each for track in every for each in track.unknown.get(label, ()))
     for source, tracks in unit.items():
         segments = (
             Segment(start, end, label) if end > start else Segment(start - half, end + half, label)
@@ -149,32 +163,30 @@ def _common(
             for label, bouts in track.bouts.items()
             for start, end in bouts
         )
-        joined[source] = replace(tracks[0], scored=common, bouts=find_bouts(segments, common))
+        track = replace(tracks[0], scored=common, unknown=unknown)
+        joined[source] = replace(track, bouts=bouts_of(segments, track))
     return joined
 
 
 def _counts(first: Track, second: Track, label: str) -> tuple[float, ...]:
+    """The last seven of `COLUMNS`."""
     one, other = first.bouts.get(label, ()), second.bouts.get(label, ())
-    seconds = map(total_seconds, (one, other, intersect(one, other), first.scored))
-    return (*seconds, len(one), len(other), sum(match(other, [0] * len(other), one, _BOUT_IOU)))
+    *seconds, scored = (
+        float(total_seconds(each))
+        for each in (one, other, intersect(one, other), first.scored_for(label))
+    )
+    matched, others, ones = count_bouts(other, one)
+    return *seconds, ones, others, matched, scored
 
 
-def _figures(
-    one: float, other: float, both: float, scored: float, ones: int, others: int, matched: int
+def _ratios(
+    one: float, other: float, both: float, ones: int, others: int, matched: int, scored: float
 ) -> list[float | None]:
     """The first source stands for the truth in precision and recall. The rest are symmetric."""
     microseconds = (round(1e6 * seconds) for seconds in (both, other, one))
     *by_frame, frame_f1 = precision_recall_f1(*microseconds)
     *by_bout, bout_f1 = precision_recall_f1(matched, others, ones)
     # Cohen's kappa, as one less the ratio of the disagreement to that which chance would give.
-    by_chance = one + other - 2 * one * other / scored
+    by_chance = one + other - 2 * one * other / scored if scored else 0.0
     kappa = 1 - (one + other - 2 * both) / by_chance if by_chance > 1e-9 else None
-    ratios = frame_f1, kappa, *by_frame, bout_f1, *by_bout
-    rounded = [None if each is None else round(each, 6) for each in ratios]
-    return [
-        *rounded,
-        *(round(float(each), 3) for each in (one, other, both)),
-        ones,
-        others,
-        matched,
-    ]
+    return [frame_f1, kappa, *by_frame, bout_f1, *by_bout]

@@ -6,14 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from matplotlib import colormaps
 from matplotlib.patches import Patch
 
-from vidspan.evaluation.drawing import short_name
 from vidspan.evaluation.summary.tracks import Track
 from vidspan.labels.labelled import Stretch
-from vidspan.labels.stretches import subtract, union
-from vidspan.plots import Plot
+from vidspan.labels.stretches import intersect, subtract, union
+from vidspan.plots import Plot, class_colours, short_names
 
 _MAX_ROWS, _MAX_CLASSES, _MAX_LANES = 100, 20, 8
 # The shortest bout that is drawn, as a share of the time axis: about a pixel.
@@ -41,9 +39,10 @@ def ethogram(rows: Sequence[tuple[str, str, Track]], classes: Sequence[str]) -> 
         if own := [(start / seconds, (end - start) / seconds) for start, end in stretches]:
             axes.broken_barh(own, (top, height), **style)
 
-    paired = colormaps["tab20"]
-    colours = {label: paired(2 * n % 20 + n // 10) for n, label in enumerate(drawn)}
-    keys = [Patch(label=short_name(label), facecolor=own) for label, own in colours.items()]
+    colours = class_colours(classes)
+    titles = zip(drawn, short_names(drawn), strict=True)
+    keys = [Patch(label=title, facecolor=colours[label]) for label, title in titles]
+    groups = short_names([group for group, *_ in shown])
     has_gaps = False
     for row, (group, _, track) in enumerate(shown):
         gaps = subtract([(0.0, last)], track.scored)
@@ -53,12 +52,15 @@ def ethogram(rows: Sequence[tuple[str, str, Track]], classes: Sequence[str]) -> 
             own = union((a, max(b, a + _THINNEST * last)) for a, b in track.bouts.get(label, ()))
             top = row - 0.4 + 0.8 * (number % lanes) / lanes
             bars(own, top, 0.8 / lanes, facecolor=colours[label])
+            if lanes > 1 and label in track.unknown:
+                has_gaps = True
+                bars(intersect(track.unknown[label], track.scored), top, 0.8 / lanes, **_UNSCORED)
         is_first = not row or group != shown[row - 1][0]
         axes.axhline(row - 0.5, color="0.2" if is_first else "0.85", linewidth=0.8)
         if is_first and group:
             place = axes.get_yaxis_transform()
-            axes.text(1.01, row, short_name(group), transform=place, va="center", parse_math=False)
-    axes.set_yticks(range(len(shown)), [short_name(row[1]) for row in shown], parse_math=False)
+            axes.text(1.01, row, groups[row], transform=place, va="center", parse_math=False)
+    axes.set_yticks(range(len(shown)), short_names([row[1] for row in shown]), parse_math=False)
     axes.tick_params(axis="y", length=0)
     axes.set(xlim=(0, last / seconds), ylim=(len(shown) - 0.5, -0.5), xlabel=f"Time ({unit})")
     keys += [Patch(label="not scored", **_UNSCORED)] if has_gaps else []

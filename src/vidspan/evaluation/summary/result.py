@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from vidspan.evaluation.summary.agreement import Agreement
-from vidspan.evaluation.summary.table import Study, check_measure
+from vidspan.evaluation.summary.table import Budgets, check_measure
 from vidspan.notebook import Row, Tabular
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Summary(Tabular):
     warnings: list[str]
     failed: list[str]
     """What is wrong with the rows that were left out."""
-    _study: Study = field(repr=False)
+    _budgets: Budgets = field(repr=False)
 
     def plot(self, measure: str | None = None) -> Figure:
         """A panel for each class, with each subject and the mean of each group.
@@ -35,19 +35,21 @@ class Summary(Tabular):
         from vidspan.evaluation.summary.group_plot import group_plot
 
         check_measure(measure)
-        return group_plot(self._study, measure)
+        return group_plot(self._budgets, measure)
 
     def ethogram(self) -> Figure:
         """The bouts of each recording along time, by group."""
         from vidspan.evaluation.summary.ethogram import ethogram
         from vidspan.evaluation.summary.group_plot import group_columns
 
-        columns = [name for name in group_columns(self._study) if name not in ("video", "subject")]
-        groups = self._study.groups(columns).items()
+        columns = [
+            name for name in group_columns(self._budgets) if name not in ("video", "subject")
+        ]
+        groups = self._budgets.groups(columns).items()
         rows = [(", ".join(key), track.name, track) for key, own in groups for track in own]
         if len({track.path.name for *_, track in rows}) < len({track.path for *_, track in rows}):
             rows = [(group, f"{own.path.parent.name}/{name}", own) for group, name, own in rows]
-        return ethogram(rows, self._study.classes)
+        return ethogram(rows, self._budgets.classes)
 
     def as_dict(self) -> dict[str, Any]:
         return {

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from vidspan.errors import unknown
-from vidspan.evaluation.summary.tracks import Track, natural, values_in
+from vidspan.evaluation.summary.tracks import UNFAMILIAR, Track, values_in
 from vidspan.inference.results.summary import SummaryRow, time_budget
-from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.model import OF_EVENTS, RATER, Observation
+from vidspan.labels.names import fold, natural
 
 FIGURES = (
     *("bin_start", "bin_end", "label", "total_seconds", "count", "mean_seconds", "first_seconds"),
@@ -25,11 +28,11 @@ MEASURES = {
 }
 """The figures that can be plotted, with the titles of their axes."""
 # They say nothing about the study, so a summary has them only if `--by` names them.
-_NOT_REPEATED = ("crop", "score", "split")
+_NOT_REPEATED = ("crop", "score", "split", *OF_EVENTS, UNFAMILIAR)
 
 
 @dataclass(frozen=True)
-class Study:
+class Budgets:
     """Columns go by their names in lower case."""
 
     tracks: Sequence[Track]
@@ -43,7 +46,7 @@ class Study:
         groups = defaultdict(list)
         for track in self.tracks:
             groups[tuple(track.values.get(column, "") for column in by)].append(track)
-        return {key: groups[key] for key in sorted(groups, key=natural)}
+        return {key: groups[key] for key in sorted(groups, key=lambda key: [*map(natural, key)])}
 
     def table(self) -> tuple[list[str], list[dict[str, Any]]]:
         """The header and the rows. Columns with one value in every group are repeated last."""
@@ -56,38 +59,57 @@ class Study:
         ]
         header = [*map(self.headers.__getitem__, self.by), *FIGURES]
         header += map(self.headers.__getitem__, further)
+        is_judged = UNFAMILIAR not in header and any(UNFAMILIAR in t.values for t in self.tracks)
+        header += [UNFAMILIAR] * is_judged
         rows = []
         for key, tracks in groups.items():
-            last = [tracks[0].values.get(column, "") for column in further]
+            last: list[object] = [tracks[0].values.get(column, "") for column in further]
+            verdicts = {track.values.get(UNFAMILIAR, "").casefold() for track in tracks} - {""}
+            last += ["true" in verdicts if verdicts else None] * is_judged
             for figures in self.figures(tracks):
                 rows.append(dict(zip(header, (*key, *figures, *last), strict=True)))
         return header, rows
 
-    def figures(self, tracks: Iterable[Track]) -> Iterator[tuple[Any, ...]]:
+    def figures(self, tracks: Sequence[Track]) -> Iterator[tuple[Any, ...]]:
         """The `FIGURES` of tracks together: times and counts add up, and the first onset holds."""
         sums: defaultdict[tuple[float, int], _Sum] = defaultdict(_Sum)
-        for track in tracks:
-            rows = time_budget(track.bouts, self.classes, track.scored, self.bin_seconds)
-            for number, row in enumerate(rows):
-                key = row.bin_start if self.bin_seconds else 0.0, number % len(self.classes)
-                sums[key].add(row, track.is_open and row.bin_end >= track.scored[-1][1])
+        places = {label: number for number, label in enumerate(self.classes)}
+        paths = {track.path for track in tracks}
+        for track in (track for track in tracks if track.same_scene_as not in paths):
+            alike: dict[tuple[Stretch, ...], list[str]] = defaultdict(list)
+            for label in self.classes:
+                alike[track.unknown.get(label, ())].append(label)
+            for labels in alike.values():
+                scored = track.scored_for(labels[0])
+                for row in time_budget(track.bouts, labels, scored, self.bin_seconds):
+                    key = row.bin_start if self.bin_seconds else 0.0, places[row.label]
+                    sums[key].add(row, track.is_open and row.bin_end >= track.scored[-1][1])
         return (sums[key].figures() for key in sorted(sums))
 
 
 def choose_columns(
-    videos: Sequence[LabelledVideo], by: Sequence[str]
+    observations: Sequence[Observation], tracks: Sequence[Track], by: Sequence[str]
 ) -> tuple[list[str], dict[str, str]]:
-    """`Study.by` and `Study.headers`. By default every track is a group of its own."""
-    names = {"video": "video"} | ({"arena": "arena"} if any(v.arena for v in videos) else {})
-    for video in videos:
-        for name in (*dict(video.columns), *video.varying_columns, *values_in(video)):
-            names.setdefault(name.casefold(), name)
-    chosen = list(dict.fromkeys(name.strip().casefold() for name in by))
-    for name in by:
-        if name.strip().casefold() not in names:
-            error = unknown("--by column", name, names.values())
-            raise type(error)(f"{error} To add the columns of another table, give --recordings.")
-    varying = {name.casefold() for video in videos for name in video.varying_columns}
+    """`Budgets.by` and `Budgets.headers`. By default every track is a group of its own."""
+    recordings = [recording for each in observations for recording in each.recordings]
+    names = {"video": "video"} | ({"arena": "arena"} if any(r.arena for r in recordings) else {})
+    varying = {name.casefold(): name for each in recordings for name in each.varying_columns}
+    spelt = {name.casefold(): name for each in recordings for name, _ in each.columns} | varying
+    names |= {key: spelt.get(key, key) for track in tracks for key in track.values} | varying
+    keys = {fold(key): key for key in names}
+    for name in (name for name in by if fold(name) not in keys):
+        error = unknown("--by column", name, names.values())
+        raise type(error)(f"{error} To add the columns of another table, give --recordings.")
+    chosen = list(dict.fromkeys(keys[fold(name)] for name in by))
+    raters = defaultdict(set)
+    for observation in observations:
+        for video, recording in product(observation.videos, observation.recordings):
+            values = values_in(recording)
+            group = (values.get(key) for key in chosen)
+            raters[video.path, recording.arena, *group].add(observation.rater)
+    # Two raters saw the same bouts, which must never be added up.
+    if chosen and RATER not in chosen and any(len(own) > 1 for own in raters.values()):
+        chosen.append(RATER)
     headers, taken = {}, {*FIGURES, *names}
     for key, name in names.items():
         if key in chosen or key not in (*varying, *_NOT_REPEATED):

@@ -1,52 +1,32 @@
-"""From labels to each animal's bouts and the time in which it was watched."""
+"""From a study to each animal's bouts and the time in which it was watched."""
 
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vidspan.inference.results.summary import Bouts, find_bouts
-from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.readers.entries import SUBJECT
-from vidspan.labels.readers.label_file import seconds_of
-from vidspan.labels.stretches import WHOLE, intersect, reaches
+from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
+from vidspan.labels.model import OBSERVATION, RATER, SUBJECT, Event, Observation, Recording
+from vidspan.labels.notes import Notes
+from vidspan.labels.readers.label_file import info_of
+from vidspan.labels.stretches import intersect, reaches, shift, subtract, union
 from vidspan.labels.writers.table import video_name
 
-_NAMED = 5
-
-
-class Notes:
-    """What the user should know. Each kind is said once, with the first places that it concerns."""
-
-    def __init__(self) -> None:
-        self._places: dict[str, dict[str, None]] = {}
-
-    def add(self, text: str, place: str) -> None:
-        self._places.setdefault(text, {})[place] = None
-
-    def add_lookalikes(self, names: Iterable[str]) -> None:
-        first: dict[str, str] = {}
-        for name in names:
-            if (other := first.setdefault("".join(name.casefold().split()), name)) != name:
-                text = "Kept apart, although they differ only in case or spacing"
-                self.add(text, f"{other!r} and {name!r}")
-
-    def sentences(self) -> list[str]:
-        return [
-            f"{text}: {'; '.join([*places][:_NAMED])}"
-            + (f"; and {len(places) - _NAMED} more." if len(places) > _NAMED else ".")
-            for text, places in self._places.items()
-        ]
+UNFAMILIAR = "unfamiliar"
+# Programs differ by less on a video's length, and a coder by less on the time of a scan.
+_SLACK_SECONDS = 1.0
+_HAIR_SECONDS = 1e-8
 
 
 @dataclass(frozen=True)
 class Track:
-    """One video, or one arena or subject of it."""
+    """One subject or arena of an observation, as one rater scored it."""
 
     path: Path
+    """Of its first video."""
     origin: str
     values: dict[str, str]
     """By the column's name in lower case, with `video` and `arena`."""
@@ -54,73 +34,124 @@ class Track:
     bouts: Bouts
     is_open: bool = False
     """Whether more time was scored after `scored`, in a video of unknown length."""
+    unknown: Mapping[str, tuple[Stretch, ...]] = field(default_factory=dict)
+    """By class, the scored time in which nobody looked for it."""
+    same_scene_as: Path | None = None
 
     @property
     def name(self) -> str:
-        parts = self.path.name, self.values.get("arena"), self.values.get(SUBJECT)
+        parts = self.path.name, *map(self.values.get, ("arena", SUBJECT, RATER))
         return " ".join(dict.fromkeys(filter(None, parts)))
+
+    def scored_for(self, label: str) -> tuple[Stretch, ...]:
+        return subtract(self.scored, self.unknown[label]) if label in self.unknown else self.scored
 
     def from_start(self) -> Track:
         """On a clock that starts with the scored time."""
         zero = self.scored[0][0]
+        return replace(
+            self,
+            scored=shift(self.scored, -zero),
+            bouts={label: shift(own, -zero) for label, own in self.bouts.items()},
+            unknown={label: shift(own, -zero) for label, own in self.unknown.items()},
+        )
 
-        def moved(stretches: Iterable[Stretch]) -> tuple[Stretch, ...]:
-            return tuple((round(a - zero, 6), round(b - zero, 6)) for a, b in stretches)
 
-        bouts = {label: moved(own) for label, own in self.bouts.items()}
-        return replace(self, scored=moved(self.scored), bouts=bouts)
-
-
-def values_in(video: LabelledVideo) -> dict[str, str]:
-    own = {"arena": video.arena, "group": video.group, "split": video.split, "crop": video.crop}
-    values = {name.casefold(): value for name, value in video.columns if value}
+def values_in(recording: Recording | LabelledVideo) -> dict[str, str]:
+    values = {name.casefold(): value for name, value in recording.columns if value}
+    own = {name: getattr(recording, name) for name in ("arena", "group", "split", "crop")}
     return values | {name: str(value) for name, value in own.items() if value}
 
 
 def make_tracks(
-    videos: Sequence[LabelledVideo], table: Path, merge_gap: float, notes: Notes
+    observations: Sequence[Observation], table: Path, merge_gap: float, notes: Notes
 ) -> list[Track]:
     """Videos are named as a table at `table` would name them."""
-    lengths = {path: seconds_of(path) for path in {video.path for video in videos}}
-    ends: dict[Path, float] = {}
-    for video in videos:
-        own = (one.end_seconds for one in video.segments or ())
-        ends[video.path] = max([ends.get(video.path, 0.0), *own])
     tracks = []
-    for video in videos:
-        seconds = lengths[video.path] or video.stated_seconds
-        where = f"{video.name} ({video.origin})"
-        marked = WHOLE if video.scored is None else video.scored
-        scored = intersect(marked, [(0.0, round(seconds, 3) if seconds else math.inf)])
-        if not scored:
-            notes.add("Left out, with no scored time", where)
-            continue
-        if is_open := scored[-1][1] == math.inf:
-            notes.add(
-                "The video is missing or unreadable, so it is taken to end with its last segment,"
-                " and scored_seconds is left empty there (give --videos, or a [scored] row)",
-                where,
-            )
-            scored = (*scored[:-1], (scored[-1][0], max(scored[-1][0], ends[video.path])))
-        bouts = find_bouts(video.segments or (), scored, merge_gap)
-        _note_losses(video, scored, notes)
-        values = values_in(video) | {"video": video_name(video.path, table)}
-        tracks.append(Track(video.path, video.origin, values, scored, bouts, is_open))
+    for observation in sorted(observations, key=lambda each: each.videos[0].path.parts):
+        path, filmed = observation.videos[0].path, union(_filmed(observation))
+        ends = (event.end_seconds for each in observation.recordings for event in each.events)
+        last = max(ends, default=0.0)
+        names = {"video": video_name(path, table)}
+        names |= {OBSERVATION: observation.name, RATER: observation.rater}
+        for recording in observation.recordings:
+            values = {name: value for name, value in names.items() if value} | values_in(recording)
+            values["video"] = names["video"]
+            if UNFAMILIAR in map(str.casefold, recording.varying_columns):
+                values[UNFAMILIAR] = "true"
+            scored = intersect(recording.scored, filmed)
+            track = Track(path, recording.origin, values, scored, {}, False, recording.unknown)
+            where = f"{track.name} ({recording.origin})"
+            if not scored:
+                notes.add("Left out, with no scored time", where)
+                continue
+            if scored[-1][1] == math.inf:
+                notes.add(
+                    "The video is missing or unreadable, so it is taken to end with its last"
+                    " segment, and scored_seconds is left empty there (give --videos, or a [scored]"
+                    " row)",
+                    where,
+                )
+                scored = (*scored[:-1], (scored[-1][0], max(scored[-1][0], last)))
+                track = replace(track, scored=scored, is_open=True)
+            events = _as_scans(recording.events, observation.scan_seconds, notes, where)
+            bouts = bouts_of(events, track, merge_gap)
+            tracks.append(replace(track, bouts=bouts, same_scene_as=observation.same_scene_as))
+            _note_doubts(observation, recording, tracks[-1], notes)
     return tracks
 
 
-def natural(values: Iterable[str]) -> list[tuple[object, ...]]:
-    """A key by which `day 2` comes before `day 10`, 0.25 before 0.5, and -2 before -1."""
-    parts = (re.split(r"((?:(?<!\S)-)?\d+(?:\.\d+)?)", value.casefold()) for value in values)
-    return [tuple(float(part) if n % 2 else part for n, part in enumerate(own)) for own in parts]
+def _filmed(observation: Observation) -> Iterator[Stretch]:
+    """The time on the observation's clock that its videos show."""
+    for video, start, following in observation.extents():
+        info = info_of(video.path)
+        end = start + (info.seconds if info else video.stated_seconds or math.inf)
+        if end == following == math.inf:
+            end = observation.stated_seconds or end
+        end = following if end > following - _SLACK_SECONDS else round(end, 3)
+        yield from subtract([(start, end)], shift(info.gaps if info else (), start))
 
 
-def _note_losses(video: LabelledVideo, scored: Sequence[Stretch], notes: Notes) -> None:
+def _as_scans(
+    events: Sequence[Event], every: float | None, notes: Notes, where: str
+) -> Iterator[Segment]:
+    """What was seen at a scan stands for the time until the next, and is still counted singly."""
+    for event in events:
+        scan = round(event.start_seconds / every) * every if every else math.inf
+        if every and event.is_point and abs(event.start_seconds - scan) <= _SLACK_SECONDS:
+            notes.add("With scan sampling, each scan stands for the time until the next", where)
+            yield Segment(scan, scan + every - _HAIR_SECONDS, event.label)
+        else:
+            yield event
+
+
+def bouts_of(events: Iterable[Segment], track: Track, merge_gap: float = 0.0) -> Bouts:
+    by_label: dict[str, list[Segment]] = {}
+    for event in events:
+        by_label.setdefault(event.label, []).append(event)
+    each = (find_bouts(own, track.scored_for(name), merge_gap) for name, own in by_label.items())
+    return {label: bouts for found in each for label, bouts in found.items()}
+
+
+def _note_doubts(
+    observation: Observation, recording: Recording, track: Track, notes: Notes
+) -> None:
+    where = f"{track.name} ({recording.origin})"
+    if not recording.events:
+        notes.add("Nothing happened, or nothing was coded, so the figures are zero", where)
+    elif not observation.scan_seconds and any(end == math.inf for (_, end), _ in recording.uncoded):
+        text = "Counted to the end of the video, although the coding may have stopped before it"
+        notes.add(f"{text} (BORIS's time interval, or `end` in --recordings, says where)", where)
+    if track.values.get(UNFAMILIAR, "").casefold() == "true":
+        notes.add("Unlike the videos that the model learnt from, so its bouts may be wrong", where)
     ends: dict[str, float] = {}
-    for one in video.segments or ():
+    joins = {video.offset_seconds for video in observation.videos[1:]}
+    for one in recording.events:
         start, end = one.start_seconds, one.end_seconds
-        if not reaches(scored, math.nextafter(start, -math.inf), math.nextafter(end, math.inf)):
+        if not reaches(
+            track.scored, math.nextafter(start, -math.inf), math.nextafter(end, math.inf)
+        ):
             notes.add("Left out, outside the video or its scored time", one.origin)
-        elif start <= ends.get(one.label, -math.inf):
+        elif start <= ends.get(one.label, -math.inf) and start not in joins:
             notes.add("Segments of one class that overlap or touch count as one bout", one.origin)
         ends[one.label] = max(end, ends.get(one.label, end))

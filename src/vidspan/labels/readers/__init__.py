@@ -1,70 +1,86 @@
-"""Reading labels, in whatever format they come, as one plain list of labelled videos."""
+"""Reading labels, in whatever format they come."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import replace
 
 from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.labels.readers.assembly import assemble, refuse_reversed
-from vidspan.labels.readers.clashes import Sources
+from vidspan.labels.model import Study
+from vidspan.labels.notes import Notes
+from vidspan.labels.pictures import labelled_videos
+from vidspan.labels.readers.assembly import assemble
+from vidspan.labels.readers.label_file import info_of
 from vidspan.labels.readers.options import ReadOptions
-from vidspan.labels.readers.sources import Labels, find_sources, listed, name_of, read_sources
+from vidspan.labels.readers.sources import Labels, listed, name_of, read_sources
+from vidspan.labels.stretches import WHOLE, intersect, subtract
 from vidspan.video.rate import assuming
 
-__all__ = ["Labels", "ReadOptions", "name_of", "read_labels", "read_labels_as_written"]
+__all__ = ["Labels", "ReadOptions", "name_of", "read_labels", "read_study", "videos_of"]
 
 _DEFAULTS = ReadOptions()
+
+
+def read_study(
+    data: Labels,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    by_name: bool = False,
+    apart: Sequence[str] = (),
+    classes: Sequence[str] = (),
+) -> Study:
+    """From class folders, a label file, a folder of those or a DataFrame, or from several.
+
+    Paths are absolute, and a video may be missing. `classes` says how to spell those classes. For
+    work that looks at no pictures, `by_name` tells arenas apart even without crops, and the
+    columns `apart` divide a recording as its subjects do.
+    """
+    try:
+        with assuming(options.video_fps):
+            files = read_sources(data, options)
+            return assemble(files, options, by_name=by_name, apart=apart, classes=classes)
+    except OSError as error:
+        name = error.filename or name_of(data)
+        raise InputError(f"{name} cannot be read: {error.strerror}.") from None
 
 
 def read_labels(
     data: Labels,
     options: ReadOptions = _DEFAULTS,
     *,
-    by_name: bool = False,
-    apart: Sequence[str] = (),
+    classes: Sequence[str] = (),
     warnings: list[str] | None = None,
 ) -> list[LabelledVideo]:
-    """The videos of class folders, a label file, a folder of those or a DataFrame, or of several.
-
-    They come in order of path, with one for each arena. Paths are absolute. A video that is
-    missing, and rows with a `fault`, are listed all the same, for the checks to name.
-
-    For work that looks at no pictures, `by_name` tells arenas apart even without crops, and the
-    columns `apart` divide a video too. Clashes are added to `warnings`, or else said.
-    """
-    videos = read_labels_as_written(data, options, by_name=by_name, apart=apart, warnings=warnings)
-    refuse_reversed(videos)
-    return videos
-
-
-def read_labels_as_written(
-    data: Labels,
-    options: ReadOptions = _DEFAULTS,
-    *,
-    by_name: bool = False,
-    apart: Sequence[str] = (),
-    warnings: list[str] | None = None,
-) -> list[LabelledVideo]:
-    """`read_labels` with reversed segments kept, so that a check lists them with all else."""
+    """`videos_of` what `read_study` reads."""
     given = listed(data)
     if given and all(isinstance(each, LabelledVideo) for each in given):
         return given
-    found = [] if warnings is None else warnings
-    try:
+    return videos_of(read_study(data, options, classes=classes), options, warnings)
+
+
+def videos_of(
+    study: Study, options: ReadOptions, warnings: list[str] | None = None
+) -> list[LabelledVideo]:
+    """One for each arena of each video, to train or to evaluate on, in order of path.
+
+    A video that is missing, and rows with a `fault`, are listed all the same, for the checks to
+    name. What was joined or left unscored is added to `warnings`, or else said.
+    """
+    notes = Notes()
+    videos = labelled_videos(study, options.point_seconds, notes)
+    if study.has_segments:
         with assuming(options.video_fps):
-            sources = find_sources(data)
-            each = read_sources(sources, options)
-            if len(sources) == 1:
-                videos = assemble(chain.from_iterable(each), found, by_name, apart)
-            else:
-                joined = Sources([*sources], [*map(list, each)], found)
-                videos = assemble(joined.entries, found, by_name, apart, joined.reconcile)
-    except OSError as error:
-        name = error.filename or name_of(data)
-        raise InputError(f"{name} cannot be read: {error.strerror}.") from None
-    for warning in found if warnings is None else ():
-        progress.say(warning)
+            videos = [*map(_without_gaps, progress.track(videos, "Opening videos", len(videos)))]
+    for sentence in *study.notes, *notes.sentences():
+        (progress.say if warnings is None else warnings.append)(sentence)
     return videos
+
+
+def _without_gaps(video: LabelledVideo) -> LabelledVideo:
+    if video.fault or not (info := info_of(video.path)) or not info.gaps:
+        return video
+    scored = subtract(WHOLE if video.scored is None else video.scored, info.gaps)
+    unknown = ((name, intersect(times, scored)) for name, times in video.unknown)
+    return replace(video, scored=scored, unknown=tuple(each for each in unknown if each[1]))

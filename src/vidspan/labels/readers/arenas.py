@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from vidspan.labels.readers.entries import UNSCORED, Entry
 from vidspan.video.view import Crop
 
-Note = Callable[[str, object], object]
+Note = Callable[[str, str], object]
 
 
 @dataclass
@@ -99,7 +99,5 @@ def _unscored(stray: Entry) -> list[Entry]:
     """The time of a segment that is left out must not count as background."""
     if not (stray.has_class and stray.stretch):
         return []
-    start, end = sorted(stray.stretch)
-    return [
-        Entry(stray.path, stray.origin, UNSCORED, (start, end), timed=True, source=stray.source)
-    ]
+    blank = replace(stray, columns=(), crop=None, arena=None, split=None, group=None)
+    return [replace(blank, label=UNSCORED, is_point=False)]

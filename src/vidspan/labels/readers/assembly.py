@@ -1,199 +1,225 @@
-"""How the entries of label files add up to labelled videos."""
+"""How the entries of label files add up to a study."""
 
 from __future__ import annotations
 
-import difflib
-import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 from vidspan import progress
 from vidspan.errors import InputError
-from vidspan.labels.labelled import LabelledVideo, Segment, values_of
-from vidspan.labels.readers import limits
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.model import (
+    OF_EVENTS,
+    RATERS,
+    SUBJECT,
+    Event,
+    Fault,
+    Observation,
+    Recording,
+    Study,
+    Video,
+    cell,
+)
+from vidspan.labels.notes import Notes
+from vidspan.labels.pictures import one_value
 from vidspan.labels.readers.apart import divide
 from vidspan.labels.readers.arenas import ArenaRows, sort_into_arenas
-from vidspan.labels.readers.entries import (
-    SCORED,
-    SOURCE,
-    SUBJECT,
-    UNSCORED,
-    Entry,
-    as_named,
-    scored_time,
-)
-from vidspan.labels.stretches import WHOLE, subtract, union
-
-_ROWS_SHOWN = 5
+from vidspan.labels.readers.entries import Entry, FileLabels, scored_time
+from vidspan.labels.readers.knowledge import known_classes, with_modifiers
+from vidspan.labels.readers.label_file import seconds_of
+from vidspan.labels.readers.options import ReadOptions
+from vidspan.labels.readers.raters import choose_rater, name_rivals
+from vidspan.labels.readers.spelling import join_names
+from vidspan.labels.stretches import WHOLE, intersect, subtract, union
 
 
 def assemble(
-    entries: Iterable[Entry],
-    warnings: list[str],
+    files: list[FileLabels],
+    options: ReadOptions,
+    *,
     by_name: bool,
     apart: Sequence[str],
-    reconcile: Callable[[ArenaRows], ArenaRows] = lambda rows: rows,
-) -> list[LabelledVideo]:
-    """One labelled video for each arena, in order of path. `read_labels` has the arguments."""
-    by_path = defaultdict(list)
-    classes = set()
-    kinds: dict[bool, str] = {}
-    for count, entry in enumerate(entries, 1):
-        limits.check_limit(entry.origin, count, limits.MAX_ROWS, "rows of labels")
-        by_path[entry.path].append(entry)
-        kinds.setdefault(entry.timed, entry.origin)
-        if len(kinds) > 1:
-            raise InputError(
-                f"{kinds[True]} has segments, but {kinds[False]} labels a whole video. A data set"
-                " has one kind or the other: give one file, or choose with --tier."
-            )
-        if entry.stretch:
-            _check_stretch(entry, *entry.stretch)
-        if entry.label and entry.label not in classes and not entry.is_mark:
-            classes.add(entry.label)
-            size, advice = len(entry.label), "Is the label column the right one?"
-            limits.check_limit(
-                entry.origin, size, limits.MAX_LABEL_CHARACTERS, "letters in a label"
-            )
-            limits.check_limit(entry.origin, len(classes), limits.MAX_CLASSES, "classes", advice)
-            if entry.timed and entry.label.startswith("["):
-                _refuse_mistyped_mark(entry.label, entry.origin)
-    # Sorting the parts gives the same order on every system, which comparing paths does not.
-    paths = sorted(by_path, key=lambda path: path.parts)
-    notes: dict[str, object] = {}
-    arenas = (sort_into_arenas(by_path[path], notes.setdefault, by_name=by_name) for path in paths)
-    parts = [part for own in arenas for rows in own for part in divide(reconcile(rows), apart)]
-    warnings += [f"{text}: {example}." for text, example in notes.items()]
-    videos = [_video(part, sorted(classes)) for part in parts]
-    return videos if by_name else _grouped_by_subject(videos, [p.entries[0].source for p in parts])
+    classes: Sequence[str],
+) -> Study:
+    """`read_study` has the arguments."""
+    notes, faults = Notes(), [fault for file in files for fault in file.faults]
+    timed = _make_one_kind(files, notes)
+    join_names(files, classes, options, notes)
+    behaviours = with_modifiers(files) if options.modifiers else {}
+    known = known_classes(files, behaviours, notes)
+    name_rivals(files, timed)
+    every = tuple(dict.fromkeys(name for own in known for name in own))
+    lacking = [set(every) - set(own) for own in known]
 
-
-def _grouped_by_subject(videos: list[LabelledVideo], sources: list[int]) -> list[LabelledVideo]:
-    """In each source that gives no groups."""
-    notes = []
-    for source in dict.fromkeys(sources):
-        numbers = [n for n, video in enumerate(videos) if sources[n] == source and not video.fault]
-        own = [videos[number] for number in numbers]
-        names = (name for v in own for name in (*dict(v.columns), *v.varying_columns))
-        if any(video.group for video in own) or SUBJECT not in map(str.casefold, names):
+    together: dict[tuple[Observation | Path, str], list[Entry]] = defaultdict(list)
+    for entry in (entry for file in files for entry in file.entries):
+        together[entry.observation or entry.path, entry.rater].append(entry)
+    observations, sources = [], []
+    for (place, rival), entries in together.items():
+        # A row that was left out says nothing of the rest of its video.
+        if all(entry.uncoded for entry in entries):
             continue
-        try:
-            for number, subject in zip(numbers, values_of(own, SUBJECT), strict=True):
-                videos[number] = replace(videos[number], group=subject)
-            notes.append("Each video's subject is its group.")
-        except InputError:
-            notes.append(
-                "The subjects are not used as groups, since not every video has exactly one."
-            )
-    for note in dict.fromkeys(notes):
-        progress.say(note)
-    return videos
+        header = place if isinstance(place, Observation) else Observation((Video(place),))
+        raters = defaultdict(list)
+        for arena in sort_into_arenas(entries, notes.add, by_name=by_name):
+            if arena.fault:
+                first = arena.entries[0]
+                faults.append(Fault(first.path, first.origin, arena.fault, arena.name))
+                continue
+            for part in divide(arena, [RATERS, [SUBJECT], *([c.casefold()] for c in apart)]):
+                recording = _recording(part, header, every, lacking)
+                raters[cell(recording.columns, *RATERS) or rival].append(recording)
+        for rater, recordings in raters.items():
+            observations.append(replace(header, rater=rater, recordings=tuple(recordings)))
+            sources.append(files[entries[0].file].source)
+    if faults and not observations:
+        more = f" {len(faults) - 1} more cannot be read either." * (len(faults) > 1)
+        raise InputError(f"{faults[0]}{more}")
+    if not by_name:
+        observations = _grouped(observations, sources)
+    observations = choose_rater(observations, options.rater, notes)
+    return Study(every, tuple(observations), timed, tuple(faults), tuple(notes.sentences()))
 
 
-def refuse_reversed(videos: Iterable[LabelledVideo]) -> None:
-    rows = [
-        f"{segment.origin} ({segment.start_seconds:g} to {segment.end_seconds:g} s)"
-        for video in videos
-        for segment in video.segments or ()
-        if segment.end_seconds < segment.start_seconds
+def _make_one_kind(files: Sequence[FileLabels], notes: Notes) -> bool:
+    """Whether the study has segments. Beside those, a whole video's label is one segment."""
+    kinds: dict[int, dict[bool, str]] = defaultdict(dict)
+    for file in files:
+        for entry in file.entries:
+            kinds[file.source].setdefault(entry.timed, entry.origin)
+    for own in (own for own in kinds.values() if len(own) > 1):
+        raise InputError(
+            f"{own[True]} has segments, but {own[False]} labels a whole video. A data set has one"
+            " kind or the other: give one file, or choose with --tier."
+        )
+    if not (timed := any(True in own for own in kinds.values())):
+        return False
+    clips = [file for file in files if False in kinds[file.source]]
+    segmented = {e.path for file in files for e in file.entries if e.timed} if clips else set()
+    for file in clips:
+        text = "Each label is taken to last for all of its video, which is right only for trimmed"
+        notes.add(f"{text} clips, since other sources label segments", file.name)
+        kept = []
+        for entry in file.entries:
+            if entry.path not in segmented:
+                # A video that cannot be read is named by the checks.
+                stretch = (0.0, seconds_of(entry.path) or 0.0) if entry.label else None
+                kept.append(replace(entry, timed=True, stretch=stretch))
+            elif entry.label:
+                text = "Left out, the label of a whole video whose segments another source has"
+                notes.add(text, entry.origin)
+        file.entries = kept
+    return timed
+
+
+def _recording(
+    arena: ArenaRows, header: Observation, classes: Sequence[str], lacking: Sequence[set[str]]
+) -> Recording:
+    """`lacking` has the classes that each file does not know."""
+    entries, video = arena.entries, arena.entries[0].path
+    events = [
+        Event(*entry.stretch or WHOLE[0], entry.label, entry.origin, entry.columns, entry.is_point)
+        for entry in entries
+        if entry.label and not entry.is_mark
     ]
-    if rows:
-        more = len(rows) - _ROWS_SHOWN
-        shown = "; ".join(rows[:_ROWS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
-        raise InputError(f"{shown}: the segment is reversed. Its end must come after its start.")
-
-
-def _check_stretch(entry: Entry, start: float, end: float) -> None:
-    is_open = end == math.inf and entry.is_mark
-    if not (abs(start) < limits.MAX_SECONDS and (abs(end) < limits.MAX_SECONDS or is_open)):
-        raise InputError(f"{entry.origin}: {start:g} to {end:g} s is no time in a video.")
-    if end < start and entry.is_mark:
-        raise InputError(
-            f"{entry.origin}: the stretch from {start:g} to {end:g} s is reversed."
-            " Its end must come after its start."
-        )
-
-
-def _refuse_mistyped_mark(label: str, origin: str) -> None:
-    """As a class, it would turn all the time that nobody scored into background."""
-    if nearest := difflib.get_close_matches(label.lower(), (SCORED, UNSCORED), n=1, cutoff=0.8):
-        raise InputError(
-            f"{origin}: unknown mark {label!r}. Did you mean {nearest[0]!r}? If it is a class,"
-            " drop its brackets."
-        )
-
-
-def _video(arena: ArenaRows, classes: Sequence[str]) -> LabelledVideo:
-    # Rows that are left out anyway need not agree with each other.
-    entries, agreeing = arena.entries, arena.entries[: 1 if arena.fault else None]
-    origins: dict[str, str] = {}
-    segments = []
-    for entry in entries:
-        if not entry.label or entry.is_mark:
-            continue
-        label = as_named(entry.label)
-        origins.setdefault(label, entry.origin)
-        if entry.stretch:
-            segments.append(Segment(*entry.stretch, label, entry.origin, entry.columns))
-    segments.sort(key=lambda segment: (segment.start_seconds, segment.end_seconds, segment.label))
-    timed = entries[0].timed
-    rows = [] if timed else list(dict.fromkeys(origins.values()))
-    sources = {entry.source for entry in entries}
-    each = (scored_time(entry for entry in entries if entry.source == own) for own in sources)
-    scored = union(stretch for own in each for stretch in own)
+    if entries[0].timed:
+        events.sort(key=lambda event: (event.start_seconds, event.end_seconds, event.label))
+    scored, unknown = _scored(entries, classes, lacking)
     columns = _further_columns(entries)
-    is_partial = any(e.is_mark and e.label and not e.label.endswith("]") for e in entries)
-    unknown = {c: subtract(scored, scored_time(entries, c)) for c in classes if is_partial}
-    return LabelledVideo(
-        path=entries[0].path,
-        labels=tuple(sorted(origins)),
-        split=_agreed(agreeing, "split"),
-        group=_agreed(agreeing, "group"),
-        crop=_agreed(entries, "crop"),
-        segments=tuple(segments) if timed else None,
-        scored=None if scored == WHOLE else scored,
-        origin="; ".join(rows) or entries[0].origin,
+    for name, value in header.variables:
+        columns.setdefault(name, {value})
+    return Recording(
+        entries[0].origin,
+        tuple(events),
+        scored,
+        unknown,
+        uncoded=tuple(
+            (stretch, entry.uncoded)
+            for entry in entries
+            if entry.uncoded
+            for stretch in intersect([entry.stretch or WHOLE[0]], scored)
+        ),
+        arena=arena.name,
+        crop=one_value(entries, "crop", video),
+        split=one_value(entries, "split", video),
+        group=one_value(entries, "group", video),
         columns=tuple((name, min(values)) for name, values in columns.items() if len(values) == 1),
         varying_columns=tuple(name for name, values in columns.items() if len(values) > 1),
-        arena=arena.name,
-        fault=arena.fault,
-        unknown=tuple((name, times) for name, times in unknown.items() if times),
-        stated_seconds=next(filter(None, (entry.stated_seconds for entry in entries)), None),
     )
 
 
+def _scored(
+    entries: Sequence[Entry], classes: Sequence[str], lacking: Sequence[set[str]]
+) -> tuple[tuple[Stretch, ...], dict[str, tuple[Stretch, ...]]]:
+    """The marks of one source do not limit what another has scored."""
+    marks: dict[int, list[Entry]] = {entry.scope: [] for entry in entries}
+    for entry in (entry for entry in entries if entry.is_mark):
+        marks[entry.scope].append(entry)
+    scored = union(stretch for own in marks.values() for stretch in scored_time(own))
+    is_by_class = any(entry.marked_class for own in marks.values() for entry in own)
+
+    def known(label: str) -> Iterator[Stretch]:
+        for scope, own in marks.items():
+            yield from () if label in lacking[scope] else scored_time(own, label)
+
+    doubtful = classes if is_by_class else set().union(*(lacking[scope] for scope in marks))
+    unknown = {label: subtract(scored, known(label)) for label in doubtful}
+    return scored, {label: times for label, times in unknown.items() if times}
+
+
 def _further_columns(entries: Sequence[Entry]) -> dict[str, set[str]]:
-    """Each column's values. The files of a folder may spell its name in different cases."""
-    names: dict[str, str] = {}
     columns = defaultdict(set)
     for entry in entries:
         for name, value in entry.columns:
-            columns[names.setdefault(name.casefold(), name)].add(as_named(value))
-    # An empty cell usually repeats the video's value, but here it says that a person labelled.
-    if SOURCE in names:
-        given = ([name.casefold() for name, _ in e.columns] for e in entries if e.has_class)
-        if any(SOURCE not in own for own in given):
-            columns[names[SOURCE]].add("")
+            columns[name].add(value)
+    for name in (name for name in columns if name.casefold() in OF_EVENTS):
+        if any(entry.has_class and name not in dict(entry.columns) for entry in entries):
+            columns[name].add("")
     return columns
 
 
-def _agreed(entries: Sequence[Entry], field: str) -> Any:
-    """The one value that a video's entries give, where they give any."""
-    given = [entry for entry in entries if getattr(entry, field) is not None]
-    if not given:
-        return None
-    value = getattr(given[0], field)
-    for entry in given:
-        if getattr(entry, field) != value:
-            # UCF101 comes with three ways to split the same videos, all in one folder.
-            several = entry.origin.partition(", ")[0] != given[0].origin.partition(", ")[0]
-            several &= entry.source == given[0].source
-            advice = " Put the files that belong together in a folder of their own."
-            raise InputError(
-                f"{entry.origin}: {entry.path.name} has the {field} '{getattr(entry, field)}', but"
-                f" '{value}' in {given[0].origin}. A video can have only one {field}."
-                + (advice if several else "")
+def _grouped(observations: list[Observation], sources: Sequence[int]) -> list[Observation]:
+    """In a source without groups, a picture's one subject is its group, or else its observation."""
+    pictures: dict[int, dict[object, set[str]]] = defaultdict(lambda: defaultdict(set))
+    has_groups = set()
+    for source, observation in zip(sources, observations, strict=True):
+        for recording in observation.recordings:
+            has_groups |= {source} if recording.group else set()
+            if recording.coded:
+                own = pictures[source][observation.videos[0].path, recording.arena]
+                own |= {recording.subject} - {""}
+    subjects: dict[int, Mapping[object, set[str]]] = {}
+    notes: dict[str, None] = {}
+    for source, own_pictures in pictures.items():
+        if source in has_groups or not any(own_pictures.values()):
+            continue
+        if all(len(own) == 1 for own in own_pictures.values()):
+            subjects[source] = own_pictures
+            notes["Each video's subject is its group."] = None
+        else:
+            notes["The subjects are not used as groups, since not every video has exactly one."] = (
+                None
             )
-    return value
+    for note in notes:
+        progress.say(note)
+
+    # Validation must not divide what was recorded in turn, or by several cameras at once.
+    scenes: dict[Path, str] = {}
+    for observation in observations:
+        paths = [*filter(None, [observation.same_scene_as]), *(v.path for v in observation.videos)]
+        name = next((scenes[path] for path in paths if path in scenes), paths[0].stem)
+        scenes |= {path: scenes.get(path, name) for path in paths if paths[1:]}
+
+    def grouped(source: int, observation: Observation) -> Iterator[Recording]:
+        video = observation.videos[0].path
+        for each in observation.recordings:
+            subject = min(subjects.get(source, {}).get((video, each.arena), ()), default=None)
+            group = each.group or subject or scenes.get(video)
+            yield each if group == each.group else replace(each, group=group)
+
+    return [
+        replace(observation, recordings=tuple(grouped(source, observation)))
+        for source, observation in zip(sources, observations, strict=True)
+    ]

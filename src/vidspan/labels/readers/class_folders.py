@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vidspan.labels.readers.entries import Entry, standard_split, ucf_group
 from vidspan.labels.readers.locate import videos_below
-from vidspan.video.decode import is_ignored, is_video
+from vidspan.video.names import is_ignored, is_video
 
 
 @dataclass

@@ -33,6 +33,8 @@ class ColumnOption:
     ignore: tuple[str, ...] = ()
     no_times: bool = False
     """Whether the labels are of whole videos, whatever the other columns look like."""
+    exact_names: bool = False
+    """Whether names that differ only in case, spacing or width stay apart."""
 
     @property
     def is_numbered(self) -> bool:
@@ -43,7 +45,7 @@ def parse_columns(given: Mapping[str, str] | str | None) -> ColumnOption:
     values: dict[str, str] = {}
     ignore = []
     for key, value in _pairs(given):
-        if key not in (keys := (*ROLES, "unit", "ignore", "times")):
+        if key not in (keys := (*ROLES, "unit", "ignore", "times", "names")):
             raise InputError(f"--columns: {unknown('role', key, keys)} Write it as in {_EXAMPLE}.")
         if not value:
             raise InputError(f"--columns: {key}= has no value. Write it as in {_EXAMPLE}.")
@@ -51,7 +53,9 @@ def parse_columns(given: Mapping[str, str] | str | None) -> ColumnOption:
             ignore.append(value)
         elif values.setdefault(key, value) != value:
             raise InputError(f"--columns gives {key} twice: {values[key]!r} and {value!r}.")
-    unit, times = (values.pop(key, "").lower() or None for key in ("unit", "times"))
+    unit, times, names = (values.pop(key, "").lower() or None for key in ("unit", "times", "names"))
+    if names not in (None, "exact"):
+        raise InputError(f"--columns: names={names} is unknown. Its one value is names=exact.")
     if unit and unit not in (*UNITS, FIXED_FRAMES):
         usual = ("seconds", "ms", "minutes", "hours", "frames", FIXED_FRAMES)
         raise InputError(f"--columns: {unknown('unit', unit, usual)}")
@@ -65,7 +69,7 @@ def parse_columns(given: Mapping[str, str] | str | None) -> ColumnOption:
             f"--columns: {' and '.join(timed)} cannot go together. Give start with end or"
             " duration, or one of frame, time and point."
         )
-    return ColumnOption(values, unit, tuple(ignore), no_times=bool(times))
+    return ColumnOption(values, unit, tuple(ignore), bool(times), bool(names))
 
 
 def _pairs(given: Mapping[str, str] | str | None) -> list[tuple[str, str]]:

@@ -86,6 +86,25 @@ def role_of(name: str) -> str | None:
     return _KNOWN.get(column_key(name), (None,))[0]
 
 
+def other_times(
+    header: Sequence[str], columns: dict[str, int], option: ColumnOption
+) -> dict[int, str]:
+    """The columns that repeat a segment's start, end or duration, unless the user has chosen."""
+    taken = {*columns.values(), *ignored_columns(header, option)}
+    known = {i: _KNOWN[key] for i, key in enumerate(map(column_key, header)) if key in _KNOWN}
+    roles = {"start", "end", "duration"} - option.names.keys()
+    return {
+        index: role
+        for index, (role, rank, unit) in known.items()
+        if role in roles and index not in taken and (rank != 2 or unit)
+    }
+
+
+def is_loose(name: str) -> bool:
+    """Whether a column has its role only for lack of a better one, as `id` has."""
+    return _KNOWN.get(column_key(name), ("", 0))[1] == 2
+
+
 def stated_unit(name: str) -> str | None:
     """The unit in a time column's name, such as `start (ms)`."""
     if known := _KNOWN.get(column_key(name)):
@@ -149,7 +168,8 @@ def match_columns(
     """The position of each known column. Roles that are `needed`, or half a segment, must be."""
     columns = {}
     for role, (best, *others) in candidate_columns(header, origin, option).items():
-        if others and role not in ("duration", "frame", "time"):
+        # Several columns of one time are checked against each other.
+        if others and role not in TIME_ROLES:
             raise InputError(
                 f"{origin}: both {header[best]!r} and {header[others[0]]!r} could be the {role}"
                 f" column. Say which with --columns {role}=NAME."
@@ -168,7 +188,7 @@ def match_columns(
     # Alone, a `state` column is no mistyped `start`.
     if not settled and all(_nearest(role, spare, 0.7) for role in ("start", "end")):
         needed += ["start", "end"]
-    for role in (*needed, "split", "group", "crop"):
+    for role in (*needed, "video", "split", "group", "crop"):
         if role not in columns:
             _refuse_missing(role, header, spare, origin, needed=role in needed)
     return columns

@@ -10,29 +10,29 @@ from pathlib import Path
 from vidspan.errors import InputError
 from vidspan.labels.readers.class_folders import ClassFolders, scan_class_folders
 from vidspan.labels.readers.column_option import ColumnOption
-from vidspan.labels.readers.entries import Entry, standard_split
-from vidspan.labels.readers.formats import FORMATS, TABLE, THUMOS, Format, deepethogram, recognise
-from vidspan.labels.readers.label_file import USUAL_SUFFIXES, LabelFile
+from vidspan.labels.readers.entries import FileLabels, standard_split
+from vidspan.labels.readers.formats import FORMATS, TABLE, Format, deepethogram, recognise
+from vidspan.labels.readers.label_file import USUAL_SUFFIXES, LabelFile, fault_of, suffix_of
 from vidspan.labels.readers.locate import videos_below
 from vidspan.labels.readers.named_tables import named_tables
 from vidspan.labels.readers.reading import Reading
 from vidspan.labels.readers.sheets import Grid
-from vidspan.labels.readers.text import UnknownFormatError
+from vidspan.labels.readers.text import PartError, UnknownFormatError
 
 _FILES_SAMPLED = 20
 _UNKNOWN = "Left out, with no labels in a known format"
 _SPLIT_IN_NAME = re.compile(r"(?<![a-z])(train|val|valid|validation|test)(?:ing|list)?(?![a-z])")
 
 
-def read_entries(data: Path | Grid, reading: Reading) -> Iterator[Entry]:
+def read_files(data: Path | Grid, reading: Reading) -> Iterator[FileLabels]:
     if isinstance(data, Path) and data.is_dir():
-        reading.search = True
+        reading.search, reading.root = True, data
         yield from _read_folder(data, reading)
     else:
-        reading.search = False
+        reading.search, reading.root = False, None
         found, entries = recognise(file := _open(data, reading))
         _note_format(found, file.path, reading)
-        yield from entries
+        yield file.collect(entries)
 
 
 def _open(source: Path | Grid, reading: Reading) -> LabelFile:
@@ -43,7 +43,7 @@ def _open(source: Path | Grid, reading: Reading) -> LabelFile:
     return file
 
 
-def _read_folder(root: Path, reading: Reading) -> Iterator[Entry]:
+def _read_folder(root: Path, reading: Reading) -> Iterator[FileLabels]:
     classes = scan_class_folders(root)
     files = _label_files(classes)
     if recordings := deepethogram.find_recordings(root, files):
@@ -59,72 +59,47 @@ def _read_folder(root: Path, reading: Reading) -> Iterator[Entry]:
         or len({entry.label for entry in classes.entries}) < 2
         or any(_is_export(path, reading) for path in files[:_FILES_SAMPLED])
     ):
-        has_labels = False
-        for entry in _read_files(root, files, reading):
-            has_labels = True
-            yield entry
-        if has_labels or reading.options.tier:
+        found = list(_read_files(root, files, reading))
+        if reading.options.tier or any(each.entries or each.faults for each in found):
+            yield from found
             return
     if reading.options.videos:
         reading.note("--videos has no effect on class folders", root)
     for reason, paths in classes.left_out.items():
         reading.note(f"Left out, {reason}", paths[0], len(paths))
-    yield from classes.entries
+    yield FileLabels(root, classes.entries, name=root.name)
 
 
-def _read_files(root: Path, files: Sequence[Path], reading: Reading) -> Iterator[Entry]:
-    named_splits = any(_split_in_name(path) == "train" for path in files)
-    first_files: dict[Path, Path] = {}
+def _read_files(root: Path, paths: Sequence[Path], reading: Reading) -> Iterator[FileLabels]:
+    """In order, but with the originals last. A file with a fault does not stop the others."""
+    named_splits = any(_split_in_name(path) == "train" for path in paths)
+    pending = [(path, False) for path in paths]
     labelled_by_others: set[Path] = set()
-    for path, found, entries in _recognised(files, reading):
-        # An export's name is its observation's, where "test" means something else.
-        split = _split_in_name(path) if named_splits and not found.is_export else None
-        folders = map(standard_split, path.relative_to(root).parts[:-1])
-        split = next(filter(None, folders), split)
-        videos = set()
+    for path, is_last in pending:
         try:
-            if found.is_original and labelled_by_others:
-                entries = iter(held := list(entries))
-                if any(entry.path in labelled_by_others for entry in held):
-                    reading.note("Left out, since other files label its videos", path)
-                    continue
-            for entry in entries:
-                videos.add(entry.path)
-                yield replace(entry, split=split) if split and not entry.split else entry
-        except InputError as error:
-            # A project may hold unfinished observations beside the exports of finished ones.
-            if isinstance(error, UnknownFormatError):
-                reading.note(_UNKNOWN, error)
-            elif found.is_original and labelled_by_others:
-                reading.note("Left out, beside other label files", error)
-            else:
-                raise
-            continue
-        _note_format(found, path, reading)
-        if not found.is_original:
-            labelled_by_others |= videos
-        for video in sorted(videos) if found.name != THUMOS else ():
-            if first_files.setdefault(video, path) != path:
-                example = f"{first_files[video].name} and {path.name} on {video.name}"
-                reading.note("Several files on one video are added together", example)
-
-
-def _recognised(
-    files: Sequence[Path], reading: Reading
-) -> Iterator[tuple[Path, Format, Iterator[Entry]]]:
-    """In order, but with the originals last."""
-    originals = []
-    for path in files:
-        try:
-            found, entries = recognise(_open(path, reading))
+            found, entries = recognise(file := _open(path, reading))
+            if found.is_original and not is_last:
+                pending.append((path, True))
+                continue
+            labels = file.collect(entries)
         except UnknownFormatError as error:
             reading.note(_UNKNOWN, error)
             continue
-        if found.is_original:
-            originals.append((path, found, entries))
-        else:
-            yield path, found, entries
-    yield from originals
+        except PartError as error:
+            yield FileLabels(path, [], faults=[fault_of(path, str(error))])
+            continue
+        videos = {entry.path for entry in labels.entries}
+        if found.is_original and videos & labelled_by_others:
+            reading.note("Left out, since other files label its videos", path)
+            continue
+        labelled_by_others |= set() if found.is_original else videos
+        _note_format(found, path, reading)
+        # An export's name is its observation's, where "test" means something else.
+        split = _split_in_name(path) if named_splits and not found.is_export else None
+        folders = map(standard_split, path.relative_to(root).parts[:-1])
+        if split := next(filter(None, folders), split):
+            labels.entries = [replace(e, split=e.split or split) for e in labels.entries]
+        yield labels
 
 
 def _note_format(found: Format, path: Path, reading: Reading) -> None:
@@ -143,7 +118,7 @@ def _label_files(classes: ClassFolders) -> list[Path]:
             others.append(path)
     suffixes = {*USUAL_SUFFIXES, *(each.suffix for each in FORMATS)}
     # A spreadsheet keeps a `~$` file beside each workbook that it has open.
-    files = [p for p in others if p.suffix.lower() in suffixes and p.name[:2] != "~$"]
+    files = [p for p in others if suffix_of(p) in suffixes and p.name[:2] != "~$"]
     return sorted(files, key=lambda path: (len(path.parts), path.parts))
 
 

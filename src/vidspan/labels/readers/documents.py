@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from vidspan.errors import InputError
 from vidspan.labels.readers import limits
+from vidspan.labels.readers.text import PartError
 
 T = TypeVar("T")
 Items = Annotated[list[T], FailFast()]
@@ -25,7 +26,7 @@ def parse_json(where: object, text: str, advice: str = "Export it again.") -> An
     try:
         return from_json(text)
     except ValueError as error:
-        raise InputError(f"{where} is not valid JSON: {error}. {advice}".strip()) from None
+        raise PartError(f"{where} is not valid JSON: {error}. {advice}".strip()) from None
 
 
 def shaped(shape: type[T], value: object, where: object) -> T:
@@ -35,7 +36,7 @@ def shaped(shape: type[T], value: object, where: object) -> T:
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         place = "".join(f"[{part!r}]" for part in first["loc"])
-        raise InputError(f"{where}{place and ', at '}{place}: {first['msg']}.") from None
+        raise PartError(f"{where}{place and ', at '}{place}: {first['msg']}.") from None
 
 
 def parse_xml(where: object, text: str) -> ElementTree.Element:
@@ -43,7 +44,7 @@ def parse_xml(where: object, text: str) -> ElementTree.Element:
     try:
         return ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
-        raise InputError(f"{where} is not valid XML: {error}. Export it again.") from None
+        raise PartError(f"{where} is not valid XML: {error}. Export it again.") from None
 
 
 class _RootReachedError(Exception):

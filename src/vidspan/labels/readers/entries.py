@@ -5,20 +5,19 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from vidspan.labels.labelled import Columns, Stretch
+from vidspan.labels.model import Fault, Observation
 from vidspan.labels.readers.text import unescape_bytes
 from vidspan.labels.stretches import WHOLE, subtract
 from vidspan.video.view import Crop
 
+SUBJECT, SOURCE = "subject", "source"  # TEMPORARY
 SCORED = "[scored]"
 UNSCORED = "[unscored]"
-SUBJECT = "subject"
-SOURCE = "source"
-"""The column that says which labels came from a model."""
-NOWHERE: Stretch = (0.0, 0.0)
 
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -44,9 +43,15 @@ class Entry:
     columns: Columns = ()
     """The row's further cells that are not empty."""
     arena: str | None = None
-    source: int = 0
-    """Which of several sources of labels it comes from."""
-    stated_seconds: float | None = None
+    is_point: bool = False
+    observation: Observation | None = None
+    """Where its file has observations. The stretch is then on that one's clock."""
+    uncoded: str = ""
+    """For an `UNSCORED` mark that holds only where a model learns or is scored: the reason."""
+    rater: str = ""
+    file: int = 0
+    scope: int = 0
+    """These three are filled in when several files are joined."""
 
     @property
     def is_mark(self) -> bool:
@@ -56,9 +61,36 @@ class Entry:
     def has_class(self) -> bool:
         return bool(self.label) and not self.is_mark
 
+    @property
+    def marked_class(self) -> str:
+        return mark[1] if self.timed and (mark := read_mark(self.label or "")) else ""
+
+
+@dataclass(eq=False)
+class FileLabels:
+    """All that one label file, or one folder of class folders, has to say."""
+
+    path: Path
+    entries: list[Entry]
+    ethogram: list[str] = field(default_factory=list)
+    """The classes that it lists as those which were looked for."""
+    listed: dict[str, list[str]] = field(default_factory=dict)
+    """The values that it lists for a column, such as its subjects."""
+    faults: list[Fault] = field(default_factory=list)
+    name: str = ""
+    source: int = 0
+    """Which of the sources that the user gave it belongs to."""
+    scope: int = 0
+
+    @cached_property
+    def classes(self) -> set[str | None]:
+        return {*self.ethogram, *(entry.label for entry in self.entries if entry.has_class)}
+
 
 def read_mark(label: str) -> tuple[str, str] | None:
     """`SCORED` or `UNSCORED`, and the class of a mark such as `[scored] groom` or else ""."""
+    if not label.startswith("["):
+        return None
     head, bracket, name = label.partition("]")
     kind = head.lower() + bracket
     return (kind, as_named(name.strip())) if kind in (SCORED, UNSCORED) else None
@@ -68,7 +100,7 @@ def scored_time(entries: Iterable[Entry], label: str | None = None) -> tuple[Str
     """Of one video, by the marks of one source: for one class, or else for any."""
     scored, unscored, is_limited = [], [], False
     for entry in entries:
-        if mark := entry.timed and read_mark(entry.label or ""):
+        if mark := entry.timed and not entry.uncoded and read_mark(entry.label or ""):
             kind, name = mark
             is_limited |= kind == SCORED
             if kind == SCORED and (label is None or name in ("", label)):

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ class FrameClock:
         self._fixed = fixed
         self._unreadable: str | None = None
         self._any_readable = False
+        self._edges = lru_cache(1)(_edges)
 
     def in_seconds(self, entries: Iterable[Entry], *, every_frame: bool = False) -> list[Entry]:
         """The same entries in order, whose stretches were a first frame and the one after the last.
@@ -51,6 +53,17 @@ class FrameClock:
                 done[place] = entry
         return done
 
+    def time_of(self, path: Path, frame: float) -> tuple[float, float] | None:
+        """When a frame appears, and how long one lasts. None if only a missing video could tell."""
+        self.used = True
+        if self._fps:
+            return frame / self._fps, 1 / self._fps
+        if isinstance(found := self._edges(path), VideoError):
+            return None
+        edges, step = found
+        inside = min(max(int(frame), 0), len(edges) - 1)
+        return float(edges[inside]) + (frame - inside) * step, step
+
     def check_any_readable(self) -> None:
         if self._unreadable and not self._any_readable:
             raise InputError(
@@ -63,15 +76,15 @@ class FrameClock:
     def _of_video(self, path: Path, entries: list[Entry], every_frame: bool) -> list[Entry]:
         numbers = np.array([entry.stretch for entry in entries], float)
         origin = entries[int(numbers.argmax()) // 2].origin
-        try:
-            edges = np.append(frame_starts(path), probe(path).seconds)
-        except VideoError as error:
+        if isinstance(found := self._edges(path), VideoError):
             if self._fps:
                 return _with_times(entries, numbers / self._fps, math.inf)
-            self._unreadable = self._unreadable or f"{entries[0].origin}: {error}"
-            self._note("Left unscored, since frames have no times without their video", error)
-            return [replace(entry, label=UNSCORED, stretch=None) for entry in entries]
-        self._any_readable = True
+            self._unreadable = self._unreadable or f"{entries[0].origin}: {found}"
+            self._note("Left unscored, since frames have no times without their video", found)
+            return [
+                replace(entry, label=UNSCORED, stretch=None, is_point=False) for entry in entries
+            ]
+        self._any_readable, edges = True, found[0]
         if every_frame and (numbers.min(), numbers.max()) == (1, len(edges)):
             self._note("Frames count from 1 where the rows run from 1 to the last", path.name)
             numbers -= 1
@@ -119,6 +132,15 @@ class FrameClock:
             example,
         )
         return even
+
+
+def _edges(path: Path) -> tuple[np.ndarray, float] | VideoError:
+    """With their usual step."""
+    try:
+        edges = np.append(frame_starts(path), probe(path).seconds)
+    except VideoError as error:
+        return error
+    return edges, _usual_step(edges)
 
 
 def _usual_step(edges: np.ndarray) -> float:

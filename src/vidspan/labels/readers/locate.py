@@ -16,7 +16,7 @@ from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.text import unescape_bytes
-from vidspan.video.decode import VIDEO_SUFFIXES, is_ignored, is_video
+from vidspan.video.names import VIDEO_SUFFIXES, is_ignored, is_video
 
 # From the root, a drive or a URL's scheme.
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:/")

@@ -20,13 +20,13 @@ class ReadOptions:
     label_fps: float | None = None
     """The rate at which labels count frames, if they do not count the video's own."""
     point_seconds: float = 0.5
-    """The length of the segment around a point event of BORIS or VIA."""
+    """The length of the segment around a point event."""
     modifiers: bool = False
     """Whether a BORIS behaviour with each of its modifiers is a class of its own."""
     columns: Mapping[str, str] | str | None = field(default=None, hash=False)
     """Which column holds what: `{"video": "File", "start": "In"}` or `"video=File,start=In"`."""
     video_fps: float | None = None
-    """The frame rate of videos that state none, such as raw streams and folders of frames."""
+    """The rate at which the videos were recorded, whatever they state."""
     rater: str | None = None
     """Whose labels to use, where a video has several raters."""
 

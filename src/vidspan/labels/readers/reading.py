@@ -9,7 +9,8 @@ from pathlib import Path
 
 from vidspan import progress
 from vidspan.errors import InputError, unknown
-from vidspan.labels.readers.column_option import FIXED_FRAMES, parse_columns
+from vidspan.labels.names import fold
+from vidspan.labels.readers.column_option import FIXED_FRAMES, ColumnOption, parse_columns
 from vidspan.labels.readers.frame_numbers import FrameClock
 from vidspan.labels.readers.locate import Locator, absolute
 from vidspan.labels.readers.options import ReadOptions
@@ -29,6 +30,8 @@ class Reading:
         self.options, self.search, self.several = options, search, several
         self.columns = parse_columns(options.columns)
         self.used_columns = False
+        self.root: Path | None = None
+        """The folder of label files that is being read."""
         fixed = self.columns.unit == FIXED_FRAMES
         self.frames = FrameClock(options.label_fps, self.note, fixed=fixed)
         self._locators: dict[tuple[Path, bool], Locator] = {}
@@ -77,7 +80,10 @@ class Reading:
     def finish(self, data: object) -> None:
         """Says the notes. An option may apply to only some files, but should apply to one."""
         self.frames.check_any_readable()
-        if self.options.columns and not self.used_columns:
+        if (
+            self.columns not in (ColumnOption(), ColumnOption(exact_names=True))
+            and not self.used_columns
+        ):
             self.note("--columns has no effect, since no table or list was read", data)
         if self.options.label_fps and not self.frames.used:
             self.note(
@@ -97,4 +103,4 @@ class Reading:
 
 
 def _matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)
+    return fold(name) == fold(pattern) or fnmatchcase(name, pattern)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,7 @@ from pathlib import Path
 from vidspan.errors import InputError
 from vidspan.files import unescape_cell
 from vidspan.labels.readers import limits
-from vidspan.labels.readers.text import check_row_length, lines, origin
+from vidspan.labels.readers.text import PartError, check_row_length, lines, origin
 
 HEAD_ROWS = 200
 _HEAD_CHARACTERS = 100_000
@@ -58,8 +59,11 @@ class Table:
     def origin(self) -> str:
         return self.grid.origin(max(self.header_index, 0) + 1)
 
-    def rows(self) -> Iterator[tuple[str, list[str]]]:
-        """The origin and cells of each row, as wide as the header, but for empty rows."""
+    def rows(self, faults: list[str] | None = None) -> Iterator[tuple[str, list[str]]]:
+        """The origin and cells of each row, as wide as the header, but for empty rows.
+
+        A row that is wider is added to `faults`, or else refused.
+        """
         header = self.header
         named = max(index for index, name in enumerate(header, 1) if name)
         for row, cells in islice(enumerate(self.grid.rows(), 1), self.header_index + 1, None):
@@ -71,16 +75,24 @@ class Table:
                 continue
             where = self.grid.origin(row)
             if any(cells[len(header) :]):
-                raise InputError(
+                fault = (
                     f"{where}: {len(cells)} cells under a header of {len(header)}. Put quotes"
                     " around a cell that holds the delimiter, such as a time with a decimal comma."
                 )
+                if faults is None:
+                    raise PartError(fault)
+                faults.append(fault)
+                continue
             yield where, cells[: len(header)] + [""] * (len(header) - len(cells))
 
-    def records(self) -> Iterator[tuple[str, dict[str, str]]]:
+    def cells(self) -> Iterator[list[str]]:
+        """For a first look at the rows. Their faults are named when they are read."""
+        return (cells for _, cells in self.rows([]))
+
+    def records(self, faults: list[str] | None = None) -> Iterator[tuple[str, dict[str, str]]]:
         """The rows by `column_key`. Of two columns with one key, the later counts."""
         keys = [column_key(name) for name in self.header]
-        return ((where, dict(zip(keys, cells, strict=True))) for where, cells in self.rows())
+        return ((where, dict(zip(keys, cells, strict=True))) for where, cells in self.rows(faults))
 
 
 def possible_tables(grids: Iterable[Grid]) -> Iterator[Table]:
@@ -96,7 +108,7 @@ def find_table(grids: Iterable[Grid], is_header: Callable[[set[str]], bool]) -> 
 
 def column_key(name: str) -> str:
     """A header cell in lower-case letters and digits only: `Start (s)` is `starts`."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def text_grids(path: Path, text: str) -> list[Grid]:

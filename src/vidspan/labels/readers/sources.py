@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -14,9 +14,10 @@ import numpy as np
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers import limits
 from vidspan.labels.readers.data_frames import FRAMES_ADVICE, frame_grid
-from vidspan.labels.readers.datasets import read_entries
-from vidspan.labels.readers.entries import Entry
+from vidspan.labels.readers.datasets import read_files
+from vidspan.labels.readers.entries import FileLabels
 from vidspan.labels.readers.locate import absolute
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.labels.readers.reading import Reading
@@ -72,26 +73,26 @@ def find_sources(data: Labels) -> dict[str, Path | Grid]:
     return sources
 
 
-def read_sources(
-    sources: dict[str, Path | Grid], options: ReadOptions
-) -> Iterator[Iterator[Entry]]:
-    """The entries of each, which must be used up before the next are asked for."""
-    reading, empty = Reading(options, several=len(sources) > 1), []
+def read_sources(data: Labels, options: ReadOptions) -> list[FileLabels]:
+    sources = find_sources(data)
+    reading, files, rows, empty = Reading(options, several=len(sources) > 1), [], 0, []
     names = Counter(each.name for each in sources.values() if isinstance(each, Path))
-
-    def entries(name: str, source: Path | Grid) -> Iterator[Entry]:
-        is_twin = isinstance(source, Path) and names[source.name] > 1 and source.is_file()
-        folder, entry = name.removesuffix(Path(name).name) * is_twin, None
-        for entry in read_entries(source, reading):
-            yield replace(entry, origin=folder + entry.origin) if folder else entry
+    for number, (name, source) in enumerate(sources.items()):
+        before = rows
+        for file in read_files(source, reading):
+            if isinstance(source, Path) and names[source.name] > 1 and source.is_file():
+                file.name, folder = name, name.removesuffix(source.name)
+                file.entries = [replace(e, origin=folder + e.origin) for e in file.entries]
+            file.source = number
+            files.append(file)
+            rows += len(file.entries) + len(file.faults)
+            limits.check_limit(name, rows, limits.MAX_ROWS, "rows of labels")
         reading.end_source(name)
-        empty.extend([name] * (entry is None))
-
-    for name, source in sources.items():
-        yield entries(name, source)
+        empty += [name] * (rows == before)
     reading.finish(", ".join(sources))
     if empty:
         raise InputError(f"{empty[0]} lists no videos. {_ADVICE}")
+    return files
 
 
 def _is_path(given: object) -> bool:

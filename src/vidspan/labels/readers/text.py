@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import gzip
+import io
+import json
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,19 +21,28 @@ class UnknownFormatError(InputError):
     """A file that holds no labels in any known format, as opposed to labels with a mistake."""
 
 
+class PartError(InputError):
+    """A fault of one row, observation or file, which is left out while the rest is read."""
+
+
 def read_text(path: Path) -> str:
-    """UTF-8 with or without a byte-order mark, with every line ending as a line feed."""
-    limits.check_limit(path, path.stat().st_size, limits.MAX_BYTES, "bytes in a label file")
+    """UTF-8 or UTF-16, with every line ending as a line feed."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        row = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content = file.read(limits.MAX_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise PartError(f"{path}: it cannot be unpacked ({error}).") from None
+    limits.check_limit(path, len(content), limits.MAX_BYTES, "bytes in a label file")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
+    except UnicodeError as error:
+        row = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise PartError(
             f"{path}, row {row}: the text is not UTF-8. Save the file as UTF-8"
             " (in a spreadsheet, as 'CSV UTF-8' or .xlsx)."
         ) from None
     if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text: it holds zero bytes. Save it as UTF-8.")
+        raise PartError(f"{path} is not UTF-8 text: it holds zero bytes. Save it as UTF-8.")
     # A sheet whose whole columns are formatted is saved with a million empty rows at its end.
     end = text.find("\n", len(text.rstrip(",;\t\n ")))
     return text if end < 0 else text[: end + 1]

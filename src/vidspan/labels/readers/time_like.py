@@ -120,7 +120,7 @@ class SpareColumns:
         self, file: LabelFile, table: Table, roles: dict[str, int], spare: Sequence[int]
     ) -> None:
         self._origin, video = table.origin, roles["video"]
-        rows = [row for row in islice(table.rows(), _ROWS_SAMPLED) if row[1][video]]
+        rows = [row for row in islice(table.rows([]), _ROWS_SAMPLED) if row[1][video]]
         names = [cells[video] for _, cells in rows]
         arena = roles.get("arena", roles.get("crop", video))
         arenas = [cells[arena] for _, cells in rows]

@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 from vidspan.errors import InputError
 from vidspan.labels.readers import limits
@@ -66,9 +67,31 @@ def _filled_sheets(path: Path, workbook: Any) -> dict[str, list[list[str]]]:
                 row.pop()
             limits.check_limit(path, len(row), limits.MAX_COLUMNS, "columns")
             rows.append(row)
+        size += _fill_merged(sheet, rows, limits.MAX_WORKBOOK_ITEMS - size, path)
         if any(rows):
             sheets[sheet.title] = rows
     return sheets
+
+
+def _fill_merged(sheet: Any, rows: list[list[str]], most: int, path: Path) -> int:
+    """A cell merged over several rows holds for each. Returns how many cells that adds."""
+    from openpyxl.utils import range_boundaries
+
+    added = 0
+    # A sheet that is read a row at a time does not list its merged cells.
+    with sheet._get_source() as source:
+        for _, element in iterparse(source):
+            if element.tag.endswith("}mergeCell"):
+                column, first, _, last = range_boundaries(element.attrib["ref"])
+                value = rows[first - 1][column - 1 : column] if first <= len(rows) else []
+                for row in rows[first:last] if value else ():
+                    added += column
+                    limits.check_limit(path, added, most, "cells", _ADVICE)
+                    if row:
+                        row += [""] * (column - len(row))
+                        row[column - 1] = value[0]
+            element.clear()
+    return added
 
 
 def _head(rows: list[list[str]]) -> list[list[str]]:
@@ -84,12 +107,16 @@ def _shown(cell: Any) -> str:
         return ""
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    elif isinstance(value, datetime.datetime) and not {"d", "y"} & {*cell.number_format.lower()}:
+        # A time of 24 hours or more, in a format for times of day, comes as a date in 1900.
+        value = value - datetime.datetime(1899, 12, 31) if value.year == 1900 else value
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(value.total_seconds(), 6), 60)
         clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}"
         # A spreadsheet stores a typed 1:23 as hours and minutes, and shows no seconds.
-        typed_short = not seconds and "s" not in cell.number_format.lower()
-        return clock if typed_short else f"{clock}:{seconds:09.6f}"
+        if not seconds:
+            return clock + ":00" * ("s" in cell.number_format.lower())
+        return f"{clock}:{seconds:09.6f}"
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float) and value % 1 == 0:

@@ -2,40 +2,152 @@
 
 from __future__ import annotations
 
+import math
+import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
 
+from vidspan.errors import InputError
 from vidspan.files import write_csv
-from vidspan.labels.labelled import Columns, LabelledVideo, Segment, has_segments
+from vidspan.labels.labelled import Columns, LabelledVideo, Segment, Stretch, has_segments
+from vidspan.labels.model import (
+    OBSERVATION,
+    OF_EVENTS,
+    OFFSET,
+    RATER,
+    RATERS,
+    Observation,
+    Recording,
+    Study,
+    Video,
+    cell,
+)
 from vidspan.labels.readers.entries import SCORED, UNSCORED
+from vidspan.labels.readers.label_file import seconds_of
+from vidspan.labels.readers.limits import MAX_SECONDS
 from vidspan.labels.readers.locate import absolute
 from vidspan.labels.stretches import WHOLE, subtract
 
 _OPTIONAL = ("split", "group", "crop", "arena")
 
 
-def video_name(video: Path, table: Path) -> str:
-    """Relative to the table for a video in or below its folder, and otherwise absolute."""
+def video_name(video: Path, table: Path, *, climb: bool = False) -> str:
+    """Relative to the table for a video in or below its folder, and otherwise absolute.
+
+    With `climb`, it is relative whenever the two share a folder, which can then be moved.
+    """
     video, folder = absolute(video), absolute(table).parent
-    if video == folder or not video.is_relative_to(folder):
-        return video.as_posix()
-    name = video.relative_to(folder).as_posix()
-    # Readers of tables drop the spaces that a cell begins with.
-    return f"./{name}" if name[0].isspace() else name
+    if video != folder and video.is_relative_to(folder):
+        name = video.relative_to(folder).as_posix()
+        # Readers of tables drop the spaces that a cell begins with.
+        return f"./{name}" if name[0].isspace() else name
+    if climb and video.parts[:2] == folder.parts[:2]:
+        relative = Path(os.path.relpath(video, folder))
+        # From a folder that is a link, `..` leads somewhere else.
+        if os.path.realpath(folder / relative) == os.path.realpath(video):
+            return relative.as_posix()
+    return video.as_posix()
 
 
-def write_label_table(
-    path: Path, table: Path, videos: Sequence[LabelledVideo], seconds: Mapping[Path, float]
-) -> None:
-    """Write to `path` a table that will lie at `table`. `seconds` has the videos' lengths."""
-    rows = label_rows(videos, seconds, cache(lambda video: video_name(video, table)))
+def write_table(path: Path, table: Path, study: Study) -> None:
+    """Write to `path` a table that will lie at `table`."""
+    rows = label_rows(study, cache(lambda video: video_name(video, table, climb=True)))
     first = next(rows, {"video": None, "label": None})
     write_csv(path, list(first), ([*row.values()] for row in chain([first], rows)))
 
 
-def label_rows(
+def label_rows(study: Study, name: Callable[[Path], str]) -> Iterator[dict[str, object]]:
+    """All with the same columns: the labels', and then the user's own. Times are each video's."""
+    shared = Counter((v.path, each.rater) for each in study.observations for v in each.videos)
+    parts = [
+        (video, recording, _whose(each, video, recording, shared[video.path, each.rater] > 1), each)
+        for each in study.observations
+        for video, recording in each.by_video()
+    ]
+    # A subject that is named only in a video's first row would be that of all its rows.
+    parts.sort(key=lambda part: (part[0].path.parts, bool(part[1].subject)))
+    extra = [key for key in _OPTIONAL if any(getattr(p[1], key) is not None for p in parts)]
+    header = ["video", *("start", "end") * study.has_segments, "label", *extra]
+    titles: dict[str, str] = {}
+    for _, recording, whose, _ in parts:
+        varying = recording.varying_columns if study.has_segments else ()
+        for column in *dict(recording.columns), *varying, *dict(whose):
+            is_taken = column.casefold() in (
+                "video",
+                "start",
+                "end",
+                "label",
+                *_OPTIONAL[:3],
+                *extra,
+            )
+            titles.setdefault(column, f"own_{column}" if is_taken else column)
+    for video, recording, whose, observation in parts:
+        row: dict[str, object] = dict.fromkeys([*header, *titles.values()])
+        row |= {"video": name(video.path)} | {
+            key: str(getattr(recording, key) or "") for key in extra
+        }
+        facts = tuple(each for each in recording.columns if each[0].casefold() not in OF_EVENTS)
+        # Events of no subject in particular were scored whenever any subject was.
+        siblings = (r for r in observation.recordings if r.arena == recording.arena)
+        has_marks = recording.subject or not any(each.subject for each in siblings)
+        marks = _marks(recording, video) if study.has_segments and has_marks else ()
+        events = ((e.label, (e.start_seconds, e.end_seconds), e.columns) for e in recording.events)
+        for label, stretch, own in [*events, *marks] or [(None, WHOLE[0], ())]:
+            times = () if stretch == WHOLE[0] else (round(time, 6) for time in stretch)
+            cells = {titles[key]: value for key, value in (*facts, *own, *whose) if key in titles}
+            yield row | {"label": label} | dict(zip(("start", "end"), times, strict=False)) | cells
+
+
+def _whose(
+    observation: Observation, video: Video, recording: Recording, is_shared: bool
+) -> Columns:
+    """The cells that tell an observation's rows from those of any other."""
+    if video.offset_seconds is None:
+        raise InputError(
+            f"{recording.origin}: the times in {video.path.name} run on from a video that is"
+            " missing, so they cannot be written. Say where the videos are with --videos."
+        )
+    cells = []
+    if observation.rater and not cell(recording.columns, *RATERS):
+        cells.append((RATER, observation.rater))
+    if observation.name and (is_shared or observation.videos[1:]):
+        offset = f"{video.offset_seconds:.6f}".rstrip("0").rstrip(".")
+        cells += [(OBSERVATION, observation.name), (OFFSET, offset)]
+    return tuple(cells)
+
+
+def _marks(recording: Recording, video: Video) -> Iterator[tuple[str, Stretch, Columns]]:
+    def closed(stretch: Stretch) -> Stretch:
+        """A table's times are finite."""
+        if stretch == WHOLE[0] or stretch[1] < math.inf:
+            return stretch
+        seconds = seconds_of(video.path) or video.stated_seconds or MAX_SECONDS / 10
+        return stretch[0], max(stretch[0], seconds)
+
+    coded = recording.coded
+    if coded and coded[-1][1] < math.inf:
+        yield from ((SCORED, stretch, ()) for stretch in coded)
+    else:
+        yield from ((UNSCORED, stretch, ()) for stretch in subtract(WHOLE, coded))
+    for label, times in sorted(recording.unknown.items()):
+        for stretch in WHOLE if times == recording.scored else times:
+            yield f"{UNSCORED} {label}", closed(stretch), ()
+
+
+# TEMPORARY
+def write_label_table(
+    path: Path, table: Path, videos: Sequence[LabelledVideo], seconds: Mapping[Path, float]
+) -> None:
+    """Write to `path` a table that will lie at `table`. `seconds` has the videos' lengths."""
+    rows = _old_rows(videos, seconds, cache(lambda video: video_name(video, table)))
+    first = next(rows, {"video": None, "label": None})
+    write_csv(path, list(first), ([*row.values()] for row in chain([first], rows)))
+
+
+def _old_rows(
     videos: Sequence[LabelledVideo], seconds: Mapping[Path, float], name: Callable[[Path], str]
 ) -> Iterator[dict[str, object]]:
     """All with the same columns: the labels', then the arena and the user's own."""
@@ -62,10 +174,10 @@ def _labels(video: LabelledVideo, seconds: float | None) -> list[tuple[dict[str,
         marks = [Segment(*stretch, UNSCORED) for stretch in subtract(WHOLE, video.scored)]
     elif video.scored and (seconds is None or subtract([(0.0, seconds - 1e-6)], video.scored)):
         marks = [Segment(*stretch, SCORED) for stretch in video.scored]
-    rows = [(_cells(segment), segment.columns) for segment in (*video.segments, *marks)]
+    rows = [(_old_cells(segment), segment.columns) for segment in (*video.segments, *marks)]
     return [*rows, ({"label": UNSCORED}, ())] if video.scored == () else rows
 
 
-def _cells(segment: Segment) -> dict[str, object]:
+def _old_cells(segment: Segment) -> dict[str, object]:
     start, end = round(segment.start_seconds, 6), round(segment.end_seconds, 6)
     return {"start": start, "end": end, "label": segment.label}

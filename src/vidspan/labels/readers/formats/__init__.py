@@ -16,7 +16,6 @@ from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.text import UnknownFormatError
 
 TABLE = "a table"
-THUMOS = "THUMOS"
 
 
 @dataclass(frozen=True)
@@ -42,15 +41,19 @@ FORMATS = (
     Format("a BORIS project", "boris_project:find", ".boris", is_original=True),
     Format("ELAN", "elan:find", ".eaf"),
     Format("VIA", "via:find"),
-    Format("one row a frame", "per_frame:find_of_one_video", has_columns=True),
-    Format("one row a frame", "per_frame:find_of_videos", is_export=False, has_columns=True),
-    Format(TABLE, "tables:find_named", is_export=False, has_columns=True),
     Format("BORIS", "boris:find"),
     Format("Noldus Observer", "observer:find"),
+    Format("one row a frame", "per_frame:find_of_one_video", has_columns=True),
+    Format("one row a frame", "per_frame:find_of_videos", is_export=False, has_columns=True),
+    Format(
+        "a table of the video that it is named after", "tables:find_of_one_video", has_columns=True
+    ),
+    Format(TABLE, "tables:find_named", is_export=False, has_columns=True),
+    Format("one label a line", "lines:find"),
     Format("Kinetics", "kinetics:find", is_export=False),
     Format(TABLE, "tables:find", is_export=False, has_columns=True),
     Format("ELAN", "elan_text:find"),
-    Format(THUMOS, "thumos:find_class_file"),
+    Format("THUMOS", "thumos:find_class_file"),
     Format("a list of paths", "lists:find", is_export=False, has_columns=True),
     Format(TABLE, "tables:find_mistyped", is_export=False, has_columns=True),
 )

@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic import BaseModel, FiniteFloat
 
-from vidspan.errors import InputError
 from vidspan.labels.readers.documents import Items, shaped
 from vidspan.labels.readers.entries import Entry, split_name
 from vidspan.labels.readers.label_file import LabelFile
@@ -36,7 +35,10 @@ def find(file: LabelFile) -> Iterator[Entry] | None:
 
 def _read(database: dict[str, Any], file: LabelFile) -> Iterator[Entry]:
     places = {name: f"{file.name}, {name}" for name in database}
-    videos = {name: shaped(_Video, value, places[name]) for name, value in database.items()}
+    videos = {}
+    for name, value in database.items():
+        with file.or_left_out():
+            videos[name] = shaped(_Video, value, places[name])
     annotated = {video.subset for video in videos.values() if video.annotations}
     for name, video in videos.items():
         where = places[name]
@@ -49,6 +51,7 @@ def _read(database: dict[str, Any], file: LabelFile) -> Iterator[Entry]:
         yield Entry(path, where, timed=True, split=split)
         for number, annotation in enumerate(video.annotations, 1):
             origin = f"{where}, annotation {number}"
-            if not (label := str(annotation.label).strip()):
-                raise InputError(f"{origin}: the label is empty.")
-            yield Entry(path, origin, label, annotation.segment, timed=True)
+            if label := str(annotation.label).strip():
+                yield Entry(path, origin, label, annotation.segment, timed=True)
+            else:
+                file.faults.append(f"{origin}: the label is empty.")

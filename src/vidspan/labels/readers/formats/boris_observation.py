@@ -1,94 +1,87 @@
-"""A BORIS observation, from a project or an export, as labels of the videos that it plays."""
+"""A BORIS observation, from a project or an export, as entries on one clock."""
 
 from __future__ import annotations
 
 import math
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
-from vidspan.errors import InputError
 from vidspan.labels.labelled import Stretch
-from vidspan.labels.readers.entries import NOWHERE, SCORED, Entry
-from vidspan.labels.readers.formats.events import Event
+from vidspan.labels.model import SUBJECT, Observation, Video
+from vidspan.labels.readers import limits
+from vidspan.labels.readers.entries import SCORED, UNSCORED, Entry
+from vidspan.labels.readers.formats.events import NO_SUBJECT, LoggedEvent
 from vidspan.labels.readers.label_file import LabelFile, seconds_of
-from vidspan.labels.stretches import WHOLE
+from vidspan.labels.readers.text import PartError
+from vidspan.labels.stretches import WHOLE, around, subtract, union
 
 _SLACK_SECONDS = 1.0
+_LONG_SECONDS = 10
+_EMPTY = "Not used to train or evaluate, since an observation without events may be uncoded"
+_STOPPED = (
+    "Coding is taken to stop with an observation's last event, since the rest is longer than"
+    f" {_LONG_SECONDS} s and than any pause between its events, so the rest is not used to train or"
+    " evaluate (if it was watched, set the observation's time interval in BORIS)"
+)
+_BETWEEN_SCANS = "With scan sampling, the time between scans is not used to train or evaluate"
+_OUTSIDE = (
+    "An export that does not cover the full media duration is used to train or evaluate only from"
+    " its first event to its last (the .boris project has all of it)"
+)
 
 
-class Playlist:
-    """Videos that play in turn under one clock.
-
-    `lengths` and `total` are as the export states them. The videos tell what it leaves out.
-    """
-
-    def __init__(
-        self,
-        file: LabelFile,
-        origin: str,
-        names: Sequence[str],
-        lengths: Sequence[float | None],
-        total: float | None,
-    ) -> None:
-        self.paths = [file.find_video(origin, name, moved=True) for name in names]
-        self._by_name = dict(zip(names, self.paths, strict=True))
-        if not lengths or None in lengths:
-            lengths = [seconds_of(path) for path in self.paths]
-        known = sum(filter(None, lengths))
-        if total is not None and lengths.count(None) == 1:
-            lengths = [max(total - known, 0.0) if length is None else length for length in lengths]
-        elif total is not None and None not in lengths and abs(total - known) > _SLACK_SECONDS:
-            file.note(
-                "Times may be shifted, since an observation is not as long as the videos that it"
-                " names (a recent BORIS exports the name and length of every video)",
-                f"{total:g} s against {known:g} s in {origin}",
+def playlist(
+    file: LabelFile,
+    origin: str,
+    names: Sequence[str],
+    lengths: Sequence[float | None],
+    total: float | None = None,
+) -> Observation:
+    """`lengths` and `total` are as the file states them. The videos tell what it leaves out."""
+    paths = [file.find_video(origin, name, moved=True) for name in names]
+    if not lengths or None in lengths:
+        lengths = [seconds_of(path) for path in paths]
+    known = sum(filter(None, lengths))
+    if total is not None and lengths.count(None) == 1:
+        lengths = [max(total - known, 0.0) if length is None else length for length in lengths]
+    elif total is not None and None not in lengths and abs(total - known) > _SLACK_SECONDS:
+        file.note(
+            "Times may be shifted, since an observation is not as long as the videos that it"
+            " names (a recent BORIS exports the name and length of every video)",
+            f"{total:g} s against {known:g} s in {origin}",
+        )
+    videos: list[Video] = []
+    offset: float | None = 0.0
+    for path, length in zip(paths, lengths, strict=True):
+        if offset is None and seconds_of(path) is not None:
+            raise PartError(
+                f"{origin}: the times in {path.name} run on from {paths[lengths.index(None)]},"
+                " which is missing or unreadable, so its length is unknown. Say where it is with"
+                " --videos."
             )
-        self.seconds = None if None in lengths else sum(filter(None, lengths))
-        self.lengths = dict(zip(self.paths, lengths, strict=True))
-
-        self._starts = [0.0]
-        for length in lengths[:-1]:
-            if length is None:
-                break
-            self._starts.append(self._starts[-1] + length)
-        for path in self.paths[len(self._starts) :]:
-            if seconds_of(path) is not None:
-                raise InputError(
-                    f"{origin}: the times in {path.name} run on from"
-                    f" {self.paths[len(self._starts) - 1]}, which is missing or unreadable, so"
-                    " its length is unknown. Say where it is with --videos."
-                )
-
-    def cut(self, stretch: Stretch, name: str = "") -> Iterator[tuple[Path, Stretch]]:
-        """The part of a stretch in each video, in that video's own time.
-
-        Without the videos, their lengths may be unknown. The stretch then stays as it is, with
-        the video that the export names for it, which the checks will report as missing.
-        """
-        start, end = stretch
-        first = max(bisect_right(self._starts, start) - 1, 0)
-        last = max(bisect_left(self._starts, end) - 1, first)
-        if len(self._starts) < len(self.paths) and last == len(self._starts) - 1:
-            yield self._by_name.get(name, self.paths[first]), stretch
-            return
-        for index in range(first, last + 1):
-            zero = self._starts[index]
-            since = start if index == first else zero
-            until = end if index == last else self._starts[index + 1]
-            yield self.paths[index], (round(since - zero, 9), round(until - zero, 9))
+        videos.append(Video(path, offset, length))
+        offset = None if offset is None or length is None else round(offset + length, 9)
+    return Observation(tuple(videos), stated_seconds=total if offset is None else offset)
 
 
 @dataclass(frozen=True)
-class Observation:
+class Coding:
     origin: str
-    playlist: Playlist
-    events: Sequence[Event]
-    """States and points, whose times include the offset."""
-    offset: float
-    scored: Stretch
-    """In the playlist's time. Events are cut to it."""
+    observation: Observation
+    events: Sequence[LoggedEvent]
+    """States and points, without the time offset."""
+    interval: Stretch
+    """Events are cut to it."""
+    is_cut_short: bool = False
+    """Whether events before the first or after the last may be missing."""
+
+    @property
+    def subjects(self) -> set[str]:
+        return {event.subject for event in self.events}
 
 
 def observed_interval(start: float | None, end: float | None) -> Stretch:
@@ -96,42 +89,72 @@ def observed_interval(start: float | None, end: float | None) -> Stretch:
     return start or 0.0, end or math.inf
 
 
-def read_observations(observations: Iterable[Observation], file: LabelFile) -> Iterator[Entry]:
-    seen: set[Path] = set()
-    for observation in observations:
-        videos = set(observation.playlist.paths)
-        for video in sorted(videos & seen):
-            file.note("Several observations of one video are added together", video)
-        seen |= videos
-        yield from _entries(observation, file)
+def read_codings(
+    codings: Sequence[Coding], file: LabelFile, declared: Collection[str] = ()
+) -> Iterator[Entry]:
+    """`declared` are the subjects that the project lists.
+
+    If one observation has them all, they are roles such as male and female, and one who did
+    nothing in another observation was there all the same.
+    """
+    acting = [event.subject for coding in codings for event in coding.events]
+    chosen = file.choose_tiers([*acting, *declared], "subject", merge=True)
+    roles = {*acting, *declared} - {NO_SUBJECT}
+    if not any(roles <= coding.subjects for coding in codings):
+        roles = set()
+    in_video: dict[Path, set[str]] = defaultdict(set)
+    for coding in codings:
+        for video in coding.observation.videos:
+            in_video[video.path] |= coding.subjects
+    for coding in codings:
+        # An observation for each focal subject says nothing of the others.
+        elsewhere = {s for v in coding.observation.videos for s in in_video[v.path]}
+        present = (coding.subjects | (roles - elsewhere)) & chosen
+        if present or not coding.events or not elsewhere & chosen:
+            yield from _entries(coding, sorted(present), file)
 
 
-def _entries(observation: Observation, file: LabelFile) -> Iterator[Entry]:
-    origin, playlist, events = observation.origin, observation.playlist, observation.events
-    chosen = file.choose_tiers((e.subject for e in events), "subject", merge=True)
-    # The videos of one observation are one recording, which validation must not divide.
-    group = playlist.paths[0].stem if len(playlist.paths) > 1 else None
-    for path in playlist.paths:
-        yield Entry(path, origin, timed=True, group=group, stated_seconds=playlist.lengths[path])
+def _entries(coding: Coding, subjects: Sequence[str], file: LabelFile) -> Iterator[Entry]:
+    observation, (since, until) = coding.observation, coding.interval
+    entry = partial(Entry, observation.videos[0].path, timed=True, observation=observation)
+    for video in observation.videos:
+        yield replace(entry(coding.origin), path=video.path)
+    for subject in (subject for subject in subjects if subject != NO_SUBJECT):
+        yield entry(coding.origin, columns=((SUBJECT, subject),))
+    for event in (event for event in coding.events if event.subject in subjects):
+        start, end = max(event.start, since) if since else event.start, min(event.end, until)
+        if start < end or (event.start == start == end == event.end):
+            yield event.entry(entry, (start, end))
+        else:
+            file.note("Left out, outside its observation's interval", event.origin)
+    for stretch in subtract(WHOLE, [coding.interval]):
+        yield entry(coding.origin, UNSCORED, stretch)
+    for stretch, reason in _uncoded(coding, file):
+        yield entry(coding.origin, UNSCORED, stretch, uncoded=reason)
 
-    is_whole = observation.scored == WHOLE[0]
-    since, until = observation.scored
-    for event in events:
-        if event.subject not in chosen:
-            continue
-        start, end = event.stretch(file, observation.offset)
-        if not is_whole and start <= end:
-            if start < end and (end <= since or start >= until):
-                file.note("Left out, outside its observation's interval", event.origin)
-                continue
-            start, end = max(start, since) if since else start, min(end, until)
-        for path, part in playlist.cut((start, end), event.media):
-            label = event.label(file)
-            yield Entry(path, event.origin, label, part, timed=True, columns=event.columns)
 
-    if not any(event.behaviour.lower() == SCORED for event in events):
-        parts = dict(playlist.cut(observation.scored))
-        for path in playlist.paths:
-            # An empty stretch marks a video as scored nowhere, unless another observation says so.
-            stretch = None if is_whole else parts.get(path, NOWHERE)
-            yield Entry(path, origin, SCORED, stretch, timed=True)
+def _uncoded(coding: Coding, file: LabelFile) -> Iterator[tuple[Stretch, str]]:
+    """BORIS does not record how far a coder got. By default it analyses up to the last event."""
+    if not coding.events:
+        yield WHOLE[0], _EMPTY
+        return
+    point, observation = file.options.point_seconds, coding.observation
+    busy = union(around(e.start, point) if e.end == e.start else e.stretch for e in coding.events)
+    first, last = busy[0][0], busy[-1][1]
+    end = min(coding.interval[1], observation.stated_seconds or last)
+    pauses = [after[0] - before[1] for before, after in pairwise(busy)]
+    is_marked = any(event.behaviour.lower() == SCORED for event in coding.events)
+    is_open = coding.interval[1] == math.inf and not is_marked
+    if is_open and coding.is_cut_short:
+        yield from ((each, _OUTSIDE) for each in subtract(WHOLE, [(first, last)]))
+    elif is_open and end - last > max([_LONG_SECONDS, *pauses]):
+        yield (last, math.inf), _STOPPED
+    if every := observation.scan_seconds:
+        limits.check_limit(coding.origin, int(end / every), limits.MAX_ROWS, "scans")
+        # The player stops within a second of each scan's time, and the events are coded there.
+        scans = {number: number * every for number in range(math.ceil(end / every))}
+        for event in coding.events:
+            if abs(event.start - (number := round(event.start / every)) * every) <= _SLACK_SECONDS:
+                scans[number] = event.start
+        seen = [around(time, point) for time in scans.values()]
+        yield from ((each, _BETWEEN_SCANS) for each in subtract(WHOLE, seen))

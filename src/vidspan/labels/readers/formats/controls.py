@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from vidspan.labels.labelled import Columns
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.entries import Entry
 from vidspan.labels.readers.label_file import LabelFile
@@ -18,12 +19,12 @@ class Controls:
         self._file = file
         self._kind = kind
         self._entries: dict[str, list[Entry]] = defaultdict(list)
-        self._videos: dict[Path, str] = {}
+        self._videos: dict[tuple[Path, Columns], str] = {}
         self._count = 0
 
-    def add_video(self, path: Path, origin: str) -> None:
+    def add_video(self, path: Path, origin: str, columns: Columns = ()) -> None:
         """One that was annotated, though perhaps with nothing."""
-        self._videos.setdefault(path, origin)
+        self._videos.setdefault((path, columns), origin)
 
     def add(self, control: str, entry: Entry) -> None:
         self._count += 1
@@ -38,5 +39,5 @@ class Controls:
             file.note(f"Left out, with nothing under the {self._kind}s to read", file.path)
             return
         yield from entries
-        for path, origin in self._videos.items():
-            yield Entry(path, origin, timed=entries[0].timed)
+        for (path, columns), origin in self._videos.items():
+            yield Entry(path, origin, timed=entries[0].timed, columns=columns)

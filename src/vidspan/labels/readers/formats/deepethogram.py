@@ -12,13 +12,13 @@ from pydantic import BaseModel
 from vidspan.errors import InputError
 from vidspan.labels.readers.class_folders import visible
 from vidspan.labels.readers.documents import Items, shaped
-from vidspan.labels.readers.entries import Entry, standard_split
+from vidspan.labels.readers.entries import FileLabels, standard_split
 from vidspan.labels.readers.formats.per_frame import Layout, find_layouts, read_layout
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.labels.readers.reading import Reading
 from vidspan.labels.readers.text import read_text
-from vidspan.video.decode import is_video
+from vidspan.video.names import is_video
 
 # DeepEthogram tells its files by these words. Its `_predictions.csv` are no labels.
 _LABELS = re.compile("label|score", re.IGNORECASE)
@@ -53,7 +53,9 @@ def find_recordings(root: Path, files: Sequence[Path]) -> dict[Path, Path]:
     return recordings if layout and (folder != data or len(_videos(folder)) == 1) else {}
 
 
-def read_project(root: Path, recordings: dict[Path, Path], reading: Reading) -> Iterator[Entry]:
+def read_project(
+    root: Path, recordings: dict[Path, Path], reading: Reading
+) -> Iterator[FileLabels]:
     data = next(iter(recordings)).parent
     splits = {} if root in recordings else _splits(data / "split.yaml")
     for folder, path in recordings.items():
@@ -65,7 +67,7 @@ def read_project(root: Path, recordings: dict[Path, Path], reading: Reading) -> 
         if len(named) > 1:
             file.note("Of several videos of one recording, the first is read", named[0])
         video = named[0] if named and not file.options.videos else None
-        yield from read_layout(layout, file, split=splits.get(folder.name), video=video)
+        yield file.collect(read_layout(layout, file, split=splits.get(folder.name), video=video))
     for folder in () if root in recordings else visible(data):
         if folder.is_dir() and folder not in recordings:
             reading.note("Left out, a recording without a .csv of labels", folder)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from vidspan.errors import InputError
-from vidspan.labels.labelled import Stretch
+from vidspan.labels.labelled import Columns, Stretch
+from vidspan.labels.model import RATER, SUBJECT, Observation, Video
 from vidspan.labels.readers.entries import Entry
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import has_video_suffix, url_path
+from vidspan.labels.stretches import shift
 
 _MILLISECONDS = re.compile(r"-?[0-9]{1,15}")
 
@@ -31,24 +34,42 @@ def _read(root: Element, file: LabelFile) -> Iterator[Entry]:
         file.note("Left out, with nothing on the tiers to read", file.path)
         return
     videos = _videos(root, file)
-    # Several cameras on one scene must stay on one side of a validation split.
-    group = videos[0][0].stem if len(videos) > 1 else None
-    for path, _ in videos:
-        yield Entry(path, file.name, timed=True, group=group)
-    times = _times(root, tiers, file.path)
+    views: list[tuple[Callable[..., Entry], float]] = []
+    for path, zero in videos:
+        view = Observation((Video(path),), same_scene_as=videos[0][0]) if views else None
+        views.append((partial(Entry, path, timed=True, observation=view), zero))
+        yield views[-1][0](file.name)
+    times, people = _times(root, tiers, file.path), _people({n: tiers[n] for n in sorted(chosen)})
+    values = root.iterfind("CONTROLLED_VOCABULARY/*")
+    file.listed[""] = [(each.findtext("CVE_VALUE") or each.text or "").strip() for each in values]
     for name, tier in tiers.items():
         for annotation in tier.iterfind("ANNOTATION/*") if name in chosen else ():
             key = annotation.get("ANNOTATION_ID", "")
             where = f"{file.name}, tier {name}, annotation {key}"
             if not (label := annotation.findtext("ANNOTATION_VALUE", "").strip()):
                 file.note("Left out, an annotation without a value", where)
-                continue
-            if key not in times:
-                raise InputError(f"{where} has no time. Align it in ELAN.")
-            start, end = times[key]
-            for path, zero in videos:
-                stretch = round(start + zero, 9), round(end + zero, 9)
-                yield Entry(path, where, label, stretch, timed=True)
+            elif key not in times:
+                file.faults.append(f"{where}: it has no time. Align it in ELAN.")
+            else:
+                for entry, zero in views:
+                    yield entry(where, label, *shift([times[key]], zero), columns=people[name])
+
+
+def _people(tiers: dict[str, Element]) -> dict[str, Columns]:
+    """Each tier's participant. Its annotator is a rater only if another scored the same thing."""
+    annotators = defaultdict(set)
+    for tier in tiers.values():
+        for each in tier.iterfind("ANNOTATION/*/ANNOTATION_VALUE"):
+            annotators[tier.get("PARTICIPANT"), each.text].add(tier.get("ANNOTATOR"))
+    attributes = {SUBJECT: "PARTICIPANT"}
+    if any(len(own) > 1 for (_, value), own in annotators.items() if value):
+        attributes[RATER] = "ANNOTATOR"
+    return {
+        name: tuple(
+            (c, value) for c, key in attributes.items() if (value := tier.get(key, "").strip())
+        )
+        for name, tier in tiers.items()
+    }
 
 
 def _videos(root: Element, file: LabelFile) -> list[tuple[Path, float]]:

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from vidspan.errors import InputError
+from vidspan.labels.model import SUBJECT
 from vidspan.labels.readers.entries import Entry
 from vidspan.labels.readers.label_file import LabelFile, seconds_of
 from vidspan.labels.readers.locate import has_video_suffix
+from vidspan.labels.readers.other_times import precision
 from vidspan.labels.readers.sheets import clean
-from vidspan.labels.readers.text import lines, origin
+from vidspan.labels.readers.text import PartError, lines, origin
 from vidspan.labels.readers.times import TimeParser
 
 _SPELLINGS = (r"\d{1,6}:[0-5]\d:[0-5]\d[.,]\d{1,9}", r"\d{1,9}[.,]\d{1,9}", r"\d{1,12}")
@@ -54,18 +56,30 @@ def _read(layout: Layout, file: LabelFile) -> Iterator[Entry]:
         file.note("Left out, with nothing on the tiers to read", file.path)
     _refuse_milliseconds_with_a_point(layout, file)
     for where, cells in _rows(file):
-        if cells[0] not in chosen:
-            continue
-        if len(cells) < layout.value:
-            raise InputError(f"{where}: {len(cells)} cells, where {layout.value + 1} are needed.")
-        label, *more = cells[layout.value :] or [""]
-        # An export of several files names each annotation's own after the value.
-        stem = next((cell[:-4] for cell in more if cell.endswith(".eaf")), file.path.stem)
-        path = file.find_video(where, stem, moved=True)
-        if not label:
-            file.note("Left out, an annotation without a value", where)
-        stretch = _seconds(cells[layout.start], where), _seconds(cells[layout.end], where)
-        yield Entry(path, where, label or None, stretch if label else None, timed=True)
+        if cells[0] in chosen:
+            with file.or_left_out():
+                yield _entry(where, cells, layout, file)
+
+
+def _entry(where: str, cells: list[str], layout: Layout, file: LabelFile) -> Entry:
+    if len(cells) < layout.value:
+        raise PartError(f"{where}: {len(cells)} cells, where {layout.value + 1} are needed.")
+    label, *more = cells[layout.value :] or [""]
+    # An export of several files names each annotation's own after the value.
+    stem = next((cell[:-4] for cell in more if cell.endswith(".eaf")), file.path.stem)
+    path = file.find_video(where, stem, moved=True)
+    if not label:
+        file.note("Left out, an annotation without a value", where)
+        return Entry(path, where, timed=True)
+    start, end = _seconds(cells[layout.start], where), _seconds(cells[layout.end], where)
+    for number, cell in enumerate(cells[layout.start : layout.value]):
+        meant = (start, end, end - start)[number // (layout.end - layout.start)]
+        if abs(_seconds(cell, where) - meant) > 0.002 + precision(
+            cell, 1 - 0.999 * cell.isdecimal()
+        ):
+            raise PartError(f"{where}: the times do not agree: {meant:g} s and {cell}.")
+    columns = ((SUBJECT, cells[1]),) if layout.start > 1 and cells[1] else ()
+    return Entry(path, where, label, (start, end), timed=True, columns=columns)
 
 
 def _refuse_milliseconds_with_a_point(layout: Layout, file: LabelFile) -> None:

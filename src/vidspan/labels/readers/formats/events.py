@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from vidspan.errors import InputError
-from vidspan.labels.labelled import Columns, Stretch
-from vidspan.labels.readers.entries import SUBJECT, as_named
-from vidspan.labels.readers.label_file import LabelFile
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.model import COMMENT, MODIFIERS, SUBJECT
+from vidspan.labels.readers.entries import Entry, as_named
+from vidspan.labels.readers.text import PartError
 
 NO_SUBJECT = "No focal subject"
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class LoggedEvent:
     """Times are seconds on the observation's clock, which runs on from one video to the next."""
 
     origin: str
@@ -26,20 +26,25 @@ class Event:
     """STATE or POINT, or START or STOP until they are paired."""
     start: float
     end: float
-    media: str = ""
+    comment: str = ""
 
     @property
-    def columns(self) -> Columns:
-        return () if self.subject == NO_SUBJECT else ((SUBJECT, self.subject),)
+    def stretch(self) -> Stretch:
+        return self.start, self.end
 
-    def label(self, file: LabelFile) -> str:
-        if file.options.modifiers and self.modifiers:
-            return f"{self.behaviour} ({', '.join(self.modifiers)})"
-        return self.behaviour
+    def earlier(self, seconds: float) -> LoggedEvent:
+        return replace(self, start=round(self.start - seconds, 9), end=round(self.end - seconds, 9))
 
-    def stretch(self, file: LabelFile, offset: float = 0.0) -> Stretch:
-        start, end = self.start - offset, self.end - offset
-        return file.around(start) if self.kind == "POINT" else (start, end)
+    def entry(self, make: Callable[..., Entry], stretch: Stretch) -> Entry:
+        """`make` is `Entry`, with the video filled in."""
+        subject = "" if self.subject == NO_SUBJECT else self.subject
+        cells = (SUBJECT, subject), (MODIFIERS, "|".join(self.modifiers)), (COMMENT, self.comment)
+        columns, is_point = tuple(each for each in cells if each[1]), self.kind == "POINT"
+        return make(self.origin, self.behaviour, stretch, columns=columns, is_point=is_point)
+
+
+def joined_comments(*comments: str) -> str:
+    return "; ".join(dict.fromkeys(filter(None, map(str.strip, comments))))
 
 
 def chosen_modifiers(cells: Iterable[str]) -> tuple[str, ...]:
@@ -47,10 +52,10 @@ def chosen_modifiers(cells: Iterable[str]) -> tuple[str, ...]:
     return tuple(value for value in values if value not in ("", "None"))
 
 
-def paired(events: Iterable[Event], tool: str) -> list[Event]:
+def paired(events: Iterable[LoggedEvent], tool: str) -> list[LoggedEvent]:
     """States and points in order of time, with each START joined to its STOP."""
     done = []
-    running: dict[tuple[str, str], dict[tuple[str, ...], Event]] = defaultdict(dict)
+    running: dict[tuple[str, str], dict[tuple[str, ...], LoggedEvent]] = defaultdict(dict)
     for event in sorted(events, key=lambda event: event.start):
         started = running[as_named(event.subject), as_named(event.behaviour)]
         if event.kind == "START":
@@ -62,7 +67,9 @@ def paired(events: Iterable[Event], tool: str) -> list[Event]:
             key = next(iter(started)) if len(started) == 1 else event.modifiers
             if key not in started:
                 raise _unpaired(event, "START", tool)
-            done.append(replace(started.pop(key), kind="STATE", end=event.start))
+            start = started.pop(key)
+            comment = joined_comments(start.comment, event.comment)
+            done.append(replace(start, kind="STATE", end=event.start, comment=comment))
         else:
             done.append(event)
     for started in running.values():
@@ -71,8 +78,8 @@ def paired(events: Iterable[Event], tool: str) -> list[Event]:
     return sorted(done, key=lambda event: event.start)
 
 
-def _unpaired(event: Event, missing: str, tool: str) -> InputError:
-    return InputError(
+def _unpaired(event: LoggedEvent, missing: str, tool: str) -> PartError:
+    return PartError(
         f"{event.origin}: the {event.kind} of {event.behaviour!r} ({event.subject}) has no"
-        f" {missing}. Fix the unpaired events in {tool}."
+        f" {missing}, so its observation is left out. Fix the unpaired events in {tool}."
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote
@@ -13,6 +14,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from vidspan.errors import InputError
 from vidspan.labels.labelled import Stretch
+from vidspan.labels.model import RATER
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.documents import Items, parse_xml, shaped
 from vidspan.labels.readers.entries import Entry
@@ -20,6 +22,7 @@ from vidspan.labels.readers.formats.controls import Controls
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import has_video_suffix, url_path
 from vidspan.labels.readers.sheets import column_key
+from vidspan.labels.readers.text import PartError
 
 _DEFAULT_FPS = 24.0
 _RATE_KEYS = ("fps", "framerate", "videofps", "videoframerate")
@@ -52,6 +55,12 @@ class _Annotation(BaseModel):
     was_cancelled: bool = False
     ground_truth: bool = False
     updated_at: str | None = None
+    completed_by: Any = None
+
+    @property
+    def rater(self) -> str:
+        who = self.completed_by
+        return str((who.get("email") or who.get("id") if isinstance(who, dict) else who) or "")
 
 
 class _Task(BaseModel):
@@ -86,27 +95,31 @@ def _read(file: LabelFile) -> Iterator[Entry]:
         if not done:
             file.note("Left out, a task that was skipped or not annotated", where)
             continue
-        path = file.find_video(where, *_names(task.data, where), moved=True)
-        annotated[path] += [(where, task, annotation) for annotation in done]
+        with file.or_left_out():
+            path = file.find_video(where, *_names(task.data, where), moved=True)
+            annotated[path] += [(where, task, annotation) for annotation in done]
 
     controls = Controls(file, "control")
     for path, versions in annotated.items():
-        where, task, annotation = max(
-            reversed(versions), key=lambda one: (one[2].ground_truth, one[2].updated_at or "")
-        )
-        if len(versions) > 1:
-            file.note("Of several annotations, the ground truth or latest is read", where)
-        controls.add_video(path, where)
-        timed = any(result.value.ranges for result in annotation.result)
-        fps = _fps(file, task, where) if timed else _DEFAULT_FPS
-        for number, result in enumerate(annotation.result, 1):
-            region = f"{where}, region {number}"
-            found = _labels(result.value, fps, region)
-            if not found:
-                file.note("Left out, neither a labelled time nor a choice", region)
-            for label, stretch in found:
-                entry = Entry(path, region, label.strip(), stretch, timed=stretch is not None)
-                controls.add(result.from_name, entry)
+        versions.sort(key=lambda one: (one[2].ground_truth, one[2].updated_at or ""))
+        standing = versions[-1:] if versions[-1][2].ground_truth else versions
+        latest = {version[2].rater: version for version in standing}
+        if len(latest) < len(versions):
+            text = "Of several annotations, the ground truth or each rater's latest is read"
+            file.note(text, versions[0][0])
+        for rater, (where, task, annotation) in latest.items():
+            columns = ((RATER, rater),) if rater and len(latest) > 1 else ()
+            controls.add_video(path, where, columns)
+            timed = any(result.value.ranges for result in annotation.result)
+            fps = _fps(file, task, where) if timed else _DEFAULT_FPS
+            for number, result in enumerate(annotation.result, 1):
+                region = f"{where}, region {number}"
+                with file.or_left_out():
+                    if not (found := _labels(result.value, fps, region)):
+                        file.note("Left out, neither a labelled time nor a choice", region)
+                    for label, stretch in found:
+                        entry = Entry(path, region, label.strip(), stretch, bool(stretch))
+                        controls.add(result.from_name, replace(entry, columns=columns))
     yield from controls.chosen()
 
 
@@ -121,7 +134,8 @@ def _tasks(file: LabelFile) -> Iterator[tuple[str, _Task]]:
             item = _keys(item["task"]) | around
         elif "annotations" not in item:
             item = _from_minimal(item, texts_are_choices=not has_regions)
-        yield where, shaped(_Task, item, where)
+        with file.or_left_out():
+            yield where, shaped(_Task, item, where)
 
 
 def _is_regions(value: object) -> bool:
@@ -137,6 +151,7 @@ def _from_minimal(item: dict[str, Any], *, texts_are_choices: bool) -> dict[str,
         regions = value if isinstance(value, list) else [value] if "choices" in _keys(value) else []
         results += [{"from_name": name, "value": one} for one in regions if isinstance(one, dict)]
     annotation = {"result": results, "updated_at": item.get("updated_at")}
+    annotation["completed_by"] = item.get("annotator")
     return {"data": item, "annotations": [annotation] if item.get("annotation_id") else []}
 
 
@@ -146,7 +161,9 @@ def _names(data: dict[str, Any], where: str) -> tuple[str, ...]:
     if "video" in texts:
         return texts["video"]
     if len(videos) != 1:
-        raise InputError(f"{where} names {len(videos)} videos. Keep its one under the key 'video'.")
+        raise PartError(
+            f"{where}: it names {len(videos)} videos. Keep its one under the key 'video'."
+        )
     return videos.pop()
 
 
@@ -162,7 +179,7 @@ def _paths(url: str) -> tuple[str, ...]:
 def _fps(file: LabelFile, task: _Task, where: str) -> float:
     """The editor counts frames at the project's rate, whatever the video's own."""
     file.frames.used = True
-    given = file.options.label_fps
+    given = file.options.label_fps and _rate(file.options.label_fps, where)
     try:
         stated = _stated_fps(file, task, where)
     except InputError:
@@ -189,7 +206,7 @@ def _stated_fps(file: LabelFile, task: _Task, where: str) -> float | None:
         if rate is None:
             return _DEFAULT_FPS
         value = task.data.get(rate[1:]) if rate.startswith("$") else rate
-        return shaped(_Rate, value, f"{place}, frameRate (or give --label-fps)")
+        return _rate(value, f"{place}, frameRate")
     for key, value in (*task.data.items(), *_keys(task.meta).items()):
         if column_key(key) in _RATE_KEYS:
             if not file.options.label_fps:
@@ -198,8 +215,14 @@ def _stated_fps(file: LabelFile, task: _Task, where: str) -> float | None:
                     " another frameRate, give that as --label-fps, or 24 if it has none)",
                     f"{value} in {where}",
                 )
-            return shaped(_Rate, value, f"{where}, {key} (or give --label-fps)")
+            return _rate(value, f"{where}, {key}")
     return None
+
+
+def _rate(value: object, where: str) -> float:
+    """The editor takes a number below 1 for the seconds that a frame lasts."""
+    rate: float = shaped(_Rate, value, f"{where} (or give --label-fps)")
+    return max(rate, 1 / rate)
 
 
 def _labels(value: _Value, fps: float, where: str) -> list[tuple[str, Stretch | None]]:

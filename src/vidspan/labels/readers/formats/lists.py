@@ -82,10 +82,11 @@ def _read(file: LabelFile) -> Iterator[Entry]:
     count = 0
     for where, line in numbered_lines(file.path, file.text):
         if not (fields := _fields(line)):
-            raise InputError(
+            file.faults.append(
                 f"{where}: expected a video's path and its class numbers; got {line[:80]!r}."
                 f" If the rows hold times, number the columns, as in {_as_segments(2, 3, 4)}."
             )
+            continue
         count += len(fields[1])
         limits.check_limit(where, count, limits.MAX_ROWS, "rows of labels")
         rows.append(_Row(where, fields[0], file.find_video(where, fields[0]), fields[1]))

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -21,11 +22,17 @@ from vidspan.labels.readers.columns import (
     unit_seconds,
 )
 from vidspan.labels.readers.entries import SCORED, UNSCORED, Entry, as_named
-from vidspan.labels.readers.formats.tables import FurtherColumns, chosen_sheets, row_entry
+from vidspan.labels.readers.formats.tables import (
+    FurtherColumns,
+    chosen_sheets,
+    names_videos,
+    row_entry,
+)
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.named_tables import named_tables
+from vidspan.labels.readers.other_times import OtherTimes
 from vidspan.labels.readers.sheets import Table, column_key, possible_tables
-from vidspan.labels.readers.text import UnknownFormatError
+from vidspan.labels.readers.text import PartError, UnknownFormatError
 from vidspan.labels.readers.times import TimeParser
 
 _UNLABELLED = 2
@@ -41,7 +48,6 @@ _MARKS = {
 _INDEX_KEYS = ("", "unnamed0", "index")
 _FIRST = ("0", "1", "0.0", "1.0")
 _OF_VIDEO = ("video", "split", "group", "crop", "arena")
-_LABELS_SUFFIX = re.compile(r"[ _.-]labels?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,13 @@ class Layout:
     """Of that column, in seconds. None stands for frames."""
     columns: dict[str, int]
     classes: Sequence[int] = ()
+    time: int | None = None
+    """A column of times beside that of frames."""
+
+
+def class_of(label: str) -> str:
+    """Where every frame has a label, `background` stands for none."""
+    return "" if label.casefold() == "background" else label
 
 
 def find_of_one_video(file: LabelFile) -> Iterator[Entry] | None:
@@ -94,6 +107,7 @@ def _layout(table: Table, option: ColumnOption) -> Layout | None:
     below = [row for row in table.grid.head[table.header_index + 1 :] if any(row)]
     roles = {r: i[0] for r, i in candidate_columns(header, table.origin, option).items()}
     given = option.names.keys() & {"frame", "time"}
+    time = roles.get("time") if "frame" in roles else None
     if "frame" in roles:
         place, unit = roles["frame"], None
     elif "time" in roles:
@@ -115,11 +129,13 @@ def _layout(table: Table, option: ColumnOption) -> Layout | None:
     if plain.keys() & {"start", "end"}:
         return None
     if "label" in plain or ("label" in roles and (len(marked) == 1 or "video" in roles)):
-        if not given and "frame" not in roles:
+        # With a video's name or a duration beside it, a time is that of a clip or of a bout.
+        is_sampled = "time" in roles and not roles.keys() & {"video", "duration"}
+        if not given and "frame" not in roles and not is_sampled:
             return None
         columns = match_columns(header, table.origin, option, needed=("label",))
         kept = {role: columns[role] for role in (*_OF_VIDEO, "label") if role in columns}
-        return Layout(table, place, unit, kept)
+        return Layout(table, place, unit, kept, time=time)
     columns = {role: plain[role] for role in _OF_VIDEO if role in plain}
     others = [header[i] for i in named if i not in marked and i not in columns.values()]
     if not marked or (not given and "frame" not in roles and (others or (columns and not unit))):
@@ -131,7 +147,7 @@ def _layout(table: Table, option: ColumnOption) -> Layout | None:
             f" those that are no classes with --columns 'ignore={','.join(others[:20])}'."
         )
     classes = [index for index in marked if header[index].lower() != "background"]
-    return Layout(table, place, unit, columns, classes)
+    return Layout(table, place, unit, columns, classes, time)
 
 
 def _holds_marks(cells: Sequence[Sequence[str]]) -> bool:
@@ -144,7 +160,7 @@ def _has_frames_in_a_row(layout: Layout, option: ColumnOption) -> bool:
     """Frames far apart may as well be key frames, starts of bouts or the lengths of clips."""
     if "label" not in layout.columns or option.names.keys() & {"frame", "time"}:
         return True
-    rows = layout.table.rows()
+    rows = layout.table.rows([])
     video, place = layout.columns["video"], layout.place
     numbers = ((row[video], re.fullmatch(r"(\d{1,9})(?:[.,]0+)?", row[place])) for _, row in rows)
     seen = {(name, int(found[1])) for name, found in numbers if found}
@@ -176,18 +192,24 @@ def read_layout(
     background = [index for index, name in enumerate(table.header) if name.lower() == "background"]
     further = FurtherColumns(file, table, columns, [layout.place, *layout.classes, *background])
     if "video" not in columns and video is None:
-        stem = table.grid.sheet or file.path.stem
-        video = file.find_video(file.name, _LABELS_SUFFIX.sub("", stem), stem)
-    parser = TimeParser(cells[layout.place] for _, cells in table.rows())
+        if (other := names_videos(table)) is not None:
+            raise InputError(
+                f"{table.origin}: is {other!r} the video? If so, add --columns 'video={other}'."
+            )
+        video = file.own_video(table.grid.sheet)
+    file.ethogram += [table.header[index] for index in layout.classes]
+    parser = TimeParser(cells[layout.place] for cells in table.cells())
+    times = OtherTimes(file, table, {} if layout.time is None else {layout.time: "time"})
+    read_place = partial(parser.seconds, unit_seconds=layout.unit) if layout.unit else parser.frame
     of_video = {role: index for role, index in columns.items() if role != "label"}
     places: dict[tuple[str, ...], Entry] = {}
     videos: dict[Entry, _Rows] = defaultdict(_Rows)
-    for where, cells in table.rows():
+
+    def add(where: str, cells: Sequence[str]) -> Iterator[Entry]:
         key = tuple(cells[index] for index in of_video.values())
         if key not in places:
-            row = {"video": str(video)} | dict(zip(of_video, key, strict=True))
-            entry = row_entry(file, row, where, split, (), timed=True)
-            yield (entry := replace(entry, path=video or entry.path))
+            row = dict(zip(of_video, key, strict=True))
+            yield (entry := row_entry(file, row, where, split, (), video=video, timed=True))
             crop = None if entry.arena else entry.crop
             places[key] = Entry(entry.path, "", timed=True, crop=crop, arena=entry.arena)
         rows = videos[places[key]]
@@ -198,14 +220,21 @@ def read_layout(
                 yield replace(places[key], origin=where, columns=((name, value),))
         cell, label = cells[layout.place], cells[columns["label"]] if "label" in columns else None
         if not cell and label == "":
-            continue
+            return
+        place, path = read_place(cell, where), places[key].path
+        at = layout.time is not None and file.frames.time_of(path, place)
+        if at and (clash := times.clash(path, cells, {"time": at[0]}, 1.5 * at[1])):
+            raise InputError(f"{where}: by its frame, {clash}.")
         if label is None:
             rows.marks += _marks(cells, layout, where)
         else:
-            rows.by_label[as_named(label)].append(len(rows.places))
-        unit = layout.unit
-        rows.places.append(parser.seconds(cell, where, unit) if unit else parser.frame(cell, where))
+            rows.by_label[class_of(as_named(label))].append(len(rows.places))
+        rows.places.append(place)
         rows.origins.append(where)
+
+    for where, cells in table.rows(file.faults):
+        with file.or_left_out():
+            yield from add(where, cells)
     entries = (e for place, rows in videos.items() for e in _segments(place, rows, layout, file))
     timed = list(entries) if layout.unit else file.frames.in_seconds(entries, every_frame=True)
     for entry in timed:
@@ -220,7 +249,7 @@ def _marks(cells: Sequence[str], layout: Layout, where: str) -> bytes:
         return bytes([_MARKS[cells[index].lower()] for index in layout.classes])
     except KeyError:
         index = next(index for index in layout.classes if cells[index].lower() not in _MARKS)
-        raise InputError(
+        raise PartError(
             f"{where}: {layout.table.header[index]!r} is {cells[index][:80]!r}. A class's column"
             " holds 1 where it occurs, 0 where it does not, and -1 where nobody has looked."
         ) from None
@@ -270,6 +299,7 @@ def _even_step(times: np.ndarray, origin: str) -> float:
     if not step or np.mean(np.abs(steps - step) < step / 4) < 0.8:
         raise InputError(
             f"{origin}: the times of this video's rows are not evenly spaced, so it is unclear"
-            " how long each lasts. Give every row a start and an end."
+            " how long each lasts. Give every row a start and an end or, if the rows are point"
+            " events, add --columns point=NAME."
         )
     return step

@@ -9,30 +9,79 @@ from pathlib import Path
 
 from vidspan.errors import InputError
 from vidspan.labels.labelled import Columns, Stretch
+from vidspan.labels.model import OBSERVATION, OF_EVENTS, OFFSET, RATERS, SUBJECT
+from vidspan.labels.readers.clocks import on_their_clocks
 from vidspan.labels.readers.columns import (
+    candidate_columns,
     ignored_columns,
+    is_loose,
     likeliest_table,
     match_columns,
     mistyped_table,
+    other_times,
+    position,
+    role_of,
     stated_unit,
     unit_seconds,
 )
 from vidspan.labels.readers.entries import (
-    SCORED,
-    SOURCE,
-    SUBJECT,
-    UNSCORED,
     Entry,
     as_named,
+    read_mark,
     split_name,
     standard_split,
 )
-from vidspan.labels.readers.label_file import LabelFile
+from vidspan.labels.readers.label_file import LabelFile, left_out
+from vidspan.labels.readers.locate import has_video_suffix
 from vidspan.labels.readers.named_tables import named_tables
-from vidspan.labels.readers.sheets import Table, column_key
+from vidspan.labels.readers.other_times import OtherTimes, precision
+from vidspan.labels.readers.sheets import Table
+from vidspan.labels.readers.text import PartError
 from vidspan.labels.readers.time_like import SpareColumns, check_whole_video_labels
 from vidspan.labels.readers.times import TimeParser
 from vidspan.video.view import Crop
+
+_NEEDS = "A segment needs a start, an end and a label; a video without segments has only its name."
+_FRAME_SECONDS = 0.2
+"""The longest that a frame is taken to last, where times are compared."""
+_EXPECTED = ("", "score", "unfamiliar", SUBJECT, OBSERVATION, OFFSET, *RATERS, *OF_EVENTS)
+
+
+def find_of_one_video(file: LabelFile) -> Iterator[Entry] | None:
+    """Segments without a video column, in a file that is named after its video."""
+    tables = named_tables(file) or [t for grids in file.sheets if (t := likeliest_table(grids))]
+    fits = tables and all(_is_of_one_video(file, table) for table in tables)
+    return _read_tables(file, tables, is_named=True) if fits else None
+
+
+def _is_of_one_video(file: LabelFile, table: Table) -> bool:
+    option = file.columns
+    if "video" in option.names or not all(
+        position(table.header, n) is not None for n in option.names.values()
+    ):
+        return False
+    roles = {
+        role: own[0] for role, own in candidate_columns(table.header, table.origin, option).items()
+    }
+    has_times = roles.keys() & {"start", "point"} or {"time", "duration"} <= roles.keys()
+    video = roles.pop("video", None)
+    if not has_times or names_videos(table) or not (video is None or is_loose(table.header[video])):
+        return False
+    if any(file.own_video(name).exists() for name in (None, table.grid.sheet)):
+        first = next(table.cells(), None)
+        return video is None or not (
+            first and first[video] and file.find_video(table.origin, first[video]).exists()
+        )
+    # Without the video to show it, any other column might be the one that names the videos.
+    spare = {*range(len(table.header))} - {*roles.values(), *ignored_columns(table.header, option)}
+    names = (table.header[index] for index in spare)
+    return video is None and all(name.casefold() in _EXPECTED or role_of(name) for name in names)
+
+
+def names_videos(table: Table) -> str | None:
+    """The first column that holds the names of video files."""
+    first = next(table.cells(), ())
+    return next((table.header[n] for n, cell in enumerate(first) if has_video_suffix(cell)), None)
 
 
 def find_named(file: LabelFile) -> Iterator[Entry] | None:
@@ -49,9 +98,17 @@ def find_mistyped(file: LabelFile) -> Iterator[Entry] | None:
     return _read_tables(file, [table]) if table else None
 
 
-def _read_tables(file: LabelFile, tables: Sequence[Table]) -> Iterator[Entry]:
+def _read_tables(
+    file: LabelFile, tables: Sequence[Table], *, is_named: bool = False
+) -> Iterator[Entry]:
+    """With `is_named`, the video is that of the sheet's name, or else of the file's."""
+    videos = [file.own_video(table.grid.sheet) for table in tables] if is_named else []
+    if videos and all(video.exists() for video in videos):
+        for table, video in zip(tables, videos, strict=True):
+            yield from _read_table(file, table, None, video)
+        return
     for table, split in chosen_sheets(tables, file):
-        yield from _read_table(file, table, split)
+        yield from _read_table(file, table, split, file.own_video() if is_named else None)
 
 
 def chosen_sheets(tables: Sequence[Table], file: LabelFile) -> list[tuple[Table, str | None]]:
@@ -63,33 +120,49 @@ def chosen_sheets(tables: Sequence[Table], file: LabelFile) -> list[tuple[Table,
     return [(t, standard_split(t.grid.sheet or "") if len(tables) > 1 else None) for t in tables]
 
 
-def _read_table(file: LabelFile, table: Table, split: str | None) -> Iterator[Entry]:
-    columns = _columns(file, table)
+def _read_table(
+    file: LabelFile, table: Table, split: str | None, video: Path | None
+) -> Iterator[Entry]:
+    columns = _columns(file, table, is_named=video is not None)
     further = FurtherColumns(file, table, columns)
-    rows = (
-        (where, row, further.of(cells))
-        for where, cells in table.rows()
-        if any((row := {role: cells[index] for role, index in columns.items()}).values())
-    )
-    if columns.keys() & {"start", "point"}:
-        yield from _Segments(file, table, columns).entries(rows, split)
+    timed = bool(columns.keys() & {"start", "point"})
+
+    def rows() -> Iterator[tuple[Entry, list[str]]]:
+        for where, cells in table.rows(file.faults):
+            if any((row := {role: cells[index] for role, index in columns.items()}).values()):
+                with file.or_left_out():
+                    others = further.of(cells)
+                    yield (
+                        row_entry(file, row, where, split, others, video=video, timed=timed),
+                        cells,
+                    )
+
+    if timed:
+        if video:
+            yield Entry(video, file.name, timed=True, split=split)
+        entries = _Segments(file, table, columns).entries(rows())
+        has_clocks = {OBSERVATION, OFFSET} <= {*map(str.casefold, table.header)}
+        yield from on_their_clocks(entries) if has_clocks else entries
         return
     counts: Counter[tuple[Path, object, str | None]] = Counter()
-    for where, row, others in rows:
-        if row["label"].lower() in (SCORED, UNSCORED):
-            raise InputError(f"{where}: {row['label']} needs the columns start and end.")
-        entry = row_entry(file, row, where, split, others)
+    for entry, _ in rows():
+        if read_mark(entry.label or ""):
+            raise InputError(f"{entry.origin}: {entry.label} needs the columns start and end.")
         counts[entry.path, entry.arena or entry.crop, entry.label] += 1
         yield entry
     if not file.columns.no_times:
         check_whole_video_labels(file, counts)
 
 
-def _columns(file: LabelFile, table: Table) -> dict[str, int]:
-    option = file.columns
-    columns = match_columns(table.header, table.origin, option, needed=("video", "label"))
+def _columns(file: LabelFile, table: Table, *, is_named: bool) -> dict[str, int]:
+    option, needed = file.columns, ("label",) if is_named else ("video", "label")
+    columns = match_columns(table.header, table.origin, option, needed=needed)
     time = columns.pop("time", None)
     columns.pop("frame", None)
+    if is_named:
+        columns.pop("video", None)
+        if time is not None and not columns.keys() & {"start", "point"}:
+            columns["start"] = time
     if columns.keys() & {"start", "point"}:
         return columns
     duration = columns.pop("duration", None)
@@ -115,8 +188,7 @@ class FurtherColumns:
     ) -> None:
         used = {*used, *roles.values()}
         names = {index: name for index, name in enumerate(table.header) if index not in used}
-        expected = ("", "score", SOURCE, SUBJECT)
-        if unused := [name for name in names.values() if column_key(name) not in expected]:
+        if unused := [name for name in names.values() if name.casefold() not in _EXPECTED]:
             file.note(
                 f"The columns {', '.join(unused)} are not used as labels, and are kept as your own",
                 file.name,
@@ -137,20 +209,19 @@ def row_entry(
     where: str,
     sheet_split: str | None,
     further: Columns,
-    stretch: Stretch | None = None,
     *,
+    video: Path | None = None,
     timed: bool = False,
 ) -> Entry:
-    """`row` holds the cells by their role."""
-    if not row["video"]:
-        raise InputError(f"{where}: the video is empty. Every row needs its video's name.")
+    """`row` holds the cells by their role. `video` is that of a table without such a column."""
+    if not (video or row["video"]):
+        raise PartError(f"{where}: the video is empty. Every row needs its video's name.")
     split = as_named(row.get("split", ""))
     return Entry(
-        file.find_video(where, row["video"]),
+        video or file.find_video(where, row["video"]),
         where,
         row.get("label") or None,
-        stretch,
-        timed,
+        timed=timed,
         split=split_name(split) or sheet_split,
         group=as_named(row.get("group", "")) or None,
         crop=_crop(row.get("crop", ""), where),
@@ -165,10 +236,12 @@ class _Segments:
     def __init__(self, file: LabelFile, table: Table, columns: dict[str, int]) -> None:
         self._file = file
         self._roles = [role for role in ("point", "start", "end", "duration") if role in columns]
-        indices = [columns[role] for role in self._roles]
+        self._indices = indices = [columns[role] for role in self._roles]
         names = [table.header[index] for index in indices]
         self._units = [unit_seconds(name, file.columns) for name in names]
-        self._parser = TimeParser(cells[index] for _, cells in table.rows() for index in indices)
+        self._parser = TimeParser(cells[index] for cells in table.cells() for index in indices)
+        others = {} if "point" in columns else other_times(table.header, columns, file.columns)
+        self._others = OtherTimes(file, table, others) if others else None
         plain = [name for name in names if not stated_unit(name)]
         if plain and len(set(self._units)) > 1:
             file.note(
@@ -177,37 +250,55 @@ class _Segments:
                 file.name,
             )
 
-    def entries(
-        self, rows: Iterator[tuple[str, dict[str, str], Columns]], split: str | None
-    ) -> Iterator[Entry]:
-        file = self._file
-        entries = (
-            row_entry(file, row, where, split, further, self._numbers(row, where), timed=True)
-            for where, row, further in rows
-        )
-        if all(self._units):
-            return entries
-        if not any(self._units) and "point" not in self._roles:
-            return iter(file.frames.in_seconds(entries))
-        return self._partly_in_frames(list(entries))
+    def entries(self, rows: Iterable[tuple[Entry, list[str]]]) -> Iterable[Entry]:
+        written: dict[str, tuple[list[str], float]] = {}
+        entries = self._as_written(rows, written)
+        if not all(self._units):
+            in_frames = not any(self._units) and "point" not in self._roles
+            entries = (self._file.frames.in_seconds if in_frames else self._partly_in_frames)(
+                entries
+            )
+        return self._others.agreeing(entries, written) if self._others else entries
 
-    def _numbers(self, row: dict[str, str], where: str) -> Stretch | None:
-        """A stretch in seconds or in frames, or else the two cells, each in its own unit."""
-        cells = [row[role] for role in self._roles]
-        if not any(cells) and row["label"].lower() in ("", SCORED, UNSCORED):
-            return None
-        for role in (*self._roles, "label"):
-            if not row[role]:
-                raise InputError(
-                    f"{where}: the {role} is empty. A segment needs a start, an end and a label;"
-                    " a video without segments has only its name."
+    def _as_written(
+        self, rows: Iterable[tuple[Entry, list[str]]], written: dict[str, tuple[list[str], float]]
+    ) -> Iterable[Entry]:
+        for entry, row in rows:
+            cells = [row[index] for index in self._indices]
+            if not any(cells) and not entry.has_class:
+                yield entry
+                continue
+            try:
+                stretch = self._numbers(cells, entry.origin)
+            except PartError as error:
+                # Without its mark, time that nobody scored would become background.
+                if entry.is_mark:
+                    raise InputError(str(error)) from None
+                self._file.faults.append(str(error))
+                continue
+            if not entry.label:
+                self._file.faults.append(f"{entry.origin}: the label is empty. {_NEEDS}")
+                yield left_out(entry, (min(stretch), max(stretch)))
+                continue
+            if self._others:
+                units = zip(cells, self._units, strict=True)
+                written[entry.origin] = (
+                    row,
+                    max(precision(c, u) if u else _FRAME_SECONDS for c, u in units),
                 )
+            alike = all(self._units) or "point" in self._roles
+            yield replace(entry, stretch=stretch, is_point=alike and stretch[0] == stretch[1])
+
+    def _numbers(self, cells: Sequence[str], where: str) -> Stretch:
+        """A stretch in seconds or in frames, or else the two cells, each in its own unit."""
+        if "" in cells:
+            raise PartError(f"{where}: the {self._roles[cells.index('')]} is empty. {_NEEDS}")
         start, *rest = (
             self._parser.seconds(cell, where, unit) if unit else self._parser.frame(cell, where)
             for cell, unit in zip(cells, self._units, strict=True)
         )
         if not rest:
-            return self._file.around(start) if self._units[0] else (start, start)
+            return start, start
         end, alike = rest[0], bool(self._units[0]) == bool(self._units[1])
         if "duration" in self._roles:
             end += start if alike else 0
@@ -215,8 +306,8 @@ class _Segments:
             end += 1
         return start, round(end, 9)
 
-    def _partly_in_frames(self, entries: list[Entry]) -> Iterator[Entry]:
-        counted = self._units.index(None)
+    def _partly_in_frames(self, given: Iterable[Entry]) -> Iterator[Entry]:
+        entries, counted = list(given), self._units.index(None)
         timed = self._file.frames.in_seconds(
             replace(entry, stretch=entry.stretch and (entry.stretch[counted],) * 2)
             for entry in entries
@@ -230,13 +321,11 @@ class _Segments:
                 for n in (0, 1)
             )
             end += start if "duration" in self._roles else 0
-            is_point = "point" in self._roles
-            stretch = self._file.around(start) if is_point else (start, round(end, 9))
-            yield replace(entry, stretch=stretch)
+            yield replace(entry, stretch=(start, start if entry.is_point else round(end, 9)))
 
 
 def _crop(cell: str, where: str) -> Crop | None:
     try:
         return Crop.parse(cell) if cell else None
     except ValueError as error:
-        raise InputError(f"{where}: {error}") from None
+        raise PartError(f"{where}: {error}") from None

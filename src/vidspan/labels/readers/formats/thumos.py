@@ -59,7 +59,8 @@ def _read_class_file(file: LabelFile) -> Iterator[Entry]:
     has_train = file.path.with_name(f"{named[1]}_train{file.path.suffix}").exists()
     for where, line in numbered_lines(file.path, file.text):
         if not (fields := _fields(line)):
-            raise InputError(f"{where}: expected a video, a start and an end; got {line[:80]!r}.")
+            file.faults.append(f"{where}: expected a video, a start and an end; got {line[:80]!r}.")
+            continue
         name, start, end = fields
         video = _VIDEO.match(name)
         split = standard_split(named[2] or (video[1] if video else ""))

@@ -14,6 +14,7 @@ from vidspan.labels.readers.formats.controls import Controls
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import url_path
 from vidspan.labels.readers.sheets import Table, find_table, text_grids
+from vidspan.labels.readers.text import PartError
 from vidspan.labels.readers.times import TimeParser
 
 _COMMENT = re.compile(r"^#(?: CSV_HEADER *= *|.*)", re.MULTILINE)
@@ -51,27 +52,30 @@ def _read(table: Table, file: LabelFile) -> Iterator[Entry]:
         attributes = shaped(dict[str, _Attribute], parse_json(where, found[1]), where)
     is_resaved = '"# ATTRIBUTE = ' in file.text
     controls = Controls(file, "attribute")
-    for where, row in table.records():
+    for where, row in table.records(file.faults):
         if row.get("spatialcoordinates", "").strip("[] "):
             file.note("Left out, a region of the picture", where)
             continue
-        paths = [file.find_video(where, url_path(n), moved=True) for n in _files(row, where)]
-        for path in paths:
-            controls.add_video(path, where)
-        times = _times(row, where)
-        stretch = file.around(*times) if len(times) == 1 else None
-        stretch = (times[0], times[-1]) if len(times) > 1 else stretch
-        for name, label in _labels(row["metadata"], attributes, where):
-            if label == _PLACEHOLDER:
-                file.note(f"Left out, VIA's placeholder {_PLACEHOLDER}", where)
-                continue
-            if is_resaved and re.fullmatch(r"[\d,]+", label):
-                raise InputError(
-                    f"{where}: {label!r} may number the options of an attribute, whose names were"
-                    " lost when a spreadsheet saved the file. Export it again from VIA."
-                )
+        with file.or_left_out():
+            paths = [file.find_video(where, url_path(n), moved=True) for n in _files(row, where)]
+            times, labels = _times(row, where), [*_labels(row["metadata"], attributes, where)]
+            stretch = (times[0], times[-1]) if times else None
             for path in paths:
-                controls.add(name, Entry(path, where, label, stretch, timed=bool(times)))
+                controls.add_video(path, where)
+            for name, label in labels:
+                if label == _PLACEHOLDER:
+                    file.note(f"Left out, VIA's placeholder {_PLACEHOLDER}", where)
+                    continue
+                if is_resaved and re.fullmatch(r"[\d,]+", label):
+                    raise InputError(
+                        f"{where}: {label!r} may number the options of an attribute, whose names"
+                        " were lost when a spreadsheet saved the file. Export it again from VIA."
+                    )
+                for path in paths:
+                    entry = Entry(
+                        path, where, label, stretch, bool(times), is_point=len(times) == 1
+                    )
+                    controls.add(name, entry)
     yield from controls.chosen()
 
 
@@ -102,5 +106,5 @@ def _labels(cell: str, attributes: dict[str, _Attribute], where: str) -> Iterato
             continue
         for option in text.split(","):
             if option not in attribute.options and option != _PLACEHOLDER:
-                raise InputError(f"{where}: {attribute.aname!r} has no option {option!r}.")
+                raise PartError(f"{where}: {attribute.aname!r} has no option {option!r}.")
             yield attribute.aname, attribute.options.get(option, option).strip()

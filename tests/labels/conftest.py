@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from vidspan.errors import InputError
-from vidspan.labels.readers import ReadOptions, read_labels
+from vidspan.labels.readers import ReadOptions, read_labels, read_study
 from vidspan.video.encode import write_video
 
-SAMPLES = Path(__file__).with_name("samples")
+SAMPLES = Path(__file__).parent / "readers" / "samples"
 
 
 class Lab:
@@ -37,7 +37,11 @@ class Lab:
         """The labelled videos by their path in this folder."""
         path = self.root / name if content is None else self.write(name, content)
         videos = read_labels(path, ReadOptions(**options))
-        return {video.path.relative_to(self.root).as_posix(): video for video in videos}
+        return {
+            video.path.relative_to(self.root).as_posix(): video
+            for video in videos
+            if not video.fault
+        }
 
     def labels(self, *arguments, **options):
         return {name: video.labels for name, video in self.read(*arguments, **options).items()}
@@ -47,6 +51,13 @@ class Lab:
             name: [(one.start_seconds, one.end_seconds, one.label) for one in video.segments]
             for name, video in self.read(*arguments, **options).items()
         }
+
+    def study(self, name, content=None, **options):
+        path = self.root / name if content is None else self.write(name, content)
+        return read_study(path, ReadOptions(**options))
+
+    def left_out(self, *arguments, **options):
+        return "\n".join(map(str, self.study(*arguments, **options).faults))
 
     def refusal(self, *arguments, **options):
         with pytest.raises(InputError) as caught:

@@ -1,0 +1,69 @@
+"""Putting a table's videos that play in turn on their observation's clock."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from vidspan.errors import InputError
+from vidspan.labels.model import OBSERVATION, OFFSET, RATERS, SUBJECT, Observation, Video, cell
+from vidspan.labels.readers.entries import SCORED, Entry, read_mark
+from vidspan.labels.readers.times import TimeParser
+from vidspan.labels.stretches import WHOLE, shift
+
+
+def on_their_clocks(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """A row without an observation belongs to the first that its video has."""
+    rows = list(entries)
+    offsets: dict[str, dict[Path, float]] = defaultdict(dict)
+    firsts: dict[Path, str] = {}
+    for entry in rows:
+        if (name := cell(entry.columns, OBSERVATION)) and (text := cell(entry.columns, OFFSET)):
+            firsts.setdefault(entry.path, name)
+            offset = TimeParser(()).seconds(text, entry.origin)
+            if offsets[name].setdefault(entry.path, offset) != offset:
+                raise InputError(f"{entry.origin}: {entry.path.name} has two values of {OFFSET}.")
+    parts: dict[str, list[Entry]] = defaultdict(list)
+    for entry in rows:
+        name = cell(entry.columns, OBSERVATION) or firsts.get(entry.path, "")
+        if entry.path in offsets.get(name, ()):
+            parts[name].append(entry)
+        else:
+            yield entry
+    for name, own in parts.items():
+        if len({*offsets[name].values()}) < len(offsets[name]):
+            raise InputError(f"{own[0].origin}: two videos of {name!r} have the same {OFFSET}.")
+        videos = (Video(*each) for each in sorted(offsets[name].items(), key=lambda each: each[1]))
+        yield from _on_one_clock(own, Observation(tuple(videos), name))
+
+
+def _on_one_clock(entries: list[Entry], observation: Observation) -> Iterator[Entry]:
+    """Marks hold within their video, and a video without a `[scored]` mark is scored whole."""
+    extents = {video.path: (start, end) for video, start, end in observation.extents()}
+    limited = defaultdict(set)
+    for entry in (entry for entry in entries if (read_mark(entry.label or "") or " ")[0] == SCORED):
+        limited[entry.path].add(_whose(entry))
+    # A mark covers a row unless the two name different arenas, subjects or raters.
+    marks = [
+        replace(entry, label=SCORED, stretch=None, is_point=False)
+        for (path, whose), entry in {(e.path, _whose(e)): e for e in entries if limited}.items()
+        if not any(
+            all(not a or not b or a == b for a, b in zip(whose, other, strict=True))
+            for other in limited.get(path, ())
+        )
+    ]
+    for entry in *entries, *marks:
+        (start, end), stretch = extents[entry.path], entry.stretch
+        if entry.is_mark:
+            since, until = shift([stretch or WHOLE[0]], start)[0]
+            stretch = min(since, end), min(until, end)
+        elif stretch:
+            (stretch,) = shift([stretch], start)
+        columns = tuple(c for c in entry.columns if c[0].casefold() not in (OBSERVATION, OFFSET))
+        yield replace(entry, stretch=stretch, columns=columns, observation=observation)
+
+
+def _whose(entry: Entry) -> tuple[str, str, str]:
+    return entry.arena or "", cell(entry.columns, SUBJECT), cell(entry.columns, *RATERS)
