@@ -23,7 +23,7 @@ from vidspan.inference.recordings import read_recordings
 from vidspan.inference.results.known_classes import recorded_classes
 from vidspan.inference.results.summary import check_bin_seconds
 from vidspan.labels.model import RATER, Observation
-from vidspan.labels.names import natural, respellings
+from vidspan.labels.names import fold, natural, respellings
 from vidspan.labels.notes import Notes
 from vidspan.labels.readers import Labels, ReadOptions, name_of, read_study
 from vidspan.labels.readers.entries import as_named
@@ -122,8 +122,10 @@ def summarize(
 
     classes = _classes(known, chosen, notes)
     tracks = [track.from_start() for track in tracks] if from_start else tracks
-    budgets = Budgets(tracks, classes, *choose_columns(observations[name], tracks, by), bin_seconds)
-    _check_groups(budgets, bool(by), notes)
+    budgets = Budgets(
+        tracks, classes, *choose_columns(observations[name], tracks, by), bin_seconds, known
+    )
+    _check_groups(budgets, by, notes)
     agreed = agree(compared, classes, read.point_seconds, notes) if compared else None
     result = Summary(*budgets.table(), agreed, said + notes.sentences(), failed, budgets)
     for sentence in result.warnings:
@@ -221,11 +223,16 @@ def _classes(found: list[str], chosen: list[str], notes: Notes) -> list[str]:
     return chosen or found
 
 
-def _check_groups(budgets: Budgets, is_chosen: bool, notes: Notes) -> None:
-    for track in budgets.tracks if is_chosen else ():
+def _check_groups(budgets: Budgets, by: Sequence[str], notes: Notes) -> None:
+    for track in budgets.tracks if by else ():
         for column in (c for c in budgets.by if c not in track.values and c != RATER):
             text = f"Put in a group with an empty {budgets.headers[column]}, for lack of a value"
             notes.add(text, f"{track.name} ({track.origin})")
+    if by and RATER in budgets.by and RATER not in map(fold, by):
+        text = (
+            "Some videos were scored more than once, so each rater or observation has its own rows"
+        )
+        notes.add(text, "--rater NAME keeps one")
     width, classes = budgets.bin_seconds, len(budgets.classes)
     seconds = [total_seconds(track.scored) for track in budgets.tracks]
     if sum(max(each / width, 1) if width else 1 for each in seconds) * classes > _MAX_ROWS:

@@ -24,7 +24,9 @@ _UNSCORED: dict[str, Any] = {
 }
 
 
-def ethogram(rows: Sequence[tuple[str, str, Track]], classes: Sequence[str]) -> Plot:
+def ethogram(
+    rows: Sequence[tuple[str, str, Track]], classes: Sequence[str], known: Sequence[str] = ()
+) -> Plot:
     """Each row has the name of its group, its own name and its track."""
     shown = rows[:_MAX_ROWS]
     tracks = [track for *_, track in shown]
@@ -39,7 +41,7 @@ def ethogram(rows: Sequence[tuple[str, str, Track]], classes: Sequence[str]) -> 
         if own := [(start / seconds, (end - start) / seconds) for start, end in stretches]:
             axes.broken_barh(own, (top, height), **style)
 
-    colours = class_colours(classes)
+    colours = class_colours([*{*classes, *known}])
     titles = zip(drawn, short_names(drawn), strict=True)
     keys = [Patch(label=title, facecolor=colours[label]) for label, title in titles]
     groups = short_names([group for group, *_ in shown])

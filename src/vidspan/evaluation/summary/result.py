@@ -49,7 +49,7 @@ class Summary(Tabular):
         rows = [(", ".join(key), track.name, track) for key, own in groups for track in own]
         if len({track.path.name for *_, track in rows}) < len({track.path for *_, track in rows}):
             rows = [(group, f"{own.path.parent.name}/{name}", own) for group, name, own in rows]
-        return ethogram(rows, self._budgets.classes)
+        return ethogram(rows, self._budgets.classes, self._budgets.known)
 
     def as_dict(self) -> dict[str, Any]:
         return {

@@ -41,6 +41,8 @@ class Budgets:
     headers: dict[str, str]
     """The user's spelling of each column that a summary may have."""
     bin_seconds: float | None
+    known: Sequence[str] = ()
+    """All classes, whose colours must not depend on which are shown."""
 
     def groups(self, by: Sequence[str]) -> dict[tuple[str, ...], list[Track]]:
         groups = defaultdict(list)
