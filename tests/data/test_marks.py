@@ -25,6 +25,13 @@ def test_a_mark_follows_the_content_and_not_the_name(video, tmp_path):
         assert video_mark(other) != video_mark(video.path)
 
 
+def test_uncompressed_videos_with_one_background_differ_and_old_marks_still_match(video, tmp_path):
+    video.path.write_bytes(bytes(400_000))
+    (other := tmp_path / "other.avi").write_bytes(bytes(50_000) + b"x" * 9000 + bytes(341_000))
+    assert not trained_on([replace(video, path=other)], training_marks([video]))
+    assert trained_on([video], ["715305f68d0fabd5"])
+
+
 def test_a_folder_of_frames_has_a_mark(tmp_path):
     (tmp_path / "a").mkdir()
     for number in range(9):

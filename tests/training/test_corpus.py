@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +87,28 @@ def test_one_or_two_groups_count_as_none_and_that_is_said(groups):
     assert held(division) == held(divided(clips("ab" * 4), most_folds=4))
     assert division.held_out == "videos"
     assert ["cannot speak for a new subject" in each for each in warnings] == [True]
+
+
+def test_a_val_video_that_is_a_copy_of_a_training_video_gets_no_score():
+    videos = [replace(v, split="val" if n > 3 else "train") for n, v in enumerate(clips("ab" * 4))]
+    matches, warnings = [(0, 4, "copy"), (4, 6, "identical"), (1, 5, "scene")], []
+    assert held(divided(videos, matches=matches, warnings=warnings)) == [[5, 7]]
+    assert "4.mp4, 6.mp4" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("learnt", "kind", "expected"),
+    [
+        ([0], "groups", [2, 3, 4, 5, 6, 7]),
+        ([0, 3], "videos", [1, 2, 4, 5, 6, 7]),
+        (range(8), "videos", []),
+    ],
+)
+def test_what_an_earlier_model_learnt_is_in_the_training_of_every_fold(learnt, kind, expected):
+    videos = clips("ab" * 4, "ppqqrrss")
+    division = divided(videos, most_folds=3, learnt={videos[n].key for n in learnt})
+    assert (division.held_out, sorted(chain(*held(division)))) == (kind, expected)
+    assert all(len(training + validation) == 8 for training, validation in division.folds)
 
 
 def test_scenes_are_held_out_whole_with_their_copies():

@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import itertools
 import json
 import re
@@ -167,6 +168,43 @@ def test_damaged_and_newer_checkpoints_are_named(unfinished, sideways):
     record.write_text(json.dumps(json.loads(record.read_text()) | newer))
     with pytest.raises(vidspan.InputError, match="newer vidspan"):
         vidspan.train(sideways, unfinished, resume=True)
+
+
+@pytest.mark.parametrize("stage", ["features-0", "loop-0"])
+def test_a_stage_in_which_one_number_changed_is_not_trusted(
+    stage, sideways, tiny, tmp_path, monkeypatch, same_weights, capsys
+):
+    settings = tiny | {"paths": "motion,flow", "epochs": 1, "augment": "none"}
+    _fail(monkeypatch, loop.Loop, "_step", KeyboardInterrupt, 3)
+    with pytest.raises(KeyboardInterrupt):
+        vidspan.train(sideways, tmp_path / "a", **settings)
+    file = shutil.copytree(tmp_path / "a", tmp_path / "b") / f"checkpoint/{stage}.safetensors"
+    content = bytearray(file.read_bytes())
+    content[-1] ^= 0x40
+    file.write_bytes(content)
+    if stage == "loop-0":
+        with pytest.raises(vidspan.InputError, match=r"loop-0\.safetensors has changed"):
+            vidspan.train(sideways, tmp_path / "b", resume=True)
+        return
+    assert same_weights(*(vidspan.train(sideways, tmp_path / n, resume=True).model for n in "ab"))
+    assert capsys.readouterr().err.count("computed again") == 1
+
+
+def test_a_video_that_was_replaced_by_one_as_long_is_named(unfinished, sideways, tmp_path):
+    other = shutil.copytree(sideways, tmp_path / "other")
+    shutil.copy(sideways / "test/left/0.mp4", other / "train/left/0.mp4")
+    with pytest.raises(vidspan.InputError, match=r"0\.mp4 or its labels have changed"):
+        vidspan.train(other, unfinished, resume=True)
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOTSUP])
+def test_a_drive_without_locks(number, unfinished, sideways, monkeypatch):
+    def refuse(*_):
+        raise OSError(number, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    assert vidspan.train(sideways, unfinished, resume=True).span == 9
+    assert not (unfinished / "checkpoint").exists()
 
 
 def test_a_diverging_loss_stops_and_keeps_the_best_model(sideways, tiny, tmp_path, monkeypatch):

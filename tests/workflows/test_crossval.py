@@ -1,10 +1,13 @@
 import csv
 import json
+import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import vidspan
+from vidspan.labels.readers import read_labels
 from vidspan.training.loop import rounds, trainer
 from vidspan.video.encode import write_video
 
@@ -52,6 +55,19 @@ def test_it_writes_predictions_a_page_and_a_paragraph(done):
     assert "leave-one-Animal-out" in result.methods and "0.900" in result.methods
     assert (out / "methods.txt").read_text(encoding="utf-8").strip() == result.methods
     assert "leave-one-Animal-out" in result.report.read_text(encoding="utf-8")
+
+
+def test_the_paragraph_counts_only_the_videos_that_were_used(table, tmp_path, monkeypatch):
+    """One is of the test split, one is missing, and the time reaches only four in each round."""
+    videos = read_labels(table)
+    videos[:2] = replace(videos[0], split="test"), replace(videos[1], path=tmp_path / "gone.mp4")
+    monkeypatch.setattr(
+        rounds, "decode_ahead", lambda _, sides, *a, **k: (4, min(len(sides[1]), 2))
+    )
+    methods = vidspan.crossval(videos, tmp_path, by="animal", **QUICK | {"epochs": 1}).methods
+    used = int(re.search(r"whole videos in (\d+) videos", methods)[1])
+    assert 8 <= used <= 12 and "predictions of 8 videos" in methods
+    assert methods.endswith("The final model was trained on 4 videos.")
 
 
 def test_it_resumes_to_the_same_result(done, table, tmp_path, monkeypatch, cli):

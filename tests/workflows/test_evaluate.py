@@ -26,7 +26,7 @@ from vidspan.store.spec import ModelSpec
 from vidspan.streaming import Stage, StageStream
 from vidspan.video.encode import write_video
 from vidspan.video.sampling import Sampler
-from vidspan.video.view import View
+from vidspan.video.view import Crop, View
 from vidspan.workflows import evaluate as evaluation
 from vidspan.workflows.evaluate import evaluate
 
@@ -378,6 +378,72 @@ def test_false_alarms_in_a_recording_in_which_nothing_happens(recording, command
     result = json.loads((tmp_path / "evaluation.json").read_text())
     assert (result["score"], result["low"], result["scored_seconds"]) == (None, None, 10)
     assert [each["segments"]["false_alarms"] for each in result["per_class"].values()] == [2, 1]
+
+
+def test_a_class_is_scored_only_where_somebody_looked_for_it(recording, command, tmp_path):
+    """The false `a` at 8 s, and all that is wrong with `b`, lie where they are unknown."""
+    rows = ["1,3,a", "4.2,6.2,b", "7.5,10,[unscored] a", "4,5,[unscored] b", "6.2,8,[unscored] b"]
+    table = "".join(f"{recording[0].path},{row}\n" for row in rows)
+    (tmp_path / "labels.csv").write_text(f"video,start,end,label\n{table}")
+    result = command(segment_model(), tmp_path / "labels.csv", "--json", "--out", tmp_path).json()
+    assert result["frame_map"] == result["frame_f1"] == result["bout_f1"] == 1
+    assert result["false_alarms_per_hour"] == 0
+    assert result["chance"] == pytest.approx((2 / 7.5 + 1.2 / 7.2) / 2)
+    assert all(true == said for true, said, _ in read_rows(tmp_path / "confusion.csv")[1:])
+
+
+def test_a_class_that_the_labels_do_not_know_has_no_false_alarms(recording):
+    video = replace(recording[0], labels=("b",), segments=(Segment(5, 7, "b"),))
+    result = vidspan.evaluate(segment_model(), [video])
+    assert result.false_alarms_per_hour == 0 and "say nothing of a" in result.notes[0]
+    assert result.per_class["a"].segments.false_alarms_per_hour is None
+    assert result.per_class["a"].precision is None
+    known = vidspan.evaluate(segment_model(), [replace(video, classes=("a", "b"))])
+    assert known.false_alarms_per_hour == pytest.approx(720)
+
+
+def test_whole_videos_in_which_a_class_is_unknown_are_no_negatives(says):
+    unknown = (("a", ((0, np.inf),)),)
+    videos = [LabelledVideo(says["a"], ("a",)), LabelledVideo(says["b"], ("b",))]
+    videos.append(LabelledVideo(says["a"], (), unknown=unknown))
+    result = vidspan.evaluate(model_of(multi_label=True), videos)
+    assert (result.map, result.per_class["a"].precision) == (1, 1)
+    assert result.to_pandas().correct.all()
+    assert result.chance == pytest.approx((1 / 2 + 1 / 3) / 2)
+
+
+def test_copies_of_the_training_split_are_left_out(tmp_path):
+    def film(name, seed, lossless=True):
+        blocks = np.random.default_rng(seed).integers(60, 200, (15, 6, 8, 1), np.uint8)
+        frames = blocks.repeat(8, 1).repeat(8, 2).repeat(3, 3)
+        write_video(tmp_path / name, frames, FPS, lossless=lossless)
+        return tmp_path / name
+
+    train = [film("one.mp4", 1), film("two.mp4", 2)]
+    copies = [shutil.copy(train[0], tmp_path / "same.mp4"), film("encoded.mp4", 2, lossless=False)]
+    videos = [LabelledVideo(path, ("a",), "train") for path in train]
+    videos += [LabelledVideo(path, ("a",), "test") for path in (*copies, film("new.mp4", 3))]
+    result = evaluate(model_of(), videos)
+    assert (result.videos, result.copies) == (1, [*map(str, copies)])
+
+
+def test_a_model_of_arenas_refuses_a_whole_picture(says):
+    arena = LabelledVideo(says["a"], ("a",), crop=Crop(0, 0, 16, 16))
+    model = model_of(training={"trained_on": training_marks([arena])})
+    whole = LabelledVideo(says["b"], ("b",))
+    with pytest.raises(InputError, match=r"b\.mp4 has no crop.*`crop` column.*--one-arena"):
+        evaluate(model, [whole])
+    assert evaluate(model, [whole], one_arena=True).top1 == 1
+    assert evaluate(model, [replace(whole, crop=arena.crop)]).top1 == 1
+
+
+def test_faulty_rows_and_unscored_videos_count_for_nothing(recording, says, tmp_path):
+    video = recording[0]
+    faults = [LabelledVideo(path, (), fault="bad") for path in (video.path, tmp_path / "a.csv")]
+    empty = replace(video, path=says["a"], scored=())
+    result = evaluate(segment_model(), [*faults, video, empty])
+    assert result.frame_map == evaluate(segment_model(), [video]).frame_map
+    assert [each.left_out for each in result.problems] == [True, True]
 
 
 def test_a_broken_recording_misses_all_its_segments(recording, broken):

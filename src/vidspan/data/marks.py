@@ -12,6 +12,7 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -28,7 +29,7 @@ from vidspan.video.view import Crop, View
 _SAMPLE_BYTES, _FRAME_FILES = 4096, 4
 # Models of format 2 took few samples, which may all be background in an uncompressed video.
 _SAMPLES, _FORMAT_2_SAMPLES = 64, 4
-_MOTION_BITS, _LOOK_BYTES = 384, 93
+_MOTION_BITS, _EDGE_BITS = 384, 256
 # The shares of bits in which a copy agrees. Few other videos do, even under one fixed camera.
 _SAME_MOTION, _SAME_EDGES = 0.75, 0.9
 
@@ -66,7 +67,9 @@ def video_mark(path: PathLike, samples: int = _SAMPLES) -> str:
 
 def video_look(signature: Signature) -> str:
     """The signs of a video's motion and edges, which survive encoding again. Empty if all plain."""
-    bits = np.concatenate([signature.motion, signature.edges]) > 0
+    # Squared, so that noise on a plain wall has no say beside the true edges.
+    edges = signature.edges * np.abs(signature.edges)
+    bits = np.concatenate([signature.motion, edges @ _directions(len(edges))]) > 0
     return base64.b64encode(np.packbits(bits).tobytes()).decode() if bits.any() else ""
 
 
@@ -192,9 +195,15 @@ def _mark_in(entry: str) -> str:
 def _bits(look: str) -> np.ndarray:
     """Empty for anything but a `video_look`."""
     with suppress(ValueError):
-        if len(packed := base64.b64decode(look)) == _LOOK_BYTES:
+        if 8 * len(packed := base64.b64decode(look)) == _MOTION_BITS + _EDGE_BITS:
             return np.unpackbits(np.frombuffer(packed, np.uint8))
     return np.zeros(0, np.uint8)
+
+
+@cache
+def _directions(size: int) -> np.ndarray:
+    """Stored looks depend on these, and NumPy never changes what `RandomState` draws."""
+    return np.random.RandomState(0).standard_normal((size, _EDGE_BITS))
 
 
 def _spread(last: int, count: int) -> list[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -181,7 +181,16 @@ def load_corpus(
         raise InputError("The processes do not all find the same videos and labels.")
     if (corpus := restored()) is None or fingerprint not in (None, corpus.fingerprint):
         raise InputError(_OTHER_DATA)
-    return corpus
+    return replace(corpus, failed=_with_faults(corpus.failed, listed))
+
+
+def _with_faults(failed: Mapping[Key, str], listed: Sequence[LabelledVideo]) -> dict[Key, str]:
+    """Rows that were left out may share their key with each other, and with a good video."""
+    problems = defaultdict(list, {key: [why] for key, why in failed.items()})
+    for video in listed:
+        if video.fault:
+            problems[video.key].append(printable(video.with_origin(video.fault)))
+    return {key: "; ".join(dict.fromkeys(own)) for key, own in problems.items()}
 
 
 def _content(video: LabelledVideo) -> str:
@@ -249,15 +258,7 @@ def _restore(
     paths = dict.fromkeys(video.path for video in everything)
     opened = track(ahead(cache.info, paths, DECODERS, 4), "Opening videos", len(paths))
     infos = dict(zip(paths, opened, strict=True))
-    failed: dict[Key, str] = {}
-    for key, video in meant.items():
-        # Rows that were left out may share their key with each other, and with a good video.
-        if (
-            why := printable(video.with_origin(video.fault))
-            if video.fault
-            else split.failed.get(key)
-        ):
-            failed[video.key] = f"{failed[video.key]}; {why}" if video.key in failed else why
+    failed = {meant[key].key: why for key, why in split.failed.items() if key in meant}
     looks = {meant[key].key: look for key, look in split.looks.items()}
     fingerprint = _fingerprint(folds[-1], infos)
     return Corpus(task, folds, families, infos, failed, split, fingerprint, everything, looks)

@@ -24,7 +24,7 @@ _FLOOR = 0.5
 # common each class is keep their own scale, up to a limit.
 _SPREAD, _MOST_SPREAD = 2.0, 5.0
 _NEVER_SEEN = -10.0
-_GUESSES = 3
+_UNSURE_WEIGHT, _GUESSES = 0.001, 2
 
 
 @dataclass(frozen=True)
@@ -63,17 +63,17 @@ def _one_or_none(
 ) -> tuple[Tensor, Tensor]:
     """Time without a label is shared between the background and the classes that are unknown.
 
-    At first the unknown classes get their usual shares, and then what the last fit gives them.
+    The first fit all but ignores that time, and each later one shares it as the last would.
     """
-    usual = (_known_shares(shares, targets) * targets.nan_to_num()).sum(0)
-    odds = torch.cat([usual, 1 - usual.sum(0, True)]).clamp(min=1e-6).log()
     targets, unlabelled = with_background(targets)
-    rest = targets[:, -1:].clone()
-    for _ in range(_GUESSES if unlabelled[:, :-1].any() else 1):
-        guessed = rest * torch.where(unlabelled, odds, -torch.inf).softmax(1)
-        targets = torch.where(unlabelled, guessed, targets)
-        weight, bias = _one_of(features, targets, videos, shares, shrinkage, True)
-        odds = features @ weight.T + bias
+    rest = targets[:, -1:]
+    unsure = unlabelled[:, :-1].any(1) & (rest[:, 0] > 0.5)
+    first = shares * torch.where(unsure, _UNSURE_WEIGHT, 1)
+    weight, bias = _one_of(features, targets, videos, first / first.sum(), shrinkage, True)
+    for _ in range(_GUESSES if unsure.any() else 0):
+        odds = (features @ weight.T + bias).masked_fill(~unlabelled, -torch.inf)
+        guessed = torch.where(unlabelled, rest * odds.softmax(1), targets)
+        weight, bias = _one_of(features, guessed, videos, shares, shrinkage, True)
     return weight[:-1] - weight[-1], bias[:-1] - bias[-1]
 
 
@@ -105,7 +105,8 @@ def _each_against_the_rest(
     features: Tensor, targets: Tensor, videos: Tensor, shares: Tensor, shrinkage: float
 ) -> tuple[Tensor, Tensor]:
     """Each class learns from the rows in which it is known. All share one covariance."""
-    known, targets = _known_shares(shares, targets), targets.nan_to_num()
+    known = shares[:, None] * ~targets.isnan()
+    known, targets = known / known.sum(0).clamp(min=1e-12), targets.nan_to_num()
     means = (known * targets).sum(0)
     sizes = means.clamp(1e-4, 1 - 1e-4)
     gaps = ((targets - means) * known).T @ features / (sizes * (1 - sizes))[:, None]
@@ -116,12 +117,6 @@ def _each_against_the_rest(
     within = (known * (along - centre).square()).sum(0) - sizes * (1 - sizes) * gap.square()
     slope = gap / (torch.maximum(within, gap.square() / (4 * _SPREAD)) + 1e-12)
     return weight * slope[:, None], sizes.logit() - slope * (centre + gap * (0.5 - sizes))
-
-
-def _known_shares(shares: Tensor, targets: Tensor) -> Tensor:
-    """(rows, classes): each row's share of those in which the class is known."""
-    known = shares[:, None] * ~targets.isnan()
-    return known / known.sum(0).clamp(min=1e-12)
 
 
 def _solve(
