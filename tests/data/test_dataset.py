@@ -80,7 +80,7 @@ def test_several_labels_in_a_given_order_and_each_videos_own_crop(root, tmp_path
     [
         ({"split": "tset"}, "Did you mean 'test'"),
         ({"fit": "strech"}, "Did you mean 'stretch'"),
-        ({"classes": ["cat", "Dog"]}, "b.mp4: Unknown class 'dog'"),
+        ({"classes": ["cat", "dogs"]}, "b.mp4: Unknown class 'dog'"),
         ({"classes": ["cat", "dog", "cat"]}, "same name"),
         ({"crop": (0, 0, 30, 20)}, "b.mp4: the crop 0,0,30,20 reaches outside"),
         ({"size": 0}, "cannot be scaled"),

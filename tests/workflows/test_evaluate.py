@@ -392,6 +392,20 @@ def test_a_class_is_scored_only_where_somebody_looked_for_it(recording, command,
     assert all(true == said for true, said, _ in read_rows(tmp_path / "confusion.csv")[1:])
 
 
+def test_bout_f1_is_that_of_a_comparison_of_the_same_bouts(recording, cli, tmp_path):
+    """Two labels touch, and the classes have unlike numbers of bouts."""
+    sources = {"true": ["1,2,a", "2,3,A", "4.2,6.2,b"], "found": ["1,3,a", "8,9,a", "5,7,b"]}
+    for name, rows in sources.items():
+        table = "".join(f"{recording[0].path},{row}\n" for row in rows)
+        (tmp_path / f"{name}.csv").write_text(f"video,start,end,label\n{table}")
+    result = evaluate(segment_model(), tmp_path / "true.csv")
+    files = [tmp_path / f"{name}.csv" for name in ("true", "found", "agreement")]
+    assert cli("summarize", files[0], "--compare", files[1], "--agreement", files[2]).status == 0
+    overall = dict(zip(*(read_rows(files[2])[n] for n in (0, -1)), strict=True))
+    assert [result.bout_f1, float(overall["bout_f1"])] == pytest.approx([1 / 3] * 2, abs=1e-6)
+    assert result.frame_f1 == pytest.approx(float(overall["frame_f1"]))
+
+
 def test_a_class_that_the_labels_do_not_know_has_no_false_alarms(recording):
     video = replace(recording[0], labels=("b",), segments=(Segment(5, 7, "b"),))
     result = vidspan.evaluate(segment_model(), [video])

@@ -44,10 +44,7 @@ def command(
             help="Also score each value of this column of the labels, such as subject.",
         ),
     ] = None,
-    one_arena: Annotated[
-        bool,
-        typer.Option("--one-arena", help="Each picture shows just one arena, so it needs no crop."),
-    ] = False,
+    one_arena: common.OneArenaFlag = False,
     videos: common.VideosFlag = None,
     tier: common.TierFlag = None,
     label_fps: common.LabelFpsFlag = None,

@@ -159,8 +159,8 @@ def from_flags(flags: dict[str, Any]) -> tuple[Settings, ReadOptions]:
     from vidspan.training.settings import Settings, read_settings
 
     settings = read_settings(flags["config"], {n: flags.get(n) for n in Settings.model_fields})
-    names = ("videos", "tier", "label_fps", "point_seconds", "modifiers", "columns", "video_fps")
-    return settings, common.read_options(*(flags[name] for name in (*names, "rater")))
+    names = "videos tier label_fps point_seconds modifiers columns video_fps rater"
+    return settings, common.read_options(*(flags[name] for name in names.split()))
 
 
 def show_training(result: TrainResult) -> None:

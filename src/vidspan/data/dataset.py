@@ -87,7 +87,7 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         self._transform = transform
         self._cache = FrameCache()
 
-        every = read_labels(data, read)
+        every = read_labels(data, read, classes=classes or ())
         if background and not has_segments(every):
             raise InputError("background is the time between segments, and these labels have none.")
         self.classes = tuple(class_names(every) if classes is None else classes)

@@ -68,7 +68,11 @@ def choose_for(
         notes.append(unknown_note(strangers, spec.classes))
     multi_label = spec.multi_label or is_multi_label(videos)
     if multi_label and (unnamed := _never_named(spec.classes, every)):
-        notes.append(f"The labels say nothing of {some_names(unnamed)}, which is not scored.")
+        notes.append(
+            f"The labels say nothing of {some_names(unnamed)}, so no false alarm is counted there. "
+            + f"If it never occurs, say so with a row `[scored] {unnamed[0]}`."
+            * has_segments(videos)
+        )
         unknown = dict.fromkeys(unnamed, WHOLE)
         videos = [replace(v, unknown=tuple((dict(v.unknown) | unknown).items())) for v in videos]
     videos = [_with_scored_labels(as_known(video, multi_label)) for video in videos]

@@ -216,7 +216,8 @@ class Run:
         )
         learnt, videos = self._learnt(used), folds.corpus.everything
         unlearnt = {video.key for video in videos} - {each.video.key for each in learnt}
-        facts |= marks_record(videos, folds.corpus.looks, unlearnt, self._start.training or {})
+        earlier = self._start.spec.training if self._start.spec else {}
+        facts |= marks_record(videos, folds.corpus.looks, unlearnt, earlier)
         spec = replace(spec, training=facts)
         saving.save(files, net, spec, last.state.tracks[net.name], folds.task.metric)
         report(Trained(spec, net, selection.unselected, folds, self._record, learnt))
@@ -267,7 +268,7 @@ class Run:
             by=record.by,
             split=record.split,
             fingerprint=record.data,
-            earlier=self._start.training,
+            earlier=self._start.spec,
             # A run of format 1 finds its split again only by the whole search.
             allow=Allowance if self._resumed else start_up.allowance,
             warn=self._journal.warn,

@@ -44,11 +44,6 @@ class Start:
     """A small model's. They name an encoder only if the user or the earlier model did."""
 
     @property
-    def training(self) -> dict[str, Any] | None:
-        """The earlier model's record."""
-        return self.spec.training if self.spec else None
-
-    @property
     def mean(self) -> tuple[float, float, float]:
         return self.spec.mean if self.spec else IMAGENET_MEAN
 

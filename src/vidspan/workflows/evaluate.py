@@ -62,7 +62,7 @@ def evaluate(
         model = Classifier(stored, stored.description.spec, device, precision, FrameCache())
     clashes: list[str] = []
     read = replace(read, video_fps=read.video_fps or model.spec.view.video_fps)
-    every = read_labels(data, read, warnings=clashes)
+    every = read_labels(data, read, classes=model.classes, warnings=clashes)
     with assuming(read.video_fps):
         chosen = choose_for(every, split, model.spec, one_arena)
     videos, notes = chosen.videos, chosen.notes + clashes

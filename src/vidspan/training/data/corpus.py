@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from vidspan.data.allowance import Allowance
 from vidspan.data.checks import check_videos
@@ -32,6 +31,7 @@ from vidspan.labels.labelled import (
 )
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.progress import printable, say, track
+from vidspan.store.spec import ModelSpec
 from vidspan.training.data.division import Request, divide
 from vidspan.training.data.inheritance import already_learnt, read_looks
 from vidspan.training.data.task import Task
@@ -128,7 +128,7 @@ def load_corpus(
     by: str | None = None,
     split: Split | None = None,
     fingerprint: str | None = None,
-    earlier: Mapping[str, Any] | None = None,
+    earlier: ModelSpec | None = None,
     allow: Callable[[], Allowance] = Allowance,
     warn: Callable[[str], None] = say,
     processes: Processes = ALONE,
@@ -138,7 +138,7 @@ def load_corpus(
     A `val` split is used as given, and a `settings.validation` of 0 holds out nothing. Otherwise
     there is one division at about that share, or up to `most_folds` folds that hold out everything
     once. `folds` overrules all of that and gives exactly so many; 0 gives one for each unit, up to
-    `most_folds`. What the `earlier` record of training says was learnt is never held out.
+    `most_folds`. What the `earlier` model has learnt is never held out.
 
     An unfinished run gives its `fingerprint` and, unless it is of format 1, its `split`. Only the
     first process checks and splits, so what `allow` leaves out is the same for all.
@@ -146,7 +146,7 @@ def load_corpus(
     if folds is not None and folds != 0 and folds < 2:
         raise InputError(f"--folds must be at least 2; got {folds}.")
     clashes: list[str] = []
-    listed = read_labels(data, read, warnings=clashes)
+    listed = read_labels(data, read, classes=earlier.classes if earlier else (), warnings=clashes)
     meant = _keys([video for video in listed if is_learnt(video)])
     if split is None:
         if by is not None:
@@ -270,7 +270,7 @@ def _divide(
     cache: FrameCache,
     request: Request,
     allowance: Allowance,
-    earlier: Mapping[str, Any] | None,
+    earlier: ModelSpec | None,
     warn: Callable[[str], None],
 ) -> Split:
     meant = _keys([video for video in listed if is_learnt(video)])
@@ -314,7 +314,7 @@ def _divide(
     wanted = (v for v in keyed if earlier or v.key in relations.scenes or not allowance.is_over)
     looks = read_looks(wanted, infos, cache)
     if earlier is not None:
-        request = replace(request, learnt=already_learnt(earlier, keyed, looks, warn))
+        request = replace(request, learnt=already_learnt(earlier.training, keyed, looks, warn))
     division = divide(keyed, seconds, relations, request, warn)
 
     def side(videos: Sequence[LabelledVideo]) -> Side:
