@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from vidspan.video.decode import VideoInfo, frame_starts, probe, read_indices, read_stills
-from vidspan.video.info import slack_seconds
-from vidspan.video.seek import keyframes_before
+from vidspan.review.proxy import Proxy, give_way
+from vidspan.video.cache import FrameCache
+from vidspan.video.decode import (
+    VideoInfo,
+    fingerprint,
+    frame_starts,
+    keyframes,
+    probe,
+    read_indices,
+    read_stills,
+)
+from vidspan.video.info import VideoError, slack_seconds
 from vidspan.video.view import Crop, View
 
 _OPEN_DECODERS = 4
@@ -26,9 +36,9 @@ _CLIP_WIDTH, _CLIP_FPS, _CLIP_FRAMES = 256, 12, 48
 class _Decoder:
     """Stays open between requests, so that playing on needs no seek."""
 
-    def __init__(self, path: Path, view: View) -> None:
-        self.place, self.at = (path, view), 0
-        self.frames = read_indices(path, view, None, iter(lambda: self.at, None))
+    def __init__(self, proxy: Proxy) -> None:
+        self.proxy, self.at = proxy, 0
+        self.frames = read_indices(proxy.path, proxy.view, None, iter(lambda: self.at, None))
 
     def read(self, number: int) -> np.ndarray:
         self.at = number
@@ -38,10 +48,15 @@ class _Decoder:
 class Pictures:
     """For any thread. A run of pictures has each one's size in four bytes before it."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, cache: FrameCache | None = None) -> None:
+        cache = cache or FrameCache()
+        self._changed = threading.Condition()
         self._idle: list[_Decoder] = []
         self._scanning: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+        # A video that has been replaced has another fingerprint, and so gets another proxy.
+        self._proxy = functools.lru_cache(2)(lambda path, view, _: Proxy(path, view, cache))
+        self._shown: tuple[Proxy, int] | None = None
+        self._requests, self._copier = 0, threading.Thread()
 
     def info(self, path: Path) -> VideoInfo:
         """A long video is scanned once, however many requests are waiting for it."""
@@ -58,29 +73,38 @@ class Pictures:
     def frames(self, path: Path, crop: Crop | None, width: int, numbers: Sequence[int]) -> bytes:
         """The stored frames with these ascending numbers, at most `width` wide."""
         info = self.info(path)
-        place, numbers = (path, _view(info, crop, width)), [n for n in numbers if n < info.frames]
-        if not numbers:
+        if not (numbers := [number for number in numbers if number < info.frames]):
             return b""
-        with self._lock:
-            usable = (each for each in self._idle if each.place == place and each.at <= numbers[0])
+        proxy = self._proxy(path, _view(info, crop, width), fingerprint(path))
+        with self._changed:
+            self._requests += 1
+            usable = (each for each in self._idle if each.proxy is proxy and each.at <= numbers[0])
             if decoder := max(usable, key=lambda each: each.at, default=None):
                 self._idle.remove(decoder)
-        decoder = decoder or _Decoder(*place)
-        run = b"".join(_packed(decoder.read(number)) for number in numbers)
-        with self._lock:
+        try:
+            decoder = decoder or _Decoder(proxy)
+            copies = ((number, proxy.read(number)) for number in numbers)
+            run = b"".join(_packed(decoder.read(n) if own is None else own) for n, own in copies)
+        finally:
+            with self._changed:
+                self._requests, self._shown = self._requests - 1, (proxy, numbers[0])
+                self._changed.notify_all()
+        with self._changed:
             spare, self._idle = self._idle[: 1 - _OPEN_DECODERS], self._idle[1 - _OPEN_DECODERS :]
             self._idle.append(decoder)
+            if not self._copier.is_alive():
+                self._copier = threading.Thread(target=self._copy, name="proxy", daemon=True)
+                self._copier.start()
         _close(spare)
         return run
 
     def nearby(self, path: Path, crop: Crop | None, width: int, number: int) -> bytes:
         """The keyframe before a frame, to show while that is decoded. Nothing if it is no help."""
-        info, starts = self.info(path), frame_starts(path)
-        for seconds in keyframes_before(path, starts[number]) if number < info.frames else ():
-            key = int(np.abs(starts - seconds).argmin())
-            if number - key > _SOON_FRAMES:
-                return _packed(*read_indices(path, _view(info, crop, width), None, [key]))
-        return b""
+        info, keys = self.info(path), keyframes(path)
+        key = int(keys[keys <= min(number, info.frames)].max(initial=0))
+        if not key + _SOON_FRAMES < number < info.frames:
+            return b""
+        return _packed(*read_indices(path, _view(info, crop, width), None, [key]))
 
     def clip(self, path: Path, crop: Crop | None) -> bytes:
         """Its length as a float64, and then small frames spread evenly over the video."""
@@ -90,10 +114,34 @@ class Pictures:
         stills = read_stills(path, _view(info, crop, _CLIP_WIDTH), seconds.tolist())
         return np.array(info.seconds, "<f8").tobytes() + b"".join(map(_packed, stills))
 
+    def wait(self) -> None:
+        """Until the proxy of the video that was last shown is complete."""
+        if self._copier.is_alive():
+            self._copier.join()
+
     def close(self) -> None:
-        with self._lock:
-            idle, self._idle = self._idle, []
+        with self._changed:
+            idle, self._idle, self._shown = self._idle, [], None
+        self.wait()
         _close(idle)
+
+    def _copy(self) -> None:
+        """Fills the proxy of whichever video was last shown, from the playhead onwards."""
+        give_way()
+        decoder = None
+        while (shown := self._shown) and (numbers := shown[0].next_piece(shown[1])):
+            if not (decoder and decoder.proxy is shown[0] and decoder.at <= numbers.start):
+                decoder = _Decoder(shown[0])
+            try:
+                decoder.proxy.keep(numbers, self._between_requests(decoder, numbers))
+            except VideoError:
+                decoder = None  # The damage is named when it is played.
+
+    def _between_requests(self, decoder: _Decoder, numbers: range) -> Iterator[np.ndarray]:
+        for number in numbers:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._requests)
+            yield decoder.read(number)
 
 
 def _close(decoders: Sequence[_Decoder]) -> None:
