@@ -11,7 +11,7 @@ from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.labels.stretches import intersect, subtract, total_seconds, union
 from vidspan.review.choosing import choose
-from vidspan.review.disputes import in_segments
+from vidspan.review.disputes import Dispute, _place, in_segments, standing
 from vidspan.review.survey import Survey
 from vidspan.store.spec import SegmentRules
 
@@ -77,4 +77,22 @@ def test_a_bout_that_passes_a_low_threshold_is_disputed_if_a_rival_is_far_likeli
     timeline = Timeline(("a", "b"), np.arange(8) / 4, scores, scores)
     video = LabelledVideo(Path("v.mp4"), ("a",), segments=(Segment(0, 2, "a"),))
     found = in_segments(video, timeline, SegmentRules((0.2, 0.4), exclusive=True))
-    assert [each.label for each in found] == ["b"] * disputed
+    assert [each.seen for each in found] == ["b"] * disputed
+
+
+def test_disputes_follow_the_labels_as_they_are_now(tmp_path):
+    (path := tmp_path / "v.mp4").write_text("frames")
+
+    def listed(*bouts, named=str):
+        video = LabelledVideo(path, (), segments=tuple(Segment(*bout) for bout in bouts))
+        return [(s.start, s.end, s.disputed, s.label) for s in standing(disputes, [video], named)]
+
+    place = _place(LabelledVideo(path, ()))
+    disputes = [Dispute(place, 2, 4, "a", "b", 0.9), Dispute(place, 8, 9, None, "b", 0.8)]
+    wrong, missed = (2, 4, "a", "b"), (8, 9, None, "b")
+    assert listed((0, 2, "a"), (2, 4, "a"), (4, 5, "a")) == [wrong, missed]
+    assert listed((2, 4, "b"), (8, 9, "b")) == []
+    assert listed((2, 3, "A"), named=str.upper) == [(2, 3, "A", "B"), (8, 9, None, "B")]
+    assert listed((2, 4, "b"), named=lambda _: "b") == [missed]
+    path.write_text("other frames")
+    assert listed((2, 4, "a")) == []

@@ -47,6 +47,11 @@ def retrained(learner, labels):
     return until(learner, lambda status: not status.training)
 
 
+def by_people(squares):
+    labels = read_labels(squares.table)
+    return [replace(v, segments=tuple(replace(s, columns=()) for s in v.segments)) for v in labels]
+
+
 def label_at(squares, found):
     middle = (found.start + found.end) / 2
     return next((label for start, end, label in squares.bouts if start <= middle < end), None)
@@ -70,14 +75,14 @@ def test_it_starts_from_nothing(opened, squares, tmp_path):
     assert {label_at(squares, each) for each in found} >= {"slide", "grow"}
     assert found[0].reason == "unlike anything labelled"
     for start, end, label in squares.bouts[:2]:
-        like = learner.similar(first, start, end, [], 4)
+        like = learner.similar(first, (start, end), None, [], 4)
         assert [label_at(squares, each) for each in like] == [label] * 4
         assert not any(s.video.path == first and s.start < end and s.end > start for s in like)
     assert "no labels" in retrained(learner, []).error
 
 
 def test_a_retrained_model_is_an_ordinary_one_and_finds_a_wrong_label(opened, squares):
-    learner, labels = opened(), read_labels(squares.table)
+    learner, labels = opened(), by_people(squares)
     right = labels[2]
     segments = (*right.segments, Segment(21, 24, "grow"), Segment(26, 29, "grow"))
     labels[2] = replace(right, segments=segments, scored=None)
@@ -94,14 +99,82 @@ def test_a_retrained_model_is_an_ordinary_one_and_finds_a_wrong_label(opened, sq
     np.testing.assert_allclose(scores.scores, stored.scores, atol=0.01)
 
     worst = learner.disagreements(labels)[0]
-    assert (worst.video.key, worst.start, worst.label) == (right.key, 26, "slide")
+    assert (worst.video.key, worst.start, worst.end) == (right.key, 26, 29)
+    assert (worst.disputed, worst.label) == ("grow", "slide")
+    again = opened(out=status.model)
+    assert again.disagreements(labels)[0] == worst
     labels[2] = replace(labels[2], segments=(*segments[:-1], Segment(26, 29, "slide")))
     assert worst not in learner.disagreements(labels)
     assert all(each.start >= 18 for each in learner.suggest(labels))
 
-    again = opened(out=status.model)
     assert again.status().held_out.score == status.held_out.score
     np.testing.assert_allclose(again.scores(squares.videos[0]).scores, scores.scores, atol=1e-5)
+
+
+def test_accepted_predictions_are_learnt_from_and_never_scored(opened, squares):
+    """Every slide is accepted, and so are two wrong bouts, which would lower the other's score."""
+    labels, accepted = [], (("source", "model"),)
+    for video in by_people(squares):
+        own = [replace(s, columns=accepted * (s.label == "slide")) for s in video.segments]
+        labels.append(replace(video, segments=tuple(own)))
+    wrong = (Segment(*each, "grow", columns=accepted) for each in ((0, 1.5), (18, 20.5)))
+    labels[0] = replace(labels[0], segments=(*labels[0].segments, *wrong), scored=((0, 20.5),))
+    status = retrained(learner := opened(), labels)
+    assert status.held_out.per_class == {"grow": pytest.approx(1, abs=0.05), "slide": None}
+    assert "slide" in {each.label for each in learner.scores(squares.videos[0]).segments}
+
+
+def test_a_score_that_means_nothing_is_withheld_or_carries_its_caveat(opened, squares):
+    def only(*names):
+        bouts = tuple(Segment(*bout) for bout in squares.bouts if bout[2] in names)
+        scored = tuple((each.start_seconds, each.end_seconds) for each in bouts)
+        return [
+            LabelledVideo(path, names, segments=bouts, scored=scored) for path in squares.videos
+        ]
+
+    status = retrained(learner := opened(), only("slide"))
+    assert (status.error, status.held_out) == (None, None)
+    assert any("no background for slide" in each for each in opened().status().warnings)
+    assert "no background" in retrained(learner, only("grow", "slide")).held_out.caveat
+
+
+def test_a_class_is_neither_learnt_nor_disputed_where_nobody_looked_for_it(opened, squares):
+    first, *others = by_people(squares)
+    slides = tuple(each for each in first.segments if each.label == "slide")
+    labels = [replace(first, segments=slides, unknown=(("grow", ((0, 18),)),)), *others]
+    status = retrained(learner := opened(), labels)
+    assert status.held_out.per_class["grow"] > 0.9
+    assert learner.disagreements(labels) == []
+    offered = {
+        label: [
+            (s.video.path, round(s.start))
+            for s in learner.similar(others[0].key, (8, 11), label, labels)
+        ]
+        for label in ("grow", "slide")
+    }
+    assert any(path == first.path and 7 <= start <= 9 for path, start in offered["grow"])
+    assert all(start >= 18 for _, start in offered["slide"])
+
+
+def test_answers_follow_merged_classes(opened, squares, squares_model):
+    learner, named = opened(out=squares_model), lambda _: "move"
+    apart, merged = (learner.scores(squares.videos[0], each) for each in (str, named))
+    assert (merged.classes, {each.label for each in merged.segments}) == (("move",), {"move"})
+    np.testing.assert_allclose(merged.scores[:, 0], apart.scores.sum(1).clip(max=1), atol=1e-6)
+    assert {each.label for each in learner.suggest([], named=named)} <= {"move", None}
+    assert not any("grow" in each.reason for each in learner.suggest([], named=named))
+    assert learner.scores(squares.videos[0], {"grow": "grow"}.get).classes == ("grow",)
+
+
+def test_a_video_that_goes_or_is_replaced_is_noticed(opened, squares, tmp_path):
+    gone, other = (shutil.copy(squares.videos[0], tmp_path / f"{n}.mp4") for n in "xy")
+    learner = opened([*squares.videos, gone, other])
+    gone.unlink()
+    write_video(other, squares.draw([(10, 13, "grow")], 30, 0), 10)
+    status = retrained(learner, by_people(squares))
+    assert status.error is None and "x.mp4" in status.notes[0] and learner.has_failed(gone)
+    until(learner, lambda status: status.read_share == 1)
+    assert [each.label for each in learner.scores(other).segments] == ["grow"]
 
 
 def test_cancelling_keeps_the_earlier_model(opened, squares, squares_model, monkeypatch):
@@ -196,7 +269,7 @@ def test_whole_videos(opened, squares, tmp_path):
         clips.append(LabelledVideo(tmp_path / f"{number}.mp4", (label,)))
         write_video(clips[-1].path, squares.draw([(0, 2, label)], 2, number), 10)
     learner = opened([clip.path for clip in clips], whole_videos=True)
-    like = learner.similar(clips[0].key, 0, 2, clips[:1], 3)
+    like = learner.similar(clips[0].key, (0, 2), None, clips[:1], 3)
     assert [int(each.video.path.stem) % 2 for each in like] == [0, 0, 0]
     status = retrained(learner, clips[:8])
     assert status.held_out.per_class == {"grow": 1, "slide": 1}

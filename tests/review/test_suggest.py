@@ -68,6 +68,20 @@ def test_bad_input_is_named(cli, squares, squares_model, tmp_path, option, cause
     assert (done.status, cause in done.err, [*tmp_path.iterdir()]) == (2, True, [])
 
 
+def test_labels_that_are_left_out_are_named(cli, squares, squares_model, tmp_path):
+    a, b, _ = squares.videos
+    (labels := tmp_path / "labels.csv").write_text(
+        f'video,arena,crop,start,end,label\n{a},,,2,5,slide\n{b},left,"0,0,16,32",2,5,slide\n'
+        f'{b},left,"8,0,16,32",8,11,grow\n'
+    )
+    for command in (
+        ["suggest", squares_model, a, "--labels"],
+        ["audit", squares_model, "--split=all"],
+    ):
+        done = cli(*command, labels, "--out", tmp_path / f"{command[0]}.html")
+        assert (done.status, "b.mp4" in done.err, "row 4" in done.err) == (1, True, True)
+
+
 def test_the_labels_are_never_written_over(cli, squares, squares_model, tmp_path):
     labels = shutil.copy(squares.table, tmp_path / "labels.csv")
     arguments = "suggest", squares_model, squares.videos[0], "--out", labels

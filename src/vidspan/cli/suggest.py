@@ -13,9 +13,11 @@ from vidspan.cli.common import (
     JsonFlag,
     LabelFpsFlag,
     ModifiersFlag,
+    OneArenaFlag,
     OverwriteFlag,
     PointSecondsFlag,
     PrecisionFlag,
+    RaterFlag,
     TierFlag,
     VideoFpsFlag,
     VideosFlag,
@@ -55,6 +57,8 @@ def command(
     modifiers: ModifiersFlag = False,
     columns: ColumnsFlag = None,
     video_fps: VideoFpsFlag = None,
+    rater: RaterFlag = None,
+    one_arena: OneArenaFlag = False,
     overwrite: OverwriteFlag = False,
     device: DeviceFlag = None,
     precision: PrecisionFlag = None,
@@ -68,7 +72,9 @@ def command(
     from vidspan.progress import say
     from vidspan.review.suggest import suggest
 
-    read = read_options(folder, tier, label_fps, point_seconds, modifiers, columns, video_fps)
+    read = read_options(
+        folder, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
+    )
     result = suggest(
         model,
         videos,
@@ -79,6 +85,7 @@ def command(
         device=device,
         precision=precision,
         read=read,
+        one_arena=one_arena,
     )
     found = result.suggestions
     if as_json:
@@ -91,5 +98,5 @@ def command(
     if not found:
         say("All of the video is labelled already, so there is nothing to suggest.")
     if result.failed:
-        say(f"{len(result.failed)} of the videos failed, as named above.")
+        say(f"{len(result.failed)} of the videos or their rows failed, as named above.")
         raise typer.Exit(1)

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import base64
-import os
-import sys
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections import defaultdict
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from vidspan.errors import InputError
+from vidspan.inference.answer import PRESENT_FROM
 from vidspan.labels.labelled import Key, LabelledVideo, key_of
+from vidspan.labels.names import natural
 from vidspan.labels.readers import read_labels
 from vidspan.review.labels import id_of
 from vidspan.review.learner import Learner
-from vidspan.review.results import Scores, Suggestion
-from vidspan.review.sheet import FOREVER
+from vidspan.review.proxy import give_way
+from vidspan.review.results import Naming, Scores, Suggestion
 from vidspan.review.table import Table
 
+# Stands for an open end, since JSON has no infinity.
+_FOREVER = 1e10
 _MOST_BINS = 40_000
 _UNREAD = 255
-_NICENESS = 15
 
 
 class Assistant:
@@ -39,10 +39,7 @@ class Assistant:
         """The learner's threads give way to those that decode for the player."""
 
         def start_humbly() -> None:
-            # Only on Linux is this the priority of one thread, and of those that it starts.
-            if sys.platform == "linux":
-                with suppress(OSError):
-                    os.nice(_NICENESS)
+            give_way()
             self.learner.start()
 
         if not self._is_started:
@@ -58,10 +55,14 @@ class Assistant:
                 if now != self._recordings:
                     self._recordings = now
                     self.learner.set_recordings(now[0], not labels.timed)
-            status = asdict(self.learner.status())
-            if held_out := status["held_out"]:
-                scores = held_out["per_class"].items()
-                held_out["per_class"] = [(labels.present_name(n), score) for n, score in scores]
+        status, named = asdict(self.learner.status()), self._naming()
+        if held_out := status["held_out"]:
+            scores = defaultdict(list)
+            for name, score in held_out["per_class"].items():
+                scores[named(name)].append(score)
+            # Classes that have been merged have no score until the next retraining.
+            names = sorted(filter(None, scores), key=natural)
+            held_out["per_class"] = [(n, None if scores[n][1:] else scores[n][0]) for n in names]
         return status | {"table": version, "model": str(status["model"] or "") or None}
 
     def look_at(self, video: str, arena: str | None, seconds: float) -> None:
@@ -69,42 +70,39 @@ class Assistant:
 
     def predictions(self, video: str, arena: str | None, *, curves: bool) -> dict[str, Any] | None:
         """Without `curves`, it is for a clip in the grid, which needs the whole video read."""
-        scores = self.learner.scores(key := self._key(video, arena))
-        if not (curves or (scores and scores.label)):
+        scores = self.learner.scores(key := self._key(video, arena), self._naming())
+        if not (curves or (scores and scores.probabilities)):
             self.learner.ask_for(key)
+        if (failed := self.learner.has_failed(key)) and not scores:
+            scores = Scores((), np.empty(0), np.empty((0, 0)), [], ())
         if scores is None:
             return None
-        with self._table.opened() as (labels, _):
-            names = {name: labels.present_name(name) for name in scores.classes}
         segments = [
-            {
-                "start": s.start_seconds,
-                "end": s.end_seconds,
-                "label": names[s.label],
-                "score": s.score,
-            }
+            {"start": s.start_seconds, "end": s.end_seconds, "label": s.label, "score": s.score}
             for s in scores.segments
         ]
-        whole = scores.label and {
-            "label": names[scores.label],
-            "score": scores.probabilities.get(scores.label, 0.0),
-        }
+        ranked = sorted(scores.probabilities.items(), key=lambda each: -each[1])
         step, bins = _binned(scores) if curves and len(scores.seconds) else (1.0, [])
-        drawn = [
-            (names[n], base64.b64encode(b).decode()) for n, b in zip(names, bins, strict=False)
-        ]
-        return {"segments": segments, "whole": whole, "step": step, "curves": drawn}
+        drawn = zip(scores.classes, bins, strict=False)
+        return {
+            "segments": segments,
+            "whole": next(({"label": name, "score": score} for name, score in ranked), None),
+            "labels": [{"label": n, "score": s} for n, s in ranked if s >= PRESENT_FROM],
+            "failed": failed,
+            "step": step,
+            "curves": [(name, base64.b64encode(own).decode()) for name, own in drawn],
+        }
 
     def queue(self, name: str) -> list[dict[str, Any]]:
         find = self.learner.suggest if name == "suggested" else self.learner.disagreements
-        return self._listed(find(self._labelled()))
+        return [*map(self._entry, find(self._labelled(), named=self._naming()))]
 
     def similar(
-        self, video: str, arena: str | None, start: float, end: float
+        self, video: str, arena: str | None, start: float, end: float, label: str | None = None
     ) -> list[dict[str, Any]]:
         self.start()
-        key = self._key(video, arena)
-        return self._listed(self.learner.similar(key, start, end, self._labelled()))
+        key, label = self._key(video, arena), label and self._naming()(label)
+        return [*map(self._entry, self.learner.similar(key, (start, end), label, self._labelled()))]
 
     def retrain(self) -> None:
         """On the table as `train` would read it, with its videos that are not under review."""
@@ -126,20 +124,21 @@ class Assistant:
         with self._table.opened() as (labels, _):
             return labels.labelled()
 
-    def _listed(self, found: Iterable[Suggestion]) -> list[dict[str, Any]]:
+    def _naming(self) -> Naming:
         with self._table.opened() as (labels, _):
-            return [
-                {
-                    "video": self._ids[each.video.path],
-                    "arena": each.video.arena,
-                    "start": float(each.start),
-                    "end": min(float(each.end), FOREVER),
-                    "reason": each.reason,
-                    "label": each.label and labels.present_name(each.label),
-                }
-                for each in found
-                if each.video.path in self._ids
-            ]
+            present, classes = labels.present_name, {*labels.extras.classes}
+        return lambda label: name if (name := present(label)) in classes else None
+
+    def _entry(self, found: Suggestion) -> dict[str, Any]:
+        times = {"start": float(found.start), "end": min(float(found.end), _FOREVER)}
+        bout = dict.fromkeys(times) if found.video.segments is None else times
+        return times | {
+            "video": self._ids[found.video.path],
+            "arena": found.video.arena,
+            "reason": found.reason,
+            "label": found.label,
+            "disputed": found.disputed and bout | {"label": found.disputed},
+        }
 
 
 def _binned(scores: Scores) -> tuple[float, list[bytes]]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.stretches import WHOLE, clip, total_seconds
-from vidspan.review.moments import Moments, spread
+from vidspan.review.moments import Moments, labelled_time, spread
 from vidspan.review.results import Suggestion
 from vidspan.review.survey import Survey
 
@@ -41,7 +41,7 @@ def choose(
     """The most useful first, until they are `seconds` long in all or there are `count`."""
     if not surveys:
         return []
-    moments, found = Moments(surveys, labels), list[Suggestion]()
+    moments, found = Moments(surveys, labelled_time(labels)), list[Suggestion]()
     worth = _Worth(moments, labels, classes)
     for moment in worth.in_order():
         reason = worth.reason(moment)

@@ -1,17 +1,23 @@
-"""The labels that a model disagrees with. It must not have learnt from them, or it would agree."""
+"""The labels that a model disagrees with. It must not have learnt from them, or it would agree.
+
+They are stored with the model, and compared with the labels as they are whenever they are listed.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from vidspan.data.marks import video_mark
 from vidspan.inference.answer import PRESENT_FROM
 from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline
-from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.stretches import WHOLE, clip, subtract, union
-from vidspan.review.results import Suggestion
+from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
+from vidspan.labels.stretches import WHOLE, clip, subtract, total_seconds, union
+from vidspan.review.results import Naming, Suggestion
 from vidspan.store.spec import ModelSpec, SegmentRules
 
 # People and models place the edges of a bout this far apart without disagreeing about it.
@@ -20,16 +26,25 @@ _EDGE_SECONDS = 0.5
 _OUTDONE = 2.0
 
 
-def in_segments(
-    video: LabelledVideo, timeline: Timeline, rules: SegmentRules
-) -> Iterator[Suggestion]:
+@dataclass(frozen=True)
+class Dispute:
+    place: str
+    """The video's content and crop. It holds for a moved video, and not for a replaced one."""
+    start: float
+    end: float
+    labelled: str | None
+    seen: str | None
+    score: float
+
+
+def in_segments(video: LabelledVideo, timeline: Timeline, rules: SegmentRules) -> Iterator[Dispute]:
     """Bouts in which the model sees none or another class, and its own bouts that nobody marked."""
     scored, classes = WHOLE if video.scored is None else video.scored, timeline.classes
     thresholds = np.array(rules.thresholds or [0.5] * len(classes))
-    segments = video.segments or ()
+    segments, place = video.segments or (), _place(video)
     for segment in segments:
-        column = classes.index(segment.label)
-        parts = clip(scored, [(segment.start_seconds, segment.end_seconds)])
+        column, stretch = classes.index(segment.label), _stretch(segment)
+        parts = clip(scored, [stretch])
         inside = np.concatenate([timeline.scores[:0], *(_in(timeline, part) for part in parts)])
         if not len(inside):
             continue
@@ -40,42 +55,80 @@ def in_segments(
         if inside[:, column].max() >= thresholds[column] and not outdone:
             continue
         rivalry = mean[rival] if seen else 1 - mean.max()
-        reason = f"labelled {segment.label}, but the model sees {seen or 'none'}"
-        score = float(max(rivalry - mean[column], 0))
-        yield Suggestion(video, segment.start_seconds, segment.end_seconds, reason, seen, score)
+        yield Dispute(place, *stretch, segment.label, seen, float(max(rivalry - mean[column], 0)))
 
-    def covered(label: str | None) -> tuple[Stretch, ...]:
-        own = (each for each in segments if label in (None, each.label))
-        return union((s.start_seconds - _EDGE_SECONDS, s.end_seconds + _EDGE_SECONDS) for s in own)
+    def settled(label: str) -> tuple[Stretch, ...]:
+        own = (_stretch(each) for each in segments if rules.exclusive or each.label == label)
+        wider = ((start - _EDGE_SECONDS, end + _EDGE_SECONDS) for start, end in own)
+        return union([*wider, *dict(video.unknown).get(label, ())])
 
-    every = covered(None)
-    marked = {name: every if rules.exclusive else covered(name) for name in classes}
+    marked = {name: settled(name) for name in classes}
     for found in find_segments(timeline, rules, scored=video.scored):
         stretch = found.start_seconds, found.end_seconds
         for start, end in subtract([stretch], clip(marked[found.label], [stretch])):
             if end - start >= (stretch[1] - stretch[0]) / 2:
-                reason = f"not labelled, but the model sees {found.label}"
-                yield Suggestion(video, start, end, reason, found.label, found.score)
+                yield Dispute(place, start, end, None, found.label, found.score)
 
 
 def in_whole_videos(
     video: LabelledVideo, seconds: float, scores: np.ndarray, spec: ModelSpec
-) -> Iterator[Suggestion]:
+) -> Iterator[Dispute]:
     """`scores` are the video's probabilities."""
-    truth = np.isin(spec.classes, video.labels)
+    truth, where = np.isin(spec.classes, video.labels), (_place(video), 0.0, seconds)
     if spec.multi_label:
-        column = int(np.abs(scores - truth).argmax())
-        name, score = spec.classes[column], float(abs(scores[column] - truth[column]))
-        if score > PRESENT_FROM and truth[column]:
-            reason = f"labelled {name}, but the model sees none"
-            yield Suggestion(video, 0.0, seconds, reason, None, score)
-        elif score > PRESENT_FROM:
-            reason = f"not labelled {name}, but the model sees it"
-            yield Suggestion(video, 0.0, seconds, reason, name, score)
+        for name, score, is_true in zip(spec.classes, scores.tolist(), truth, strict=True):
+            if is_true and score < PRESENT_FROM:
+                yield Dispute(*where, name, None, 1 - score)
+            elif not is_true and score > PRESENT_FROM and name not in dict(video.unknown):
+                yield Dispute(*where, None, name, score)
     elif not truth[column := int(scores.argmax())]:
-        reason = f"labelled {video.labels[0]}, but the model sees {spec.classes[column]}"
         score = float(scores[column] - scores[truth].max())
-        yield Suggestion(video, 0.0, seconds, reason, spec.classes[column], score)
+        yield Dispute(*where, video.labels[0], spec.classes[column], score)
+
+
+def standing(
+    disputes: Iterable[Dispute], labels: Sequence[LabelledVideo], named: Naming
+) -> Iterator[Suggestion]:
+    """Those that no edit has settled, in the classes' present names."""
+    videos, listed = defaultdict(list), set[object]()
+    for video in labels:
+        videos[_place(video)].append(video)
+    for each in disputes:
+        labelled, seen = (name and named(name) for name in (each.labelled, each.seen))
+        if labelled == seen:
+            continue
+        for video in videos[each.place]:
+            for found in _still(video, each, labelled, seen):
+                if (key := (video.key, found.start, found.end, labelled, seen)) not in listed:
+                    listed.add(key)
+                    yield found
+
+
+def _still(
+    video: LabelledVideo, dispute: Dispute, labelled: str | None, seen: str | None
+) -> Iterator[Suggestion]:
+    start, end = stretch = dispute.start, dispute.end
+    bouts = video.segments or [Segment(start, end, label) for label in video.labels]
+    if dispute.labelled:
+        reason = f"labelled {labelled}, but the model sees {seen or 'none'}"
+        for bout in bouts:
+            if bout.label == labelled and start <= sum(_stretch(bout)) / 2 <= end:
+                yield Suggestion(video, *_stretch(bout), reason, seen, dispute.score, labelled)
+    elif seen:
+        scored = clip(WHOLE if video.scored is None else video.scored, [stretch])
+        own = (_stretch(bout) for bout in bouts if bout.label == seen)
+        absent = subtract(scored, [*own, *dict(video.unknown).get(seen, ())])
+        if total_seconds(absent) > (end - start) / 2:
+            reason = f"not labelled, but the model sees {seen}"
+            yield Suggestion(video, start, end, reason, seen, dispute.score)
+
+
+def _place(video: LabelledVideo) -> str:
+    return f"{video_mark(video.path)};{video.crop or ''}"
+
+
+def _stretch(segment: Segment) -> Stretch:
+    return segment.start_seconds, segment.end_seconds
 
 
 def _in(timeline: Timeline, stretch: Stretch) -> np.ndarray:

@@ -40,8 +40,15 @@ from vidspan.training.plan import Plan, choose_fps, make_plan
 from vidspan.training.settings import Settings
 from vidspan.training.start import choose_start
 from vidspan.video.cache import FrameCache
-from vidspan.video.decode import VideoError, VideoInfo, count_frames, fingerprint
-from vidspan.video.seek import keyframes_before
+from vidspan.video.decode import (
+    VideoError,
+    VideoInfo,
+    count_frames,
+    fingerprint,
+    frame_starts,
+    keyframes,
+)
+from vidspan.video.rate import given_fps
 from vidspan.video.store import Store
 
 BLOCK_FRAMES = 256
@@ -76,6 +83,8 @@ class Footage:
         self.spans: tuple[Span, ...] = (_VIDEO_SPAN,) if whole_videos else _SEGMENT_SPANS
         self._store, self._device = Store(cache.folder, cache.limit_bytes), pick_device(None)
         self._blocks: dict[tuple[object, ...], Block] = {}
+        self.info = functools.cache(cache.info)
+        """As the video was when it was first opened, even if it has gone since."""
         encoder = None
         try:
             encoder = load_encoder(USUAL_ENCODER) if pretrained else None
@@ -84,9 +93,10 @@ class Footage:
                 f"The weights of {USUAL_ENCODER} cannot be downloaded, so the videos are compared "
                 "by their motion alone."
             )
-        infos = {video.path: cache.info(video.path) for video in videos}
+        infos = {video.path: self.info(video.path) for video in videos}
         shape = round(usual_ratio(videos, infos, None), 1)
-        place = _key(str(home.resolve()), whole_videos, encoder is None, shape)
+        reading = given_fps(), max(info.bits or 0 for info in infos.values())
+        place = _key(str(home.resolve()), whole_videos, encoder is None, shape, reading)
         kept = self._store.recall(place)
         plan, _, tensors = (kept or b"").partition(b"\n")
         self.plan = _PLAN.validate_json(plan) if kept else self._plan(videos, infos, encoder)
@@ -118,7 +128,7 @@ class Footage:
         return -(-self.frame_count(video) // BLOCK_FRAMES)
 
     def frame_count(self, video: LabelledVideo) -> int:
-        return count_frames(self.cache.info(video.path), self.fps)
+        return count_frames(self.info(video.path), self.fps)
 
     def block_at(self, seconds: float) -> int:
         return int(max(seconds, 0) * self.fps) // BLOCK_FRAMES
@@ -130,9 +140,7 @@ class Footage:
 
     def stretch(self, video: LabelledVideo, number: int) -> Stretch:
         last = number + 1 == self.block_count(video)
-        end = (
-            self.cache.info(video.path).seconds if last else (number + 1) * BLOCK_FRAMES / self.fps
-        )
+        end = self.info(video.path).seconds if last else (number + 1) * BLOCK_FRAMES / self.fps
         return number * BLOCK_FRAMES / self.fps, end
 
     def block(self, video: LabelledVideo, number: int) -> Block:
@@ -253,10 +261,13 @@ class Footage:
 
     def _three_frames(self, video: LabelledVideo, number: int) -> tuple[Section, np.ndarray]:
         """Some seconds apart, in or just before a block. Keyframes need no others decoded."""
-        section, info = self._section(video, number), self.cache.info(video.path)
+        section, info = self._section(video, number), self.info(video.path)
         if info.width * info.height > _LARGE_PIXELS:
-            start, end = section.stretch
-            if len(seconds := keyframes_before(video.path, end, 3, (end - start) / 4)) == 3:
+            (start, end), seconds = section.stretch, list[float]()
+            for key in frame_starts(video.path)[keyframes(video.path)][::-1].tolist():
+                if key <= (seconds[-1] - (end - start) / 4 if seconds else end):
+                    seconds.append(key)
+            if len(seconds := seconds[:3]) == 3:
                 last = self.frame_count(video) - 1
                 frames = np.ceil(np.array(seconds[::-1]) * self.fps).astype(int).clip(0, last)
                 return replace(section, start=0, stop=last + 1), frames

@@ -9,22 +9,35 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter
 
 from vidspan.errors import InputError, VidspanError
 from vidspan.labels.labelled import Key, LabelledVideo, Stretch
 from vidspan.labels.stretches import WHOLE
 from vidspan.review.choosing import choose
+from vidspan.review.disputes import Dispute, standing
 from vidspan.review.moments import labelled_time
-from vidspan.review.results import MADE_BY, HeldOutScore, Scores, Status, Suggestion
+from vidspan.review.results import (
+    MADE_BY,
+    HeldOutScore,
+    Naming,
+    Scores,
+    Status,
+    Suggestion,
+    merging,
+)
 from vidspan.review.similar import most_similar
 from vidspan.review.survey import Survey
 from vidspan.store.folder import StoredModel, is_model, is_unfinished, read_folder
 from vidspan.video.cache import FrameCache
+from vidspan.video.decode import fingerprint
 from vidspan.video.info import VideoError
 from vidspan.video.rate import assuming
 
@@ -37,6 +50,8 @@ _PATIENCE_SECONDS = 60.0
 _BLOCKS_AHEAD = 2
 _EARLY_PER_BLOCK = 2
 _CANCELLED = "Cancelled"
+# Looking for videos that have changed, and opening them again, gets this share of the time.
+_CHECKING_SHARE = 0.05
 
 _Place = tuple[Key, int]
 
@@ -45,9 +60,18 @@ class _CancelledError(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class _Record:
+    """What a review's model keeps of its retraining."""
+
+    held_out: HeldOutScore | None = None
+    warnings: tuple[str, ...] = ()
+    disputes: tuple[Dispute, ...] = ()
+
+
 class Learner:
     """`out` is where a retrained model is saved. One that is there already is the first model,
-    unless `model` names another.
+    unless `model` names another. Answers are in the class names that `named` gives.
     """
 
     def __init__(
@@ -64,7 +88,7 @@ class Learner:
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._work, name="learner", daemon=True)
         self._status, self._closed, self._cancelled = Status(), False, False
-        self._stored = read_folder(model) if model else None
+        self._stored, self._record = read_folder(model) if model else None, _Record()
         if model is None and is_model(out):
             try:
                 self._stored = read_folder(out)
@@ -72,10 +96,11 @@ class Learner:
                 self._note(str(error))
         if self._stored:
             self._show(self._stored)
-        self._asked: tuple[list[LabelledVideo], bool] | None = list(recordings), whole_videos
-        self._whole_videos = whole_videos
+        self._recordings, self._whole_videos = list(recordings), whole_videos
+        self._must_open = True
+        self._states: dict[Path, str] = {}
+        self._next_check = 0.0
         self._job: list[LabelledVideo] | None = None
-        self._disputes: list[Suggestion] = []
 
         self._scoring: Scoring | None = None
         self._videos: dict[Key, LabelledVideo] = {}
@@ -99,12 +124,10 @@ class Learner:
         if self._thread.ident is not None:
             self._thread.join()
 
-    def set_recordings(
-        self, recordings: Sequence[LabelledVideo], whole_videos: bool | None = None
-    ) -> None:
+    def set_recordings(self, recordings: Sequence[LabelledVideo], whole_videos: bool) -> None:
         with self._changed:
-            self._whole_videos = self._whole_videos if whole_videos is None else whole_videos
-            self._asked = list(recordings), self._whole_videos
+            self._recordings, self._whole_videos = list(recordings), whole_videos
+            self._must_open = True
             self._changed.notify_all()
 
     def look_at(self, key: Key, seconds: float = 0.0) -> None:
@@ -123,49 +146,58 @@ class Learner:
     def status(self) -> Status:
         return self._status
 
-    def scores(self, key: Key) -> Scores | None:
+    def scores(self, key: Key, named: Naming = str) -> Scores | None:
         with self._changed:
             scoring, parts = self._scoring, _in_order(self._parts.get(key, {}))
-        return scoring.scores(parts) if scoring else None
+        return scoring.scores(parts, named) if scoring else None
 
-    def suggest(self, labels: Sequence[LabelledVideo], count: int = 20) -> list[Suggestion]:
+    def has_failed(self, key: Key) -> bool:
+        """Whether the video, or some of it, cannot be read."""
+        with self._changed:
+            is_missing = bool(self._videos) and not self._must_open and key not in self._videos
+            return is_missing or any(key == each for each, _ in self._failed)
+
+    def suggest(
+        self, labels: Sequence[LabelledVideo], count: int = 20, named: Naming = str
+    ) -> list[Suggestion]:
         """From what has been read so far."""
         done = labelled_time(labels)
         with self._changed:
             # What is new can be told only once the labelled video has been read too.
             self._labelled = deque((key, each) for key, own in done.items() for each in own)
             self._changed.notify_all()
-            classes = self._scoring.spec.classes if self._scoring and self._scoring.spec else ()
-        surveys = self._surveys()
+        classes, surveys = self._surveys()
+        classes, merge = merging(classes, named)
+        surveys = [replace(each, scores=(each.scores @ merge).clip(max=1)) for each in surveys]
         if self._status.read_share < 1:
             # More would just cover the first blocks, and keep the user from better ones.
             count = min(count, _EARLY_PER_BLOCK * len(surveys))
         return choose(surveys, labels, classes, count=count)
 
     def similar(
-        self, key: Key, start: float, end: float, labels: Sequence[LabelledVideo], count: int = 20
+        self,
+        key: Key,
+        example: Stretch,
+        label: str | None,
+        labels: Sequence[LabelledVideo],
+        count: int = 20,
     ) -> list[Suggestion]:
         """Unlabelled stretches, or whole videos, that look and move most like the example."""
-        wish = key, WHOLE[0] if self._whole_videos else (start, end)
+        wish = key, WHOLE[0] if self._whole_videos else example
         with self._changed:
             self._wanted.appendleft(wish)
             self._changed.notify_all()
             self._changed.wait_for(
-                lambda: self._closed or not (self._asked or self._unread(*wish)), _PATIENCE_SECONDS
+                lambda: self._closed or not (self._must_open or self._unread(*wish)),
+                _PATIENCE_SECONDS,
             )
-        return most_similar(self._surveys(), key, (start, end), labels, count)
+        return most_similar(self._surveys()[1], key, example, label, labels, count)
 
-    def disagreements(self, labels: Sequence[LabelledVideo], count: int = 50) -> list[Suggestion]:
+    def disagreements(
+        self, labels: Sequence[LabelledVideo], count: int = 50, named: Naming = str
+    ) -> list[Suggestion]:
         """By the held-out scores of the latest retraining, without those corrected since."""
-        now = {video.key: video for video in labels}
-        found: list[Suggestion] = []
-        for each in self._disputes:
-            video, stretch = now.get(each.video.key), (each.start, each.end)
-            if video and _labels_in(video, stretch) == _labels_in(each.video, stretch):
-                found.append(each)
-            if len(found) == count:
-                break
-        return found
+        return [*islice(standing(self._record.disputes, labels, named), count)]
 
     def retrain(self, labels: Sequence[LabelledVideo]) -> None:
         """Returns at once. It does nothing while a retraining is under way."""
@@ -185,10 +217,12 @@ class Learner:
             elif self._status.training:
                 self._update(stage="Cancelling")
 
-    def _surveys(self) -> list[Survey]:
+    def _surveys(self) -> tuple[tuple[str, ...], list[Survey]]:
+        """With the classes that their scores are of."""
         with self._changed:
             scoring, parts = self._scoring, [*map(_in_order, self._parts.values())]
-        return [survey for own in parts if scoring for survey in scoring.surveys(own)]
+        classes = scoring.spec.classes if scoring and scoring.spec else ()
+        return classes, [survey for own in parts if scoring for survey in scoring.surveys(own)]
 
     def _update(self, **changes: Any) -> None:
         with self._changed:
@@ -199,10 +233,14 @@ class Learner:
         self._update(notes=tuple(dict.fromkeys((*self._status.notes, *sentences))))
 
     def _show(self, stored: StoredModel) -> None:
-        spec, held_out = stored.description.spec, None
-        with suppress(KeyError, TypeError):
-            held_out = HeldOutScore(**spec.training["held_out"])
-        self._update(classes=spec.classes, model=stored.folder, held_out=held_out)
+        spec, record = stored.description.spec, _Record()
+        if MADE_BY in spec.training:
+            try:
+                record = TypeAdapter(_Record).validate_python(spec.training)
+            except ValueError:
+                self._note(f"The score and the disputes in {stored.folder} are damaged. Retrain.")
+        self._record, shown = record, {"held_out": record.held_out, "warnings": record.warnings}
+        self._update(classes=spec.classes, model=stored.folder, **shown)
 
     def _work(self) -> None:
         with assuming(self._video_fps):
@@ -217,24 +255,33 @@ class Learner:
                     self._update(training=self._job is not None, stage="", error=problem)
 
     def _step(self) -> None:
+        if self._must_open or self._job is not None or time.monotonic() > self._next_check:
+            self._follow_files()
         with self._changed:
-            asked, job = self._asked, None
-            if not asked:
-                job, self._job = self._job, None
-            place = None if asked or job is not None else self._next_place()
-            if not (asked or place or self._closed) and job is None:
+            if self._must_open:
+                return
+            job, self._job = self._job, None
+            place = self._next_place() if job is None else None
+            if not (place or self._closed) and job is None:
                 self._changed.wait()
-        if asked:
-            try:
-                self._open(*asked)
-            finally:
-                with self._changed:
-                    self._asked = None if self._asked is asked else self._asked
-                    self._changed.notify_all()
-        elif job is not None:
+        if job is not None:
             self._retrain(job)
         elif place:
             self._read(*place)
+
+    def _follow_files(self) -> None:
+        """Opens the recordings anew if they are others, or a video has gone, come or changed."""
+        began, recordings = time.monotonic(), self._recordings
+        states = {path: _state(path) for path in {video.path for video in recordings}}
+        try:
+            if self._must_open or states != self._states:
+                self._states = states
+                self._open(recordings, self._whole_videos)
+        finally:
+            with self._changed:
+                self._next_check = began + (time.monotonic() - began) / _CHECKING_SHARE
+                self._must_open = self._recordings is not recordings
+                self._changed.notify_all()
 
     def _open(self, recordings: Sequence[LabelledVideo], whole_videos: bool) -> None:
         from vidspan.review.footage import Footage
@@ -339,7 +386,8 @@ class Learner:
             sides = () if scoring.decodes else (number - 1, number + 1)
             new |= {each: scoring.part(video, each) for each in sides if each in have}
         except Exception as error:
-            self._failed.add((key, number))
+            with self._changed:
+                self._failed.add((key, number))
             if not isinstance(error, VideoError):
                 raise
             self._note(str(error))
@@ -362,7 +410,7 @@ class Learner:
 
         if self._scoring is None:
             raise InputError("The videos could not be read, so there is nothing to learn from.")
-        began, footage = time.monotonic(), self._scoring.footage
+        footage = self._scoring.footage
         self._check_out()
         fitted = refit(footage, labels, report)
         scoring, parts = Scoring(footage, fitted.net, fitted.spec), {}
@@ -373,20 +421,11 @@ class Learner:
         self._check_out()
         fitted.save(self._out, footage)
         stored = read_folder(self._out)
-        held_out = fitted.held_out and replace(fitted.held_out, seconds=time.monotonic() - began)
         with self._changed:
             self._stored, self._scoring, self._parts = stored, scoring, parts
-            self._disputes = fitted.disputes
-            self._update(
-                version=self._status.version + 1,
-                training=False,
-                stage="Done",
-                progress=1.0,
-                classes=fitted.spec.classes,
-                model=self._out,
-                held_out=held_out,
-                warnings=tuple(fitted.warnings),
-            )
+            self._show(stored)
+            version = self._status.version + 1
+            self._update(version=version, training=False, stage="Done", progress=1.0)
 
     def _check_out(self) -> None:
         out, is_ours = self._out, False
@@ -411,8 +450,8 @@ def _in_order(parts: dict[int, Part]) -> list[Part]:
     return [parts[number] for number in sorted(parts)]
 
 
-def _labels_in(video: LabelledVideo, stretch: Stretch) -> Iterable[object]:
-    if video.segments is None:
-        return video.labels
-    own = ((each.start_seconds, each.end_seconds, each.label) for each in video.segments)
-    return {each for each in own if each[0] < stretch[1] and each[1] > stretch[0]}
+def _state(path: Path) -> str:
+    try:
+        return fingerprint(path)
+    except VideoError as error:
+        return error.problem

@@ -11,7 +11,7 @@ from operator import itemgetter
 import numpy as np
 
 from vidspan.labels.labelled import Key, LabelledVideo, Stretch
-from vidspan.labels.stretches import WHOLE, subtract
+from vidspan.labels.stretches import WHOLE, intersect, subtract, union
 from vidspan.review.survey import Survey
 
 _DIMENSIONS = 24
@@ -21,9 +21,18 @@ _SCENE_SHARE = 0.5
 # Less than this is not worth a look of its own, so it goes with the stretch beside it.
 _SLIVER_SECONDS = 1.0
 
+Done = dict[Key, tuple[Stretch, ...]]
 
-def labelled_time(labels: Sequence[LabelledVideo]) -> dict[Key, tuple[Stretch, ...]]:
-    return {video.key: WHOLE if video.scored is None else video.scored for video in labels}
+
+def labelled_time(labels: Sequence[LabelledVideo], label: str | None = None) -> Done:
+    """The bouts, and the time that is scored for this class or, without one, for every class."""
+    done = {}
+    for video in labels:
+        unknown = (each for name, own in video.unknown if label in (None, name) for each in own)
+        bouts = ((each.start_seconds, each.end_seconds) for each in video.segments or ())
+        scored = WHOLE if video.scored is None else video.scored
+        done[video.key] = union([*subtract(scored, unknown), *intersect(scored, bouts)])
+    return done
 
 
 def spread(count: int, most: int) -> np.ndarray:
@@ -42,8 +51,8 @@ class _Recording:
 class Moments:
     """Each array has a row for each moment. Those of a recording follow each other in time."""
 
-    def __init__(self, surveys: Sequence[Survey], labels: Sequence[LabelledVideo]) -> None:
-        by_key, done = defaultdict(list), labelled_time(labels)
+    def __init__(self, surveys: Sequence[Survey], done: Done) -> None:
+        by_key = defaultdict(list)
         for survey in surveys:
             by_key[survey.video.key].append(survey)
         surveys = [each for own in by_key.values() for each in sorted(own, key=lambda s: s.stretch)]

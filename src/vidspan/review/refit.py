@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -13,21 +13,23 @@ import torch
 
 from vidspan import __version__
 from vidspan.data.marks import training_marks
+from vidspan.data.scored import scored_for
 from vidspan.engines.loading import write_model
 from vidspan.errors import InputError
 from vidspan.evaluation.metrics import average_precision
 from vidspan.geometry import Pooling, Span
 from vidspan.inference.answer import probabilities
-from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.labelled import Columns, LabelledVideo
+from vidspan.labels.model import SOURCE, cell
 from vidspan.labels.readers import ReadOptions
-from vidspan.labels.stretches import WHOLE, subtract, total_seconds
+from vidspan.labels.stretches import subtract, total_seconds
 from vidspan.models.base import VideoNet
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.network import SmallNet
 from vidspan.models.zoo import create_model
-from vidspan.review.disputes import in_segments, in_whole_videos
+from vidspan.review.disputes import Dispute, in_segments, in_whole_videos
 from vidspan.review.footage import Footage
-from vidspan.review.results import MADE_BY, HeldOutScore, Suggestion
+from vidspan.review.results import MADE_BY, HeldOutScore
 from vidspan.store.spec import ModelSpec
 from vidspan.training.assembly import with_familiarity
 from vidspan.training.calibration import calibrate, labelled, timeline
@@ -45,6 +47,7 @@ from vidspan.training.settings import Settings
 from vidspan.training.summary import Estimate
 
 _FOLDS = 4
+_MOST_DISPUTES = 500
 _FAMILIARITY_SECONDS = 2.0
 _LEAST_BACKGROUND_SECONDS = 0.5
 # The share of the progress bar that reading takes.
@@ -58,9 +61,7 @@ Report = Callable[[str, float], None]
 class Refit:
     net: VideoNet
     spec: ModelSpec
-    held_out: HeldOutScore | None
-    disputes: list[Suggestion]
-    warnings: list[str]
+    """Its record of training has the held-out score, the warnings and the disputes."""
     _folds: Folds
     _encoder: Frozen | None
 
@@ -86,11 +87,6 @@ def refit(
     )
     warnings += [f"Not used: {key}: {problem}" for key, problem in corpus.failed.items()]
     folds, task = Folds(corpus, footage.plan, every_fold=False), corpus.task
-    if task.from_segments and not any(map(_has_background, corpus.everything)):
-        warnings.append(
-            "The labels have no background, so the model sees a class everywhere. If there are "
-            "times when nothing happens, mark some of them as looked at."
-        )
     pooling: Pooling = "max" if task.from_segments else "logsumexp"
     frozen = _frozen_paths(footage, folds, pooling, report)
 
@@ -115,24 +111,39 @@ def refit(
     spec = calibrate(spec, pooling, task, options[span].scored(weights))
     facts: dict[str, object] = {"vidspan": __version__, MADE_BY: footage.key, "warnings": warnings}
     facts["trained_on"] = training_marks(corpus.everything)
-    if score := _held_out_score(unselected, spec, folds):
+    facts["disputes"] = [*map(asdict, _disputes(unselected, spec)[:_MOST_DISPUTES])]
+    caveat = _without_counterexamples(corpus.everything, task.classes) * task.from_segments
+    if score := _held_out_score([*_labelled_by_people(unselected)], spec, folds, caveat):
         estimate = Estimate(score.score, score.low, score.high, corpus.held_out)
         facts |= {"metric": score.metric, "score": score.score, "estimate": asdict(estimate)}
         facts["held_out"] = asdict(score)
     else:
+        warnings += [caveat] * bool(caveat)
         warnings.append(
-            "There are too few labels to hold any out, so there is no score yet. Label each class "
-            "in several places."
+            "There is no score yet. It needs labels of your own in several places, both where a "
+            "class is and where it is not. Accepted predictions do not count."
         )
     encoder = next((each for each in frozen if isinstance(each.path, Encoder)), None)
-    disputes = _disputes(unselected, spec)
-    return Refit(net, replace(spec, training=facts), score, disputes, warnings, folds, encoder)
+    return Refit(net, replace(spec, training=facts), folds, encoder)
 
 
-def _has_background(video: LabelledVideo) -> bool:
-    bouts = ((each.start_seconds, each.end_seconds) for each in video.segments or ())
-    rest = subtract(WHOLE if video.scored is None else video.scored, bouts)
-    return total_seconds(rest) > _LEAST_BACKGROUND_SECONDS
+def _without_counterexamples(videos: Sequence[LabelledVideo], classes: Sequence[str]) -> str:
+    """A warning if a class is never known to be absent, other than during another class."""
+
+    def background(video: LabelledVideo, label: str) -> float:
+        bouts = ((each.start_seconds, each.end_seconds) for each in video.segments or ())
+        return total_seconds(subtract(scored_for(video, label), bouts))
+
+    def has_background(label: str) -> bool:
+        return any(background(video, label) > _LEAST_BACKGROUND_SECONDS for video in videos)
+
+    if not (names := [name for name in classes if not has_background(name)]):
+        return ""
+    return (
+        f"The labels have no background for {', '.join(names)}, so the model may see "
+        f"{'them' if names[1:] else 'it'} everywhere. If there are times when nothing happens, "
+        "watch some of them and confirm them with C."
+    )
 
 
 def _frozen_paths(footage: Footage, folds: Folds, pooling: Pooling, report: Report) -> list[Frozen]:
@@ -189,25 +200,58 @@ def _assemble(
     return net.eval()
 
 
-def _held_out_score(scored: Sequence[Scored], spec: ModelSpec, folds: Folds) -> HeldOutScore | None:
+def _labelled_by_people(scored: Sequence[Scored]) -> Iterator[Scored]:
+    """Without accepted predictions: a model would be scored on agreeing with itself."""
+    for each in scored:
+        section, video = each.section, each.section.video
+        if video.segments is None:
+            is_mixed = SOURCE in map(str.casefold, video.varying_columns)
+            if not (is_mixed or _is_accepted(video.columns)):
+                yield each
+            continue
+        accepted = [bout for bout in section.segments if _is_accepted(bout.columns)]
+        own = tuple(bout for bout in section.segments if not _is_accepted(bout.columns))
+        times = ((bout.start_seconds, bout.end_seconds) for bout in accepted)
+        for stretch in subtract([section.stretch], times):
+            rows = slice(*each.seconds.searchsorted(stretch))
+            start, stop = (round(edge * section.fps) for edge in stretch)
+            if rows.stop > rows.start and stop > start:
+                part = replace(section, start=start, stop=stop, segments=own)
+                kept = {n: getattr(each, n)[rows] for n in ("seconds", "windows", "targets")}
+                yield replace(each, section=part, **kept)
+
+
+def _is_accepted(columns: Columns) -> bool:
+    return cell(columns, SOURCE).casefold() == "model"
+
+
+def _held_out_score(
+    scored: Sequence[Scored], spec: ModelSpec, folds: Folds, caveat: str
+) -> HeldOutScore | None:
+    """None where any model at all would score 1, and likewise for each class."""
     task = folds.task
-    if not scored or (found := measure_held_out(scored, spec, folds)) is None:
+    if not scored or (found := measure_held_out(scored, spec, folds)) is None or found.chance >= 1:
         return None
-    logits, targets = examples(learnable(scored), task)
-    truth, ranking = targets.numpy() >= 0.5, task.ranking(logits).numpy()
+    truth, ranking = task.cases(*examples(learnable(scored), task))
     per_class: dict[str, float | None] = dict.fromkeys(task.classes)
-    for column in np.flatnonzero(truth.any(0)):
+    is_absent = ~truth & ~np.isnan(ranking)
+    for column in np.flatnonzero(truth.any(0) & is_absent.any(0)):
         own, name = truth[:, column], task.classes[column]
         if task.multi_label:
             per_class[name] = average_precision(own, ranking[:, column])
         else:
             per_class[name] = float(np.mean(ranking[own].argmax(1) == column))
-    sentence = folds.corpus.sentence
-    return HeldOutScore(task.metric, found.score, found.low, found.high, sentence, per_class)
+    if not (caveat or found.above_chance):
+        caveat = "So far the labels cannot show that this is better than guessing. Label more."
+    figures = found.score, found.low, found.high
+    return HeldOutScore(
+        task.metric, *figures, folds.corpus.sentence, per_class, found.chance, caveat
+    )
 
 
-def _disputes(scored: Sequence[Scored], spec: ModelSpec) -> list[Suggestion]:
-    found: list[Suggestion] = []
+def _disputes(scored: Sequence[Scored], spec: ModelSpec) -> list[Dispute]:
+    """The strongest first."""
+    found: list[Dispute] = []
     for own in by_video(each for each in scored if each.learnable):
         if spec.from_segments:
             found += in_segments(labelled(own), timeline(own, spec), spec.segment_rules)

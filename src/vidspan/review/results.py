@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,17 @@ from vidspan.labels.labelled import LabelledVideo, Stretch
 
 MADE_BY = "review"
 """In the record of training of a model that a review made. It holds `Footage.key`."""
+
+Naming = Callable[[str], str | None]
+"""Gives the present name of a model's class, or None for one that has been removed."""
+
+
+def merging(classes: Sequence[str], named: Naming) -> tuple[tuple[str, ...], np.ndarray]:
+    """The present classes, and the matrix that adds up the model's scores for each of them."""
+    names = [*map(named, classes)]
+    present = tuple(dict.fromkeys(filter(None, names)))
+    matrix = np.array([[name == each for each in present] for name in names], np.float32)
+    return present, matrix.reshape(len(names), len(present))
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,8 @@ class Suggestion:
     """The class that the model proposes."""
     score: float = 0.0
     """How strongly the reason holds, from 0 to 1."""
+    disputed: str | None = None
+    """The class of the label that the model would take away. The stretch is then that bout."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +52,9 @@ class HeldOutScore:
     """What was held out."""
     per_class: dict[str, float | None]
     """Average precision or, where each video has one class, accuracy. None if none was held out."""
-    seconds: float = 0.0
-    """How long the retraining took."""
+    chance: float | None = None
+    caveat: str = ""
+    """Why the score is not to be taken at its word. It must be shown wherever the score is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +68,8 @@ class Scores:
     """(windows, classes), from 0 to 1."""
     segments: list[FoundSegment]
     read: tuple[Stretch, ...]
-    label: str | None = None
     probabilities: dict[str, float] = field(default_factory=dict)
-    """These two are the answer for the whole video, once all of it is read."""
+    """The answer for the whole video, once all of it is read."""
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from vidspan.inference.answer import probabilities
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.pooling import pool
 from vidspan.inference.scorer import Scorer
-from vidspan.inference.segments import find_segments
+from vidspan.inference.segments import FoundSegment, find_segments, in_order
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.stretches import union
 from vidspan.models.base import VideoNet
 from vidspan.review.footage import Footage
-from vidspan.review.results import MADE_BY, Scores
+from vidspan.review.results import MADE_BY, Naming, Scores, merging
 from vidspan.review.survey import Survey, as_one
 from vidspan.store.folder import StoredModel
 from vidspan.store.spec import ModelSpec
@@ -80,7 +80,7 @@ class Scoring:
         scores = timeline.at(seconds) if timeline else None
         return Part(Survey.of(video, stretch, seconds, features, scores), timeline, answer)
 
-    def scores(self, parts: Sequence[Part]) -> Scores | None:
+    def scores(self, parts: Sequence[Part], named: Naming) -> Scores | None:
         """Of one recording's blocks, in order of time."""
         timelines = [part.timeline for part in parts if part.timeline]
         if not (timelines and (spec := self.spec)):
@@ -88,21 +88,21 @@ class Scoring:
         video, read = parts[0].survey.video, union(part.survey.stretch for part in parts)
         segments = find_segments(timelines, spec.segment_rules, read[-1][1], read, video.arena)
         # Where the reading stops for now is no edge of a bout, so nobody is to accept it as one.
-        length = self.footage.cache.info(video.path).seconds
+        length = self.footage.info(video.path).seconds
         cuts = {round(edge, 2) for each in read for edge in each if 0 < edge < length}
         segments = [
-            each
+            replace(each, label=name)
             for each in segments
-            if cuts.isdisjoint([round(each.start_seconds, 2), round(each.end_seconds, 2)])
+            if (name := named(each.label))
+            and cuts.isdisjoint([round(each.start_seconds, 2), round(each.end_seconds, 2)])
         ]
-        seconds, scores = (
-            np.concatenate([getattr(each, name) for each in timelines])
-            for name in ("seconds", "scores")
-        )
-        found = Scores(spec.classes, seconds, scores, segments, read)
+        classes, merge = merging(spec.classes, named)
+        seconds = np.concatenate([each.seconds for each in timelines])
+        scores = (np.concatenate([each.scores for each in timelines]) @ merge).clip(max=1)
+        found = Scores(classes, seconds, scores, _joined(segments), read)
         if len(answer := self._answer(parts)):
-            shares = dict(zip(spec.classes, answer.tolist(), strict=True))
-            return replace(found, label=spec.classes[answer.argmax()], probabilities=shares)
+            shares = (answer @ merge).clip(max=1).tolist()
+            return replace(found, probabilities=dict(zip(classes, shares, strict=True)))
         return found
 
     def surveys(self, parts: Sequence[Part]) -> list[Survey]:
@@ -123,3 +123,16 @@ class Scoring:
             windows = np.concatenate([part.timeline.logits for part in parts if part.timeline])
             logits = pool(windows.T, self._pooling)
         return probabilities(logits, self.spec)
+
+
+def _joined(segments: Sequence[FoundSegment]) -> list[FoundSegment]:
+    """Those of one class that meet, as they do once two classes are merged, become one."""
+    joined: list[FoundSegment] = []
+    for each in sorted(segments, key=lambda each: (each.label, each.start_seconds)):
+        last = joined[-1] if joined else None
+        if last and last.label == each.label and each.start_seconds <= last.end_seconds:
+            end, score = max(last.end_seconds, each.end_seconds), max(last.score, each.score)
+            joined[-1] = replace(last, end_seconds=end, score=score)
+        else:
+            joined.append(each)
+    return in_order(joined)

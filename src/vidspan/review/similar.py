@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vidspan.labels.labelled import Key, LabelledVideo, Stretch
-from vidspan.review.moments import Moments
+from vidspan.review.moments import Moments, labelled_time
 from vidspan.review.results import Suggestion
 from vidspan.review.survey import Survey
 
@@ -20,13 +20,14 @@ def most_similar(
     surveys: Sequence[Survey],
     key: Key,
     example: Stretch,
+    label: str | None,
     labels: Sequence[LabelledVideo],
     count: int,
 ) -> list[Suggestion]:
-    """Unlabelled stretches about as long as the example, or whole videos."""
+    """Stretches about as long as the example, or whole videos, that are not scored for `label`."""
     if all(each.video.key != key for each in surveys):
         return []
-    moments = Moments(surveys, labels)
+    moments = Moments(surveys, labelled_time(labels, label))
     home = next(each for each in moments.recordings if each.video.key == key)
     rows = home.moments if home.whole else moments.during(home, example)
     if rows.start == rows.stop:
@@ -50,5 +51,5 @@ def most_similar(
             video, stretch, _ = moments.take(moment, seconds)
             pass_over(moment, stretch)
             score = float(likeness[moment].clip(0, 1))
-            found.append(Suggestion(video, *stretch, "like the example", None, score))
+            found.append(Suggestion(video, *stretch, "like the example", label, score))
     return found

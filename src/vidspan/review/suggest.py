@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.marks import trained_on, uncropped_note
+from vidspan.data.marks import refuse_whole_pictures, trained_on
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv
 from vidspan.inference.answer import probabilities
@@ -46,7 +46,7 @@ class SuggestResult(Tabular):
     suggestions: list[Suggestion]
     """The most useful first."""
     failed: dict[Path, str]
-    """What is wrong with each video that could not be read."""
+    """What is wrong with each video that could not be read, or whose rows were left out."""
 
     @property
     def seconds(self) -> float:
@@ -85,30 +85,39 @@ def suggest(
     device: str | None = None,
     precision: str | None = "auto",
     read: ReadOptions | None = None,
+    one_arena: bool = False,
 ) -> SuggestResult:
     """List the stretches that are most worth labelling next, `seconds` long in all.
 
     `videos` are files, folders or a recordings table. The time that `labels` cover is skipped.
     `out` is a table to write. `read` says how to read the labels or, without any, the table.
+    A model that was trained on arenas takes a whole picture only if it shows `one_arena`.
     """
     if not 0 < seconds < math.inf:
         raise InputError(f"--seconds must be a number above 0; got {seconds:g}.")
     read = read or ReadOptions()
-    read = replace(read, video_fps=read.video_fps if video_fps is None else video_fps)
     if out and isinstance(labels, str | Path) and Path(labels).resolve() == Path(out).resolve():
         raise InputError(f"{out} holds the labels. Give --out another name.")
-    file = None if out is None else ResultFile(Path(out), overwrite)
+    file = None if out is None else ResultFile(Path(out), overwrite, kind="suggest")
     classifier = as_classifier(model, device, precision)
+    video_fps = read.video_fps if video_fps is None else video_fps
+    read = replace(
+        read, video_fps=classifier.spec.view.video_fps if video_fps is None else video_fps
+    )
     with assuming(read.video_fps):
-        known = [] if labels is None else _known(labels, read)
+        listed = [] if labels is None else _known(labels, read, classifier.classes)
+        known = [video for video in listed if not video.fault]
         plain = ReadOptions(video_fps=read.video_fps)
         inputs = gather(videos, (), read if labels is None else plain, ASSUMED_FPS)
         if inputs.arrays:
             raise InputError("Stretches to label must lie in files, so give files, not arrays.")
         rows = _as_labelled(inputs.rows, known)
+        if not one_arena:
+            refuse_whole_pictures(rows, classifier.spec)
         _warn(rows, known, classifier)
         failed: dict[Path, str] = {}
-        for error, origin in inputs.failed:
+        faults = ((VideoError(v.path, v.fault), v.origin) for v in listed if v.fault)
+        for error, origin in *faults, *inputs.failed:
             say(f"{origin}: {error}" if origin else str(error))
             failed[error.path] = error.problem
         if not (surveys := [*_survey(classifier, rows, failed, "Reading videos")]):
@@ -122,10 +131,10 @@ def suggest(
     return result
 
 
-def _known(labels: Labels, read: ReadOptions) -> list[LabelledVideo]:
+def _known(labels: Labels, read: ReadOptions, classes: Sequence[str]) -> list[LabelledVideo]:
     """A table may have nothing but its header yet."""
     try:
-        return [video for video in read_labels(labels, read) if not video.fault]
+        return read_labels(labels, read, classes=classes)
     except InputError:
         with suppress(InputError, OSError):
             is_file = isinstance(labels, str | Path) and Path(labels).is_file()
@@ -158,8 +167,6 @@ def _as_labelled(
 
 def _warn(rows: Sequence[LabelledVideo], labels: Sequence[LabelledVideo], by: Classifier) -> None:
     marks, known = by.spec.training.get("trained_on"), {video.key for video in labels}
-    if not by.spec.view.crop and (note := uncropped_note(rows, marks)):
-        say(f"Warning: {note} Use a recordings table.")
     if learnt := trained_on([row for row in rows if row.key not in known], marks):
         more = f" and {len(learnt) - 1} more" if learnt[1:] else ""
         say(
