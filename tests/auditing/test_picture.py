@@ -68,18 +68,27 @@ def test_where_a_spot_ten_pixels_right_of_the_middle_goes(change, wanted):
     assert found == pytest.approx(wanted, abs=0.1)
 
 
-def test_a_swap_keeps_what_moves_and_never_puts_back_the_same_scene(footage):
-    frames, rng = moving_square("right", 100), np.random.default_rng(0)
-    swapped = picture_edits.with_background(frames, np.full((48, 64, 3), 30.0), rng)
-    assert (swapped[frames == 250] == 250).all()
-    assert (swapped[:, :8] == 30).all()
-    same = picture_edits.with_background(frames, np.full((48, 64, 3), 103.0), rng)
-    assert np.abs(same[:, :8] - 100.0).mean() > 15
-    frames[:, :, :8] = 200
-    relit = frames[0] * np.float32(0.5)
-    assert np.abs(picture_edits.with_background(frames, relit, rng)[0, :8] - relit[:8]).mean() > 15
+def test_a_swap_keeps_the_whole_of_what_moves_and_nothing_else(footage):
+    frames, rng, colour = moving_square("right", 100), np.random.default_rng(0), np.full(3, 30.0)
+    # A body that keeps still beside the moving part, and a lamp further off.
+    frames[:, 14:30, 8:25], frames[:, 40:, 56:] = 240, 230
+    swapped = picture_edits.with_background(frames, colour, rng)
+    assert (swapped[frames >= 240] == frames[frames >= 240]).all()
+    assert swapped[:, 40:].max() < 50
     for no_background in frames[[0, 0, 0]], footage(8, 64, 48):
-        assert picture_edits.with_background(no_background, None, rng) is None
+        assert picture_edits.with_background(no_background, colour, rng) is None
+
+
+def test_a_swap_brings_no_second_animal(tmp_path):
+    """The other video's animal rests, so that a median of its frames would show it."""
+    moving, resting = moving_square("down", 40), np.full((8, 48, 64, 3), 90, np.uint8)
+    resting[:, 30:44, 46:60] = 250
+    shown = []
+    for name, frames in ("a", moving), ("b", resting):
+        write_video(tmp_path / "test" / name / "0.mp4", frames, 10, lossless=True)
+    vidspan.audit(lambda clip: shown.append(clip) or [1, 0], tmp_path)
+    (swapped,) = (clip for clip in shown if len(np.unique(clip)) > 50 and clip[0, :4].std() > 5)
+    assert swapped[:, 30:44, 46:60].max() < 150
 
 
 def test_many_videos_are_sampled_by_class_and_it_is_said(rooms, monkeypatch):

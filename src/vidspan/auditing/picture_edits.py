@@ -10,6 +10,7 @@ import math
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy import ndimage
 from torch import Tensor
 
 _BATCH_FRAMES = 16
@@ -18,8 +19,9 @@ _COMPARED_FRAMES, _MAP_PIXELS = 64, 48
 _MOVING_SHARE, _MOVING_LEVELS = 0.2, 1.5
 _MARGIN_CELLS = 3
 _LEAST_SWAPPED = 0.25
-# Backgrounds are one scene if they differ by this share of their brightness, or correlate so well.
-_SAME_COLOURS, _SAME_PATTERN = 0.15, 0.7
+# What stands out from the picture this much as strongly as the moving places do is of the subject,
+# if it touches them and takes up no more than this share of the picture.
+_STANDS_OUT, _LARGEST_SUBJECT = 0.4, 0.2
 
 
 def darkened(pictures: np.ndarray) -> np.ndarray:
@@ -55,49 +57,47 @@ def warped(
 
 
 def with_background(
-    pictures: np.ndarray, other: np.ndarray | None, rng: np.random.Generator
+    pictures: np.ndarray, colour: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """The part of the picture that stays still is replaced by `other`, (height, width, 3).
+    """All but the subject is replaced by blotches of an RGB colour, which can show no animal.
 
-    A pattern stands in where that is missing or shows the same scene. The result is None where no
-    background can be told apart, because nothing moves or nearly everything does.
+    The result is None where no background can be told apart, because nothing moves or nearly
+    everything does.
     """
-    kept = _moving_area(pictures)
+    kept = _subject_area(pictures)
     if kept is None or (kept < 0.5).mean() < _LEAST_SWAPPED:
         return None
-    own = pictures[len(pictures) // 2].astype(np.float32)
-    if other is None or _same_scene(own, other, kept[..., 0] < 0.5):
-        shades = rng.uniform(0.4, 1.6, (1, 1, 9, 12)) * rng.uniform(0.8, 1.2, (1, 3, 9, 12))
-        blotches = torch.from_numpy(shades * own.mean())
-        other = _resized(blotches, own).clip(0, 255)
+    blotches = rng.uniform(0.4, 1.6, (1, 1, 9, 12)) * colour[:, None, None]
+    other = _resized(torch.from_numpy(blotches), pictures[0]).clip(0, 255)
     behind, changed = (1 - kept) * other + 0.5, np.empty_like(pictures)
     for number, picture in enumerate(pictures):
         changed[number] = kept * picture + behind
     return changed
 
 
-def _same_scene(own: np.ndarray, other: np.ndarray, where: np.ndarray) -> bool:
-    own, other = own[where], other[where]
-    if np.abs(own - other).mean() < _SAME_COLOURS * own.mean():
-        return True
-    # The same wall may be in another light.
-    one, two = (each.mean(1) - each.mean() for each in (own, other))
-    return bool(one @ two > _SAME_PATTERN * np.linalg.norm(one) * np.linalg.norm(two) + 1)
-
-
-def _moving_area(pictures: np.ndarray) -> np.ndarray | None:
-    """(height, width, 1): 1 in and around every place that ever moves, fading to 0 outside."""
+def _subject_area(pictures: np.ndarray) -> np.ndarray | None:
+    """(height, width, 1): 1 in and around every body that ever moves, fading to 0 outside."""
     cell = math.ceil(max(pictures.shape[1:3]) / _MAP_PIXELS)
     parts = pictures[:: math.ceil(len(pictures) / _COMPARED_FRAMES), None]
     maps = torch.cat([F.avg_pool2d(_images(part), cell, ceil_mode=True) for part in parts])
-    change = maps - maps.median(0).values
+    change = maps - (usual := maps.median(0).values)
     # Flicker changes the whole picture alike.
     change = (change - change.flatten(2).median(2).values[..., None, None]).abs().amax((0, 1))
     if change.max() < _MOVING_LEVELS:
         return None
-    moving = (change >= max(_MOVING_SHARE * float(change.max()), _MOVING_LEVELS)).float()
-    around = F.max_pool2d(moving[None, None], 2 * _MARGIN_CELLS + 1, 1, _MARGIN_CELLS)
+    moving = (change >= max(_MOVING_SHARE * float(change.max()), _MOVING_LEVELS)).numpy()
+    subject = torch.from_numpy(moving | _resting_parts(usual.numpy(), moving)).float()
+    around = F.max_pool2d(subject[None, None], 2 * _MARGIN_CELLS + 1, 1, _MARGIN_CELLS)
     return _resized(F.avg_pool2d(around, 3, 1, 1, count_include_pad=False), pictures[0])
+
+
+def _resting_parts(picture: np.ndarray, moving: np.ndarray) -> np.ndarray:
+    """Such as the back of a rat that washes its face. `picture` is (3, height, width)."""
+    contrast = np.abs(picture - np.median(picture, (1, 2), keepdims=True)).max(0)
+    stands_out = contrast > _STANDS_OUT * np.quantile(contrast[moving], 0.9)
+    shapes = ndimage.label(stands_out, np.ones((3, 3)))[0]
+    is_small = np.bincount(shapes.ravel())[shapes] <= _LARGEST_SUBJECT * shapes.size
+    return stands_out & is_small & np.isin(shapes, shapes[moving])
 
 
 def _images(pictures: np.ndarray) -> Tensor:

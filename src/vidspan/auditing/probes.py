@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,7 +18,6 @@ Edit = Callable[[Layout, np.random.Generator], list[np.ndarray]]
 Repaint = Callable[[Footage, np.random.Generator], np.ndarray | None]
 
 _DEGREES, _SHIFT, _SCALE = 15, 0.1, 0.8
-_BACKGROUND_FRAMES = 5
 _BLOCKS = {"reorder": 2, "reorder_4": 4, "reorder_8": 8}
 _WINDOWS = 5
 
@@ -66,7 +65,7 @@ def time_probes(usual: Layout, *, segments: bool, per_frame: bool) -> list[Probe
 
 
 def picture_probes(excerpts: Sequence[Excerpt]) -> list[Probe]:
-    """`excerpts` lend each other their backgrounds."""
+    """`excerpts` lend each other the colours of their backgrounds."""
 
     def turned(footage: Footage, rng: np.random.Generator) -> np.ndarray:
         return picture_edits.warped(footage.pictures, degrees=rng.choice([-_DEGREES, _DEGREES]))
@@ -76,8 +75,9 @@ def picture_probes(excerpts: Sequence[Excerpt]) -> list[Probe]:
         return picture_edits.warped(footage.pictures, shift=(right, down))
 
     def swapped(footage: Footage, rng: np.random.Generator) -> np.ndarray | None:
-        other = _other_background(footage.excerpt, excerpts, rng)
-        return picture_edits.with_background(footage.pictures, other, rng)
+        other = _other_picture(footage.excerpt, excerpts, rng)
+        colour = np.median(footage.pictures[0] if other is None else other, (0, 1))
+        return picture_edits.with_background(footage.pictures, colour, rng)
 
     changes: dict[str, tuple[str, Repaint]] = {
         "light": ("Half as bright", lambda each, _: picture_edits.darkened(each.pictures)),
@@ -93,19 +93,17 @@ def picture_probes(excerpts: Sequence[Excerpt]) -> list[Probe]:
     return [Probe(name, title, repaint=repaint) for name, (title, repaint) in changes.items()]
 
 
-def _other_background(
+def _other_picture(
     own: Excerpt, excerpts: Sequence[Excerpt], rng: np.random.Generator
 ) -> np.ndarray | None:
-    """That of a video with other labels, where there is one: the median of a few frames."""
+    """From a video with other labels, where there is one."""
     others = [each for each in excerpts if each.video.key != own.video.key]
     others = [each for each in others if each.video.labels != own.video.labels] or others
     if not others:
         return None
     other = others[rng.integers(len(others))]
-    view = replace(own.source.view, crop=other.source.view.crop)
-    times = np.linspace(other.seconds[0], other.seconds[-1], _BACKGROUND_FRAMES).tolist()
     try:
-        return np.median(read_stills(other.source.path, view, times), 0).astype(np.float32)
+        return read_stills(other.source.path, other.source.view, [other.seconds[0]])[0]
     except VideoError:
         return None  # It is named when its own turn comes.
 
