@@ -36,7 +36,10 @@ def test_a_function_that_reads_order_is_found_out(ramps, slope):
     }
     text = " ".join(result.findings)
     assert "This model depends on the order of sub-actions." in text
-    assert "Whether this data needs order or motion is another question." in text
+    assert result.findings[:2] == [
+        "This model gets 24 of 24 test videos right (100.0%), where guessing would get 50.0%.",
+        "It relies mostly on movement and the order of events.",
+    ]
 
 
 def test_labels_move_with_their_frames(steps):
@@ -44,7 +47,8 @@ def test_labels_move_with_their_frames(steps):
     assert looking.metric == "frame_map"
     for name in "original", "shuffle", "reverse", "reorder", "slower":
         assert looking.probes[name].score == pytest.approx(1)
-    assert "does not measurably depend on the order" in looking.findings[1]
+    assert "mostly on what single frames show" in looking.findings[1]
+    assert "does not measurably depend on the order" in looking.findings[3]
     assert timing.probes["original"].score > 0.85
     assert timing.probes["reorder"].high < 0.7
     assert (timing.orders.one_way, timing.orders.seen, timing.orders.whole_seen) == (1, 1, 1)
@@ -62,6 +66,32 @@ def test_groups_are_resampled_whole(ramps, slope, tmp_path):
     many, narrow = width(lambda path: path.parent.name + path.stem)
     assert (few, many) == (4, 24)
     assert wide > 0.8 > 0.5 > narrow
+
+
+def test_two_groups_do_not_hide_what_was_learnt(ramps, slope, tmp_path):
+    """Three of the second day's labels are wrong, so the days' scores are far apart."""
+    paths = sorted(ramps.rglob("*.mp4"))
+    labels = ["lighter" if n in (1, 3, 5) else path.parent.name for n, path in enumerate(paths)]
+    rows = [f"{path},{labels[n]},test,day{n % 2}" for n, path in enumerate(paths)]
+    (tmp_path / "table.csv").write_text("\n".join(["video,label,split,group", *rows]))
+    result = vidspan.audit(slope, tmp_path / "table.csv")
+    assert result.probes["original"].low < result.chance
+    assert result.findings[0].endswith(
+        "21 of 24 test videos right (87.5%), where guessing would get 62.5%."
+    )
+    assert "mostly on movement" in result.findings[1]
+    assert "more subjects or recordings" in result.findings[2]
+
+
+def test_a_class_is_not_scored_where_nobody_looked_for_it(steps, tmp_path):
+    """One video's grey is not labelled, and its rows speak only of the other classes."""
+    rows = [row for row in steps.read_text().splitlines() if row[:2] != "5." or "grey" not in row]
+    rows += [f"5.mp4,0,3,[scored] {name},test" for name in ("dim", "bright")]
+    (table := tmp_path / "labels.csv").write_text("\n".join(rows))
+    read, out = vidspan.ReadOptions(videos=steps.parent), tmp_path / "report.html"
+    result = vidspan.audit(lambda clip: by_look(clip) + 1, table, out, classes=CLASSES, read=read)
+    assert result.probes["original"].score == pytest.approx(1)
+    assert "Every bout was found" in out.read_text(encoding="utf-8")
 
 
 def test_a_function_gets_clips_as_asked_and_may_name_its_scores(ramps, slope):
@@ -104,7 +134,7 @@ def test_a_leak_is_named_and_shown(noise, tmp_path):
     result = vidspan.audit(lambda clip: [1, 0], data, tmp_path / "report.html")
     leak = result.leaks[0]
     assert (leak.video[-5:], leak.other[-8:], leak.kind) == ("2.mp4", "twin.mp4", "identical")
-    assert "have leaked" in result.findings[-1]
+    assert result.videos == 3 and "2.mp4" in result.notes[0]
     page = result.report.read_text(encoding="utf-8")
     assert "twin.mp4" in page
     assert str(tmp_path) not in page

@@ -139,4 +139,4 @@ def test_the_command_names_what_it_cannot_read(cli, network, noise, tmp_path):
         assert 0 <= probes[name]["low"] <= probes[name]["score"] <= probes[name]["high"] <= 1
     done = cli("audit", tmp_path / "model", noise, "--out", out)
     assert done.status == 0
-    assert f"This model scores {vidspan.evaluate(tmp_path / 'model', noise).top1:.1%}" in done.out
+    assert f"right ({vidspan.evaluate(tmp_path / 'model', noise).top1:.1%})" in done.out

@@ -8,12 +8,13 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import vidspan
-from vidspan.auditing.findings import of_score
+from vidspan.auditing.findings import NOTHING_LEARNT, Score, of_score
 from vidspan.auditing.page import Page, write_page
 from vidspan.auditing.records import Records
 from vidspan.auditing.weak_classes import rank_classes
 from vidspan.evaluation.confusion import Confusion
 from vidspan.labels.labelled import LabelledVideo
+from vidspan.plots import class_colours, short_names
 
 NAMES = {
     "darker": '<img src="x" onerror="document.title=1">',
@@ -49,13 +50,18 @@ def shown(ramps, slope, tmp_path_factory):
 def test_it_needs_nothing_but_itself(shown):
     assert [url for url in shown.requests if not url.startswith("data:")] == [shown.address]
     assert not shown.errors
-    assert "This model scores 95.8%" in shown.page.locator(".finding").first.inner_text()
+    assert "23 of 24 test videos right" in shown.page.locator(".lead").inner_text()
 
 
 def test_names_stay_text(shown):
     page = shown.page
     assert page.locator(".classes tbody bdi").all_text_contents() == list(NAMES.values())[::-1]
-    assert page.locator(".matrix thead th").all_text_contents() == list(NAMES.values())[::-1]
+    assert page.locator(".matrix thead th").all_text_contents() == short_names(NAMES.values())[::-1]
+    fills = page.locator(".track polygon").evaluate_all(
+        "all => all.map(e => getComputedStyle(e).fill)"
+    )
+    wanted = class_colours(NAMES.values()).values()
+    assert {*fills} == {"rgb({}, {}, {})".format(*bytes.fromhex(each[1:])) for each in wanted}
     assert (page.locator("img:not([src^=data])").count(), page.locator("script").count()) == (0, 1)
     assert page.title().endswith("relies on")
 
@@ -100,10 +106,15 @@ def test_a_large_confusion_table_keeps_its_headings_and_fits_the_paper(shown, tm
     confusion = Confusion(names, "videos")
     for n, name in enumerate(names):
         confusion.add([name], [names[-n]], 1234)
-    headline = of_score("top1", 0.5, (0.4, 0.6), 0.1, "videos", "It")
+    headline = of_score(Score("top1", 0.5, 0.4, 0.6, 0.1, 99, 99), "It", "video")
     ranked = rank_classes(dict.fromkeys(names, 0.5), confusion)
     empty = {"data": None, "worst": [], "wrong": 0, "notes": [], "problems": []}
-    own = {"findings": [headline], "classes": ranked, "confusion": confusion}
+    own = {
+        "findings": [headline, NOTHING_LEARNT],
+        "names": names,
+        "classes": ranked,
+        "confusion": confusion,
+    }
     content = Page(metric="top1", chance=0.1, records=Records(), **own, **empty)
     write_page(tmp_path / "page.html", "report.html", content)
     page = shown.page.context.new_page()

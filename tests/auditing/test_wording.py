@@ -8,14 +8,12 @@ import numpy as np
 import pytest
 
 import vidspan
-from vidspan.auditing.audit_report import is_report
 from vidspan.auditing.crossval_report import (
     HeldOutAnswer,
-    is_crossval_report,
     write_crossval_report,
 )
 from vidspan.auditing.page.charts import matrix
-from vidspan.auditing.records import of_estimate, of_records, read_records
+from vidspan.auditing.records import of_estimate, of_paths, of_records, read_records
 from vidspan.auditing.weak_classes import rank_classes
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.scorecard import Scorecard
@@ -38,19 +36,25 @@ def text_of(path):
 
 def said(**training):
     notes = []
-    return " ".join([*map(str, of_records(read_records(training, notes), True)), *notes])
+    records = read_records(training, notes)
+    found = of_paths(records), *of_records(records, True)
+    return " ".join([*(f"{each} {each.detail}" for each in found), *notes])
 
 
 def test_a_default_training_shows_its_span_curve(tmp_path, flat_video):
     for split, count in ("train", 6), ("test", 1):
         for name, level in ("dark", 30), ("light", 200):
             for n in range(count):
-                flat_video(tmp_path / "data" / split / name / f"{n}.mp4", [level + 5 * n] * 12)
+                flat_video(
+                    tmp_path / "data" / split / name / f"{n}.mp4",
+                    [level + 5 * n] * 12 if split == "train" else [level + 45] * 9,
+                )
     vidspan.train(tmp_path / "data", tmp_path / "model", epochs=1, pretrained=False)
     result = vidspan.audit(tmp_path / "model", tmp_path / "data", tmp_path / "report.html")
     assert not [note for note in result.notes if "record" in note]
     assert "Validation score against span" in result.report.read_text(encoding="utf-8")
-    assert any("Training measured" in each for each in result.findings)
+    assert "It expected" in text_of(result.report)
+    assert sum("guessing" in each or "chance" in each for each in result.findings) == 1
 
 
 @pytest.mark.parametrize(
@@ -92,7 +96,7 @@ PATHS = [
         ({"learning_curve": curve(0.5, 0.7, 0.71)}, "of the same kind may add little"),
         ({"learning_curve": curve(0.5, 0.7, 0.99)}, "little room"),
         ({"learning_curve": curve(0.5, float("nan"))}, "learning curve is damaged"),
-        ({"paths": PATHS}, "The path that sees flow contributes most."),
+        ({"paths": PATHS}, "the part of it that follows movement."),
         ({"paths": "flow"}, "paths is damaged"),
     ],
 )
@@ -102,12 +106,12 @@ def test_what_training_recorded_is_put_in_words(training, wanted):
 
 def test_a_score_below_the_estimate_is_a_warning():
     estimate = Estimate(0.9, 0.8, 0.95, "scenes")
-    assert [of_estimate(estimate, high).warning for high in (0.7, 0.85)] == [True, False]
+    assert [len([*of_estimate(estimate, high)]) for high in (0.7, 0.85)] == [1, 0]
 
 
 def test_a_score_at_chance_leads_with_that(ramps):
     result = vidspan.audit(lambda clip: [1, 0], ramps)
-    assert result.findings[0].startswith("Cannot tell whether anything was learnt")
+    assert result.findings[0].endswith("not measurably better than guessing (50.0%).")
     assert not any("This model depends" in each for each in result.findings)
 
 
@@ -121,8 +125,8 @@ def test_the_confusion_table_starts_with_the_weakest_class_however_brief():
         confusion.add([name], [names[n // 2 - 10]], seconds * n / 40)
     ranked = rank_classes({name: 1 - n / 40 for n, name in enumerate(names)}, confusion)
     table = matrix(confusion, ranked)
-    assert [name for name, _ in table.rows] == names[:27:-1] == table.columns[:12]
-    assert table.rows[1][1] == "taken for “c9” (95%)"
+    assert table.rows == names[:27:-1] == table.columns[:12]
+    assert ranked[1].errors == "taken for “c9” (95%)"
     assert "c9" in table.columns
     assert [sum(row) for row in table.amounts] == pytest.approx(0.8 ** np.arange(39, 27, -1))
 
@@ -163,11 +167,11 @@ def test_the_page_of_a_cross_validation(ramps, steps, tmp_path, segments):
     write_crossval_report(out, result, card.confusion(), answers, spec, methods="We <b>tried.")
 
     text = text_of(out)
-    assert f"Cross-validation scores {result.score:.1%}" in text
+    assert f"{result.score:.1%}" in text.partition("It owes most to the part")[0]
     assert "The lowest is “<p0>”" in text
     assert f"{4 if segments else 6} clips have a mistake" in text
     assert ("“dim” is taken for “grey”" if segments else "The model says lighter") in text
     for part in "We <b>tried.", "What each path contributes", "Would more labels help?":
         assert part in text
     assert "When time is changed" not in text
-    assert (is_crossval_report(out), is_report(out)) == (True, False)
+    assert ('class="track"' in out.read_text(encoding="utf-8")) == segments

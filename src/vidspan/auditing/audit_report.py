@@ -10,13 +10,12 @@ import numpy as np
 from vidspan.auditing import mistakes
 from vidspan.auditing.excerpts import decode
 from vidspan.auditing.findings import telling_reorder, verdict
-from vidspan.auditing.page import Page, charts, is_page, media, write_page
+from vidspan.auditing.page import Page, charts, media, write_page
 from vidspan.auditing.page.players import player
 from vidspan.auditing.plan import Plan
 from vidspan.auditing.probe_scores import ProbeScores
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Audit
-from vidspan.auditing.wording import counted
 from vidspan.data.leaks import WORDING
 from vidspan.labels.labelled import LabelledVideo
 
@@ -39,7 +38,6 @@ def write_audit_report(
     reorder, pairs = probes[telling_reorder(audit)], []
     if verdict(audit.probes[reorder.name], audit.chance) in ("much", "little"):
         pairs = mistakes.caused_by(plan, scored, reorder)
-    groups, unit = scored.groups()
     write_page(
         path,
         "audit.html",
@@ -47,7 +45,6 @@ def write_audit_report(
         model=model,
         audit=audit,
         span=scored.audited.span,
-        resampled=counted(len(set(groups)), unit[:-1]),
         edits=edits,
         strips={
             probe.name: charts.strip(np.concatenate(probe.orders(layout, usual)), usual.count)
@@ -64,10 +61,6 @@ def write_audit_report(
         ],
         leak_wording=WORDING,
     )
-
-
-def is_report(path: Path) -> bool:
-    return is_page(path, b" relies on</title>")
 
 
 def _previews(probes: list[Probe], scored: ProbeScores) -> dict[str, str]:

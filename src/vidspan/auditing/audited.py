@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -18,7 +19,7 @@ from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.store.spec import ModelSpec
-from vidspan.video.decode import probe
+from vidspan.video.decode import VideoError, for_data_set, probe
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
@@ -96,7 +97,15 @@ class AuditedFunction:
     def source(self, video: LabelledVideo) -> Source:
         shape = video.crop or probe(video.path)
         view = shrunk(shape.width, shape.height, self.spec.view.width)
-        return Source(video, replace(self.spec, view=view), None)
+        return Source(video, replace(self.spec, view=replace(view, bits=self.spec.view.bits)), None)
+
+    def share_depth(self, videos: Sequence[LabelledVideo]) -> None:
+        """Gives these videos one depth, as training does, so that their brightness compares."""
+        infos = []
+        for video in videos:
+            with suppress(VideoError):  # It is named when it is opened again.
+                infos.append(probe(video.path))
+        self.spec = replace(self.spec, view=for_data_set(self.spec.view, infos))
 
     def layout(self, excerpt: Excerpt) -> Layout:
         return plain_layout(excerpt)

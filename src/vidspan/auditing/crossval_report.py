@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +13,26 @@ import numpy as np
 from vidspan.auditing import mistakes
 from vidspan.auditing.audited import Answer
 from vidspan.auditing.excerpts import cut
-from vidspan.auditing.findings import Finding, of_score
-from vidspan.auditing.page import Page, is_page, write_page
-from vidspan.auditing.records import of_records, read_records
+from vidspan.auditing.findings import (
+    NOTHING_LEARNT,
+    Finding,
+    Score,
+    count_examples,
+    of_interval,
+    of_score,
+)
+from vidspan.auditing.page import Page, write_page
+from vidspan.auditing.records import HELD_OUT, of_paths, of_records, read_records
 from vidspan.auditing.weak_classes import of_weakest, rank_classes
 from vidspan.auditing.wording import counted, percent
+from vidspan.data.scored import unknown_in
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.report import ClassMetrics, Evaluation, GroupScore
 from vidspan.inference.answer import Prediction
 from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.names import natural
 from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.video.info import VideoError
 
@@ -53,20 +63,25 @@ def write_crossval_report(
     records = read_records(spec.training, notes)
     scores = {name: _class_score(each, result.metric) for name, each in result.per_class.items()}
     ranked = rank_classes({n: score for n, score in scores.items() if score is not None}, confusion)
-    score, chance = result.score or 0, result.chance or 0
-    interval = result.low or 0, 1 if result.high is None else result.high
-    videos = counted(result.videos, "held-out video")
-    headline = of_score(result.metric, score, interval, chance, videos, "Cross-validation")
+    chance, high = result.chance or 0, 1 if result.high is None else result.high
+    examples = count_examples([each.video for each in answers], result.metric)
+    figures = result.score or 0, result.low or 0, high, chance
+    score = Score(result.metric, *figures, result.videos, examples)
     groups = [each for each in result.per_group or () if each.score is not None]
-    groups.sort(key=lambda each: each.score or 0)
-    findings = [headline, *_of_groups(groups, result.by), *of_weakest(ranked)]
-    findings += of_records(records, learnt=not headline.warning)
+    groups.sort(key=lambda each: (each.score, natural(each.group)))
+    findings = [of_score(score, "In cross-validation, the model", "video"), NOTHING_LEARNT]
+    if score.beats_chance:
+        held_out = records.estimate.held_out if records.estimate else "videos"
+        findings[1:] = of_paths(records), of_interval(score, HELD_OUT[held_out])
+    findings += [*_of_groups(groups, result.by), *of_weakest(ranked)]
+    findings += of_records(records, score.beats_chance)
 
     cases = list(_wrong_cases(answers, spec, tuple(result.per_class), result.metric == "frame_map"))
     errors = {number: case.error for number, case in enumerate(cases)}
     worst = [cases[n] for n in mistakes.pick(errors, [case.excerpt for case in cases])]
     page = Page(
         data=data,
+        names=tuple(result.per_class),
         metric=result.metric,
         chance=chance,
         findings=findings,
@@ -79,10 +94,6 @@ def write_crossval_report(
         problems=result.problems,
     )
     write_page(path, "crossval.html", page, result=result, groups=groups, methods=methods)
-
-
-def is_crossval_report(path: Path) -> bool:
-    return is_page(path, b"<title>Cross-validation")
 
 
 def _class_score(figures: ClassMetrics, metric: str) -> float | None:
@@ -106,10 +117,10 @@ def _wrong_cases(
 ) -> Iterator[mistakes.Case]:
     for each in answers:
         video, prediction = each.video, each.prediction
-        if each.timeline is None if per_frame else set(prediction.labels) == set(video.labels):
+        said = np.isin(classes, prediction.labels) & ~unknown_in(video, classes)
+        if each.timeline is None if per_frame else {*compress(classes, said)} == {*video.labels}:
             continue
         scores = np.array([prediction.scores.get(name, 0.0) for name in classes])
-        said = np.isin(classes, prediction.labels)
         # A file that has gone since it was scored cannot be shown, and its figures still stand.
         with suppress(VideoError):
             for excerpt in cut(video, Source(video, spec, None), per_frame):

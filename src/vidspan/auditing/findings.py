@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from vidspan.auditing.result import Audit, Estimate
-from vidspan.auditing.wording import METRIC_MEANINGS, counted, listed, percent, points
+from vidspan.auditing.wording import counted, listed, percent, points
+from vidspan.evaluation.intervals import wilson
 from vidspan.evaluation.report import METRIC_NAMES
+from vidspan.labels.labelled import LabelledVideo
 
 Verdict = Literal["much", "little", "none", "unclear", "gain"]
 
@@ -27,18 +29,48 @@ _PICTURE = {
 
 @dataclass(frozen=True)
 class Finding:
-    about: Literal["model", "data"]
+    about: Literal["top", "model", "data"]
+    """The `top` has two sentences: how good the model is, and what it relies on."""
     claim: str
-    evidence: str
-    section: str | None
+    evidence: str = ""
+    section: str | None = None
     """Where the report shows more."""
     figure: str = ""
     unit: str = ""
-    """Only a score, or a change in it, is shown as a figure."""
+    """Only the score, or a change in it, is shown as a figure."""
     warning: bool = False
+    detail: str = ""
+    """Figures from other videos or in another metric. They are shown only in the `section`."""
 
     def __str__(self) -> str:
-        return f"{self.claim} {self.evidence}"
+        return f"{self.claim} {self.evidence}".strip()
+
+
+NOTHING_LEARNT = Finding("top", "So nothing can be said of what it relies on.")
+
+
+@dataclass(frozen=True)
+class Score:
+    metric: str
+    value: float
+    low: float
+    high: float
+    chance: float
+    videos: int
+    examples: int
+    """From `count_examples`."""
+
+    @property
+    def beats_chance(self) -> bool:
+        """On these videos. Of a few groups, the interval may leave that open for new ones."""
+        return max(self.low, wilson(self.value, self.examples)[0]) > self.chance
+
+
+def count_examples(videos: Collection[LabelledVideo], metric: str) -> int:
+    """The labelled videos or bouts that a score rests on."""
+    if metric == "frame_map":
+        return sum(len(video.segments or ()) for video in videos)
+    return sum(bool(video.labels) for video in videos)
 
 
 def verdict(estimate: Estimate, chance: float) -> Verdict:
@@ -56,20 +88,54 @@ def telling_reorder(audit: Audit) -> str:
     return next((n for n in names if verdict(audit.probes[n], audit.chance) == "much"), names[0])
 
 
-def of_score(
-    metric: str, score: float, interval: tuple[float, float], chance: float, videos: str, who: str
-) -> Finding:
-    """It is a warning if the score is not measurably above chance."""
-    name, (low, high) = METRIC_NAMES[metric], interval
-    claim = f"{who} scores {percent(score)} {name} on {videos}."
-    evidence = (
-        f"That score is {METRIC_MEANINGS[metric]}. Its 95% interval is {percent(low)} to "
-        f"{percent(high)}, and chance is {percent(chance)}."
-    )
-    if low > chance:
-        return Finding("model", claim, evidence, "words", percent(score), name)
-    doubt = "Cannot tell whether anything was learnt: the score is not measurably above chance."
-    return Finding("model", doubt, f"{claim} {evidence}", "words", warning=True)
+def of_score(score: Score, who: str, noun: str) -> Finding:
+    """It is a warning if the score is not measurably above chance. `noun` is a kind of video."""
+    videos, value, chance = counted(score.videos, noun), percent(score.value), percent(score.chance)
+    if score.metric == "top1":
+        claim = f"{who} gets {round(score.value * score.videos):,} of {videos} right ({value})"
+    else:
+        task = "when each class occurs in" if score.metric == "frame_map" else "the classes of"
+        claim = f"{who} scores {value} at finding {task} {videos}"
+    if score.beats_chance:
+        claim += f", where guessing would get {chance}."
+    else:
+        claim += f", which is not measurably better than guessing ({chance})."
+    name = METRIC_NAMES[score.metric]
+    return Finding("top", claim, figure=value, unit=name, warning=not score.beats_chance)
+
+
+def of_interval(score: Score, basis: str) -> Finding:
+    """`basis` is what the interval rests on, such as `4 groups`."""
+    low, high = f"{score.low:.0%}", f"{score.high:.0%}"
+    claim = f"On new videos like these, expect {low} to {high}."
+    if score.low <= score.chance:
+        claim = "It takes more subjects or recordings to say how well it does on new ones."
+    evidence = f"The score's 95% interval, from {basis}"
+    evidence += f", is {low} to {high}." if score.low <= score.chance else "."
+    return Finding("model", claim, evidence, "words")
+
+
+def of_reliance(audit: Audit) -> Finding:
+    """By how much of its lead over chance the model keeps once movement is taken away."""
+    verdicts = {name: verdict(result, audit.chance) for name, result in audit.probes.items()}
+    # No model can draw a timeline from one frozen frame, but a shuffled frame keeps its label.
+    stills = ["shuffle"] if audit.metric == "frame_map" else ["shuffle", "freeze"]
+    best = max(stills, key=lambda name: audit.probes[name].change)
+    still = audit.probes[best]
+    half = (still.score - still.change - audit.chance) / 2
+    claim = "It seems to rely" if still.change_low < -half < still.change_high else "It relies"
+    if verdicts[best] == "none" or still.change >= -half:
+        claim += " mostly on what single frames show, such as posture"
+        claim += ", and partly on movement" * (verdicts["shuffle"] in ("much", "little"))
+    else:
+        claim += " mostly on movement"
+        claim += " and the order of events" * (verdicts[telling_reorder(audit)] == "much")
+    changes = {"background": "another background", **_PICTURE}
+    if losses := [what for name, what in changes.items() if verdicts.get(name) == "much"]:
+        claim += f"; it does much worse with {listed(losses, 'or')}"
+    elif verdicts.get("background") == "none":
+        claim += "; the background makes no measurable difference"
+    return Finding("top", f"{claim}.")
 
 
 def of_probes(audit: Audit, titles: Mapping[str, str]) -> Iterator[Finding]:
@@ -83,9 +149,8 @@ def of_probes(audit: Audit, titles: Mapping[str, str]) -> Iterator[Finding]:
         }.get(kind, f"This model does not measurably depend on {what}.")
         sample = f" on {counted(result.videos, 'video')}" * (result.videos < audit.videos)
         evidence = (
-            f"{condition}, it scores {percent(result.score)}{sample}: a change of "
-            f"{points(result.change)} points ({points(result.change_low)} to "
-            f"{points(result.change_high)})."
+            f"{condition}{sample}, the score changes by {points(result.change)} points "
+            f"({points(result.change_low)} to {points(result.change_high)})."
         )
         change = points(result.change)
         return Finding("model", claim, evidence, section, change, "points", kind == "much")
@@ -126,15 +191,8 @@ def _of_picture(changes: Mapping[str, Estimate], chance: float) -> Finding:
     return Finding("model", claim, evidence, "picture", worst, "points", much)
 
 
-def of_data(audit: Audit, has_sweep: bool) -> Iterator[Finding]:
-    if not has_sweep:
-        yield Finding(
-            "data",
-            "Whether this data needs order or motion is another question.",
-            "A model may lean on what it could do without. Only retraining at several spans can "
-            "tell, which is what `vidspan sweep` does.",
-            "span",
-        )
+def of_data(audit: Audit, copies: Collection[str]) -> Iterator[Finding]:
+    """`copies` are the leaks that were not scored."""
     if (orders := audit.orders) and orders.one_way > 0.9 and orders.only_reversed < 0.05:
         how = "always" if orders.one_way == 1 and not orders.only_reversed else "nearly always"
         yield Finding(
@@ -146,18 +204,12 @@ def of_data(audit: Audit, has_sweep: bool) -> Iterator[Finding]:
             "orders",
             warning=True,
         )
-    if audit.leaks:
-        copies = sum(leak.kind != "scene" for leak in audit.leaks)
-        kinds = {
-            "a copy": copies,
-            "what seems a clip of the same recording": len(audit.leaks) - copies,
-        }
-        held = " and ".join(f"{what} for {n:,}" for what, n in kinds.items() if n)
+    if count := sum(str(leak.keys[0]) not in copies for leak in audit.leaks):
         yield Finding(
             "data",
-            f"Some audited videos {'have' if copies else 'may have'} leaked from training.",
-            f"Of {counted(audit.videos, 'video')}, the training or validation split holds {held}. "
-            "Such videos flatter the model.",
+            "Some audited videos may have leaked from training.",
+            f"Of {counted(audit.videos, 'video')}, the training or validation split holds what "
+            f"seems a clip of the same recording for {count:,}. Such videos flatter the model.",
             "leaks",
             warning=True,
         )

@@ -12,6 +12,7 @@ import numpy as np
 
 from vidspan.auditing.audited import Answer
 from vidspan.auditing.excerpts import Excerpt
+from vidspan.data.scored import unknown_at
 from vidspan.evaluation.matching import covered
 from vidspan.inference.segments import find_segments
 from vidspan.store.spec import SegmentRules
@@ -56,8 +57,9 @@ class Case:
 
     @cached_property
     def scores(self) -> np.ndarray | None:
-        """(frames, classes), if there is a timeline."""
-        return None if self.answer.timeline is None else self.answer.timeline.at(self._seconds)
+        """(frames, classes), if there is a timeline. They are 0 where nobody looked."""
+        timeline = self.answer.timeline
+        return None if timeline is None else timeline.at(self._seconds) * self._known
 
     @property
     def error(self) -> float:
@@ -76,7 +78,7 @@ class Case:
         for each in find_segments(self.answer.timeline, self.rules, len(found) / self.excerpt.rate):
             stretch = each.start_seconds, each.end_seconds
             found[covered(self._seconds, [stretch]), self.classes.index(each.label)] = True
-        truth, found = self.truth[part], found[part]
+        truth, found = self.truth[part], (found & self._known)[part]
         missed, false = truth & ~found, found & ~truth
         faults = []
         for first, end, column in _runs(truth):
@@ -91,6 +93,10 @@ class Case:
         faults = faults or [Fault(*run, run[2]) for run in _runs(missed | false)]
         return sorted(faults, key=lambda fault: fault.first - fault.end)
 
+    @cached_property
+    def _known(self) -> np.ndarray:
+        return ~unknown_at(self.excerpt.video, self.classes, self.excerpt.seconds)[self.order]
+
     @property
     def _seconds(self) -> np.ndarray:
         return (np.arange(len(self.order)) + 0.5) / self.excerpt.rate
@@ -103,7 +109,7 @@ def _runs(on: np.ndarray) -> list[tuple[int, int, int]]:
 
 
 def _distance(scores: np.ndarray, truth: np.ndarray) -> float:
-    return float(np.abs(scores - truth).sum(1).mean())
+    return float(np.nansum(np.abs(scores - truth), 1).mean())
 
 
 def worst_mistakes(plan: Plan, scored: ProbeScores) -> tuple[list[Case], int]:

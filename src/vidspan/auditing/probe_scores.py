@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -11,6 +12,8 @@ from vidspan.auditing.audited import Answer, Audited
 from vidspan.auditing.excerpts import Excerpt, Footage
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Estimate, ProbeResult
+from vidspan.auditing.wording import counted
+from vidspan.data.scored import unknown_at, unknown_in
 from vidspan.errors import InputError
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.intervals import Measured, measure, measure_classes
@@ -21,13 +24,15 @@ from vidspan.evaluation.segment_metrics import SegmentTally
 from vidspan.inference.answer import PRESENT_FROM, probabilities
 from vidspan.inference.timeline import Timeline
 
+FEW_GROUPS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Played:
     excerpt: Excerpt
     truth: np.ndarray
     scores: dict[str, np.ndarray]
-    """By probe. These and `truth` are (cases, classes)."""
+    """By probe. These and `truth` are (cases, classes). A score is NaN where nobody looked."""
     original: Answer
 
 
@@ -62,6 +67,9 @@ class ProbeScores:
                 # Labels move with their frames. A frozen video is asked for the original's.
                 places = [np.arange(excerpt.count)] if probe.name == "freeze" else orders
                 scores[probe.name] = self._at(times, excerpt, places, answers).astype(np.float32)
+        classes, video = self.audited.spec.classes, excerpt.video
+        unknown = unknown_at(video, classes, times) if per_frame else unknown_in(video, classes)
+        scores = {name: np.where(unknown, np.nan, own) for name, own in scores.items()}
         (original,) = recorded([np.arange(excerpt.count)])
         return Played(excerpt, self._truth(excerpt, times), scores, original)
 
@@ -87,13 +95,14 @@ class ProbeScores:
 
     def shares(self, scores: np.ndarray) -> np.ndarray:
         """From 0 to 1. A function whose scores go outside that is taken to give logits."""
-        return probabilities(scores, self.audited.spec) if self._logits else scores
+        with np.errstate(invalid="ignore"):
+            return probabilities(scores, self.audited.spec) if self._logits else scores
 
     def said(self, scores: np.ndarray) -> np.ndarray:
         """(cases, classes): the labels that these scores give."""
         if self.audited.spec.multi_label or self.metric == "frame_map":
             return self.shares(scores) >= PRESENT_FROM
-        return np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+        return np.arange(scores.shape[1]) == np.nan_to_num(scores, nan=-np.inf).argmax(1)[:, None]
 
     def confusion(self) -> Confusion:
         if self.metric == "frame_map":
@@ -106,7 +115,8 @@ class ProbeScores:
         return confusion
 
     def chance(self) -> float:
-        return chance_of(self.metric, np.concatenate(self.truth))
+        scores = np.concatenate([*self.scores["original"].values()])
+        return chance_of(self.metric, np.concatenate(self.truth), scores)
 
     def groups(self) -> tuple[list[Hashable], str]:
         """What is resampled together, and a word for it."""
@@ -118,35 +128,56 @@ class ProbeScores:
             return list(map(id, videos)), "videos"
         return list(range(len(videos))), "parts"
 
+    @property
+    def basis(self) -> str:
+        """Such as `4 groups`."""
+        groups, unit = self.groups()
+        return counted(len(set(groups)), unit[:-1])
+
     def results(self) -> dict[str, ProbeResult]:
         if not any(truth.any() for truth in self.truth):
             raise InputError("No video that can be read shows any of the model's classes.")
         classes = self.audited.spec.classes
         numbered: dict[Hashable, int] = {}
-        groups = np.array([numbered.setdefault(name, len(numbered)) for name in self.groups()[0]])
+        names = [numbered.setdefault(name, len(numbered)) for name in self.groups()[0]]
+        groups = [np.full(len(own), name) for name, own in zip(names, self.truth, strict=True)]
+        # A change is a fact about these videos. Of a few groups it could never be measured.
+        units = groups if len(numbered) >= FEW_GROUPS else self._examples()
 
-        def measured(name: str, numbers: Sequence[int]) -> tuple[Measured, dict[int, Measured]]:
-            truth = [self.truth[number] for number in numbers]
-            scores = np.concatenate([self.scores[name][number] for number in numbers])
-            own = np.repeat(groups[list(numbers)], list(map(len, truth)))
-            cases = self.metric, np.concatenate(truth), scores, own
-            return measure(*cases), measure_classes(*cases)
+        @functools.cache
+        def measured(name: str, numbers: tuple[int, ...], is_change: bool) -> dict[int, Measured]:
+            """By the column of each class, and then of all classes at -1."""
+            truth, scores, own = (
+                np.concatenate([each[number] for number in numbers])
+                for each in (self.truth, self.scores[name], units if is_change else groups)
+            )
+            cases = self.metric, truth, scores, own
+            return measure_classes(*cases) | {-1: measure(*cases)}
 
-        results, originals = {}, {}
+        results = {}
         for name, scores in self.scores.items():
-            numbers = tuple(scores)
+            numbers, estimates = tuple(scores), {}
             if not any(self.truth[number].any() for number in numbers):
                 continue
-            if numbers not in originals:
-                originals[numbers] = measured("original", numbers)
-            before = originals[numbers]
-            after = before if name == "original" else measured(name, numbers)
+            before, after = (measured(n, numbers, units is not groups) for n in ("original", name))
+            for column, own in measured(name, numbers, False).items():
+                bounds = (0.0, 0.0) if after is before else after[column].change(before[column])
+                change = own.score - before[column].score
+                estimates[column] = Estimate(own.score, own.low, own.high, change, *bounds)
             results[name] = ProbeResult(
-                **asdict(_compare(after[0], before[0])),
+                **asdict(estimates.pop(-1)),
                 videos=len({id(self.excerpts[number].video) for number in numbers}),
-                per_class={classes[c]: _compare(after[1][c], before[1][c]) for c in after[1]},
+                per_class={classes[column]: each for column, each in estimates.items()},
             )
         return results
+
+    def _examples(self) -> list[np.ndarray]:
+        """For each excerpt's cases, the number of their video, or of their bout or gap."""
+        numbers, count = [], 0
+        for truth in self.truth:
+            numbers.append(count + np.diff(truth, axis=0, prepend=truth[:1]).any(1).cumsum())
+            count = numbers[-1].max(initial=count) + 1
+        return numbers
 
     def _add_original(self, excerpt: Excerpt, answer: Answer, scores: np.ndarray) -> None:
         self.notes |= dict.fromkeys(answer.notes)
@@ -192,12 +223,6 @@ class ProbeScores:
         np.add.at(sums, rows, np.concatenate(values))
         seconds = np.interp(distinct, np.arange(excerpt.count), excerpt.seconds)
         return _interpolate(times, seconds, sums / np.bincount(rows)[:, None])
-
-
-def _compare(changed: Measured, original: Measured) -> Estimate:
-    bounds = (0.0, 0.0) if changed is original else changed.change(original)
-    change = changed.score - original.score
-    return Estimate(changed.score, changed.low, changed.high, change, *bounds)
 
 
 def _timeline(answer: Answer, excerpt: Excerpt) -> Timeline:

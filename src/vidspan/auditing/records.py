@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from vidspan.auditing.findings import Finding
-from vidspan.auditing.wording import counted, listed, percent, points
+from vidspan.auditing.wording import counted, percent, points
 from vidspan.training.spans.record import SweepRecord
 from vidspan.training.summary import CurvePoint, Estimate, PathScore
 
@@ -20,12 +20,17 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "learning_curve": (list[CurvePoint], "learning curve"),
 }
 _MOST_ROWS = 12
-_HELD_OUT = {
-    "given": "on the validation split that it was given",
-    "groups": "on whole groups that it held out",
-    "scenes": "on whole scenes that it held out",
-    "stretches": "on held-out stretches of its own recordings, which cannot speak for new subjects",
-    "videos": "on held-out videos, which cannot speak for new subjects or scenes",
+_SEEN = {
+    "appearance": "sees how things look, such as posture",
+    "flow": "follows movement",
+    "motion": "sees shapes and how they move",
+}
+HELD_OUT = {
+    "given": "the validation split that it was given",
+    "groups": "whole groups that were held out",
+    "scenes": "whole scenes that were held out",
+    "stretches": "held-out stretches of the same recordings, which cannot speak for new subjects",
+    "videos": "held-out videos, which cannot speak for new subjects or scenes",
 }
 _TOO_WIDE = 0.2
 _WORTH_LABELLING, _NEARLY_PERFECT = 0.03, 0.97
@@ -63,38 +68,31 @@ def _check_scores(rows: Sequence[object]) -> None:
         raise ValueError("not a short list of scores")
 
 
-def of_estimate(estimate: Estimate, high: float) -> Finding:
+def of_estimate(estimate: Estimate | None, high: float) -> Iterator[Finding]:
     """`high` is the top of the interval of the audited videos' score."""
-    worse = high < estimate.low
-    claim = f"Training expected a score of {percent(estimate.score)}."
-    if worse:
+    if estimate and high < estimate.low:
         claim = "The model does worse on these videos than training expected."
-    evidence = (
-        f"Training measured {percent(estimate.score)} ({percent(estimate.low)} to "
-        f"{percent(estimate.high)}) {_HELD_OUT[estimate.held_out]}."
-    )
-    return Finding("model", claim, evidence, None, warning=worse)
+        yield Finding("model", claim, section="training", warning=True)
 
 
 def of_records(records: Records, learnt: bool) -> Iterator[Finding]:
     """Unless the model has `learnt` something measurable, nothing is concluded from its parts."""
-    if learnt and len(records.paths) > 1:
-        yield _of_paths(records.paths)
-    if records.sweep:
+    if learnt and records.sweep:
         yield _of_sweep(records.sweep)
     if learnt and len(records.learning_curve) > 1:
         yield of_learning_curve(records.learning_curve)
 
 
-def _of_paths(paths: Sequence[PathScore]) -> Finding:
-    used = [path for path in paths if path.weight] or paths
+def of_paths(records: Records) -> Finding:
+    """What the model relies on, as far as that can be told without probes."""
+    used = [path for path in records.paths if path.weight]
     # The path that is missed most; of those that are missed alike, the best alone.
-    best = min(used, key=lambda path: (round(path.without or 0, 3), -path.alone))
-    scores = listed([f"{path.title} {percent(path.alone)}" for path in paths])
-    evidence = f"On videos held out in training, each path alone scored: {scores}."
-    if best.without is not None:
-        evidence += f" Without {best.title}, the model scored {percent(best.without)}."
-    return Finding("model", f"The path that sees {best.title} contributes most.", evidence, "paths")
+    best = min(used, key=lambda path: (round(path.without or 0, 3), -path.alone), default=None)
+    if records.sweep and records.sweep.recommended == 1:
+        return Finding("top", "It relies on what single frames show, such as posture.")
+    if best and best.title in _SEEN:
+        return Finding("top", f"It owes most to the part of it that {_SEEN[best.title]}.")
+    return Finding("top", "To learn what it relies on, run `vidspan audit` on new videos.")
 
 
 def of_learning_curve(curve: Sequence[CurvePoint]) -> Finding:
@@ -107,12 +105,12 @@ def of_learning_curve(curve: Sequence[CurvePoint]) -> Finding:
         claim, advice = "More labelled videos can add little.", "That leaves little room."
     elif gain < _WORTH_LABELLING:
         claim = "More labelled videos of the same kind may add little."
-        advice = "It has levelled off, though new subjects or scenes may still help."
+        advice = "It is no longer rising, though new subjects or scenes may still help."
     evidence = (
         f"From {before.videos:,} to {counted(last.videos, 'video')}, the held-out score went from "
         f"{percent(before.score)} to {percent(last.score)} ({points(gain)} points). {advice}"
     )
-    return Finding("data", claim, evidence, "learning")
+    return Finding("data", claim, section="learning", detail=evidence)
 
 
 def _of_sweep(sweep: SweepRecord) -> Finding:
@@ -138,15 +136,4 @@ def _of_sweep(sweep: SweepRecord) -> Finding:
     else:
         claim = f"Retraining did best with {counted(span, 'frame')} at a time."
 
-    rivals = [each for each in finished if each is not chosen]
-    rival = whole if whole in rivals else max(rivals, key=lambda each: each.score, default=None)
-    scores = ", and ".join(
-        f"{'the whole video' if each.span == 'video' else counted(each.span, 'frame')} scored "
-        f"{percent(each.score)} ({percent(each.low)} to {percent(each.high)})"
-        for each in filter(None, (chosen, rival))
-    )
-    evidence = [f"On videos held out in training, {scores}."]
-    if bias := sweep.static_bias:
-        evidence += [f"One frame scored {percent(bias.score)}; chance is {percent(bias.chance)}."]
-    evidence += sweep.caveats[:1]
-    return Finding("data", claim, " ".join(evidence), "span")
+    return Finding("data", claim, section="span")

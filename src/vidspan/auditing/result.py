@@ -57,7 +57,7 @@ class Audit(Tabular):
     leaks: list[Leak]
     """The audited videos that match a training or validation video, the surest first."""
     findings: list[str]
-    """The sentences that open the report."""
+    """The report's sentences. The first two say how good the model is, and what it relies on."""
     problems: list[Failure]
     notes: list[str]
     report: Path | None

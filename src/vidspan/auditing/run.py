@@ -8,30 +8,35 @@ from dataclasses import replace
 from pathlib import Path
 
 from vidspan import progress
-from vidspan.auditing.audit_report import is_report, write_audit_report
+from vidspan.auditing.audit_report import write_audit_report
 from vidspan.auditing.audited import Audited, AuditedFunction, ClipFunction
-from vidspan.auditing.findings import Finding, of_data, of_probes, of_score
+from vidspan.auditing.findings import (
+    NOTHING_LEARNT,
+    Finding,
+    Score,
+    count_examples,
+    of_data,
+    of_interval,
+    of_probes,
+    of_reliance,
+    of_score,
+)
 from vidspan.auditing.mistakes import worst_mistakes
 from vidspan.auditing.model import AuditedModel
 from vidspan.auditing.page import Page
 from vidspan.auditing.plan import Plan, Problems, carry_out, make_plan
-from vidspan.auditing.probe_scores import ProbeScores
+from vidspan.auditing.probe_scores import FEW_GROUPS, ProbeScores
 from vidspan.auditing.records import Records, of_estimate, of_records, read_records
 from vidspan.auditing.result import Audit
 from vidspan.auditing.transitions import compare_orders
 from vidspan.auditing.weak_classes import RankedClass, of_weakest, rank_classes
-from vidspan.auditing.wording import counted
 from vidspan.data.checks import check_videos
 from vidspan.data.leaks import Leak
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Failure
-from vidspan.evaluation.selection import (
-    choose_videos,
-    unknown_labels,
-    unknown_note,
-)
+from vidspan.evaluation.selection import Chosen, choose_for
 from vidspan.files import PathLike
-from vidspan.inference.classifier import Classifier, load
+from vidspan.inference.classifier import Classifier, as_classifier
 from vidspan.labels.labelled import LabelledVideo, class_names, is_learnt, is_multi_label
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.labels.readers.sources import short_name_of
@@ -41,7 +46,6 @@ from vidspan.video.rate import assuming
 
 _DEFAULT_READ = ReadOptions()
 _FUNCTION_PIXELS = 256
-_FEW_GROUPS = 10
 
 
 def audit(
@@ -58,6 +62,7 @@ def audit(
     device: str | None = None,
     precision: str | None = "auto",
     overwrite: bool = False,
+    one_arena: bool = False,
 ) -> Audit:
     """Score a model on `split` (by default `test`) as recorded and changed; write HTML to `out`.
 
@@ -65,47 +70,52 @@ def audit(
     each of `classes` (by default the data's, sorted). Its clips have `fps` frames a second (by
     default the file's) and no side over `size` (256) pixels. `thorough` gives every video every
     probe, and takes no short cut around an encoder. A video that cannot be read is named in
-    `problems`, and left out. A file at `out` that no audit wrote needs `overwrite`.
+    `problems`, and left out. A file at `out` that no audit wrote needs `overwrite`. Videos are
+    chosen as by `evaluate`, which explains `one_arena`.
     """
     report = None if out is None else _report_file(Path(out), overwrite)
-    clashes: list[str] = []
-    every = read_labels(data, read, warnings=clashes)
-    split, videos, notes, left_out = choose_videos(every, split)
-    every = [video for video in every if not video.fault]
-    notes += clashes
     audited: Audited
-    if callable(model):
-        names = class_names(every) if classes is None else classes
-        pixels = _FUNCTION_PIXELS if size is None else size
-        audited = AuditedFunction(model, names, is_multi_label(videos), fps, pixels)
-    elif classes is not None or fps is not None or size is not None:
-        raise InputError("classes, fps and size describe a function. A model knows its own.")
-    else:
-        loaded = model
-        if not isinstance(loaded, Classifier):
-            loaded = load(loaded, device=device, precision=precision)
+    if not callable(model):
+        if classes is not None or fps is not None or size is not None:
+            raise InputError("classes, fps and size describe a function. A model knows its own.")
+        loaded = as_classifier(model, device, precision)
         audited = AuditedModel(loaded._model, thorough)
-    if strangers := unknown_labels(videos, audited.spec.classes):
-        notes.append(unknown_note(strangers, audited.spec.classes))
-
-    records = read_records(audited.spec.training, notes)
+        read = replace(read, video_fps=read.video_fps or loaded.spec.view.video_fps)
+        classes = loaded.classes
+    clashes: list[str] = []
+    listed = read_labels(data, read, warnings=clashes, classes=[*map(str, classes or ())])
+    every = [video for video in listed if not video.fault]
+    if callable(model):
+        # Without usable labels there are no classes either, which `choose_for` explains better.
+        names = (class_names(every) or [""]) if classes is None else classes
+        pixels = _FUNCTION_PIXELS if size is None else size
+        audited = AuditedFunction(model, names, is_multi_label(every), fps, pixels)
 
     problems: Problems = {}
     with assuming(read.video_fps):
-        plan = make_plan(audited, videos, problems, notes, thorough)
+        chosen = choose_for(listed, split, audited.spec, one_arena)
+        notes = chosen.notes + clashes
+        records = read_records(audited.spec.training, notes)
+        if isinstance(audited, AuditedFunction):
+            audited.share_depth(chosen.videos)
+        plan = make_plan(audited, chosen.videos, problems, notes, thorough)
         scored = carry_out(plan, audited, problems)
-        result = _result(scored, every, split, [*problems.values(), *left_out], notes)
+        result = _result(scored, every, chosen, [*problems.values(), *chosen.left_out], notes)
         for note in result.notes:
             progress.say(f"Note: {note}")
         confusion, per_class = scored.confusion(), result.probes["original"].per_class
         ranked = rank_classes({name: each.score for name, each in per_class.items()}, confusion)
-        findings = _findings(result, plan, records, ranked)
+        findings = [
+            *_findings(result, plan, scored, records, ranked),
+            *of_data(result, chosen.copies),
+        ]
         result = replace(result, findings=list(map(str, findings)))
         if report is None:
             return result
         worst, wrong = worst_mistakes(plan, scored)
         page = Page(
             data=short_name_of(data),
+            names=audited.spec.classes,
             metric=result.metric,
             chance=result.chance,
             findings=findings,
@@ -126,16 +136,16 @@ def audit(
 def _result(
     scored: ProbeScores,
     every: Sequence[LabelledVideo],
-    split: str,
+    chosen: Chosen,
     problems: list[Failure],
     notes: list[str],
 ) -> Audit:
     """All but its findings and its report."""
-    groups, unit = scored.groups()
-    if len(set(groups)) < _FEW_GROUPS:
+    (groups, unit), split = scored.groups(), chosen.split
+    if len(set(groups)) < FEW_GROUPS:
         notes.append(
-            f"The intervals rest on only {counted(len(set(groups)), unit[:-1])}, and are widened "
-            "for that."
+            f"The scores' intervals rest on only {scored.basis}, and are widened for that. Those "
+            "of the changes hold for these videos, and may not for other subjects."
         )
     if "background" not in scored.scores:
         notes.append(
@@ -156,7 +166,7 @@ def _result(
         probes=scored.results(),
         single_action_share=share,
         orders=None if split in ("train", "all") else compare_orders(training, readable),
-        leaks=_leaks(every, readable, split),
+        leaks=_leaks(every, [*readable, *(v for v in every if str(v.key) in chosen.copies)], split),
         findings=[],
         problems=problems,
         notes=[*notes, *scored.notes],
@@ -165,17 +175,18 @@ def _result(
 
 
 def _findings(
-    result: Audit, plan: Plan, records: Records, ranked: list[RankedClass]
+    result: Audit, plan: Plan, scored: ProbeScores, records: Records, ranked: list[RankedClass]
 ) -> list[Finding]:
-    original, split = result.probes["original"], "" if result.split == "all" else f"{result.split} "
-    videos, interval = counted(result.videos, f"{split}video"), (original.low, original.high)
-    found = [of_score(result.metric, original.score, interval, result.chance, videos, "This model")]
-    if learnt := not found[0].warning:
+    own, split = result.probes["original"], "" if result.split == "all" else f"{result.split} "
+    videos = {id(each.video): each.video for each in scored.excerpts}.values()
+    figures = own.score, own.low, own.high, result.chance
+    score = Score(result.metric, *figures, result.videos, count_examples(videos, result.metric))
+    found = [of_score(score, "This model", f"{split}video"), NOTHING_LEARNT]
+    if score.beats_chance:
+        found[1:] = of_reliance(result), of_interval(score, scored.basis)
         found += of_probes(result, {probe.name: probe.title for probe in plan.probes})
-    found += of_weakest(ranked)
-    if records.estimate:
-        found.append(of_estimate(records.estimate, original.high))
-    return [*found, *of_records(records, learnt), *of_data(result, records.sweep is not None)]
+    found += [*of_weakest(ranked), *of_estimate(records.estimate, own.high)]
+    return [*found, *of_records(records, score.beats_chance)]
 
 
 def _leaks(
@@ -192,7 +203,7 @@ def _leaks(
 def _report_file(path: Path, overwrite: bool) -> ResultFile:
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"The report is one HTML file, such as report.html; got {path}.")
-    return ResultFile(path, overwrite, is_report)
+    return ResultFile(path, overwrite, kind="audit")
 
 
 def _name(given: object) -> str | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from vidspan.auditing.findings import Finding
 from vidspan.auditing.wording import listed, percent
 from vidspan.evaluation.confusion import Confusion, Key, Other
+from vidspan.labels.names import natural
 
 _NAMED = 3
 _LEAST_SHARE = 0.005
@@ -26,7 +27,7 @@ def rank_classes(scores: Mapping[str, float], confusion: Confusion) -> list[Rank
     rows: dict[Key, dict[Key, float]] = defaultdict(dict)
     for (true, said), amount in confusion.cells.items():
         rows[true][said] = amount
-    names = sorted(scores, key=scores.__getitem__)
+    names = sorted(scores, key=lambda name: (scores[name], natural(name)))
     return [RankedClass(name, scores[name], _errors(name, rows[name])) for name in names]
 
 

@@ -38,6 +38,7 @@ def command(
     columns: common.ColumnsFlag = None,
     video_fps: common.VideoFpsFlag = None,
     rater: common.RaterFlag = None,
+    one_arena: common.OneArenaFlag = False,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
     overwrite: common.OverwriteFlag = False,
@@ -60,6 +61,7 @@ def command(
         device=device,
         precision=precision,
         overwrite=overwrite,
+        one_arena=one_arena,
     )
     if as_json:
         common.print_json(result.as_dict())
@@ -73,25 +75,18 @@ def command(
 
 
 def _show(result: Audit) -> None:
-    from vidspan.evaluation.report import METRIC_NAMES
+    from vidspan.auditing.wording import points
 
-    header = (
-        "probe",
-        "videos",
-        METRIC_NAMES[result.metric],
-        "low",
-        "high",
-        "change",
-        "low",
-        "high",
-    )
+    show(" ".join(result.findings[:2]))
+    show()
+    for finding in result.findings[2:]:
+        show(f"- {finding}")
+    show()
     show_table(
-        header,
+        ("probe", "videos", "change in points", "low", "high"),
         (
-            (name, p.videos, p.score, p.low, p.high, p.change, p.change_low, p.change_high)
-            for name, p in result.probes.items()
+            (name, each.videos, *map(points, (each.change, each.change_low, each.change_high)))
+            for name, each in result.probes.items()
+            if name != "original"
         ),
     )
-    show()
-    for finding in result.findings:
-        show(finding)

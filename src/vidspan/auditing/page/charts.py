@@ -37,8 +37,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Matrix:
-    rows: list[tuple[str, str]]
-    """Each one's name, and what it is most often taken for."""
+    rows: list[str]
     columns: list[str]
     """The first are those of the rows, so that right answers lie on the diagonal."""
     amounts: list[list[float]]
@@ -80,9 +79,9 @@ def strip(order: np.ndarray, count: int) -> list[float]:
 
 def matrix(confusion: Confusion, ranked: Sequence[RankedClass]) -> Matrix:
     """The weakest classes first. A label that the model does not know is weaker than any."""
-    errors: dict[Key, str] = {each.name: each.errors for each in ranked}
+    known: dict[Key, None] = dict.fromkeys(each.name for each in ranked)
     true = dict.fromkeys(key for key, _ in confusion.cells)
-    names = [*(key for key in true if isinstance(key, str) and key not in errors), *errors]
+    names = [*(key for key in true if isinstance(key, str) and key not in known), *known]
     shown = names if len(names) <= _WHOLE_MATRIX else names[:_WEAKEST_ROWS]
     rows = [*shown, *(key for key in Other if key in true)]
     given: dict[Key, dict[Key, float]] = defaultdict(dict)
@@ -99,5 +98,4 @@ def matrix(confusion: Confusion, ranked: Sequence[RankedClass]) -> Matrix:
         headings.append("(other classes)")
         for row, own in zip(rows, amounts, strict=True):
             own.append(sum(n for key, n in given[row].items() if key not in columns))
-    labels = [(name, errors.get(row, "")) for name, row in zip(headings, rows, strict=False)]
-    return Matrix(labels, headings, amounts, len(names) - len(shown))
+    return Matrix(headings[: len(rows)], headings, amounts, len(names) - len(shown))

@@ -17,7 +17,7 @@ from vidspan.data.checks import reaches_outside
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.video.decode import probe, read_stills
 from vidspan.video.info import VideoInfo
-from vidspan.video.view import Crop, View
+from vidspan.video.view import View
 
 LONGEST_SECONDS = 12
 _PIXELS = 320
@@ -26,12 +26,12 @@ _H264 = {"preset": "veryfast", "crf": "25", "maxrate": "300k", "bufsize": "300k"
 _SMPTE170M = 6
 
 
-def view_of(info: VideoInfo, crop: Crop | None) -> View:
-    """With even sides, which players need."""
-    shape = crop or info
+def view_of(info: VideoInfo, seen: View) -> View:
+    """With the crop and depth that the model saw, and even sides, which players need."""
+    shape = seen.crop or info
     view = shrunk(shape.width, shape.height, _PIXELS)
     width, height = (side + side % 2 for side in (view.width, view.height))
-    return replace(view, width=width, height=height, crop=crop)
+    return replace(view, width=width, height=height, crop=seen.crop, bits=seen.bits)
 
 
 def video_address(frames: np.ndarray, fps: float) -> str:

@@ -37,6 +37,7 @@ class Player:
     start_seconds: float | None
     """Where in the file the clip starts, if it is only a part."""
     rows: list[Row]
+    """Empty where the model gave no timeline."""
     faults: list[str]
     """With segment labels, what went wrong. The last may say how much else did."""
 
@@ -50,7 +51,7 @@ def player(case: Case) -> Player:
     count = max(round(seconds * min(source.info.fps, _MOST_FPS)), 1)
     places = (np.arange(count) + 0.5) * len(order) / count
     times = excerpt.seconds[order[places.astype(int)]] + (places % 1 - 0.5) / excerpt.rate
-    frames = read_stills(source.path, media.view_of(source.info, source.view.crop), times.tolist())
+    frames = read_stills(source.path, media.view_of(source.info, source.view), times.tolist())
 
     truth, scores = truth[part], None if scores is None else scores[part]
     true, faults = truth.max(0), case.faults(part)
@@ -77,10 +78,11 @@ def player(case: Case) -> Player:
             Row(
                 classes[column],
                 bool(true[column]),
-                "" if scores is None else _curve(scores[:, column]),
+                _curve(scores[:, column]),
                 _bands(truth[:, column]) if timed else [],
             )
             for column in columns
+            if scores is not None
         ],
         faults=[
             _sentence(fault, classes, excerpt.rate)

@@ -18,12 +18,13 @@ from vidspan.auditing.findings import Finding, verdict
 from vidspan.auditing.mistakes import Case
 from vidspan.auditing.page import charts
 from vidspan.auditing.page.players import player
-from vidspan.auditing.records import Records
+from vidspan.auditing.records import HELD_OUT, Records
 from vidspan.auditing.weak_classes import RankedClass
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.report import METRIC_NAMES, Failure
 from vidspan.files import write_text
-from vidspan.outputs import head
+from vidspan.labels.names import natural
+from vidspan.plots import class_colours, short_names
 from vidspan.progress import printable
 
 
@@ -32,10 +33,12 @@ class Page:
     """What the reports of an audit and of a cross-validation both show."""
 
     data: str | None
+    names: Sequence[str]
+    """All the model's classes."""
     metric: str
     chance: float
     findings: Sequence[Finding]
-    """The first gives the score."""
+    """The first two are the top."""
     records: Records
     classes: Sequence[RankedClass]
     confusion: Confusion
@@ -49,22 +52,21 @@ class Page:
 def write_page(path: Path, template: str, page: Page, **own: object) -> None:
     """`template` extends `report.html`, and `own` is what it shows besides."""
     style, script, sweep = _asset("report.css"), _asset("report.js"), page.records.sweep
-    values = vars(page) | own
+    values, matrix = vars(page) | own, charts.matrix(page.confusion, page.classes)
+    names = [*page.names, *matrix.columns]
     values |= {
         "per_frame": page.metric == "frame_map",
         "span_curve": sweep and charts.span_curve(sweep),
         "learning_curve": charts.learning_curve(page.records.learning_curve),
-        "matrix": charts.matrix(page.confusion, page.classes),
+        "matrix": matrix,
+        "colours": class_colours(page.names),
+        "short": dict(zip(names, short_names(names), strict=True)),
         "players": [player(case) for case in page.worst],
         "style": Markup(style),
         "script": Markup(script),
         "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
     write_text(path, _environment().get_template(template).render(values))
-
-
-def is_page(path: Path, title: bytes) -> bool:
-    return all(mark in head(path) for mark in (b"default-src 'none'", title))
 
 
 def _asset(name: str) -> str:
@@ -89,6 +91,8 @@ def _environment() -> jinja2.Environment:
         "metric_name": METRIC_NAMES.__getitem__,
         "metric_meaning": wording.METRIC_MEANINGS.__getitem__,
         "verdict": verdict,
+        "held_out": HELD_OUT.__getitem__,
+        "in_order": lambda names: sorted(names, key=natural),
         "along": lambda share: f"{100 * share:.2f}%",
     }
     return environment

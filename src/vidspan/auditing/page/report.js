@@ -1,4 +1,4 @@
-for (const player of document.querySelectorAll(".player")) {
+for (const player of document.querySelectorAll(".player:has(.track)")) {
   const video = player.querySelector("video");
   const track = player.querySelector(".track");
   const seconds = Number(track.getAttribute("aria-valuemax"));
