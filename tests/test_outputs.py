@@ -111,6 +111,28 @@ def test_a_command_runs_again_over_its_results_but_not_over_an_edit(name, cli):
     assert done.status == 2 and all(f"{path} has changed" in done.err for path in written)
 
 
+TABLES = [
+    ("predict", "model", "videos/test", "--segments"),
+    ("predict", "model", "videos/test", "--summary"),
+    ("summarize", "found.csv", "--out"),
+    ("check", "videos", "--table"),
+]
+
+
+@pytest.mark.parametrize("first", TABLES)
+def test_no_command_or_option_replaces_the_result_of_another(first, cli):
+    cli(*TABLES[0], "found.csv")
+    assert cli(*first, "out/a.csv").status == 0
+    before = contents()
+    others = [each for each in TABLES if each != first]
+    for other in others:
+        done = cli(*other, "out/a.csv")
+        assert (done.status, contents()) == (2, before)
+        assert f"is a result of `vidspan {first[0]} {first[-1]}`" in done.err
+    assert cli(*others[0], "out/a.csv", "--overwrite").status == 0
+    assert Path("out/a.csv.bak").read_bytes() == before[Path("out/a.csv")]
+
+
 def test_a_backup_replaces_no_other(tmp_path):
     path = tmp_path / "a.csv"
     for text in "first", "second":

@@ -126,7 +126,7 @@ class ResultFile:
                 keep_backup(self._target)
                 old = None
             # A kill may come before the file is replaced, so both versions count as ours.
-            record = {"sha256": new, "replaced": old, "kind": self._kind}
+            record = {"sha256": new, "replaced": None if old == new else old, "kind": self._kind}
             write_json(_record(self._target), record | {"recipe": recipe, "contents": contents})
             partial.replace(self._target)
         self._found = _Found(new, "", True, recipe, contents)

@@ -318,9 +318,9 @@ def test_the_same_footage_at_any_rate_gives_the_same_segments(lively, footage, t
 def test_stored_frames_are_placed_by_their_timestamps(lively, footage, tmp_path):
     write_at_times(tmp_path / "v.mkv", footage(6), [0, 40, 80, 1080, 1120, 1160])
     model = model_of(lively("v3d_dw18"), sampler=Sampler())
-    assert_close(model.timeline(tmp_path / "v.mkv").seconds[:5], [0.02, 0.06, 0.58, 1.1, 1.14])
+    assert_close(model.timeline(tmp_path / "v.mkv").seconds[:5], [0.02, 0.06, 0.1, 1.1, 1.14])
     part = model.timeline(tmp_path / "v.mkv", start_seconds=0.5, end_seconds=1.12)
-    assert_close(part.seconds, [0.58, 1.1])
+    assert_close(part.seconds, [1.1])
 
 
 def test_the_maximum_of_features_is_exact_and_its_timeline_says_that_it_is_not(

@@ -10,7 +10,7 @@ import vidspan
 from vidspan.engines.backend import Backend
 from vidspan.engines.loading import write_model
 from vidspan.inference.familiarity import Impression
-from vidspan.store.spec import ModelSpec
+from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.training.familiarity import learn_familiarity
 from vidspan.video.encode import write_video
 from vidspan.video.sampling import Sampler
@@ -66,6 +66,29 @@ def test_every_output_marks_the_videos_that_are_unlike_the_rest(
     assert 0 < float(rows[0]["unfamiliar (class)"]) < 1
     assert "Unfamiliar: 3 of 4" in cli("predict", model, videos).out
     assert "Unfamiliar" not in cli("predict", model, videos / "alike.mp4").out
+
+
+@pytest.mark.parametrize(("name", "wanted"), [("alike", False), ("dark", True)])
+def test_segments_and_events_say_what_is_unfamiliar(
+    name, wanted, spec, videos, lively, cli, tmp_path
+):
+    always = replace(spec, segment_rules=SegmentRules((1e-6,) * 3))
+    write_model(model := tmp_path / "model", lively("small9"), always)
+    tables = [f"--{option}={tmp_path / option}.csv" for option in ("segments", "summary")]
+    for live in (), ("--follow", "--idle-seconds=0"):
+        done = cli("predict", model, videos / f"{name}.mp4", "--json", *tables, *live)
+        assert {each["unfamiliar"] for each in done.json()} == {wanted}
+        for option in "segments", "summary":
+            with (tmp_path / f"{option}.csv").open(encoding="utf-8") as file:
+                assert {row["unfamiliar"] for row in csv.DictReader(file)} == {str(wanted).lower()}
+
+
+def test_a_stream_is_judged_by_frames_from_all_over_it(spec, lively):
+    always = replace(spec, segment_rules=SegmentRules((1e-6,) * 3))
+    model, frames = vidspan.Classifier(lively("small9"), always, "cpu"), field(100, 200)
+    frames[60:] //= 8
+    events = {(event.kind, event.unfamiliar) for event in model.events(frames, chunk_frames=20)}
+    assert events == {("start", False), ("end", True)}
 
 
 def test_a_model_that_cannot_tell_gives_null(videos, lively, cli, tmp_path):

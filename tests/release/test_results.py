@@ -29,6 +29,8 @@ def test_predict_replaces_the_results_of_the_release(results, cli):
     assert result.status == 0, result.err
     for name in names:
         assert (results / name).read_bytes() != (STORED / "results" / name).read_bytes(), name
+        # Its record does not say which command wrote it, or of which videos.
+        assert (results / f"{name}.bak").read_bytes() == (STORED / "results" / name).read_bytes()
 
 
 def test_predict_keeps_a_result_of_the_release_that_was_edited(results, cli):

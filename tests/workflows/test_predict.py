@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 from dataclasses import replace
 from fractions import Fraction
@@ -135,7 +136,7 @@ def test_segments_read_back_as_labels_with_their_names_unchanged(model, videos, 
         assert video.crop == Crop(0, 0, 12, 16)
     assert {label for video in labelled.values() for label in video.labels} == set(CLASSES)
     with Path(table).open(encoding="utf-8", newline="") as file:
-        assert not [cell for row in csv.reader(file) for cell in row if cell[0] in "=+-@"]
+        assert not [cell for row in csv.reader(file) for cell in row if cell.startswith((*"=+-@",))]
 
 
 def test_a_video_without_segments_reads_back_as_background(model, videos):
@@ -226,11 +227,102 @@ def test_stored_scores_are_not_used_when_they_no_longer_hold(model, videos, scor
     write_model(own, net, spec)
     vidspan.predict(own, videos[0], csv="answers.csv")
     assert rows("answers.csv") != first
-    (file,) = Path(".vidspan").glob("*.scores")
-    file.write_bytes(file.read_bytes()[10:])
-    vidspan.predict(own, videos[0], csv="answers.csv")
     vidspan.predict(own, videos[0], csv="answers.csv", crop="0,0,8,8")
-    assert len(scored) == 4
+    assert len(scored) == 3
+
+
+def test_damaged_scores_are_computed_again(model, videos, scored):
+    vidspan.predict(model, videos[0], timeline="timeline.csv")
+    right, (file,) = rows("timeline.csv"), Path(".vidspan").glob("*.scores")
+    whole = file.read_bytes()
+    places = 30, whole.index(b'"logits"') + 14, len(whole) - 6
+    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in places]
+    for damaged in *flipped, whole[10:], whole[:3], b"":
+        file.write_bytes(damaged)
+        Path("timeline.csv").unlink()
+        vidspan.predict(model, videos[0], timeline="timeline.csv")
+        assert rows("timeline.csv") == right
+    assert len(scored) == 7
+
+
+def test_a_video_that_was_replaced_with_the_same_size_and_time_is_read_again(model, footage):
+    answers = []
+    for frames in footage(20), footage(20)[::-1]:
+        with av.open("same.avi", "w") as file:
+            stream = file.add_stream("rawvideo", 25, width=16, height=16, pix_fmt="bgr24")
+            for frame in frames:
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        os.utime("same.avi", (1e9, 1e9))
+        (answer,) = vidspan.predict(model, "same.avi", csv="answers.csv").predictions
+        answers.append((Path("same.avi").stat().st_size, answer.scores))
+    assert answers[0][0] == answers[1][0] and answers[0][1] != answers[1][1]
+
+
+@pytest.mark.parametrize("option", ["csv", "timeline", "segments", "summary"])
+def test_a_run_on_other_videos_adds_its_rows(cli, model, videos, option):
+    videos[0] = videos[0].rename("=é, 1.mp4")
+    cli("predict", model, *videos, f"--{option}=whole.csv")
+    for some in videos[:2], videos[1:], videos[2:]:
+        done = cli("predict", model, *some, f"--{option}=out.csv")
+    assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
+    assert "also has the rows of another run" in done.err and not [*Path().glob("*.bak")]
+
+    cli("predict", model, videos[2], f"--{option}=out.csv", "--overwrite")
+    assert names("out.csv") == [videos[2].as_posix()]
+    assert Path("out.csv.bak").read_bytes() == Path("whole.csv").read_bytes()
+
+
+def test_rows_that_cannot_stay_are_kept_in_a_backup(model, videos):
+    other = variant(model, classes=("x", "y", "z"))
+    runs = [
+        (model, videos[:2], {}),
+        (other, videos[:2], {}),  # It makes every row again.
+        (model, videos[0], {}),
+        (model, videos[1], {"min_seconds": 0.2}),
+        (model, videos[1], {"min_seconds": 0.2, "crop": "0,0,8,8"}),
+    ]
+    tables = []
+    for own, some, options in runs:
+        vidspan.predict(own, some, segments="out.csv", **options)
+        tables.append(Path("out.csv").read_bytes())
+    assert [path.read_bytes() for path in sorted(Path().glob("*.bak*"))] == tables[1:-1]
+    assert names("out.csv") == [videos[1].as_posix()]
+
+
+def test_runs_with_other_columns_share_a_table(model, videos):
+    Path("study.csv").write_text(f"video,subject,end\n{videos[0]},m1,2")
+    first = vidspan.predict(model, "study.csv", segments="out.csv")
+    second = vidspan.predict(model, videos[1], segments="out.csv", crop="0,0,8,8")
+    one, other = read_labels("out.csv")
+    assert plain(one.segments) == plain(first.segments[videos[0]])
+    assert plain(other.segments) == plain(second.segments[videos[1]])
+    assert (one.scored, one.crop, other.scored, other.crop) == (
+        ((0, 2),),
+        None,
+        None,
+        Crop(0, 0, 8, 8),
+    )
+    assert {row["subject"] for row in rows("out.csv")} == {"m1", ""}
+
+
+def test_a_run_keeps_the_rows_that_another_wrote_meanwhile(model, videos, monkeypatch):
+    save = store.save
+
+    def meanwhile(*arguments, **options):
+        monkeypatch.setattr(store, "save", save)
+        vidspan.predict(model, videos[1], segments="out.csv")
+        return save(*arguments, **options)
+
+    monkeypatch.setattr(store, "save", meanwhile)
+    vidspan.predict(model, videos[0], segments="out.csv")
+    assert names("out.csv") == [videos[1].as_posix(), videos[0].as_posix()]
+
+
+def test_the_subtitles_of_another_video_of_that_name_are_kept(model, videos):
+    vidspan.predict(model, videos[0], subtitles="out")
+    first = Path("out/a.vtt").read_bytes()
+    vidspan.predict(model, videos[2], subtitles="out")
+    assert Path("out/a.vtt.bak").read_bytes() == first != Path("out/a.vtt").read_bytes()
 
 
 def test_an_interrupted_run_keeps_its_finished_videos(cli, model, videos, monkeypatch, scored):

@@ -14,6 +14,7 @@ from vidspan.cli.common import (
     ColumnsFlag,
     DeviceFlag,
     JsonFlag,
+    OneArenaFlag,
     OverwriteFlag,
     PrecisionFlag,
     VideoFpsFlag,
@@ -84,6 +85,7 @@ def command(
             help="Look only at these pixels. Repeat it for several arenas. Default: the model's.",
         ),
     ] = None,
+    one_arena: OneArenaFlag = False,
     columns: ColumnsFlag = None,
     folder: VideosFlag = None,
     tier: Annotated[
@@ -98,7 +100,9 @@ def command(
     idle_seconds: Annotated[
         float | None,
         typer.Option(
-            metavar="N", help="Stop following once the file has not grown this long. Default: 10."
+            metavar="N",
+            help="Stop following once the file has not grown this long. Default: 10, or more "
+            "while its recorder is still at work.",
         ),
     ] = None,
     overwrite: OverwriteFlag = False,
@@ -128,6 +132,7 @@ def command(
         min_seconds=min_seconds,
         exclusive=exclusive,
         crop=crop,
+        one_arena=one_arena,
         overwrite=overwrite,
         video_fps=video_fps,
         device=device,
@@ -161,15 +166,21 @@ class _Events:
 
     def __init__(self, as_json: bool) -> None:
         self._as_json, self._any = as_json, False
+        self._video: Path | None = None
 
     def show(self, event: Event) -> None:
         own = {"arena": event.arena, **event.columns}
         if self._as_json:
             times = {"start": event.start_seconds, "end": event.end_seconds}
             found = {"event": event.kind, "label": event.label, **times, "score": event.score}
+            found |= {"unfamiliar": event.unfamiliar, "video": str(event.video)}
             print("," if self._any else "[", json.dumps(found | own))
         else:
             whose = [f"{name} {value}" for name, value in own.items() if value]
+            whose += ["unfamiliar"] * bool(event.unfamiliar)
+            if self._video not in (None, event.video):
+                show(f"{event.video}:")
+            self._video = event.video
             show("  ".join([f"{event.seconds:9.3f} s", f"{event.kind:5}", event.label, *whose]))
         self._any = True
         sys.stdout.flush()

@@ -6,17 +6,20 @@ import math
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vidspan import progress
+from vidspan.data.marks import refuse_whole_pictures
 from vidspan.engines.model import Model
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.geometry import Span
 from vidspan.inference.answer import Prediction
 from vidspan.inference.arenas import Arenas, open_in_turn
+from vidspan.inference.familiarity import Impression
 from vidspan.inference.given import Given, one_video
 from vidspan.inference.live import Feed, LiveEvents, LiveScan
 from vidspan.inference.recordings import read_recordings
@@ -25,11 +28,13 @@ from vidspan.inference.scorer import Scorer
 from vidspan.inference.segments import with_options
 from vidspan.inference.source import CacheShare, Source
 from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.notebook import is_data_frame
 from vidspan.store.folder import StoredModel, read_folder
 from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import FrameCache
+from vidspan.video.frames import Frames
 from vidspan.video.info import VideoError
 from vidspan.video.view import CropLike
 
@@ -41,11 +46,15 @@ if TYPE_CHECKING:
 
 
 def load(
-    path: PathLike, *, device: str | torch.device | None = None, precision: str | None = "auto"
+    path: PathLike,
+    *,
+    device: str | torch.device | None = None,
+    precision: str | None = "auto",
+    one_arena: bool = False,
 ) -> Classifier:
     """Open a model folder. The defaults are the fastest; `precision` is float32, bf16 or int8."""
     stored = read_folder(path)
-    return Classifier(stored, stored.description.spec, device, precision)
+    return Classifier(stored, stored.description.spec, device, precision, one_arena=one_arena)
 
 
 def as_classifier(
@@ -77,7 +86,8 @@ class Classifier:
     else the model's.
 
     The network is moved to the device and put in eval mode. Frames go through `cache`, if given,
-    where that saves work.
+    where that saves work. A model that was trained on arenas needs a crop, unless `one_arena` says
+    that each picture shows just one.
     """
 
     def __init__(
@@ -87,7 +97,10 @@ class Classifier:
         device: str | torch.device | None = None,
         precision: str | None = "auto",
         cache: FrameCache | None = None,
+        *,
+        one_arena: bool = False,
     ) -> None:
+        self.one_arena = one_arena
         self._model = Model(net, spec, device, precision)
         self._share = CacheShare(cache) if cache else None
         self._said: set[str] = set()
@@ -175,7 +188,7 @@ class Classifier:
         Each is closed when the next is asked for. Without `timeline`, take only its answer.
         """
         given: Iterable[Any] = read_recordings(videos) if is_data_frame(videos) else videos
-        singles = (one_video(video, None, None, self.spec.sampler.fps) for video in given)
+        singles = (self._one(video, None, None) for video in given)
         groups = self.arena_scans((([row], frames) for row, frames in singles), timeline=timeline)
         with closing(groups):
             yield from (scan for (scan,) in groups)
@@ -199,7 +212,7 @@ class Classifier:
         `fps` is their rate, by default the model's. The result's `delay_seconds` says how far the
         scores lag. Scoring `chunk_frames` frames at a time is faster, and adds to the delay.
         """
-        feed = Feed(frames, self.spec, fps, crop, chunk_frames)
+        feed = self._feed(frames, fps, crop, chunk_frames)
         return self.stream_chunks(feed, feed.fps, chunk_frames, as_in_files=False)
 
     def events(
@@ -218,7 +231,7 @@ class Classifier:
         `delay_seconds` says how far they lag.
         """
         rules = with_options(self.spec.segment_rules, min_seconds, exclusive)
-        feed = Feed(frames, self.spec, fps, crop, chunk_frames)
+        feed = self._feed(frames, fps, crop, chunk_frames)
         # In float32, a short-span model's own stream is quicker, and has a file's scores.
         differs = self.precision != "float32" or not self._scorer.streams
         live = self.stream_chunks(feed, feed.fps, chunk_frames, as_in_files=differs)
@@ -231,16 +244,42 @@ class Classifier:
         chunk_frames: int,
         *,
         as_in_files: bool,
+        impression: Impression | None = None,
+        scored: Sequence[Stretch] = WHOLE,
     ) -> LiveScan:
         """`stream`, of pictures that have the model's size and rate already."""
-        live = LiveScan(self._scorer, chunks, fps, chunk_frames, as_in_files=as_in_files)
+        live = LiveScan(
+            self._scorer,
+            chunks,
+            fps,
+            chunk_frames,
+            impression or Impression(self.spec),
+            scored,
+            as_in_files=as_in_files,
+        )
         self._say(live.notes)
         return live
 
-    def _source(
-        self, video: Given, crop: CropLike | None = None, fps: float | None = None
-    ) -> Source:
+    def _one(
+        self, video: Given, crop: CropLike | None, fps: float | None
+    ) -> tuple[LabelledVideo, Frames | None]:
         row, frames = one_video(video, crop, fps, self.spec.sampler.fps)
+        self._check_crop(row)
+        return row, frames
+
+    def _feed(
+        self, frames: Iterable[np.ndarray], fps: float | None, crop: CropLike | None, size: int
+    ) -> Feed:
+        if crop is None:
+            self._check_crop(LabelledVideo(Path("the stream"), ()))
+        return Feed(frames, self.spec, fps, crop, size)
+
+    def _check_crop(self, row: LabelledVideo) -> None:
+        if not self.one_arena:
+            refuse_whole_pictures([row], self.spec)
+
+    def _source(self, video: Given, crop: CropLike | None, fps: float | None) -> Source:
+        row, frames = self._one(video, crop, fps)
         return Source(row, self.spec, self._share, frames)
 
     def _open(

@@ -16,6 +16,8 @@ from vidspan.store.spec import ModelSpec
 
 _NEIGHBOURS = 3
 _FRAMES, _SIDE, _CELLS, _RIM = 6, 48, 3, 6
+# Of a stream, at least half this many frames are held.
+_HELD_FRAMES = 48
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -74,18 +76,27 @@ class Impression:
         self._view, self._references = spec.view, spec.familiarity
         self._frames: list[np.ndarray] = []
         self._vectors = np.zeros(1)
+        self._seen, self._stride = 0, 1
 
     def watch(
         self, chunks: Generator[np.ndarray, None, None], frames: int
     ) -> Generator[np.ndarray, None, None]:
         """Passes on chunks that have this many frames in all, and keeps a few from all over."""
-        wanted = np.unique((2 * np.arange(_FRAMES) + 1) * frames // (2 * _FRAMES))
+        wanted = _spread(frames)
         with closing(chunks):
             for chunk in chunks:
                 if self._references:
                     self._frames += [*chunk[wanted[(wanted >= 0) & (wanted < len(chunk))]]]
                     wanted -= len(chunk)
                 yield chunk
+
+    def see(self, frame: np.ndarray) -> None:
+        """The next of a stream of unknown length. Those that are kept stay evenly spaced."""
+        if self._references and not self._seen % self._stride:
+            self._frames.append(frame)
+        self._seen += 1
+        if len(self._frames) > _HELD_FRAMES:
+            self._frames, self._stride = self._frames[::2], 2 * self._stride
 
     def add(self, features: np.ndarray) -> None:
         """(crops, features, windows). The encoder's are the last."""
@@ -94,10 +105,11 @@ class Impression:
             self._vectors = self._vectors + vectors.sum((0, 1), np.float64)
 
     def is_unfamiliar(self) -> bool | None:
-        if not self._frames:
+        if not self._frames or ("encoder" in self._references and not self._vectors.any()):
             return None
         # Frames that hold several test crops are wider than those of training.
-        frames, height, width = np.stack(self._frames), self._view.height, self._view.width
+        frames = np.stack([self._frames[number] for number in _spread(len(self._frames))])
+        height, width = self._view.height, self._view.width
         top, left = (frames.shape[1] - height) // 2, (frames.shape[2] - width) // 2
         found = describe_frames(frames[:, top : top + height, left : left + width])
         for name, own in self._references.items():
@@ -109,3 +121,7 @@ class Impression:
             if distance > own.limit:
                 return True
         return False
+
+
+def _spread(frames: int) -> np.ndarray:
+    return np.unique((2 * np.arange(_FRAMES) + 1) * frames // (2 * _FRAMES))

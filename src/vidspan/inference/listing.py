@@ -47,6 +47,25 @@ class Inputs:
     arrays: dict[Path, Frames] = field(default_factory=dict)
     failed: list[tuple[VideoError, str]] = field(default_factory=list)
     """Each with its row, if it has one."""
+    _taken: set[str] = field(default_factory=set)
+
+    def add(self, row: LabelledVideo, stem: str) -> LabelledVideo:
+        """`stem` is that of its video. A row that is here already keeps its place."""
+        if row.key not in self.stems:
+            if row.arena:
+                # Players take `video.left.vtt` for subtitles of `video.mp4`.
+                stem += "." + re.sub(r"[^\w,+-]", "_", row.arena)[:_LONGEST_ARENA]
+            while stem.casefold() in self._taken:
+                stem += "_"
+            self._taken.add(stem.casefold())
+            self.rows.append(row)
+            self.stems[row.key] = stem
+        return row
+
+    def remove(self, rows: Iterable[LabelledVideo]) -> None:
+        for row in rows:
+            self._taken.remove(self.stems.pop(row.key).casefold())
+        self.rows = [row for row in self.rows if row.key in self.stems]
 
 
 def gather(videos: Videos, crops: Sequence[Crop], read: ReadOptions, array_fps: float) -> Inputs:
@@ -64,17 +83,9 @@ def gather(videos: Videos, crops: Sequence[Crop], read: ReadOptions, array_fps: 
             progress.say("--columns, --videos and --tier have no effect without a table.")
         found = _found(given, array_fps, inputs)
         rows = [LabelledVideo(path, ()) for path, _ in found.values()]
-    stems, taken = _stems(found), set()
+    stems = _stems(found)
     for row in (each for whole in rows for each in _cropped(whole, crops)):
-        stem = stems[absolute(row.path)]
-        if row.arena:
-            # Players take `video.left.vtt` for subtitles of `video.mp4`.
-            stem += "." + re.sub(r"[^\w,+-]", "_", row.arena)[:_LONGEST_ARENA]
-        while stem.casefold() in taken:
-            stem += "_"
-        taken.add(stem.casefold())
-        inputs.rows.append(row)
-        inputs.stems[row.key] = stem
+        inputs.add(row, stems[absolute(row.path)])
     return inputs
 
 

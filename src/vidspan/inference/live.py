@@ -6,19 +6,22 @@ import itertools
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain, compress, islice
 
 import av
 import numpy as np
 
 from vidspan.engines.order import REACH, Chunk
 from vidspan.errors import InputError
+from vidspan.inference.familiarity import Impression
 from vidspan.inference.scan import APPROXIMATE, slid_note
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.segments import Event, SegmentFinder
 from vidspan.inference.sliding import Pass, Slide, is_long, one_pass, usual_frames
 from vidspan.inference.source import view_for
-from vidspan.inference.timeline import Timeline
+from vidspan.inference.timeline import Timeline, are_within
+from vidspan.labels.labelled import Stretch
 from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.video.fit import Fitter, Orientation, check_rgb
 from vidspan.video.info import VideoInfo, check_fps, slack_seconds
@@ -31,7 +34,8 @@ class LiveScan(Iterator[Timeline]):
     `chunks` have pictures at the model's rate, made of frames at `fps`, and `chunk_frames` at most
     while they are waited for. With `as_in_files`, the scores are those of a file: the network
     rounds in the same way, which repeats some work in short chunks, and a model that reads a short
-    video whole waits to see whether this is one.
+    video whole waits to see whether this is one. `impression` gets
+    what comes in the `scored` time.
     """
 
     delay_seconds: float
@@ -48,11 +52,14 @@ class LiveScan(Iterator[Timeline]):
         chunks: Iterable[Sequence[np.ndarray]],
         fps: float,
         chunk_frames: int,
+        impression: Impression,
+        scored: Sequence[Stretch],
         *,
-        as_in_files: bool = False,
+        as_in_files: bool,
     ) -> None:
         spec, geometry = scorer.spec, scorer.outline.geometry
         self._scorer, self._rate = scorer, spec.sampler.fps or fps
+        self._impression, self._scored, chunks = impression, scored, self._seen(chunks)
         self.pooling = scorer.outline.pooling
         self.notes = (APPROXIMATE,) if self.pooling == "feature_max" else ()
         if scorer.streams:
@@ -77,7 +84,7 @@ class LiveScan(Iterator[Timeline]):
                 "This model spreads its frames over a whole video, and does not say how long its "
                 "videos were, so it cannot stream. Save it with `clip_seconds`."
             )
-        self._chunks = scorer.read(windows)
+        self._chunks = scorer.read(self._noted(windows))
         waited += REACH * step if spec.order else 0
         self.delay_seconds = waited / self._rate + 1 / fps + _slack(fps)
         self.step_seconds = step / self._rate
@@ -85,6 +92,26 @@ class LiveScan(Iterator[Timeline]):
     def __next__(self) -> Timeline:
         positions, logits = next(self._chunks)
         return self._scorer.timeline((positions + 0.5) / self._rate, logits)
+
+    def _seen(self, chunks: Iterable[Sequence[np.ndarray]]) -> Iterator[Sequence[np.ndarray]]:
+        count = 0
+        for chunk in chunks:
+            for picture in compress(chunk, self._are_scored(count + np.arange(len(chunk)))):
+                self._impression.see(picture)
+            count += len(chunk)
+            yield chunk
+
+    def _noted(self, windows: Iterable[Chunk]) -> Iterator[Chunk]:
+        for positions, features in windows:
+            self._impression.add(features[:, :, self._are_scored(positions)])
+            yield positions, features
+
+    def _are_scored(self, positions: np.ndarray) -> np.ndarray:
+        return are_within((positions + 0.5) / self._rate, self._scored)
+
+    def is_unfamiliar(self) -> bool | None:
+        """As `Prediction.unfamiliar`, of what has come so far."""
+        return self._impression.is_unfamiliar()
 
     def _stream(self, chunks: Iterable[Sequence[np.ndarray]], size: int) -> Iterator[Chunk]:
         geometry, stream = self._scorer.outline.geometry, self._scorer.engine.open_stream(size)
@@ -185,10 +212,10 @@ class LiveEvents(Iterator[Event]):
         self.delay_seconds = end_delay_seconds(live, rules) + rules.min_seconds
         """The most video that arrives before an event is given. An end needs `min_seconds` less."""
         self.opening_seconds = live.opening_seconds
-        self._events = self._find(live, feed, SegmentFinder(classes, rules))
+        self._live, self._events = live, self._find(live, feed, SegmentFinder(classes, rules))
 
     def __next__(self) -> Event:
-        return next(self._events)
+        return replace(next(self._events), unfamiliar=self._live.is_unfamiliar())
 
     def _find(self, live: LiveScan, feed: Feed, finder: SegmentFinder) -> Iterator[Event]:
         for chunk in live:

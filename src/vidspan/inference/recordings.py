@@ -14,6 +14,7 @@ import numpy as np
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.model import SUBJECT
 from vidspan.labels.readers.columns import (
     _nearest,
     candidate_columns,
@@ -23,7 +24,7 @@ from vidspan.labels.readers.columns import (
     words,
 )
 from vidspan.labels.readers.data_frames import frame_grid
-from vidspan.labels.readers.entries import SUBJECT, as_named
+from vidspan.labels.readers.entries import as_named
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import absolute
 from vidspan.labels.readers.named_tables import named_tables

@@ -63,6 +63,11 @@ class RunFinder:
         self._last: Chunk | None = None
         self._windows, self._sums, self._step = 0, np.zeros(len(thresholds)), 0.0
 
+    @property
+    def seconds(self) -> float:
+        """The time of the newest window."""
+        return float(self._last[0][0]) if self._last else 0.0
+
     def push(self, chunk: Chunk) -> list[Run]:
         """The runs that end in this chunk."""
         thresholds, ended = self._thresholds, []

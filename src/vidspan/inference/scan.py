@@ -12,12 +12,12 @@ from vidspan.inference.answer import Prediction, interpret
 from vidspan.inference.familiarity import Impression
 from vidspan.inference.pooling import RunningPool, pool
 from vidspan.inference.scorer import Scorer
-from vidspan.inference.sliding import Slide, is_long, one_pass, usual_frames
+from vidspan.inference.sliding import Pass, Slide, is_long, one_pass, usual_frames
 from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
-from vidspan.inference.windows import Passes, Streamed, Windows, within
+from vidspan.inference.windows import Passes, Pieces, Streamed, Windows, within
 from vidspan.labels.labelled import Stretch
-from vidspan.labels.stretches import intersect, total_seconds
+from vidspan.labels.stretches import WHOLE, clip, intersect, subtract, total_seconds
 from vidspan.video.info import VideoError
 
 APPROXIMATE = (
@@ -48,34 +48,36 @@ class Scan(Iterator[Timeline]):
     ) -> None:
         self.info = source.info
         self._scorer, self._source = scorer, source
-        geometry, spec = scorer.outline.geometry, scorer.spec
-        stretches = intersect(stretches, [(0, source.info.seconds)])
+        spec, seconds = scorer.spec, source.info.seconds
+        self.gaps = subtract([(0.0, seconds)], source.pieces)
+        """The time in which nothing was recorded. No window lies in it or sees it."""
+        stretches = intersect(stretches, source.pieces)
         if not stretches:
+            where = "outside its gaps" if self.gaps else "within it"
             raise VideoError(
-                source.path,
-                f"is {source.info.seconds:.2f} s long, and no stretch to be scored lies within it.",
+                source.path, f"is {seconds:.2f} s long, and no stretch to be scored lies {where}."
             )
-        whole = total_seconds(stretches) > source.info.seconds - 0.5 / source.rate
-        parts = [(0.0, float(source.count))]
-        if not whole:
-            parts = [(source.position(start), source.position(end)) for start, end in stretches]
+        whole = not self.gaps and total_seconds(stretches) > seconds - 0.5 / source.rate
+        pieces = _pieces(source, WHOLE if whole else stretches)
 
-        long = not scorer.streams and is_long(spec, source.rate, source.count)
+        longest = max(len(piece) for piece, _ in pieces)
+        long = not scorer.streams and is_long(spec, source.rate, longest)
         # The clip sampler sees only some of a video, so its timeline takes passes of its own.
         self._sampled = spec.sampler.kind == "clip" and whole and not long
         self._windows: Streamed | Passes | None = None
         self._clips, self._impression = None, Impression(spec)
         length = usual_frames(spec, source.rate) or source.count
         if scorer.streams:
-            self._windows = Streamed(scorer, source, parts, self._impression)
+            self._windows = Streamed(scorer, source, pieces, self._impression)
         elif self._sampled and not timeline:
             self._clips = self._test_clips()
-        elif long or spec.sampler.kind == "clip":
-            passes = list(Slide(geometry, spec.sampler, length).over(source.count))
-            self._windows = Passes(scorer, source, within(passes, parts), self._impression)
         else:
-            passes = [one_pass(geometry, spec.sampler.test_indices(source.count)[0])]
-            self._windows = Passes(scorer, source, within(passes, parts), self._impression)
+            passes = [
+                each
+                for piece, parts in pieces
+                for each in within(self._passes(len(piece), length), piece, parts)
+            ]
+            self._windows = Passes(scorer, source, passes, self._impression)
 
         cropped = (source.view.width, source.view.height) != (spec.view.width, spec.view.height)
         notes = {
@@ -124,6 +126,7 @@ class Scan(Iterator[Timeline]):
             np.concatenate([empty, *(chunk.logits for chunk in chunks)]),
             np.concatenate([empty, *(chunk.scores for chunk in chunks)]),
             self._scorer.spec.segment_rules,
+            self.gaps,
         )
 
     def logits(self) -> np.ndarray:
@@ -141,6 +144,12 @@ class Scan(Iterator[Timeline]):
     def is_unfamiliar(self) -> bool | None:
         """Once `logits` has been asked for."""
         return self._impression.is_unfamiliar()
+
+    def _passes(self, count: int, length: int) -> list[Pass]:
+        geometry, spec = self._scorer.outline.geometry, self._scorer.spec
+        if spec.sampler.kind == "clip" or is_long(spec, self._source.rate, count):
+            return list(Slide(geometry, spec.sampler, length).over(count))
+        return [one_pass(geometry, spec.sampler.test_indices(count)[0])]
 
     def _score(self) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
         if self._windows is None:
@@ -176,7 +185,7 @@ class Scan(Iterator[Timeline]):
 
     def _test_clips(self) -> Passes:
         clips = self._scorer.spec.sampler.test_indices(self._source.count)
-        passes = [one_pass(self._scorer.outline.geometry, clip) for clip in clips]
+        passes = [one_pass(self._scorer.outline.geometry, each) for each in clips]
         self._impression = Impression(self._scorer.spec)  # Of what gives the answer.
         return Passes(self._scorer, self._source, passes, self._impression)
 
@@ -191,3 +200,17 @@ class Scan(Iterator[Timeline]):
                     features = features.max(2, keepdims=True)
                 pooled.append(pool(scorer.logits(features), pooling))
         return np.concatenate(pooled)
+
+
+def _pieces(source: Source, stretches: Sequence[Stretch]) -> Pieces:
+    pieces = []
+    for (since, until), frames in source.pieces.items():
+        parts = [
+            (
+                source.position(start) - frames.start if start > since else 0.0,
+                source.position(end) - frames.start if end < until else float(len(frames)),
+            )
+            for start, end in clip(stretches, [(since, until)])
+        ]
+        pieces += [(frames, parts)] if parts else []
+    return pieces

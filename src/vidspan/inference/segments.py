@@ -6,6 +6,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
@@ -59,6 +60,10 @@ class Event:
     arena: str | None = None
     columns: dict[str, str] = field(default_factory=dict, hash=False)
     """The user's own columns of a recordings table."""
+    unfamiliar: bool | None = None
+    """As `Prediction.unfamiliar`, of the video so far."""
+    video: Path | None = None
+    """The file that is followed, on whose clock the times are."""
 
     @property
     def seconds(self) -> float:
@@ -107,6 +112,21 @@ class SegmentFinder:
             events += self._take(self._newest) if self._is_empty else []
             events += self._close(seconds)
         return sorted(events, key=_in_time)
+
+    def so_far(self) -> tuple[float, list[FoundSegment]]:
+        """The time up to which every segment is known, and those that are still going."""
+        if not self._left:
+            return math.inf, []
+        earliest, going = self._left[0][0], []
+        known = max(self._runs.seconds, earliest)
+        for run in self._runs.going():
+            start, label = round(max(run.start_seconds, earliest), 3), self._classes[run.column]
+            if run.column in self._started:
+                end = round(run.end_seconds, 3)
+                going.append(FoundSegment(start, end, label, run.score, self._arena))
+            else:
+                known = min(known, start)
+        return round(known, 3), going
 
     def _begin(self) -> None:
         thresholds = np.array(self._rules.thresholds or [0.5] * len(self._classes))

@@ -16,15 +16,14 @@ import numpy as np
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.inference.prefetch import Prefetch
-from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import subtract
 from vidspan.store.spec import ModelSpec
-from vidspan.video import notes
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
-from vidspan.video.decode import count_frames, frame_starts, probe, read_indices
+from vidspan.video.decode import frame_starts, notes_in, probe, read_indices
 from vidspan.video.fit import Orientation, fitter_for
 from vidspan.video.frames import Frames
-from vidspan.video.info import VideoInfo
-from vidspan.video.tiff import is_stack
+from vidspan.video.info import VideoInfo, count_frames
 from vidspan.video.view import Crop, View
 
 Video = PathLike | LabelledVideo
@@ -76,11 +75,13 @@ class Source:
     ) -> None:
         labelled = self.row = as_labelled(video)
         self.path, self.scored = labelled.path, labelled.scored
-        self._frames = frames
+        self._frames, rate = frames, spec.view.video_fps
         if frames:
             self.info = frames.info
         else:
-            self.info = share.cache.info(self.path) if share else probe(self.path)
+            self.info = (
+                share.cache.info(self.path, rate) if share else probe(self.path, video_fps=rate)
+            )
         self.count = count_frames(self.info, spec.sampler.fps)
         self.rate = spec.sampler.fps or self.info.fps
         self._fps, self._share = spec.sampler.fps, share
@@ -96,10 +97,16 @@ class Source:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a user should know about how the video is read."""
-        # A model of format 1 takes all 16 bits of a frame, except in a stack.
-        legacy = self.view.colours == "legacy" and not is_stack(self.path)
-        applying = (note for note in self.info.notes if not (legacy and notes.is_depth(note)))
-        return tuple(notes.sentence(self.path, note) for note in applying)
+        return notes_in(self.view, self.path, self.info)
+
+    @cached_property
+    def pieces(self) -> dict[Stretch, range]:
+        """The stretches between the recording's gaps, with their frames. None is without any."""
+        # To the millisecond, so that a segment ends exactly where its scored time does.
+        gaps = ((round(start, 3), round(end, 3)) for start, end in self.info.gaps)
+        recorded = subtract([(0.0, self.info.seconds)], gaps)
+        frames = (range(*(math.ceil(self.position(edge)) for edge in each)) for each in recorded)
+        return {each: own for each, own in zip(recorded, frames, strict=True) if own}
 
     def seconds(self, positions: np.ndarray) -> np.ndarray:
         """The middle of the time that each frame stands for. Positions may lie between frames."""
@@ -118,9 +125,13 @@ class Source:
 
     @cached_property
     def _stored(self) -> tuple[np.ndarray, np.ndarray]:
-        starts = self._frames.starts if self._frames else frame_starts(self.path)
-        edges = np.append(starts, self.info.seconds)
-        return np.arange(len(edges) - 1, dtype=np.float64), (edges[:-1] + edges[1:]) / 2
+        frames = self._frames
+        starts = frames.starts if frames else frame_starts(self.path, self.view.video_fps)
+        ends = np.append(starts[1:], self.info.seconds)
+        for start, _ in self.info.gaps:
+            if before := starts.searchsorted(start):
+                ends[before - 1] = start
+        return np.arange(len(starts), dtype=np.float64), (starts + ends) / 2
 
     def ahead(self, chunks: Generator[np.ndarray, None, None], reads: Sequence[Numbers]) -> Chunks:
         """Sets decoding going for `chunks`, which will read these runs of frames in turn."""

@@ -11,6 +11,7 @@ import numpy as np
 from vidspan.errors import InputError
 from vidspan.inference.segments import SLACK_SECONDS, find_segments
 from vidspan.labels.labelled import Stretch
+from vidspan.labels.stretches import subtract
 from vidspan.notebook import Row, Tabular
 from vidspan.store.spec import SegmentRules
 
@@ -33,6 +34,8 @@ class Timeline(Tabular):
     """(windows, classes), from 0 to 1."""
     rules: SegmentRules = field(default_factory=SegmentRules, repr=False)
     """The model's, by which `plot` draws segments."""
+    gaps: tuple[Stretch, ...] = ()
+    """The time in which nothing was recorded, which has no windows. Chunks leave it empty."""
 
     def at(self, seconds: np.ndarray) -> np.ndarray:
         """(n, classes): the scores at any times, interpolated between windows."""
@@ -40,7 +43,7 @@ class Timeline(Tabular):
 
     def within(self, stretches: Sequence[Stretch]) -> Timeline:
         """The windows that are centred in these sorted stretches."""
-        kept = np.ravel(stretches).searchsorted(self.seconds + SLACK_SECONDS, "right") % 2 == 1
+        kept = are_within(self.seconds, stretches)
         seconds, logits, scores = self.seconds[kept], self.logits[kept], self.scores[kept]
         return replace(self, seconds=seconds, logits=logits, scores=scores)
 
@@ -58,7 +61,7 @@ class Timeline(Tabular):
         if not len(self.seconds):
             raise InputError("This timeline has no windows, so there is nothing to draw.")
         half = np.diff(self.seconds[:2]).sum() / 2 or self.seconds[0]
-        shown = [(max(self.seconds[0] - half, 0.0), self.seconds[-1] + half)]
+        shown = subtract([(max(self.seconds[0] - half, 0.0), self.seconds[-1] + half)], self.gaps)
         found = find_segments(self, self.rules, scored=shown)
         return timeline_figure([self], self.classes, shown, found, self.rules)
 
@@ -74,6 +77,10 @@ class Timeline(Tabular):
             for name, own in zip(self.classes, self.scores.T, strict=True)
             if len(own)
         ]
+
+
+def are_within(seconds: np.ndarray, stretches: Sequence[Stretch]) -> np.ndarray:
+    return np.ravel(stretches).searchsorted(seconds + SLACK_SECONDS, "right") % 2 == 1
 
 
 def with_classes(first: Sequence[str], classes: Sequence[str], last: Sequence[str] = ()) -> list:

@@ -16,6 +16,11 @@ from vidspan.labels.stretches import union
 
 Part = tuple[float, float]
 """The windows whose centres lie from one position, in frames, up to another."""
+Pieces = Sequence[tuple[range, Sequence[Part]]]
+"""The frames between a recording's gaps, each with its parts, counted from its own first frame.
+
+Each is read as a video of its own, so that no window sees the picture that a gap freezes.
+"""
 
 
 class Windows(NamedTuple):
@@ -29,40 +34,43 @@ class Streamed:
     """Of a short-span model. They are the windows of one pass over the whole video."""
 
     def __init__(
-        self, scorer: Scorer, source: Source, parts: Sequence[Part], impression: Impression
+        self, scorer: Scorer, source: Source, pieces: Pieces, impression: Impression
     ) -> None:
-        self._scorer, self._source = scorer, source
-        self._geometry = scorer.outline.geometry
-        wanted = [range(int(a), int(b)) for a, b in union(map(self._numbers, parts))]
-        self._runs = [(windows, self._frames(windows)) for windows in wanted]
-        runs = [frames for _, frames in self._runs]
+        self._scorer, self._geometry = scorer, scorer.outline.geometry
+        self._runs = [
+            (piece, range(int(first), int(end)))
+            for piece, parts in pieces
+            for first, end in union(self._numbers(part, len(piece)) for part in parts)
+        ]
+        runs = [self._frames(*run) for run in self._runs]
         chunks = _read_runs(source, runs, scorer.chunk_frames)
         self.chunks = source.ahead(impression.watch(chunks, sum(map(len, runs))), runs)
 
-    def _numbers(self, part: Part) -> tuple[int, int]:
+    def _numbers(self, part: Part, frames: int) -> tuple[int, int]:
         """The first and one past the last window of a part; at least one."""
-        geometry, frames = self._geometry, self._source.count
+        geometry = self._geometry
         total = geometry.count(frames)
         first, end = (math.ceil((edge - geometry.centre(0)) / geometry.step) for edge in part)
         first = min(max(first, 0), total - 1)
         return first, total if part[1] >= frames else min(max(end, first + 1), total)
 
-    def _frames(self, windows: range) -> range:
+    def _frames(self, piece: range, windows: range) -> range:
         geometry, period = self._geometry, self._scorer.outline.period
         first = max(geometry.end(windows[0]) - geometry.span, 0) // period * period
-        return range(first, min(geometry.end(windows[-1]), self._source.count))
+        return piece[first : geometry.end(windows[-1])]
 
     def __iter__(self) -> Iterator[Windows]:
         geometry = self._geometry
-        for wanted, frames in self._runs:
-            done = frames.start // geometry.step
+        for piece, wanted in self._runs:
+            frames = self._frames(piece, wanted)
+            done = (frames.start - piece.start) // geometry.step
             for features in self._features(len(frames)):
                 numbers = np.arange(done, done + features.shape[2])
                 done += len(numbers)
                 keep = slice(*numbers.searchsorted([wanted.start, wanted.stop]))
-                centres = geometry.centre(0) + numbers[keep] * geometry.step
+                centres = piece.start + geometry.centre(0) + numbers[keep] * geometry.step
                 if len(centres):
-                    yield Windows(np.minimum(centres, self._source.count - 1), features[:, :, keep])
+                    yield Windows(np.minimum(centres, piece[-1]), features[:, :, keep])
 
     def _features(self, frames: int) -> Iterator[np.ndarray]:
         if frames <= self._scorer.chunk_frames:
@@ -92,8 +100,8 @@ class Passes:
             yield Windows(each.positions, self._scorer.features(frames)[:, :, each.windows])
 
 
-def within(passes: Sequence[Pass], parts: Sequence[Part]) -> list[Pass]:
-    """The passes cut down to the windows of `parts`, with at least one for each part."""
+def within(passes: Sequence[Pass], piece: range, parts: Sequence[Part]) -> list[Pass]:
+    """A piece's passes cut down to the windows of `parts`, with at least one for each part."""
     positions = np.concatenate([each.positions for each in passes])
     wanted = np.zeros(len(positions), bool)
     for part in parts:
@@ -102,7 +110,7 @@ def within(passes: Sequence[Pass], parts: Sequence[Part]) -> list[Pass]:
         wanted[first : max(end, first + 1)] = True
     masks = np.split(wanted, np.cumsum([len(each.positions) for each in passes[:-1]], dtype=int))
     return [
-        Pass(each.frames, each.windows[mask], each.positions[mask])
+        Pass(piece.start + each.frames, each.windows[mask], piece.start + each.positions[mask])
         for each, mask in zip(passes, masks, strict=True)
         if mask.any()
     ]

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import time
+import math
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain
-from pathlib import Path
-from threading import Event
-from typing import BinaryIO
+from statistics import median
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -17,137 +16,165 @@ from av.container import InputContainer
 
 from vidspan import progress
 from vidspan.video import bit_depth, notes, timestamps
-from vidspan.video.container import open_video, packets
-from vidspan.video.decode import file_errors, probe, read_views
+from vidspan.video.container import open_video, packets, sound_start
+from vidspan.video.decode import file_errors, frame_starts, notes_in, probe, read_views
+from vidspan.video.fields import whole_frames
 from vidspan.video.fit import Orientation, fitter_for
 from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
 from vidspan.video.rate import ASSUMED_FPS, given_fps
 from vidspan.video.scan import RAW, UNTIMED, shown_size
-from vidspan.video.tiff import STACK_SUFFIXES
+from vidspan.video.tail import FORMATS, Tail
 from vidspan.video.view import View
 
-_POLL_SECONDS = 0.02
-_FORMATS = "To follow a recording live, record as Matroska, MPEG-TS or fragmented MP4."
-
-Pictures = Generator[list[np.ndarray], None, None]
+# How many of the latest frames tell what a gap is, and what the usual step is.
+_GAP_FRAMES, _STEP_FRAMES = 3000, 50
 
 
-class _Tail:
-    """A file whose `read` waits for more, until none has come for `idle_seconds`."""
+class Shot(NamedTuple):
+    """One frame at the model's rate."""
 
-    def __init__(self, file: BinaryIO, idle_seconds: float, stop: Event) -> None:
-        self._file, self._idle_seconds, self._stop = file, idle_seconds, stop
-        self.name, self._ended = file.name, False
+    since: float
+    """The end of the latest gap, or 0."""
+    seconds: float
+    """The middle of the time that it stands for."""
+    pictures: list[np.ndarray]
+    """In each view."""
 
-    def read(self, size: int) -> bytes:
-        until = time.monotonic() + self._idle_seconds
-        while not (self._ended or self._stop.is_set()):
-            if data := self._file.read(size):
-                return data
-            self._ended = time.monotonic() > until
-            self._stop.wait(_POLL_SECONDS)
-        return b""
 
-    def has_index_last(self) -> bool:
-        """Whether this is an MP4 file that says only at its end where its frames are."""
-        place, kind = 0, b""
-        while not place or kind in (b"ftyp", b"free", b"wide", b"skip", b"uuid"):
-            self._file.seek(place)
-            head = b""
-            while len(head) < 8 and (more := self.read(8 - len(head))):
-                head += more
-            place, kind = place + max(int.from_bytes(head[:4]), 8), head[4:]
-        self._file.seek(0)
-        return kind == b"mdat"
+Shots = Generator[Shot, None, None]
+_Timed = Iterator[tuple[float, av.VideoFrame]]
 
 
 class GrowingVideo(ExitStack):
-    """Opening waits for the first frame. The video ends once the file has not grown for
-    `idle_seconds`, or at `stop`."""
+    """Opening waits for the first frame. `view` is the model's, whose depth and rate apply."""
 
     info: VideoInfo
     """Of the first frame alone, unless the file could be read only when it was finished."""
 
-    def __init__(self, path: Path, idle_seconds: float, stop: Event) -> None:
+    def __init__(self, tail: Tail, view: View) -> None:
         super().__init__()
-        self.path, self._stop, self._is_damaged = path, stop, False
+        self.path, self._tail, self._view, self._is_damaged = tail.path, tail, view, False
         self.seconds = 0.0
         """How much has been read."""
         self.problem = ""
         """Why reading stopped before the file's end, if it did."""
-        self._frames: Iterator[tuple[float, av.VideoFrame]] | None = None
-        until = time.monotonic() + idle_seconds
-        if not path.exists():
-            progress.say(f"Waiting up to {idle_seconds:g} s for {path} to appear.")
-        while not (path.exists() or stop.wait(_POLL_SECONDS) or time.monotonic() > until):
-            pass
-        if path.is_dir() or path.suffix.lower() in STACK_SUFFIXES:
-            raise VideoError(path, f"is a set of pictures, which cannot be followed. {_FORMATS}")
+        self._frames: _Timed | None = None
+        self._gaps: list[timestamps.Stretch] = []
         with ExitStack() as opened:
-            with file_errors(path):
-                tail = _Tail(opened.enter_context(path.open("rb", 0)), idle_seconds, stop)
-                self._tail, is_live = tail, not tail.has_index_last()
+            with file_errors(self.path):
+                is_live = not tail.has_index_last()
             if is_live:
-                container, stream = opened.enter_context(open_video(path, threads=False, file=tail))
-                is_live = self._begin(container, stream)
+                file = opened.enter_context(open_video(self.path, threads=False, file=tail))
+                is_live = self._begin(*file)
             if not is_live:
-                advice = _FORMATS if self._frames is None else "Its 16 bits need all its frames."
-                progress.say(f"{path} can be read only when it is finished. {advice}")
+                advice = FORMATS if self._frames is None else "Its 16 bits need all its frames."
+                progress.say(f"{self.path} can be read only when it is finished. {advice}")
                 while tail.read(2**20):
                     pass
-                self._frames, self.info = None, probe(path)
+                if tail.is_overwritten:
+                    raise VideoError(self.path, "was started again before it was finished.")
+                self._frames, self.info = None, probe(tail.where(), video_fps=view.video_fps)
+                self._gaps = [(round(start, 3), round(end, 3)) for start, end in self.info.gaps]
+                for note in notes_in(view, self.path, self.info):
+                    progress.say(f"Note: {note}")
             self.push(opened.pop_all())
 
-    def read(self, views: Sequence[View], fps: float | None) -> Pictures:
-        """In each view, the frames that `read_frames` gives for the finished file."""
+    def read(self, views: Sequence[View], fps: float | None) -> Shots:
+        """The frames that `read_frames` gives for the finished file, apart from those of gaps."""
         return self._live(self._frames, views, fps) if self._frames else self._finished(views, fps)
 
+    def end_of_piece(self, since: float) -> float:
+        """The start of the next gap, or the end of what has been read."""
+        return next((start for start, _ in self._gaps if start > since), round(self.seconds, 3))
+
     def _begin(self, container: InputContainer, stream: av.VideoStream) -> bool:
-        frames = self._decode(container, stream)
+        frames = self._on_the_clock(container, stream)
         if (first := next(frames, None)) is None:
             raise VideoError(self.path, "has no frames that can be decoded.")
         self._orientation = Orientation.of(first[1])
-        size = shown_size(self.path, first[1], float(stream.sample_aspect_ratio or 1))
+        aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio
+        size = shown_size(self.path, first[1], float(aspect or 1))
         self.info = VideoInfo(1, *size, self._usual_seconds)
         self._frames = chain([first], frames)
-        return not bit_depth.is_deep(first[1])
+        if not bit_depth.is_deep(first[1]) or self._view.colours == "legacy":
+            return True
+        if (bits := self._view.bits) not in (None, bit_depth.FULL_BITS):
+            self._frames = (
+                (seconds, bit_depth.to_frame(bit_depth.values(frame), bits))
+                for seconds, frame in chain([first], frames)
+            )
+        return bits is not None
+
+    def _on_the_clock(self, container: InputContainer, stream: av.VideoStream) -> _Timed:
+        """Each frame after its time, by the rules of `scan_file`. Notes the gaps on the way."""
+        is_stated = container.format.name not in RAW or stream.codec_context.framerate
+        stated = float(stream.guessed_rate or ASSUMED_FPS) if is_stated else None
+        given = given_fps(self._view.video_fps)
+        self._usual_seconds = 1 / (given or stated or ASSUMED_FPS)
+        self._say(notes.of_rate(stated, given))
+        times: deque[float] = deque(maxlen=_GAP_FRAMES)
+        steps: deque[float] = deque(maxlen=_STEP_FRAMES)
+        before = 0.0
+        for stored, lasts, frame in self._decode(container, stream, stated):
+            seconds = stored
+            if given and times:
+                steps.extend([stored - before] * (stored > before))
+                count = round((stored - before) / median(steps)) if steps else 1
+                seconds = times[-1] + max(count, 1) / given
+            before = stored
+            times.append(seconds)
+            if gap := _gap_before_the_last(times, self._usual_seconds):
+                self._gaps.append((round(gap[0], 3), round(gap[1], 3)))
+                self._say(notes.of_clock([gap], np.empty(0)))
+            self.seconds = max(self.seconds, round(seconds + (1 / given if given else lasts), 9))
+            yield seconds, frame
 
     def _decode(
-        self, container: InputContainer, stream: av.VideoStream
-    ) -> Iterator[tuple[float, av.VideoFrame]]:
-        """Each frame after its time, by the rules of `scan_file`."""
-        kind, tick = container.format.name, float(stream.time_base or 1)
-        usual = 1 / float(stream.guessed_rate or ASSUMED_FPS) / tick
-        if unstated := kind in RAW and not stream.codec_context.framerate:
-            tick, usual = 1 / (given_fps() or ASSUMED_FPS), 1
-            progress.say(f"Note: {notes.sentence(self.path, notes.unstated_rate(given_fps()))}")
-        self._usual_seconds = usual * tick
+        self, container: InputContainer, stream: av.VideoStream, fps: float | None
+    ) -> Iterator[tuple[float, float, av.VideoFrame]]:
+        """Each frame after its time and length in seconds, as the file states them."""
+        kind, unstated = container.format.name, fps is None
+        tick = 1 / ASSUMED_FPS if unstated else float(stream.time_base or 1)
+        usual = 1 / (fps or ASSUMED_FPS) / tick
         # Where packets have no time to be shown at, frames take their times in turn.
         turns: deque[float] = deque()
         before: float | None = None
-        offset, length, start, started = 0.0, usual, None, False
-        for packet in chain(self._packets(container, stream), [None]):
-            if packet is not None:
+        offset, length, start, lead, started = 0.0, usual, None, None, False
+        for parts in chain(whole_frames(stream, self._packets(container, stream)), [[]]):
+            if parts:
+                packet = parts[0]
+                self._tail.frames_from = min(self._tail.frames_from, packet.pos or math.inf)
                 counted = 0.0 if before is None else before + length
                 stored = counted if unstated or packet.dts is None else packet.dts
-                length = usual if unstated else packet.duration or usual
+                length = usual if unstated else sum(part.duration or 0 for part in parts) or usual
                 if kind in ("mpegts", "mpeg") and before is not None:
-                    offset += timestamps.continuous(np.array([before, stored]), usual, tick)[0][1]
+                    shift, restarts = timestamps.continuous(np.array([before, stored]), usual, tick)
+                    offset += shift[1]
+                    self._say(notes.of_clock((), np.array([self.seconds])[restarts[1:]]))
                 before = stored
                 untimed = unstated or kind in UNTIMED or packet.pts is None
                 ticks = (stored if untimed else packet.pts or 0) + offset
+                if lead is None and not packet.is_discard:
+                    shown = (packet.pts or ticks) if kind == "mpeg" else ticks
+                    lead = timestamps.lead_seconds(
+                        shown * tick, sound_start(container), usual * tick
+                    )
                 started = started or packet.is_keyframe
                 if not started:
                     start = ticks if start is None and not packet.is_discard else start
                     continue
                 turns.extend([ticks] * untimed)
-                packet.pts = round(ticks)
-            for frame in self._frames_of(stream, packet):
+                for part in parts:
+                    part.pts, part.duration = round(ticks), round(length)
+            for frame in self._frames_of(stream, parts):
                 ticks = turns.popleft() if turns else frame.pts or 0
                 start = ticks if start is None else start
                 lasts = usual if unstated else frame.duration or usual
-                self.seconds = max(self.seconds, round((ticks - start + lasts) * tick, 9))
-                yield (ticks - start) * tick, frame
+                yield (ticks - start) * tick + (lead or 0), lasts * tick, frame
+
+    def _say(self, said: Iterable[str]) -> None:
+        for note in said:
+            progress.say(f"Note: {notes.sentence(self.path, note)}")
 
     def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
         try:
@@ -156,14 +183,15 @@ class GrowingVideo(ExitStack):
             if self._tail.read(1):
                 self.problem = f"cannot be read beyond {self.seconds:.2f} s ({error.strerror})."
 
-    def _frames_of(self, stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame]:
-        """A recording goes on after damage, and its last packet may be cut short."""
+    def _frames_of(self, stream: av.VideoStream, parts: list[av.Packet]) -> list[av.VideoFrame]:
+        """No parts mean the end. A recording goes on after damage, and its end may be cut short."""
         try:
-            frames = stream.decode(packet)
+            frames = [frame for part in parts for frame in stream.decode(part)]
+            frames += [] if parts else stream.decode(None)
         except av.InvalidDataError:
             frames = None
         is_damaged = frames is None or any(frame.is_corrupt for frame in frames)
-        if is_damaged and not (self._is_damaged or self._stop.is_set()):
+        if is_damaged and not (self._is_damaged or self._tail.stop.is_set()):
             self._is_damaged = True
             progress.say(
                 f"Note: {self.path} is damaged or cut short at {self.seconds:.2f} s. The picture "
@@ -171,37 +199,53 @@ class GrowingVideo(ExitStack):
             )
         return [frame for frame in frames or () if not frame.is_corrupt]
 
-    def _live(
-        self,
-        frames: Iterator[tuple[float, av.VideoFrame]],
-        views: Sequence[View],
-        fps: float | None,
-    ) -> Pictures:
+    def _live(self, frames: _Timed, views: Sequence[View], fps: float | None) -> Shots:
         fitters = [fitter_for(self.path, view, self.info, self._orientation) for view in views]
-        if fps is None:
-            yield from ([fit(frame) for fit in fitters] for _, frame in frames)
-            return
-        slack, given = slack_seconds(self.info), 0
-        _, shown = next(frames)
+        slack, number, (start, shown) = slack_seconds(self.info), 0, next(frames)
         for seconds, frame in chain(frames, [(None, shown)]):
-            until, pictures = self.seconds if seconds is None else seconds, None
-            while (given + 0.5) / fps + slack < until or (seconds is None and not given):
-                if self._stop.is_set() and pictures:
-                    break  # A wrong timestamp can make one frame last for days.
-                pictures, given = pictures or [fit(shown) for fit in fitters], given + 1
-                yield pictures
-            shown = frame
+            since = next((end for _, end in reversed(self._gaps) if end <= round(start, 3)), 0.0)
+            until = self.seconds if seconds is None else seconds
+            if self._gaps and self._gaps[-1][0] > since:
+                until = self._gaps[-1][0]
+            if fps is None:
+                yield Shot(since, (start + until) / 2, [fit(shown) for fit in fitters])
+            else:
+                number, pictures = max(number, math.ceil(round(since * fps - 0.5, 6))), None
+                while (number + 0.5) / fps + slack < until or (seconds is None and not number):
+                    pictures, number = pictures or [fit(shown) for fit in fitters], number + 1
+                    yield Shot(since, min((number - 0.5) / fps, until), pictures)
+            start, shown = start if seconds is None else seconds, frame
 
-    def _finished(self, views: Sequence[View], fps: float | None) -> Pictures:
-        count = count_frames(self.info, fps)
+    def _finished(self, views: Sequence[View], fps: float | None) -> Shots:
+        path, count = self._tail.where(), count_frames(self.info, fps)
+        if fps is None:
+            times = frame_starts(path, self._view.video_fps) + 0.5 / self.info.fps
+        else:
+            times = np.minimum((np.arange(count) + 0.5) / fps, self.info.seconds)
+        edges = np.array([0.0, *chain(*self._gaps)])
+        places = edges.searchsorted(times, "right") - 1
+        numbers = np.flatnonzero(places % 2 == 0).tolist()
         waiting: list[deque[np.ndarray]] = [deque() for _ in views]
-        wanted, given = [(view, range(count)) for view in views], 0
-        with closing(read_views(self.path, fps, wanted)) as pictures:
-            for number, picture in pictures:
-                waiting[number].append(picture)
+        coming = iter(numbers)
+        with closing(read_views(path, fps, [(view, numbers) for view in views])) as pictures:
+            for view, picture in pictures:
+                waiting[view].append(picture)
                 if all(waiting):
-                    given += 1
-                    self.seconds = self.info.seconds * given / count
-                    yield [each.popleft() for each in waiting]
-                    if self._stop.is_set():
+                    number = next(coming)
+                    self.seconds = float(times[number])
+                    since = float(edges[places[number]])
+                    yield Shot(since, self.seconds, [each.popleft() for each in waiting])
+                    if self._tail.stop.is_set():
                         return
+        self.seconds = self.info.seconds
+
+
+def _gap_before_the_last(times: deque[float], usual_seconds: float) -> timestamps.Stretch | None:
+    """By the rule for files, which measures a step against the others."""
+    if len(times) == 1:
+        return next(iter(timestamps.find_gaps(np.array(times))), None)
+    if times[-1] - times[-2] > 2 * usual_seconds:
+        for start, end in timestamps.find_gaps(np.array(times) - times[0])[-1:]:
+            if times[0] + start > times[-2]:
+                return times[0] + start, times[0] + end
+    return None

@@ -24,8 +24,6 @@ from vidspan.outputs import digest
 from vidspan.video.decode import fingerprint
 from vidspan.video.info import VideoError
 
-_NAMED = 6
-
 
 class Job(NamedTuple):
     row: LabelledVideo
@@ -109,16 +107,12 @@ class Batch:
             elif not self._take(job):
                 lost = VideoError(job.row.path, "lost its scores to another run. Run this again.")
                 self.fail(lost, job.row.origin)
-        if self.writer:
-            self.writer.write_tables_if_due()
+        if self.writer and self.writer.is_due:
+            self.writer.write_tables_now()
 
     def write_tables(self) -> None:
         if self.writer:
             self.writer.write_tables()
-            if old := self.writer.left_over():
-                more = f" and {len(old) - _NAMED} more" if len(old) > _NAMED else ""
-                names = ", ".join(map(str, old[:_NAMED]))
-                progress.say(f"Kept from an earlier run, and not updated: {names}{more}.")
 
     def _alone(self, videos: Sequence[Jobs]) -> Generator[float, None, None]:
         """Yields the share of the work that is done."""
@@ -176,8 +170,8 @@ class Batch:
         if done is None or (self.timeline and not done.windows):
             return False
         if self.timeline:
-            rules = self.layout.rules
-            done.segments = find_segments(done.chunks(), rules, done.seconds, row.scored, row.arena)
+            rules, scored = self.layout.rules, done.scored
+            done.segments = find_segments(done.chunks(), rules, done.seconds, scored, row.arena)
         if row.scored and done.seconds + 0.5 < row.scored[-1][1] < float("inf"):
             progress.say(
                 f"{row.origin}: the end is {row.scored[-1][1]:g} s, but {row.path.name} is only "

@@ -28,7 +28,6 @@ _COLUMNS = 5
 _TILE_PIXELS = 224
 _GAP, _LINE = 6, 22
 _LARGE = (1120, 630)
-_FIRST_HEADING = "whole picture"
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def draw_contact_sheet(
     def write(x: int, y: int, text: str, colour: str = "black") -> None:
         draw.text((x, y + 3), progress.printable(text).replace("\n", "\\n")[:300], colour, font)
 
-    write(_GAP, 0, _FIRST_HEADING, "dimgrey")
+    write(_GAP, 0, "whole picture", "dimgrey")
     advice = "A crop is X,Y,W,H: its top left corner on these axes, then its width and height."
     write(_TILE_PIXELS + _GAP, 0, f"{first.path.name}. {advice}", "dimgrey")
     write(second, heading, f"for appearance, {appearance.width}×{appearance.height}", "dimgrey")
@@ -101,15 +100,6 @@ def draw_contact_sheet(
         for x, picture in zip(places, pictures, strict=True):
             sheet.paste(picture, (x, top + _LINE))
     sheet.save(path)
-
-
-def is_contact_sheet(path: Path) -> bool:
-    """By the heading in its corner, which need not match to the pixel."""
-    heading = Image.new("L", (_TILE_PIXELS, _LINE), "white")
-    ImageDraw.Draw(heading).text((_GAP, 3), _FIRST_HEADING, "dimgrey", sheet_font())
-    with Image.open(path) as sheet:
-        corner = np.asarray(sheet.crop((0, 0, *heading.size)).convert("L"), float)
-    return np.abs(corner - np.asarray(heading)).sum() < 0.7 * (255 - np.asarray(heading)).sum()
 
 
 def _tile(view: View) -> tuple[int, int]:

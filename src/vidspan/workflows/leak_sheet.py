@@ -72,8 +72,3 @@ def draw_leak_sheet(
                 corner = left + column * (_TILE.width + _GAP), top + 2 * _LINE
                 sheet.paste(Image.fromarray(still), corner)
     sheet.save(path)
-
-
-def is_leak_sheet(path: Path) -> bool:
-    with Image.open(path) as sheet:
-        return sheet.width == _WIDTH and sheet.height % _PITCH == _TOP

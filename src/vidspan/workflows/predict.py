@@ -8,8 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from vidspan import progress
-from vidspan.data.marks import uncropped_note
+from vidspan.data.marks import refuse_whole_pictures
 from vidspan.distributed import join
 from vidspan.errors import InputError
 from vidspan.files import PathLike
@@ -47,6 +46,7 @@ def predict(
     min_seconds: float | None = None,
     exclusive: bool | None = None,
     crop: CropLike | Sequence[CropLike] | None = None,
+    one_arena: bool = False,
     overwrite: bool = False,
     video_fps: float | None = None,
     device: str | None = None,
@@ -63,11 +63,15 @@ def predict(
     folders, or files for a single video. `min_seconds`, `exclusive` and `crop` default to the
     model's own, and several crops are arenas. Scores are kept beside the results, so a second run
     of a model folder reads only new or changed videos. A file that `predict` did not write, or
-    that was edited since, needs `overwrite`. `video_fps` is the rate of videos that state none;
-    that of arrays defaults to the model's.
+    that was edited since, needs `overwrite`. Without it, a table also keeps its rows of other
+    videos. `video_fps` is the rate at which the videos were recorded, whatever they state, and
+    defaults to the one that the model was trained with.
 
-    `follow` reads one video while it is written, until it has not grown for `idle_seconds`, and
-    calls `on_event` with each start and end of a segment.
+    A model that was trained on arenas needs a crop, unless `one_arena` says that each picture
+    shows just one.
+
+    `follow` reads a video while it is written, until its recorder stops or it has not grown for
+    `idle_seconds`, and calls `on_event` with each start and end of a segment.
     """
     given = {"segments": segments, "summary": summary, "timeline": timeline, "csv": csv}
     given |= {"subtitles": subtitles, "picture": picture}
@@ -87,9 +91,13 @@ def predict(
     timed = follow or bool(wanted.keys() - {"csv"}) or (min_seconds, exclusive) != (None, None)
     # A loaded model may be trained further, so nothing tells whether its scores still hold.
     folder = None if isinstance(model, Classifier) else Path(model)
-    scoring = digest(folder and _identity(folder), classifier.precision)
+    identity = folder and _identity(folder)
+    scoring = digest(version("vidspan"), identity, classifier.precision)
 
-    with TemporaryDirectory() as name, assuming(video_fps):
+    with (
+        TemporaryDirectory() as name,
+        assuming(spec.view.video_fps if video_fps is None else video_fps),
+    ):
         scratch, rate = Path(name), video_fps or spec.sampler.fps or ASSUMED_FPS
         inputs = processes.lead(lambda: gather(videos, crops, read, rate))
         layout = Layout.of(inputs.rows, spec.classes, rules, bin_seconds)
@@ -102,13 +110,14 @@ def predict(
             return records / f"{digest(*place, *row.scored or ())}.scores"
 
         def prepare() -> list[Jobs]:
+            if not (one_arena or classifier.one_arena):
+                refuse_whole_pictures(inputs.rows, spec)
             if wanted:
-                batch.writer = Writer(wanted, inputs, layout, overwrite)
+                batch.writer = Writer(
+                    wanted, inputs, layout, digest(identity, spec), overwrite=overwrite, live=follow
+                )
             for error, origin in inputs.failed:
                 batch.fail(error, origin)
-            marks = None if spec.view.crop else spec.training.get("trained_on")
-            if note := uncropped_note(inputs.rows, marks):
-                progress.say(f"Warning: {note} Repeat --crop, or use a recordings table.")
             return [] if live else batch.queue(file_of, scoring)
 
         pending = processes.lead(prepare)
@@ -125,4 +134,4 @@ def _identity(model: Path) -> Sequence[object]:
     folder = model if model.is_dir() else model.parent
     description = json.loads((folder / DESCRIPTION_FILE).read_bytes())
     kept = sorted(description.keys() - {"segment_rules", "training"})
-    return version("vidspan"), [(name, description[name]) for name in kept]
+    return [(name, description[name]) for name in kept]

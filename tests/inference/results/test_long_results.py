@@ -22,7 +22,7 @@ RULES = SegmentRules()
 class Blip:
     """A scan with ten windows a second, all at 0.1 but the last class's at 50.05 s."""
 
-    notes = ()
+    notes = gaps = ()
 
     def __init__(self, classes, seconds):
         self.classes, self.info = classes, SimpleNamespace(seconds=seconds)

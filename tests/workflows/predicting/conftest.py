@@ -1,8 +1,11 @@
 import csv
+import io
 import shutil
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
@@ -44,6 +47,42 @@ def _in_a_lab(tmp_path, monkeypatch, film):
     """`day1.mp4` is 2.4 s of two arenas side by side, of 16 pixels each."""
     monkeypatch.chdir(tmp_path)
     shutil.copy(film(60, 32), "day1.mp4")
+
+
+@pytest.fixture(scope="session")
+def recording():
+    """The bytes of a file. `numbers` are the frames' times, and sound begins at `sound_from` s."""
+
+    def record(frames, kind="mpegts", fps=30, numbers=None, sound_from=None, **options):
+        data = io.BytesIO()
+        with av.open(data, "w", kind, options=options) as container:
+            stream = container.add_stream("libx264", fps, {"preset": "veryfast", "threads": "1"})
+            stream.height, stream.width = frames.shape[1:3]
+            if sound_from is not None:
+                sound = container.add_stream("pcm_s16le", 8000, layout="mono")
+                silence = av.AudioFrame.from_ndarray(np.zeros((1, 800), np.int16), "s16", "mono")
+                silence.sample_rate, silence.pts = 8000, round(8000 * sound_from)
+                container.mux(sound.encode(silence))
+            for rgb, number in zip(frames, numbers or range(len(frames)), strict=True):
+                frame = av.VideoFrame.from_ndarray(rgb, "rgb24")
+                frame.pts, frame.time_base = number, Fraction(1, fps)
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode(None))
+        return data.getvalue()
+
+    return record
+
+
+@pytest.fixture
+def assert_same():
+    def compare(found, expected):
+        assert len(expected) > 2
+        for one, other in zip(found, expected, strict=True):
+            assert (one.label, one.arena) == (other.label, other.arena)
+            times = other.start_seconds, other.end_seconds
+            assert (one.start_seconds, one.end_seconds) == pytest.approx(times, abs=0.005)
+
+    return compare
 
 
 @pytest.fixture

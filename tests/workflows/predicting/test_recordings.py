@@ -7,6 +7,7 @@ import pandas
 import pytest
 
 import vidspan
+from vidspan.engines.loading import write_model
 from vidspan.inference import arenas
 from vidspan.inference.recordings import read_recordings
 from vidspan.labels.readers import read_labels
@@ -149,7 +150,7 @@ def test_a_bad_row_is_named_and_the_others_are_done(cli, folder, rows):
 def test_a_class_that_was_never_found_has_rows_until_the_file_is_edited(model):
     vidspan.predict(model, "day1.mp4", segments="found.csv", min_seconds=9)
     path = Path("found.csv")
-    assert path.read_text() == "video,start,end,label,score\nday1.mp4,,,,\n"
+    assert path.read_text() == "video,start,end,label,score,unfamiliar\nday1.mp4,,,,,\n"
     totals = [(row["label"], row["total_seconds"]) for row in vidspan.summarize(path).rows]
     assert totals == [("a", 0), ("b", 0), ("c", 0)]
     path.write_text("video,start,end,label\nday1.mp4,0,1,renamed\n")
@@ -164,17 +165,24 @@ def test_the_result_for_an_array_is_summarised_over_its_length(model, footage):
     assert not summary.warnings
 
 
-@pytest.mark.parametrize(
-    ("other", "crop", "warns"),
-    [(f"b;{RIGHT}", None, True), (f"b;{RIGHT}", LEFT, False), ("b;;0 1", None, False)],
-)
-def test_a_model_of_arenas_warns_of_a_whole_picture(model, capsys, other, crop, warns):
-    spec = replace(model.spec, training={"trained_on": [f"a;{LEFT};0 1", other]})
-    model = vidspan.Classifier(model.net, spec, "cpu", "float32")
-    vidspan.predict(model, "day1.mp4", crop=crop)
-    assert ("day1.mp4 has no crop" in capsys.readouterr().err) == warns
-    labels = table(f'video,crop,start,end,label\nday1.mp4,"{crop or ""}",0,1,a')
-    assert any("has no crop" in note for note in vidspan.evaluate(model, labels).notes) == warns
+def test_a_model_of_arenas_refuses_a_whole_picture(model, cli, footage):
+    spec = replace(model.spec, training={"trained_on": [f"a;{LEFT}", f"b;{RIGHT}"]})
+    write_model("arenas", model.net, spec)
+    for live in (), ("--follow", "--idle-seconds=0"):
+        done = cli("predict", "arenas", "day1.mp4", "--segments", "out/s.csv", *live)
+        assert done.status == 2 and "--crop" in done.err and not Path("out").exists()
+    for way in ("--one-arena",), ("--crop", LEFT):
+        assert cli("predict", "arenas", "day1.mp4", *way).status == 0
+
+    strict, told = (vidspan.load("arenas", one_arena=each) for each in (False, True))
+    for call in "predict", "logits", "timeline", "stream", "events":
+        with pytest.raises(vidspan.InputError, match="trained on arenas"):
+            getattr(strict, call)(footage(20, 32))
+        getattr(strict, call)(footage(20, 32), crop=LEFT)
+        getattr(told, call)(footage(20))
+    with pytest.raises(vidspan.InputError, match="trained on arenas"):
+        next(strict.scans(["day1.mp4"]))
+    assert vidspan.predict(told, "day1.mp4").predictions
 
 
 def test_repeated_crops_are_arenas_or_are_refused(cli, folder):

@@ -44,7 +44,8 @@ def test_a_result_is_the_table_that_its_file_holds(model):
     files = {"segments": "segments.csv", "summary": "summary.csv", "csv": "videos.csv"}
     result = vidspan.predict(model, given, **files)
     for name in "segments", "summary":
-        pandas.testing.assert_frame_equal(result.to_pandas(name), pandas.read_csv(f"{name}.csv"))
+        table = result.to_pandas(name).astype({"unfamiliar": float})  # This model cannot tell.
+        pandas.testing.assert_frame_equal(table, pandas.read_csv(f"{name}.csv"))
     assert result.to_pandas().equals(result.to_pandas("segments"))
     assert list(result.to_pandas("videos")) == list(pandas.read_csv("videos.csv"))
     shown = result._repr_html_()

@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from vidspan.inference.results.timeline_plot import shortened
-from vidspan.plots import Plot
+from vidspan.plots import Plot, short_names
 
 _MAX_ROWS, _MAX_CLASSES = 50, 16
 
@@ -23,8 +22,10 @@ def score_figure(answers: Sequence[tuple[str, Mapping[str, float]]]) -> Plot:
     for (row, column), score in np.ndenumerate(scores[:, kept]):
         colour = "white" if score > 0.6 else "black"
         axes.text(column, row, f"{score:.2f}", ha="center", va="center", color=colour, size=9)
-    axes.set_yticks(range(len(shown)), [shortened(name, 40) for name, _ in shown], parse_math=False)
-    names = [shortened(classes[number], 28) for number in kept]
+    axes.set_yticks(
+        range(len(shown)), short_names([name for name, _ in shown], 40), parse_math=False
+    )
+    names = short_names([classes[number] for number in kept])
     axes.set_xticks(range(len(kept)), names, parse_math=False, rotation=45, ha="right")
     title = "Each class's probability"
     if (len(shown), len(kept)) != (len(answers), len(classes)):

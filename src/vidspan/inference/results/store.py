@@ -1,11 +1,13 @@
 """Each finished video's scores, kept on disk so that no video is read twice.
 
-A file holds the timeline's rows, then the rest as JSON, then the length of that JSON.
+A file holds the timeline's rows, then the rest as JSON, then the length of that JSON, and last
+a checksum of all that.
 """
 
 from __future__ import annotations
 
 import json
+import zlib
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,11 +20,11 @@ from vidspan.inference.answer import Prediction, interpret
 from vidspan.inference.segments import FoundSegment
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.stretches import intersect
+from vidspan.labels.stretches import WHOLE, intersect, subtract
 from vidspan.store.spec import ModelSpec
 from vidspan.video.info import VideoInfo
 
-_LENGTH_BYTES = 8
+_LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4
 _CHUNK_BYTES = 200_000
 
 
@@ -30,6 +32,9 @@ class Scored(Protocol):
     """A `Scan`, or what stands for one."""
 
     notes: tuple[str, ...]
+
+    @property
+    def gaps(self) -> tuple[Stretch, ...]: ...
 
     @property
     def info(self) -> VideoInfo: ...
@@ -52,6 +57,8 @@ class Finished:
     segments: list[FoundSegment] = field(default_factory=list)
     scored: tuple[Stretch, ...] | None = None
     """None means the whole video."""
+    asked: tuple[Stretch, ...] | None = None
+    """What was to be scored, before the video's end and gaps were known."""
 
     @property
     def stretches(self) -> tuple[Stretch, ...]:
@@ -70,42 +77,52 @@ class Finished:
 def save(file: Path, key: str, scan: Scored, *, timeline: bool) -> Generator[float, None, None]:
     """Reads the scan to its end, and yields how many of the video's seconds are done."""
     with replacing(file) as partial, partial.open("wb") as out:
-        windows = 0
+        windows = checksum = 0
         for chunk in scan:
             if timeline:
                 rows = np.empty(len(chunk.seconds), _row_type(len(chunk.classes)))
                 for name in "seconds", "logits", "scores":
                     rows[name] = getattr(chunk, name)
                 out.write(rows.tobytes())
-                windows += len(rows)
+                windows, checksum = windows + len(rows), zlib.crc32(rows.tobytes(), checksum)
             yield chunk.seconds.max(initial=0)
         rest = {
             "key": key,
             "windows": windows,
             "seconds": scan.info.seconds,
+            "gaps": scan.gaps,
             "logits": scan.logits().tolist(),
             "notes": scan.notes,
             "unfamiliar": scan.is_unfamiliar(),
         }
         text = json.dumps(rest).encode()
-        out.write(text + len(text).to_bytes(_LENGTH_BYTES, "little"))
+        text += len(text).to_bytes(_LENGTH_BYTES)
+        out.write(text + zlib.crc32(text, checksum).to_bytes(_CHECKSUM_BYTES))
 
 
 def recall(file: Path, key: str, video: LabelledVideo, spec: ModelSpec) -> Finished | None:
     """None if the file is missing or damaged, or was made under another key."""
     try:
         with file.open("rb") as stored:
-            end = stored.seek(-_LENGTH_BYTES, 2)
-            start = stored.seek(end - int.from_bytes(stored.read(), "little"))
+            checksum, size = 0, file.stat().st_size - _CHECKSUM_BYTES
+            for first in range(0, size, _CHUNK_BYTES):
+                checksum = zlib.crc32(stored.read(min(_CHUNK_BYTES, size - first)), checksum)
+            if stored.read() != checksum.to_bytes(_CHECKSUM_BYTES):
+                return None
+            end = stored.seek(size - _LENGTH_BYTES)
+            start = stored.seek(end - int.from_bytes(stored.read(_LENGTH_BYTES)))
             rest = json.loads(stored.read(end - start))
-        if rest["key"] != key or start != rest["windows"] * _row_type(len(spec.classes)).itemsize:
-            return None
-        logits, notes = np.array(rest["logits"]), tuple(rest["notes"])
-        answer = interpret(video.path, logits, spec, notes, rest.get("unfamiliar")).of(video)
-        scored = video.scored and intersect(video.scored, [(0.0, round(rest["seconds"], 3))])
-        return Finished(answer, rest["seconds"], key, file, rest["windows"], scored=scored)
-    except (OSError, ValueError, LookupError, TypeError, OverflowError):
+    except (OSError, ValueError):
         return None
+    if rest["key"] != key:
+        return None
+    logits, notes = np.array(rest["logits"]), tuple(rest["notes"])
+    answer = interpret(video.path, logits, spec, notes, rest["unfamiliar"]).of(video)
+    done = Finished(answer, rest["seconds"], key, file, rest["windows"], asked=video.scored)
+    if video.scored or rest["gaps"]:
+        recorded = subtract([(0.0, round(done.seconds, 3))], map(tuple, rest["gaps"]))
+        done.scored = intersect(video.scored or WHOLE, recorded)
+    return done
 
 
 def _row_type(classes: int) -> np.dtype:

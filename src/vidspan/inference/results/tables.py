@@ -6,6 +6,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TextIO
 
 import numpy as np
@@ -42,8 +43,6 @@ class Layout:
     crops: bool = False
     columns: tuple[str, ...] = ()
     """The user's own."""
-    stretches: bool = False
-    """Whether any video is scored only in part."""
 
     @classmethod
     def of(
@@ -55,8 +54,7 @@ class Layout:
     ) -> Layout:
         columns = tuple(dict.fromkeys(name for row in rows for name, _ in row.columns))
         arenas, crops = any(row.arena for row in rows), any(row.crop for row in rows)
-        stretches = any(row.scored for row in rows)
-        return cls(classes, rules, bin_seconds, arenas, crops, columns, stretches)
+        return cls(classes, rules, bin_seconds, arenas, crops, columns)
 
     def own(self, answer: Prediction | None = None, *, crop: bool = False) -> dict[str, object]:
         """What each row of this answer repeats after its video. Without one, only the names."""
@@ -81,34 +79,37 @@ def prediction_rows(videos: Named, layout: Layout) -> Rows:
 
 def segment_rows(videos: Named, layout: Layout) -> Rows:
     """A label table. A video of which nothing else is said has a row with only its name."""
-    fixed = ["start", "end", "label", "score"]
-    header = ["video", *layout.own(crop=True), *fixed]
-    if header[1:-4] == ["crop"]:
-        header = ["video", *fixed, "crop"]  # Where the first release has it.
-    yield [*header]
+    yield ["video", *layout.own(crop=True), "start", "end", "label", "score", "unfamiliar"]
     for name, done in videos:
-        own = {"video": name, **layout.own(done.prediction, crop=True)}
+        own = layout.own(done.prediction, crop=True).values()
         rows: list[Sequence[object]] = [(*stretch, SCORED, None) for stretch in done.scored or ()]
         rows += [
             (s.start_seconds, s.end_seconds, s.label, round(s.score, 4)) for s in done.segments
         ]
-        for row in rows or [[None] * len(fixed)]:
-            cells = own | dict(zip(fixed, row, strict=True))
-            yield [cells[column] for column in header]
+        for row in rows or [[None] * 4]:
+            yield [name, *own, *row, done.prediction.unfamiliar]
 
 
 def summary_rows(videos: Named, layout: Layout) -> Rows:
-    yield ["video", *layout.own(), *_SUMMARY, *["scored_seconds"] * layout.stretches]
+    yield ["video", *layout.own(), *_SUMMARY, "scored_seconds", "unfamiliar"]
     for name, done in videos:
-        own = layout.own(done.prediction).values()
+        own, unfamiliar = layout.own(done.prediction).values(), done.prediction.unfamiliar
         for row in summarise(
             done.segments, layout.classes, done.seconds, layout.bin_seconds, done.scored
         ):
-            yield [name, *own, *row[: len(_SUMMARY)], *[row.scored_seconds] * layout.stretches]
+            yield [name, *own, *row[: len(_SUMMARY)], row.scored_seconds, unfamiliar]
 
 
-ROWS = {"csv": prediction_rows, "segments": segment_rows, "summary": summary_rows}
-"""By the option that asks for the table."""
+_ROWS = {"csv": prediction_rows, "segments": segment_rows, "summary": summary_rows}
+
+
+def write(option: str, path: Path, videos: Named, layout: Layout) -> None:
+    """The table that this option asks for."""
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        if option == "timeline":
+            write_timeline(file, videos, layout)
+        else:
+            write_rows(file, _ROWS[option](videos, layout))
 
 
 def write_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:

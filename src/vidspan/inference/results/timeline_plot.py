@@ -11,8 +11,7 @@ from vidspan.inference.runs import smooth
 from vidspan.inference.segments import FoundSegment, Scores
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.stretches import subtract
-from vidspan.plots import Plot
-from vidspan.progress import printable
+from vidspan.plots import Plot, class_colours, short_names
 from vidspan.store.spec import SegmentRules
 
 _COLUMNS = 1200
@@ -40,8 +39,9 @@ def timeline_figure(
 
     figure = Plot(figsize=(11, _LANE_INCHES * max(len(lanes), 2)), dpi=110)
     axes = figure.add_axes((0, 0, 1, 1))
+    colours = class_colours(classes)
     for lane, column in enumerate(lanes):
-        base, colour = -lane, f"C{lane % 10}"
+        base, colour = -lane, colours[classes[column]]
         bottom, top = (base + _SCORE_HEIGHT * edge[:, column] for edge in (low, high))
         axes.fill_between(seconds, base, top, color=colour, alpha=0.2, linewidth=0)
         axes.fill_between(seconds, bottom, top, color=colour, linewidth=1)
@@ -58,7 +58,7 @@ def timeline_figure(
         axes.broken_barh(bars, place, color=colour, linewidth=0.5)
 
     middles = [_SCORE_HEIGHT / 2 - lane for lane in range(len(lanes))]
-    axes.set_yticks(middles, [shortened(classes[c], 28) for c in lanes], parse_math=False)
+    axes.set_yticks(middles, short_names([classes[c] for c in lanes]), parse_math=False)
     axes.tick_params(axis="y", length=0)
     axes.set(xlim=(start, end), ylim=(0.72 - len(lanes), 0.8))
     axes.spines[["top", "right", "left"]].set_visible(False)
@@ -77,7 +77,7 @@ def timeline_figure(
         axes.axvspan(*gap, facecolor="0.93", edgecolor="0.7", hatch="////", linewidth=0, zorder=3)
     key += "   Hatched: not scored." * (len(scored) > 1)
     axes.set_title(
-        f"{shortened(title, 130)}\n{key}".lstrip(), loc="left", fontsize=10, parse_math=False
+        f"{short_names([title], 130)[0]}\n{key}".lstrip(), loc="left", fontsize=10, parse_math=False
     )
     return figure
 
@@ -100,11 +100,6 @@ def _envelope(
     # The first and last windows hold to the ends of the video, as they do in segments.
     rows = np.concatenate([used[:1], used, used[-1:]])
     return np.concatenate([[start], sums[used] / counts[used], [end]]), low[rows], high[rows]
-
-
-def shortened(name: str, most: int) -> str:
-    name = printable(name).encode(errors="backslashreplace").decode().replace("\n", " ")
-    return name if len(name) <= most else f"{name[: most - 9]}…{name[-8:]}"
 
 
 def _clock(seconds: float) -> str:

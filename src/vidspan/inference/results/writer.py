@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from vidspan.errors import InputError
 from vidspan.inference.listing import Inputs
 from vidspan.inference.results import tables
-from vidspan.inference.results.known_classes import record_classes
 from vidspan.inference.results.store import Finished
 from vidspan.inference.results.subtitles import write_subtitles
+from vidspan.inference.results.table_file import TableFile
 from vidspan.labels.labelled import Key
 from vidspan.labels.writers.table import video_name
 from vidspan.outputs import RECORDS, ResultFile, clear_abandoned, digest
+from vidspan.progress import say
 from vidspan.video.names import VIDEO_SUFFIXES
 
 # The first is that of the files in a folder.
@@ -26,30 +26,38 @@ _OTHER_SUFFIXES = (".jpg", ".jpeg", ".srt", ".csv", ".xlsx", ".xls", ".json", *V
 # Tables are rewritten whole, so that a kill never cuts a row. Waiting this many times as long
 # as the last rewrite took keeps the run's time linear in the number of videos.
 _PATIENCE = 20
+_NAMED = 6
 
 
 class Writer:
-    """`wanted` has a path for each option given."""
+    """`wanted` has a path for each option given, and `model` tells one model from another."""
 
     def __init__(
-        self, wanted: Mapping[str, Path], inputs: Inputs, layout: tables.Layout, overwrite: bool
+        self,
+        wanted: Mapping[str, Path],
+        inputs: Inputs,
+        layout: tables.Layout,
+        model: str,
+        *,
+        overwrite: bool,
+        live: bool,
     ) -> None:
-        self._layout, self._inputs = layout, inputs
+        self._wanted, self._inputs, self._layout = wanted, inputs, layout
+        self._overwrite, self._live = overwrite, live
         self._finished: dict[Key, Finished] = {}
         self._due = 0.0
-        self._tables: dict[str, ResultFile] = {}
+        self._tables: dict[str, TableFile] = {}
         self._own: dict[str, dict[Key, ResultFile]] = {}
         for option, path in wanted.items():
             if option in _SUFFIXES:
-                paths = _own_paths(option, path, inputs.stems).items()
-                self._own[option] = {
-                    v: ResultFile(own, overwrite, kind=f"predict --{option}") for v, own in paths
-                }
+                _check_own(option, path, len(inputs.stems))
+                self._own[option] = {video: self._open(option, video) for video in inputs.stems}
             elif path.suffix.lower() in set(_OTHER_SUFFIXES) - {".csv"}:
                 raise InputError(f"--{option} writes a table, not {path}. End its name in .csv.")
             else:
-                self._tables[option] = ResultFile(path, overwrite, kind=f"predict --{option}")
-        files = [*self._tables.values(), *(f for own in self._own.values() for f in own.values())]
+                self._tables[option] = TableFile(option, path, layout, model, overwrite)
+        files = [table.file for table in self._tables.values()]
+        files += (file for own in self._own.values() for file in own.values())
         taken = set()
         for file in files:
             if (real := os.path.realpath(file.path).casefold()) in taken:
@@ -63,44 +71,74 @@ class Writer:
     def add(self, video: Key, done: Finished) -> None:
         self._finished[video] = done
         answer = done.prediction
-        recipe = digest(done.key, self._layout.rules, answer.caption)
-        if "subtitles" in self._own:
-            note = answer.caption if answer.arena or answer.columns else ""
-            fill = partial(write_subtitles, segments=done.segments, note=note)
-            self._own["subtitles"][video].write(fill, recipe)
-        if "picture" in self._own:
-            self._own["picture"][video].write(partial(self._draw, done), recipe)
+        note = answer.caption if answer.arena or answer.columns else ""
+        fills = {
+            "subtitles": partial(write_subtitles, segments=done.segments, note=note),
+            "picture": partial(self._draw, done),
+        }
+        for option, own in self._own.items():
+            # A live recording may have gone on in a new file, or outlasted what was found before.
+            file = self._open(option, video, overwrite=True) if self._live else own[video]
+            recipe = digest(done.key, self._layout.rules, answer.caption)
+            what = self._identify(done, file)[0]
+            file.write(fills[option], recipe, what, keep=file.contents != what)
 
-    def write_tables_if_due(self, so_far: Sequence[Finished] | None = None) -> bool:
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def write_tables_now(self, so_far: Mapping[Key, Finished] | None = None) -> bool:
+        """While more is to come. `so_far` has a live video's segments, and nothing else of it."""
         started = time.monotonic()
-        if started < self._due:
+        try:
+            self._write(so_far or {}, can_wait=not self._live)
+        except PermissionError:  # On Windows, a file open in a spreadsheet cannot be replaced.
             return False
-        # On Windows, a file that is open in a spreadsheet cannot be replaced for now.
-        with suppress(PermissionError):
-            self.write_tables(so_far)
-        self._due = started + (1 + _PATIENCE) * (time.monotonic() - started)
+        finally:
+            self._due = started + (1 + _PATIENCE) * (time.monotonic() - started)
         return True
 
-    def write_tables(self, so_far: Sequence[Finished] | None = None) -> None:
-        """`so_far` has the segments of a video that is still coming, and nothing else of it."""
-        finished = so_far or [self._finished[k] for k in self._inputs.stems if k in self._finished]
-        if not finished:
-            return
-        for option, file in self._tables.items():
-            if so_far and option != "segments":
-                continue
-            named = [(self._name(done.prediction.video, file), done) for done in finished]
-            rows = [(name, d.key, d.prediction.arena, d.prediction.columns) for name, d in named]
-            file.write(partial(self._fill, option, named), digest(option, self._layout, rows))
-            if option == "segments":
-                record_classes(file.path, self._layout.classes)
-
-    def left_over(self) -> list[Path]:
-        """The files of an earlier run that this one had nothing to put in."""
-        files = [] if self._finished else list(self._tables.values())
+    def write_tables(self) -> None:
+        """The last time. Names what is left of earlier runs."""
+        self._write({}, can_wait=False)
+        files = [] if self._finished else [table.file for table in self._tables.values()]
         for own in self._own.values():
             files += (file for video, file in own.items() if video not in self._finished)
-        return [file.path for file in files if file.path.exists()]
+        if old := [str(file.path) for file in files if file.path.exists()]:
+            say(f"Kept from an earlier run, and not updated: {_some(old)}.")
+        for table in self._tables.values():
+            if table.others:
+                say(
+                    f"{table.file.path} also has the rows of another run, for "
+                    f"{_some(table.others)}. With --overwrite, it would have this run's alone."
+                )
+
+    def _write(self, so_far: Mapping[Key, Finished], *, can_wait: bool) -> None:
+        every = {**self._finished, **so_far}
+        finished = [every[video] for video in self._inputs.stems if video in every]
+        for option, table in self._tables.items():
+            if finished and (not so_far or option in ("segments", "summary")):
+                named = {}
+                for done in finished:
+                    what, name = self._identify(done, table.file)
+                    named[what] = name, done
+                table.write(named, live=self._live, can_wait=can_wait)
+
+    def _open(self, option: str, video: Key, *, overwrite: bool = False) -> ResultFile:
+        path = self._wanted[option]
+        if not _is_one_file(option, path):
+            path /= self._inputs.stems[video] + _SUFFIXES[option][0]
+        return ResultFile(path, overwrite or self._overwrite, kind=f"predict --{option}")
+
+    def _identify(self, done: Finished, file: ResultFile) -> tuple[str, str]:
+        """A digest of what was scored, and the video's name as seen from this file.
+
+        The name of an array, or of a file that a recorder writes, may come to mean other frames.
+        """
+        answer, is_array = done.prediction, done.prediction.video in self._inputs.arrays
+        name = answer.video.name if is_array else video_name(answer.video, file.path)
+        video = done.key if self._live else (name, done.key if is_array else done.asked)
+        return digest(video, answer.arena, answer.crop), name
 
     def _draw(self, done: Finished, path: Path) -> None:
         # Matplotlib loads slowly.
@@ -111,26 +149,23 @@ class Writer:
             done.chunks(), layout.classes, done.stretches, done.segments, layout.rules, title
         ).savefig(path)
 
-    def _name(self, video: Path, table: ResultFile) -> str:
-        return video.name if video in self._inputs.arrays else video_name(video, table.path)
 
-    def _fill(self, option: str, named: Sequence[tuple[str, Finished]], path: Path) -> None:
-        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            if option == "timeline":
-                tables.write_timeline(file, named, self._layout)
-            else:
-                tables.write_rows(file, tables.ROWS[option](named, self._layout))
+def _is_one_file(option: str, path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES[option] and not path.is_dir()
 
 
-def _own_paths(option: str, path: Path, stems: Mapping[Key, str]) -> dict[Key, Path]:
-    suffixes, given = _SUFFIXES[option], path.suffix.lower()
-    if given in suffixes and not path.is_dir():
-        if len(stems) > 1:
+def _check_own(option: str, path: Path, count: int) -> None:
+    if _is_one_file(option, path):
+        if count > 1:
             raise InputError(
-                f"--{option} {path} names one file, and there are {len(stems)} videos or arenas. "
+                f"--{option} {path} names one file, and there are {count} videos or arenas. "
                 "Give a folder, which gets a file for each."
             )
-        return dict.fromkeys(stems, path)
-    if path.is_file() or (given in _OTHER_SUFFIXES and not path.is_dir()):
-        raise InputError(f"--{option} needs a folder or a {', '.join(suffixes)} file; got {path}.")
-    return {video: path / f"{stem}{suffixes[0]}" for video, stem in stems.items()}
+    elif path.is_file() or (path.suffix.lower() in _OTHER_SUFFIXES and not path.is_dir()):
+        suffixes = ", ".join(_SUFFIXES[option])
+        raise InputError(f"--{option} needs a folder or a {suffixes} file; got {path}.")
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more

@@ -1,0 +1,129 @@
+"""One arena of a recording that is being followed, from its pictures to its events."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from vidspan.inference.answer import Prediction
+from vidspan.inference.classifier import Classifier
+from vidspan.inference.familiarity import Impression
+from vidspan.inference.pooling import RunningPool
+from vidspan.inference.results.store import Finished
+from vidspan.inference.segments import Event, FoundSegment, SegmentFinder, ended_in, in_order
+from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import WHOLE, intersect, subtract
+from vidspan.store.spec import SegmentRules
+from vidspan.video.growing import GrowingVideo, Shot
+from vidspan.video.info import VideoError, VideoInfo
+
+
+class Followed:
+    """Stands for a `Scan`, and tells of its segments as it goes. It takes the pictures of `view`.
+
+    As in a file, what lies between two gaps is read as a video of its own.
+    """
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        rules: SegmentRules,
+        row: LabelledVideo,
+        video: GrowingVideo,
+        chunks: Iterable[Sequence[Shot]],
+        view: int,
+        tell: Callable[[Event], object],
+    ) -> None:
+        self.row, self.seconds, self.events = row, 0.0, 0
+        self.idle = classifier.stream_chunks((), video.info.fps, 1, as_in_files=True)
+        """A stream like this one's, which gives its delay."""
+        self.notes, self._pool = self.idle.notes, RunningPool(self.idle.pooling)
+        self._classifier, self._rules, self._video = classifier, rules, video
+        self._chunks, self._view, self._tell = chunks, view, tell
+        self._rate = classifier.spec.sampler.fps or video.info.fps
+        self._impression = Impression(classifier.spec)
+        self._segments: list[FoundSegment] = []
+        self._recorded: list[Stretch] = []
+        self._finder: SegmentFinder | None = None
+
+    @property
+    def info(self) -> VideoInfo:
+        return replace(self._video.info, seconds=self._video.seconds)
+
+    @property
+    def gaps(self) -> tuple[Stretch, ...]:
+        return subtract([(0.0, round(self._video.seconds, 3))], self._recorded)
+
+    def __iter__(self) -> Iterator[Timeline]:
+        windows, scored = 0, self.row.scored or WHOLE
+        for since, chunks in groupby(self._chunks, lambda chunk: chunk[0].since):
+            self._recorded.append((since, math.inf))
+            own = intersect(scored, self._recorded[-1:])
+            self._finder = SegmentFinder(self._classifier.classes, self._rules, own, self.row.arena)
+            for chunk in self._timeline(chunks, [(a - since, b - since) for a, b in own]):
+                self.seconds = float(chunk.seconds[-1])
+                self._take(self._finder.push(chunk))
+                chunk = chunk.within(scored)
+                if len(chunk.seconds):
+                    self._pool.add(chunk.logits.T)
+                    windows += len(chunk.seconds)
+                yield chunk
+            until = self._video.end_of_piece(since)
+            self._take(self._finder.finish(until))
+            self._recorded[-1], self._finder = (since, until), None
+        if not windows:
+            problem = f"ended at {self.info.seconds:.2f} s, with nothing to be scored before then."
+            raise VideoError(self.row.path, problem)
+
+    def logits(self) -> np.ndarray:
+        return self._pool.result()
+
+    def is_unfamiliar(self) -> bool | None:
+        return self._impression.is_unfamiliar()
+
+    def so_far(self, key: str) -> Finished | None:
+        """Scored as far as all segments are known, in case the run is killed."""
+        known, going = self._finder.so_far() if self._finder else (math.inf, [])
+        known = min(known, round(self.seconds, 3)) if self._finder else known
+        scored = intersect(self.row.scored or WHOLE, intersect(self._recorded, [(0.0, known)]))
+        if not scored:
+            return None
+        answer = Prediction(self.row.path, "", {}, (), False, (), self.is_unfamiliar()).of(self.row)
+        segments = in_order([*self._segments, *going])
+        return Finished(answer, scored[-1][1], key, Path(), 0, segments, scored)
+
+    def _timeline(
+        self, chunks: Iterable[Sequence[Shot]], scored: Sequence[Stretch]
+    ) -> Iterator[Timeline]:
+        """A stream counts its pictures, and this puts its windows on the video's clock."""
+        times: list[float] = []
+        first = 0
+
+        def pictures() -> Iterator[list[np.ndarray]]:
+            for chunk in chunks:
+                times.extend(shot.seconds for shot in chunk)
+                yield [shot.pictures[self._view] for shot in chunk]
+
+        fps, impression = self._video.info.fps, self._impression
+        for chunk in self._classifier.stream_chunks(
+            pictures(), fps, 1, as_in_files=True, impression=impression, scored=scored
+        ):
+            positions = chunk.seconds * self._rate - 0.5 - first
+            seconds = np.interp(positions, np.arange(len(times)), times)
+            passed = max(int(positions[-1]), 0)
+            first, times[:passed] = first + passed, []
+            yield replace(chunk, seconds=seconds)
+
+    def _take(self, events: Sequence[Event]) -> None:
+        self._segments += ended_in(events)
+        self.events += len(events)
+        unfamiliar, row = self.is_unfamiliar() if events else None, self.row
+        for event in events:
+            own = dict(row.columns)
+            self._tell(replace(event, columns=own, unfamiliar=unfamiliar, video=row.path))
