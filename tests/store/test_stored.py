@@ -1,7 +1,7 @@
 """Models that each version of the format wrote. Never write them again: users have such folders.
 
 Each was trained for a moment on `square`. `expected.json` is what its network gave then.
-Version 2's `small17` has the weights of version 1's.
+Every `small17` has the same weights. Version 3's reads 12 bits, at 25 frames a second.
 """
 
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import vidspan
@@ -19,6 +20,7 @@ from vidspan.video.encode import write_video
 
 STORED = Path(__file__).parent / "stored" / "version1"
 VERSION_2 = STORED.with_name("version2") / "small17"
+VERSION_3 = STORED.with_name("version3") / "small17"
 WITH_FLOW = VERSION_2.with_name("with_flow")
 CLASSES = ("left", "right", "still")
 
@@ -40,7 +42,7 @@ def videos(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "folder", [STORED / "tfc_v3d_dw18", STORED / "small17", VERSION_2, WITH_FLOW]
+    "folder", [STORED / "tfc_v3d_dw18", STORED / "small17", VERSION_2, WITH_FLOW, VERSION_3]
 )
 def test_a_stored_model_still_gives_its_predictions(folder, videos):
     model = vidspan.load(folder, device="cpu", precision="float32")
@@ -72,6 +74,22 @@ def test_each_version_sees_the_pixels_that_it_was_trained_on(tmp_path):
         deep = model.predict(tmp_path / "deep").scores
         for name in "dark", "bright":
             assert (model.predict(tmp_path / name).scores == deep) == (name == same)
+
+
+def test_a_model_remembers_its_rate_and_depth(tmp_path):
+    frames = square("left")[..., :1].repeat(3, 3) // 8
+    write_video(right := tmp_path / "right.mp4", frames, 25, lossless=True)
+    write_video(wrong := tmp_path / "left" / "wrong_header.mp4", frames, 60, lossless=True)
+    tifffile.imwrite(dark := tmp_path / "dark.tif", frames[..., 0].astype(np.uint16) << 4)
+    for folder in VERSION_2, VERSION_3:
+        model = vidspan.load(folder, device="cpu", precision="float32")
+        expected = pytest.approx(model.logits(right), abs=1e-4)
+        for path in wrong, dark:
+            assert (model.logits(path) == expected) == (folder == VERSION_3)
+    given = vidspan.predict(model, [wrong], video_fps=60).predictions[0].scores
+    assert given == pytest.approx(
+        vidspan.load(VERSION_2, precision="float32").predict(wrong).scores, abs=1e-3
+    )
 
 
 def test_the_command_evaluates_a_folder_and_writes_beside_the_model(videos, tmp_path, cli):

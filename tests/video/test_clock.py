@@ -13,11 +13,11 @@ from vidspan.video.decode import (
     VideoInfo,
     fingerprint,
     frame_starts,
-    is_video,
     probe,
     read_frames,
     read_stills,
 )
+from vidspan.video.names import is_video
 from vidspan.video.rate import assuming
 from vidspan.video.view import View
 

@@ -12,12 +12,11 @@ from vidspan.video.decode import (
     VideoError,
     VideoInfo,
     count_frames,
-    is_ignored,
-    is_video,
     probe,
     read_frames,
     read_stills,
 )
+from vidspan.video.names import is_ignored, is_video
 from vidspan.video.view import View
 
 VIEW = View(64, 48)

@@ -5,19 +5,20 @@ import struct
 import av
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from PIL import Image, ImageOps
 
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import (
     VideoError,
     VideoInfo,
     for_data_set,
-    is_video,
     notes_in,
     probe,
     read_frames,
 )
 from vidspan.video.encode import write_video
+from vidspan.video.names import is_video
 from vidspan.video.view import Crop, View
 
 VIEW, LEGACY = View(16, 12), View(16, 12, colours="legacy")
@@ -93,7 +94,7 @@ def test_other_kinds_of_number(tmp_path, dtype, white):
     [
         ("ImageJ=1.54f\nimages=7\nframes=7\nfinterval=0.1\nfps=7\n", 10),
         ("ImageJ=1.54f\nimages=7\nslices=7\ntunit=ms\nfinterval=20\n", 50),
-        ("ImageJ=1.54f\nimages=7\nchannels=7\nfps=14\n", 14),
+        ("ImageJ=1.54f\nimages=7\nchannels=7\nfinterval=2\ntunit=min\n", 1 / 120),
         ('<OME><Pixels SizeT="7" TimeIncrement="500" TimeIncrementUnit="ms"/></OME>', 2),
     ],
 )
@@ -115,10 +116,57 @@ def test_an_imagej_stack_that_lists_only_its_first_page(tmp_path):
         probe(path)
 
 
-def test_channels_are_not_taken_for_moments(tmp_path):
-    description = "ImageJ=1.54f\nimages=6\nchannels=2\nframes=3\n"
+@pytest.mark.parametrize(
+    ("shape", "kind", "metadata"),
+    [
+        ((3, 2), "imagej", {"axes": "TCYX"}),
+        ((3, 2), "imagej", {"axes": "TZYX"}),
+        ((6,), "imagej", {"axes": "CYX", "mode": "composite"}),
+        ((6,), "ome", {"axes": "CYX"}),
+        ((3, 2), "ome", {"axes": "TCYX"}),
+        ((3, 2), "ome", {"axes": "ZCYX"}),
+        ((3, 2), "shaped", {}),
+    ],
+)
+def test_channels_are_not_taken_for_moments(tmp_path, shape, kind, metadata):
+    planes, path = scene()[:6, ..., 0].reshape(*shape, 12, 16), tmp_path / "a.tif"
+    tifffile.imwrite(path, planes, metadata=metadata, photometric="minisblack", **{kind: True})
+    assert is_video(path)
     with pytest.raises(VideoError, match="hyperstack"):
-        probe(save_stack(tmp_path / "a.tif", scene()[:6], description=description))
+        probe(path)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"ome": True, "metadata": {"axes": "TYXS"}},
+        {"imagej": True, "metadata": {"axes": "TYXS", "fps": 7}},
+        {"bigtiff": True, "byteorder": ">", "compression": "zlib", "tile": (16, 16)},
+        {"planarconfig": "separate"},
+        {"append": True},
+    ],
+)
+def test_stacks_as_programs_write_them(tmp_path, options):
+    path, frames = tmp_path / "a.tif", scene(True)
+    stored = frames.transpose(0, 3, 1, 2) if "planarconfig" in options else frames
+    for part in stored if "append" in options else [stored]:
+        tifffile.imwrite(path, part, photometric="rgb", **options)
+    np.testing.assert_array_equal(read(path), frames)
+    assert probe(path).fps == pytest.approx(25) and "assumed" in probe(path).notes[0]
+    assert probe(path, video_fps=2).seconds == 3.5
+
+
+@pytest.mark.parametrize(
+    ("mode", "turn"), [*zip(["1", "P", "CMYK", "LA", "RGBA", "L", "RGB"], range(2, 9), strict=True)]
+)
+def test_a_stack_looks_as_pillow_shows_it(tmp_path, mode, turn):
+    path = tmp_path / "a.tif"
+    noise = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
+    image = Image.fromarray(noise).convert(mode)
+    image.save(path, save_all=True, append_images=[image], tiffinfo={274: turn})
+    image.getexif()[274] = turn
+    shown = ImageOps.exif_transpose(image).convert("RGB")
+    np.testing.assert_array_equal(read(path, View(*shown.size))[0], shown)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

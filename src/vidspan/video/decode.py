@@ -23,14 +23,12 @@ from vidspan.video import bit_depth, notes
 from vidspan.video.fit import check_view, fitter_for
 from vidspan.video.images import ImageScan, pick_images, scan_folder, scan_stack
 from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
-from vidspan.video.names import VIDEO_SUFFIXES, is_ignored, is_video, numbered_frames
+from vidspan.video.names import numbered_frames
 from vidspan.video.rate import given_fps
 from vidspan.video.scan import Scan, scan_file
 from vidspan.video.seek import pick_frames
 from vidspan.video.tiff import STACK_SUFFIXES
 from vidspan.video.view import View
-
-__all__ = ["VIDEO_SUFFIXES", "is_ignored", "is_video"]
 
 # Raise this whenever decoding gives other pixels, times or notes.
 _READING_VERSION = 3

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import av
 import numpy as np
-from PIL import Image, ImageFile, ImageOps
+from PIL import Image, ImageOps
 
 from vidspan.video import bit_depth, notes
 from vidspan.video.fit import Orientation
 from vidspan.video.info import VideoError, VideoInfo, check_size, too_large
 from vidspan.video.names import numbered_frames
 from vidspan.video.rate import ASSUMED_FPS
-from vidspan.video.tiff import Page, is_stack, open_page, read_stack, retiled
+from vidspan.video.tiff import Page, is_stack, open_stack, read_page, read_stack
 
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 # Pillow keeps only the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
@@ -55,12 +56,12 @@ def pick_images(
     path: Path, scan: ImageScan, numbers: Iterable[int], bits: int | None, *, legacy: bool
 ) -> Generator[av.VideoFrame, None, None]:
     """The frames with these numbers. A repeat is the same object."""
-    legacy = legacy and isinstance(scan.images[0], str)
     at = -1
-    for number in numbers:
-        if number != at:
-            at, frame = number, bit_depth.to_frame(_load(path, scan.images, number, legacy), bits)
-        yield frame
+    with _loader(path, legacy) as load:
+        for number in numbers:
+            if number != at:
+                at, frame = number, bit_depth.to_frame(load(scan.images[number]), bits)
+            yield frame
 
 
 def _scan(
@@ -70,51 +71,50 @@ def _scan(
     given_fps: float | None,
     said: list[str],
 ) -> ImageScan:
-    count = len(images)
-    first = _load(path, images, 0)
-    last = _load(path, images, count - 1)  # An interrupted extraction leaves it incomplete.
-    height, width = first.shape[:2]
+    count, bits = len(images), None
+    with _loader(path) as load:
+        first = load(images[0])
+        last = load(images[-1])  # An interrupted extraction leaves it incomplete.
+        height, width = first.shape[:2]
+        if first.dtype != np.uint8:
+            between = (load(images[n]) for n in bit_depth.surveyed(count, width * height)[1:-1])
+            bits = bit_depth.used_bits(chain([first, last], between))
     fps = given_fps or stated_fps or ASSUMED_FPS
-    bits = None
-    if first.dtype != np.uint8:
-        between = (_load(path, images, n) for n in bit_depth.surveyed(count, width * height)[1:-1])
-        bits = bit_depth.used_bits(chain([first, last], between))
     said += [*notes.of_rate(stated_fps, given_fps), *notes.of_depth(bits)]
     info = VideoInfo(count, width, height, count / fps, tuple(said), bits=bits)
     return ImageScan(info, np.arange(count) / fps, images)
 
 
-def _load(
-    path: Path, images: Sequence[str] | Sequence[Page], number: int, legacy: bool = False
-) -> np.ndarray:
-    """(H, W) grey or (H, W, 3) RGB, with the values as they are stored."""
-    source = images[number]
-    name = f"frame {source}" if isinstance(source, str) else f"page {number + 1}"
+@contextmanager
+def _loader(path: Path, legacy: bool = False) -> Iterator[Callable[[Any], np.ndarray]]:
+    """From an image to (H, W) grey or (H, W, 3) RGB, with the values as they are stored."""
+    if path.is_dir():
+        yield partial(_load, path, legacy=legacy)
+    else:
+        with open_stack(path) as tiff:
+            yield partial(read_page, path, tiff)
+
+
+def _load(folder: Path, name: str, *, legacy: bool) -> np.ndarray:
     try:
-        with _open(path, source) as image:
-            check_size(path, *image.size)
-            has_pages = isinstance(source, str) and getattr(image, "is_animated", False)
-            if has_pages and is_stack(path / str(source)):
-                raise VideoError(path, f"its {name} is a stack. Keep stacks apart from frames.")
+        with Image.open(folder / name, formats=_FORMATS) as image:
+            check_size(folder, *image.size)
+            if getattr(image, "is_animated", False) and is_stack(folder / name):
+                problem = f"its frame {name} is a stack. Keep stacks apart from frames."
+                raise VideoError(folder, problem)
             low_tiles = _low_byte_tiles(image)
             picture = _pixels(image, legacy)
         if not low_tiles:
             return picture
-        with _open(path, source) as image:
+        with Image.open(folder / name, formats=_FORMATS) as image:
             image.tile = low_tiles
             return picture.astype(np.uint16) << 8 | _pixels(image, legacy)
     except VideoError:
         raise
     except Image.DecompressionBombError as error:
-        raise too_large(path) from error
+        raise too_large(folder) from error
     except (OSError, SyntaxError, ValueError) as error:
-        raise VideoError(path, f"its {name} is damaged or truncated.") from error
-
-
-def _open(path: Path, source: str | Page) -> AbstractContextManager[ImageFile.ImageFile]:
-    if isinstance(source, Page):
-        return open_page(path, source)
-    return Image.open(path / source, formats=_FORMATS)
+        raise VideoError(folder, f"its frame {name} is damaged or truncated.") from error
 
 
 def _pixels(image: Image.Image, legacy: bool) -> np.ndarray:
@@ -133,5 +133,7 @@ def _low_byte_tiles(image: Image.Image) -> list:
         if channels not in ("RGB", "RGBA", "RGBX") or order not in _OTHER_ORDER:
             return []
         layout = f"{channels};{_OTHER_ORDER[order]}"
-        tiles.append(retiled(tile, args=(layout, *rest) if rest else layout))
+        # Tiles are plain tuples before Pillow 11.
+        make = getattr(tile, "_make", tuple)
+        tiles.append(make((*tile[:3], (layout, *rest) if rest else layout)))
     return tiles

@@ -62,14 +62,6 @@ def pages_left_out(count: int) -> str:
     return f"has pages of another size than its first, and these are left out ({count} in all)."
 
 
-def unstated_rate(given: float | None) -> str:
-    return next(of_rate(None, given))
-
-
-def is_depth(note: str) -> bool:
-    return note.startswith(_DEPTH)
-
-
 def sentence(path: Path, note: str) -> str:
     """A note that stands alone. It names no file if it would be repeated for a whole collection."""
     return f"A video {note}" if note.startswith((_RATE, _DEPTH)) else f"{path}: {note}"

@@ -2,36 +2,40 @@
 
 from __future__ import annotations
 
+import logging
 import math
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from io import BufferedReader, FileIO
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
-from PIL import Image, ImageFile
-from PIL.TiffImagePlugin import PREFIXES, ImageFileDirectory_v2
+import numpy as np
 
-from vidspan.video.info import VideoError
+from vidspan.video.info import VideoError, check_size
+
+if TYPE_CHECKING:
+    from tifffile import TiffFile, TiffPage
 
 STACK_SUFFIXES = frozenset({".tif", ".tiff"})
 
-# Tags, as numbered by TIFF 6.0.
-_WIDTH, _HEIGHT, _COMPRESSION, _DESCRIPTION, _STRIPS, _STRIP_BYTES = 256, 257, 259, 270, 273, 279
-# ImageJ writes `name=value` lines, and OME the same as XML attributes.
-_FACT = re.compile(r'(?<!\w)(\w+)="?([^"\n]*)')
 _UNIT_SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "µs": 1e-6, "usec": 1e-6, "min": 60.0}
 _UNIT_SECONDS |= {"s": 1.0, "sec": 1.0, "second": 1.0, "seconds": 1.0}
 _UNIT_SECONDS |= {"h": 3600.0, "hr": 3600.0, "hour": 3600.0}
+# As numbered by TIFF 6.0.
+_WHITE_IS_ZERO, _PALETTE, _CMYK = 0, 3, 5
+_TRANSPOSED, _FLIPPED_X, _FLIPPED_Y = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
+
+# tifffile logs the damage that it steps over, and here that is an error of its own.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
 class Page:
-    header: bytes
-    """What the file would start with if this were its first page."""
+    offset: int
+    """Of its tags."""
     shift: int = 0
     """Bytes from that page's pixels to these. Past 4 GB, ImageJ lists only the first page."""
 
@@ -44,122 +48,136 @@ class Stack:
     """Pages of another size than the first, such as thumbnails."""
 
 
+@contextmanager
+def open_stack(path: Path) -> Iterator[TiffFile]:
+    """Errors inside the block become `VideoError`."""
+    from tifffile import TiffFile
+
+    # For these kinds, tifffile would open the other files that this one names.
+    alone: dict[str, Any] = dict.fromkeys(("is_ome", "is_mmstack", "is_ndtiff"), False)
+    with path.open("rb") as file:
+        try:
+            with TiffFile(file, **alone) as tiff:
+                yield tiff
+        except (VideoError, MemoryError):
+            raise
+        except Exception as error:  # Damaged tags, and each codec, raise errors of their own.
+            raise VideoError(path, f"is damaged or truncated ({error}). Copy it again.") from error
+
+
 def is_stack(path: Path) -> bool:
     """Whether this is a TIFF file of several pictures, whole or cut short."""
     if path.suffix.lower() not in STACK_SUFFIXES or not path.is_file():
         return False
-    with suppress(OSError), path.open("rb") as file:
-        directories = _directories(file)
-        with suppress(EOFError, StopIteration):
-            _, first = next(directories)
-            try:
-                others = (_is_frame(tags, first) for _, tags in islice(directories, 8))
-                return _number(_facts(first), "images") > 1 or any(others)
-            except EOFError:
-                return True
+    with suppress(OSError, VideoError), open_stack(path) as tiff:
+        first = tiff.pages.first
+        with suppress(Exception):  # The list of pages is broken, so there were more.
+            others = (shape == first.shape for _, shape in islice(_pages(tiff), 1, 9))
+            return any(others) or _listed(tiff) > 1
+        return True
     return False
 
 
 def read_stack(path: Path) -> Stack:
-    cut = VideoError(path, "is damaged or truncated (pages are missing). Copy it again.")
-    try:
-        with path.open("rb") as file:
-            directories = _directories(file)
-            page, first = next(directories)
-            others = [other if _is_frame(tags, first) else None for other, tags in directories]
-    except (EOFError, StopIteration):
-        raise cut from None
-    pages, facts = [page, *filter(None, others)], _facts(first)
-    count = int(_number(facts, "images"))
-    if count > len(pages):
-        size, start = sum(first.get(_STRIP_BYTES, ())), min(first.get(_STRIPS, (0,)))
-        whole = 0 < count * size <= path.stat().st_size - start
-        if others or first.get(_COMPRESSION, 1) != 1 or not whole:
-            raise cut
-        pages = [Page(page.header, number * size) for number in range(count)]
+    with open_stack(path) as tiff:
+        first = tiff.pages.first
+        pages = [page for page, shape in _pages(tiff) if shape == first.shape]
+        left_out, count = len(tiff.pages) - len(pages), _listed(tiff)
+        room = path.stat().st_size - first.dataoffsets[0]
+        if len(pages) == 1 and first.is_final and 0 < count * first.nbytes <= room:
+            pages = [Page(first.offset, number * first.nbytes) for number in range(count)]
+        if len(pages) < count:
+            raise EOFError("pages are missing")
+        is_video, fps = _ome_facts(first, len(pages)) if first.is_ome else _facts(tiff)
     if len(pages) == 1:
         raise VideoError(path, "is one picture, not a stack. For numbered frames, give the folder.")
-    axes = [_number(facts, *names) for names in (("frames", "SizeT"), ("slices", "SizeZ"))]
-    if 1 < next((length for length in axes if length > 1), 0) < len(pages):
+    if not is_video:
         raise VideoError(
             path,
-            "is a hyperstack, whose pages are channels or slices as well as moments. "
-            "Save one channel and slice of it, or an RGB stack.",
+            "is a hyperstack, whose pages are channels, slices or positions and not only moments. "
+            "Save one channel, slice and position of it, or an RGB stack.",
         )
-    return Stack(pages, _rate(facts), others.count(None))
+    return Stack(pages, fps, left_out)
 
 
-@contextmanager
-def open_page(path: Path, page: Page) -> Iterator[ImageFile.ImageFile]:
-    """Pillow's own `seek` takes time that grows with the square of the page's number."""
-    with _Reheaded(path, page) as file, Image.open(file, formats=["TIFF"]) as image:
-        if page.shift:
-            image.tile = [retiled(tile, offset=tile[2] + page.shift) for tile in image.tile]
-        yield image
+def read_page(path: Path, tiff: TiffFile, place: Page) -> np.ndarray:
+    """(H, W) grey or (H, W, 3) RGB, upright. Deep values are as they are stored."""
+    from tifffile import TiffPage
+
+    tiff.filehandle.seek(place.offset)
+    page = TiffPage(tiff, 0)
+    check_size(path, page.imagewidth, page.imagelength)
+    if page.imagedepth > 1 or page.samplesperpixel > 4:
+        raise VideoError(path, "has pages with more than the colours of one picture.")
+    page.dataoffsets = tuple(offset + place.shift for offset in page.dataoffsets)
+    if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
+        raise EOFError("a page is incomplete")
+    picture = _colours(page, page.asarray(squeeze=False, maxworkers=1))
+    turn = page.tags.valueof("Orientation")
+    picture = picture.swapaxes(0, 1) if turn in _TRANSPOSED else picture
+    picture = picture[:: -1 if turn in _FLIPPED_Y else 1, :: -1 if turn in _FLIPPED_X else 1]
+    return np.ascontiguousarray(picture)
 
 
-def retiled(tile: Any, *, offset: int | None = None, args: Any = None) -> Any:
-    """One of Pillow's tiles with a part replaced. They are plain tuples before Pillow 11."""
-    parts = (*tile[:2], tile[2] if offset is None else offset, args or tile[3])
-    return getattr(tile, "_make", tuple)(parts)
+def _colours(page: TiffPage, stored: np.ndarray) -> np.ndarray:
+    """`stored` is (planes, 1, H, W, samples), with the colours on its first or last axis."""
+    samples = np.moveaxis(stored[:, 0], 0, -1).reshape(*stored.shape[2:4], -1)
+    if page.photometric == _PALETTE and page.colormap is not None:
+        return (page.colormap.T >> 8).astype(np.uint8)[samples[..., 0].astype(np.intp)]
+    if page.bitspersample < 8:
+        samples = samples.astype(np.uint8) * np.uint8(255 // (2**page.bitspersample - 1))
+    if page.photometric == _CMYK:
+        return (~samples[..., :3] * (1 - samples[..., 3:] / 255)).round().astype(np.uint8)
+    if samples.shape[2] >= 3:
+        return samples[..., :3]
+    if samples.dtype != np.uint8:
+        return samples[..., 0]
+    return (~samples if page.photometric == _WHITE_IS_ZERO else samples)[..., :1].repeat(3, 2)
 
 
-class _Reheaded(BufferedReader):
-    """The file with a page's header in place of its own."""
-
-    def __init__(self, path: Path, page: Page) -> None:
-        super().__init__(FileIO(path))
-        self._header = page.header
-
-    def read(self, size: int | None = -1) -> bytes:
-        position, data = self.tell(), super().read(size)
-        patch = self._header[position : position + len(data)]
-        return patch + data[len(patch) :] if patch else data
-
-
-def _directories(file: BufferedReader) -> Iterator[tuple[Page, ImageFileDirectory_v2]]:
-    """Each page's tags. Raises `EOFError` where the list of pages is broken."""
-    header, size = file.read(16), file.seek(0, 2)
-    if header[:4] not in PREFIXES or size < 16:
-        raise EOFError
-    half = 8 if header[2] == 43 else 4  # BigTIFF.
-    header = header[: 2 * half]
-    offset, seen = ImageFileDirectory_v2(header).next, set()
-    while offset:
-        if offset in seen or offset + 16 > size:
-            raise EOFError
-        seen.add(offset)
-        tags = ImageFileDirectory_v2(header)
-        tags.next = -1  # Pillow only warns of a directory that ends early, and leaves this.
-        file.seek(offset)
-        tags.load(file)
-        if tags.next == -1:
-            raise EOFError
-        pointer = offset.to_bytes(half, "little" if header.startswith(b"II") else "big")
-        yield Page(header[:half] + pointer), tags
-        offset = tags.next
+def _pages(tiff: TiffFile) -> Iterator[tuple[Page, tuple[int, ...]]]:
+    """Each with its shape. tifffile follows a circle of links for ever, and stops at a bad one."""
+    seen = set()
+    for page in tiff.pages:
+        if page.offset in seen:
+            raise EOFError("its pages run in a circle")
+        seen.add(page.offset)
+        yield Page(page.offset), page.shape
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
+        raise EOFError("pages are missing")
 
 
-def _is_frame(tags: ImageFileDirectory_v2, first: ImageFileDirectory_v2) -> bool:
-    return all(tags.get(side) == first.get(side) for side in (_WIDTH, _HEIGHT))
+def _listed(tiff: TiffFile) -> int:
+    return int((tiff.imagej_metadata or {}).get("images", 1))
 
 
-def _facts(tags: ImageFileDirectory_v2) -> dict[str, str]:
-    text = str(tags.get(_DESCRIPTION, ""))
-    # Pillow reads the text as Latin-1, and OME writes UTF-8.
-    return dict(_FACT.findall(text.replace("Âµ", "µ"))) if re.search("ImageJ=|<OME", text) else {}
+def _facts(tiff: TiffFile) -> tuple[bool, float | None]:
+    """Whether the pages are one row of moments, and their rate. Few tell moments from slices."""
+    series, imagej = tiff.series[0], tiff.imagej_metadata or {}
+    sizes = zip(series.axes, series.shape, strict=True)
+    axes = [axis for axis, size in sizes if axis not in "YXS" and size > 1]
+    # Unless told their axes, tifffile writes frames for ImageJ as grey channels.
+    is_plain = bool(imagej) and imagej.get("mode", "grayscale") == "grayscale"
+    # ImageJ's `fps` is only how fast it animates the stack.
+    rate = _rate(imagej.get("finterval"), imagej.get("tunit"))
+    return len(axes) < 2 and (is_plain or "C" not in axes), rate
 
 
-def _number(facts: dict[str, str], *names: str) -> float:
-    """The first of these facts that is a number above 0, or else 0."""
-    for name in names:
-        with suppress(KeyError, ValueError):
-            if 0 < float(facts[name]) < math.inf:
-                return float(facts[name])
-    return 0
+def _ome_facts(first: TiffPage, pages: int) -> tuple[bool, float | None]:
+    """As `_facts`. The description may cover a set of files, each with one channel or position."""
+    pixels = ElementTree.fromstring(first.description).find(".//{*}Pixels")
+    facts = {} if pixels is None else pixels.attrib
+    times, slices, samples = (int(facts.get(f"Size{axis}", 1)) for axis in "TZC")
+    moments = times if times > 1 else slices
+    has_one_axis = times * slices * (samples // first.samplesperpixel) <= moments
+    rate = _rate(facts.get("TimeIncrement"), facts.get("TimeIncrementUnit"))
+    return pages == moments or (has_one_axis and not 1 < moments < pages), rate
 
 
-def _rate(facts: dict[str, str]) -> float | None:
-    unit = facts.get("tunit") or facts.get("TimeIncrementUnit", "s")
-    seconds = _number(facts, "finterval", "TimeIncrement") * _UNIT_SECONDS.get(unit.strip(), 0)
-    return 1 / seconds if seconds else _number(facts, "fps") or None
+def _rate(interval: Any, unit: str | None) -> float | None:
+    with suppress(TypeError, ValueError):
+        seconds = float(interval) * _UNIT_SECONDS.get((unit or "s").strip(), 0)
+        if 0 < seconds < math.inf:
+            return 1 / seconds
+    return None

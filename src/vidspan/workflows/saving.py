@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from vidspan.data.dataset import VideoDataset, preprocessing
+from vidspan.data.marks import training_marks
 from vidspan.engines.loading import write_model
 from vidspan.errors import InputError
 from vidspan.files import PathLike
@@ -49,7 +50,7 @@ def save_model(
         sampler,
         dataset.multi_label,
         clip_seconds=clip_seconds,
-        training={"vidspan": version("vidspan")},
+        training={"vidspan": version("vidspan"), "trained_on": training_marks(dataset.videos)},
     )
     write_model(out, net, spec)
 

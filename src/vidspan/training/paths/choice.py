@@ -8,9 +8,8 @@ from vidspan.models.zoo import SMALL_MODELS
 from vidspan.training.start import Start
 
 
-def choose_frozen(*given: object) -> list[str]:
+def choose_frozen(start: Start) -> list[str]:
     """The encoder comes last. The computer has no say, so one command gives one model."""
-    (start,) = (each for each in given if isinstance(each, Start))
     if start.name not in SMALL_MODELS:
         return []
     span = "video" if start.every_span else SMALL_MODELS[start.name]
