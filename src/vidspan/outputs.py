@@ -27,9 +27,6 @@ from vidspan.progress import say
 RECORDS = ".vidspan"
 ADVICE = "Give another name, or --overwrite to replace it."
 
-Resembles = Callable[[Path], bool]
-"""Whether a file without a record looks like this result. An error counts as no."""
-
 _ABANDONED_SECONDS = 24 * 3600
 _HEAD_BYTES = 4096
 
@@ -73,10 +70,9 @@ class ResultFile:
         self,
         path: Path,
         overwrite: bool,
-        resembles: Resembles | None = None,
         advice: str = ADVICE,
         *,
-        kind: str = "",
+        kind: str,
     ) -> None:
         self.path, self._kind = path, kind
         if path.exists() and not path.is_file():
@@ -136,15 +132,11 @@ class ResultFile:
         if found.checksum == self._found.checksum:
             return
         if found.objection and not despite_edits:
-            raise ChangedError(
+            raise InputError(
                 f"{self.path} was changed while vidspan ran, and is left as it is. Move it, "
                 "or give another name in that folder, and run the command again."
             )
         self._found = found._replace(contents=self.contents) if found.objection else found
-
-
-class ChangedError(InputError):
-    pass
 
 
 class _Found(NamedTuple):
@@ -168,7 +160,7 @@ class _Found(NamedTuple):
                 return cls(checksum, "has changed since vidspan wrote it")
             if "kind" not in record:  # Any command may have written it, so it gets a backup.
                 return cls(checksum)
-            if record["kind"] != kind and record["kind"] and kind:
+            if record["kind"] != kind:
                 return cls(checksum, f"is a result of `vidspan {record['kind']}`")
             if checksum != record["sha256"]:
                 return cls(checksum, "", True)
@@ -187,7 +179,7 @@ class ResultFolder:
         names: Iterable[str],
         advice: str = "Give another --out, or add --overwrite.",
         *,
-        kind: str = "",
+        kind: str,
     ) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file. --out names a folder.")
@@ -197,7 +189,7 @@ class ResultFolder:
         refusals = []
         for name in names:
             try:
-                self._files[name] = ResultFile(folder / name, overwrite, advice="", kind=kind)
+                self._files[name] = ResultFile(folder / name, overwrite, "", kind=kind)
             except InputError as error:
                 refusals.append(str(error).rstrip())
         if refusals:
@@ -218,21 +210,6 @@ def clear_abandoned(folder: Path) -> None:
 def head(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(_HEAD_BYTES)
-
-
-def begins_with(*starts: str) -> Resembles:
-    """A table by its header, or a JSON document by its first key. Line endings may differ."""
-    wanted = tuple(start.encode() for start in starts)
-    return lambda path: head(path).replace(b"\r\n", b"\n").startswith(wanted)
-
-
-def has_keys(*keys: str) -> Resembles:
-    return lambda path: json.loads(path.read_bytes()).keys() >= set(keys)
-
-
-def drawn_beside(name: str, resembles: Resembles) -> Resembles:
-    """A plot looks like any other, so it is known by the file that is written with it."""
-    return lambda path: b"Matplotlib" in head(path) and resembles(path.with_name(name))
 
 
 def _record(path: Path) -> Path:
