@@ -27,6 +27,12 @@ def test_the_time_of_a_bad_row_is_no_background_and_a_bad_mark_stops_all(lab):
     assert "row 3" in lab.refusal("t.csv", f"{HEADER}a.mp4,1,2,x\na.mp4,0,soon,[scored]\n")
 
 
+def test_a_stop_that_is_spelt_otherwise_still_ends_its_state(lab):
+    export = lab.sample("boris_tabular_older.csv").replace("ann,dig,STOP", "Ann,DIG,STOP")
+    export = export.replace("104.500", "\uff11\uff10\uff14\uff0e\uff15")
+    assert lab.segments("e.csv", export) == {"d.mp4": [(1, 4.5, "dig"), (2, 3, "dig")]}
+
+
 def test_a_bad_file_does_not_stop_its_folder(lab):
     lab.write("good.csv", f"{HEADER}a.mp4,1,2,x\n")
     lab.write("cut.boris", '{"observations": {')

@@ -35,6 +35,10 @@ def join_names(
         for observation in dict.fromkeys(entry.observation for entry in file.entries):
             counts.update(observation.variables if observation else ())
         counts.update(pair for entry in file.entries for pair in _names(entry))
+        # One segment may stand for thousands of rows, so its length counts too.
+        for entry in file.entries:
+            if entry.label and entry.stretch and entry.has_class:
+                counts["", entry.label] += round(entry.stretch[1] - entry.stretch[0])
 
     titles: dict[str, str] = {}
     used: dict[str, Counter[str]] = defaultdict(Counter)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 
 from vidspan.errors import InputError
@@ -26,6 +27,7 @@ class TimeParser:
 
     def seconds(self, cell: str, origin: str, unit_seconds: float = 1.0) -> float:
         """A plain number counts in `unit_seconds`. `1:23` is minutes and seconds."""
+        cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell)
         if clock := _CLOCK.fullmatch(cell):
             hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
             if hours >= 24 and cell.endswith(":00") and self._means_minutes(cell, origin):

@@ -76,7 +76,7 @@ def _observations(table: Table, file: LabelFile) -> Iterator[_Exported]:
     observations: dict[str, _Exported] = {}
     for where, cells in table.rows(file.faults):
         row = {key: cells[index] for index, key in enumerate(keys) if index not in own}
-        name = row.get("observationid", preamble.get("observationid", ""))
+        name = " ".join(row.get("observationid", preamble.get("observationid", "")).split())
         if name not in observations:
             pairs = [*stated, *((table.header[index], cells[index]) for index in own)]
             variables = tuple((a, b) for a, b, *_ in pairs if a and b not in ("", "NA"))

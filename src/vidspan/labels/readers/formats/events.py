@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.model import COMMENT, MODIFIERS, SUBJECT
-from vidspan.labels.readers.entries import Entry, as_named
+from vidspan.labels.names import fold
+from vidspan.labels.readers.entries import Entry
 from vidspan.labels.readers.text import PartError
 
 NO_SUBJECT = "No focal subject"
@@ -57,7 +58,11 @@ def paired(events: Iterable[LoggedEvent], tool: str) -> list[LoggedEvent]:
     done = []
     running: dict[tuple[str, str], dict[tuple[str, ...], LoggedEvent]] = defaultdict(dict)
     for event in sorted(events, key=lambda event: event.start):
-        started = running[as_named(event.subject), as_named(event.behaviour)]
+        started = running[event.subject, event.behaviour]
+        if event.kind == "STOP" and not started:
+            name = fold(event.subject), fold(event.behaviour)
+            alike = (own for key, own in running.items() if own and (*map(fold, key),) == name)
+            started = next(alike, started)
         if event.kind == "START":
             if event.modifiers in started:
                 raise _unpaired(started[event.modifiers], "STOP", tool)

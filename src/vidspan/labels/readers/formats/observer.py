@@ -42,7 +42,7 @@ def _read(tables: Sequence[Table], file: LabelFile) -> Iterator[Entry]:
             if not row["behavior"]:
                 file.note("Left out, an event without a behaviour", where)
                 continue
-            name = row.get("observation") or file.path.stem
+            name = row.get("observation", "").replace("\xa0", " ") or file.path.stem
             variables[name] = tuple((title, row[key]) for title, key in own.items() if row[key])
             with file.or_left_out():
                 event = _event(where, row, parser)
@@ -71,7 +71,7 @@ def _read(tables: Sequence[Table], file: LabelFile) -> Iterator[Entry]:
 
 
 def _event(where: str, row: dict[str, str], parser: TimeParser) -> LoggedEvent:
-    if not (kind := _KINDS.get(row["eventtype"].lower())):
+    if not (kind := _KINDS.get(" ".join(row["eventtype"].lower().split()))):
         raise PartError(
             f"{where}: the Event_Type is {row['eventtype']!r}, none of State start, State stop"
             " and Point."
