@@ -16,6 +16,7 @@ from vidspan.review import footage, refit
 from vidspan.review.learner import Learner, _scattered
 from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
+from vidspan.video.view import Crop
 
 
 @pytest.fixture
@@ -175,6 +176,28 @@ def test_a_video_that_goes_or_is_replaced_is_noticed(opened, squares, tmp_path):
     assert status.error is None and "x.mp4" in status.notes[0] and learner.has_failed(gone)
     until(learner, lambda status: status.read_share == 1)
     assert [each.label for each in learner.scores(other).segments] == ["grow"]
+
+
+def test_a_model_of_arenas_proposes_nothing_for_a_whole_picture(opened, squares):
+    arena = {"arena": "box", "crop": Crop(0, 0, 32, 32)}
+    learner, labels = opened(), [replace(video, **arena) for video in by_people(squares)]
+    assert retrained(learner, labels).error is None
+    assert learner.scores(squares.videos[0]) is None and learner.suggest([])
+    assert "trained on arenas" in opened().status().notes[0]
+
+
+def test_a_gap_in_a_recording_is_neither_scored_nor_suggested(
+    opened, squares, squares_model, monkeypatch
+):
+    real = FrameCache.info
+    monkeypatch.setattr(FrameCache, "info", lambda *at: replace(real(*at), gaps=((7, 19),)))
+    learner = opened(squares.videos[:1], squares_model)
+    assert [round(s.start_seconds) for s in learner.scores(squares.videos[0]).segments] == [
+        2,
+        21,
+        26,
+    ]
+    assert all(each.end <= 7 or each.start >= 19 for each in learner.suggest([]))
 
 
 def test_cancelling_keeps_the_earlier_model(opened, squares, squares_model, monkeypatch):

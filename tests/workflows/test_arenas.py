@@ -104,7 +104,7 @@ def test_evaluate_and_audit_do_the_other_rows(labels, faulty, validated):
     assert result.to_pandas("groups").videos.sum() == 14
     assert result.to_pandas("classes").set_index("class").videos.sum() == 14
 
-    audited = vidspan.audit(model, faulty.drop(range(2, 12)))
+    audited = vidspan.audit(model, faulty.drop(range(2, 12)), split="all")
     assert_faults(each.problem for each in audited.problems)
     assert audited.videos == 2
     assert audited.to_pandas().set_index("probe").score[["original", "reverse"]].tolist() == [1, 0]

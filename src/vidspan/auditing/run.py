@@ -81,7 +81,7 @@ def audit(
         loaded = as_classifier(model, device, precision)
         audited = AuditedModel(loaded._model, thorough)
         read = replace(read, video_fps=read.video_fps or loaded.spec.view.video_fps)
-        classes = loaded.classes
+        classes, one_arena = loaded.classes, one_arena or loaded.one_arena
     clashes: list[str] = []
     listed = read_labels(data, read, warnings=clashes, classes=[*map(str, classes or ())])
     every = [video for video in listed if not video.fault]

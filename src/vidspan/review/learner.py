@@ -380,6 +380,8 @@ class Learner:
     def _read(self, key: Key, number: int) -> None:
         scoring, video, have = self._scoring, self._videos[key], self._parts.get(key, {})
         assert scoring
+        if not scoring.suits(video):
+            self._note("The model was trained on arenas, so it scores no video until it has one.")
         try:
             new = {number: scoring.part(video, number)}
             # The windows at the edges of its neighbours reach into it.

@@ -66,7 +66,7 @@ class Moments:
         points, end = _project(surveys), 0
         for key, own in by_key.items():
             rows = slice(end, end := end + sum(len(each.seconds) for each in own))
-            free = subtract((each.stretch for each in own), done.get(key, ()))
+            free = subtract((each.stretch for each in own), [*done.get(key, ()), *own[0].gaps])
             self.free[rows] = np.ravel(free).searchsorted(self.seconds[rows], "right") % 2 == 1
             self.owners[rows] = len(self.recordings)
             self.recordings.append(_Recording(own[0].video, rows, [*free], own[0].whole))

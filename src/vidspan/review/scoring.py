@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vidspan.data.marks import refuse_whole_pictures
 from vidspan.engines.loading import build_net
 from vidspan.engines.pytorch import torch_engine
+from vidspan.errors import InputError
 from vidspan.inference.answer import probabilities
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.pooling import pool
@@ -16,7 +18,7 @@ from vidspan.inference.scorer import Scorer
 from vidspan.inference.segments import FoundSegment, find_segments, in_order
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.labels.stretches import union
+from vidspan.labels.stretches import subtract, union
 from vidspan.models.base import VideoNet
 from vidspan.review.footage import Footage
 from vidspan.review.results import MADE_BY, Naming, Scores, merging
@@ -64,21 +66,34 @@ class Scoring:
         """Whether the model has paths of its own, and so must read the video itself."""
         return self._classifier is not None
 
+    def suits(self, video: LabelledVideo) -> bool:
+        """A model of arenas has nothing to say of a whole picture."""
+        try:
+            if self.spec:
+                refuse_whole_pictures([video], self.spec)
+        except InputError:
+            return False
+        return True
+
     def part(self, video: LabelledVideo, number: int) -> Part:
         footage, scorer = self.footage, self._scorer
         span = scorer.outline.span if scorer else footage.spans[-1]
         seconds, features = footage.features(video, number, span)
         start, end = stretch = footage.stretch(video, number)
         timeline = answer = None
-        if scorer:
+        gaps = footage.info(video.path).gaps
+        is_scored = self.suits(video) and bool(subtract([stretch], gaps))
+        if is_scored and scorer:
             timeline = scorer.timeline(seconds, scorer.logits(features[None]))
-        elif self._classifier:
+        elif is_scored and self._classifier:
             whole = replace(video, scored=None)
             with self._classifier.scan(whole, start_seconds=start, end_seconds=end) as scan:
                 timeline = scan.timeline()
                 answer = scan.logits() if footage.block_count(video) == 1 else None
-        scores = timeline.at(seconds) if timeline else None
-        return Part(Survey.of(video, stretch, seconds, features, scores), timeline, answer)
+        nothing = np.zeros((len(seconds), len(self.spec.classes) if self.spec else 0), np.float32)
+        scores = timeline.at(seconds) if timeline else nothing
+        survey = Survey.of(video, stretch, seconds, features, scores)
+        return Part(replace(survey, gaps=gaps), timeline, answer)
 
     def scores(self, parts: Sequence[Part], named: Naming) -> Scores | None:
         """Of one recording's blocks, in order of time."""
@@ -86,10 +101,11 @@ class Scoring:
         if not (timelines and (spec := self.spec)):
             return None
         video, read = parts[0].survey.video, union(part.survey.stretch for part in parts)
-        segments = find_segments(timelines, spec.segment_rules, read[-1][1], read, video.arena)
         # Where the reading stops for now is no edge of a bout, so nobody is to accept it as one.
-        length = self.footage.info(video.path).seconds
-        cuts = {round(edge, 2) for each in read for edge in each if 0 < edge < length}
+        info = self.footage.info(video.path)
+        cuts = {round(edge, 2) for each in read for edge in each if 0 < edge < info.seconds}
+        read = subtract(read, info.gaps)
+        segments = find_segments(timelines, spec.segment_rules, read[-1][1], read, video.arena)
         segments = [
             replace(each, label=name)
             for each in segments
@@ -119,6 +135,8 @@ class Scoring:
         """The whole video's probabilities, or an empty array."""
         if not (self.spec and self._is_whole(parts)):
             return np.empty(0)
+        if not self.suits(parts[0].survey.video):
+            return np.zeros(len(self.spec.classes))
         if (logits := parts[0].answer) is None:
             windows = np.concatenate([part.timeline.logits for part in parts if part.timeline])
             logits = pool(windows.T, self._pooling)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.marks import refuse_whole_pictures, trained_on
+from vidspan.data.marks import trained_on
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv
 from vidspan.inference.answer import probabilities
@@ -99,7 +100,8 @@ def suggest(
     if out and isinstance(labels, str | Path) and Path(labels).resolve() == Path(out).resolve():
         raise InputError(f"{out} holds the labels. Give --out another name.")
     file = None if out is None else ResultFile(Path(out), overwrite, kind="suggest")
-    classifier = as_classifier(model, device, precision)
+    classifier = copy.copy(as_classifier(model, device, precision))
+    classifier.one_arena |= one_arena
     video_fps = read.video_fps if video_fps is None else video_fps
     read = replace(
         read, video_fps=classifier.spec.view.video_fps if video_fps is None else video_fps
@@ -112,8 +114,6 @@ def suggest(
         if inputs.arrays:
             raise InputError("Stretches to label must lie in files, so give files, not arrays.")
         rows = _as_labelled(inputs.rows, known)
-        if not one_arena:
-            refuse_whole_pictures(rows, classifier.spec)
         _warn(rows, known, classifier)
         failed: dict[Path, str] = {}
         faults = ((VideoError(v.path, v.fault), v.origin) for v in listed if v.fault)

@@ -28,6 +28,8 @@ class Survey:
     """(moments, classes): probabilities. There are no classes without a model."""
     whole: bool = False
     """Whether it is a video that is labelled as a whole, and so has one moment."""
+    gaps: tuple[Stretch, ...] = ()
+    """In which nothing was recorded."""
 
     @classmethod
     def of(
@@ -36,10 +38,9 @@ class Survey:
         stretch: Stretch,
         seconds: np.ndarray,
         features: np.ndarray,
-        scores: np.ndarray | None = None,
+        scores: np.ndarray,
     ) -> Survey:
         """From (windows,), (features, windows) and (windows, classes)."""
-        scores = np.empty((len(seconds), 0), np.float32) if scores is None else scores
         own = (moments(seconds, each) for each in (seconds[:, None], features.T, scores))
         middles, features, scores = own
         return cls(video, stretch, middles[:, 0], features.astype(np.float16), scores)
