@@ -9,11 +9,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 import vidspan
 from vidspan.cli import main
+from vidspan.video.encode import write_video
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -103,23 +105,25 @@ def test_the_python_reference_runs(tutorial, monkeypatch):
 
 def test_a_model_is_used_in_a_program(tutorial, monkeypatch, capsys):
     monkeypatch.chdir(tutorial)
-    label, stream, _ = blocks("how-to/use-a-model-in-your-program.md")
+    label, stream, *_ = blocks("how-to/use-a-model-in-your-program.md")
     answer = run(label + stream)["answer"]
     assert re.match(rf"{answer.label} \[.*\]\nScores lag by .* s\n0\.", capsys.readouterr().out)
 
 
-def test_an_exported_model_runs_without_torch(tutorial, tmp_path, monkeypatch, flat_video):
+def test_an_exported_model_gives_the_answers_of_predict_without_torch(
+    tutorial, tmp_path, monkeypatch
+):
     page = "how-to/use-a-model-in-your-program.md"
     monkeypatch.chdir(tmp_path)
-    model = vidspan.load(shutil.copytree(tutorial / "demo/model", "demo/model"))
+    folder = shutil.copytree(tutorial / "demo/model", "demo/model")
     assert [main(arguments) for arguments in commands(page)] == [0]
-    # At the model's own size, since the file scales frames by another filter than `predict`.
-    size = model.spec.view.width, model.spec.view.height
-    video = flat_video(Path(NEW), [n * n % 251 for n in range(40)], size=size, fps=30)
-    code = f"import sys; sys.modules['torch'] = None\n{blocks(page)[-1]}"
-    label, score = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    answer = model.predict(video)
-    assert (label, float(score)) == (answer.label, pytest.approx(answer.scores[label], abs=1e-4))
+    # Fine detail at another size and shape than the model's shows any other way of scaling.
+    write_video(NEW, np.random.default_rng(0).integers(0, 256, (40, 70, 130, 3), np.uint8), 30)
+    code = f"import sys; sys.modules['torch'] = None\n{''.join(blocks(page)[2:])}"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    answer = vidspan.load(folder, precision="float32").predict(NEW)
+    expected = answer.label, pytest.approx(answer.scores[answer.label], abs=1e-5)
+    assert [(line.split()[0], float(line.split()[1])) for line in printed] == [expected] * 2
 
 
 def test_a_training_loop_learns(tmp_path, monkeypatch, flat_video):

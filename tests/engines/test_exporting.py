@@ -142,8 +142,11 @@ def test_frames_of_any_size_are_fitted_much_as_the_decoder_fits_them(fit, crop):
     g = Graph()
     fitted = whole._fit(g, g.input("frames", np.uint8, ["frames", "height", "width", 3]), view)
     model = g.model({"fitted": (g.to_float(fitted), None)}).SerializeToString()
-    ((found,),) = onnxruntime.InferenceSession(model).run(None, {"frames": frame[None]})
-    assert np.abs(found - next(Frames([frame], 25).read(view, None, [0]))).mean() < 3
+    session = onnxruntime.InferenceSession(model)
+    exact = next(Frames([frame], 25).read(view, None, [0]))
+    for given, most in (frame, 3), (exact, 0):
+        ((found,),) = session.run(None, {"frames": given[None]})
+        assert np.abs(found - exact).mean() <= most
 
 
 def test_the_command_stores_class_names_and_no_path_and_refuses_other_suffixes(

@@ -20,6 +20,9 @@ from vidspan.engines.loading import write_model
 from vidspan.models.small.table import PATHS
 from vidspan.models.weights import load_encoder
 from vidspan.store.spec import ModelSpec
+from vidspan.training.paths.choice import choose_frozen
+from vidspan.training.settings import Settings
+from vidspan.training.start import choose_start
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
@@ -119,6 +122,12 @@ def test_its_exported_graph_gives_its_vectors(name, footage):
     graph = exported_graph(encoder, feed_of(encoder), SPEC).SerializeToString()
     (found,) = onnxruntime.InferenceSession(graph).run(None, {"frames": runs})
     np.testing.assert_allclose(found, encoder(to_clip(runs, SPEC)), atol=1e-4)
+
+
+def test_a_large_encoder_is_used_only_on_request(name, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 256)
+    for asked, used in (None, "dinov2-small"), (name, name):
+        assert choose_frozen(choose_start(Settings(time="24h", encoder=asked)))[-1] == used
 
 
 @pytest.mark.parametrize("found", [None, SimpleNamespace(__version__="4.57.1")])

@@ -26,5 +26,6 @@ def command(
         return
     rate = f"{result.fps:g} a second" if result.fps else "as the video stores them"
     common.show(
-        f"Wrote {result.file}. Give it {result.frames or 'any number of'} RGB frames, {rate}."
+        f"Wrote {result.file}. Give it {result.frames or 'any number of'} RGB frames, {rate}. "
+        "For the scores of `predict`, scale them as in the manual's example."
     )

@@ -85,12 +85,15 @@ def _sample(g: Graph, sampler: Sampler, length: Value) -> Value:
 
 
 def _fit(g: Graph, frames: Value, view: View) -> Value:
-    if crop := view.crop:
-        ends = [crop.y + crop.height, crop.x + crop.width]
-        frames = g("Slice", frames, [crop.y, crop.x], ends, [1, 2])
-        # This fails for frames that are too small to hold the crop.
-        frames = g("Reshape", frames, [0, crop.height, crop.width, 3])
+    """Frames of the view's own size stay as they are, which is the way to `predict`'s pixels."""
     size = [view.height, view.width]
+    if crop := view.crop:
+        off = g("ReduceMax", g("Abs", g("Sub", g("Shape", frames, start=1, end=3), size)))
+        starts = g("Where", g("Equal", off, 0), [0, 0], [crop.y, crop.x])
+        sides = g("Where", g("Equal", off, 0), size, [crop.height, crop.width])
+        frames = g("Slice", frames, starts, g("Add", starts, sides), [1, 2])
+        # This fails for frames that are too small to hold the crop.
+        frames = g("Reshape", frames, g("Concat", [0], sides, [3], axis=0))
     policy = {"pad": "not_larger", "fill": "not_smaller", "stretch": "stretch"}[view.fit]
     options = {"mode": "linear", "antialias": 1, "keep_aspect_ratio_policy": policy}
     frames = g("Resize", frames, "", "", size, axes=[1, 2], **options)
