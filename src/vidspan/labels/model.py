@@ -59,7 +59,8 @@ class Recording:
 
     @property
     def coded(self) -> tuple[Stretch, ...]:
-        return subtract(self.scored, (stretch for stretch, _ in self.uncoded))
+        uncoded = [stretch for stretch, _ in self.uncoded]
+        return subtract(self.scored, uncoded) if uncoded else self.scored
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def test_predicted_segments_read_back_unchanged(shared_lab, found, crop):
                     SimpleNamespace(start_seconds=start, end_seconds=end, label=label, score=0.5)
                     for start, end, label in rows
                 ],
-                prediction=SimpleNamespace(arena=None, crop=crop, columns={}),
+                prediction=SimpleNamespace(arena=None, crop=crop, columns={}, unfamiliar=None),
                 scored=None,
             ),
         )

@@ -107,6 +107,8 @@ def scored_time(entries: Iterable[Entry], label: str | None = None) -> tuple[Str
                 scored.append(entry.stretch or WHOLE[0])
             elif kind == UNSCORED and name in ("", label):
                 unscored.append(entry.stretch or WHOLE[0])
+    if not (is_limited or unscored):
+        return WHOLE
     return subtract(scored if is_limited else WHOLE, unscored)
 
 
