@@ -1,12 +1,16 @@
 import io
+import itertools
 import json
+import random
 import socket
 import sys
 from http.client import HTTPConnection
 from pathlib import Path
+from queue import Queue
 from threading import Thread
 from types import SimpleNamespace
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
 import pytest
@@ -15,7 +19,6 @@ from PIL import Image
 import vidspan
 from vidspan.review.labels import id_of
 from vidspan.review.pictures import Pictures
-from vidspan.video.seek import keyframes_before
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +59,15 @@ def test_it_listens_on_loopback_and_needs_the_token(served):
     page = served.ask(f"/?token={served.token}")
     assert page.status == served.ask(f"/{served.token}/main.js").status == 200
     assert "default-src 'self'" in page.headers["Content-Security-Policy"]
-    for path in "/", "/?token=", "/?token=%C3%A9", "/api/labels", "/x/api/labels", "//main.js":
+    for path in (
+        "/",
+        "/?token=",
+        "/?token=%C3%A9",
+        "/api/labels",
+        "/x/api/labels",
+        "//main.js",
+        "/kept/x",
+    ):
         refused = served.ask(path)
         assert (refused.status, served.token.encode() in refused.body) == (403, False)
 
@@ -74,7 +85,7 @@ def test_it_listens_on_loopback_and_needs_the_token(served):
 )
 def test_host_and_origin_are_checked(served, headers, status):
     version = json.loads(served.ask(f"{served.api}/labels").body)["version"]
-    edit = json.dumps({"version": version, "steps": []})
+    edit = json.dumps({"version": version})
     assert served.ask(f"{served.api}/labels", **headers).status == status
     assert served.ask(f"{served.api}/edit", edit, **headers).status == status
 
@@ -97,10 +108,8 @@ def test_frames_are_exact_in_any_order(served):
         assert levels == [*range(first, 200, stride)][:count]
 
 
-def test_the_keyframe_before_a_frame_stands_in_for_it(sparse_keys, tmp_path):
+def test_the_keyframe_before_a_frame_stands_in_for_it(sparse_keys):
     path = sparse_keys
-    assert keyframes_before(path, 19, 4, 2) == [16, 8, 0]
-    assert keyframes_before(tmp_path, 1) == []
     near, soon, past = (Pictures().nearby(path, None, 32, number) for number in (150, 90, 300))
     assert np.mean(Image.open(io.BytesIO(near[4:]))) == pytest.approx(40, abs=3)
     assert soon == past == b""
@@ -111,12 +120,53 @@ def test_the_keyframe_before_a_frame_stands_in_for_it(sparse_keys, tmp_path):
     [
         ("{", 400),
         (b"\xff{", 400),
-        ('{"steps": 3}', 422),
-        ('{"version": "older", "steps": []}', 409),
+        ("[" * 100_000, 400),
+        ("9" * 10_000, 400),
+        ("[]", 422),
+        ('{"version": "older"}', 409),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_a_bad_edit_is_refused(served, body, status):
     assert served.ask(f"{served.api}/edit", body).status == status
+
+
+def test_no_malformed_request_is_the_servers_fault(served):
+    rng, video = random.Random(0), id_of(served.given)
+    odd = ["", "-1", "1e999", "nan", "9" * 5000, "2147483648", "1e10", "\0", "\udc80", "²,1,1,1"]
+    odd += ["0,0,0,0", "0,0,99999,99999", "900,900,8,8", f"0,0,1,{'9' * 5000}", "[scored]", "é"]
+    fields = ["arena", "crop", "label", "start", "end", "first", "count", "stride", "width", "name"]
+    for name in "size", "frames", "nearby", "clip", "predictions", "queue":
+        for field, value in itertools.product(fields, odd):
+            query = urlencode({"video": video, field: value}, errors="surrogatepass")
+            assert served.ask(f"{served.api}/{name}?{query}").status < 500, (name, query[:99])
+    odd += [None, [], {}, [[]], {"a": None}, {"": ""}, {"\udc80": "\udc80"}, 1e308, -1, True]
+    for _ in range(300):
+        version = json.loads(served.ask(f"{served.api}/labels").body)["version"]
+        row = {"video": video, "start": 1, "end": 2, "label": "x", "own": {}, "crop": None}
+        place = {"arena": None, "crop": None, "facts": []}
+        after = {"kind": None, "classes": None, "renamed": None, "places": {video: [place]}}
+        edit = {"version": version, "id": "", "add": [row], "remove": [], "after": after}
+        part = rng.choice([row, place, after, after["places"], edit])
+        part[key := rng.choice([*part])] = rng.choice(odd)
+        for name in "edit", "recover":
+            status = served.ask(f"{served.api}/{name}", json.dumps(edit)).status
+            assert status < 500, (key, str(part[key])[:99])
+
+
+def test_the_browser_is_not_given_the_token(served, tmp_path, monkeypatch, capsys):
+    def wait(*_):
+        address = given.get(timeout=20)
+        file = Path(url2pathname(urlsplit(address).path))
+        seen.extend([address, file.read_text(), file.parent.stat().st_mode & 0o077])
+
+    given, seen, serve = Queue(), [], sys.modules[vidspan.review.__module__]
+    monkeypatch.setenv("BROWSER", "any")
+    monkeypatch.setattr(serve.webbrowser, "open", given.put)
+    monkeypatch.setattr(serve, "_run", wait)
+    vidspan.review(served.given, tmp_path / "labels.csv", port=0)
+    token = capsys.readouterr().out.strip().partition("token=")[2]
+    assert (token in seen[0], token in seen[1], seen[2]) == (False, True, 0)
 
 
 def test_a_port_in_use_is_named(cli, served):

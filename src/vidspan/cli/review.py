@@ -36,6 +36,9 @@ def command(
     no_pretrained: Annotated[
         bool, typer.Option("--no-pretrained", help="Download nothing, and learn from motion alone.")
     ] = False,
+    rater: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who is scoring. New labels get this name.")
+    ] = None,
     videos: common.VideosFlag = None,
     tier: common.TierFlag = None,
     label_fps: common.LabelFpsFlag = None,
@@ -55,6 +58,6 @@ def command(
         browser=not no_browser,
         pretrained=not no_pretrained,
         read=common.read_options(
-            videos, tier, label_fps, point_seconds, modifiers, columns, video_fps
+            videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
         ),
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import takewhile
@@ -13,16 +12,17 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from vidspan.errors import InputError
+from vidspan.labels.names import natural
+from vidspan.labels.readers.limits import MAX_SECONDS
 from vidspan.review.assistant import Assistant
-from vidspan.review.edits import Edit
-from vidspan.review.guard import Guard
-from vidspan.review.labels import id_of
+from vidspan.review.edits import Edit, Recovery
+from vidspan.review.guard import KEPT, Guard
 from vidspan.review.pictures import Pictures
 from vidspan.review.table import ChangedError, Table, TableError
 from vidspan.video.view import Crop
@@ -32,17 +32,19 @@ _PAGE = Path(__file__).with_name("page")
 _TYPES = {".js": "text/javascript", ".css": "text/css"}
 # The first that fits. The page keeps an edit after all but the last two.
 _STATUS = {ChangedError: 409, TableError: 503, OSError: 503, InputError: 422, ValidationError: 422}
+_MOST_FRAMES = 2**31
 
 
 class _Query(BaseModel):
     video: str = ""
     arena: str | None = None
-    crop: str | None = None
-    start: float = Field(0, allow_inf_nan=False)
-    end: float = Field(0, allow_inf_nan=False)
-    first: int = Field(0, ge=0)
+    crop: str | None = Field(None, max_length=50)
+    label: str | None = None
+    start: float = Field(0, ge=-MAX_SECONDS, le=MAX_SECONDS)
+    end: float = Field(0, ge=-MAX_SECONDS, le=MAX_SECONDS)
+    first: int = Field(0, ge=0, le=_MOST_FRAMES)
     count: int = Field(1, ge=1, le=32)
-    stride: int = Field(1, ge=1)
+    stride: int = Field(1, ge=1, le=_MOST_FRAMES)
     width: int = Field(1280, ge=1, le=4096)
     curves: bool = True
     name: Literal["suggested", "disputed"] = "suggested"
@@ -51,9 +53,9 @@ class _Query(BaseModel):
 class Answers:
     """Each method answers the address of its name, with bytes or with JSON."""
 
-    PICTURES = ("clock", "frames", "nearby", "clip")
-    READS = ("labels", "status", *PICTURES, "predictions", "queue", "similar")
-    WRITES = ("edit", "retrain", "cancel")
+    PICTURES = ("size", "clock", "frames", "nearby", "clip")
+    READS = ("labels", "colours", "status", *PICTURES, "predictions", "queue", "similar")
+    WRITES = ("edit", "recover", "retrain", "cancel")
 
     def __init__(self, table: Table, pictures: Pictures, assistant: Assistant) -> None:
         self._table, self._pictures, self._assistant = table, pictures, assistant
@@ -62,7 +64,7 @@ class Answers:
         levels = zip(*(path.parent.parts for path in paths.values()), strict=False)
         top = [*takewhile(lambda names: len({*names}) == 1, levels)]
         self._names = [(video, "/".join(path.parts[len(top) :])) for video, path in paths.items()]
-        self._names.sort(key=lambda each: re.sub(r"\d+", lambda n: n[0].zfill(20), each[1]))
+        self._names.sort(key=lambda each: natural(each[1]))
 
     def prepare(self) -> None:
         """Scans the first video while the browser is still opening. The page reports a fault."""
@@ -70,12 +72,36 @@ class Answers:
             self._pictures.info(self._given[self._names[0][0]][0].path)
 
     def labels(self, _: _Query) -> dict[str, Any]:
-        with self._table.opened() as (labels, version):
-            about = {"file": str(self._table.path), "videos": self._names, "version": version}
-            return labels.as_json() | about
+        table = self._table
+        with table.opened() as (labels, version):
+            return labels.as_json() | {
+                "file": str(table.path),
+                "videos": self._names,
+                "version": version,
+                "rater": table.rater,
+                "saved": table.saved[:],
+                "undone": [row.as_json() | {"isAdded": added} for row, added in table.undone],
+            }
 
-    def edit(self, body: bytes) -> dict[str, str]:
-        return {"version": self._table.save(Edit.model_validate(json.loads(body)))}
+    def colours(self, _: _Query) -> list[tuple[str, str, str]]:
+        """Each class with the colour and the short name that it has in reports and plots."""
+        from vidspan.plots import class_colours, short_names
+
+        with self._table.opened() as (labels, _version):
+            names = labels.extras.classes[:]
+        colours = class_colours(names)
+        return [(n, colours[n], s) for n, s in zip(names, short_names(names, 22), strict=True)]
+
+    def edit(self, body: object) -> dict[str, object]:
+        version = self._table.save(Edit.model_validate(body))
+        return {"version": version, "undone": len(self._table.undone)}
+
+    def recover(self, body: object) -> None:
+        self._table.recover(Recovery.model_validate(body))
+
+    def size(self, query: _Query) -> dict[str, int]:
+        info = self._pictures.info(self._path(query))
+        return {"width": info.width, "height": info.height}
 
     def clock(self, query: _Query) -> bytes:
         return self._pictures.clock(self._path(query))
@@ -106,12 +132,14 @@ class Answers:
 
     def similar(self, query: _Query) -> list[dict[str, Any]]:
         self._path(query)
-        return self._assistant.similar(query.video, query.arena, query.start, query.end)
+        return self._assistant.similar(
+            query.video, query.arena, query.start, query.end, query.label
+        )
 
-    def retrain(self, _: bytes) -> None:
+    def retrain(self, _: object) -> None:
         self._assistant.retrain()
 
-    def cancel(self, _: bytes) -> None:
+    def cancel(self, _: object) -> None:
         self._assistant.learner.cancel()
 
     def _path(self, query: _Query) -> Path:
@@ -120,14 +148,16 @@ class Answers:
         return self._given[query.video][0].path
 
 
-def build_app(answers: Answers, table: Path, token: str) -> ASGIApp:
+def build_app(answers: Answers, token: str, secret: str) -> ASGIApp:
+    """`secret` is the table's own, and names the place where a browser keeps its unsaved edits."""
     html = (_PAGE / "index.html").read_text(encoding="utf-8")
-    html = html.replace("{token}", token).replace("{table}", id_of(table))
+    html = html.replace("{token}", token).replace("{kept}", f"/{KEPT}/{secret}")
     routes = [_file(path) for path in _PAGE.iterdir() if path.suffix in _TYPES]
     routes += [_route(name, getattr(answers, name), "GET") for name in answers.READS]
     routes += [_route(name, getattr(answers, name), "POST") for name in answers.WRITES]
     page = Route("/", lambda _: HTMLResponse(html))
-    return Guard(Starlette(routes=[page, Mount(f"/{token}", routes=routes)]), token)
+    kept = Route(f"/{KEPT}/{secret}", lambda request: JSONResponse(request.cookies))
+    return Guard(Starlette(routes=[page, kept, Mount(f"/{token}", routes=routes)]), token)
 
 
 def _file(path: Path) -> Route:
@@ -140,9 +170,11 @@ def _file(path: Path) -> Route:
 def _route(name: str, answer: Callable[[Any], Any], method: str) -> Route:
     def work(asked: bytes | dict[str, str]) -> Response:
         try:
-            result = answer(asked if isinstance(asked, bytes) else _Query.model_validate(asked))
-        except (json.JSONDecodeError, UnicodeDecodeError):
+            body = json.loads(asked) if isinstance(asked, bytes) else None
+        except (ValueError, RecursionError):
             return PlainTextResponse("The request is not JSON.", 400)
+        try:
+            result = answer(body if method == "POST" else _Query.model_validate(asked))
         except tuple(_STATUS) as error:
             status = next(code for kind, code in _STATUS.items() if isinstance(error, kind))
             text = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
@@ -152,7 +184,10 @@ def _route(name: str, answer: Callable[[Any], Any], method: str) -> Route:
         return Response(json.dumps(result, default=float), media_type="application/json")
 
     async def respond(request: Request) -> Response:
-        asked = await request.body() if method == "POST" else dict(request.query_params)
+        try:
+            asked = await request.body() if method == "POST" else dict(request.query_params)
+        except ClientDisconnect:
+            return PlainTextResponse("The request was cut short.", 400)
         return await run_in_threadpool(work, asked)
 
     return Route(f"/api/{name}", respond, methods=[method])

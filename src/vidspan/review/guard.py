@@ -9,6 +9,7 @@ from starlette.datastructures import Headers, MutableHeaders, QueryParams
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+KEPT = "kept"
 # With any port, since SSH may forward another one. Another name is a site that points at us.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?")
 _HEADERS = {
@@ -22,9 +23,10 @@ _HEADERS = {
 
 
 class Guard:
-    """The page is at `/?token=TOKEN`, and all else is below `/TOKEN/`.
+    """The page and `/kept/` take `?token=TOKEN`, and all else is below `/TOKEN/`.
 
-    A cookie would be sent to every other server on this machine too, since cookies know no ports.
+    The token is in no cookie, since cookies know no ports and would reach this machine's other
+    servers too.
     """
 
     def __init__(self, app: ASGIApp, token: str) -> None:
@@ -48,7 +50,8 @@ class Guard:
         if headers.get("origin", f"http://{host}") != f"http://{host}":
             return "This page answers no other site."
         folder = scope["path"].removeprefix("/").partition("/")[0]
-        token = folder or QueryParams(scope["query_string"]).get("token", "")
+        query = QueryParams(scope["query_string"])
+        token = query.get("token", "") if folder in ("", KEPT) else folder
         if not secrets.compare_digest(token.encode(errors="replace"), self._token.encode()):
             return "Open the whole address that `vidspan review` printed, with its token."
         return ""

@@ -1,28 +1,30 @@
-"""All the labels of a review: the table's rows, sorted into a sheet for each video and arena."""
+"""All the labels of a review, and the edits that they allow."""
 
 from __future__ import annotations
 
 import hashlib
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel
 
 from vidspan.errors import InputError
-from vidspan.labels.labelled import LabelledVideo
-from vidspan.labels.readers.arenas import sort_into_arenas
-from vidspan.labels.readers.entries import as_named
+from vidspan.labels.labelled import LabelledVideo, Segment
+from vidspan.labels.names import natural, respellings
+from vidspan.labels.readers import limits
+from vidspan.labels.readers.entries import UNSCORED, Entry, read_mark, scored_time
+from vidspan.labels.stretches import subtract
 from vidspan.labels.writers.table import video_name
-from vidspan.review.plain_table import Cells, PlainTable, Row
-from vidspan.review.sheet import LABEL_COLUMNS, PLACE_COLUMNS, Sheet
+from vidspan.review.edits import Kind, Place, Settings
+from vidspan.review.places import Facts, placed_rows, places_of, whole_marks
+from vidspan.review.plain_table import Cells, PlainTable
+from vidspan.review.rows import COLUMNS, Row, Rows
 from vidspan.video.view import Crop
 
-Kind = Literal["segments", "videos"]
 Given = Mapping[str, Sequence[LabelledVideo]]
 """The arenas of each video under review, by `id_of` its path."""
 
@@ -34,10 +36,11 @@ class Extras(BaseModel):
     """In the order of their keys, with those that have no label yet."""
     renamed: dict[str, str] = {}
     """The present names of classes, for a model that was trained before."""
+    places: dict[str, list[Place]] = {}
+    """By a video's name: its arenas as they were drawn, and its facts while it has no row."""
     arenas: dict[str, list[tuple[str | None, str | None]]] = {}
-    """Names and crops by video, since a table of whole videos lists only labelled arenas."""
     facts: dict[str, dict[str, Cells]] = {}
-    """By video and arena, the split, group and own cells of whole videos that have no row now."""
+    """These two are format 2's `places`, by a video's id. They are read, and then moved there."""
 
 
 def id_of(path: Path) -> str:
@@ -46,28 +49,41 @@ def id_of(path: Path) -> str:
 
 
 class Labels:
-    """A video's rows are written as they were read until it is edited."""
+    """`path` is where the table's names of videos start from."""
 
     def __init__(
         self, path: Path, table: PlainTable, extras: Extras, given: Given, kind: Kind
     ) -> None:
-        self._table, self.extras, self.given = table, extras, given
+        self._path, self._table, self.extras, self.given = path, table, extras, given
         self.kind: Kind = kind
         if table.titles:
             self.kind = "segments" if "start" in table.titles else "videos"
-        self._rows: dict[str, list[Row]] = {}
+        table.set_kind(timed=self.timed)
         ids = {path: id_of(path) for path in {row.entry.path for row in table.rows}}
-        self._order = [ids[row.entry.path] for row in table.rows]
-        for video, row in zip(self._order, table.rows, strict=True):
-            self._rows.setdefault(video, []).append(row)
-        self._cells = {video: [row.cells for row in rows] for video, rows in self._rows.items()}
-        self._names = {video: video_name(own[0].path, path) for video, own in given.items()}
-        self._names |= {video: rows[0]["video"] for video, rows in self._cells.items()}
-        self._filled = {key for key in table.titles if all(key in row.cells for row in table.rows)}
-        self._varying = _varying_columns(table.rows)
-        self.sheets = {video: self._read(video) for video in given}
-        entries = (row.entry for row in table.rows)
-        self.add_classes(sorted({as_named(e.label or "") for e in entries if e.has_class}))
+        self.left_alone = sorted(path for path, video in ids.items() if video not in given)
+        """The table's videos that are not under review."""
+        read = defaultdict(list)
+        for each in table.rows:
+            read[ids[each.entry.path]].append(each)
+        table.rows = []
+        self.names = {
+            video: video_name(own[0].path, path, climb=True) for video, own in given.items()
+        }
+        self.names |= {video: rows[0].cells["video"] for video, rows in read.items()}
+        known = {video: self._known_places(video) for video in self.names}
+        placed = [placed_rows(video, read[video], known[video]) for video in self.names]
+        rows = [row for own in placed for row in own]
+        used = Counter(row.class_name for row in rows if row.class_name)
+        changes = respellings(used, extras.classes)
+        for row in rows if changes else ():
+            name = row.class_name
+            row.label = row.label.removesuffix(name) + changes.get(name, name)
+        self.add_classes(sorted(used.keys() - changes, key=natural))
+        facts = Facts(rows)
+        rows += [mark for own in placed if self.timed for mark in whole_marks(own, facts)]
+        self.rows = Rows(table, self.names, rows)
+        self.places = {v: places_of(own, known[v], facts) for v, own in self.rows.of.items()}
+        self._labelled: dict[str, list[LabelledVideo]] = {}
 
     @property
     def timed(self) -> bool:
@@ -75,126 +91,152 @@ class Labels:
 
     @property
     def is_empty(self) -> bool:
-        has_others = bool(self._cells.keys() - self.given.keys())
-        return not (has_others or any(each.bouts or each.looked for each in self._all_sheets()))
-
-    def left_alone(self) -> list[Path]:
-        """The table's videos that are not under review."""
-        return [rows[0].entry.path for video, rows in self._rows.items() if video not in self.given]
+        return not (self.left_alone or any(map(_says_something, self.rows.all)))
 
     def add_classes(self, names: Sequence[str]) -> None:
         self.extras.classes = list(dict.fromkeys([*self.extras.classes, *names]))
-
-    def uses(self, label: str) -> bool:
-        return any(_has(row, label) for row in self._all_cells())
-
-    def rename(self, old: str, new: str) -> None:
-        for video, rows in self._cells.items():
-            self._cells[video] = [r | {"label": new} if _has(r, old) else r for r in rows]
-        for sheet in self._all_sheets():
-            sheet.bouts = [replace(b, label=new) if b.label == old else b for b in sheet.bouts]
-        extras = self.extras
-        extras.classes = [new if name == old else name for name in extras.classes]
-        names = {was: new if now == old else now for was, now in extras.renamed.items()}
-        extras.renamed = names | {old: new}
 
     def present_name(self, label: str) -> str:
         """Of a model's class."""
         return label if label in self.extras.classes else self.extras.renamed.get(label, label)
 
-    def touch(self, video: str) -> None:
-        """To be called after a video's sheets were changed."""
-        name, sheets = self._names[video], self.sheets[video]
-        self._cells[video] = [row for each in sheets for row in each.rows(name, timed=self.timed)]
-        self.extras.arenas.pop(video, None)
-        if not self.timed and any(each.crop for each in sheets):
-            self.extras.arenas[video] = [(s.arena, str(s.crop or "") or None) for s in sheets]
-        self.extras.facts.pop(video, None)
-        cleared = {s.arena or "": s.facts for s in sheets if s.facts and not s.bouts}
-        if cleared and not self.timed:
-            self.extras.facts[video] = cleared
+    def edit(self, remove: Sequence[Row], add: Sequence[Row], after: Settings) -> None:
+        """After an error, these labels are half edited and must be read again."""
+        if after.places.keys() - self.given or {row.video for row in add} - self.names.keys():
+            raise InputError("That video is not under review.")
+        before = {*self.extras.classes}
+        self.places |= after.places
+        if after.kind not in (None, self.kind):
+            if len(self.rows.all) > len(remove):
+                raise InputError("A table has one kind of labels, and this one is not empty.")
+            self.kind = after.kind or self.kind
+            self._table.set_kind(timed=self.timed)
+        for row in add:
+            self._check(row)
+        self.rows.replace(remove, add)
+        for video in after.places:
+            self._check_places(video)
+        if after.classes is not None:
+            self.extras.classes = [*dict.fromkeys(after.classes)]
+            self._labelled.clear()
+            used = {row.label for row in self.rows.all} if before - {*after.classes} else set()
+            for name in (before - {*after.classes}) & used:
+                raise InputError(f"The class {name!r} still has labels in the table.")
+        self.add_classes([row.class_name for row in add if row.class_name])
+        if any(name.startswith("[") for name in {*self.extras.classes} - before):
+            raise InputError("A class cannot start with a square bracket, as [scored] does.")
+        if after.renamed is not None:
+            self.extras.renamed = after.renamed
+        for video in {*after.places, *(row.video for row in (*remove, *add))}:
+            self._labelled.pop(video, None)
+            name, own = self.names[video], self.places[video]
+            # A table of whole videos has no row for an unlabelled one, and so none for its split.
+            is_bare = len(own) > 1 or (not self.rows.of[video] and (own[0].crop or own[0].facts))
+            if video in after.places or name in self.extras.places or (is_bare and not self.timed):
+                self.extras.places[name] = own
 
     def encode(self) -> bytes:
-        """Each video's rows take the places that its rows had, and more follow the last."""
-        waiting = {video: iter(rows) for video, rows in self._cells.items()}
-        places, rows = Counter(self._order), list[Cells]()
-        for video in self._order:
-            places[video] -= 1
-            rows += islice(waiting[video], 1 if places[video] else None)
-        rows += (row for rest in waiting.values() for row in rest)
-        return self._table.encode(rows, timed=self.timed)
+        """Refuses a table that other commands would."""
+        content, advice = self.rows.encode(), "Go on in a second table: commands take several."
+        for count, limit, things in (
+            (content.count(b"\n") - 1, limits.MAX_ROWS, "rows"),
+            (len(content), limits.MAX_BYTES, "bytes"),
+            (len(self._table.titles), limits.MAX_COLUMNS, "columns"),
+            (len(self.extras.classes), limits.MAX_CLASSES, "classes"),
+        ):
+            limits.check_limit(f"{self._path.name} would have", count, limit, things, advice)
+        return content
 
     def recordings(self) -> list[LabelledVideo]:
-        return [sheet.recording(given) for sheet, given in self._with_given()]
+        return [each for video in self.given for each in self._recordings(video)]
 
     def labelled(self) -> list[LabelledVideo]:
-        pairs = (pair for pair in self._with_given() if pair[0].bouts or pair[0].looked)
-        return [sheet.labelled(given, timed=self.timed) for sheet, given in pairs]
+        """The recordings that have labels, whoever acted or scored."""
+        for video in self.given.keys() - self._labelled.keys():
+            self._labelled[video] = [*self._with_labels(video)]
+        return [each for video in self.given for each in self._labelled[video]]
 
     def as_json(self) -> dict[str, Any]:
-        sheets = {video: [each.as_json() for each in own] for video, own in self.sheets.items()}
-        return {"kind": self.kind, "classes": self.extras.classes[:], "sheets": sheets}
+        return {
+            "kind": self.kind,
+            "classes": self.extras.classes[:],
+            "renamed": self.extras.renamed,
+            "places": {v: [each.model_dump() for each in own] for v, own in self.places.items()},
+            "rows": {v: [row.as_json() for row in own] for v, own in self.rows.of.items()},
+        }
 
-    def _all_cells(self) -> Iterator[Cells]:
-        return (row for rows in self._cells.values() for row in rows)
+    def _check(self, row: Row) -> None:
+        if all((each.arena, each.crop) != (row.arena, row.crop) for each in self.places[row.video]):
+            raise InputError(f"The video has no arena {row.arena!r} with that rectangle.")
+        has_no_times = row.start is row.end is None
+        if not self.timed:
+            fits = has_no_times and not read_mark(row.label)
+        elif row.start is None or row.end is None:
+            fits = has_no_times and not row.is_label
+        else:
+            fits = row.start <= row.end and bool(row.label)
+        if not fits:
+            raise InputError("A bout needs a start and a later end, and a whole video neither.")
+        size = sum(len(cell) + 3 + cell.count('"') for cell in (row.label, *row.own.values()))
+        limits.check_limit("A row would have", size, limits.MAX_ROW_CHARACTERS // 10, "characters")
 
-    def _all_sheets(self) -> Iterator[Sheet]:
-        return (sheet for own in self.sheets.values() for sheet in own)
+    def _check_places(self, video: str) -> None:
+        own = self.places[video]
+        names = {each.arena.casefold() for each in own if each.arena}
+        if len(own) != max(1, min(len(names), len({each.crop for each in own} - {None}))):
+            raise InputError("Each arena of a video needs a name and a rectangle of its own.")
+        if {(r.arena, r.crop) for r in self.rows.of[video]} - {(p.arena, p.crop) for p in own}:
+            raise InputError("An arena can be removed only when it has no labels.")
 
-    def _with_given(self) -> Iterator[tuple[Sheet, LabelledVideo]]:
-        for video, sheets in self.sheets.items():
-            by_arena = {each.arena: each for each in self.given[video]}
-            yield from ((each, by_arena.get(each.arena, self.given[video][0])) for each in sheets)
+    def _recordings(self, video: str) -> Iterator[LabelledVideo]:
+        by_arena = {each.arena: each for each in self.given[video]}
+        for place in self.places[video]:
+            given = by_arena.get(place.arena, self.given[video][0])
+            crop = Crop.parse(place.crop) if place.crop else None
+            yield replace(given, arena=place.arena, crop=crop)
 
-    def _read(self, video: str) -> list[Sheet]:
-        """Those of the table, and then the arenas that it lacks."""
-        rows, sheets = {row.entry.origin: row for row in self._rows.get(video, ())}, []
-        entries = [row.entry for row in rows.values()]
-        for arena in sort_into_arenas(entries, _refuse, by_name=True) if rows else ():
-            if arena.fault:
-                raise InputError(f"{arena.entries[0].origin}: {arena.fault}.")
-            own = [rows[entry.origin] for entry in arena.entries]
-            # A note in a recording's only row is not a fact about the recording.
-            columns = self._table.titles.keys() if own[1:] else self._filled
-            sheets.append(Sheet.of(arena, own, columns - self._varying))
-        others = [Sheet(each.arena, each.crop, self._facts(each)) for each in self.given[video]]
-        if not self.timed and (drawn := self.extras.arenas.get(video)):
-            facts = {each.arena: each.facts for each in others}
-            others = [
-                Sheet(name, Crop.parse(crop) if crop else None, facts.get(name, {}))
-                for name, crop in drawn
-            ]
-        for other in others:
-            name = (other.arena or "").casefold()
-            other.facts = self.extras.facts.get(video, {}).get(other.arena or "", {}) | other.facts
-            if same := [each for each in sheets if (each.arena or "").casefold() == name]:
-                same[0].facts = other.facts | same[0].facts
-                same[0].crop = same[0].crop or other.crop
-            elif all(each.arena and other.arena and each.crop != other.crop for each in sheets):
-                sheets.append(other)
-        return sheets
+    def _with_labels(self, video: str) -> Iterator[LabelledVideo]:
+        for given in self._recordings(video):
+            rows = [row for row in self.rows.of[video] if row.arena == given.arena]
+            if any(map(_says_something, rows)):
+                names = tuple(sorted({row.label for row in rows if row.is_label}))
+                found = LabelledVideo(given.path, names, crop=given.crop, arena=given.arena)
+                yield _with_segments(found, rows, self.extras.classes) if self.timed else found
 
-    def _facts(self, given: LabelledVideo) -> Cells:
-        """From a recordings table, under the names that the label table has for its columns."""
-        keys = {title.casefold(): key for key, title in self._table.titles.items()}
-        own = {keys.get(name.casefold(), name): value for name, value in given.columns}
-        return {k: v for k, v in own.items() if k.casefold() not in PLACE_COLUMNS + LABEL_COLUMNS}
-
-
-def _varying_columns(rows: Sequence[Row]) -> set[str]:
-    """Those with several values in some recording. They describe a bout, as its number does."""
-    firsts: dict[tuple[object, ...], str] = {}
-    return {
-        key
-        for entry, cells in rows
-        for key, cell in cells.items()
-        if firsts.setdefault((entry.path, entry.arena or entry.crop, key), cell) != cell
-    }
-
-
-def _has(row: Cells, label: str) -> bool:
-    return as_named(row.get("label", "")) == label
+    def _known_places(self, video: str) -> list[Place]:
+        """As they were last drawn, or else as the recordings table has them."""
+        if video not in self.given:
+            return []
+        extras, facts, crops = self.extras, {}, []
+        for each in self.given[video]:
+            own = ((self._table.key(name), value) for name, value in each.columns)
+            facts[each.arena] = {key: value for key, value in own if key.casefold() not in COLUMNS}
+            crops.append((each.arena, str(each.crop) if each.crop else None))
+        drawn, cleared = extras.arenas.pop(video, None), extras.facts.pop(video, {})
+        places = [
+            Place.model_construct(arena=arena, crop=crop, facts=[cells] if cells else [])
+            for arena, crop in drawn or crops
+            for cells in [cleared.get(arena or "", {}) | facts.get(arena, {})]
+        ]
+        if drawn or cleared:
+            extras.places[self.names[video]] = places
+        return extras.places.get(self.names[video], places)
 
 
-def _refuse(text: str, example: object) -> None:
-    raise InputError(f"{text}: {example}.")
+def _says_something(row: Row) -> bool:
+    """One that only lists an arena does not."""
+    return row.label.lower() != UNSCORED
+
+
+def _with_segments(video: LabelledVideo, rows: Sequence[Row], classes: list[str]) -> LabelledVideo:
+    segments, marks = [], []
+    for row in rows:
+        times = None if row.start is None or row.end is None else (row.start, row.end)
+        if read_mark(row.label):
+            marks.append(Entry(video.path, "", row.label, times, timed=True))
+        elif times:
+            segments.append(Segment(*times, row.label, "", tuple(row.own.items())))
+    scored = scored_time(marks)
+    unknown = [(name, subtract(scored, scored_time(marks, name))) for name in classes]
+    unknown = [each for each in unknown if each[1]]
+    return replace(video, segments=tuple(segments), scored=scored, unknown=tuple(unknown))

@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.inference.listing import Videos, gather, is_table
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.labels.readers import ReadOptions, read_labels
+from vidspan.labels.readers import ReadOptions
 from vidspan.labels.readers.locate import absolute
-from vidspan.labels.writers.table import write_label_table
-from vidspan.review.labels import Given, Kind, id_of
+from vidspan.review.edits import Kind
+from vidspan.review.importing import bring_in, copy_of
+from vidspan.review.labels import Given, id_of
 from vidspan.review.plain_table import ForeignError
 from vidspan.review.table import Table, TableError
 from vidspan.store.folder import read_folder
@@ -23,7 +25,6 @@ from vidspan.video.rate import ASSUMED_FPS
 
 # With no table and no model to say, this many videos of at most this length are taken for clips.
 _MANY_CLIPS, _CLIP_SECONDS = 8, 15
-_COPY = ".review.csv"
 
 
 def open_review(
@@ -62,23 +63,33 @@ def _open_table(labels: Path, given: Given, read: ReadOptions, model: Path | Non
         raise InputError(f"{labels} does not exist. A new label table needs a name ending in .csv.")
     spec = read_folder(model).description.spec if model else None
     kind: Kind = "videos" if (not spec.from_segments if spec else _are_clips(given)) else "segments"
-    table = Table(absolute(labels), given, read, kind, spec.classes if spec else ())
+    new = partial(Table, given=given, kind=kind, classes=spec.classes if spec else ())
+    table, is_plain = new(absolute(labels), read=read), False
     try:
-        with table.opened() as (opened, _):
-            others = opened.left_alone()
+        if not labels.is_dir():
+            with table.opened():
+                is_plain = True
     except TableError as error:
         if not isinstance(error.__cause__, ForeignError):
             raise
-        copy = _imported(table.path, given, read)
-        return _open_table(copy, given, ReadOptions(video_fps=read.video_fps), model)
+    if not is_plain:
+        own = ReadOptions(
+            point_seconds=read.point_seconds, video_fps=read.video_fps, rater=read.rater
+        )
+        source, table = table.path, new(copy_of(table.path), read=own)
+        bring_in(source, table, replace(read, rater=None))
+    with table.opened() as (opened, _):
+        others = opened.left_alone
     if table.path.exists() and not os.access(table.path, os.W_OK):
         progress.say(f"Warning: {labels} is read-only, so no edit can be saved until that changes.")
     if others:
         more = f" and {len(others) - 1} more" if others[1:] else ""
         progress.say(f"Not under review, but kept in the table: {others[0]}{more}.")
-        names = {name for first, *_ in given.values() for name in _names(first.path)}
+        names = {
+            name for first, *_ in given.values() for name in (first.path.name, first.path.stem)
+        }
         if lost := [path for path in others if path.name in names and not path.exists()]:
-            other_way = "" if labels.name.endswith(_COPY) else ", or add --videos FOLDER"
+            other_way = ", or add --videos FOLDER" * is_plain
             progress.say(
                 f"Warning: The table names {lost[0]}, which does not exist, so its labels are not "
                 f"shown. If it is the video of that name under review, correct its path{other_way}."
@@ -92,43 +103,3 @@ def _are_clips(given: Given) -> bool:
         return len(given) >= _MANY_CLIPS and probe(first).seconds <= _CLIP_SECONDS
     except VideoError:
         return False
-
-
-def _imported(source: Path, given: Given, read: ReadOptions) -> Path:
-    copy = source.with_name(f"{source.name if source.is_dir() else source.stem}{_COPY}")
-    if copy == source or source.name.endswith(_COPY):
-        raise InputError(f"{source} must stay a table of video,start,end,label or video,label.")
-    if copy.exists():
-        progress.say(f"Going on with {copy}, into which {source.name} was imported before.")
-        if source.stat().st_mtime > copy.stat().st_mtime:
-            progress.say(f"{source.name} has changed since. To import it anew, move {copy.name}.")
-        return copy
-    videos = read_labels(source, read)
-    if faulty := [video for video in videos if video.fault]:
-        raise InputError(f"{faulty[0].origin}: {faulty[0].fault}.")
-    write_label_table(copy, copy, _at_home(videos, given), {})
-    progress.say(f"{source.name} is imported into {copy}, and stays as it is.")
-    return copy
-
-
-def _names(video: Path) -> tuple[str, str]:
-    return video.name, video.stem
-
-
-def _at_home(videos: list[LabelledVideo], given: Given) -> list[LabelledVideo]:
-    """Another tool's file often has another machine's paths. A name that fits one video will do."""
-    homes, claims = defaultdict(set), defaultdict(set)
-    for first, *_ in given.values():
-        for name in _names(first.path):
-            homes[name].add(first.path)
-    for video in videos:
-        claims[video.path.name].add(video.path)
-    moved = {
-        path: home
-        for name, (path, *rivals) in claims.items()
-        if not (rivals or path.exists()) and len(homes[name]) == 1
-        for home in homes[name]
-    }
-    for path, home in list(moved.items())[:1]:
-        progress.say(f"Taking {path} to be {home}, and likewise for other videos.")
-    return [replace(video, path=moved.get(video.path, video.path)) for video in videos]

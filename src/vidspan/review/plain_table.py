@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from vidspan.errors import InputError
+from vidspan.labels.model import OBSERVATION, OF_EVENTS, OFFSET, RATER, RATERS, SUBJECT
 from vidspan.labels.readers.columns import likeliest_table, match_columns
-from vidspan.labels.readers.entries import SOURCE, Entry
+from vidspan.labels.readers.entries import Entry
 from vidspan.labels.readers.formats import TABLE, recognise
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.labels.readers.reading import Reading
+from vidspan.labels.stretches import shift
 from vidspan.review.spelling import Spelling
 
 Cells = dict[str, str]
 """By role, such as `video` or `crop`, and otherwise by the column's name. None is empty."""
 
 TIMES = ("start", "end")
+WHO = (SUBJECT, RATER)
 _NEEDED = ("video", "label")
 _OPTIONAL = ("split", "group", "crop", "arena")
 
@@ -29,38 +32,54 @@ class ForeignError(InputError):
     """Labels in some other form than the plain table."""
 
 
-class Row(NamedTuple):
+class ReadRow(NamedTuple):
     entry: Entry
     cells: Cells
+    number: int
+    line: bytes
 
 
 @dataclass
 class PlainTable:
     titles: dict[str, str] = field(default_factory=dict)
     """The header as the user spelt it, by the keys of `Cells`."""
-    rows: list[Row] = field(default_factory=list)
+    rows: list[ReadRow] = field(default_factory=list)
     spelling: Spelling = field(default_factory=Spelling)
 
-    def encode(self, rows: Iterable[Cells], *, timed: bool) -> bytes:
-        """These rows under its header, which gains the columns that they need."""
-        rows = list(rows)
-        keys = [*self.titles]
-        if not keys or timed != ("start" in keys):
-            first = ["video", *(TIMES if timed else ()), "label"]
-            keys = first + [key for key in keys if key not in (*_NEEDED, *TIMES)]
-        keys = list(dict.fromkeys([*keys, *(key for row in rows for key in row)]))
-        header = [self.titles.get(key, key) for key in keys]
-        return self.spelling.encode(keys, [header, *([r.get(k, "") for k in keys] for r in rows)])
+    def key(self, name: str) -> str:
+        """Of the column that has this name, or would have."""
+        keys = {title.casefold(): key for key, title in self.titles.items()}
+        return keys.get(name.casefold(), _key(name))
+
+    def set_kind(self, *, timed: bool) -> None:
+        """Gives a table without rows the columns of that kind."""
+        if not self.titles or timed != ("start" in self.titles):
+            first = {key: key for key in ("video", *(TIMES if timed else ()), "label")}
+            self.titles = first | {k: v for k, v in self.titles.items() if k not in TIMES}
+
+    def widen(self, keys: Iterable[str]) -> bytes:
+        """Adds the columns that it lacks, and returns what each earlier line needs at its end."""
+        new = {key: key for key in keys if key not in self.titles}
+        self.titles |= new
+        return self.spelling.delimiter.encode() * len(new)
+
+    def line(self, cells: Cells) -> bytes:
+        return self.spelling.line((key, cells.get(key, "")) for key in self.titles)
+
+    def encode(self, lines: Iterable[bytes]) -> bytes:
+        return self.spelling.join([self.line(self.titles), *lines])
 
 
 def read_plain(path: Path, options: ReadOptions) -> PlainTable:
     """Raises `ForeignError` for any file that could not be written again without a loss."""
     foreign = ForeignError(f"{path} is not a table of video,start,end,label or video,label.")
-    if path.suffix.lower() != ".csv" or path.is_dir():
-        raise foreign
     content = path.read_bytes() if path.exists() else b""
     if not content.removeprefix(codecs.BOM_UTF8).strip():
         return PlainTable()
+    if path.suffix.lower() != ".csv" or content.startswith(
+        (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    ):
+        raise foreign
     file = LabelFile(path, Reading(options))
     form, entries = recognise(file)
     table = likeliest_table(file.sheets[0]) if form.name == TABLE and file.text else None
@@ -68,7 +87,8 @@ def read_plain(path: Path, options: ReadOptions) -> PlainTable:
         raise foreign
     header = table.header
     roles = match_columns(header, table.origin, file.columns, needed=_NEEDED)
-    keys = [SOURCE if name.casefold() == SOURCE else name for name in header]
+    keys = [_key(name) for name in header]
+    keys = [key if keys.count(key) == 1 else name for key, name in zip(keys, header, strict=True)]
     for role in roles.keys() & {*_NEEDED, *TIMES, *_OPTIONAL}:
         if role not in _OPTIONAL and header[roles[role]].casefold() != role:
             raise foreign
@@ -83,14 +103,32 @@ def read_plain(path: Path, options: ReadOptions) -> PlainTable:
     titles = {key: name for key, name in zip(keys, header, strict=True) if key}
     times = (row.get(key, "") for row in cells.values() for key in TIMES)
     plain = PlainTable(titles, [], Spelling.of(content, table.grid.delimiter, times))
+    found: dict[str, Entry] = {}
     for entry in entries:
-        if entry.timed != ({*TIMES} <= {*keys}):
-            raise foreign
-        plain.rows.append(Row(entry, cells.pop(entry.origin)))
-    if cells:
+        found.setdefault(entry.origin, entry)
+    for fault in file.faults:
+        raise InputError(fault)
+    if found.keys() != cells.keys() or {e.timed for e in found.values()} - {{*TIMES} <= {*keys}}:
         raise foreign
+    for number, (where, row) in enumerate(cells.items()):
+        plain.rows.append(ReadRow(_in_its_video(found[where], row), row, number, plain.line(row)))
     return plain
 
 
+def _in_its_video(entry: Entry, cells: Cells) -> Entry:
+    """The reader gives times on the observation's clock."""
+    if not (entry.observation and entry.stretch):
+        return entry
+    offset = next(
+        start for video, start, _ in entry.observation.extents() if video.path == entry.path
+    )
+    return replace(entry, stretch=shift([entry.stretch], -offset)[0] if "start" in cells else None)
+
+
 def time_cell(seconds: float) -> str:
-    return f"{seconds:.6f}".rstrip("0").rstrip(".")
+    return f"{seconds:.9f}".rstrip("0").rstrip(".")
+
+
+def _key(name: str) -> str:
+    key = RATER if name.casefold() in RATERS else name.casefold()
+    return key if key in (*WHO, *OF_EVENTS, OBSERVATION, OFFSET) else name

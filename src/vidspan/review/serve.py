@@ -9,7 +9,9 @@ import sys
 import threading
 import webbrowser
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import uvicorn
 
@@ -23,14 +25,17 @@ from vidspan.review.assistant import Assistant
 from vidspan.review.learner import Learner
 from vidspan.review.opening import open_review
 from vidspan.review.pictures import Pictures
+from vidspan.store.folder import is_model, read_folder
 from vidspan.video.rate import assuming
 
 _HOST = "127.0.0.1"
-# A browser keeps unsaved edits by port, so a review that is started again should have the same.
+# With the same port, a tab that is still open goes on after a new start.
 _USUAL_PORTS = range(8417, 8437)
 # A seek takes Python's lock anew for each frame that it passes. While the learner is busy, each
 # of those would wait for the usual 5 ms.
 _SWITCH_SECONDS = 0.0002
+# The cookies that hold unsaved edits can be this long together.
+_MOST_HEADER_BYTES = 2**20
 _DEFAULTS = ReadOptions()
 
 
@@ -51,6 +56,11 @@ def review(
     `pretrained=False` nothing is downloaded, and the model sees only motion.
     """
     first_model = None if model is None else Path(model)
+    known = first_model or Path(labels).with_suffix(".model")
+    if read.video_fps is None and is_model(known):
+        # A model remembers --video-fps. The learner reports one that is damaged.
+        with suppress(InputError):
+            read = replace(read, video_fps=read_folder(known).description.spec.view.video_fps)
     with assuming(read.video_fps), _listen(port) as listener:
         table = open_review(videos, Path(labels), read, first_model)
         with table.opened() as (opened, _):
@@ -62,11 +72,13 @@ def review(
                 video_fps=read.video_fps,
                 pretrained=pretrained,
             )
-        with closing(learner), closing(Pictures()) as pictures:
+        with closing(learner), closing(Pictures()) as pictures, TemporaryDirectory() as private:
             token = secrets.token_urlsafe(24)
             answers = Answers(table, pictures, Assistant(learner, table))
             config = uvicorn.Config(
-                build_app(answers, table.path, token),
+                build_app(answers, token, table.journal.secret()),
+                http="h11",
+                h11_max_incomplete_event_size=_MOST_HEADER_BYTES,
                 lifespan="off",
                 ws="none",
                 log_config=None,
@@ -81,7 +93,8 @@ def review(
             print(address, flush=True)
             threading.Thread(target=answers.prepare, daemon=True).start()
             if browser and _has_screen():
-                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+                door = _door(address, Path(private))
+                threading.Thread(target=webbrowser.open, args=[door], daemon=True).start()
             _run(uvicorn.Server(config), listener)
     return table.path
 
@@ -101,6 +114,13 @@ def _listen(port: int | None) -> socket.socket:
     # Otherwise each small answer would wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _door(address: str, folder: Path) -> str:
+    """A private file that leads to the page, since other users can see a browser's arguments."""
+    file = folder / "review.html"
+    file.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', encoding="ascii")
+    return file.as_uri()
 
 
 def _has_screen() -> bool:

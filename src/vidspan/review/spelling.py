@@ -6,7 +6,7 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -41,12 +41,14 @@ class Spelling:
             frozenset(cell for cell in cells if escape_cell(cell) != cell),
         )
 
-    def encode(self, keys: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
-        """`keys` say what each column holds."""
+    def line(self, cells: Iterable[tuple[str, str]]) -> bytes:
+        """Each cell comes after the key of its column. The line has no end yet."""
         text = io.StringIO()
-        writer = csv.writer(text, delimiter=self.delimiter, lineterminator=self.line_end)
-        writer.writerows(map(self._cell, keys, row) for row in rows)
-        return codecs.BOM_UTF8 * self.has_mark + text.getvalue().encode(errors="backslashreplace")
+        csv.writer(text, delimiter=self.delimiter).writerow(self._cell(*each) for each in cells)
+        return text.getvalue().removesuffix("\r\n").encode(errors="backslashreplace")
+
+    def join(self, lines: list[bytes]) -> bytes:
+        return codecs.BOM_UTF8 * self.has_mark + self.line_end.encode().join([*lines, b""])
 
     def _cell(self, key: str, cell: str) -> str:
         if self.decimal_comma and key in ("start", "end") and (found := _DECIMAL.fullmatch(cell)):

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-import hashlib
+import json
 import os
+import secrets
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
-
 from vidspan.errors import InputError, VidspanError
-from vidspan.files import replacing
+from vidspan.files import locked, replacing
 from vidspan.labels.readers.options import ReadOptions
-from vidspan.review.edits import Edit
-from vidspan.review.labels import Extras, Given, Kind, Labels
+from vidspan.review.edits import Edit, Kind, Recovery
+from vidspan.review.journal import Journal, Word
+from vidspan.review.labels import Extras, Given, Labels, id_of
 from vidspan.review.plain_table import read_plain
+from vidspan.review.rows import Row
 
 _LOCK_SECONDS = 10
 
@@ -36,13 +39,23 @@ class Table:
     def __init__(
         self, path: Path, given: Given, read: ReadOptions, kind: Kind, classes: Sequence[str] = ()
     ) -> None:
-        self.path, self.given, self.read = path, given, read
+        # The page shows every rater's labels, and a class's modifiers beside it.
+        self.path, self.given, self.read = path, given, replace(read, rater=None, modifiers=False)
+        self.rater = read.rater or ""
         self._kind, self._classes = kind, classes
         # Replacing a link would leave the file that it leads to behind.
         self._file = Path(os.path.realpath(path))
         self._extras = self._file.with_name(f".{self._file.name}.review")
+        # Videos are named from where the readers will look for them.
+        self._home = Path(read.videos, path.name) if read.videos else path
+        self.journal = Journal(self._file)
+        self.saved: list[str] = []
+        """The ids of the recent edits."""
+        self.undone: list[Word] = []
+        """What the page did, and a change from outside has undone."""
         self._lock = threading.RLock()
         self._labels: Labels | None = None
+        self._stored: tuple[bytes, bytes] | None = None
         self._version = ""
 
     @contextmanager
@@ -50,66 +63,102 @@ class Table:
         """The labels as they are on the disk now, and their version. Nothing else changes them."""
         with self._lock:
             try:
-                while (version := self._disk_version()) != self._version or not self._labels:
+                while (stored := self._on_disk()) != self._stored or not self._labels:
                     self._labels = None
-                    self._labels, self._version = self._load(), version
+                    labels = self._load(self.path, stored[1])
+                    named = {name: video for video, name in labels.names.items()}
+                    self.saved, self.undone = self.journal.read(labels.rows, self._finder(named))
+                    self._keep(labels, stored)
             except (InputError, OSError) as error:
                 raise TableError(str(error)) from error
-            yield self._labels, version
+            yield self._labels, self._version
 
     def save(self, edit: Edit) -> str:
         """All of the edit or none of it. It returns the new version, once that is on the disk."""
-        with self.opened() as (labels, version):
-            if edit.version != version:
+        remove, add = ([each.row() for each in own] for own in (edit.remove, edit.add))
+        with self._changing(edit.version) as labels:
+            labels.edit(remove, add, edit.after)
+            # Where one of two like rows is removed, the table still states what they do.
+            remove = [row for row in remove if not labels.rows.like(row)]
+            self._write(labels, edit.id, remove=remove, add=add)
+            self.saved.append(edit.id)
+            touched = {row.identity for row in (*remove, *add)}
+            self.undone = [word for word in self.undone if word.row.identity not in touched]
+            return self._version
+
+    def recover(self, answer: Recovery) -> None:
+        """Makes the chosen ones of `undone` again, if the table can then still be read."""
+        with self._changing(answer.version) as labels:
+            words = [word for n, word in enumerate(self.undone) if n in answer.restore]
+            forget = [word.row for n, word in enumerate(self.undone) if n not in answer.restore]
+            add = [row for row, is_added in words if is_added]
+            remove = [twin for row, _ in words for twin in labels.rows.like(row)]
+            labels.rows.replace(remove, add)
+            self._write(labels, is_checked=True, forget=forget, remove=remove, add=add)
+            self._labels = self._stored = None
+
+    @contextmanager
+    def _changing(self, version: str) -> Iterator[Labels]:
+        with self.opened() as (labels, now):
+            if version != now:
                 raise ChangedError(f"{self.path.name} was changed elsewhere.")
-            # If anything below fails, the half-edited labels are read again.
+            # Unless they are written, the half-edited labels are read again.
             self._labels = None
-            for step in edit.steps:
-                step.apply(labels)
-            table, extras = labels.encode(), labels.extras.model_dump_json().encode()
             try:
-                self._write(table, extras, version)
+                yield labels
             except OSError as error:
                 reason = error.strerror or "it is in use"
                 raise TableError(f"{self.path} cannot be written ({reason}).") from error
-            self._labels, self._version = labels, _version(table, extras)
-            return self._version
 
-    def _write(self, table: bytes, extras: bytes, version: str) -> None:
+    def _write(
+        self, labels: Labels, edit: str = "", *, is_checked: bool = False, **rows: Sequence[Row]
+    ) -> None:
+        table = labels.encode()
+        extras = json.dumps(labels.extras.model_dump(exclude_defaults=True)).encode()
         self._file.parent.mkdir(parents=True, exist_ok=True)
         if self._file.exists():
             # Replacing a file does not ask whether it is read-only.
             self._file.open("rb+").close()
         # The lock keeps out a second review. Other programs are noticed as late as can be.
-        with FileLock(f"{self._extras}.lock", timeout=_LOCK_SECONDS):
+        with locked(f"{self._extras}.lock", _LOCK_SECONDS):
             # With one name for the half-written table, kills leave no more than one behind.
-            partial = Path(f"{self._extras}.partial")
+            partial = Path(f"{self._extras}.partial.csv")
             with partial.open("wb") as file:
                 file.write(table)
                 file.flush()
                 os.fsync(file.fileno())
             with suppress(OSError):
                 shutil.copymode(self._file, partial)
-            if self._disk_version() != version:
+            if is_checked:
+                self._load(partial, extras)
+            if (stored := self._on_disk()) != self._stored:
                 raise ChangedError(f"{self.path.name} was changed elsewhere.")
             partial.replace(self._file)
             _flush_folder(self._file.parent)
-            if extras != _content(self._extras):
+            if extras != stored[1]:
                 with replacing(self._extras) as partial:
                     partial.write_bytes(extras)
+            self.journal.record(labels.names, edit, **rows)
+        self._keep(labels, (table, extras))
 
-    def _disk_version(self) -> str:
-        return _version(_content(self._file), _content(self._extras))
+    def _keep(self, labels: Labels, stored: tuple[bytes, bytes]) -> None:
+        if stored != self._stored:
+            self._version = secrets.token_hex(8)
+        self._labels, self._stored = labels, stored
 
-    def _load(self) -> Labels:
+    def _on_disk(self) -> tuple[bytes, bytes]:
+        return _content(self._file), _content(self._extras)
+
+    def _finder(self, named: dict[str, str]) -> Callable[[str], str]:
+        """From a video's name in the table, now or earlier, to its id."""
+        return cache(lambda name: named.get(name) or id_of(self._home.parent / name))
+
+    def _load(self, path: Path, stored: bytes) -> Labels:
         extras = Extras()
         # It holds no labels, so a damaged one is no reason to stop.
-        with suppress(ValueError):
-            extras = Extras.model_validate_json(_content(self._extras))
-        table = read_plain(self.path, self.read)
-        # Videos are named from where the readers will look for them.
-        home = Path(self.read.videos, self.path.name) if self.read.videos else self.path
-        labels = Labels(home, table, extras, self.given, self._kind)
+        with suppress(ValueError, RecursionError):
+            extras = Extras.model_validate(json.loads(stored))
+        labels = Labels(self._home, read_plain(path, self.read), extras, self.given, self._kind)
         labels.add_classes([*map(labels.present_name, self._classes)])
         return labels
 
@@ -129,7 +178,3 @@ def _content(path: Path) -> bytes:
         return path.read_bytes()
     except FileNotFoundError:
         return b""
-
-
-def _version(table: bytes, extras: bytes) -> str:
-    return hashlib.sha256(table + b"\0" + extras).hexdigest()[:24]

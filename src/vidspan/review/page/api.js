@@ -1,10 +1,10 @@
 // Requests to the server.
 
-const { token, table } = document.documentElement.dataset;
-export const tableId = table;
+const { token, kept } = document.documentElement.dataset;
+export const keptPath = kept;
 // A tunnel that has stalled gives no error. Other requests may rightly take long.
 const [PROMPT, PATIENCE_MS] = [["edit", "labels", "status"], 20000];
-const TOKEN_KEY = `token ${table}`;
+const TOKEN_KEY = `token ${kept}`;
 
 /** `status` is 0 if nothing answered. */
 export class Failure extends Error {
@@ -44,6 +44,7 @@ export const get = (name, query = {}) => request(name, query, {}, "json");
 export const getBytes = (name, query) => request(name, query, {}, "arrayBuffer");
 export const post = (name, body = {}) =>
   request(name, {}, { method: "POST", body: JSON.stringify(body) }, "json");
+export const keptCookies = async () => (await fetch(`${kept}?token=${token}`)).json();
 
 /** The JPEGs in a run of pictures. */
 export function unpack(buffer, offset = 0) {

@@ -1,29 +1,106 @@
-// Drawing a video's arenas on one of its frames.
+// Drawing a video's arenas on one of its frames. Labels stay with their arena, whatever its
+// rectangle or name becomes. Those of one that is removed go where the user says.
 
-import { getBytes, unpack } from "./api.js";
-import { Clock } from "./clock.js";
-import { clamp, counted, dialog, el, fill } from "./dom.js";
-import { edit, relabel } from "./history.js";
-import { nameOf, state } from "./state.js";
+import { get, getBytes, unpack } from "./api.js";
+import { asName, clamp, counted, dialog, el, fill, toast } from "./dom.js";
+import { edit } from "./history.js";
+import { cells, sheetsOf, UNSCORED } from "./sheets.js";
+import { isTimed, nameOf, state } from "./state.js";
+import { rowIn } from "./statements.js";
 
-const SMALLEST_PIXELS = 8;
-const WHOLE = { arena: null, crop: null };
+const [SMALLEST_PIXELS, GRIP_PIXELS] = [8, 8];
 const ADVICE =
-  "Drag to draw an arena, or drag one to move it. Each is labelled as a video of its own.";
+  "Drag to draw an arena, drag one to move it, or drag its edge to resize it. Each is labelled as a video of its own.";
+const DELETE = { name: "nowhere: delete them" };
+
+const boxOf = ({ crop }) => crop.split(",").map(Number);
+const stated = (sheet) => sheet.rows.filter((row) => row.label !== UNSCORED || row.start !== null);
+const amountOf = (sheet) =>
+  sheet.bouts.length ? counted(sheet.bouts.length, "label") : "scored time";
+
+/** The share of the smaller rectangle that lies in the other. */
+function overlap(...both) {
+  const [a, b] = both.map(boxOf);
+  const along = (n) =>
+    Math.max(0, Math.min(a[n] + a[n + 2], b[n] + b[n + 2]) - Math.max(a[n], b[n]));
+  return (along(0) * along(1)) / Math.min(a[2] * a[3], b[2] * b[3]);
+}
 
 export async function drawArenas({ video }) {
-  const isOpen = state.clock && state.place.video === video;
-  const clock = isOpen ? state.clock : new Clock(await getBytes("clock", { video }));
-  const [jpeg] = unpack(await getBytes("frames", { video, first: isOpen ? state.frame : 0 }));
-  const picture = await createImageBitmap(jpeg);
-  const scale = Math.min((innerWidth * 0.55) / clock.width, (innerHeight * 0.6) / clock.height);
-  const canvas = el("canvas", { width: clock.width * scale, height: clock.height * scale });
-  const sheets = state.table.sheets[video];
+  const first = state.place.video === video ? state.frame : 0;
+  const canvas = el("canvas");
+  const [list, moves, everywhere] = [el("ul"), el("div"), el("input", { type: "checkbox" })];
+  const sheets = sheetsOf(video);
+  const whole = { name: "the whole picture" };
+  const destinations = new Map();
   let arenas = sheets
     .filter((s) => s.crop)
     .map((s) => ({ name: s.arena ?? "A", crop: s.crop, sheet: s }));
-  const list = el("ul");
-  const boxOf = ({ crop }) => crop.split(",").map(Number);
+
+  const homeless = () =>
+    sheets.filter((s) => stated(s).length && !arenas.some((each) => each.sheet === s));
+  const free = () =>
+    arenas.length ? arenas.filter((each) => !each.sheet || !stated(each.sheet).length) : [whole];
+  /** The user's choice, or else the only free arena in the same place. */
+  function destination(sheet) {
+    if ([DELETE, ...free()].includes(destinations.get(sheet))) return destinations.get(sheet);
+    const alike = free().filter((each) => !each.crop || !sheet.crop || overlap(each, sheet) > 0.5);
+    return alike.length === 1 && (alike[0].crop || homeless().length === 1) ? alike[0] : null;
+  }
+
+  const isUntouched = (id, [only, more] = sheetsOf(id)) =>
+    id !== video && !more && !only.crop && !stated(only).length;
+  const untouched = () => state.table.videos.map(([id]) => id).filter((id) => isUntouched(id));
+
+  async function accept() {
+    const wanted = arenas.length
+      ? arenas.map((each) => checked(each, size))
+      : [{ arena: null, crop: null }];
+    for (const key of ["arena", "crop"]) {
+      if (new Set(wanted.map((each) => each[key]?.toLowerCase())).size < wanted.length) {
+        throw new Error("Each arena needs a name and a rectangle of its own.");
+      }
+    }
+    const sources = (arenas.length ? arenas : [whole]).map((arena) => {
+      const [source, rival] = homeless().filter((sheet) => destination(sheet) === arena);
+      if (rival) throw new Error(`Two sets of labels cannot both go to ${arena.name}.`);
+      return source ?? arena.sheet;
+    });
+    if (!homeless().every(destination)) throw new Error("Say where the labels go.");
+    const [copies, unlike] = await copiesOf(wanted, size, everywhere.checked ? untouched() : []);
+    if (!$open()) return;
+    if (
+      sheetsOf(video).some(
+        (sheet, n) => JSON.stringify(sheet.rows) !== JSON.stringify(sheets[n]?.rows),
+      )
+    ) {
+      throw new Error("The video's labels were changed elsewhere. Cancel, and draw again.");
+    }
+    const changes = [
+      rearranged(video, wanted, sources),
+      ...copies.filter(([id]) => isUntouched(id)).map(([id, own]) => rearranged(id, own, [])),
+    ];
+    edit("changing the arenas", changes, {
+      places: Object.fromEntries(changes.map((each) => [each.video, each.places])),
+    });
+    if (unlike.length)
+      toast(
+        `Not copied to a picture of another shape, or an unreadable one: ${unlike.join(", ")}.`,
+      );
+  }
+
+  const $open = () => canvas.isConnected;
+  const also = `Also for the ${counted(untouched().length, "other video")} without labels or arenas`;
+  const body = [
+    el("p.dim", {}, ADVICE),
+    el("div.arenas", {}, canvas, el("div", {}, list, moves)),
+    untouched().length > 0 && el("label.row", {}, everywhere, also),
+  ];
+  const size = await get("size", { video });
+  const [jpeg] = unpack(await getBytes("frames", { video, first }));
+  const picture = await createImageBitmap(jpeg);
+  const scale = Math.min((innerWidth * 0.55) / size.width, (innerHeight * 0.6) / size.height);
+  [canvas.width, canvas.height] = [size.width * scale, size.height * scale];
 
   function paint() {
     const pen = canvas.getContext("2d");
@@ -31,37 +108,45 @@ export async function drawArenas({ video }) {
     pen.font = "600 14px system-ui, sans-serif";
     for (const arena of arenas) {
       const [x, y, width, height] = boxOf(arena).map((each) => each * scale);
-      for (const [strokeStyle, lineWidth] of [
-        ["#000", 4],
-        ["#fff", 2],
-      ]) {
-        Object.assign(pen, { strokeStyle, lineWidth, fillStyle: "#fff" }).strokeRect(
-          x,
-          y,
-          width,
-          height,
-        );
-      }
-      pen.fillRect(x, y, pen.measureText(arena.name).width + 12, 20);
-      Object.assign(pen, { fillStyle: "#000" }).fillText(arena.name, x + 6, y + 15);
+      const text = arena.sheet?.bouts.length
+        ? `${arena.name} · ${amountOf(arena.sheet)}`
+        : arena.name;
+      Object.assign(pen, { strokeStyle: "#000", lineWidth: 4 }).strokeRect(x, y, width, height);
+      Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2 }).strokeRect(x, y, width, height);
+      Object.assign(pen, { fillStyle: "#fff" }).fillRect(
+        x,
+        y,
+        pen.measureText(text).width + 12,
+        20,
+      );
+      Object.assign(pen, { fillStyle: "#000" }).fillText(text, x + 6, y + 15);
     }
+    const asked = homeless()
+      .filter((sheet) => sheet.crop || arenas.length)
+      .map((sheet) => {
+        const choices = [{ name: "(choose)" }, ...free(), DELETE];
+        const options = choices.map((each) =>
+          el("option", { selected: each === destination(sheet) }, each.name),
+        );
+        const onchange = ({ target }) => destinations.set(sheet, choices[target.selectedIndex]);
+        const text = `Move the ${amountOf(sheet)} of ${sheet.arena ?? whole.name} to`;
+        return el("label.warning", {}, text, el("select", { onchange }, options));
+      });
+    fill(moves, asked);
   }
 
   function show() {
     const rows = arenas.map((arena) => {
+      const oninput =
+        (key) =>
+        ({ target }) => ((arena[key] = target.value), paint());
       const field = (key, label) =>
-        el("input", {
-          value: arena[key],
-          "aria-label": label,
-          oninput: ({ target }) => ((arena[key] = target.value), paint()),
-        });
+        el("input", { value: arena[key], "aria-label": label, oninput: oninput(key) });
       const onclick = () => ((arenas = arenas.filter((each) => each !== arena)), show());
-      const count = arena.sheet?.bouts.length;
-      const text = count && arenas.length > 1 ? `Remove with ${counted(count, "label")}` : "Remove";
-      const remove = el("button.bare", { type: "button", onclick }, text);
+      const remove = el("button.bare", { type: "button", onclick }, "Remove");
       return el("li.row", {}, field("name", "Name"), field("crop", "X,Y,W,H"), remove);
     });
-    const onclick = () => (add(`0,0,${clock.width},${clock.height}`), show());
+    const onclick = () => (add(`0,0,${size.width},${size.height}`), show());
     fill(list, rows, el("li", {}, el("button", { type: "button", onclick }, "Add by numbers")));
     paint();
   }
@@ -74,98 +159,100 @@ export async function drawArenas({ video }) {
     return arenas.at(-1);
   }
 
-  const pointOf = ({ offsetX, offsetY }) => [
-    clamp(Math.round(offsetX / scale), 0, clock.width),
-    clamp(Math.round(offsetY / scale), 0, clock.height),
-  ];
+  const limits = [size.width, size.height];
+  const pointOf = (event) =>
+    [event.offsetX, event.offsetY].map((at, n) => clamp(Math.round(at / scale), 0, limits[n]));
+
+  /** The arena under the pointer, and which of its left, top, right and bottom edges are gripped. */
+  function gripped({ offsetX, offsetY }) {
+    const within = ([x, y, w, h]) => [offsetX - x, offsetY - y, x + w - offsetX, y + h - offsetY];
+    const depths = (arena) => within(boxOf(arena).map((each) => each * scale));
+    const arena = arenas.findLast((each) => depths(each).every((depth) => depth >= 0));
+    return [
+      arena,
+      arena ? depths(arena).map((depth) => depth < GRIP_PIXELS) : [false, false, true, true],
+    ];
+  }
+
+  function hover(event) {
+    const [arena, [left, top, right, bottom]] = gripped(event);
+    const side = (top ? "n" : bottom ? "s" : "") + (left ? "w" : right ? "e" : "");
+    canvas.style.cursor = !arena ? "" : side ? `${side}-resize` : "move";
+  }
+
+  canvas.onpointermove = hover;
   canvas.onpointerdown = (down) => {
     canvas.setPointerCapture(down.pointerId);
-    const [x0, y0] = pointOf(down);
-    const holds = ([x, y, w, h]) => x < x0 && x0 < x + w && y < y0 && y0 < y + h;
-    const moved = arenas.findLast((each) => holds(boxOf(each)));
-    const arena = moved ?? add(`${x0},${y0},0,0`);
-    const [x, y, w, h] = boxOf(arena);
+    const [from, [held, grips]] = [pointOf(down), gripped(down)];
+    const arena = held ?? add(`${from},0,0`);
+    const box = boxOf(arena);
     canvas.onpointermove = (event) => {
-      const [x1, y1] = pointOf(event);
-      arena.crop = String(
-        moved
-          ? [clamp(x + x1 - x0, 0, clock.width - w), clamp(y + y1 - y0, 0, clock.height - h), w, h]
-          : [Math.min(x0, x1), Math.min(y0, y1), Math.abs(x1 - x0), Math.abs(y1 - y0)],
-      );
+      const [[x, width], [y, height]] = pointOf(event).map((to, n) => {
+        const [low, length] = [box[n], box[n + 2]];
+        if (!grips.includes(true))
+          return [clamp(low + to - from[n], 0, limits[n] - length), length];
+        const [a, b] = [grips[n] ? to : low, grips[n + 2] ? to : low + length];
+        return [Math.min(a, b), Math.abs(b - a)];
+      });
+      arena.crop = String([x, y, width, height]);
       paint();
     };
     canvas.onpointerup = () => {
-      canvas.onpointermove = canvas.onpointerup = null;
-      if (!moved && Math.min(...boxOf(arena).slice(2)) < SMALLEST_PIXELS) arenas.pop();
+      [canvas.onpointermove, canvas.onpointerup] = [hover, null];
+      const isTiny = Math.min(...boxOf(arena).slice(2)) < SMALLEST_PIXELS;
+      if (isTiny && held) arena.crop = String(box);
+      else if (isTiny) arenas.pop();
       show();
     };
   };
 
-  const everywhere = el("input", { type: "checkbox" });
-  const untouched = () =>
-    Object.entries(state.table.sheets).filter(
-      ([id, [first, more]]) =>
-        id !== video && !more && !first.crop && !first.bouts.length && !first.looked.length,
-    );
-
-  function accept() {
-    const wanted = arenas.map((arena) => checked(arena, clock));
-    for (const key of ["arena", "crop"]) {
-      if (new Set(wanted.map(({ place }) => place[key].toLowerCase())).size < wanted.length) {
-        throw new Error("Each arena needs a name and a rectangle of its own.");
-      }
-    }
-    const copies = wanted.map(({ place }) => ({ place }));
-    const others = everywhere.checked
-      ? untouched().flatMap(([id, own]) => stepsTo(id, own, copies))
-      : [];
-    edit("changing the arenas", ...stepsTo(video, sheets, wanted), ...others);
-  }
-
-  const hasLabels = !sheets[0].crop && sheets[0].bouts.length > 0;
-  const body = [
-    el("p.dim", {}, ADVICE, hasLabels && " The labels so far go to the first arena."),
-    el("div.arenas", {}, canvas, list),
-    untouched().length > 0 &&
-      el(
-        "label.row",
-        {},
-        everywhere,
-        `Also for the ${counted(untouched().length, "other video")} without labels or arenas`,
-      ),
-  ];
+  // The user may have begun something else while the picture was coming.
+  if (state.focus?.kind === "begun" || document.querySelector("dialog[open]")) return;
   dialog(`Arenas of ${nameOf({ video, arena: null })}`, body, { button: "Save arenas", accept });
   show();
 }
 
-function checked({ name, crop, sheet }, clock) {
+function checked({ name, crop }, size) {
   const box = /^ *\d+( *, *\d+){3} *$/.test(crop) ? crop.split(",").map(Number) : [];
   const [x, y, width, height] = box;
-  if (!name.trim()) throw new Error("Each arena needs a name.");
-  if (!(width && height && x + width <= clock.width && y + height <= clock.height)) {
-    throw new Error(`${name} needs X,Y,W,H within the picture of ${clock.width}×${clock.height}.`);
+  if (!asName(name)) throw new Error("Each arena needs a name.");
+  if (!(width && height && x + width <= size.width && y + height <= size.height)) {
+    throw new Error(`${name} needs X,Y,W,H within the picture of ${size.width}×${size.height}.`);
   }
-  return { place: { arena: name.trim().normalize("NFC"), crop: String(box) }, sheet };
+  return { arena: asName(name), crop: String(box) };
 }
 
-/** A video always has a sheet. The whole picture becomes its first arena, and the last goes back. */
-function stepsTo(video, sheets, wanted) {
-  const step = (sheet, place) => ({
-    do: "arena",
-    video,
-    old: sheet ? { arena: sheet.arena, crop: sheet.crop } : null,
-    new: place,
+/** The same arenas at each video's own size, and the names of those whose shape is another. */
+async function copiesOf(wanted, size, videos) {
+  const [copies, unlike] = [[], []];
+  for (const video of wanted[0].crop ? videos : []) {
+    const own = await get("size", { video }).catch(() => ({}));
+    const scales = [own.width / size.width, own.height / size.height];
+    const scaled = (place) => {
+      const [x, y, width, height] = boxOf(place);
+      const [a, b, c, d] = [x, y, x + width, y + height].map((at, n) =>
+        Math.round(at * scales[n % 2]),
+      );
+      return { ...place, crop: String([a, b, Math.max(1, c - a), Math.max(1, d - b)]) };
+    };
+    if (Math.abs(scales[0] / scales[1] - 1) < 0.02) copies.push([video, wanted.map(scaled)]);
+    else unlike.push(nameOf({ video, arena: null }));
+  }
+  return [copies, unlike];
+}
+
+/** A video's rows and places, where each wanted arena has what its `source` sheet had. */
+function rearranged(video, wanted, sources) {
+  const sheets = sheetsOf(video);
+  // Arenas may differ in their subject, but they are parts of one recording.
+  const { split, group } = sheets[0].facts[0] ?? {};
+  const shared =
+    wanted.length === 1 && sheets.length === 1 ? sheets[0].facts : [cells({ split, group })];
+  const places = wanted.map((place, n) => ({ ...place, facts: sources[n]?.facts ?? shared }));
+  const add = places.flatMap((place, n) => {
+    const [home, rows] = [{ video, ...place }, sources[n]?.rows ?? []];
+    const listing = isTimed() && place.crop ? [{ label: UNSCORED, own: place.facts[0] ?? {} }] : [];
+    return (rows.length ? rows : listing).map((row) => rowIn(home, row));
   });
-  if (!wanted.length) wanted = [{ place: WHOLE }];
-  if (!wanted.some((each) => each.sheet))
-    wanted = [{ ...wanted[0], sheet: sheets[0] }, ...wanted.slice(1)];
-  const gone = sheets.filter((sheet) => !wanted.some((each) => each.sheet === sheet));
-  const isChanged = ({ sheet, place }) => sheet?.arena !== place.arena || sheet.crop !== place.crop;
-  return [
-    ...gone.flatMap((sheet) => [
-      relabel({ video, arena: sheet.arena }, { remove: sheet.bouts, unlook: sheet.looked }),
-      step(sheet, null),
-    ]),
-    ...wanted.filter(isChanged).map(({ sheet, place }) => step(sheet, place)),
-  ];
+  return { video, places, add, remove: state.table.rows[video] };
 }

@@ -1,104 +1,187 @@
-// The list of classes, and adding, renaming and removing them.
+// The list of classes, and adding, renaming, merging and removing them.
 
-import { $, clockText, counted, dialog, el, fill } from "./dom.js";
+import { get } from "./api.js";
+import { $, asName, clockText, counted, dialog, el, fill } from "./dom.js";
 import { edit } from "./history.js";
-import { colourOf, isTimed, on, state } from "./state.js";
+import { play } from "./player.js";
+import { allSheets, classOf, everyone, factsOf, keyOf, timeOf, UNSCORED } from "./sheets.js";
+import { colourOf, isTimed, on, set, shortName, state } from "./state.js";
+import { restate, rowIn } from "./statements.js";
 
-export const chip = (label, text = label || "no class", kind = "span.chip") =>
-  el(kind, { "--colour": colourOf(label), title: text }, text);
+export const chip = (label, more = "", kind = "span.chip") =>
+  el(
+    kind,
+    { "--colour": colourOf(label), title: label + more },
+    (shortName(label) || "no class") + more,
+  );
 
 export const guessChip = ({ label, score }) =>
-  chip(label, score ? `${label}? ${Math.round(100 * score)}%` : `${label}?`, "span.chip.guess");
+  chip(label, score ? `? ${Math.round(100 * score)}%` : "?", "span.chip.guess");
 
-function checked(text, own = null) {
-  const name = text
-    .replace(/[\u200b\ufeff]/g, "")
+/** As `labels/names.py` has it: names that differ only in case, spacing or width are one. */
+const folded = (name) =>
+  name
+    .normalize("NFKC")
+    .toLowerCase()
     .trim()
-    .normalize("NFC");
-  const twin = state.table.classes.find((c) => c !== own && c.toLowerCase() === name.toLowerCase());
+    .replace(/(?<!\d)\s+|\s+(?!\d)/g, "");
+const twinOf = (name) => state.table.classes.find((each) => folded(each) === folded(name));
+
+function checked(text) {
+  const name = asName(text);
   if (!name) throw new Error("Type a name.");
   if (name.startsWith("[")) throw new Error("A class cannot start with a square bracket.");
-  if (twin) throw new Error(`There is a class ${twin} already.`);
   return name;
 }
 
 const field = (properties) => el("input", { autofocus: true, ...properties });
 
+/** Nobody was looking for a new class in the time that is confirmed, unless the user says so. */
 export function newClass() {
   const input = field({ "aria-label": "Name", placeholder: "such as groom, or groom, rear, dig" });
-  const accept = () => {
-    const typed = input.value.split(",").filter((each, n) => !n || each.trim());
-    const names = [...new Set(typed.map((each) => checked(each)))];
-    edit(
-      `adding ${names.join(", ")}`,
-      ...names.map((name) => ({ do: "class", old: null, new: name })),
+  const confirmed = () =>
+    allSheets().flatMap((sheet) =>
+      everyone(sheet)
+        .filter((who) => timeOf(sheet, who).confirmed.length)
+        .map((who) => [sheet, factsOf(sheet, who)]),
     );
+  const isAbsent = el("input", { type: "checkbox" });
+  const accept = () => {
+    const typed = input.value
+      .split(",")
+      .filter((each, n) => !n || each.trim())
+      .map(checked);
+    const names = [...Map.groupBy(typed, folded).values()].map(([name]) => name);
+    const twin = names.map(twinOf).find(Boolean);
+    if (twin) throw new Error(`There is a class ${twin} already.`);
+    const add = (isAbsent.checked ? [] : confirmed()).flatMap(([sheet, own]) =>
+      names.map((name) => rowIn(sheet, { label: `${UNSCORED} ${name}`, own })),
+    );
+    edit(`adding ${names.join(", ")}`, [{ add }], { classes: [...state.table.classes, ...names] });
   };
-  dialog("Add classes", input, { button: "Add", accept });
+  const ask =
+    confirmed().length > 0 &&
+    el("label.row", {}, isAbsent, "It never occurs in the time that is confirmed so far");
+  dialog("Add classes", [input, ask], { button: "Add", accept });
 }
 
-/** Asks for a class by the start of its name, which reaches those that have no key. */
-export function chooseClass(title, chosen) {
-  const { classes } = state.table;
+/** Asks for a class by the start of its name. The video waits at the frame of the key. */
+export function chooseClass(title, use, useBesides = null) {
+  const { playing, table } = state;
   const input = field({ "aria-label": "Class", placeholder: "The start of a class's name" });
   input.setAttribute("list", "known");
   const known = el(
     "datalist",
     { id: "known" },
-    classes.map((value) => el("option", { value })),
+    table.classes.map((value) => el("option", { value })),
   );
+  const besides = el("input", { type: "checkbox" });
   const accept = () => {
-    const typed = input.value.trim().toLowerCase();
-    const fitting = classes.filter((name) => name.toLowerCase().startsWith(typed));
-    const name = fitting.find((each) => each.toLowerCase() === typed) ?? fitting[0];
-    if (!name || (fitting.length > 1 && name.toLowerCase() !== typed)) {
-      throw new Error(name ? `That fits ${fitting.join(", ")}.` : "No class starts like that.");
-    }
-    queueMicrotask(() => chosen(name));
+    const fitting = table.classes.filter((name) => folded(name).startsWith(folded(input.value)));
+    const name = twinOf(input.value) ?? (fitting.length === 1 && fitting[0]);
+    if (!name)
+      throw new Error(
+        fitting.length ? `That fits ${fitting.join(", ")}.` : "No class starts like that.",
+      );
+    queueMicrotask(() => {
+      (besides.checked ? useBesides : use)(name);
+      if (playing && !$("dialog[open]") && ["begun", undefined].includes(state.focus?.kind)) play();
+    });
   };
-  dialog(title, [input, known], { button: "Choose", accept });
+  const ask =
+    useBesides && el("label.row", {}, besides, isTimed() ? "As a point" : "As a further class");
+  dialog(title, [input, known, ask], { button: "Choose", accept });
 }
 
+/** The sheets that name one of these classes. */
+const using = (...names) =>
+  allSheets().filter(({ rows }) => rows.some((row) => names.includes(classOf(row))));
+
+function renamed(sheet, old, name, isMerge) {
+  const remove = (isMerge ? sheet.bouts : sheet.rows).filter((row) => classOf(row) === old);
+  const moved = remove.map((row) => ({ ...row, label: row.label.slice(0, -old.length) + name }));
+  if (!isMerge) return { add: moved, remove };
+  const known = new Set(sheet.bouts.filter((bout) => bout.label === name).map(keyOf));
+  const changes = { add: moved.filter((bout) => !known.has(keyOf(bout))), remove };
+  return isTimed() ? restate(sheet, changes, (scoring) => scoring.merge(old, name)) : changes;
+}
+
+/** Another class's name merges the two, once the user has said so twice. */
 export function renameClass(old) {
   const input = field({ "aria-label": "Name", value: old });
+  let warned;
   const accept = () => {
-    const name = checked(input.value, old);
-    if (name !== old) edit(`renaming ${old}`, { do: "class", old, new: name });
+    const [typed, { classes, renamed: earlier }] = [checked(input.value), state.table];
+    const twin = twinOf(typed) !== old && twinOf(typed);
+    if (twin && warned !== (warned = twin)) {
+      throw new Error(
+        `There is a class ${twin} already. Press Enter again to merge ${old} into it.`,
+      );
+    }
+    const name = twin || typed;
+    const names = Object.entries(earlier).map(([was, now]) => [was, now === old ? name : now]);
+    const after = {
+      classes: classes.flatMap((each) => (each !== old ? [each] : twin ? [] : [name])),
+      renamed: Object.fromEntries([...names, [old, name]]),
+    };
+    const changes = using(old, name).map((sheet) => renamed(sheet, old, name, twin));
+    if (name !== old) edit(`${twin ? "merging" : "renaming"} ${old}`, changes, after);
   };
   dialog(`Rename ${old} in the whole table`, input, { button: "Rename", accept });
   input.select();
 }
 
-/** `use` is what a click on a class does. */
-export function showClasses(use) {
-  on("table", () => {
-    const sums = new Map(state.table.classes.map((name) => [name, { count: 0, seconds: 0 }]));
-    for (const { bouts } of Object.values(state.table.sheets).flat()) {
-      for (const { label, start, end } of bouts) {
-        const sum = sums.get(label);
-        if (sum) [sum.count, sum.seconds] = [sum.count + 1, sum.seconds + end - start];
-      }
-    }
-    const button = (text, act) =>
-      el("button.bare", { onclick: (event) => (event.stopPropagation(), act()) }, text);
-    const rows = [...sums].map(([name, { count, seconds }], n) => {
-      const amount = isTimed() ? `${counted(count, "bout")} · ${clockText(seconds)}` : count;
-      const remove = () => edit(`removing ${name}`, { do: "class", old: name, new: null });
-      return el(
-        "li",
-        { onclick: (event) => use(name, event.shiftKey) },
-        el("kbd.class", { "--colour": colourOf(name) }, n < 9 && n + 1),
-        el("span.name", { title: name }, name),
-        el("small", {}, amount),
-        button("Rename", () => renameClass(name)),
-        !count && button("Remove", remove),
-      );
-    });
-    const hint = el(
-      "li.empty",
-      {},
-      "Add the actions that you want to find. Each gets a number key.",
-    );
-    fill($("#classes"), rows.length ? rows : hint);
+export function removeClass(name) {
+  const changes = using(name).map((sheet) => restate(sheet, {}, (scoring) => scoring.forget(name)));
+  edit(`removing ${name}`, changes, {
+    classes: state.table.classes.filter((each) => each !== name),
   });
 }
+
+const sums = new WeakMap();
+
+function sumsOf(sheet) {
+  const sum = (bouts) => [
+    bouts.length,
+    bouts.reduce((all, { start, end }) => all + end - start, 0),
+  ];
+  const classes = () => [...Map.groupBy(sheet.bouts, (bout) => bout.label)];
+  if (!sums.has(sheet)) sums.set(sheet, new Map(classes().map(([name, own]) => [name, sum(own)])));
+  return sums.get(sheet);
+}
+
+on("table looks", () => {
+  const all = allSheets().map(sumsOf);
+  const rows = state.table.classes.map((name, n) => {
+    const [count, seconds] = [0, 1].map((k) =>
+      all.reduce((sum, each) => sum + (each.get(name)?.[k] ?? 0), 0),
+    );
+    const button = (text, action) =>
+      el("button.bare", { "data-action": action, given: name }, text);
+    return el(
+      "li",
+      { "data-action": "classes", given: name },
+      el("kbd.class", { "--colour": colourOf(name) }, n < 9 && n + 1),
+      el("span.whole", {}, name),
+      el("small", {}, isTimed() ? `${counted(count, "bout")} · ${clockText(seconds)}` : count),
+      el(
+        "span.row",
+        {},
+        button("Rename", "renameClass"),
+        !count && button("Remove", "removeClass"),
+      ),
+    );
+  });
+  const hint = "Add the actions that you want to find. Each gets a number key.";
+  fill($("#classes"), rows.length ? rows : el("li.empty", {}, hint));
+});
+
+// The server knows the colours and short names that reports and plots use.
+let asked;
+on("saving", async () => {
+  const own = JSON.stringify(state.table.classes);
+  if (state.saving.unsaved || state.saving.problem || asked === (asked = own)) return;
+  const found = await get("colours").catch(() => (asked = null));
+  if (asked === own)
+    set({ looks: new Map(found.map(([name, colour, short]) => [name, { colour, short }])) });
+});

@@ -3,6 +3,9 @@
 import { clamp } from "./dom.js";
 import { search } from "./stretches.js";
 
+/** Of the videos that have been opened. */
+export const clocks = new Map();
+
 export class Clock {
   constructor(buffer) {
     const numbers = new Float64Array(buffer);
@@ -30,10 +33,12 @@ export class Clock {
 
   /** Widened to whole frames. */
   snapped({ start, end }) {
-    return this.stretch(this.frameAt(start), this.frameBefore(end));
+    const first = this.frameAt(start);
+    return this.stretch(first, Math.max(first, this.frameBefore(end)));
   }
 
   holds({ start, end }, frame) {
+    if (start === end) return this.frameAt(start) === frame;
     return this.edges[frame + 1] > start + this.slack && this.edges[frame] < end - this.slack;
   }
 }

@@ -24,6 +24,13 @@ export function fill(element, ...children) {
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 export const counted = (n, word) => `${n.toLocaleString("en")} ${word}${n === 1 ? "" : "s"}`;
 
+/** Typed text as a table would give it back. */
+export const asName = (text) =>
+  text
+    .replace(/[\u200b\ufeff]/g, "")
+    .trim()
+    .normalize("NFC");
+
 /** `1:23.40`, or `1:02:03` with no decimals. */
 export function clockText(seconds, decimals = 0) {
   const [whole, part] = Math.max(0, seconds).toFixed(decimals).split(".");
@@ -45,10 +52,11 @@ export function toast(text) {
 export function dialog(title, body, { button = "Close", accept = null } = {}) {
   const problem = el("p.warning", { hidden: true });
   const close = () => (box.close(), box.remove());
-  const onsubmit = (event) => {
+  const onsubmit = async (event) => {
     event.preventDefault();
     try {
-      accept?.();
+      const work = accept?.();
+      if (work) await work;
       close();
     } catch (error) {
       Object.assign(problem, { hidden: false, textContent: error.message });

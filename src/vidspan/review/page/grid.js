@@ -4,19 +4,34 @@ import { get } from "./api.js";
 import { chip, guessChip } from "./classes.js";
 import { playClips } from "./clips.js";
 import { $, clamp, counted, el, fill, toast } from "./dom.js";
-import { edit, relabel } from "./history.js";
+import { edit } from "./history.js";
+import { askName, raterOf } from "./people.js";
 import { open, openNeighbour } from "./player.js";
-import { colourOf, nameOf, on, placeOf, places, set, sheetOf, state } from "./state.js";
+import * as queues from "./queues.js";
+import { cells, factsOf, namesIn, sheetOf } from "./sheets.js";
+import { colourOf, isTimed, nameOf, on, placeOf, places, samePlace, set, state } from "./state.js";
+import { rowIn } from "./statements.js";
 
 const PAGE = 20;
 const filter = $("#filter");
 const isGrid = () => state.view === "grid";
 
-let listed = []; // Each is {place, isPicked, guess, tile}. Labelling one does not take it away.
+let listed = []; // Each is {place, dispute, isPicked, guess, tile}. Labelling one does not take it away.
 let cursor = 0;
 let anchor = 0;
 let shown = [];
 let guessed = null;
+
+/** What a key acts on, and just these are outlined. They are all on the page that is shown. */
+function chosen() {
+  if (!isGrid())
+    return [{ place: state.place, dispute: disputeOf(state.entry), guess: state.predictions }];
+  const picked = shown.filter((item) => item.isPicked);
+  return picked.length ? picked : listed.slice(cursor, cursor + 1);
+}
+
+/** The model has learnt a disputed video's label, so its present answer would hide the dispute. */
+const disputeOf = (item) => (item?.queue === "disputed" ? item : null);
 
 function list() {
   const [kind, label] = [filter.value.slice(0, 1), filter.value.slice(1)];
@@ -28,16 +43,14 @@ function list() {
   const found = fits ? places().filter((each) => fits(sheetOf(each).bouts)) : state.queue.items;
   listed = found
     .filter((each) => sheetOf(each))
-    .map((each) => ({ place: placeOf(each), held: heldOut(each) }));
+    .map((each) => ({ place: placeOf(each), dispute: disputeOf(each) }));
   cursor = anchor = 0;
   showPage();
 }
 
-/** The model has learnt a disputed video's label, so its present answer would hide the dispute. */
-const heldOut = ({ label }) => (label && state.queue.name === "disputed" ? { label } : null);
-
 function showPage() {
   const first = cursor - (cursor % PAGE);
+  for (const item of shown) item.isPicked = false;
   shown = isGrid() ? listed.slice(first, first + PAGE) : [];
   const clips = shown.map((item, n) => {
     const [canvas, name] = [el("canvas"), nameOf(item.place)];
@@ -60,48 +73,73 @@ function showPage() {
   fetchGuesses();
 }
 
+/** A video's labels, and what the model would add to them. */
+export function chipsOf({ place, dispute, guess }) {
+  const { bouts } = sheetOf(place);
+  const by = ({ own }) =>
+    [own.subject, own.rater]
+      .filter(Boolean)
+      .map((name) => ` · ${name}`)
+      .join("");
+  const guesses = dispute
+    ? [{ label: dispute.label }]
+    : guess?.labels.length
+      ? guess.labels
+      : [guess?.whole];
+  const news = guesses.filter(
+    (each) => each?.label && !bouts.some((bout) => bout.label === each.label),
+  );
+  return [bouts.map((bout) => chip(bout.label, by(bout))), news.map(guessChip)];
+}
+
 function mark() {
+  const outlined = isGrid() ? chosen() : [];
   for (const item of shown) {
-    const { bouts } = sheetOf(item.place);
-    const isNew = item.guess && !bouts.some((bout) => bout.label === item.guess.label);
-    fill(
-      item.tile.children[1],
-      bouts.map((bout) => chip(bout.label)),
-      isNew && guessChip(item.guess),
-    );
-    item.tile.style.setProperty("--colour", bouts.length ? colourOf(bouts[0].label) : "");
+    const [first] = sheetOf(item.place).bouts;
+    fill(item.tile.children[1], chipsOf(item));
+    item.tile.style.setProperty("--colour", first ? colourOf(first.label) : "");
+    item.tile.classList.toggle("outlined", outlined.includes(item));
     item.tile.ariaSelected = Boolean(item.isPicked);
     item.tile.ariaCurrent = item === listed[cursor];
   }
-  set({ picked: listed.filter((item) => item.isPicked).length });
+  const [first] = outlined;
+  set({
+    clips: {
+      count: outlined.length,
+      name: first && nameOf(first.place),
+      isPicked: first?.isPicked,
+    },
+  });
 }
 
 async function fetchGuesses() {
-  const now = JSON.stringify([state.status?.version, state.table.classes]);
+  const now = JSON.stringify([state.status?.version, [...state.looks.keys()]]);
   if (!state.status?.model || guessed === now || guessed?.isBusy) return;
   const own = (guessed = { isBusy: true });
   for (const item of shown) {
     const found = await get("predictions", { ...item.place, curves: false }).catch(() => null);
     if (guessed !== own) return;
-    item.guess = item.held ?? found?.whole;
+    item.guess = found;
+    fill(item.tile.children[1], chipsOf(item));
   }
   guessed = now;
-  mark();
 }
 
 function goTo(at, extend = false) {
-  const before = Math.floor(cursor / PAGE);
-  cursor = clamp(at, 0, listed.length - 1);
+  const first = cursor - (cursor % PAGE);
+  cursor = extend ? clamp(at, first, first + shown.length - 1) : clamp(at, 0, listed.length - 1);
   if (extend) listed.forEach((item, n) => (item.isPicked = (n - anchor) * (n - cursor) <= 0));
   else anchor = cursor;
-  if (Math.floor(cursor / PAGE) === before) mark();
+  if (shown.includes(listed[cursor])) mark();
   else showPage();
   listed[cursor]?.tile?.scrollIntoView({ block: "nearest" });
 }
 
-function click(at, event) {
-  if (!event.shiftKey) listed[at].isPicked = !listed[at].isPicked;
-  goTo(at, event.shiftKey);
+/** As in a file manager: a plain click chooses that clip alone. */
+function click(at, { ctrlKey, metaKey, shiftKey }) {
+  if (ctrlKey || metaKey) listed[at].isPicked = !listed[at].isPicked;
+  else for (const item of shown) item.isPicked = false;
+  goTo(at, shiftKey);
 }
 
 export function move(across, down, extend) {
@@ -114,84 +152,167 @@ export function turnPage(way) {
   if (listed[first]) goTo(first);
 }
 
-export const togglePick = () => listed[cursor] && click(cursor, {});
+export const togglePick = () => listed[cursor] && click(cursor, { ctrlKey: true });
 
 /** All of this page, or none. */
 export function pickAll(isPicked) {
-  for (const item of isPicked ? shown : listed) item.isPicked = isPicked;
+  for (const item of shown) item.isPicked = isPicked;
   mark();
 }
 
-export const current = () => (isGrid() ? listed[cursor]?.place : state.place);
+export const current = () => chosen()[0]?.place;
 
 export function openCurrent() {
-  const place = current();
+  const place = listed[cursor]?.place;
   if (!place) return;
   set({ view: "player" });
   open(place);
 }
 
-/** Gives the selected videos, or the current one, the classes that `decide` returns for each. */
-function relabelChosen(verb, decide, { goOn = true } = {}) {
-  const picked = isGrid() ? listed.filter((item) => item.isPicked) : [];
-  const one = isGrid() ? listed[cursor] : { place: state.place, guess: state.predictions?.whole };
-  const steps = (picked.length ? picked : one ? [one] : []).flatMap(({ place, guess }) => {
-    const { bouts } = sheetOf(place);
-    // The user's own word in that column stays, as it does when a bout is changed.
-    const before = bouts.find((bout) => bout.source !== "model")?.source ?? "";
-    const [labels, source = before] = decide(
-      bouts.map((bout) => bout.label),
-      guess,
-    );
-    const own = bouts[0]?.own ?? {};
-    const remove = bouts.filter((bout) => !labels.includes(bout.label));
-    const added = labels.filter((label) => !bouts.some((bout) => bout.label === label));
-    const add = added.map((label) => ({ start: null, end: null, label, source, own }));
-    return add.length || remove.length ? [relabel(place, { add, remove })] : [];
+/** Outlines these videos, as far as they are on the page of the first. */
+function outline(wanted) {
+  const isWanted = (item) => wanted.some((each) => samePlace(each, item.place));
+  if (!listed.some(isWanted)) {
+    filter.value = "a";
+    list();
+  }
+  goTo(listed.findIndex(isWanted));
+  for (const item of shown) item.isPicked = wanted.length > 1 && isWanted(item);
+  mark();
+}
+
+export function showCurrent() {
+  set({ view: "grid" });
+  outline([state.place]);
+}
+
+/** Of a video's labels, those that are not another rater's. */
+function mine({ place }) {
+  const rater = raterOf(sheetOf(place));
+  return sheetOf(place).bouts.filter(({ own }) => (own.rater ?? rater) === rater);
+}
+
+/** Gives each of these videos the classes that `decide` returns for it and for those that it has. */
+function relabel(verb, items, decide, source) {
+  const changes = items.map((item) => {
+    const [sheet, bouts] = [sheetOf(item.place), mine(item)];
+    const had = bouts.map((bout) => bout.label);
+    const labels = decide(had, item);
+    const who = { subject: namesIn(sheet, "subject")[0] ?? "", rater: raterOf(sheet) };
+    const before = bouts[0]?.own ?? factsOf(sheet, who);
+    // The user's own word for the source stays, as it does when a bout is changed.
+    const own = cells(before, {
+      rater: who.rater,
+      source: source ?? (before.source !== "model" && before.source),
+    });
+    const add = labels
+      .filter((label) => !had.includes(label))
+      .map((label) => rowIn(sheet, { label, own }));
+    return { add, remove: bouts.filter((bout) => !labels.includes(bout.label)) };
   });
-  edit(`${verb} ${counted(steps.length, "video")}`, ...steps);
-  if (goOn && !isGrid()) openNeighbour(1);
-  else if (goOn && picked.length) pickAll(false);
-  else if (goOn) goTo(cursor + 1);
+  edit(`${verb} ${counted(items.length, "video")}`, changes);
 }
 
-/** With `besides`, the class is added to a video's others, or taken from them. */
-export function useClass(label, besides) {
-  const toggled = (had) =>
-    had.includes(label) ? had.filter((c) => c !== label) : [...had.filter(Boolean), label];
-  relabelChosen("labelling", (had) => [besides ? toggled(had) : [label]], { goOn: !besides });
+function goOn() {
+  if (!isGrid()) state.entry ? queues.advance(1) : openNeighbour(1);
+  else if (state.clips.isPicked) pickAll(false);
+  else goTo(cursor + 1);
 }
 
+export function label(name) {
+  relabel("labelling", chosen(), () => [name]);
+  goOn();
+}
+
+/** Adds the class to the videos' others or, if all have it, takes it from them. */
+export function toggle(name) {
+  const haveIt = chosen().every((item) => mine(item).some((bout) => bout.label === name));
+  const others = (had) => had.filter((each) => each && each !== name);
+  relabel("labelling", chosen(), (had) => (haveIt ? others(had) : [...others(had), name]));
+}
+
+export const clear = () => relabel("clearing", chosen(), () => []);
+
+/** Why the model's answer for a video is not taken. Only a dispute may replace a person's label. */
+function obstacle(item) {
+  if (item.dispute) return chosen().length > 1 && "disputed, and so judged one at a time";
+  if (mine(item).some((bout) => bout.own.source !== "model")) return "labelled by you";
+  if (item.guess?.failed) return "not readable";
+  if (!item.guess?.whole) return "not read by the model yet";
+  return !item.guess.labels.length && "left open by the model, which is unsure";
+}
+
+/** Videos that still need a label stay selected. */
 export function accept() {
-  if (!state.status?.model) return toast("There is no model yet.");
-  relabelChosen("accepting", (had, guess) => [guess ? [guess.label] : had, "model"]);
+  const groups = Map.groupBy(chosen(), obstacle);
+  const decide = (had, { dispute, guess }) =>
+    dispute
+      ? [...had.filter((each) => each && each !== dispute.disputed?.label), dispute.label].filter(
+          Boolean,
+        )
+      : guess.labels.map((each) => each.label);
+  const taken = groups.get(false) ?? [];
+  // A video whose only class is taken away has none, which is not the same as having no label.
+  relabel(
+    "accepting",
+    taken,
+    (had, item) => ((labels) => (labels.length ? labels : [""]))(decide(had, item)),
+    "model",
+  );
+  groups.delete(false);
+  if (!groups.size) return goOn();
+  const left = [...groups].map(([why, own]) => `${own.length} ${own[1] ? "are" : "is"} ${why}`);
+  toast(`Accepted for ${counted(taken.length, "video")}. ${left.join("; ")}.`);
+  for (const item of shown) item.isPicked &&= !mine(item).length;
+  mark();
 }
 
-export const clear = () => relabelChosen("clearing", () => [[]], { goOn: false });
+export function chooseSubject() {
+  const bouts = chosen().flatMap(mine);
+  if (!bouts.length) return toast("Give it a class first.");
+  askName("subject", "Who did this?", bouts[0].own.subject ?? "", (subject) => {
+    const add = bouts.map((bout) => ({ ...bout, own: cells(bout.own, { subject }) }));
+    edit("changing the subject", [{ add, remove: bouts }]);
+  });
+}
+
+export async function findSimilar() {
+  await queues.findSimilar(current());
+  if (isGrid()) showQueue();
+}
 
 let arenas;
 on("table", () => {
-  const { classes, sheets } = state.table;
+  if (isTimed()) return (arenas = null);
   const before = filter.value;
   const option = (value, text) => el("option", { value, selected: value === before }, text);
   const fixed = [option("a", "All videos"), option("u", "Unlabelled"), option("q", "The queue")];
   fill(
     filter,
     fixed,
-    classes.map((name) => option(`c${name}`, `Class: ${name}`)),
+    state.table.classes.map((name) => option(`c${name}`, `Class: ${name}`)),
   );
   const now = JSON.stringify(
-    Object.values(sheets)
+    Object.values(state.table.places)
       .flat()
       .map((each) => [each.arena, each.crop]),
   );
   const isSameList = now === arenas && filter.value === before;
   arenas = now;
-  if (!isSameList) list();
-  else if (isGrid()) mark();
+  if (isSameList) mark();
+  else list();
 });
 on("view", showPage);
-on("status", fetchGuesses);
+on("looks", mark);
+on("status looks", fetchGuesses);
+// An undo shows the videos that it changed.
+on("turned", () => {
+  const { add, remove, seen } = state.turned;
+  const changed = [...Map.groupBy([...add, ...remove], (row) => sheetOf(row)).keys()];
+  if (isTimed() || !seen || !changed.length) return;
+  if (isGrid()) outline(changed);
+  else open(changed[0]);
+});
 
 /** Lists the queue as it is now. */
 export function showQueue() {

@@ -1,9 +1,69 @@
-// From keys and buttons to actions, and the list of keys.
+// From keys and buttons to the actions of the present mode, with its hints and the list of keys.
 
-import { GROUPS, useClass } from "./actions.js";
-import { $, dialog, el, toast } from "./dom.js";
-import { isTimed, state } from "./state.js";
+import { $, dialog, el, fill, toast } from "./dom.js";
+import { mode } from "./modes.js";
+import { pause } from "./player.js";
+import { isTimed, on, state } from "./state.js";
 
+/** Each action's keys, and what the list of keys says. It is given the place of the pressed key. */
+const GROUPS = {
+  Play: {
+    play: ["Space", "Play or pause"],
+    step: ["← →", "Step a frame"],
+    skip: ["Shift+← Shift+→", "Skip a second"],
+    ends: ["Home End", "Go to the start or end"],
+    slower: [",", "Slower"],
+    faster: [".", "Faster"],
+    zoomIn: ["+ =", "Zoom in"],
+    zoomOut: ["-", "Zoom out"],
+    video: ["PageUp PageDown", "Change video"],
+  },
+  Label: {
+    classes: ["1–9", "Use a class"],
+    besides: ["Shift+1–9", "Mark a point", "Add a further class"],
+    choose: ["L", "Use a class by its name"],
+    accept: ["A", "Accept the model's view"],
+    remove: ["X Delete Backspace", "Delete or reject", "Clear the label"],
+    all: ["Ctrl+A", "Mark the whole video", "Select the page"],
+    escape: ["Esc", "Let go"],
+    subject: ["S", "Say who acted"],
+    rater: ["W", "Say who is scoring"],
+  },
+  Bouts: {
+    start: ["I", "Mark a start, or move the selection's"],
+    end: ["O", "Mark an end, or move the selection's"],
+    edge: ["Shift+I Shift+O", "Go to its start or end"],
+    neighbour: ["↑ ↓", "Select a bout or prediction"],
+    confirm: ["C", "Confirm that all is marked"],
+    unconfirm: ["Shift+C", "Take that back"],
+  },
+  Grid: {
+    move: ["← → ↑ ↓", "Move"],
+    extend: ["Shift+← Shift+→ Shift+↑ Shift+↓", "Select a run"],
+    pick: ["Space", "Select this clip"],
+    page: ["PageUp PageDown", "Turn the page"],
+    filter: ["V", "Show other videos"],
+    view: ["G Enter", "Grid or player"],
+  },
+  "Queues and model": {
+    similar: ["F", "Find similar"],
+    next: ["N", "Next in the queue"],
+    previous: ["P", "Previous in the queue"],
+    queue: ["Q", "Change queue"],
+    retrain: ["T", "Retrain"],
+    cancel: ["Shift+T", "Cancel retraining"],
+  },
+  Other: {
+    newClass: ["K", "Add classes"],
+    rename: ["R", "Rename or merge a class"],
+    undo: ["Ctrl+Z", "Undo"],
+    redo: ["Ctrl+Y Ctrl+Shift+Z", "Redo"],
+    arenas: ["B", "Draw arenas"],
+    help: ["?", "Show the keys"],
+  },
+};
+const KEYS = Object.assign({}, ...Object.values(GROUPS));
+const keysOf = (name) => KEYS[name][0].split(" ");
 const NAMES = {
   " ": "Space",
   Escape: "Esc",
@@ -14,14 +74,17 @@ const NAMES = {
 };
 const REPEATING = /[←→↑↓]|Page|^[-+=]$|Ctrl.*[YZ]/;
 const isMac = navigator.platform.startsWith("Mac");
+const kbd = (key) => el("kbd", {}, isMac ? key.replace("Ctrl+", "⌘") : key);
+const actions = () => ({ ...mode().actions, help });
 
-GROUPS.Other.help = { keys: ["?"], text: "Show the keys", run: help, when: () => true };
-export const ACTIONS = Object.assign({}, ...Object.values(GROUPS));
-export const kbd = (key) => el("kbd", {}, isMac ? key.replace("Ctrl+", "⌘") : key);
-
-export async function perform(action, n = 0) {
+/** Every key, button and click in a list comes here. A dialog stops the video where it is. */
+export async function perform(name, given) {
+  const action = actions()[name];
   try {
-    await action.run(n);
+    if (!action) return toast(`That does nothing now. ${mode().text}`);
+    const finished = action(given);
+    if ($("dialog[open]")) pause();
+    await finished;
   } catch (error) {
     if (error.status === undefined) throw error;
     toast(error.message);
@@ -36,19 +99,21 @@ function nameOf(event) {
 }
 
 addEventListener("keydown", (event) => {
-  if (!state.table || event.altKey || $("dialog[open]") || event.target.matches("select")) return;
-  const name = nameOf(event);
-  if (event.target.matches("button, summary") && ["Enter", "Space"].includes(name)) return;
-  const action = Object.values(ACTIONS).find((each) => each.keys.includes(name) && each.when());
+  if (!state.table || event.altKey || $("dialog[open]")) return;
+  const key = nameOf(event);
+  if (event.target.matches("button, summary") && ["Enter", "Space"].includes(key)) return;
+  const named = Object.keys(KEYS).filter((name) => keysOf(name).includes(key));
   const digit = !event.ctrlKey && !event.metaKey && event.code.match(/^(?:Digit|Numpad)([1-9])$/);
-  if (!action && !digit) return;
+  if (!named.length && !digit) return;
   event.preventDefault();
-  if (event.repeat && !REPEATING.test(name)) return;
+  if (event.repeat && !REPEATING.test(key)) return;
   // A French keyboard has its minus on the key of the 6.
-  if (action && !(digit && event.code.startsWith("Digit")))
-    return perform(action, action.keys.indexOf(name));
+  if (named.length && !(digit && event.code.startsWith("Digit"))) {
+    const name = named.find((each) => actions()[each]) ?? named[0];
+    return perform(name, keysOf(name).indexOf(key));
+  }
   const label = state.table.classes[digit[1] - 1];
-  if (label) useClass(label, event.shiftKey);
+  if (label) perform(event.shiftKey ? "besides" : "classes", label);
   else toast(`There is no class ${digit[1]} yet. Press K to add one.`);
 });
 
@@ -56,43 +121,61 @@ addEventListener("click", (event) => {
   const button = event.target.closest("button, summary");
   // After a click, Space should play rather than press the button again.
   if (event.detail && !button?.closest("dialog")) button?.blur();
-  if (button?.dataset.action) perform(ACTIONS[button.dataset.action]);
+  const source = event.target.closest("[data-action]");
+  const name = source?.dataset.action;
+  if (name)
+    perform(
+      name === "classes" && event.shiftKey ? "besides" : name,
+      source.given ?? source.dataset.given,
+    );
 });
 
-for (const button of document.querySelectorAll("[data-action]")) {
-  const { keys, text } = ACTIONS[button.dataset.action];
-  button.title = `${text} (${keys[0]})`;
-  if (!keys[0].includes("+", 1) && !keys[0].startsWith("Page")) button.append(kbd(keys[0]));
+for (const button of document.querySelectorAll("button[data-action]")) {
+  const { action } = button.dataset;
+  if (!KEYS[action]) continue;
+  const [key] = keysOf(action);
+  button.title = `${KEYS[action][1]} (${key})`;
+  if (!key.includes("+", 1)) button.append(kbd(key));
 }
 
+let said;
+on("table clock focus entry clips view watched who status", () => {
+  const { title, text, actions } = mode();
+  for (const button of document.querySelectorAll("header [data-action]")) {
+    button.disabled = !{ ...actions, help }[button.dataset.action];
+  }
+  const named = Object.keys(KEYS).filter((name) => actions[name]?.word);
+  const isLast = (name) => ["escape", "next", "play"].includes(name);
+  const words = named
+    .sort((a, b) => isLast(a) - isLast(b))
+    .map((name) => [name, actions[name].word]);
+  if (said === (said = JSON.stringify([title, text, words]))) return;
+  const hints = words.map(([name, word]) =>
+    ["classes", "besides", "neighbour"].includes(name)
+      ? el("span.plain", {}, keysOf(name).map(kbd), word)
+      : el("button.bare", { "data-action": name }, kbd(keysOf(name)[0]), word),
+  );
+  fill($("#hints"), el("p", {}, el("b", { id: "mode" }, title), text), hints);
+});
+
 function help() {
-  const row = (text, keys) =>
-    el(
+  const row = (name) => {
+    const [, timed, whole = timed] = KEYS[name];
+    const keys =
+      name === "extend" ? ["Shift+arrows"] : keysOf(name).slice(0, name === "move" ? 4 : 2);
+    return el(
       "p",
       {},
-      el("span", {}, text),
+      el("span", {}, isTimed() ? timed : whole),
       el(
         "span",
         {},
         keys.map((k) => [" ", kbd(k)]),
       ),
     );
-  const digits = isTimed()
-    ? [row("Begin or end a bout, or give the selection this class", ["1–9"])]
-    : [row("Give this class", ["1–9"]), row("Add it to the others", ["Shift+1–9"])];
+  };
   const sections = Object.entries(GROUPS)
-    .filter(([title]) => title !== (isTimed() ? "Whole videos" : "Bouts"))
-    .map(([title, group]) => {
-      const rows = Object.entries(group).map(([name, { text, keys }]) =>
-        row(text, name === "extend" ? ["Shift+arrows"] : name === "move" ? keys : keys.slice(0, 2)),
-      );
-      return el(
-        "section",
-        {},
-        el("h3", {}, title),
-        ["Bouts", "Whole videos"].includes(title) && digits,
-        rows,
-      );
-    });
+    .filter(([title]) => title !== (isTimed() ? "Grid" : "Bouts"))
+    .map(([title, group]) => el("section", {}, el("h3", {}, title), Object.keys(group).map(row)));
   dialog("Keys", el("div.keys", {}, sections));
 }

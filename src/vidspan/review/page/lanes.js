@@ -1,11 +1,10 @@
-// Draws the timeline: the whole video, a ruler, the looked-at time, and a lane for each class.
+// Draws the timeline: the whole video, a ruler, the confirmed time, and a lane for each class.
 
 import { clamp, clockText } from "./dom.js";
-import { colourOf, isTimed, sheetOf, state } from "./state.js";
-import { sameBout } from "./steps.js";
-import { isJudged } from "./stretches.js";
+import { openPredictions } from "./marking.js";
+import { isBy, isPoint, sheetOf, timeOf } from "./sheets.js";
+import { colourOf, isTimed, shortName, state } from "./state.js";
 
-export const GUTTER = 116;
 export const MARGIN = 12;
 export const ROWS = { ruler: 16, looked: 38, lanes: 58 };
 const TICKS = [
@@ -15,24 +14,32 @@ const UNREAD = 255;
 const [TEXT, DIM, LINE, PANEL, LOOKED] = ["#e3e7ed", "#9aa4b2", "#303641", "#1a1e24", "#7e8b9d"];
 const FONT = "12px system-ui, 'Liberation Sans', sans-serif";
 
-/** A lane has labels above, and the model's view below if there is one. */
+const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: FONT });
+
+/** A lane has labels above, and the model's view below if there is one. Names are in the gutter. */
 export function layout() {
   const { classes } = state.table;
   const hasModel = Boolean(state.status?.model);
   const lane = clamp(Math.floor(210 / classes.length), hasModel ? 26 : 18, hasModel ? 46 : 30);
   const bar = !hasModel ? lane - 8 : isTimed() ? Math.round(lane * 0.36) : 0;
-  return { lane, bar, height: ROWS.lanes + Math.max(classes.length, 2) * lane + 6 };
+  const widths = classes.map((name) => Math.ceil(ruler.measureText(shortName(name)).width) + 30);
+  return {
+    gutter: clamp(Math.max(...widths), 116, 280),
+    lane,
+    bar,
+    height: ROWS.lanes + Math.max(classes.length, 2) * lane + 6,
+  };
 }
 
 /** `view` is the stretch shown, and `dragged` a bout as the mouse has it now. */
 export function drawLanes(canvas, view, dragged) {
-  const { lane, bar, height } = layout();
+  const { gutter, lane, bar, height } = layout();
   canvas.style.height = `${height}px`;
   const width = canvas.clientWidth;
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
-  const { clock, predictions, selected, table } = state;
+  const { clock, focus, predictions, table, who } = state;
   const sheet = sheetOf();
-  const inner = width - GUTTER - MARGIN;
+  const inner = width - gutter - MARGIN;
   if (!clock || !sheet || inner <= 0) return;
 
   const pen = canvas.getContext("2d");
@@ -44,36 +51,39 @@ export function drawLanes(canvas, view, dragged) {
     pen.fillText(text, ...place)
   );
   const x = (seconds) =>
-    GUTTER + clamp((seconds - view.start) / (view.end - view.start), -0.01, 1.01) * inner;
+    gutter + clamp((seconds - view.start) / (view.end - view.start), -0.01, 1.01) * inner;
   const across = ({ start, end }, y, h) => [x(start), y, Math.max(1, x(end) - x(start)), h];
   const isShown = ({ start, end }) => end >= view.start && start <= view.end;
   const tops = new Map(table.classes.map((name, n) => [name, ROWS.lanes + n * lane]));
-  const looked = sheet.looked.map(([start, end]) => ({ start, end }));
+  const stretches = (spans) => spans.map(([start, end]) => ({ start, end }));
+  const looked = isTimed() ? stretches(timeOf(sheet, who).confirmed) : [];
 
   const overview = ({ start, end }, y, h) => {
-    const [left, right] = [start, end].map((t) => GUTTER + clamp(t / clock.seconds, 0, 1) * inner);
+    const [left, right] = [start, end].map((t) => gutter + clamp(t / clock.seconds, 0, 1) * inner);
     return [left, y, Math.max(1, right - left), h];
   };
   write(DIM, "whole video", MARGIN, 8);
-  box(LINE, GUTTER, 5, inner, 6);
+  box(LINE, gutter, 5, inner, 6);
   for (const each of looked) box(LOOKED, ...overview(each, 5, 6));
   pen.strokeStyle = TEXT;
   pen.strokeRect(...overview(view, 2.5, 11));
 
-  if (isTimed()) write(DIM, "looked at", MARGIN, ROWS.looked + 9);
+  if (isTimed()) write(DIM, "confirmed", MARGIN, ROWS.looked + 9);
   for (const [name, top] of tops) {
     box(colourOf(name), MARGIN, top + 4, 3, lane - 8);
-    write(TEXT, shortened(pen, name, GUTTER - 30), MARGIN + 10, top + lane / 2);
-    box(PANEL, GUTTER, top + 1, inner, lane - 2);
+    write(TEXT, shortName(name), MARGIN + 10, top + lane / 2, gutter - 28);
+    box(PANEL, gutter, top + 1, inner, lane - 2);
   }
   pen.beginPath();
-  pen.rect(GUTTER, ROWS.ruler, inner, height);
+  pen.rect(gutter, ROWS.ruler, inner, height);
   pen.clip();
 
-  if (isTimed()) box(PANEL, GUTTER, ROWS.looked + 2, inner, 14);
-  for (const each of looked.filter(isShown)) {
-    box(LOOKED, ...across(each, ROWS.looked + 5, 8));
-    box("#ffffff0e", ...across(each, ROWS.lanes, tops.size * lane));
+  if (isTimed()) box(PANEL, gutter, ROWS.looked + 2, inner, 14);
+  for (const each of looked.filter(isShown)) box(LOOKED, ...across(each, ROWS.looked + 5, 8));
+  // A lane is lighter where its class counts as present or absent.
+  for (const [name, top] of isTimed() ? tops : []) {
+    const scored = stretches(timeOf(sheet, who, name).all).filter(isShown);
+    for (const each of scored) box("#ffffff1c", ...across(each, top + 1, lane - 2));
   }
   const tick = TICKS.find((each) => (each / (view.end - view.start)) * inner > 80) ?? clock.seconds;
   for (let n = Math.ceil(view.start / tick); n * tick <= view.end; n++) {
@@ -95,27 +105,35 @@ export function drawLanes(canvas, view, dragged) {
     );
     for (let column = 0; column < inner; column++) {
       const tall = (highest(scores, first + column * each, each) / (UNREAD - 1)) * modelHeight;
-      pen.fillRect(GUTTER + column, tops.get(name) + lane - 2 - tall, 1, tall);
+      pen.fillRect(gutter + column, tops.get(name) + lane - 2 - tall, 1, tall);
     }
   }
-  for (const each of isTimed() ? (predictions?.segments ?? []) : []) {
-    if (!isShown(each) || !tops.has(each.label) || isJudged(sheet.looked, each)) continue;
+  for (const each of isTimed() ? openPredictions().filter(isShown) : []) {
     pen.strokeStyle = colourOf(each.label);
     pen.strokeRect(...across(each, tops.get(each.label) + modelTop - 0.5, modelHeight));
   }
   if (!isTimed()) return;
 
   const bouts = sheet.bouts.filter((each) => each !== dragged?.bout && isShown(each));
-  for (const each of dragged ? [...bouts, dragged] : bouts) {
-    const [left, top, wide] = across(each, tops.get(each.label) + 4, bar);
-    box(colourOf(each.label), left, top, wide > 4 ? wide - 1 : wide, bar);
-    if (each.source === "model" && wide > 12) box("#10141a", left + 4, top + bar / 2 - 2, 4, 4);
+  const isMine = (bout) => !bout.own || isBy(who, bout);
+  const [theirs, mine] = [bouts.filter((each) => !isMine(each)), bouts.filter(isMine)];
+  // Other subjects' and raters' bouts are paler, and have the lower part of the lane.
+  const share = theirs.length ? Math.round(bar * 0.6) : bar;
+  const placed = (bout) => {
+    const [y, h] = isMine(bout) ? [4, share] : [5 + share, bar - share];
+    const [left, top, wide] = across(bout, tops.get(bout.label) + y, h);
+    return isPoint(bout) ? [left - 2, top, 4, h] : [left, top, wide > 4 ? wide - 1 : wide, h];
+  };
+  for (const each of [...theirs, ...mine, ...(dragged ? [dragged] : [])]) {
+    const [left, top, wide, h] = placed(each);
+    box(colourOf(each.label) + (isMine(each) ? "" : "80"), left, top, wide, h);
+    if (isPoint(each)) box(TEXT, left - 1, top - 2, 6, 3);
+    if (each.own?.source === "model" && wide > 12) box("#10141a", left + 4, top + h / 2 - 2, 4, 4);
   }
-  if (selected && !(dragged?.bout && sameBout(dragged.bout, selected))) {
-    const [y, h] = selected.score === undefined ? [3, bar + 2] : [modelTop - 1, modelHeight + 1];
-    Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2 });
-    pen.strokeRect(...across(selected, tops.get(selected.label) + y, h));
-  }
+  Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2 });
+  if (focus?.bout && !dragged) pen.strokeRect(...placed(focus.bout));
+  if (focus?.proposed)
+    pen.strokeRect(...across(focus, tops.get(focus.label) + modelTop - 1, modelHeight + 1));
 }
 
 /** The highest score in the bins of one column, or the score between two bins if they are wider. */
@@ -129,11 +147,4 @@ function highest(scores, first, count) {
   let most = 0;
   for (let bin = Math.floor(first); bin < first + count; bin++) most = Math.max(most, at(bin));
   return most;
-}
-
-function shortened(pen, text, width) {
-  if (pen.measureText(text).width <= width) return text;
-  const letters = [...text].slice(0, 30);
-  while (letters.length && pen.measureText(`${letters.join("")}…`).width > width) letters.pop();
-  return `${letters.join("")}…`;
 }

@@ -1,10 +1,8 @@
 // Starts the page. Each part below follows the shared state by itself.
 
-import { useClass } from "./actions.js";
-import { showClasses } from "./classes.js";
 import { $, el, fill } from "./dom.js";
 import "./header.js";
-import "./hints.js";
+import "./keys.js";
 import { poll } from "./model.js";
 import { open } from "./player.js";
 import { chooseQueue } from "./queues.js";
@@ -15,7 +13,6 @@ import { places } from "./state.js";
 // The first poll sets the learner to work, which would hold up the first picture.
 const MOST_WAIT_MS = 3000;
 
-showClasses(useClass);
 try {
   await start();
   chooseQueue("suggested");

@@ -1,214 +1,229 @@
-// What the keys and the mouse do to bouts, predictions and looked-at time.
+// What can be done to bouts, predictions and confirmed time. `modes.js` says when.
 
 import { clockText, toast } from "./dom.js";
-import { edit, relabel } from "./history.js";
-import { pause, seek } from "./player.js";
-import { on, set, sheetOf, state } from "./state.js";
-import { sameBout } from "./steps.js";
-import { covers, isJudged, subtract } from "./stretches.js";
+import { matching, near } from "./edits.js";
+import { edit } from "./history.js";
+import { open, pause, play, seek } from "./player.js";
+import { cells, factsOf, isBy, isPoint, markOf, sheetOf, spanOf, timeOf, whoOf } from "./sheets.js";
+import { isTimed, on, samePlace, set, state } from "./state.js";
+import { statement } from "./statements.js";
+import { intersect, isJudged, subtract } from "./stretches.js";
 
 const NEAR_SECONDS = 10;
-const pair = ({ start, end }) => [start, end];
-export const isPrediction = (thing) => thing?.score !== undefined;
+const called = ({ label, start }) => `${label} at ${clockText(start)}`;
+const here = () => state.clock.stretch(state.frame, state.frame);
+const scored = (label) => timeOf(sheetOf(), state.who, label).all;
 
-/** The model's bouts in time that nobody has looked at. */
-export function openPredictions() {
-  const { looked } = sheetOf();
-  return (state.predictions?.segments ?? []).filter((each) => !isJudged(looked, each));
-}
+export const say = (name, what) => edit(name, [statement(what)]);
+export const letGo = () => set({ focus: null });
 
-export const atPlayhead = (things) =>
-  things.filter((each) => state.clock?.holds(each, state.frame));
+/** The model's bouts in time that is not yet scored for their class. */
+export const openPredictions = () =>
+  (state.predictions?.segments ?? []).filter(
+    (each) => state.table.classes.includes(each.label) && !isJudged(scored(each.label), each),
+  );
 
-/** The selected bout or prediction, or else the one at the playhead. */
-export const target = () =>
-  state.selected ?? atPlayhead(sheetOf().bouts).at(-1) ?? atPlayhead(openPredictions())[0];
-
-function change(name, changes) {
-  edit(name, relabel(state.place, changes));
-}
+/** The time that was watched and not yet confirmed. */
+export const watchedTime = () =>
+  state.watched.map(([first, after]) => [state.clock.edges[first], state.clock.edges[after]]);
 
 export function addBout({ start, end }, label) {
-  const bout = { start, end, label, source: "", own: {} };
-  if (sheetOf().bouts.some((each) => sameBout(each, bout))) return;
-  change(`marking ${label} at ${clockText(start)}`, { add: [bout], look: [[start, end]] });
+  say(`marking ${called({ label, start })}`, { add: [{ start, end, label }] });
+  letGo();
+}
+
+export function addPoint(label) {
+  const { start } = here();
+  say(`marking ${called({ label, start })}`, { add: [{ start, end: start, label }] });
+}
+
+export const begin = (label = null) => set({ focus: { kind: "begun", frame: state.frame, label } });
+
+/** Without a class, what has begun becomes a marked stretch. */
+export function end() {
+  const { clock, focus, frame } = state;
+  const stretch = clock.stretch(focus.frame, frame);
+  if (focus.label) addBout(stretch, focus.label);
+  else set({ focus: { kind: "stretch", ...stretch } });
+}
+
+/** Another class's key ends the bout on the frame before, and begins its own. */
+export function endAs(label) {
+  const { clock, focus, frame } = state;
+  if ((focus.label ?? label) === label) return addBout(clock.stretch(focus.frame, frame), label);
+  if (frame <= focus.frame) return set({ focus: { ...focus, label } });
+  addBout(clock.stretch(focus.frame, frame - 1), focus.label);
+  begin(label);
 }
 
 /** A bout that is changed is the user's, even if the model proposed it. */
 export function changeBout(bout, changes) {
+  if (Object.keys(changes).every((key) => changes[key] === bout[key])) return;
   const next = { ...bout, ...changes };
-  if (sameBout(next, bout)) return;
-  next.source = bout.source === "model" ? "" : bout.source;
-  const name = `changing ${bout.label} at ${clockText(bout.start)}`;
-  change(name, { remove: [bout], add: [next], look: [pair(next)] });
-  set({ selected: next });
+  next.own = cells(next.own, next.own.source === "model" && { source: "" });
+  say(`changing ${called(bout)}`, { remove: [bout], add: [next] });
+  const isIt = (each) =>
+    each.label === next.label && isBy(whoOf(next), each) && isPoint(each) === isPoint(next);
+  select(near(state.table, [next]).findLast(isIt), { stay: true });
 }
 
-/** Gives the selection this class. With none, it begins a bout at the playhead, or ends it. */
-export function useClass(label) {
-  const { clock, frame, open, selected } = state;
-  if (!clock) return;
-  if (open) {
-    const ended = open.label ?? label;
-    // Another class's key ends this bout on the frame before, and begins its own.
-    const isHandover = ended !== label && frame > open.frame;
-    if (ended === label || isHandover)
-      addBout(clock.stretch(open.frame, frame - isHandover), ended);
-    set({ open: ended === label ? null : { frame: isHandover ? frame : open.frame, label } });
-  } else if (isPrediction(selected)) {
-    if (selected.label === label) return accept();
-    addBout(clock.snapped(selected), label);
-    set({ selected: null });
-  } else if (selected) changeBout(selected, { label });
-  else if (state.range && !state.range.isOffered) {
-    addBout(state.range, label);
-    set({ range: null });
-  } else set({ open: { frame, label } });
+export function changeSubject(bout, subject) {
+  const [before, after] = [whoOf(bout), { ...whoOf(bout), subject }].map((who) =>
+    factsOf(sheetOf(), who),
+  );
+  const own = Object.entries(bout.own).filter(([key]) => !(key in before));
+  if (subject !== whoOf(bout).subject)
+    changeBout(bout, { own: cells(Object.fromEntries(own), after) });
 }
 
-/** Moves that edge of the selection to the playhead. With none, it marks a stretch. */
-export function markEdge(edge) {
-  const { clock, frame, open, range, selected } = state;
-  if (!clock) return;
-  const here = clock.stretch(frame, frame);
-  const thing = selected ?? (range && !range.isOffered && !open ? range : null);
-  if (thing) {
-    const moved = { start: thing.start, end: thing.end, [edge]: here[edge] };
-    if (moved.end > moved.start) {
-      if (thing === range) set({ range: moved });
-      else if (!isPrediction(thing)) changeBout(thing, moved);
-      else set({ selected: { ...thing, ...moved, proposed: thing.proposed ?? thing } });
-      return;
-    }
-    if (selected) return toast("A bout must start before it ends.");
-  }
-  if (edge === "start") set({ open: { frame, label: open?.label } });
-  else if (open?.label) useClass(open.label);
-  else if (open) set({ range: clock.stretch(open.frame, frame), open: null });
-  else toast("Mark a start first, with I.");
+export function deleteBout(bout) {
+  say(`deleting ${called(bout)}`, { remove: [bout] });
 }
 
-export function goToEdge(edge) {
-  const thing = state.selected ?? state.range ?? target();
-  if (!thing) return;
+/** Moves that edge of the selection to the playhead. */
+export function moveEdge(edge) {
+  const { focus } = state;
+  if (isPoint(focus)) return changeBout(focus.bout, { start: here().start, end: here().start });
+  const moved = { start: focus.start, end: focus.end, [edge]: here()[edge] };
+  if (moved.end <= moved.start) toast("The start must come before the end.");
+  else if (focus.bout) changeBout(focus.bout, moved);
+  else set({ focus: { ...focus, ...moved } });
+}
+
+export function goToEdge(way) {
+  const { clock, entry, focus } = state;
+  const { start, end } = focus ?? entry;
   pause();
-  seek(edge === "start" ? state.clock.frameAt(thing.start) : state.clock.frameBefore(thing.end));
+  seek(way && end > start ? clock.frameBefore(end) : clock.frameAt(start));
 }
+
+/** A bout, which makes its subject the present one, or a prediction. */
+export function select(thing, { stay = false } = {}) {
+  const { start, end } = thing.own ? thing : state.clock.snapped(thing);
+  pause();
+  if (!stay) seek(state.clock.frameAt(start));
+  if (!thing.own)
+    return set({ focus: { kind: "prediction", start, end, label: thing.label, proposed: thing } });
+  const who = { ...state.who, subject: whoOf(thing).subject };
+  if (who.subject !== state.who.subject) set({ who });
+  set({ focus: { kind: "bout", start, end, label: thing.label, bout: thing } });
+}
+
+const inOrder = (things) =>
+  things.sort(
+    (a, b) => a.start - b.start || a.end - b.end || (a.label < b.label ? -1 : a.label > b.label),
+  );
 
 /** The next or the previous among the bouts and the open predictions. */
 export function selectNeighbour(way) {
-  const { clock, frame, selected } = state;
-  if (!clock) return;
-  const all = [...sheetOf().bouts, ...openPredictions()].sort((a, b) => a.start - b.start);
-  const at = selected ? all.findIndex((each) => sameBout(each, selected)) : -1;
-  const next =
-    at >= 0
-      ? all[at + way]
-      : way > 0
-        ? all.find((each) => clock.frameBefore(each.end) >= frame)
-        : all.findLast((each) => clock.frameAt(each.start) <= frame);
+  const { clock, focus, frame } = state;
+  const all = inOrder([...sheetOf().bouts, ...openPredictions()]);
+  const isSame = ({ start, label, own }) =>
+    !own && start === focus?.proposed?.start && label === focus.label;
+  const at = all.findIndex((each) => each === focus?.bout || isSame(each));
+  const last = (each) => Math.max(clock.frameAt(each.start), clock.frameBefore(each.end));
+  const nearest = () =>
+    way > 0
+      ? all.find((each) => last(each) >= frame)
+      : all.findLast((each) => clock.frameAt(each.start) <= frame);
+  const next = at < 0 ? nearest() : all[at + way];
   if (next) select(next);
 }
 
-function select(thing) {
-  seek(state.clock.frameAt(thing.start));
-  set({ selected: thing, open: null });
+/** A proposal's bouts. They leave out the time that is scored for its class already. */
+export function proposed({ start, end, label }) {
+  const rest = subtract([[start, end]], scored(label));
+  return rest.map(([start, end]) => ({ start, end, label, source: "model" }));
 }
 
-/** After a verdict on a selected prediction, the next is selected. */
-function goOn(after) {
-  if (!state.selected) return;
-  const { range } = state;
-  const isNext = (each) => each.start >= after.start && (!range || each.start < range.end);
-  const [next] = openPredictions()
-    .filter(isNext)
-    .sort((a, b) => a.start - b.start);
+/** The selected prediction is of this class, or with none it is wrong. Then the next is selected. */
+export function judge(label) {
+  const { clock, entry, focus } = state;
+  const whole = spanOf(clock.snapped(focus.proposed));
+  const isAsProposed = label === focus.label && String(whole) === String(spanOf(focus));
+  const add = isAsProposed
+    ? proposed(focus)
+    : label
+      ? [{ start: focus.start, end: focus.end, label }]
+      : [];
+  const verb = { [focus.label]: "accepting", null: "rejecting" }[label] ?? "correcting";
+  say(`${verb} ${called(focus)}`, { add, absent: [[focus.label, whole]] });
+  const isNext = (each) => each.start >= focus.proposed.start && (!entry || each.start < entry.end);
+  const [next] = inOrder(openPredictions().filter(isNext));
   if (next) select(next);
-  else set({ selected: null });
+  else letGo();
 }
 
-/** What a queue proposes for the stretch that it offers, as a prediction. */
-export function offer() {
-  const { range, selected } = state;
-  return !selected && range?.label ? { ...range, score: 0 } : null;
+/** Everything in these stretches is marked, so the rest of them is background. */
+export function confirm(stretches) {
+  const [[start], [, end]] = [stretches[0], stretches.at(-1)];
+  say(`confirming ${clockText(start)} to ${clockText(end)}`, { confirm: stretches });
+  forgetWatched(stretches);
 }
 
-export function accept() {
-  const found = offer() ?? state.selected ?? atPlayhead(openPredictions())[0];
-  if (!isPrediction(found)) return toast("There is no prediction here to accept.");
-  const whole = pair(state.clock.snapped(found));
-  const { label, proposed } = found;
-  // What was looked at before keeps its labels, unless all of it was, and the user says otherwise.
-  const { looked, bouts } = sheetOf();
-  const isOverruling = proposed || covers(looked, found);
-  const settled = isOverruling ? bouts.filter((b) => b.label === label).map(pair) : looked;
-  const source = proposed ? "" : "model";
-  const add = subtract([whole], settled).map(([start, end]) => ({
-    start,
-    end,
-    label,
-    source,
-    own: {},
-  }));
-  const look = [whole, ...(proposed ? [pair(state.clock.snapped(proposed))] : [])];
-  change(`accepting ${label} at ${clockText(found.start)}`, { add, look });
-  goOn(found);
+export function unconfirm({ start, end }) {
+  say(`taking back ${clockText(start)} to ${clockText(end)}`, { unconfirm: [[start, end]] });
+  forgetWatched([[start, end]]);
 }
 
-/** Deletes a bout or rejects a prediction. Either way, its time counts as looked at. */
-export function remove() {
-  const found = target() ?? offer();
-  if (!found) return toast("There is no bout or prediction here.");
-  const what = `${found.label} at ${clockText(found.start)}`;
-  if (isPrediction(found)) {
-    change(`rejecting ${what}`, { look: [pair(state.clock.snapped(found.proposed ?? found))] });
-    goOn(found);
-  } else change(`deleting ${what}`, { remove: [found] });
-}
-
-/** The marked stretch, or else what was played since the last jump. */
-export function currentStretch() {
-  const { clock, range, watched } = state;
-  return (
-    range ?? (watched?.last > watched?.first ? clock.stretch(watched.first, watched.last) : null)
-  );
-}
-
-export function markLooked(isLooked) {
-  const stretch = currentStretch();
-  if (!stretch) return toast("Play a stretch first, or mark one with I and O.");
-  if (state.open?.label)
-    return toast(`End the ${state.open.label} bout first, or drop it with Esc.`);
-  const name = `marking ${clockText(stretch.start)} to ${clockText(stretch.end)} as`;
-  if (isLooked) change(`${name} looked at`, { look: [pair(stretch)] });
-  else {
-    const unlook = subtract([pair(stretch)], sheetOf().bouts.map(pair));
-    change(`${name} not looked at`, { unlook });
-  }
-  set({ range: null, selected: null, open: null });
-  return stretch;
+function forgetWatched(stretches) {
+  const { clock, watched } = state;
+  const frames = stretches.map(([start, end]) => [
+    clock.frameAt(start),
+    clock.frameBefore(end) + 1,
+  ]);
+  set({ focus: null, watched: subtract(watched, frames) });
 }
 
 export function selectAll() {
-  if (state.clock)
-    set({ range: { start: 0, end: state.clock.seconds }, selected: null, open: null });
+  set({ focus: { kind: "stretch", start: 0, end: state.clock.seconds }, entry: null });
 }
 
-export function deselect() {
-  set(state.open || state.selected ? { open: null, selected: null } : { range: null });
+/** What awaits a verdict plays to its end. A bout is let go, so that no key changes it in passing. */
+export function togglePlay() {
+  const { clock, focus, frame, playing } = state;
+  if (playing) return pause();
+  const isOver = (stretch) => frame >= clock.frameBefore(stretch.end);
+  if (focus?.bout || (focus?.proposed && isOver(focus))) letGo();
+  const bounds = state.focus?.kind === "begun" ? null : (state.focus ?? state.entry);
+  if (bounds && frame === clock.frameBefore(bounds.end)) seek(clock.frameAt(bounds.start));
+  else if (frame === clock.frames - 1 && !state.focus) seek(0);
+  const last = bounds && clock.frameBefore(bounds.end);
+  play(bounds && state.frame <= last ? last : undefined);
 }
 
-// A key must not change a bout that was selected long ago and far away.
+// A key must not act on something that the playhead has left far behind.
 on("frame", () => {
-  const { clock, frame, selected } = state;
-  const away =
-    selected && Math.max(selected.start - clock.edges[frame], clock.edges[frame] - selected.end);
-  if (away > NEAR_SECONDS) set({ selected: null });
+  const { clock, entry, focus, frame, playing } = state;
+  const away = (thing) =>
+    Math.max(thing?.start - clock?.edges[frame], clock?.edges[frame] - thing?.end);
+  if (away(focus) > (playing && focus?.proposed ? 0 : NEAR_SECONDS)) letGo();
+  if (away(entry) > NEAR_SECONDS && !state.focus) set({ entry: null });
 });
 
 on("table", () => {
-  const { selected, open, table } = state;
-  const isGone = (bout) => !sheetOf()?.bouts.some((each) => sameBout(each, bout));
-  if (selected && !isPrediction(selected) && isGone(selected)) set({ selected: null });
-  if (open?.label && !table.classes.includes(open.label)) set({ open: { frame: open.frame } });
+  const { focus, table } = state;
+  const [bout] = focus?.bout ? matching(sheetOf()?.bouts ?? [], [focus.bout]) : [];
+  if (focus?.bout) set({ focus: bout ? { ...focus, bout } : null });
+  else if (focus?.kind === "begun" && focus.label && !table.classes.includes(focus.label)) {
+    set({ focus: { ...focus, label: table.renamed[focus.label] ?? null } });
+  } else if (focus?.proposed && !table.classes.includes(focus.label)) letGo();
+});
+
+// An undo shows what it changed.
+on("turned", () => {
+  const { add, remove, seen } = state.turned;
+  const rows = [...add, ...remove].filter((row) => row.start !== null);
+  const row = rows.find((each) => !markOf(each)) ?? rows[0];
+  if (!isTimed()) return;
+  letGo();
+  if (!(seen && row)) return;
+  const spans = (own) => own.filter((each) => each.label === row.label).map(spanOf);
+  const [a, b] = [spans(add), spans(remove)];
+  const [start, end] = (markOf(row) && [...subtract(a, b), ...subtract(b, a)][0]) || spanOf(row);
+  const { entry } = state;
+  if (entry && !(samePlace(entry, row) && intersect([spanOf(entry)], [[start, end + 1e-6]]).length))
+    set({ entry: null, watched: [] });
+  pause();
+  open(row, (clock) => clock.holds({ start, end }, state.frame) || seek(clock.frameAt(start)));
 });

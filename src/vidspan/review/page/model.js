@@ -2,7 +2,7 @@
 
 import { get, post } from "./api.js";
 import { $, el, fill, toast } from "./dom.js";
-import { notice } from "./saving.js";
+import { notice, whenSaved } from "./saving.js";
 import { colourOf, on, samePlace, set, state } from "./state.js";
 
 const [IDLE_MS, TRAINING_MS] = [1000, 300];
@@ -25,8 +25,8 @@ export async function poll() {
 }
 
 async function fetchPredictions() {
-  const { place, status, table, view } = state;
-  const now = JSON.stringify([place, status?.version, table.classes]);
+  const { looks, place, status, view } = state;
+  const now = JSON.stringify([place, status?.version, [...looks.keys()]]);
   if (!status?.model || view !== "player" || now === fetched) return;
   const predictions = await get("predictions", place);
   if (!samePlace(place, state.place)) return;
@@ -44,10 +44,7 @@ on("clock", () => {
 
 export async function retrain() {
   if (state.status?.training) return;
-  while (state.saving.unsaved && !state.saving.problem) {
-    await new Promise((resume) => setTimeout(resume, 50));
-  }
-  if (state.saving.unsaved) return toast("The latest edits are not saved yet.");
+  if (!(await whenSaved())) return;
   await post("retrain");
   await poll();
 }
@@ -61,36 +58,33 @@ export async function cancel() {
 const figure = (score) => (score === null ? "–" : score.toFixed(2));
 
 function describe({ model, held_out: heldOut, error, notes, warnings }) {
-  const parts = [error && el("p.warning", {}, error)];
+  const cautions = [error, heldOut?.caveat, ...warnings].filter(Boolean);
+  const parts = cautions.map((text) => el("p.warning", {}, text));
   if (heldOut) {
-    const { metric, score, low, high, per_class: perClass, sentence } = heldOut;
-    const interval = `${figure(low)} to ${figure(high)}`;
+    const { metric, score, low, high, chance, per_class: perClass, sentence, caveat } = heldOut;
+    const guessing = Number.isFinite(chance) ? `; guessing: ${figure(chance)}` : "";
+    const interval = `${figure(low)} to ${figure(high)}${guessing}`;
     const what = metric.replaceAll("_", " ").replace("top1", "accuracy").replace("map", "mAP");
     parts.push(
       el(
         "p",
         { id: "held-out", title: sentence },
-        el("b", {}, figure(score)),
+        el(caveat ? "b.doubted" : "b", {}, figure(score)),
         el("small", {}, interval),
       ),
     );
     parts.push(el("small", {}, `Held-out ${what}, and by class:`));
     for (const [name, own] of perClass) {
       const meter = el("span.meter", { "--share": own ?? 0, "--colour": colourOf(name) });
-      parts.push(el("div.row", {}, el("span.name", {}, name), meter, el("span", {}, figure(own))));
+      parts.push(el("div.row", {}, el("span.whole", {}, name), meter, el("span", {}, figure(own))));
     }
-  } else if (!error) {
+  } else if (!cautions.length) {
     const advice = "Label a few examples of each class, and then train a first model.";
     const next = "Once there are enough labels, a retraining gives each class a held-out score.";
     parts.push(el("p.dim", {}, model ? next : advice));
   }
-  const sentences = [
-    heldOut?.sentence,
-    ...warnings,
-    ...notes,
-    model && `The model is in ${model}.`,
-  ];
-  const count = warnings.length + notes.length;
+  const sentences = [heldOut?.sentence, ...notes, model && `The model is in ${model}.`];
+  const count = notes.length;
   const summary = el("summary", {}, count ? `Details, with ${count} to note` : "Details");
   const details = sentences.filter(Boolean).map((text) => el("p", {}, text));
   return [
@@ -100,7 +94,8 @@ function describe({ model, held_out: heldOut, error, notes, warnings }) {
 }
 
 let described;
-on("status", () => {
+on("status looks", () => {
+  if (!state.status) return;
   const { training, stage, progress, read_share: share, version, table, ...rest } = state.status;
   $("#reading").textContent = share < 1 ? `reading videos, ${Math.floor(100 * share)}%` : "";
   if (stage === "Cancelled" && !$("#training").hidden) toast("The retraining is cancelled.");
@@ -109,7 +104,7 @@ on("status", () => {
   $("#retrain").firstChild.textContent = rest.model ? "Retrain" : "Train";
   $("#step").textContent = stage;
   $("#training progress").value = progress;
-  const now = JSON.stringify([rest, state.table.classes]);
+  const now = JSON.stringify([rest, [...state.looks]]);
   if (now !== described) fill($("#score"), describe(rest));
   described = now;
 });

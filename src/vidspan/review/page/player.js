@@ -1,19 +1,22 @@
 // The picture, and where in which recording it is.
 
 import { getBytes } from "./api.js";
-import { Clock } from "./clock.js";
-import { $, clamp, clockText } from "./dom.js";
+import { Clock, clocks } from "./clock.js";
+import { $, clamp, clockText, toast } from "./dom.js";
 import { Frames } from "./frames.js";
-import { on, placeOf, places, samePlace, set, sheetOf, state } from "./state.js";
+import { sheetOf } from "./sheets.js";
+import { on, placeOf, places, samePlace, set, state } from "./state.js";
+import { union } from "./stretches.js";
 
 const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 4, 8, 16];
 const MOST_SHOWN_FPS = 32;
 const LATE_MS = 80;
 const canvas = $("#picture");
-const lastFrames = new Map();
+const [lastFrames, lastWatched] = [new Map(), new Map()];
+const idOf = ({ video, arena }) => `${video} ${arena}`;
 
 let frames = null;
-let opened = null; // The place and crop that `frames` shows, with a promise of its clock.
+let opened = null; // The place and crop that `frames` shows, and what to do once it is `ready`.
 let speed = 1;
 let glimpse = null; // The timer or the request for a picture that stands in for a late one.
 let run = null; // While it plays: {seconds, next, stride, last, tick}.
@@ -24,55 +27,53 @@ function trouble(failure) {
   Object.assign($("#trouble"), { hidden: !text, textContent: text });
 }
 
-/** Resolves to whether that recording is then on screen. */
-export async function open(place) {
-  const { crop } = sheetOf(place);
-  if (!samePlace(opened, place) || opened.crop !== crop) {
-    if (state.clock) lastFrames.set(state.place.video, state.frame);
-    const own = (opened = { ...placeOf(place), crop });
-    frames?.want(null);
-    frames = run = null;
-    canvas.className = "stale";
-    const nothing = { selected: null, range: null, open: null, watched: null, predictions: null };
-    set({ place: placeOf(place), clock: null, playing: false, ...nothing });
-    own.ready = load(own);
+/** `ready` is called with the clock once that recording is on screen, at once if that can be. */
+export function open(place, ready = null) {
+  const { video, crop } = sheetOf(place);
+  if (samePlace(opened, place) && opened.crop === crop) {
+    opened.ready = ready ?? opened.ready;
+    return state.clock && ready?.(state.clock);
   }
-  const own = opened;
-  await own.ready;
-  return own === opened && Boolean(state.clock);
+  if (state.clock) {
+    lastFrames.set(state.place.video, state.frame);
+    lastWatched.set(idOf(state.place), state.entry ? [] : state.watched);
+  }
+  const own = (opened = { ...placeOf(place), crop, ready });
+  frames?.want(null);
+  frames = run = null;
+  canvas.className = "stale";
+  trouble(null);
+  const nothing = { focus: null, entry: null, watched: [], predictions: null };
+  set({ place: placeOf(place), clock: null, playing: false, ...nothing });
+  if (clocks.has(video)) show(own);
+  else load(own);
 }
 
 async function load(own) {
   try {
-    const clock = new Clock(await getBytes("clock", { video: own.video }));
-    if (own !== opened) return;
-    const width = clamp(Math.ceil((innerWidth * 0.6 * devicePixelRatio) / 320) * 320, 640, 1920);
-    const mine = new Frames(
-      { video: own.video, crop: own.crop, width },
-      clock.frames,
-      (failure) => {
-        if (mine !== frames) return;
-        trouble(failure);
-        if (failure) pause();
-        else if (!run) draw(state.frame);
-      },
-    );
-    frames = mine;
-    set({ clock, frame: 0 });
-    seek(lastFrames.get(own.video) ?? 0);
+    clocks.set(own.video, new Clock(await getBytes("clock", { video: own.video })));
   } catch (failure) {
     if (own !== opened) return;
     opened = null;
     trouble(failure);
-    canvas.dispatchEvent(new Event("shown"));
+    return canvas.dispatchEvent(new Event("shown"));
   }
+  if (own === opened) show(own);
 }
 
-/** Goes to a stretch, unless the playhead is in it. */
-export async function reveal(place, stretch) {
-  if ((await open(place)) && !state.clock.holds(stretch, state.frame)) {
-    seek(state.clock.frameAt(stretch.start));
-  }
+function show(own) {
+  const clock = clocks.get(own.video);
+  const width = clamp(Math.ceil((innerWidth * 0.6 * devicePixelRatio) / 320) * 320, 640, 1920);
+  const mine = new Frames({ video: own.video, crop: own.crop, width }, clock.frames, (failure) => {
+    if (mine !== frames) return;
+    trouble(failure);
+    if (failure) pause();
+    else if (!run) draw(state.frame);
+  });
+  frames = mine;
+  set({ clock, frame: 0, watched: lastWatched.get(idOf(own)) ?? [] });
+  seek(lastFrames.get(own.video) ?? 0);
+  own.ready?.(clock);
 }
 
 export function openNeighbour(way) {
@@ -116,20 +117,21 @@ async function drawNearby() {
   glimpse = isLate() && frame !== state.frame ? setTimeout(drawNearby) : null;
 }
 
+/** With the frames from the playhead to this one. */
 function widened(frame) {
-  const { first, last } = state.watched;
-  return { first: Math.min(first, frame), last: Math.max(last, frame) };
+  const [first, last] = [Math.min(state.frame, frame), Math.max(state.frame, frame)];
+  return union([...state.watched, [first, last + 1]]);
 }
 
 export function seek(frame, { isStep = false } = {}) {
   if (!state.clock) return;
   frame = clamp(frame, 0, state.clock.frames - 1);
   const backwards = isStep && frame < state.frame;
-  set({ frame, watched: isStep ? widened(frame) : { first: frame, last: frame } });
+  set({ frame, watched: isStep ? widened(frame) : state.watched });
   canvas.classList.toggle("stale", !frames.pictures.has(frame));
   draw(frame);
   if (!isStep && !frames.pictures.has(frame)) glimpse ??= setTimeout(drawNearby, LATE_MS);
-  if (run) play();
+  if (run) play(frame <= run.last ? run.last : undefined);
   else frames.want({ frame, backwards, ahead: backwards ? 0 : 2 });
 }
 
@@ -181,15 +183,6 @@ export function pause() {
   set({ playing: false });
 }
 
-export function togglePlay() {
-  if (run || !state.clock) return pause();
-  const { clock, range } = state;
-  const last = range && clock.frameBefore(range.end);
-  if (range && state.frame === last && !state.open) seek(clock.frameAt(range.start));
-  else if (state.frame === clock.frames - 1) seek(0);
-  play(range && state.frame < last ? last : undefined);
-}
-
 export function changeSpeed(way) {
   speed = SPEEDS[clamp(SPEEDS.indexOf(speed) + way, 0, SPEEDS.length - 1)];
   $("#speed").textContent = `${speed}×`;
@@ -206,6 +199,9 @@ on("view", pause);
 // An arena may have been moved or removed.
 on("table", () => {
   if (!state.place) return;
+  const isGone = !sheetOf() || sheetOf().crop !== opened?.crop;
+  if (isGone && state.focus?.kind === "begun")
+    toast("The arena was changed elsewhere, so what you had begun is dropped.");
   const near = places().find((each) => each.video === state.place.video) ?? places()[0];
   if (opened || !sheetOf()) open(sheetOf() ? state.place : near);
 });
@@ -213,4 +209,3 @@ on("saving", () => {
   const isBack = !state.saving.problem && canvas.classList.contains("stale");
   if (isBack && frames && !run) frames.want({ frame: state.frame });
 });
-canvas.onclick = togglePlay;

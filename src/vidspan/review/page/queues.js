@@ -4,7 +4,9 @@ import { get } from "./api.js";
 import { chip } from "./classes.js";
 import { $, clockText, el, fill, toast } from "./dom.js";
 import { open, play, seek } from "./player.js";
-import { isTimed, nameOf, on, placeOf, set, sheetOf, state } from "./state.js";
+import { whenSaved } from "./saving.js";
+import { sheetOf, timeOf } from "./sheets.js";
+import { isTimed, nameOf, on, placeOf, set, state } from "./state.js";
 import { covers } from "./stretches.js";
 import { zoomTo } from "./timeline.js";
 
@@ -19,16 +21,19 @@ const queues = Object.fromEntries(
   Object.entries(EMPTY).map(([name, empty]) => [name, { name, items: [], at: -1, empty }]),
 );
 
+const versionOf = (status) => `${status?.version} ${status?.table}`;
+
 /** With `gently`, a list that the user has begun in the meantime stays. */
 async function refresh(queue, { gently = false } = {}) {
   const { name, example } = queue;
   if (name === "similar" && !example) return;
-  const asked = (queue.asked = { version: state.status?.version, time: Infinity });
+  const asked = (queue.asked = { version: versionOf(state.status), time: Infinity });
   const share = state.status?.read_share;
   try {
-    const items = await (example ? get(name, example) : get("queue", { name }));
+    await whenSaved();
+    const found = await (example ? get(name, example) : get("queue", { name }));
     if (queue.asked !== asked || (gently && queue.at >= 0)) return;
-    if (example?.label) for (const item of items) item.label = example.label;
+    const items = found.map((item) => ({ ...item, queue: name }));
     Object.assign(queue, { items, share, at: -1, empty: example ? NONE_ALIKE : queue.empty });
     set({ queue: state.queue });
   } finally {
@@ -38,7 +43,7 @@ async function refresh(queue, { gently = false } = {}) {
 
 export async function chooseQueue(name) {
   set({ queue: queues[name] });
-  if (name !== "similar" && state.status) await refresh(state.queue);
+  if (state.status) await refresh(state.queue);
 }
 
 export function nextQueue() {
@@ -46,63 +51,99 @@ export function nextQueue() {
   return chooseQueue(names[(names.indexOf(state.queue.name) + 1) % names.length]);
 }
 
-export async function findSimilar(place, { start = 0, end = 1e10, label } = {}) {
-  const example = { ...placeOf(place), start, end, label };
+export async function findSimilar(place, { start = 0, end = 1e9, label } = {}) {
+  const example = { ...placeOf(place), start, end: Math.max(end, start + 0.001), label };
   set({
     queue: Object.assign(queues.similar, { example, items: [], at: -1, empty: "Searching…" }),
   });
+  if (isTimed()) set({ focus: null });
   await refresh(state.queue);
 }
 
+/** The bouts that a dispute is about, and no neighbour. */
+export function disputedBouts({ disputed, ...item }) {
+  const isIt = (bout) => ["start", "end", "label"].every((key) => bout[key] === disputed?.[key]);
+  return sheetOf(item).bouts.filter(
+    (bout) => isIt(bout) && (bout.own.rater ?? "") === state.who.rater,
+  );
+}
+
 function isDone(item) {
-  if (state.queue.name === "disputed") return item.isSeen;
   const sheet = sheetOf(item);
-  return !sheet || (isTimed() ? covers(sheet.looked, item, 0.05) : sheet.bouts.length > 0);
+  if (!sheet || item.queue === "disputed") return !sheet || item.isSeen;
+  if (!isTimed()) return sheet.bouts.length > 0;
+  return covers(
+    timeOf(sheet, state.who, (item.queue === "similar" && item.label) || "").all,
+    item,
+    0.05,
+  );
 }
 
-/** Why it is offered. A dispute or a lookalike also proposes a class for the whole stretch. */
-function verdictOn({ label, reason }) {
-  return { reason, label: state.queue.name === "suggested" ? null : label };
-}
-
-async function visit(at) {
+export function visit(at) {
   const { queue } = state;
   const item = queue.items[at];
   if (!sheetOf(item)) return;
   [queue.at, item.isSeen] = [at, true];
   set({ queue, view: "player" });
-  if (!(await open(item))) return;
-  const { clock } = state;
-  const range = isTimed() ? { ...clock.snapped(item), isOffered: true, ...verdictOn(item) } : null;
-  set({ range, selected: null, open: null });
-  seek(range ? clock.frameAt(range.start) : 0);
-  if (range) zoomTo(range);
-  play(range ? clock.frameBefore(range.end) : undefined);
+  open(item, (clock) => {
+    const entry = { ...item, ...clock.snapped(item) };
+    const [{ own } = {}] = disputedBouts(item);
+    seek(clock.frameAt(entry.start));
+    set({
+      entry,
+      focus: null,
+      watched: [],
+      who: { ...state.who, ...(own && { subject: own.subject ?? "" }) },
+    });
+    if (isTimed()) zoomTo(entry);
+    play(clock.frameBefore(entry.end));
+  });
 }
 
+/** What was played in an entry is not the user's to confirm later. */
 export async function advance(way) {
-  const { queue } = state;
+  const { entry, queue } = state;
+  if (entry) set({ entry: null, focus: null, watched: [] });
   const next = () =>
     way < 0 ? queue.at - 1 : queue.items.findIndex((item, n) => n > queue.at && !isDone(item));
-  if (next() < 0 && way > 0 && queue.name === "suggested") await refresh(queue);
-  if (next() >= 0) await visit(next());
+  if (next() < 0 && way > 0 && queue.name !== "disputed") await refresh(queue);
+  // The user may have gone on in the meantime.
+  if (queue !== state.queue || state.focus?.kind === "begun" || $("dialog[open]")) return;
+  if (next() >= 0) visit(next());
   else toast(queue.items.length ? "That is the end of this queue." : queue.empty);
 }
 
-on("queue table", () => {
+// A queue must not speak of a class by a name that is gone, nor of a bout that was changed.
+let classes = [];
+on("table", () => {
+  const { entry, table } = state;
+  const [before, { example }] = [classes, queues.similar];
+  classes = table.classes;
+  if (isTimed() && entry?.disputed && !disputedBouts(entry).length)
+    set({ entry: null, watched: [] });
+  if (before.every((name) => classes.includes(name))) return;
+  if (example?.label && !classes.includes(example.label)) {
+    example.label = classes.find((name) => !before.includes(name)) ?? table.renamed[example.label];
+  }
+  for (const queue of Object.values(queues)) Object.assign(queue, { items: [], at: -1 });
+  set({ entry: null, watched: entry ? [] : state.watched });
+  refresh(state.queue).catch(() => {}); // The next poll reports it.
+});
+
+on("queue table looks", () => {
   if (!state.queue) return;
   const { name, items, at, empty, share } = state.queue;
   for (const button of $("#queues .switch").children)
-    button.ariaPressed = button.dataset.queue === name;
+    button.ariaPressed = button.dataset.given === name;
   const rows = items.map((item, n) =>
     el(
       isDone(item) && n !== at ? "li.done" : "li",
-      { onclick: () => visit(n), ariaCurrent: n === at },
+      { "data-action": "visit", given: n, ariaCurrent: n === at },
       el(
         "div.row",
         {},
         el("span.name", { title: nameOf(item) }, nameOf(item)),
-        item.label && chip(item.label, item.label, "span.chip.guess"),
+        item.label && chip(item.label, "", "span.chip.guess"),
         isTimed() && el("span.dim", {}, clockText(item.start)),
       ),
       el("small", {}, item.reason),
@@ -127,11 +168,7 @@ on("status", () => {
   const { version, time = 0 } = queue.asked ?? {};
   const isInUse = queue.at >= 0 || (queue.items.length > 0 && $("#queue").matches(":hover"));
   const isOld = performance.now() - time > (queue.items.length ? REFRESH_MS : 0);
-  if (isNewModel || (version !== status.version && isOld && !isInUse)) {
+  if (isNewModel || (version !== versionOf(status) && isOld && !isInUse)) {
     refresh(queue, { gently: !isNewModel }).catch(() => {}); // The next poll reports it.
   }
 });
-
-for (const button of $("#queues .switch").children) {
-  button.onclick = () => chooseQueue(button.dataset.queue);
-}

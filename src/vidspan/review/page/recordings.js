@@ -1,40 +1,47 @@
 // The list of videos and arenas, with how far each is labelled.
 
 import { chip } from "./classes.js";
+import { clocks } from "./clock.js";
 import { $, clockText, counted, el, fill } from "./dom.js";
-import { open } from "./player.js";
-import { isTimed, nameOf, on, places, samePlace, set, sheetOf, state } from "./state.js";
-import { intersect, total } from "./stretches.js";
+import { everyone, sheetOf, timeOf, UNSCORED } from "./sheets.js";
+import { isTimed, nameOf, on, places, samePlace, state } from "./state.js";
+import { intersect, total, union } from "./stretches.js";
 
-const FOREVER = 1e10;
-const lengths = new Map(); // Of the videos that have been opened.
 let rows = [];
 
 function describe(place) {
-  const { bouts, looked } = sheetOf(place);
-  const name = el("span.name", {}, nameOf(place));
+  const sheet = sheetOf(place);
+  const name = el("span.name", {}, el("bdi", {}, nameOf(place)));
   if (!isTimed())
     return el(
       "div.row",
       {},
       name,
-      bouts.slice(0, 2).map((bout) => chip(bout.label)),
+      sheet.bouts.slice(0, 2).map((bout) => chip(bout.label)),
     );
-  const length = lengths.get(place.video);
-  const isOpenEnded = looked.at(-1)?.[1] >= FOREVER;
-  const seconds = total(intersect(looked, [[0, length ?? FOREVER]]));
-  const isAll = length ? seconds > length - 0.01 : seconds >= FOREVER;
-  const time = isAll ? "all" : isOpenEnded && !length ? "partly" : clockText(seconds);
-  const summary = looked.length
-    ? `${counted(bouts.length, "bout")} · ${time} looked at`
-    : "not looked at";
+  const length = clocks.get(place.video)?.seconds ?? Infinity;
+  const confirmed = union(everyone(sheet).flatMap((who) => timeOf(sheet, who).confirmed));
+  const seconds = total(intersect(confirmed, [[0, length]]));
+  const isAll = length < Infinity ? seconds > length - 0.01 : String(confirmed) === "0,Infinity";
+  const time = isAll
+    ? "all"
+    : seconds === Infinity
+      ? "partly"
+      : seconds
+        ? clockText(seconds)
+        : "none";
+  const summary = isBegun(sheet)
+    ? `${counted(sheet.bouts.length, "bout")} · ${time} confirmed`
+    : "not begun";
   return [el("div.row", {}, name), el("small", {}, summary)];
 }
+
+const isBegun = (sheet) => sheet.rows.some((row) => row.label !== UNSCORED);
 
 function show() {
   const all = places();
   if (all.length !== rows.length || all.some((each, n) => !samePlace(each, rows[n].place))) {
-    const row = (place) => el("li", { title: nameOf(place), onclick: () => choose(place) });
+    const row = (place) => el("li", { title: nameOf(place), "data-action": "open", given: place });
     rows = all.map((place) => ({ place, element: row(place), shown: [] }));
     fill(
       $("#recordings"),
@@ -43,24 +50,15 @@ function show() {
   }
   let begun = 0;
   for (const row of rows) {
-    const { bouts, looked } = sheetOf(row.place);
-    const { classes, kind } = state.table;
-    const now = [bouts, looked, classes, kind, lengths.get(row.place.video)];
+    const sheet = sheetOf(row.place);
+    const now = [sheet, state.looks, state.table.kind, clocks.get(row.place.video)];
     if (now.some((each, n) => each !== row.shown[n])) fill(row.element, describe(row.place));
     row.shown = now;
     row.element.ariaCurrent = samePlace(row.place, state.place);
-    begun += Boolean(bouts.length || looked.length);
+    begun += isBegun(sheet);
   }
   $("#progress").textContent = `${begun} of ${rows.length} ${isTimed() ? "begun" : "labelled"}`;
 }
 
-function choose(place) {
-  set({ view: "player" });
-  open(place);
-}
-
-on("table clock", () => {
-  if (state.clock) lengths.set(state.place.video, state.clock.seconds);
-  show();
-});
+on("table clock looks", show);
 on("place", () => $("#recordings [aria-current=true]")?.scrollIntoView({ block: "nearest" }));

@@ -1,75 +1,63 @@
 // Edits show at once, and go to the server in order. Until it has one on its disk, the browser
-// keeps it, also over a reload.
+// keeps it. Any tab may send a kept edit, since the table knows the ids of those that it has.
 
-import { get, post, stored, tableId } from "./api.js";
+import { get, post } from "./api.js";
 import { toast } from "./dom.js";
+import { apply, Clash, refit } from "./edits.js";
+import { keep, takeOver } from "./kept.js";
 import { set, state } from "./state.js";
-import { apply, Clash, refit } from "./steps.js";
 
-const PREFIX = `unsaved ${tableId} `;
-const OWN_KEY = PREFIX + crypto.randomUUID();
 const RETRY_MS = 1000;
+const NOTHING = { add: [], remove: [], before: {}, after: {}, seen: null };
 
-let unsaved = []; // Each is {name, steps}.
+let unsaved = [];
 let refused = []; // With a `reason`. They wait for the user to decide.
 let problem = null;
 let isBusy = false;
 let isStale = false;
 
 function show() {
-  const all = [...refused, ...unsaved];
-  stored((s) => (all.length ? s.setItem(OWN_KEY, JSON.stringify(all)) : s.removeItem(OWN_KEY)));
-  set({ saving: { unsaved: unsaved.length, refused, problem } });
+  const isKept = keep([...refused, ...unsaved]);
+  set({ saving: { unsaved: unsaved.length, refused, problem, isKept } });
 }
 
 /** Loads the table, and takes over what earlier tabs could not save. */
 export async function start() {
-  const table = await get("labels");
-  stored((storage) => {
-    for (const key of Object.keys(storage).filter((each) => each.startsWith(PREFIX))) {
-      unsaved.push(...JSON.parse(storage.getItem(key)));
-      storage.setItem(OWN_KEY, JSON.stringify(unsaved));
-      storage.removeItem(key);
-    }
-  });
+  await takeOver((edits) => keep((unsaved = edits)));
+  adopt(await get("labels"));
   if (unsaved.length) toast("The edits that were not saved last time are being saved now.");
-  adopt(table);
   send();
 }
 
-addEventListener("storage", ({ key, oldValue, newValue }) => {
-  if (key !== OWN_KEY || !oldValue || newValue) return;
-  // A newer tab has taken these over.
-  [unsaved, refused, isStale] = [
-    unsaved.slice(JSON.parse(oldValue).length - refused.length),
-    [],
-    true,
-  ];
-  send();
-});
-
 addEventListener("beforeunload", (event) => {
-  if (unsaved.length || refused.length) event.preventDefault();
+  if (unsaved.length || refused.length || state.focus?.kind === "begun") event.preventDefault();
 });
 
-export function save({ name, steps }) {
-  for (const step of steps) apply(state.table, step);
-  unsaved.push({ name, steps });
+export function save(edit, id = crypto.randomUUID()) {
+  apply(state.table, edit);
+  unsaved.push({ ...edit, id });
+  send();
   show();
   set({ table: state.table });
-  send();
 }
 
 /** Drops a refused edit or, if the user insists, makes it after all. */
 export function settle(edit, insist) {
   try {
-    const steps = insist ? refit(state.table, edit.steps, { insist }) : null;
+    const fitted = insist ? refit(state.table, edit, { insist }) : { ...edit, ...NOTHING };
     refused = refused.filter((each) => each !== edit);
-    return steps ? save({ ...edit, steps }) : show();
+    save(fitted, edit.id);
   } catch (error) {
     if (!(error instanceof Clash)) throw error;
-    toast("That edit does not fit the table any more.");
+    toast(error.message);
   }
+}
+
+/** For what needs the table as the page shows it. */
+export async function whenSaved() {
+  while (isBusy && !problem) await new Promise((resume) => setTimeout(resume, 20));
+  if (unsaved.length) toast("The latest edits are not saved yet.");
+  return !unsaved.length;
 }
 
 /** What a poll found: the table's version or a failure. `asked` was our version when it began. */
@@ -80,13 +68,13 @@ export function notice(asked, found) {
 }
 
 function adopt(table) {
-  const waiting = unsaved;
-  unsaved = [];
+  const isWaiting = ({ id }) => !table.saved.includes(id);
+  const waiting = unsaved.filter(isWaiting);
+  [unsaved, refused, state.table] = [[], refused.filter(isWaiting), table];
   for (const edit of waiting) {
     try {
-      const steps = refit(table, edit.steps);
-      for (const step of steps) apply(table, step);
-      unsaved.push({ ...edit, steps });
+      unsaved.push(refit(table, edit));
+      apply(table, unsaved.at(-1));
     } catch (error) {
       if (!(error instanceof Clash)) throw error;
       const reason = error.message || "The same label was changed elsewhere.";
@@ -119,7 +107,7 @@ async function send() {
 async function reload() {
   const table = await get("labels");
   if (table.version !== state.table.version && !problem) {
-    toast("The table was changed elsewhere. Those changes are shown now.");
+    toast("The table has changed, and is shown as it is now.");
   }
   isStale = false;
   adopt(table);
@@ -128,8 +116,11 @@ async function reload() {
 async function sendFirst() {
   const [edit] = unsaved;
   try {
-    const { version } = await post("edit", { version: state.table.version, steps: edit.steps });
-    state.table.version = version;
+    const { id, add, remove, after } = edit;
+    const answer = await post("edit", { version: state.table.version, id, add, remove, after });
+    state.table.version = answer.version;
+    // The edit may have settled some of what the journal offers.
+    isStale ||= state.table.undone.length > answer.undone;
   } catch (failure) {
     if (![409, 422].includes(failure.status)) throw failure;
     isStale = true;

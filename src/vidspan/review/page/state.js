@@ -2,20 +2,23 @@
 
 export const state = {
   table: null, // As `labels` gives it, with the unsaved edits made.
-  saving: null, // {unsaved, refused, problem}
+  saving: null, // {unsaved, refused, problem, isKept}
+  looks: new Map(), // Each class's {colour, short}.
   place: null, // The recording on screen: {video, arena}.
+  who: { subject: "", rater: "" }, // Whose new labels and confirmations are.
   view: "player",
   clock: null,
   frame: 0,
   playing: false,
-  selected: null, // A bout, or a prediction, which has a score.
-  range: null, // A marked stretch: {start, end}.
-  open: null, // A bout or stretch that has begun and not ended: {frame, label}.
-  watched: null, // The frames seen since the last jump: {first, last}.
+  watched: [], // The frames that were played or stepped through, and not yet confirmed.
+  // These three say what a key acts on. `modes.js` derives the rest from them.
+  focus: null, // {kind: "begun", frame, label}, or a "stretch", "bout" or "prediction" with times.
+  entry: null, // The queue's entry on screen, to which the page returns when there is no focus.
+  clips: { count: 0 }, // How many clips of the grid are outlined, and the name of the first.
   predictions: null,
   status: null, // The learner's.
   queue: null, // {name, items, at, empty}
-  picked: 0, // How many clips of the grid are selected.
+  turned: null, // The edit that an undo or a redo has just made.
 };
 
 const listeners = [];
@@ -34,37 +37,19 @@ export const isTimed = () => state.table.kind === "segments";
 export const samePlace = (a, b) => a?.video === b?.video && a?.arena === b?.arena;
 export const placeOf = ({ video, arena }) => ({ video, arena });
 
-export function sheetOf(place = state.place, table = state.table) {
-  return table.sheets[place?.video]?.find((sheet) => sheet.arena === place.arena);
-}
-
-/** Every video, or each of its arenas, in the order of the list. */
+/** Every video under review, or each of its arenas, in the order of the list. */
 export function places() {
-  const { videos, sheets } = state.table;
-  return videos.flatMap(([video]) => sheets[video].map(({ arena }) => ({ video, arena })));
+  const { videos, places } = state.table;
+  return videos.flatMap(([video]) => places[video].map(({ arena }) => ({ video, arena })));
 }
 
 let names;
 
 export function nameOf({ video, arena }) {
   if (!names?.has(video)) names = new Map(state.table.videos);
-  return arena === null ? names.get(video) : `${names.get(video)} [${arena}]`;
+  const name = names.get(video) ?? "a video that is not under review";
+  return arena === null ? name : `${name} [${arena}]`;
 }
 
-// Okabe and Ito's colours for colour-blind readers, with their blue made lighter for a dark page,
-// and two of Paul Tol's. A class is always named too, and has a lane of its own.
-const COLOURS = [
-  "#56b4e9",
-  "#e69f00",
-  "#19b58a",
-  "#cc79a7",
-  "#f0e442",
-  "#e8702a",
-  "#7d8cf0",
-  "#dddddd",
-  "#bbcc33",
-];
-
-export function colourOf(label) {
-  return COLOURS[state.table.classes.indexOf(label) % COLOURS.length] ?? "#9aa4b2";
-}
+export const colourOf = (label) => state.looks.get(label)?.colour ?? "#9aa4b2";
+export const shortName = (label) => state.looks.get(label)?.short ?? label;

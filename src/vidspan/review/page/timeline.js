@@ -1,10 +1,11 @@
 // Which stretch the timeline shows, and what the mouse does on it.
 
-import { $, clamp } from "./dom.js";
-import { drawLanes, GUTTER, layout, MARGIN, ROWS } from "./lanes.js";
-import { addBout, changeBout, openPredictions } from "./marking.js";
+import { $, clamp, el, fill } from "./dom.js";
+import { drawLanes, layout, MARGIN, ROWS } from "./lanes.js";
+import { addBout, changeBout, letGo, openPredictions, select, watchedTime } from "./marking.js";
 import { pause, seek } from "./player.js";
-import { colourOf, isTimed, on, set, sheetOf, state } from "./state.js";
+import { isBy, sheetOf } from "./sheets.js";
+import { colourOf, isTimed, on, set, state } from "./state.js";
 
 const FIRST_SECONDS = 120;
 const FEWEST_FRAMES = 12;
@@ -14,17 +15,19 @@ const canvas = $("#timeline");
 let view = { start: 0, end: 1 };
 let dragged = null;
 let isDue = false;
-let inner = 1;
+let [gutter, inner] = [0, 1];
 
-const secondsAt = (x) => view.start + ((x - GUTTER) / inner) * (view.end - view.start);
-const xAt = (seconds) => GUTTER + ((seconds - view.start) / (view.end - view.start)) * inner;
+const secondsAt = (x) => view.start + ((x - gutter) / inner) * (view.end - view.start);
+const xAt = (seconds) => gutter + ((seconds - view.start) / (view.end - view.start)) * inner;
 
 function redraw() {
-  if (isDue || !state.table) return;
+  if (!state.table) return;
+  ({ gutter } = layout());
+  inner = Math.max(1, canvas.clientWidth - gutter - MARGIN);
+  if (isDue) return;
   isDue = true;
   requestAnimationFrame(() => {
     isDue = false;
-    inner = Math.max(1, canvas.clientWidth - GUTTER - MARGIN);
     drawLanes(canvas, view, dragged);
     drawMarks();
   });
@@ -32,19 +35,25 @@ function redraw() {
 
 /** These move with every frame, so they are elements above the canvas. */
 function drawMarks() {
-  const { clock, frame, open, range, table, watched } = state;
+  const { clock, entry, focus, frame, table } = state;
+  const open = focus?.kind === "begun" && focus;
   const put = (element, stretch) => {
     const isShown = clock && stretch && stretch.end > view.start && stretch.start < view.end;
     element.hidden = !isShown;
-    if (!isShown) return;
+    if (!isShown) return element;
     const [left, right] = [stretch.start, stretch.end].map((t) =>
-      clamp(xAt(t), GUTTER, GUTTER + inner),
+      clamp(xAt(t), gutter, gutter + inner),
     );
     Object.assign(element.style, { left: `${left}px`, width: `${right - left}px` });
+    return element;
   };
   put($("#playhead"), clock?.stretch(frame, frame));
-  put($("#range"), range);
-  put($("#watched"), isTimed() && !range && watched && clock?.stretch(watched.first, watched.last));
+  put($("#range"), isTimed() && (focus?.kind === "stretch" ? focus : entry));
+  const watched = clock && isTimed() ? watchedTime() : [];
+  fill(
+    $("#watched"),
+    watched.map(([start, end]) => put(el("div"), { start, end })),
+  );
   put($("#open"), open && clock?.stretch(open.frame, frame));
   const { lane, bar } = layout();
   const top = open?.label ? ROWS.lanes + table.classes.indexOf(open.label) * lane + 4 : ROWS.looked;
@@ -88,9 +97,12 @@ function find({ offsetX: x, offsetY: y }) {
     each.label === label && xAt(each.start) - GRIP_PIXELS <= x && x <= xAt(each.end) + GRIP_PIXELS;
   if ((y - ROWS.lanes) % lane > bar + 6)
     return { label, prediction: openPredictions().find(isNear) };
-  const near = sheetOf().bouts.filter(isNear);
+  const all = sheetOf().bouts.filter(isNear);
+  const isUpper = (y - ROWS.lanes) % lane < 5 + 0.6 * bar;
+  const level = all.filter((each) => isBy(state.who, each) === isUpper);
+  const near = level.length || isUpper ? level : all;
   const bout = near.findLast((each) => xAt(each.start) <= x && x <= xAt(each.end)) ?? near[0];
-  const isWide = bout && xAt(bout.end) - xAt(bout.start) > 2 * GRIP_PIXELS;
+  const isWide = bout && isBy(state.who, bout) && xAt(bout.end) - xAt(bout.start) > 2 * GRIP_PIXELS;
   const edge =
     isWide && ["start", "end"].find((each) => Math.abs(xAt(bout[each]) - x) <= GRIP_PIXELS);
   return { label, bout, edge };
@@ -103,16 +115,18 @@ function gesture(event) {
   const first = frameAt(event.offsetX);
   if (event.offsetY < ROWS.ruler) {
     return {
-      move: (x) => seek(clock.frameAt(((x - GUTTER) / inner) * clock.seconds)),
+      move: (x) => seek(clock.frameAt(((x - gutter) / inner) * clock.seconds)),
       isAtOnce: true,
     };
   }
-  if (event.offsetY < ROWS.looked || !isTimed())
+  // While a bout has begun, the mouse only looks for its end.
+  if (event.offsetY < ROWS.looked || !isTimed() || state.focus?.kind === "begun")
     return { move: (x) => seek(frameAt(x)), isAtOnce: true };
   const { label, bout, edge, prediction } = find(event);
   const edges = bout && { start: clock.frameAt(bout.start), end: clock.frameBefore(bout.end) };
   seek(edge ? edges[edge] : first);
-  set({ selected: bout ?? prediction ?? null, range: state.range?.isOffered ? state.range : null });
+  if (bout ?? prediction) select(bout ?? prediction, { stay: true });
+  else letGo();
   const move = (x) => {
     pause();
     let frame = frameAt(x);
@@ -120,12 +134,15 @@ function gesture(event) {
       frame = edge === "start" ? Math.min(frame, edges.end) : Math.max(frame, edges.start);
       dragged = { ...bout, [edge]: clock.stretch(frame, frame)[edge], bout };
     } else if (label && !bout && !prediction) dragged = { ...clock.stretch(first, frame), label };
-    else if (!label) set({ range: clock.stretch(first, frame) });
+    else if (!label) set({ focus: { kind: "stretch", ...clock.stretch(first, frame) } });
     seek(frame);
     redraw();
   };
   const end = () => {
-    if (dragged && edge) changeBout(bout, { [edge]: dragged[edge] });
+    // A key may have been pressed during the drag.
+    if (clock !== state.clock || state.focus?.kind === "begun") return;
+    if (dragged && edge)
+      state.focus?.bout && changeBout(state.focus.bout, { [edge]: dragged[edge] });
     else if (dragged) addBout(dragged, label);
   };
   return { move, end };
@@ -134,7 +151,7 @@ function gesture(event) {
 let held = null;
 
 canvas.onpointerdown = (event) => {
-  if (!state.clock || event.button || event.offsetX < GUTTER - GRIP_PIXELS) return;
+  if (!state.clock || event.button || event.offsetX < gutter - GRIP_PIXELS) return;
   canvas.setPointerCapture(event.pointerId);
   held = { ...gesture(event), from: event.offsetX };
   if (held.isAtOnce) held.move(event.offsetX);
@@ -143,7 +160,7 @@ canvas.onpointermove = (event) => {
   if (!state.clock) return;
   if (held) {
     held.isAtOnce ||= Math.abs(event.offsetX - held.from) > 3;
-    if (held.isAtOnce) held.move(clamp(event.offsetX, GUTTER, GUTTER + inner));
+    if (held.isAtOnce) held.move(clamp(event.offsetX, gutter, gutter + inner));
   } else {
     const { bout, edge, prediction } = find(event);
     canvas.style.cursor = edge ? "ew-resize" : bout || prediction ? "pointer" : "";
@@ -155,7 +172,7 @@ canvas.onpointerup = canvas.onpointercancel = (event) => {
   redraw();
 };
 canvas.onwheel = (event) => {
-  if (!state.clock || event.offsetX < GUTTER) return;
+  if (!state.clock || event.offsetX < gutter) return;
   event.preventDefault();
   const seconds = view.end - view.start;
   if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
@@ -171,12 +188,12 @@ on("frame", () => {
   if (isOutside) show(now - seconds * (state.playing ? 0.05 : 0.5), seconds);
 });
 // With many classes, the lane in use may be scrolled out of sight.
-on("selected open", () => {
-  const at = state.table.classes.indexOf((state.selected ?? state.open)?.label);
+on("focus", () => {
+  const at = state.table.classes.indexOf(state.focus?.label);
   const [lanes, { lane }] = [$("#lanes"), layout()];
   const top = ROWS.lanes + at * lane;
   if (at >= 0) lanes.scrollTop = clamp(lanes.scrollTop, top + lane - lanes.clientHeight, top);
 });
-on("frame range open", drawMarks);
-on("table clock selected predictions view", redraw);
+on("frame focus entry watched", drawMarks);
+on("table clock focus predictions view who looks", redraw);
 new ResizeObserver(redraw).observe($("#lanes"));
