@@ -136,6 +136,8 @@ class ResultFile:
                 f"{self.path} was changed while vidspan ran, and is left as it is. Move it, "
                 "or give another name in that folder, and run the command again."
             )
+        if found.objection:
+            say(f"{self.path} was changed while vidspan ran.")
         self._found = found._replace(contents=self.contents) if found.objection else found
 
 

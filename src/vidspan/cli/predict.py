@@ -154,7 +154,7 @@ def command(
         elif result.segments and not follow:
             show("\nTo see when, add --segments FILE.csv or --picture DIR.")
     if result.failed:
-        if result.predictions:
+        if result.predictions and not follow:
             count = sum(len(lines.splitlines()) for lines in result.failed.values())
             what = "arenas" if any(answer.arena for answer in result.predictions) else "videos"
             say(f"{count} of {count + len(result.predictions)} {what} failed, as named above.")

@@ -28,6 +28,8 @@ from vidspan.video.view import View
 
 # How many of the latest frames tell what a gap is, and what the usual step is.
 _GAP_FRAMES, _STEP_FRAMES = 3000, 50
+# A longer step back is no rounding or reordering, but another recording in the same file.
+_BACK_SECONDS = 0.5
 
 
 class Shot(NamedTuple):
@@ -116,6 +118,11 @@ class GrowingVideo(ExitStack):
         steps: deque[float] = deque(maxlen=_STEP_FRAMES)
         before = 0.0
         for stored, lasts, frame in self._decode(container, stream, stated):
+            if stored < before - _BACK_SECONDS:
+                self.problem = (
+                    f"has a clock that goes back at {self.seconds:.2f} s, so it ends there."
+                )
+                return
             seconds = stored
             if given and times:
                 steps.extend([stored - before] * (stored > before))

@@ -174,6 +174,25 @@ def test_a_recording_that_was_renamed_keeps_its_rows(
     assert not [*Path().glob("*.bak")]
 
 
+def test_a_tables_times_run_on_into_the_next_file(
+    follow, record, wait_for, recording, footage, rows
+):
+    Path("study.csv").write_text("video,start,end\nv1.ts,1,3.5")
+    with record("v1.ts", recording(footage(60))):
+        run = follow("study.csv")
+        wait_for("v1.ts", (1, 2))
+        record("v2.ts", recording(footage(60))).close()
+    assert not run.result().failed
+    marks = [[*row.values()][:3] for row in rows("live.csv") if row["label"] == "[scored]"]
+    assert marks == [["v1.ts", "1.0", "2.0"], ["v2.ts", "0.0", "1.5"]]
+
+
+def test_a_second_recording_in_a_matroska_file_is_named(model, recording, footage):
+    Path("two.mkv").write_bytes(recording(footage(60), "matroska") * 2)
+    result = vidspan.predict(model, "two.mkv", follow=True)
+    assert "goes back at" in result.failed[Path("two.mkv")] and result.segments
+
+
 def test_a_finished_set_and_another_camera_are_no_rotation(model, recording, footage):
     for name in "day1.ts", "day2.ts":
         Path(name).write_bytes(recording(footage(60)))

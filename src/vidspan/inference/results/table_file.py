@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from vidspan.inference.results import tables
 from vidspan.inference.results.known_classes import record_classes
 from vidspan.inference.results.store import Finished
 from vidspan.outputs import ResultFile, digest
+
+_RETRY_SECONDS = 10.0
 
 
 class TableFile:
@@ -27,16 +30,17 @@ class TableFile:
         self.others: list[str] = []
         """The videos of other runs whose rows it has."""
         self._option, self._layout, self._afresh = option, layout, overwrite
+        self._started = self._retry = time.monotonic()
         rules = layout.rules if option in ("segments", "summary") else None
         self._settings = digest(model, rules, layout.bin_seconds if option == "summary" else None)
 
     def write(
-        self, named: Mapping[str, tuple[str, Finished]], *, live: bool, can_wait: bool
+        self, named: Mapping[str, tuple[str, Finished]], *, live: bool, is_last: bool
     ) -> None:
         """`named` has each recording's name in the table, by a digest of what was scored.
 
-        With `can_wait`, more is to come, which may make a backup needless. A `live` video cannot
-        be scored again, so a table that was edited meanwhile is moved aside.
+        A backup waits for the last write, which may make it needless. A `live` video cannot wait
+        or be scored again, so a table that was edited meanwhile is moved aside too.
         """
         mine = {what: _cell(name) for what, (name, _) in named.items()}
         with self.file.updating(despite_edits=live):
@@ -46,8 +50,12 @@ class TableFile:
                 held = before["videos"].items()
                 kept = {what: name for what, name in held if what not in mine and name not in names}
             loses = not self.file.contents or bool(before["videos"].keys() - {*kept, *mine})
-            if loses and can_wait and self.file.path.exists():
-                return
+            if loses and not is_last and self.file.path.exists():
+                if not live or time.monotonic() < self._retry:
+                    return
+                if before["settings"] not in (None, self._settings):
+                    # Two live runs that cannot share a table would each back up every write.
+                    self._retry = 2 * time.monotonic() - self._started + _RETRY_SECONDS
             others = list(dict.fromkeys(kept.values()))
             rows = [(n, d.key, d.prediction.columns) for n, d in named.values()]
             self.file.write(

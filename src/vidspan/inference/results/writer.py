@@ -25,7 +25,7 @@ _SUFFIXES = {"subtitles": (".vtt",), "picture": (".png", ".svg", ".pdf")}
 _OTHER_SUFFIXES = (".jpg", ".jpeg", ".srt", ".csv", ".xlsx", ".xls", ".json", *VIDEO_SUFFIXES)
 # Tables are rewritten whole, so that a kill never cuts a row. Waiting this many times as long
 # as the last rewrite took keeps the run's time linear in the number of videos.
-_PATIENCE = 20
+_PATIENCE, _LIVE_PATIENCE = 20, 2
 _NAMED = 6
 
 
@@ -91,16 +91,17 @@ class Writer:
         """While more is to come. `so_far` has a live video's segments, and nothing else of it."""
         started = time.monotonic()
         try:
-            self._write(so_far or {}, can_wait=not self._live)
+            self._write(so_far or {}, is_last=False)
         except PermissionError:  # On Windows, a file open in a spreadsheet cannot be replaced.
             return False
         finally:
-            self._due = started + (1 + _PATIENCE) * (time.monotonic() - started)
+            patience = _LIVE_PATIENCE if self._live else _PATIENCE
+            self._due = started + (1 + patience) * (time.monotonic() - started)
         return True
 
     def write_tables(self) -> None:
         """The last time. Names what is left of earlier runs."""
-        self._write({}, can_wait=False)
+        self._write({}, is_last=True)
         files = [] if self._finished else [table.file for table in self._tables.values()]
         for own in self._own.values():
             files += (file for video, file in own.items() if video not in self._finished)
@@ -113,7 +114,7 @@ class Writer:
                     f"{_some(table.others)}. With --overwrite, it would have this run's alone."
                 )
 
-    def _write(self, so_far: Mapping[Key, Finished], *, can_wait: bool) -> None:
+    def _write(self, so_far: Mapping[Key, Finished], *, is_last: bool) -> None:
         every = {**self._finished, **so_far}
         finished = [every[video] for video in self._inputs.stems if video in every]
         for option, table in self._tables.items():
@@ -122,7 +123,7 @@ class Writer:
                 for done in finished:
                     what, name = self._identify(done, table.file)
                     named[what] = name, done
-                table.write(named, live=self._live, can_wait=can_wait)
+                table.write(named, live=self._live, is_last=is_last)
 
     def _open(self, option: str, video: Key, *, overwrite: bool = False) -> ResultFile:
         path = self._wanted[option]
