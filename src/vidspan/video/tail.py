@@ -162,6 +162,8 @@ class Tail:
 
     def _is_being_written(self) -> bool:
         writer = _writer_of(self.where(), self._recorder)
+        if self._recorder and not writer:  # The file may have been renamed during that look.
+            writer = _writer_of(self.where(), self._recorder)
         self._recorder = writer or self._recorder
         return writer is not None
 

@@ -219,6 +219,20 @@ def test_a_table_may_be_edited_or_deleted_meanwhile(
     assert [path.read_text() for path in Path().glob("*.bak*")] == [edit] * bool(edit)
 
 
+def test_a_run_with_other_rules_on_the_same_table_loses_nothing(
+    follow, record, wait_for, assert_as_finished, recording, footage, model, rows
+):
+    with record("live.ts", recording(footage(120))):
+        run = follow("live.ts")
+        wait_for("live.ts", (3.5, 4))
+        vidspan.predict(model, "day1.mp4", segments="live.csv", min_seconds=0.1)
+    assert_as_finished(run.result(), {"live.ts": 4.0})
+    assert [rows(path)[0]["video"] for path in sorted(Path().glob("*.bak*"))] == [
+        "live.ts",
+        "day1.mp4",
+    ]
+
+
 def test_a_recorder_that_cannot_be_seen_is_known_by_its_whole_buffers(monkeypatch):
     stop = Event()
     monkeypatch.setattr(tail, "progress", SimpleNamespace(say=lambda _: stop.set()))
