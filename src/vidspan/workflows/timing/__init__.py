@@ -20,13 +20,13 @@ from vidspan.errors import InputError, unknown
 from vidspan.progress import quiet, say, track
 from vidspan.training.loop.memory import keeping_freed_memory
 from vidspan.workflows.hardware import describe_hardware
-from vidspan.workflows.timing import auditing, decoding
+from vidspan.workflows.timing import auditing, decoding, reviewing
 from vidspan.workflows.timing.device_check import CHECKS, Checked, run_checks
 from vidspan.workflows.timing.job import CannotTimeError, Job, Run
 from vidspan.workflows.timing.meters import Peak, seconds, warmed
 from vidspan.workflows.timing.works import WORKS, Work
 
-JOBS = (*decoding.JOBS, *auditing.JOBS)
+JOBS = (*decoding.JOBS, *auditing.JOBS, *reviewing.JOBS)
 
 _BASELINE, _WITHOUT_TFC, _JOB = "baseline", "without TFC", "job"
 

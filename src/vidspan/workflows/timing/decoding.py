@@ -32,7 +32,7 @@ from vidspan.workflows.timing.job import CannotTimeError, Job, Run
 
 _DEFAULT = (*USUAL_PATHS, USUAL_ENCODER)
 _LONG_SECONDS, _CLIPS, _ENCODED_FRAMES = 32, 8, 8
-_DECODING = "decoding"
+DECODING = "decoding"
 
 
 class _FirstStep(BaseException):
@@ -48,7 +48,7 @@ def _cold(paths: Sequence[str], folder: Path, device: torch.device) -> tuple[Run
 def _long(paths: Sequence[str], fps: float, folder: Path, device: torch.device) -> tuple[Run, Run]:
     model = load(samples.small_model(folder, paths, fps), device=device)
     video = samples.long_video(folder, _LONG_SECONDS)
-    return partial(predict, model, video), partial(_decode, [video])
+    return partial(predict, model, video), partial(decode_all, [video])
 
 
 def _encoder(folder: Path, device: torch.device) -> tuple[Run, Run]:
@@ -76,7 +76,7 @@ def _from_nothing(
             copy = Path(shutil.copytree(table.parent, Path(name, "data")))
             work(copy / table.name, Path(name, "model"), device)
 
-    return run, partial(_decode, videos)
+    return run, partial(decode_all, videos)
 
 
 def _start_training(table: Path, out: Path, device: torch.device) -> None:
@@ -89,7 +89,7 @@ def _start_training(table: Path, out: Path, device: torch.device) -> None:
         train(table, out, pretrained=False, paths="motion", device=str(device))
 
 
-def _decode(videos: Sequence[Path]) -> None:
+def decode_all(videos: Sequence[Path]) -> None:
     """As `ffmpeg -i VIDEO -f null -` does, on all cores."""
     for video in videos:
         with av.open(f"file:{video}") as container:
@@ -106,10 +106,10 @@ def _python(*arguments: str) -> None:
 JOBS = (
     Job("predict-cold", "import torch", partial(_cold, USUAL_PATHS)),
     Job("predict-cold-encoder", "import torch", partial(_cold, _DEFAULT)),
-    Job("predict-720p-encoder", _DECODING, partial(_long, ("motion", USUAL_ENCODER), FPS)),
-    Job("predict-720p-default", _DECODING, partial(_long, _DEFAULT, FPS)),
-    Job("predict-720p-skipping", _DECODING, partial(_long, _DEFAULT, FPS / 5)),
+    Job("predict-720p-encoder", DECODING, partial(_long, ("motion", USUAL_ENCODER), FPS)),
+    Job("predict-720p-default", DECODING, partial(_long, _DEFAULT, FPS)),
+    Job("predict-720p-skipping", DECODING, partial(_long, _DEFAULT, FPS / 5)),
     Job("encoder-int8", "the encoder in float32", _encoder),
-    Job("check", _DECODING, partial(_from_nothing, lambda table, *_: check(table))),
-    Job("train-start", _DECODING, partial(_from_nothing, _start_training)),
+    Job("check", DECODING, partial(_from_nothing, lambda table, *_: check(table))),
+    Job("train-start", DECODING, partial(_from_nothing, _start_training)),
 )

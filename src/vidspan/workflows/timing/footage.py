@@ -14,19 +14,27 @@ SCENE_SECONDS = 4
 
 # 4 Mbit/s at 720p, and x264's usual B-frames.
 _BITS_A_PIXEL = 0.145
-_OPTIONS = {"preset": "veryfast", "g": str(2 * FPS)}
+_OPTIONS = {"preset": "veryfast", "sc_threshold": "0"}
 _NOISE_LEVELS, _SWAY_PIXELS, _FIGURES = 3, 8, 3
 
 
-def write_scene(path: Path, width: int, height: int, seed: int = 0) -> None:
+def write_scene(
+    path: Path,
+    width: int,
+    height: int,
+    seed: int = 0,
+    *,
+    frames: int = SCENE_SECONDS * FPS,
+    key_frames: int = 2 * FPS,
+) -> None:
     """Textured figures that cross a textured place, with a swaying camera and a noisy sensor."""
     with av.open(f"file:{path}", "w") as container:
-        stream = container.add_stream("libx264", FPS, _OPTIONS)
+        stream = container.add_stream("libx264", FPS, _OPTIONS | {"g": str(key_frames)})
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         stream.bit_rate = round(_BITS_A_PIXEL * width * height * FPS)
         stream.codec_context.thread_type = "FRAME"
-        for picture in _pictures(width, height, np.random.default_rng(seed)):
+        for picture in _pictures(width, height, frames, np.random.default_rng(seed)):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode(None))
 
@@ -46,13 +54,15 @@ def write_loop(path: Path, scene: Path, seconds: int) -> None:
                     container.mux(packet)
 
 
-def _pictures(width: int, height: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def _pictures(
+    width: int, height: int, frames: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
     margin, side = 2 * _SWAY_PIXELS, height // 4
     place = _texture(width + margin, height + margin, rng)
     figures = [_texture(side // 2, side, rng) for _ in range(_FIGURES)]
     noise = rng.integers(2 * _NOISE_LEVELS, size=place.shape, dtype=np.uint8)
     phases = rng.uniform(0, 2 * np.pi, (_FIGURES + 1, 2))
-    for number in range(SCENE_SECONDS * FPS):
+    for number in range(frames):
         # One whole period, so that the last frame leads into the first.
         camera, *shares = (1 + np.sin(phases + 2 * np.pi * number / SCENE_SECONDS / FPS)) / 2
         y, x = (camera * margin).astype(int)
