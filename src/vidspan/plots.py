@@ -69,10 +69,20 @@ def _shortened(texts: set[str], most: int) -> dict[str, str]:
         alike[text if len(text) <= most else f"{text[:head]}…{text[-_TAIL:]}"].append(text)
     found = {own[0]: short for short, own in alike.items()}
     for own in (own for own in alike.values() if own[1:]):
-        # They go on from the word in which they first differ.
-        places = takewhile(lambda letters: len({*letters}) == 1, zip(*own, strict=False))
-        start = len(same := [letters[0] for letters in places])
-        start -= next((n for n in range(_TAIL) if not same[-1 - n].isalnum()), 0)
-        rest = _shortened({text[start:] for text in own}, 2 * _TAIL + 2)
-        found |= {text: f"{text[:head]}…{rest[text[start:]]}" for text in own}
+        # What lies between the words that they share is shown in place of the gap.
+        start = _shared(own)
+        end = _shared([text[start:][::-1] for text in own])
+        end *= end >= _TAIL
+        parts = {text: text[start : len(text) - end] for text in own}
+        middles, tail = _shortened({*parts.values()}, 2 * _TAIL + 2), f"…{own[0][-_TAIL:]}"
+        found |= {text: f"{text[:head]}…{middles[parts[text]]}{tail * bool(end)}" for text in own}
     return found
+
+
+def _shared(texts: list[str]) -> int:
+    """The length of the beginning that all have, less a part of a word."""
+    places = takewhile(lambda letters: len({*letters}) == 1, zip(*texts, strict=False))
+    same = [letters[0] for letters in places]
+    return len(same) - next(
+        (n for n, each in enumerate(same[: -_TAIL - 1 : -1]) if not each.isalnum()), 0
+    )

@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import uniform_filter1d
 
 import vidspan
 from vidspan import InputError
@@ -49,10 +50,20 @@ def test_labels_move_with_their_frames(steps):
         assert looking.probes[name].score == pytest.approx(1)
     assert "mostly on what single frames show" in looking.findings[1]
     assert "does not measurably depend on the order" in looking.findings[3]
+    assert "mostly on the order of events" in timing.findings[1]
     assert timing.probes["original"].score > 0.85
     assert timing.probes["reorder"].high < 0.7
     assert (timing.orders.one_way, timing.orders.seen, timing.orders.whole_seen) == (1, 1, 1)
     assert any("cannot reveal a reliance on order" in each for each in timing.findings)
+
+
+def test_a_timeline_that_smooths_its_looks_does_not_rely_on_movement(steps):
+    def smoothed(clip):
+        return by_look(uniform_filter1d(clip.astype(float), 5, axis=0, mode="nearest"))
+
+    result = vidspan.audit(smoothed, steps, classes=CLASSES)
+    assert result.probes["shuffle"].change < -0.3
+    assert result.findings[1].startswith("It relies mostly on what single frames show")
 
 
 def test_groups_are_resampled_whole(ramps, slope, tmp_path):

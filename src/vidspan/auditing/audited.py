@@ -95,9 +95,8 @@ class AuditedFunction:
         return False
 
     def source(self, video: LabelledVideo) -> Source:
-        shape = video.crop or probe(video.path)
-        view = shrunk(shape.width, shape.height, self.spec.view.width)
-        return Source(video, replace(self.spec, view=replace(view, bits=self.spec.view.bits)), None)
+        view = shrunk(video.crop or probe(video.path), self.spec.view.width, self.spec.view.bits)
+        return Source(video, replace(self.spec, view=view), None)
 
     def share_depth(self, videos: Sequence[LabelledVideo]) -> None:
         """Gives these videos one depth, as training does, so that their brightness compares."""

@@ -12,8 +12,8 @@ from vidspan.inference.source import Source
 from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
 from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.video.decode import read_stills
-from vidspan.video.info import VideoError
-from vidspan.video.view import View
+from vidspan.video.info import VideoError, VideoInfo
+from vidspan.video.view import Crop, View
 
 _MOST_BYTES = 300_000_000
 _MOST_FRAMES = 4096
@@ -125,7 +125,8 @@ def decode(excerpt: Excerpt, *, halves: bool, size: tuple[int, int] | None = Non
     return Footage(excerpt, read_stills(source.path, view, times.tolist()))
 
 
-def shrunk(width: int, height: int, longest: int) -> View:
-    """The whole picture, with no side over `longest` pixels."""
-    scale = min(longest / max(width, height), 1)
-    return View(max(round(width * scale), 1), max(round(height * scale), 1), "stretch")
+def shrunk(shape: VideoInfo | Crop, longest: int, bits: int | None = None) -> View:
+    """The whole picture or crop, with no side over `longest` pixels."""
+    scale = min(longest / max(shape.width, shape.height), 1)
+    width, height = (max(round(side * scale), 1) for side in (shape.width, shape.height))
+    return View(width, height, "stretch", shape if isinstance(shape, Crop) else None, bits=bits)

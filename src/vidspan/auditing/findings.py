@@ -118,24 +118,29 @@ def of_interval(score: Score, basis: str) -> Finding:
 def of_reliance(audit: Audit) -> Finding:
     """By how much of its lead over chance the model keeps once movement is taken away."""
     verdicts = {name: verdict(result, audit.chance) for name, result in audit.probes.items()}
-    # No model can draw a timeline from one frozen frame, but a shuffled frame keeps its label.
-    stills = ["shuffle"] if audit.metric == "frame_map" else ["shuffle", "freeze"]
-    best = max(stills, key=lambda name: audit.probes[name].change)
-    still = audit.probes[best]
-    half = (still.score - still.change - audit.chance) / 2
+    motion, order = _motion_probe(audit), audit.probes[telling_reorder(audit)]
+    still = max((audit.probes[name] for name in (motion, "freeze")), key=lambda each: each.change)
+    half = (audit.probes["original"].score - audit.chance) / 2
     claim = "It seems to rely" if still.change_low < -half < still.change_high else "It relies"
-    if verdicts[best] == "none" or still.change >= -half:
-        claim += " mostly on what single frames show, such as posture"
-        claim += ", and partly on movement" * (verdicts["shuffle"] in ("much", "little"))
-    else:
+    if verdict(still, audit.chance) != "none" and still.change < -half:
         claim += " mostly on movement"
-        claim += " and the order of events" * (verdicts[telling_reorder(audit)] == "much")
+        claim += " and the order of events" * (verdict(order, audit.chance) == "much")
+    elif verdict(order, audit.chance) == "much" and order.change < -half:
+        claim += " mostly on the order of events"
+    else:
+        claim += " mostly on what single frames show, such as posture"
+        claim += ", and partly on movement" * (verdicts[motion] in ("much", "little"))
     changes = {"background": "another background", **_PICTURE}
     if losses := [what for name, what in changes.items() if verdicts.get(name) == "much"]:
         claim += f"; it does much worse with {listed(losses, 'or')}"
     elif verdicts.get("background") == "none":
         claim += "; the background makes no measurable difference"
     return Finding("top", f"{claim}.")
+
+
+def _motion_probe(audit: Audit) -> str:
+    """Shuffling a timeline mixes its classes, which also defeats a model that sees no motion."""
+    return "freeze_each" if audit.metric == "frame_map" else "shuffle"
 
 
 def of_probes(audit: Audit, titles: Mapping[str, str]) -> Iterator[Finding]:
@@ -157,7 +162,8 @@ def of_probes(audit: Audit, titles: Mapping[str, str]) -> Iterator[Finding]:
 
     order = telling_reorder(audit)
     yield about(order, "the order of sub-actions", f"With {titles[order].lower()}")
-    yield about("shuffle", "motion", "With the frames shuffled")
+    motion = _motion_probe(audit)
+    yield about(motion, "motion", f"With {titles[motion].lower()}")
     # No model can draw a timeline from one frame, so that would say nothing about this one.
     if audit.metric != "frame_map":
         yield about("freeze", "seeing more than one frame", "With one frame frozen")

@@ -81,16 +81,16 @@ class Case:
         truth, found = self.truth[part], (found & self._known)[part]
         missed, false = truth & ~found, found & ~truth
         faults = []
-        for first, end, column in _runs(truth):
+        for first, end, column in runs_in(truth):
             if missed[first:end, column].mean() > 0.5:
                 shares = false[first:end].mean(0)
                 rival = int(shares.argmax()) if shares.max() >= 0.5 else None
                 faults.append(Fault(first, end, column, rival))
-        for first, end, column in _runs(found):
+        for first, end, column in runs_in(found):
             named = any(f.said == column and f.first < end and first < f.end for f in faults)
             if false[first:end, column].mean() > 0.5 and not named:
                 faults.append(Fault(first, end, None, column))
-        faults = faults or [Fault(*run, run[2]) for run in _runs(missed | false)]
+        faults = faults or [Fault(*run, run[2]) for run in runs_in(missed | false)]
         return sorted(faults, key=lambda fault: fault.first - fault.end)
 
     @cached_property
@@ -102,7 +102,7 @@ class Case:
         return (np.arange(len(self.order)) + 0.5) / self.excerpt.rate
 
 
-def _runs(on: np.ndarray) -> list[tuple[int, int, int]]:
+def runs_in(on: np.ndarray) -> list[tuple[int, int, int]]:
     """The first frame, the end and the column of each run in (frames, classes)."""
     columns, edges = np.diff(on.T, prepend=False, append=False).nonzero()
     return list(zip(edges[::2].tolist(), edges[1::2].tolist(), columns[::2].tolist(), strict=True))

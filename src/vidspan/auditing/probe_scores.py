@@ -65,7 +65,7 @@ class ProbeScores:
             scores[probe.name] = answers[0].scores[None]
             if per_frame:
                 # Labels move with their frames. A frozen video is asked for the original's.
-                places = [np.arange(excerpt.count)] if probe.name == "freeze" else orders
+                places = [np.arange(excerpt.count)] if "freeze" in probe.name else orders
                 scores[probe.name] = self._at(times, excerpt, places, answers).astype(np.float32)
         classes, video = self.audited.spec.classes, excerpt.video
         unknown = unknown_at(video, classes, times) if per_frame else unknown_in(video, classes)

@@ -55,6 +55,7 @@ def time_probes(usual: Layout, *, segments: bool, per_frame: bool) -> list[Probe
     return [
         Probe("original", "As recorded"),
         Probe("freeze", "One frame frozen", lambda layout, _: [time_edits.frozen(layout)]),
+        *([_STILLS] if per_frame else []),
         Probe("shuffle", "Frames shuffled", lambda layout, rng: [time_edits.shuffled(layout, rng)]),
         Probe("reverse", "Reversed", lambda layout, _: [time_edits.backwards(layout)]),
         *([_SUB_ACTIONS] if segments else _block_probes(usual)),
@@ -108,6 +109,9 @@ def _other_picture(
         return None  # It is named when its own turn comes.
 
 
+_STILLS = Probe(
+    "freeze_each", "Each sub-action frozen", lambda layout, _: [time_edits.frozen_parts(layout)]
+)
 _SUB_ACTIONS = Probe(
     "reorder", "Sub-actions reordered", lambda layout, rng: [time_edits.at_boundaries(layout, rng)]
 )

@@ -107,7 +107,7 @@ def of_learning_curve(curve: Sequence[CurvePoint]) -> Finding:
         claim = "More labelled videos of the same kind may add little."
         advice = "It is no longer rising, though new subjects or scenes may still help."
     evidence = (
-        f"From {before.videos:,} to {counted(last.videos, 'video')}, the held-out score went from "
+        f"From {before.videos:,} to {counted(last.videos, 'video')}, the curve goes from "
         f"{percent(before.score)} to {percent(last.score)} ({points(gain)} points). {advice}"
     )
     return Finding("data", claim, section="learning", detail=evidence)

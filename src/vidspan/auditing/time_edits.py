@@ -52,6 +52,12 @@ def frozen(layout: Layout) -> np.ndarray:
     return np.full(layout.count, _middle_key(layout))
 
 
+def frozen_parts(layout: Layout) -> np.ndarray:
+    """Each sub-action, and each gap between them, as its middle frame."""
+    pieces = np.split(unchanged(layout), np.setdiff1d(layout.segments, [0, layout.count]))
+    return np.concatenate([np.full(len(each), each[len(each) // 2]) for each in pieces])
+
+
 def shuffled(layout: Layout, rng: np.random.Generator) -> np.ndarray:
     favoured = layout.keys if layout.read is None else layout.read
     return _keeping(rng.permutation(layout.count), favoured)

@@ -28,10 +28,8 @@ _SMPTE170M = 6
 
 def view_of(info: VideoInfo, seen: View) -> View:
     """With the crop and depth that the model saw, and even sides, which players need."""
-    shape = seen.crop or info
-    view = shrunk(shape.width, shape.height, _PIXELS)
-    width, height = (side + side % 2 for side in (view.width, view.height))
-    return replace(view, width=width, height=height, crop=seen.crop, bits=seen.bits)
+    view = shrunk(seen.crop or info, _PIXELS, seen.bits)
+    return replace(view, width=view.width + view.width % 2, height=view.height + view.height % 2)
 
 
 def video_address(frames: np.ndarray, fps: float) -> str:
@@ -56,7 +54,7 @@ def middle_address(video: LabelledVideo) -> str:
     """A small picture from the middle of a video."""
     info = probe(video.path)
     crop = video.crop if video.crop and not reaches_outside(video.crop, info) else None
-    view = replace(shrunk((crop or info).width, (crop or info).height, _PIXELS // 2), crop=crop)
+    view = shrunk(crop or info, _PIXELS // 2)
     return picture_address(read_stills(video.path, view, [info.seconds / 2])[0])
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidspan.auditing.mistakes import Case, Fault
+from vidspan.auditing.mistakes import Case, Fault, runs_in
 from vidspan.auditing.page import media
 from vidspan.video.decode import read_stills
 
@@ -124,7 +124,5 @@ def _curve(scores: np.ndarray) -> str:
 
 
 def _bands(on: np.ndarray) -> list[tuple[float, float]]:
-    edges = np.flatnonzero(np.diff(on, prepend=False, append=False)) * 100 / len(on)
-    return [
-        (round(start, 2), round(end - start, 2)) for start, end in edges.reshape(-1, 2).tolist()
-    ]
+    share = 100 / len(on)
+    return [(round(a * share, 2), round((b - a) * share, 2)) for a, b, _ in runs_in(on[:, None])]
