@@ -1,3 +1,4 @@
+import os
 import random
 import shutil
 import subprocess
@@ -198,6 +199,25 @@ def test_a_gap_in_a_recording_is_neither_scored_nor_suggested(
         26,
     ]
     assert all(each.end <= 7 or each.start >= 19 for each in learner.suggest([]))
+
+
+def test_damaged_features_and_disputes_are_not_trusted(
+    opened, squares, squares_model, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("VIDSPAN_CACHE", str(tmp_path / "cache"))
+    out, video = shutil.copytree(squares_model, tmp_path / "own"), squares.videos[0]
+    before = opened([video], out).scores(video).scores
+    assert (entries := [*(tmp_path / "cache").glob("*/*")])
+    for entry in entries:
+        assert os.name == "nt" or entry.stat().st_mode & 0o077 == 0
+        content = bytearray(entry.read_bytes())
+        content[len(content) // 2] ^= 0xFF
+        entry.write_bytes(content)
+    text = (out / "model.json").read_text()
+    (out / "model.json").write_text(text.replace('"disputes": [', '"disputes": [7], "was": ['))
+    again = opened([video], out)
+    np.testing.assert_array_equal(again.scores(video).scores, before)
+    assert "damaged" in again.status().notes[0] and again.status().held_out is None
 
 
 def test_cancelling_keeps_the_earlier_model(opened, squares, squares_model, monkeypatch):

@@ -111,7 +111,8 @@ class Assistant:
         with self._table.opened() as (labels, _):
             if labels.is_empty:
                 raise InputError("There are no labels to learn from yet.")
-        videos = read_labels(self._table.path, self._table.read)
+            classes = labels.extras.classes
+        videos = read_labels(self._table.path, self._table.read, classes=classes)
         for number, video in enumerate(videos):
             if own := self._given.get(id_of(video.path)):
                 videos[number] = replace(video, path=own[0].path)

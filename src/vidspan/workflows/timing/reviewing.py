@@ -54,8 +54,7 @@ def _edit(folder: Path, _: torch.device) -> tuple[Run, Run]:
     def edit() -> None:
         start = next(seconds)
         row = {"video": id_of(video), "start": start, "end": start + 0.5, "label": CLASSES[0]}
-        answer = table.save(Edit.model_validate({"version": versions.pop(), "add": [row]}))
-        versions.append(answer["version"])
+        versions.append(table.save(Edit.model_validate({"version": versions.pop(), "add": [row]})))
 
     return edit, partial(read_labels, path)
 
