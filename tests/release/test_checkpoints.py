@@ -11,9 +11,11 @@ from .comparing import STORED, differences, stored
 pytestmark = pytest.mark.usefixtures("beside_videos")
 
 
-@pytest.mark.parametrize("name", ["clips", "segments", "encoder", "sweep", "format2"])
+@pytest.mark.parametrize("name", ["clips", "segments", "encoder", "sweep", "format2", "format3"])
 def test_a_checkpoint_resumes_on_its_own_split(name, cli, tmp_path, monkeypatch):
     monkeypatch.delattr("vidspan.training.paths.preparing.gather")
+    # The videos' bytes differ between versions of FFmpeg, so the examples hold no mark of them.
+    monkeypatch.setattr("vidspan.training.data.corpus.video_mark", lambda _: "")
     expected = stored(f"checkpoints/{name}/expected.json")
     out = shutil.copytree(STORED / "checkpoints" / name / "out", tmp_path / "out")
     if name == "encoder":

@@ -197,6 +197,13 @@ def test_a_score_that_guessing_could_give_is_called_that(says):
     assert "0.600 is not measurably above chance, which is 0.500" in notes(wrong=8)
     assert "chance" not in notes(wrong=2)
 
+    days = [
+        LabelledVideo(says["ab"[(n + (n < 6)) % 2]], ("ab"[n % 2],), group=str(n // 30))
+        for n in range(60)
+    ]
+    result = evaluate(model_of(), days)
+    assert result.low < result.chance and "takes more subjects" in result.notes[-1]
+
 
 def test_a_video_that_was_trained_on_is_left_out_though_it_was_renamed(says, tmp_path):
     model = model_of(training={"trained_on": training_marks([LabelledVideo(says["a"], ("a",))])})

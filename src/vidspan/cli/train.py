@@ -42,7 +42,7 @@ PretrainedFlag = Annotated[
     typer.Option(help="Use downloaded image weights. Default: if they fit.", show_default=False),
 ]
 EncoderFlag = Annotated[
-    str | None, option("NAME", "A pretrained encoder, such as xclip-base. Default: what fits.")
+    str | None, option("NAME", "A pretrained encoder, such as xclip-base. Default: dinov2-small.")
 ]
 PathsFlag = Annotated[str | None, option("NAMES", "Besides the encoder. Default: motion,flow.")]
 WeightsFlag = Annotated[Path | None, option("FILE", "Those weights, as a local file.")]

@@ -162,19 +162,6 @@ def refuse_whole_pictures(videos: Iterable[LabelledVideo], spec: _Spec) -> None:
         )
 
 
-def uncropped_note(videos: Sequence[LabelledVideo], entries: object) -> str:
-    """For a model without a crop of its own, if every one of its `training_marks` has one."""
-    crops = [f"{entry};".split(";")[1] for entry in entries] if isinstance(entries, list) else []
-    whole = [video.name for video in videos if video.crop is None]
-    if not (whole and crops and all(crops)):
-        return ""
-    which = f"{whole[0]} and {len(whole) - 1} more have" if whole[1:] else f"{whole[0]} has"
-    return (
-        f"The model was trained on arenas, such as the crop {crops[0]}, but {which} no crop, so the"
-        " whole picture is scored. Unless it shows just one arena, give each arena's crop."
-    )
-
-
 def _listed(entries: object) -> list[str]:
     return [each for each in entries if isinstance(each, str)] if isinstance(entries, list) else []
 

@@ -18,6 +18,9 @@ from vidspan.evaluation.metrics import METRICS, MetricSpec, Samples, chance_of, 
 
 Interval = tuple[float, float]
 
+FEW_GROUPS_NOTE = "It takes more subjects or recordings to say how well it does on new ones."
+"""For a score that is above chance here, while its interval is not."""
+
 _RESAMPLES = 1000
 _Z = 1.959964
 # More groups than this are dealt at random into this many lots, which are as independent as the
@@ -37,12 +40,19 @@ class Measured:
     """(resamples,) the score on each. NaN where one has no true case."""
     groups: float
     """How many groups of equal weight the cases are worth. With 1, nothing can be said."""
+    examples: int
+    """The labelled videos or bouts that it rests on."""
     hits: np.ndarray | None = None
     """For top-1, whether each case was right."""
 
     @property
     def above_chance(self) -> bool:
         return self.low > self.chance
+
+    @property
+    def above_chance_here(self) -> bool:
+        """On these videos. With few groups, the interval may leave that open for new ones."""
+        return max(self.low, wilson(self.score, self.examples)[0]) > self.chance
 
     def lead(self, over: Measured, percentile: float) -> float:
         """A percentile, from 0 to 100, of how much higher this score is than the other."""
@@ -84,7 +94,8 @@ def measure(metric: str, truth: np.ndarray, scores: np.ndarray, groups: ArrayLik
             count = min(count, score * (1 - score) / variance)
         low, high = wilson(score, count * caution)
     hits = top_k_hits(truth, scores, 1) if metric == "top1" else None
-    return Measured(score, chance_of(metric, truth, scores), low, high, resampled, worth, hits)
+    chance = chance_of(metric, truth, scores)
+    return Measured(score, chance, low, high, resampled, worth, len(np.unique(cases)), hits)
 
 
 def measure_classes(

@@ -13,7 +13,7 @@ import numpy as np
 
 from vidspan.data.scored import unknown_in
 from vidspan.evaluation.confusion import Confusion, Other
-from vidspan.evaluation.intervals import measure
+from vidspan.evaluation.intervals import FEW_GROUPS_NOTE, measure
 from vidspan.evaluation.metrics import (
     METRICS,
     average_precision,
@@ -61,6 +61,8 @@ class Scorecard:
     def __init__(self, classes: Sequence[str], multi_label: bool) -> None:
         self.caveats: list[str] = []
         """The notes of the last result that say how far its score can be trusted."""
+        self.verdicts: list[str] = []
+        """Those of them that say whether it is above chance."""
         self._classes, self._multi_label = tuple(classes), multi_label
         self._videos: list[LabelledVideo] = []
         self._outcomes: list[Outcome] = []
@@ -194,17 +196,20 @@ class Scorecard:
             headline |= {"low": found.low, "high": found.high}
         if 1 < count < _FEW_GROUPS:
             caveats.append(f"The interval rests on only {count} {unit}, and is widened for that.")
-        if (found.low if count > 1 else found.score) <= found.chance:
+        self.verdicts = []
+        if found.above_chance_here:
+            self.verdicts += [FEW_GROUPS_NOTE] * (count > 1 and not found.above_chance)
+        elif count > 1 or found.score <= found.chance:
             reason = (
                 "The model may have learnt nothing that holds for these videos."
                 if found.score - found.chance < (1 - found.chance) / 2
                 else f"There are too few {unit} to tell."
             )
-            caveats.append(
+            self.verdicts.append(
                 f"The score of {found.score:.3f} is not measurably above chance, which is "
                 f"{found.chance:.3f}. {reason}"
             )
-        return headline, caveats
+        return headline, caveats + self.verdicts
 
     def _per_class(
         self, whole: _Cases, segments: dict[str, ClassSegmentMetrics]

@@ -39,7 +39,7 @@ def choose_for(
     every: Sequence[LabelledVideo], split: str | None, spec: ModelSpec, one_arena: bool = False
 ) -> Chosen:
     """What a model can fairly be scored on. `one_arena` says that no picture shows several."""
-    name, videos, notes, left_out = choose_videos(every, split)
+    name, videos, notes, left_out = _usable(every, split)
     every = [video for video in every if not video.fault]
     if not one_arena:
         refuse_whole_pictures(videos, spec)
@@ -47,6 +47,8 @@ def choose_for(
         videos = [replace(video, segments=video.segments or ()) for video in videos]
 
     entries = spec.training.get("trained_on")
+    if not entries and split is None and name != "test":
+        notes.append("If training used any of them, the model looks better than it is.")
     seen = {video.key for video in trained_on(videos, entries)}
     keys = set() if split in ("train", "all") else _copies(videos, seen, every, name, entries)
     if copies := [video for video in videos if video.key in keys]:
@@ -62,10 +64,10 @@ def choose_for(
         )
         videos = [video for video in videos if video.key not in keys]
     if learnt := [video for video in videos if video.key in seen]:
-        notes.append(trained_on_note(learnt, len(videos)))
+        notes.append(_trained_on_note(learnt, len(videos)))
 
-    if strangers := unknown_labels(videos, spec.classes):
-        notes.append(unknown_note(strangers, spec.classes))
+    if strangers := _unknown_labels(videos, spec.classes):
+        notes.append(_unknown_note(strangers, spec.classes))
     multi_label = spec.multi_label or is_multi_label(videos)
     if multi_label and (unnamed := _never_named(spec.classes, every)):
         notes.append(
@@ -122,10 +124,7 @@ def _choose_split(
         split = next((name for name in ("test", "val") if name in splits), "all")
         if split != "test":
             used = "every video is" if split == "all" else "the val split is"
-            notes.append(
-                f"The data has no test split, so {used} scored. "
-                "Videos that training used make a model look better than it is."
-            )
+            notes.append(f"The data has no test split, so {used} scored.")
     if split in splits:
         return split, [video for video in videos if (video.split or "train") == split], notes
     if split != "all":
@@ -133,7 +132,7 @@ def _choose_split(
     return split, videos, notes
 
 
-def choose_videos(
+def _usable(
     every: Sequence[LabelledVideo], split: str | None
 ) -> tuple[str, list[LabelledVideo], list[str], list[Failure]]:
     """The split, its videos, notes on the choice, and the rows that are left out for a fault."""
@@ -147,7 +146,7 @@ def choose_videos(
         notes.append(f"Left out, since all their time is [unscored]: {some_names(unscored)}.")
         videos = [video for video in videos if video.scored != ()]
     left_out = [Failure.of(v) for v in faulty if split == "all" or v.split in (None, split)]
-    return split, [_with_scored_labels(video) for video in videos], notes, left_out
+    return split, [*map(_with_scored_labels, videos)], notes, left_out
 
 
 def _with_scored_labels(video: LabelledVideo) -> LabelledVideo:
@@ -162,7 +161,7 @@ def _with_scored_labels(video: LabelledVideo) -> LabelledVideo:
     return replace(video, labels=tuple(sorted(labels)))
 
 
-def unknown_labels(videos: Sequence[LabelledVideo], classes: Sequence[str]) -> dict[str, int]:
+def _unknown_labels(videos: Sequence[LabelledVideo], classes: Sequence[str]) -> dict[str, int]:
     counts, known = Counter(label for video in videos for label in video.labels), set(classes)
     if not counts and not has_segments(videos):
         raise InputError("None of the videos to evaluate on has a label.")
@@ -174,7 +173,7 @@ def unknown_labels(videos: Sequence[LabelledVideo], classes: Sequence[str]) -> d
     return {label: count for label, count in counts.most_common() if label not in known}
 
 
-def unknown_note(strangers: dict[str, int], classes: Sequence[str]) -> str:
+def _unknown_note(strangers: dict[str, int], classes: Sequence[str]) -> str:
     by_lower = {name.lower(): name for name in classes}
     names = list(strangers)
     for number, label in enumerate(names[:_NAMES_SHOWN]):
@@ -188,7 +187,7 @@ def unknown_note(strangers: dict[str, int], classes: Sequence[str]) -> str:
     )
 
 
-def trained_on_note(seen: Sequence[LabelledVideo], videos: int) -> str:
+def _trained_on_note(seen: Sequence[LabelledVideo], videos: int) -> str:
     which = "this video" if videos == 1 else f"{len(seen):,} of these {videos:,} videos"
     return (
         f"The model was trained on {which} ({some_names([video.name for video in seen])}), "

@@ -8,6 +8,7 @@ from typing import Any
 
 from vidspan import __version__
 from vidspan.engines.loading import write_model
+from vidspan.evaluation.intervals import FEW_GROUPS_NOTE
 from vidspan.files import write_text
 from vidspan.models.base import VideoNet
 from vidspan.outputs import ResultFolder
@@ -93,12 +94,14 @@ def held_out_facts(
         )
     if not folds.task.multi_label and len({each.section.labels for each in scored}) == 1:
         warn("Cannot tell whether anything was learned: the held-out videos are all of one class.")
-    elif not found.above_chance:
+    elif not found.above_chance_here:
         warn(
             f"Cannot tell whether anything was learned: the held-out score of {found.score:.3f} "
             f"({found.low:.2f} to {found.high:.2f}) is not measurably above the {found.chance:.3f} "
             "of guessing. Give it more labelled videos or a longer --time."
         )
+    elif not found.above_chance:
+        warn(FEW_GROUPS_NOTE)
     estimate = Estimate(found.score, found.low, found.high, folds.corpus.held_out)
     return facts | {"metric": folds.task.metric, "score": found.score, "estimate": asdict(estimate)}
 

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from vidspan.auditing.crossval_report import HeldOutAnswer, write_crossval_report
 from vidspan.distributed import join
 from vidspan.errors import InputError
+from vidspan.evaluation.intervals import FEW_GROUPS_NOTE
 from vidspan.evaluation.report import Evaluation
 from vidspan.evaluation.report_files import GROUP_FILES, REPORT_FILES, write_report
 from vidspan.evaluation.scorecard import Scorecard
@@ -128,7 +129,9 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
     if not answers:
         raise InputError("None of the held-out videos could be scored.")
     unit = trained.record.by or _UNITS.get(corpus.held_out, "video")
-    notes = [each for each in facts["warnings"] if not each.startswith("The score leaves out")]
+    # These speak of training's own estimate, which is another figure than the one given here.
+    verdicts = "The score leaves out", "Cannot tell whether", FEW_GROUPS_NOTE
+    notes = [each for each in facts["warnings"] if not each.startswith(verdicts)]
     if unseen := {each.section.video.key for each in trained.held_out if not each.learnable}:
         notes.append(
             f"{len(unseen)} videos were held out together with every other example of their class, "
@@ -146,10 +149,12 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
     )
     write_report(files, found, card.confusion())
     files.write("methods.txt", lambda path: write_text(path, f"{result.methods}\n"))
+    # The page's headline gives the verdict.
+    shown = replace(found, notes=[each for each in found.notes if each not in card.verdicts])
     files.write(
         "report.html",
         lambda path: write_crossval_report(
-            path, found, card.confusion(), answers, spec, methods=result.methods, data=data
+            path, shown, card.confusion(), answers, spec, methods=result.methods, data=data
         ),
     )
     files.write("crossval.json", lambda path: path.write_bytes(_RESULT.dump_json(result, indent=1)))
