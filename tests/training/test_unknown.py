@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from vidspan.labels.stretches import WHOLE
 from vidspan.training.calibration import platt
 from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
+from vidspan.training.order import Orders
 from vidspan.training.paths.linear import fit_linear
 from vidspan.training.segment_rules import fit_rules
 
@@ -85,6 +87,21 @@ def test_rules_are_those_of_the_time_that_is_known():
     assert unknown != fit_rules([(timeline, video)], False)
 
 
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        (COMPETING, ({0: 2, 1: 1}, {1: 1}, {})),
+        (SEPARATE, ({0: 2, 1: 1}, {0: 1, 1: 3}, {0: 1}, {0: 1, 1: 1})),
+    ],
+)
+def test_the_order_of_bouts_is_counted_only_where_it_is_known(task, expected):
+    video = recording((0, 2, "a"), (2, 4, "b"), (6, 8, "a"), b=((4, 8),))
+    sections = [Section(video, 0, 8, 1, video.segments)]
+    folds = SimpleNamespace(task=task, sections=sections, fold_of={})
+    net = SimpleNamespace(geometry=SimpleNamespace(step=1), pooling="max")
+    assert Orders(folds, net).learnt(0.1).follows == expected
+
+
 def test_classes_exclude_each_other_only_if_they_were_looked_for_together():
     only_a, only_b = recording((0, 9000, "a"), b=WHOLE), recording((0, 5, "b"), a=WHOLE)
     assert not labels_exclusive([only_a, only_b])
@@ -107,6 +124,18 @@ def test_a_class_is_learnt_and_scored_from_the_little_time_in_which_it_is_known(
     assert result.score > 0.85
     found = vidspan.evaluate(tmp_path, [one], split="all").per_class["right"].segments
     assert found.frame_recall > 0.7 < found.frame_precision
+
+
+def test_whole_videos_of_a_source_that_lacks_a_class_are_no_negatives(sideways, tiny, tmp_path):
+    """All the square's moves to the right go unlabelled, but for those in six videos."""
+    videos = read_labels(sideways)
+    for number, video in enumerate(videos):
+        if video.split == "train" and int(video.path.stem) > 5:
+            labels = tuple({*video.labels} - {"right"})
+            videos[number] = replace(video, labels=labels, unknown=(("right", WHOLE),))
+    settings = tiny | {"paths": "motion,flow", "augment": "none", "folds": 2}
+    assert vidspan.train(videos, tmp_path, epochs=1, **settings).score > 0.9
+    assert vidspan.evaluate(tmp_path, videos).per_class["right"].f1 > 0.9
 
 
 def test_a_data_set_gives_nan_for_what_is_unknown(recordings):
