@@ -287,7 +287,7 @@ class Classifier:
     ) -> Scan:
         stretches = intersect(WHOLE if source.scored is None else source.scored, [(start, end)])
         scan = Scan(self._scorer, source, stretches, timeline=timeline)
-        self._say(scan.notes)
+        self._say((*source.notes, *scan.notes))
         return scan
 
     def _say(self, notes: Iterable[str]) -> None:

@@ -90,3 +90,8 @@ def test_a_live_video_has_the_files_clock(
     assert marks(rows("s.csv")) == marks(rows("l.csv")) == scored
     assert_same(*live.segments.values(), *whole.segments.values())
     assert model.timeline("v.mkv").gaps[-1] == (scored[0][1], scored[1][0])
+
+
+def test_predict_says_how_a_video_is_read(cli, folder, paused):
+    said = cli("predict", folder, paused, "day1.mp4", "--video-fps", 12.5).err
+    assert said.count("plays at --video-fps 12.5") == said.count("paused.mkv: has a gap") == 1
