@@ -24,7 +24,7 @@ WITH_A_MODEL = """
     window.fetch = async (address, options) => {
         if (address.includes("/api/predictions")) {
             const found = await (await send(address, options)).json();
-            setTimeout(() => (window.hasPredictions = (window.hasPredictions ?? 0) + 1));
+            setTimeout(() => document.body.append(document.createElement("data")));
             return {ok: true, json: async () => found};
         }
         if (!address.includes("/api/status")) return send(address, options);
@@ -68,6 +68,10 @@ class Tab:
 
     def saved(self):
         expect(self("#saved")).to_have_text("Saved")
+
+    def has_predictions(self, count):
+        """The stand-in for the learner leaves an element for each of its answers."""
+        expect(self("body > data").nth(count - 1)).to_be_attached()
 
     def is_in(self, mode):
         expect(self("#mode")).to_have_text(mode)

@@ -54,11 +54,11 @@ function show() {
     const now = [sheet, state.looks, state.table.kind, clocks.get(row.place.video)];
     if (now.some((each, n) => each !== row.shown[n])) fill(row.element, describe(row.place));
     row.shown = now;
-    row.element.ariaCurrent = samePlace(row.place, state.place);
+    row.element.ariaCurrent = state.view === "player" && samePlace(row.place, state.place);
     begun += isBegun(sheet);
   }
   $("#progress").textContent = `${begun} of ${rows.length} ${isTimed() ? "begun" : "labelled"}`;
 }
 
-on("table clock looks", show);
+on("table clock looks view", show);
 on("place", () => $("#recordings [aria-current=true]")?.scrollIntoView({ block: "nearest" }));

@@ -6,7 +6,7 @@ import { notice, whenSaved } from "./saving.js";
 import { markOf } from "./sheets.js";
 import { nameOf, state } from "./state.js";
 
-const MOST_LISTED = 300;
+const MOST_LISTED = 20;
 
 /** `keep` says of each of the offered rows whether it is to be restored. */
 async function answer(offered, keep) {
@@ -18,23 +18,23 @@ async function answer(offered, keep) {
   notice(version, null);
 }
 
+/** By video, since a bout and the marks of its time belong together. */
 function choose() {
   const { undone } = state.table;
-  const order = [...undone.keys()].sort(
-    (a, b) => Boolean(markOf(undone[a])) - Boolean(markOf(undone[b])),
-  );
   const boxes = new Map();
-  const rows = order.slice(0, MOST_LISTED).map((n) => {
-    const { isAdded, label, start, end } = undone[n];
+  const said = ({ isAdded, label, start, end }) => {
     const time = start === null ? "" : ` from ${clockText(start, 2)} to ${clockText(end, 2)}`;
-    boxes.set(n, el("input", { type: "checkbox", checked: true }));
-    const text = `${isAdded ? "Put back" : "Remove again"} ${label || "no class"}${time} in ${nameOf(undone[n])}`;
-    return el("label.row", {}, boxes.get(n), text);
+    return el("small", {}, `${isAdded ? "Put back" : "Remove again"} ${label}${time}`);
+  };
+  const lists = [...Map.groupBy(undone, (row) => row.video)].map(([video, rows]) => {
+    boxes.set(video, el("input", { type: "checkbox", checked: true }));
+    const more =
+      rows.length > MOST_LISTED && el("small", {}, `and ${rows.length - MOST_LISTED} more`);
+    const title = el("label.row", {}, boxes.get(video), nameOf({ video, arena: null }));
+    return [title, rows.slice(0, MOST_LISTED).map(said), more];
   });
-  const more =
-    order[MOST_LISTED] !== undefined && el("p", {}, `And ${order.length - MOST_LISTED} more.`);
-  const accept = () => answer(undone, (n) => boxes.get(n)?.checked ?? true);
-  dialog("Your earlier edits", el("div.offer", {}, rows, more), {
+  const accept = () => answer(undone, (n) => boxes.get(undone[n].video).checked);
+  dialog("Your earlier edits", el("div.offer", {}, lists), {
     button: "Restore the ticked ones",
     accept,
   });
