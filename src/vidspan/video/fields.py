@@ -78,6 +78,8 @@ class _Headers:
 
     def field_in(self, packet: av.Packet) -> tuple[int, bool] | None:
         """Its frame_num, and whether it is the bottom field. None for a whole frame."""
+        if self._length_bytes and not self._number_bits:  # The container's header has settled it.
+            return None
         return self._first_field(_units(memoryview(packet), self._length_bytes))
 
     def _first_field(self, units: Iterable[memoryview]) -> tuple[int, bool] | None:

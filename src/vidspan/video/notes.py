@@ -30,18 +30,18 @@ def of_rate(stated: float | None, given: float | None) -> Iterator[str]:
         yield f"{_RATE} {stated:.3g} frames a second, but plays at --video-fps {given:g}."
 
 
-def of_depth(own: int | None, read_as: int | None = None) -> Iterator[str]:
-    """A video's values need `own` bits. `read_as` is a model's depth for all its videos."""
-    if own and read_as and own > read_as:
-        yield f"{_DEPTH} above {2**read_as - 1:,}, the model's white, so its bright parts are lost."
-    elif own and (bits := read_as or own) != FULL_BITS:
+def of_depth(bits: int | None) -> Iterator[str]:
+    if bits and bits != FULL_BITS:
+        yield f"{_DEPTH} that fit in {bits} bits. A model reads all videos at its data set's depth."
+
+
+def at_depth(info: VideoInfo, bits: int | None) -> Iterator[str]:
+    """A video's notes where it is read with this many bits."""
+    yield from (note for note in info.notes if not note.startswith(_DEPTH))
+    if info.bits and bits and info.bits > bits:
+        yield f"{_DEPTH} above {2**bits - 1:,}, the model's white, so its bright parts are lost."
+    elif info.bits and bits and bits != FULL_BITS:
         yield f"{_DEPTH} that are taken to have {bits} bits, so {2**bits - 1:,} is white."
-
-
-def at_depth(info: VideoInfo, read_as: int | None) -> list[str]:
-    """A video's notes where it is read at a model's depth."""
-    others = (note for note in info.notes if not note.startswith(_DEPTH))
-    return [*others, *of_depth(info.bits, read_as)]
 
 
 def of_clock(gaps: Sequence[Stretch], restart_seconds: np.ndarray) -> Iterator[str]:

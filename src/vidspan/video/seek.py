@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 
@@ -62,24 +62,6 @@ def _pick(path: Path, scan: Scan, wanted: Wanted) -> Generator[av.VideoFrame, No
     finally:
         if run is not None:
             run.close()
-
-
-def keyframes_before(path: Path, seconds: float, count: int = 1, apart: float = 0.0) -> list[float]:
-    """About when the pictures appear that are quickest to decode, going back from `seconds`.
-
-    There are fewer than `count` near the start, and none where the file cannot seek.
-    """
-    found: list[float] = []
-    with suppress(VideoError, OSError), open_video(path, threads=False) as (container, stream):
-        unit, start = stream.time_base, stream.start_time or 0
-        while unit and seconds >= 0 and len(found) < count:
-            container.seek(start + int(seconds / unit), stream=stream)
-            packet = next(packets(container, stream), None)
-            if not (packet and packet.is_keyframe) or packet.pts is None:
-                break
-            found.append(float((packet.pts - start) * unit))
-            seconds = min(seconds, found[-1]) - apart
-    return found
 
 
 def _key_before(scan: Scan, number: int) -> int:

@@ -59,7 +59,7 @@ def open_stack(path: Path) -> Iterator[TiffFile]:
         try:
             with TiffFile(file, **alone) as tiff:
                 yield tiff
-        except (VideoError, MemoryError):
+        except VideoError:
             raise
         except Exception as error:  # Damaged tags, and each codec, raise errors of their own.
             raise VideoError(path, f"is damaged or truncated ({error}). Copy it again.") from error
@@ -154,6 +154,9 @@ def _listed(tiff: TiffFile) -> int:
 
 def _facts(tiff: TiffFile) -> tuple[bool, float | None]:
     """Whether the pages are one row of moments, and their rate. Few tell moments from slices."""
+    # Pages written one by one are a series each, and listing those takes time in their square.
+    if any(getattr(page, "is_shaped", False) for page in islice(tiff.pages, 1, 2)):
+        return True, None
     series, imagej = tiff.series[0], tiff.imagej_metadata or {}
     sizes = zip(series.axes, series.shape, strict=True)
     axes = [axis for axis, size in sizes if axis not in "YXS" and size > 1]
