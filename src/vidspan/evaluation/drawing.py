@@ -10,7 +10,6 @@ from vidspan.progress import printable
 if TYPE_CHECKING:
     from vidspan.plots import Plot
 
-_MAX_NAME = 28
 _MAX_NAMED_GROUPS = 60
 
 
@@ -50,8 +49,3 @@ def groups_figure(
         title += f"\n{empty:,} of {len(scores):,} have no labels, and so no score"
     axes.set_title(printable(title), parse_math=False, fontsize=11)
     return figure
-
-
-def short_name(name: str) -> str:
-    name = printable(name).replace("\n", " ")
-    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 9]}…{name[-8:]}"

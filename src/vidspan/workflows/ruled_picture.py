@@ -10,7 +10,6 @@ import matplotlib
 from matplotlib.ticker import MaxNLocator
 from PIL import Image, ImageDraw, ImageFont
 
-from vidspan.evaluation.drawing import short_name
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.video.decode import VideoInfo, read_stills
 from vidspan.video.view import View
@@ -70,7 +69,9 @@ def ruled_picture(
             draw.rectangle([left, top, left + right, top + bottom], outline=OUTLINE, width=2)
             if detailed:
                 name = (
-                    "" if arena.arena in (None, str(crop)) else f"{short_name(arena.arena or '')}: "
+                    ""
+                    if arena.arena in (None, str(crop))
+                    else f"{short_names([arena.arena or ''])[0]}: "
                 )
                 corner, text = (left + 6, top + 4), f"{name}{crop}"
                 draw.text(corner, text, OUTLINE, sheet_font(), stroke_width=2, stroke_fill="white")

@@ -15,7 +15,6 @@ from vidspan.labels.readers.text import unescape_bytes
 from vidspan.labels.stretches import WHOLE, subtract
 from vidspan.video.view import Crop
 
-SUBJECT, SOURCE = "subject", "source"  # TEMPORARY
 SCORED = "[scored]"
 UNSCORED = "[unscored]"
 

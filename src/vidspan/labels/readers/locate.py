@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.labels.readers import limits
-from vidspan.labels.readers.text import unescape_bytes
+from vidspan.labels.readers.text import PartError, unescape_bytes
 from vidspan.video.names import VIDEO_SUFFIXES, is_ignored, is_video
 
 # From the root, a drive or a URL's scheme.
@@ -226,7 +226,7 @@ def _check_name(name: str, origin: str) -> None:
     depth = name.count("/") + name.count("\\")
     limits.check_limit(origin, depth, limits.MAX_FOLDERS_IN_PATH, "folders in a video's path")
     if "\0" in name or not name.strip("./\\ "):
-        raise InputError(f"{origin}: {name!r} is not the name of a video.")
+        raise PartError(f"{origin}: {name!r} is not the name of a video.")
 
 
 def _bare(name: str) -> str:

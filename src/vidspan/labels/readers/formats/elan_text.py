@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from vidspan.errors import InputError
 from vidspan.labels.model import SUBJECT
@@ -99,7 +100,9 @@ def _refuse_milliseconds_with_a_point(layout: Layout, file: LabelFile) -> None:
 
 
 def _rows(file: LabelFile) -> Iterator[tuple[str, list[str]]]:
-    for row, line in enumerate(lines(file.path, file.text), 1):
+    """Without a title above them."""
+    numbered = enumerate(lines(file.path, file.text), 1)
+    for row, line in dropwhile(lambda each: "\t" not in each[1].strip(), numbered):
         if line.strip() and not _MEDIA_LINE.match(line):
             yield origin(file.path, row), [_unquoted(cell) for cell in clean(line.split("\t"))]
 

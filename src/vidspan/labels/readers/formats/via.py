@@ -17,7 +17,7 @@ from vidspan.labels.readers.sheets import Table, find_table, text_grids
 from vidspan.labels.readers.text import PartError
 from vidspan.labels.readers.times import TimeParser
 
-_COMMENT = re.compile(r"^#(?: CSV_HEADER *= *|.*)", re.MULTILINE)
+_COMMENT = re.compile(r"# CSV_HEADER *= *|^#.*", re.MULTILINE)
 _ATTRIBUTES = re.compile(r"^# ATTRIBUTE = (.*)", re.MULTILINE)
 _TEXT_TYPE = 1
 _PLACEHOLDER = "_DEFAULT"
