@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from PIL import Image, ImageDraw, ImageFont
 
 from vidspan.labels.labelled import LabelledVideo
+from vidspan.plots import short_names
 from vidspan.video.decode import VideoInfo, read_stills
 from vidspan.video.view import View
 
