@@ -207,7 +207,8 @@ def test_damaged_features_and_disputes_are_not_trusted(
     monkeypatch.setenv("VIDSPAN_CACHE", str(tmp_path / "cache"))
     out, video = shutil.copytree(squares_model, tmp_path / "own"), squares.videos[0]
     before = opened([video], out).scores(video).scores
-    assert (entries := [*(tmp_path / "cache").glob("*/*")])
+    entries = [*(tmp_path / "cache").glob("*/*")]
+    assert entries
     for entry in entries:
         assert os.name == "nt" or entry.stat().st_mode & 0o077 == 0
         content = bytearray(entry.read_bytes())

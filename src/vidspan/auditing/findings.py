@@ -8,7 +8,7 @@ from typing import Literal
 
 from vidspan.auditing.result import Audit, Estimate
 from vidspan.auditing.wording import counted, listed, percent, points
-from vidspan.evaluation.intervals import wilson
+from vidspan.evaluation.intervals import FEW_GROUPS_NOTE, wilson
 from vidspan.evaluation.report import METRIC_NAMES
 from vidspan.labels.labelled import LabelledVideo
 
@@ -109,7 +109,7 @@ def of_interval(score: Score, basis: str) -> Finding:
     low, high = f"{score.low:.0%}", f"{score.high:.0%}"
     claim = f"On new videos like these, expect {low} to {high}."
     if score.low <= score.chance:
-        claim = "It takes more subjects or recordings to say how well it does on new ones."
+        claim = FEW_GROUPS_NOTE
     evidence = f"The score's 95% interval, from {basis}"
     evidence += f", is {low} to {high}." if score.low <= score.chance else "."
     return Finding("model", claim, evidence, "words")

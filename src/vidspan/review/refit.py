@@ -16,6 +16,7 @@ from vidspan.data.marks import training_marks
 from vidspan.data.scored import scored_for
 from vidspan.engines.loading import write_model
 from vidspan.errors import InputError
+from vidspan.evaluation.intervals import FEW_GROUPS_NOTE
 from vidspan.evaluation.metrics import average_precision
 from vidspan.geometry import Pooling, Span
 from vidspan.inference.answer import probabilities
@@ -110,7 +111,7 @@ def refit(
     spec = replace(footage.spec, classes=task.classes, **kinds)
     spec = calibrate(spec, pooling, task, options[span].scored(weights))
     facts: dict[str, object] = {"vidspan": __version__, MADE_BY: footage.key, "warnings": warnings}
-    facts["trained_on"] = training_marks(corpus.everything)
+    facts["trained_on"] = training_marks(corpus.everything, corpus.looks)
     facts["disputes"] = [*map(asdict, _disputes(unselected, spec)[:_MOST_DISPUTES])]
     caveat = _without_counterexamples(corpus.everything, task.classes) * task.from_segments
     if score := _held_out_score([*_labelled_by_people(unselected)], spec, folds, caveat):
@@ -242,7 +243,8 @@ def _held_out_score(
         else:
             per_class[name] = float(np.mean(ranking[own].argmax(1) == column))
     if not (caveat or found.above_chance):
-        caveat = "So far the labels cannot show that this is better than guessing. Label more."
+        doubt = "So far the labels cannot show that this is better than guessing. Label more."
+        caveat = FEW_GROUPS_NOTE if found.above_chance_here else doubt
     figures = found.score, found.low, found.high
     return HeldOutScore(
         task.metric, *figures, folds.corpus.sentence, per_class, found.chance, caveat
