@@ -21,8 +21,8 @@ import numpy as np
 import onnx
 import openpyxl
 
+from vidspan.experiments.workers import side_by_side
 from vidspan.video.encode import write_video
-from vidspan.workflows.experiments.workers import side_by_side
 
 COLOURS = {"red": (220, 40, 40), "blue": (40, 40, 220)}
 SPLITS = {"train": 6, "test": 2}

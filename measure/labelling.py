@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.splits import within
+from vidspan.datasets.splits import within
 from vidspan.evaluation.metrics import average_precision
 from vidspan.labels.labelled import Key, LabelledVideo, Stretch, class_names
 from vidspan.labels.readers import read_labels

@@ -14,13 +14,13 @@ from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
-from vidspan.data.checks import check_videos
-from vidspan.data.duplicates import identical_files
-from vidspan.data.leaks import find_matches
-from vidspan.data.related_videos import ties
-from vidspan.data.signatures import read_signature
-from vidspan.data.splits import find_families
-from vidspan.data.units import find_units
+from vidspan.datasets.checks import check_videos
+from vidspan.datasets.duplicates import identical_files
+from vidspan.datasets.leaks import find_matches
+from vidspan.datasets.related_videos import ties
+from vidspan.datasets.signatures import read_signature
+from vidspan.datasets.splits import find_families
+from vidspan.datasets.units import find_units
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.readers import ReadOptions, read_labels
 from vidspan.video.cache import FrameCache

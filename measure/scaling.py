@@ -27,7 +27,7 @@ import scipy.cluster.hierarchy  # noqa: F401  (imported on use otherwise, inside
 from many_videos import CLASSES, film
 
 import vidspan
-from vidspan.data.checks import check_videos
+from vidspan.datasets.checks import check_videos
 from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.training.data.division import Request, divide
 from vidspan.video.cache import FrameCache

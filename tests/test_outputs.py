@@ -12,10 +12,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import vidspan
+from vidspan.experiments import costs
 from vidspan.files import write_text
 from vidspan.outputs import ResultFile
 from vidspan.training import train as run
-from vidspan.workflows.experiments import costs
 
 QUICK = ("--epochs", 1, "--size", 16, "--no-pretrained", "--paths", "motion")
 TRAIN = ("--span", 9, "--width", 0.25, *QUICK)

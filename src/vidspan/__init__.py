@@ -13,62 +13,62 @@ _HOMES = {
     "InputError": "errors",
     "ReadOptions": "labels.readers.options",
     "Settings": "training.settings",
-    "VideoDataset": "data.dataset",
+    "VideoDataset": "datasets.video_dataset",
     "VidspanError": "errors",
     "audit": "auditing.run",
-    "benchmark": "workflows.timing",
-    "check": "workflows.check",
+    "benchmark": "experiments.timing",
+    "check": "training.check",
     "create_model": "models.zoo",
-    "crossval": "workflows.crossval",
-    "demo": "workflows.demo",
-    "evaluate": "workflows.evaluate",
+    "crossval": "auditing.crossval",
+    "demo": "experiments.demo",
+    "evaluate": "auditing.evaluate",
     "events": "inference.classifier",
     "export": "engines.exporting",
-    "generate": "workflows.generate",
-    "import_checkpoint": "workflows.importing",
-    "list_models": "workflows.catalogue",
+    "generate": "experiments.generate",
+    "import_checkpoint": "engines.importing",
+    "list_models": "engines.catalogue",
     "load": "inference.classifier",
-    "predict": "workflows.predict",
-    "reproduce": "workflows.reproduce",
+    "predict": "inference.predict",
+    "reproduce": "experiments.reproduce",
     "review": "review.serve",
-    "save_model": "workflows.saving",
+    "save_model": "engines.saving",
     "single_action_share": "auditing.single_action_share",
     "suggest": "review.suggest",
-    "summarize": "workflows.summarize",
+    "summarize": "study.summarize",
     "sweep": "training.spans.sweep",
     "train": "training.train",
 }
 
 if TYPE_CHECKING:
     from vidspan import layers as layers
+    from vidspan.auditing.crossval import crossval as crossval
+    from vidspan.auditing.evaluate import evaluate as evaluate
     from vidspan.auditing.run import audit as audit
     from vidspan.auditing.single_action_share import single_action_share as single_action_share
-    from vidspan.data.dataset import VideoDataset as VideoDataset
+    from vidspan.datasets.video_dataset import VideoDataset as VideoDataset
+    from vidspan.engines.catalogue import list_models as list_models
     from vidspan.engines.exporting import export as export
+    from vidspan.engines.importing import import_checkpoint as import_checkpoint
+    from vidspan.engines.saving import save_model as save_model
     from vidspan.errors import InputError as InputError
     from vidspan.errors import VidspanError as VidspanError
+    from vidspan.experiments.demo import demo as demo
+    from vidspan.experiments.generate import generate as generate
+    from vidspan.experiments.reproduce import reproduce as reproduce
+    from vidspan.experiments.timing import benchmark as benchmark
     from vidspan.inference.classifier import Classifier as Classifier
     from vidspan.inference.classifier import events as events
     from vidspan.inference.classifier import load as load
+    from vidspan.inference.predict import predict as predict
     from vidspan.labels.readers.options import ReadOptions as ReadOptions
     from vidspan.models.zoo import create_model as create_model
     from vidspan.review.serve import review as review
     from vidspan.review.suggest import suggest as suggest
+    from vidspan.study.summarize import summarize as summarize
+    from vidspan.training.check import check as check
     from vidspan.training.settings import Settings as Settings
     from vidspan.training.spans.sweep import sweep as sweep
     from vidspan.training.train import train as train
-    from vidspan.workflows.catalogue import list_models as list_models
-    from vidspan.workflows.check import check as check
-    from vidspan.workflows.crossval import crossval as crossval
-    from vidspan.workflows.demo import demo as demo
-    from vidspan.workflows.evaluate import evaluate as evaluate
-    from vidspan.workflows.generate import generate as generate
-    from vidspan.workflows.importing import import_checkpoint as import_checkpoint
-    from vidspan.workflows.predict import predict as predict
-    from vidspan.workflows.reproduce import reproduce as reproduce
-    from vidspan.workflows.saving import save_model as save_model
-    from vidspan.workflows.summarize import summarize as summarize
-    from vidspan.workflows.timing import benchmark as benchmark
 else:
     __all__ = [*_HOMES, "layers"]
 

@@ -6,13 +6,13 @@ import numpy as np
 from playwright.sync_api import expect
 
 import vidspan
-from vidspan.data.items import list_items
+from vidspan.datasets.items import list_items
+from vidspan.experiments.demo_videos import FPS, draw_frames
 from vidspan.labels.readers import read_labels
 from vidspan.plots import class_colours
 from vidspan.video.decode import probe, read_indices
 from vidspan.video.encode import write_video
 from vidspan.video.view import View
-from vidspan.workflows.demo_videos import FPS, draw_frames
 
 MARKUP = "<img src=x onerror=alert(1)>"
 MOVES = ["bob", "sway", "circle"] * 3

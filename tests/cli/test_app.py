@@ -54,7 +54,7 @@ def test_a_failure_ends_in_a_message_and_a_status(cli, monkeypatch, error, statu
         raise error
 
     monkeypatch.delenv("VIDSPAN_TRACEBACK")
-    monkeypatch.setattr("vidspan.workflows.catalogue.list_models", fail)
+    monkeypatch.setattr("vidspan.engines.catalogue.list_models", fail)
     done = cli("models")
     assert (done.status, done.out) == (status, "")
     assert message in done.err
@@ -63,13 +63,13 @@ def test_a_failure_ends_in_a_message_and_a_status(cli, monkeypatch, error, statu
 def test_torch_running_out_of_memory_is_told_as_such(cli, monkeypatch):
     import torch
 
-    monkeypatch.setattr("vidspan.workflows.catalogue.list_models", lambda: torch.empty(2**60))
+    monkeypatch.setattr("vidspan.engines.catalogue.list_models", lambda: torch.empty(2**60))
     done = cli("models")
     assert (done.status, done.err[:21]) == (2, "Error: Out of memory.")
 
 
 def test_a_fault_shows_its_traceback_on_request(cli, monkeypatch):
-    monkeypatch.setattr("vidspan.workflows.catalogue.list_models", lambda: 1 / 0)
+    monkeypatch.setattr("vidspan.engines.catalogue.list_models", lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         cli("models")
 

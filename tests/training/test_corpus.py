@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from vidspan.data.leaks import Match
-from vidspan.data.related_videos import Relations
-from vidspan.data.splits import hold_out
+from vidspan.datasets.leaks import Match
+from vidspan.datasets.related_videos import Relations
+from vidspan.datasets.splits import hold_out
 from vidspan.errors import InputError
 from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.labels.readers import ReadOptions, read_labels

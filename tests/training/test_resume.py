@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import vidspan
-from vidspan.data.allowance import Allowance
+from vidspan.datasets.check_budget import Allowance
 from vidspan.engines.loading import read_model
 from vidspan.training import saving
 from vidspan.training.data import corpus
@@ -107,8 +107,8 @@ def test_what_the_time_left_out_is_said_first_kept_and_stored(
 ):
     monkeypatch.setattr(budget, "Allowance", lambda _, foresee: Allowance(0, foresee))
     monkeypatch.setattr(Allowance, "needed_seconds", lambda _: 100)
-    monkeypatch.setattr("vidspan.data.allowance._PILOT_SECONDS", 0)
-    monkeypatch.setattr("vidspan.data.checks.DECODERS", 0)
+    monkeypatch.setattr("vidspan.datasets.check_budget._PILOT_SECONDS", 0)
+    monkeypatch.setattr("vidspan.datasets.checks.DECODERS", 0)
     _fail(monkeypatch, loop.Loop, "_step", KeyboardInterrupt, 1)
     with pytest.raises(KeyboardInterrupt):
         vidspan.train(sideways, tmp_path, time=0.01, **tiny)

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from vidspan.data.overlap import labels_exclusive
+from vidspan.datasets.overlap import labels_exclusive
 from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Segment

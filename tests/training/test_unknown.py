@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 import vidspan
-from vidspan.data.overlap import labels_exclusive
+from vidspan.datasets.overlap import labels_exclusive
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.labels.readers import read_labels

@@ -16,7 +16,7 @@ from vidspan.auditing.plan import Plan
 from vidspan.auditing.probe_scores import ProbeScores
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Audit
-from vidspan.data.leaks import WORDING
+from vidspan.datasets.leaks import WORDING
 from vidspan.labels.labelled import LabelledVideo
 
 _MOST_LEAKS = 9

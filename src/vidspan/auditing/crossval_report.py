@@ -25,7 +25,7 @@ from vidspan.auditing.page import Page, write_page
 from vidspan.auditing.records import HELD_OUT, of_paths, of_records, read_records
 from vidspan.auditing.weak_classes import of_weakest, rank_classes
 from vidspan.auditing.wording import counted, percent
-from vidspan.data.scored import unknown_in
+from vidspan.datasets.scored import unknown_in
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.report import ClassMetrics, Evaluation, GroupScore
 from vidspan.inference.answer import Prediction

@@ -12,7 +12,7 @@ import numpy as np
 
 from vidspan.auditing.audited import Answer
 from vidspan.auditing.excerpts import Excerpt
-from vidspan.data.scored import unknown_at
+from vidspan.datasets.scored import unknown_at
 from vidspan.evaluation.matching import covered
 from vidspan.inference.segments import find_segments
 from vidspan.store.spec import SegmentRules

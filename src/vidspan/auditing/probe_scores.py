@@ -13,7 +13,7 @@ from vidspan.auditing.excerpts import Excerpt, Footage
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Estimate, ProbeResult
 from vidspan.auditing.wording import counted
-from vidspan.data.scored import unknown_at, unknown_in
+from vidspan.datasets.scored import unknown_at, unknown_in
 from vidspan.errors import InputError
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.intervals import Measured, measure, measure_classes

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vidspan.auditing.transitions import Orders
-from vidspan.data.leaks import Leak
+from vidspan.datasets.leaks import Leak
 from vidspan.evaluation.report import METRIC_NAMES, Failure, Metric
 from vidspan.notebook import Row, Tabular, chosen_table
 

@@ -30,8 +30,8 @@ from vidspan.auditing.records import Records, of_estimate, of_records, read_reco
 from vidspan.auditing.result import Audit
 from vidspan.auditing.transitions import compare_orders
 from vidspan.auditing.weak_classes import RankedClass, of_weakest, rank_classes
-from vidspan.data.checks import check_videos
-from vidspan.data.leaks import Leak
+from vidspan.datasets.checks import check_videos
+from vidspan.datasets.leaks import Leak
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Failure
 from vidspan.evaluation.selection import Chosen, choose_for

@@ -10,7 +10,7 @@ import typer
 from vidspan.cli import common
 
 if TYPE_CHECKING:
-    from vidspan.workflows.timing import Benchmark
+    from vidspan.experiments.timing import Benchmark
 
 _MOST_NAMED = 8
 
@@ -35,7 +35,7 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Time the default path against plain PyTorch on this computer, or check a GPU."""
-    from vidspan.workflows.timing import benchmark
+    from vidspan.experiments.timing import benchmark
 
     result = benchmark(only=only or (), rounds=rounds, device=device, verify=verify)
     if as_json:

@@ -14,7 +14,7 @@ from vidspan.cli import common
 from vidspan.cli.common import show
 
 if TYPE_CHECKING:
-    from vidspan.workflows.check_results import LabelCheck
+    from vidspan.reports.check_results import LabelCheck
 
 _COMMONEST = 4
 _LEAK_KINDS = {
@@ -72,8 +72,8 @@ def command(
 
     The exit status is 1 if a video of the data set cannot be used.
     """
-    from vidspan.workflows.check import check
-    from vidspan.workflows.check_results import VideoCheck
+    from vidspan.reports.check_results import VideoCheck
+    from vidspan.training.check import check
 
     read = common.read_options(
         videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater

@@ -52,7 +52,7 @@ def command(
     """Score each group with a model that never saw it."""
     started = monotonic()
     settings, read = train.from_flags(locals())
-    from vidspan.workflows.crossval import crossval_since
+    from vidspan.auditing.crossval import crossval_since
 
     result = crossval_since(started, data, out, settings, by, read, resume, overwrite)
     if json:

@@ -20,7 +20,7 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Write labelled videos, then train, evaluate, audit and predict. Downloads nothing."""
-    from vidspan.workflows.demo import demo
+    from vidspan.experiments.demo import demo
 
     result = demo(out, overwrite=overwrite)
     if as_json:

@@ -59,8 +59,8 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Measure a model on labelled videos."""
+    from vidspan.auditing.evaluate import evaluate
     from vidspan.progress import say
-    from vidspan.workflows.evaluate import evaluate
 
     read = common.read_options(
         videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater

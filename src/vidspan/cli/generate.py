@@ -53,7 +53,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a generated data set: video files and label tables."""
-    from vidspan.workflows.generate import generate
+    from vidspan.experiments.generate import generate
 
     result = generate(
         name,

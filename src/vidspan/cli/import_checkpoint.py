@@ -53,7 +53,7 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Turn another project's checkpoint into a model folder."""
-    from vidspan.workflows.importing import import_checkpoint
+    from vidspan.engines.importing import import_checkpoint
 
     result = import_checkpoint(
         checkpoint,

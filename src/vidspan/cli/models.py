@@ -9,7 +9,7 @@ from vidspan.cli import common
 
 def command(as_json: common.JsonFlag = False) -> None:
     """List the models that --model takes, with their spans and sizes."""
-    from vidspan.workflows.catalogue import list_models
+    from vidspan.engines.catalogue import list_models
 
     models = list_models()
     if as_json:

@@ -27,8 +27,8 @@ from vidspan.cli.common import (
 
 if TYPE_CHECKING:
     from vidspan.inference.answer import Prediction
+    from vidspan.inference.predict import PredictResult
     from vidspan.inference.segments import Event
-    from vidspan.workflows.predict import PredictResult
 
 _LABELS_SHOWN = 8
 
@@ -115,8 +115,8 @@ def command(
 
     With a file to write, running again reads only the videos that are new or have changed.
     """
+    from vidspan.inference.predict import predict
     from vidspan.progress import say
-    from vidspan.workflows.predict import predict
 
     events = _Events(as_json)
     result = predict(

@@ -10,7 +10,7 @@ import typer
 from vidspan.cli.common import DeviceFlag, JsonFlag, OverwriteFlag, print_json, show, show_table
 
 if TYPE_CHECKING:
-    from vidspan.workflows.experiments.report import Reproduction
+    from vidspan.experiments.report import Reproduction
 
 
 def command(
@@ -50,7 +50,7 @@ def command(
 
     Each finished run is kept: after an interruption, give the same command again.
     """
-    from vidspan.workflows.reproduce import reproduce
+    from vidspan.experiments.reproduce import reproduce
 
     if name is None:
         _list(as_json)
@@ -87,7 +87,7 @@ def _show(result: Reproduction) -> None:
 
 
 def _list(as_json: bool) -> None:
-    from vidspan.workflows.reproduce import EXPERIMENTS
+    from vidspan.experiments.reproduce import EXPERIMENTS
 
     header = ("name", "shows", "needs", "time")
     rows = [(name, row.shows, row.needs, row.time) for name, row in EXPERIMENTS.items()]

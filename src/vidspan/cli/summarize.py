@@ -88,7 +88,7 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Give each action's total time, bouts and latency, by group and time bin."""
-    from vidspan.workflows.summarize import summarize
+    from vidspan.study.summarize import summarize
 
     result = summarize(
         labels,

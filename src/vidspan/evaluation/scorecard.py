@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from vidspan.data.scored import unknown_in
+from vidspan.datasets.scored import unknown_in
 from vidspan.evaluation.confusion import Confusion, Other
 from vidspan.evaluation.intervals import FEW_GROUPS_NOTE, measure
 from vidspan.evaluation.metrics import (

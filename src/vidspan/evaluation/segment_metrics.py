@@ -10,7 +10,7 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from vidspan.data.scored import scored_for, unknown_at
+from vidspan.datasets.scored import scored_for, unknown_at
 from vidspan.evaluation.confusion import Confusion, Other
 from vidspan.evaluation.matching import count_bouts, covered, match, parts_within
 from vidspan.evaluation.metrics import average_precision, precision_recall_f1

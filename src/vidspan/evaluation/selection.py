@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from vidspan.data.checks import check_videos
-from vidspan.data.leaks import copies_among
-from vidspan.data.marks import refuse_whole_pictures, trained_on
-from vidspan.data.scored import as_known
+from vidspan.datasets.checks import check_videos
+from vidspan.datasets.leaks import copies_among
+from vidspan.datasets.marks import refuse_whole_pictures, trained_on
+from vidspan.datasets.scored import as_known
 from vidspan.errors import InputError, unknown
 from vidspan.evaluation.matching import parts_within
 from vidspan.evaluation.report import Failure

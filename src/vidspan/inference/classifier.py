@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vidspan import progress
-from vidspan.data.marks import refuse_whole_pictures
+from vidspan.datasets.marks import refuse_whole_pictures
 from vidspan.engines.model import Model
 from vidspan.errors import InputError
 from vidspan.files import PathLike

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidspan.data.marks import video_mark
+from vidspan.datasets.marks import video_mark
 from vidspan.inference.answer import PRESENT_FROM
 from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline

@@ -19,7 +19,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from vidspan.data.threads import DECODERS
+from vidspan.threads import DECODERS
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import fingerprint, keyframes, probe
 from vidspan.video.store import Store

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from vidspan import __version__
-from vidspan.data.marks import training_marks
-from vidspan.data.scored import scored_for
+from vidspan.datasets.marks import training_marks
+from vidspan.datasets.scored import scored_for
 from vidspan.engines.loading import write_model
 from vidspan.errors import InputError
 from vidspan.evaluation.intervals import FEW_GROUPS_NOTE

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidspan.data.marks import refuse_whole_pictures
+from vidspan.datasets.marks import refuse_whole_pictures
 from vidspan.engines.loading import build_net
 from vidspan.engines.pytorch import torch_engine
 from vidspan.errors import InputError

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.marks import trained_on
+from vidspan.datasets.marks import trained_on
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv
 from vidspan.inference.answer import probabilities

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from vidspan.data.threads import DECODERS, ahead
 from vidspan.models.base import VideoNet
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.network import SmallNet
 from vidspan.models.small.path import Path
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
+from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section

@@ -12,7 +12,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax
 from torch import Tensor
 
-from vidspan.data.splits import within
+from vidspan.datasets.splits import within
 from vidspan.geometry import Pooling
 from vidspan.inference.pooling import pool, window_logits
 from vidspan.inference.timeline import Timeline

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from vidspan.data.allowance import Allowance
-from vidspan.data.marks import marks_record
+from vidspan.datasets.check_budget import Allowance
+from vidspan.datasets.marks import marks_record
 from vidspan.distributed import Processes
 from vidspan.errors import InputError, VidspanError
 from vidspan.evaluation.selection import some_names

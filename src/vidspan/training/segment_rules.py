@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vidspan.data.scored import scored_for, unknown_in
+from vidspan.datasets.scored import scored_for, unknown_in
 from vidspan.evaluation.matching import count_bouts, covered, parts_within
 from vidspan.inference.runs import Chunk, Run, find_runs, smooth
 from vidspan.inference.timeline import Timeline

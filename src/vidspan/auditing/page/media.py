@@ -13,7 +13,7 @@ from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
 from vidspan.auditing.excerpts import shrunk
-from vidspan.data.checks import reaches_outside
+from vidspan.datasets.checks import reaches_outside
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.video.decode import probe, read_stills
 from vidspan.video.info import VideoInfo

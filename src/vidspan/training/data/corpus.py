@@ -9,13 +9,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from vidspan.data.allowance import Allowance
-from vidspan.data.checks import check_videos
-from vidspan.data.marks import video_mark
-from vidspan.data.scored import as_known
-from vidspan.data.splits import Sides, times_of, within
-from vidspan.data.threads import DECODERS, ahead
-from vidspan.data.units import HeldOut
+from vidspan.datasets.check_budget import Allowance
+from vidspan.datasets.checks import check_videos
+from vidspan.datasets.marks import video_mark
+from vidspan.datasets.scored import as_known
+from vidspan.datasets.splits import Sides, times_of, within
+from vidspan.datasets.units import HeldOut
 from vidspan.distributed import ALONE, Processes
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Failure
@@ -32,6 +31,7 @@ from vidspan.labels.labelled import (
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.progress import printable, say, track
 from vidspan.store.spec import ModelSpec
+from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.division import Request, divide
 from vidspan.training.data.inheritance import already_learnt, read_looks
 from vidspan.training.data.task import Task

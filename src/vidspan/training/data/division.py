@@ -6,18 +6,18 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vidspan.data.folds import fold_stretches, fold_videos
-from vidspan.data.leaks import copies_among
-from vidspan.data.related_videos import Relations, ties
-from vidspan.data.released_split import released_split
-from vidspan.data.splits import (
+from vidspan.datasets.folds import fold_stretches, fold_videos
+from vidspan.datasets.leaks import copies_among
+from vidspan.datasets.related_videos import Relations, ties
+from vidspan.datasets.released_split import released_split
+from vidspan.datasets.splits import (
     Sides,
     find_families,
     hold_out,
     hold_out_recordings,
     hold_out_stretches,
 )
-from vidspan.data.units import ENOUGH, HeldOut, Units, few_groups_warning, find_units
+from vidspan.datasets.units import ENOUGH, HeldOut, Units, few_groups_warning, find_units
 from vidspan.errors import InputError
 from vidspan.evaluation.selection import some_names
 from vidspan.labels.labelled import Key, LabelledVideo, has_segments

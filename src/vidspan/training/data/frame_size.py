@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from vidspan.data.threads import DECODERS, ahead
 from vidspan.errors import InputError
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.small.encoder import Encoder
 from vidspan.models.small.table import PATHS
 from vidspan.models.zoo import SMALL_MODELS
+from vidspan.threads import DECODERS, ahead
 from vidspan.training.settings import DEFAULT_SECONDS, Settings
 from vidspan.training.start import Start
 from vidspan.video.decode import VideoError, VideoInfo, read_stills

@@ -11,10 +11,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from vidspan.data.threads import DECODERS, ahead
 from vidspan.distributed import ALONE, Processes
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.progress import say, track
+from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.sections import Section, interleave
 from vidspan.training.loop.budget import Budget
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache

@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from vidspan.data.marks import learnt_by, video_look
-from vidspan.data.signatures import read_signature
-from vidspan.data.threads import DECODERS, ahead
+from vidspan.datasets.marks import learnt_by, video_look
+from vidspan.datasets.signatures import read_signature
 from vidspan.labels.labelled import Key, LabelledVideo
+from vidspan.threads import DECODERS, ahead
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError, VideoInfo
 

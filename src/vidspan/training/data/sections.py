@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.data.scored import scored_for
+from vidspan.datasets.scored import scored_for
 from vidspan.labels.labelled import Key, LabelledVideo, Segment, Stretch
 from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.video.cache import BLOCK_FRAMES

@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vidspan.data.overlap import labels_exclusive
-from vidspan.data.scored import unknown_at, unknown_in
+from vidspan.datasets.overlap import labels_exclusive
+from vidspan.datasets.scored import unknown_at, unknown_in
 from vidspan.errors import InputError
 from vidspan.evaluation.metrics import chance_of, score_of
 from vidspan.labels.labelled import (

@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Callable
 
-from vidspan.data.allowance import Allowance
+from vidspan.datasets.check_budget import Allowance
 from vidspan.distributed import ALONE, Processes
 
 _CHECK_SHARE = 0.3

@@ -14,9 +14,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from vidspan.data.threads import DECODERS, ahead
 from vidspan.models.base import VideoNet
 from vidspan.progress import say
+from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.batches import Batch, Batches
 from vidspan.training.loop.budget import Budget
 from vidspan.training.loop.checkpoint import Stages

@@ -14,13 +14,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vidspan.data.threads import DECODERS, ahead
 from vidspan.distributed import Processes
 from vidspan.engines.devices import to_clip
 from vidspan.geometry import Geometry, Span
 from vidspan.models.small.path import Path
 from vidspan.progress import track
 from vidspan.store.spec import ModelSpec
+from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
 from vidspan.training.loop.budget import Budget

@@ -1,0 +1,170 @@
+"""`crossval`: every group's score from a model that never saw it, and one model of them all."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from vidspan.auditing.crossval_report import HeldOutAnswer, write_crossval_report
+from vidspan.auditing.methods import methods_paragraph
+from vidspan.distributed import join
+from vidspan.errors import InputError
+from vidspan.evaluation.intervals import FEW_GROUPS_NOTE
+from vidspan.evaluation.report import Evaluation
+from vidspan.evaluation.report_files import GROUP_FILES, REPORT_FILES, write_report
+from vidspan.evaluation.scorecard import Scorecard
+from vidspan.files import PathLike, write_text
+from vidspan.geometry import Span
+from vidspan.inference.answer import interpret
+from vidspan.inference.pooling import pool
+from vidspan.labels.readers import ReadOptions
+from vidspan.labels.readers.sources import short_name_of
+from vidspan.outputs import ResultFolder
+from vidspan.training.calibration import labelled, timeline
+from vidspan.training.data.corpus import Data
+from vidspan.training.record import Record
+from vidspan.training.run import Trained
+from vidspan.training.scores import by_video
+from vidspan.training.settings import Settings, read_settings
+from vidspan.training.train import results_in, train_since
+
+_READ = ReadOptions()
+_FILES = (*REPORT_FILES, *GROUP_FILES, "crossval.json", "methods.txt", "report.html")
+_UNITS = {"groups": "group", "scenes": "scene"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossvalResult(Evaluation):
+    """The figures of the held-out predictions of all the videos together."""
+
+    model: Path
+    """Trained on all the videos."""
+    span: Span
+    methods: str
+    """A paragraph for a paper's methods section."""
+    report: Path
+    seconds: float
+    failed: dict[str, str]
+
+    def _sentences(self) -> Sequence[str]:
+        failed = (f"Not used: {name}: {problem}" for name, problem in self.failed.items())
+        return [*super()._sentences(), *failed]
+
+
+_RESULT = TypeAdapter(CrossvalResult)
+
+
+def crossval(
+    data: Data,
+    out: PathLike,
+    *,
+    by: str | None = None,
+    folds: int | None = None,
+    config: PathLike | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    read: ReadOptions = _READ,
+    **settings: Any,
+) -> CrossvalResult:
+    """Hold out each group in turn, or each value of the column `by`, or `folds` sets of them.
+
+    The folder `out` gets the scores, the held-out predictions, `report.html`, `methods.txt` and a
+    `model` trained on everything. The other arguments are those of `train`.
+    """
+    started = time.monotonic()
+    given = read_settings(config, settings | {"folds": folds})
+    return crossval_since(started, data, Path(out), given, by, read, resume, overwrite)
+
+
+def crossval_since(
+    started: float,
+    data: Data,
+    out: Path,
+    settings: Settings,
+    by: str | None,
+    read: ReadOptions,
+    resume: bool,
+    overwrite: bool,
+) -> CrossvalResult:
+    if settings.folds == 1:
+        raise InputError("--folds must be at least 2. Without it, each group is a fold.")
+    if settings.folds == "auto":
+        settings = settings.model_copy(update={"folds": None})
+    processes = join(settings.device)
+    files = processes.lead(lambda: results_in(out, _FILES, "crossval", resume, overwrite))
+    asked = Record(settings, "crossval", by)
+    train_since(
+        started,
+        data,
+        out / "model",
+        asked,
+        read,
+        resume,
+        overwrite,
+        lambda trained: _write_results(trained, files, short_name_of(data)),
+    )
+    return processes.lead(lambda: _read_result(out))
+
+
+def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> None:
+    spec, corpus, facts = trained.spec, trained.folds.corpus, trained.spec.training
+    card, answers = Scorecard(spec.classes, spec.multi_label), []
+    for own in by_video(trained.held_out):
+        video, windows = labelled(own), timeline(own, spec)
+        pooled = (
+            pool(windows.logits.T, trained.net.pooling)
+            if spec.competing
+            else own[0].pooled[0].numpy()
+        )
+        answer = interpret(video.path, pooled, spec)
+        timed = (windows, corpus.infos[video.path]) if spec.from_segments else None
+        group = corpus.names[corpus.families[video.key]]
+        card.add(video, answer, timed, rules=spec.segment_rules, group=group)
+        answers.append(HeldOutAnswer(video, answer, windows, spec.segment_rules))
+    if not answers:
+        raise InputError("None of the held-out videos could be scored.")
+    unit = trained.record.by or _UNITS.get(corpus.held_out, "video")
+    # These speak of training's own estimate, which is another figure than the one given here.
+    verdicts = "The score leaves out", "Cannot tell whether", FEW_GROUPS_NOTE
+    notes = [each for each in facts["warnings"] if not each.startswith(verdicts)]
+    if unseen := {each.section.video.key for each in trained.held_out if not each.learnable}:
+        notes.append(
+            f"{len(unseen)} videos were held out together with every other example of their class, "
+            "which makes the score too low. Record those classes with more subjects or places."
+        )
+    found = card.result("crossval", notes, by=unit)
+    result = CrossvalResult(
+        **vars(found),
+        model=files.folder / "model",
+        span=trained.net.span,
+        methods=methods_paragraph(trained, found, unit),
+        report=files.folder / "report.html",
+        seconds=facts["seconds"],
+        failed=facts["failed"],
+    )
+    write_report(files, found, card.confusion())
+    files.write("methods.txt", lambda path: write_text(path, f"{result.methods}\n"))
+    # The page's headline gives the verdict.
+    shown = replace(found, notes=[each for each in found.notes if each not in card.verdicts])
+    files.write(
+        "report.html",
+        lambda path: write_crossval_report(
+            path, shown, card.confusion(), answers, spec, methods=result.methods, data=data
+        ),
+    )
+    files.write("crossval.json", lambda path: path.write_bytes(_RESULT.dump_json(result, indent=1)))
+
+
+def _read_result(out: Path) -> CrossvalResult:
+    try:
+        result = _RESULT.validate_json((out / "crossval.json").read_bytes())
+    except (OSError, ValidationError):
+        raise InputError(
+            f"{out} holds no finished cross-validation. Start one with --overwrite."
+        ) from None
+    return replace(result, model=out / "model", report=out / "report.html")

@@ -1,0 +1,1 @@
+"""Labels joined to videos: checks, folds, scenes and leaks."""

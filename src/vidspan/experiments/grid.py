@@ -1,0 +1,177 @@
+"""Both papers' claims on real video: lip reading, on words cut from GRID's sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vidspan.errors import InputError
+from vidspan.experiments.generated.example import FPS
+from vidspan.experiments.generated.spoken_words import (
+    WORD_FRAMES,
+    distant_words,
+    read_sentences,
+    word_order,
+)
+from vidspan.experiments.generated_runs import GeneratedSet
+from vidspan.experiments.report import (
+    Reproduction,
+    Row,
+    Table,
+    new_figure,
+    over_seeds,
+    write_report,
+)
+from vidspan.experiments.runs import PLAIN, Request, Runs, digest
+from vidspan.experiments.snitch_runs import TEST_CLIPS
+from vidspan.experiments.verdicts import HOW, interval, judge
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.models.zoo import BAGNETS
+from vidspan.video.sampling import Sampler
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SIZE = 32
+_REPEATS = 2
+_RECIPE = PLAIN | {"width": 0.125, "pretrained": False, "batch_size": 16, "warmup": 0.1}
+
+
+@dataclass(frozen=True)
+class _Design:
+    title: str
+    note: str
+    words: int
+    """In a video."""
+    recipes: Mapping[str, Mapping[str, Any]]
+    """By the row's name."""
+    tests: Mapping[str, str]
+    """The split behind each column. The claims are about the last."""
+    claims: Sequence[tuple[str, str]]
+    """The row that the paper expects to be ahead, and the other."""
+
+
+def run(request: Request) -> Reproduction:
+    assert request.data is not None
+    if request.scale == "full":
+        raise InputError(f"{request.name} takes no --full, since neither paper uses GRID.")
+    runs, sentences, seeds = Runs(request), read_sentences(request.data), request.seeds
+    if request.name == "grid-order":
+        design, make = _order(request), partial(word_order, sentences, SIZE)
+    else:
+        design, make = _distant(request), partial(distant_words, sentences, SIZE, _REPEATS)
+    settings = {"task": request.name, "size": SIZE, "sentences": _identity(sentences)}
+    data = GeneratedSet(runs, settings, make)
+    data.draw()
+    done = runs.together(
+        {
+            f"{name}-seed{seed}": partial(_run, data, design, name, seed)
+            for seed in seeds
+            for name in design.recipes
+        }
+    )
+    rows = {name: over_seeds([done[f"{name}-seed{n}"] for n in seeds]) for name in design.recipes}
+    for row in rows.values():
+        for column in design.tests:
+            row |= interval(row, column, len(seeds))
+
+    *_, judged = design.tests
+    train, test = (len(data.examples(split)) for split in ("train", "test"))
+    claims = [
+        {"model": ahead, "against": other}
+        | judge(rows[ahead], rows[other], judged, seeds=len(seeds), videos=test, paper=1)
+        for ahead, other in design.claims
+        if {ahead, other} <= rows.keys()
+    ]
+    classes = len({each.label for each in data.examples("train")})
+    width = request.overrides.get("width", _RECIPE["width"])
+    notes = [
+        design.note,
+        f"Neither paper uses GRID. Videos have {SIZE}×{SIZE} pixels and models width {width:g}. "
+        f"There are {train} videos for training and {test} for testing, in {classes} classes.",
+        HOW,
+    ]
+    tables = [
+        Table("results", design.title, [{"model": name} | row for name, row in rows.items()]),
+        Table("comparisons", f"The paper's claims: gains in {judged}", claims),
+    ]
+    figures = {"results": _figure(rows, list(design.tests), 1 / classes)}
+    return write_report(runs, tables, notes=notes, figures=figures, settings=settings)
+
+
+def _order(request: Request) -> _Design:
+    models = ("r3d50", "bagnet9") if request.scale == "quick" else ("r3d50", *BAGNETS)
+    recipe = {"sampler": "consecutive", "fps": FPS, "frames": 2 * WORD_FRAMES}
+    recipe |= {"epochs": 12, "lr": 3e-3}
+    # The norms start as they do for the moving digits, and for the same reason.
+    own = {name: {"zero_norms": True, "layout": request.layout} for name in BAGNETS}
+    return _Design(
+        "Accuracy on a colour and an adverb, in the training order and swapped",
+        f"Each word lasts {WORD_FRAMES} frames. Video BagNet expects a model with a longer span "
+        "than that to lose accuracy when they are swapped.",
+        2,
+        {
+            name: recipe | {"model": name, "zero_norms": False} | own.get(name, {})
+            for name in models
+        },
+        {"same_order": "test", "reordered": "test_reordered"},
+        [(name, "r3d50") for name in BAGNETS if name != "bagnet1"],
+    )
+
+
+def _distant(request: Request) -> _Design:
+    backbones = ("tsn50",) if request.scale == "quick" else ("tsn50", "v3d50")
+    models = [prefix + name for name in backbones for prefix in ("", "tfc_")]
+    recipe = {"frames": WORD_FRAMES, "epochs": 6, "lr": 4e-3}
+    samplers = {"video": {}, "clip": {"test_clips": TEST_CLIPS}}
+    return _Design(
+        "Accuracy on the colours at a video's start and end",
+        "A model that reads both colours but cannot tell which came first scores about 0.5, and "
+        "one that reads only the first scores about a third.",
+        4,
+        {
+            f"{model}-{kind}": recipe | {"model": model, "sampler": kind, **more}
+            for model in models
+            for kind, more in samplers.items()
+        },
+        {"top1": "test"},
+        [
+            *((f"tfc_{name}-{kind}", f"{name}-{kind}") for name in backbones for kind in samplers),
+            *((f"{model}-video", f"{model}-clip") for model in models),
+        ],
+    )
+
+
+def _identity(sentences: Sequence[LabelledVideo]) -> str:
+    """Changes with the videos and their labels, but not with where they are kept."""
+    files = [(one.name, one.path.stat().st_size, one.split, str(one.crop)) for one in sentences]
+    words = (word for each in sentences for word in each.segments or ())
+    return digest([files, [(w.start_seconds, w.end_seconds, w.label) for w in words]])
+
+
+def _run(data: GeneratedSet, design: _Design, name: str, seed: int) -> dict[str, float]:
+    own = design.recipes[name]
+    recipe = {**_RECIPE, **own, "size": SIZE, "validation": 0, "seed": seed}
+    model = data.train(f"{name}-seed{seed}", recipe)
+    sampler = Sampler(own["sampler"], frames=own["frames"], test_clips=own.get("test_clips", 1))
+    clips = sampler.test_indices(design.words * WORD_FRAMES)
+    return data.runs.test(model, "test", partial(data.accuracies, model, design.tests, clips))
+
+
+def _figure(rows: Mapping[str, Row], columns: Sequence[str], chance: float) -> Figure:
+    figure = new_figure(height=1.4 + 0.3 * len(rows) * len(columns))
+    axes, height = figure.subplots(), 0.8 / len(columns)
+    for number, column in enumerate(columns):
+        places = np.arange(len(rows)) + (number + 0.5) * height - 0.4
+        bars = axes.barh(places, [row[column] for row in rows.values()], height, label=column)
+        axes.bar_label(bars, fmt="%.3f", padding=2, fontsize="small")
+    axes.axvline(chance, color="grey", linestyle=":", label="chance")
+    axes.set_yticks(range(len(rows)), list(rows))
+    axes.set(xlim=(0, 1.1), xlabel="Accuracy on GRID's words")
+    axes.invert_yaxis()
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    return figure

@@ -1,0 +1,137 @@
+"""Labelling many videos, and writing what happens when in each."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from vidspan.datasets.marks import refuse_whole_pictures
+from vidspan.distributed import join
+from vidspan.errors import InputError
+from vidspan.files import PathLike
+from vidspan.inference.batch import Batch, Jobs
+from vidspan.inference.classifier import Classifier, as_classifier
+from vidspan.inference.follow import Follow
+from vidspan.inference.listing import Videos, gather
+from vidspan.inference.predict_result import PredictResult
+from vidspan.inference.results.summary import check_bin_seconds
+from vidspan.inference.results.tables import Layout
+from vidspan.inference.results.writer import Writer
+from vidspan.inference.segments import Event, with_options
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers.locate import absolute
+from vidspan.labels.readers.options import ReadOptions
+from vidspan.outputs import digest
+from vidspan.store.folder import DESCRIPTION_FILE
+from vidspan.video.rate import ASSUMED_FPS, assuming
+from vidspan.video.view import CropLike, as_crops
+
+__all__ = ["PredictResult", "predict"]
+
+
+def predict(
+    model: PathLike | Classifier,
+    videos: Videos,
+    *,
+    csv: PathLike | None = None,
+    timeline: PathLike | None = None,
+    segments: PathLike | None = None,
+    summary: PathLike | None = None,
+    bin_seconds: float | None = None,
+    subtitles: PathLike | None = None,
+    picture: PathLike | None = None,
+    min_seconds: float | None = None,
+    exclusive: bool | None = None,
+    crop: CropLike | Sequence[CropLike] | None = None,
+    one_arena: bool = False,
+    overwrite: bool = False,
+    video_fps: float | None = None,
+    device: str | None = None,
+    precision: str | None = "auto",
+    read: ReadOptions | None = None,
+    follow: bool = False,
+    idle_seconds: float | None = None,
+    on_event: Callable[[Event], object] | None = None,
+) -> PredictResult:
+    """Label videos, folders of them or arrays of frames, or the rows of a recordings table or
+    DataFrame. A broken one is named, and the rest go on.
+
+    `csv`, `timeline`, `segments` and `summary` are tables to write. `subtitles` and `picture` are
+    folders, or files for a single video. `min_seconds`, `exclusive` and `crop` default to the
+    model's own, and several crops are arenas. Scores are kept beside the results, so a second run
+    of a model folder reads only new or changed videos. A file that `predict` did not write, or
+    that was edited since, needs `overwrite`. Without it, a table also keeps its rows of other
+    videos. `video_fps` is the rate at which the videos were recorded, whatever they state, and
+    defaults to the one that the model was trained with.
+
+    A model that was trained on arenas needs a crop, unless `one_arena` says that each picture
+    shows just one.
+
+    `follow` reads a video while it is written, until its recorder stops or it has not grown for
+    `idle_seconds`, and calls `on_event` with each start and end of a segment.
+    """
+    given = {"segments": segments, "summary": summary, "timeline": timeline, "csv": csv}
+    given |= {"subtitles": subtitles, "picture": picture}
+    wanted = {option: Path(path) for option, path in given.items() if path is not None}
+    if bin_seconds is not None and summary is None:
+        raise InputError("--bin-seconds divides the summary. Add --summary FILE.csv.")
+    check_bin_seconds(bin_seconds)
+    if not follow and (idle_seconds, on_event) != (None, None):
+        raise InputError("--idle-seconds and on_event are for a live video. Add --follow.")
+    live = Follow(idle_seconds, on_event) if follow else None
+    crops, read = as_crops(crop), read or ReadOptions()
+    video_fps = read.video_fps if video_fps is None else video_fps
+    processes = join(device)
+    classifier = as_classifier(model, device, precision)
+    spec = classifier.spec
+    rules = with_options(spec.segment_rules, min_seconds, exclusive)
+    timed = follow or bool(wanted.keys() - {"csv"}) or (min_seconds, exclusive) != (None, None)
+    # A loaded model may be trained further, so nothing tells whether its scores still hold.
+    folder = None if isinstance(model, Classifier) else Path(model)
+    identity = folder and _identity(folder)
+    scoring = digest(version("vidspan"), identity, classifier.precision)
+
+    with (
+        TemporaryDirectory() as name,
+        assuming(spec.view.video_fps if video_fps is None else video_fps),
+    ):
+        scratch, rate = Path(name), video_fps or spec.sampler.fps or ASSUMED_FPS
+        inputs = processes.lead(lambda: gather(videos, crops, read, rate))
+        layout = Layout.of(inputs.rows, spec.classes, rules, bin_seconds)
+        batch = Batch(classifier, inputs, layout, processes, scratch, timed or spec.from_segments)
+
+        def file_of(row: LabelledVideo) -> Path:
+            # Named so that a model trained again, or a video filmed again, frees old scores.
+            place = str(folder and absolute(folder)), str(absolute(row.path)), row.crop
+            records = (folder and batch.writer and batch.writer.records) or scratch
+            return records / f"{digest(*place, *row.scored or ())}.scores"
+
+        def prepare() -> list[Jobs]:
+            if not (one_arena or classifier.one_arena):
+                refuse_whole_pictures(inputs.rows, spec)
+            if wanted:
+                batch.writer = Writer(
+                    wanted, inputs, layout, digest(identity, spec), overwrite=overwrite, live=follow
+                )
+            for error, origin in inputs.failed:
+                batch.fail(error, origin)
+            return [] if live else batch.queue(file_of, scoring)
+
+        pending = processes.lead(prepare)
+        if live:
+            processes.lead(lambda: live.run(batch, inputs, scratch))
+        else:
+            batch.run(pending)
+    done = [batch.finished[row.key] for row in inputs.rows if row.key in batch.finished]
+    return processes.agree(PredictResult.of(done, batch.failures, layout))
+
+
+def _identity(model: Path) -> Sequence[object]:
+    """What the scores depend on. The description includes the checksum of the weights."""
+    folder = model if model.is_dir() else model.parent
+    description = json.loads((folder / DESCRIPTION_FILE).read_bytes())
+    kept = sorted(description.keys() - {"segment_rules", "training"})
+    return [(name, description[name]) for name in kept]

@@ -1,0 +1,192 @@
+"""How well several sources of labels agree about the same videos, by frame and by bout."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+from vidspan.errors import InputError
+from vidspan.evaluation.matching import count_bouts
+from vidspan.evaluation.metrics import mean_over_labelled, precision_recall_f1
+from vidspan.labels.labelled import Segment, Stretch
+from vidspan.labels.model import SUBJECT
+from vidspan.labels.names import fold
+from vidspan.labels.notes import Notes
+from vidspan.labels.stretches import intersect, total_seconds, union
+from vidspan.notebook import Row, Tabular
+from vidspan.study.pairing import same_videos
+from vidspan.study.tracks import Track, bouts_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+ALL = "[all]"
+COLUMNS = (
+    *("first", "second", "label", "frame_f1", "frame_kappa", "frame_precision", "frame_recall"),
+    *("bout_f1", "bout_precision", "bout_recall", "seconds_in_first", "seconds_in_second"),
+    *("seconds_in_both", "bouts_in_first", "bouts_in_second", "bouts_in_both", "scored_seconds"),
+)
+
+
+@dataclass(frozen=True)
+class Agreement(Tabular):
+    rows: list[dict[str, Any]]
+    """For each pair of sources, a row for each class and one for the mean of `[all]`."""
+    _shared: Sequence[Mapping[str, Track]] = field(repr=False)
+    _classes: Sequence[str] = field(repr=False)
+
+    def plot(self) -> Figure:
+        """An ethogram of the time that was compared, with a row for each source."""
+        from vidspan.study.ethogram import ethogram
+
+        units = [(next(iter(own.values())).name, own) for own in self._shared]
+        rows = [(name, source, track) for name, own in units for source, track in own.items()]
+        return ethogram(rows, self._classes)
+
+    def _rows(self) -> Sequence[Row]:
+        return self.rows
+
+
+def agree(
+    sources: Mapping[str, Sequence[Track]],
+    classes: Sequence[str],
+    point_seconds: float,
+    notes: Notes,
+) -> Agreement:
+    """Every pair is compared on the same time, which is what all the sources have scored."""
+    shared = [
+        own for each in _units(sources, notes) if (own := _common(each, point_seconds, notes))
+    ]
+    if not shared:
+        raise InputError(
+            f"{' and '.join(sources)} have no scored time in common, so they cannot be compared."
+            " They must name the same videos, and the same arenas or subjects."
+        )
+    rows = []
+    for first, second in combinations(sources, 2):
+        ratios = {}
+        counts: dict[str, list[Any]] = {}
+        for name in classes:
+            each = (_counts(own[first], own[second], name) for own in shared)
+            counts[name] = [*map(sum, zip(*each, strict=True))]
+            ratios[name] = _ratios(*counts[name])
+        if len(classes) > 1:
+            amounts = [own[3] for own in counts.values()]
+            by_figure = zip(*ratios.values(), strict=True)
+            ratios[ALL] = [mean_over_labelled(figures, amounts) for figures in by_figure]
+            counts[ALL] = [*map(sum, zip(*counts.values(), strict=True))]
+            counts[ALL][-1] = sum(total_seconds(own[first].scored) for own in shared)
+        for name, sums in counts.items():
+            rounded = (None if each is None else round(each, 6) for each in ratios[name])
+            cells = first, second, name, *rounded, *(round(each, 3) for each in sums)
+            rows.append(dict(zip(COLUMNS, cells, strict=True)))
+    return Agreement(rows, shared, classes)
+
+
+def _units(
+    sources: Mapping[str, Sequence[Track]], notes: Notes
+) -> Iterator[dict[str, list[Track]]]:
+    """Each arena or subject that all sources have, with each source's tracks of it."""
+    leading = {track.path for track in next(iter(sources.values()))}
+    videos: defaultdict[object, dict[str, list[Track]]] = defaultdict(dict)
+    for source, tracks in sources.items():
+        same = same_videos((track.path for track in tracks), leading, notes)
+        for track in tracks:
+            videos[same.get(track.path, track.path)].setdefault(source, []).append(track)
+    for video in videos.values():
+        columns = _telling_columns([*video.values()])
+        units: defaultdict[object, dict[str, list[Track]]] = defaultdict(dict)
+        for source, tracks in video.items():
+            for track in tracks:
+                key = tuple(fold(track.values.get(column, "")) for column in columns)
+                units[key].setdefault(source, []).append(track)
+        for unit in units.values():
+            name = next(iter(unit.values()))[0].name
+            if len(unit) < len(sources):
+                notes.add("Not compared, since not every source has it", name)
+            elif any(len({t.values.get("arena") for t in own}) > 1 for own in unit.values()):
+                notes.add("Not compared, since not every source says which arena it means", name)
+            else:
+                subjects = {fold(t.values.get(SUBJECT, "")) for o in unit.values() for t in o}
+                if len(subjects - {""}) > 1:
+                    notes.add("Compared as one, although it has several subjects", name)
+                yield unit
+
+
+def _telling_columns(sources: Sequence[Sequence[Track]]) -> list[str]:
+    """Those that every source has for a video. The subject counts only where arenas do not do."""
+
+    def is_stated(column: str) -> bool:
+        return all(any(column in track.values for track in own) for own in sources)
+
+    columns = ["arena"] if is_stated("arena") else []
+    distinct = (len({t.values.get("arena") for t in own}) if columns else 1 for own in sources)
+    if is_stated(SUBJECT) and sum(distinct) < sum(map(len, sources)):
+        columns.append(SUBJECT)
+    return columns
+
+
+def _common(
+    unit: Mapping[str, Sequence[Track]], point_seconds: float, notes: Notes
+) -> dict[str, Track]:
+    """One track for each source. Its subjects are merged where another source has none."""
+
+    def scored(track: Track) -> tuple[Stretch, ...]:
+        *before, (start, end) = track.scored
+        return (*before, (start, math.inf if track.is_open else end))
+
+    every = [track for tracks in unit.values() for track in tracks]
+    half = point_seconds / 2
+    last = max(track.scored[-1][1] for track in every)
+    common = union([(0.0, last)])
+    for tracks in unit.values():
+        # One subject may have been observed several times in a video.
+        subjects: dict[object, list[Stretch]] = defaultdict(list)
+        for track in tracks:
+            subjects[track.values.get(SUBJECT)] += scored(track)
+        common = reduce(intersect, subjects.values(), common)
+    if not common:
+        notes.add("Not compared, since the sources scored different times", every[0].name)
+        return {}
+    joined, unknown = {}, {}
+    for label in {label for track in every for label in track.unknown}:
+        unknown[label] = union(each for track in every for each in track.unknown.get(label, ()))
+    for source, tracks in unit.items():
+        segments = (
+            Segment(start, end, label) if end > start else Segment(start - half, end + half, label)
+            for track in tracks
+            for label, bouts in track.bouts.items()
+            for start, end in bouts
+        )
+        track = replace(tracks[0], scored=common, unknown=unknown)
+        joined[source] = replace(track, bouts=bouts_of(segments, track))
+    return joined
+
+
+def _counts(first: Track, second: Track, label: str) -> tuple[float, ...]:
+    """The last seven of `COLUMNS`."""
+    one, other = first.bouts.get(label, ()), second.bouts.get(label, ())
+    *seconds, scored = (
+        float(total_seconds(each))
+        for each in (one, other, intersect(one, other), first.scored_for(label))
+    )
+    matched, others, ones = count_bouts(other, one)
+    return *seconds, ones, others, matched, scored
+
+
+def _ratios(
+    one: float, other: float, both: float, ones: int, others: int, matched: int, scored: float
+) -> list[float | None]:
+    """The first source stands for the truth in precision and recall. The rest are symmetric."""
+    microseconds = (round(1e6 * seconds) for seconds in (both, other, one))
+    *by_frame, frame_f1 = precision_recall_f1(*microseconds)
+    *by_bout, bout_f1 = precision_recall_f1(matched, others, ones)
+    # Cohen's kappa, as one less the ratio of the disagreement to that which chance would give.
+    by_chance = one + other - 2 * one * other / scored if scored else 0.0
+    kappa = 1 - (one + other - 2 * both) / by_chance if by_chance > 1e-9 else None
+    return [frame_f1, kappa, *by_frame, bout_f1, *by_bout]

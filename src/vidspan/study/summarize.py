@@ -1,0 +1,252 @@
+"""From segments, predicted or labelled, to a study's table and figures."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vidspan import progress
+from vidspan.errors import InputError
+from vidspan.files import PathLike, write_csv
+from vidspan.inference.predict_result import PredictResult
+from vidspan.inference.recordings import read_recordings
+from vidspan.inference.results.known_classes import recorded_classes
+from vidspan.inference.results.summary import check_bin_seconds
+from vidspan.labels.model import RATER, Observation
+from vidspan.labels.names import fold, natural, respellings
+from vidspan.labels.notes import Notes
+from vidspan.labels.readers import Labels, ReadOptions, name_of, read_study
+from vidspan.labels.readers.entries import as_named
+from vidspan.labels.stretches import total_seconds
+from vidspan.notebook import is_data_frame
+from vidspan.outputs import ResultFile
+from vidspan.study.agreement import COLUMNS, agree
+from vidspan.study.pairing import join_recordings
+from vidspan.study.result import Summary
+from vidspan.study.table import Budgets, check_measure, choose_columns
+from vidspan.study.tracks import Track, make_tracks
+from vidspan.video.rate import assuming
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+_DEFAULTS = ReadOptions()
+_TABLE, _PICTURE = (".csv",), (".png", ".svg", ".pdf")
+_SUFFIXES = {"out": _TABLE, "agreement": _TABLE, "ethogram": _PICTURE, "plot": _PICTURE}
+_MAX_ROWS = 5_000_000
+
+
+def summarize(
+    labels: Labels | PredictResult,
+    out: PathLike | None = None,
+    *,
+    by: str | Sequence[str] = (),
+    bin_seconds: float | None = None,
+    merge_gap: float = 0.0,
+    label: str | Sequence[str] = (),
+    recordings: PathLike | DataFrame | None = None,
+    from_start: bool = False,
+    compare: Labels | PredictResult | Mapping[str, Labels | PredictResult] = (),
+    agreement: PathLike | None = None,
+    ethogram: PathLike | None = None,
+    plot: PathLike | None = None,
+    measure: str | None = None,
+    read: ReadOptions = _DEFAULTS,
+    overwrite: bool = False,
+) -> Summary:
+    """Each class's total time, bouts, mean bout and latency, for each group and time bin.
+
+    The groups are the values of the columns `by`, and by default each video, arena and subject.
+    Bouts at most `merge_gap` seconds apart become one. `label` chooses the classes, which need not
+    occur. `recordings` is a table whose columns, `start` and `end` are added to the labels. With
+    `from_start`, each recording's clock starts with its scored time. `compare` are other labels
+    of the same videos, which a dictionary can name. `out` and `agreement` are tables to write,
+    and `ethogram` and `plot` are pictures; the latter shows `measure`.
+    """
+    by = [name for name in _names(by) if name.casefold() != "label"]
+    chosen = [as_named(name) for name in _names(label)]
+    known = _model_classes(labels)
+    (name, labels), *others = sources = _sources(labels, compare)
+    _check(bin_seconds, merge_gap, measure)
+    given = {"out": out, "agreement": agreement, "ethogram": ethogram, "plot": plot}
+    files = _files(given, [labels, recordings, *(source for _, source in others)], overwrite)
+
+    notes, said, faults = Notes(), list[str](), list[object]()
+    observations: dict[str, Sequence[Observation]] = {}
+    compared: dict[str, list[Track]] = {}
+    rows = None
+    with assuming(read.video_fps):
+        if recordings is not None:
+            # The other options say how to read the labels.
+            rows = read_recordings(recordings, ReadOptions(videos=read.videos), by_name=True)
+            faults += [f"{row.origin}: {row.fault}." for row in rows if row.fault]
+            rows = [row for row in rows if not row.fault]
+        for own, source in sources:
+            # Other sources need not have the rater.
+            options = read if own == name else replace(read, rater=None)
+            apart = [column.strip() for column in by if own == name]
+            study = read_study(source, options, by_name=True, apart=apart, classes=known)
+            if not study.has_segments:
+                raise InputError(
+                    f"{own} labels whole videos, and a summary needs segments with a start and an"
+                    " end. `predict --segments FILE.csv` writes those."
+                )
+            known, found = (
+                [*dict.fromkeys([*known, *sorted(study.classes, key=natural)])],
+                study.observations,
+            )
+            said += study.notes
+            faults += study.faults
+            observations[own] = found if rows is None else join_recordings(found, rows, notes, own)
+            if others or agreement is not None:
+                for rater, parts in _by_rater_and_video(observations[own]).items():
+                    title = f"{own} ({rater})" if rater else own
+                    compared[title] = make_tracks(
+                        parts, _place(source), merge_gap, Notes() if own == name else notes
+                    )
+        tracks = make_tracks(observations[name], _place(labels), merge_gap, notes)
+    failed = [*dict.fromkeys(map(str, faults))]
+    for fault in failed:
+        progress.say(f"Failed: {fault}")
+    if not tracks:
+        raise InputError(" ".join([f"{name} has no scored time.", *notes.sentences()]))
+    if len(compared) == 1:
+        raise InputError("--agreement needs other labels of the same videos. Add --compare LABELS.")
+
+    classes = _classes(known, chosen, notes)
+    tracks = [track.from_start() for track in tracks] if from_start else tracks
+    budgets = Budgets(
+        tracks, classes, *choose_columns(observations[name], tracks, by), bin_seconds, known
+    )
+    _check_groups(budgets, by, notes)
+    agreed = agree(compared, classes, read.point_seconds, notes) if compared else None
+    result = Summary(*budgets.table(), agreed, said + notes.sentences(), failed, budgets)
+    for sentence in result.warnings:
+        progress.say(sentence)
+
+    fills: dict[str, Callable[[Path], None]] = {
+        "out": partial(_write, result.columns, result.rows),
+        "agreement": partial(_write, COLUMNS, agreed.rows if agreed else []),
+        "ethogram": partial(_draw, agreed.plot if agreed else result.ethogram),
+        "plot": partial(_draw, partial(result.plot, measure)),
+    }
+    for option, file in files.items():
+        file.write(fills[option])
+    return result
+
+
+def _names(given: str | Iterable[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else [*dict.fromkeys(map(str, given or ()))]
+
+
+def _model_classes(labels: object) -> list[str]:
+    """They get their rows even if the model found none of them."""
+    if isinstance(labels, PredictResult):
+        return [name for answer in labels.predictions[:1] for name in answer.scores]
+    if isinstance(labels, list | tuple):
+        return [name for source in labels for name in _model_classes(source)]
+    return recorded_classes(labels) if isinstance(labels, str | os.PathLike) else []
+
+
+def _sources(labels: Any, compare: Any) -> list[tuple[str, Labels]]:
+    """Each with a name of its own, `labels` first."""
+    if isinstance(compare, str | os.PathLike | PredictResult) or is_data_frame(compare):
+        compare = [compare]
+    others = compare.items() if isinstance(compare, Mapping) else ((None, c) for c in compare or ())
+    named: dict[str, Labels] = {}
+    for number, (key, source) in enumerate([(None, labels), *others], 1):
+        name = name_of(source) if key is None else str(key)
+        if isinstance(source, PredictResult):
+            name, source = "the model" if key is None else name, source._as_labels()
+        named[f"{name} ({number})" if name in named else name] = source
+    return [*named.items()]
+
+
+def _check(bin_seconds: float | None, merge_gap: float, measure: str | None) -> None:
+    check_bin_seconds(bin_seconds)
+    check_measure(measure)
+    if not 0 <= merge_gap < math.inf:
+        raise InputError(f"--merge-gap must be a number of seconds from 0 up; got {merge_gap}.")
+
+
+def _files(
+    given: Mapping[str, PathLike | None], inputs: Iterable[object], overwrite: bool
+) -> dict[str, ResultFile]:
+    every = (each for own in inputs for each in (own if isinstance(own, list | tuple) else [own]))
+    paths = (each for each in every if isinstance(each, str | os.PathLike))
+    taken = {os.path.realpath(path).casefold(): "an input" for path in paths}
+    files = {}
+    for option, path in ((o, Path(path)) for o, path in given.items() if path is not None):
+        if path.suffix.lower() not in _SUFFIXES[option]:
+            raise InputError(f"--{option} {path}: end the name in {', '.join(_SUFFIXES[option])}.")
+        if (other := taken.setdefault(os.path.realpath(path).casefold(), option)) != option:
+            what = f"--{other}" if other in given else other
+            raise InputError(f"--{option} {path} is also {what}. Give another name.")
+        files[option] = ResultFile(path, overwrite, kind=f"summarize --{option}")
+    return files
+
+
+def _by_rater_and_video(observations: Sequence[Observation]) -> dict[str, list[Observation]]:
+    """Another source may not join the same videos. Raters are apart only if they share one."""
+    raters = {(video.path, each.rater) for each in observations for video in each.videos}
+    is_shared = len(raters) > len({path for path, _ in raters})
+    parts: dict[str, list[Observation]] = {}
+    for each in observations:
+        for video, recording in each.by_video():
+            alone = (replace(video, offset_seconds=0.0),)
+            part = replace(each, videos=alone, recordings=(recording,), stated_seconds=None)
+            parts.setdefault(each.rater * is_shared, []).append(part)
+    return {rater: own for rater, own in parts.items() if rater or len(parts) < 3}
+
+
+def _place(source: Labels) -> Path:
+    """Of a table that names the videos as `source` does."""
+    path = Path(source) if isinstance(source, str | os.PathLike) else Path.cwd()
+    return path / "table.csv" if path.is_dir() else path
+
+
+def _classes(found: list[str], chosen: list[str], notes: Notes) -> list[str]:
+    spelt = respellings(Counter(chosen), found)
+    chosen = [*dict.fromkeys(spelt.get(name, name) for name in chosen)]
+    for name in chosen:
+        if name not in found:
+            notes.add("No segment has this --label, so its rows are all zero", repr(name))
+    if not (chosen or found):
+        notes.add("Nothing happened, so there are no rows", "name the classes with --label")
+    return chosen or found
+
+
+def _check_groups(budgets: Budgets, by: Sequence[str], notes: Notes) -> None:
+    for track in budgets.tracks if by else ():
+        for column in (c for c in budgets.by if c not in track.values and c != RATER):
+            text = f"Put in a group with an empty {budgets.headers[column]}, for lack of a value"
+            notes.add(text, f"{track.name} ({track.origin})")
+    if by and RATER in budgets.by and RATER not in map(fold, by):
+        text = (
+            "Some videos were scored more than once, so each rater or observation has its own rows"
+        )
+        notes.add(text, "--rater NAME keeps one")
+    width, classes = budgets.bin_seconds, len(budgets.classes)
+    seconds = [total_seconds(track.scored) for track in budgets.tracks]
+    if sum(max(each / width, 1) if width else 1 for each in seconds) * classes > _MAX_ROWS:
+        bins = f" in bins of {width:g} s" if width else ""
+        raise InputError(
+            f"{len(seconds):,} recordings of {classes:,} classes{bins} make over {_MAX_ROWS:,}"
+            f" rows. Give {'longer bins, or ' if width else ''}a --label."
+        )
+
+
+def _write(header: Sequence[str], rows: Iterable[Mapping[str, object]], path: Path) -> None:
+    cells = ([str(c).lower() if isinstance(c, bool) else c for c in r.values()] for r in rows)
+    write_csv(path, header, cells)
+
+
+def _draw(figure: Callable[[], Figure], path: Path) -> None:
+    figure().savefig(path)

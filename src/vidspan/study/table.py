@@ -1,0 +1,165 @@
+"""The tidy table: a row for each group of tracks, bin and class."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from vidspan.errors import unknown
+from vidspan.inference.results.summary import SummaryRow, time_budget
+from vidspan.labels.labelled import Stretch
+from vidspan.labels.model import OF_EVENTS, RATER, Observation
+from vidspan.labels.names import fold, natural
+from vidspan.study.tracks import UNFAMILIAR, Track, values_in
+
+FIGURES = (
+    *("bin_start", "bin_end", "label", "total_seconds", "count", "mean_seconds", "first_seconds"),
+    *("latency_seconds", "count_present", "scored_seconds", "share", "recordings"),
+)
+MEASURES = {
+    "share": "% of scored time",
+    "total_seconds": "Total time (s)",
+    "count": "Bouts",
+    "mean_seconds": "Mean bout (s)",
+    "latency_seconds": "Latency (s)",
+}
+"""The figures that can be plotted, with the titles of their axes."""
+# They say nothing about the study, so a summary has them only if `--by` names them.
+_NOT_REPEATED = ("crop", "score", "split", *OF_EVENTS, UNFAMILIAR)
+
+
+@dataclass(frozen=True)
+class Budgets:
+    """Columns go by their names in lower case."""
+
+    tracks: Sequence[Track]
+    classes: Sequence[str]
+    by: Sequence[str]
+    headers: dict[str, str]
+    """The user's spelling of each column that a summary may have."""
+    bin_seconds: float | None
+    known: Sequence[str] = ()
+    """All classes, whose colours must not depend on which are shown."""
+
+    def groups(self, by: Sequence[str]) -> dict[tuple[str, ...], list[Track]]:
+        groups = defaultdict(list)
+        for track in self.tracks:
+            groups[tuple(track.values.get(column, "") for column in by)].append(track)
+        return {key: groups[key] for key in sorted(groups, key=lambda key: [*map(natural, key)])}
+
+    def table(self) -> tuple[list[str], list[dict[str, Any]]]:
+        """The header and the rows. Columns with one value in every group are repeated last."""
+        groups = self.groups(self.by)
+        further = [
+            column
+            for column in self.headers
+            if column not in (*self.by, "video")
+            and all(len({t.values.get(column) for t in own}) == 1 for own in groups.values())
+        ]
+        header = [*map(self.headers.__getitem__, self.by), *FIGURES]
+        header += map(self.headers.__getitem__, further)
+        is_judged = UNFAMILIAR not in header and any(UNFAMILIAR in t.values for t in self.tracks)
+        header += [UNFAMILIAR] * is_judged
+        rows = []
+        for key, tracks in groups.items():
+            last: list[object] = [tracks[0].values.get(column, "") for column in further]
+            verdicts = {track.values.get(UNFAMILIAR, "").casefold() for track in tracks} - {""}
+            last += ["true" in verdicts if verdicts else None] * is_judged
+            for figures in self.figures(tracks):
+                rows.append(dict(zip(header, (*key, *figures, *last), strict=True)))
+        return header, rows
+
+    def figures(self, tracks: Sequence[Track]) -> Iterator[tuple[Any, ...]]:
+        """The `FIGURES` of tracks together: times and counts add up, and the first onset holds."""
+        sums: defaultdict[tuple[float, int], _Sum] = defaultdict(_Sum)
+        places = {label: number for number, label in enumerate(self.classes)}
+        paths = {track.path for track in tracks}
+        for track in (track for track in tracks if track.same_scene_as not in paths):
+            alike: dict[tuple[Stretch, ...], list[str]] = defaultdict(list)
+            for label in self.classes:
+                alike[track.unknown.get(label, ())].append(label)
+            for labels in alike.values():
+                scored = track.scored_for(labels[0])
+                for row in time_budget(track.bouts, labels, scored, self.bin_seconds):
+                    key = row.bin_start if self.bin_seconds else 0.0, places[row.label]
+                    sums[key].add(row, track.is_open and row.bin_end >= track.scored[-1][1])
+        return (sums[key].figures() for key in sorted(sums))
+
+
+def choose_columns(
+    observations: Sequence[Observation], tracks: Sequence[Track], by: Sequence[str]
+) -> tuple[list[str], dict[str, str]]:
+    """`Budgets.by` and `Budgets.headers`. By default every track is a group of its own."""
+    recordings = [recording for each in observations for recording in each.recordings]
+    names = {"video": "video"} | ({"arena": "arena"} if any(r.arena for r in recordings) else {})
+    varying = {name.casefold(): name for each in recordings for name in each.varying_columns}
+    spelt = {name.casefold(): name for each in recordings for name, _ in each.columns} | varying
+    names |= {key: spelt.get(key, key) for track in tracks for key in track.values} | varying
+    keys = {fold(key): key for key in names}
+    for name in (name for name in by if fold(name) not in keys):
+        error = unknown("--by column", name, names.values())
+        raise type(error)(f"{error} To add the columns of another table, give --recordings.")
+    chosen = list(dict.fromkeys(keys[fold(name)] for name in by))
+    raters = defaultdict(set)
+    for observation in observations:
+        for video, recording in product(observation.videos, observation.recordings):
+            values = values_in(recording)
+            group = (values.get(key) for key in chosen)
+            raters[video.path, recording.arena, *group].add(observation.rater)
+    # Two raters saw the same bouts, which must never be added up.
+    if chosen and RATER not in chosen and any(len(own) > 1 for own in raters.values()):
+        chosen.append(RATER)
+    headers, taken = {}, {*FIGURES, *names}
+    for key, name in names.items():
+        if key in chosen or key not in (*varying, *_NOT_REPEATED):
+            while key in FIGURES and name.casefold() in taken:
+                name = f"own_{name}"
+            headers[key] = name
+    return chosen or list(headers), headers
+
+
+def check_measure(measure: str | None) -> None:
+    if measure is not None and measure not in MEASURES:
+        raise unknown("measure", measure, MEASURES)
+
+
+class _Sum:
+    __slots__ = ("begun", "is_open", "present", "row", "scored", "total", "tracks")
+    row: SummaryRow
+
+    def __init__(self) -> None:
+        self.total = self.scored = 0.0
+        self.begun = self.present = self.tracks = 0
+        self.is_open = False
+
+    def add(self, row: SummaryRow, is_open: bool) -> None:
+        if self.tracks:
+            old = self.row
+            row = row._replace(
+                bin_start=min(old.bin_start, row.bin_start),
+                bin_end=max(old.bin_end, row.bin_end),
+                first_seconds=_earlier(old.first_seconds, row.first_seconds),
+                latency_seconds=_earlier(old.latency_seconds, row.latency_seconds),
+            )
+        self.row = row
+        self.total += row.total_seconds
+        self.scored += row.scored_seconds
+        self.begun += row.begun
+        self.present += row.present
+        self.tracks += 1
+        self.is_open |= is_open
+
+    def figures(self) -> tuple[Any, ...]:
+        row, total = self.row, round(self.total, 3)
+        scored = None if self.is_open else round(self.scored, 3)
+        mean = round(total / self.present, 6) if self.present else None
+        share = round(total / scored, 6) if scored else None
+        first = *row[:3], total, self.begun, mean, row.first_seconds
+        return (*first, row.latency_seconds, self.present, scored, share, self.tracks)
+
+
+def _earlier(first: float | None, second: float | None) -> float | None:
+    return min((each for each in (first, second) if each is not None), default=None)
