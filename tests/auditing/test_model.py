@@ -7,9 +7,9 @@ import torch
 import vidspan
 from vidspan.auditing import model as model_module
 from vidspan.auditing import plan
-from vidspan.auditing.excerpts import cut, decode
 from vidspan.auditing.model import AuditedModel
 from vidspan.engines.loading import write_model
+from vidspan.evaluation.excerpts import cut, decode
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.small.encoder import Keys
 from vidspan.video.encode import write_video

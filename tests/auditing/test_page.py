@@ -8,13 +8,13 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import vidspan
-from vidspan.auditing.findings import NOTHING_LEARNT, Score, of_score
-from vidspan.auditing.page import Page, write_page
-from vidspan.auditing.records import Records
-from vidspan.auditing.weak_classes import rank_classes
 from vidspan.evaluation.confusion import Confusion
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.plots import class_colours, short_names
+from vidspan.reports.page import Page, write_page
+from vidspan.reports.page.findings import NOTHING_LEARNT, Score, of_score
+from vidspan.reports.page.records import Records
+from vidspan.reports.page.weak_classes import rank_classes
 
 NAMES = {
     "darker": '<img src="x" onerror="document.title=1">',

@@ -8,20 +8,20 @@ import numpy as np
 import pytest
 
 import vidspan
-from vidspan.auditing.crossval_report import (
-    HeldOutAnswer,
-    write_crossval_report,
-)
-from vidspan.auditing.page.charts import matrix
-from vidspan.auditing.records import of_estimate, of_paths, of_records, read_records
-from vidspan.auditing.weak_classes import rank_classes
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.scorecard import Scorecard
 from vidspan.inference.answer import interpret
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.readers import read_labels
+from vidspan.reports.crossval import (
+    HeldOutAnswer,
+    write_crossval_report,
+)
+from vidspan.reports.page.charts import matrix
+from vidspan.reports.page.records import of_estimate, of_paths, of_records, read_records
+from vidspan.reports.page.weak_classes import rank_classes
+from vidspan.store.records import Estimate
 from vidspan.store.spec import ModelSpec
-from vidspan.training.summary import Estimate
 from vidspan.video.decode import probe
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View

@@ -8,18 +8,21 @@ from pathlib import Path
 import numpy as np
 
 from vidspan.auditing import mistakes
-from vidspan.auditing.excerpts import decode
 from vidspan.auditing.findings import telling_reorder, verdict
-from vidspan.auditing.page import Page, charts, media, write_page
-from vidspan.auditing.page.players import player
 from vidspan.auditing.plan import Plan
 from vidspan.auditing.probe_scores import ProbeScores
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Audit
 from vidspan.datasets.leaks import WORDING
+from vidspan.evaluation.excerpts import decode
 from vidspan.labels.labelled import LabelledVideo
+from vidspan.reports.page import Page, media, write_page
+from vidspan.reports.page.charts import Point
+from vidspan.reports.page.players import player
+from vidspan.reports.page.wording import duration
 
 _MOST_LEAKS = 9
+_STRIP_CELLS = 16
 
 
 def write_audit_report(
@@ -44,15 +47,16 @@ def write_audit_report(
         page,
         model=model,
         audit=audit,
+        verdict=verdict,
         span=scored.audited.span,
         edits=edits,
         strips={
-            probe.name: charts.strip(np.concatenate(probe.orders(layout, usual)), usual.count)
+            probe.name: _strip(np.concatenate(probe.orders(layout, usual)), usual.count)
             for probe in edits
         },
         previews=_previews([probe for probe in edits if probe.repaint], scored),
         key_step=layout.key_step,
-        window_curve=charts.window_curve(audit, plan.probes, usual.rate),
+        window_curve=_window_curve(audit, plan.probes, usual.rate),
         reorder=reorder,
         pairs=[[player(case) for case in pair] for pair in pairs],
         leaks=[
@@ -61,6 +65,20 @@ def write_audit_report(
         ],
         leak_wording=WORDING,
     )
+
+
+def _window_curve(audit: Audit, probes: Sequence[Probe], rate: float) -> list[Point]:
+    labels = {p.name: (str(p.frames), duration(p.frames / rate)) for p in probes if p.frames}
+    labels["original"] = ("whole", "video")
+    results = ((label, audit.probes[name]) for name, label in labels.items())
+    return [Point(*label, each.score, each.low, each.high) for label, each in results]
+
+
+def _strip(order: np.ndarray, count: int) -> list[float]:
+    """An edit in a few cells: how far through the original video each one is, from 0 to 1."""
+    cells = max(round(_STRIP_CELLS * len(order) / count), 1)
+    shown = order[((np.arange(cells) + 0.5) * len(order) / cells).astype(int)]
+    return (shown[:_STRIP_CELLS] / max(count - 1, 1)).clip(0, 1).round(2).tolist()
 
 
 def _previews(probes: list[Probe], scored: ProbeScores) -> dict[str, str]:

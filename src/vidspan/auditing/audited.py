@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 
-from vidspan.auditing.excerpts import Excerpt, Footage, shrunk
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.time_edits import Layout
 from vidspan.errors import InputError, unknown
+from vidspan.evaluation.excerpts import Answer, Excerpt, Footage, shrunk
 from vidspan.geometry import Span
 from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
@@ -24,15 +24,6 @@ from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
 ClipFunction = Callable[[np.ndarray], Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Answer:
-    scores: np.ndarray
-    """(classes,) for the whole clip."""
-    timeline: Timeline | None = None
-    """In the clip's own time."""
-    notes: tuple[str, ...] = ()
 
 
 class Player(Protocol):

@@ -10,7 +10,6 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from vidspan.auditing.crossval_report import HeldOutAnswer, write_crossval_report
 from vidspan.auditing.methods import methods_paragraph
 from vidspan.distributed import join
 from vidspan.errors import InputError
@@ -25,6 +24,7 @@ from vidspan.inference.pooling import pool
 from vidspan.labels.readers import ReadOptions
 from vidspan.labels.readers.sources import short_name_of
 from vidspan.outputs import ResultFolder
+from vidspan.reports.crossval import HeldOutAnswer, write_crossval_report
 from vidspan.training.calibration import labelled, timeline
 from vidspan.training.data.corpus import Data
 from vidspan.training.record import Record

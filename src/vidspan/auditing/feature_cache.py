@@ -15,8 +15,8 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
-from vidspan.auditing.excerpts import Footage
 from vidspan.engines.devices import to_clip, to_device
+from vidspan.evaluation.excerpts import Footage
 from vidspan.inference.scorer import Scorer
 from vidspan.models.small.path import Path
 from vidspan.store.spec import ModelSpec

@@ -1,115 +1,16 @@
-"""The videos that are worth watching: the worst mistakes, and those that a new order causes."""
+"""The worst mistakes of an audit, and those that a new order causes."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
 
-import numpy as np
+from vidspan.auditing.plan import Plan
+from vidspan.auditing.probe_scores import ProbeScores
+from vidspan.auditing.probes import Probe
+from vidspan.evaluation.excerpts import Answer
+from vidspan.reports.page.mistakes import Case, distance, pick
 
-from vidspan.auditing.audited import Answer
-from vidspan.auditing.excerpts import Excerpt
-from vidspan.datasets.scored import unknown_at
-from vidspan.evaluation.matching import covered
-from vidspan.inference.segments import find_segments
-from vidspan.store.spec import SegmentRules
-
-if TYPE_CHECKING:
-    from vidspan.auditing.plan import Plan
-    from vidspan.auditing.probe_scores import ProbeScores
-    from vidspan.auditing.probes import Probe
-
-_WORST, _REORDERED = 6, 2
-
-
-class Fault(NamedTuple):
-    """A run of frames, with the columns of its true class and of the one that the model gave."""
-
-    first: int
-    end: int
-    true: int | None
-    said: int | None
-
-
-@dataclass(frozen=True, eq=False)
-class Case:
-    excerpt: Excerpt
-    order: np.ndarray
-    answer: Answer
-    """With scores from 0 to 1."""
-    said: np.ndarray
-    """(classes,) the labels given to the whole clip."""
-    classes: Sequence[str]
-    rules: SegmentRules
-
-    @cached_property
-    def truth(self) -> np.ndarray:
-        """(frames, classes), in the order shown. A video's own labels hold for all its frames."""
-        truth = np.zeros((self.excerpt.count, len(self.classes)), bool)
-        if self.excerpt.video.segments is None:
-            truth[:] = np.isin(self.classes, self.excerpt.video.labels)
-        for segment, first, end in self.excerpt.segments:
-            truth[first:end] |= np.equal(self.classes, segment.label)
-        return truth[self.order]
-
-    @cached_property
-    def scores(self) -> np.ndarray | None:
-        """(frames, classes), if there is a timeline. They are 0 where nobody looked."""
-        timeline = self.answer.timeline
-        return None if timeline is None else timeline.at(self._seconds) * self._known
-
-    @property
-    def error(self) -> float:
-        if self.scores is None or self.excerpt.video.segments is None:
-            return _distance(self.answer.scores[None], self.truth.max(0))
-        return _distance(self.scores, self.truth)
-
-    def faults(self, part: slice = slice(None)) -> list[Fault]:
-        """The segments that are mostly missed or mostly false, then those with only an edge off.
-
-        Each kind comes with the longest first. Frames are counted from the start of `part`.
-        """
-        if self.answer.timeline is None or self.excerpt.video.segments is None:
-            return []
-        found = np.zeros_like(self.truth)
-        for each in find_segments(self.answer.timeline, self.rules, len(found) / self.excerpt.rate):
-            stretch = each.start_seconds, each.end_seconds
-            found[covered(self._seconds, [stretch]), self.classes.index(each.label)] = True
-        truth, found = self.truth[part], (found & self._known)[part]
-        missed, false = truth & ~found, found & ~truth
-        faults = []
-        for first, end, column in runs_in(truth):
-            if missed[first:end, column].mean() > 0.5:
-                shares = false[first:end].mean(0)
-                rival = int(shares.argmax()) if shares.max() >= 0.5 else None
-                faults.append(Fault(first, end, column, rival))
-        for first, end, column in runs_in(found):
-            named = any(f.said == column and f.first < end and first < f.end for f in faults)
-            if false[first:end, column].mean() > 0.5 and not named:
-                faults.append(Fault(first, end, None, column))
-        faults = faults or [Fault(*run, run[2]) for run in runs_in(missed | false)]
-        return sorted(faults, key=lambda fault: fault.first - fault.end)
-
-    @cached_property
-    def _known(self) -> np.ndarray:
-        return ~unknown_at(self.excerpt.video, self.classes, self.excerpt.seconds)[self.order]
-
-    @property
-    def _seconds(self) -> np.ndarray:
-        return (np.arange(len(self.order)) + 0.5) / self.excerpt.rate
-
-
-def runs_in(on: np.ndarray) -> list[tuple[int, int, int]]:
-    """The first frame, the end and the column of each run in (frames, classes)."""
-    columns, edges = np.diff(on.T, prepend=False, append=False).nonzero()
-    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), columns[::2].tolist(), strict=True))
-
-
-def _distance(scores: np.ndarray, truth: np.ndarray) -> float:
-    return float(np.nansum(np.abs(scores - truth), 1).mean())
+_REORDERED = 2
 
 
 def worst_mistakes(plan: Plan, scored: ProbeScores) -> tuple[list[Case], int]:
@@ -132,24 +33,11 @@ def caused_by(plan: Plan, scored: ProbeScores, probe: Probe) -> list[list[Case]]
 def _errors(scored: ProbeScores, name: str) -> dict[int, float]:
     """How far off the scores are, for each excerpt with a wrong or missing label."""
     return {
-        number: _distance(scored.shares(scores), truth)
+        number: distance(scored.shares(scores), truth)
         for number, scores in scored.scores[name].items()
         if (scored.said(scores) != (truth := scored.truth[number])).any()
         or (scored.metric == "top1" and not truth.any())
     }
-
-
-def pick(
-    errors: Mapping[int, float], excerpts: Sequence[Excerpt], count: int = _WORST
-) -> list[int]:
-    """The worst, with each set of true labels taken once before any is taken again."""
-    seen: Counter[tuple[str, ...]] = Counter()
-    turns = {}
-    for number in sorted(errors, key=lambda number: -errors[number]):
-        labels = excerpts[number].video.labels
-        turns[number] = seen[labels]
-        seen[labels] += 1
-    return sorted(sorted(turns, key=turns.__getitem__)[:count], key=lambda n: -errors[n])
 
 
 def _replay(plan: Plan, scored: ProbeScores, number: int, *changes: Probe) -> list[Case]:

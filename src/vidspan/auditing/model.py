@@ -10,8 +10,7 @@ import numpy as np
 import torch
 
 from vidspan import progress
-from vidspan.auditing.audited import Answer, Player, plain_layout
-from vidspan.auditing.excerpts import Excerpt, Footage, decode
+from vidspan.auditing.audited import Player, plain_layout
 from vidspan.auditing.feature_cache import CachedScorer, EncoderCache, PathCache
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.single_action_share import single_action_share
@@ -19,6 +18,7 @@ from vidspan.auditing.time_edits import Layout
 from vidspan.engines.folding import with_norms_folded
 from vidspan.engines.model import Model
 from vidspan.engines.pytorch import torch_engine
+from vidspan.evaluation.excerpts import Answer, Excerpt, Footage, decode
 from vidspan.geometry import Span
 from vidspan.inference.answer import probabilities
 from vidspan.inference.scan import Scan

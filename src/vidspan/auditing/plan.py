@@ -14,16 +14,16 @@ import torch
 
 from vidspan import progress
 from vidspan.auditing.audited import Audited
-from vidspan.auditing.excerpts import Excerpt, Footage, cut, decode
 from vidspan.auditing.model import AuditedModel
 from vidspan.auditing.probe_scores import Played, ProbeScores
 from vidspan.auditing.probes import Probe, picture_probes, time_probes
 from vidspan.auditing.time_edits import unchanged
-from vidspan.auditing.wording import counted, listed
 from vidspan.errors import InputError
+from vidspan.evaluation.excerpts import Excerpt, Footage, cut, decode
 from vidspan.evaluation.report import Failure, Metric
 from vidspan.inference.prefetch import Prefetch
 from vidspan.labels.labelled import Key, LabelledVideo, has_segments, is_multi_label
+from vidspan.reports.page.wording import counted, listed
 from vidspan.video.info import VideoError
 
 _SAMPLE, _COSTLY_SAMPLE, _LEAST_SAMPLE = 100, 40, 6

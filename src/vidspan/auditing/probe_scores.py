@@ -9,13 +9,12 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from vidspan.auditing.audited import Answer, Audited
-from vidspan.auditing.excerpts import Excerpt, Footage
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Estimate, ProbeResult
-from vidspan.auditing.wording import counted
 from vidspan.datasets.scored import unknown_at, unknown_in
 from vidspan.errors import InputError
 from vidspan.evaluation.confusion import Confusion
+from vidspan.evaluation.excerpts import Excerpt, Footage
 from vidspan.evaluation.intervals import Measured, measure, measure_classes
 from vidspan.evaluation.matching import covered
 from vidspan.evaluation.metrics import chance_of
@@ -23,6 +22,7 @@ from vidspan.evaluation.report import Metric
 from vidspan.evaluation.segment_metrics import SegmentTally
 from vidspan.inference.answer import PRESENT_FROM, probabilities
 from vidspan.inference.timeline import Timeline
+from vidspan.reports.page.wording import counted
 
 FEW_GROUPS = 10
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidspan.auditing import picture_edits, time_edits
-from vidspan.auditing.excerpts import Excerpt, Footage
 from vidspan.auditing.time_edits import Layout
+from vidspan.evaluation.excerpts import Excerpt, Footage
 from vidspan.video.decode import read_stills
 from vidspan.video.info import VideoError
 

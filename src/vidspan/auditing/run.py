@@ -10,26 +10,13 @@ from pathlib import Path
 from vidspan import progress
 from vidspan.auditing.audit_report import write_audit_report
 from vidspan.auditing.audited import Audited, AuditedFunction, ClipFunction
-from vidspan.auditing.findings import (
-    NOTHING_LEARNT,
-    Finding,
-    Score,
-    count_examples,
-    of_data,
-    of_interval,
-    of_probes,
-    of_reliance,
-    of_score,
-)
+from vidspan.auditing.findings import of_data, of_probes, of_reliance
 from vidspan.auditing.mistakes import worst_mistakes
 from vidspan.auditing.model import AuditedModel
-from vidspan.auditing.page import Page
 from vidspan.auditing.plan import Plan, Problems, carry_out, make_plan
 from vidspan.auditing.probe_scores import FEW_GROUPS, ProbeScores
-from vidspan.auditing.records import Records, of_estimate, of_records, read_records
 from vidspan.auditing.result import Audit
 from vidspan.auditing.transitions import compare_orders
-from vidspan.auditing.weak_classes import RankedClass, of_weakest, rank_classes
 from vidspan.datasets.checks import check_videos
 from vidspan.datasets.leaks import Leak
 from vidspan.errors import InputError
@@ -41,6 +28,17 @@ from vidspan.labels.labelled import LabelledVideo, class_names, is_learnt, is_mu
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.labels.readers.sources import short_name_of
 from vidspan.outputs import ResultFile
+from vidspan.reports.page import Page
+from vidspan.reports.page.findings import (
+    NOTHING_LEARNT,
+    Finding,
+    Score,
+    count_examples,
+    of_interval,
+    of_score,
+)
+from vidspan.reports.page.records import Records, of_estimate, of_records, read_records
+from vidspan.reports.page.weak_classes import RankedClass, of_weakest, rank_classes
 from vidspan.video.cache import FrameCache
 from vidspan.video.rate import assuming
 

@@ -75,7 +75,7 @@ def command(
 
 
 def _show(result: Audit) -> None:
-    from vidspan.auditing.wording import points
+    from vidspan.reports.page.wording import points
 
     show(" ".join(result.findings[:2]))
     show()

@@ -31,6 +31,7 @@ from vidspan.models.zoo import create_model
 from vidspan.review.disputes import Dispute, in_segments, in_whole_videos
 from vidspan.review.footage import Footage
 from vidspan.review.results import MADE_BY, HeldOutScore
+from vidspan.store.records import Estimate
 from vidspan.store.spec import ModelSpec
 from vidspan.training.assembly import with_familiarity
 from vidspan.training.calibration import calibrate, labelled, timeline
@@ -45,7 +46,6 @@ from vidspan.training.paths.preparing import choose_augmentation, choose_regard
 from vidspan.training.paths.weighting import PathScores, Weights
 from vidspan.training.scores import Scored, by_video, examples, learnable
 from vidspan.training.settings import Settings
-from vidspan.training.summary import Estimate
 
 _FOLDS = 4
 _MOST_DISPUTES = 500

@@ -10,6 +10,7 @@ from vidspan.evaluation.intervals import Measured, measure
 from vidspan.evaluation.segment_metrics import SegmentTally
 from vidspan.geometry import Span
 from vidspan.models.small.table import PATHS
+from vidspan.store.records import CurvePoint, PathScore
 from vidspan.store.spec import ModelSpec
 from vidspan.training.calibration import labelled, timeline
 from vidspan.training.data.folds import Folds
@@ -17,7 +18,6 @@ from vidspan.training.paths.frozen import Frozen
 from vidspan.training.paths.weighting import PathScores, Weights
 from vidspan.training.scores import Scored, by_video, examples, learnable
 from vidspan.training.selection import Selection, trial
-from vidspan.training.summary import CurvePoint, PathScore
 
 _SHARES = (0.25, 0.5, 1.0)
 

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 from vidspan.errors import InputError, VidspanError
 from vidspan.geometry import Span
 from vidspan.notebook import Row, Tabular, chosen_table
+from vidspan.store.records import CurvePoint, Estimate, PathScore
 from vidspan.training.loop.curves import Point, curves_figure
-from vidspan.training.summary import CurvePoint, Estimate, PathScore
 
 if TYPE_CHECKING:
     from pandas import DataFrame

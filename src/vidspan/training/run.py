@@ -22,6 +22,7 @@ from vidspan.models.small.table import PATHS
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.outputs import ResultFolder
 from vidspan.progress import say
+from vidspan.store.records import CurvePoint
 from vidspan.store.spec import ModelSpec
 from vidspan.training import quantisation, saving
 from vidspan.training.assembly import add_paths, thinned, with_familiarity
@@ -44,7 +45,6 @@ from vidspan.training.selection import Selection, select
 from vidspan.training.settings import MOST_FOLDS, USUAL_SPAN
 from vidspan.training.spans.verdict import describe
 from vidspan.training.start import build_candidates, choose_start, find_encoder
-from vidspan.training.summary import CurvePoint
 from vidspan.video.cache import FrameCache
 
 _OVERRUN = 1.1

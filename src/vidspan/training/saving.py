@@ -13,6 +13,7 @@ from vidspan.files import write_text
 from vidspan.models.base import VideoNet
 from vidspan.outputs import ResultFolder
 from vidspan.progress import say
+from vidspan.store.records import CurvePoint, Estimate
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.corpus import Corpus
 from vidspan.training.data.folds import Folds
@@ -26,7 +27,6 @@ from vidspan.training.scores import examples, learnable
 from vidspan.training.selection import Selection
 from vidspan.training.settings import Settings, to_toml
 from vidspan.training.start import Start
-from vidspan.training.summary import CurvePoint, Estimate
 
 RUN_FILES = ("settings.toml", "curves.csv", "curves.png")
 """What a run writes beside the model."""

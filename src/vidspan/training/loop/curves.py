@@ -13,7 +13,7 @@ from rich.progress import Progress
 from vidspan.files import write_csv
 from vidspan.geometry import Span
 from vidspan.progress import console, say, shows_bars
-from vidspan.training.summary import CurvePoint
+from vidspan.store.records import CurvePoint
 
 if TYPE_CHECKING:
     from vidspan.plots import Plot

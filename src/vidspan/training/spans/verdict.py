@@ -7,11 +7,11 @@ from typing import Any
 
 from vidspan.geometry import Span
 from vidspan.models.zoo import SMALL_MODELS
+from vidspan.store.sweep_record import SweepRecord
 from vidspan.training.loop.history import History
 from vidspan.training.plan import Plan
 from vidspan.training.settings import USUAL_SPAN
 from vidspan.training.spans.comparison import Comparison
-from vidspan.training.spans.record import SweepRecord
 
 # A lead of less than this counts for nothing, however many videos confirm it.
 _NEGLIGIBLE = 0.01

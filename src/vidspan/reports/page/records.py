@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from vidspan.auditing.findings import Finding
-from vidspan.auditing.wording import counted, percent, points
-from vidspan.training.spans.record import SweepRecord
-from vidspan.training.summary import CurvePoint, Estimate, PathScore
+from vidspan.reports.page.findings import Finding
+from vidspan.reports.page.wording import counted, percent, points
+from vidspan.store.records import CurvePoint, Estimate, PathScore
+from vidspan.store.sweep_record import SweepRecord
 
 _KINDS: dict[str, tuple[Any, str]] = {
     "sweep": (SweepRecord, "comparison of spans"),

@@ -9,6 +9,7 @@ import numpy as np
 
 from vidspan.evaluation.matching import covered
 from vidspan.inference.source import Source
+from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
 from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.video.decode import read_stills
@@ -79,6 +80,17 @@ class Footage:
         halves, frames = np.divmod(rows, excerpt.count)
         times = excerpt.seconds[frames] + 0.5 * halves / excerpt.rate
         return read_stills(excerpt.source.path, view, times.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """What a model says of an excerpt."""
+
+    scores: np.ndarray
+    """(classes,) for the whole clip."""
+    timeline: Timeline | None = None
+    """In the clip's own time."""
+    notes: tuple[str, ...] = ()
 
 
 def cut(video: LabelledVideo, source: Source, per_frame: bool) -> list[Excerpt]:

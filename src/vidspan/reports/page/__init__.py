@@ -1,5 +1,5 @@
 """The report: one HTML file that needs no network."""
 
-from vidspan.auditing.page.render import Page, write_page
+from vidspan.reports.page.render import Page, write_page
 
 __all__ = ["Page", "write_page"]

@@ -10,10 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.auditing import mistakes
-from vidspan.auditing.audited import Answer
-from vidspan.auditing.excerpts import cut
-from vidspan.auditing.findings import (
+from vidspan.datasets.scored import unknown_in
+from vidspan.evaluation.confusion import Confusion
+from vidspan.evaluation.excerpts import Answer, cut
+from vidspan.evaluation.report import ClassMetrics, Evaluation, GroupScore
+from vidspan.inference.answer import Prediction
+from vidspan.inference.source import Source
+from vidspan.inference.timeline import Timeline
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.names import natural
+from vidspan.reports.page import Page, mistakes, write_page
+from vidspan.reports.page.findings import (
     NOTHING_LEARNT,
     Finding,
     Score,
@@ -21,18 +28,9 @@ from vidspan.auditing.findings import (
     of_interval,
     of_score,
 )
-from vidspan.auditing.page import Page, write_page
-from vidspan.auditing.records import HELD_OUT, of_paths, of_records, read_records
-from vidspan.auditing.weak_classes import of_weakest, rank_classes
-from vidspan.auditing.wording import counted, percent
-from vidspan.datasets.scored import unknown_in
-from vidspan.evaluation.confusion import Confusion
-from vidspan.evaluation.report import ClassMetrics, Evaluation, GroupScore
-from vidspan.inference.answer import Prediction
-from vidspan.inference.source import Source
-from vidspan.inference.timeline import Timeline
-from vidspan.labels.labelled import LabelledVideo
-from vidspan.labels.names import natural
+from vidspan.reports.page.records import HELD_OUT, of_paths, of_records, read_records
+from vidspan.reports.page.weak_classes import of_weakest, rank_classes
+from vidspan.reports.page.wording import counted, percent
 from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.video.info import VideoError
 

@@ -12,8 +12,8 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
-from vidspan.auditing.excerpts import shrunk
 from vidspan.datasets.checks import reaches_outside
+from vidspan.evaluation.excerpts import shrunk
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.video.decode import probe, read_stills
 from vidspan.video.info import VideoInfo

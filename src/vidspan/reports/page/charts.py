@@ -5,23 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-import numpy as np
-
-from vidspan.auditing.weak_classes import RankedClass, main_rival
-from vidspan.auditing.wording import duration
 from vidspan.evaluation.confusion import Confusion, Key, Other
-
-if TYPE_CHECKING:
-    from vidspan.auditing.probes import Probe
-    from vidspan.auditing.result import Audit
-    from vidspan.training.spans.record import SweepRecord
-    from vidspan.training.summary import CurvePoint
+from vidspan.reports.page.weak_classes import RankedClass, main_rival
+from vidspan.reports.page.wording import duration
+from vidspan.store.records import CurvePoint
+from vidspan.store.sweep_record import SweepRecord
 
 # Beyond this many classes, the weakest few and their rivals are all that fits a printed page.
 _WHOLE_MATRIX, _WEAKEST_ROWS = 22, 12
-_STRIP_CELLS = 16
 
 
 @dataclass(frozen=True)
@@ -61,20 +53,6 @@ def learning_curve(curve: Sequence[CurvePoint]) -> list[Point]:
         Point(f"{each.videos:,}", "", each.score, each.score, each.score)
         for each in sorted(curve, key=lambda each: each.share)
     ]
-
-
-def window_curve(audit: Audit, probes: Sequence[Probe], rate: float) -> list[Point]:
-    labels = {p.name: (str(p.frames), duration(p.frames / rate)) for p in probes if p.frames}
-    labels["original"] = ("whole", "video")
-    results = ((label, audit.probes[name]) for name, label in labels.items())
-    return [Point(*label, each.score, each.low, each.high) for label, each in results]
-
-
-def strip(order: np.ndarray, count: int) -> list[float]:
-    """An edit in a few cells: how far through the original video each one is, from 0 to 1."""
-    cells = max(round(_STRIP_CELLS * len(order) / count), 1)
-    shown = order[((np.arange(cells) + 0.5) * len(order) / cells).astype(int)]
-    return (shown[:_STRIP_CELLS] / max(count - 1, 1)).clip(0, 1).round(2).tolist()
 
 
 def matrix(confusion: Confusion, ranked: Sequence[RankedClass]) -> Matrix:

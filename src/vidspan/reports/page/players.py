@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidspan.auditing.mistakes import Case, Fault, runs_in
-from vidspan.auditing.page import media
+from vidspan.reports.page import media
+from vidspan.reports.page.mistakes import Case, Fault, runs_in
 from vidspan.video.decode import read_stills
 
 _ROWS, _FAULTS, _COLUMNS = 8, 3, 4

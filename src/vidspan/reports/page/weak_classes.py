@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from vidspan.auditing.findings import Finding
-from vidspan.auditing.wording import listed, percent
 from vidspan.evaluation.confusion import Confusion, Key, Other
 from vidspan.labels.names import natural
+from vidspan.reports.page.findings import Finding
+from vidspan.reports.page.wording import listed, percent
 
 _NAMED = 3
 _LEAST_SHARE = 0.005

@@ -13,19 +13,18 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from vidspan.auditing import wording
-from vidspan.auditing.findings import Finding, verdict
-from vidspan.auditing.mistakes import Case
-from vidspan.auditing.page import charts
-from vidspan.auditing.page.players import player
-from vidspan.auditing.records import HELD_OUT, Records
-from vidspan.auditing.weak_classes import RankedClass
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.report import METRIC_NAMES, Failure
 from vidspan.files import write_text
 from vidspan.labels.names import natural
 from vidspan.plots import class_colours, short_names
 from vidspan.progress import printable
+from vidspan.reports.page import charts, wording
+from vidspan.reports.page.findings import Finding
+from vidspan.reports.page.mistakes import Case
+from vidspan.reports.page.players import player
+from vidspan.reports.page.records import HELD_OUT, Records
+from vidspan.reports.page.weak_classes import RankedClass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,10 +48,10 @@ class Page:
     problems: Sequence[Failure]
 
 
-def write_page(path: Path, template: str, page: Page, **own: object) -> None:
-    """`template` extends `report.html`, and `own` is what it shows besides."""
+def write_page(path: Path, template: str, page: Page, **extra: object) -> None:
+    """`template` extends `report.html`, and `extra` is what it shows besides."""
     style, script, sweep = _asset("report.css"), _asset("report.js"), page.records.sweep
-    values, matrix = vars(page) | own, charts.matrix(page.confusion, page.classes)
+    values, matrix = vars(page) | extra, charts.matrix(page.confusion, page.classes)
     names = [*page.names, *matrix.columns]
     values |= {
         "per_frame": page.metric == "frame_map",
@@ -90,7 +89,6 @@ def _environment() -> jinja2.Environment:
         "duration": wording.duration,
         "metric_name": METRIC_NAMES.__getitem__,
         "metric_meaning": wording.METRIC_MEANINGS.__getitem__,
-        "verdict": verdict,
         "held_out": HELD_OUT.__getitem__,
         "in_order": lambda names: sorted(names, key=natural),
         "along": lambda share: f"{100 * share:.2f}%",
