@@ -264,3 +264,38 @@ def test_a_written_table_trains_and_summarises_as_its_project(shared_lab, given)
 
     assert summary(table) == summary(path)
     assert lab.segments("t.csv") == lab.segments("p.boris")
+
+
+def test_the_table_of_a_project_gives_its_summary_and_trains_alike(lab):
+    def variables(group):
+        return {"independent_variables": {"Group": group, "Duration": 5}}
+
+    lab.film("a.mp4", 30)
+    lab.film("b.mp4", 12, shade=99)
+    stopped = observation({"a.mp4": 30}, ("f", "groom", 2, 6), **variables("drug"))
+    path = lab.write("p.boris", project(a=stopped, b=observation(B, **variables("saline"))))
+    write_table(table := lab.root / "t.csv", table, lab.study("p.boris"))
+    for labels in path, table:
+        found = figures(labels, "groom", "Group", "total_seconds", "scored_seconds", by="Group")
+        assert found == [("drug", 4, 30), ("saline", 0, 12)]
+        [video] = read_labels(labels)
+        assert (video.name, video.group, video.scored[0]) == ("a.mp4", "f", (0, 6))
+
+
+def test_observations_whose_videos_have_the_same_names_are_different_groups(lab):
+    days = {
+        day: observation({f"{day}/1.mp4": 12, f"{day}/2.mp4": 12}, ("", "groom", 2, 20))
+        for day in ("mon", "tue")
+    }
+    first, second, third, fourth = (v.group for v in lab.read("p.boris", project(**days)).values())
+    assert first == second != third == fourth
+
+
+@pytest.mark.parametrize("column", ["Rater ID", "Scored by", "Animal", "subject_id"])
+def test_two_raters_or_animals_are_apart_under_their_columns_usual_names(lab, column):
+    path = lab.write("t.csv", f"video,{column},start,end,label\na.mp4,x,1,4,dig\na.mp4,y,3,8,dig")
+    assert figures(path, "dig", column, "total_seconds") == [("x", 3), ("y", 5)]
+
+
+def test_two_point_events_are_no_evenly_spaced_samples(lab):
+    assert "point=NAME" in lab.refusal("a.csv", "time,behavior\n1.5,bite\n9,jump\n")

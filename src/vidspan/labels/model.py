@@ -17,7 +17,19 @@ SOURCE = "source"
 """The column that says which labels came from a model."""
 OBSERVATION, OFFSET = "observation", "observation_offset"
 """The columns with which a table puts several videos on one clock."""
-RATERS = (RATER, "observer", "coder", "scorer", "annotator")
+UNCODED = "uncoded"
+"""The `SOURCE` of an unscored mark whose time does not train, but counts in a summary."""
+_ENDINGS = ("", "id", " id", "_id", " name", "_name")
+RATERS = (
+    *(who + end for who in (RATER, "observer", "coder", "scorer", "annotator") for end in _ENDINGS),
+    *(f"{how}{space}by" for how in ("scored", "coded") for space in " _"),
+)
+ACTORS = tuple(
+    who + end
+    for who in (SUBJECT, "animal", "individual", "participant", "actor", "mouse", "rat")
+    for end in _ENDINGS
+)
+"""Columns by which a summary keeps two animals in one picture apart."""
 OF_EVENTS = (MODIFIERS, COMMENT, SOURCE)
 """An empty cell in one of these is a value. In any other column it repeats the recording's."""
 

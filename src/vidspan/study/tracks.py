@@ -60,7 +60,8 @@ class Track:
 def values_in(recording: Recording | LabelledVideo) -> dict[str, str]:
     values = {name.casefold(): value for name, value in recording.columns if value}
     own = {name: getattr(recording, name) for name in ("arena", "group", "split", "crop")}
-    return values | {name: str(value) for name, value in own.items() if value}
+    # A variable called `group` is the user's treatment, whatever validation keeps together.
+    return {name: str(value) for name, value in own.items() if value} | values
 
 
 def make_tracks(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.model import (
+    ACTORS,
     OF_EVENTS,
     RATERS,
     SUBJECT,
@@ -57,6 +58,7 @@ def assemble(
     for entry in (entry for file in files for entry in file.entries):
         together[entry.observation or entry.path, entry.rater].append(entry)
     observations, sources = [], []
+    dividers = [RATERS, [SUBJECT], ACTORS[1:] * by_name, *([c.casefold()] for c in apart)]
     for (place, rival), entries in together.items():
         # A row that was left out says nothing of the rest of its video.
         if all(entry.uncoded for entry in entries):
@@ -68,7 +70,7 @@ def assemble(
                 first = arena.entries[0]
                 faults.append(Fault(first.path, first.origin, arena.fault, arena.name))
                 continue
-            for part in divide(arena, [RATERS, [SUBJECT], *([c.casefold()] for c in apart)]):
+            for part in divide(arena, dividers):
                 recording = _recording(part, header, every, lacking)
                 raters[cell(recording.columns, *RATERS) or rival].append(recording)
         for rater, recordings in raters.items():
@@ -207,9 +209,11 @@ def _grouped(observations: list[Observation], sources: Sequence[int]) -> list[Ob
 
     # Validation must not divide what was recorded in turn, or by several cameras at once.
     scenes: dict[Path, str] = {}
+    stems = Counter(path.stem for path in {each.videos[0].path for each in observations})
     for observation in observations:
         paths = [*filter(None, [observation.same_scene_as]), *(v.path for v in observation.videos)]
-        name = next((scenes[path] for path in paths if path in scenes), paths[0].stem)
+        name = paths[0].stem if stems[paths[0].stem] < 2 else paths[0].as_posix()
+        name = next((scenes[path] for path in paths if path in scenes), name)
         scenes |= {path: scenes.get(path, name) for path in paths if paths[1:]}
 
     def grouped(source: int, observation: Observation) -> Iterator[Recording]:

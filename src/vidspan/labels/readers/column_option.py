@@ -10,6 +10,8 @@ from vidspan.errors import InputError, unknown
 
 TIME_ROLES = ("start", "end", "duration", "frame", "time", "point")
 ROLES = ("video", "label", *TIME_ROLES, "split", "group", "crop", "arena")
+RESERVED = ("start", "end", "duration", "split", "group", "crop")
+"""A column of the user's whose name has such a role is written with `own_` before it."""
 UNITS: dict[str, float | None] = {
     **dict.fromkeys(("seconds", "s", "sec", "secs", "second"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 0.001),

@@ -30,7 +30,7 @@ _WORKBOOKS = (".xlsx", ".xlsm")
 _JSON_SUFFIXES = (".json", ".boris")
 _OTHER_SHEETS = (".xls", ".ods", ".numbers")
 _ADVICE = {**dict.fromkeys(_OTHER_SHEETS, "Save it as .xlsx or CSV."), ".gz": "Unpack it."}
-_LABELS_SUFFIX = re.compile(r"[ _.-]labels?$", re.IGNORECASE)
+_LABELS_SUFFIX = re.compile(r"[ _.-](labels?|events|annotations?)$", re.IGNORECASE)
 USUAL_SUFFIXES = (".csv", ".tsv", ".txt", ".json", *_WORKBOOKS, *_OTHER_SHEETS)
 
 # A title above a table may start with a bracket too.

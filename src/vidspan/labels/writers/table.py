@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -19,12 +19,16 @@ from vidspan.labels.model import (
     OFFSET,
     RATER,
     RATERS,
+    SOURCE,
+    UNCODED,
     Observation,
     Recording,
     Study,
     Video,
     cell,
 )
+from vidspan.labels.readers.column_option import RESERVED, TIME_ROLES
+from vidspan.labels.readers.columns import role_of
 from vidspan.labels.readers.entries import SCORED, UNSCORED
 from vidspan.labels.readers.label_file import seconds_of
 from vidspan.labels.readers.limits import MAX_SECONDS
@@ -75,15 +79,9 @@ def label_rows(study: Study, name: Callable[[Path], str]) -> Iterator[dict[str, 
     for _, recording, whose, _ in parts:
         varying = recording.varying_columns if study.has_segments else ()
         for column in *dict(recording.columns), *varying, *dict(whose):
-            is_taken = column.casefold() in (
-                "video",
-                "start",
-                "end",
-                "label",
-                *_OPTIONAL[:3],
-                *extra,
-            )
-            titles.setdefault(column, f"own_{column}" if is_taken else column)
+            titles.setdefault(column, f"own_{column}" if _is_taken(column, header) else column)
+    if any(recording.uncoded for _, recording, *_ in parts):
+        titles[SOURCE] = next((name for name in titles if name.casefold() == SOURCE), SOURCE)
     for video, recording, whose, observation in parts:
         row: dict[str, object] = dict.fromkeys([*header, *titles.values()])
         row |= {"video": name(video.path)} | {
@@ -99,6 +97,13 @@ def label_rows(study: Study, name: Callable[[Path], str]) -> Iterator[dict[str, 
             times = () if stretch == WHOLE[0] else (round(time, 6) for time in stretch)
             cells = {titles[key]: value for key, value in (*facts, *own, *whose) if key in titles}
             yield row | {"label": label} | dict(zip(("start", "end"), times, strict=False)) | cells
+
+
+def _is_taken(column: str, header: Sequence[str]) -> bool:
+    """Whether a reader would give one of the user's columns a role."""
+    role = role_of(column)
+    is_outranked = role in header and role not in TIME_ROLES
+    return column.casefold() in header or (role in RESERVED and not is_outranked)
 
 
 def _whose(
@@ -127,11 +132,13 @@ def _marks(recording: Recording, video: Video) -> Iterator[tuple[str, Stretch, C
         seconds = seconds_of(video.path) or video.stated_seconds or MAX_SECONDS / 10
         return stretch[0], max(stretch[0], seconds)
 
-    coded = recording.coded
-    if coded and coded[-1][1] < math.inf:
-        yield from ((SCORED, stretch, ()) for stretch in coded)
+    scored = recording.scored
+    if scored and scored[-1][1] < math.inf:
+        yield from ((SCORED, stretch, ()) for stretch in scored)
     else:
-        yield from ((UNSCORED, stretch, ()) for stretch in subtract(WHOLE, coded))
+        yield from ((UNSCORED, stretch, ()) for stretch in subtract(WHOLE, scored))
+    for stretch, _ in recording.uncoded:
+        yield UNSCORED, closed(stretch), ((SOURCE, UNCODED),)
     for label, times in sorted(recording.unknown.items()):
         for stretch in WHOLE if times == recording.scored else times:
             yield f"{UNSCORED} {label}", closed(stretch), ()

@@ -46,6 +46,8 @@ _MARKS = {
     },
 }
 _INDEX_KEYS = ("", "unnamed0", "index")
+# Fewer point events are evenly spaced by chance.
+_LEAST_STEPS = 4
 _FIRST = ("0", "1", "0.0", "1.0")
 _OF_VIDEO = ("video", "split", "group", "crop", "arena")
 
@@ -261,7 +263,8 @@ def _segments(place: Entry, rows: _Rows, layout: Layout, file: LabelFile) -> Ite
         return
     places = np.array(rows.places)
     listed = np.unique(places)
-    step = _even_step(listed, rows.origins[0]) if layout.unit else 1.0
+    least = 1 if "time" in file.columns.names or layout.classes else _LEAST_STEPS
+    step = _even_step(listed, rows.origins[0], least) if layout.unit else 1.0
     # A row lasts until the next, unless rows are missing between them.
     ends = np.append(listed[1:], np.inf)
     ends = np.where(ends - listed < 1.5 * step, ends, listed + step)
@@ -293,9 +296,9 @@ def _segments(place: Entry, rows: _Rows, layout: Layout, file: LabelFile) -> Ite
         yield from runs(SCORED, np.arange(len(places)))
 
 
-def _even_step(times: np.ndarray, origin: str) -> float:
+def _even_step(times: np.ndarray, origin: str, least: int) -> float:
     steps = np.diff(times)
-    step = float(np.median(steps)) if len(steps) else 0.0
+    step = float(np.median(steps)) if len(steps) >= least else 0.0
     if not step or np.mean(np.abs(steps - step) < step / 4) < 0.8:
         raise InputError(
             f"{origin}: the times of this video's rows are not evenly spaced, so it is unclear"

@@ -9,8 +9,18 @@ from pathlib import Path
 
 from vidspan.errors import InputError
 from vidspan.labels.labelled import Columns, Stretch
-from vidspan.labels.model import OBSERVATION, OF_EVENTS, OFFSET, RATERS, SUBJECT
+from vidspan.labels.model import (
+    ACTORS,
+    OBSERVATION,
+    OF_EVENTS,
+    OFFSET,
+    RATERS,
+    SOURCE,
+    UNCODED,
+    cell,
+)
 from vidspan.labels.readers.clocks import on_their_clocks
+from vidspan.labels.readers.column_option import RESERVED
 from vidspan.labels.readers.columns import (
     candidate_columns,
     ignored_columns,
@@ -25,6 +35,7 @@ from vidspan.labels.readers.columns import (
     unit_seconds,
 )
 from vidspan.labels.readers.entries import (
+    UNSCORED,
     Entry,
     as_named,
     read_mark,
@@ -44,7 +55,7 @@ from vidspan.video.view import Crop
 _NEEDS = "A segment needs a start, an end and a label; a video without segments has only its name."
 _FRAME_SECONDS = 0.2
 """The longest that a frame is taken to last, where times are compared."""
-_EXPECTED = ("", "score", "unfamiliar", SUBJECT, OBSERVATION, OFFSET, *RATERS, *OF_EVENTS)
+_EXPECTED = ("", "score", "unfamiliar", OBSERVATION, OFFSET, *ACTORS, *RATERS, *OF_EVENTS)
 
 
 def find_of_one_video(file: LabelFile) -> Iterator[Entry] | None:
@@ -140,7 +151,7 @@ def _read_table(
     if timed:
         if video:
             yield Entry(video, file.name, timed=True, split=split)
-        entries = _Segments(file, table, columns).entries(rows())
+        entries = _with_uncoded(_Segments(file, table, columns).entries(rows()))
         has_clocks = {OBSERVATION, OFFSET} <= {*map(str.casefold, table.header)}
         yield from on_their_clocks(entries) if has_clocks else entries
         return
@@ -152,6 +163,16 @@ def _read_table(
         yield entry
     if not file.columns.no_times:
         check_whole_video_labels(file, counts)
+
+
+def _with_uncoded(entries: Iterable[Entry]) -> Iterator[Entry]:
+    reason = f"Time whose {SOURCE} is {UNCODED!r} is not used to train or evaluate"
+    for entry in entries:
+        if entry.label == UNSCORED and cell(entry.columns, SOURCE) == UNCODED:
+            columns = tuple(each for each in entry.columns if each[0].casefold() != SOURCE)
+            yield replace(entry, label=None, stretch=None, columns=columns)
+            entry = replace(entry, columns=columns, uncoded=reason)
+        yield entry
 
 
 def _columns(file: LabelFile, table: Table, *, is_named: bool) -> dict[str, int]:
@@ -197,7 +218,11 @@ class FurtherColumns:
             if role in roles and table.header[roles[role]].casefold() != role:
                 names[roles[role]] = table.header[roles[role]]
         ignored = ignored_columns(table.header, file.columns)
-        self._names = {i: name for i, name in names.items() if name and i not in ignored}
+        self._names = {
+            index: bare if role_of(bare := name.removeprefix("own_")) in RESERVED else name
+            for index, name in names.items()
+            if name and index not in ignored
+        }
 
     def of(self, cells: Sequence[str]) -> Columns:
         return tuple((name, cells[index]) for index, name in self._names.items() if cells[index])
