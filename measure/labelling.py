@@ -30,7 +30,7 @@ from vidspan.video.cache import FrameCache
 SUGGESTED = (60, 90, 120, 180, 240, 360)
 RANDOM = (120, 180, 240, 360, 480, 720)
 
-Looked = dict[Key, tuple[Stretch, ...]]
+Features = dict[Key, tuple[Stretch, ...]]
 
 
 class Simulation:
@@ -75,7 +75,7 @@ class Simulation:
             random.append(self.score(self.retrain(first)))
         return suggested, random
 
-    def add_random(self, looked: Looked, goal: float, rng: np.random.Generator) -> None:
+    def add_random(self, looked: Features, goal: float, rng: np.random.Generator) -> None:
         tiles = [
             (video.key, (start, start + STRETCH_SECONDS))
             for video in self.pool
@@ -90,10 +90,10 @@ class Simulation:
         seconds = self.footage.cache.info(video.path).seconds
         return intersect(WHOLE if video.scored is None else video.scored, [(0, seconds)])
 
-    def labels(self, looked: Looked) -> list[LabelledVideo]:
+    def labels(self, looked: Features) -> list[LabelledVideo]:
         return [within(video, looked[video.key]) for video in self.pool if looked[video.key]]
 
-    def retrain(self, looked: Looked) -> Scoring:
+    def retrain(self, looked: Features) -> Scoring:
         began = time.process_time()
         fitted = refit(self.footage, self.labels(looked))
         self.refit_seconds.append(time.process_time() - began)

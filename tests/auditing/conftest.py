@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from vidspan.geometry import convolution
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.path import Path, centred
-from vidspan.models.small.table import PATHS
+from vidspan.models.extractors.encoder import Encoder
+from vidspan.models.part import Network, centred
+from vidspan.models.table import PARTS
 from vidspan.models.zoo import create_model
 from vidspan.store.spec import ModelSpec
 from vidspan.video.encode import write_video
@@ -83,7 +83,7 @@ class CornerOfEight(Corner):
     run_frames = 8
 
 
-class Change(Path):
+class Change(Network):
     """A second trained path, whose runs are of another length than the motion path's."""
 
     num_features = 3
@@ -104,7 +104,7 @@ def network(randomised):
     def make(name, classes=("a", "b"), *, encoder=0, paths=("motion",), **spec):
         torch.manual_seed(0)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setitem(PATHS, "change", Change)
+            patch.setitem(PARTS, "change", Change)
             net = create_model(name, len(classes), width=0.125, paths=list(paths))
         if encoder:
             net.add_paths({"corner": CornerOfEight() if encoder == 8 else Corner()}, (8, 8))

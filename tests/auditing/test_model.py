@@ -11,7 +11,7 @@ from vidspan.auditing.model import AuditedModel
 from vidspan.engines.loading import write_model
 from vidspan.evaluation.excerpts import cut, decode
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.models.small.encoder import Keys
+from vidspan.models.extractors.encoder import Keys
 from vidspan.video.encode import write_video
 
 STEPS = ("dim", "grey", "bright")

@@ -82,7 +82,7 @@ def curve(*scores):
     return [{"share": 2**n / 4, "videos": 10 * 2**n, "score": s} for n, s in enumerate(scores)]
 
 
-PATHS = [
+PARTS = [
     {"name": "a", "title": "appearance", "weight": 0.5, "alone": 0.8, "without": 0.85},
     {"name": "b", "title": "flow", "weight": 1.0, "alone": 0.7, "without": 0.75},
     {"name": "c", "title": "motion", "weight": 0.0, "alone": 0.2, "without": None},
@@ -96,7 +96,7 @@ PATHS = [
         ({"learning_curve": curve(0.5, 0.7, 0.71)}, "of the same kind may add little"),
         ({"learning_curve": curve(0.5, 0.7, 0.99)}, "little room"),
         ({"learning_curve": curve(0.5, float("nan"))}, "learning curve is damaged"),
-        ({"paths": PATHS}, "the part of it that follows movement."),
+        ({"paths": PARTS}, "the part of it that follows movement."),
         ({"paths": "flow"}, "paths is damaged"),
     ],
 )
@@ -163,7 +163,7 @@ def test_the_page_of_a_cross_validation(ramps, steps, tmp_path, segments):
         answers.append(HeldOutAnswer(video, interpret(video.path, logits, spec), timeline))
         card.add(video, answers[-1].prediction, timeline and (timeline, info), group=f"<p{n % 4}>")
     result, out = card.result("crossval", by="person"), tmp_path / "report.html"
-    spec = replace(spec, training={"paths": PATHS, "learning_curve": curve(0.5, 0.6, 0.7)})
+    spec = replace(spec, training={"paths": PARTS, "learning_curve": curve(0.5, 0.6, 0.7)})
     write_crossval_report(out, result, card.confusion(), answers, spec, methods="We <b>tried.")
 
     text = text_of(out)

@@ -21,8 +21,8 @@ from vidspan.engines.int8 import measure_ranges
 from vidspan.engines.loading import read_model, write_model
 from vidspan.geometry import Geometry
 from vidspan.inference.classifier import Classifier
-from vidspan.models.small.dinov2 import DinoV2Small
-from vidspan.models.small.encoder import Encoder
+from vidspan.models.extractors.dinov2 import DinoV2Small
+from vidspan.models.extractors.encoder import Encoder
 from vidspan.models.zoo import MODEL_NAMES
 from vidspan.store.spec import ModelSpec
 from vidspan.video.sampling import Sampler

@@ -9,9 +9,9 @@ from vidspan.engines import runtime
 from vidspan.engines.compiled import GraphRunner
 from vidspan.engines.devices import to_clip
 from vidspan.engines.graphs.compiling import compile_path
-from vidspan.models.small.flow import FlowPath
-from vidspan.models.small.optical_flow import optical_flow, shrinking, without_camera
-from vidspan.models.small.subject import CHANNELS, Description
+from vidspan.models.extractors.flow import FlowExtractor
+from vidspan.models.extractors.optical_flow import optical_flow, shrinking, without_camera
+from vidspan.models.extractors.subject import CHANNELS, Description
 from vidspan.store.spec import ModelSpec
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
@@ -57,7 +57,7 @@ def wandering(frames, size=(24, 32)):
 
 
 def looked(grey):
-    return Description.of(FlowPath(9).look(coloured(grey)).mean(2))
+    return Description.of(FlowExtractor(9).look(coloured(grey)).mean(2))
 
 
 def likeness(a, b):
@@ -109,7 +109,7 @@ def test_dim_noisy_and_flickering_light_changes_little():
 def test_a_rhythm_is_told_from_another_whatever_its_strength():
     def features(period, strength):
         bobbing = scene(33, lambda t: (0, strength * np.cos(2 * np.pi * t / period)), size=(48, 64))
-        return FlowPath(33)(coloured(bobbing))
+        return FlowExtractor(33)(coloured(bobbing))
 
     quick = features(10, 0.5)
     assert (quick - features(10, 1)).norm() < 0.7 * (quick - features(24, 0.5)).norm()
@@ -117,7 +117,7 @@ def test_a_rhythm_is_told_from_another_whatever_its_strength():
 
 @pytest.mark.parametrize("size", [(1, 1), (16, 16), (3, 90), (168, 224)])
 def test_any_picture_gives_as_many_finite_features(size):
-    path = FlowPath(9)
+    path = FlowExtractor(9)
     for grey in torch.zeros(1, 3, *size), torch.rand(1, 3, *size) * 255:
         features = path.window_features(coloured(grey))
         assert features.shape == (1, path.num_features, 2)
@@ -131,13 +131,13 @@ def test_a_window_depends_on_exactly_its_span(span):
         .clone()
         .requires_grad_()
     )
-    FlowPath(span)(clip)[0, :, 2].sum().backward()
+    FlowExtractor(span)(clip)[0, :, 2].sum().backward()
     assert clip.grad.abs().sum((0, 1, 3, 4)).nonzero().flatten().tolist() == [*range(4, 4 + span)]
 
 
 @pytest.mark.parametrize(("span", "chunk"), [(9, 1), (33, 7)])
 def test_a_stream_gives_the_features_of_one_pass(span, chunk):
-    path, clip = FlowPath(span), coloured(wandering(60))
+    path, clip = FlowExtractor(span), coloured(wandering(60))
     stream = path.open_stream()
     parts = [*map(stream.push, clip.split(chunk, 2)), stream.push(None, last=True)]
     streamed = torch.cat([part for part in parts if part is not None], 2)
@@ -145,7 +145,7 @@ def test_a_stream_gives_the_features_of_one_pass(span, chunk):
 
 
 def test_the_whole_video_reaches_every_window_and_padding_does_not():
-    path, vectors = FlowPath("video"), torch.rand(2, CHANNELS, 300)
+    path, vectors = FlowExtractor("video"), torch.rand(2, CHANNELS, 300)
     alone = path.mix(vectors[:1, :, :114])
     torch.testing.assert_close(path.mix(vectors, torch.tensor([100, 286]))[:1, :, :100], alone)
     swapped = vectors.clone()
@@ -157,14 +157,14 @@ def test_the_whole_video_reaches_every_window_and_padding_does_not():
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("quarters", range(4))
 def test_turned_vectors_are_those_of_the_turned_clip(mirrored, quarters):
-    path, clip = FlowPath(9), coloured(scene(7, (1, -0.4), size=(30, 45), at=(5, 3), radius=7))
+    path, clip = FlowExtractor(9), coloured(scene(7, (1, -0.4), size=(30, 45), at=(5, 3), radius=7))
     wanted = path.look((clip.flip(4) if mirrored else clip).rot90(quarters, (3, 4)))
     found = path.turned(path.look(clip), mirrored, quarters)
     torch.testing.assert_close(found, wanted, atol=1e-3, rtol=0)
 
 
 def test_it_computes_in_float32_under_autocast():
-    path, clip = FlowPath("video"), coloured(wandering(9))
+    path, clip = FlowExtractor("video"), coloured(wandering(9))
     with torch.autocast("cpu", torch.bfloat16):
         found = path.window_features(clip)
     assert torch.equal(found, path.window_features(clip))
@@ -174,7 +174,7 @@ def test_it_computes_in_float32_under_autocast():
 @pytest.mark.skipif(not os.environ.get("VIDSPAN_SLOW"), reason="Set VIDSPAN_SLOW=1")
 @pytest.mark.parametrize("span", [9, "video"])
 def test_its_graph_gives_the_same_features(span):
-    path, grey = FlowPath(span).eval(), wandering(41).round()
+    path, grey = FlowExtractor(span).eval(), wandering(41).round()
     runner = GraphRunner(*compile_path(path, SPEC, "float32", {}, 1), None)
     found = runner(grey.byte()[:, None].repeat(1, 3, 1, 1, 1).numpy())
     np.testing.assert_allclose(found, path.window_features(coloured(grey)), atol=5e-3)

@@ -17,7 +17,7 @@ from vidspan.engines.graphs.compiling import exported_graph
 from vidspan.engines.graphs.tracing import feed_of
 from vidspan.engines.int8 import measure_ranges
 from vidspan.engines.loading import write_model
-from vidspan.models.small.table import PATHS
+from vidspan.models.table import PARTS
 from vidspan.models.weights import load_encoder
 from vidspan.store.spec import ModelSpec
 from vidspan.training.paths.choice import choose_frozen
@@ -39,7 +39,7 @@ TINY = {
 
 @pytest.fixture(params=TINY)
 def name(request, monkeypatch):
-    monkeypatch.setattr(PATHS[request.param], "settings", TINY[request.param])
+    monkeypatch.setattr(PARTS[request.param], "settings", TINY[request.param])
     torch.manual_seed(0)
     return request.param
 
@@ -89,7 +89,7 @@ def test_each_window_sees_eight_frames_within_its_span(model, name):
 
 
 def test_a_span_that_cannot_hold_eight_frames_is_refused(name):
-    assert PATHS[name].fits(9) and not PATHS[name].fits(1)
+    assert PARTS[name].fits(9) and not PARTS[name].fits(1)
     with pytest.raises(vidspan.InputError, match="span"):
         small("small1", name)
 
@@ -137,7 +137,7 @@ def test_without_the_library_or_with_an_old_one_the_error_says_what_to_install(
     write_model(tmp_path, small("small9", name), SPEC)
     for module in [each for each in sys.modules if each.partition(".")[0] == "transformers"]:
         monkeypatch.setitem(sys.modules, module, found if module == "transformers" else None)
-    assert not PATHS[name].installed()
+    assert not PARTS[name].installed()
     done = cli("predict", tmp_path, film(3))
     assert done.status == 2 and "vidspan[encoders]" in done.err and "damaged" not in done.err
     assert ("this is 4.57.1" in done.err) == bool(found)

@@ -27,11 +27,11 @@ import observed  # noqa: E402
 import outlines  # noqa: E402
 import torch  # noqa: E402
 import typer  # noqa: E402
+from vidspan.workflows.experiments import moving_digits, snitch  # noqa: E402
 
 import vidspan  # noqa: E402
 from vidspan.cli import app, main  # noqa: E402
 from vidspan.training import loop  # noqa: E402
-from vidspan.workflows.experiments import moving_digits, snitch  # noqa: E402
 
 STORED = Path(__file__).resolve().parent / "stored"
 TINY = {"size": 32, "width": 0.125, "batch_size": 8, "validation": 0.25}

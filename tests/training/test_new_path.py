@@ -1,35 +1,27 @@
-"""A path that exists only in this file trains, saves, streams, audits and exports."""
+"""An extractor that exists only in this file trains, saves, streams, audits and exports."""
 
 import numpy as np
 import onnxruntime
 import pytest
 import torch
-import torch.nn.functional as F
 
 import vidspan
 from vidspan.geometry import convolution
-from vidspan.models.small.path import Path, centred
-from vidspan.models.small.table import PATHS
+from vidspan.models.extractors.base import Extractor
+from vidspan.models.table import PARTS
 from vidspan.training.paths import frozen
 from vidspan.video.decode import read_frames
 
 
-class Drift(Path):
+class Drift(Extractor):
     """How much better the next frame fits this one moved right than moved left."""
 
-    title, frozen, sees_scene, least_span = "drift", True, False, 9
-    num_features = 1
-
-    def __init__(self, span, width):
-        super().__init__()
-        self.runs, self.geometry = convolution(3, 2, padded=False), centred(span, 2)
+    title, sees_scene, least_span = "drift", False, 9
+    runs, channels = convolution(3, 2, padded=False), 1
 
     def look(self, clip):
         now, then = clip[:, :1, 1:-1:2], clip[:, :1, 2::2]
         return (now[..., :-1] * then[..., 1:] - now[..., 1:] * then[..., :-1]).mean((3, 4))
-
-    def mix(self, vectors, counts=None):
-        return F.avg_pool1d(vectors, self.geometry.span // 2, 1)
 
     def turned(self, vectors, mirrored, quarter_turns):
         return vectors * (-1) ** mirrored * (1, 0, -1, 0)[quarter_turns]
@@ -38,7 +30,7 @@ class Drift(Path):
 @pytest.fixture(scope="module", autouse=True)
 def _listed():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(PATHS, "drift", Drift)
+        patch.setitem(PARTS, "drift", Drift)
         yield
 
 

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 import vidspan
 from vidspan.engines.loading import read_model
 from vidspan.engines.runtime import available
-from vidspan.models.small import dinov2
+from vidspan.models.extractors import dinov2
 from vidspan.training import quantisation, start
 from vidspan.training.calibration import platt, temperature
 from vidspan.training.loop import trainer as loop

@@ -14,9 +14,9 @@ import vidspan
 from vidspan.engines.devices import to_clip
 from vidspan.engines.loading import read_model
 from vidspan.engines.runtime import available
-from vidspan.models.small import table
-from vidspan.models.small.attention import attend, subject_direction
-from vidspan.models.small.encoder import Encoder
+from vidspan.models import table
+from vidspan.models.extractors.attention import attend, subject_direction
+from vidspan.models.extractors.encoder import Encoder
 from vidspan.training import assembly, start
 from vidspan.training.paths import frozen, preparing
 from vidspan.video.decode import read_frames
@@ -42,7 +42,7 @@ class Colours(Encoder):
 @pytest.fixture(scope="module", autouse=True)
 def _listed():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(table.PATHS, "colours", Colours)
+        patch.setitem(table.PARTS, "colours", Colours)
         patch.setattr(start, "load_encoder", lambda *_: Colours().eval())
         yield
 

@@ -1,4 +1,4 @@
-"""Scoring many edits of one video with a small model, without repeating `Path.look`.
+"""Scoring many edits of one video with a small model, without repeating `Part.look`.
 
 Most edits leave many short runs of frames as they were, so each path keeps its vector of every
 run. Frames are passed around as their rows in the footage, and become pictures only when needed.
@@ -18,7 +18,7 @@ from torch import Tensor
 from vidspan.engines.devices import to_clip, to_device
 from vidspan.evaluation.excerpts import Footage
 from vidspan.inference.scorer import Scorer
-from vidspan.models.small.path import Path
+from vidspan.models.part import Part
 from vidspan.store.spec import ModelSpec
 from vidspan.streaming import side_by_side
 
@@ -29,7 +29,7 @@ _BATCH_FRAMES, _BATCH_RUNS = 8, 64
 
 
 class PathCache:
-    def __init__(self, path: Path, footage: Footage, spec: ModelSpec, device: torch.device) -> None:
+    def __init__(self, path: Part, footage: Footage, spec: ModelSpec, device: torch.device) -> None:
         self.path, self._footage, self._spec, self._device = path, footage, spec, device
         self._vectors: dict[Run, Tensor] = {}
         self._shrunk: Tensor | None = None
@@ -97,7 +97,7 @@ class EncoderCache(PathCache):
 
     def __init__(
         self,
-        path: Path,
+        path: Part,
         footage: Footage,
         spec: ModelSpec,
         device: torch.device,

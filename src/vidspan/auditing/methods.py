@@ -9,8 +9,7 @@ from vidspan import __version__
 from vidspan.evaluation.report import METRIC_NAMES, Evaluation
 from vidspan.labels.labelled import amount_of, has_segments
 from vidspan.labels.stretches import total_seconds, union
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.table import PATHS
+from vidspan.models.table import PARTS
 from vidspan.training.data.sections import Section
 from vidspan.training.run import Trained
 
@@ -79,11 +78,9 @@ def _model(trained: Trained) -> str:
 
 
 def _path(name: str, trained: Trained) -> str:
-    kind = PATHS[name]
-    if issubclass(kind, Encoder):
-        return f"a linear classifier of frozen {kind.published.repository} features"
+    kind = PARTS[name]
     if kind.frozen:
-        return f"a linear classifier of {kind.title} features"
+        return f"a linear classifier of {kind.description()}"
     how = (
         "fine-tuned from an earlier model"
         if trained.record.settings.init

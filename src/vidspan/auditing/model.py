@@ -26,8 +26,7 @@ from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import Source
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.stretches import WHOLE
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.path import Path
+from vidspan.models.part import Part
 from vidspan.video.info import VideoError, VideoInfo
 
 _AFFORDABLE_FRAMES = 500
@@ -43,16 +42,14 @@ class AuditedModel:
         net, spec, backend = model.net, model.spec, model.backend
         self.spec, self._net, self._device = spec, net, backend.device
         self.span: Span | None = net.span
-        self._paths: list[Path] = []
+        self._paths: list[Part] = []
         """Those whose work is cached: all of a small model's, and none of a paper's model."""
-        if spec.sampler.test_crops == 1 and all(isinstance(path, Path) for path in net.paths):
+        if spec.sampler.test_crops == 1 and all(isinstance(path, Part) for path in net.paths):
             self._paths = [with_norms_folded(path) for path in net.paths]
         # The caches need only an engine's classifier, so none is compiled for them.
         self._scorer = Scorer(torch_engine(net, spec, False) if self._paths else model.engine, spec)
         self._encoders = {
-            path: backend.encoder(path, spec, net.int8_ranges)
-            for path in self._paths
-            if isinstance(path, Encoder)
+            path: backend.encoder(path, spec, net.int8_ranges) for path in self._paths if path.keyed
         }
         self._sparing = bool(self._encoders) and not thorough
         self.key_step = 1
@@ -83,7 +80,7 @@ class AuditedModel:
         # Holding a frame would be much of a short video, which is cheap to encode again anyway.
         if self.key_step == 1 or excerpt.count < 2 * self.key_step:
             return layout
-        first = any(path.mixed_keys % 2 == 0 for path in self._encoders)
+        first = any(path.half_step_late for path in self._encoders)
         return replace(layout, key_step=self.key_step, keys_first=first)
 
     def spare_encoder(self, excerpts: Sequence[Excerpt]) -> str | None:

@@ -17,13 +17,12 @@ from vidspan.engines.devices import PRECISIONS, pick_device, uses_bf16
 from vidspan.engines.engine import Engine, Runner
 from vidspan.engines.folding import with_norms_folded, without_dead_frames
 from vidspan.engines.graphs.compiling import GraphError, compile_path
-from vidspan.engines.int8 import compiles
 from vidspan.engines.loading import build_net
 from vidspan.engines.pytorch import TorchRunner, outline_of, torch_engine
 from vidspan.errors import InputError, unknown
 from vidspan.models.base import VideoNet
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.encoder import Encoder
+from vidspan.models.part import Part
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.video.view import View
@@ -47,7 +46,7 @@ class Backend:
 
     def engine(self, net: VideoNet, spec: ModelSpec) -> Engine:
         """For inference alone. `net` is in eval mode on the device, and is left as it is."""
-        if self.compiled and all(map(compiles, net.paths)):
+        if self.compiled and all(path.compiles for path in net.paths):
             runners = []
             for number, path in enumerate(without_dead_frames(net).paths):
                 in_torch = functools.cache(functools.partial(self.in_torch, net, number, spec))
@@ -66,7 +65,7 @@ class Backend:
         return TorchRunner(path, spec, self.device, self.precision == "bf16" and path.costly)
 
     def encoder(
-        self, encoder: Encoder, spec: ModelSpec, ranges: Mapping[str, Tensor] | None = None
+        self, encoder: Part, spec: ModelSpec, ranges: Mapping[str, Tensor] | None = None
     ) -> Callable[[np.ndarray], np.ndarray]:
         """From uint8 (runs, frames, height, width, 3), of the size of `spec`, to their vectors."""
         plain = TorchRunner(encoder, spec, self.device, self.precision == "bf16")

@@ -15,7 +15,6 @@ from vidspan.models.base import VideoNet
 from vidspan.models.papers.blocks import BasicBlock
 from vidspan.models.papers.layers import ResidualDepthwise
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.encoder import Encoder
 from vidspan.models.zoo import BAGNETS, create_model
 
 Norm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d
@@ -39,7 +38,7 @@ def without_dead_frames(net: VideoNet) -> VideoNet:
 def with_norms_folded(net: M) -> M:
     """A copy in which convolutions do their norms' work. An encoder has none, and is shared."""
     net = copy.deepcopy(
-        net, {id(each): each for each in net.modules() if isinstance(each, Encoder)}
+        net, {id(each): each for each in net.modules() if getattr(each, "pretrained", False)}
     )
     pairs: list[tuple[nn.Module, str, str]] = [
         (module, str(number), str(number + 1))

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-
-from vidspan.models.small.encoder import Encoder
 
 
 @torch.no_grad()
@@ -32,11 +31,8 @@ def measure_ranges(net: nn.Module, inputs: Iterable[Tensor]) -> dict[str, Tensor
     return ranges
 
 
-def compiles(path: nn.Module) -> bool:
-    return not isinstance(path, Encoder) or path.compiles
-
-
-def rounded_layers(net: nn.Module | None) -> dict[str, nn.Conv3d | nn.Linear]:
-    kind = nn.Linear if isinstance(net, Encoder) else nn.Conv3d
-    layers = net.named_modules() if net and compiles(net) else ()
-    return {name: layer for name, layer in layers if isinstance(layer, kind)}
+def rounded_layers(part: Any) -> dict[str, nn.Conv3d | nn.Linear]:
+    """Of a model's costly part, or of None."""
+    if part is None or not part.compiles:
+        return {}
+    return {name: layer for name, layer in part.named_modules() if isinstance(layer, part.rounds)}

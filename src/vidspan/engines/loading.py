@@ -17,7 +17,6 @@ from vidspan.engines.int8 import rounded_layers
 from vidspan.errors import InputError, MissingLibraryError
 from vidspan.files import PathLike
 from vidspan.models.base import VideoNet
-from vidspan.models.small.encoder import Encoder
 from vidspan.models.zoo import create_model, option_defaults
 from vidspan.store.description import Architecture, Description
 from vidspan.store.folder import (
@@ -102,7 +101,7 @@ def _build(description: Description, state: dict[str, Tensor]) -> VideoNet:
         )
     if reference := description.spec.familiarity.get("encoder"):
         last = net.paths[-1]
-        if not isinstance(last, Encoder) or last.num_features != reference.columns:
+        if not last.pretrained or last.num_features != reference.columns:
             raise InputError(f"familiarity.encoder in {DESCRIPTION_FILE} is of another encoder")
     net.int8_ranges = {key: state[_RANGES + key].float() for key in layers}
     for key, tensor in net.state_dict().items():

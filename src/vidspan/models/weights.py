@@ -15,10 +15,10 @@ from torch import Tensor
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.models.base import VideoNet
+from vidspan.models.extractors.encoder import Encoder, Published
 from vidspan.models.papers.layers import TemporalLayer
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.encoder import Encoder, Published
-from vidspan.models.small.table import encoder_class
+from vidspan.models.table import encoder_class
 
 _FILE = "model.safetensors"
 _RESNETS = {

@@ -13,10 +13,10 @@ from vidspan.files import PathLike
 from vidspan.geometry import POOLINGS, Pooling, Span
 from vidspan.models import weights
 from vidspan.models.base import VideoNet
+from vidspan.models.extractors.encoder import Encoder, Keys
 from vidspan.models.papers.resnet import Skeleton, VideoResNet, stages
-from vidspan.models.small.encoder import Encoder, Keys
-from vidspan.models.small.network import SmallNet
-from vidspan.models.small.table import choose_paths, encoder_class
+from vidspan.models.small import SmallNet
+from vidspan.models.table import choose_paths, encoder_class
 
 Layout = Literal["default", "table1"]
 

@@ -25,17 +25,17 @@ from vidspan.engines.pytorch import TorchRunner
 from vidspan.errors import InputError
 from vidspan.geometry import Span
 from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
-from vidspan.models.small.attention import subject_direction
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.path import Path as ModelPath
-from vidspan.models.small.table import PATHS, USUAL_ENCODER
+from vidspan.models.extractors.attention import subject_direction
+from vidspan.models.extractors.base import Extractor
+from vidspan.models.extractors.encoder import Encoder
+from vidspan.models.table import PARTS, USUAL_ENCODER
 from vidspan.models.weights import load_encoder
 from vidspan.streaming import side_by_side
 from vidspan.training.data.frame_size import usual_ratio
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
-from vidspan.training.paths.features import KeyReader, Looked, Reader, RunReader
+from vidspan.training.paths.features import Features, KeyReader, Reader, RunReader
 from vidspan.training.plan import Plan, choose_fps, make_plan
 from vidspan.training.settings import Settings
 from vidspan.training.start import choose_start
@@ -62,7 +62,7 @@ _SUBJECT_BLOCKS = 24
 _LARGE_PIXELS = 640 * 480
 _PLAN = TypeAdapter(Plan)
 
-Block = Mapping[str, Looked]
+Block = Mapping[str, Features]
 
 
 class Footage:
@@ -108,11 +108,11 @@ class Footage:
         # Key frames are read once, so the frame cache is spared them.
         self._frames = Frames(FrameCache(limit_bytes=0), self.fps)
 
-        self.paths: dict[str, dict[Span, ModelPath]] = {}
+        self.paths: dict[str, dict[Span, Extractor]] = {}
         self.readers: dict[str, Reader] = {}
         for name in self.plan.frozen:
-            if not issubclass(PATHS[name], Encoder):
-                own = self.paths[name] = {span: PATHS[name](span).eval() for span in self.spans}
+            if not issubclass(PARTS[name], Encoder):
+                own = self.paths[name] = {span: PARTS[name](span).eval() for span in self.spans}
                 self.readers[name] = RunReader(own, self.spec, self._frames, self._device)
         learnt = safetensors.torch.load(tensors) if kept else {}
         if encoder:
@@ -153,12 +153,12 @@ class Footage:
                 self._store.keep(key, kept)
             tensors = safetensors.torch.load(kept)
             self._blocks[place] = {
-                name: Looked(tensors[f"{name} frames"].numpy(), tensors[name])
+                name: Features(tensors[f"{name} frames"].numpy(), tensors[name])
                 for name in self.paths
             }
         return self._blocks[place]
 
-    def looked(self, name: str, section: Section) -> Looked:
+    def looked(self, name: str, section: Section) -> Features:
         """What the path's reader would give for a section."""
         numbers = range(section.start // BLOCK_FRAMES, (section.stop - 1) // BLOCK_FRAMES + 1)
         frames, vectors = _joined([self.block(section.video, each)[name] for each in numbers])
@@ -170,7 +170,7 @@ class Footage:
         first = min(first, len(frames) - 1)
         end = max(end, first + 1)
         own = frames[first:end].clip(section.start - late * _KEY_STEP // 2, section.stop - 1)
-        return Looked(own, vectors[:, first : end + reach])
+        return Features(own, vectors[:, first : end + reach])
 
     @torch.no_grad()
     def features(
@@ -274,11 +274,11 @@ class Footage:
         return section, section.start + np.array([1, 3, 5]) * section.frames // 6
 
 
-def _joined(parts: Sequence[Looked]) -> Looked:
+def _joined(parts: Sequence[Features]) -> Features:
     """Of blocks that follow each other. The vectors still reach past the first and last place."""
     reach = parts[0].vectors.shape[1] - len(parts[0].frames)
     vectors = [part.vectors[:, reach * (number > 0) :] for number, part in enumerate(parts)]
-    return Looked(np.concatenate([part.frames for part in parts]), torch.cat(vectors, 1))
+    return Features(np.concatenate([part.frames for part in parts]), torch.cat(vectors, 1))
 
 
 def _key(*parts: object) -> str:

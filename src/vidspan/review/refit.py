@@ -25,8 +25,7 @@ from vidspan.labels.model import SOURCE, cell
 from vidspan.labels.readers import ReadOptions
 from vidspan.labels.stretches import subtract, total_seconds
 from vidspan.models.base import VideoNet
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.network import SmallNet
+from vidspan.models.small import SmallNet
 from vidspan.models.zoo import create_model
 from vidspan.review.disputes import Dispute, in_segments, in_whole_videos
 from vidspan.review.footage import Footage
@@ -124,7 +123,7 @@ def refit(
             "There is no score yet. It needs labels of your own in several places, both where a "
             "class is and where it is not. Accepted predictions do not count."
         )
-    encoder = next((each for each in frozen if isinstance(each.path, Encoder)), None)
+    encoder = next((each for each in frozen if each.path.pretrained), None)
     return Refit(net, replace(spec, training=facts), folds, encoder)
 
 

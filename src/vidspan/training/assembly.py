@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from vidspan.models.base import VideoNet
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.network import SmallNet
-from vidspan.models.small.path import Path
+from vidspan.models.extractors.encoder import Encoder
+from vidspan.models.part import Part
+from vidspan.models.small import SmallNet
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.threads import DECODERS, ahead
@@ -50,7 +50,7 @@ def add_paths(
     return replace(spec, view=max(views, key=lambda view: view.width * view.height))
 
 
-def _without_subject(encoder: Path, head: Linear) -> Linear:
+def _without_subject(encoder: Part, head: Linear) -> Linear:
     """The subject's vector has no weight, and the encoder's last layer has less to do without."""
     assert isinstance(encoder, Encoder)
     encoder.subject = None

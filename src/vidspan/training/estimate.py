@@ -9,7 +9,7 @@ import numpy as np
 from vidspan.evaluation.intervals import Measured, measure
 from vidspan.evaluation.segment_metrics import SegmentTally
 from vidspan.geometry import Span
-from vidspan.models.small.table import PATHS
+from vidspan.models.table import PARTS
 from vidspan.store.records import CurvePoint, PathScore
 from vidspan.store.spec import ModelSpec
 from vidspan.training.calibration import labelled, timeline
@@ -51,7 +51,7 @@ def path_scores(selection: Selection, folds: Folds) -> list[PathScore]:
     return [
         PathScore(
             name,
-            " and ".join(PATHS[each].title for each in name.split("+")),
+            " and ".join(PARTS[each].title for each in name.split("+")),
             selection.weights.of.get(name, 0.0),
             _score(paths, paths.fit(names=[name]), folds),
             _score(paths, paths.fit(names=[other for other in names if other != name]), folds),

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vidspan.models.small.table import USUAL_ENCODER
+from vidspan.models.table import USUAL_ENCODER
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.sections import Section
 from vidspan.training.loop.checkpoint import Checkpoint
-from vidspan.training.paths.features import Looked
+from vidspan.training.paths.features import Features
 from vidspan.training.plan import recipe_of, sampler_of
 from vidspan.video.view import legacy_unless_stated
 
@@ -47,7 +47,7 @@ def migrated(run: dict[str, Any]) -> dict[str, Any]:
 
 def released_stills(
     checkpoint: Checkpoint, used: Sequence[tuple[int, int]], folds: Folds
-) -> dict[Section, Looked] | None:
+) -> dict[Section, Features] | None:
     """The encoder's features from the `probe` stages, or None if there are none.
 
     A stage numbers the sections through those of its round's two sides that are `used`.
@@ -69,6 +69,6 @@ def released_stills(
         stage.read("probe", restore)
     frames = {each: sorted(found[each]) for each in folds.sections if each in found}
     return {
-        each: Looked(torch.tensor(own).numpy(), torch.stack([found[each][n] for n in own], 1))
+        each: Features(torch.tensor(own).numpy(), torch.stack([found[each][n] for n in own], 1))
         for each, own in frames.items()
     }

@@ -13,7 +13,7 @@ from vidspan.engines.backend import can_compile, is_costly
 from vidspan.engines.devices import to_clip
 from vidspan.engines.int8 import measure_ranges
 from vidspan.models.base import VideoNet
-from vidspan.models.small.encoder import Encoder
+from vidspan.models.extractors.encoder import Encoder
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.frames import Frames

@@ -17,8 +17,7 @@ from vidspan.evaluation.selection import some_names
 from vidspan.geometry import Span
 from vidspan.labels.readers import ReadOptions
 from vidspan.models.base import VideoNet
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.table import PATHS
+from vidspan.models.table import PARTS
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.outputs import ResultFolder
 from vidspan.progress import say
@@ -84,7 +83,7 @@ class Run:
         self._spec = self._plan.spec(corpus.task, self._start)
         self._frames = Frames(cache, self._plan.sampler.fps, corpus.everything)
         self._first = self._build(0)
-        encoders = [name for name in self._plan.frozen if issubclass(PATHS[name], Encoder)]
+        encoders = [name for name in self._plan.frozen if PARTS[name].pretrained]
         self._encoder = find_encoder(encoders[0], self._start, asked) if encoders else None
         self._say_plan(corpus)
         if not self._resumed:
@@ -194,7 +193,7 @@ class Run:
             facts["sweep"] = spans.model_dump() | {"caveats": [*spans.caveats, *order]}
         for note in [] if shortest else notes:
             say(note)
-        encoder = used[-1] if used and isinstance(used[-1].path, Encoder) else None
+        encoder = used[-1] if used and used[-1].path.pretrained else None
         before_trial = self._budget.ending_at(self._budget.total - self._trial_seconds)
         spec = with_familiarity(spec, encoder, folds, self._frames, before_trial)
         try:

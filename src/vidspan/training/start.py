@@ -13,10 +13,10 @@ from vidspan.engines.loading import read_model
 from vidspan.errors import InputError, unknown
 from vidspan.geometry import Span
 from vidspan.models.base import VideoNet
+from vidspan.models.extractors.encoder import Encoder
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.network import SmallNet
-from vidspan.models.small.table import PATHS, USUAL_PATHS, choose_paths
+from vidspan.models.small import SmallNet
+from vidspan.models.table import PARTS, USUAL_PATHS, choose_paths
 from vidspan.models.weights import load_encoder, load_pretrained
 from vidspan.models.zoo import BAGNETS, SMALL_MODELS, create_model, option_defaults
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
@@ -79,7 +79,7 @@ def choose_start(settings: Settings) -> Start:
             raise InputError("--pooling feature_max is for the papers' models.")
         usual = net is None or net.options["appearance"]
         paths = _paths(settings, net, "video" if every_span else SMALL_MODELS[name])
-        usual = usual or any(issubclass(PATHS[each], Encoder) for each in paths)
+        usual = usual or any(PARTS[each].pretrained for each in paths)
     elif settings.paths or settings.encoder:
         raise InputError(f"--paths and --encoder are for the small models, not for {name}.")
     else:
@@ -95,7 +95,7 @@ def choose_start(settings: Settings) -> Start:
 
 
 def _paths(settings: Settings, earlier: VideoNet | None, span: Span) -> tuple[str, ...]:
-    encoders = [name for name, kind in PATHS.items() if issubclass(kind, Encoder)]
+    encoders = [name for name, kind in PARTS.items() if kind.pretrained]
     if settings.encoder not in (None, *encoders):
         raise unknown("encoder", settings.encoder or "", encoders)
     asked = [*(settings.paths or ()), *filter(None, [settings.encoder])]
@@ -105,14 +105,14 @@ def _paths(settings: Settings, earlier: VideoNet | None, span: Span) -> tuple[st
         names = [name for name in names if name not in encoders]
         names += [settings.encoder] if settings.encoder else []
     own, encoder = choose_paths(names, False)
-    if all(PATHS[name].frozen for name in own):
+    if all(PARTS[name].frozen for name in own):
         raise InputError(f"--paths needs one that is trained, such as {USUAL_PATHS[0]}.")
     for name in asked:
-        if not PATHS[name].fits(span):
-            raise InputError(f"{name} needs a span of {PATHS[name].least_span} frames or more.")
+        if not PARTS[name].fits(span):
+            raise InputError(f"{name} needs a span of {PARTS[name].least_span} frames or more.")
         if name in encoders and settings.pretrained is False:
             raise InputError(f"{name} is pretrained, so it cannot go with --no-pretrained.")
-    if earlier and (new := [n for n in own if not PATHS[n].frozen and n not in usual]):
+    if earlier and (new := [n for n in own if not PARTS[n].frozen and n not in usual]):
         raise InputError(f"{settings.init} has no {new[0]} path to start from.")
     return (*own, *filter(None, [encoder]))
 
@@ -132,7 +132,7 @@ def build_candidates(
 def _build(start: Start, settings: Settings, task: Task, sampler: Sampler, fresh: bool) -> VideoNet:
     options = dict(start.options)
     if start.name in SMALL_MODELS:
-        trained = [name for name in start.paths if not PATHS[name].frozen]
+        trained = [name for name in start.paths if not PARTS[name].frozen]
         options |= {"appearance": False, "motion_size": None, "paths": trained}
         options |= {"subject": False, "key_frames": None}
     if task.from_segments and settings.pooling is None:
@@ -159,7 +159,7 @@ def _build(start: Start, settings: Settings, task: Task, sampler: Sampler, fresh
 
 def find_encoder(name: str, start: Start, settings: Settings) -> Encoder:
     earlier = start.net.encoder if isinstance(start.net, SmallNet) else None
-    if earlier is not None and type(earlier) is PATHS[name] and not settings.weights:
+    if earlier is not None and type(earlier) is PARTS[name] and not settings.weights:
         return earlier
     return load_encoder(name, settings.weights)
 

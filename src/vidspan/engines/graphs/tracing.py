@@ -21,7 +21,6 @@ from vidspan.engines.graphs.resnet import ResNetForGraphs
 from vidspan.geometry import Geometry
 from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.encoder import Encoder
 from vidspan.store.spec import ModelSpec
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ _PREFIX = "path."
 
 def feed_of(path: Any, frames: int | None = None) -> Feed:
     """`frames` is the clips' length, which only a network with TFC needs to know."""
-    if isinstance(path, Encoder):
+    if path.keyed:
         return Feed(path.geometry, path.geometry, independent=True, mixed_keys=path.mixed_keys)
     if not isinstance(path, VideoResNet):
         return Feed(path.geometry)

@@ -14,7 +14,7 @@ from vidspan.experiments.timing.job import Job, Run
 from vidspan.experiments.timing.samples import labelled_clips, small_model
 from vidspan.inference.classifier import load
 from vidspan.labels.readers import ReadOptions, read_labels
-from vidspan.models.small.table import USUAL_ENCODER, USUAL_PATHS
+from vidspan.models.table import USUAL_ENCODER, USUAL_PATHS
 
 _CLIPS = 4
 

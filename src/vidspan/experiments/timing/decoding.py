@@ -24,8 +24,7 @@ from vidspan.experiments.timing.footage import FPS, SCENE_SECONDS
 from vidspan.experiments.timing.job import CannotTimeError, Job, Run
 from vidspan.inference.classifier import load
 from vidspan.inference.predict import predict
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.table import USUAL_ENCODER, USUAL_PATHS
+from vidspan.models.table import USUAL_ENCODER, USUAL_PATHS
 from vidspan.training.check import check
 from vidspan.training.train import train
 from vidspan.video.decode import read_stills
@@ -56,7 +55,6 @@ def _encoder(folder: Path, device: torch.device) -> tuple[Run, Run]:
         raise CannotTimeError("int8 runs on x86-64 processors, through OpenVINO")
     net, spec = read_model(samples.small_model(folder, _DEFAULT))
     encoder = net.costly_path
-    assert isinstance(encoder, Encoder)
     times = [*np.linspace(0, SCENE_SECONDS, _ENCODED_FRAMES)]
     runs = read_stills(samples.short_clip(folder), spec.view, times)[:, None]
     rounded = Backend(device, "int8", True).encoder(encoder, spec, net.int8_ranges)

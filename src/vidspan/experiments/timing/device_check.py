@@ -26,8 +26,7 @@ from vidspan.inference.classifier import load
 from vidspan.inference.scorer import Scorer
 from vidspan.models.base import VideoNet
 from vidspan.models.papers.resnet import VideoResNet
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.table import PATHS, USUAL_PATHS
+from vidspan.models.table import ENCODERS, PARTS, USUAL_PATHS, encoder_class
 from vidspan.models.zoo import MODEL_NAMES, SMALL_MODELS, create_model
 from vidspan.progress import quiet, track
 from vidspan.store.spec import ModelSpec
@@ -40,7 +39,7 @@ from vidspan.video.view import View
 _CPU = torch.device("cpu")
 _SPEC = ModelSpec(("a", "b", "c"), View(64, 64), Sampler())
 _FRAMES, _WIDTH = 32, 0.25
-_ENCODERS = {name: kind for name, kind in PATHS.items() if issubclass(kind, Encoder)}
+_ENCODERS = {name: encoder_class(name) for name in ENCODERS}
 # The most that may differ, as a share of the CPU's result. A GPU's float32 convolutions round to
 # ten bits, and each ReLU that this tips changes the gradients far more than the scores.
 _FEATURES, _GRADIENTS = {"float32": 0.02, "bf16": 0.15}, {"float32": 0.2, "bf16": 0.6}
@@ -100,7 +99,7 @@ def _network(name: str) -> VideoNet:
         if kind.attends:
             options |= {"subject": True, "key_frames": (8, 3)}
     elif span := SMALL_MODELS.get(name):
-        options["paths"] = [path for path in USUAL_PATHS if PATHS[path].fits(span)]
+        options["paths"] = [path for path in USUAL_PATHS if PARTS[path].fits(span)]
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(0)
         net = create_model(name, len(_SPEC.classes), width=_WIDTH, **options)
@@ -111,8 +110,8 @@ def _network(name: str) -> VideoNet:
                     torch.nn.init.uniform_(tensor, 0.7, 1.3)
                 for tensor in module.bias, module.running_mean:
                     torch.nn.init.normal_(tensor, 0, 0.1)
-            if isinstance(module, Encoder) and module.subject is not None:
-                module.subject.normal_(0, 0.1)
+            if (subject := getattr(module, "subject", None)) is not None:
+                subject.normal_(0, 0.1)
         # A deep network with strong random branches would magnify every rounding error.
         for block in net.blocks() if isinstance(net, VideoResNet) else ():
             block.last_norm.weight.mul_(0.1)

@@ -15,7 +15,7 @@ from vidspan.engines.devices import to_clip
 from vidspan.engines.int8 import measure_ranges
 from vidspan.engines.loading import write_model
 from vidspan.experiments.timing.footage import FPS, SCENE_SECONDS, write_loop, write_scene
-from vidspan.models.small.table import PATHS
+from vidspan.models.table import PARTS
 from vidspan.models.zoo import create_model
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.frame_size import MOTION_PIXELS, sides
@@ -63,10 +63,10 @@ def small_model(folder: Path, paths: Sequence[str], fps: float = FPS) -> Path:
         return out
     ratio = _LONG[0] / _LONG[1]
     motion = sides(MOTION_PIXELS, ratio, 4)
-    frozen = (PATHS[name] for name in paths if PATHS[name].frozen)
+    frozen = (PARTS[name] for name in paths if PARTS[name].frozen)
     view = View(*max([motion, *(sides(p.picture_pixels, ratio, p.side_multiple) for p in frozen)]))
     options: dict[str, Any] = {"paths": [*paths], "motion_size": [*motion[::-1]]}
-    if any(PATHS[name].costly for name in paths):
+    if any(PARTS[name].costly for name in paths):
         options |= {"subject": True, "key_frames": [step := key_step_at(fps), 32 // step]}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)

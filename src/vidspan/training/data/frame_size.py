@@ -15,8 +15,7 @@ from scipy.ndimage import uniform_filter
 
 from vidspan.errors import InputError
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.table import PATHS
+from vidspan.models.table import PARTS
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.threads import DECODERS, ahead
 from vidspan.training.settings import DEFAULT_SECONDS, Settings
@@ -81,8 +80,8 @@ def choose_views(
     views = {}
     for name in frozen:
         # Only a pretrained network gains from more pixels than the video has.
-        kind = PATHS[name]
-        pixels = min(kind.picture_pixels, math.inf if issubclass(kind, Encoder) else native)
+        kind = PARTS[name]
+        pixels = min(kind.picture_pixels, math.inf if kind.pretrained else native)
         own = View(*sides(pixels, ratio, kind.side_multiple), fit, crop)
         views[name] = own if pixels > view.width * view.height else view
     return view, view, views

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from vidspan.models.base import VideoNet
-from vidspan.models.small.network import SmallNet
+from vidspan.models.small import SmallNet
 
 # Neighbouring frames teach a one-frame model much the same, so it learns from every other window.
 _THINNING = 2

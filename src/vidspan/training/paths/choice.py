@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.table import PATHS, USUAL_ENCODER
+from vidspan.models.table import PARTS, USUAL_ENCODER
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.training.start import Start
 
@@ -13,7 +12,7 @@ def choose_frozen(start: Start) -> list[str]:
     if start.name not in SMALL_MODELS:
         return []
     span = "video" if start.every_span else SMALL_MODELS[start.name]
-    names = [name for name in start.paths if PATHS[name].frozen and PATHS[name].fits(span)]
-    if start.pretrained and not any(issubclass(PATHS[name], Encoder) for name in names):
+    names = [name for name in start.paths if PARTS[name].frozen and PARTS[name].fits(span)]
+    if start.pretrained and not any(PARTS[name].pretrained for name in names):
         names.append(USUAL_ENCODER)
-    return sorted(names, key=lambda name: issubclass(PATHS[name], Encoder))
+    return sorted(names, key=lambda name: PARTS[name].pretrained)

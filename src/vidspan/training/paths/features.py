@@ -17,7 +17,7 @@ from torch import Tensor
 from vidspan.distributed import Processes
 from vidspan.engines.devices import to_clip
 from vidspan.geometry import Geometry, Span
-from vidspan.models.small.path import Path
+from vidspan.models.part import Part
 from vidspan.progress import track
 from vidspan.store.spec import ModelSpec
 from vidspan.threads import DECODERS, ahead
@@ -31,11 +31,11 @@ _CHUNK_SECTIONS = 8
 _MOST_VECTORS = 150_000
 
 
-class Looked(NamedTuple):
+class Features(NamedTuple):
     frames: np.ndarray
     """(places,): the frame of the video that each is centred on. They are windows or key frames."""
     vectors: Tensor
-    """(channels, runs) of `Path.look`. The runs reach as far past the places as any span does."""
+    """(channels, runs) of `Part.look`. The runs reach as far past the places as any span does."""
 
 
 class Reader:
@@ -50,7 +50,7 @@ class Reader:
     def __init__(self, spec: ModelSpec, frames: Frames) -> None:
         self.spec, self._frames = spec, frames
 
-    def read(self, sections: Sequence[Section], amount: float) -> list[Looked | None]:
+    def read(self, sections: Sequence[Section], amount: float) -> list[Features | None]:
         """None where a video cannot be decoded."""
         raise NotImplementedError
 
@@ -64,22 +64,22 @@ class RunReader(Reader):
     least, usual = 8, math.inf
 
     def __init__(
-        self, paths: Mapping[Span, Path], spec: ModelSpec, frames: Frames, device: torch.device
+        self, paths: Mapping[Span, Part], spec: ModelSpec, frames: Frames, device: torch.device
     ) -> None:
         super().__init__(spec, frames)
         longest = max(paths.values(), key=lambda path: path.geometry.span)
         self._path = copy.deepcopy(longest).to(device)
         self._device, self.step = device, self._path.geometry.step
 
-    def read(self, sections: Sequence[Section], amount: float) -> list[Looked | None]:
-        def one(section: Section) -> Looked | None:
+    def read(self, sections: Sequence[Section], amount: float) -> list[Features | None]:
+        def one(section: Section) -> Features | None:
             return self._frames.guarded(section.video.path, lambda: self._look(section, amount))
 
         with _single_threaded():
             return list(ahead(one, sections, DECODERS))
 
     @torch.no_grad()
-    def _look(self, section: Section, amount: float) -> Looked:
+    def _look(self, section: Section, amount: float) -> Features:
         path, step, last = self._path, self.step, self.count(section) - 1
         centres = np.arange(min(-(-section.start // step), last // step) * step, section.stop, step)
         spare = max(len(centres) - amount, 0)
@@ -99,7 +99,7 @@ class RunReader(Reader):
         clip = torch.cat(shrunk, 2)[:, :, numbers - numbers[0]]
         parts = range(0, final - first + 1, _LOOKED_FRAMES)
         looked = [path.look(clip[:, :, at : at + _LOOKED_FRAMES + run - step]) for at in parts]
-        return Looked(
+        return Features(
             centres, torch.cat(looked, 2)[0, :, (starts.clip(first, final) - first) // step].cpu()
         )
 
@@ -122,10 +122,10 @@ class KeyReader(Reader):
         self.ranges: dict[str, Tensor] = {}
         """Those with which it encodes in int8, if it does."""
 
-    def read(self, sections: Sequence[Section], amount: float) -> list[Looked | None]:
+    def read(self, sections: Sequence[Section], amount: float) -> list[Features | None]:
         return self.read_at([(section, self._places(section, amount)) for section in sections])
 
-    def read_at(self, wanted: Sequence[tuple[Section, np.ndarray]]) -> list[Looked | None]:
+    def read_at(self, wanted: Sequence[tuple[Section, np.ndarray]]) -> list[Features | None]:
         """Decoding and encoding take turns, since each can use every core."""
         read = list(ahead(lambda one: self.runs(*one), wanted, DECODERS))
         if not (found := [runs for runs in read if runs is not None]):
@@ -133,7 +133,7 @@ class KeyReader(Reader):
         vectors = torch.from_numpy(self._encode()(np.concatenate(found)))
         parts = iter(vectors.split([len(runs) for runs in found]))
         return [
-            None if runs is None else Looked(places, next(parts).T.clone())
+            None if runs is None else Features(places, next(parts).T.clone())
             for (_, places), runs in zip(wanted, read, strict=True)
         ]
 
@@ -158,7 +158,7 @@ def gather(
     what: str,
     *,
     amount: float | None = None,
-) -> dict[Section, Looked]:
+) -> dict[Section, Features]:
     """From the front of `sections` until the budget ends.
 
     Without an `amount`, each gets what leaves time for all the others.
@@ -183,7 +183,9 @@ def gather(
     return found
 
 
-def to_tensors(looked: Mapping[Section, Looked], sections: Sequence[Section]) -> dict[str, Tensor]:
+def to_tensors(
+    looked: Mapping[Section, Features], sections: Sequence[Section]
+) -> dict[str, Tensor]:
     """For a checkpoint. Each goes by its number among `sections`."""
     tensors = {}
     for number, section in enumerate(sections):
@@ -195,9 +197,9 @@ def to_tensors(looked: Mapping[Section, Looked], sections: Sequence[Section]) ->
 
 def from_tensors(
     tensors: Mapping[str, Tensor], sections: Sequence[Section]
-) -> dict[Section, Looked]:
+) -> dict[Section, Features]:
     return {
-        section: Looked(tensors[f"{number}.frames"].numpy(), tensors[f"{number}.vectors"])
+        section: Features(tensors[f"{number}.frames"].numpy(), tensors[f"{number}.vectors"])
         for number, section in enumerate(sections)
         if f"{number}.frames" in tensors
     }

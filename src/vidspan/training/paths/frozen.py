@@ -14,11 +14,10 @@ from torch import Tensor
 
 from vidspan.geometry import Pooling, Span
 from vidspan.inference.sliding import is_long, usual_frames
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.path import Path
+from vidspan.models.extractors.base import Extractor
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.sections import Section
-from vidspan.training.paths.features import Looked, Reader
+from vidspan.training.paths.features import Features, Reader
 from vidspan.training.paths.linear import Linear, fit_linear
 from vidspan.training.scores import Scored, marked, pooled_again, targets_of
 
@@ -53,9 +52,9 @@ class Frozen:
     def __init__(
         self,
         name: str,
-        paths: Mapping[Span, Path],
+        paths: Mapping[Span, Extractor],
         reader: Reader,
-        looked: Mapping[Section, Looked],
+        looked: Mapping[Section, Features],
         folds: Folds,
         pooling: Pooling,
     ) -> None:
@@ -68,11 +67,11 @@ class Frozen:
         self._scores: dict[object, list[Scored]] = {}
         self._latest: tuple[object, _Rows] | None = None
 
-    def with_looked(self, looked: Mapping[Section, Looked]) -> Frozen:
+    def with_looked(self, looked: Mapping[Section, Features]) -> Frozen:
         return Frozen(self.name, self.paths, self.reader, looked, self._folds, self.pooling)
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Extractor:
         return next(iter(self.paths.values()))
 
     @property
@@ -117,7 +116,7 @@ class Frozen:
     def _scored(self, span: Span, section: Section, logits: Tensor) -> Scored:
         path = self.paths[span]
         # The middle of an even number of key frames lies between two of them.
-        late = isinstance(path, Encoder) and path.mixed_keys % 2 == 0
+        late = path.half_step_late
         frames = self.looked[section].frames + late * self.reader.step // 2
         seconds = section.seconds(frames.clip(max=section.stop - 1) - section.start)
         targets = targets_of(section, self._task, seconds, self.reader.step)
@@ -183,8 +182,8 @@ class Frozen:
         return max((usual_frames(spec, section.fps) or 0) // reader.step, 2)
 
 
-def _in_passes(path: Path, vectors: Tensor, places: int, length: int) -> Tensor:
-    """`Path.mix` of `length` places at a time, as `Slide` overlaps them and keeps their middles."""
+def _in_passes(path: Extractor, vectors: Tensor, places: int, length: int) -> Tensor:
+    """`Part.mix` of `length` places at a time, as `Slide` overlaps them and keeps their middles."""
     if places <= length:
         return path.mix(vectors)
     starts = np.unique(np.arange(0, places, length // 2).clip(max=places - length))

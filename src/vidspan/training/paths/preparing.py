@@ -16,10 +16,10 @@ from vidspan.engines.backend import float_backend
 from vidspan.engines.pytorch import TorchRunner
 from vidspan.geometry import Geometry, Span
 from vidspan.models.base import VideoNet
-from vidspan.models.small.attention import subject_direction
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.path import Path
-from vidspan.models.small.table import PATHS
+from vidspan.models.extractors.attention import subject_direction
+from vidspan.models.extractors.base import Extractor
+from vidspan.models.extractors.encoder import Encoder
+from vidspan.models.table import PARTS
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.folds import Folds
@@ -32,7 +32,7 @@ from vidspan.training.loop.candidates import Candidates
 from vidspan.training.loop.checkpoint import Stages
 from vidspan.training.migration import released_stills
 from vidspan.training.paths import features
-from vidspan.training.paths.features import KeyReader, Looked, Reader, RunReader, gather
+from vidspan.training.paths.features import Features, KeyReader, Reader, RunReader, gather
 from vidspan.training.paths.frozen import Frozen, Regard, turns_of
 from vidspan.training.paths.rounding import INT8, faithful_ranges
 from vidspan.training.paths.weighting import PathScores
@@ -83,11 +83,11 @@ class FrozenPaths:
                 found.insert(0, frozen.with_looked(looked))
         return found
 
-    def _looked(self, frozen: Frozen, stages: Stages, budget: Budget) -> dict[Section, Looked]:
+    def _looked(self, frozen: Frozen, stages: Stages, budget: Budget) -> dict[Section, Features]:
         sections, stored = self._folds.sections, self._journal
         path, reader, lead = frozen.path, frozen.reader, self._hardware.processes.lead
 
-        def restore(saved: dict[str, Tensor], _: object) -> dict[Section, Looked]:
+        def restore(saved: dict[str, Tensor], _: object) -> dict[Section, Features]:
             if isinstance(path, Encoder):
                 path.subject = saved.get("subject")
             if isinstance(reader, KeyReader):
@@ -128,8 +128,8 @@ class FrozenPaths:
 
     def _open(
         self, name: str, encoder: Encoder | None, nets: Candidates, spec: ModelSpec
-    ) -> tuple[dict[Span, Path], Reader]:
-        kind, hardware = PATHS[name], self._hardware
+    ) -> tuple[dict[Span, Extractor], Reader]:
+        kind, hardware = PARTS[name], self._hardware
         spans = [net.span for net in nets.nets.values() if kind.fits(net.span)]
         if not issubclass(kind, Encoder):
             paths = {span: kind(span, nets.lead.options["width"]).eval() for span in spans}
@@ -162,7 +162,7 @@ class FrozenPaths:
         twin.place(windows)
         return twin
 
-    def _gather(self, frozen: Frozen, budget: Budget) -> dict[Section, Looked]:
+    def _gather(self, frozen: Frozen, budget: Budget) -> dict[Section, Features]:
         reader, path, sections = frozen.reader, frozen.path, self._folds.sections
         timed, what = self._folds.task.from_segments, f"Looking at {path.title}"
         read = functools.partial(gather, reader, processes=self._hardware.processes, what=what)

@@ -13,7 +13,7 @@ from vidspan.engines.backend import Backend
 from vidspan.engines.devices import to_clip
 from vidspan.engines.int8 import measure_ranges
 from vidspan.errors import InputError
-from vidspan.models.small.encoder import Encoder
+from vidspan.models.extractors.encoder import Encoder
 from vidspan.progress import say
 from vidspan.training.data.sections import Section
 from vidspan.training.paths.features import KeyReader

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vidspan.models.small.path import size_of
+from vidspan.models.part import size_of
 
 Size = tuple[int, int]
 

@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vidspan.models.small.attention import attend
-from vidspan.models.small.encoder import Encoder, Published
-from vidspan.models.small.path import is_traced
+from vidspan.models.extractors.attention import attend
+from vidspan.models.extractors.encoder import Encoder, Published
+from vidspan.models.part import is_traced
 
 _PATCH, _HEADS, _WIDTH, _DEPTH, _GRID = 14, 6, 384, 12, 37
 

@@ -1,4 +1,4 @@
-"""The small models' cheap path, which reads every frame and starts from frame differences."""
+"""The small models' motion network, which reads every frame and starts from frame differences."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from vidspan.geometry import Span, convolution
 from vidspan.models.dropout import Dropout, dropout
 from vidspan.models.papers.layers import FullTFC
-from vidspan.models.small.path import Path, average_down, centred, size_of, stretches
+from vidspan.models.part import Network, Part, average_down, centred, size_of, stretches
 from vidspan.normalisation import IMAGENET_STD
 from vidspan.streaming import repeat_edges
 
@@ -152,7 +152,7 @@ class WholeVideoBlock(nn.Module):
         return F.relu(x + self.widen(mixed @ shares.to(mixed.dtype)))
 
 
-class MotionPath(Path):
+class MotionNetwork(Network):
     title = "motion"
     traces_quickly = True
 
@@ -173,9 +173,9 @@ class MotionPath(Path):
         x = self.blocks(vectors)
         return dropout(x if self.whole is None else self.whole(x, counts), _DROPOUT, self.training)
 
-    def share_with(self, other: Path) -> None:
+    def share_with(self, other: Part) -> None:
         """The tower sees five frames, so each span that shares it is still exactly its own."""
-        if isinstance(other, MotionPath) and other.runs == self.runs:
+        if isinstance(other, MotionNetwork) and other.runs == self.runs:
             self.tower = other.tower
 
     def window_features(

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from vidspan.errors import MissingLibraryError
-from vidspan.models.small.encoder import Encoder
+from vidspan.models.extractors.encoder import Encoder
 
 # As in the `encoders` extra, which does not bind a copy that another package installed.
 _LEAST_VERSION = (5, 27)

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from vidspan.models.small.encoder import Published
-from vidspan.models.small.large import LargeEncoder
+from vidspan.models.extractors.encoder import Published
+from vidspan.models.extractors.large import LargeEncoder
 
 # The library numbers tokens on a square grid. One this large has room for a picture of any shape.
 _GRID, _PATCH = 256, 16

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from vidspan.errors import InputError
 from vidspan.geometry import Geometry
-from vidspan.models.small.path import Path
-from vidspan.streaming import Stage, StageStream, Stream, mix_keys, mixing_keys
+from vidspan.models.extractors.base import Extractor
+from vidspan.models.heads.keys import TrendAndMean
+from vidspan.streaming import Stage, StageStream, Stream, mixing_keys
 
 _BATCH = 8
 
@@ -32,51 +33,48 @@ class Keys(NamedTuple):
     each: int = 1
 
 
-class Encoder(Path):
-    """A pretrained path that stays frozen. It looks at `run_frames` frames around each key frame.
+class Encoder(Extractor):
+    """A pretrained extractor. It looks at `run_frames` frames around each key frame.
 
     Unless it is given `keys`, they lie one span apart, so the nearest is always within a window.
     A subclass is built with no arguments, and its model then calls `place`.
     """
 
     title = "appearance"
-    costly = frozen = True
+    costly = pretrained = keyed = True
     published: ClassVar[Published]
     run_frames: ClassVar[int] = 1
-    attends: ClassVar[bool] = False
-    """Whether it has `patch_vectors`, and so can be given a `subject`."""
-    compiles: ClassVar[bool] = True
-    """Otherwise it always runs in PyTorch, and has no int8 form. It can still be exported."""
-
-    subject: Tensor | None
-    """As `attention.subject_direction` gives it. `look` then puts the subject's vector first."""
     keys: Keys | None = None
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("subject", None)
+        self.head = TrendAndMean(1)
 
     @classmethod
     def installed(cls) -> bool:
         """Whether the libraries that it needs are there."""
         return True
 
+    @classmethod
+    def description(cls) -> str:
+        return f"frozen {cls.published.repository} features"
+
     @property
     def mixed_keys(self) -> int:
-        return self.keys.each if self.keys else 1
+        return self.head.runs
+
+    @property
+    def half_step_late(self) -> bool:
+        return self.mixed_keys % 2 == 0
 
     @property
     def columns(self) -> int:
         """The last `num_features` of them describe the whole picture."""
         return self.num_features * (1 + (self.subject is not None)) * min(self.mixed_keys, 2)
 
-    def patch_vectors(self, clip: Tensor) -> Tensor:
-        """(batch, patches, features) of one run each."""
-        raise NotImplementedError
-
     def load_published(self, weights: dict[str, Tensor]) -> None:
-        own = {} if self.subject is None else {"subject": self.subject}
-        self.load_state_dict(weights | own, assign=True)
+        learnt = {} if self.subject is None else {"subject": self.subject}
+        self.load_state_dict(weights | learnt, assign=True)
 
     def whole_patches(self, images: Tensor) -> Tensor:
         """(batch, 3, height, width), resized to the nearest multiples of `side_multiple`."""
@@ -98,10 +96,9 @@ class Encoder(Path):
         step, each = self.keys or self.fitting_keys(windows)
         padding = self.run_frames // 2 - step // 2 * (each % 2)
         self.runs = self.geometry = Geometry(self.run_frames, step, padding)
-
-    def mix(self, vectors: Tensor, counts: Tensor | None = None) -> Tensor:
-        """Unlike another path's, it repeats the first and last vector as needed."""
-        return mix_keys(vectors, self.mixed_keys, torch.cat)
+        # A shallow copy shares the weights and the subject, and must not share its head.
+        self._modules = dict(self._modules)
+        self.head = TrendAndMean(each)
 
     def forward(self, clip: Tensor, counts: Tensor | None = None) -> Tensor:
         """Of one run each. A graph holds this much, so that no key frame is encoded twice."""
@@ -112,8 +109,8 @@ class Encoder(Path):
     ) -> Tensor:
         vectors = self._key_vectors(clip)
         if (counts := self.geometry.counts(lengths)) is not None and self.mixed_keys > 1:
-            own = torch.arange(vectors.shape[2], device=counts.device).minimum(counts[:, None] - 1)
-            vectors = vectors.take_along_dim(own[:, None].to(vectors.device), 2)
+            real = torch.arange(vectors.shape[2], device=counts.device).minimum(counts[:, None] - 1)
+            vectors = vectors.take_along_dim(real[:, None].to(vectors.device), 2)
         return self.mix(vectors)
 
     def open_stream(self) -> Stream:

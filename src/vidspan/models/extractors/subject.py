@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vidspan.models.small.optical_flow import Flow, blur, constant, gradient, places
-from vidspan.models.small.path import size_of
+from vidspan.models.extractors.optical_flow import Flow, blur, constant, gradient, places
+from vidspan.models.part import size_of
 
 # The grids have this many rows and columns.
 _SIDE = 3
@@ -23,7 +23,7 @@ _SLOW, _FAST = 0.25, 2.0
 
 
 class Description(NamedTuple):
-    """The parts of the flow path's vector. Each is (runs, channels, cells), and never negative."""
+    """The parts of the flow's vector. Each is (runs, channels, cells), and never negative."""
 
     motion: Tensor
     """Speed to the right, down, left and up."""
@@ -49,7 +49,7 @@ class Description(NamedTuple):
         return cls(*(part.reshape(-1, *shape, *vectors.shape[2:]) for part, shape in pairs))
 
 
-class _Layout(NamedTuple):
+class _GridLayout(NamedTuple):
     """A part's side, and its channels' order once x is reversed, or x and y are swapped."""
 
     side: int
@@ -59,12 +59,12 @@ class _Layout(NamedTuple):
 
 _DIRECTIONS, _ORIENTATIONS = ([2, 1, 0, 3], [1, 0, 3, 2]), ([0, 3, 2, 1], [2, 1, 0, 3])
 _LAYOUTS = (
-    _Layout(_SIDE, *_DIRECTIONS),
-    _Layout(_SIDE, *_DIRECTIONS),
-    _Layout(_SIDE, [0, 5, 6, 3, 4, 1, 2, 7], [3, 2, 1, 0, 7, 6, 5, 4]),
-    _Layout(_SIDE, *_ORIENTATIONS),
-    _Layout(1, *_ORIENTATIONS),
-    _Layout(1, [*range(5)], [*range(5)]),
+    _GridLayout(_SIDE, *_DIRECTIONS),
+    _GridLayout(_SIDE, *_DIRECTIONS),
+    _GridLayout(_SIDE, [0, 5, 6, 3, 4, 1, 2, 7], [3, 2, 1, 0, 7, 6, 5, 4]),
+    _GridLayout(_SIDE, *_ORIENTATIONS),
+    _GridLayout(1, *_ORIENTATIONS),
+    _GridLayout(1, [*range(5)], [*range(5)]),
 )
 _SHAPES = [(len(layout.mirrored), layout.side**2) for layout in _LAYOUTS]
 CHANNELS = sum(math.prod(shape) for shape in _SHAPES)

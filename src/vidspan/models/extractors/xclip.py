@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from vidspan.models.small.encoder import Published
-from vidspan.models.small.large import LargeEncoder
+from vidspan.models.extractors.encoder import Published
+from vidspan.models.extractors.large import LargeEncoder
 
 
 class XClipBase(LargeEncoder):
@@ -34,12 +34,14 @@ class XClipBase(LargeEncoder):
 
     def __init__(self) -> None:
         super().__init__()
-        library, own = self.library("x_clip"), self.settings
-        across_frames = {key[4:]: value for key, value in own.items() if key.startswith("mit_")}
+        library, settings = self.library("x_clip"), self.settings
+        across_frames = {
+            key[4:]: value for key, value in settings.items() if key.startswith("mit_")
+        }
         fixed = {"image_size": 224, "patch_size": 32, "num_frames": 8}
         frames, video = (
             library.XCLIPVisionConfig(**each, **fixed, attn_implementation="sdpa")
-            for each in (own, across_frames)
+            for each in (settings, across_frames)
         )
         self.num_features = video.hidden_size
         self.vision_model = library.XCLIPVisionModel(frames)

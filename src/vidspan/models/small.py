@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from vidspan.errors import InputError
 from vidspan.geometry import Pooling, Span
 from vidspan.models.base import VideoNet
-from vidspan.models.small.encoder import Encoder
-from vidspan.models.small.path import Path
-from vidspan.models.small.table import PATHS
+from vidspan.models.extractors.encoder import Encoder
+from vidspan.models.part import Part
+from vidspan.models.table import PARTS
 from vidspan.streaming import SideBySide, Stream, side_by_side
 
 
@@ -36,16 +36,16 @@ class SmallNet(VideoNet):
         super().__init__()
         self.pooling, self.whole_video, self._named = pooling, span == "video", list(named)
         for name in named:
-            self.add_module(name, PATHS[name](span, width))
+            self.add_module(name, PARTS[name](span, width))
         self._complete(encoder, size, num_classes)
 
     @property
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[Part]:
         """The encoder, if there is one, is the last."""
         named = [getattr(self, name) for name in self._named]
         return named if self.encoder is None else [*named, self.encoder]
 
-    def add_paths(self, frozen: Mapping[str, Path], size: Sequence[int]) -> None:
+    def add_paths(self, frozen: Mapping[str, Part], size: Sequence[int]) -> None:
         """With a new classifier. The trained paths go on reading pictures of `size`."""
         encoder, paths = None, [*self._named, *frozen]
         for name, path in frozen.items():
@@ -83,8 +83,8 @@ class SmallNet(VideoNet):
             raise InputError(f"{each} key frames, {step} frames apart, do not fit these windows.")
 
     def share_with(self, other: SmallNet) -> None:
-        for own, theirs in zip(self.paths, other.paths, strict=True):
-            own.share_with(theirs)
+        for ours, theirs in zip(self.paths, other.paths, strict=True):
+            ours.share_with(theirs)
 
     def window_features(
         self, clip: Tensor, lengths: Tensor | None = None, shared: dict[Any, Tensor] | None = None

@@ -1,4 +1,4 @@
-"""What every path of a small model is. A new one is a subclass, and a line in `table.py`."""
+"""What every part of a small model is. A new one is a subclass, and a line in `table.py`."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from vidspan.geometry import Geometry, Span, convolution
 from vidspan.streaming import Chain, EdgeStream, Stage, StageStream, Stream
 
 
-class Path(nn.Module):
+class Part(nn.Module):
     """Turns frames into one feature vector for each window, in two steps that pad nothing.
 
     `look` makes a vector of each short run of frames, and is nearly all of the cost. `mix` joins
     those along time. Padding, streaming, the audit's reuse of vectors and the graphs all follow
-    from these two. A subclass is built as `Subclass(span, width)`.
+    from these two. A part is a `Network` or an `Extractor`, built as `Subclass(span, width)`.
     """
 
     title: ClassVar[str]
@@ -25,7 +25,15 @@ class Path(nn.Module):
     costly: ClassVar[bool] = False
     """Whether it is worth a lower precision, and worth sparing in an audit."""
     frozen: ClassVar[bool] = False
-    """Whether it learns nothing. Its features are then computed once, for a linear classifier."""
+    """Whether it learns nothing. Its vectors are then computed once, and kept in the store."""
+    pretrained: ClassVar[bool] = False
+    """Whether its weights are published ones, which must be fetched."""
+    keyed: ClassVar[bool] = False
+    """Whether it looks only at key frames, each by itself. Otherwise its runs overlap."""
+    compiles: ClassVar[bool] = True
+    """Otherwise it always runs in PyTorch, and has no int8 form. It can still be exported."""
+    rounds: ClassVar[type[nn.Module]] = nn.Linear
+    """The layers that run in int8, if it is costly."""
     sees_scene: ClassVar[bool] = True
     """Whether what it learns may depend on the look of the place."""
     traces_quickly: ClassVar[bool] = False
@@ -33,13 +41,13 @@ class Path(nn.Module):
     least_span: ClassVar[int] = 1
     picture_pixels: ClassVar[int] = 0
     side_multiple: ClassVar[int] = 1
-    """A frozen path reads best a picture of about that area, whose sides are multiples of this."""
+    """An extractor reads best a picture of about that area, whose sides are multiples of this."""
 
     num_features: int
     runs: Geometry
     """The frames that each vector of `look` depends on."""
     geometry: Geometry
-    """Where its windows lie. Those of a model's trained paths must have the same centres."""
+    """Where its windows lie. Those of a model's unkeyed parts must have the same centres."""
     size: tuple[int, int] | None = None
     """The (height, width) that it shrinks frames to."""
 
@@ -52,6 +60,11 @@ class Path(nn.Module):
     def fits(cls, span: Span) -> bool:
         return span == "video" or span >= cls.least_span
 
+    @classmethod
+    def description(cls) -> str:
+        """What it gives, in the words of a paper's methods."""
+        return f"{cls.title} features"
+
     def look(self, clip: Tensor) -> Tensor:
         """Normalised (batch, 3, frames, height, width) to (batch, channels, runs)."""
         raise NotImplementedError
@@ -60,15 +73,11 @@ class Path(nn.Module):
         """(batch, channels, runs) to (batch, features, windows), of which `counts` are real."""
         return vectors
 
-    def turned(self, vectors: Tensor, mirrored: bool, quarter_turns: int) -> Tensor | None:
-        """What `look` gives for the mirrored and then turned clip, if `vectors` alone tell that."""
-        return None
+    def share_with(self, other: Part) -> None:
+        """Use `look` of the same part at another span, where the two train side by side."""
 
-    def share_with(self, other: Path) -> None:
-        """Use `look` of the same path at another span, where the two train side by side."""
-
-    def simplified(self) -> Path:
-        """A path for inference alone, with the same output. This one is left as it is."""
+    def simplified(self) -> Part:
+        """A part for inference alone, with the same output. This one is left as it is."""
         return self
 
     def shrink(self, clip: Tensor) -> Tensor:
@@ -86,7 +95,7 @@ class Path(nn.Module):
     def window_features(
         self, clip: Tensor, lengths: Tensor | None = None, shared: dict[Any, Tensor] | None = None
     ) -> Tensor:
-        """As `VideoNet.window_features`. `shared` may hold work for `share_with`'s other path."""
+        """As `VideoNet.window_features`. `shared` may hold work for `share_with`'s other part."""
         padded = self.shrink(clip)[:, :, self.geometry.frames(clip.shape[2])]
         return self(padded, self.geometry.counts(lengths))
 
@@ -96,6 +105,10 @@ class Path(nn.Module):
         stages = Stage(self.shrink, Geometry()), Stage(self.look, runs), Stage(self.mix, mixed)
         shrink, look, mix = (StageStream(stage, torch.cat) for stage in stages)
         return Chain([shrink, EdgeStream(geometry, torch.cat), look, mix])
+
+
+class Network(Part):
+    """A part that learns from the pixels."""
 
 
 def centred(span: int, step: int) -> Geometry:

@@ -1,4 +1,4 @@
-"""The small models' flow path, which sees how things move and not what they look like."""
+"""The head of the flow: the course of the subject's motion within a window."""
 
 from __future__ import annotations
 
@@ -7,77 +7,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vidspan.geometry import Span, convolution
-from vidspan.models.small import optical_flow as flows
-from vidspan.models.small.path import Path, centred, is_traced, size_of
-from vidspan.models.small.subject import CHANNELS, Description, describe, turned_order
-from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
+from vidspan.models.extractors.optical_flow import constant
+from vidspan.models.extractors.subject import Description
+from vidspan.models.heads.base import Head
 
-_RUN_FRAMES, _STEP_FRAMES = 5, 2
-_VIDEO_WINDOW_FRAMES, _NEARBY_RUNS = 33, 24
-# From normalised colour to grey levels.
-_LUMA = (0.299, 0.587, 0.114)
-_GREY = [255 * luma * std for luma, std in zip(_LUMA, IMAGENET_STD, strict=True)]
-_BLACK = -255 * sum(luma * mean for luma, mean in zip(_LUMA, IMAGENET_MEAN, strict=True))
-# More runs at a time leave the processor's cache.
-_CHUNK_RUNS = 24
+_NEARBY_RUNS = 24
 # The rhythms that are measured, as periods in runs.
 _PERIODS = (2.3, 3.0, 4.0, 5.3, 7.5, 12.0, 22.0)
 
 
-class FlowPath(Path):
-    """Learns nothing. `look` describes the subject's motion, and `mix` its course in a window."""
-
-    title = "flow"
-    frozen = True
-    sees_scene = False
-    traces_quickly = True
-    least_span = 9
-    picture_pixels = flows.PICTURE_PIXELS
-
-    def __init__(self, span: Span, width: float = 1.0) -> None:
-        super().__init__()
-        self.whole_video = span == "video"
-        self.runs = convolution(_RUN_FRAMES, _STEP_FRAMES, padded=False)
-        frames = _VIDEO_WINDOW_FRAMES if span == "video" else span
-        self.geometry = centred(frames, _STEP_FRAMES)
-        self.window_runs = self.runs.count(frames)
-        with torch.device("cpu"):
-            self.num_features = self.mix(torch.zeros(1, CHANNELS, self.window_runs)).shape[1]
-
-    def shrink(self, clip: Tensor) -> Tensor:
-        """To one channel of grey levels, at the size that suits the flow. `look` takes either."""
-        if clip.shape[1] == 1:
-            return clip
-        rows, columns = flows.shrinking(size_of(clip))
-        # One product makes each line both grey and shorter.
-        greying = np.kron(columns, np.array(_GREY)[:, None])
-        with torch.autocast(clip.device.type, enabled=False):
-            lines = clip.float().permute(0, 2, 3, 4, 1).flatten(3)
-            grey = flows.constant(rows, lines) @ lines @ flows.constant(greying, lines)
-        return (grey - _BLACK).clamp(min=0)[:, None]
-
-    def look(self, clip: Tensor) -> Tensor:
-        grey = self.shrink(clip)[:, 0]
-        with torch.autocast(clip.device.type, enabled=False):
-            if is_traced():
-                return _look(grey)
-            runs = self.runs.count(grey.shape[1])
-            chunk = _CHUNK_RUNS if grey.is_cpu else 8 * _CHUNK_RUNS
-            stretches = [
-                slice(first * _STEP_FRAMES, self.runs.end(min(first + chunk, runs) - 1))
-                for first in range(0, runs, chunk)
-            ]
-            return torch.cat([torch.cat([_look(g[None, s]) for s in stretches], 2) for g in grey])
-
-    def mix(self, vectors: Tensor, counts: Tensor | None = None) -> Tensor:
+class Rhythms(Head):
+    def forward(self, vectors: Tensor, counts: Tensor | None = None) -> Tensor:
         """A feature's scale says how far it is trusted, as `fit_linear` shrinks small ones most.
 
         The subject's direction and rhythm count most. As shares of the window's own speed, they
         are the same from any distance and in any light. The rest depends more on the scene.
         """
         with torch.autocast(vectors.device.type, enabled=False):
-            run, length = Description.of(vectors.float()), self.window_runs
+            run, length = Description.of(vectors.float()), self.runs
             speed = _mean(run.motion.sum((1, 2))[:, None].square(), length).sqrt() + 0.03
             velocity = (run.motion[:, :2] - run.motion[:, 2:]).flatten(1, 2)
             boundaries, whole = _shares(run.boundaries, 0.02), _shares(run.whole, 0.002)
@@ -99,18 +46,6 @@ class FlowPath(Path):
                 parts += _context(summary[:, :, length // 2 : -(length // 2)], counts)
             return torch.cat(parts, 1)
 
-    def turned(self, vectors: Tensor, mirrored: bool, quarter_turns: int) -> Tensor:
-        return vectors[:, turned_order(mirrored, quarter_turns).to(vectors.device)]
-
-
-def _look(grey: Tensor) -> Tensor:
-    """(batch, an odd number of frames, height, width) to (batch, channels, runs)."""
-    batch, flow = grey.shape[0], flows.without_camera(flows.optical_flow(grey))
-    clips = [each.reshape(batch, -1, *each.shape[1:]) for each in flow]
-    first = flows.Flow(*(each[:, :-1].flatten(0, 1) for each in clips))
-    second = flows.Flow(*(each[:, 1:].flatten(0, 1) for each in clips))
-    return describe(first, second).vectors().reshape(batch, -1, CHANNELS).transpose(1, 2)
-
 
 def _shares(histogram: Tensor, floor: float) -> Tensor:
     """The roots of each bin's share in its run, which fade where the sum is below `floor`."""
@@ -121,7 +56,7 @@ def _shares(histogram: Tensor, floor: float) -> Tensor:
 def _filtered(x: Tensor, kernels: np.ndarray) -> Tensor:
     """(batch, channels, runs) and (kernels, length) to (batch, channels * kernels, windows)."""
     channels = int(x.shape[1])
-    return F.conv1d(x, flows.constant(np.tile(kernels, (channels, 1))[:, None], x), groups=channels)
+    return F.conv1d(x, constant(np.tile(kernels, (channels, 1))[:, None], x), groups=channels)
 
 
 def _mean(x: Tensor, length: int) -> Tensor:

@@ -1,0 +1,1 @@
+"""Heads: an extractor's vectors in, the features of each window out."""

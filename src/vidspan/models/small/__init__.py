@@ -1,1 +1,0 @@
-"""The small models, each a list of paths."""
