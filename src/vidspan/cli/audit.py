@@ -8,36 +8,25 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vidspan.cli import common
-from vidspan.cli.common import show, show_table
+from vidspan.cli.common import option, show, show_table, switch
 
 if TYPE_CHECKING:
     from vidspan.auditing.result import Audit
 
 
+@common.reads_labels()
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")],
-    data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="A folder of class folders, or a label file.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where the report goes.")],
+    model: common.ModelArgument,
+    data: common.DataArgument,
+    out: Annotated[Path, option("FILE.html", "Where the report goes.")],
     split: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The split to audit, or all. Default: test, else val."),
+        str | None, option("NAME", "The split to audit, or all. Default: test, else val.")
     ] = None,
     thorough: Annotated[
-        bool,
-        typer.Option(
-            "--thorough", help="Give every video every probe, with no short cut. Much slower."
-        ),
+        bool, switch("--thorough", "Give every video every probe, with no short cut. Much slower.")
     ] = False,
-    videos: common.VideosFlag = None,
-    tier: common.TierFlag = None,
-    label_fps: common.LabelFpsFlag = None,
-    point_seconds: common.PointSecondsFlag = None,
-    modifiers: common.ModifiersFlag = False,
-    columns: common.ColumnsFlag = None,
-    video_fps: common.VideoFpsFlag = None,
-    rater: common.RaterFlag = None,
+    *,
+    read: common.Reading,
     one_arena: common.OneArenaFlag = False,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
@@ -48,9 +37,6 @@ def command(
     from vidspan.auditing.run import audit
     from vidspan.progress import say
 
-    read = common.read_options(
-        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
-    )
     result = audit(
         model,
         data,

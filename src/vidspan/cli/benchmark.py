@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vidspan.cli import common
+from vidspan.cli.common import option, switch
 
 if TYPE_CHECKING:
     from vidspan.experiments.timing import Benchmark
@@ -18,17 +19,16 @@ _MOST_NAMED = 8
 def command(
     only: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="Only the rows that start so, such as tsn50 or bagnet9-training. May be repeated.",
+        option(
+            "NAME",
+            "Only the rows that start so, such as tsn50 or bagnet9-training. May be repeated.",
         ),
     ] = None,
-    rounds: Annotated[int, typer.Option(metavar="N", help="How often each is timed.")] = 5,
+    rounds: Annotated[int, option("N", "How often each is timed.")] = 5,
     verify: Annotated[
         bool,
-        typer.Option(
-            "--verify",
-            help="First check that the device scores, trains and resumes as the CPU does.",
+        switch(
+            "--verify", "First check that the device scores, trains and resumes as the CPU does."
         ),
     ] = False,
     device: common.DeviceFlag = None,

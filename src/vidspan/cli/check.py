@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from vidspan.cli import common
-from vidspan.cli.common import show
+from vidspan.cli.common import option, show, switch
 
 if TYPE_CHECKING:
     from vidspan.reports.check_results import LabelCheck
@@ -24,6 +24,7 @@ _LEAK_KINDS = {
 }
 
 
+@common.reads_labels()
 def command(
     data: Annotated[
         list[Path],
@@ -32,39 +33,24 @@ def command(
         ),
     ],
     decode: Annotated[
-        bool,
-        typer.Option("--decode", help="Decode every frame, to find damage inside the files too."),
+        bool, switch("--decode", "Decode every frame, to find damage inside the files too.")
     ] = False,
     sheet: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.png", help="Draw a contact sheet of what the model will see."),
+        Path | None, option("FILE.png", "Draw a contact sheet of what the model will see.")
     ] = None,
     leaks: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.png", help="Draw the videos that match across splits."),
+        Path | None, option("FILE.png", "Draw the videos that match across splits.")
     ] = None,
     table: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.csv", help="Write the labels as they were read, in seconds."),
+        Path | None, option("FILE.csv", "Write the labels as they were read, in seconds.")
     ] = None,
     crop: Annotated[
-        str | None,
-        typer.Option(metavar="X,Y,W,H", help="The part of the picture to use, as for train."),
+        str | None, option("X,Y,W,H", "The part of the picture to use, as for train.")
     ] = None,
-    size: Annotated[
-        int | None, typer.Option(metavar="N", help="The frames' size in pixels, as for train.")
-    ] = None,
-    fit: Annotated[
-        str | None, typer.Option(metavar="HOW", help="pad, fill or stretch, as for train.")
-    ] = None,
-    videos: common.VideosFlag = None,
-    tier: common.TierFlag = None,
-    label_fps: common.LabelFpsFlag = None,
-    point_seconds: common.PointSecondsFlag = None,
-    modifiers: common.ModifiersFlag = False,
-    columns: common.ColumnsFlag = None,
-    video_fps: common.VideoFpsFlag = None,
-    rater: common.RaterFlag = None,
+    size: Annotated[int | None, option("N", "The frames' size in pixels, as for train.")] = None,
+    fit: Annotated[str | None, option("HOW", "pad, fill or stretch, as for train.")] = None,
+    *,
+    read: common.Reading,
     overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:
@@ -75,9 +61,6 @@ def command(
     from vidspan.reports.check_results import VideoCheck
     from vidspan.training.check import check
 
-    read = common.read_options(
-        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
-    )
     picture: dict[str, Any] = {"crop": crop, "size": size, "fit": fit}
     files: dict[str, Any] = {"sheet": sheet, "leaks": leaks, "table": table}
     report = check(data, decode=decode, read=read, overwrite=overwrite, **files, **picture)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,107 +17,102 @@ import typer
 if TYPE_CHECKING:
     from vidspan.labels.readers.options import ReadOptions
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as one JSON document.")]
-"""Give it the default False."""
+    Reading = ReadOptions
+else:
+    Reading = object  # Importing the readers would slow `--help`.
+
+
+def option(metavar: str, help: str, *names: str) -> Any:
+    """By default, the flag has its parameter's name."""
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+def switch(name: str, help: str) -> Any:
+    """It has no opposite. Give it the default False."""
+    return typer.Option(name, help=help)
+
+
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")]
+DataArgument = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A folder of class folders, or a label file.")
+]
+JsonFlag = Annotated[bool, switch("--json", "Print the result as one JSON document.")]
 OverwriteFlag = Annotated[
     bool,
-    typer.Option(
-        "--overwrite", help="Replace files that are edited or not vidspan's, and keep a backup."
-    ),
-]
-DeviceFlag = Annotated[
-    str | None,
-    typer.Option("--device", metavar="D", help="cpu, cuda, cuda:1 or mps. Default: the fastest."),
-]
-PrecisionFlag = Annotated[
-    str | None,
-    typer.Option(
-        "--precision",
-        metavar="P",
-        help="auto (the fastest), float32, bf16 or, for a trained model, int8.",
-    ),
-]
-
-# The flags that `read_options` takes. Give them the default None, or False for `ModifiersFlag`.
-VideosFlag = Annotated[
-    Path | None,
-    typer.Option(
-        "--videos",
-        metavar="DIR",
-        help="Where the videos are, if not where the label file says.",
-    ),
-]
-TierFlag = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--tier",
-        metavar="NAME",
-        help="The ELAN tier, BORIS subject, VIA attribute, Label Studio control or workbook sheet "
-        "to read. May be repeated.",
-    ),
-]
-LabelFpsFlag = Annotated[
-    float | None,
-    typer.Option(
-        "--label-fps",
-        metavar="N",
-        help="The rate at which labels count frames. Default: each video's own timestamps.",
-    ),
-]
-PointSecondsFlag = Annotated[
-    float | None,
-    typer.Option(
-        "--point-seconds", metavar="N", help="The length of the segment around a point event."
-    ),
-]
-ModifiersFlag = Annotated[
-    bool,
-    typer.Option("--modifiers", help="Make a class of each behaviour with each modifier."),
-]
-ColumnsFlag = Annotated[
-    str | None,
-    typer.Option(
-        "--columns",
-        metavar="ROLE=NAME,...",
-        help="Which column holds what, as in video=File,start=In,end=Out,label=Behavior.",
-    ),
-]
-VideoFpsFlag = Annotated[
-    float | None,
-    typer.Option(
-        "--video-fps",
-        metavar="N",
-        help="The rate at which the videos were shot, whatever they state. A model remembers it.",
-    ),
+    switch("--overwrite", "Replace files that are edited or not vidspan's, and keep a backup."),
 ]
 OneArenaFlag = Annotated[
-    bool,
-    typer.Option("--one-arena", help="Each picture shows just one arena, so it needs no crop."),
+    bool, switch("--one-arena", "Each picture shows just one arena, so it needs no crop.")
 ]
-RaterFlag = Annotated[
-    str | None,
-    typer.Option("--rater", metavar="NAME", help="Of several raters, use only this one's labels."),
+DeviceFlag = Annotated[str | None, option("D", "cpu, cuda, cuda:1 or mps. Default: the fastest.")]
+PrecisionFlag = Annotated[
+    str | None, option("P", "auto (the fastest), float32, bf16 or, for a trained model, int8.")
 ]
 
+# Each field of `ReadOptions`: its type, and its flag's metavar and help.
+_READING: dict[str, tuple[type, str, str]] = {
+    "videos": (Path, "DIR", "Where the videos are, if not where the label file says."),
+    "tier": (
+        list[str],
+        "NAME",
+        "The ELAN tier, BORIS subject, VIA attribute, Label Studio control or workbook sheet "
+        "to read. May be repeated.",
+    ),
+    "label_fps": (
+        float,
+        "N",
+        "The rate at which labels count frames. Default: each video's own timestamps.",
+    ),
+    "point_seconds": (float, "N", "The length of the segment around a point event."),
+    "modifiers": (bool, "", "Make a class of each behaviour with each modifier."),
+    "columns": (
+        str,
+        "ROLE=NAME,...",
+        "Which column holds what, as in video=File,start=In,end=Out,label=Behavior.",
+    ),
+    "video_fps": (
+        float,
+        "N",
+        "The rate at which the videos were shot, whatever they state. A model remembers it.",
+    ),
+    "rater": (str, "NAME", "Of several raters, use only this one's labels."),
+}
+Command = Callable[..., None]
 _NUMBER = re.compile(r"[-+−]?[\d,.]+ ?[%sMG]?|-?")
 
 
-def read_options(
-    videos: Path | None = None,
-    tier: Sequence[str] | None = None,
-    label_fps: float | None = None,
-    point_seconds: float | None = None,
-    modifiers: bool = False,
-    columns: str | None = None,
-    video_fps: float | None = None,
-    rater: str | None = None,
-) -> ReadOptions:
-    from vidspan.labels.readers.options import ReadOptions
+def reads_labels(*fields: str, **helps: str) -> Callable[[Command], Command]:
+    """Puts the flags of these `fields`, by default all, in place of a command's parameter `read`.
 
-    seconds = ReadOptions.point_seconds if point_seconds is None else point_seconds
-    return ReadOptions(
-        videos, tuple(tier or ()), label_fps, seconds, modifiers, columns, video_fps, rater
-    )
+    `helps` has the texts that differ for this command.
+    """
+    flags = {f"read_{name}": name for name in fields or _READING}
+
+    def parameter(key: str, name: str) -> inspect.Parameter:
+        kind, metavar, text = _READING[name]
+        flag = option(metavar, helps.get(name, text), f"--{name.replace('_', '-')}")
+        annotation = Annotated[kind | None, flag]
+        return inspect.Parameter(
+            key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+        )
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_options(**given: Any) -> None:
+            from vidspan.labels.readers.options import ReadOptions
+
+            chosen = {name: v for key, name in flags.items() if (v := given.pop(key)) is not None}
+            chosen["tier"] = tuple(chosen.get("tier", ()))
+            command(**given, read=ReadOptions(**chosen))
+
+        listed = []
+        for each in inspect.signature(command, eval_str=True).parameters.values():
+            listed += starmap(parameter, flags.items()) if each.name == "read" else [each]
+        vars(with_options)["__signature__"] = inspect.Signature(listed)
+        with_options.__annotations__ = {each.name: each.annotation for each in listed}
+        return with_options
+
+    return decorate
 
 
 def print_json(document: Any) -> None:

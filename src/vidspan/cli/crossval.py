@@ -9,10 +9,11 @@ from typing import Annotated
 import typer
 
 from vidspan.cli import common, train
+from vidspan.cli.common import option
 from vidspan.cli.evaluate import show_evaluation
-from vidspan.cli.train import option
 
 
+@common.reads_labels()
 def command(
     data: train.DataArgument,
     out: Annotated[Path, option("DIR", "The folder for the results and the final model.")],
@@ -39,19 +40,13 @@ def command(
     paths: train.PathsFlag = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
-    videos: common.VideosFlag = None,
-    tier: common.TierFlag = None,
-    label_fps: common.LabelFpsFlag = None,
-    point_seconds: common.PointSecondsFlag = None,
-    modifiers: common.ModifiersFlag = False,
-    columns: common.ColumnsFlag = None,
-    video_fps: common.VideoFpsFlag = None,
-    rater: common.RaterFlag = None,
+    *,
+    read: common.Reading,
     json: common.JsonFlag = False,
 ) -> None:
     """Score each group with a model that never saw it."""
     started = monotonic()
-    settings, read = train.from_flags(locals())
+    settings = train.from_flags(locals())
     from vidspan.auditing.crossval import crossval_since
 
     result = crossval_since(started, data, out, settings, by, read, resume, overwrite)

@@ -6,16 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from vidspan.cli import common
-from vidspan.cli.common import show, show_table
+from vidspan.cli.common import option, show, show_table
 
 
 def command(
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder for the videos and models.")
-    ] = Path("demo"),
+    out: Annotated[Path, option("DIR", "The folder for the videos and models.")] = Path("demo"),
     overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:

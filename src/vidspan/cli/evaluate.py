@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from vidspan.cli import common
-from vidspan.cli.common import show, show_table
+from vidspan.cli.common import option, show, show_table
 from vidspan.labels.names import natural
 
 if TYPE_CHECKING:
@@ -21,38 +21,26 @@ T = TypeVar("T")
 _ROWS_SHOWN = 60
 
 
+@common.reads_labels()
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")],
-    data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="A folder of class folders, or a label file.")
-    ],
+    model: common.ModelArgument,
+    data: common.DataArgument,
     split: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The split to score, or all. Default: test, else val."),
+        str | None, option("NAME", "The split to score, or all. Default: test, else val.")
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="Where the predictions and the confusion matrix go. Default: MODEL/evaluation.",
+        option(
+            "DIR", "Where the predictions and the confusion matrix go. Default: MODEL/evaluation."
         ),
     ] = None,
     by: Annotated[
         str | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="Also score each value of this column of the labels, such as subject.",
-        ),
+        option("COLUMN", "Also score each value of this column of the labels, such as subject."),
     ] = None,
     one_arena: common.OneArenaFlag = False,
-    videos: common.VideosFlag = None,
-    tier: common.TierFlag = None,
-    label_fps: common.LabelFpsFlag = None,
-    point_seconds: common.PointSecondsFlag = None,
-    modifiers: common.ModifiersFlag = False,
-    columns: common.ColumnsFlag = None,
-    video_fps: common.VideoFpsFlag = None,
-    rater: common.RaterFlag = None,
+    *,
+    read: common.Reading,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
     overwrite: common.OverwriteFlag = False,
@@ -62,9 +50,6 @@ def command(
     from vidspan.auditing.evaluate import evaluate
     from vidspan.progress import say
 
-    read = common.read_options(
-        videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
-    )
     if out is None and model.is_dir() and os.access(model, os.W_OK):
         out = model / "evaluation"
     result = evaluate(

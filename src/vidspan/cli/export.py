@@ -6,14 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from vidspan.cli import common
+from vidspan.cli.common import option
 
 
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")],
-    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
+    model: common.ModelArgument,
+    out: Annotated[Path, option("FILE.onnx", "The file to write.")],
     overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from vidspan.cli.common import JsonFlag, OverwriteFlag, print_json, show
+from vidspan.cli import common
+from vidspan.cli.common import option, show
 
 
 def command(
@@ -17,40 +18,30 @@ def command(
             help="moving-digits, snitch or shell-game (stand-ins for CATER), or study (two arenas)."
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
-    train: Annotated[
-        int | None, typer.Option(metavar="N", help="Training videos. Default: 1200.")
-    ] = None,
-    test: Annotated[
-        int | None, typer.Option(metavar="N", help="Videos in each test set. Default: 300.")
-    ] = None,
+    out: Annotated[Path, option("DIR", "A new or empty folder.")],
+    train: Annotated[int | None, option("N", "Training videos. Default: 1200.")] = None,
+    test: Annotated[int | None, option("N", "Videos in each test set. Default: 300.")] = None,
     size: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="The side in pixels. Default: 96, and 64 for digits."),
+        int | None, option("N", "The side in pixels. Default: 96, and 64 for digits.")
     ] = None,
     duration: Annotated[
         int | None,
-        typer.Option(
-            metavar="N",
-            help="moving-digits: the frames of a sub-action, 16 (default), 32 or 64 in the paper.",
+        option(
+            "N", "moving-digits: the frames of a sub-action, 16 (default), 32 or 64 in the paper."
         ),
     ] = None,
     frames: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="The frames of a video. Default: 64, and 1500 for study."),
+        int | None, option("N", "The frames of a video. Default: 64, and 1500 for study.")
     ] = None,
     mnist: Annotated[
         Path | None,
-        typer.Option(
-            "--mnist",
-            "--data",
-            metavar="DIR",
-            help="moving-digits: MNIST's IDX files. Default: drawn digits.",
+        option(
+            "DIR", "moving-digits: MNIST's IDX files. Default: drawn digits.", "--mnist", "--data"
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Default: 0.")] = 0,
-    overwrite: OverwriteFlag = False,
-    as_json: JsonFlag = False,
+    seed: Annotated[int, option("N", "Default: 0.")] = 0,
+    overwrite: common.OverwriteFlag = False,
+    as_json: common.JsonFlag = False,
 ) -> None:
     """Write a generated data set: video files and label tables."""
     from vidspan.experiments.generate import generate
@@ -68,7 +59,7 @@ def command(
         overwrite=overwrite,
     )
     if as_json:
-        print_json(result.as_dict())
+        common.print_json(result.as_dict())
         return
     show("Videos: " + ", ".join(f"{count} {split}" for split, count in result.splits.items()))
     show(f"Labels: {result.labels}")

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from vidspan.cli.common import JsonFlag, print_json, show
+from vidspan.cli import common
+from vidspan.cli.common import option, show, switch
 
 
 def command(
@@ -17,40 +18,35 @@ def command(
     ],
     model: Annotated[
         str,
-        typer.Option(
-            metavar="NAME",
-            help="bagnet1, bagnet9, bagnet17 or bagnet33 (the Video BagNet release), "
+        option(
+            "NAME",
+            "bagnet1, bagnet9, bagnet17 or bagnet33 (the Video BagNet release), "
             "r3d50 (Hara's 3D ResNet-50) or slow_r50 (PyTorchVideo).",
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to write.")],
+    out: Annotated[Path, option("MODEL", "The folder to write.")],
     classes: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Class names, one on each line or as JSON.")
+        Path | None, option("FILE", "Class names, one on each line or as JSON.")
     ] = None,
-    size: Annotated[
-        int | None, typer.Option(metavar="N", help="The side of a frame. Default: the source's.")
-    ] = None,
-    frames: Annotated[
-        int | None, typer.Option(metavar="N", help="Frames in a clip. Default: the source's.")
-    ] = None,
+    size: Annotated[int | None, option("N", "The side of a frame. Default: the source's.")] = None,
+    frames: Annotated[int | None, option("N", "Frames in a clip. Default: the source's.")] = None,
     stride: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="The step between those frames. Default: the source's."),
+        int | None, option("N", "The step between those frames. Default: the source's.")
     ] = None,
     multi_label: Annotated[
-        bool, typer.Option("--multi-label", help="It was trained with a sigmoid for each class.")
+        bool, switch("--multi-label", "It was trained with a sigmoid for each class.")
     ] = False,
     source_defaults: Annotated[
         bool,
-        typer.Option(
+        switch(
             "--source-defaults",
-            help="There is no opts.json, and it was trained with its source's defaults.",
+            "There is no opts.json, and it was trained with its source's defaults.",
         ),
     ] = False,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a model that is already in --out.")
+        bool, switch("--overwrite", "Replace a model that is already in --out.")
     ] = False,
-    json: JsonFlag = False,
+    json: common.JsonFlag = False,
 ) -> None:
     """Turn another project's checkpoint into a model folder."""
     from vidspan.engines.importing import import_checkpoint
@@ -68,7 +64,7 @@ def command(
         overwrite=overwrite,
     )
     if json:
-        print_json(asdict(result))
+        common.print_json(asdict(result))
         return
     show(
         f"Wrote {result.model}: {result.architecture}, {len(result.classes)} classes, "

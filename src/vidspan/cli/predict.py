@@ -10,20 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vidspan.cli.common import (
-    ColumnsFlag,
-    DeviceFlag,
-    JsonFlag,
-    OneArenaFlag,
-    OverwriteFlag,
-    PrecisionFlag,
-    VideoFpsFlag,
-    VideosFlag,
-    print_json,
-    read_options,
-    show,
-    show_table,
-)
+from vidspan.cli import common
+from vidspan.cli.common import option, show, show_table, switch
 
 if TYPE_CHECKING:
     from vidspan.inference.answer import Prediction
@@ -34,11 +22,12 @@ _LABELS_SHOWN = 8
 
 
 def _table(what: str) -> Any:
-    return typer.Option(metavar="FILE.csv", help=f"Write {what}.")
+    return option("FILE.csv", f"Write {what}.")
 
 
+@common.reads_labels("columns", "videos", "tier", "video_fps", tier="The workbook's sheet to read.")
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")],
+    model: common.ModelArgument,
     videos: Annotated[
         list[Path],
         # One file that may not be read must not stop the others.
@@ -54,21 +43,17 @@ def command(
     segments: Annotated[Path | None, _table("when each class is on, as train reads it")] = None,
     summary: Annotated[Path | None, _table("each class's total time, count and onset")] = None,
     bin_seconds: Annotated[
-        float | None, typer.Option(metavar="N", help="Divide the summary into bins this long.")
+        float | None, option("N", "Divide the summary into bins this long.")
     ] = None,
     subtitles: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Write WebVTT subtitles. For one video, also FILE.vtt."),
+        Path | None, option("DIR", "Write WebVTT subtitles. For one video, also FILE.vtt.")
     ] = None,
     picture: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR", help="Draw each timeline. For one video, also FILE.png, .svg or .pdf."
-        ),
+        option("DIR", "Draw each timeline. For one video, also FILE.png, .svg or .pdf."),
     ] = None,
     min_seconds: Annotated[
-        float | None,
-        typer.Option(metavar="N", help="Drop shorter segments. Default: the model's own."),
+        float | None, option("N", "Drop shorter segments. Default: the model's own.")
     ] = None,
     exclusive: Annotated[
         bool | None,
@@ -80,36 +65,29 @@ def command(
     ] = None,
     crop: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="X,Y,W,H",
-            help="Look only at these pixels. Repeat it for several arenas. Default: the model's.",
+        option(
+            "X,Y,W,H",
+            "Look only at these pixels. Repeat it for several arenas. Default: the model's.",
         ),
     ] = None,
-    one_arena: OneArenaFlag = False,
-    columns: ColumnsFlag = None,
-    folder: VideosFlag = None,
-    tier: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="The workbook's sheet to read.")
-    ] = None,
+    one_arena: common.OneArenaFlag = False,
+    *,
+    read: common.Reading,
     follow: Annotated[
-        bool,
-        typer.Option(
-            "--follow", help="Read a video while it is written, and print each start and end."
-        ),
+        bool, switch("--follow", "Read a video while it is written, and print each start and end.")
     ] = False,
     idle_seconds: Annotated[
         float | None,
-        typer.Option(
-            metavar="N",
-            help="Stop following once the file has not grown this long. Default: 10, or more "
+        option(
+            "N",
+            "Stop following once the file has not grown this long. Default: 10, or more "
             "while its recorder is still at work.",
         ),
     ] = None,
-    overwrite: OverwriteFlag = False,
-    video_fps: VideoFpsFlag = None,
-    device: DeviceFlag = None,
-    precision: PrecisionFlag = None,
-    as_json: JsonFlag = False,
+    overwrite: common.OverwriteFlag = False,
+    device: common.DeviceFlag = None,
+    precision: common.PrecisionFlag = None,
+    as_json: common.JsonFlag = False,
 ) -> None:
     """Label videos, and find when each action happens.
 
@@ -134,10 +112,9 @@ def command(
         crop=crop,
         one_arena=one_arena,
         overwrite=overwrite,
-        video_fps=video_fps,
         device=device,
         precision=precision,
-        read=read_options(folder, tier, columns=columns),
+        read=read,
         follow=follow,
         idle_seconds=idle_seconds,
         on_event=events.show if follow else None,
@@ -145,7 +122,7 @@ def command(
     if follow:
         events.end()
     if as_json and not follow:
-        print_json([_document(answer) for answer in result.predictions])
+        common.print_json([_document(answer) for answer in result.predictions])
     elif result.predictions and not as_json:
         _show(result)
         outputs = csv, timeline, segments, summary, subtitles, picture
@@ -169,14 +146,14 @@ class _Events:
         self._video: Path | None = None
 
     def show(self, event: Event) -> None:
-        own = {"arena": event.arena, **event.columns}
+        user_columns = {"arena": event.arena, **event.columns}
         if self._as_json:
             times = {"start": event.start_seconds, "end": event.end_seconds}
             found = {"event": event.kind, "label": event.label, **times, "score": event.score}
             found |= {"unfamiliar": event.unfamiliar, "video": str(event.video)}
-            print("," if self._any else "[", json.dumps(found | own))
+            print("," if self._any else "[", json.dumps(found | user_columns))
         else:
-            whose = [f"{name} {value}" for name, value in own.items() if value]
+            whose = [f"{name} {value}" for name, value in user_columns.items() if value]
             whose += ["unfamiliar"] * bool(event.unfamiliar)
             if self._video not in (None, event.video):
                 show(f"{event.video}:")
@@ -192,14 +169,20 @@ class _Events:
 
 def _document(answer: Prediction) -> dict[str, object]:
     keys = "label", "scores", "labels", "unsure", "unfamiliar"
-    own = {"arena": answer.arena, "crop": answer.crop and str(answer.crop), **answer.columns}
-    return {"video": answer.video, **own, **{key: getattr(answer, key) for key in keys}}
+    user_columns = {
+        "arena": answer.arena,
+        "crop": answer.crop and str(answer.crop),
+        **answer.columns,
+    }
+    return {"video": answer.video, **user_columns, **{key: getattr(answer, key) for key in keys}}
 
 
 def _show(result: PredictResult) -> None:
     rows = []
-    own = dict.fromkeys(["arena"] if any(answer.arena for answer in result.predictions) else [])
-    own |= {name: None for answer in result.predictions for name in answer.columns}
+    user_columns = dict.fromkeys(
+        ["arena"] if any(answer.arena for answer in result.predictions) else []
+    )
+    user_columns |= {name: None for answer in result.predictions for name in answer.columns}
     counts = Counter((video, one.arena) for video, all_ in result.segments.items() for one in all_)
     for answer in result.predictions:
         more = len(answer.labels) - _LABELS_SHOWN
@@ -208,10 +191,14 @@ def _show(result: PredictResult) -> None:
         )
         found = [counts[answer.video, answer.arena]] if result.segments else []
         mark = ", ".join(word for word in ("unsure", "unfamiliar") if getattr(answer, word))
-        cells = [{"arena": answer.arena, **answer.columns}.get(name) or None for name in own]
+        cells = [
+            {"arena": answer.arena, **answer.columns}.get(name) or None for name in user_columns
+        ]
         score = answer.scores[answer.label]
         rows.append([answer.video, *cells, labels or None, score, *found, mark])
-    show_table(["video", *own, "label", "score", *["segments"] * bool(result.segments), ""], rows)
+    show_table(
+        ["video", *user_columns, "label", "score", *["segments"] * bool(result.segments), ""], rows
+    )
     if count := sum(bool(answer.unfamiliar) for answer in result.predictions):
         show(
             f"\nUnfamiliar: {count} of {len(rows)}. Such a video looks less like the training "

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vidspan.cli.common import DeviceFlag, JsonFlag, OverwriteFlag, print_json, show, show_table
+from vidspan.cli import common
+from vidspan.cli.common import option, show, show_table, switch
 
 if TYPE_CHECKING:
     from vidspan.experiments.report import Reproduction
@@ -18,33 +19,28 @@ def command(
         str | None, typer.Argument(metavar="[NAME]", help="Leave it out to list the experiments.")
     ] = None,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Where the results go. Default: results/NAME."),
+        Path | None, option("DIR", "Where the results go. Default: results/NAME.")
     ] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="Only the headline rows.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="At the papers' sizes, for a GPU.")] = False,
+    quick: Annotated[bool, switch("--quick", "Only the headline rows.")] = False,
+    full: Annotated[bool, switch("--full", "At the papers' sizes, for a GPU.")] = False,
     data: Annotated[
         Path | None,
-        typer.Option(
+        option(
+            "DIR",
+            "The benchmark's folder, or MNIST's IDX files for moving-digits.",
             "--data",
             "--mnist",
-            metavar="DIR",
-            help="The benchmark's folder, or MNIST's IDX files for moving-digits.",
         ),
     ] = None,
-    layout: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of the BagNets: default or table1.")
-    ] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", help="How often to train each model.")] = 1,
-    epochs: Annotated[
-        int | None, typer.Option(metavar="N", help="In place of the recipe's.")
-    ] = None,
+    layout: Annotated[str | None, option("NAME", "Of the BagNets: default or table1.")] = None,
+    seeds: Annotated[int, option("N", "How often to train each model.")] = 1,
+    epochs: Annotated[int | None, option("N", "In place of the recipe's.")] = None,
     config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Training settings over the recipe's, TOML.")
+        Path | None, option("FILE", "Training settings over the recipe's, TOML.")
     ] = None,
-    device: DeviceFlag = None,
-    overwrite: OverwriteFlag = False,
-    as_json: JsonFlag = False,
+    device: common.DeviceFlag = None,
+    overwrite: common.OverwriteFlag = False,
+    as_json: common.JsonFlag = False,
 ) -> None:
     """Rerun a table or figure of the papers.
 
@@ -69,7 +65,7 @@ def command(
         epochs=epochs,
     )
     if as_json:
-        print_json(result.as_dict())
+        common.print_json(result.as_dict())
     else:
         _show(result)
     if any(table.name == "problems" and table.rows for table in result.tables):
@@ -92,7 +88,7 @@ def _list(as_json: bool) -> None:
     header = ("name", "shows", "needs", "time")
     rows = [(name, row.shows, row.needs, row.time) for name, row in EXPERIMENTS.items()]
     if as_json:
-        print_json([dict(zip(header, row, strict=True)) for row in rows])
+        common.print_json([dict(zip(header, row, strict=True)) for row in rows])
         return
     show_table(header, rows)
     show("\nTimes are for two recent CPU cores unless a GPU is named. Old ones take far longer.")

@@ -7,31 +7,15 @@ from typing import Annotated
 
 import typer
 
-from vidspan.cli.common import (
-    ColumnsFlag,
-    DeviceFlag,
-    JsonFlag,
-    LabelFpsFlag,
-    ModifiersFlag,
-    OneArenaFlag,
-    OverwriteFlag,
-    PointSecondsFlag,
-    PrecisionFlag,
-    RaterFlag,
-    TierFlag,
-    VideoFpsFlag,
-    VideosFlag,
-    print_json,
-    read_options,
-    show,
-    show_table,
-)
+from vidspan.cli import common
+from vidspan.cli.common import option, show, show_table
 
 _SHOWN = 10
 
 
+@common.reads_labels()
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")],
+    model: common.ModelArgument,
     videos: Annotated[
         list[Path],
         typer.Argument(
@@ -40,29 +24,18 @@ def command(
             readable=False,
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The table to write.")],
+    out: Annotated[Path, option("FILE.csv", "The table to write.")],
     labels: Annotated[
-        Path | None,
-        typer.Option(
-            "--labels", metavar="LABELS", help="What is labelled already, and is skipped."
-        ),
+        Path | None, option("LABELS", "What is labelled already, and is skipped.", "--labels")
     ] = None,
-    seconds: Annotated[
-        float, typer.Option(metavar="N", help="How long the stretches are in all.")
-    ] = 120.0,
-    folder: VideosFlag = None,
-    tier: TierFlag = None,
-    label_fps: LabelFpsFlag = None,
-    point_seconds: PointSecondsFlag = None,
-    modifiers: ModifiersFlag = False,
-    columns: ColumnsFlag = None,
-    video_fps: VideoFpsFlag = None,
-    rater: RaterFlag = None,
-    one_arena: OneArenaFlag = False,
-    overwrite: OverwriteFlag = False,
-    device: DeviceFlag = None,
-    precision: PrecisionFlag = None,
-    as_json: JsonFlag = False,
+    seconds: Annotated[float, option("N", "How long the stretches are in all.")] = 120.0,
+    *,
+    read: common.Reading,
+    one_arena: common.OneArenaFlag = False,
+    overwrite: common.OverwriteFlag = False,
+    device: common.DeviceFlag = None,
+    precision: common.PrecisionFlag = None,
+    as_json: common.JsonFlag = False,
 ) -> None:
     """List the stretches that are most worth labelling next.
 
@@ -72,9 +45,6 @@ def command(
     from vidspan.progress import say
     from vidspan.review.suggest import suggest
 
-    read = read_options(
-        folder, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
-    )
     result = suggest(
         model,
         videos,
@@ -89,7 +59,7 @@ def command(
     )
     found = result.suggestions
     if as_json:
-        print_json(result._rows())
+        common.print_json(result._rows())
     elif found:
         rows = ([s.video.name, f"{s.start:.1f}", f"{s.end:.1f}", s.reason] for s in found[:_SHOWN])
         show_table(["video", "start", "end", "reason"], rows)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from vidspan.cli import common
-from vidspan.cli.common import print_json, show, show_table
+from vidspan.cli.common import option, show, show_table, switch
 
 _ROWS_SHOWN = 40
 _SHOWN = (
@@ -19,71 +19,61 @@ _SHOWN = (
 _AGREEMENT_SHOWN = ("first", "second", "label", "frame_f1", "frame_kappa", "bout_f1")
 
 
-def _file(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
+@common.reads_labels()
 def command(
     labels: Annotated[
         Path,
         typer.Argument(metavar="LABELS", help="Segments from predict, or from a labelling tool."),
     ],
-    out: Annotated[Path | None, _file("FILE.csv", "Write the table.")] = None,
+    out: Annotated[Path | None, option("FILE.csv", "Write the table.")] = None,
     by: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="Add up what has the same value in this column. May be repeated. Default: each "
+        option(
+            "COLUMN",
+            "Add up what has the same value in this column. May be repeated. Default: each "
             "video, arena and subject apart.",
         ),
     ] = None,
     bin_seconds: Annotated[
-        float | None, typer.Option(metavar="N", help="Divide the time into bins this long.")
+        float | None, option("N", "Divide the time into bins this long.")
     ] = None,
     merge_gap: Annotated[
-        float, typer.Option(metavar="SECONDS", help="Join bouts that are at most this far apart.")
+        float, option("SECONDS", "Join bouts that are at most this far apart.")
     ] = 0.0,
     label: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="A class to report, even if it never happened. May be repeated. Default: all.",
+        option(
+            "NAME", "A class to report, even if it never happened. May be repeated. Default: all."
         ),
     ] = None,
     recordings: Annotated[
-        Path | None, _file("FILE.csv", "A recordings table, whose columns are added to the labels.")
+        Path | None,
+        option("FILE.csv", "A recordings table, whose columns are added to the labels."),
     ] = None,
     from_start: Annotated[
-        bool,
-        typer.Option("--from-start", help="Count time from where each recording's scoring starts."),
+        bool, switch("--from-start", "Count time from where each recording's scoring starts.")
     ] = False,
     compare: Annotated[
         list[Path] | None,
-        _file("LABELS", "Other labels of the same videos, to report agreement. May be repeated."),
+        option("LABELS", "Other labels of the same videos, to report agreement. May be repeated."),
     ] = None,
-    agreement: Annotated[Path | None, _file("FILE.csv", "Write the agreement.")] = None,
+    agreement: Annotated[Path | None, option("FILE.csv", "Write the agreement.")] = None,
     ethogram: Annotated[
-        Path | None, _file("FILE.png", "Draw the bouts along time. Also .svg or .pdf.")
+        Path | None, option("FILE.png", "Draw the bouts along time. Also .svg or .pdf.")
     ] = None,
     plot: Annotated[
-        Path | None, _file("FILE.png", "Draw each group, with its subjects. Also .svg or .pdf.")
+        Path | None, option("FILE.png", "Draw each group, with its subjects. Also .svg or .pdf.")
     ] = None,
     measure: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME",
-            help="What --plot shows: share (default), total_seconds, count, mean_seconds or "
+        option(
+            "NAME",
+            "What --plot shows: share (default), total_seconds, count, mean_seconds or "
             "latency_seconds.",
         ),
     ] = None,
-    videos: common.VideosFlag = None,
-    tier: common.TierFlag = None,
-    label_fps: common.LabelFpsFlag = None,
-    point_seconds: common.PointSecondsFlag = None,
-    modifiers: common.ModifiersFlag = False,
-    columns: common.ColumnsFlag = None,
-    video_fps: common.VideoFpsFlag = None,
-    rater: common.RaterFlag = None,
+    *,
+    read: common.Reading,
     overwrite: common.OverwriteFlag = False,
     as_json: common.JsonFlag = False,
 ) -> None:
@@ -104,13 +94,11 @@ def command(
         ethogram=ethogram,
         plot=plot,
         measure=measure,
-        read=common.read_options(
-            videos, tier, label_fps, point_seconds, modifiers, columns, video_fps, rater
-        ),
+        read=read,
         overwrite=overwrite,
     )
     if as_json:
-        print_json(result.as_dict())
+        common.print_json(result.as_dict())
     else:
         if result.agreement:
             _show(_AGREEMENT_SHOWN, result.agreement.rows, "--agreement")

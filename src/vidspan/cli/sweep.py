@@ -10,11 +10,12 @@ from typing import Annotated
 import typer
 
 from vidspan.cli import common, train
-from vidspan.cli.train import option
+from vidspan.cli.common import option
 
 _SHOWN_CLASSES = 10
 
 
+@common.reads_labels()
 def command(
     data: train.DataArgument,
     out: Annotated[Path, option("DIR", "The folder for the results and the recommended model.")],
@@ -37,19 +38,13 @@ def command(
     paths: train.PathsFlag = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
-    videos: common.VideosFlag = None,
-    tier: common.TierFlag = None,
-    label_fps: common.LabelFpsFlag = None,
-    point_seconds: common.PointSecondsFlag = None,
-    modifiers: common.ModifiersFlag = False,
-    columns: common.ColumnsFlag = None,
-    video_fps: common.VideoFpsFlag = None,
-    rater: common.RaterFlag = None,
+    *,
+    read: common.Reading,
     json: common.JsonFlag = False,
 ) -> None:
     """Find how many frames one decision needs to see."""
     started = monotonic()
-    settings, read = train.from_flags(locals())
+    settings = train.from_flags(locals())
     from vidspan.training.spans.sweep import sweep_since
 
     result = sweep_since(started, data, out, settings, read, resume, overwrite)

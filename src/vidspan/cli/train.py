@@ -9,15 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from vidspan.cli import common
+from vidspan.cli.common import option
 
 if TYPE_CHECKING:
-    from vidspan.labels.readers import ReadOptions
     from vidspan.training.result import TrainResult
     from vidspan.training.settings import Settings
-
-
-def option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, show_default=False)
 
 
 # Those that `sweep` or `crossval` have too.
@@ -48,6 +44,7 @@ PathsFlag = Annotated[str | None, option("NAMES", "Besides the encoder. Default:
 WeightsFlag = Annotated[Path | None, option("FILE", "Those weights, as a local file.")]
 
 
+@common.reads_labels()
 def command(
     data: DataArgument,
     out: Annotated[Path, option("MODEL", "The folder to write the model to.")],
@@ -130,19 +127,13 @@ def command(
     ] = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
-    videos: common.VideosFlag = None,
-    tier: common.TierFlag = None,
-    label_fps: common.LabelFpsFlag = None,
-    point_seconds: common.PointSecondsFlag = None,
-    modifiers: common.ModifiersFlag = False,
-    columns: common.ColumnsFlag = None,
-    video_fps: common.VideoFpsFlag = None,
-    rater: common.RaterFlag = None,
+    *,
+    read: common.Reading,
     json: common.JsonFlag = False,
 ) -> None:
     """Train a classifier on labelled videos."""
     started = monotonic()
-    settings, read = from_flags(locals())
+    settings = from_flags(locals())
     from vidspan.training.record import Record
     from vidspan.training.train import train_since
 
@@ -155,12 +146,10 @@ def command(
         raise typer.Exit(1)
 
 
-def from_flags(flags: dict[str, Any]) -> tuple[Settings, ReadOptions]:
+def from_flags(flags: dict[str, Any]) -> Settings:
     from vidspan.training.settings import Settings, read_settings
 
-    settings = read_settings(flags["config"], {n: flags.get(n) for n in Settings.model_fields})
-    names = "videos tier label_fps point_seconds modifiers columns video_fps rater"
-    return settings, common.read_options(*(flags[name] for name in names.split()))
+    return read_settings(flags["config"], {n: flags.get(n) for n in Settings.model_fields})
 
 
 def show_training(result: TrainResult) -> None:
