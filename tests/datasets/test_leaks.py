@@ -17,7 +17,7 @@ from vidspan.datasets.signatures import (
     read_spread,
     spread_ticks,
 )
-from vidspan.datasets.splits import hold_out
+from vidspan.datasets.splits import find_families
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.video import cache as cache_module
 from vidspan.video.cache import FrameCache
@@ -247,8 +247,7 @@ def test_a_chain_of_matches_leaves_its_class_something_to_hold_out(grouped):
     chain = [Match(a.path, b.path, "scene", 0.9) for a, b in pairwise(videos[:40])]
     together = ties(videos, chain)
     assert together == [[match.one, match.other] for match in chain[:19]]
-    _, validation = hold_out(videos, share=0.2, seed=0, together=together)
-    assert sum(video.labels == ("a",) for video in validation) == 8
+    assert max(map(len, find_families(videos, together))) == 20
     twins = [Match(match.one, match.other, "identical", 1) for match in chain]
     assert len(ties(videos, twins)) == 39
 
@@ -262,8 +261,7 @@ def test_validation_never_parts_copies_or_clips_of_one_recording(places, tmp_pat
     related = [("0", "copy"), *combinations(("1", "later5", "later9"), 2)]
 
     def parted(together):
-        sides = (hold_out(videos, share=0.4, seed=seed, together=together) for seed in range(10))
-        held = [{video.path.stem for video in validation} for _, validation in sides]
+        held = [{paths[index].stem for index in unit} for unit in find_families(videos, together)]
         return {(a, b) for a, b in related for names in held if (a in names) != (b in names)}
 
     assert parted([]) == set(related)

@@ -1,5 +1,3 @@
-import hashlib
-import random
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -8,9 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vidspan.datasets.released_split import released_split
-from vidspan.datasets.splits import hold_out, hold_out_recordings, hold_out_stretches
-from vidspan.errors import InputError
+from vidspan.datasets.splits import find_families, fold_stretches, fold_videos, one_fold
 from vidspan.labels.labelled import LabelledVideo, Segment
 
 
@@ -19,6 +15,12 @@ def labelled(rows):
         LabelledVideo(Path(f"{number}.mp4"), tuple(sorted(labels)), group=group)
         for number, (labels, group) in enumerate(rows)
     ]
+
+
+def hold_out(videos, share, seed=0, together=(), seconds=None, fold=fold_videos):
+    members = find_families(videos, together)
+    (sides,) = fold(videos, members, seconds, count=one_fold(share), seed=seed) or [(videos, [])]
+    return sides
 
 
 def counts(videos):
@@ -56,7 +58,7 @@ def test_groups_that_span_the_classes_are_held_out_whole():
         min_size=2,
         max_size=25,
     ),
-    st.floats(0, 0.9),
+    st.floats(0.001, 0.9),
     st.integers(0, 3),
 )
 def test_nothing_is_lost_and_nothing_tied_is_parted(rows, share, seed):
@@ -70,17 +72,16 @@ def test_nothing_is_lost_and_nothing_tied_is_parted(rows, share, seed):
     assert (videos[0] in training) == (videos[-1] in training)
 
 
-def test_a_share_of_0_holds_out_nothing_and_1_is_refused():
-    videos = labelled([("a", None)] * 9)
-    assert hold_out(videos, share=0, seed=0) == (videos, [])
-    with pytest.raises(InputError, match="below 1"):
-        hold_out(videos, share=1, seed=0)
+@pytest.mark.parametrize("share", [0.01, 0.15, 0.3, 0.4, 0.75, 0.99])
+def test_any_share_is_held_out(share):
+    _, validation = hold_out(labelled([(label, None) for label in "ab" * 200]), share)
+    assert len(validation) / 400 == pytest.approx(share, rel=0.11)
 
 
 def test_many_recordings_are_held_out_whole():
     videos = [recording(str(number), 60) for number in range(16)]
     seconds = {video.path: 60.0 for video in videos}
-    training, validation = hold_out_recordings(videos, seconds, share=0.125, seed=0)
+    training, validation = hold_out(videos, 0.125, seconds=seconds)
     assert len(validation) == 2
     assert Counter(training + validation) == Counter(videos)
 
@@ -89,54 +90,10 @@ def test_many_recordings_are_held_out_whole():
 def test_two_views_of_one_recording_are_cut_at_the_same_times_with_gaps(seed):
     videos = [recording(name, 600, "mouse") for name in ("top", "side")]
     seconds = {video.path: 600.0 for video in videos}
-    training, validation = hold_out_stretches(
-        videos, seconds, share=0.125, seed=seed, gap_seconds=2
-    )
+    training, validation = hold_out(videos, 0.125, seed, seconds=seconds, fold=fold_stretches)
     assert validation[0].scored == validation[1].scored
     assert validation[0].labels == training[0].labels == ("a", "b")
     assert sum(end - start for start, end in validation[0].scored) == pytest.approx(75, rel=0.25)
     assert sum(end - start for start, end in training[0].scored) > 480
     for one, other in product(training[0].scored, validation[0].scored):
         assert max(one[0] - other[1], other[0] - one[1]) >= 2 - 1e-9
-
-
-def random_split(seed):
-    """The split of a seeded data set, with overlaps, groups, ties and unscored time, as text."""
-    rng = random.Random(seed)
-    videos, seconds = [], {}
-    for number in range(rng.choice([1, 2, 3, 6, 40])):
-        path, length = Path(str(number)), rng.choice([8, 60.0, 900.5])
-        starts = [round(rng.uniform(-2, length), rng.choice([0, 3])) for _ in range(30)]
-        segments = tuple(
-            Segment(start, start + rng.choice([0, 0.5, 3, 40]), rng.choice("aaabbc"))
-            for start in starts[: rng.randrange(31)]
-        )
-        edges = sorted(rng.sample(range(int(length) + 5), rng.choice([2, 4, 12])))
-        scored = rng.choice([None, tuple(zip(edges[::2], edges[1::2], strict=True))])
-        labels = tuple(sorted({segment.label for segment in segments}))
-        group = rng.choice([None, None, "p", "q"])
-        videos.append(LabelledVideo(path, labels, None, group, None, segments, scored))
-        seconds[path] = length
-    together = [rng.choices(list(seconds), k=2) for _ in range(rng.randrange(3))]
-    options = {"share": rng.choice([0.05, 0.125, 0.4]), "seed": seed, "together": together}
-    sides = *hold_out(videos, **options), *released_split(videos, seconds, **options)[0]
-    return repr(
-        [
-            [
-                (v.path.name, v.labels, [s.start_seconds for s in v.segments], rounded(v.scored))
-                for v in side
-            ]
-            for side in sides
-        ]
-    )
-
-
-def rounded(stretches):
-    """Sums of floats differ in their last digit between versions of Python."""
-    return stretches and [(round(start, 6), round(end, 6)) for start, end in stretches]
-
-
-def test_the_splits_of_format_1_are_made_again():
-    """Its checkpoints resume only while this holds. The digest is from commit 950ed2b."""
-    digest = hashlib.sha256("".join(map(random_split, range(150))).encode()).hexdigest()
-    assert digest[:16] == "10f3a8e80a454a71"

@@ -13,12 +13,11 @@ from pydantic import TypeAdapter
 
 from vidspan.datasets.leaks import Match
 from vidspan.datasets.related_videos import Relations
-from vidspan.datasets.splits import hold_out
 from vidspan.errors import InputError
 from vidspan.labels.labelled import LabelledVideo, Segment
-from vidspan.labels.readers import ReadOptions, read_labels
-from vidspan.labels.stretches import union
-from vidspan.training.data.corpus import Split, _fingerprint, load_corpus
+from vidspan.labels.readers import ReadOptions
+from vidspan.labels.stretches import intersect, union
+from vidspan.training.data.corpus import Split, load_corpus
 from vidspan.training.data.division import Request, divide
 from vidspan.training.settings import Settings
 from vidspan.video.cache import FrameCache
@@ -229,15 +228,25 @@ def test_the_stored_split_is_small_and_gives_the_same_folds(segments, tmp_path):
     assert load_corpus(*arguments, split=split, fingerprint=corpus.fingerprint) == corpus
 
 
-def test_a_released_run_finds_its_split_although_subjects_now_count_as_groups(tmp_path):
-    rows = [f"{n}.mp4,{'ab'[n % 2]},mouse{n // 4}" for n in range(16)]
-    for n in range(16):
-        write_video(tmp_path / f"{n}.mp4", np.full((1, 16, 16, 3), 9 * n, np.uint8), 1)
-    (table := tmp_path / "labels.csv").write_text("\n".join(["video,label,subject", *rows]))
-    videos = [replace(video, group=None) for video in read_labels(table, ReadOptions())]
-    released = hold_out(videos, share=0.125, seed=0)
-    cache = FrameCache()
-    fingerprint = _fingerprint(released, {video.path: cache.info(video.path) for video in videos})
-    corpus = load_corpus(table, ReadOptions(), Settings(), cache, fingerprint=fingerprint)
-    assert [video.path for video in corpus.validation] == [video.path for video in released[1]]
-    assert len(load_corpus(table, ReadOptions(), Settings(), cache).validation) == 4
+def test_a_run_of_format_2_keeps_its_split_where_labels_are_read_differently_now(tmp_path):
+    videos = [replace(v, path=tmp_path / v.path) for v in recordings("pq")]
+    for level, video in enumerate(videos):
+        write_video(video.path, np.full((600, 16, 16, 3), 90 * level, "u1"), 1)
+    arguments, warnings = (ReadOptions(), Settings(), FrameCache()), []
+    then = load_corpus(videos, *arguments, most_folds=2)
+    spelt = [replace(s, label=s.label.upper()) for s in videos[0].segments]
+    now = [replace(v, labels=("A", "B"), segments=tuple(spelt), scored=((0, 590),)) for v in videos]
+
+    def resumed(videos, split):
+        stored = {"split": split, "fingerprint": then.fingerprint}
+        return load_corpus(videos, *arguments, **stored, warn=warnings.append)
+
+    old = replace(then.split, contents={}, looks={})
+    for (_, was), (_, held) in zip(then.folds, resumed(now, old).folds, strict=True):
+        assert [(v.key, intersect(v.scored, [(0, 590)])) for v in was] == [
+            (v.key, v.scored) for v in held
+        ]
+    assert "not read quite as" in warnings[0]
+    for videos, split in (now, then.split), (now[:1], old):
+        with pytest.raises(InputError, match="same data"):
+            resumed(videos, split)

@@ -1,7 +1,4 @@
-"""Holding out a share of the videos, or of their time, with every class left to training.
-
-`released_split` builds on these functions, so what they return must stay as it is.
-"""
+"""The one splitter. Folds hold out every video, or every stretch, exactly once."""
 
 from __future__ import annotations
 
@@ -10,27 +7,34 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
 from vidspan.datasets.scored import scored_for
-from vidspan.errors import InputError
-from vidspan.labels.labelled import Key, LabelledVideo, Stretch
+from vidspan.labels.labelled import Key, LabelledVideo, Stretch, has_segments
 from vidspan.labels.stretches import WHOLE, clip, intersect, reaches, subtract, total_seconds, union
 
 Sides = tuple[list[LabelledVideo], list[LabelledVideo]]
 """The training videos and the validation videos, each in the order given."""
 
+_GAP_SECONDS = 2.0
+_USUAL_PARTS = 10
+_MOST_BLOCKS = 4
+"""Of one recording in one fold. More balance the classes better, and lose more time to gaps."""
+
 
 @dataclass(frozen=True)
-class Unit:
+class _Unit:
     """What goes to one side as a whole. Sizes and loads are in videos or in seconds."""
 
     size: float
     loads: Mapping[str, float]
-    """How much of each class validation gains with it."""
-    classes: frozenset[str]
-    """The classes that training loses with it."""
+    """How much it has of each class."""
 
 
 @dataclass(frozen=True)
@@ -41,207 +45,170 @@ class Times:
     classes: Mapping[str, tuple[Stretch, ...]]
 
 
-def hold_out(
-    videos: Sequence[LabelledVideo],
-    *,
-    share: float,
-    seed: int,
-    together: Iterable[Sequence[Key]] = (),
-) -> Sides:
-    """Hold out about `share` of each class's videos.
-
-    Each `group` and each set in `together` stays on one side. Every class keeps a training
-    example, so validation may be empty for tiny data.
-    """
-    _check_share(share)
-    families = find_families(videos, together)
-    units = [video_unit([videos[index] for index in family]) for family in families]
-    chosen = _choose(units, share, seed, cover=False)
-    return sides(videos, {index for unit in chosen for index in families[unit]})
-
-
-def hold_out_recordings(
-    videos: Sequence[LabelledVideo],
-    seconds: Mapping[Path, float],
-    *,
-    share: float,
-    seed: int,
-    together: Iterable[Sequence[Key]] = (),
-) -> Sides:
-    """`hold_out` for segment labels: the share is of scored time. `seconds` are the lengths."""
-    _check_share(share)
-    families = find_families(videos, together)
-    times = [times_of(video, seconds[video.path]) for video in videos]
-    units = [time_unit([times[index] for index in family], WHOLE, WHOLE) for family in families]
-    chosen = _choose(units, share, seed, cover=True)
-    return sides(videos, {index for unit in chosen for index in families[unit]})
-
-
-def hold_out_stretches(
-    videos: Sequence[LabelledVideo],
-    seconds: Mapping[Path, float],
-    *,
-    share: float,
-    seed: int,
-    gap_seconds: float,
-    together: Iterable[Sequence[Key]] = (),
-) -> Sides:
-    """Hold out about `share`, above 0, of the scored time by cutting the recordings.
-
-    A video then appears on both sides, with `scored` stretches at least `gap_seconds` apart and
-    the segments that reach into them. The videos of a group are cut at the same times, as they may
-    be views of the same moments.
-    """
-    _check_share(share)
-    families = find_families(videos, together)
-    times = [times_of(video, seconds[video.path]) for video in videos]
-    members = [[times[index] for index in family] for family in families]
-    units = [time_unit(family, WHOLE, WHOLE) for family in members]
-    blocks = []
-    for number, family in enumerate(members):
-        gaps = total_seconds(scored_time(family)) / max(gap_seconds, 0.1)
-        count = int(min(max(gaps / 10, 1 / share + 0.5), 4 / share, gaps / 3, 200))
-        blocks += [(number, block) for block in cut_blocks(family, count)]
-    parts = [
-        time_unit(members[number], [block], _core([block], gap_seconds)) for number, block in blocks
-    ]
-    # The gaps come out of the held-out blocks, so more of them are needed for the same time.
-    stretch = sum(unit.size for unit in units) / max(sum(part.size for part in parts), 1e-9)
-    held: dict[int, list[Stretch]] = defaultdict(list)
-    for part in _choose(parts, min(share * stretch, max(share, 0.5)), seed, cover=True):
-        number, block = blocks[part]
-        for index in families[number]:
-            held[index].append(block)
-
-    train, validation = [], []
-    for index, video in enumerate(videos):
-        if index not in held:
-            train.append(video)
-            continue
-        scored = times[index].scored
-        if kept := subtract(scored, held[index]):
-            train.append(within(video, kept))
-        if taken := intersect(scored, _core(held[index], gap_seconds)):
-            validation.append(within(video, taken))
-    return (train, validation) if validation else (list(videos), [])
-
-
-def _check_share(share: float) -> None:
-    if not 0 <= share < 1:
-        raise InputError(f"The validation share must be at least 0 and below 1; got {share}.")
-
-
 def find_families(
     videos: Sequence[LabelledVideo], together: Iterable[Sequence[Key]]
 ) -> list[list[int]]:
     """The indices of videos that are tied to each other, directly or through other videos."""
-    parents = list(range(len(videos)))
-
-    def root(index: int) -> int:
-        while parents[index] != index:
-            parents[index] = parents[parents[index]]
-            index = parents[index]
-        return index
-
     first: dict[Key | str, int] = {}
-    for index, video in enumerate(videos):
-        for key in (video.key, video.group):
-            if key is not None:
-                parents[root(index)] = root(first.setdefault(key, index))
+    ties = [
+        (index, first.setdefault(key, index))
+        for index, video in enumerate(videos)
+        for key in (video.key, video.group)
+        if key is not None
+    ]
     for keys in together:
-        for one, other in pairwise(first[key] for key in keys if key in first):
-            parents[root(one)] = root(other)
+        ties += pairwise(first[key] for key in keys if key in first)
+    ends = np.array(ties, int).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(ties)), tuple(ends)), shape=(len(videos), len(videos)))
     families = defaultdict(list)
-    for index in range(len(videos)):
-        families[root(index)].append(index)
+    for index, number in enumerate(connected_components(graph, directed=False)[1]):
+        families[number].append(index)
     return list(families.values())
 
 
-def sides(videos: Sequence[LabelledVideo], held: set[int]) -> Sides:
-    return (
-        [video for index, video in enumerate(videos) if index not in held],
-        [video for index, video in enumerate(videos) if index in held],
-    )
+def fold_videos(
+    videos: Sequence[LabelledVideo],
+    members: Sequence[Sequence[int]],
+    seconds: Mapping[Path, float],
+    *,
+    count: int | Fraction,
+    seed: int,
+) -> list[Sides]:
+    """Up to `count` folds that keep the videos of each list of indices in `members` together.
+
+    A `count` from `one_fold` gives that fold alone.
+    """
+    families = [[videos[index] for index in unit] for unit in members]
+    if has_segments(videos):
+        times = ([times_of(video, seconds[video.path]) for video in each] for each in families)
+        units = [_time_unit(each, WHOLE) for each in times]
+    else:
+        units = [_Unit(len(each), Counter(c for v in each for c in v.labels)) for each in families]
+    folds = []
+    for fold in _folds(units, count, seed):
+        held = {index for unit in fold for index in members[unit]}
+        training = [video for index, video in enumerate(videos) if index not in held]
+        folds.append((training, [videos[index] for index in sorted(held)]))
+    return folds
 
 
-def _choose(units: Sequence[Unit], share: float, seed: int, *, cover: bool) -> set[int]:
-    """The units to hold out, by iterative stratification: the rarest class picks first.
+def fold_stretches(
+    videos: Sequence[LabelledVideo],
+    members: Sequence[Sequence[int]],
+    seconds: Mapping[Path, float],
+    *,
+    count: int | Fraction,
+    seed: int,
+) -> list[Sides]:
+    """As `fold_videos`, in blocks of time. Training keeps a gap away from each block.
 
-    `cover` goes somewhat past the share to give validation an example of every class.
+    The videos of each list in `members` are cut at the same times: they may show the same moments.
+    """
+    times = [times_of(video, seconds[video.path]) for video in videos]
+    blocks, units, parts = [], [], _parts(count)
+    for indices in members:
+        family = [times[index] for index in indices]
+        gaps = total_seconds(_scored_time(family)) / _GAP_SECONDS
+        rounds = min(max(gaps // (10 * parts), 1), _MOST_BLOCKS)
+        for block in _cut_blocks(family, int(min(rounds * parts, gaps / 3))):
+            blocks.append((indices, block))
+            units.append(_time_unit(family, [block]))
+
+    folds = []
+    for fold in _folds(units, count, seed):
+        held: dict[int, list[Stretch]] = defaultdict(list)
+        for indices, block in (blocks[unit] for unit in fold):
+            for index in indices:
+                held[index].append(block)
+        training, validation = [], []
+        for index, video in enumerate(videos):
+            near = [(start - _GAP_SECONDS, end + _GAP_SECONDS) for start, end in held[index]]
+            if kept := subtract(times[index].scored, near):
+                training.append(within(video, kept) if near else video)
+            if taken := intersect(times[index].scored, held[index]):
+                validation.append(within(video, taken))
+        folds.append((training, validation))
+    return folds
+
+
+def one_fold(share: float) -> Fraction:
+    """About this share, as so many of so many equal parts."""
+    return Fraction(share).limit_denominator(max(_USUAL_PARTS, round(1 / min(share, 1 - share))))
+
+
+def _parts(count: int | Fraction) -> int:
+    return max(count.denominator, 2) if isinstance(count, Fraction) else count
+
+
+def _folds(units: Sequence[_Unit], count: int | Fraction, seed: int) -> list[list[int]]:
+    """One fold is the last of the parts, as far as they leave every class to training."""
+    parts = _deal(units, _parts(count), seed)
+    if not isinstance(count, Fraction):
+        return parts
+    if count * sum(unit.size for unit in units) < 1:
+        return []
+    holders, held = Counter(label for unit in units for label in unit.loads), list[int]()
+    for part in parts[:0:-1][: max(round(count * len(parts)), 1)]:
+        holders.subtract(label for index in part for label in units[index].loads)
+        held += part if all(holders.values()) else []
+    return [held] if held else []
+
+
+def _deal(units: Sequence[_Unit], count: int, seed: int) -> list[list[int]]:
+    """Each fold's units. The largest go first, each to the fold that has least of its classes.
+
+    The last fold leaves every class to training if any can, and is the most like the whole.
     """
     order = [index for index, unit in enumerate(units) if unit.size > 0]
+    count = min(count, len(order))
+    holders = Counter(label for index in order for label in units[index].loads)
+    # With no class in two units, nothing that is held out could have been learnt.
+    if count < 2 or max(holders.values(), default=0) < 2:
+        return []
     random.Random(seed).shuffle(order)
-    totals: dict[str, float] = defaultdict(float)
-    holders = defaultdict(list)
+    order.sort(key=lambda index: -units[index].size)
+
+    # None stands for the size, so that folds are even in that too.
+    loads: list[dict[str | None, float]] = [{None: u.size, **u.loads} for u in units]  # type: ignore[dict-item]
+    totals: dict[str | None, float] = defaultdict(float)
     for index in order:
-        for label, load in units[index].loads.items():
+        for label, load in loads[index].items():
             totals[label] += load
-            holders[label].append(index)
-    rarest_first = sorted(holders, key=lambda label: (len(holders[label]), label))
-    in_training = Counter(label for unit in units for label in unit.classes)
-    total_size = sum(unit.size for unit in units)
-    held: dict[str, float] = defaultdict(float)
-    held_size = 0.0
-    chosen: set[int] = set()
-
-    def is_free(index: int) -> bool:
-        spare = all(in_training[label] > 1 for label in units[index].classes)
-        return spare and index not in chosen and len(chosen) + 1 < len(units)
-
-    def take(index: int) -> None:
-        nonlocal held_size
-        chosen.add(index)
-        held_size += units[index].size
-        in_training.subtract(units[index].classes)
-        for label, load in units[index].loads.items():
-            held[label] += load
-
-    def excess(label: str, load: float) -> float:
-        """At most 0 if `load` more brings the class nearer to its share."""
-        return (held[label] + load / 2) / totals[label] - share
-
-    def fits(index: int, slack: float) -> bool:
-        return held_size + units[index].size / 2 <= slack * share * total_size
-
-    if cover:
-        for label in rarest_first:
-            if not held[label]:
-                free = [index for index in holders[label] if is_free(index) and fits(index, 1.25)]
-                if free:
-                    take(
-                        min(
-                            free, key=lambda index: max(excess(label, units[index].loads[label]), 0)
-                        )
-                    )
-    for label in rarest_first:
-        for index in holders[label]:
-            loads = units[index].loads
-            if (
-                excess(label, loads[label]) <= 0
-                and sum(load * excess(other, load) for other, load in loads.items()) <= 0
-                and (not cover or fits(index, 1.25))
-                and is_free(index)
-            ):
-                take(index)
-    # Small classes round down to nothing, and background belongs to no class.
+    shares = {label: np.zeros(count) for label in totals}
+    spare = holders.copy()
+    can_spare = any(all(holders[label] > 1 for label in units[i].loads) for i in order)
+    folds: list[list[int]] = [[] for _ in range(count)]
     for index in order:
-        wanted = all(excess(label, 0) < 0 for label in units[index].loads)
-        if wanted and fits(index, 1) and is_free(index):
-            take(index)
-    if cover:
-        for index in order:
-            if fits(index, 0.8) and is_free(index):
-                take(index)
-    if not chosen and share * total_size >= 1:
-        free = [index for index in order if is_free(index) and units[index].size <= total_size / 2]
-        if free:
-            take(min(free, key=lambda index: units[index].size))
-    return chosen
+        parts = {label: load / totals[label] for label, load in loads[index].items()}
+        crowding = np.sum([shares[label] * share for label, share in parts.items()], axis=0)
+        # The first fold is filled first, and never takes a class's last unit.
+        if can_spare and any(spare[label] == 1 for label in units[index].loads):
+            crowding[0] = math.inf
+        fold = int(crowding.argmin())
+        folds[fold].append(index)
+        for label, share in parts.items():
+            shares[label][fold] += share
+        if fold == 0:
+            spare.subtract(units[index].loads.keys())
+    folds[0] += [index for index, unit in enumerate(units) if unit.size <= 0]
+
+    unevenness = np.square(np.stack([*shares.values()]) - 1 / count).sum(0)
+
+    def faults(fold: int) -> tuple[int, float]:
+        taken = Counter(label for index in folds[fold] for label in units[index].loads)
+        return sum(taken[label] == holders[label] for label in taken), unevenness[fold]
+
+    return [folds[fold] for fold in sorted(range(count), key=faults, reverse=True)]
 
 
-def video_unit(family: Sequence[LabelledVideo]) -> Unit:
-    loads = Counter(label for video in family for label in video.labels)
-    return Unit(len(family), loads, frozenset(loads))
+def _time_unit(family: Sequence[Times], stretches: Sequence[Stretch]) -> _Unit:
+    size, loads = 0.0, defaultdict[str, float](float)
+    for video in family:
+        size += total_seconds(clip(video.scored, stretches))
+        for label, covered in video.classes.items():
+            if present := clip(covered, stretches):
+                loads[label] += total_seconds(present)
+    return _Unit(size, loads)
 
 
 def times_of(video: LabelledVideo, seconds: float) -> Times:
@@ -256,28 +223,13 @@ def times_of(video: LabelledVideo, seconds: float) -> Times:
     return Times(scored, classes)
 
 
-def time_unit(family: Sequence[Times], lost: Sequence[Stretch], gained: Sequence[Stretch]) -> Unit:
-    """The unit by which training loses the stretches `lost` and validation gains `gained`."""
-    size = 0.0
-    loads: dict[str, float] = defaultdict(float)
-    classes = set()
-    for video in family:
-        size += total_seconds(clip(clip(video.scored, lost), gained))
-        for label, stretches in video.classes.items():
-            if present := clip(stretches, lost):
-                classes.add(label)
-                if load := total_seconds(clip(present, gained)):
-                    loads[label] += load
-    return Unit(size, loads, frozenset(classes))
-
-
-def scored_time(family: Sequence[Times]) -> tuple[Stretch, ...]:
+def _scored_time(family: Sequence[Times]) -> tuple[Stretch, ...]:
     return union(stretch for video in family for stretch in video.scored)
 
 
-def cut_blocks(family: Sequence[Times], count: int) -> list[Stretch]:
+def _cut_blocks(family: Sequence[Times], count: int) -> list[Stretch]:
     """Cut the whole time line into `count` blocks of equal scored time, or leave it as one."""
-    scored = scored_time(family)
+    scored = _scored_time(family)
     length = total_seconds(scored)
     cuts: list[float] = []
     passed = 0.0
@@ -289,10 +241,6 @@ def cut_blocks(family: Sequence[Times], count: int) -> list[Stretch]:
             cuts.append(start + due)
         passed += end - start
     return list(pairwise([-math.inf, *cuts, math.inf]))
-
-
-def _core(blocks: Iterable[Stretch], gap_seconds: float) -> tuple[Stretch, ...]:
-    return union((start + gap_seconds, end - gap_seconds) for start, end in union(blocks))
 
 
 def within(video: LabelledVideo, scored: tuple[Stretch, ...]) -> LabelledVideo:

@@ -18,6 +18,11 @@ from vidspan.training.paths.features import Features
 from vidspan.training.plan import recipe_of, sampler_of
 from vidspan.video.view import legacy_unless_stated
 
+_NEW_SPLIT = (
+    "The run was begun by a vidspan that did not record which videos it held out, so they are "
+    "chosen again. It may have learnt from some of them, which makes the score too high."
+)
+
 
 def migrated(run: dict[str, Any]) -> dict[str, Any]:
     """`run.json` in the present format. Each fold was a round, and the last gave the model."""
@@ -39,9 +44,8 @@ def migrated(run: dict[str, Any]) -> dict[str, Any]:
         "settings": run["settings"] | {"folds": folds},
         "command": "sweep" if run["sweep"] else "train",
         "plan": plan,
-        "data": run["data"],
         "rounds": [[number] for number in range(folds)],
-        "sections": run["pieces"],
+        "warnings": [_NEW_SPLIT],
     }
 
 

@@ -31,7 +31,7 @@ class Record:
     data: str | None = None
     """The corpus's fingerprint."""
     split: Split | None = None
-    """None in format 1, whose split is made again and must give the same fingerprint."""
+    """None in format 1, which did not record it."""
     rounds: list[list[int]] | None = None
     """The folds that each round holds out."""
     on_everything: bool = False

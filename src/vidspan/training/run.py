@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 
-from vidspan.datasets.check_budget import Allowance
 from vidspan.datasets.marks import marks_record
 from vidspan.distributed import Processes
 from vidspan.errors import InputError, VidspanError
@@ -268,8 +267,7 @@ class Run:
             split=record.split,
             fingerprint=record.data,
             earlier=self._start.spec,
-            # A run of format 1 finds its split again only by the whole search.
-            allow=Allowance if self._resumed else start_up.allowance,
+            allow=start_up.allowance,
             warn=self._journal.warn,
             processes=self._processes,
         )

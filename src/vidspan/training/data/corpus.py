@@ -8,11 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from vidspan.datasets.check_budget import Allowance
 from vidspan.datasets.checks import check_videos
 from vidspan.datasets.marks import video_mark
-from vidspan.datasets.scored import as_known
+from vidspan.datasets.scored import as_known, scored_for
 from vidspan.datasets.splits import Sides, times_of, within
 from vidspan.datasets.units import HeldOut
 from vidspan.distributed import ALONE, Processes
@@ -29,6 +30,7 @@ from vidspan.labels.labelled import (
     values_of,
 )
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
+from vidspan.labels.stretches import intersect
 from vidspan.progress import printable, say, track
 from vidspan.store.spec import ModelSpec
 from vidspan.threads import DECODERS, ahead
@@ -40,6 +42,7 @@ from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoInfo
 
 Data = Labels
+T = TypeVar("T")
 
 _SHOWN = 10
 _OTHER_DATA = (
@@ -140,8 +143,8 @@ def load_corpus(
     once. `folds` overrules all of that and gives exactly so many; 0 gives one for each unit, up to
     `most_folds`. What the `earlier` model has learnt is never held out.
 
-    An unfinished run gives its `fingerprint` and, unless it is of format 1, its `split`. Only the
-    first process checks and splits, so what `allow` leaves out is the same for all.
+    An unfinished run gives its `split` and its `fingerprint`. Only the first process checks and
+    splits, so what `allow` leaves out is the same for all.
     """
     if folds is not None and folds != 0 and folds < 2:
         raise InputError(f"--folds must be at least 2; got {folds}.")
@@ -152,36 +155,47 @@ def load_corpus(
         if by is not None:
             # A mistaken column is named before the videos are read.
             values_of([video for video in meant.values() if not video.fault], by)
-        released = fingerprint is not None
-        request = Request(settings.validation, settings.seed, folds, most_folds, by, released)
+        request = Request(settings.validation, settings.seed, folds, most_folds, by)
         allowance = allow()
-
-        def divided(videos: Sequence[LabelledVideo]) -> Split:
-            for clash in clashes[:_SHOWN]:
-                warn(clash)
-            if len(clashes) > _SHOWN:
-                warn(f"`vidspan check` lists {len(clashes) - _SHOWN} more clashes in the labels.")
-            return _divide(videos, settings, cache, request, allowance, earlier, warn)
-
-        def as_released() -> Split:
-            found = divided(listed)
-            if (
-                made := _restore(meant, found, settings, cache)
-            ) and made.fingerprint == fingerprint:
-                return found
-            # The groups may be from a `subject` column, which the release did not read.
-            return divided([replace(video, group=None) for video in listed])
-
-        split = processes.lead(as_released if released else lambda: divided(listed))
+        for clash in clashes[:_SHOWN]:
+            warn(clash)
+        if len(clashes) > _SHOWN:
+            warn(f"`vidspan check` lists {len(clashes) - _SHOWN} more clashes in the labels.")
+        split = processes.lead(
+            lambda: _divide(listed, settings, cache, request, allowance, earlier, warn)
+        )
+    elif not split.contents:
+        split = _under_present_keys(split, meant)
     else:
         processes.lead(lambda: _refuse_changed(meant, split.contents))
     # Each process keeps its own corpus, and only the fingerprints travel.
     restored = functools.cache(functools.partial(_restore, meant, split, settings, cache))
-    if len(set(processes.each(lambda: (own := restored()) and own.fingerprint))) > 1:
+    if len(set(processes.each(lambda: (found := restored()) and found.fingerprint))) > 1:
         raise InputError("The processes do not all find the same videos and labels.")
-    if (corpus := restored()) is None or fingerprint not in (None, corpus.fingerprint):
+    if (corpus := restored()) is None:
         raise InputError(_OTHER_DATA)
+    if fingerprint not in (None, corpus.fingerprint):
+        if split.contents:
+            raise InputError(_OTHER_DATA)
+        warn(
+            "The labels are not read quite as they were by the vidspan that began this run. It "
+            "goes on with them as they are read now."
+        )
     return replace(corpus, failed=_with_faults(corpus.failed, listed))
+
+
+def _under_present_keys(split: Split, meant: Mapping[str, LabelledVideo]) -> Split:
+    """Of format 2. A video whose labels are read differently today is known by its place."""
+    known = {*split.families, *split.failed, *split.unopened}
+    gone = [key for key in split.families if key not in meant]
+    new = [key for key, video in meant.items() if key not in known and not video.fault]
+    keys = dict(zip(gone, new, strict=True)) if len(gone) == len(new) else {}
+
+    def renamed(values: Mapping[str, T]) -> dict[str, T]:
+        return {keys.get(key, key): value for key, value in values.items()}
+
+    folds = [(renamed(training), renamed(held)) for training, held in split.folds]
+    return replace(split, folds=folds, families=renamed(split.families))
 
 
 def _with_faults(failed: Mapping[Key, str], listed: Sequence[LabelledVideo]) -> dict[Key, str]:
@@ -190,7 +204,7 @@ def _with_faults(failed: Mapping[Key, str], listed: Sequence[LabelledVideo]) -> 
     for video in listed:
         if video.fault:
             problems[video.key].append(printable(video.with_origin(video.fault)))
-    return {key: "; ".join(dict.fromkeys(own)) for key, own in problems.items()}
+    return {key: "; ".join(dict.fromkeys(whys)) for key, whys in problems.items()}
 
 
 def _content(video: LabelledVideo) -> str:
@@ -245,8 +259,8 @@ def _restore(
     usable = _known({key: meant[key] for key in split.families})
 
     def videos(side: Side) -> list[LabelledVideo]:
-        had = ((usable[key], own) for key, own in side.items() if own != ())
-        return [video if own is None else within(video, own) for video, own in had]
+        had = ((usable[key], time) for key, time in side.items() if time != ())
+        return [v if time is None else within(v, intersect(time, scored_for(v))) for v, time in had]
 
     def rest(listed: Side) -> Side:
         return {key: None for key in split.families if key not in listed}
@@ -289,9 +303,8 @@ def _divide(
     unopened = [key for key, v in meant.items() if v.path not in infos and key not in failed]
     opened = {key: v for key, v in meant.items() if v.path in infos and key not in failed}
     seconds = {path: info.seconds for path, info in infos.items()}
-    # The split of format 1 is found again only among the same videos.
     unscored = {key: v for key, v in opened.items() if not times_of(v, seconds[v.path]).scored}
-    usable = _known({k: v for k, v in opened.items() if k not in unscored or request.released})
+    usable = _known({k: v for k, v in opened.items() if k not in unscored})
     if unscored:
         warn(f"Left out, with no scored time: {some_names([v.name for v in unscored.values()])}.")
     if all(video.split == "val" for video in usable.values()):
@@ -299,7 +312,7 @@ def _divide(
             "can be used, for the reasons above" if failed or unscored else "is in the train split"
         )
         raise InputError(f"None of the {len(listed)} videos {why}.")
-    named, read, learnt = ({*class_names(own.values())} for own in (meant, opened, usable))
+    named, read, learnt = ({*class_names(each.values())} for each in (meant, opened, usable))
     if lost := named - read:
         raise InputError(f"No video of the class {min(lost)!r} can be used, for the reasons above.")
     if lost := read - learnt:
@@ -322,10 +335,7 @@ def _divide(
 
     def lacking(videos: Sequence[LabelledVideo]) -> Side:
         had = side(videos)
-        if request.released:
-            # The release's folds have their videos in an order of their own.
-            return dict.fromkeys((key for key in usable if key not in had), ()) | had
-        return {key: own for key in usable if (own := had.get(key, ())) is not None}
+        return {key: time for key in usable if (time := had.get(key, ())) is not None}
 
     return Split(
         [(lacking(training), side(validation)) for training, validation in division.folds],

@@ -4,26 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
 
-from vidspan.datasets.folds import fold_stretches, fold_videos
 from vidspan.datasets.leaks import copies_among
 from vidspan.datasets.related_videos import Relations, ties
-from vidspan.datasets.released_split import released_split
-from vidspan.datasets.splits import (
-    Sides,
-    find_families,
-    hold_out,
-    hold_out_recordings,
-    hold_out_stretches,
-)
+from vidspan.datasets.splits import Sides, find_families, fold_stretches, fold_videos, one_fold
 from vidspan.datasets.units import ENOUGH, HeldOut, Units, few_groups_warning, find_units
 from vidspan.errors import InputError
 from vidspan.evaluation.selection import some_names
-from vidspan.labels.labelled import Key, LabelledVideo, has_segments
+from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.labels.stretches import total_seconds
 
-_GAP_SECONDS = 2.0
 _STRETCH_FOLDS = 5
 """Stretches have no natural number, so this many stand for "each in turn"."""
 
@@ -37,8 +29,6 @@ class Request:
     folds: int | None = None
     most_folds: int | None = None
     by: str | None = None
-    released: bool = False
-    """Whether the split of a format 1 checkpoint is to be made again."""
     learnt: Collection[Key] = ()
     """The videos that the model to start from has learnt, which are never held out."""
 
@@ -67,15 +57,6 @@ def divide(
     if request.folds is None and (given or not request.share):
         folds = [([v for v in videos if v.split != "val"], given if request.share else [])]
         units = _given_units(videos, relations, request)
-    elif request.released:
-        together = relations.released_ties
-        share, seed = request.share, request.seed
-        folds = released_split(
-            videos, seconds, together, share=share, seed=seed, folds=request.folds
-        )
-        members = find_families(videos, together)
-        kind: HeldOut = "stretches" if sum(map(len, folds[-1])) > len(videos) else "videos"
-        units = Units(kind, members, [videos[unit[0]].path.name for unit in members])
     else:
         units = find_units(videos, relations, request.by)
         if request.learnt:
@@ -86,8 +67,7 @@ def divide(
             warn(warning)
     if request.learnt:
         folds = _never_held(every, folds, {v.key for v in every} - {v.key for v in videos})
-    if not request.released:
-        folds = _without_copies(every, folds, relations, warn)
+    folds = _without_copies(every, folds, relations, warn)
     families |= _numbers(videos, units)
     sentences = (_describe(videos, units, each, request.by) for each in (folds, folds[-1:]))
     return Division(folds, units.kind, families, dict(enumerate(units.names)), *sentences)
@@ -103,7 +83,7 @@ def _unlearnt(
     """The videos of the units that are wholly new or, if those are too few, all new videos."""
 
     def new(members: Sequence[Sequence[int]]) -> list[Sequence[int]]:
-        return [own for own in members if all(videos[i].key not in request.learnt for i in own)]
+        return [unit for unit in members if all(videos[i].key not in request.learnt for i in unit)]
 
     members = new(units.members)
     if len(members) < ENOUGH and request.by is None:
@@ -159,16 +139,16 @@ def _given_units(videos: Sequence[LabelledVideo], relations: Relations, request:
 def _folds(
     videos: Sequence[LabelledVideo], seconds: Mapping[Path, float], units: Units, request: Request
 ) -> list[Sides]:
-    seed, cut = request.seed, units.kind == "stretches"
+    cut = units.kind == "stretches"
+    count: int | Fraction
     if request.folds is None and (request.most_folds or 0) < 2:
-        return [_one_division(videos, seconds, units, request)]
-    count = request.folds or request.most_folds or (_STRETCH_FOLDS if cut else len(units.members))
-    if cut:
-        folds = fold_stretches(
-            videos, units.members, seconds, count=count, seed=seed, gap_seconds=_GAP_SECONDS
-        )
+        count = one_fold(request.share)
     else:
-        folds = fold_videos(videos, units.members, seconds, count=count, seed=seed)
+        count = (
+            request.folds or request.most_folds or (_STRETCH_FOLDS if cut else len(units.members))
+        )
+    fold = fold_stretches if cut else fold_videos
+    folds = fold(videos, units.members, seconds, count=count, seed=request.seed)
     if request.folds is None:
         return folds or [(list(videos), [])]
     if not folds:
@@ -182,21 +162,6 @@ def _folds(
             f"Give --folds {len(folds)}{' or fewer' * (len(folds) > 2)}."
         )
     return folds
-
-
-def _one_division(
-    videos: Sequence[LabelledVideo], seconds: Mapping[Path, float], units: Units, request: Request
-) -> Sides:
-    share, seed = request.share, request.seed
-    numbers = {index: number for number, unit in enumerate(units.members) for index in unit}
-    grouped = [replace(video, group=str(numbers[index])) for index, video in enumerate(videos)]
-    if units.kind == "stretches":
-        return hold_out_stretches(
-            grouped, seconds, share=share, seed=seed, gap_seconds=_GAP_SECONDS
-        )
-    if has_segments(videos):
-        return hold_out_recordings(grouped, seconds, share=share, seed=seed)
-    return hold_out(grouped, share=share, seed=seed)
 
 
 def _describe(

@@ -14,6 +14,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from vidspan.errors import InputError
 from vidspan.models.base import VideoNet
 from vidspan.progress import say
 from vidspan.threads import DECODERS, ahead
@@ -118,7 +119,9 @@ class Loop:
     def _train(self, reporter: Reporter) -> None:
         state, budget = self.state, self._budget
         per_epoch, epochs = self._batches.steps_per_epoch, self._recipe.epochs
-        steps = range(state.step, epochs * per_epoch) if epochs else itertools.count(state.step)
+        # An old run may go on with fewer videos than it began with.
+        total = max((epochs or 0) * per_epoch, state.step + 1)
+        steps = range(state.step, total) if epochs else itertools.count(state.step)
         last = saved_at = validated_at = budget.sync()
         saving_seconds = 0.0
         validated_progress = noted_progress = state.progress
@@ -132,8 +135,8 @@ class Loop:
                     return
                 now = budget.sync()
                 if epochs:
-                    state.progress = state.step / (epochs * per_epoch)
-                    due = state.step % per_epoch == 0
+                    state.progress = state.step / total
+                    due = state.step % per_epoch == 0 or state.step == total
                 else:
                     # The time left is shared evenly among the progress left.
                     room = budget.total - 1.2 * state.validation_seconds - last
@@ -263,6 +266,12 @@ class Loop:
         for key, tensor in tensors.items():
             part, _, name = key.partition(".")
             parts[part][name] = tensor
+        if (had := len(parts["net"]["all.0.fc.bias"])) != len(self._task.classes):
+            raise InputError(
+                f"The unfinished run has {had} classes, and these labels have "
+                f"{len(self._task.classes)}. Give the same labels, with --columns names=exact if "
+                "some differ only in case or spacing, or start again with --overwrite."
+            )
         self._all.load_state_dict(parts["net"])
         for key, tensor in parts["best"].items():
             candidate, _, name = key.partition(".")
