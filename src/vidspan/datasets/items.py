@@ -12,7 +12,8 @@ import numpy as np
 from vidspan.datasets.splits import times_of
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import clip, subtract, total_seconds
-from vidspan.video.decode import frame_starts
+from vidspan.video.clock import frame_seconds
+from vidspan.video.decode import frame_edges
 from vidspan.video.info import VideoInfo, count_frames
 
 
@@ -41,8 +42,8 @@ def list_items(
     @cache
     def middles(path: Path) -> np.ndarray:
         if fps:
-            return (np.arange(count_frames(infos[path], fps)) + 0.5) / fps
-        edges = np.append(frame_starts(path), infos[path].seconds)
+            return frame_seconds(count_frames(infos[path], fps), fps)
+        edges = frame_edges(path)
         return np.asarray((edges[:-1] + edges[1:]) / 2)
 
     for video in videos:

@@ -22,13 +22,13 @@ from vidspan.inference.arenas import Arenas, open_in_turn
 from vidspan.inference.familiarity import Impression
 from vidspan.inference.given import Given, one_video
 from vidspan.inference.live import Feed, LiveEvents, LiveScan
-from vidspan.inference.recordings import read_recordings
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.segments import with_options
 from vidspan.inference.source import CacheShare, Source
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.readers.recordings import read_recordings
 from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.notebook import is_data_frame
 from vidspan.store.folder import StoredModel, read_folder

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 from vidspan.errors import InputError
-from vidspan.inference.recordings import read_recordings
 from vidspan.inference.source import Video, as_labelled
 from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers.recordings import read_recordings
 from vidspan.notebook import is_data_frame
 from vidspan.video.frames import FrameArray, Frames, is_frames
 from vidspan.video.rate import ASSUMED_FPS

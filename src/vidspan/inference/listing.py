@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.inference.recordings import read_recordings
 from vidspan.inference.results.tables import FIXED_COLUMNS
 from vidspan.inference.source import as_labelled
 from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.labels.readers.label_file import USUAL_SUFFIXES
 from vidspan.labels.readers.locate import absolute, videos_below
 from vidspan.labels.readers.options import ReadOptions
+from vidspan.labels.readers.recordings import read_recordings
 from vidspan.notebook import is_data_frame
 from vidspan.outputs import was_written
 from vidspan.video.frames import FrameArray, Frames, is_frames

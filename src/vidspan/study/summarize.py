@@ -15,7 +15,6 @@ from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv
 from vidspan.inference.predict_result import PredictResult
-from vidspan.inference.recordings import read_recordings
 from vidspan.inference.results.known_classes import recorded_classes
 from vidspan.inference.results.summary import check_bin_seconds
 from vidspan.labels.model import RATER, Observation
@@ -23,6 +22,7 @@ from vidspan.labels.names import fold, natural, respellings
 from vidspan.labels.notes import Notes
 from vidspan.labels.readers import Labels, ReadOptions, name_of, read_study
 from vidspan.labels.readers.entries import as_named
+from vidspan.labels.readers.recordings import read_recordings
 from vidspan.labels.stretches import total_seconds
 from vidspan.notebook import is_data_frame
 from vidspan.outputs import ResultFile

@@ -20,6 +20,7 @@ import numpy as np
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.video import bit_depth, notes
+from vidspan.video.clock import middle_seconds
 from vidspan.video.fit import check_view, fitter_for
 from vidspan.video.images import ImageScan, pick_images, scan_folder, scan_stack
 from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
@@ -122,6 +123,12 @@ def read_stills_of_views(
 def frame_starts(path: PathLike, video_fps: float | None = None) -> np.ndarray:
     """(frames,) seconds: when each stored frame appears."""
     return _scan(Path(path), video_fps).times.copy()
+
+
+def frame_edges(path: PathLike, video_fps: float | None = None) -> np.ndarray:
+    """(frames + 1,) seconds: `frame_starts`, and then the video's end."""
+    scan = _scan(Path(path), video_fps)
+    return np.append(scan.times, scan.info.seconds)
 
 
 def keyframes(path: PathLike) -> np.ndarray:
@@ -237,7 +244,11 @@ def _on_screen(scan: Scan | ImageScan, seconds: float) -> int:
 def _stored_numbers(
     scan: Scan | ImageScan, fps: float | None, indices: Iterable[int]
 ) -> Iterable[int]:
-    return indices if fps is None else (_on_screen(scan, (each + 0.5) / fps) for each in indices)
+    return (
+        indices
+        if fps is None
+        else (_on_screen(scan, middle_seconds(each, fps)) for each in indices)
+    )
 
 
 def _pick(

@@ -10,6 +10,7 @@ import av
 import numpy as np
 
 from vidspan.errors import InputError
+from vidspan.video.clock import middle_seconds
 from vidspan.video.fit import Orientation, check_rgb, fitter_for
 from vidspan.video.info import VideoInfo, check_fps, slack_seconds
 from vidspan.video.view import View
@@ -60,6 +61,6 @@ class Frames:
             slack_seconds(self.info),
         )
         for index in indices:
-            number = index if fps is None else int(((index + 0.5) / fps + slack) * self._fps)
+            number = index if fps is None else int((middle_seconds(index, fps) + slack) * self._fps)
             rgb = np.ascontiguousarray(self._frames[min(number, len(self._frames) - 1)])
             yield fitter(av.VideoFrame.from_ndarray(rgb, "rgb24"))

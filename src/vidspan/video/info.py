@@ -8,6 +8,7 @@ from pathlib import Path
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.video.clock import frames_before
 
 MAX_PIXELS = 8192 * 8192
 MAX_SIDE = 16384
@@ -63,7 +64,7 @@ def count_frames(info: VideoInfo, fps: float | None) -> int:
     if fps is None:
         return info.frames
     check_fps(fps)
-    return max(1, math.ceil((info.seconds - slack_seconds(info)) * fps - 0.5))
+    return max(1, frames_before(info.seconds - slack_seconds(info), fps))
 
 
 def check_fps(fps: float) -> None:

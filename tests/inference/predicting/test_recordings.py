@@ -9,8 +9,8 @@ import pytest
 import vidspan
 from vidspan.engines.loading import write_model
 from vidspan.inference import arenas
-from vidspan.inference.recordings import read_recordings
 from vidspan.labels.readers import read_labels
+from vidspan.labels.readers.recordings import read_recordings
 from vidspan.video import decode
 from vidspan.video.info import VideoError
 from vidspan.video.sampling import Sampler

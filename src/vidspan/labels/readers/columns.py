@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from vidspan.errors import InputError, unknown
 from vidspan.labels.readers import limits
@@ -71,7 +71,7 @@ def mistyped_table(grids: Sequence[Grid]) -> Table | None:
         cells, is_early = table.header, table.header_index < _MISTYPED_ROWS
         if is_early and 1 < sum(map(bool, cells)) <= limits.MAX_COLUMNS:
             needed = {"video", "label"}
-            if _roles(cells) & needed or all(_nearest(role, cells, 0.7) for role in needed):
+            if _roles(cells) & needed or all(nearest_name(role, cells, 0.7) for role in needed):
                 return table
     return None
 
@@ -135,9 +135,7 @@ def ignored_columns(header: Sequence[str], option: ColumnOption) -> set[int]:
     return {index for name in names if (index := position(header, name)) is not None}
 
 
-def candidate_columns(
-    header: Sequence[str], origin: str, option: ColumnOption
-) -> dict[str, list[int]]:
+def _candidates(header: Sequence[str], origin: str, option: ColumnOption) -> dict[str, list[int]]:
     """For each role, the columns that fit it best: the one that `--columns` names, if any."""
     given: dict[int, str] = {}
     for role, name in option.names.items():
@@ -162,19 +160,27 @@ def candidate_columns(
     return found | {role: [index] for index, role in given.items()}
 
 
-def match_columns(
-    header: Sequence[str], origin: str, option: ColumnOption, *, needed: Sequence[str]
+def single_columns(
+    header: Sequence[str], origin: str, option: ColumnOption, unique: Container[str] = ()
 ) -> dict[str, int]:
-    """The position of each known column. Roles that are `needed`, or half a segment, must be."""
+    """The first of each role's candidates. Roles that are `unique` must have no other."""
     columns = {}
-    for role, (best, *others) in candidate_columns(header, origin, option).items():
-        # Several columns of one time are checked against each other.
-        if others and role not in TIME_ROLES:
+    for role, (best, *others) in _candidates(header, origin, option).items():
+        if others and role in unique:
             raise InputError(
                 f"{origin}: both {header[best]!r} and {header[others[0]]!r} could be the {role}"
                 f" column. Say which with --columns {role}=NAME."
             )
         columns[role] = best
+    return columns
+
+
+def match_columns(
+    header: Sequence[str], origin: str, option: ColumnOption, *, needed: Sequence[str]
+) -> dict[str, int]:
+    """The position of each known column. Roles that are `needed`, or half a segment, must be."""
+    # Several columns of one time are checked against each other.
+    columns = single_columns(header, origin, option, _NAMES.keys() - {*TIME_ROLES})
     if "end" in columns:
         columns.pop("duration", None)
 
@@ -186,7 +192,7 @@ def match_columns(
     spare = [name for name in spare if not role_of(name) and "date" not in words(name)]
     settled = option.no_times or columns.keys() & {"start", "point"} or "frame" in option.names
     # Alone, a `state` column is no mistyped `start`.
-    if not settled and all(_nearest(role, spare, 0.7) for role in ("start", "end")):
+    if not settled and all(nearest_name(role, spare, 0.7) for role in ("start", "end")):
         needed += ["start", "end"]
     for role in (*needed, "video", "split", "group", "crop"):
         if role not in columns:
@@ -198,7 +204,7 @@ def _refuse_missing(
     role: str, header: Sequence[str], spare: Sequence[str], origin: str, *, needed: bool
 ) -> None:
     is_time = role in TIME_ROLES
-    if typo := _nearest(role, spare, cutoff=0.6 if needed else 0.8):
+    if typo := nearest_name(role, spare, cutoff=0.6 if needed else 0.8):
         # A new name would drop the unit that the old one may give.
         raise InputError(
             f"{origin}: unknown column {typo!r}. Did you mean {role!r}? If so, add --columns"
@@ -221,7 +227,7 @@ def _refuse_missing(
         )
 
 
-def _nearest(role: str, names: Sequence[str], cutoff: float) -> str | None:
+def nearest_name(role: str, names: Sequence[str], cutoff: float) -> str | None:
     by_key = {column_key(name): name for name in names if len(name) < 50}
     swapped = [key for key in by_key if sorted(key) == sorted(role)]
     close = swapped or difflib.get_close_matches(role, by_key, n=1, cutoff=cutoff)

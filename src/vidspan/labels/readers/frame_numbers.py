@@ -15,7 +15,7 @@ from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.entries import SCORED, UNSCORED, Entry
-from vidspan.video.decode import VideoError, frame_starts, probe
+from vidspan.video.decode import VideoError, frame_edges
 
 # Wide enough for a camera that runs a little slow, and narrower than 24 against 25.
 _SAME_RATE = 0.02
@@ -137,7 +137,7 @@ class FrameClock:
 def _edges(path: Path) -> tuple[np.ndarray, float] | VideoError:
     """With their usual step."""
     try:
-        edges = np.append(frame_starts(path), probe(path).seconds)
+        edges = frame_edges(path)
     except VideoError as error:
         return error
     return edges, _usual_step(edges)

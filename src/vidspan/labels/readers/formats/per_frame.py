@@ -15,10 +15,10 @@ import numpy as np
 from vidspan.errors import InputError
 from vidspan.labels.readers.column_option import ColumnOption
 from vidspan.labels.readers.columns import (
-    candidate_columns,
     ignored_columns,
     match_columns,
     role_of,
+    single_columns,
     unit_seconds,
 )
 from vidspan.labels.readers.entries import SCORED, UNSCORED, Entry, as_named
@@ -107,7 +107,7 @@ def _may_be_header(table: Table) -> bool:
 def _layout(table: Table, option: ColumnOption) -> Layout | None:
     header = table.header
     below = [row for row in table.grid.head[table.header_index + 1 :] if any(row)]
-    roles = {r: i[0] for r, i in candidate_columns(header, table.origin, option).items()}
+    roles = single_columns(header, table.origin, option)
     given = option.names.keys() & {"frame", "time"}
     time = roles.get("time") if "frame" in roles else None
     if "frame" in roles:

@@ -22,7 +22,6 @@ from vidspan.labels.model import (
 from vidspan.labels.readers.clocks import on_their_clocks
 from vidspan.labels.readers.column_option import RESERVED
 from vidspan.labels.readers.columns import (
-    candidate_columns,
     ignored_columns,
     is_loose,
     likeliest_table,
@@ -31,6 +30,7 @@ from vidspan.labels.readers.columns import (
     other_times,
     position,
     role_of,
+    single_columns,
     stated_unit,
     unit_seconds,
 )
@@ -71,9 +71,7 @@ def _is_of_one_video(file: LabelFile, table: Table) -> bool:
         position(table.header, n) is not None for n in option.names.values()
     ):
         return False
-    roles = {
-        role: own[0] for role, own in candidate_columns(table.header, table.origin, option).items()
-    }
+    roles = single_columns(table.header, table.origin, option)
     has_times = roles.keys() & {"start", "point"} or {"time", "duration"} <= roles.keys()
     video = roles.pop("video", None)
     if not has_times or names_videos(table) or not (video is None or is_loose(table.header[video])):

@@ -9,22 +9,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-import numpy as np
-
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.model import SUBJECT
 from vidspan.labels.readers.columns import (
-    _nearest,
-    candidate_columns,
     ignored_columns,
+    nearest_name,
     role_of,
+    single_columns,
     unit_seconds,
     words,
 )
 from vidspan.labels.readers.data_frames import frame_grid
 from vidspan.labels.readers.entries import as_named
+from vidspan.labels.readers.formats.tables import chosen_sheets
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import absolute
 from vidspan.labels.readers.named_tables import named_tables
@@ -34,7 +33,6 @@ from vidspan.labels.readers.sheets import Table, column_key, possible_tables, te
 from vidspan.labels.readers.times import TimeParser
 from vidspan.labels.stretches import WHOLE, intersect, union
 from vidspan.notebook import is_data_frame
-from vidspan.video.decode import VideoError, frame_starts, probe
 from vidspan.video.view import Crop
 
 if TYPE_CHECKING:
@@ -84,10 +82,7 @@ def _tables(file: LabelFile) -> list[Table]:
             f"{file.name} has no column named video, so it is no recordings table. Rename that "
             "column, or name it with --columns video=NAME."
         )
-    if len(tables) > 1:
-        chosen = file.choose_tiers([table.grid.sheet or "" for table in tables], "sheet")
-        tables = [table for table in tables if table.grid.sheet in chosen]
-    return tables
+    return [table for table, _ in chosen_sheets(tables, file)]
 
 
 def _fit(table: Table) -> tuple[int, int]:
@@ -98,11 +93,11 @@ class _Rows:
     def __init__(self, file: LabelFile, table: Table) -> None:
         self._file, self._table = file, table
         self._roles = _roles(file, table)
-        self._own = {n: name for n, name in enumerate(table.header) if name}
+        self._user_columns = {n: name for n, name in enumerate(table.header) if name}
         for role, index in self._roles.items():
             if role != "arena" or column_key(table.header[index]) == role:
-                del self._own[index]
-        names = [name.casefold() for name in self._own.values()]
+                del self._user_columns[index]
+        names = [name.casefold() for name in self._user_columns.values()]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f"{table.origin}: two columns are named {twice[0]!r}. Rename one.")
         times = [self._roles[role] for role in ("start", "end", "duration") if role in self._roles]
@@ -113,9 +108,11 @@ class _Rows:
 
     def _row(self, where: str, cells: Sequence[str]) -> LabelledVideo:
         given = {role: cells[index] for role, index in self._roles.items() if cells[index]}
-        own = tuple((name, as_named(cells[index])) for index, name in self._own.items())
+        columns = tuple(
+            (name, as_named(cells[index])) for index, name in self._user_columns.items()
+        )
         arena = as_named(given.get("arena", "")) or None
-        row = LabelledVideo(self._file.path, (), origin=where, columns=own, arena=arena)
+        row = LabelledVideo(self._file.path, (), origin=where, columns=columns, arena=arena)
         if any(cell for cell, name in zip(cells, self._table.header, strict=True) if not name):
             self._file.note("A column without a name is left out", where)
         try:
@@ -125,8 +122,7 @@ class _Rows:
             crop = Crop.parse(given["crop"]) if "crop" in given else None
             return replace(row, crop=crop, scored=self._scored(row, given))
         except InputError as error:
-            problem = error.problem if isinstance(error, VideoError) else str(error)
-            return replace(row, fault=problem.removeprefix(f"{where}: "))
+            return replace(row, fault=str(error).removeprefix(f"{where}: "))
 
     def _scored(self, row: LabelledVideo, given: dict[str, str]) -> tuple[Stretch] | None:
         times = {
@@ -145,26 +141,19 @@ class _Rows:
         if unit := unit_seconds(self._table.header[self._roles[role]], self._file.columns):
             return self._parser.seconds(cell, row.origin, unit)
         frame = int(self._parser.frame(cell, row.origin)) + (role == "end")
-        edges = np.append(frame_starts(row.path), probe(row.path).seconds)
-        return float(edges[min(frame, len(edges) - 1)]) if frame >= 0 else frame
+        if not (found := self._file.frames.time_of(row.path, frame)):
+            raise InputError("the times count frames, but the video is missing or unreadable.")
+        return round(found[0], 9)
 
 
 def _roles(file: LabelFile, table: Table) -> dict[str, int]:
     """A duration counts only where `--columns` names it: a dose or a stimulus has one too."""
     header, roles = table.header, {}
     wanted = {*_ROLES, *{"duration"} & file.columns.names.keys()}
-    for role, (best, *others) in candidate_columns(header, table.origin, file.columns).items():
-        if role in wanted and others:
-            raise InputError(
-                f"{table.origin}: both {header[best]!r} and {header[others[0]]!r} could be the "
-                f"{role} column. Say which with --columns {role}=NAME."
-            )
+    for role, best in single_columns(header, table.origin, file.columns, wanted).items():
         if role in wanted:
             roles[role] = best
-            if role in ("start", "end") and role not in {
-                header[best].casefold(),
-                *file.columns.names,
-            }:
+            if role in {"start", "end"} - {header[best].casefold(), *file.columns.names}:
                 file.note(
                     f"The column {header[best]!r} is read as the {role} of what is scored, from "
                     f"the video's first frame (if it is your own, add --columns 'ignore=NAME')",
@@ -179,7 +168,7 @@ def _roles(file: LabelFile, table: Table) -> dict[str, int]:
     spare = [name for index, name in enumerate(header) if index not in used and not role_of(name)]
     spare = [name for name in spare if not {"date", "state", "area"} & {*words(name)}]
     for role in (role for role in _ROLES if role not in roles):
-        if typo := _nearest(role, spare, 0.8):
+        if typo := nearest_name(role, spare, 0.8):
             raise InputError(
                 f"{table.origin}: is the column {typo!r} the {role}? If so, add --columns "
                 f"'{role}={typo}'; if it is your own, --columns 'ignore={typo}'."
