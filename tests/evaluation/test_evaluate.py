@@ -302,7 +302,7 @@ def test_the_picture_has_truth_in_rows_and_predictions_in_columns(tmp_path):
     confusion.add(["a"], ["b"], 3)
     confusion.add(["b"], ["a"])
     confusion.add(["b"], ["b"])
-    confusion.draw(tmp_path / "confusion.png", "title")
+    confusion.figure("title").savefig(tmp_path / "confusion.png")
     pixels = np.asarray(Image.open(tmp_path / "confusion.png").convert("RGB")).astype(int)
     full, half = (
         np.median(np.argwhere(np.abs(pixels - blue).max(2) < 3), axis=0)

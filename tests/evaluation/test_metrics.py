@@ -1,3 +1,4 @@
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -42,13 +43,22 @@ def test_chance_counts_only_the_classes_that_occur():
     assert chances == pytest.approx([0.6, 1 / 3, 1 / 3])
 
 
-def test_a_new_metric_is_one_function_and_one_line(monkeypatch, capsys):
-    def confidence(truth, scores, samples):
-        return np.array(
-            [np.average(scores[truth], weights=n[samples.lots]) for n in samples.counts]
-        )
+NEW_METRIC = """
+import numpy as np
 
+from vidspan.evaluation.metrics.samples import Samples
+
+
+def confidence(truth, scores, samples: Samples):
+    return np.array([np.average(scores[truth], weights=n[samples.lots]) for n in samples.counts])
+"""
+
+
+def test_a_new_metric_is_one_file_and_one_line(monkeypatch, capsys, tmp_path):
+    (file := tmp_path / "confidence.py").write_text(NEW_METRIC)
+    confidence = runpy.run_path(str(file))["confidence"]
     monkeypatch.setitem(METRICS, "confidence", MetricSpec("trust", confidence, "single"))
+
     card = Scorecard("ab", multi_label=False)
     for a in 0.9, 0.6:
         answer = Prediction(Path("v"), "a", {"a": a, "b": 1 - a}, ("a",), False)

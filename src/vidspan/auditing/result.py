@@ -71,21 +71,16 @@ class Audit(Tabular):
 
     def plot(self) -> Plot:
         """The score under each probe, with its 95% interval."""
-        from vidspan.plots import Plot
+        from vidspan.plots.dots import dot_figure
 
-        probes, rows = self.probes.values(), range(len(self.probes))
-        figure = Plot(figsize=(6.5, 1.2 + 0.27 * len(rows)), layout="constrained")
-        axes = figure.subplots()
-        axes.hlines(rows, [each.low for each in probes], [each.high for each in probes])
-        axes.plot([each.score for each in probes], rows, "o", label="with 95% interval")
-        axes.axvline(self.probes["original"].score, color="C1", label="as recorded", zorder=1)
-        axes.axvline(self.chance, color="grey", linestyle="--", label="chance")
-        axes.set_yticks(rows, list(self.probes))
-        axes.set(xlabel=METRIC_NAMES[self.metric], xlim=(-0.02, 1.02), ylim=(len(rows) - 0.5, -0.5))
-        axes.set_title("The score on changed videos")
-        axes.grid(axis="y", alpha=0.3)
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-        return figure
+        return dot_figure(
+            {name: each.score for name, each in self.probes.items()},
+            {"as recorded": self.probes["original"].score, "chance": self.chance},
+            title="The score on changed videos",
+            metric=METRIC_NAMES[self.metric],
+            rows_are="probe",
+            intervals=[(each.low, each.high) for each in self.probes.values()],
+        )
 
     def _rows(self) -> Sequence[Row]:
         return [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -67,11 +67,8 @@ class Confusion:
     def write_table(self, path: PathLike) -> None:
         write_csv(path, ["truth", "predicted", self._unit], self.rows())
 
-    def draw(self, path: PathLike, title: str) -> None:
-        self.figure(title).savefig(path)
-
     def figure(self, title: str) -> Plot:
-        from vidspan.plots import Plot, short_names
+        from vidspan.plots.grids import confusion_figure
 
         totals: dict[Key, float] = defaultdict(float)
         errors: dict[Key, float] = defaultdict(float)
@@ -88,29 +85,8 @@ class Confusion:
         # Rows and columns are the same, so that only right answers lie on the diagonal.
         amounts = np.array([[self.cells.get((r, c), 0) for c in keys] for r in keys], float)
         shares = amounts / np.array([totals.get(key) or 1 for key in keys])[:, None]
-
-        side, names = len(keys), short_names(map(_name, keys))
-        cell_inches = min(max(3.6 / side, 0.24), 0.9) if side > 20 else max(3.6 / side, 0.42)
-        points = 7 if side > 20 else 10
-        figure = Plot(figsize=(cell_inches * side, cell_inches * side), dpi=110)
-        axes = figure.add_axes((0, 0, 1, 1))
-        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        text: dict[str, Any] = {"parse_math": False, "fontsize": points}
-        slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-        axes.set_xticks(range(side), names, **text | slanted)
-        axes.set_yticks(range(side), names, **text)
-        axes.set(xlabel="Predicted", ylabel="Truth")
-        axes.set_title(f"{title}\nNumbers are {self._unit}", parse_math=False, fontsize=11)
-        for row, column in np.argwhere(amounts >= 0.05):
-            colour = "white" if shares[row, column] > 0.55 else "black"
-            amount = amounts[row, column]
-            label = f"{amount:.0f}" if amount >= 9.95 else f"{round(amount, 1):g}"
-            size = points if len(label) < 5 else points - 2
-            axes.text(column, row, label, ha="center", va="center", color=colour, fontsize=size)
-        width = figure.get_figwidth()
-        bar = figure.add_axes((1 + 0.15 / width, 0, 0.15 / width, 1))
-        figure.colorbar(image, bar, label="Share of the true class")
-        return figure
+        title += f"\nNumbers are {self._unit}"
+        return confusion_figure([*map(_name, keys)], amounts, shares, title)
 
     def _keys(self) -> list[Key]:
         seen = {key for keys in self.cells for key in keys if isinstance(key, str)}

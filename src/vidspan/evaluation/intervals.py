@@ -14,7 +14,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vidspan.evaluation.metrics import METRICS, MetricSpec, Samples, chance_of, top_k_hits
+from vidspan.evaluation.metrics import METRICS, MetricSpec, chance_of
+from vidspan.evaluation.metrics.samples import Samples
+from vidspan.evaluation.metrics.top_k import top_k_hits
 
 Interval = tuple[float, float]
 

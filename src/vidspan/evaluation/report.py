@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from vidspan.errors import unknown
 from vidspan.evaluation.confusion import Confusion
-from vidspan.evaluation.drawing import groups_figure
 from vidspan.evaluation.metrics import METRICS
 from vidspan.evaluation.segment_metrics import ClassSegmentMetrics
 from vidspan.inference.answer import Prediction
@@ -160,13 +159,26 @@ class Evaluation(Tabular):
         kinds = ["groups"] * bool(self.by) + ["confusion"]
         if kind not in (None, *kinds):
             raise unknown("plot", str(kind), kinds)
-        name, title = METRIC_NAMES[self.metric], self.title
-        if self.by and kind != "confusion":
-            scores = {each.group: each.score for each in self.per_group or ()}
-            marks = self.score, self.low, self.high, self.chance
-            return groups_figure(scores, *marks, title, self.by, name)
+        if not self.by or kind == "confusion":
+            return self.matrix().figure(self.title)
+        from vidspan.plots.dots import dot_figure
+
+        groups, title = self.per_group or (), self.title
+        ranked = sorted((each.score, each.group) for each in groups if each.score is not None)
+        if empty := len(groups) - len(ranked):
+            title += f"\n{empty:,} of {len(groups):,} have no labels, and so no score"
+        return dot_figure(
+            {group: score for score, group in ranked},
+            {"all videos": self.score, "chance": self.chance},
+            title=title,
+            metric=METRIC_NAMES[self.metric],
+            rows_are=self.by,
+            band=(self.low, self.high),
+        )
+
+    def matrix(self) -> Confusion:
         unit = "videos" if self.scored_seconds is None else "seconds"
-        return Confusion.of(list(self.per_class), unit, self.confusion).figure(title)
+        return Confusion.of(list(self.per_class), unit, self.confusion)
 
     def video_rows(self) -> Iterator[Row]:
         for each in self.per_video:

@@ -20,7 +20,7 @@ def write_report(folder: ResultFolder, result: Evaluation, confusion: Confusion)
     folder.write("predictions.csv", lambda path: write_csv(path, header, rows))
     folder.write("evaluation.json", lambda path: write_json(path, result.as_dict()))
     folder.write("confusion.csv", confusion.write_table)
-    folder.write("confusion.png", lambda path: confusion.draw(path, result.title))
+    folder.write("confusion.png", result.plot("confusion").savefig)
     if result.by and (each := result.per_group):
         columns = ["group", "score", "videos"]
         folder.write("groups.csv", lambda path: write_csv(path, columns, map(astuple, each)))

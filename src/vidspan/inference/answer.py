@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.model import SUBJECT
 from vidspan.notebook import Row, Tabular
 from vidspan.store.spec import ModelSpec
 from vidspan.video.view import Crop
@@ -48,17 +49,19 @@ class Prediction(Tabular):
 
     @property
     def name(self) -> str:
-        return f"{self.video.name} {self.arena}" if self.arena else self.video.name
+        """The video's, with its arena and subject."""
+        subjects = (value for name, value in self.columns.items() if name.casefold() == SUBJECT)
+        return " ".join(dict.fromkeys(filter(None, [self.video.name, self.arena, *subjects])))
 
     @property
     def caption(self) -> str:
         """The video's name, with its arena and the user's columns."""
-        own = {"arena": self.arena, **self.columns}.items()
-        return ", ".join([self.video.name, *(f"{name} {value}" for name, value in own if value)])
+        facts = {"arena": self.arena, **self.columns}.items()
+        return ", ".join([self.video.name, *(f"{name} {value}" for name, value in facts if value)])
 
     def plot(self) -> Plot:
         """Each class's probability."""
-        from vidspan.inference.results.score_plot import score_figure
+        from vidspan.plots.grids import score_figure
 
         return score_figure([(self.name, self.scores)])
 

@@ -12,8 +12,7 @@ from vidspan.errors import InputError, unknown
 from vidspan.inference.answer import Prediction
 from vidspan.inference.results import tables
 from vidspan.inference.results.store import Finished
-from vidspan.inference.results.summary import find_bouts
-from vidspan.inference.segments import FoundSegment
+from vidspan.inference.segments import FoundSegment, by_class
 from vidspan.notebook import Row, Tabular, data_frame
 from vidspan.store.spec import SegmentRules
 from vidspan.video.info import VideoError
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from vidspan.plots import Plot
-    from vidspan.study.tracks import Track
 
 _NO_LAYOUT = tables.Layout((), SegmentRules())
 
@@ -68,16 +66,18 @@ class PredictResult(Tabular):
 
     def plot(self) -> Plot:
         """Each video's segments along time or, where none were looked for, its scores."""
-        from vidspan.inference.results.score_plot import score_figure
-        from vidspan.study.ethogram import ethogram
+        from vidspan.plots.ethogram import EthogramRow, ethogram
+        from vidspan.plots.grids import score_figure
 
         if not self._done:
             raise InputError("No video could be read, so there is nothing to draw.")
         if not self.segments:
             return score_figure([(answer.name, answer.scores) for answer in self.predictions])
-        return ethogram(
-            [("", track.name, track) for track in map(_track, self._done)], self._layout.classes
-        )
+        rows = [
+            EthogramRow("", done.prediction.name, done.stretches, by_class(done.segments), {})
+            for done in self._done
+        ]
+        return ethogram(rows, self._layout.classes)
 
     def _rows(self) -> Sequence[Row]:
         rows = self._table("videos")[1]
@@ -105,14 +105,3 @@ class PredictResult(Tabular):
         names, *rows = makers[name](named, self._layout)
         header = list(map(str, names))
         return header, [dict(zip(header, row, strict=True)) for row in rows]
-
-
-def _track(done: Finished) -> Track:
-    from vidspan.study.tracks import Track
-
-    answer = done.prediction
-    values = {name.casefold(): value for name, value in answer.columns.items()}
-    values["arena"] = answer.arena or ""
-    return Track(
-        answer.video, "", values, done.stretches, find_bouts(done.segments, done.stretches)
-    )

@@ -203,5 +203,12 @@ def in_order(segments: Iterable[FoundSegment]) -> list[FoundSegment]:
     return sorted(segments, key=lambda one: (one.start_seconds, one.end_seconds, one.label))
 
 
+def by_class(segments: Iterable[FoundSegment]) -> dict[str, list[Stretch]]:
+    stretches: dict[str, list[Stretch]] = {}
+    for one in segments:
+        stretches.setdefault(one.label, []).append((one.start_seconds, one.end_seconds))
+    return stretches
+
+
 def _in_time(event: Event) -> tuple[float, bool]:
     return event.seconds, event.kind == "start"

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vidspan.errors import InputError
-from vidspan.inference.segments import SLACK_SECONDS, find_segments
+from vidspan.inference.runs import smooth
+from vidspan.inference.segments import SLACK_SECONDS, FoundSegment, by_class, find_segments
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.stretches import subtract
 from vidspan.notebook import Row, Tabular
@@ -56,14 +57,12 @@ class Timeline(Tabular):
 
     def plot(self) -> Plot:
         """A lane for each class, with its smoothed scores, threshold and segments."""
-        from vidspan.inference.results.timeline_plot import timeline_figure
-
         if not len(self.seconds):
             raise InputError("This timeline has no windows, so there is nothing to draw.")
         half = np.diff(self.seconds[:2]).sum() / 2 or self.seconds[0]
         shown = subtract([(max(self.seconds[0] - half, 0.0), self.seconds[-1] + half)], self.gaps)
         found = find_segments(self, self.rules, scored=shown)
-        return timeline_figure([self], self.classes, shown, found, self.rules)
+        return plot_timeline([self], self.classes, shown, found, self.rules)
 
     def _sentences(self) -> Sequence[str]:
         reach = f" from {self.seconds[0]:.2f} to {self.seconds[-1]:.2f} s" if self._rows() else ""
@@ -72,11 +71,25 @@ class Timeline(Tabular):
     def _rows(self) -> Sequence[Row]:
         """For display, a row for each class."""
         return [
-            {"class": name, "mean score": float(own.mean()), "highest": float(own.max())}
-            | {"at second": float(self.seconds[own.argmax()])}
-            for name, own in zip(self.classes, self.scores.T, strict=True)
-            if len(own)
+            {"class": name, "mean score": float(scores.mean()), "highest": float(scores.max())}
+            | {"at second": float(self.seconds[scores.argmax()])}
+            for name, scores in zip(self.classes, self.scores.T, strict=True)
+            if len(scores)
         ]
+
+
+def plot_timeline(
+    chunks: Iterable[Timeline],
+    classes: Sequence[str],
+    scored: Sequence[Stretch],
+    segments: Iterable[FoundSegment],
+    rules: SegmentRules,
+    title: str = "",
+) -> Plot:
+    from vidspan.plots.timeline import timeline_figure
+
+    smoothed = smooth(((each.seconds, each.scores) for each in chunks), rules.smoothing_seconds)
+    return timeline_figure(smoothed, classes, scored, by_class(segments), rules.thresholds, title)
 
 
 def are_within(seconds: np.ndarray, stretches: Sequence[Stretch]) -> np.ndarray:

@@ -42,11 +42,12 @@ class Agreement(Tabular):
 
     def plot(self) -> Figure:
         """An ethogram of the time that was compared, with a row for each source."""
-        from vidspan.study.ethogram import ethogram
+        from vidspan.plots.ethogram import EthogramRow, ethogram
 
         units = [(next(iter(own.values())).name, own) for own in self._shared]
         rows = [(name, source, track) for name, own in units for source, track in own.items()]
-        return ethogram(rows, self._classes)
+        drawn = [EthogramRow(a, b, each.scored, each.bouts, each.unknown) for a, b, each in rows]
+        return ethogram(drawn, self._classes)
 
     def _rows(self) -> Sequence[Row]:
         return self.rows

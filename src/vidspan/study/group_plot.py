@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from vidspan.labels.model import OBSERVATION, RATER, SUBJECT
 from vidspan.plots import Plot, short_names
-from vidspan.study.ethogram import commonest, time_unit
+from vidspan.plots.ethogram import commonest, time_unit
 from vidspan.study.table import FIGURES, MEASURES, Budgets
 from vidspan.study.tracks import Track
 
@@ -41,7 +41,7 @@ def group_columns(budgets: Budgets) -> list[str]:
 def group_plot(budgets: Budgets, measure: str | None) -> Plot:
     columns = group_columns(budgets)
     groups = list(budgets.groups(columns).items())
-    classes = commonest(budgets.classes, budgets.tracks, _MAX_PANELS)
+    classes = commonest(budgets.classes, [each.bouts for each in budgets.tracks], _MAX_PANELS)
     rows: defaultdict[str, dict[str, dict[object, list[dict[str, Any]]]]] = defaultdict(dict)
     names = short_names([", ".join(v or "(none)" for v in key) for key, _ in groups[:_MAX_GROUPS]])
     for name, (_, tracks) in zip(names, groups, strict=False):

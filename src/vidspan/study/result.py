@@ -39,7 +39,7 @@ class Summary(Tabular):
 
     def ethogram(self) -> Figure:
         """The bouts of each recording along time, by group."""
-        from vidspan.study.ethogram import ethogram
+        from vidspan.plots.ethogram import EthogramRow, ethogram
         from vidspan.study.group_plot import group_columns
 
         columns = [
@@ -49,7 +49,8 @@ class Summary(Tabular):
         rows = [(", ".join(key), track.name, track) for key, own in groups for track in own]
         if len({track.path.name for *_, track in rows}) < len({track.path for *_, track in rows}):
             rows = [(group, f"{own.path.parent.name}/{name}", own) for group, name, own in rows]
-        return ethogram(rows, self._budgets.classes, self._budgets.known)
+        drawn = [EthogramRow(a, b, each.scored, each.bouts, each.unknown) for a, b, each in rows]
+        return ethogram(drawn, self._budgets.classes, self._budgets.known)
 
     def as_dict(self) -> dict[str, Any]:
         return {

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from vidspan.inference.results import store, tables
-from vidspan.inference.results.timeline_plot import timeline_figure
 from vidspan.inference.segments import find_segments
-from vidspan.inference.timeline import Timeline
+from vidspan.inference.timeline import Timeline, plot_timeline
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.video.sampling import Sampler
@@ -66,9 +65,7 @@ def test_memory_does_not_grow_with_length(tmp_path, monkeypatch):
 def test_a_picture_of_an_hour_keeps_one_window_and_the_class_that_has_it(tmp_path):
     classes = (*(f"class {number}" for number in range(29)), "$\\broken{$")
     done = stored(tmp_path / "scores", classes, 3600)
-    (axes,) = timeline_figure(
-        done.chunks(), classes, done.stretches, done.segments, RULES, "$"
-    ).axes
+    (axes,) = plot_timeline(done.chunks(), classes, done.stretches, done.segments, RULES, "$").axes
     names = axes.get_yticklabels()
     assert [name.get_text() for name in names] == [*classes[:7], classes[-1]]
     assert not names[-1].get_parse_math()

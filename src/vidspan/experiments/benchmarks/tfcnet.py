@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vidspan.evaluation.metrics import top_k_hits
+from vidspan.evaluation.metrics.top_k import top_k_hits
 from vidspan.experiments.benchmarks.benchmark import Benchmark, Case, run_benchmark
 from vidspan.experiments.benchmarks.protocol import CENTRE, Answers, Protocol
 from vidspan.experiments.downloads.cater import cell_distance, read_cater

@@ -14,6 +14,7 @@ from vidspan.inference.results import tables
 from vidspan.inference.results.store import Finished
 from vidspan.inference.results.subtitles import write_subtitles
 from vidspan.inference.results.table_file import TableFile
+from vidspan.inference.timeline import plot_timeline
 from vidspan.labels.labelled import Key
 from vidspan.labels.writers.table import video_name
 from vidspan.outputs import RECORDS, ResultFile, clear_abandoned, digest
@@ -142,11 +143,8 @@ class Writer:
         return digest(video, answer.arena, answer.crop), name
 
     def _draw(self, done: Finished, path: Path) -> None:
-        # Matplotlib loads slowly.
-        from vidspan.inference.results.timeline_plot import timeline_figure
-
         layout, title = self._layout, done.prediction.caption
-        timeline_figure(
+        plot_timeline(
             done.chunks(), layout.classes, done.stretches, done.segments, layout.rules, title
         ).savefig(path)
 

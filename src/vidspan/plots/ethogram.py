@@ -1,62 +1,64 @@
-"""The ethogram: a row for each track, with its bouts along time."""
+"""The ethogram: a row for each recording, with its segments along time."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from matplotlib.patches import Patch
 
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.stretches import intersect, subtract, union
-from vidspan.plots import Plot, class_colours, short_names
-from vidspan.study.tracks import Track
+from vidspan.plots import UNSCORED, Plot, class_colours, short_names
+
+ByClass = Mapping[str, Sequence[Stretch]]
 
 _MAX_ROWS, _MAX_CLASSES, _MAX_LANES = 100, 20, 8
-# The shortest bout that is drawn, as a share of the time axis: about a pixel.
+# The shortest segment that is drawn, as a share of the time axis: asegment a pixel.
 _THINNEST = 1 / 800
-_UNSCORED: dict[str, Any] = {
-    "facecolor": "0.93",
-    "edgecolor": "0.7",
-    "hatch": "////",
-    "linewidth": 0,
-}
+
+
+class EthogramRow(NamedTuple):
+    group: str
+    name: str
+    scored: Sequence[Stretch]
+    segments: ByClass
+    unknown: ByClass
+    """The scored time in which nobody looked for a class."""
 
 
 def ethogram(
-    rows: Sequence[tuple[str, str, Track]], classes: Sequence[str], known: Sequence[str] = ()
+    rows: Sequence[EthogramRow], classes: Sequence[str], known: Sequence[str] = ()
 ) -> Plot:
-    """Each row has the name of its group, its own name and its track."""
     shown = rows[:_MAX_ROWS]
-    tracks = [track for *_, track in shown]
-    drawn = commonest(classes, tracks, _MAX_CLASSES)
+    drawn = commonest(classes, [each.segments for each in shown], _MAX_CLASSES)
     lanes = max(len(drawn), 1) if len(drawn) <= _MAX_LANES else 1
-    last = max(track.scored[-1][1] for track in tracks) or 1.0
+    last = max(each.scored[-1][1] for each in shown) or 1.0
     unit, seconds = time_unit(last)
     figure = Plot(figsize=(9, max(len(shown) * max(0.3, 0.11 * lanes), 1.2)), dpi=110)
     axes = figure.add_axes((0, 0, 1, 1))
 
     def bars(stretches: Iterable[Stretch], top: float, height: float, **style: Any) -> None:
-        if own := [(start / seconds, (end - start) / seconds) for start, end in stretches]:
-            axes.broken_barh(own, (top, height), **style)
+        if places := [(start / seconds, (end - start) / seconds) for start, end in stretches]:
+            axes.broken_barh(places, (top, height), **style)
 
     colours = class_colours([*{*classes, *known}])
     titles = zip(drawn, short_names(drawn), strict=True)
     keys = [Patch(label=title, facecolor=colours[label]) for label, title in titles]
     groups = short_names([group for group, *_ in shown])
     has_gaps = False
-    for row, (group, _, track) in enumerate(shown):
-        gaps = subtract([(0.0, last)], track.scored)
+    for row, (group, _, scored, segments, unknown) in enumerate(shown):
+        gaps = subtract([(0.0, last)], scored)
         has_gaps |= bool(gaps)
-        bars(gaps, row - 0.5, 1, **_UNSCORED)
+        bars(gaps, row - 0.5, 1, **UNSCORED)
         for number, label in enumerate(drawn):
-            own = union((a, max(b, a + _THINNEST * last)) for a, b in track.bouts.get(label, ()))
+            seen = union((a, max(b, a + _THINNEST * last)) for a, b in segments.get(label, ()))
             top = row - 0.4 + 0.8 * (number % lanes) / lanes
-            bars(own, top, 0.8 / lanes, facecolor=colours[label])
-            if lanes > 1 and label in track.unknown:
+            bars(seen, top, 0.8 / lanes, facecolor=colours[label])
+            if lanes > 1 and label in unknown:
                 has_gaps = True
-                bars(intersect(track.unknown[label], track.scored), top, 0.8 / lanes, **_UNSCORED)
+                bars(intersect(unknown[label], scored), top, 0.8 / lanes, **UNSCORED)
         is_first = not row or group != shown[row - 1][0]
         axes.axhline(row - 0.5, color="0.2" if is_first else "0.85", linewidth=0.8)
         if is_first and group:
@@ -65,7 +67,7 @@ def ethogram(
     axes.set_yticks(range(len(shown)), short_names([row[1] for row in shown]), parse_math=False)
     axes.tick_params(axis="y", length=0)
     axes.set(xlim=(0, last / seconds), ylim=(len(shown) - 0.5, -0.5), xlabel=f"Time ({unit})")
-    keys += [Patch(label="not scored", **_UNSCORED)] if has_gaps else []
+    keys += [Patch(label="not scored", **UNSCORED)] if has_gaps else []
     cuts = [f"The first {len(shown)} of {len(rows):,} rows."] if len(shown) < len(rows) else []
     if len(drawn) < len(classes):
         cuts.append(f"The commonest {len(drawn)} of {len(classes)} classes.")
@@ -83,11 +85,11 @@ def ethogram(
     return figure
 
 
-def commonest(classes: Sequence[str], tracks: Iterable[Track], most: int) -> list[str]:
-    """Those with the most bouts, in their own order."""
+def commonest(classes: Sequence[str], recordings: Iterable[ByClass], most: int) -> list[str]:
+    """Those with the most segments, in their own order."""
     counts: Counter[str] = Counter()
-    for track in tracks:
-        counts.update({label: len(own) for label, own in track.bouts.items()})
+    for segments in recordings:
+        counts.update({label: len(each) for label, each in segments.items()})
     kept = set(sorted(classes, key=lambda label: -counts[label])[:most])
     return [label for label in classes if label in kept]
 

@@ -1,6 +1,6 @@
 """The figure that `plot()` returns, and how a class is named and coloured wherever it is shown.
 
-Import this on use, since it loads Matplotlib.
+Each module here draws plain numbers and names. Import them on use, since they load Matplotlib.
 """
 
 from __future__ import annotations
@@ -24,6 +24,12 @@ _PALETTES = (
     "#f4a6a0 #7fdbc4 #b03060 #6b8e23 #c9b3f0 #e3c78a #1f8a99 #e8479b #5ad15a #5a6bff",
 )
 _TAIL = 8
+UNSCORED: dict[str, Any] = {
+    "facecolor": "0.93",
+    "edgecolor": "0.7",
+    "hatch": "////",
+    "linewidth": 0,
+}
 
 
 class Plot(Figure):
@@ -50,8 +56,8 @@ def class_colours(classes: Iterable[str]) -> dict[str, str]:
     for number, name in enumerate(sorted(set(classes))):
         if number % size == 0:
             palette, taken = _PALETTES[number // size % len(_PALETTES)].split(), set[str]()
-        own = zlib.crc32(ascii(name).encode()) % size
-        colours[name] = next(each for each in palette[own:] + palette if each not in taken)
+        wanted = zlib.crc32(ascii(name).encode()) % size
+        colours[name] = next(each for each in palette[wanted:] + palette if each not in taken)
         taken.add(colours[name])
     return colours
 
@@ -67,15 +73,15 @@ def _shortened(texts: set[str], most: int) -> dict[str, str]:
     head, alike = most - _TAIL - 1, defaultdict(list)
     for text in texts:
         alike[text if len(text) <= most else f"{text[:head]}…{text[-_TAIL:]}"].append(text)
-    found = {own[0]: short for short, own in alike.items()}
-    for own in (own for own in alike.values() if own[1:]):
+    found = {group[0]: short for short, group in alike.items()}
+    for group in (group for group in alike.values() if group[1:]):
         # What lies between the words that they share is shown in place of the gap.
-        start = _shared(own)
-        end = _shared([text[start:][::-1] for text in own])
+        start = _shared(group)
+        end = _shared([text[start:][::-1] for text in group])
         end *= end >= _TAIL
-        parts = {text: text[start : len(text) - end] for text in own}
-        middles, tail = _shortened({*parts.values()}, 2 * _TAIL + 2), f"…{own[0][-_TAIL:]}"
-        found |= {text: f"{text[:head]}…{middles[parts[text]]}{tail * bool(end)}" for text in own}
+        parts = {text: text[start : len(text) - end] for text in group}
+        middles, tail = _shortened({*parts.values()}, 2 * _TAIL + 2), f"…{group[0][-_TAIL:]}"
+        found |= {text: f"{text[:head]}…{middles[parts[text]]}{tail * bool(end)}" for text in group}
     return found
 
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 
-from vidspan.inference.runs import smooth
-from vidspan.inference.segments import FoundSegment, Scores
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.stretches import subtract
-from vidspan.plots import Plot, class_colours, short_names
-from vidspan.store.spec import SegmentRules
+from vidspan.plots import UNSCORED, Plot, class_colours, short_names
+
+Chunks = Iterable[tuple[np.ndarray, np.ndarray]]
+"""(windows,) seconds and their (windows, classes) smoothed scores."""
 
 _COLUMNS = 1200
 _MIN_LANES, _MAX_LANES = 8, 20
@@ -23,18 +23,19 @@ _CLOCK_STEPS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200)
 
 
 def timeline_figure(
-    chunks: Iterable[Scores],
+    chunks: Chunks,
     classes: Sequence[str],
     scored: Sequence[Stretch],
-    segments: Sequence[FoundSegment],
-    rules: SegmentRules,
+    segments: Mapping[str, Sequence[Stretch]],
+    thresholds: Sequence[float] | None,
     title: str = "",
 ) -> Plot:
     start, end = scored[0][0], scored[-1][1]
-    seconds, low, high = _envelope(chunks, len(classes), (start, end), rules.smoothing_seconds)
-    found = {one.label for one in segments}
-    ranked = sorted(range(len(classes)), key=lambda c: (classes[c] not in found, -high[:, c].max()))
-    wanted = len(classes) if len(classes) <= _MAX_LANES else max(len(found), _MIN_LANES)
+    seconds, low, high = _envelope(chunks, len(classes), (start, end))
+    ranked = sorted(
+        range(len(classes)), key=lambda c: (classes[c] not in segments, -high[:, c].max())
+    )
+    wanted = len(classes) if len(classes) <= _MAX_LANES else max(len(segments), _MIN_LANES)
     lanes = sorted(ranked[: min(wanted, _MAX_LANES)])
 
     figure = Plot(figsize=(11, _LANE_INCHES * max(len(lanes), 2)), dpi=110)
@@ -45,14 +46,10 @@ def timeline_figure(
         bottom, top = (base + _SCORE_HEIGHT * edge[:, column] for edge in (low, high))
         axes.fill_between(seconds, base, top, color=colour, alpha=0.2, linewidth=0)
         axes.fill_between(seconds, bottom, top, color=colour, linewidth=1)
-        threshold = rules.thresholds[column] if rules.thresholds else 0.5
+        threshold = thresholds[column] if thresholds else 0.5
         axes.axhline(base + _SCORE_HEIGHT * threshold, color="0.4", linewidth=0.6, linestyle=":")
         axes.axhline(base, color="0.75", linewidth=0.6, zorder=0)
-        bars = [
-            (one.start_seconds, one.end_seconds - one.start_seconds)
-            for one in segments
-            if one.label == classes[column]
-        ]
+        bars = [(first, last - first) for first, last in segments.get(classes[column], ())]
         # The outline keeps a segment that is narrower than a pixel in sight.
         place = (base - _BAR_HEIGHT - 0.03, _BAR_HEIGHT)
         axes.broken_barh(bars, place, color=colour, linewidth=0.5)
@@ -74,7 +71,7 @@ def timeline_figure(
     if len(lanes) < len(classes):
         key += f"   The strongest {len(lanes)} of {len(classes)} classes."
     for gap in subtract([(start, end)], scored):
-        axes.axvspan(*gap, facecolor="0.93", edgecolor="0.7", hatch="////", linewidth=0, zorder=3)
+        axes.axvspan(*gap, **UNSCORED, zorder=3)
     key += "   Hatched: not scored." * (len(scored) > 1)
     axes.set_title(
         f"{short_names([title], 130)[0]}\n{key}".lstrip(), loc="left", fontsize=10, parse_math=False
@@ -82,15 +79,13 @@ def timeline_figure(
     return figure
 
 
-def _envelope(
-    chunks: Iterable[Scores], classes: int, shown: Stretch, smoothing_seconds: float
-) -> tuple[np.ndarray, ...]:
-    """Times, and each class's lowest and highest smoothed score in each column of the picture."""
+def _envelope(chunks: Chunks, classes: int, shown: Stretch) -> tuple[np.ndarray, ...]:
+    """Times, and each class's lowest and highest score in each column of the picture."""
     low = np.full((_COLUMNS, classes), np.inf, np.float32)
     high = -low
     sums, counts = np.zeros((2, _COLUMNS))
     start, end = shown
-    for seconds, scores in smooth(((c.seconds, c.scores) for c in chunks), smoothing_seconds):
+    for seconds, scores in chunks:
         columns = ((seconds - start) / (end - start) * _COLUMNS).astype(int).clip(0, _COLUMNS - 1)
         np.minimum.at(low, columns, scores)
         np.maximum.at(high, columns, scores)
