@@ -181,7 +181,8 @@ def main() -> None:
         ["hour.mp4", f"{t:.2f}", f"{t + 0.5:.2f}", CLASSES[n % 5]] for n, t in enumerate(starts)
     )
     write_csv(folder / "labels.csv", ["video", "start", "end", "label"], rows)
-    (folder / ".labels.csv.review").unlink(missing_ok=True)
+    for hidden in folder.glob(".labels.csv.*"):
+        hidden.unlink()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         {"speed": speed, "kills": kills}[own.what](browser, folder, options)

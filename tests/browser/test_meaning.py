@@ -162,8 +162,8 @@ class BoutMarker(User):
         classes, bouts, scored = self.tab("#classes .whole").all_inner_texts(), [], {}
         # Readers know only the classes that a table names, so another video names them all.
         table, copy = self.review.table, self.review.table.with_name("copy.csv")
-        text = table.read_text() if table.exists() else "video,start,end,label\n"
-        copy.write_text(text + "".join(f"other.mp4,0,1,{name}\n" for name in classes))
+        text = table.read_text() if table.exists() else "video,start,end,label"
+        copy.write_text(text + "".join(f"\nother.mp4,0,1,{name}" for name in classes))
         for observation in read_study(copy).observations:
             if observation.videos[0].path.stem == "other":
                 continue
@@ -191,7 +191,8 @@ class BoutMarker(User):
         way, count = self.rng.choice([1, 1, 1, -1]), self.rng.randint(1, 6)
         self.press(f"Arrow{'Right' if way > 0 else 'Left'}*{count}")
         last = min(max(self.frame + way * count, 0), FRAMES - 1)
-        self.watched[self.video] |= {*range(min(self.frame, last), max(self.frame, last) + 1)}
+        if self.kind != "prediction":
+            self.watched[self.video] |= {*range(min(self.frame, last), max(self.frame, last) + 1)}
 
     def jump(self):
         if self.rng.random() < 0.5:

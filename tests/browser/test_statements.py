@@ -95,6 +95,19 @@ def test_accepting_clips_keeps_the_users_labels_and_takes_only_sure_answers(revi
     assert review.rows("label", "source")[0] == "a archive"
 
 
+def test_only_a_dispute_lets_the_model_replace_a_clips_label(review, begin):
+    tab = begin("video,label\n@one.mp4,a\n@two.mp4,a", videos=["one", "two"], frames=5)
+    bout = {"start": None, "end": None, "label": "a"}
+    review.pretend(queue=[review.entry(name, 0, 0.5, "b", bout) for name in ("one", "two")])
+    tab("[data-given=disputed]").click()
+    expect(tab("#tiles .guess")).to_have_count(2)
+    tab.press("Control+a a")
+    expect(tab("#toast")).to_contain_text("one at a time")
+    tab.press("Escape a")
+    tab.saved()
+    assert review.rows("video", "label") == ["../videos/one.mp4 b", "../videos/two.mp4 a"]
+
+
 def test_each_subject_and_rater_has_their_own_bouts_points_and_time(review, begin):
     rows = ["@one.mp4,0,2,a,f,Ann,F", "@one.mp4,1,3,b,m,Ann,M"]
     tab = begin("\n".join(["video,start,end,label,subject,rater,sex", *rows]), "--rater", "Bob")

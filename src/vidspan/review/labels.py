@@ -144,7 +144,7 @@ class Labels:
             (len(self._table.titles), limits.MAX_COLUMNS, "columns"),
             (len(self.extras.classes), limits.MAX_CLASSES, "classes"),
         ):
-            limits.check_limit(f"{self._path.name} would have", count, limit, things, advice)
+            limits.check_limit(f"{self._path.name} with this edit", count, limit, things, advice)
         return content
 
     def recordings(self) -> list[LabelledVideo]:
@@ -177,8 +177,9 @@ class Labels:
             fits = row.start <= row.end and bool(row.label)
         if not fits:
             raise InputError("A bout needs a start and a later end, and a whole video neither.")
-        size = sum(len(cell) + 3 + cell.count('"') for cell in (row.label, *row.own.values()))
-        limits.check_limit("A row would have", size, limits.MAX_ROW_CHARACTERS // 10, "characters")
+        # A single cell is read only up to about an eighth of the limit on a row.
+        size, most = sum(map(len, row.own.values())), limits.MAX_ROW_CHARACTERS // 10
+        limits.check_limit(self._path.name, size, most, "characters in an edited row")
 
     def _check_places(self, video: str) -> None:
         own = self.places[video]

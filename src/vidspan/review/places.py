@@ -34,17 +34,20 @@ def placed_rows(video: str, read: Sequence[ReadRow], known: Sequence[Place]) -> 
         crop = next((str(entry.crop) for entry in arena.entries if entry.crop), given)
         for entry in arena.entries:
             homes[entry.origin].append((arena.name, crop))
-    everyone = _of_all_rows([row.cells for row in read])
-    rows = []
+    rows, by_place = [], defaultdict(list)
     for entry, cells, number, line in read:
-        own = everyone | {key: cell for key, cell in cells.items() if key not in COLUMNS}
+        own = {key: cell for key, cell in cells.items() if key not in COLUMNS}
         start, end = entry.stretch or (None, None)
         places = homes.get(entry.origin) or [(entry.arena, str(entry.crop or "") or None)]
-        for nth, (name, rectangle) in enumerate(places):
-            row = Row(video, name, rectangle, start, end, as_named(entry.label or ""), own, cells)
-            row.line, row.order = b"" if nth else line, (number,)
-            row.is_implied = len(places) > 1 or not everyone.keys() <= cells.keys()
+        for nth, place in enumerate(places):
+            row = Row(video, *place, start, end, as_named(entry.label or ""), own, cells)
+            row.line, row.order, row.is_implied = b"" if nth else line, (number,), len(places) > 1
             rows.append(row)
+            by_place[place].append(row)
+    for arena_rows in by_place.values():
+        everyone = _of_all_rows([row.own for row in arena_rows])
+        for row in (row for row in arena_rows if everyone.keys() - row.own.keys()):
+            row.own, row.is_implied = everyone | row.own, True
     return rows
 
 
@@ -68,7 +71,7 @@ def _may_be(name: str | None, other: str | None) -> bool:
 
 
 def _of_all_rows(rows: Sequence[Cells]) -> Cells:
-    """As the readers have it: a video's only rater, and a subject that only its first row names."""
+    """As readers have it: an arena's only rater, and a subject that only its first row names."""
     subject, rater = WHO
     raters = {row[rater] for row in rows if rater in row}
     found = {rater: raters.pop()} if len(raters) == 1 else {}

@@ -46,8 +46,9 @@ class Row:
 
     @property
     def identity(self) -> Identity:
-        """What it states. Notes and the like may change in a spreadsheet, and it stays that row."""
-        return self.video, self.arena, self.crop, self.start, self.end, self.label, *self.who
+        """What it states. A spreadsheet may round its times or change its notes."""
+        start, end = self.start and round(self.start, 3), self.end and round(self.end, 3)
+        return self.video, self.arena, self.crop, start, end, self.label, *self.who
 
     @property
     def class_name(self) -> str:
@@ -113,7 +114,7 @@ class Rows:
 
     def _take(self, stated: Row) -> Row:
         for row in (twins := self.like(stated)):
-            if row.own == stated.own:
+            if (row.start, row.end, row.own) == (stated.start, stated.end, stated.own):
                 twins.remove(row)
                 return row
         raise InputError("That label is no longer in the table.")

@@ -7,6 +7,7 @@ import {
   isBy,
   keyOf,
   markOf,
+  matching,
   sheetsOf,
   spanOf,
   timeOf,
@@ -22,12 +23,6 @@ export class Clash extends Error {}
 
 const byVideo = (rows) => Map.groupBy(rows, (row) => row.video);
 export const videosOf = ({ add, remove }) => [...byVideo([...add, ...remove]).keys()];
-
-/** Those of `rows` that equal one of `wanted`, one for each. */
-export function matching(rows, wanted) {
-  const [starts, keys] = [new Set(wanted.map((row) => row.start)), Map.groupBy(wanted, keyOf)];
-  return rows.filter((row) => starts.has(row.start) && keys.get(keyOf(row))?.pop());
-}
 
 export function apply(table, { add, remove, after = {} }) {
   const [added, removed] = [byVideo(add), byVideo(remove)];

@@ -1,37 +1,38 @@
-// Labels for whole videos: a grid of playing clips, of which many can be labelled at once.
+// A grid of playing clips, of which one or many are outlined.
 
 import { get } from "./api.js";
 import { chip, guessChip } from "./classes.js";
 import { playClips } from "./clips.js";
-import { $, clamp, counted, el, fill, toast } from "./dom.js";
-import { edit } from "./history.js";
-import { askName, raterOf } from "./people.js";
+import { $, clamp, el, fill } from "./dom.js";
 import { open, openNeighbour } from "./player.js";
 import * as queues from "./queues.js";
-import { cells, factsOf, namesIn, sheetOf } from "./sheets.js";
+import { sheetOf } from "./sheets.js";
 import { colourOf, isTimed, nameOf, on, placeOf, places, samePlace, set, state } from "./state.js";
-import { rowIn } from "./statements.js";
 
 const PAGE = 20;
 const filter = $("#filter");
 const isGrid = () => state.view === "grid";
 
-let listed = []; // Each is {place, dispute, isPicked, guess, tile}. Labelling one does not take it away.
+let listed = []; // Each is {place, entry, isPicked, guess, tile}. Labelling one does not take it away.
 let cursor = 0;
 let anchor = 0;
 let shown = [];
 let guessed = null;
 
 /** What a key acts on, and just these are outlined. They are all on the page that is shown. */
-function chosen() {
-  if (!isGrid())
-    return [{ place: state.place, dispute: disputeOf(state.entry), guess: state.predictions }];
+export function chosen() {
+  if (!isGrid()) return [{ place: state.place, entry: state.entry, guess: state.predictions }];
   const picked = shown.filter((item) => item.isPicked);
   return picked.length ? picked : listed.slice(cursor, cursor + 1);
 }
 
 /** The model has learnt a disputed video's label, so its present answer would hide the dispute. */
-const disputeOf = (item) => (item?.queue === "disputed" ? item : null);
+export function disputeOf({ place, entry }) {
+  const has = (label) => sheetOf(place).bouts.some((bout) => bout.label === label);
+  const { queue, disputed, label } = entry ?? {};
+  const isOpen = disputed ? has(disputed.label) : !has(label);
+  return queue === "disputed" && isOpen && (!label || state.table.classes.includes(label)) && entry;
+}
 
 function list() {
   const [kind, label] = [filter.value.slice(0, 1), filter.value.slice(1)];
@@ -43,7 +44,7 @@ function list() {
   const found = fits ? places().filter((each) => fits(sheetOf(each).bouts)) : state.queue.items;
   listed = found
     .filter((each) => sheetOf(each))
-    .map((each) => ({ place: placeOf(each), dispute: disputeOf(each) }));
+    .map((each) => ({ place: placeOf(each), entry: each }));
   cursor = anchor = 0;
   showPage();
 }
@@ -54,7 +55,7 @@ function showPage() {
   shown = isGrid() ? listed.slice(first, first + PAGE) : [];
   const clips = shown.map((item, n) => {
     const [canvas, name] = [el("canvas"), nameOf(item.place)];
-    const caption = el("figcaption.name", { title: name }, name);
+    const caption = el("figcaption.whole", {}, name);
     const events = { onclick: (event) => click(first + n, event), ondblclick: openCurrent };
     item.tile = el("figure", events, canvas, el("div.chips"), caption);
     const failed = ({ message }) =>
@@ -74,7 +75,8 @@ function showPage() {
 }
 
 /** A video's labels, and what the model would add to them. */
-export function chipsOf({ place, dispute, guess }) {
+export function chipsOf({ place, entry, guess }) {
+  const dispute = disputeOf({ place, entry });
   const { bouts } = sheetOf(place);
   const by = ({ own }) =>
     [own.subject, own.rater]
@@ -186,94 +188,16 @@ export function showCurrent() {
   outline([state.place]);
 }
 
-/** Of a video's labels, those that are not another rater's. */
-function mine({ place }) {
-  const rater = raterOf(sheetOf(place));
-  return sheetOf(place).bouts.filter(({ own }) => (own.rater ?? rater) === rater);
-}
-
-/** Gives each of these videos the classes that `decide` returns for it and for those that it has. */
-function relabel(verb, items, decide, source) {
-  const changes = items.map((item) => {
-    const [sheet, bouts] = [sheetOf(item.place), mine(item)];
-    const had = bouts.map((bout) => bout.label);
-    const labels = decide(had, item);
-    const who = { subject: namesIn(sheet, "subject")[0] ?? "", rater: raterOf(sheet) };
-    const before = bouts[0]?.own ?? factsOf(sheet, who);
-    // The user's own word for the source stays, as it does when a bout is changed.
-    const own = cells(before, {
-      rater: who.rater,
-      source: source ?? (before.source !== "model" && before.source),
-    });
-    const add = labels
-      .filter((label) => !had.includes(label))
-      .map((label) => rowIn(sheet, { label, own }));
-    return { add, remove: bouts.filter((bout) => !labels.includes(bout.label)) };
-  });
-  edit(`${verb} ${counted(items.length, "video")}`, changes);
-}
-
-function goOn() {
+export function goOn() {
   if (!isGrid()) state.entry ? queues.advance(1) : openNeighbour(1);
   else if (state.clips.isPicked) pickAll(false);
   else goTo(cursor + 1);
 }
 
-export function label(name) {
-  relabel("labelling", chosen(), () => [name]);
-  goOn();
-}
-
-/** Adds the class to the videos' others or, if all have it, takes it from them. */
-export function toggle(name) {
-  const haveIt = chosen().every((item) => mine(item).some((bout) => bout.label === name));
-  const others = (had) => had.filter((each) => each && each !== name);
-  relabel("labelling", chosen(), (had) => (haveIt ? others(had) : [...others(had), name]));
-}
-
-export const clear = () => relabel("clearing", chosen(), () => []);
-
-/** Why the model's answer for a video is not taken. Only a dispute may replace a person's label. */
-function obstacle(item) {
-  if (item.dispute) return chosen().length > 1 && "disputed, and so judged one at a time";
-  if (mine(item).some((bout) => bout.own.source !== "model")) return "labelled by you";
-  if (item.guess?.failed) return "not readable";
-  if (!item.guess?.whole) return "not read by the model yet";
-  return !item.guess.labels.length && "left open by the model, which is unsure";
-}
-
-/** Videos that still need a label stay selected. */
-export function accept() {
-  const groups = Map.groupBy(chosen(), obstacle);
-  const decide = (had, { dispute, guess }) =>
-    dispute
-      ? [...had.filter((each) => each && each !== dispute.disputed?.label), dispute.label].filter(
-          Boolean,
-        )
-      : guess.labels.map((each) => each.label);
-  const taken = groups.get(false) ?? [];
-  // A video whose only class is taken away has none, which is not the same as having no label.
-  relabel(
-    "accepting",
-    taken,
-    (had, item) => ((labels) => (labels.length ? labels : [""]))(decide(had, item)),
-    "model",
-  );
-  groups.delete(false);
-  if (!groups.size) return goOn();
-  const left = [...groups].map(([why, own]) => `${own.length} ${own[1] ? "are" : "is"} ${why}`);
-  toast(`Accepted for ${counted(taken.length, "video")}. ${left.join("; ")}.`);
-  for (const item of shown) item.isPicked &&= !mine(item).length;
+/** Of the selected clips, only those stay so for which `stays` holds. */
+export function keepPicked(stays) {
+  for (const item of shown) item.isPicked &&= stays(item);
   mark();
-}
-
-export function chooseSubject() {
-  const bouts = chosen().flatMap(mine);
-  if (!bouts.length) return toast("Give it a class first.");
-  askName("subject", "Who did this?", bouts[0].own.subject ?? "", (subject) => {
-    const add = bouts.map((bout) => ({ ...bout, own: cells(bout.own, { subject }) }));
-    edit("changing the subject", [{ add, remove: bouts }]);
-  });
 }
 
 export async function findSimilar() {

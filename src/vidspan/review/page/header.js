@@ -73,8 +73,7 @@ on("view", () => {
 on("table frame clock focus predictions looks", () => {
   const { clock, entry, focus, frame, place, predictions } = state;
   if (!(clock && sheetOf())) return fill($("#now"));
-  const dispute = entry?.queue === "disputed" && entry;
-  if (!isTimed()) return fill($("#now"), chipsOf({ place, dispute, guess: predictions }));
+  if (!isTimed()) return fill($("#now"), chipsOf({ place, entry, guess: predictions }));
   const here = (things) => things.filter((each) => clock.holds(each, frame));
   const begun = focus?.kind === "begun" && focus.label ? [{ ...focus, own: state.who }] : [];
   const bouts = [...here(sheetOf().bouts), ...begun];

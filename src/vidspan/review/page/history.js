@@ -1,9 +1,9 @@
 // Making edits, undoing them and redoing them.
 
 import { toast } from "./dom.js";
-import { Clash, inverse, matching, near, refit, settingsOf } from "./edits.js";
+import { Clash, inverse, near, refit, settingsOf } from "./edits.js";
 import { save } from "./saving.js";
-import { keyOf } from "./sheets.js";
+import { keyOf, matching } from "./sheets.js";
 import { set, state } from "./state.js";
 
 export const done = [];

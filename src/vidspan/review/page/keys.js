@@ -81,7 +81,7 @@ const actions = () => ({ ...mode().actions, help });
 export async function perform(name, given) {
   const action = actions()[name];
   try {
-    if (!action) return toast(`That does nothing now. ${mode().text}`);
+    if (!action) return toast(`That does nothing now. ${mode().advice ?? mode().text}`);
     const finished = action(given);
     if ($("dialog[open]")) pause();
     await finished;

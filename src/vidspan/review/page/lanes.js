@@ -124,8 +124,11 @@ export function drawLanes(canvas, view, dragged) {
     const [left, top, wide] = across(bout, tops.get(bout.label) + y, h);
     return isPoint(bout) ? [left - 2, top, 4, h] : [left, top, wide > 4 ? wide - 1 : wide, h];
   };
+  const lasts = new Map(); // Of many bouts in one column of pixels, one is enough.
   for (const each of [...theirs, ...mine, ...(dragged ? [dragged] : [])]) {
     const [left, top, wide, h] = placed(each);
+    if (wide === 1 && lasts.get(top) === Math.floor(left)) continue;
+    lasts.set(top, Math.floor(left));
     box(colourOf(each.label) + (isMine(each) ? "" : "80"), left, top, wide, h);
     if (isPoint(each)) box(TEXT, left - 1, top - 2, 6, 3);
     if (each.own?.source === "model" && wide > 12) box("#10141a", left + 4, top + h / 2 - 2, 4, 4);

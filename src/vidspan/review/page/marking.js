@@ -1,10 +1,21 @@
 // What can be done to bouts, predictions and confirmed time. `modes.js` says when.
 
 import { clockText, toast } from "./dom.js";
-import { matching, near } from "./edits.js";
+import { near } from "./edits.js";
 import { edit } from "./history.js";
 import { open, pause, play, seek } from "./player.js";
-import { cells, factsOf, isBy, isPoint, markOf, sheetOf, spanOf, timeOf, whoOf } from "./sheets.js";
+import {
+  cells,
+  factsOf,
+  isBy,
+  isPoint,
+  markOf,
+  matching,
+  sheetOf,
+  spanOf,
+  timeOf,
+  whoOf,
+} from "./sheets.js";
 import { isTimed, on, samePlace, set, state } from "./state.js";
 import { statement } from "./statements.js";
 import { intersect, isJudged, subtract } from "./stretches.js";
@@ -14,8 +25,15 @@ const called = ({ label, start }) => `${label} at ${clockText(start)}`;
 const here = () => state.clock.stretch(state.frame, state.frame);
 const scored = (label) => timeOf(sheetOf(), state.who, label).all;
 
-export const say = (name, what) => edit(name, [statement(what)]);
 export const letGo = () => set({ focus: null });
+
+/** The table may have been loaded anew while a dialog was open. */
+export function say(name, { remove = [], ...rest }) {
+  const found = matching(sheetOf().bouts, remove);
+  if (found.length < remove.length)
+    toast("That label was changed elsewhere, so it stays as it is.");
+  else edit(name, [statement({ ...rest, remove: found })]);
+}
 
 /** The model's bouts in time that is not yet scored for their class. */
 export const openPredictions = () =>
@@ -64,7 +82,8 @@ export function changeBout(bout, changes) {
   say(`changing ${called(bout)}`, { remove: [bout], add: [next] });
   const isIt = (each) =>
     each.label === next.label && isBy(whoOf(next), each) && isPoint(each) === isPoint(next);
-  select(near(state.table, [next]).findLast(isIt), { stay: true });
+  const changed = near(state.table, [next]).findLast(isIt);
+  if (changed) select(changed, { stay: true });
 }
 
 export function changeSubject(bout, subject) {
@@ -193,13 +212,14 @@ export function togglePlay() {
 }
 
 // A key must not act on something that the playhead has left far behind.
+function away(thing) {
+  const now = state.clock?.edges[state.frame];
+  return Math.max(thing?.start - now, now - thing?.end);
+}
 on("frame", () => {
-  const { clock, entry, focus, frame, playing } = state;
-  const away = (thing) =>
-    Math.max(thing?.start - clock?.edges[frame], clock?.edges[frame] - thing?.end);
-  if (away(focus) > (playing && focus?.proposed ? 0 : NEAR_SECONDS)) letGo();
-  if (away(entry) > NEAR_SECONDS && !state.focus) set({ entry: null });
+  if (away(state.focus) > (state.playing && state.focus?.proposed ? 0 : NEAR_SECONDS)) letGo();
 });
+on("frame focus", () => away(state.entry) > NEAR_SECONDS && !state.focus && set({ entry: null }));
 
 on("table", () => {
   const { focus, table } = state;

@@ -6,6 +6,7 @@ import { chooseClass, newClass, removeClass, renameClass } from "./classes.js";
 import { clockText, counted } from "./dom.js";
 import * as grid from "./grid.js";
 import { done, edit, redo, undo, undone } from "./history.js";
+import * as labelling from "./labelling.js";
 import * as marking from "./marking.js";
 import { cancel, retrain } from "./model.js";
 import { askName, byWhom, chooseRater, chooseSubject } from "./people.js";
@@ -125,13 +126,13 @@ function entry(title, text, actions) {
 const confirmEntry = () =>
   verdict("all is marked, next", Infinity, () => marking.confirm([spanOf(state.entry)]));
 
-const labelling = () => ({
+const ofClips = () => ({
   ...elsewhere(),
-  classes: hinted("label", grid.label),
-  besides: hinted("add a class", grid.toggle),
-  accept: state.status?.model && hinted("accept the model's", grid.accept),
-  remove: hinted("clear", grid.clear),
-  subject: grid.chooseSubject,
+  classes: hinted("label", labelling.label),
+  besides: hinted("add a class", labelling.toggle),
+  accept: state.status?.model && hinted("accept the model's", labelling.accept),
+  remove: hinted("clear", labelling.clear),
+  subject: labelling.chooseSubject,
   similar: hinted("find similar", grid.findSimilar),
 });
 
@@ -148,6 +149,7 @@ const MODES = {
     const amount = `confirm ${clockText(total(watched), 1)} watched${subject && ` of ${subject}`}`;
     return {
       title: "Nothing selected",
+      advice: "Select a bout or a prediction with ↑ or ↓, or play what you want to confirm.",
       text: "Mark each bout, then confirm what you have watched. The rest of that time is background.",
       actions: {
         ...marks(),
@@ -264,6 +266,9 @@ const MODES = {
     const times = disputed ?? { start, end };
     const add = label ? [{ ...times, label, source: "model" }] : [];
     const keep = hinted("keep my label", () => queues.advance(1));
+    if (disputed && !queues.disputedBouts(item).length) {
+      return entry("Disputed", `Another rater's bout ${span(item)} is ${item.reason}.`, {});
+    }
     const drop = () =>
       verdict(`delete ${shortName(disputed.label)}`, GLANCE_SECONDS, () => overrule([]));
     return entry("Disputed", `The time ${span(item)} is ${item.reason}.`, {
@@ -280,7 +285,7 @@ const MODES = {
     text: "Label the video in the player.",
     actions: {
       ...(state.clock && playing()),
-      ...labelling(),
+      ...ofClips(),
       view: hinted("grid", grid.showCurrent),
     },
   }),
@@ -293,7 +298,7 @@ const MODES = {
       title: isPicked ? `${count} selected` : count ? "One clip" : "No clip",
       text: count ? text : "There is no video to show here.",
       actions: {
-        ...(count ? labelling() : elsewhere()),
+        ...(count ? ofClips() : elsewhere()),
         move: (n) => grid.move(...MOVES[n]),
         extend: (n) => grid.move(...MOVES[n], true),
         pick: hinted("select", grid.togglePick),
@@ -306,12 +311,13 @@ const MODES = {
         view: grid.openCurrent,
         next: hinted("queue", grid.showQueue),
         queue: () => queues.nextQueue().then(grid.showQueue),
+        chooseQueue: (name) => queues.chooseQueue(name).then(grid.showQueue),
       },
     };
   },
 };
 
-/** {title, text, actions}. An action that is not a function cannot be done now. */
+/** {title, text, actions}, and maybe `advice` for a key that does nothing. */
 export function mode() {
   const { clips, clock, entry, focus, table, view } = state;
   let now;

@@ -117,8 +117,9 @@ async function drawNearby() {
   glimpse = isLate() && frame !== state.frame ? setTimeout(drawNearby) : null;
 }
 
-/** With the frames from the playhead to this one. */
+/** With the frames from the playhead to this one. Whoever checks a prediction looks for no other class. */
 function widened(frame) {
+  if (state.focus?.proposed) return state.watched;
   const [first, last] = [Math.min(state.frame, frame), Math.max(state.frame, frame)];
   return union([...state.watched, [first, last + 1]]);
 }

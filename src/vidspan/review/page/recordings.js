@@ -11,7 +11,7 @@ let rows = [];
 
 function describe(place) {
   const sheet = sheetOf(place);
-  const name = el("span.name", {}, el("bdi", {}, nameOf(place)));
+  const name = el("span.whole", {}, nameOf(place));
   if (!isTimed())
     return el(
       "div.row",

@@ -32,6 +32,12 @@ export const holdsFor = (who, { own }) =>
 export const keyOf = ({ video, arena, crop, start, end, label, own }) =>
   JSON.stringify([video, arena, crop, start, end, label, Object.entries(own).sort()]);
 
+/** Those of `rows` that equal one of `wanted`, one for each. */
+export function matching(rows, wanted) {
+  const [starts, keys] = [new Set(wanted.map((row) => row.start)), Map.groupBy(wanted, keyOf)];
+  return rows.filter((row) => starts.has(row.start) && keys.get(keyOf(row))?.pop());
+}
+
 /** Without the empty ones, as a row has them. */
 export const cells = (...all) =>
   Object.fromEntries(Object.entries(Object.assign({}, ...all)).filter(([, cell]) => cell));
