@@ -71,11 +71,7 @@ def score_copies(paths: list[Path], folder: Path, cache: FrameCache) -> None:
         every = signatures | read(list(copies.values()))
         infos = {path: cache.info(path) for path in every}
         matches = find_matches(infos, every, identical_files(paths), cache)
-        kinds = Counter(
-            match.kind
-            for match in matches
-            if copies.get(match.one) == match.other and not match.cleared
-        )
+        kinds = Counter(match.kind for match in matches if copies.get(match.one) == match.other)
         print(f"{name}: of {COPIES}, {kinds['copy']} found as copies, {kinds['scene']} as scenes")
 
 

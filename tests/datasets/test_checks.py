@@ -135,7 +135,6 @@ def test_notes_are_reported_and_many_of_a_kind_are_counted(tmp_path, monkeypatch
         ("groom", "gr\u043eom", "U+043E CYRILLIC SMALL LETTER O (character 3)"),
         ("walk", "W\u0410LK", "CYRILLIC CAPITAL LETTER A"),
         ("Open", "\u039fpen", "GREEK CAPITAL LETTER OMICRON"),
-        ("C", "\u0421", "CYRILLIC CAPITAL LETTER ES"),
         ("run", "\uff52un", "FULLWIDTH LATIN SMALL LETTER R"),
         ("run", "run\u200b", "nothing where the second has U+200B ZERO WIDTH SPACE"),
         ("run", "run\ufe0f", "VARIATION SELECTOR"),

@@ -11,11 +11,7 @@ from vidspan.datasets.checks import Problem, check_videos
 from vidspan.datasets.leaks import Match, crossing, find_matches
 from vidspan.datasets.related_videos import ties
 from vidspan.datasets.signatures import (
-    agreement,
-    least_colour_error,
     read_signature,
-    read_spread,
-    spread_ticks,
 )
 from vidspan.datasets.splits import find_families
 from vidspan.labels.labelled import LabelledVideo
@@ -43,16 +39,12 @@ def film(path, scene, action, *, start=0, seconds=2, fps=10, size=(64, 48), chan
     return path
 
 
-def found(paths, cleared=False):
+def found(paths):
     cache = FrameCache()
     infos = {path: cache.info(path) for path in paths}
     signatures = {path: read_signature(path, info, cache) for path, info in infos.items()}
     matches = find_matches(infos, signatures, [], cache)
-    return {
-        (match.one.stem, match.other.stem): match.kind
-        for match in reversed(matches)
-        if match.cleared == cleared
-    }
+    return {(match.one.stem, match.other.stem): match.kind for match in reversed(matches)}
 
 
 @pytest.fixture(scope="module")
@@ -107,16 +99,12 @@ def test_a_camera_whose_colours_drift_is_one_scene_and_not_one_recording(tmp_pat
         return change
 
     paths = [film(tmp_path / f"{n}.mp4", 50, n, change=wall(tints[n // 3])) for n in range(12)]
-    assert found(paths, cleared=True)
     assert found(paths) == {}
 
 
-@pytest.mark.parametrize(("action", "kind"), [(3, "copy"), (4, "scene")])
-def test_another_subject_in_the_same_place_is_no_leak(places, tmp_path, action, kind):
-    """Not even on the same path."""
-    other = film(tmp_path / "other.mp4", 3, action, spot=(255, 255, 110))
-    assert found([*places, other], cleared=True)["3", "other"] == kind
-    assert found([*places, other]) == {}
+def test_another_subject_on_the_same_path_is_no_copy(cage, tmp_path):
+    assert found([*cage, film(tmp_path / "other.mp4", 50, 53, spot=(255, 255, 110))]) == {}
+    assert found([*cage, film(tmp_path / "other.mp4", 50, 53)]) == {("cage3", "other"): "copy"}
 
 
 def test_what_all_videos_begin_with_makes_no_copies(cage, tmp_path):
@@ -164,31 +152,6 @@ def test_a_long_recording_costs_few_stills_and_none_when_cached(tmp_path, monkey
     for _ in range(2):
         assert found(paths) == {("64", "80"): "copy"}
         assert sorted(counts) == [9, 9, 10, 10]
-
-
-def test_a_suspect_is_read_once_and_few_are_cached(tmp_path, monkeypatch):
-    paths = [film(tmp_path / f"{n}.mp4", 1, 1, seconds=n) for n in (2, 3, 5, 8)]
-    monkeypatch.setattr("vidspan.datasets.leaks._CACHED_SUSPECTS", 1)
-    read, real = [], cache_module.read_stills_of_views
-    monkeypatch.setattr(
-        cache_module, "read_stills_of_views", lambda *a: read.append(a[0]) or real(*a)
-    )
-    copies = {(one.stem, other.stem): "copy" for one, other in combinations(paths, 2)}
-    assert found(paths) == copies
-    assert sorted(read) == sorted(2 * paths)
-    read.clear()
-    assert found(paths) == copies
-    assert sorted(read) == paths[1:]
-
-
-@pytest.mark.parametrize("seconds", [0.3, 2, 5, 9, 20])
-def test_the_early_stills_never_overstate_the_difference(tmp_path, seconds):
-    cache, ticks = FrameCache(), spread_ticks(seconds)
-    paths = [film(tmp_path / f"{n}.mp4", n, 1, seconds=seconds) for n in (1, 2)]
-    signatures = [read_signature(path, cache.info(path), cache) for path in paths]
-    stills = [np.stack([*read_spread(path, ticks, seconds, cache).values()]) for path in paths]
-    error = agreement(*stills).colour_error
-    assert error / 5 < least_colour_error(*signatures, ticks) <= error
 
 
 def test_a_copy_is_found_when_nothing_moves_at_first(cage, tmp_path):

@@ -4,8 +4,7 @@ from vidspan.datasets import neighbours
 from vidspan.datasets.neighbours import nearest
 
 
-def test_few_vectors_agree_with_a_loop_across_blocks(monkeypatch):
-    monkeypatch.setattr(neighbours, "_BLOCK_ROWS", 64)
+def test_few_vectors_agree_with_a_loop():
     vectors = np.random.default_rng(0).normal(size=(150, 8))
     expected = []
     for row, vector in enumerate(vectors):

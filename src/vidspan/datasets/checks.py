@@ -19,7 +19,7 @@ from vidspan.datasets.check_budget import Allowance
 from vidspan.datasets.duplicates import identical_files, identical_videos
 from vidspan.datasets.leaks import WORDING, Leak, crossing, find_matches, split_rank
 from vidspan.datasets.lookalikes import lookalikes
-from vidspan.datasets.related_videos import Relations, ties
+from vidspan.datasets.related_videos import Relations
 from vidspan.datasets.scenes import find_scenes, scene_warning
 from vidspan.datasets.signatures import Signature, read_signature
 from vidspan.labels.labelled import (
@@ -106,7 +106,7 @@ def check_videos(
     """
     faults = [_problem(v, v.fault, v.origin, blocking=True) for v in videos if v.fault]
     videos = [video for video in videos if not video.fault]
-    # A video with one crop is compared by its whole picture, on which stored splits depend.
+    # A video with one crop is compared by its whole picture, as a model's marks of it are.
     arenas = Counter(video.path for video in videos)
     crops = {video.key: video.crop for video in videos if video.crop and arenas[video.path] > 1}
     allowance, compared = allowance or Allowance(), _compared(videos, compare)
@@ -116,8 +116,7 @@ def check_videos(
     ranked = {v.key: v.path for v in sorted(videos, key=split_rank) if v.path in infos}
     files = identical_files(dict.fromkeys(ranked.values()))
     duplicates = identical_videos([*ranked], files, crops)
-    suspects = find_matches(infos, signatures, duplicates, cache, allowance, crops, files)
-    matches = [match for match in suspects if not match.cleared]
+    matches = find_matches(infos, signatures, duplicates, cache, allowance, crops, files)
     leaks = crossing(videos, matches)
     learnt = [video for video in videos if is_learnt(video) and video.key in signatures]
     scenes = find_scenes({video.key: signatures[video.key] for video in learnt})
@@ -157,7 +156,7 @@ def check_videos(
         class_seconds=_class_seconds(videos, infos, classes),
         warnings=list(filter(None, [scene_warning(learnt, scenes)])),
     )
-    return report, infos, Relations(matches, scenes, ties(videos, suspects))
+    return report, infos, Relations(matches, scenes)
 
 
 def _compared(videos: Sequence[LabelledVideo], compare: Compare) -> set[Key]:

@@ -1,14 +1,9 @@
-"""Finding videos that are the same or nearly so, and those among them that cross splits.
-
-The search has two stages. The first compares whole pictures, and must stay as it is, since
-`released_split` depends on it. The second clears the pairs that only share their scene.
-"""
+"""Finding videos that are the same or nearly so, and those among them that cross splits."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,14 +15,11 @@ from vidspan import progress
 from vidspan.datasets.check_budget import Allowance
 from vidspan.datasets.duplicates import show_the_same
 from vidspan.datasets.neighbours import nearest
-from vidspan.datasets.scenes import find_scenes
 from vidspan.datasets.signatures import (
     Agreement,
     Signature,
     agreement,
-    least_colour_error,
     read_spread,
-    spread_ticks,
 )
 from vidspan.labels.labelled import Key, LabelledVideo, key_of, path_of
 from vidspan.threads import DECODERS, ahead
@@ -55,9 +47,6 @@ _CANDIDATE, _CANDIDATES = 0.7, 4
 _COLOUR_ERROR = 12
 _SUBJECT_ERROR, _SUBJECT_SHARE = 20, 1 / 3
 """What moves may differ in a copy by so many grey levels, or by this share of its contrast."""
-_SAME_SUBJECT = 0.3
-_CACHED_SUSPECTS = 500
-"""The stills of further suspected copies are not kept, as they would crowd out training's."""
 _RANKS = {"train": 0, "val": 1}
 
 
@@ -67,8 +56,6 @@ class Match:
     other: Key
     kind: Kind
     similarity: float
-    cleared: bool = False
-    """Whether a closer look showed that it is no match after all."""
 
 
 @dataclass(frozen=True)
@@ -100,8 +87,8 @@ def find_matches(
 ) -> list[Match]:
     """Pairs, the surest first: from sets of identical files, then among videos with a signature.
 
-    Those that are `cleared` are among them. `crops` are of the arenas that share a file. Those of
-    one file, or of the identical `files`, are different animals however alike they look.
+    `crops` are of the arenas that share a file. Those of one file, or of the identical `files`, are
+    different animals however alike they look.
     """
     matches = [Match(first, twin, "identical", 1.0) for first, *rest in duplicates for twin in rest]
     twins = {path: same[0] for same in files for path in same}
@@ -114,56 +101,12 @@ def find_matches(
         named = {(keys[i], keys[j]): score for (i, j), score in pairs.items()}
         return {(a, b): score for (a, b), score in named.items() if original[a] != original[b]}
 
-    listed = [signatures[key] for key in keys]
-    suspects = {}
-    for one, other in differing(copy_candidates(listed)):
-        ticks = spread_ticks(min(infos[path_of(key)].seconds for key in (one, other)))
-        if least_colour_error(signatures[one], signatures[other], ticks) <= _COLOUR_ERROR:
-            suspects[one, other] = ticks
-    confirmed = dict(_confirm(suspects, infos, crops or {}, cache, allowance or Allowance()))
-    copies = {pair: confirmed[pair].motion for pair in suspects if pair in confirmed}
-    lookalikes = {pair for pair in copies if _other_subject(confirmed[pair])}
-    recordings = {
-        pair: score
-        for pair, score in differing(same_scenes(listed)).items()
-        if pair not in copies or pair in lookalikes
-    }
-    return [
-        *matches,
-        *_ranked(copies, "copy", lookalikes),
-        *_ranked(recordings, "scene", _only_the_scene(recordings, signatures)),
-    ]
-
-
-def _other_subject(found: Agreement) -> bool:
-    """Two people who take the same path before the same wall differ in few pixels, but much."""
-    return found.subject_error > max(_SUBJECT_ERROR, _SUBJECT_SHARE * found.subject_contrast)
-
-
-def _only_the_scene(pairs: Collection[Pair], signatures: Mapping[Key, Signature]) -> set[Pair]:
-    """The pairs whose likeness is a fixed camera's, or in which different things move."""
-    if not pairs:
-        return set()
-    scenes = find_scenes(signatures)
-    sizes, crowd = Counter(scenes.values()), _crowd(len(signatures))
-    # The layout stays as it is when the white balance drifts, which can part a scene.
-    alike = nearest(np.stack([each.layout for each in signatures.values()]), crowd, _SAME_LAYOUT)
-    fixed = {
-        key
-        for key, others in zip(signatures, alike, strict=True)
-        if len(others) == crowd or sizes[scenes[key]] > crowd
-    }
-    if len(fixed) > _FIXED_SHARE * len(signatures):
-        return set(pairs)
-
-    def differ(one: np.ndarray, other: np.ndarray) -> bool:
-        return bool(one.any() and other.any() and one @ other < _SAME_SUBJECT)
-
-    return {
-        (one, other)
-        for one, other in pairs
-        if {one, other} <= fixed or differ(signatures[one].subject, signatures[other].subject)
-    }
+    listed = list(signatures.values())
+    motions = np.stack([each.motion for each in listed])
+    suspects = [*differing(_pairs(motions, _CANDIDATES, _CANDIDATE))]
+    copies = dict(_confirm(suspects, infos, crops or {}, cache, allowance or Allowance()))
+    recordings = {p: s for p, s in differing(_recordings(listed)).items() if p not in copies}
+    return [*matches, *_ranked(copies, "copy"), *_ranked(recordings, "scene")]
 
 
 def crossing(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[Leak]:
@@ -192,36 +135,32 @@ def copies_among(
     }
 
 
-def copy_candidates(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]:
-    """The pairs of indices whose motion is alike enough to deserve a closer look."""
-    return _pairs(np.stack([each.motion for each in signatures]), _CANDIDATES, _CANDIDATE)
-
-
-def is_copy(found: Agreement) -> bool:
+def _is_copy(found: Agreement) -> bool:
     if found.colour_motion < 0.6 or found.colour_error > _COLOUR_ERROR:
+        return False
+    # Two people who take the same path before the same wall differ in few pixels, but much.
+    if found.subject_error > max(_SUBJECT_ERROR, _SUBJECT_SHARE * found.subject_contrast):
         return False
     # Compression blurs small movements, but then the pictures themselves hardly differ.
     return found.motion >= 0.9 or (found.motion >= 0.7 and found.grey_error <= 3.5)
 
 
-def same_scenes(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]:
-    """The pairs of indices that show one scene, which the rest of the videos do not show."""
-    crowd = _crowd(len(signatures))
+def _recordings(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]:
+    """The pairs of indices that share colours and edges, unless a fixed camera explains that."""
+    count = len(signatures)
+    crowd = min(max(count // 5, _CROWD[0]), _CROWD[1], (count + 1) // 2)
     colours = np.stack([each.colours for each in signatures])
-    fixed = np.array([len(found) == crowd for found in nearest(colours, crowd, _SAME_COLOURS)])
-    if fixed.mean() > _FIXED_SHARE:
+    # The layout stays as it is when the white balance drifts.
+    layouts = np.stack([each.layout for each in signatures])
+    alike = nearest(colours, crowd, _SAME_COLOURS), nearest(layouts, crowd, _SAME_LAYOUT)
+    free = [n for n in range(count) if all(len(others[n]) < crowd for others in alike)]
+    if len(free) < (1 - _FIXED_SHARE) * count:
         # The few that stand out are then the same camera in another light.
         return {}
-    free = np.flatnonzero(~fixed).tolist()
-    edges = np.stack([signatures[index].edges for index in free])
-    vectors = np.hstack(
-        [colours[free] * math.sqrt(1 - _EDGE_WEIGHT), edges * math.sqrt(_EDGE_WEIGHT)]
-    )
-    return {(free[i], free[j]): score for (i, j), score in _pairs(vectors, crowd, _SCENE).items()}
-
-
-def _crowd(count: int) -> int:
-    return min(max(count // 5, _CROWD[0]), _CROWD[1], (count + 1) // 2)
+    edges = np.stack([each.edges for each in signatures])
+    vectors = np.hstack([colours * math.sqrt(1 - _EDGE_WEIGHT), edges * math.sqrt(_EDGE_WEIGHT)])
+    pairs = _pairs(vectors[free], crowd, _SCENE)
+    return {(free[i], free[j]): score for (i, j), score in pairs.items()}
 
 
 def _pairs(vectors: np.ndarray, count: int, least: float) -> dict[tuple[int, int], float]:
@@ -232,11 +171,8 @@ def _pairs(vectors: np.ndarray, count: int, least: float) -> dict[tuple[int, int
     }
 
 
-def _ranked(pairs: Mapping[Pair, float], kind: Kind, cleared: set[Pair]) -> list[Match]:
-    matches = [
-        Match(*pair, kind, round(min(score, 1.0), 3), pair in cleared)
-        for pair, score in pairs.items()
-    ]
+def _ranked(pairs: Mapping[Pair, float], kind: Kind) -> list[Match]:
+    matches = [Match(*pair, kind, round(min(score, 1.0), 3)) for pair, score in pairs.items()]
     return sorted(matches, key=lambda match: -match.similarity)
 
 
@@ -246,62 +182,27 @@ def split_rank(video: LabelledVideo) -> int:
 
 
 def _confirm(
-    suspects: Mapping[Pair, range],
+    suspects: Sequence[Pair],
     infos: Mapping[Path, VideoInfo],
     crops: Mapping[Key, Crop],
     cache: FrameCache,
     allowance: Allowance,
-) -> Iterator[tuple[Pair, Agreement]]:
-    """The suspects that are copies, with how they agree.
+) -> Iterator[tuple[Pair, float]]:
+    """The suspects that are copies over all the time that they share, with their similarity."""
 
-    Each video is read once, however many partners it has, and held until the last is read.
-    """
-    partners: dict[Key, dict[Key, Pair]] = defaultdict(dict)
-    for pair in suspects:
-        partners[pair[0]][pair[1]] = partners[pair[1]][pair[0]] = pair
-    order = _partners_together(partners)
-    places = {key: place for place, key in enumerate(order)}
-    uncached = FrameCache(cache.folder, 0)
-
-    def read(key: Key) -> dict[int, np.ndarray] | VideoError:
-        ticks = {tick for pair in partners[key].values() for tick in suspects[pair]}
-        frames = cache if places[key] < _CACHED_SUSPECTS else uncached
-        path = path_of(key)
+    def compare(pair: Pair) -> Agreement | VideoError:
+        seconds = min(infos[path_of(key)].seconds for key in pair)
         try:
-            return read_spread(path, ticks, infos[path].seconds, frames, crops.get(key))
+            return agreement(*(read_spread(path_of(k), seconds, cache, crops.get(k)) for k in pair))
         except VideoError as error:
             return error
 
-    held: dict[Key, dict[int, np.ndarray]] = {}
-    done_with = defaultdict(list)
-    with closing(ahead(read, order, DECODERS)) as results:
-        for place, stills in enumerate(progress.track(results, "Comparing videos", len(order))):
-            key = order[place]
-            if isinstance(stills, VideoError):
-                progress.say(f"{stills} So it is not compared with other videos.")
-            else:
-                held[key] = stills
-                done_with[max(places[each] for each in (key, *partners[key]))].append(key)
-                for pair in (pair for other, pair in partners[key].items() if other in held):
-                    found = agreement(
-                        *(np.stack([held[each][tick] for tick in suspects[pair]]) for each in pair)
-                    )
-                    if is_copy(found):
-                        yield pair, found
-            for finished in done_with.pop(place, ()):
-                del held[finished]
+    with closing(ahead(compare, suspects, DECODERS)) as results:
+        for place, found in enumerate(progress.track(results, "Comparing videos", len(suspects))):
+            if isinstance(found, VideoError):
+                progress.say(f"{found} So it is not compared with other videos.")
+            elif _is_copy(found):
+                yield suspects[place], found.motion
             if allowance.is_over:
-                allowance.uncompared.update(order[place + 1 :])
+                allowance.uncompared.update(key for pair in suspects[place + 1 :] for key in pair)
                 return
-
-
-def _partners_together(partners: Mapping[Key, Mapping[Key, Pair]]) -> list[Key]:
-    """Breadth first, so that few videos wait for a partner at any time."""
-    seen: dict[Key, None] = {}
-    for start in partners:
-        queue = [start]
-        for key in queue:
-            if key not in seen:
-                seen[key] = None
-                queue += partners[key]
-    return list(seen)

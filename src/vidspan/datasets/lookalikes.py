@@ -8,38 +8,10 @@ from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 from itertools import chain
 
-# For each Latin letter or sign, the Unicode names of others that most fonts draw like it.
-_CYRILLIC = (
-    "A=A,B=VE,C=ES,E=IE,H=EN,I=BYELORUSSIAN-UKRAINIAN I,J=JE,K=KA,M=EM,O=O,P=ER,Q=QA,S=DZE,T=TE,"
-    "W=WE,X=HA,Y=U,Y=STRAIGHT U,a=A,c=ES,e=IE,h=SHHA,i=BYELORUSSIAN-UKRAINIAN I,j=JE,k=KA,"
-    "l=PALOCHKA,o=O,p=ER,q=QA,s=DZE,w=WE,x=HA,y=U"
-)
-_GREEK = (
-    "A=ALPHA,B=BETA,E=EPSILON,H=ETA,I=IOTA,K=KAPPA,M=MU,N=NU,O=OMICRON,P=RHO,T=TAU,X=CHI,"
-    "Y=UPSILON,Z=ZETA,a=ALPHA,i=IOTA,k=KAPPA,o=OMICRON,p=RHO,u=UPSILON,v=NU"
-)
-_SIGNS = {
-    "MINUS SIGN": "-",
-    "HYPHEN BULLET": "-",
-    "LEFT SINGLE QUOTATION MARK": "'",
-    "RIGHT SINGLE QUOTATION MARK": "'",
-    "MODIFIER LETTER APOSTROPHE": "'",
-    "PRIME": "'",
-    "LEFT DOUBLE QUOTATION MARK": '"',
-    "RIGHT DOUBLE QUOTATION MARK": '"',
-    "DIVISION SLASH": "/",
-    "FRACTION SLASH": "/",
-    "MULTIPLICATION SIGN": "x",
-    "LATIN SMALL LETTER DOTLESS I": "i",
-    "LATIN SMALL LETTER SCRIPT G": "g",
-}
-_LATIN = {unicodedata.lookup(name): sign for name, sign in _SIGNS.items()} | {
-    unicodedata.lookup(f"{script} {'CAPITAL' if latin.isupper() else 'SMALL'} LETTER {name}"): latin
-    for script, table in (("CYRILLIC", _CYRILLIC), ("GREEK", _GREEK))
-    for latin, name in (entry.split("=") for entry in table.split(","))
-}
 # These draw nothing, although Unicode files them under letters, marks or symbols.
 _BLANK = re.compile("VARIATION SELECTOR|HANGUL.* FILLER|GRAPHEME JOINER|BRAILLE PATTERN BLANK")
+_MOST_MIXED = 100
+"""Each is compared with all other labels."""
 _STROKES = str.maketrans("0OI1", "ooll")
 # Shorter ones, as in `l`, `sign I` and `A1`, are told apart on purpose.
 _WORD = re.compile(r"[^\W_]{3,}")
@@ -47,14 +19,18 @@ _WORD = re.compile(r"[^\W_]{3,}")
 
 def lookalikes(labels: Collection[str]) -> Iterator[tuple[str, str, str]]:
     """An earlier label, a later one like it, and the rest of a sentence about the two."""
-    letters = {label for label in labels if len(label) == 1 and label.isalpha()}
-    # Classes that are the letters of two alphabets have some twins by nature.
-    own = letters - {*_LATIN, *_LATIN.values()}
-    twins = letters if len({letter.isascii() for letter in own}) == 2 else set()
     first: dict[tuple[int, str], str] = {}
-    for label in labels:
-        forms = _forms(label)[: 1 if label in twins else None]
-        others = [first.setdefault(key, label) for key in enumerate(forms)]
+    forms = {label: "".join(map(_visible, label)).casefold() for label in labels}
+    # A label that borrows a letter from another alphabet mixes the two.
+    mixed = [label for label, form in forms.items() if len({*map(_alphabet, form)} - {""}) > 1]
+    del mixed[_MOST_MIXED:]
+    seen: dict[str, None] = {}
+    for label, form in forms.items():
+        strokes = "".join(map(_visible, _WORD.sub(lambda word: word[0].translate(_STROKES), label)))
+        others = [first.setdefault(key, label) for key in enumerate((form, strokes))]
+        suspects = seen if label in mixed else (each for each in mixed if each in seen)
+        others += (each for each in suspects if _differ_in_alphabet(forms[each], form))
+        seen[label] = None
         if (other := next((each for each in others if each != label), None)) is None:
             continue
         if _plain(other) == _plain(label):
@@ -67,26 +43,28 @@ def _plain(label: str) -> str:
     return label.replace(" ", "").lower()
 
 
-def _forms(label: str) -> list[str]:
-    """Two labels look alike if they agree in any one of these."""
-    apart = unicodedata.normalize("NFKD", label)
-    strokes = _WORD.sub(lambda word: word.group().translate(_STROKES), _to_latin(apart))
-    visible, strokes = ("".join(map(_visible, text)) for text in (apart, strokes))
-    folded = visible.casefold()
-    return [folded, _to_latin(visible).casefold(), _to_latin(folded), strokes]
-
-
 def _visible(character: str) -> str:
-    category = unicodedata.category(character)
-    if category in ("Cc", "Cf") or category[0] == "Z":
+    category, name = unicodedata.category(character), unicodedata.name(character, "")
+    if category in ("Cc", "Cf") or category[0] == "Z" or _BLANK.search(name):
         return ""
-    if _BLANK.search(unicodedata.name(character, "")):
-        return ""
-    return "-" if category == "Pd" else character
+    if category in ("Pi", "Pf") or character in "'\"":
+        return "'"
+    is_dash = category == "Pd" or name == "MINUS SIGN"
+    return "-" if is_dash else unicodedata.normalize("NFKD", character)
 
 
-def _to_latin(text: str) -> str:
-    return "".join(_LATIN.get(character, character) for character in text)
+def _alphabet(character: str) -> str:
+    """Only these three share the shapes of their letters."""
+    script = unicodedata.name(character, "").partition(" ")[0]
+    return script if script in ("LATIN", "GREEK", "CYRILLIC") else ""
+
+
+def _differ_in_alphabet(one: str, other: str) -> bool:
+    """Whether they differ only where one has a letter of another alphabet than the other."""
+    return len(one) == len(other) and all(
+        a == b or len({_alphabet(a), _alphabet(b)} - {""}) == 2
+        for a, b in zip(one, other, strict=True)
+    )
 
 
 def _difference(one: str, other: str) -> str:

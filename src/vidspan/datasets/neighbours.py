@@ -9,28 +9,21 @@ import numpy as np
 # Up to here every pair is compared, which costs about as much for each vector as the trees do.
 _EXACT = 4096
 _TREES, _LEAF, _SKETCH = 6, 1024, 128
-_BLOCK_ROWS = 1024
 
 
 def nearest(vectors: np.ndarray, count: int, least: float) -> list[dict[int, float]]:
     """For each row, up to `count` others whose dot product with it is `least` or more, best first.
 
-    Among many rows, only those that share a leaf of a random tree meet, so a few are missed.
+    Among many rows, only those that share a leaf of a random tree meet, so a few are missed. In
+    so many dimensions, an exact tree such as SciPy's takes longer than comparing every pair.
     """
     vectors = vectors[:, vectors.any(0)]
     found: list[dict[int, float]] = [{} for _ in vectors]
     for leaf in leaves(vectors):
-        members = vectors[leaf]
-        for start in range(0, len(leaf), _BLOCK_ROWS):
-            block = members[start : start + _BLOCK_ROWS] @ members.T
-            np.fill_diagonal(block[:, start:], -np.inf)
-            for row in np.flatnonzero(block.max(1) >= least):
-                scores = block[row]
-                columns = np.flatnonzero(scores >= least)
-                if len(columns) > count:
-                    columns = columns[np.argpartition(scores[columns], -count)[-count:]]
-                pairs = zip(leaf[columns].tolist(), scores[columns].tolist(), strict=True)
-                found[leaf[start + row]].update(pairs)
+        for row, scores in zip(leaf.tolist(), vectors[leaf] @ vectors[leaf].T, strict=True):
+            close = np.flatnonzero((scores >= least) & (leaf != row))
+            best = close[np.argsort(-scores[close])[:count]]
+            found[row].update(zip(leaf[best].tolist(), scores[best].tolist(), strict=True))
     return [dict(sorted(each.items(), key=lambda pair: -pair[1])[:count]) for each in found]
 
 

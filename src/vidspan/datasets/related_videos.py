@@ -20,8 +20,6 @@ class Relations:
     """The surest first."""
     scenes: dict[Key, int]
     """Of the training and validation videos whose pictures were read."""
-    released_ties: list[list[Key]]
-    """The `ties` with the cleared matches too, which only `released_split` needs."""
 
 
 def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list[Key]]:
@@ -30,26 +28,22 @@ def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list
     Identical files are always tied. Other matches chain, also through groups, and a chain is cut
     at its weakest links rather than take so much of a class that none could be held out.
     """
+    from scipy.cluster.hierarchy import DisjointSet
+
     learnt = [video for video in videos if is_learnt(video)]
     # None stands for the class of all videos.
     classes = {video.key: Counter([None, *video.labels]) for video in learnt}
     totals = Counter(label for counts in classes.values() for label in counts)
-    parents = {key: key for key in classes}
-
-    def root(key: Key) -> Key:
-        while parents[key] != key:
-            parents[key] = parents[parents[key]]
-            key = parents[key]
-        return key
+    chains = DisjointSet(classes)
 
     def join(one: Key, other: Key) -> bool:
         """Whether the chain is still short enough. One that is not stays closed to weaker links."""
-        one, other = root(one), root(other)
+        one, other = chains[one], chains[other]
         shared = classes[one].keys() & classes[other].keys()
-        if one != other:
-            parents[other] = one
-            classes[one].update(classes.pop(other))
-        return all(classes[one][label] <= _most(totals[label]) for label in shared)
+        if chains.merge(one, other):
+            kept = chains[one]
+            classes[kept].update(classes.pop(other if kept == one else one))
+        return all(classes[chains[one]][label] <= _most(totals[label]) for label in shared)
 
     first: dict[str, Key] = {}
     for video in learnt:
@@ -58,8 +52,8 @@ def ties(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[list
     return [
         [match.one, match.other]
         for match in matches
-        if match.one in parents
-        and match.other in parents
+        if match.one in chains
+        and match.other in chains
         and (join(match.one, match.other) or match.kind == "identical")
     ]
 

@@ -6,7 +6,6 @@ The thresholds that go with them are in `leaks` and `scenes`.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -19,13 +18,12 @@ from vidspan.video.decode import VideoInfo
 from vidspan.video.view import Crop, View
 
 # The whole picture, stretched, looks the same in a copy of any size or shape. So do its colours
-# under one matrix for all sizes, on which the splits of format 1 also depend.
+# under one matrix for all sizes, on which the marks that models store also depend.
 _VIEW = View(32, 24, "stretch", colours="legacy")
 _CELLS = (12, 16)
 # Fixed times, so that a copy with another length gives the same stills. Most are early, since a
 # clip often has one keyframe and a late still costs every frame before it.
 _SECONDS = (0, 0.2, 0.4, 0.8, 1.2, 12, 48, 192, 768)
-_EARLY = 5
 # For the few videos in which nothing moves at those times.
 _SLOW_SECONDS = (0, 1.6, 2.4, 3.2, 4.4, 6, 8, 10)
 # At the usual rates, round times fall on a change of frame, where rounding would pick the picture.
@@ -63,14 +61,10 @@ class Signature:
     """Where the mean picture turns lighter or darker."""
     motion: np.ndarray
     """What changes from each still to the next: it owes nothing to a fixed background."""
-    opening: np.ndarray
-    """(n, 3, 12, 16) uint8: the cells of the early stills, which can rule a copy out."""
     layout: np.ndarray
     """Where the background is light and dark, at any exposure."""
     palette: np.ndarray
     """`colours` at a usual exposure, which tells very dark places apart."""
-    subject: np.ndarray
-    """The colours of what moves."""
 
 
 @dataclass(frozen=True)
@@ -109,31 +103,22 @@ def signature(stills: np.ndarray) -> Signature:
 
     changes = _changes(grey)
     motion = _unit(changes @ _projection()[: len(changes)])
-    opening = _colour_cells(stills[:_EARLY]).round().astype(np.uint8)
-    moving = (np.abs(_foreground(stills)).max(3) - _FOREGROUND).clip(0)
-    subject = _colours(yuv + _GREY_TO_MIDDLE, moving.ravel())
-    return Signature(_colours(yuv), _unit(edges), motion, opening, *_place(stills), subject)
+    return Signature(_colours(yuv), _unit(edges), motion, *_place(stills))
 
 
 def _foreground(stills: np.ndarray) -> np.ndarray:
     """(n, 24, 32, 3): the stills less their background, and less any change of light."""
     pictures = stills.astype(np.float32)
-    changes = pictures - _median(pictures)
-    light = _median(changes.reshape(len(stills), -1, 3).swapaxes(0, 1))
+    changes = pictures - np.median(pictures, 0)
+    light = np.median(changes, (1, 2))
     return np.asarray(changes - light[:, None, None])
 
 
-def _median(values: np.ndarray) -> np.ndarray:
-    """Along the first axis. For so few values, `np.median` takes several times as long."""
-    ordered = np.sort(values, 0)
-    return np.asarray((ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2)
-
-
-def _colours(yuv: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+def _colours(yuv: np.ndarray) -> np.ndarray:
     """The roots of a histogram of (pixels, 3)."""
     bins = (yuv / _BIN_WIDTHS + _BIN_OF_ZERO).astype(np.int32)
     numbers = np.ravel_multi_index(tuple(bins.T), _BINS, mode="clip")
-    return _unit(np.sqrt(np.bincount(numbers, weights, math.prod(_BINS))))
+    return _unit(np.sqrt(np.bincount(numbers, minlength=math.prod(_BINS))))
 
 
 def _place(stills: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -145,11 +130,11 @@ def _place(stills: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inner = stills[:, top : _VIEW.height - top, left : _VIEW.width - left].astype(np.float32)
     exposed = (inner * (_USUAL_LEVEL / max(inner.mean(), 1))).clip(max=255)
 
-    background = Image.fromarray(_median(inner @ _TO_YUV[:, 0]))
+    background = Image.fromarray(np.median(inner @ _TO_YUV[:, 0], 0))
     cells = np.asarray(background.resize(_CELLS[::-1], Image.Resampling.BOX))
     levels = np.log(cells + 0.1 * cells.mean() + 0.5)
     # A small subject that hardly moves must not be taken for the layout of a plain place.
-    levels -= _median(levels.ravel())
+    levels -= np.median(levels)
     limit = np.sort(np.abs(levels), None)[-round(_SUBJECT_AREA * levels.size)]
     levels = levels.clip(-limit, limit)
     # The last number makes plain pictures alike, whose noise would otherwise be their layout.
@@ -157,43 +142,18 @@ def _place(stills: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return _unit(layout), _colours(exposed.reshape(-1, 3) @ _TO_YUV + _GREY_TO_MIDDLE)
 
 
-def spread_ticks(seconds: float) -> range:
-    """When two videos are compared over their first `seconds`, in steps of `_STEP_SECONDS`."""
-    # With a power of two, most of a video's stills serve for all of its partners.
-    step = 2 ** math.ceil(math.log2(max(seconds / _SPREAD_STILLS / _STEP_SECONDS, 1)))
-    ticks = range(0, step * _SPREAD_STILLS, step)
-    return ticks[: sum(tick * _STEP_SECONDS + _OFFSET_SECONDS < seconds for tick in ticks) or 1]
-
-
 def read_spread(
-    path: Path, ticks: Iterable[int], seconds: float, frames: FrameCache, crop: Crop | None = None
-) -> dict[int, np.ndarray]:
-    """The still at each tick of a video that lasts `seconds`."""
-    ordered = sorted(ticks)
-    stills = _stills(path, np.array(ordered) * _STEP_SECONDS, seconds, frames, crop)
-    return dict(zip(ordered, stills, strict=True))
-
-
-def least_colour_error(one: Signature, other: Signature, ticks: range) -> float:
-    """What `Agreement.colour_error` at these ticks is sure to reach, from the early stills."""
-    rows = [
-        row
-        for row, seconds in enumerate(_SECONDS[: min(len(one.opening), len(other.opening))])
-        if round(seconds / _STEP_SECONDS) in ticks
-    ]
-    apart = one.opening[rows].astype(np.float32) - other.opening[rows]
-    # Rounding has moved each of the two by up to half a level.
-    return math.sqrt(np.square(apart).sum() / apart[0].size / len(ticks)) - 1
-
-
-def _colour_cells(stills: np.ndarray) -> np.ndarray:
-    """(n, 24, 32, 3) uint8 to (n, 3, 12, 16)."""
-    return _cells(np.moveaxis(stills, 3, 1).astype(np.float32))
+    path: Path, seconds: float, frames: FrameCache, crop: Crop | None = None
+) -> np.ndarray:
+    """(n, 24, 32, 3) uint8: stills that are spread over a video's first `seconds`."""
+    # With a power of two, the same cached stills serve for most of a video's partners.
+    steps = 2 ** math.ceil(math.log2(max(seconds / _SPREAD_STILLS / _STEP_SECONDS, 1)))
+    return _stills(path, np.arange(_SPREAD_STILLS) * steps * _STEP_SECONDS, seconds, frames, crop)
 
 
 def agreement(one: np.ndarray, other: np.ndarray) -> Agreement:
     """From two (n, 24, 32, 3) uint8 arrays of stills taken at the same times."""
-    rgb = [_colour_cells(stills) for stills in (one, other)]
+    rgb = [_cells(np.moveaxis(stills, 3, 1).astype(np.float32)) for stills in (one, other)]
     grey = [np.moveaxis(cells, 1, 3) @ _TO_YUV[:, 0] for cells in rgb]
     both = np.stack([_foreground(one), _foreground(other)])
     first, second = both[:, np.abs(both).max((0, 4)) > _FOREGROUND]
