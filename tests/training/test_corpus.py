@@ -52,7 +52,7 @@ def recordings(groups, labels=None):
 def divided(videos, scenes=(), matches=(), warnings=None, share=0.125, seed=0, **options):
     paths = [video.path for video in videos]
     matches = [Match(paths[one], paths[other], kind, 1) for one, other, kind in matches]
-    relations = Relations(matches, dict(zip(paths, scenes, strict=False)), [])
+    relations = Relations(matches, dict(zip(paths, scenes, strict=False)))
     warn = ([] if warnings is None else warnings).append
     request = Request(share, seed, **options)
     return divide(videos, dict.fromkeys(paths, 600), relations, request, warn)
