@@ -13,8 +13,8 @@ from vidspan.labels.labelled import LabelledVideo
 from vidspan.plots import class_colours, short_names
 from vidspan.reports.page import Page, write_page
 from vidspan.reports.page.findings import NOTHING_LEARNT, Score, of_score
-from vidspan.reports.page.records import Records
 from vidspan.reports.page.weak_classes import rank_classes
+from vidspan.store.records import TrainingRecord
 
 NAMES = {
     "darker": '<img src="x" onerror="document.title=1">',
@@ -115,7 +115,7 @@ def test_a_large_confusion_table_keeps_its_headings_and_fits_the_paper(shown, tm
         "classes": ranked,
         "confusion": confusion,
     }
-    content = Page(metric="top1", chance=0.1, records=Records(), **own, **empty)
+    content = Page(metric="top1", chance=0.1, records=TrainingRecord(), **own, **empty)
     write_page(tmp_path / "page.html", "report.html", content)
     page = shown.page.context.new_page()
     page.set_viewport_size({"width": 680, "height": 500})

@@ -18,9 +18,9 @@ from vidspan.reports.crossval import (
     write_crossval_report,
 )
 from vidspan.reports.page.charts import matrix
-from vidspan.reports.page.records import of_estimate, of_paths, of_records, read_records
+from vidspan.reports.page.records import damage_notes, of_estimate, of_paths, of_records
 from vidspan.reports.page.weak_classes import rank_classes
-from vidspan.store.records import Estimate
+from vidspan.store.records import Estimate, TrainingRecord
 from vidspan.store.spec import ModelSpec
 from vidspan.video.decode import probe
 from vidspan.video.sampling import Sampler
@@ -36,7 +36,8 @@ def text_of(path):
 
 def said(**training):
     notes = []
-    records = read_records(training, notes)
+    records = TrainingRecord.read(training)
+    notes += damage_notes(records)
     found = of_paths(records), *of_records(records, True)
     return " ".join([*(f"{each} {each.detail}" for each in found), *notes])
 
@@ -163,7 +164,9 @@ def test_the_page_of_a_cross_validation(ramps, steps, tmp_path, segments):
         answers.append(HeldOutAnswer(video, interpret(video.path, logits, spec), timeline))
         card.add(video, answers[-1].prediction, timeline and (timeline, info), group=f"<p{n % 4}>")
     result, out = card.result("crossval", by="person"), tmp_path / "report.html"
-    spec = replace(spec, training={"paths": PARTS, "learning_curve": curve(0.5, 0.6, 0.7)})
+    spec = replace(
+        spec, training=TrainingRecord.read({"paths": PARTS, "learning_curve": curve(0.5, 0.6, 0.7)})
+    )
     write_crossval_report(out, result, card.confusion(), answers, spec, methods="We <b>tried.")
 
     text = text_of(out)

@@ -67,9 +67,6 @@ def test_another_time_or_arena_of_a_recording_is_new(video, used, scored, seen):
     assert bool(trained_on([replace(video, **scored)], entries)) == seen
 
 
-@pytest.mark.parametrize("entries", [None, 3, "abc", [None, {}, 7], ["MARK;x", "MARK;;1 2 3"]])
-def test_a_record_that_is_not_understood_matches_nothing(video, entries):
-    if isinstance(entries, list):
-        mark = video_mark(video.path)
-        entries = [e.replace("MARK", mark) if isinstance(e, str) else e for e in entries]
-    assert trained_on([video], entries) == []
+@pytest.mark.parametrize("entry", ["", "abc", "MARK;x", "MARK;;1 2 3"])
+def test_an_entry_that_is_not_understood_matches_nothing(video, entry):
+    assert trained_on([video], [entry.replace("MARK", video_mark(video.path))]) == []

@@ -17,7 +17,7 @@ def test_the_saved_model_reads_a_video_as_the_data_set_did(dataset, randomised, 
     vidspan.save_model(net, tmp_path, dataset)
     model = vidspan.load(tmp_path, device="cpu", precision="float32")
     assert model.classes == ("dark", "light")
-    assert len(model.spec.training["trained_on"]) == 2
+    assert len(model.spec.training.trained_on) == 2
     with torch.no_grad():
         for path, (clip, _) in zip(dataset.paths, dataset, strict=True):
             assert model.logits(path) == pytest.approx(net(clip[None])[0].numpy(), abs=1e-4)

@@ -24,6 +24,7 @@ from vidspan.geometry import Geometry
 from vidspan.inference.classifier import Classifier
 from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.models.base import VideoNet
+from vidspan.store.records import TrainingRecord
 from vidspan.store.spec import ModelSpec
 from vidspan.streaming import Stage, StageStream
 from vidspan.video.encode import write_video
@@ -206,7 +207,9 @@ def test_a_score_that_guessing_could_give_is_called_that(says):
 
 
 def test_a_video_that_was_trained_on_is_left_out_though_it_was_renamed(says, tmp_path):
-    model = model_of(training={"trained_on": training_marks([LabelledVideo(says["a"], ("a",))])})
+    model = model_of(
+        training=TrainingRecord(trained_on=training_marks([LabelledVideo(says["a"], ("a",))]))
+    )
     renamed = shutil.copy(says["a"], tmp_path / "new.mp4")
     videos = [LabelledVideo(renamed, ("a",), "test"), LabelledVideo(says["b"], ("a",), "test")]
     result = evaluate(model, videos)
@@ -450,7 +453,7 @@ def test_copies_of_the_training_split_are_left_out(tmp_path):
 
 def test_a_model_of_arenas_refuses_a_whole_picture(says):
     arena = LabelledVideo(says["a"], ("a",), crop=Crop(0, 0, 16, 16))
-    model = model_of(training={"trained_on": training_marks([arena])})
+    model = model_of(training=TrainingRecord(trained_on=training_marks([arena])))
     whole = LabelledVideo(says["b"], ("b",))
     with pytest.raises(InputError, match=r"b\.mp4 has no crop.*`crop` column.*--one-arena"):
         evaluate(model, [whole])

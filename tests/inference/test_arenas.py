@@ -13,6 +13,7 @@ from vidspan.datasets.marks import training_marks
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.readers import read_labels
 from vidspan.reports.ruled_picture import MARGINS, ruled_picture
+from vidspan.store.records import TrainingRecord
 from vidspan.training.settings import read_settings
 from vidspan.video import decode
 from vidspan.video.encode import write_video
@@ -111,7 +112,9 @@ def test_evaluate_and_audit_do_the_other_rows(labels, faulty, validated):
     assert audited.plot().axes[0].get_yticklabels()[0].get_text() == "original"
 
     marks = training_marks(read_labels(labels[:1]))
-    seen = vidspan.Classifier(model.net, replace(model.spec, training={"trained_on": marks}))
+    seen = vidspan.Classifier(
+        model.net, replace(model.spec, training=TrainingRecord(trained_on=marks))
+    )
     assert vidspan.evaluate(seen, labels).trained_on == [f"{labels.video[0]} [left]"]
     assert read_settings(None, {"init": model}).init == validated.model
 

@@ -19,6 +19,7 @@ from vidspan.engines.loading import read_model, write_model
 from vidspan.errors import InputError
 from vidspan.store.description import from_text
 from vidspan.store.folder import is_model
+from vidspan.store.records import TrainingRecord
 from vidspan.store.spec import Calibration, ModelSpec, SegmentRules
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import Crop, View
@@ -33,7 +34,7 @@ SPEC = ModelSpec(
     clip_seconds=2.5,
     calibration=Calibration(1.5, -0.5, 0.7, 0.1, 0.6),
     segment_rules=SegmentRules((0.2, 0.4, 0.6), 0.3, 0.1, exclusive=True),
-    training={"settings": {"seed": 3}},
+    training=TrainingRecord.read({"settings": {"seed": 3}}),
 )
 
 
@@ -91,8 +92,8 @@ def test_two_files_hold_everything(folder):
 
 def test_the_record_of_training_may_hold_anything(tmp_path):
     record = {"loss": float("nan"), "data": Path("videos"), "top1": np.float32(0.5)}
-    write_model(tmp_path, network(), replace(SPEC, training=record))
-    assert read_model(tmp_path)[1].training == {"loss": None, "data": "videos", "top1": 0.5}
+    write_model(tmp_path, network(), replace(SPEC, training=TrainingRecord(other=record)))
+    assert read_model(tmp_path)[1].training.other == {"loss": None, "data": "videos", "top1": 0.5}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -272,3 +273,10 @@ def test_a_write_cut_off_at_any_step_leaves_a_whole_model_or_none(folder, replac
         write_model(out, old, SPEC)
         assert {path.name for path in out.iterdir()} == {"model.json", "model.safetensors"}
     assert outcomes == ["old" if replacing else "none"] * 4 + ["new"] * 2
+
+
+def test_foreign_and_damaged_keys_of_the_record_are_set_aside_and_kept(tmp_path):
+    odd = {"lab": ["x"], "other": 1, "estimate": {"score": 7}, "trained_on": "a"}
+    record = TrainingRecord.read(odd | {"steps": 3})
+    write_model(tmp_path, network(), replace(SPEC, training=record))
+    assert read_model(tmp_path)[1].training == TrainingRecord(steps=3, other=odd)

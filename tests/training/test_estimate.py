@@ -58,7 +58,7 @@ def test_labels_that_only_the_scene_tells_get_a_low_score_and_a_warning(film, ti
     result = vidspan.train(videos, tmp_path / "model", epochs=4, **tiny | {"folds": "auto"})
     assert result.estimate.held_out == "groups" and result.estimate.low < 0.5
     assert any(each.startswith("Cannot tell") for each in result.warnings)
-    assert vidspan.load(tmp_path / "model").spec.training["videos"] == {"train": 24, "val": 24}
+    assert vidspan.load(tmp_path / "model").spec.training.videos == {"train": 24, "val": 24}
 
 
 def _scored(sections, margins):

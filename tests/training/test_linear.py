@@ -2,13 +2,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from vidspan.training.data.task import Task
+from vidspan.training.data.task import Kind, Task
 from vidspan.training.paths.linear import fit_linear
 
 CLASSES = ("a", "b", "c")
 ONE_LABEL = Task(CLASSES)
-MULTI_LABEL = Task(CLASSES, multi_label=True)
-COMPETING = Task(CLASSES, multi_label=True, from_segments=True, competing=True)
+MULTI_LABEL = Task(CLASSES, Kind.MANY_LABELS)
+COMPETING = Task(CLASSES, Kind.EXCLUSIVE_SEGMENTS)
 
 
 @pytest.fixture(autouse=True)

@@ -18,7 +18,7 @@ def test_an_update_keeps_its_directions_and_evens_their_sizes(shape):
 def test_it_is_the_default_only_from_nothing_and_unasked(sideways, tiny, tmp_path):
     def used(name, **settings):
         vidspan.train(sideways, tmp_path / name, epochs=1, **settings)
-        return read_model(tmp_path / name)[1].training["settings"]["optimizer"]
+        return read_model(tmp_path / name)[1].training.settings["optimizer"]
 
     assert used("first", **tiny) == "muon"
     assert used("asked", optimizer="adamw", **tiny) == "adamw"

@@ -48,13 +48,13 @@ def test_it_is_trained_weighed_and_saved(trained, sideways):
 
 
 def test_mirroring_is_not_used_where_left_and_right_are_the_label(trained):
-    assert "flip" not in vidspan.load(trained.model).spec.training["settings"]["augment"]
+    assert "flip" not in vidspan.load(trained.model).spec.training.settings["augment"]
 
 
 def test_mirroring_is_used_where_they_are_not(sideways, film, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(Drift, "turned", lambda _, vectors, mirrored, turns: vectors * (1 - turns))
     vidspan.train(sideways, tmp_path, **tiny | {"paths": "motion,drift", "epochs": 1})
-    used = vidspan.load(tmp_path).spec.training["settings"]["augment"]
+    used = vidspan.load(tmp_path).spec.training.settings["augment"]
     assert "flip" in used and "rotate" not in used
 
 

@@ -49,7 +49,7 @@ def test_appearance_decides_where_motion_cannot(tinted, tiny, tmp_path, monkeypa
     vidspan.train(tinted, tmp_path / "model", **settings)
     net, spec = read_model(tmp_path / "model")
     assert net.encoder is not None and net.span == 9
-    assert spec.training["path_weights"]["motion"] > 0
+    assert spec.training.paths[0].weight > 0
     classifier = vidspan.load(tmp_path / "model")
     assert all(classifier.predict(v).label == v.parent.name for v in tinted.glob("*/[0-3].mp4"))
 
@@ -83,7 +83,7 @@ def test_int8_is_the_default_only_where_validation_holds(
     vidspan.train(tinted, tmp_path / "sound", **settings)
     assert capsys.readouterr().err.count("Compiling") <= 1
     classifier = vidspan.load(tmp_path / "sound", device="cpu")
-    assert classifier.precision == "int8" and classifier.spec.training["int8"]["clips"] == 16
+    assert classifier.precision == "int8" and classifier.spec.training.int8["clips"] == 16
     exact = vidspan.load(tmp_path / "sound", device="cpu", precision="float32")
     for video in tinted.glob("*/0.mp4"):
         assert classifier.predict(video).scores == pytest.approx(

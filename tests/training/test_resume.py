@@ -127,13 +127,13 @@ def test_what_the_time_left_out_is_said_first_kept_and_stored(
         assert re.search(pattern, warning)
     assert said.startswith("\n".join(warnings[:3]))
     facts = read_model(tmp_path)[1].training
-    assert (facts["videos"], facts["warnings"]) == ({"train": 14, "val": 2}, warnings)
+    assert (facts.videos, facts.warnings) == ({"train": 14, "val": 2}, warnings)
 
 
 def test_a_run_that_counts_epochs_has_nothing_left_out(unbroken):
     facts = read_model(unbroken)[1].training
-    assert facts["videos"] == {"train": 28, "val": 4}
-    assert all(each.startswith("Cannot tell") for each in facts["warnings"])
+    assert facts.videos == {"train": 28, "val": 4}
+    assert all(each.startswith("Cannot tell") for each in facts.warnings)
 
 
 def test_an_unfinished_run_is_guarded(unfinished, sideways, tmp_path):

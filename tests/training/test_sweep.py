@@ -62,7 +62,7 @@ def test_a_sweep_finds_that_motion_needs_a_short_span(sideways, cli, tmp_path):
 def test_auto_says_when_it_cannot_tell(recordings, quick, tmp_path, capsys):
     result = vidspan.train(recordings, tmp_path, epochs=1, lr=1e-6, folds=1, **quick)
     assert "Cannot tell which span" in capsys.readouterr().err
-    assert read_model(tmp_path)[1].training["sweep"]["recommended"] == result.span
+    assert read_model(tmp_path)[1].training.sweep.recommended == result.span
     assert 'span = "auto"' in (tmp_path / "settings.toml").read_text()
 
 
@@ -80,7 +80,7 @@ def test_a_candidate_that_is_given_up_stays_so_after_a_resume(
         vidspan.train(sideways, tmp_path / "broken", **settings)
     assert vidspan.train(sideways, tmp_path / "broken", resume=True).span not in (1, 17)
     assert same_weights(tmp_path / "whole", tmp_path / "broken")
-    rows = read_model(tmp_path / "broken")[1].training["sweep"]["spans"]
+    rows = read_model(tmp_path / "broken")[1].training.sweep.model_dump()["spans"]
     assert [row["stopped_at"] for row in rows] == [0.5, None, 0.5, None, None]
 
 

@@ -53,7 +53,7 @@ def test_writes_curves_and_nothing_left_over(model):
     assert [float(row["epoch"]) for row in rows] == list(range(1, 15))
     assert float(rows[-1]["training_loss"]) < float(rows[0]["training_loss"])
     assert Image.open(model / "curves.png").width > 500
-    assert read_model(model)[1].training["kept_step"] == int(rows[-1]["step"])
+    assert read_model(model)[1].training.kept_step == int(rows[-1]["step"])
 
 
 def test_stored_settings_and_seed_give_the_same_model(sideways, tiny, tmp_path, same_weights):
@@ -146,7 +146,7 @@ def test_mixed_shapes_rates_and_a_broken_file(cli, film, tmp_path):
     assert ran.status == 1
     assert list(ran.json()["failed"]) == [str(tmp_path / "data" / "a" / "broken.mp4")]
     spec = read_model(tmp_path / "model")[1]
-    assert spec.training["videos"]["train"] == 16
+    assert spec.training.videos["train"] == 16
     assert spec.view.width == spec.view.height and spec.sampler.fps == 10
 
 
@@ -172,7 +172,7 @@ def test_models_and_samplers_train_and_predict(settings, sideways, tmp_path):
     assert np.isfinite(left).all() and not np.array_equal(left, right)
     usual = {"tfc_tsn50": "video", "v4d50": "hybrid"}.get(settings.get("model"), "consecutive")
     assert model.spec.sampler.kind == settings.get("sampler", usual)
-    used = Settings(**model.spec.training["settings"])
+    used = Settings(**model.spec.training.settings)
     for name in settings.keys() - {"span"}:
         assert getattr(used, name) == getattr(Settings(**settings), name)
 

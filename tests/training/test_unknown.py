@@ -17,13 +17,13 @@ from vidspan.labels.readers import read_labels
 from vidspan.labels.stretches import WHOLE
 from vidspan.training.calibration import platt
 from vidspan.training.data.sections import Section
-from vidspan.training.data.task import Task
+from vidspan.training.data.task import Kind, Task
 from vidspan.training.order import Orders
 from vidspan.training.paths.linear import fit_linear
 from vidspan.training.segment_rules import fit_rules
 
-SEPARATE = Task(("a", "b"), multi_label=True, from_segments=True)
-COMPETING = replace(SEPARATE, competing=True)
+SEPARATE = Task(("a", "b"), Kind.OVERLAPPING_SEGMENTS)
+COMPETING = replace(SEPARATE, kind=Kind.EXCLUSIVE_SEGMENTS)
 NAN = float("nan")
 
 

@@ -131,7 +131,7 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
     unit = trained.record.by or _UNITS.get(corpus.held_out, "video")
     # These speak of training's own estimate, which is another figure than the one given here.
     verdicts = "The score leaves out", "Cannot tell whether", FEW_GROUPS_NOTE
-    notes = [each for each in facts["warnings"] if not each.startswith(verdicts)]
+    notes = [each for each in facts.warnings if not each.startswith(verdicts)]
     if unseen := {each.section.video.key for each in trained.held_out if not each.learnable}:
         notes.append(
             f"{len(unseen)} videos were held out together with every other example of their class, "
@@ -144,8 +144,8 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
         span=trained.net.span,
         methods=methods_paragraph(trained, found, unit),
         report=files.folder / "report.html",
-        seconds=facts["seconds"],
-        failed=facts["failed"],
+        seconds=facts.seconds or 0.0,
+        failed=facts.failed,
     )
     write_report(files, found, card.confusion())
     files.write("methods.txt", lambda path: write_text(path, f"{result.methods}\n"))

@@ -22,7 +22,7 @@ _ORDER = (
 def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
     """`unit` is what was held out, such as `subject`."""
     spec, corpus, rounds = trained.spec, trained.folds.corpus, len(trained.record.rounds or ())
-    held, settings = [each.section for each in trained.held_out], spec.training["settings"]
+    held, settings = [each.section for each in trained.held_out], spec.training.settings
     count = len({corpus.families[each.video.key] for each in held})
     labels = "the start and end of each bout" if spec.from_segments else "whole videos"
     scheme = f"leave-one-{unit}-out cross-validation ({rounds} folds)"
@@ -31,7 +31,7 @@ def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
     elif rounds != count:
         scheme = f"{rounds}-fold cross-validation that kept each {unit} (n = {count}) in one fold"
     # A video that turned out to be damaged counts only if some of it was scored.
-    failed = spec.training["failed"].keys() - {str(each.video.path) for each in held}
+    failed = spec.training.failed.keys() - {str(each.video.path) for each in held}
     learnt = [each for each in trained.learnt if str(each.video.path) not in failed]
     used = _amount([*learnt, *held])
     sentences = [
@@ -92,12 +92,12 @@ def _path(name: str, trained: Trained) -> str:
 def _choices(trained: Trained) -> str:
     facts = trained.spec.training
     nested = [
-        name for key, name in (("sweep", "span"), ("paths", "paths' weights")) if key in facts
+        name for name, made in (("span", facts.sweep), ("paths' weights", facts.paths)) if made
     ]
     shared = ["the calibration of probabilities"]
     shared += ["the thresholds for bouts"] * trained.spec.from_segments
     shared += ["the use of mirrored and rotated pictures"] * (
-        "paths" in facts and trained.record.settings.augment is None
+        bool(facts.paths) and trained.record.settings.augment is None
     )
     shared += ["what the encoder attends to"] * bool(trained.net.options.get("subject"))
     text = f"The {' and '.join(nested)} applied to a held-out video were chosen without its group. "

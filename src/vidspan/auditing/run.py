@@ -37,8 +37,9 @@ from vidspan.reports.page.findings import (
     of_interval,
     of_score,
 )
-from vidspan.reports.page.records import Records, of_estimate, of_records, read_records
+from vidspan.reports.page.records import damage_notes, of_estimate, of_records
 from vidspan.reports.page.weak_classes import RankedClass, of_weakest, rank_classes
+from vidspan.store.records import TrainingRecord
 from vidspan.video.cache import FrameCache
 from vidspan.video.rate import assuming
 
@@ -93,7 +94,8 @@ def audit(
     with assuming(read.video_fps):
         chosen = choose_for(listed, split, audited.spec, one_arena)
         notes = chosen.notes + clashes
-        records = read_records(audited.spec.training, notes)
+        records = audited.spec.training
+        notes += damage_notes(records)
         if isinstance(audited, AuditedFunction):
             audited.share_depth(chosen.videos)
         plan = make_plan(audited, chosen.videos, problems, notes, thorough)
@@ -173,7 +175,11 @@ def _result(
 
 
 def _findings(
-    result: Audit, plan: Plan, scored: ProbeScores, records: Records, ranked: list[RankedClass]
+    result: Audit,
+    plan: Plan,
+    scored: ProbeScores,
+    records: TrainingRecord,
+    ranked: list[RankedClass],
 ) -> list[Finding]:
     own, split = result.probes["original"], "" if result.split == "all" else f"{result.split} "
     videos = {id(each.video): each.video for each in scored.excerpts}.values()

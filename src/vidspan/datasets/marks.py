@@ -1,7 +1,6 @@
 """Recognising the videos that a model was trained on, without storing their names or pictures.
 
-Nothing checks a model's record of training when it is opened, so what is not understood in it is
-passed over.
+An entry that is not understood is passed over.
 """
 
 from __future__ import annotations
@@ -14,7 +13,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,7 +23,11 @@ from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.video.names import numbered_frames
-from vidspan.video.view import Crop, View
+from vidspan.video.view import Crop
+
+if TYPE_CHECKING:
+    from vidspan.store.records import TrainingRecord
+    from vidspan.store.spec import ModelSpec
 
 _SAMPLE_BYTES, _FRAME_FILES = 4096, 4
 # Models of format 2 took few samples, which may all be background in an uncompressed video.
@@ -32,13 +35,6 @@ _SAMPLES, _FORMAT_2_SAMPLES = 64, 4
 _MOTION_BITS, _EDGE_BITS = 384, 256
 # The shares of bits in which a copy agrees. Few other videos do, even under one fixed camera.
 _SAME_MOTION, _SAME_EDGES = 0.75, 0.9
-
-
-class _Spec(Protocol):
-    @property
-    def view(self) -> View: ...
-    @property
-    def training(self) -> Mapping[str, Any]: ...
 
 
 def video_mark(path: PathLike, samples: int = _SAMPLES) -> str:
@@ -93,7 +89,7 @@ def marks_record(
     videos: Sequence[LabelledVideo],
     looks: Mapping[Key, str],
     unlearnt: Collection[Key],
-    earlier: Mapping[str, Any],
+    earlier: TrainingRecord,
 ) -> dict[str, Any]:
     """For the record of training, with that of the `earlier` model which it started from.
 
@@ -102,7 +98,7 @@ def marks_record(
     learnt = {*training_marks((v for v in videos if v.key not in unlearnt), looks)}
     learnt.update(_learnt_entries(earlier))
     every = {*learnt, *training_marks((v for v in videos if v.key in unlearnt), looks)}
-    every.update(_listed(earlier.get("trained_on")))
+    every.update(earlier.trained_on)
     return {
         "trained_on": sorted(every),
         "only_validated_on": sorted({*map(_mark_in, every)} - {*map(_mark_in, learnt)}),
@@ -110,10 +106,10 @@ def marks_record(
     }
 
 
-def trained_on(videos: Sequence[LabelledVideo], entries: object) -> list[LabelledVideo]:
+def trained_on(videos: Sequence[LabelledVideo], entries: Iterable[str]) -> list[LabelledVideo]:
     """The videos that share time and place with one of `training_marks`."""
     used = defaultdict(list)
-    for mark, crop, times, *_ in map(_fields, _listed(entries)):
+    for mark, crop, times, *_ in map(_fields, entries):
         with suppress(ValueError):
             edges = [float(time) for time in times.split()]
             scored = tuple(zip(edges[::2], edges[1::2], strict=True)) or None
@@ -129,7 +125,7 @@ def trained_on(videos: Sequence[LabelledVideo], entries: object) -> list[Labelle
 
 
 def learnt_by(
-    training: Mapping[str, Any], videos: Sequence[LabelledVideo], looks: Mapping[Key, str]
+    training: TrainingRecord, videos: Sequence[LabelledVideo], looks: Mapping[Key, str]
 ) -> set[Key]:
     """The videos that a model has learnt from, and those that look like copies of them."""
     entries = _learnt_entries(training)
@@ -147,10 +143,11 @@ def learnt_by(
     return learnt
 
 
-def refuse_whole_pictures(videos: Iterable[LabelledVideo], spec: _Spec) -> None:
+def refuse_whole_pictures(videos: Iterable[LabelledVideo], spec: ModelSpec) -> None:
     """If the model was trained on arenas, and has no crop of its own."""
-    crops = [_fields(entry)[1] for entry in _listed(spec.training.get("trained_on"))]
-    if spec.view.crop or not (any(crops) and spec.training.get("arenas", all(crops))):
+    crops = [_fields(entry)[1] for entry in spec.training.trained_on]
+    arenas = all(crops) if spec.training.arenas is None else spec.training.arenas
+    if spec.view.crop or not (any(crops) and arenas):
         return
     if whole := [video.name for video in videos if video.crop is None]:
         which = f"{whole[0]} and {len(whole) - 1} more have" if whole[1:] else f"{whole[0]} has"
@@ -162,13 +159,9 @@ def refuse_whole_pictures(videos: Iterable[LabelledVideo], spec: _Spec) -> None:
         )
 
 
-def _listed(entries: object) -> list[str]:
-    return [each for each in entries if isinstance(each, str)] if isinstance(entries, list) else []
-
-
-def _learnt_entries(training: Mapping[str, Any]) -> list[str]:
-    spared = set(_listed(training.get("only_validated_on")))
-    return [each for each in _listed(training.get("trained_on")) if _mark_in(each) not in spared]
+def _learnt_entries(training: TrainingRecord) -> list[str]:
+    spared = set(training.only_validated_on)
+    return [each for each in training.trained_on if _mark_in(each) not in spared]
 
 
 def _fields(entry: str) -> list[str]:

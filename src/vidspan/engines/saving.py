@@ -16,6 +16,7 @@ from vidspan.files import PathLike
 from vidspan.models.base import VideoNet
 from vidspan.models.zoo import create_model
 from vidspan.store.folder import check_destination
+from vidspan.store.records import TrainingRecord
 from vidspan.store.spec import ModelSpec
 
 
@@ -50,7 +51,7 @@ def save_model(
         sampler,
         dataset.multi_label,
         clip_seconds=clip_seconds,
-        training={"vidspan": version("vidspan"), "trained_on": training_marks(dataset.videos)},
+        training=TrainingRecord(version("vidspan"), trained_on=training_marks(dataset.videos)),
     )
     write_model(out, net, spec)
 

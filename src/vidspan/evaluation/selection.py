@@ -46,7 +46,7 @@ def choose_for(
     if spec.from_segments and not any(video.labels for video in videos):
         videos = [replace(video, segments=video.segments or ()) for video in videos]
 
-    entries = spec.training.get("trained_on")
+    entries = spec.training.trained_on
     if not entries and split is None and name != "test":
         notes.append("If training used any of them, the model looks better than it is.")
     seen = {video.key for video in trained_on(videos, entries)}
@@ -87,7 +87,7 @@ def _copies(
     seen: set[Key],
     every: Sequence[LabelledVideo],
     split: str,
-    entries: object,
+    entries: Sequence[str],
 ) -> set[Key]:
     """Those `seen` in training, and those that the search for leaks is sure of.
 

@@ -28,7 +28,7 @@ from vidspan.reports.page.findings import (
     of_interval,
     of_score,
 )
-from vidspan.reports.page.records import HELD_OUT, of_paths, of_records, read_records
+from vidspan.reports.page.records import HELD_OUT, damage_notes, of_paths, of_records
 from vidspan.reports.page.weak_classes import of_weakest, rank_classes
 from vidspan.reports.page.wording import counted, percent
 from vidspan.store.spec import ModelSpec, SegmentRules
@@ -58,7 +58,8 @@ def write_crossval_report(
 ) -> None:
     """`spec` is the final model's. It says how videos are read, and holds training's records."""
     notes = list(result.notes)
-    records = read_records(spec.training, notes)
+    records = spec.training
+    notes += damage_notes(records)
     scores = {name: _class_score(each, result.metric) for name, each in result.per_class.items()}
     ranked = rank_classes({n: score for n, score in scores.items() if score is not None}, confusion)
     chance, high = result.chance or 0, 1 if result.high is None else result.high

@@ -34,7 +34,7 @@ from vidspan.streaming import side_by_side
 from vidspan.training.data.frame_size import usual_ratio
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
-from vidspan.training.data.task import Task
+from vidspan.training.data.task import Kind, Task
 from vidspan.training.paths.features import Features, KeyReader, Reader, RunReader
 from vidspan.training.plan import Plan, choose_fps, make_plan
 from vidspan.training.settings import Settings
@@ -216,7 +216,7 @@ class Footage:
         encoder: Encoder | None,
     ) -> Plan:
         timed = not self.whole_videos
-        task = Task((), timed, timed)
+        task = Task((), Kind.OVERLAPPING_SEGMENTS if timed else Kind.ONE_LABEL)
         fps = choose_fps([replace(v, segments=(_USUAL_BOUT,)) for v in videos], infos, task)
         asked = {"span": self.spans[-1], "fps": fps, "pretrained": encoder is not None}
         settings = Settings.model_validate(asked)

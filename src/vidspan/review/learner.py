@@ -234,9 +234,9 @@ class Learner:
 
     def _show(self, stored: StoredModel) -> None:
         spec, record = stored.description.spec, _Record()
-        if MADE_BY in spec.training:
+        if MADE_BY in spec.training.other:
             try:
-                record = TypeAdapter(_Record).validate_python(spec.training)
+                record = TypeAdapter(_Record).validate_python(spec.training.as_stored())
             except ValueError:
                 self._note(f"The score and the disputes in {stored.folder} are damaged. Retrain.")
         self._record, shown = record, {"held_out": record.held_out, "warnings": record.warnings}
@@ -432,7 +432,7 @@ class Learner:
     def _check_out(self) -> None:
         out, is_ours = self._out, False
         with suppress(InputError):
-            is_ours = MADE_BY in read_folder(out).description.spec.training
+            is_ours = MADE_BY in read_folder(out).description.spec.training.other
         if out.is_file() or is_unfinished(out) or (is_model(out) and not is_ours):
             raise InputError(
                 f"{out} is in the way: a review did not make it, so it is not replaced. Move it, "

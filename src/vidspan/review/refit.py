@@ -30,7 +30,7 @@ from vidspan.models.zoo import create_model
 from vidspan.review.disputes import Dispute, in_segments, in_whole_videos
 from vidspan.review.footage import Footage
 from vidspan.review.results import MADE_BY, HeldOutScore
-from vidspan.store.records import Estimate
+from vidspan.store.records import Estimate, TrainingRecord
 from vidspan.store.spec import ModelSpec
 from vidspan.training.assembly import with_familiarity
 from vidspan.training.calibration import calibrate, labelled, timeline
@@ -124,7 +124,7 @@ def refit(
             "class is and where it is not. Accepted predictions do not count."
         )
     encoder = next((each for each in frozen if each.path.pretrained), None)
-    return Refit(net, replace(spec, training=facts), folds, encoder)
+    return Refit(net, replace(spec, training=TrainingRecord.read(facts)), folds, encoder)
 
 
 def _without_counterexamples(videos: Sequence[LabelledVideo], classes: Sequence[str]) -> str:

@@ -54,7 +54,7 @@ class Scoring:
         if stored is None:
             return cls(footage)
         spec = stored.description.spec
-        if spec.training.get(MADE_BY) == footage.key:
+        if spec.training.other.get(MADE_BY) == footage.key:
             return cls(footage, build_net(stored).eval(), spec)
         scoring = cls(footage, None, spec)
         scoring._classifier = Classifier(stored, spec)

@@ -166,7 +166,7 @@ def _as_labelled(
 
 
 def _warn(rows: Sequence[LabelledVideo], labels: Sequence[LabelledVideo], by: Classifier) -> None:
-    marks, known = by.spec.training.get("trained_on"), {video.key for video in labels}
+    marks, known = by.spec.training.trained_on, {video.key for video in labels}
     if learnt := trained_on([row for row in rows if row.key not in known], marks):
         more = f" and {len(learnt) - 1} more" if learnt[1:] else ""
         say(

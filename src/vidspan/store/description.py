@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from vidspan.errors import InputError, unknown
 from vidspan.labels.readers.limits import MAX_CLASSES, MAX_LABEL_CHARACTERS
 from vidspan.store.limits import MAX_OPTION, MAX_ORDERED_CLASSES, MAX_SECONDS, reading_rules
+from vidspan.store.records import TrainingRecord
 from vidspan.store.spec import ModelSpec, Reference
 from vidspan.video.view import as_crop, legacy_unless_stated
 
@@ -81,6 +82,8 @@ def from_text(text: str | bytes) -> Description:
     if version == 1 and "view" in document:
         document["view"] = legacy_unless_stated(document["view"])
     _spell_out_crop(document.get("view"))
+    if isinstance(stored := document.get("training"), dict):
+        document["training"] = TrainingRecord.read(stored)
     try:
         header = _HEADER.validate_python(document)
         spec = _SPEC.validate_python(document)
@@ -90,7 +93,7 @@ def from_text(text: str | bytes) -> Description:
         problem = first["msg"].removeprefix("Value error, ").rstrip(".")
         raise InputError(f"{place}: {problem}") from None
     description = Description(header.architecture, header.weights_sha256, spec)
-    _check_keys(document, _document(replace(description, spec=replace(spec, training={}))))
+    _check_keys(document, _document(description))
     for holds, rule in _rules(header, spec):
         if not holds:
             raise InputError(rule)
@@ -111,7 +114,8 @@ def _document(description: Description) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "architecture": asdict(description.architecture),
         "weights_sha256": description.weights_sha256,
-        **asdict(description.spec),
+        **asdict(replace(description.spec, training=TrainingRecord())),
+        "training": description.spec.training.as_stored(),
     }
 
 
@@ -120,7 +124,7 @@ def _check_keys(given: dict[str, Any], known: dict[str, Any]) -> None:
     for key, value in given.items():
         if key not in known:
             raise InputError(str(unknown("key", key, known)).rstrip("."))
-        if isinstance(value, dict) and key not in ("training", "options"):
+        if isinstance(value, dict) and key != "options":
             _check_keys(value, known[key])
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import base64
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
+from vidspan.store.records import TrainingRecord
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
@@ -96,8 +96,7 @@ class ModelSpec:
     segment_rules: SegmentRules = SegmentRules()
     int8: bool | None = None
     """Whether int8 held the validation score, and so is the default. None if not calibrated."""
-    training: dict[str, Any] = field(default_factory=dict)
-    """A record of how the model was made. Nothing depends on it."""
+    training: TrainingRecord = field(default_factory=TrainingRecord)
     familiarity: dict[str, Reference] = field(default_factory=dict)
     """By the kind of description. Empty where the model cannot tell an unfamiliar video."""
     order: Order | None = None

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-_Score = Annotated[float, Field(ge=0, le=1)]
+Score = Annotated[float, Field(ge=0, le=1)]
 _Span = Annotated[int, Field(ge=1, le=10**6)] | Literal["video"]
 _Lines = Annotated[list[Annotated[str, Field(max_length=2000)]], Field(max_length=50)]
 
@@ -18,31 +18,31 @@ class _Checked(BaseModel):
 
 
 class _Interval(_Checked):
-    score: _Score
-    low: _Score
-    high: _Score
+    score: Score
+    low: Score
+    high: Score
 
 
 class SpanRow(_Interval):
     span: _Span
-    stopped_at: _Score | None = None
+    stopped_at: Score | None = None
 
 
 class ClassBias(_Checked):
-    score: _Score | None
-    chance: _Score | None
+    score: Score | None
+    chance: Score | None
 
 
 class StaticBias(_Interval):
     """The score of one frame."""
 
-    chance: _Score
+    chance: Score
     classes: dict[str, ClassBias] = {}
 
 
 class SweepRecord(_Checked):
     metric: Literal["top1", "balanced_top1", "map", "frame_map"]
-    chance: _Score
+    chance: Score
     fps: Annotated[float, Field(gt=1e-6)] | None = None
     spans: Annotated[list[SpanRow], Field(min_length=1, max_length=12)]
     recommended: _Span

@@ -12,7 +12,7 @@ from vidspan import progress
 from vidspan.datasets.checks import check_videos, reaches_outside
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.labels.labelled import LabelledVideo, class_names, has_segments, is_multi_label
+from vidspan.labels.labelled import LabelledVideo, class_names
 from vidspan.labels.model import Study
 from vidspan.labels.readers import Labels, ReadOptions, read_study, videos_of
 from vidspan.labels.readers.sources import listed
@@ -140,7 +140,7 @@ def _draw(
     sheet: ResultFile, videos: list[LabelledVideo], infos: dict[Path, VideoInfo], settings: Settings
 ) -> None:
     # Only a contact sheet is worth the time that training's imports take.
-    from vidspan.training.data.task import Task
+    from vidspan.training.data.task import Kind, Task
     from vidspan.training.plan import make_plan
     from vidspan.training.start import choose_start
 
@@ -149,7 +149,7 @@ def _draw(
         progress.say(f"No video can be used, so {sheet.path} is not drawn.")
         return
     training = [video for video in videos if video.split in (None, "train", "val")] or videos
-    task = Task(tuple(class_names(training)), is_multi_label(training), has_segments(training))
+    task = Task(tuple(class_names(training)), Kind.of(training))
     plan = make_plan(settings, choose_start(settings), task, training, infos)
     views = plan.view, plan.largest_view
     sheet.write(lambda path: draw_contact_sheet(path, videos, infos, *views))

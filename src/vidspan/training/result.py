@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from vidspan.errors import InputError, VidspanError
 from vidspan.geometry import Span
 from vidspan.notebook import Row, Tabular, chosen_table
-from vidspan.store.records import CurvePoint, Estimate, PathScore
+from vidspan.store.records import CurvePoint, Estimate, PathScore, TrainingRecord
 from vidspan.training.loop.curves import Point, curves_figure
 
 if TYPE_CHECKING:
@@ -53,11 +53,12 @@ class TrainResult(Tabular):
     """The rows of curves.csv."""
 
     @classmethod
-    def of(cls, out: Path, span: Span, facts: dict[str, Any]) -> TrainResult:
-        if diverged := facts.get("diverged"):
-            raise VidspanError(str(diverged))
-        result = TypeAdapter(cls).validate_python(facts | {"model": out, "span": span})
-        return replace(result, curves=_read_curves(out / "curves.csv"))
+    def of(cls, out: Path, span: Span, facts: TrainingRecord) -> TrainResult:
+        if facts.diverged:
+            raise VidspanError(facts.diverged)
+        shared = {f.name: getattr(facts, f.name, None) for f in fields(cls)}
+        known = {name: value for name, value in shared.items() if value is not None}
+        return cls(out, span, **known, curves=_read_curves(out / "curves.csv"))
 
     def as_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name != "curves"}

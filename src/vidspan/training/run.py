@@ -20,7 +20,7 @@ from vidspan.models.table import PARTS
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.outputs import ResultFolder
 from vidspan.progress import say
-from vidspan.store.records import CurvePoint
+from vidspan.store.records import CurvePoint, TrainingRecord
 from vidspan.store.spec import ModelSpec
 from vidspan.training import quantisation, saving
 from vidspan.training.assembly import add_paths, thinned, with_familiarity
@@ -173,7 +173,7 @@ class Run:
 
     def calibrate_and_save(
         self, files: ResultFolder, report: Callable[[Trained], object]
-    ) -> tuple[Span, dict[str, Any]]:
+    ) -> tuple[Span, TrainingRecord]:
         """Gives the saved model's span, and its record of training."""
         selection, net, folds, last = self._selection, self._net, self._folds, self._rounds[-1]
         used = [each for each in self._frozen if each.name in selection.weights.of]
@@ -214,12 +214,12 @@ class Run:
         )
         learnt, videos = self._learnt(used), folds.corpus.everything
         unlearnt = {video.key for video in videos} - {each.video.key for each in learnt}
-        earlier = self._start.spec.training if self._start.spec else {}
+        earlier = self._start.spec.training if self._start.spec else TrainingRecord()
         facts |= marks_record(videos, folds.corpus.looks, unlearnt, earlier)
-        spec = replace(spec, training=facts)
+        spec = replace(spec, training=TrainingRecord.read(facts))
         saving.save(files, net, spec, last.state.tracks[net.name], folds.task.metric)
         report(Trained(spec, net, selection.unselected, folds, self._record, learnt))
-        return net.span, facts
+        return net.span, spec.training
 
     def _learnt(self, used: list[Frozen]) -> list[Section]:
         record = self._record

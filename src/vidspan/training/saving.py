@@ -77,7 +77,6 @@ def held_out_facts(
     scored, facts = selection.unselected, dict[str, Any]()
     if paths := path_scores(selection, folds):
         facts["paths"] = [*map(asdict, paths)]
-        facts["path_weights"] = {each.title: each.weight for each in paths if each.weight}
     if selection.weights.order:
         sides = {"score": selection.scored, "without": selection.unordered}
         facts["order"] = {k: folds.task.score(*examples(v, folds.task)) for k, v in sides.items()}
@@ -140,10 +139,10 @@ def save(
     files: ResultFolder, net: VideoNet, spec: ModelSpec, history: History, metric: str
 ) -> None:
     out, points = files.folder, history.points
-    curve = [CurvePoint(**each) for each in spec.training.get("learning_curve", ())]
+    curve = spec.training.learning_curve
     files.write("curves.csv", lambda path: write_curves(path, points))
     files.write("curves.png", curves_figure(points, metric, history.best_step, curve).savefig)
-    files.write("settings.toml", lambda path: write_text(path, to_toml(spec.training["settings"])))
+    files.write("settings.toml", lambda path: write_text(path, to_toml(spec.training.settings)))
     write_model(out, net, spec)
     if (out / "evaluation").exists():
         say(f"{out / 'evaluation'} describes the model that was replaced. Evaluate again.")

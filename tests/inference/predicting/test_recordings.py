@@ -11,6 +11,7 @@ from vidspan.engines.loading import write_model
 from vidspan.inference import arenas
 from vidspan.labels.readers import read_labels
 from vidspan.labels.readers.recordings import read_recordings
+from vidspan.store.records import TrainingRecord
 from vidspan.video import decode
 from vidspan.video.info import VideoError
 from vidspan.video.sampling import Sampler
@@ -166,7 +167,7 @@ def test_the_result_for_an_array_is_summarised_over_its_length(model, footage):
 
 
 def test_a_model_of_arenas_refuses_a_whole_picture(model, cli, footage):
-    spec = replace(model.spec, training={"trained_on": [f"a;{LEFT}", f"b;{RIGHT}"]})
+    spec = replace(model.spec, training=TrainingRecord(trained_on=[f"a;{LEFT}", f"b;{RIGHT}"]))
     write_model("arenas", model.net, spec)
     for live in (), ("--follow", "--idle-seconds=0"):
         done = cli("predict", "arenas", "day1.mp4", "--segments", "out/s.csv", *live)

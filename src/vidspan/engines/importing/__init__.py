@@ -15,6 +15,7 @@ from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
 from vidspan.geometry import Span
 from vidspan.store.folder import check_destination, is_unfinished
+from vidspan.store.records import TrainingRecord
 from vidspan.store.spec import ModelSpec
 from vidspan.video.view import View
 
@@ -77,7 +78,7 @@ def import_checkpoint(
         multi_label=multi_label or preprocessing.multi_label,
         mean=preprocessing.mean,
         std=preprocessing.std,
-        training={"imported_from": source.path.name, "imported_as": model},
+        training=TrainingRecord(other={"imported_from": source.path.name, "imported_as": model}),
     )
     write_model(out, net, spec)
     return ImportResult(

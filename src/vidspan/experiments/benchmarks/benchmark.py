@@ -156,7 +156,7 @@ def _train_and_test(
 
     def work() -> dict[str, Any]:
         answers = answer(model, tests, protocol, recipe.get("resize"), runs.request.device)
-        untrained = read_model(model)[1].training["failed"]
+        untrained = read_model(model)[1].training.failed
         return {"scores": benchmark.metrics(answers), "failed": untrained | answers.failed}
 
     return runs.test(model, "test", work, data=_identity(tests), **asdict(protocol))

@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
-
-from pydantic import TypeAdapter
+from collections.abc import Iterator, Sequence
 
 from vidspan.reports.page.findings import Finding
 from vidspan.reports.page.wording import counted, percent, points
-from vidspan.store.records import CurvePoint, Estimate, PathScore
+from vidspan.store.records import CurvePoint, Estimate, TrainingRecord
 from vidspan.store.sweep_record import SweepRecord
 
-_KINDS: dict[str, tuple[Any, str]] = {
-    "sweep": (SweepRecord, "comparison of spans"),
-    "estimate": (Estimate, "estimated score"),
-    "paths": (list[PathScore], "paths"),
-    "learning_curve": (list[CurvePoint], "learning curve"),
+_TITLES = {
+    "sweep": "comparison of spans",
+    "estimate": "estimated score",
+    "paths": "paths",
+    "learning_curve": "learning curve",
 }
-_MOST_ROWS = 12
 _SEEN = {
     "appearance": "sees how things look, such as posture",
     "flow": "follows movement",
@@ -36,36 +31,9 @@ _TOO_WIDE = 0.2
 _WORTH_LABELLING, _NEARLY_PERFECT = 0.03, 0.97
 
 
-@dataclass(frozen=True)
-class Records:
-    """An older or imported model lacks some or all."""
-
-    sweep: SweepRecord | None = None
-    estimate: Estimate | None = None
-    paths: Sequence[PathScore] = ()
-    learning_curve: Sequence[CurvePoint] = ()
-
-
-def read_records(training: Mapping[str, Any], notes: list[str]) -> Records:
-    """A model's file may hold anything. A record that is damaged is named in `notes`."""
-    found = {}
-    for key, (kind, title) in _KINDS.items():
-        if not (stored := training.get(key)):
-            continue
-        try:
-            record = TypeAdapter(kind).validate_python(stored)
-            _check_scores(record if isinstance(record, list) else [record])
-            found[key] = record
-        except ValueError:
-            notes.append(f"The model's record of its {title} is damaged, so it is not shown.")
-    return Records(**found)
-
-
-def _check_scores(rows: Sequence[object]) -> None:
-    names = "score", "low", "high", "alone", "without"
-    scores = [getattr(row, name, None) or 0 for row in rows for name in names]
-    if len(rows) > _MOST_ROWS or not all(0 <= score <= 1 for score in scores):
-        raise ValueError("not a short list of scores")
+def damage_notes(training: TrainingRecord) -> list[str]:
+    damaged = (title for key, title in _TITLES.items() if training.other.get(key))
+    return [f"The model's record of its {each} is damaged, so it is not shown." for each in damaged]
 
 
 def of_estimate(estimate: Estimate | None, high: float) -> Iterator[Finding]:
@@ -75,7 +43,7 @@ def of_estimate(estimate: Estimate | None, high: float) -> Iterator[Finding]:
         yield Finding("model", claim, section="training", warning=True)
 
 
-def of_records(records: Records, learnt: bool) -> Iterator[Finding]:
+def of_records(records: TrainingRecord, learnt: bool) -> Iterator[Finding]:
     """Unless the model has `learnt` something measurable, nothing is concluded from its parts."""
     if learnt and records.sweep:
         yield _of_sweep(records.sweep)
@@ -83,7 +51,7 @@ def of_records(records: Records, learnt: bool) -> Iterator[Finding]:
         yield of_learning_curve(records.learning_curve)
 
 
-def of_paths(records: Records) -> Finding:
+def of_paths(records: TrainingRecord) -> Finding:
     """What the model relies on, as far as that can be told without probes."""
     used = [path for path in records.paths if path.weight]
     # The path that is missed most; of those that are missed alike, the best alone.

@@ -23,8 +23,9 @@ from vidspan.reports.page import charts, wording
 from vidspan.reports.page.findings import Finding
 from vidspan.reports.page.mistakes import Case
 from vidspan.reports.page.players import player
-from vidspan.reports.page.records import HELD_OUT, Records
+from vidspan.reports.page.records import HELD_OUT
 from vidspan.reports.page.weak_classes import RankedClass
+from vidspan.store.records import TrainingRecord
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +39,7 @@ class Page:
     chance: float
     findings: Sequence[Finding]
     """The first two are the top."""
-    records: Records
+    records: TrainingRecord
     classes: Sequence[RankedClass]
     confusion: Confusion
     worst: Sequence[Case]

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from vidspan.datasets.marks import learnt_by, video_look
 from vidspan.datasets.signatures import read_signature
 from vidspan.labels.labelled import Key, LabelledVideo
+from vidspan.store.records import TrainingRecord
 from vidspan.threads import DECODERS, ahead
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError, VideoInfo
@@ -34,13 +34,13 @@ def read_looks(
 
 
 def already_learnt(
-    earlier: Mapping[str, Any],
+    earlier: TrainingRecord,
     videos: Sequence[LabelledVideo],
     looks: Mapping[Key, str],
     warn: Callable[[str], None],
 ) -> set[Key]:
     """By the `earlier` record of training."""
-    if not earlier.get("trained_on"):
+    if not earlier.trained_on:
         warn(
             "The model of --init does not record its training videos. If any of them are among "
             "these, the score is too high."

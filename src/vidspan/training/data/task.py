@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +25,24 @@ from vidspan.labels.labelled import (
 from vidspan.training.data.sections import Section
 
 
+class Kind(Enum):
+    """What the labels say of a whole video, or with segments of each moment."""
+
+    ONE_LABEL = auto()
+    ONE_LABEL_OR_NONE = auto()
+    MANY_LABELS = auto()
+    EXCLUSIVE_SEGMENTS = auto()
+    OVERLAPPING_SEGMENTS = auto()
+
+    @classmethod
+    def of(cls, videos: Sequence[LabelledVideo]) -> Kind:
+        if has_segments(videos):
+            return cls.EXCLUSIVE_SEGMENTS if labels_exclusive(videos) else cls.OVERLAPPING_SEGMENTS
+        if is_multi_label(videos) or any(video.unknown for video in videos):
+            return cls.ONE_LABEL_OR_NONE if labels_exclusive(videos) else cls.MANY_LABELS
+        return cls.ONE_LABEL
+
+
 @dataclass(frozen=True)
 class Task:
     """Logits and targets are (examples, classes): of videos or, with segments, of windows.
@@ -32,27 +51,39 @@ class Task:
     """
 
     classes: tuple[str, ...]
-    multi_label: bool = False
-    from_segments: bool = False
-    competing: bool = False
+    kind: Kind = Kind.ONE_LABEL
     balance: bool = True
-    exclusive: bool = False
-    """Whether the labels never have two classes on at once."""
 
     @classmethod
     def of(cls, videos: Sequence[LabelledVideo], balance: bool) -> Task:
-        classes, segments = tuple(class_names(videos)), has_segments(videos)
-        multi_label = is_multi_label(videos) or any(video.unknown for video in videos)
-        if len(classes) < (1 if multi_label else 2):
+        task = cls(classes := tuple(class_names(videos)), Kind.of(videos), balance)
+        if len(classes) < (1 if task.multi_label else 2):
             found = f"only the class {classes[0]!r}" if classes else "no label"
             raise InputError(f"The training videos have {found}, so there is nothing to learn.")
-        if segments and (whole := [v for v in videos if v.segments is None]):
+        if task.from_segments and (whole := [v for v in videos if v.segments is None]):
             raise InputError(
                 f"{whole[0].key} has a label but no times, while other videos have segments. "
                 "Give it a start and an end."
             )
-        exclusive = labels_exclusive(videos)
-        return cls(classes, multi_label, segments, segments and exclusive, balance, exclusive)
+        return task
+
+    @property
+    def multi_label(self) -> bool:
+        return self.kind is not Kind.ONE_LABEL
+
+    @property
+    def from_segments(self) -> bool:
+        return self.kind in (Kind.EXCLUSIVE_SEGMENTS, Kind.OVERLAPPING_SEGMENTS)
+
+    @property
+    def competing(self) -> bool:
+        """Whether each window's classes share one softmax with the background."""
+        return self.kind is Kind.EXCLUSIVE_SEGMENTS
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether the labels never have two classes on at once."""
+        return self.kind not in (Kind.MANY_LABELS, Kind.OVERLAPPING_SEGMENTS)
 
     @cached_property
     def index(self) -> dict[str, int]:

@@ -9,11 +9,11 @@ from typing import Any
 
 from vidspan.distributed import join
 from vidspan.engines.devices import pick_device
-from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv, write_json
 from vidspan.labels.readers import ReadOptions
 from vidspan.outputs import ResultFolder
+from vidspan.store.folder import read_folder
 from vidspan.training.data.corpus import Data
 from vidspan.training.record import Record
 from vidspan.training.result import TrainResult
@@ -65,21 +65,17 @@ def sweep_since(
 
 
 def _write_results(trained: TrainResult, files: ResultFolder) -> SweepResult:
-    found = read_model(trained.model)[1].training.get("sweep")
-    if not found or not found["static_bias"]:
+    found = read_folder(trained.model).description.spec.training.sweep
+    if not found or not found.static_bias:
         raise InputError(f"{trained.model} holds no finished sweep. Start one with --overwrite.")
 
     spans = []
-    for row in found["spans"]:
-        seconds = row["span"] / found["fps"] if found["fps"] and row["span"] != "video" else None
-        spans.append(SpanScore(row["span"], seconds, row["score"], row["low"], row["high"]))
-    shared = ("recommended", "metric", "chance", "static_bias", "sentences", "caveats")
+    for row in found.spans:
+        seconds = row.span / found.fps if found.fps and row.span != "video" else None
+        spans.append(SpanScore(row.span, seconds, row.score, row.low, row.high))
+    shared = found.model_dump(exclude={"spans", "fps"})
     result = SweepResult(
-        spans,
-        model=trained.model,
-        seconds=trained.seconds,
-        failed=trained.failed,
-        **{name: found[name] for name in shared},
+        spans, model=trained.model, seconds=trained.seconds, failed=trained.failed, **shared
     )
     rows = [[round(x, 4) if isinstance(x, float) else x for x in astuple(row)] for row in spans]
     header = [each.name for each in fields(SpanScore)]
