@@ -60,6 +60,11 @@ def test_a_length_or_another_fact_about_the_clip_is_no_time(lab, names, cells):
     assert lab.labels("t.csv", table) == {"a.mp4": ("x", "y"), "b.mp4": ("x",)}
 
 
+def test_the_index_that_pandas_writes_is_no_time(lab):
+    table = ",video,label\n0,a.mp4,x\n1,a.mp4,y\n2,b.mp4,x\n"
+    assert lab.labels("t.csv", table) == {"a.mp4": ("x", "y"), "b.mp4": ("x",)}
+
+
 @pytest.mark.parametrize(
     ("table", "columns"),
     [
@@ -120,6 +125,7 @@ def test_a_list_with_times(lab):
         "a.mp4 25 74 0\nb.mp4 150 249 1",
         "a.mp4 0 25 74\nb.mp4 1 150 249",
         "a.mp4 1 3 1",
+        "a.mp4 25 74 40\nb.mp4 50 99 31",
         "a.mp4 25 0\na.mp4 26 0",
         "a.mp4 1.5 3.0 0",
         "a.mp4 pick 0:01-0:03",

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 from vidspan.errors import InputError
-from vidspan.labels.readers.columns import UNIT_ADVICE, words
+from vidspan.labels.readers.columns import UNIT_ADVICE, role_of, words
 from vidspan.labels.readers.label_file import LabelFile, info_of
 from vidspan.labels.readers.sheets import Table
 from vidspan.labels.readers.times import TimeParser
@@ -22,12 +20,11 @@ _ROWS_SAMPLED = 2_000
 VIDEOS_SAMPLED = 20
 
 _TIME = re.compile(
-    "times?|timestamps?|timecodes?|tc|t|ts|starts?|begin|onset|ends?|stop|offset|finish|frame"
-    "|(?:in|out)point|interval|timespan"
+    "times?|timestamps?|timecodes?|tc|t|ts|starts?|begin|onset|ends?|stop|offset|finish|frames?"
+    "|(?:in|out)point|interval|(?:time)?span|seconds?|secs?|ms|msec|milliseconds|minutes?"
 )
-# Words such as these name a time only where they are all of the name.
-_TIME_ALONE = re.compile("in|out|from|to|until|at|when|first|last|position")
-_UNIT = re.compile("frames|seconds?|secs?|ms|msec|milliseconds|minutes?")
+# These name a time only where they are all of the name.
+_TIME_ALONE = ("in", "out", "from", "to", "until", "at", "when", "first", "last", "position")
 _LENGTH = re.compile("duration|dur|length|len|total|count|num|n|nb|nframes|runtime")
 _OTHER = re.compile(
     "id|index|no|number|unnamed|row|date|day|week|month|year|age|weight|width|height|size|bytes"
@@ -35,69 +32,64 @@ _OTHER = re.compile(
     "|rating|quality|fold|trial|session|take|repetition|subject|animal|camera|cam|rater|coder"
     "|annotator|observer|votes|version|resolution|label|class"
 )
-_ONE_TIME = r"\d[\d:.]*+(?:,\d++)?(?:\s*+s)?"
-_RANGE = re.compile(rf"[\[(]?{_ONE_TIME}\s*(?:[-\u2013;]++>?|[,\s]|to)\s*+{_ONE_TIME}[\])]?")
-_SPELT = re.compile(r"\d++(?:[:;]\d\d?){1,3}(?:[.,]\d+)?|(?:\d[\d.,]*+\s?(?:h|min|ms?|s|sec)\s?)+")
+_RANGE = r"[\[(]?\d[\d:.]*+s?(?:\s*+(?:[-\u2013;,]++>?|to)\s*+|\s++)\d[\d:.]*+s?[\])]?"
+# A clock, a number with a unit, or two times in one cell that no age or cage would be.
+_SPELT = (
+    r"\d++(?:[:;]\d\d?){1,3}(?:[.,]\d+)?|(?:\d[\d.,]*+\s?(?:h|min|ms?|s|sec)\s?)+"
+    rf"|(?=.*[:.[(]){_RANGE}"
+)
 _TWO_TIMES = re.compile(r"\d[.:]\d[\d.:]*+s?(?:\s*+(?:[-\u2013]|to)\s*+|\s++)\d++[.:]\d")
 _MANY_ROWS = 20
 
 
-@dataclass
 class _Column:
-    name: str
-    cells: list[str]
-    videos: Sequence[str]
-    infos: dict[str, VideoInfo]
-    arenas: Sequence[str]
+    """A column without a role, as the table's first rows and a few of its videos show it."""
 
-    @cached_property
-    def values(self) -> list[float | None]:
-        return [_value(cell) for cell in self.cells]
-
-    @cached_property
-    def is_numeric(self) -> bool:
-        return _mostly([v is not None for v, c in zip(self.values, self.cells, strict=True) if c])
-
-    @cached_property
-    def varies_in_a_video(self) -> bool:
-        seen = defaultdict(set)
-        for video, arena, cell in zip(self.videos, self.arenas, self.cells, strict=True):
-            seen[video, arena].add(cell)
-        return any(len(cells - {""}) > 1 for cells in seen.values())
+    def __init__(
+        self, name: str, cells: list[str], pictures: list[object], infos: list[VideoInfo | None]
+    ) -> None:
+        """`pictures` and `infos` have each row's video or arena, and what it holds if known."""
+        self.name, self.values = name, [_value(cell) for cell in cells]
+        filled = {(picture, cell) for picture, cell in zip(pictures, cells, strict=True) if cell}
+        self.varies = len(filled) > len({picture for picture, _ in filled})
+        rows = [row for row in zip(self.values, cells, infos, strict=True) if row[1]]
+        self.is_numeric = _mostly([value is not None for value, *_ in rows])
+        self.is_spelt, self.is_range = (
+            _mostly([bool(re.fullmatch(pattern, cell[:100])) for _, cell, _ in rows])
+            for pattern in (_SPELT, _RANGE)
+        )
+        known = [(value, cell, info) for value, cell, info in rows if info and value is not None]
+        self.is_checked = bool(known)
+        self.is_length = not self.varies and _mostly([_is_length(v, info) for v, _, info in known])
+        self.is_outside = _mostly([not _fits(*row) for row in known])
+        """As a time of day is."""
 
     def is_named(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.fullmatch, words(self.name)))
 
-    def is_spelt(self, pattern: re.Pattern[str]) -> bool:
-        return _mostly([bool(pattern.fullmatch(cell[:100])) for cell in self.cells if cell])
+    @property
+    def names_a_time(self) -> bool:
+        return self.is_named(_TIME) or "".join(words(self.name)) in _TIME_ALONE
 
-    def measured(self) -> Iterator[tuple[float, str, VideoInfo]]:
-        """The values whose video is known, with their cells."""
-        for value, cell, video in zip(self.values, self.cells, self.videos, strict=True):
-            if value is not None and video in self.infos:
-                yield value, cell, self.infos[video]
-
-    def is_clip_length(self) -> bool:
-        same = [_is_length(value, info) for value, _, info in self.measured()]
-        return _mostly(same) and not self.varies_in_a_video
-
-    def is_outside(self) -> bool:
-        """Whether the videos show that it holds no times in them, as with a time of day."""
-        return _mostly([not fits(value, info, cell) for value, cell, info in self.measured()])
+    @property
+    def is_possible(self) -> bool:
+        """Whether neither its name nor the videos show that it holds something else."""
+        if self.varies and self.names_a_time:
+            return True
+        is_other = self.is_named(_OTHER) and role_of(self.name) != "frame"
+        return not (is_other or self.is_length or self.is_outside)
 
 
-def fits(value: float, info: VideoInfo, cell: str = "") -> bool:
+def _fits(value: float, cell: str, info: VideoInfo) -> bool:
     """Whether it can be a time in the video: seconds, or else frames or milliseconds."""
-    if 0 <= value <= info.seconds + 1:
-        return True
-    in_frames = 0 <= value <= info.frames + 1
-    return ":" not in cell and (in_frames or 500 <= value <= (info.seconds + 1) * 1000)
+    seconds = info.seconds + 1
+    counts = value <= info.frames + 1 or 500 <= value <= seconds * 1000
+    return value >= 0 and (value <= seconds or (counts and ":" not in cell))
 
 
 def _is_length(value: float, info: VideoInfo) -> bool:
-    whole = value % 1 == 0
     return (
-        abs(value - info.seconds) < (1 if whole else 0.15)
+        abs(value - info.seconds) < (1 if value % 1 == 0 else 0.15)
         or abs(value - info.frames) <= 1
         or abs(value / 1000 - info.seconds) < 0.15
     )
@@ -113,51 +105,41 @@ def _mostly(answers: Sequence[bool]) -> bool:
     return bool(answers) and sum(answers) >= 0.8 * len(answers)
 
 
-class SpareColumns:
-    """The columns of a table that have no role, judged by its first rows and a few videos."""
+def spare_columns(
+    file: LabelFile, table: Table, roles: dict[str, int], spare: Sequence[int]
+) -> dict[int, _Column]:
+    """Of those at the positions `spare`, the ones with digits in them."""
+    video = roles["video"]
+    rows = [row for row in islice(table.cells(), _ROWS_SAMPLED) if row[video]]
+    spare = [index for index in spare if any(re.search(r"\d", row[index]) for row in rows)]
+    sampled = islice(dict.fromkeys(row[video] for row in rows), VIDEOS_SAMPLED if spare else 0)
+    found = {name: info_of(file.find_video(table.origin, name)) for name in sampled}
+    infos = [found.get(row[video]) for row in rows]
+    arena = roles.get("arena", roles.get("crop", video))
+    pictures: list[object] = [(row[video], row[arena]) for row in rows]
+    return {
+        n: _Column(table.header[n] or str(n + 1), [row[n] for row in rows], pictures, infos)
+        for n in spare
+    }
 
-    def __init__(
-        self, file: LabelFile, table: Table, roles: dict[str, int], spare: Sequence[int]
-    ) -> None:
-        self._origin, video = table.origin, roles["video"]
-        rows = [row for row in islice(table.rows([]), _ROWS_SAMPLED) if row[1][video]]
-        names = [cells[video] for _, cells in rows]
-        arena = roles.get("arena", roles.get("crop", video))
-        arenas = [cells[arena] for _, cells in rows]
-        infos: dict[str, VideoInfo] = {}
-        self._columns = {
-            index: _Column(
-                table.header[index] or str(index + 1),
-                [row[index] for _, row in rows],
-                names,
-                infos,
-                arenas,
-            )
-            for index in spare
-        }
-        if any(c.is_numeric for c in self._columns.values()):
-            for name in islice(dict.fromkeys(names), VIDEOS_SAMPLED):
-                if info := info_of(file.find_video(rows[names.index(name)][0], name)):
-                    infos[name] = info
 
-    def are_start_and_duration(self, time: int, duration: int) -> bool:
-        """As opposed to the time of day at which a clip was taken, and its length."""
-        start, length = self._columns[time], self._columns[duration]
-        if not start.is_numeric or not length.is_named(re.compile("duration")):
-            return False
-        return start.varies_in_a_video or not (length.is_clip_length() or start.is_outside())
+def are_start_and_duration(start: _Column | None, length: _Column | None) -> bool:
+    """As opposed to the time of day at which a clip was taken, and its length."""
+    if not (start and start.is_numeric and length and "duration" in words(length.name)):
+        return False
+    return start.varies or not (length.is_length or start.is_outside)
 
-    def refuse_times(self) -> None:
-        found = {index for index, column in self._columns.items() if _looks_like_times(column)}
-        for (left, first), (right, second) in pairwise(self._columns.items()):
-            if right == left + 1 and _look_like_a_segment(first, second):
-                found |= {left, right}
-        if not found:
-            return
-        names = [self._columns[index].name for index in sorted(found)]
-        listed = " and ".join(map(repr, names))
+
+def refuse_times(columns: dict[int, _Column], origin: str) -> None:
+    possible = {index: column for index, column in columns.items() if column.is_possible}
+    found = {index for index, column in possible.items() if _looks_like_times(column)}
+    for index, column in possible.items():
+        if index + 1 in possible and _look_like_a_segment(column, possible[index + 1]):
+            found |= {index, index + 1}
+    if found:
+        listed = " and ".join(repr(columns[index].name) for index in sorted(found))
         raise InputError(
-            f"{self._origin}: the column{'s' * (len(names) > 1)} {listed} may hold times in the"
+            f"{origin}: the column{'s' * (len(found) > 1)} {listed} may hold times in the"
             " video, and the labels would then not hold for all of it. For segments, add"
             f" --columns start=NAME,end=NAME,{UNIT_ADVICE}; a length is duration=NAME. A single"
             " column is point=NAME for point events, time=NAME for evenly spaced samples, or"
@@ -198,44 +180,25 @@ def check_whole_video_labels(
 
 
 def _looks_like_times(column: _Column) -> bool:
-    has_digits = any(map(re.compile(r"\d").search, column.cells))
-    if not has_digits or column.is_clip_length():
+    """By its spelling or name, or by numbers that vary in a video and are no shares of 1."""
+    if not column.varies and column.is_named(_LENGTH):
         return False
-    named = column.is_named(_TIME) or _TIME_ALONE.fullmatch("".join(words(column.name)))
-    if column.is_named(_OTHER) and not (named and column.varies_in_a_video):
-        # `frame_rate` and `start_date` are no times, but `frame_id` may be one.
-        return bool(named) and bool({"id", "index", "no", "number"} & {*words(column.name)})
-    is_range = column.is_spelt(_RANGE) and not column.is_numeric
-    if column.varies_in_a_video:
-        return bool(named) or is_range or column.is_spelt(_SPELT) or _may_count_time(column)
-    if column.is_named(_LENGTH) or column.is_outside():
-        return False
-    if column.is_named(_UNIT) and not named:
-        return column.is_numeric and bool(column.infos)
-    if is_range:
-        return bool(named) or any(mark in cell for cell in column.cells for mark in ":.[(")
-    return column.is_spelt(_SPELT) or bool(named and column.is_numeric)
-
-
-def _may_count_time(column: _Column) -> bool:
-    """Shares from 0 to 1 do not, and nor do the numbers of a few rows."""
+    if column.is_spelt or (column.is_range and not column.is_numeric and column.varies):
+        return True
+    if column.names_a_time:
+        return column.is_numeric or column.is_range
     values = [value for value in column.values if value is not None]
-    if not column.is_numeric or max(values) <= 1 or column.is_outside():
-        return False
-    counts_rows = values[0] <= 1 and all(b == a + 1 for a, b in pairwise(values))
-    return not counts_rows or len(values) > 10 * len(set(column.videos))
+    # pandas writes the number of each row in front of it.
+    counts_rows = values == [*range(len(values))] or values == [*range(1, len(values) + 1)]
+    return column.varies and column.is_numeric and max(values) > 1 and not counts_rows
 
 
 def _look_like_a_segment(first: _Column, second: _Column) -> bool:
     """Two neighbours as a start and an end, or as a start and a length that is not the clip's."""
-    if not (first.is_numeric and second.is_numeric) or first.is_outside() or second.is_outside():
-        return False
-    if first.is_named(_OTHER) or second.is_named(_OTHER) or first.is_named(_LENGTH):
-        return False
-    if first.is_clip_length() or second.is_clip_length():
+    if not (first.is_numeric and second.is_numeric) or first.is_named(_LENGTH):
         return False
     if second.is_named(_LENGTH):
-        return bool(second.infos)
+        return second.is_checked
     pairs = zip(first.values, second.values, strict=True)
-    rising = [0 <= a < b for a, b in pairs if a is not None and b is not None]
-    return _mostly(rising) and not {*second.values} <= {0, 1, None}
+    rising = _mostly([0 <= a < b for a, b in pairs if a is not None and b is not None])
+    return rising and not {*second.values} <= {0, 1, None}

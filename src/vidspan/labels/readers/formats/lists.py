@@ -15,7 +15,7 @@ from vidspan.labels.readers.entries import Entry, ucf_group
 from vidspan.labels.readers.label_file import LabelFile, info_of
 from vidspan.labels.readers.locate import has_video_suffix
 from vidspan.labels.readers.text import UnknownFormatError, numbered_lines, unescape_bytes
-from vidspan.labels.readers.time_like import VIDEOS_SAMPLED, fits
+from vidspan.labels.readers.time_like import VIDEOS_SAMPLED
 
 _ID = re.compile(r"[0-9]{1,9}")
 _NAMED_ID = re.compile(r"([0-9]{1,9})\s+(\D.*)")
@@ -153,21 +153,16 @@ def _name_both_readings(file: LabelFile, rows: Sequence[_Row]) -> None:
     if 2 in widths:
         return
 
-    infos = [(info_of(row.path), row) for row in rows[:VIDEOS_SAMPLED]]
-    fitting = [fits(max(map(int, row.labels)), info) for info, row in infos if info]
-    large = largest >= _LARGE or (len(rows) >= 10 and widths == {3})
-    rising = [sum(row[n] < row[n + 1] for row in numbers) >= 0.9 * len(rows) for n in (0, 1)]
+    # A row of times has a fixed number of cells, unless several small labels follow them.
     small_last = 3 * max(max(row[2:]) for row in numbers) < largest
-    # Classes in ascending order look the same, so here the videos have to agree.
-    small_first = rising[1] and any(fitting) and 10 * max(row[0] for row in numbers) < largest
-    reading = _as_segments(3, 4, 2) if small_first and not small_last else _as_segments(2, 3, 4)
-    if len(widths) == 1 and most_rows > 1 and (any(rising) or large):
+    is_label_last = sum(row[0] <= row[1] for row in numbers) >= sum(r[1] <= r[2] for r in numbers)
+    reading = _as_segments(2, 3, 4) if is_label_last else _as_segments(3, 4, 2)
+    if widths == {3} and most_rows > 1:
         raise _doubt(rows[0], several, reading)
-    repeats = any(rising) and any(len(set(row)) < len(row) for row in numbers)
-    lopsided = large and (small_last or small_first) and (any(fitting) or not fitting)
-    if repeats or lopsided or (largest >= limits.MAX_CLASSES and any(rising)):
+    is_large = largest >= _LARGE and (small_last or widths == {3})
+    if is_large or any(len(set(row)) < len(row) for row in numbers):
         raise _doubt(rows[0], "the numbers are unlike classes", reading)
-    if any(rising) and widths == {3}:
+    if widths == {3}:
         file.note(
             f"Each row is read as three classes of the whole video ({_AS_CLASSES} confirms it)."
             f" If it is a start, an end and a label, add {reading}",

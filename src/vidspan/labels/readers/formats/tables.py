@@ -48,7 +48,12 @@ from vidspan.labels.readers.named_tables import named_tables
 from vidspan.labels.readers.other_times import OtherTimes, precision
 from vidspan.labels.readers.sheets import Table
 from vidspan.labels.readers.text import PartError
-from vidspan.labels.readers.time_like import SpareColumns, check_whole_video_labels
+from vidspan.labels.readers.time_like import (
+    are_start_and_duration,
+    check_whole_video_labels,
+    refuse_times,
+    spare_columns,
+)
 from vidspan.labels.readers.times import TimeParser
 from vidspan.video.view import Crop
 
@@ -188,14 +193,14 @@ def _columns(file: LabelFile, table: Table, *, is_named: bool) -> dict[str, int]
     used = {*columns.values(), *ignored_columns(table.header, option)}
     unused = [index for index in range(len(table.header)) if index not in used]
     if unused and not option.no_times:
-        spare = SpareColumns(file, table, columns, unused)
+        spare = spare_columns(file, table, columns, unused)
         given = "duration" in option.names
         if time is not None and duration is not None:
-            if given or spare.are_start_and_duration(time, duration):
+            if given or are_start_and_duration(spare.get(time), spare.get(duration)):
                 return columns | {"start": time, "duration": duration}
         elif given:
             raise InputError(f"{table.origin}: a duration needs a start. Add start=NAME.")
-        spare.refuse_times()
+        refuse_times(spare, table.origin)
     return columns
 
 
