@@ -118,7 +118,7 @@ class ResultFile:
                 os.fsync(file.fileno())
             self._look_again(despite_edits=False)
             new, old = _checksum(partial), self._found.checksum
-            if old not in (None, new) and (keep or not self._found.is_own):
+            if old not in (None, new) and (keep or not self._found.is_ours):
                 keep_backup(self._target)
                 old = None
             # A kill may come before the file is replaced, so both versions count as ours.
@@ -147,7 +147,7 @@ class _Found(NamedTuple):
     checksum: str | None
     objection: str = ""
     """Why it needs `overwrite`."""
-    is_own: bool = False
+    is_ours: bool = False
     """Whether it is known to be an unchanged result of the same kind."""
     recipe: str | None = None
     contents: Any = None

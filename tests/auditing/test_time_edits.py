@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from vidspan.auditing import time_edits
 from vidspan.auditing.probes import time_probes
-from vidspan.auditing.time_edits import Layout
+from vidspan.auditing.time_edits import FrameLayout
 
 
 def played(layout):
@@ -14,7 +14,7 @@ def played(layout):
 
 
 def test_the_edits_of_eight_frames():
-    orders = {name: order.tolist() for name, order in played(Layout(8)).items()}
+    orders = {name: order.tolist() for name, order in played(FrameLayout(8)).items()}
     assert orders["original"] == [0, 1, 2, 3, 4, 5, 6, 7]
     assert orders["freeze"] == [3] * 8
     assert orders["reverse"] == [7, 6, 5, 4, 3, 2, 1, 0]
@@ -28,7 +28,7 @@ def test_the_edits_of_eight_frames():
 @settings(max_examples=40)
 @given(st.integers(1, 120))
 def test_a_new_order_shows_each_frame_once(count):
-    for name, order in played(Layout(count)).items():
+    for name, order in played(FrameLayout(count)).items():
         assert 0 <= order.min() <= order.max() < count
         if name.startswith(("shuffle", "re")):
             assert sorted(order) == list(range(count))
@@ -37,15 +37,15 @@ def test_a_new_order_shows_each_frame_once(count):
 @settings(max_examples=60)
 @given(st.integers(64, 200), st.sampled_from([8, 16, 32]), st.booleans())
 def test_edits_need_no_new_key_frame(count, step, first):
-    layout = Layout(count, step, first)
+    layout = FrameLayout(count, step, first)
     for name, order in played(layout).items():
-        keys = order[Layout(len(order), step, first).keys]
+        keys = order[FrameLayout(len(order), step, first).keys]
         assert name == "slower" or set(keys) <= {*layout.keys, *[count - 1] * first}, name
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_sub_actions_stay_whole_and_lose_their_neighbours(seed):
-    layout = Layout(20, segments=np.array([[0, 5], [5, 9], [7, 12], [12, 16], [16, 20]]))
+    layout = FrameLayout(20, segments=np.array([[0, 5], [5, 9], [7, 12], [12, 16], [16, 20]]))
     order = time_edits.at_boundaries(layout, np.random.default_rng(seed))
     pieces = np.split(order, np.flatnonzero(np.diff(order) != 1) + 1)
     assert sorted((piece[0], len(piece)) for piece in pieces) == [(0, 5), (5, 7), (12, 4), (16, 4)]

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from vidspan.auditing.probes import Probe
-from vidspan.auditing.time_edits import Layout
+from vidspan.auditing.time_edits import FrameLayout
 from vidspan.errors import InputError, unknown
 from vidspan.evaluation.excerpts import Answer, Excerpt, Footage, shrunk
 from vidspan.geometry import Span
@@ -44,14 +44,14 @@ class Audited(Protocol):
 
     def source(self, video: LabelledVideo) -> Source: ...
 
-    def layout(self, excerpt: Excerpt) -> Layout: ...
+    def layout(self, excerpt: Excerpt) -> FrameLayout: ...
 
     def open(self, footage: Footage) -> Player: ...
 
 
-def plain_layout(excerpt: Excerpt) -> Layout:
+def plain_layout(excerpt: Excerpt) -> FrameLayout:
     bounds = np.array([segment[1:] for segment in excerpt.segments], int).reshape(-1, 2)
-    return Layout(excerpt.count, segments=bounds)
+    return FrameLayout(excerpt.count, segments=bounds)
 
 
 class AuditedFunction:
@@ -97,7 +97,7 @@ class AuditedFunction:
                 infos.append(probe(video.path))
         self.spec = replace(self.spec, view=for_data_set(self.spec.view, infos))
 
-    def layout(self, excerpt: Excerpt) -> Layout:
+    def layout(self, excerpt: Excerpt) -> FrameLayout:
         return plain_layout(excerpt)
 
     def open(self, footage: Footage) -> Player:

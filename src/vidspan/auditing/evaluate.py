@@ -69,7 +69,7 @@ def evaluate(
     groups = [video.group for video in videos] if by is None else values_of(videos, by)
     for note in notes:
         progress.say(f"Note: {note}")
-    if len({tuple(own) for own in processes.each(lambda: [v.name for v in videos])}) > 1:
+    if len({tuple(names) for names in processes.each(lambda: [v.name for v in videos])}) > 1:
         raise InputError("The processes do not all find the same videos.")
 
     card = Scorecard(model.classes, model.spec.multi_label)
@@ -100,7 +100,7 @@ def _fill(
     misplaced: list[str] = []
     failures = []
     timelines = has_segments(videos)
-    scored = processes.share(videos, lambda own: _score(model, own, timelines), VIDEOS_A_TURN)
+    scored = processes.share(videos, lambda part: _score(model, part, timelines), VIDEOS_A_TURN)
     with closing(scored):
         tracked = progress.track(scored, "Evaluating", len(videos))
         for (outcome, timed), video, group in zip(tracked, videos, groups, strict=True):
@@ -121,7 +121,7 @@ def _score(
     with closing(model.arena_scans(((rows, None) for rows in files), timeline=timed)) as opened:
         for rows, scans in zip(files, opened, strict=True):
             chunks: list[list[Timeline]] = [[] for _ in rows]
-            for number, chunk in abreast(scans):
+            for number, chunk in abreast(scans, lambda n, scan: ((n, each) for each in scan)):
                 if timed:
                     chunks[number].append(chunk)
             for video, scan, read in zip(rows, scans, chunks, strict=True):

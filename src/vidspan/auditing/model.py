@@ -14,7 +14,7 @@ from vidspan.auditing.audited import Player, plain_layout
 from vidspan.auditing.feature_cache import CachedScorer, EncoderCache, PathCache
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.single_action_share import single_action_share
-from vidspan.auditing.time_edits import Layout
+from vidspan.auditing.time_edits import FrameLayout
 from vidspan.engines.folding import with_norms_folded
 from vidspan.engines.model import Model
 from vidspan.engines.pytorch import torch_engine
@@ -71,7 +71,7 @@ class AuditedModel:
     def source(self, video: LabelledVideo) -> Source:
         return Source(video, self.spec, None)
 
-    def layout(self, excerpt: Excerpt) -> Layout:
+    def layout(self, excerpt: Excerpt) -> FrameLayout:
         layout = plain_layout(excerpt)
         if self.span == 1:
             clips = self.spec.sampler.test_indices(excerpt.count)

@@ -69,7 +69,7 @@ class ProbeScores:
                 scores[probe.name] = self._at(times, excerpt, places, answers).astype(np.float32)
         classes, video = self.audited.spec.classes, excerpt.video
         unknown = unknown_at(video, classes, times) if per_frame else unknown_in(video, classes)
-        scores = {name: np.where(unknown, np.nan, own) for name, own in scores.items()}
+        scores = {name: np.where(unknown, np.nan, values) for name, values in scores.items()}
         (original,) = recorded([np.arange(excerpt.count)])
         return Played(excerpt, self._truth(excerpt, times), scores, original)
 
@@ -140,18 +140,18 @@ class ProbeScores:
         classes = self.audited.spec.classes
         numbered: dict[Hashable, int] = {}
         names = [numbered.setdefault(name, len(numbered)) for name in self.groups()[0]]
-        groups = [np.full(len(own), name) for name, own in zip(names, self.truth, strict=True)]
+        groups = [np.full(len(truth), name) for name, truth in zip(names, self.truth, strict=True)]
         # A change is a fact about these videos. Of a few groups it could never be measured.
         units = groups if len(numbered) >= FEW_GROUPS else self._examples()
 
         @functools.cache
         def measured(name: str, numbers: tuple[int, ...], is_change: bool) -> dict[int, Measured]:
             """By the column of each class, and then of all classes at -1."""
-            truth, scores, own = (
+            truth, scores, lots = (
                 np.concatenate([each[number] for number in numbers])
                 for each in (self.truth, self.scores[name], units if is_change else groups)
             )
-            cases = self.metric, truth, scores, own
+            cases = self.metric, truth, scores, lots
             return measure_classes(*cases) | {-1: measure(*cases)}
 
         results = {}
@@ -160,10 +160,10 @@ class ProbeScores:
             if not any(self.truth[number].any() for number in numbers):
                 continue
             before, after = (measured(n, numbers, units is not groups) for n in ("original", name))
-            for column, own in measured(name, numbers, False).items():
+            for column, found in measured(name, numbers, False).items():
                 bounds = (0.0, 0.0) if after is before else after[column].change(before[column])
-                change = own.score - before[column].score
-                estimates[column] = Estimate(own.score, own.low, own.high, change, *bounds)
+                change = found.score - before[column].score
+                estimates[column] = Estimate(found.score, found.low, found.high, change, *bounds)
             results[name] = ProbeResult(
                 **asdict(estimates.pop(-1)),
                 videos=len({id(self.excerpts[number].video) for number in numbers}),
@@ -172,7 +172,7 @@ class ProbeScores:
         return results
 
     def _examples(self) -> list[np.ndarray]:
-        """For each excerpt's cases, the number of their video, or of their bout or gap."""
+        """For each excerpt's cases, the number of their video, or of their segment or gap."""
         numbers, count = [], 0
         for truth in self.truth:
             numbers.append(count + np.diff(truth, axis=0, prepend=truth[:1]).any(1).cumsum())
@@ -183,8 +183,8 @@ class ProbeScores:
         self.notes |= dict.fromkeys(answer.notes)
         self._logits |= bool(((scores < -1e-6) | (scores > 1 + 1e-6)).any())
         if self.metric == "frame_map" and (timeline := answer.timeline):
-            own = (np.arange(excerpt.count) + 0.5) / excerpt.rate
-            seconds = np.interp(timeline.seconds, own, excerpt.seconds)
+            middles = (np.arange(excerpt.count) + 0.5) / excerpt.rate
+            seconds = np.interp(timeline.seconds, middles, excerpt.seconds)
             timeline = replace(timeline, seconds=seconds, scores=self.shares(timeline.scores))
             video = replace(excerpt.video, scored=(excerpt.stretch,))
             self._frames.add(video, timeline, excerpt.source.info, self.audited.spec.segment_rules)

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidspan.auditing import picture_edits, time_edits
-from vidspan.auditing.time_edits import Layout
+from vidspan.auditing.time_edits import FrameLayout
 from vidspan.evaluation.excerpts import Excerpt, Footage
 from vidspan.video.decode import read_stills
 from vidspan.video.info import VideoError
 
-Edit = Callable[[Layout, np.random.Generator], list[np.ndarray]]
+Edit = Callable[[FrameLayout, np.random.Generator], list[np.ndarray]]
 Repaint = Callable[[Footage, np.random.Generator], np.ndarray | None]
 
 _DEGREES, _SHIFT, _SCALE = 15, 0.1, 0.8
@@ -33,7 +33,7 @@ class Probe:
     repaint: Repaint | None = None
     """Changes the picture. It gives None for a video that it does not suit."""
 
-    def orders(self, layout: Layout, excerpt: Excerpt) -> list[np.ndarray]:
+    def orders(self, layout: FrameLayout, excerpt: Excerpt) -> list[np.ndarray]:
         return self.edit(layout, self._random(excerpt))
 
     def footage(self, recorded: Footage) -> Footage | None:
@@ -50,7 +50,7 @@ class Probe:
         return np.random.default_rng(zlib.crc32(name.encode()))
 
 
-def time_probes(usual: Layout, *, segments: bool, per_frame: bool) -> list[Probe]:
+def time_probes(usual: FrameLayout, *, segments: bool, per_frame: bool) -> list[Probe]:
     """For videos like `usual`. `per_frame` says that timelines are scored, not whole videos."""
     return [
         Probe("original", "As recorded"),
@@ -95,11 +95,11 @@ def picture_probes(excerpts: Sequence[Excerpt]) -> list[Probe]:
 
 
 def _other_picture(
-    own: Excerpt, excerpts: Sequence[Excerpt], rng: np.random.Generator
+    excerpt: Excerpt, excerpts: Sequence[Excerpt], rng: np.random.Generator
 ) -> np.ndarray | None:
     """From a video with other labels, where there is one."""
-    others = [each for each in excerpts if each.video.key != own.video.key]
-    others = [each for each in others if each.video.labels != own.video.labels] or others
+    others = [each for each in excerpts if each.video.key != excerpt.video.key]
+    others = [each for each in others if each.video.labels != excerpt.video.labels] or others
     if not others:
         return None
     other = others[rng.integers(len(others))]
@@ -117,7 +117,7 @@ _SUB_ACTIONS = Probe(
 )
 
 
-def _block_probes(usual: Layout) -> list[Probe]:
+def _block_probes(usual: FrameLayout) -> list[Probe]:
     def probe(name: str, blocks: int) -> Probe:
         count = min(blocks, usual.runs)
         title = "Halves swapped" if blocks == 2 else f"{count} blocks reordered"
@@ -126,7 +126,7 @@ def _block_probes(usual: Layout) -> list[Probe]:
     return [probe(name, n) for name, n in _BLOCKS.items() if n == 2 or usual.runs > n // 2]
 
 
-def _window_lengths(usual: Layout, per_frame: bool) -> list[int]:
+def _window_lengths(usual: FrameLayout, per_frame: bool) -> list[int]:
     # Every tile has a key frame of its own, so short ones would multiply the encoder's work.
     least = max(usual.key_step, usual.count / 20) if per_frame else 1
     lengths = [2**power for power in range(usual.count.bit_length())]
@@ -134,7 +134,7 @@ def _window_lengths(usual: Layout, per_frame: bool) -> list[int]:
 
 
 def _window_probe(frames: int, per_frame: bool) -> Probe:
-    def edit(layout: Layout, _: np.random.Generator) -> list[np.ndarray]:
+    def edit(layout: FrameLayout, _: np.random.Generator) -> list[np.ndarray]:
         return (
             time_edits.tiles(layout, frames) if per_frame else [time_edits.middle(layout, frames)]
         )

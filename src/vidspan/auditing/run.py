@@ -181,15 +181,15 @@ def _findings(
     records: TrainingRecord,
     ranked: list[RankedClass],
 ) -> list[Finding]:
-    own, split = result.probes["original"], "" if result.split == "all" else f"{result.split} "
+    recorded, split = result.probes["original"], "" if result.split == "all" else f"{result.split} "
     videos = {id(each.video): each.video for each in scored.excerpts}.values()
-    figures = own.score, own.low, own.high, result.chance
+    figures = recorded.score, recorded.low, recorded.high, result.chance
     score = Score(result.metric, *figures, result.videos, count_examples(videos, result.metric))
     found = [of_score(score, "This model", f"{split}video"), NOTHING_LEARNT]
     if score.beats_chance:
         found[1:] = of_reliance(result), of_interval(score, scored.basis)
         found += of_probes(result, {probe.name: probe.title for probe in plan.probes})
-    found += [*of_weakest(ranked), *of_estimate(records.estimate, own.high)]
+    found += [*of_weakest(ranked), *of_estimate(records.estimate, recorded.high)]
     return [*found, *of_records(records, score.beats_chance)]
 
 

@@ -10,7 +10,7 @@ _TRIES = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class FrameLayout:
     """A video's frames at the model's rate, and which of them the model favours."""
 
     count: int
@@ -44,39 +44,39 @@ class Layout:
         return frames.clip(0, self.count - 1)
 
 
-def unchanged(layout: Layout) -> np.ndarray:
+def unchanged(layout: FrameLayout) -> np.ndarray:
     return np.arange(layout.count)
 
 
-def frozen(layout: Layout) -> np.ndarray:
+def frozen(layout: FrameLayout) -> np.ndarray:
     return np.full(layout.count, _middle_key(layout))
 
 
-def frozen_parts(layout: Layout) -> np.ndarray:
+def frozen_parts(layout: FrameLayout) -> np.ndarray:
     """Each sub-action, and each gap between them, as its middle frame."""
     pieces = np.split(unchanged(layout), np.setdiff1d(layout.segments, [0, layout.count]))
     return np.concatenate([np.full(len(each), each[len(each) // 2]) for each in pieces])
 
 
-def shuffled(layout: Layout, rng: np.random.Generator) -> np.ndarray:
+def shuffled(layout: FrameLayout, rng: np.random.Generator) -> np.ndarray:
     favoured = layout.keys if layout.read is None else layout.read
     return _keeping(rng.permutation(layout.count), favoured)
 
 
-def backwards(layout: Layout) -> np.ndarray:
+def backwards(layout: FrameLayout) -> np.ndarray:
     if layout.key_step > 1:
         return layout.held(np.arange(layout.runs * layout.key_step, 0, -1))
     return _keeping(np.arange(layout.count)[::-1], layout.read)
 
 
-def in_blocks(layout: Layout, blocks: int, rng: np.random.Generator) -> np.ndarray:
+def in_blocks(layout: FrameLayout, blocks: int, rng: np.random.Generator) -> np.ndarray:
     """Equal blocks in a new order; fewer, if the video has fewer runs than that."""
     cuts = np.unique(np.arange(1, blocks) * layout.runs // blocks) * layout.key_step
     frames = layout.held(np.arange(layout.runs * layout.key_step))
     return _keeping(_rearranged(np.split(frames, cuts[cuts > 0]), rng), layout.read)
 
 
-def at_boundaries(layout: Layout, rng: np.random.Generator) -> np.ndarray:
+def at_boundaries(layout: FrameLayout, rng: np.random.Generator) -> np.ndarray:
     """Sub-actions and the gaps between them in a new order, each whole where that is possible."""
     cuts = np.setdiff1d(layout.segments, [0, layout.count])
     if not len(cuts):
@@ -87,17 +87,17 @@ def at_boundaries(layout: Layout, rng: np.random.Generator) -> np.ndarray:
     return _keeping(_rearranged(pieces, rng), layout.read)
 
 
-def faster(layout: Layout) -> np.ndarray:
+def faster(layout: FrameLayout) -> np.ndarray:
     frames = layout.held(np.arange(-layout.before_key, layout.count + 1, 2))
     return frames[: -(-layout.runs // 2) * layout.key_step]
 
 
-def slower(layout: Layout) -> np.ndarray:
+def slower(layout: FrameLayout) -> np.ndarray:
     """A half stands for the picture between two frames."""
     return (np.arange(-layout.before_key, 2 * layout.count) / 2).clip(0)
 
 
-def middle(layout: Layout, frames: int) -> np.ndarray:
+def middle(layout: FrameLayout, frames: int) -> np.ndarray:
     """The `frames` around the middle, a power of two of them."""
     step = layout.key_step
     if frames >= layout.count:
@@ -109,11 +109,11 @@ def middle(layout: Layout, frames: int) -> np.ndarray:
     return np.arange(start, min(start + frames, layout.count))
 
 
-def tiles(layout: Layout, frames: int) -> list[np.ndarray]:
+def tiles(layout: FrameLayout, frames: int) -> list[np.ndarray]:
     return np.split(unchanged(layout), range(frames, layout.count, frames))
 
 
-def _middle_key(layout: Layout) -> int:
+def _middle_key(layout: FrameLayout) -> int:
     keys = layout.keys
     return int(keys[np.abs(keys - (layout.count - 1) / 2).argmin()])
 

@@ -91,7 +91,7 @@ def reads_labels(*fields: str, **helps: str) -> Callable[[Command], Command]:
     def parameter(key: str, name: str) -> inspect.Parameter:
         kind, metavar, text = _READING[name]
         flag = option(metavar, helps.get(name, text), f"--{name.replace('_', '-')}")
-        annotation = Annotated[kind | None, flag]
+        annotation = Annotated[kind | None, flag]  # type: ignore[valid-type]
         return inspect.Parameter(
             key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
         )
@@ -105,7 +105,7 @@ def reads_labels(*fields: str, **helps: str) -> Callable[[Command], Command]:
             chosen["tier"] = tuple(chosen.get("tier", ()))
             command(**given, read=ReadOptions(**chosen))
 
-        listed = []
+        listed: list[inspect.Parameter] = []
         for each in inspect.signature(command, eval_str=True).parameters.values():
             listed += starmap(parameter, flags.items()) if each.name == "read" else [each]
         vars(with_options)["__signature__"] = inspect.Signature(listed)

@@ -102,16 +102,18 @@ def _show_classes(result: Evaluation) -> None:
         )
         return
     by_frame: list[list[object]] = []
-    by_bout: list[list[object]] = []
+    by_segment: list[list[object]] = []
     for name, c in timed.items():
         seconds = f"{c.labelled_seconds:.1f}", f"{c.found_seconds:.1f}"
         counts, rate = (c.labelled_segments, c.found_segments), _rate(c.false_alarms_per_hour)
         by_frame.append([name, *seconds, c.frame_precision, c.frame_recall, c.frame_f1, c.frame_ap])
-        by_bout.append([name, *counts, c.bout_precision, c.bout_recall, c.bout_f1, rate])
+        by_segment.append([name, *counts, c.bout_precision, c.bout_recall, c.bout_f1, rate])
     show("By frame")
     _table(["class", "labelled s", "found s", "precision", "recall", "F1", "AP"], by_frame)
     show("By bout: a hit overlaps its label by half (IoU 0.5), and a false alarm not at all")
-    _table(["class", "labelled", "found", "precision", "recall", "F1", "false alarms/h"], by_bout)
+    _table(
+        ["class", "labelled", "found", "precision", "recall", "F1", "false alarms/h"], by_segment
+    )
 
 
 def _show_groups(result: Evaluation) -> None:

@@ -43,7 +43,7 @@ class Measured:
     groups: float
     """How many groups of equal weight the cases are worth. With 1, nothing can be said."""
     examples: int
-    """The labelled videos or bouts that it rests on."""
+    """The labelled videos or segments that it rests on."""
     hits: np.ndarray | None = None
     """For top-1, whether each case was right."""
 
@@ -108,7 +108,9 @@ def measure_classes(
     if METRICS[metric].labels != "single":
         return {c: measure(metric, truth[:, [c]], scores[:, [c]], groups) for c in present}
     rows = {c: truth[:, c] for c in present}
-    return {c: measure(metric, truth[own], scores[own], groups[own]) for c, own in rows.items()}
+    return {
+        c: measure(metric, truth[cases], scores[cases], groups[cases]) for c, cases in rows.items()
+    }
 
 
 def wilson(share: float, count: float) -> Interval:
@@ -126,7 +128,7 @@ def _counts(lots: int) -> np.ndarray:
 def _examples(
     spec: MetricSpec, truth: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The case and the weight of each example that the score rests on: a label, or a whole bout."""
+    """The case and the weight of each example that the score rests on: a label or a segment."""
     if not spec.by_class:
         return np.arange(len(truth)), np.ones(len(truth))
     if spec.labels == "segments":

@@ -11,7 +11,7 @@ from vidspan.labels.labelled import Stretch
 
 # Times are decimals, so an overlap of exactly one half may be computed as a little less.
 _ROUNDING = 1e-9
-_BOUT_IOU = 0.5
+_MATCH_IOU = 0.5
 
 
 def covered(seconds: np.ndarray, stretches: Iterable[Stretch]) -> np.ndarray:
@@ -53,12 +53,12 @@ def match(
     return hits
 
 
-def count_bouts(found: Sequence[Stretch], labelled: Sequence[Stretch]) -> tuple[int, int, int]:
-    """How many of one class's bouts match at an IoU of one half, were found, and are labelled.
+def count_matches(found: Sequence[Stretch], labelled: Sequence[Stretch]) -> tuple[int, int, int]:
+    """How many of one class's segments match at an IoU of one half, were found, and are labelled.
 
-    Both are sorted and disjoint, since segments that touch are one bout.
+    Both are sorted and disjoint, since those that touch count as one.
     """
-    return sum(match(found, [0] * len(found), labelled, _BOUT_IOU)), len(found), len(labelled)
+    return sum(match(found, [0] * len(found), labelled, _MATCH_IOU)), len(found), len(labelled)
 
 
 def _touched(stretch: Stretch, others: Sequence[Stretch]) -> range:

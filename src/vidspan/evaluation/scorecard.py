@@ -98,9 +98,9 @@ class Scorecard:
         single = not is_multi_label(self._videos)
         cases = {"single": whole if single else None, "any": whole, "segments": frames}
         figures = {
-            name: score_of(name, own.truth, own.scores)
+            name: score_of(name, given.truth, given.scores)
             for name, spec in METRICS.items()
-            if (own := cases[spec.labels]) and own.truth.any()
+            if (given := cases[spec.labels]) and given.truth.any()
             if len(self._classes) >= spec.least_classes
         }
         metric: Metric = "top1" if single and not self._multi_label else "map"
@@ -146,9 +146,11 @@ class Scorecard:
         if self._frames():
             return self._segments.confusion
         confusion = Confusion(self._classes, "videos")
-        for video, outcome, own in zip(self._videos, self._outcomes, self._unknown, strict=True):
+        for video, outcome, unknown in zip(
+            self._videos, self._outcomes, self._unknown, strict=True
+        ):
             if isinstance(outcome, Prediction):
-                confusion.add(video.labels, set(outcome.labels).difference(own))
+                confusion.add(video.labels, set(outcome.labels).difference(unknown))
             else:
                 confusion.add(video.labels, [Other.UNREADABLE])
         return confusion
@@ -158,8 +160,8 @@ class Scorecard:
         scores = np.full((len(truth), len(self._classes)), np.nan)
         for row, outcome, unknown in zip(scores, self._outcomes, self._unknown, strict=True):
             if isinstance(outcome, Prediction):
-                own = outcome.scores | dict.fromkeys(unknown, np.nan)
-                row[:] = [own.get(name, 0.0) for name in self._classes]
+                by_class = outcome.scores | dict.fromkeys(unknown, np.nan)
+                row[:] = [by_class.get(name, 0.0) for name in self._classes]
         return _Cases(np.array(truth), scores, np.arange(len(truth)))
 
     def _frames(self) -> _Cases | None:
@@ -264,7 +266,7 @@ def _scores_by(metric: Metric, cases: _Cases, numbers: np.ndarray) -> list[float
     of_case = numbers[cases.videos]
     ends = np.bincount(of_case, minlength=numbers.max() + 1).cumsum()
     members = np.split(np.argsort(of_case, kind="stable"), ends[:-1])
-    scores = (score_of(metric, cases.truth[own], cases.scores[own]) for own in members)
+    scores = (score_of(metric, cases.truth[rows], cases.scores[rows]) for rows in members)
     return [None if math.isnan(score) else score for score in scores]
 
 

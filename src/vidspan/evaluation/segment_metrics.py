@@ -1,4 +1,4 @@
-"""How well timelines and their segments agree with segment labels, by frame and by bout."""
+"""How well timelines and their segments agree with segment labels, by frame and by segment."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from vidspan.datasets.scored import scored_for, unknown_at
 from vidspan.evaluation.confusion import Confusion, Other
-from vidspan.evaluation.matching import count_bouts, covered, match, parts_within
+from vidspan.evaluation.matching import count_matches, covered, match, parts_within
 from vidspan.evaluation.metrics import average_precision, precision_recall_f1
 from vidspan.inference.segments import FoundSegment, find_segments
 from vidspan.inference.timeline import Timeline
@@ -37,16 +37,16 @@ class ClassSegmentMetrics:
     labelled_seconds: float
     found_seconds: float
     labelled_segments: int
-    """Those that touch or overlap count as one bout, as in a summary."""
+    """Those that touch or overlap count as one, as in a summary."""
     found_segments: int
     frame_precision: float | None
     frame_recall: float | None
     bout_precision: float | None
-    """A found bout is right if it matches a labelled one at a temporal IoU of 0.5."""
+    """A found segment is right if it matches a labelled one at a temporal IoU of 0.5."""
     bout_recall: float | None
     bout_f1: float | None
     false_alarms: int
-    """Found bouts that overlap no labelled bout of the class."""
+    """Found segments that overlap no labelled one of the class."""
     false_alarms_per_hour: float | None
     """In the time that was scored for the class. None if there is none."""
 
@@ -121,8 +121,8 @@ class SegmentTally:
         for one in segments:
             parts = parts_within((one.start_seconds, one.end_seconds), scored(one.label))
             found[one.label] |= dict.fromkeys(parts, one.score)
-        truth = np.stack([covered(frames, own) for own in labelled.values()], axis=1)
-        said = np.stack([covered(frames, own) for own in found.values()], axis=1)
+        truth = np.stack([covered(frames, times) for times in labelled.values()], axis=1)
+        said = np.stack([covered(frames, times) for times in found.values()], axis=1)
 
         names, classes = list(labelled), len(self._tallies)
         for column, (name, tally) in enumerate(self._tallies.items()):
@@ -149,8 +149,8 @@ class _ClassTally:
     found_frames: int = 0
     shared_frames: int = 0
     labelled_segments: int = 0
-    bouts: np.ndarray = field(default_factory=lambda: np.zeros(3, int))
-    """The sums of `count_bouts`."""
+    matches: np.ndarray = field(default_factory=lambda: np.zeros(3, int))
+    """The sums of `count_matches`."""
     false_alarms: int = 0
     segment_scores: list[float] = field(default_factory=list)
     hits: dict[str, list[bool]] = field(default_factory=lambda: {iou: [] for iou in _IOUS})
@@ -170,7 +170,7 @@ class _ClassTally:
         self.found_frames += int(said.sum())
         self.shared_frames += int((said & truth).sum())
         self.labelled_segments += len(labelled)
-        self.bouts += count_bouts(union(stretches), joined)
+        self.matches += count_matches(union(stretches), joined)
         self.false_alarms += sum(not reaches(joined, *stretch) for stretch in stretches)
         self.segment_scores += ranks
         for iou, hits in self.hits.items():
@@ -179,9 +179,9 @@ class _ClassTally:
 
     def result(self, truth: np.ndarray, scores: np.ndarray) -> ClassSegmentMetrics:
         frames, count = int(truth.sum()), self.labelled_segments
-        matched, found, labelled = self.bouts.tolist()
+        matched, found, labelled = self.matches.tolist()
         by_frame = precision_recall_f1(self.shared_frames, self.found_frames, frames)
-        by_bout = precision_recall_f1(matched, found, labelled)
+        by_segment = precision_recall_f1(matched, found, labelled)
         smaller, larger = (sum(map(pick, self.totals)) for pick in (min, max))
         return ClassSegmentMetrics(
             frame_ap=average_precision(truth, scores) if frames else None,
@@ -197,9 +197,9 @@ class _ClassTally:
             found_segments=found,
             frame_precision=by_frame[0],
             frame_recall=by_frame[1],
-            bout_precision=by_bout[0],
-            bout_recall=by_bout[1],
-            bout_f1=by_bout[2] if count else None,
+            bout_precision=by_segment[0],
+            bout_recall=by_segment[1],
+            bout_f1=by_segment[2] if count else None,
             false_alarms=self.false_alarms,
             false_alarms_per_hour=self.false_alarms / self.hours if self.hours else None,
         )

@@ -78,7 +78,7 @@ def choose_for(
         unknown = dict.fromkeys(unnamed, WHOLE)
         videos = [replace(v, unknown=tuple((dict(v.unknown) | unknown).items())) for v in videos]
     videos = [_with_scored_labels(as_known(video, multi_label)) for video in videos]
-    listed = ([str(video.key) for video in own] for own in (copies, learnt))
+    listed = ([str(video.key) for video in group] for group in (copies, learnt))
     return Chosen(name, videos, notes, left_out, *listed)
 
 
@@ -108,7 +108,7 @@ def _copies(
 
 def _never_named(classes: Sequence[str], every: Sequence[LabelledVideo]) -> list[str]:
     """Labels that name no class at all say that nothing happened."""
-    named = {name for own in {video.classes for video in every} for name in own}
+    named = {name for listed in {video.classes for video in every} for name in listed}
     named.update(name for video in every for name in (*video.labels, *dict(video.unknown)))
     return [name for name in classes if name not in named] if named else []
 

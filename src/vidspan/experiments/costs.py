@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from vidspan.experiments.report import Reproduction, Row, Table, new_figure, write_report
+from vidspan.experiments.figures import new_figure
+from vidspan.experiments.report import Reproduction, Row, Table, write_report
 from vidspan.experiments.runs import Request, Runs
 from vidspan.geometry import Span
 from vidspan.models.costs import count_multiply_adds, count_parameters

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from vidspan.errors import InputError
+from vidspan.experiments.figures import bars
 from vidspan.experiments.generated.example import FPS
 from vidspan.experiments.generated.spoken_words import (
     WORD_FRAMES,
@@ -18,23 +17,13 @@ from vidspan.experiments.generated.spoken_words import (
     word_order,
 )
 from vidspan.experiments.generated_runs import GeneratedSet
-from vidspan.experiments.report import (
-    Reproduction,
-    Row,
-    Table,
-    new_figure,
-    over_seeds,
-    write_report,
-)
+from vidspan.experiments.report import Reproduction, Table, over_seeds, write_report
 from vidspan.experiments.runs import PLAIN, Request, Runs, digest
 from vidspan.experiments.snitch_runs import TEST_CLIPS
 from vidspan.experiments.verdicts import HOW, interval, judge
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.zoo import BAGNETS
 from vidspan.video.sampling import Sampler
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 SIZE = 32
 _REPEATS = 2
@@ -67,14 +56,8 @@ def run(request: Request) -> Reproduction:
     settings = {"task": request.name, "size": SIZE, "sentences": _identity(sentences)}
     data = GeneratedSet(runs, settings, make)
     data.draw()
-    done = runs.together(
-        {
-            f"{name}-seed{seed}": partial(_run, data, design, name, seed)
-            for seed in seeds
-            for name in design.recipes
-        }
-    )
-    rows = {name: over_seeds([done[f"{name}-seed{n}"] for n in seeds]) for name in design.recipes}
+    done = runs.with_seeds({name: partial(_run, data, design, name) for name in design.recipes})
+    rows = {name: over_seeds(scores) for name, scores in done.items()}
     for row in rows.values():
         for column in design.tests:
             row |= interval(row, column, len(seeds))
@@ -99,7 +82,11 @@ def run(request: Request) -> Reproduction:
         Table("results", design.title, [{"model": name} | row for name, row in rows.items()]),
         Table("comparisons", f"The paper's claims: gains in {judged}", claims),
     ]
-    figures = {"results": _figure(rows, list(design.tests), 1 / classes)}
+    figures = {
+        "results": bars(
+            rows, {name: name for name in design.tests}, "Accuracy on GRID's words", 1 / classes
+        )
+    }
     return write_report(runs, tables, notes=notes, figures=figures, settings=settings)
 
 
@@ -108,14 +95,14 @@ def _order(request: Request) -> _Design:
     recipe = {"sampler": "consecutive", "fps": FPS, "frames": 2 * WORD_FRAMES}
     recipe |= {"epochs": 12, "lr": 3e-3}
     # The norms start as they do for the moving digits, and for the same reason.
-    own = {name: {"zero_norms": True, "layout": request.layout} for name in BAGNETS}
+    of_bagnets = {name: {"zero_norms": True, "layout": request.layout} for name in BAGNETS}
     return _Design(
         "Accuracy on a colour and an adverb, in the training order and swapped",
         f"Each word lasts {WORD_FRAMES} frames. Video BagNet expects a model with a longer span "
         "than that to lose accuracy when they are swapped.",
         2,
         {
-            name: recipe | {"model": name, "zero_norms": False} | own.get(name, {})
+            name: recipe | {"model": name, "zero_norms": False} | of_bagnets.get(name, {})
             for name in models
         },
         {"same_order": "test", "reordered": "test_reordered"},
@@ -154,24 +141,11 @@ def _identity(sentences: Sequence[LabelledVideo]) -> str:
 
 
 def _run(data: GeneratedSet, design: _Design, name: str, seed: int) -> dict[str, float]:
-    own = design.recipes[name]
-    recipe = {**_RECIPE, **own, "size": SIZE, "validation": 0, "seed": seed}
-    model = data.train(f"{name}-seed{seed}", recipe)
-    sampler = Sampler(own["sampler"], frames=own["frames"], test_clips=own.get("test_clips", 1))
+    of_row = design.recipes[name]
+    recipe = {**_RECIPE, **of_row, "size": SIZE, "validation": 0, "seed": seed}
+    model = data.train(name, recipe)
+    sampler = Sampler(
+        of_row["sampler"], frames=of_row["frames"], test_clips=of_row.get("test_clips", 1)
+    )
     clips = sampler.test_indices(design.words * WORD_FRAMES)
     return data.runs.test(model, "test", partial(data.accuracies, model, design.tests, clips))
-
-
-def _figure(rows: Mapping[str, Row], columns: Sequence[str], chance: float) -> Figure:
-    figure = new_figure(height=1.4 + 0.3 * len(rows) * len(columns))
-    axes, height = figure.subplots(), 0.8 / len(columns)
-    for number, column in enumerate(columns):
-        places = np.arange(len(rows)) + (number + 0.5) * height - 0.4
-        bars = axes.barh(places, [row[column] for row in rows.values()], height, label=column)
-        axes.bar_label(bars, fmt="%.3f", padding=2, fontsize="small")
-    axes.axvline(chance, color="grey", linestyle=":", label="chance")
-    axes.set_yticks(range(len(rows)), list(rows))
-    axes.set(xlim=(0, 1.1), xlabel="Accuracy on GRID's words")
-    axes.invert_yaxis()
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
-    return figure

@@ -12,7 +12,7 @@ import numpy as np
 
 from vidspan.auditing.single_action_share import single_action_share
 from vidspan.engines.loading import read_model
-from vidspan.experiments.digit_figures import figure3, figure4
+from vidspan.experiments.figures import figure3, figure4
 from vidspan.experiments.generated.digits import digit_source
 from vidspan.experiments.generated.example import FPS
 from vidspan.experiments.generated.moving_digits import DURATIONS, moving_digits
@@ -59,14 +59,9 @@ def run(request: Request) -> Reproduction:
     for data in sets.values():
         data.draw()
     trials = [(name, duration) for duration in sets for name in (MODELS[:2] if quick else MODELS)]
-    done = runs.together(
-        {
-            _name(name, duration, seed): partial(_run, sets[duration], sizes, name, duration, seed)
-            for seed in request.seeds
-            for name, duration in trials
-        }
-    )
-    rows = [_row(*trial, [done[_name(*trial, seed)] for seed in request.seeds]) for trial in trials]
+    jobs = {f"{name}-{n}": partial(_run, sets[n], sizes, name, n) for name, n in trials}
+    done = runs.with_seeds(jobs).values()
+    rows = [_row(*trial, each) for trial, each in zip(trials, done, strict=True)]
 
     width = request.overrides.get("width", sizes.width)
     notes = [
@@ -85,10 +80,6 @@ def run(request: Request) -> Reproduction:
         figures={"figure3": figure3(rows), "figure4": figure4(rows)},
         settings=asdict(sizes) | {"digits": source, "layout": request.layout},
     )
-
-
-def _name(model: str, duration: int, seed: int) -> str:
-    return f"{model}-{duration}-seed{seed}"
 
 
 def _run(data: GeneratedSet, sizes: Sizes, name: str, duration: int, seed: int) -> _Done:
@@ -111,7 +102,7 @@ def _run(data: GeneratedSet, sizes: Sizes, name: str, duration: int, seed: int) 
     }
     if name in BAGNETS:
         recipe["layout"] = request.layout
-    model = data.train(_name(name, duration, seed), recipe | {"seed": seed})
+    model = data.train(f"{name}-{duration}", recipe | {"seed": seed})
     test = partial(data.accuracies, model, _TESTS, np.arange(2 * duration)[None])
     return model, data.runs.test(model, "test", test)
 

@@ -7,15 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from matplotlib.figure import Figure
+
+from vidspan.experiments.hardware import describe_hardware
+from vidspan.experiments.runs import Request, Runs
 from vidspan.files import write_csv, write_json, write_text
 from vidspan.outputs import ResultFolder
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from vidspan.experiments.runs import Request, Runs
 
 Row = dict[str, Any]
 
@@ -76,13 +75,6 @@ def over_seeds(scores: Sequence[Mapping[str, float | None]]) -> Row:
     return row
 
 
-def new_figure(width: float = 6.4, height: float = 3.6) -> Figure:
-    """Sizes are in inches. The figure needs no display, and leaves pyplot's state alone."""
-    from matplotlib.figure import Figure
-
-    return Figure((width, height), layout="constrained")
-
-
 def report_files(request: Request, names: Iterable[str]) -> ResultFolder:
     """`results.md`, `settings.json`, and the tables and figures with these file names."""
     files = "results.md", "settings.json", *names
@@ -98,8 +90,6 @@ def write_report(
     settings: Mapping[str, Any] | None = None,
 ) -> Reproduction:
     """Write `results.md`, `settings.json`, a CSV file for each table and a PNG for each figure."""
-    from vidspan.experiments.hardware import describe_hardware
-
     request, out = runs.request, runs.request.out
     pictures = {f"{name}.png": figure for name, figure in (figures or {}).items()}
     files = report_files(request, [*(f"{table.name}.csv" for table in tables), *pictures])

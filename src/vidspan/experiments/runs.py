@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -75,12 +76,17 @@ class Runs:
         room = psutil.virtual_memory().available // _PROCESS_BYTES
         return max(min(torch.get_num_threads(), room), 1)
 
-    def together(self, jobs: Mapping[str, Callable[[], T]]) -> dict[str, T]:
-        """The results of jobs that use these runs, and no two of them the same run."""
-        noted = {name: partial(self._with_records, job) for name, job in jobs.items()}
-        results = {}
-        for name, (result, records) in side_by_side(noted, self.processes).items():
-            results[name] = result
+    def with_seeds(self, jobs: Mapping[str, Callable[[int], T]]) -> dict[str, list[T]]:
+        """Each job's result for every seed, several at a time. No two may ask for the same run."""
+        noted = {
+            f"{name}-seed{seed}": partial(self._with_records, partial(job, seed))
+            for seed in self.request.seeds
+            for name, job in jobs.items()
+        }
+        results: dict[str, list[T]] = {name: [] for name in jobs}
+        done = side_by_side(noted, self.processes).values()
+        for name, (result, records) in zip(cycle(jobs), done):
+            results[name].append(result)
             self.records += [record for record in records if record not in self.records]
         return results
 
@@ -133,6 +139,7 @@ class Runs:
             )
             return {"seconds": round(done.seconds, 1)}
 
+        name += f"-seed{recipe.get('seed', 0)}"
         settings = {"data": data, "training": dict(recipe)}
         self.once(name, settings, work)
         return self._folder(name, settings) / "model"

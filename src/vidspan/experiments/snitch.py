@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
 
 from vidspan.experiments.benchmarks.tfcnet import OPTIMISATION
-from vidspan.experiments.report import Reproduction, Row, Table, new_figure, write_report
+from vidspan.experiments.figures import endings_figure, hidden_for_figure
+from vidspan.experiments.report import Reproduction, Row, Table, write_report
 from vidspan.experiments.runs import PLAIN, Request, Runs
 from vidspan.experiments.snitch_claims import (
     BACKBONES,
@@ -26,9 +26,6 @@ from vidspan.experiments.snitch_runs import (
     as_trained,
 )
 from vidspan.experiments.verdicts import HOW, interval
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 SMALL = Sizes(
     size=24,
@@ -78,17 +75,17 @@ _ANY_LENGTH = ("tfc_tsn50", "tfc_v3d50", "v3d50")
 def run(request: Request) -> Reproduction:
     shell, runs = request.name == "shell-game", Runs(request)
     sizes = FULL if request.scale == "full" else SMALL_SHELL if shell else SMALL
-    own, seeds, snitch = sizes.frames, len(request.seeds), SnitchRuns(runs, sizes)
+    usual, seeds, snitch = sizes.frames, len(request.seeds), SnitchRuns(runs, sizes)
     headline = [
-        *_video(own, "tsn50", "tfc_tsn50", "v3d50"),
-        as_trained(Trial("v3d50", "clip", own)),
+        *_video(usual, "tsn50", "tfc_tsn50", "v3d50"),
+        as_trained(Trial("v3d50", "clip", usual)),
     ]
     cases, ablations, others = [*headline], {}, []
     if request.scale != "quick":
-        ablations = _ablations(own)
+        ablations = _ablations(usual)
         cases += [case for listed in ablations.values() for case in listed]
         if not shell:
-            others = _other_lengths(own)
+            others = _other_lengths(usual)
             cases += [case for frames in LENGTHS for case in _video(frames, *_ANY_LENGTH)]
     scores = snitch.scores([*cases, *others, as_trained(LAST_FRAME)])
     rows = {
@@ -106,15 +103,15 @@ def run(request: Request) -> Reproduction:
         Table("results", "Snitch localisation (a stand-in for CATER)", list(rows.values())),
         Table("baselines", "Shortcuts on the stand-in", baselines),
         *(_ablation(*key, [rows[case] for case in each], seeds) for key, each in ablations.items()),
-        comparisons(scores, own, seeds=seeds, videos=sizes.test, hidden=hidden),
+        comparisons(scores, usual, seeds=seeds, videos=sizes.test, hidden=hidden),
     ]
     if others:
-        tables.append(_any_length(scores, own))
-    figures = {"snitch": _figure(models, shortcuts)}
+        tables.append(_any_length(scores, usual))
+    figures = {"snitch": endings_figure(models, shortcuts)}
     if shell:
         tables.append(_hidden_for(models | shortcuts))
         shown = {str(case): scores[case] for case in headline[1:]}
-        figures["hidden_for"] = _hidden_for_figure(shown, shortcuts)
+        figures["hidden_for"] = hidden_for_figure(shown, shortcuts, HIDDEN_FOR)
 
     width = request.overrides.get("width", sizes.recipe["width"])
     notes = [
@@ -144,16 +141,18 @@ def _video(frames: int, *models: str) -> list[Case]:
     return [as_trained(Trial(model, "video", frames)) for model in models]
 
 
-def _ablations(own: int) -> dict[tuple[str, str], list[Case]]:
+def _ablations(usual: int) -> dict[tuple[str, str], list[Case]]:
     """By each table's letter and subject."""
     both = ("v3d50", "tfc_v3d50")
     pairs = (prefix + model for model in BACKBONES for prefix in ("", "tfc_"))
-    sampled = [as_trained(Trial(model, kind, own)) for model in both for kind in ("clip", "video")]
+    sampled = [
+        as_trained(Trial(model, kind, usual)) for model in both for kind in ("clip", "video")
+    ]
     return {
-        ("a", "with and without TFC"): _video(own, *pairs),
+        ("a", "with and without TFC"): _video(usual, *pairs),
         ("b", "sampling"): [*sampled, V4D, DENSE_V4D],
         ("c", "frames"): [case for frames in LENGTHS for case in _video(frames, *both)],
-        ("d", "SE and non-local"): _video(own, "v3d50", "se_v3d50", "nl_v3d50", "tfc_v3d50"),
+        ("d", "SE and non-local"): _video(usual, "v3d50", "se_v3d50", "nl_v3d50", "tfc_v3d50"),
     }
 
 
@@ -166,20 +165,22 @@ def _ablation(letter: str, subject: str, rows: Sequence[Row], seeds: int) -> Tab
     return Table(f"table3{letter}", f"Table 3{letter} on the stand-in: {subject}", brief)
 
 
-def _other_lengths(own: int) -> list[Case]:
-    return [Case(Trial(model, "video", own), frames) for model in _ANY_LENGTH for frames in LENGTHS]
+def _other_lengths(usual: int) -> list[Case]:
+    return [
+        Case(Trial(model, "video", usual), frames) for model in _ANY_LENGTH for frames in LENGTHS
+    ]
 
 
-def _any_length(scores: Mapping[Case, Row], own: int) -> Table:
+def _any_length(scores: Mapping[Case, Row], usual: int) -> Table:
     rows = [
         {
             "model": case.trial.model,
-            "trained_frames": own,
+            "trained_frames": usual,
             "frames": case.frames,
             **_top1(scores[case], "top1"),
             **_top1(scores[as_trained(case.trial._replace(frames=case.frames))], "retrained_top1"),
         }
-        for case in _other_lengths(own)
+        for case in _other_lengths(usual)
     ]
     return Table("any_length", "Another number of frames than in training, on the stand-in", rows)
 
@@ -196,34 +197,3 @@ def _hidden_for(rows: Mapping[str, Row]) -> Table:
     ]
     title = "Top-1 on the stand-in, by the turns for which the snitch has been hidden at the end"
     return Table("hidden_for", title, split)
-
-
-def _hidden_for_figure(models: Mapping[str, Row], shortcuts: Mapping[str, Row]) -> Figure:
-    figure = new_figure(7.6, 3.6)
-    axes = figure.subplots()
-    turns = [*map(str, HIDDEN_FOR.values())]
-    for name, row in {**models, **shortcuts}.items():
-        values = [row[column] for column in HIDDEN_FOR]
-        axes.plot(turns, values, "o-" if name in models else ".--", label=name)
-    axes.set(xlabel="Turns for which the snitch has been hidden", ylabel="Top-1")
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside right center", frameon=False, fontsize="small")
-    return figure
-
-
-def _figure(models: Mapping[str, Row], shortcuts: Mapping[str, Row]) -> Figure:
-    named = [*models.items(), *((f"shortcut: {name}", row) for name, row in shortcuts.items())]
-    named.sort(key=lambda pair: pair[1]["top1"])
-    figure = new_figure(7.6, 1.3 + 0.22 * len(named))
-    axes = figure.subplots()
-    for column, label, colour, marker in (
-        ("top1_hidden", "hidden endings", "#D55E00", "s"),
-        ("top1", "all", "black", "|"),
-        ("top1_visible", "visible endings", "#0072B2", "o"),
-    ):
-        values = [row[column] for _, row in named]
-        axes.plot(values, [name for name, _ in named], marker, color=colour, label=label)
-    axes.set(xlabel="Top-1 on the stand-in for CATER", xlim=(0, 1.03))
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
-    return figure

@@ -18,11 +18,11 @@ _PAPER_FRAMES = 32
 
 
 def comparisons(
-    scores: Mapping[Case, Row], own: int, *, seeds: int, videos: int, hidden: int
+    scores: Mapping[Case, Row], usual: int, *, seeds: int, videos: int, hidden: int
 ) -> Table:
-    """Those whose rows were run. `own` frames stand for the paper's 32, except in Table 3c."""
+    """Those whose rows were run. `usual` frames stand for the paper's 32, except in Table 3c."""
     rows = []
-    for (table, *pair), (_, *papers) in zip(_claims(own), _claims(_PAPER_FRAMES), strict=True):
+    for (table, *pair), (_, *papers) in zip(_claims(usual), _claims(_PAPER_FRAMES), strict=True):
         if not scores.keys() >= set(pair):
             continue
         paper = round(_paper_top1(papers[0]) - _paper_top1(papers[1]), 3)
@@ -36,12 +36,12 @@ def comparisons(
     return Table("comparisons", "The paper's comparisons on the stand-in: gains in top-1", rows)
 
 
-def _claims(own: int) -> Iterator[tuple[str, Case, Case]]:
-    def video(model: str, frames: int = own) -> Case:
+def _claims(usual: int) -> Iterator[tuple[str, Case, Case]]:
+    def video(model: str, frames: int = usual) -> Case:
         return as_trained(Trial(model, "video", frames))
 
     def clip(model: str) -> Case:
-        return as_trained(Trial(model, "clip", own))
+        return as_trained(Trial(model, "clip", usual))
 
     yield from (("3a", video(f"tfc_{model}"), video(model)) for model in BACKBONES)
     yield from (("3b", video(model), clip(model)) for model in ("v3d50", "tfc_v3d50"))

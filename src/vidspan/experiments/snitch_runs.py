@@ -91,16 +91,10 @@ class SnitchRuns:
         for trial, frames in dict.fromkeys(cases):
             lengths.setdefault(trial, []).append(frames)
         self._data.draw()
-        seeds = self._runs.request.seeds
-        done = self._runs.together(
-            {
-                _name(trial, seed): partial(self._run, trial, seed, tested)
-                for seed in seeds
-                for trial, tested in lengths.items()
-            }
-        )
+        jobs = {_name(trial): partial(self._run, trial, lengths=n) for trial, n in lengths.items()}
+        done = self._runs.with_seeds(jobs)
         return {
-            Case(trial, frames): over_seeds([done[_name(trial, seed)][frames] for seed in seeds])
+            Case(trial, frames): over_seeds([scores[frames] for scores in done[_name(trial)]])
             for trial, tested in lengths.items()
             for frames in tested
         }
@@ -135,15 +129,15 @@ class SnitchRuns:
         return self._sampler(trial._replace(frames=frames)).test_indices(self._sizes.video_frames)
 
     def _run(self, trial: Trial, seed: int, lengths: Sequence[int]) -> dict[int, Scores]:
-        sampler, own = self._sampler(trial), self._clips(trial, trial.frames)
+        sampler, tested = self._sampler(trial), self._clips(trial, trial.frames)
         recipe = {"model": trial.model, "size": self._sizes.size, **self._sizes.recipe}
         recipe |= {"sampler": sampler.kind, "frames": sampler.frames, "seed": seed}
         if sampler.kind != "video":
             recipe |= {"stride": sampler.stride, "units": sampler.units}
-        if len(own) > 1:
-            recipe["test_clips"] = len(own)
-        only = int(own[0, 0]) if trial == LAST_FRAME else None
-        model, scores = self._data.train(_name(trial, seed), recipe, only), {}
+        if len(tested) > 1:
+            recipe["test_clips"] = len(tested)
+        only = int(tested[0, 0]) if trial == LAST_FRAME else None
+        model, scores = self._data.train(_name(trial), recipe, only), {}
         for frames in lengths:
             clips = self._clips(trial, frames)
             work = partial(self._test, model, clips)
@@ -154,8 +148,8 @@ class SnitchRuns:
         return score(self._data.ranking(model, "test", clips), self._data.examples("test"))
 
 
-def _name(trial: Trial, seed: int) -> str:
-    return f"{'last-frame' if trial == LAST_FRAME else '-'.join(map(str, trial))}-seed{seed}"
+def _name(trial: Trial) -> str:
+    return "last-frame" if trial == LAST_FRAME else "-".join(map(str, trial))
 
 
 def score(ranking: np.ndarray, examples: Sequence[Example]) -> Scores:

@@ -33,11 +33,11 @@ def judge(row: Row, other: Row, name: str, *, seeds: int, videos: int, paper: fl
     gain = None if row[name] is None else row[name] - other[name]
     if gain is None or seeds < 2:
         return {"gain": gain, "low": None, "high": None, "verdict": UNCLEAR}
-    own = [each[f"{name}_sd"] ** 2 / seeds for each in (row, other)]
+    spreads = [each[f"{name}_sd"] ** 2 / seeds for each in (row, other)]
     # Seeds that agree do not make a gain of a few videos sure: other videos would move it too.
     sampling = max(abs(gain) * (1 - abs(gain)), 1 / videos) / videos
-    variance = sum(own) + sampling
-    freedom = variance**2 / (sum(each**2 for each in own) / (seeds - 1) + sampling**2 / videos)
+    variance = sum(spreads) + sampling
+    freedom = variance**2 / (sum(each**2 for each in spreads) / (seeds - 1) + sampling**2 / videos)
     reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
     verdict = UNCLEAR if abs(gain) <= reach else "holds" if gain * paper > 0 else "reversed"
     low, high = max(gain - reach, -1.0), min(gain + reach, 1.0)

@@ -8,13 +8,13 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from vidspan.inference.prefetch import Prefetch
 from vidspan.inference.scan import Scan
 from vidspan.inference.source import CacheShare, Chunks, Numbers, Source
-from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.store.spec import ModelSpec
 from vidspan.video.decode import read_views
@@ -62,21 +62,37 @@ def open_in_turn(
             opened.close()
 
 
-def abreast(scans: list[Scan | VideoError]) -> Iterator[tuple[int, Timeline]]:
-    """The chunks of one video's scans, each after its scan's number, in the order of decoding.
+class _Turning(Protocol):
+    @property
+    def due(self) -> int: ...
+
+
+S = TypeVar("S", bound=_Turning)
+T = TypeVar("T")
+
+
+def abreast(
+    scans: list[S | VideoError], read: Callable[[int, S], Generator[T, None, None]]
+) -> Generator[T, None, None]:
+    """What `read(number, scan)` yields for each of one video's scans, in the order of decoding.
 
     A scan that fails is replaced by its error.
     """
-    going = {number: scan for number, scan in enumerate(scans) if isinstance(scan, Scan)}
-    while going:
-        number = min(going, key=lambda each: going[each].due)
-        try:
-            yield number, next(going[number])
-        except StopIteration:
-            del going[number]
-        except VideoError as error:
-            scans[number] = error
-            del going[number]
+    with ExitStack() as reading:
+        going = {
+            number: (scan, reading.enter_context(closing(read(number, scan))))
+            for number, scan in enumerate(scans)
+            if not isinstance(scan, VideoError)
+        }
+        while going:
+            number = min(going, key=lambda each: going[each][0].due)
+            try:
+                yield next(going[number][1])
+            except StopIteration:
+                del going[number]
+            except VideoError as error:
+                scans[number] = error
+                del going[number]
 
 
 @dataclass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +12,11 @@ from typing import NamedTuple
 from vidspan import progress
 from vidspan.distributed import VIDEOS_A_TURN, Processes
 from vidspan.files import replacing
+from vidspan.inference.arenas import abreast
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.listing import Inputs
 from vidspan.inference.results import store
-from vidspan.inference.results.tables import Layout
+from vidspan.inference.results.tables import TableLayout
 from vidspan.inference.results.writer import Writer
 from vidspan.inference.scan import Scan
 from vidspan.inference.segments import find_segments
@@ -34,8 +35,8 @@ class Job(NamedTuple):
 
 Jobs = Sequence[Job]
 """The arenas of one video."""
-Outcome = bytes | VideoError | None
-"""None means that the scores are in their file already."""
+Outcome = store.Scored | bytes | VideoError
+"""A scan whose scores are in their file already, or what that file is to hold."""
 
 
 class Batch:
@@ -45,7 +46,7 @@ class Batch:
         self,
         classifier: Classifier,
         inputs: Inputs,
-        layout: Layout,
+        layout: TableLayout,
         processes: Processes,
         scratch: Path,
         timeline: bool,
@@ -120,7 +121,7 @@ class Batch:
             for number, (jobs, scans) in enumerate(zip(videos, opened, strict=True)):
                 for share in self._save(jobs, scans):
                     yield (number + share) / len(videos)
-                self.finish(jobs, [one if isinstance(one, VideoError) else None for one in scans])
+                self.finish(jobs, scans)
                 yield (number + 1) / len(videos)
 
     def _shared(self, videos: Sequence[Jobs]) -> Generator[float, None, None]:
@@ -132,11 +133,11 @@ class Batch:
     def _scores(self, videos: Sequence[Jobs]) -> Iterator[list[Outcome]]:
         with closing(self._scans(videos)) as opened:
             for jobs, scans in zip(videos, opened, strict=True):
-                own = [job._replace(file=self._scratch / str(n)) for n, job in enumerate(jobs)]
-                deque(self._save(own, scans), maxlen=0)
+                apart = [job._replace(file=self._scratch / str(n)) for n, job in enumerate(jobs)]
+                deque(self._save(apart, scans), maxlen=0)
                 yield [
                     scan if isinstance(scan, VideoError) else job.file.read_bytes()
-                    for job, scan in zip(own, scans, strict=True)
+                    for job, scan in zip(apart, scans, strict=True)
                 ]
 
     def _scans(self, videos: Sequence[Jobs]) -> Generator[list[Scan | VideoError], None, None]:
@@ -145,23 +146,12 @@ class Batch:
         return self.classifier.arena_scans(rows, timeline=self.timeline)
 
     def _save(self, jobs: Jobs, scans: list[Scan | VideoError]) -> Iterator[float]:
-        """Keeps the arenas abreast. A scan that fails is replaced by its error."""
-        with ExitStack() as files:
-            going = {}
-            for number, (job, scan) in enumerate(zip(jobs, scans, strict=True)):
-                if isinstance(scan, Scan):
-                    times = store.save(job.file, job.key, scan, timeline=self.timeline)
-                    going[number] = scan, files.enter_context(closing(times))
-            while going:
-                number = min(going, key=lambda each: going[each][0].due)
-                scan, times = going[number]
-                try:
-                    yield next(times) / scan.info.seconds
-                except StopIteration:
-                    del going[number]
-                except VideoError as error:
-                    scans[number] = error
-                    del going[number]
+        """Yields how far the video has come. A scan that fails is replaced by its error."""
+
+        def save(number: int, scan: Scan) -> Generator[float, None, None]:
+            return store.save(jobs[number].file, jobs[number].key, scan, timeline=self.timeline)
+
+        return abreast(scans, save)
 
     def _take(self, job: Job) -> bool:
         """Whether the row's scores are stored. If so, its results follow from them."""

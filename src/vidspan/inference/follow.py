@@ -17,7 +17,8 @@ from queue import Empty, Queue
 
 from vidspan import progress
 from vidspan.errors import InputError
-from vidspan.inference.batch import Batch, Job, Outcome
+from vidspan.inference.arenas import abreast
+from vidspan.inference.batch import Batch, Job
 from vidspan.inference.followed import Followed
 from vidspan.inference.listing import Inputs
 from vidspan.inference.live import end_delay_seconds
@@ -96,7 +97,7 @@ class Follow:
 
     def _score(
         self, batch: Batch, rows: Sequence[LabelledVideo], video: GrowingVideo, scratch: Path
-    ) -> tuple[list[Job], list[Outcome]]:
+    ) -> tuple[list[Job], list[Followed | VideoError]]:
         classifier, views = batch.classifier, {}
         for row in rows:
             try:
@@ -109,34 +110,28 @@ class Follow:
             return [], []
         key = uuid.uuid4().hex  # No file of an earlier run can be taken for this one's.
         jobs = [Job(row, scratch / f"{key}-{number}", key) for number, row in enumerate(views)]
-        outcomes: list[Outcome] = [None] * len(jobs)
         last_end = max((row.scored or WHOLE)[-1][1] for row in views)
         tables = _Tables(batch, key)
         shots = video.read(list(views.values()), classifier.spec.sampler.fps)
-        with ExitStack() as files:
-            chunks = files.enter_context(closing(_as_they_come(shots, self._stop, tables.update)))
+
+        def save(number: int, arena: Followed) -> Generator[float, None, None]:
+            return store.save(jobs[number].file, key, arena, timeline=True)
+
+        with closing(_as_they_come(shots, self._stop, tables.update)) as chunks:
             arenas = tables.arenas = [
-                Followed(classifier, batch.layout.rules, row, video, own, number, self._tell)
-                for number, (row, own) in enumerate(
+                Followed(classifier, batch.layout.rules, row, video, feed, number, self._tell)
+                for number, (row, feed) in enumerate(
                     zip(views, _apart(chunks, len(views)), strict=True)
                 )
             ]
             if not self._files:
                 self._announce(batch, arenas[0], video)
-            going = {
-                number: files.enter_context(closing(store.save(job.file, key, one, timeline=True)))
-                for number, (job, one) in enumerate(zip(jobs, arenas, strict=True))
-            }
-            while going:
-                for number, saving in list(going.items()):
-                    try:
-                        next(saving)
-                    except (StopIteration, VideoError) as end:
-                        outcomes[number] = end if isinstance(end, VideoError) else None
-                        del going[number]
-                if arenas[0].seconds >= last_end:
-                    self._stop.set()
-                tables.update()
+            outcomes: list[Followed | VideoError] = [*arenas]
+            with closing(abreast(outcomes, save)) as saving:
+                for _ in saving:
+                    if arenas[0].seconds >= last_end:
+                        self._stop.set()
+                    tables.update()
         return jobs, outcomes
 
     def _announce(self, batch: Batch, arena: Followed, video: GrowingVideo) -> None:
@@ -224,7 +219,7 @@ def _apart(chunks: Iterator[list[Shot]], count: int) -> list[Iterator[list[Shot]
     """The same chunks for each arena. Unlike `itertools.tee`, this keeps none that all have had."""
     queues: list[deque[list[Shot]]] = [deque() for _ in range(count)]
 
-    def own(waiting: deque[list[Shot]]) -> Iterator[list[Shot]]:
+    def feed(waiting: deque[list[Shot]]) -> Iterator[list[Shot]]:
         while True:
             if not waiting:
                 if (chunk := next(chunks, None)) is None:
@@ -233,7 +228,7 @@ def _apart(chunks: Iterator[list[Shot]], count: int) -> list[Iterator[list[Shot]
                     queue.append(chunk)
             yield waiting.popleft()
 
-    return [own(queue) for queue in queues]
+    return [feed(queue) for queue in queues]
 
 
 @contextmanager

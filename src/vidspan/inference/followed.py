@@ -41,6 +41,8 @@ class Followed:
         tell: Callable[[Event], object],
     ) -> None:
         self.row, self.seconds, self.events = row, 0.0, 0
+        self.due = 0
+        """The chunks that it has given, so that the arenas take turns."""
         self.idle = classifier.stream_chunks((), video.info.fps, 1, as_in_files=True)
         """A stream like this one's, which gives its delay."""
         self.notes, self._pool = self.idle.notes, RunningPool(self.idle.pooling)
@@ -64,15 +66,18 @@ class Followed:
         windows, scored = 0, self.row.scored or WHOLE
         for since, chunks in groupby(self._chunks, lambda chunk: chunk[0].since):
             self._recorded.append((since, math.inf))
-            own = intersect(scored, self._recorded[-1:])
-            self._finder = SegmentFinder(self._classifier.classes, self._rules, own, self.row.arena)
-            for chunk in self._timeline(chunks, [(a - since, b - since) for a, b in own]):
+            wanted = intersect(scored, self._recorded[-1:])
+            self._finder = SegmentFinder(
+                self._classifier.classes, self._rules, wanted, self.row.arena
+            )
+            for chunk in self._timeline(chunks, [(a - since, b - since) for a, b in wanted]):
                 self.seconds = float(chunk.seconds[-1])
                 self._take(self._finder.push(chunk))
                 chunk = chunk.within(scored)
                 if len(chunk.seconds):
                     self._pool.add(chunk.logits.T)
                     windows += len(chunk.seconds)
+                self.due += 1
                 yield chunk
             until = self._video.end_of_piece(since)
             self._take(self._finder.finish(until))
@@ -125,5 +130,5 @@ class Followed:
         self.events += len(events)
         unfamiliar, row = self.is_unfamiliar() if events else None, self.row
         for event in events:
-            own = dict(row.columns)
-            self._tell(replace(event, columns=own, unfamiliar=unfamiliar, video=row.path))
+            columns = dict(row.columns)
+            self._tell(replace(event, columns=columns, unfamiliar=unfamiliar, video=row.path))

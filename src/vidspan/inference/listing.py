@@ -100,11 +100,13 @@ def _table_rows(table: Any, read: ReadOptions, inputs: Inputs) -> list[LabelledV
     rows, here = [], Path.cwd()
     for row in read_recordings(table, read):
         path = row.path.relative_to(here) if row.path.is_relative_to(here) else row.path
-        own = tuple((f"own_{n}" if n.casefold() in FIXED_COLUMNS else n, v) for n, v in row.columns)
+        user_columns = tuple(
+            (f"own_{n}" if n.casefold() in FIXED_COLUMNS else n, v) for n, v in row.columns
+        )
         if row.fault:
             inputs.failed.append((VideoError(path, row.fault), row.origin))
         else:
-            rows.append(replace(row, path=path, columns=own))
+            rows.append(replace(row, path=path, columns=user_columns))
     return rows
 
 

@@ -18,7 +18,7 @@ from vidspan.inference.follow import Follow
 from vidspan.inference.listing import Videos, gather
 from vidspan.inference.predict_result import PredictResult
 from vidspan.inference.results.summary import check_bin_seconds
-from vidspan.inference.results.tables import Layout
+from vidspan.inference.results.tables import TableLayout
 from vidspan.inference.results.writer import Writer
 from vidspan.inference.segments import Event, with_options
 from vidspan.labels.labelled import LabelledVideo
@@ -100,7 +100,7 @@ def predict(
     ):
         scratch, rate = Path(name), video_fps or spec.sampler.fps or ASSUMED_FPS
         inputs = processes.lead(lambda: gather(videos, crops, read, rate))
-        layout = Layout.of(inputs.rows, spec.classes, rules, bin_seconds)
+        layout = TableLayout.of(inputs.rows, spec.classes, rules, bin_seconds)
         batch = Batch(classifier, inputs, layout, processes, scratch, timed or spec.from_segments)
 
         def file_of(row: LabelledVideo) -> Path:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from vidspan.plots import Plot
 
-_NO_LAYOUT = tables.Layout((), SegmentRules())
+_NO_LAYOUT = tables.TableLayout((), SegmentRules())
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class PredictResult(Tabular):
     failed: dict[Path, str] = field(default_factory=dict)
     """What is wrong with each of the others, with a line for each row of a table."""
     _done: Sequence[Finished] = field(default=(), repr=False, compare=False)
-    _layout: tables.Layout = field(default=_NO_LAYOUT, repr=False, compare=False)
+    _layout: tables.TableLayout = field(default=_NO_LAYOUT, repr=False, compare=False)
 
     @classmethod
     def of(
-        cls, done: Sequence[Finished], errors: Sequence[VideoError], layout: tables.Layout
+        cls, done: Sequence[Finished], errors: Sequence[VideoError], layout: tables.TableLayout
     ) -> PredictResult:
         segments: dict[Path, list[FoundSegment]] = defaultdict(list)
         failed = defaultdict(list)

@@ -134,16 +134,16 @@ def _edge_shares(
         level = thresholds[column]
         return scores[rows, column] - level, scores[rows + 1, column] - level
 
-    own = _crossing(*margins(columns))
+    crossed = _crossing(*margins(columns))
     if not exclusive:
-        return own
+        return crossed
     old, new = on[rows].argmax(axis=1), on[rows + 1].argmax(axis=1)
     fall = np.where(margins(old)[1] < 0, _crossing(*margins(old)), 1.0)
     rise = np.where(margins(new)[0] < 0, _crossing(*margins(new)), 0.0)
     lead = _crossing(*(scores[at, old] - scores[at, new] for at in (rows, rows + 1)))
     # Where one class follows another with no gap, both edges are the moment the lead changes.
     handed_over = on[rows, old] & on[rows + 1, new] & (fall > rise)
-    return np.where(handed_over, np.minimum(np.maximum(lead, rise), fall), own)
+    return np.where(handed_over, np.minimum(np.maximum(lead, rise), fall), crossed)
 
 
 def _crossing(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -164,7 +164,7 @@ class Scan(Iterator[Timeline]):
 
         with closing(self._windows.chunks):
             for positions, logits in self._scorer.read(seen(self._windows)):
-                # A model that knows the order of bouts gives logits some windows late.
+                # A model that knows the order of segments gives logits some windows late.
                 self.features, later = np.split(np.concatenate(waiting, 2), [len(positions)], 2)
                 waiting[:] = [later]
                 self._pool.add(self.features if of_features else logits)

@@ -106,7 +106,7 @@ class Source:
         gaps = ((round(start, 3), round(end, 3)) for start, end in self.info.gaps)
         recorded = subtract([(0.0, self.info.seconds)], gaps)
         frames = (range(*(math.ceil(self.position(edge)) for edge in each)) for each in recorded)
-        return {each: own for each, own in zip(recorded, frames, strict=True) if own}
+        return {each: numbers for each, numbers in zip(recorded, frames, strict=True) if numbers}
 
     def seconds(self, positions: np.ndarray) -> np.ndarray:
         """The middle of the time that each frame stands for. Positions may lie between frames."""

@@ -11,7 +11,7 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from vidspan.errors import InputError
-from vidspan.evaluation.matching import count_bouts
+from vidspan.evaluation.matching import count_matches
 from vidspan.evaluation.metrics import mean_over_labelled, precision_recall_f1
 from vidspan.labels.labelled import Segment, Stretch
 from vidspan.labels.model import SUBJECT
@@ -176,7 +176,7 @@ def _counts(first: Track, second: Track, label: str) -> tuple[float, ...]:
         float(total_seconds(each))
         for each in (one, other, intersect(one, other), first.scored_for(label))
     )
-    matched, others, ones = count_bouts(other, one)
+    matched, others, ones = count_matches(other, one)
     return *seconds, ones, others, matched, scored
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from vidspan.inference.results.summary import Bouts, find_bouts
+from vidspan.inference.results.summary import SegmentTimes, scored_segments
 from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
 from vidspan.labels.model import OBSERVATION, RATER, SUBJECT, Event, Observation, Recording
 from vidspan.labels.notes import Notes
@@ -31,7 +31,7 @@ class Track:
     values: dict[str, str]
     """By the column's name in lower case, with `video` and `arena`."""
     scored: tuple[Stretch, ...]
-    bouts: Bouts
+    bouts: SegmentTimes
     is_open: bool = False
     """Whether more time was scored after `scored`, in a video of unknown length."""
     unknown: Mapping[str, tuple[Stretch, ...]] = field(default_factory=dict)
@@ -126,11 +126,13 @@ def _as_scans(
             yield event
 
 
-def bouts_of(events: Iterable[Segment], track: Track, merge_gap: float = 0.0) -> Bouts:
+def bouts_of(events: Iterable[Segment], track: Track, merge_gap: float = 0.0) -> SegmentTimes:
     by_label: dict[str, list[Segment]] = {}
     for event in events:
         by_label.setdefault(event.label, []).append(event)
-    each = (find_bouts(own, track.scored_for(name), merge_gap) for name, own in by_label.items())
+    each = (
+        scored_segments(own, track.scored_for(name), merge_gap) for name, own in by_label.items()
+    )
     return {label: bouts for found in each for label, bouts in found.items()}
 
 

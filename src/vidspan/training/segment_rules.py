@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from vidspan.datasets.scored import scored_for, unknown_in
-from vidspan.evaluation.matching import count_bouts, covered, parts_within
+from vidspan.evaluation.matching import count_matches, covered, parts_within
 from vidspan.inference.runs import Chunk, Run, find_runs, smooth
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
@@ -121,7 +121,7 @@ class _Reel:
             if labelled := union(segments):
                 found = subtract((run[:2] for run in own), unknown)
                 shared = total_seconds(intersect(found, labelled))
-                matched, *counts = count_bouts(found, labelled)
+                matched, *counts = count_matches(found, labelled)
                 merits.append(
                     shared / (total_seconds(found) + total_seconds(labelled))
                     + matched / sum(counts)

@@ -55,7 +55,7 @@ def test_memory_does_not_grow_with_length(tmp_path, monkeypatch):
         tracemalloc.start()
         done = stored(tmp_path / "scores", ("a", "b"), seconds)
         with (tmp_path / "timeline.csv").open("w", newline="") as file:
-            tables.write_timeline(file, [("v", done)], tables.Layout(("a", "b"), RULES))
+            tables.write_timeline(file, [("v", done)], tables.TableLayout(("a", "b"), RULES))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         assert len((tmp_path / "timeline.csv").read_text().splitlines()) == 1 + 10 * seconds

@@ -129,9 +129,9 @@ def _from_options(path: Path, checkpoint: Checkpoint, default: Preprocessing) ->
                 f"{path}: a network trained with {name} = {first['input']} cannot be imported."
             ) from None
         raise InputError(f"{path}: {name}: {first['msg']}. {advice}") from None
-    theirs, own = document.get("arch"), checkpoint.extras.get("arch")
-    if theirs and isinstance(own, str) and theirs != own:
-        raise InputError(f"{path} describes a {theirs}, and the checkpoint a {own}. {advice}")
+    theirs, saved = document.get("arch"), checkpoint.extras.get("arch")
+    if theirs and isinstance(saved, str) and theirs != saved:
+        raise InputError(f"{path} describes a {theirs}, and the checkpoint a {saved}. {advice}")
 
     white = 255 / options.norm_value if options.norm_value else options.value_scale
     mean = (0.0, 0.0, 0.0) if options.no_mean_norm else options.mean

@@ -5,29 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError
 from vidspan.experiments.benchmarks.protocol import CENTRE, Answers, Protocol, answer
-from vidspan.experiments.report import (
-    Reproduction,
-    Row,
-    Table,
-    new_figure,
-    over_seeds,
-    write_report,
-)
+from vidspan.experiments.figures import bars
+from vidspan.experiments.report import Reproduction, Row, Table, over_seeds, write_report
 from vidspan.experiments.runs import Request, Runs, digest
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.progress import say
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _SHRINK = 4
+_BAR = "{model}, {sampling}, {frames} frames × {clips} clips × {crops} crops"
 _SCALED_DOWN = (
     "Scaled down: narrow models without pretrained weights, a quarter of the frames and of each "
     "side, one epoch. This shows that the data reads and the recipe runs. Its scores say nothing "
@@ -92,11 +82,13 @@ def run_benchmark(request: Request, benchmark: Benchmark) -> Reproduction:
             title = "Damaged videos: what cannot be read is skipped in training, wrong in testing"
             tables.append(Table("problems", title, problems))
         unfinished = [f"Unfinished: {len(rows)} of {len(cases)} rows."] * (len(rows) < len(cases))
+        metric, named = next(iter(scores)), {_BAR.format(**row): row for row in rows}
+        series = {ours: metric, "the paper": f"paper_{metric}"}
         report = write_report(
             runs,
             tables,
             notes=[*unfinished, *notes],
-            figures={"results": _bars(rows, next(iter(scores)), request.name, ours)},
+            figures={"results": bars(named, series, f"{metric} on {request.name}")},
             settings={"data": str(request.data), "overrides": dict(request.overrides)},
         )
     return report
@@ -151,7 +143,7 @@ def _train_and_test(
     protocol: Protocol,
 ) -> dict[str, Any]:
     training, tests = ([v for v in videos if v.split == split] for split in ("train", "test"))
-    name = "{model}-{sampler}{frames}-seed{seed}".format(**recipe)
+    name = "{model}-{sampler}{frames}".format(**recipe)
     model = runs.train(name, recipe, data=_identity(training), videos=lambda: videos)
 
     def work() -> dict[str, Any]:
@@ -175,18 +167,3 @@ def _names(recipe: Mapping[str, Any], protocol: Protocol) -> Row:
     names = {"model": recipe["model"], "sampling": recipe["sampler"], "frames": recipe["frames"]}
     layout = {"layout": recipe["layout"]} if "layout" in recipe else {}
     return names | {"clips": clips, "crops": protocol.crops} | layout
-
-
-def _bars(rows: Sequence[Row], metric: str, data: str, ours: str) -> Figure:
-    figure = new_figure(height=1.4 + 0.42 * len(rows))
-    axes, places = figure.subplots(), np.arange(len(rows))
-    for shift, column, label in (-0.2, metric, ours), (0.2, f"paper_{metric}", "the paper"):
-        lengths = np.array([row[column] for row in rows], float)
-        bars = axes.barh(places + shift, lengths, 0.4, label=label)
-        axes.bar_label(bars, fmt="%.3f", padding=2, fontsize="small")
-    names = ["{model}, {sampling}, {frames}×{clips}×{crops}".format(**row) for row in rows]
-    axes.set_yticks(places, names)
-    axes.set(xlim=(0, 1.1), xlabel=f"{metric} on {data}", ylabel="frames×clips×crops")
-    axes.invert_yaxis()
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return figure

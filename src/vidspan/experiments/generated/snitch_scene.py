@@ -138,9 +138,9 @@ def clear_slides(cell: int, goals: list[int], starts: np.ndarray, ends: np.ndarr
 def _collisions(cell: int) -> np.ndarray:
     """(goals, starts, ends): whether a slide from `cell` comes too near to another slide."""
     cells = np.arange(GRID**2)
-    own = _path(np.full(len(cells), cell), cells)
+    slide = _path(np.full(len(cells), cell), cells)
     others = _path(cells.repeat(len(cells)), np.tile(cells, len(cells)))
-    gaps = np.linalg.norm(own[:, :, None] - others[:, None], axis=3)
+    gaps = np.linalg.norm(slide[:, :, None] - others[:, None], axis=3)
     return (gaps <= _CLEARANCE).any(0).reshape(len(cells), len(cells), len(cells))
 
 

@@ -79,9 +79,9 @@ def distant_words(sentences: Sequence[LabelledVideo], size: int, repeats: int) -
     """
     examples, rng = [], np.random.default_rng(0)
     for split, times in ("train", repeats), ("test", 1):
-        own = [each for each in sentences if each.split == split]
-        others = {name: [each for each in own if _colour(each) != name] for name in _COLOURS}
-        for number, first in enumerate(own * times):
+        of_split = [each for each in sentences if each.split == split]
+        others = {name: [each for each in of_split if _colour(each) != name] for name in _COLOURS}
+        for number, first in enumerate(of_split * times):
             last = (choices := others[_colour(first)])[rng.integers(len(choices))]
             words = [(first, _COLOUR), (first, _LETTER), (last, _DIGIT), (last, _COLOUR)]
             label = _label([words[0], words[-1]])

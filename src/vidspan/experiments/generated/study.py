@@ -20,14 +20,14 @@ from vidspan.video.encode import write_video
 SPLITS = {"train": 2, "test": 2}
 
 _ARENAS = ("left", "right")
-# How likely each bout is to be of circling rather than grooming.
+# How likely each segment is to be of circling rather than grooming.
 _TREATMENTS = {"saline": 0.2, "drug": 0.8}
 _RECORDING_COLUMNS = ("video", "arena", "crop", "start", "subject", "treatment")
 _LABEL_COLUMNS = ("video", "arena", "crop", "subject", "start", "end", "label")
 # The recordings that each table labels, and the standard deviation of its edges in frames.
 _LABEL_TABLES = {"labels.csv": ((0, 1), 0), "rater-a.csv": ((2,), 3), "rater-b.csv": ((2,), 6)}
 
-_Bout = tuple[int, int, str]
+_Segment = tuple[int, int, str]
 """First frame, one past the last, and label."""
 
 
@@ -45,14 +45,14 @@ def write_study(out: Path, *, size: int, frames: int, seed: int, overwrite: bool
         for side, arena in enumerate(_ARENAS):
             script, look, errors = np.random.default_rng([seed, number, side]).spawn(3)
             treatment = list(_TREATMENTS)[(number + side) % 2]
-            bouts = list(_bouts(first, frames, _TREATMENTS[treatment], script))
-            arenas.append(_draw(bouts, first, frames, size, look))
+            segments = list(_segments(first, frames, _TREATMENTS[treatment], script))
+            arenas.append(_draw(segments, first, frames, size, look))
             place = video, arena, f"{side * size},0,{size},{size}"
             subject = f"m{len(_ARENAS) * number + side + 1}"
             rows["recordings.csv"].append((*place, first / FPS, subject, treatment))
             for name, (labelled, error) in _LABEL_TABLES.items():
                 if number in labelled:
-                    marked = [(first, frames, SCORED), *_rated(bouts, error, frames, errors)]
+                    marked = [(first, frames, SCORED), *_rated(segments, error, frames, errors)]
                     rows[name] += [(*place, subject, a / FPS, b / FPS, c) for a, b, c in marked]
         if not is_written(out / video):
             write_video(out / video, map(np.hstack, zip(*arenas, strict=True)), FPS)
@@ -60,7 +60,9 @@ def write_study(out: Path, *, size: int, frames: int, seed: int, overwrite: bool
         tables.write(name, partial(write_csv, header=header, rows=rows[name]))
 
 
-def _bouts(first: int, frames: int, circling: float, rng: np.random.Generator) -> Iterator[_Bout]:
+def _segments(
+    first: int, frames: int, circling: float, rng: np.random.Generator
+) -> Iterator[_Segment]:
     end = first
     while (start := end + int(rng.integers(FPS, 3 * FPS))) < frames:
         end = min(start + int(rng.integers(FPS, 3 * FPS)), frames)
@@ -68,23 +70,23 @@ def _bouts(first: int, frames: int, circling: float, rng: np.random.Generator) -
 
 
 def _rated(
-    bouts: Sequence[_Bout], error: float, frames: int, rng: np.random.Generator
-) -> Iterator[_Bout]:
-    """A rater who places edges less exactly also misses more bouts."""
-    for start, end, label in bouts:
+    segments: Sequence[_Segment], error: float, frames: int, rng: np.random.Generator
+) -> Iterator[_Segment]:
+    """A rater who places edges less exactly also misses more segments."""
+    for start, end, label in segments:
         start, end = np.clip(rng.normal((start, end), error).round(), 0, frames).tolist()
         if end > start and rng.random() >= error / 60:
             yield start, end, label
 
 
 def _draw(
-    bouts: Sequence[_Bout], first: int, frames: int, size: int, rng: np.random.Generator
+    segments: Sequence[_Segment], first: int, frames: int, size: int, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """(size, size, 3) uint8 frames of an animal from above, which walks between its bouts."""
+    """(size, size, 3) uint8 frames of an animal from above, which walks between its segments."""
     blotches = Image.fromarray(rng.integers(170, 215, (4, 4), np.uint8))
     floor = blotches.resize((size, size), Image.Resampling.BICUBIC).convert("RGB")
     ImageDraw.Draw(floor).rectangle((0, 0, size - 1, size - 1), outline="gray", width=size // 32)
-    doing = {frame: label for start, end, label in bouts for frame in range(start, end)}
+    doing = {frame: label for start, end, label in segments for frame in range(start, end)}
     # Places are complex numbers, from 0 to 1 across the arena.
     place, heading, fur = 0.5 + 0.5j, rng.uniform(0, math.tau), (int(rng.integers(30, 70)),) * 3
     for frame in range(frames):

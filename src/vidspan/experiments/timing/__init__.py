@@ -177,9 +177,9 @@ def _time_job(job: Job, folder: Path, rounds: int, device: torch.device) -> JobR
         for run in runs.values():
             run()
     times = _alternate(job.name, runs, rounds, device)
-    own, baseline = times[_JOB], times[_BASELINE]
-    medians = statistics.median(own), statistics.median(baseline)
-    return JobRow(job.name, job.against, *_ratios(own, baseline), *medians)
+    spent, baseline = times[_JOB], times[_BASELINE]
+    medians = statistics.median(spent), statistics.median(baseline)
+    return JobRow(job.name, job.against, *_ratios(spent, baseline), *medians)
 
 
 def _alternate(

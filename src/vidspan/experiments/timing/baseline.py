@@ -45,6 +45,6 @@ def _plain(layer: nn.Conv3d | nn.BatchNorm3d, flat: bool) -> nn.Module:
         sizes = (each[flat:] for each in (layer.kernel_size, layer.stride, layer.padding))
         kind: type[nn.Module] = nn.Conv2d if flat else nn.Conv3d
         plain = kind(layer.in_channels, layer.out_channels, *sizes, groups=layer.groups, bias=False)
-    own = plain.state_dict()
-    plain.load_state_dict({k: t.reshape(own[k].shape) for k, t in layer.state_dict().items()})
+    wanted = plain.state_dict()
+    plain.load_state_dict({k: t.reshape(wanted[k].shape) for k, t in layer.state_dict().items()})
     return plain.train(layer.training)

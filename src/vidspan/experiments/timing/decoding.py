@@ -7,7 +7,6 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,13 +14,12 @@ from tempfile import TemporaryDirectory
 import av
 import numpy as np
 import torch
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from vidspan.engines.backend import Backend, can_compile
 from vidspan.engines.loading import read_model
 from vidspan.experiments.timing import samples
 from vidspan.experiments.timing.footage import FPS, SCENE_SECONDS
-from vidspan.experiments.timing.job import CannotTimeError, Job, Run
+from vidspan.experiments.timing.job import CannotTimeError, Job, Run, stopping_after
 from vidspan.inference.classifier import load
 from vidspan.inference.predict import predict
 from vidspan.models.table import USUAL_ENCODER, USUAL_PATHS
@@ -32,10 +30,6 @@ from vidspan.video.decode import read_stills
 _DEFAULT = (*USUAL_PATHS, USUAL_ENCODER)
 _LONG_SECONDS, _CLIPS, _ENCODED_FRAMES = 32, 8, 8
 DECODING = "decoding"
-
-
-class _FirstStep(BaseException):
-    """Ends a training run, as Ctrl-C would."""
 
 
 def _cold(paths: Sequence[str], folder: Path, device: torch.device) -> tuple[Run, Run]:
@@ -79,11 +73,7 @@ def _from_nothing(
 
 def _start_training(table: Path, out: Path, device: torch.device) -> None:
     """Without the frozen paths, whose features take a share of the budget before any step."""
-
-    def stop(*_: object) -> None:
-        raise _FirstStep
-
-    with register_optimizer_step_pre_hook(stop), suppress(_FirstStep):
+    with stopping_after(0):
         train(table, out, pretrained=False, paths="motion", device=str(device))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,14 +12,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from vidspan.auditing.evaluate import evaluate
 from vidspan.engines.devices import to_clip, uses_bf16
 from vidspan.engines.folding import Norm
 from vidspan.engines.model import Model
 from vidspan.experiments.demo_videos import FPS, draw_frames
-from vidspan.experiments.timing.job import CannotTimeError
+from vidspan.experiments.timing.job import CannotTimeError, stopping_after
 from vidspan.experiments.timing.works import stepping
 from vidspan.inference.classifier import load
 from vidspan.inference.scorer import Scorer
@@ -151,10 +149,10 @@ def _scores(name: str, precision: str, device: torch.device, _: Path) -> float:
 def _gradients(name: str, precision: str, device: torch.device, _: Path) -> float:
     """Of one step, taken as `train` takes it."""
     net, clips, found = _network(name), _clips(), []
-    for own, where, rounding in (copy.deepcopy(net), device, precision), (net, _CPU, "float32"):
-        stepping(own, _SPEC, clips, where, rounding)()
-        own.fc.zero_grad()  # Its gradients would outweigh the rest.
-        gradients = [each.grad.flatten() for each in own.parameters() if each.grad is not None]
+    for trained, where, rounding in (copy.deepcopy(net), device, precision), (net, _CPU, "float32"):
+        stepping(trained, _SPEC, clips, where, rounding)()
+        trained.fc.zero_grad()  # Its gradients would outweigh the rest.
+        gradients = [each.grad.flatten() for each in trained.parameters() if each.grad is not None]
         found.append(torch.cat(gradients).cpu().numpy())
     return _apart(*found)
 
@@ -186,21 +184,10 @@ def _training(precision: str, device: torch.device, folder: Path) -> float:
 
 def _resuming(precision: str, device: torch.device, folder: Path) -> float:
     """Between the network of a run that was stopped and resumed, and that of an unbroken one."""
-
-    class StopError(Exception):
-        pass
-
-    steps = itertools.count()
-
-    def stop(*_: object) -> None:
-        if next(steps) >= _STEPS_BEFORE_STOP:
-            raise StopError
-
     # Some of a GPU's quickest convolutions give other sums each time.
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):
-        with saving_every_step(), register_optimizer_step_pre_hook(stop), suppress(StopError):
+        with saving_every_step(), stopping_after(_STEPS_BEFORE_STOP):
             _trained("resumed", precision, device, folder)
-            raise RuntimeError("Training ended before it could be stopped.")
         found = []
         for name in "resumed", "repeatable" if device.type == "cuda" else "unbroken":
             net = load(_trained(name, precision, device, folder), device="cpu")._model.net

@@ -43,7 +43,7 @@ def _seek(height: int, is_copied: bool, folder: Path, _: torch.device) -> tuple[
 
 
 def _edit(folder: Path, _: torch.device) -> tuple[Run, Run]:
-    """Adds a bout to a video that has all the rows, and waits until that is on the disk."""
+    """Adds a segment to a video that has all the rows, and waits until that is on the disk."""
     video, path, seconds = short_clip(folder), folder / "edited.csv", count(_ROWS)
     rows = (f"{video.name},{n},{n}.5,{CLASSES[n % 2]}\n" for n in range(_ROWS))
     path.write_text("video,start,end,label\n" + "".join(rows), encoding="utf-8")

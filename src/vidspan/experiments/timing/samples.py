@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from vidspan.engines.devices import to_clip
 from vidspan.engines.int8 import measure_ranges
 from vidspan.engines.loading import write_model
 from vidspan.experiments.timing.footage import FPS, SCENE_SECONDS, write_loop, write_scene
+from vidspan.files import write_csv
 from vidspan.models.table import PARTS
 from vidspan.models.zoo import create_model
 from vidspan.store.spec import ModelSpec
@@ -48,12 +48,10 @@ def labelled_clips(folder: Path, count: int) -> Path:
     """A label table of 720p clips that all differ, in a folder that holds nothing else."""
     if not (table := folder / f"{count} clips" / "labels.csv").exists():
         table.parent.mkdir()
-        rows = [("video", "label")]
-        for number in range(count):
-            rows.append((f"clip{number}.mp4", CLASSES[number % len(CLASSES)]))
-            write_scene(table.parent / rows[-1][0], *_LONG, seed=number + 1)
-        with table.open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows(rows)
+        rows = [(f"clip{n}.mp4", CLASSES[n % len(CLASSES)]) for n in range(count)]
+        for seed, (name, _) in enumerate(rows, 1):
+            write_scene(table.parent / name, *_LONG, seed=seed)
+        write_csv(table, ("video", "label"), rows)
     return table
 
 

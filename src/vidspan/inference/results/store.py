@@ -75,7 +75,7 @@ class Finished:
 
 
 def save(file: Path, key: str, scan: Scored, *, timeline: bool) -> Generator[float, None, None]:
-    """Reads the scan to its end, and yields how many of the video's seconds are done."""
+    """Reads the scan to its end, and yields the share of the video that is done."""
     with replacing(file) as partial, partial.open("wb") as out:
         windows = checksum = 0
         for chunk in scan:
@@ -85,7 +85,7 @@ def save(file: Path, key: str, scan: Scored, *, timeline: bool) -> Generator[flo
                     rows[name] = getattr(chunk, name)
                 out.write(rows.tobytes())
                 windows, checksum = windows + len(rows), zlib.crc32(rows.tobytes(), checksum)
-            yield chunk.seconds.max(initial=0)
+            yield chunk.seconds.max(initial=0) / (scan.info.seconds or 1)
         rest = {
             "key": key,
             "windows": windows,

@@ -1,4 +1,4 @@
-"""The numbers that a lab publishes: each class's total time, bouts and first occurrence."""
+"""The numbers that a lab publishes: each class's total time, segments and first occurrence."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from vidspan.errors import InputError
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.stretches import WHOLE, clip, intersect, reaches, total_seconds
 
-Bouts = Mapping[str, Sequence[Stretch]]
-"""Each class's bouts, sorted and disjoint. A point event is a bout of no length."""
+SegmentTimes = Mapping[str, Sequence[Stretch]]
+"""Each class's segments, sorted and disjoint. A point event is a segment of no length."""
 
 _SHORTEST_BIN_SECONDS = 0.1
 # Times are decimals, so a gap of exactly `merge_gap` may be computed as a little more.
@@ -30,7 +30,7 @@ class _Timed(Protocol):
 
 
 class SummaryRow(NamedTuple):
-    """A bout's time is shared among its bins, and it is counted in the bin where it begins."""
+    """A segment's time is shared among its bins, and it is counted in the bin where it begins."""
 
     bin_start: float
     bin_end: float
@@ -40,7 +40,7 @@ class SummaryRow(NamedTuple):
     first_seconds: float | None
     scored_seconds: float
     present: int
-    """With the bout that goes on from the bin before."""
+    """With the segment that goes on from the bin before."""
     latency_seconds: float | None
     """The bin's scored time before `first_seconds`."""
 
@@ -54,7 +54,7 @@ def summarise(
 ) -> Iterator[SummaryRow]:
     """`time_budget` of the segments in a video that is `seconds` long."""
     scored = intersect(WHOLE if scored is None else scored, [(0.0, round(seconds, 3))])
-    return time_budget(find_bouts(segments, scored), classes, scored, bin_seconds)
+    return time_budget(scored_segments(segments, scored), classes, scored, bin_seconds)
 
 
 def check_bin_seconds(bin_seconds: float | None) -> None:
@@ -64,7 +64,7 @@ def check_bin_seconds(bin_seconds: float | None) -> None:
         )
 
 
-def find_bouts(
+def scored_segments(
     segments: Iterable[_Timed], scored: Sequence[Stretch], merge_gap: float = 0.0
 ) -> dict[str, list[Stretch]]:
     """The scored parts of segments, joined across gaps of up to `merge_gap` that were scored."""
@@ -77,18 +77,21 @@ def find_bouts(
             if last > first or start == end:
                 pieces.append((first, last, scored[part][0], one.label))
             part += 1
-    bouts: dict[str, list[Stretch]] = {}
+    found: dict[str, list[Stretch]] = {}
     for first, last, since, label in sorted(pieces):
-        own = bouts.setdefault(label, [])
-        if own and own[-1][1] >= since and first - own[-1][1] <= merge_gap + _ROUNDING:
-            own[-1] = own[-1][0], max(own[-1][1], last)
+        times = found.setdefault(label, [])
+        if times and times[-1][1] >= since and first - times[-1][1] <= merge_gap + _ROUNDING:
+            times[-1] = times[-1][0], max(times[-1][1], last)
         else:
-            own.append((first, last))
-    return bouts
+            times.append((first, last))
+    return found
 
 
 def time_budget(
-    bouts: Bouts, classes: Sequence[str], scored: Sequence[Stretch], bin_seconds: float | None
+    segments: SegmentTimes,
+    classes: Sequence[str],
+    scored: Sequence[Stretch],
+    bin_seconds: float | None,
 ) -> Iterator[SummaryRow]:
     """A row for every class in every bin that has scored time. By default there is one bin."""
     taken = dict.fromkeys(classes, 0)
@@ -98,14 +101,14 @@ def time_budget(
         # A point event at the very end of the scored time has no later bin to fall in.
         limit = end if reaches(scored, end, after) else after
         for name in classes:
-            own, before = bouts.get(name, ()), taken[name]
-            taken[name] = bisect_left(own, limit, before, key=itemgetter(0))
-            goes_on = before > 0 and own[before - 1][1] > start
-            present = own[before - goes_on : taken[name]]
+            times, before = segments.get(name, ()), taken[name]
+            taken[name] = bisect_left(times, limit, before, key=itemgetter(0))
+            goes_on = before > 0 and times[before - 1][1] > start
+            present = times[before - goes_on : taken[name]]
             total = math.fsum(min(last, end) - max(first, start) for first, last in present)
             begun, onset, latency = taken[name] - before, None, None
             if begun:
-                onset = round(own[before][0], 3)
+                onset = round(times[before][0], 3)
                 latency = round(math.fsum(b - a for a, b in clip(watched, [(start, onset)])), 3)
             yield SummaryRow(
                 start, end, name, round(total, 3), begun, onset, seconds, len(present), latency

@@ -24,7 +24,7 @@ class TableFile:
     """
 
     def __init__(
-        self, option: str, path: Path, layout: tables.Layout, model: str, overwrite: bool
+        self, option: str, path: Path, layout: tables.TableLayout, model: str, overwrite: bool
     ) -> None:
         self.file = ResultFile(path, overwrite, kind=f"predict --{option}")
         self.others: list[str] = []
@@ -69,12 +69,12 @@ class TableFile:
                 record_classes(self.file.path, self._layout.classes)
 
     def _fill(self, path: Path, named: Sequence[tuple[str, Finished]], others: set[str]) -> None:
-        with partial_file(path, path.parent) as own:
-            tables.write(self._option, own, named, self._layout)
+        with partial_file(path, path.parent) as ours:
+            tables.write(self._option, ours, named, self._layout)
             if others:
-                _join(self.file.path, others, own, path)
+                _join(self.file.path, others, ours, path)
             else:
-                own.replace(path)
+                ours.replace(path)
 
 
 def _join(earlier: Path, videos: Collection[str], later: Path, joined: Path) -> None:

@@ -33,7 +33,7 @@ FIXED_COLUMNS = frozenset(
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """All that the files depend on besides the scores."""
 
     classes: tuple[str, ...]
@@ -51,12 +51,14 @@ class Layout:
         classes: tuple[str, ...],
         rules: SegmentRules,
         bin_seconds: float | None,
-    ) -> Layout:
+    ) -> TableLayout:
         columns = tuple(dict.fromkeys(name for row in rows for name, _ in row.columns))
         arenas, crops = any(row.arena for row in rows), any(row.crop for row in rows)
         return cls(classes, rules, bin_seconds, arenas, crops, columns)
 
-    def own(self, answer: Prediction | None = None, *, crop: bool = False) -> dict[str, object]:
+    def repeated(
+        self, answer: Prediction | None = None, *, crop: bool = False
+    ) -> dict[str, object]:
         """What each row of this answer repeats after its video. Without one, only the names."""
         arena, place = (answer.arena, answer.crop) if answer else (None, None)
         values = answer.columns if answer else {}
@@ -67,43 +69,45 @@ class Layout:
         }
 
 
-def prediction_rows(videos: Named, layout: Layout) -> Rows:
+def prediction_rows(videos: Named, layout: TableLayout) -> Rows:
     """`label` has every class that is present. `unfamiliar` is None where the model cannot tell."""
-    yield with_classes(["video", *layout.own(), "label", "unsure"], layout.classes, ["unfamiliar"])
+    yield with_classes(
+        ["video", *layout.repeated(), "label", "unsure"], layout.classes, ["unfamiliar"]
+    )
     for name, done in videos:
         answer = done.prediction
         scores = (float(f"{score:.6g}") for score in answer.scores.values())
-        own, label = layout.own(answer).values(), ", ".join(answer.labels) or None
-        yield [name, *own, label, answer.unsure, *scores, answer.unfamiliar]
+        repeated, label = layout.repeated(answer).values(), ", ".join(answer.labels) or None
+        yield [name, *repeated, label, answer.unsure, *scores, answer.unfamiliar]
 
 
-def segment_rows(videos: Named, layout: Layout) -> Rows:
+def segment_rows(videos: Named, layout: TableLayout) -> Rows:
     """A label table. A video of which nothing else is said has a row with only its name."""
-    yield ["video", *layout.own(crop=True), "start", "end", "label", "score", "unfamiliar"]
+    yield ["video", *layout.repeated(crop=True), "start", "end", "label", "score", "unfamiliar"]
     for name, done in videos:
-        own = layout.own(done.prediction, crop=True).values()
+        repeated = layout.repeated(done.prediction, crop=True).values()
         rows: list[Sequence[object]] = [(*stretch, SCORED, None) for stretch in done.scored or ()]
         rows += [
             (s.start_seconds, s.end_seconds, s.label, round(s.score, 4)) for s in done.segments
         ]
         for row in rows or [[None] * 4]:
-            yield [name, *own, *row, done.prediction.unfamiliar]
+            yield [name, *repeated, *row, done.prediction.unfamiliar]
 
 
-def summary_rows(videos: Named, layout: Layout) -> Rows:
-    yield ["video", *layout.own(), *_SUMMARY, "scored_seconds", "unfamiliar"]
+def summary_rows(videos: Named, layout: TableLayout) -> Rows:
+    yield ["video", *layout.repeated(), *_SUMMARY, "scored_seconds", "unfamiliar"]
     for name, done in videos:
-        own, unfamiliar = layout.own(done.prediction).values(), done.prediction.unfamiliar
+        repeated, unfamiliar = layout.repeated(done.prediction).values(), done.prediction.unfamiliar
         for row in summarise(
             done.segments, layout.classes, done.seconds, layout.bin_seconds, done.scored
         ):
-            yield [name, *own, *row[: len(_SUMMARY)], row.scored_seconds, unfamiliar]
+            yield [name, *repeated, *row[: len(_SUMMARY)], row.scored_seconds, unfamiliar]
 
 
 _ROWS = {"csv": prediction_rows, "segments": segment_rows, "summary": summary_rows}
 
 
-def write(option: str, path: Path, videos: Named, layout: Layout) -> None:
+def write(option: str, path: Path, videos: Named, layout: TableLayout) -> None:
     """The table that this option asks for."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         if option == "timeline":
@@ -117,12 +121,12 @@ def write_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
     csv.writer(file).writerows(spelt)
 
 
-def write_timeline(file: TextIO, videos: Named, layout: Layout) -> None:
-    write_rows(file, [with_classes(["video", *layout.own(), "seconds"], layout.classes)])
+def write_timeline(file: TextIO, videos: Named, layout: TableLayout) -> None:
+    write_rows(file, [with_classes(["video", *layout.repeated(), "seconds"], layout.classes)])
     numbers = ",%.3f" + ",%.6g" * len(layout.classes) + "\r\n"
     for name, done in videos:
         line = io.StringIO()
-        write_rows(line, [[name, *layout.own(done.prediction).values()]])
+        write_rows(line, [[name, *layout.repeated(done.prediction).values()]])
         cells = line.getvalue().removesuffix("\r\n")
         for chunk in done.chunks():
             rows = np.column_stack([chunk.seconds, chunk.scores]).tolist()

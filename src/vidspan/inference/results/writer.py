@@ -37,7 +37,7 @@ class Writer:
         self,
         wanted: Mapping[str, Path],
         inputs: Inputs,
-        layout: tables.Layout,
+        layout: tables.TableLayout,
         model: str,
         *,
         overwrite: bool,
@@ -48,17 +48,19 @@ class Writer:
         self._finished: dict[Key, Finished] = {}
         self._due = 0.0
         self._tables: dict[str, TableFile] = {}
-        self._own: dict[str, dict[Key, ResultFile]] = {}
+        self._per_video: dict[str, dict[Key, ResultFile]] = {}
         for option, path in wanted.items():
             if option in _SUFFIXES:
-                _check_own(option, path, len(inputs.stems))
-                self._own[option] = {video: self._open(option, video) for video in inputs.stems}
+                _check_per_video(option, path, len(inputs.stems))
+                self._per_video[option] = {
+                    video: self._open(option, video) for video in inputs.stems
+                }
             elif path.suffix.lower() in set(_OTHER_SUFFIXES) - {".csv"}:
                 raise InputError(f"--{option} writes a table, not {path}. End its name in .csv.")
             else:
                 self._tables[option] = TableFile(option, path, layout, model, overwrite)
         files = [table.file for table in self._tables.values()]
-        files += (file for own in self._own.values() for file in own.values())
+        files += (file for by_video in self._per_video.values() for file in by_video.values())
         taken = set()
         for file in files:
             if (real := os.path.realpath(file.path).casefold()) in taken:
@@ -77,9 +79,9 @@ class Writer:
             "subtitles": partial(write_subtitles, segments=done.segments, note=note),
             "picture": partial(self._draw, done),
         }
-        for option, own in self._own.items():
+        for option, by_video in self._per_video.items():
             # A live recording may have gone on in a new file, or outlasted what was found before.
-            file = self._open(option, video, overwrite=True) if self._live else own[video]
+            file = self._open(option, video, overwrite=True) if self._live else by_video[video]
             recipe = digest(done.key, self._layout.rules, answer.caption)
             what = self._identify(done, file)[0]
             file.write(fills[option], recipe, what, keep=file.contents != what)
@@ -104,8 +106,8 @@ class Writer:
         """The last time. Names what is left of earlier runs."""
         self._write({}, is_last=True)
         files = [] if self._finished else [table.file for table in self._tables.values()]
-        for own in self._own.values():
-            files += (file for video, file in own.items() if video not in self._finished)
+        for by_video in self._per_video.values():
+            files += (file for video, file in by_video.items() if video not in self._finished)
         if old := [str(file.path) for file in files if file.path.exists()]:
             say(f"Kept from an earlier run, and not updated: {_some(old)}.")
         for table in self._tables.values():
@@ -153,7 +155,7 @@ def _is_one_file(option: str, path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES[option] and not path.is_dir()
 
 
-def _check_own(option: str, path: Path, count: int) -> None:
+def _check_per_video(option: str, path: Path, count: int) -> None:
     if _is_one_file(option, path):
         if count > 1:
             raise InputError(

@@ -74,6 +74,6 @@ def matrix(confusion: Confusion, ranked: Sequence[RankedClass]) -> Matrix:
     headings = [key.value if isinstance(key, Other) else key for key in columns]
     if len(columns) < len(every):
         headings.append("(other classes)")
-        for row, own in zip(rows, amounts, strict=True):
-            own.append(sum(n for key, n in given[row].items() if key not in columns))
+        for row, cells in zip(rows, amounts, strict=True):
+            cells.append(sum(n for key, n in given[row].items() if key not in columns))
     return Matrix(headings[: len(rows)], headings, amounts, len(names) - len(shown))

@@ -52,7 +52,7 @@ class Score:
 
 
 def count_examples(videos: Collection[LabelledVideo], metric: str) -> int:
-    """The labelled videos or bouts that a score rests on."""
+    """The labelled videos or segments that a score rests on."""
     if metric == "frame_map":
         return sum(len(video.segments or ()) for video in videos)
     return sum(bool(video.labels) for video in videos)
