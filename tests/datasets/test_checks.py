@@ -114,7 +114,7 @@ def test_bouts_and_seconds_of_each_class(pair, tmp_path):
 
 
 def test_notes_are_reported_and_many_of_a_kind_are_counted(tmp_path, monkeypatch):
-    def info(_, path):
+    def info(_, path, rate):
         notes = [f"has a gap of {path.stem} s."] + ["states no rate."] * (path.stem == "30")
         return VideoInfo(20, 32, 24, 2.0, tuple(notes))
 

@@ -92,6 +92,7 @@ class DataCheck:
 def check_videos(
     videos: Sequence[LabelledVideo],
     cache: FrameCache,
+    video_fps: float | None = None,
     *,
     decode: bool = False,
     compare: Compare = "learnt",
@@ -110,7 +111,9 @@ def check_videos(
     arenas = Counter(video.path for video in videos)
     crops = {video.key: video.crop for video in videos if video.crop and arenas[video.path] > 1}
     allowance, compared = allowance or Allowance(), _compared(videos, compare)
-    infos, signatures, problems = _probe_all(videos, crops, cache, decode, compared, allowance)
+    infos, signatures, problems = _probe_all(
+        videos, crops, cache, video_fps, decode, compared, allowance
+    )
     problems += faults
     # A set of twins starts with a training video if it has one.
     ranked = {v.key: v.path for v in sorted(videos, key=split_rank) if v.path in infos}
@@ -132,14 +135,14 @@ def check_videos(
 
     classes = class_names(videos)
     counts = Counter(label for video in videos for label in video.labels)
-    bouts = Counter(segment.label for video in videos for segment in video.segments or ())
+    segments = Counter(segment.label for video in videos for segment in video.segments or ())
     splits = Counter(_split(video) for video in videos)
     lengths = [info.seconds for info in infos.values()] or [0.0]
     report = DataCheck(
         videos=len(videos),
         classes=classes,
         splits={name: splits[name] for name in (*_SPLITS, *sorted(splits)) if name in splits},
-        segments=bouts.total(),
+        segments=segments.total(),
         problems=sorted(problems, key=lambda problem: not problem.blocking),
         class_counts={name: counts[name] for name in classes},
         multi_label=is_multi_label(videos),
@@ -152,7 +155,7 @@ def check_videos(
         sizes=_tally(f"{info.width}x{info.height}" for info in infos.values()),
         frame_rates=_tally(f"{round(info.fps, 2):g}" for info in infos.values()),
         leaks=leaks,
-        class_bouts={name: bouts[name] for name in classes} if has_segments(videos) else {},
+        class_bouts={name: segments[name] for name in classes} if has_segments(videos) else {},
         class_seconds=_class_seconds(videos, infos, classes),
         warnings=list(filter(None, [scene_warning(learnt, scenes)])),
     )
@@ -176,13 +179,13 @@ def _class_seconds(
     seconds = dict.fromkeys(classes, 0.0)
     for video in videos:
         length = infos[video.path].seconds if video.path in infos else 0.0
-        own = defaultdict(list)
+        times = defaultdict(list)
         for label in video.labels if video.segments is None else ():
-            own[label].append((0.0, length))
+            times[label].append((0.0, length))
         for segment in video.segments or ():
             end = length if math.isinf(segment.end_seconds) else segment.end_seconds
-            own[segment.label].append((segment.start_seconds, end))
-        for label, stretches in own.items():
+            times[segment.label].append((segment.start_seconds, end))
+        for label, stretches in times.items():
             seconds[label] = seconds.get(label, 0.0) + total_seconds(union(stretches))
     return {label: round(total, 3) for label, total in seconds.items()}
 
@@ -203,6 +206,7 @@ def _probe_all(
     videos: Sequence[LabelledVideo],
     crops: Mapping[Key, Crop],
     cache: FrameCache,
+    video_fps: float | None,
     decode: bool,
     compared: set[Key],
     allowance: Allowance,
@@ -212,7 +216,11 @@ def _probe_all(
         try:
             if not path.exists():
                 return "missing; correct its name, or say where the videos are with --videos"
-            return probe(path, decode=True) if decode else cache.info(path)
+            return (
+                probe(path, decode=True, video_fps=video_fps)
+                if decode
+                else cache.info(path, video_fps)
+            )
         except VideoError as error:
             return error.problem.rstrip(".")
         except OSError as error:

@@ -43,7 +43,7 @@ def list_items(
     def middles(path: Path) -> np.ndarray:
         if fps:
             return frame_seconds(count_frames(infos[path], fps), fps)
-        edges = frame_edges(path)
+        edges = frame_edges(path, infos[path].video_fps)
         return np.asarray((edges[:-1] + edges[1:]) / 2)
 
     for video in videos:
@@ -68,7 +68,7 @@ def list_items(
                 # A segment that is shorter than a frame gets the nearest one.
                 first = int(np.abs(seconds - stretch[0]).argmin())
             half = (stretch[1] - stretch[0]) / 2
-            held = {c: total_seconds(clip(own, [stretch])) for c, own in times.classes.items()}
+            held = {c: total_seconds(clip(spans, [stretch])) for c, spans in times.classes.items()}
             on = tuple(sorted(c for c in held if held[c] >= half))
             most = {c: held.get(c, 0) + total_seconds(clip(x, [stretch])) for c, x in video.unknown}
             unknown = tuple(c for c in most if most[c] >= half and c not in on)

@@ -128,10 +128,10 @@ def copies_among(
     scored, known = ({video.key: video for video in side} for side in (held, learnt))
     pairs = ((each.one, each.other) for each in matches if each.kind != "scene")
     return {
-        own
+        key
         for pair in pairs
-        for own, other in (pair, pair[::-1])
-        if own in scored and other in known and show_the_same(scored[own], known[other])
+        for key, other in (pair, pair[::-1])
+        if key in scored and other in known and show_the_same(scored[key], known[other])
     }
 
 
@@ -191,9 +191,10 @@ def _confirm(
     """The suspects that are copies over all the time that they share, with their similarity."""
 
     def compare(pair: Pair) -> Agreement | VideoError:
-        seconds = min(infos[path_of(key)].seconds for key in pair)
+        sides = [(path_of(key), crops.get(key)) for key in pair]
+        seconds = min(infos[path].seconds for path, _ in sides)
         try:
-            return agreement(*(read_spread(path_of(k), seconds, cache, crops.get(k)) for k in pair))
+            return agreement(*(read_spread(p, infos[p], seconds, cache, crop) for p, crop in sides))
         except VideoError as error:
             return error
 

@@ -83,9 +83,9 @@ def scene_warning(videos: Sequence[LabelledVideo], scenes: Mapping[Key, int]) ->
     totals: Counter[int] = Counter()
     for video in videos:
         if video.key in scenes:
-            bouts = video.segments
-            labels = video.labels if bouts is None else [bout.label for bout in bouts]
-            totals[scenes[video.key]] += 1 if bouts is None else len(bouts)
+            segments = video.segments
+            labels = video.labels if segments is None else [segment.label for segment in segments]
+            totals[scenes[video.key]] += 1 if segments is None else len(segments)
             for label in labels:
                 examples[label][scenes[video.key]] += 1
     names = [name for name in class_names(videos) if _is_given_away(examples[name], totals)]
@@ -104,18 +104,18 @@ def scene_warning(videos: Sequence[LabelledVideo], scenes: Mapping[Key, int]) ->
     )
 
 
-def _is_given_away(own: Counter[int], totals: Counter[int]) -> bool:
-    """`own` counts a class's videos or bouts in each scene, and `totals` those of all classes."""
-    count = own.total()
+def _is_given_away(counts: Counter[int], totals: Counter[int]) -> bool:
+    """`counts` has a class's videos or segments by scene, and `totals` those of all classes."""
+    count = counts.total()
     if not 0 < count < totals.total():
         return False
     # As many scenes of equal size would be as varied, so a stray video adds little.
-    variety = count**2 / sum(number**2 for number in own.values())
+    variety = count**2 / sum(number**2 for number in counts.values())
     # How often a guess from the scene alone is right about this class, and a blind one.
-    from_scene = sum(number**2 / totals[scene] for scene, number in own.items()) / count
+    from_scene = sum(number**2 / totals[scene] for scene, number in counts.items()) / count
     blind = count / totals.total()
     gain = (from_scene - blind) / (1 - blind)
     # Times the count, the gain is a chi-square statistic, which few videos can reach by chance.
-    by_chance = (len(own) + 3 * math.sqrt(2 * len(own))) / totals.total()
+    by_chance = (len(counts) + 3 * math.sqrt(2 * len(counts))) / totals.total()
     least = max(by_chance, min(max(blind, _GIVEN_AWAY[0]), _GIVEN_AWAY[1]))
     return variety <= min(_FEW_SCENES, count / _LEAST_EXAMPLES) and gain >= least

@@ -85,10 +85,10 @@ class Agreement:
 def read_signature(
     path: Path, info: VideoInfo, frames: FrameCache, crop: Crop | None = None
 ) -> Signature:
-    found = signature(_stills(path, np.array(_SECONDS), info.seconds, frames, crop))
+    found = signature(_stills(path, info, np.array(_SECONDS), info.seconds, frames, crop))
     if found.motion.any() or info.seconds <= _SLOW_SECONDS[2]:
         return found
-    later = signature(_stills(path, np.array(_SLOW_SECONDS), info.seconds, frames, crop))
+    later = signature(_stills(path, info, np.array(_SLOW_SECONDS), info.seconds, frames, crop))
     return replace(found, motion=later.motion)
 
 
@@ -143,12 +143,13 @@ def _place(stills: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_spread(
-    path: Path, seconds: float, frames: FrameCache, crop: Crop | None = None
+    path: Path, info: VideoInfo, seconds: float, frames: FrameCache, crop: Crop | None = None
 ) -> np.ndarray:
     """(n, 24, 32, 3) uint8: stills that are spread over a video's first `seconds`."""
     # With a power of two, the same cached stills serve for most of a video's partners.
     steps = 2 ** math.ceil(math.log2(max(seconds / _SPREAD_STILLS / _STEP_SECONDS, 1)))
-    return _stills(path, np.arange(_SPREAD_STILLS) * steps * _STEP_SECONDS, seconds, frames, crop)
+    times = np.arange(_SPREAD_STILLS) * steps * _STEP_SECONDS
+    return _stills(path, info, times, seconds, frames, crop)
 
 
 def agreement(one: np.ndarray, other: np.ndarray) -> Agreement:
@@ -169,10 +170,15 @@ def agreement(one: np.ndarray, other: np.ndarray) -> Agreement:
 
 
 def _stills(
-    path: Path, times: np.ndarray, seconds: float, frames: FrameCache, crop: Crop | None
+    path: Path,
+    info: VideoInfo,
+    times: np.ndarray,
+    seconds: float,
+    frames: FrameCache,
+    crop: Crop | None,
 ) -> np.ndarray:
-    times = times + _OFFSET_SECONDS
-    return frames.stills(path, replace(_VIEW, crop=crop), times[times < seconds].tolist() or [0.0])
+    times, view = times + _OFFSET_SECONDS, replace(_VIEW, crop=crop, video_fps=info.video_fps)
+    return frames.stills(path, view, times[times < seconds].tolist() or [0.0])
 
 
 def _cells(pictures: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from vidspan.labels.labelled import (
     class_names,
     has_segments,
     is_multi_label,
-    own_columns,
+    user_columns,
 )
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
@@ -34,7 +34,6 @@ from vidspan.video.cache import FrameCache
 from vidspan.video.decode import for_data_set
 from vidspan.video.fit import check_view
 from vidspan.video.info import VideoError, VideoInfo
-from vidspan.video.rate import assuming
 from vidspan.video.sampling import Sampler, SamplerKind
 from vidspan.video.view import Crop, Fit, View, as_crop
 
@@ -104,12 +103,11 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         for video in videos:
             if strange := set(video.labels) - self._index.keys():
                 raise InputError(f"{video.key}: {unknown('class', min(strange), self.classes)}")
-        with assuming(read.video_fps):
-            self._infos = _checked(videos, self._cache)
-            deep = bits is None and any(info.bits for info in self._infos.values())
-            infos = _readable(usable if deep else (), self._cache)
-            self._view = for_data_set(replace(self._view, bits=bits), infos)
-            self._items = list(list_items(videos, self._infos, fps, background))
+        self._infos = _checked(videos, self._cache, read.video_fps)
+        deep = bits is None and any(info.bits for info in self._infos.values())
+        infos = _readable(usable if deep else (), self._cache, read.video_fps)
+        self._view = for_data_set(replace(self._view, bits=bits, video_fps=read.video_fps), infos)
+        self._items = list(list_items(videos, self._infos, fps, background))
         self.videos = videos
         self.paths = [item.video.path for item in self._items]
         if self.multi_label and (count := sum(bool(item.unknown) for item in self._items)):
@@ -152,12 +150,12 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         return target
 
     def _rows(self) -> Sequence[Row]:
-        columns = own_columns([item.video for item in self._items], ("start", "end", "label"))
+        columns = user_columns([item.video for item in self._items], ("start", "end", "label"))
         return [
-            {"video": str(item.video.path), **own}
+            {"video": str(item.video.path), **cells}
             | dict(zip(("start", "end"), item.stretch, strict=True))
             | {"label": item.label or "; ".join(item.labels)}
-            for item, own in zip(self._items, columns, strict=True)
+            for item, cells in zip(self._items, columns, strict=True)
         ]
 
 
@@ -180,14 +178,18 @@ def _in_split(videos: Sequence[LabelledVideo], split: str) -> list[LabelledVideo
     return list(videos)
 
 
-def _readable(videos: Sequence[LabelledVideo], cache: FrameCache) -> Iterator[VideoInfo]:
+def _readable(
+    videos: Sequence[LabelledVideo], cache: FrameCache, video_fps: float | None
+) -> Iterator[VideoInfo]:
     for video in videos:
         with suppress(VideoError):
-            yield cache.info(video.path)
+            yield cache.info(video.path, video_fps)
 
 
-def _checked(videos: Sequence[LabelledVideo], cache: FrameCache) -> dict[Path, VideoInfo]:
-    report, infos, _ = check_videos(videos, cache, compare="none")
+def _checked(
+    videos: Sequence[LabelledVideo], cache: FrameCache, video_fps: float | None
+) -> dict[Path, VideoInfo]:
+    report, infos, _ = check_videos(videos, cache, video_fps, compare="none")
     lines = [str(each) for each in report.problems]
     if errors := sum(each.blocking for each in report.problems):
         listing = "\n".join(lines[: min(errors, _SHOWN)])

@@ -34,7 +34,7 @@ from vidspan.evaluation.report import (
 from vidspan.evaluation.segment_metrics import ClassSegmentMetrics, SegmentTally
 from vidspan.inference.answer import Prediction
 from vidspan.inference.timeline import Timeline
-from vidspan.labels.labelled import LabelledVideo, is_multi_label, own_columns
+from vidspan.labels.labelled import LabelledVideo, is_multi_label, user_columns
 from vidspan.labels.names import natural
 from vidspan.store.spec import SegmentRules
 from vidspan.video.info import VideoError, VideoInfo
@@ -246,7 +246,7 @@ class Scorecard:
         if by and all(v.group == group for v, group in zip(videos, self._groups, strict=True)):
             videos = [replace(video, group=None) for video in videos]
         taken = [*VIDEO_COLUMNS, "frame_map", *["group"] * bool(by)]
-        columns = own_columns(videos, [*taken, *(f"score {name}" for name in self._classes)])
+        columns = user_columns(videos, [*taken, *(f"score {name}" for name in self._classes)])
         scores = _scores_by("frame_map", frames, np.arange(len(videos))) if frames else None
         found = []
         for number, (video, outcome) in enumerate(zip(videos, self._outcomes, strict=True)):

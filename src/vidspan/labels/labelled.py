@@ -17,7 +17,7 @@ Stretch = tuple[float, float]
 Columns = tuple[tuple[str, str], ...]
 """Names of a table's columns, each with its value."""
 
-_OWN = ("arena", "crop", "group")
+_PLACES = ("arena", "crop", "group")
 
 
 class Arena(NamedTuple):
@@ -98,7 +98,7 @@ class LabelledVideo:
         return f"{problem.rstrip('.')} ({self.origin})" if self.origin else problem
 
 
-def own_columns(
+def user_columns(
     videos: Sequence[LabelledVideo], taken: Collection[str] = ()
 ) -> list[dict[str, str]]:
     """What an output repeats of each video: its arena, crop, group and further columns.
@@ -106,15 +106,15 @@ def own_columns(
     All have the same names, which are those with one value in any video. A name that the output has
     `taken` for itself gets `own_` before it.
     """
-    spelt = {name: name for name in _OWN}
+    spelt = {name: name for name in _PLACES}
     rows = []
     for video in videos:
         row = {spelt.setdefault(name.casefold(), name): value for name, value in video.columns}
-        own = {"arena": video.arena, "crop": video.crop, "group": video.group}
-        rows.append(row | {name: str(value) for name, value in own.items() if value})
+        places = {"arena": video.arena, "crop": video.crop, "group": video.group}
+        rows.append(row | {name: str(value) for name, value in places.items() if value})
     used = {name for row in rows for name in row}
     # Groups that were read from `subject` or another column are there already.
-    if any(all(row.get(name) == row.get("group") for row in rows) for name in used - {*_OWN}):
+    if any(all(row.get(name) == row.get("group") for row in rows) for name in used - {*_PLACES}):
         used.discard("group")
     for video, row in zip(videos, rows, strict=True):
         row |= {spelt.get(name.casefold(), name): "(varies)" for name in video.varying_columns}
@@ -136,9 +136,9 @@ def values_of(videos: Sequence[LabelledVideo], column: str) -> list[str]:
 
 def _value(video: LabelledVideo, key: str, column: str) -> str:
     values = {name.casefold(): value for name, value in video.columns}
-    own = {"video": str(video.path), "group": video.group, "split": video.split}
-    own |= {"arena": video.arena} if video.arena else {}
-    if value := own.get(key) or values.get(key):
+    stated = {"video": str(video.path), "group": video.group, "split": video.split}
+    stated |= {"arena": video.arena} if video.arena else {}
+    if value := stated.get(key) or values.get(key):
         return value
     where = f"{video.origin}: " if video.origin else ""
     if key in map(str.casefold, video.varying_columns):

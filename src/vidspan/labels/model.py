@@ -118,15 +118,17 @@ class Observation:
                 yield self.videos[0], whole
                 continue
             for (video, *extent), events in zip(extents, _cut(whole.events, starts), strict=True):
-                unknown = {name: _inside(own, *extent) for name, own in whole.unknown.items()}
-                uncoded = [(s, why) for own, why in whole.uncoded for s in _inside([own], *extent)]
+                unknown = {name: _inside(times, *extent) for name, times in whole.unknown.items()}
+                uncoded = [
+                    (s, why) for stretch, why in whole.uncoded for s in _inside([stretch], *extent)
+                ]
                 yield (
                     video,
                     replace(
                         whole,
                         events=tuple(events),
                         scored=_inside(whole.scored, *extent),
-                        unknown={name: own for name, own in unknown.items() if own},
+                        unknown={name: times for name, times in unknown.items() if times},
                         uncoded=tuple(uncoded),
                     ),
                 )
@@ -156,6 +158,8 @@ class Study:
     faults: tuple[Fault, ...] = ()
     notes: tuple[str, ...] = ()
     """What was joined or left out while reading, in sentences."""
+    video_fps: float | None = None
+    """The `--video-fps` by which its times count."""
 
 
 def _inside(stretches: Sequence[Stretch], start: float, end: float) -> tuple[Stretch, ...]:

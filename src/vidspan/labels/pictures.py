@@ -37,16 +37,21 @@ def labelled_videos(study: Study, point_seconds: float, notes: Notes) -> list[La
     """One for each arena of each video, in order of path, and then one for each fault."""
     pictures = _pictures(study, notes)
     accounts = {
-        key: [_account(rater, own, study, point_seconds) for rater, own in raters.items()]
+        key: [
+            _account(rater, recordings, study, point_seconds)
+            for rater, recordings in raters.items()
+        ]
         for key, raters in pictures.items()
     }
     one_label = not study.has_segments and all(
-        len(_times(each.segments)) < 2 for own in accounts.values() for each in own
+        len(_times(each.segments)) < 2 for views in accounts.values() for each in views
     )
     videos, disputed = [], {}
     # Sorting the parts gives the same order on every system, which comparing paths does not.
     for key in sorted(pictures, key=lambda key: key[0].parts):
-        video = _facts(key[0], [each for own in pictures[key].values() for each in own], study)
+        video = _facts(
+            key[0], [each for recordings in pictures[key].values() for each in recordings], study
+        )
         if one_label:
             videos.append(_with_one_label(video, accounts[key]))
             continue
@@ -71,7 +76,9 @@ def _pictures(study: Study, notes: Notes) -> dict[tuple[Path, str], dict[str, li
     for observation in study.observations:
         for video, recording in observation.by_video():
             name = key_of(video.path.name, recording.arena)
-            for reason, (start, end) in {why: own for own, why in recording.uncoded}.items():
+            for reason, (start, end) in {
+                why: stretch for stretch, why in recording.uncoded
+            }.items():
                 is_rest = start and end == math.inf and len(recording.uncoded) == 1
                 notes.add(reason, f"{name} from {start:g} s" if is_rest else str(name))
             if recording.events or recording.coded or not recording.uncoded:
@@ -84,7 +91,7 @@ def _times(segments: Iterable[Segment]) -> dict[str, Times]:
     times = defaultdict(list)
     for segment in segments:
         times[segment.label].append((segment.start_seconds, segment.end_seconds))
-    return {label: union(own) for label, own in times.items()}
+    return {label: union(stretches) for label, stretches in times.items()}
 
 
 def _account(rater: str, recordings: list[Recording], study: Study, point: float) -> _Account:
@@ -140,18 +147,18 @@ def _agreed(accounts: Sequence[_Account], study: Study) -> tuple[_Account, Times
             differ = [*subtract(first, second), *subtract(second, first)]
             both = intersect(differ, intersect(one.known(label), other.known(label)))
             disputes[label] += [each for each in both if each[1] - each[0] > _ROUNDING_SECONDS]
-    disputed = union(stretch for own in disputes.values() for stretch in own)
+    disputed = union(stretch for times in disputes.values() for stretch in times)
     if not study.has_segments:
         kept = [each for each in joined.segments if not disputes[each.label]]
-        unknown = joined.unknown | {label: WHOLE for label, own in disputes.items() if own}
+        unknown = joined.unknown | {label: WHOLE for label, times in disputes.items() if times}
         return joined._replace(segments=kept, unknown=unknown), disputed
-    # A bout that both saw is one segment, which keeps the row of the earlier.
+    # What both saw is one segment, which keeps the row of the earlier.
     first_rows = {(s.label, s.start_seconds): s for s in reversed(joined.segments)}
     segments = [
-        replace(first_rows[label, bout[0]], start_seconds=start, end_seconds=end)
-        for label, bouts in _times(joined.segments).items()
-        for bout in bouts
-        for start, end in subtract([bout], disputed)
+        replace(first_rows[label, segment[0]], start_seconds=start, end_seconds=end)
+        for label, segments in _times(joined.segments).items()
+        for segment in segments
+        for start, end in subtract([segment], disputed)
     ]
     return joined._replace(segments=segments, scored=subtract(joined.scored, disputed)), disputed
 
@@ -160,7 +167,10 @@ def _with_one_label(video: LabelledVideo, accounts: Sequence[_Account]) -> Label
     """Adding two raters' classes together would make the whole data set multi-label."""
     said = {each.segments[0].label: each for each in reversed(accounts) if each.segments}
     if len(said) > 1:
-        rows = [f"{label!r} in {own.segments[0].origin}" for label, own in reversed(said.items())]
+        rows = [
+            f"{label!r} in {account.segments[0].origin}"
+            for label, account in reversed(said.items())
+        ]
         clash = f"the labels clash: {', but '.join(rows)}. Correct one, or choose with --rater"
         return replace(video, fault=clash)
     return _with_labels(video, _joined(accounts)._replace(unknown={}), False)
@@ -168,11 +178,11 @@ def _with_one_label(video: LabelledVideo, accounts: Sequence[_Account]) -> Label
 
 def _with_labels(video: LabelledVideo, account: _Account, timed: bool) -> LabelledVideo:
     origins = {each.label: each.origin for each in reversed(account.segments)}
-    unknown = {name: intersect(own, account.scored) for name, own in account.unknown.items()}
+    unknown = {name: intersect(times, account.scored) for name, times in account.unknown.items()}
     video = replace(
         video,
         labels=tuple(sorted(origins)),
-        unknown=tuple(sorted((name, own) for name, own in unknown.items() if own)),
+        unknown=tuple(sorted((name, times) for name, times in unknown.items() if times)),
     )
     if not timed:
         rows = "; ".join(dict.fromkeys(reversed(origins.values())))
@@ -188,7 +198,7 @@ def _facts(path: Path, recordings: Sequence[Recording], study: Study) -> Labelle
         for name, value in recording.columns:
             values[name].add(value)
     varying = dict.fromkeys(name for each in recordings for name in each.varying_columns)
-    varying |= dict.fromkeys(name for name, own in values.items() if len(own) > 1)
+    varying |= dict.fromkeys(name for name, seen in values.items() if len(seen) > 1)
     return LabelledVideo(
         path,
         (),
@@ -196,7 +206,7 @@ def _facts(path: Path, recordings: Sequence[Recording], study: Study) -> Labelle
         group=one_value(recordings, "group", path),
         crop=one_value(recordings, "crop", path),
         origin=recordings[0].origin,
-        columns=tuple((name, min(own)) for name, own in values.items() if name not in varying),
+        columns=tuple((name, min(seen)) for name, seen in values.items() if name not in varying),
         varying_columns=tuple(varying),
         arena=recordings[0].arena,
         classes=study.classes,

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import InitVar, asdict, dataclass, field
+from dataclasses import InitVar, asdict, dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vidspan.datasets.checks import DataCheck
@@ -34,10 +35,10 @@ class VideoCheck(Tabular):
     """The mean rate."""
     notes: list[str] = field(default_factory=list)
     """What was assumed or found odd in reading it."""
-    video: InitVar[LabelledVideo | None] = None
+    video: InitVar[tuple[Path, View] | None] = None
     """For `plot`. It is no field, so that `asdict` stays plain data."""
 
-    def __post_init__(self, video: LabelledVideo | None) -> None:
+    def __post_init__(self, video: tuple[Path, View] | None) -> None:
         vars(self)["video"] = video
 
     def plot(self) -> Plot:
@@ -46,12 +47,12 @@ class VideoCheck(Tabular):
 
         from vidspan.plots import Plot
 
-        video: LabelledVideo = vars(self)["video"]
-        still = read_stills(video.path, View(self.width, self.height), [self.seconds / 2])[0]
+        path, view = vars(self)["video"]
+        still = read_stills(path, replace(view, crop=None), [self.seconds / 2])[0]
         figure = Plot(figsize=(9, 6))
         axes = figure.subplots()
         axes.imshow(still, extent=(0, self.width, self.height, 0))
-        if crop := video.crop:
+        if crop := view.crop:
             axes.add_patch(Rectangle((crop.x, crop.y), crop.width, crop.height, fill=False, ec="r"))
         axes.set(xlabel="X (pixels)", ylabel="Y (pixels)")
         axes.minorticks_on()
@@ -109,7 +110,7 @@ class LabelCheck(DataCheck, Tabular):
     def _rows(self) -> Sequence[Row]:
         amounts = self._amounts().items()
         return [
-            {"class": name} | {key: own[name] for key, own in amounts}
+            {"class": name} | {key: counts[name] for key, counts in amounts}
             for name in sorted(self.classes, key=natural)
         ]
 

@@ -59,7 +59,8 @@ def draw_leak_sheet(
         )
         shorter = min(infos[path_of(key)].seconds for key in leak.keys)
         for left, (key, arena, split) in zip((_GAP, _GAP + _SIDE), sides, strict=True):
-            video, view = path_of(key), replace(_TILE, crop=crops.get(key) if arena else None)
+            video, crop = path_of(key), crops.get(key) if arena else None
+            view = replace(_TILE, crop=crop, video_fps=infos[video].video_fps)
             write(left, top + _LINE, f"{split}: {key_of(Path(*video.parts[-2:]), arena)}")
             seconds = infos[video].seconds if leak.kind == "scene" else shorter
             try:

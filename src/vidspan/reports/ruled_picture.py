@@ -40,7 +40,8 @@ def ruled_picture(
     """Of one video, as large as fits `box`. `detailed` adds a grid and the crops' names."""
     scale = min(box[0] / info.width, box[1] / info.height)
     width, height = (max(round(side * scale), 1) for side in (info.width, info.height))
-    still = read_stills(arenas[0].path, View(width, height, "stretch"), [seconds])[0]
+    view = View(width, height, "stretch", video_fps=info.video_fps)
+    still = read_stills(arenas[0].path, view, [seconds])[0]
     picture = Image.new("RGB", (width + MARGINS[0], height + MARGINS[1]), "white")
     picture.paste(Image.fromarray(still), (_LEFT, _TOP))
     draw, font = ImageDraw.Draw(picture, "RGBA"), sheet_font(11)

@@ -18,7 +18,7 @@ from vidspan.files import PathLike, write_csv
 from vidspan.inference.answer import probabilities
 from vidspan.inference.classifier import Classifier, as_classifier
 from vidspan.inference.listing import Videos, gather
-from vidspan.labels.labelled import Key, LabelledVideo, Stretch, own_columns
+from vidspan.labels.labelled import Key, LabelledVideo, Stretch, user_columns
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.labels.readers.locate import absolute
 from vidspan.labels.stretches import intersect, total_seconds, union
@@ -57,7 +57,7 @@ class SuggestResult(Tabular):
         return _COLUMNS
 
     def _rows(self) -> Sequence[Row]:
-        own = own_columns([each.video for each in self.suggestions], _COLUMNS)
+        own = user_columns([each.video for each in self.suggestions], _COLUMNS)
         times = ((round(each.start, 6), round(each.end, 6)) for each in self.suggestions)
         return [
             {

@@ -20,7 +20,7 @@ from vidspan.labels.notes import Notes
 from vidspan.labels.stretches import intersect, total_seconds, union
 from vidspan.notebook import Row, Tabular
 from vidspan.study.pairing import same_videos
-from vidspan.study.tracks import Track, bouts_of
+from vidspan.study.tracks import Track, segments_by_class
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,9 +44,9 @@ class Agreement(Tabular):
         """An ethogram of the time that was compared, with a row for each source."""
         from vidspan.plots.ethogram import EthogramRow, ethogram
 
-        units = [(next(iter(own.values())).name, own) for own in self._shared]
-        rows = [(name, source, track) for name, own in units for source, track in own.items()]
-        drawn = [EthogramRow(a, b, each.scored, each.bouts, each.unknown) for a, b, each in rows]
+        units = [(next(iter(unit.values())).name, unit) for unit in self._shared]
+        rows = [(name, source, track) for name, unit in units for source, track in unit.items()]
+        drawn = [EthogramRow(a, b, each.scored, each.segments, each.unknown) for a, b, each in rows]
         return ethogram(drawn, self._classes)
 
     def _rows(self) -> Sequence[Row]:
@@ -61,7 +61,7 @@ def agree(
 ) -> Agreement:
     """Every pair is compared on the same time, which is what all the sources have scored."""
     shared = [
-        own for each in _units(sources, notes) if (own := _common(each, point_seconds, notes))
+        common for each in _units(sources, notes) if (common := _common(each, point_seconds, notes))
     ]
     if not shared:
         raise InputError(
@@ -73,15 +73,15 @@ def agree(
         ratios = {}
         counts: dict[str, list[Any]] = {}
         for name in classes:
-            each = (_counts(own[first], own[second], name) for own in shared)
+            each = (_counts(unit[first], unit[second], name) for unit in shared)
             counts[name] = [*map(sum, zip(*each, strict=True))]
             ratios[name] = _ratios(*counts[name])
         if len(classes) > 1:
-            amounts = [own[3] for own in counts.values()]
+            amounts = [sums[3] for sums in counts.values()]
             by_figure = zip(*ratios.values(), strict=True)
             ratios[ALL] = [mean_over_labelled(figures, amounts) for figures in by_figure]
             counts[ALL] = [*map(sum, zip(*counts.values(), strict=True))]
-            counts[ALL][-1] = sum(total_seconds(own[first].scored) for own in shared)
+            counts[ALL][-1] = sum(total_seconds(unit[first].scored) for unit in shared)
         for name, sums in counts.items():
             rounded = (None if each is None else round(each, 6) for each in ratios[name])
             cells = first, second, name, *rounded, *(round(each, 3) for each in sums)
@@ -110,7 +110,7 @@ def _units(
             name = next(iter(unit.values()))[0].name
             if len(unit) < len(sources):
                 notes.add("Not compared, since not every source has it", name)
-            elif any(len({t.values.get("arena") for t in own}) > 1 for own in unit.values()):
+            elif any(len({t.values.get("arena") for t in side}) > 1 for side in unit.values()):
                 notes.add("Not compared, since not every source says which arena it means", name)
             else:
                 subjects = {fold(t.values.get(SUBJECT, "")) for o in unit.values() for t in o}
@@ -123,10 +123,10 @@ def _telling_columns(sources: Sequence[Sequence[Track]]) -> list[str]:
     """Those that every source has for a video. The subject counts only where arenas do not do."""
 
     def is_stated(column: str) -> bool:
-        return all(any(column in track.values for track in own) for own in sources)
+        return all(any(column in track.values for track in side) for side in sources)
 
     columns = ["arena"] if is_stated("arena") else []
-    distinct = (len({t.values.get("arena") for t in own}) if columns else 1 for own in sources)
+    distinct = (len({t.values.get("arena") for t in side}) if columns else 1 for side in sources)
     if is_stated(SUBJECT) and sum(distinct) < sum(map(len, sources)):
         columns.append(SUBJECT)
     return columns
@@ -161,17 +161,17 @@ def _common(
         segments = (
             Segment(start, end, label) if end > start else Segment(start - half, end + half, label)
             for track in tracks
-            for label, bouts in track.bouts.items()
-            for start, end in bouts
+            for label, stretches in track.segments.items()
+            for start, end in stretches
         )
         track = replace(tracks[0], scored=common, unknown=unknown)
-        joined[source] = replace(track, bouts=bouts_of(segments, track))
+        joined[source] = replace(track, segments=segments_by_class(segments, track))
     return joined
 
 
 def _counts(first: Track, second: Track, label: str) -> tuple[float, ...]:
     """The last seven of `COLUMNS`."""
-    one, other = first.bouts.get(label, ()), second.bouts.get(label, ())
+    one, other = first.segments.get(label, ()), second.segments.get(label, ())
     *seconds, scored = (
         float(total_seconds(each))
         for each in (one, other, intersect(one, other), first.scored_for(label))
@@ -186,8 +186,8 @@ def _ratios(
     """The first source stands for the truth in precision and recall. The rest are symmetric."""
     microseconds = (round(1e6 * seconds) for seconds in (both, other, one))
     *by_frame, frame_f1 = precision_recall_f1(*microseconds)
-    *by_bout, bout_f1 = precision_recall_f1(matched, others, ones)
+    *by_segment, bout_f1 = precision_recall_f1(matched, others, ones)
     # Cohen's kappa, as one less the ratio of the disagreement to that which chance would give.
     by_chance = one + other - 2 * one * other / scored if scored else 0.0
     kappa = 1 - (one + other - 2 * both) / by_chance if by_chance > 1e-9 else None
-    return [frame_f1, kappa, *by_frame, bout_f1, *by_bout]
+    return [frame_f1, kappa, *by_frame, bout_f1, *by_segment]

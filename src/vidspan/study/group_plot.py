@@ -30,7 +30,7 @@ def group_columns(budgets: Budgets) -> list[str]:
     shared = [
         column
         for column in by
-        if any(len({*map(_subject, own)}) > 1 for own in budgets.groups([column]).values())
+        if any(len({*map(_subject, members)}) > 1 for members in budgets.groups([column]).values())
     ]
     if len(shared) > 1 and "video" in budgets.by:
         shared = [column for column in shared if column != "arena"]
@@ -41,15 +41,15 @@ def group_columns(budgets: Budgets) -> list[str]:
 def group_plot(budgets: Budgets, measure: str | None) -> Plot:
     columns = group_columns(budgets)
     groups = list(budgets.groups(columns).items())
-    classes = commonest(budgets.classes, [each.bouts for each in budgets.tracks], _MAX_PANELS)
+    classes = commonest(budgets.classes, [each.segments for each in budgets.tracks], _MAX_PANELS)
     rows: defaultdict[str, dict[str, dict[object, list[dict[str, Any]]]]] = defaultdict(dict)
     names = short_names([", ".join(v or "(none)" for v in key) for key, _ in groups[:_MAX_GROUPS]])
     for name, (_, tracks) in zip(names, groups, strict=False):
         subjects = defaultdict(list)
         for track in tracks:
             subjects[_subject(track)].append(track)
-        for subject, own in subjects.items():
-            for figures in budgets.figures(own):
+        for subject, members in subjects.items():
+            for figures in budgets.figures(members):
                 row = dict(zip(FIGURES, figures, strict=True))
                 rows[row["label"]].setdefault(name, {}).setdefault(subject, []).append(row)
 
@@ -67,7 +67,7 @@ def group_plot(budgets: Budgets, measure: str | None) -> Plot:
         axes = figure.add_subplot(down, across, number)
         chosen = measure or _usual_measure(budgets, label)
         curves = {
-            group: {subject: _curve(own, chosen, budgets) for subject, own in subjects.items()}
+            group: {subject: _curve(bins, chosen, budgets) for subject, bins in subjects.items()}
             for group, subjects in rows[label].items()
         }
         if budgets.bin_seconds:
@@ -97,8 +97,8 @@ def _subject(track: Track) -> object:
 
 def _usual_measure(budgets: Budgets, label: str) -> str:
     """Point events take no time, and a video of unknown length allows no share."""
-    bouts = [bout for track in budgets.tracks for bout in track.bouts.get(label, ())]
-    if bouts and all(start == end for start, end in bouts):
+    segments = [each for track in budgets.tracks for each in track.segments.get(label, ())]
+    if segments and all(start == end for start, end in segments):
         return "count"
     return "total_seconds" if any(track.is_open for track in budgets.tracks) else "share"
 
@@ -134,12 +134,12 @@ def _draw_dots(axes: Axes, curves: _Curves, by: str, is_upright: bool) -> None:
             if isinstance(subject, str) and subject != group and not math.isnan(value):
                 places[subject].append((x, value))
         names.append(f"{group}\nn = {np.isfinite(values).sum()}")
-    for subject, own in zip(short_names([*places]), places.values(), strict=True):
-        if len(own) > 1:
-            axes.plot(*zip(*own, strict=True), color="0.7", linewidth=0.6, zorder=1)
+    for subject, dots in zip(short_names([*places]), places.values(), strict=True):
+        if len(dots) > 1:
+            axes.plot(*zip(*dots, strict=True), color="0.7", linewidth=0.6, zorder=1)
         if len(places) <= _MAX_NAMED:
             style: dict[str, Any] = {"textcoords": "offset points", "fontsize": 7, "ha": "center"}
-            axes.annotate(subject, own[-1], (0, 4), parse_math=False, **style)
+            axes.annotate(subject, dots[-1], (0, 4), parse_math=False, **style)
     if is_upright:
         names = [name.replace("\nn", ", n") for name in names]
         axes.tick_params(axis="x", labelrotation=90)
@@ -149,17 +149,19 @@ def _draw_dots(axes: Axes, curves: _Curves, by: str, is_upright: bool) -> None:
 
 
 def _draw_curves(axes: Axes, curves: _Curves, legend_title: str | None) -> None:
-    ends = (own[-1, 0] for subjects in curves.values() for own in subjects.values())
+    ends = (curve[-1, 0] for subjects in curves.values() for curve in subjects.values())
     last = max(ends, default=0.0)
     unit, seconds = time_unit(last)
     lines = []
     for number, subjects in enumerate(curves.values()):
         bins, colour = defaultdict(list), f"C{number}"
         alpha = min(0.45, max(6 / len(subjects), 0.03))
-        for own in subjects.values():
-            line = ".-" if len(own) < _MAX_MARKED else "-"
-            axes.plot(own[:, 0] / seconds, own[:, 1], line, color=colour, alpha=alpha, lw=0.7, ms=3)
-            for middle, value in own.tolist():
+        for curve in subjects.values():
+            line = ".-" if len(curve) < _MAX_MARKED else "-"
+            axes.plot(
+                curve[:, 0] / seconds, curve[:, 1], line, color=colour, alpha=alpha, lw=0.7, ms=3
+            )
+            for middle, value in curve.tolist():
                 bins[round(middle, 2)].append(value)
         middles = np.array(sorted(bins))
         means, errors = np.array([_mean(bins[middle]) for middle in middles]).T
@@ -169,7 +171,7 @@ def _draw_curves(axes: Axes, curves: _Curves, legend_title: str | None) -> None:
     axes.set_xlim(left=0)
     axes.set_xlabel(f"Time ({unit})")
     if legend_title is not None:
-        names = [f"{group} (n = {len(own)})" for group, own in curves.items()]
+        names = [f"{group} (n = {len(subjects)})" for group, subjects in curves.items()]
         legend = axes.figure.legend(
             lines, names, title=legend_title, loc="outside upper center", ncols=4, frameon=False
         )

@@ -29,8 +29,8 @@ def same_videos(paths: Iterable[Path], others: Iterable[Path], notes: Notes) -> 
     left = sorted(mine - theirs), sorted(theirs - mine)
     for depth in range(max((len(path.parts) for path in left[0]), default=0), 0, -1):
         sides: defaultdict[object, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
-        for side, own in enumerate(left):
-            for path in own:
+        for side, unpaired in enumerate(left):
+            for path in unpaired:
                 name = path.stem if has_video_suffix(path.name) else path.name
                 sides[as_named("/".join([*path.parts[-depth:-1], name])).casefold()][side].append(
                     path
@@ -99,8 +99,8 @@ def join_recordings(
             for row in rows_of[observation.videos[0].path]:
                 if id(row) not in used and values_in(row).get(SUBJECT):
                     used.add(id(row))
-                    own = observations[number].recordings[0]
-                    idle = Recording(row.origin, (), own.scored, columns=observation.variables)
+                    acting = observations[number].recordings[0]
+                    idle = Recording(row.origin, (), acting.scored, columns=observation.variables)
                     added = *joined[number].recordings, _with_row(idle, row, observation, notes)
                     joined[number] = replace(observation, recordings=added)
     for row in (row for rows in rows_of.values() for row in rows if id(row) not in used):
@@ -112,7 +112,9 @@ def _with_one_spelling(table: Sequence[LabelledVideo], notes: Notes) -> Iterator
     used: dict[str, Counter[str]] = defaultdict(Counter)
     for column, value in (pair for row in table for pair in row.columns):
         used[column][value] += 1
-    changes = {column: respellings(own, where=column, notes=notes) for column, own in used.items()}
+    changes = {
+        column: respellings(counts, where=column, notes=notes) for column, counts in used.items()
+    }
     for row in table:
         yield replace(row, columns=tuple((c, changes[c].get(v, v)) for c, v in row.columns))
 

@@ -46,10 +46,12 @@ class Summary(Tabular):
             name for name in group_columns(self._budgets) if name not in ("video", "subject")
         ]
         groups = self._budgets.groups(columns).items()
-        rows = [(", ".join(key), track.name, track) for key, own in groups for track in own]
+        rows = [(", ".join(key), track.name, track) for key, members in groups for track in members]
         if len({track.path.name for *_, track in rows}) < len({track.path for *_, track in rows}):
-            rows = [(group, f"{own.path.parent.name}/{name}", own) for group, name, own in rows]
-        drawn = [EthogramRow(a, b, each.scored, each.bouts, each.unknown) for a, b, each in rows]
+            rows = [
+                (group, f"{track.path.parent.name}/{name}", track) for group, name, track in rows
+            ]
+        drawn = [EthogramRow(a, b, each.scored, each.segments, each.unknown) for a, b, each in rows]
         return ethogram(drawn, self._budgets.classes, self._budgets.known)
 
     def as_dict(self) -> dict[str, Any]:

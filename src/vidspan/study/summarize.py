@@ -31,7 +31,6 @@ from vidspan.study.pairing import join_recordings
 from vidspan.study.result import Summary
 from vidspan.study.table import Budgets, check_measure, choose_columns
 from vidspan.study.tracks import Track, make_tracks
-from vidspan.video.rate import assuming
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,36 +81,42 @@ def summarize(
     observations: dict[str, Sequence[Observation]] = {}
     compared: dict[str, list[Track]] = {}
     rows = None
-    with assuming(read.video_fps):
-        if recordings is not None:
-            # The other options say how to read the labels.
-            rows = read_recordings(recordings, ReadOptions(videos=read.videos), by_name=True)
-            faults += [f"{row.origin}: {row.fault}." for row in rows if row.fault]
-            rows = [row for row in rows if not row.fault]
-        for own, source in sources:
-            # Other sources need not have the rater.
-            options = read if own == name else replace(read, rater=None)
-            apart = [column.strip() for column in by if own == name]
-            study = read_study(source, options, by_name=True, apart=apart, classes=known)
-            if not study.has_segments:
-                raise InputError(
-                    f"{own} labels whole videos, and a summary needs segments with a start and an"
-                    " end. `predict --segments FILE.csv` writes those."
-                )
-            known, found = (
-                [*dict.fromkeys([*known, *sorted(study.classes, key=natural)])],
-                study.observations,
+    if recordings is not None:
+        # The other options say how to read the labels.
+        plain = ReadOptions(videos=read.videos, video_fps=read.video_fps)
+        rows = read_recordings(recordings, plain, by_name=True)
+        faults += [f"{row.origin}: {row.fault}." for row in rows if row.fault]
+        rows = [row for row in rows if not row.fault]
+    for source_name, source in sources:
+        # Other sources need not have the rater.
+        options = read if source_name == name else replace(read, rater=None)
+        apart = [column.strip() for column in by if source_name == name]
+        study = read_study(source, options, by_name=True, apart=apart, classes=known)
+        if not study.has_segments:
+            raise InputError(
+                f"{source_name} labels whole videos, and a summary needs segments with a"
+                " start and an end. `predict --segments FILE.csv` writes those."
             )
-            said += study.notes
-            faults += study.faults
-            observations[own] = found if rows is None else join_recordings(found, rows, notes, own)
-            if others or agreement is not None:
-                for rater, parts in _by_rater_and_video(observations[own]).items():
-                    title = f"{own} ({rater})" if rater else own
-                    compared[title] = make_tracks(
-                        parts, _place(source), merge_gap, Notes() if own == name else notes
-                    )
-        tracks = make_tracks(observations[name], _place(labels), merge_gap, notes)
+        known, found = (
+            [*dict.fromkeys([*known, *sorted(study.classes, key=natural)])],
+            study.observations,
+        )
+        said += study.notes
+        faults += study.faults
+        observations[source_name] = (
+            found if rows is None else join_recordings(found, rows, notes, source_name)
+        )
+        if others or agreement is not None:
+            for rater, parts in _by_rater_and_video(observations[source_name]).items():
+                title = f"{source_name} ({rater})" if rater else source_name
+                compared[title] = make_tracks(
+                    parts,
+                    _place(source),
+                    merge_gap,
+                    read.video_fps,
+                    Notes() if source_name == name else notes,
+                )
+    tracks = make_tracks(observations[name], _place(labels), merge_gap, read.video_fps, notes)
     failed = [*dict.fromkeys(map(str, faults))]
     for fault in failed:
         progress.say(f"Failed: {fault}")
@@ -179,7 +184,9 @@ def _check(bin_seconds: float | None, merge_gap: float, measure: str | None) -> 
 def _files(
     given: Mapping[str, PathLike | None], inputs: Iterable[object], overwrite: bool
 ) -> dict[str, ResultFile]:
-    every = (each for own in inputs for each in (own if isinstance(own, list | tuple) else [own]))
+    every = (
+        each for value in inputs for each in (value if isinstance(value, list | tuple) else [value])
+    )
     paths = (each for each in every if isinstance(each, str | os.PathLike))
     taken = {os.path.realpath(path).casefold(): "an input" for path in paths}
     files = {}
@@ -203,7 +210,7 @@ def _by_rater_and_video(observations: Sequence[Observation]) -> dict[str, list[O
             alone = (replace(video, offset_seconds=0.0),)
             part = replace(each, videos=alone, recordings=(recording,), stated_seconds=None)
             parts.setdefault(each.rater * is_shared, []).append(part)
-    return {rater: own for rater, own in parts.items() if rater or len(parts) < 3}
+    return {rater: part for rater, part in parts.items() if rater or len(parts) < 3}
 
 
 def _place(source: Labels) -> Path:

@@ -57,7 +57,9 @@ class Budgets:
             column
             for column in self.headers
             if column not in (*self.by, "video")
-            and all(len({t.values.get(column) for t in own}) == 1 for own in groups.values())
+            and all(
+                len({t.values.get(column) for t in members}) == 1 for members in groups.values()
+            )
         ]
         header = [*map(self.headers.__getitem__, self.by), *FIGURES]
         header += map(self.headers.__getitem__, further)
@@ -83,7 +85,7 @@ class Budgets:
                 alike[track.unknown.get(label, ())].append(label)
             for labels in alike.values():
                 scored = track.scored_for(labels[0])
-                for row in time_budget(track.bouts, labels, scored, self.bin_seconds):
+                for row in time_budget(track.segments, labels, scored, self.bin_seconds):
                     key = row.bin_start if self.bin_seconds else 0.0, places[row.label]
                     sums[key].add(row, track.is_open and row.bin_end >= track.scored[-1][1])
         return (sums[key].figures() for key in sorted(sums))
@@ -109,8 +111,8 @@ def choose_columns(
             values = values_in(recording)
             group = (values.get(key) for key in chosen)
             raters[video.path, recording.arena, *group].add(observation.rater)
-    # Two raters saw the same bouts, which must never be added up.
-    if chosen and RATER not in chosen and any(len(own) > 1 for own in raters.values()):
+    # Two raters saw the same segments, which must never be added up.
+    if chosen and RATER not in chosen and any(len(names) > 1 for names in raters.values()):
         chosen.append(RATER)
     headers, taken = {}, {*FIGURES, *names}
     for key, name in names.items():

@@ -31,7 +31,7 @@ class Track:
     values: dict[str, str]
     """By the column's name in lower case, with `video` and `arena`."""
     scored: tuple[Stretch, ...]
-    bouts: SegmentTimes
+    segments: SegmentTimes
     is_open: bool = False
     """Whether more time was scored after `scored`, in a video of unknown length."""
     unknown: Mapping[str, tuple[Stretch, ...]] = field(default_factory=dict)
@@ -52,25 +52,29 @@ class Track:
         return replace(
             self,
             scored=shift(self.scored, -zero),
-            bouts={label: shift(own, -zero) for label, own in self.bouts.items()},
-            unknown={label: shift(own, -zero) for label, own in self.unknown.items()},
+            segments={label: shift(times, -zero) for label, times in self.segments.items()},
+            unknown={label: shift(times, -zero) for label, times in self.unknown.items()},
         )
 
 
 def values_in(recording: Recording | LabelledVideo) -> dict[str, str]:
     values = {name.casefold(): value for name, value in recording.columns if value}
-    own = {name: getattr(recording, name) for name in ("arena", "group", "split", "crop")}
+    fields = {name: getattr(recording, name) for name in ("arena", "group", "split", "crop")}
     # A variable called `group` is the user's treatment, whatever validation keeps together.
-    return {name: str(value) for name, value in own.items() if value} | values
+    return {name: str(value) for name, value in fields.items() if value} | values
 
 
 def make_tracks(
-    observations: Sequence[Observation], table: Path, merge_gap: float, notes: Notes
+    observations: Sequence[Observation],
+    table: Path,
+    merge_gap: float,
+    video_fps: float | None,
+    notes: Notes,
 ) -> list[Track]:
     """Videos are named as a table at `table` would name them."""
     tracks = []
     for observation in sorted(observations, key=lambda each: each.videos[0].path.parts):
-        path, filmed = observation.videos[0].path, union(_filmed(observation))
+        path, filmed = observation.videos[0].path, union(_filmed(observation, video_fps))
         ends = (event.end_seconds for each in observation.recordings for event in each.events)
         last = max(ends, default=0.0)
         names = {"video": video_name(path, table)}
@@ -96,16 +100,18 @@ def make_tracks(
                 scored = (*scored[:-1], (scored[-1][0], max(scored[-1][0], last)))
                 track = replace(track, scored=scored, is_open=True)
             events = _as_scans(recording.events, observation.scan_seconds, notes, where)
-            bouts = bouts_of(events, track, merge_gap)
-            tracks.append(replace(track, bouts=bouts, same_scene_as=observation.same_scene_as))
+            segments = segments_by_class(events, track, merge_gap)
+            tracks.append(
+                replace(track, segments=segments, same_scene_as=observation.same_scene_as)
+            )
             _note_doubts(observation, recording, tracks[-1], notes)
     return tracks
 
 
-def _filmed(observation: Observation) -> Iterator[Stretch]:
+def _filmed(observation: Observation, video_fps: float | None) -> Iterator[Stretch]:
     """The time on the observation's clock that its videos show."""
     for video, start, following in observation.extents():
-        info = info_of(video.path)
+        info = info_of(video.path, video_fps)
         end = start + (info.seconds if info else video.stated_seconds or math.inf)
         if end == following == math.inf:
             end = observation.stated_seconds or end
@@ -126,14 +132,14 @@ def _as_scans(
             yield event
 
 
-def bouts_of(events: Iterable[Segment], track: Track, merge_gap: float = 0.0) -> SegmentTimes:
+def segments_by_class(
+    events: Iterable[Segment], track: Track, merge_gap: float = 0.0
+) -> SegmentTimes:
     by_label: dict[str, list[Segment]] = {}
     for event in events:
         by_label.setdefault(event.label, []).append(event)
-    each = (
-        scored_segments(own, track.scored_for(name), merge_gap) for name, own in by_label.items()
-    )
-    return {label: bouts for found in each for label, bouts in found.items()}
+    each = (scored_segments(by_label[name], track.scored_for(name), merge_gap) for name in by_label)
+    return {label: segments for found in each for label, segments in found.items()}
 
 
 def _note_doubts(

@@ -25,8 +25,7 @@ from vidspan.training.settings import Settings, read_settings
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, probe
 from vidspan.video.names import is_video
-from vidspan.video.rate import assuming
-from vidspan.video.view import Crop, Fit
+from vidspan.video.view import Crop, Fit, View
 
 _DEFAULTS = ReadOptions()
 # Label files that may hold zero bytes, as UTF-16 text and spreadsheets do.
@@ -60,33 +59,35 @@ def check(
     files = _result_files({"sheet": sheet, "leaks": leaks, "table": table}, overwrite)
     paths = [Path(each) for each in listed(data) if isinstance(each, str | os.PathLike)]
     report: LabelCheck | VideoCheck
-    with assuming(read.video_fps):
-        if len(listed(data)) == len(paths) == 1 and _is_one_video(path := paths[0]):
-            if other := sorted(files.keys() - {"sheet"}):
-                raise InputError(f"{path} is one video, and --{other[0]} is for a data set.")
-            info = _probe(path, settings.crop, decode)
-            videos, infos = [LabelledVideo(path, (), crop=settings.crop)], {path: info}
-            facts = info.frames, info.width, info.height, round(info.seconds, 3), round(info.fps, 3)
-            report = VideoCheck(*facts, [*info.notes], videos[0])
-        else:
-            clashes: list[str] = []
-            study = read_study(data, read)
-            given = videos_of(study, read, clashes)
-            videos = [replace(video, crop=video.crop or settings.crop) for video in given]
-            found, infos, _ = check_videos(videos, FrameCache(), decode=decode, compare="all")
-            found = replace(found, warnings=[*clashes, *found.warnings])
-            report = LabelCheck(**vars(found), read=given, study=study)
-            if "table" in files:
-                _write_table(files["table"], paths, study)
-            unusable = {problem.key for problem in report.problems if problem.blocking}
-            videos = [video for video in videos if not video.fault and video.key not in unusable]
-            if "leaks" in files:
-                crops = {video.key: video.crop for video in videos}
-                draw = partial(draw_leak_sheet, leaks=report.leaks, infos=infos, crops=crops)
-                files["leaks"].write(draw)
-                progress.say(f"Drew {leaks}.")
-        if "sheet" in files:
-            _draw(files["sheet"], videos, infos, settings)
+    if len(listed(data)) == len(paths) == 1 and _is_one_video(path := paths[0]):
+        if other := sorted(files.keys() - {"sheet"}):
+            raise InputError(f"{path} is one video, and --{other[0]} is for a data set.")
+        info = _probe(path, settings.crop, decode, read.video_fps)
+        videos, infos = [LabelledVideo(path, (), crop=settings.crop)], {path: info}
+        facts = info.frames, info.width, info.height, round(info.seconds, 3), round(info.fps, 3)
+        whole = View(info.width, info.height, crop=settings.crop, video_fps=read.video_fps)
+        report = VideoCheck(*facts, [*info.notes], (path, whole))
+    else:
+        clashes: list[str] = []
+        study = read_study(data, read)
+        given = videos_of(study, read, clashes)
+        videos = [replace(video, crop=video.crop or settings.crop) for video in given]
+        found, infos, _ = check_videos(
+            videos, FrameCache(), read.video_fps, decode=decode, compare="all"
+        )
+        found = replace(found, warnings=[*clashes, *found.warnings])
+        report = LabelCheck(**vars(found), read=given, study=study)
+        if "table" in files:
+            _write_table(files["table"], paths, study)
+        unusable = {problem.key for problem in report.problems if problem.blocking}
+        videos = [video for video in videos if not video.fault and video.key not in unusable]
+        if "leaks" in files:
+            crops = {video.key: video.crop for video in videos}
+            draw = partial(draw_leak_sheet, leaks=report.leaks, infos=infos, crops=crops)
+            files["leaks"].write(draw)
+            progress.say(f"Drew {leaks}.")
+    if "sheet" in files:
+        _draw(files["sheet"], videos, infos, settings)
     return report
 
 
@@ -127,8 +128,8 @@ def _is_one_video(path: Path) -> bool:
         return False
 
 
-def _probe(path: Path, crop: Crop | None, decode: bool) -> VideoInfo:
-    info = probe(path, decode=decode)
+def _probe(path: Path, crop: Crop | None, decode: bool, video_fps: float | None) -> VideoInfo:
+    info = probe(path, decode=decode, video_fps=video_fps)
     if reaches_outside(crop, info):
         raise VideoError(
             path, f"the crop {crop} reaches outside the {info.width}x{info.height} picture."

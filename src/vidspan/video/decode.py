@@ -115,8 +115,8 @@ def read_stills_of_views(
     order = np.argsort(seconds)
     pictures = _read(path, scan, views, [_on_screen(scan, seconds[row]) for row in order])
     stills = [np.empty((len(order), view.height, view.width, 3), np.uint8) for view in views]
-    for (row, own), picture in zip(product(order, stills), pictures, strict=True):
-        own[row] = picture
+    for (row, array), picture in zip(product(order, stills), pictures, strict=True):
+        array[row] = picture
     return stills
 
 
@@ -140,9 +140,11 @@ def keyframes(path: PathLike) -> np.ndarray:
 
 
 def for_data_set(view: View, infos: Iterable[VideoInfo]) -> View:
-    """`view` with this job's `--video-fps`, and one depth that holds the values of every video."""
-    depths = filter(None, [view.bits, *(info.bits for info in infos)])
-    return replace(view, bits=max(depths, default=None), video_fps=given_fps(view.video_fps))
+    """`view` with the videos' `--video-fps`, and one depth that holds the values of every one."""
+    for info in infos:
+        bits = max(view.bits or 0, info.bits or 0) or None
+        view = replace(view, bits=bits, video_fps=info.video_fps or view.video_fps)
+    return view
 
 
 def depth_in(view: View, path: Path, info: VideoInfo) -> int | None:
@@ -221,10 +223,12 @@ def _scan(path: Path, video_fps: float | None) -> Scan | ImageScan:
 def _remembered_scan(path: Path, absolute: Path, state: str, fps: float | None) -> Scan | ImageScan:
     with file_errors(path):
         if path.is_dir():
-            return scan_folder(path, fps)
-        if path.suffix.lower() in STACK_SUFFIXES:
-            return scan_stack(path, fps)
-        return _with_depth(path, scan_file(path, fps))
+            scan: Scan | ImageScan = scan_folder(path, fps)
+        elif path.suffix.lower() in STACK_SUFFIXES:
+            scan = scan_stack(path, fps)
+        else:
+            scan = _with_depth(path, scan_file(path, fps))
+    return replace(scan, info=replace(scan.info, video_fps=fps))
 
 
 def _with_depth(path: Path, scan: Scan) -> Scan:

@@ -42,6 +42,8 @@ class VideoInfo:
     """When the first picture appears, which is after 0 where the sound starts first."""
     bits: int | None = field(default=None, compare=False, repr=False)
     """How many bits its own values need, if its frames have more than 8 and name no white."""
+    video_fps: float | None = field(default=None, compare=False, repr=False)
+    """The `--video-fps` by which its times count. A `View` of it needs the same."""
 
     @property
     def fps(self) -> float:

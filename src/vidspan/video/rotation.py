@@ -47,8 +47,8 @@ class Rotation:
         with suppress(OSError):
             for path in self._path.parent.iterdir():
                 with suppress(OSError):
-                    if (own := _parts(path))[0] == shape and own[1] > numbers:
-                        found.append((own[1], path, path.stat().st_mtime))
+                    if (parts := _parts(path))[0] == shape and parts[1] > numbers:
+                        found.append((parts[1], path, path.stat().st_mtime))
         return {path: changed for _, path, changed in sorted(found)}
 
 

@@ -100,11 +100,11 @@ class Tail:
 
     def where(self) -> Path:
         """Its path, which is another once it has been renamed within its folder."""
-        own = os.fstat(self._file.fileno())
+        opened = os.fstat(self._file.fileno())
         with suppress(OSError):
             for path in chain([self.path], self.path.parent.iterdir()):
                 with suppress(OSError):
-                    if os.path.samestat(path.stat(), own):
+                    if os.path.samestat(path.stat(), opened):
                         return path
         return self.path
 
@@ -150,12 +150,12 @@ class Tail:
         return False
 
     def _find_successor(self) -> Path | None:
-        own, rotation = os.fstat(self._file.fileno()), self._rotation
+        opened, rotation = os.fstat(self._file.fileno()), self._rotation
         with suppress(OSError):
-            if not os.path.samestat(self.path.stat(), own):
+            if not os.path.samestat(self.path.stat(), opened):
                 return self.path
         rotation.look()
-        if not (found := rotation.after(own.st_mtime)):
+        if not (found := rotation.after(opened.st_mtime)):
             return None
         is_going = self._in_series or rotation.has_changed or _writer_of([*rotation.later][-1])
         return found if is_going else None

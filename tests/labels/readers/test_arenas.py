@@ -1,6 +1,6 @@
 import pytest
 
-from vidspan.labels.labelled import own_columns, values_of
+from vidspan.labels.labelled import user_columns, values_of
 from vidspan.labels.readers import ReadOptions, read_labels, read_study
 
 LEFT, RIGHT = "0 0 8 16", "8 0 8 16"
@@ -28,7 +28,7 @@ def test_each_arena_has_its_own_labels_and_columns(lab):
         ("m2", ((0, 9),)),
     ]
     assert values_of(videos, "Arena") == ["left", "right"]
-    assert own_columns(videos, ["Subject"])[1] == {
+    assert user_columns(videos, ["Subject"])[1] == {
         "arena": "right",
         "crop": "8,0,8,16",
         "own_subject": "m2",
@@ -74,7 +74,7 @@ def test_crops_alone_make_arenas_and_their_numbers_are_no_times(lab):
 def test_a_column_that_varies_is_not_shown_as_empty(lab):
     text = "video,label,arena,drug\na.mp4,x,1,saline\na.mp4,x,1,water\nb.mp4,x,2,mk801\n"
     videos = read(lab, text, columns="group=arena")
-    assert [row["drug"] for row in own_columns(videos)] == ["(varies)", "mk801"]
+    assert [row["drug"] for row in user_columns(videos)] == ["(varies)", "mk801"]
     assert values_of(videos, "arena") == ["1", "2"]
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from vidspan.inference.results.tables import Layout, segment_rows, write_rows
+from vidspan.inference.results.tables import TableLayout, segment_rows, write_rows
 from vidspan.labels.writers.table import video_name
 from vidspan.store.spec import SegmentRules
 from vidspan.video.view import Crop
@@ -52,7 +52,7 @@ def test_predicted_segments_read_back_unchanged(shared_lab, found, crop):
         for name, rows in expected.items()
     ]
     with table.open("w", encoding="utf-8", newline="") as file:
-        write_rows(file, segment_rows(results, Layout((), SegmentRules(), crops=bool(crop))))
+        write_rows(file, segment_rows(results, TableLayout((), SegmentRules(), crops=bool(crop))))
 
     assert shared_lab.segments(table.name) == expected
     assert {video.crop for video in shared_lab.read(table.name).values()} == {crop}

@@ -16,7 +16,6 @@ from vidspan.labels.readers.label_file import info_of
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.labels.readers.sources import Labels, listed, name_of, read_sources
 from vidspan.labels.stretches import WHOLE, intersect, subtract
-from vidspan.video.rate import assuming
 
 __all__ = ["Labels", "ReadOptions", "name_of", "read_labels", "read_study", "videos_of"]
 
@@ -38,9 +37,8 @@ def read_study(
     columns `apart` divide a recording as its subjects do.
     """
     try:
-        with assuming(options.video_fps):
-            files = read_sources(data, options)
-            return assemble(files, options, by_name=by_name, apart=apart, classes=classes)
+        files = read_sources(data, options)
+        return assemble(files, options, by_name=by_name, apart=apart, classes=classes)
     except OSError as error:
         name = error.filename or name_of(data)
         raise InputError(f"{name} cannot be read: {error.strerror}.") from None
@@ -71,15 +69,15 @@ def videos_of(
     notes = Notes()
     videos = labelled_videos(study, options.point_seconds, notes)
     if study.has_segments:
-        with assuming(options.video_fps):
-            videos = [*map(_without_gaps, progress.track(videos, "Opening videos", len(videos)))]
+        opening = progress.track(videos, "Opening videos", len(videos))
+        videos = [_without_gaps(video, options.video_fps) for video in opening]
     for sentence in *study.notes, *notes.sentences():
         (progress.say if warnings is None else warnings.append)(sentence)
     return videos
 
 
-def _without_gaps(video: LabelledVideo) -> LabelledVideo:
-    if video.fault or not (info := info_of(video.path)) or not info.gaps:
+def _without_gaps(video: LabelledVideo, video_fps: float | None) -> LabelledVideo:
+    if video.fault or not (info := info_of(video.path, video_fps)) or not info.gaps:
         return video
     scored = subtract(WHOLE if video.scored is None else video.scored, info.gaps)
     unknown = ((name, intersect(times, scored)) for name, times in video.unknown)

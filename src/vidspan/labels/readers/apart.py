@@ -32,11 +32,11 @@ def _divide(arena: ArenaRows, names: Sequence[str]) -> list[ArenaRows]:
             shared.append(entry)
     # A table may give a value only in a video's first row. But in BORIS, an event without a
     # subject is not that of the subject whom other events name.
-    named = (entry for value, own in parts.items() if value for entry in own)
+    named = (entry for value, rows in parts.items() if value for entry in rows)
     by_event = names[0] == SUBJECT and any(entry is not arena.entries[0] for entry in named)
     if len(parts if by_event or names[0] in OF_EVENTS else parts.keys() - {""}) < 2:
         return [arena]
     if "" in parts:
-        marks = [entry for own in parts.values() for entry in own if entry.is_mark]
+        marks = [entry for rows in parts.values() for entry in rows if entry.is_mark]
         parts[""] += (replace(entry, columns=()) for entry in marks)
-    return [replace(arena, entries=[*own, *shared]) for own in parts.values()]
+    return [replace(arena, entries=[*rows, *shared]) for rows in parts.values()]

@@ -34,7 +34,9 @@ def sort_into_arenas(entries: Sequence[Entry], note: Note, *, by_name: bool) -> 
         return [_one_picture(entries, [*names.values()], note)]
 
     # The crop that most of an arena's rows give is less likely to be the mistyped one.
-    crop_of = {name: max(own, key=own.__getitem__, default=None) for name, own in crops.items()}
+    crop_of = {
+        name: max(counts, key=counts.__getitem__, default=None) for name, counts in crops.items()
+    }
     name_of = {crop: name for name, crop in reversed(crop_of.items()) if crop}
     arenas: dict[str, ArenaRows] = {}
     strays: dict[str | None, ArenaRows] = {}
@@ -57,9 +59,9 @@ def sort_into_arenas(entries: Sequence[Entry], note: Note, *, by_name: bool) -> 
         else:
             shared.append(entry)
             continue
-        own = arenas.setdefault(name, ArenaRows(name))
+        arena = arenas.setdefault(name, ArenaRows(name))
         if entry.crop in (None, crop_of.get(name, entry.crop)):
-            own.entries.append(entry)
+            arena.entries.append(entry)
             continue
         fault = (
             f"the arena {name!r} is repeated with the crop {entry.crop}, but has {crop_of[name]}"
@@ -67,16 +69,18 @@ def sort_into_arenas(entries: Sequence[Entry], note: Note, *, by_name: bool) -> 
         )
         other = f"{name} at {entry.crop}"
         strays.setdefault(other, ArenaRows(other, fault=fault)).entries.append(entry)
-        own.entries += _unscored(entry)
+        arena.entries += _unscored(entry)
 
-    for name, own in arenas.items():
-        own.entries += shared
+    for name, arena in arenas.items():
+        arena.entries += shared
         if by_name or name not in crop_of:
             continue
         if (crop := crop_of[name]) is None:
-            own.fault = f"the arena {name!r} has no crop, unlike others of its video. Give it one"
+            arena.fault = f"the arena {name!r} has no crop, unlike others of its video. Give it one"
         elif name_of[crop] != name:
-            own.fault = f"the arena {name!r} repeats the crop of {name_of[crop]!r}. Give it its own"
+            arena.fault = (
+                f"the arena {name!r} repeats the crop of {name_of[crop]!r}. Give it its own"
+            )
     return [*arenas.values(), *strays.values()]
 
 

@@ -46,13 +46,13 @@ def assemble(
 ) -> Study:
     """`read_study` has the arguments."""
     notes, faults = Notes(), [fault for file in files for fault in file.faults]
-    timed = _make_one_kind(files, notes)
+    timed = _make_one_kind(files, options, notes)
     join_names(files, classes, options, notes)
     behaviours = with_modifiers(files) if options.modifiers else {}
     known = known_classes(files, behaviours, notes)
     name_rivals(files, timed)
-    every = tuple(dict.fromkeys(name for own in known for name in own))
-    lacking = [set(every) - set(own) for own in known]
+    every = tuple(dict.fromkeys(name for names in known for name in names))
+    lacking = [set(every) - set(names) for names in known]
 
     together: dict[tuple[Observation | Path, str], list[Entry]] = defaultdict(list)
     for entry in (entry for file in files for entry in file.entries):
@@ -82,21 +82,22 @@ def assemble(
     if not by_name:
         observations = _grouped(observations, sources)
     observations = choose_rater(observations, options.rater, notes)
-    return Study(every, tuple(observations), timed, tuple(faults), tuple(notes.sentences()))
+    said = tuple(notes.sentences())
+    return Study(every, tuple(observations), timed, tuple(faults), said, options.video_fps)
 
 
-def _make_one_kind(files: Sequence[FileLabels], notes: Notes) -> bool:
+def _make_one_kind(files: Sequence[FileLabels], options: ReadOptions, notes: Notes) -> bool:
     """Whether the study has segments. Beside those, a whole video's label is one segment."""
     kinds: dict[int, dict[bool, str]] = defaultdict(dict)
     for file in files:
         for entry in file.entries:
             kinds[file.source].setdefault(entry.timed, entry.origin)
-    for own in (own for own in kinds.values() if len(own) > 1):
+    for origins in (origins for origins in kinds.values() if len(origins) > 1):
         raise InputError(
-            f"{own[True]} has segments, but {own[False]} labels a whole video. A data set has one"
-            " kind or the other: give one file, or choose with --tier."
+            f"{origins[True]} has segments, but {origins[False]} labels a whole video. A data set"
+            " has one kind or the other: give one file, or choose with --tier."
         )
-    if not (timed := any(True in own for own in kinds.values())):
+    if not (timed := any(True in origins for origins in kinds.values())):
         return False
     clips = [file for file in files if False in kinds[file.source]]
     segmented = {e.path for file in files for e in file.entries if e.timed} if clips else set()
@@ -107,7 +108,9 @@ def _make_one_kind(files: Sequence[FileLabels], notes: Notes) -> bool:
         for entry in file.entries:
             if entry.path not in segmented:
                 # A video that cannot be read is named by the checks.
-                stretch = (0.0, seconds_of(entry.path) or 0.0) if entry.label else None
+                stretch = (
+                    (0.0, seconds_of(entry.path, options.video_fps) or 0.0) if entry.label else None
+                )
                 kept.append(replace(entry, timed=True, stretch=stretch))
             elif entry.label:
                 text = "Left out, the label of a whole video whose segments another source has"
@@ -159,12 +162,12 @@ def _scored(
     marks: dict[int, list[Entry]] = {entry.scope: [] for entry in entries}
     for entry in (entry for entry in entries if entry.is_mark):
         marks[entry.scope].append(entry)
-    scored = union(stretch for own in marks.values() for stretch in scored_time(own))
-    is_by_class = any(entry.marked_class for own in marks.values() for entry in own)
+    scored = union(stretch for rows in marks.values() for stretch in scored_time(rows))
+    is_by_class = any(entry.marked_class for rows in marks.values() for entry in rows)
 
     def known(label: str) -> Iterator[Stretch]:
-        for scope, own in marks.items():
-            yield from () if label in lacking[scope] else scored_time(own, label)
+        for scope, rows in marks.items():
+            yield from () if label in lacking[scope] else scored_time(rows, label)
 
     doubtful = classes if is_by_class else set().union(*(lacking[scope] for scope in marks))
     unknown = {label: subtract(scored, known(label)) for label in doubtful}
@@ -190,15 +193,15 @@ def _grouped(observations: list[Observation], sources: Sequence[int]) -> list[Ob
         for recording in observation.recordings:
             has_groups |= {source} if recording.group else set()
             if recording.coded:
-                own = pictures[source][observation.videos[0].path, recording.arena]
-                own |= {recording.subject} - {""}
+                names = pictures[source][observation.videos[0].path, recording.arena]
+                names |= {recording.subject} - {""}
     subjects: dict[int, Mapping[object, set[str]]] = {}
     notes: dict[str, None] = {}
-    for source, own_pictures in pictures.items():
-        if source in has_groups or not any(own_pictures.values()):
+    for source, of_source in pictures.items():
+        if source in has_groups or not any(of_source.values()):
             continue
-        if all(len(own) == 1 for own in own_pictures.values()):
-            subjects[source] = own_pictures
+        if all(len(names) == 1 for names in of_source.values()):
+            subjects[source] = of_source
             notes["Each video's subject is its group."] = None
         else:
             notes["The subjects are not used as groups, since not every video has exactly one."] = (

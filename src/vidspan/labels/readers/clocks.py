@@ -32,11 +32,11 @@ def on_their_clocks(entries: Iterable[Entry]) -> Iterator[Entry]:
             parts[name].append(entry)
         else:
             yield entry
-    for name, own in parts.items():
+    for name, part in parts.items():
         if len({*offsets[name].values()}) < len(offsets[name]):
-            raise InputError(f"{own[0].origin}: two videos of {name!r} have the same {OFFSET}.")
+            raise InputError(f"{part[0].origin}: two videos of {name!r} have the same {OFFSET}.")
         videos = (Video(*each) for each in sorted(offsets[name].items(), key=lambda each: each[1]))
-        yield from _on_one_clock(own, Observation(tuple(videos), name))
+        yield from _on_one_clock(part, Observation(tuple(videos), name))
 
 
 def _on_one_clock(entries: list[Entry], observation: Observation) -> Iterator[Entry]:

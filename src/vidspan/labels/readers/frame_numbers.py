@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.entries import SCORED, UNSCORED, Entry
+from vidspan.labels.readers.options import ReadOptions
 from vidspan.video.decode import VideoError, frame_edges
 
 # Wide enough for a camera that runs a little slow, and narrower than 24 against 25.
@@ -22,16 +23,16 @@ _SAME_RATE = 0.02
 
 
 class FrameClock:
-    """Serves one data set. `fps` is `--label-fps`, which with `fixed` outranks all timestamps."""
+    """Serves one data set. With `fixed`, `--label-fps` outranks all timestamps."""
 
-    def __init__(self, fps: float | None, note: Callable[..., None], *, fixed: bool) -> None:
+    def __init__(self, options: ReadOptions, note: Callable[..., None], *, fixed: bool) -> None:
         self.used = False
-        self._fps = fps
+        self._fps = options.label_fps
         self._note = note
         self._fixed = fixed
         self._unreadable: str | None = None
         self._any_readable = False
-        self._edges = lru_cache(1)(_edges)
+        self._edges = lru_cache(1)(partial(_edges, video_fps=options.video_fps))
 
     def in_seconds(self, entries: Iterable[Entry], *, every_frame: bool = False) -> list[Entry]:
         """The same entries in order, whose stretches were a first frame and the one after the last.
@@ -97,8 +98,8 @@ class FrameClock:
         """`edges` (frames + 1,) are the times at which each frame appears, and the video's end."""
         frames, step = len(edges) - 1, _usual_step(edges)
         inside = numbers.clip(0, frames)
-        own: np.ndarray = np.interp(inside, np.arange(frames + 1), edges)
-        own += (numbers - inside) * step
+        stamped: np.ndarray = np.interp(inside, np.arange(frames + 1), edges)
+        stamped += (numbers - inside) * step
         if not self._fps:
             if numbers.max() > frames:
                 self._note(
@@ -107,9 +108,9 @@ class FrameClock:
                     " --label-fps)",
                     f"frame {numbers.max() - 1:.0f} in {origin}, but {path.name} has {frames}",
                 )
-            return own
+            return stamped
         even: np.ndarray = numbers / self._fps
-        apart = np.abs(even - own).max()
+        apart = np.abs(even - stamped).max()
         rates = np.array([1 / step, frames / edges[-1]])
         same_rate = (np.abs(rates / self._fps - 1) < _SAME_RATE).any()
         if same_rate and apart <= step / 2:
@@ -125,7 +126,7 @@ class FrameClock:
                 " unit=fixed-frames)",
                 example,
             )
-            return own
+            return stamped
         self._note(
             f"{start} a video's timestamps, and is used as given (leave it out unless the labels"
             " were made on a copy at that rate)",
@@ -134,10 +135,10 @@ class FrameClock:
         return even
 
 
-def _edges(path: Path) -> tuple[np.ndarray, float] | VideoError:
+def _edges(path: Path, video_fps: float | None) -> tuple[np.ndarray, float] | VideoError:
     """With their usual step."""
     try:
-        edges = frame_edges(path)
+        edges = frame_edges(path, video_fps)
     except VideoError as error:
         return error
     return edges, _usual_step(edges)

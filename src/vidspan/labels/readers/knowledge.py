@@ -43,20 +43,20 @@ def known_classes(
         scope = scopes.setdefault((file.source, frozenset(file.ethogram)), number)
         if number:
             file.entries = [replace(entry, file=number, scope=scope) for entry in file.entries]
-        file.scope, own = scope, known[scope]
-        own |= dict.fromkeys(file.ethogram)
+        file.scope, classes = scope, known[scope]
+        classes |= dict.fromkeys(file.ethogram)
         for entry in file.entries:
             label = entry.label if entry.has_class else entry.marked_class
-            if label and label not in own:
-                own[label] = None
+            if label and label not in classes:
+                classes[label] = None
                 every.add(label)
                 _check_class(label, len(every), entry.origin, entry.timed)
-    for own in known.values():
-        bases = {behaviours.get(label, label) for label in own}
-        own |= {label: None for label, base in behaviours.items() if base in bases}
+    for classes in known.values():
+        bases = {behaviours.get(label, label) for label in classes}
+        classes |= {label: None for label, base in behaviours.items() if base in bases}
     has_times = any(file.entries[0].timed for file in files if file.entries)
-    for scope, own in known.items():
-        if has_times and (others := sorted(every - own.keys())):
+    for scope, classes in known.items():
+        if has_times and (others := sorted(every - classes.keys())):
             listed = ", ".join(map(repr, others[:_NAMED])) + " and more" * bool(others[_NAMED:])
             text = (
                 "A source says nothing of the classes that it lacks, so they are unscored in its"

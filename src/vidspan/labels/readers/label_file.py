@@ -57,6 +57,8 @@ class LabelFile:
         self._find_in_folder = reading.locator(
             reading.root / path.name if reading.root else path
         ).find
+        self.info_of = partial(info_of, video_fps=self.options.video_fps)
+        self.seconds_of = partial(seconds_of, video_fps=self.options.video_fps)
         self.ethogram: list[str] = []
         self.listed: dict[str, list[str]] = {}
         self.faults: list[str] = []
@@ -146,13 +148,13 @@ def suffix_of(path: Path) -> str:
     return ".boris" if path.name.lower().endswith(".boris.gz") else path.suffix.lower()
 
 
-def info_of(video: Path) -> VideoInfo | None:
+def info_of(video: Path, video_fps: float | None) -> VideoInfo | None:
     """What a video holds, if it is here and readable. The checks name it if not."""
     try:
-        return FrameCache().info(video)
+        return FrameCache().info(video, video_fps)
     except (VideoError, OSError):
         return None
 
 
-def seconds_of(video: Path) -> float | None:
-    return info.seconds if (info := info_of(video)) else None
+def seconds_of(video: Path, video_fps: float | None) -> float | None:
+    return info.seconds if (info := info_of(video, video_fps)) else None

@@ -104,7 +104,8 @@ def _names(rivals: Sequence[_Claim]) -> Iterator[str]:
     if telling := [names for names in parts if len(set(names)) == len(rivals)]:
         return iter(telling[0])
     return (
-        f"{claim.file.name} {own[-1]}".strip() for claim, own in zip(rivals, places, strict=True)
+        f"{claim.file.name} {place[-1]}".strip()
+        for claim, place in zip(rivals, places, strict=True)
     )
 
 

@@ -33,7 +33,7 @@ class Reading:
         self.root: Path | None = None
         """The folder of label files that is being read."""
         fixed = self.columns.unit == FIXED_FRAMES
-        self.frames = FrameClock(options.label_fps, self.note, fixed=fixed)
+        self.frames = FrameClock(options, self.note, fixed=fixed)
         self._locators: dict[tuple[Path, bool], Locator] = {}
         self._tiers: dict[str, None] = {}
         self._source_tiers: dict[str, None] = {}

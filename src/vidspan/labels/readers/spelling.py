@@ -46,8 +46,8 @@ def join_names(
         titles.setdefault(key(column), column)
         used[key(column)][as_named(value)] += count
     joined = {
-        column: respellings(own, listed[column], where=titles[column], notes=notes)
-        for column, own in used.items()
+        column: respellings(spellings, listed[column], where=titles[column], notes=notes)
+        for column, spellings in used.items()
         if not is_exact and column != COMMENT
     }
     changes = {}
@@ -62,8 +62,8 @@ def join_names(
 
 def _names(entry: Entry) -> list[tuple[str, str]]:
     label = entry.label if entry.has_class else entry.marked_class
-    own = [("", label), *((field, getattr(entry, field)) for field in _FIELDS)]
-    return [*entry.columns, *((column, name) for column, name in own if name)]
+    fields = [("", label), *((field, getattr(entry, field)) for field in _FIELDS)]
+    return [*entry.columns, *((column, name) for column, name in fields if name)]
 
 
 def _respell(file: FileLabels, changes: dict[tuple[str, str], tuple[str, str]]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from vidspan.errors import InputError
 from vidspan.labels.readers.columns import UNIT_ADVICE, role_of, words
-from vidspan.labels.readers.label_file import LabelFile, info_of
+from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.sheets import Table
 from vidspan.labels.readers.times import TimeParser
 from vidspan.video.decode import VideoInfo
@@ -113,7 +113,7 @@ def spare_columns(
     rows = [row for row in islice(table.cells(), _ROWS_SAMPLED) if row[video]]
     spare = [index for index in spare if any(re.search(r"\d", row[index]) for row in rows)]
     sampled = islice(dict.fromkeys(row[video] for row in rows), VIDEOS_SAMPLED if spare else 0)
-    found = {name: info_of(file.find_video(table.origin, name)) for name in sampled}
+    found = {name: file.info_of(file.find_video(table.origin, name)) for name in sampled}
     infos = [found.get(row[video]) for row in rows]
     arena = roles.get("arena", roles.get("crop", video))
     pictures: list[object] = [(row[video], row[arena]) for row in rows]
@@ -166,7 +166,7 @@ def check_whole_video_labels(
         by_video[video, arena].append(count)
     repeated = (v for v, rows in by_video.items() if len(rows) > 1 and max(rows) >= _MANY_ROWS)
     for video, arena in islice(repeated, VIDEOS_SAMPLED):
-        rows, info = sum(by_video[video, arena]), info_of(video)
+        rows, info = sum(by_video[video, arena]), file.info_of(video)
         if info and abs(info.frames - rows) <= 1:
             raise InputError(
                 f"{file.name} has {rows} rows for the {info.frames} frames of {video.name}. If a"

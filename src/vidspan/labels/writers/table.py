@@ -91,11 +91,13 @@ def label_rows(study: Study, name: Callable[[Path], str]) -> Iterator[dict[str, 
         # Events of no subject in particular were scored whenever any subject was.
         siblings = (r for r in observation.recordings if r.arena == recording.arena)
         has_marks = recording.subject or not any(each.subject for each in siblings)
-        marks = _marks(recording, video) if study.has_segments and has_marks else ()
+        marks = _marks(recording, video, study) if study.has_segments and has_marks else ()
         events = ((e.label, (e.start_seconds, e.end_seconds), e.columns) for e in recording.events)
-        for label, stretch, own in [*events, *marks] or [(None, WHOLE[0], ())]:
+        for label, stretch, details in [*events, *marks] or [(None, WHOLE[0], ())]:
             times = () if stretch == WHOLE[0] else (round(time, 6) for time in stretch)
-            cells = {titles[key]: value for key, value in (*facts, *own, *whose) if key in titles}
+            cells = {
+                titles[key]: value for key, value in (*facts, *details, *whose) if key in titles
+            }
             yield row | {"label": label} | dict(zip(("start", "end"), times, strict=False)) | cells
 
 
@@ -124,13 +126,15 @@ def _whose(
     return tuple(cells)
 
 
-def _marks(recording: Recording, video: Video) -> Iterator[tuple[str, Stretch, Columns]]:
+def _marks(
+    recording: Recording, video: Video, study: Study
+) -> Iterator[tuple[str, Stretch, Columns]]:
     def closed(stretch: Stretch) -> Stretch:
         """A table's times are finite."""
         if stretch == WHOLE[0] or stretch[1] < math.inf:
             return stretch
-        seconds = seconds_of(video.path) or video.stated_seconds or MAX_SECONDS / 10
-        return stretch[0], max(stretch[0], seconds)
+        seconds = seconds_of(video.path, study.video_fps) or video.stated_seconds
+        return stretch[0], max(stretch[0], seconds or MAX_SECONDS / 10)
 
     scored = recording.scored
     if scored and scored[-1][1] < math.inf:

@@ -72,13 +72,13 @@ def _observations(table: Table, file: LabelFile) -> Iterator[_Exported]:
     # The variables stand in the preamble, or in the columns between the frame rate and the subject.
     stated = [*dropwhile(lambda cells: column_key(cells[0]) != "variable", above)][1:]
     last = len(keys) - 1 - keys[::-1].index("subject")
-    own = range(next((n + 1 for n, key in enumerate(keys) if key in _FPS), last), last)
+    of_variables = range(next((n + 1 for n, key in enumerate(keys) if key in _FPS), last), last)
     observations: dict[str, _Exported] = {}
     for where, cells in table.rows(file.faults):
-        row = {key: cells[index] for index, key in enumerate(keys) if index not in own}
+        row = {key: cells[index] for index, key in enumerate(keys) if index not in of_variables}
         name = " ".join(row.get("observationid", preamble.get("observationid", "")).split())
         if name not in observations:
-            pairs = [*stated, *((table.header[index], cells[index]) for index in own)]
+            pairs = [*stated, *((table.header[index], cells[index]) for index in of_variables)]
             variables = tuple((a, b) for a, b, *_ in pairs if a and b not in ("", "NA"))
             observations[name] = _Exported(name, where, preamble | row, listed, variables)
         observations[name].add(where, row, parser)

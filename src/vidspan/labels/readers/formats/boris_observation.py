@@ -15,7 +15,7 @@ from vidspan.labels.model import SUBJECT, Observation, Video
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.entries import SCORED, UNSCORED, Entry
 from vidspan.labels.readers.formats.events import NO_SUBJECT, LoggedEvent
-from vidspan.labels.readers.label_file import LabelFile, seconds_of
+from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.text import PartError
 from vidspan.labels.stretches import WHOLE, around, subtract, union
 
@@ -44,7 +44,7 @@ def playlist(
     """`lengths` and `total` are as the file states them. The videos tell what it leaves out."""
     paths = [file.find_video(origin, name, moved=True) for name in names]
     if not lengths or None in lengths:
-        lengths = [seconds_of(path) for path in paths]
+        lengths = [file.seconds_of(path) for path in paths]
     known = sum(filter(None, lengths))
     if total is not None and lengths.count(None) == 1:
         lengths = [max(total - known, 0.0) if length is None else length for length in lengths]
@@ -57,7 +57,7 @@ def playlist(
     videos: list[Video] = []
     offset: float | None = 0.0
     for path, length in zip(paths, lengths, strict=True):
-        if offset is None and seconds_of(path) is not None:
+        if offset is None and file.seconds_of(path) is not None:
             raise PartError(
                 f"{origin}: the times in {path.name} run on from {paths[lengths.index(None)]},"
                 " which is missing or unreadable, so its length is unknown. Say where it is with"

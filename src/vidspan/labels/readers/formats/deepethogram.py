@@ -13,7 +13,7 @@ from vidspan.errors import InputError
 from vidspan.labels.readers.class_folders import visible
 from vidspan.labels.readers.documents import Items, shaped
 from vidspan.labels.readers.entries import FileLabels, standard_split
-from vidspan.labels.readers.formats.per_frame import Layout, find_layouts, read_layout
+from vidspan.labels.readers.formats.per_frame import FrameColumns, find_layouts, read_layout
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.labels.readers.reading import Reading
@@ -73,7 +73,7 @@ def read_project(
             reading.note("Left out, a recording without a .csv of labels", folder)
 
 
-def _layout(file: LabelFile) -> Layout | None:
+def _layout(file: LabelFile) -> FrameColumns | None:
     layouts = find_layouts(file)
     return layouts[0] if layouts and not layouts[0].columns else None
 

@@ -62,7 +62,7 @@ def _people(tiers: dict[str, Element]) -> dict[str, Columns]:
         for each in tier.iterfind("ANNOTATION/*/ANNOTATION_VALUE"):
             annotators[tier.get("PARTICIPANT"), each.text].add(tier.get("ANNOTATOR"))
     attributes = {SUBJECT: "PARTICIPANT"}
-    if any(len(own) > 1 for (_, value), own in annotators.items() if value):
+    if any(len(people) > 1 for (_, value), people in annotators.items() if value):
         attributes[RATER] = "ANNOTATOR"
     return {
         name: tuple(

@@ -10,7 +10,7 @@ from itertools import dropwhile
 from vidspan.errors import InputError
 from vidspan.labels.model import SUBJECT
 from vidspan.labels.readers.entries import Entry
-from vidspan.labels.readers.label_file import LabelFile, seconds_of
+from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import has_video_suffix
 from vidspan.labels.readers.other_times import precision
 from vidspan.labels.readers.sheets import clean
@@ -22,7 +22,7 @@ _MEDIA_LINE = re.compile(r'"?#(file:| )')
 
 
 @dataclass(frozen=True)
-class Layout:
+class TimeColumns:
     """Positions of columns. An export may give every time in several spellings, side by side."""
 
     start: int
@@ -46,11 +46,11 @@ def find(file: LabelFile) -> Iterator[Entry] | None:
             continue
         times = [_seconds(cell, "") for cell in cells[start:value:step]]
         if not with_duration or abs(times[1] - times[0] - times[2]) < 0.002:
-            return _read(Layout(start, start + step, value), file)
+            return _read(TimeColumns(start, start + step, value), file)
     return None
 
 
-def _read(layout: Layout, file: LabelFile) -> Iterator[Entry]:
+def _read(layout: TimeColumns, file: LabelFile) -> Iterator[Entry]:
     names = (cells[0] for _, cells in _rows(file))
     chosen = file.choose_tiers(names, "tier")
     if not chosen:
@@ -62,7 +62,7 @@ def _read(layout: Layout, file: LabelFile) -> Iterator[Entry]:
                 yield _entry(where, cells, layout, file)
 
 
-def _entry(where: str, cells: list[str], layout: Layout, file: LabelFile) -> Entry:
+def _entry(where: str, cells: list[str], layout: TimeColumns, file: LabelFile) -> Entry:
     if len(cells) < layout.value:
         raise PartError(f"{where}: {len(cells)} cells, where {layout.value + 1} are needed.")
     label, *more = cells[layout.value :] or [""]
@@ -83,7 +83,7 @@ def _entry(where: str, cells: list[str], layout: Layout, file: LabelFile) -> Ent
     return Entry(path, where, label, (start, end), timed=True, columns=columns)
 
 
-def _refuse_milliseconds_with_a_point(layout: Layout, file: LabelFile) -> None:
+def _refuse_milliseconds_with_a_point(layout: TimeColumns, file: LabelFile) -> None:
     """A script that saves the file again may write 2500 as 2500.0, which is how seconds look."""
     ends = []
     for _, cells in _rows(file):
@@ -91,7 +91,7 @@ def _refuse_milliseconds_with_a_point(layout: Layout, file: LabelFile) -> None:
         if len(times) < 2 or not all(re.fullmatch(r"\d{1,9}[.,]0+", cell) for cell in times):
             return
         ends.append(float(times[1].replace(",", ".")))
-    length = seconds_of(file.find_video(file.name, file.path.stem, moved=True))
+    length = file.seconds_of(file.find_video(file.name, file.path.stem, moved=True))
     if min(ends) > (length + 1 if length else 1000):
         raise InputError(
             f"{file.path}: times such as {ends[0]:.1f} could be seconds or milliseconds. Export"

@@ -61,7 +61,9 @@ def paired(events: Iterable[LoggedEvent], tool: str) -> list[LoggedEvent]:
         started = running[event.subject, event.behaviour]
         if event.kind == "STOP" and not started:
             name = fold(event.subject), fold(event.behaviour)
-            alike = (own for key, own in running.items() if own and (*map(fold, key),) == name)
+            alike = (
+                states for key, states in running.items() if states and (*map(fold, key),) == name
+            )
             started = next(alike, started)
         if event.kind == "START":
             if event.modifiers in started:

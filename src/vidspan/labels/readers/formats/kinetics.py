@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from vidspan.labels.readers.entries import Entry, split_name
-from vidspan.labels.readers.label_file import LabelFile, seconds_of
+from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.sheets import Table
 from vidspan.labels.readers.text import PartError
 from vidspan.labels.readers.times import TimeParser
@@ -38,7 +38,7 @@ def _entry(where: str, row: dict[str, str], file: LabelFile) -> Entry:
         for folder in folders
     )
     path = file.find_video(where, *names)
-    if path.stem == video and (seconds_of(path) or 0) > end - start + _SLACK_SECONDS:
+    if path.stem == video and (file.seconds_of(path) or 0) > end - start + _SLACK_SECONDS:
         raise PartError(
             f"{where}: {path} is the uncut video. Cut it to {start} to {end} s, or list it in"
             " a table of video,start,end,label, with a [scored] row for the same time."

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from vidspan.labels.readers.columns import role_of
 from vidspan.labels.readers.entries import SCORED, Entry
 from vidspan.labels.readers.formats.per_frame import class_of
-from vidspan.labels.readers.label_file import LabelFile, info_of
+from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import has_video_suffix
 from vidspan.labels.readers.sheets import clean
 from vidspan.labels.readers.text import PartError, is_comment, lines, origin
@@ -33,11 +33,11 @@ def _read(file: LabelFile) -> Iterator[Entry]:
     filled = [row for row in rows if row[1]]
     if role_of(filled[0][1]) == "label" and filled[0][1] != filled[1][1]:
         rows, filled = rows[rows.index(filled[0]) + 1 :], filled[1:]
-    if info := info_of(video):
+    if info := file.info_of(video):
         fps = file.options.label_fps
         frames, slack = (info.seconds * fps, fps) if fps else (info.frames, _SLACK_FRAMES)
         # An empty line is a frame of background only if the video has a frame for it.
-        rows = min(rows, filled, key=lambda own: abs(len(own) - frames))
+        rows = min(rows, filled, key=lambda kept: abs(len(kept) - frames))
         if abs(len(rows) - frames) > slack and not (fps and len(rows) < frames):
             raise PartError(
                 f"{file.name}: it has {len(rows)} lines, but {video.name} has {frames:.0f} frames."

@@ -12,7 +12,7 @@ from vidspan.errors import InputError
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.columns import UNIT_ADVICE
 from vidspan.labels.readers.entries import Entry, ucf_group
-from vidspan.labels.readers.label_file import LabelFile, info_of
+from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import has_video_suffix
 from vidspan.labels.readers.text import UnknownFormatError, numbered_lines, unescape_bytes
 from vidspan.labels.readers.time_like import VIDEOS_SAMPLED
@@ -126,7 +126,7 @@ def _start_with_lengths(file: LabelFile, rows: Sequence[_Row]) -> bool:
     def is_length(row: _Row) -> bool:
         if len(row.labels) < 2:
             return False
-        info, number = info_of(row.path), int(row.labels[0])
+        info, number = file.info_of(row.path), int(row.labels[0])
         if _holds_frames(file, row):
             return info is None or len(row.labels) == 2 or abs(info.frames - number) <= 1
         return info is not None and info.frames == number >= _LARGE

@@ -37,13 +37,17 @@ def _read(tables: Sequence[Table], file: LabelFile) -> Iterator[Entry]:
     for table in tables:
         keys = (*_TIMES, "durationsf")
         parser = TimeParser(row.get(key, "") for _, row in table.records([]) for key in keys)
-        own = {name: key for name in table.header if not _FIXED.fullmatch(key := column_key(name))}
+        user_columns = {
+            name: key for name in table.header if not _FIXED.fullmatch(key := column_key(name))
+        }
         for where, row in table.records(file.faults):
             if not row["behavior"]:
                 file.note("Left out, an event without a behaviour", where)
                 continue
             name = row.get("observation", "").replace("\xa0", " ") or file.path.stem
-            variables[name] = tuple((title, row[key]) for title, key in own.items() if row[key])
+            variables[name] = tuple(
+                (title, row[key]) for title, key in user_columns.items() if row[key]
+            )
             with file.or_left_out():
                 event = _event(where, row, parser)
                 logs[name, row.get("eventlog", "")].append(event)

@@ -53,7 +53,7 @@ _OF_VIDEO = ("video", "split", "group", "crop", "arena")
 
 
 @dataclass(frozen=True)
-class Layout:
+class FrameColumns:
     table: Table
     place: int
     """The column that says where in the video a row is."""
@@ -81,7 +81,7 @@ def find_of_videos(file: LabelFile) -> Iterator[Entry] | None:
     return _read(layouts, file) if layouts else None
 
 
-def find_layouts(file: LabelFile) -> list[Layout]:
+def find_layouts(file: LabelFile) -> list[FrameColumns]:
     option = file.columns
     if option.no_times or option.names.keys() & {"start", "end", "duration", "point"}:
         return []
@@ -104,7 +104,7 @@ def _may_be_header(table: Table) -> bool:
     return is_named and column_key(cells[0]) in _INDEX_KEYS
 
 
-def _layout(table: Table, option: ColumnOption) -> Layout | None:
+def _layout(table: Table, option: ColumnOption) -> FrameColumns | None:
     header = table.header
     below = [row for row in table.grid.head[table.header_index + 1 :] if any(row)]
     roles = single_columns(header, table.origin, option)
@@ -137,7 +137,7 @@ def _layout(table: Table, option: ColumnOption) -> Layout | None:
             return None
         columns = match_columns(header, table.origin, option, needed=("label",))
         kept = {role: columns[role] for role in (*_OF_VIDEO, "label") if role in columns}
-        return Layout(table, place, unit, kept, time=time)
+        return FrameColumns(table, place, unit, kept, time=time)
     columns = {role: plain[role] for role in _OF_VIDEO if role in plain}
     others = [header[i] for i in named if i not in marked and i not in columns.values()]
     if not marked or (not given and "frame" not in roles and (others or (columns and not unit))):
@@ -149,7 +149,7 @@ def _layout(table: Table, option: ColumnOption) -> Layout | None:
             f" those that are no classes with --columns 'ignore={','.join(others[:20])}'."
         )
     classes = [index for index in marked if header[index].lower() != "background"]
-    return Layout(table, place, unit, columns, classes, time)
+    return FrameColumns(table, place, unit, columns, classes, time)
 
 
 def _holds_marks(cells: Sequence[Sequence[str]]) -> bool:
@@ -158,7 +158,7 @@ def _holds_marks(cells: Sequence[Sequence[str]]) -> bool:
     return sum(cell in _MARKS for cell in filled) >= 0.8 * len(filled)
 
 
-def _has_frames_in_a_row(layout: Layout, option: ColumnOption) -> bool:
+def _has_frames_in_a_row(layout: FrameColumns, option: ColumnOption) -> bool:
     """Frames far apart may as well be key frames, starts of bouts or the lengths of clips."""
     if "label" not in layout.columns or option.names.keys() & {"frame", "time"}:
         return True
@@ -180,14 +180,14 @@ class _Rows:
     further: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
 
-def _read(layouts: Sequence[Layout], file: LabelFile) -> Iterator[Entry]:
+def _read(layouts: Sequence[FrameColumns], file: LabelFile) -> Iterator[Entry]:
     by_table = {id(layout.table): layout for layout in layouts}
     for table, split in chosen_sheets([layout.table for layout in layouts], file):
         yield from read_layout(by_table[id(table)], file, split=split)
 
 
 def read_layout(
-    layout: Layout, file: LabelFile, *, split: str | None = None, video: Path | None = None
+    layout: FrameColumns, file: LabelFile, *, split: str | None = None, video: Path | None = None
 ) -> Iterator[Entry]:
     """`video` is that of a table without such a column, if the file's name does not tell."""
     table, columns = layout.table, layout.columns
@@ -246,7 +246,7 @@ def read_layout(
         yield entry
 
 
-def _marks(cells: Sequence[str], layout: Layout, where: str) -> bytes:
+def _marks(cells: Sequence[str], layout: FrameColumns, where: str) -> bytes:
     try:
         return bytes([_MARKS[cells[index].lower()] for index in layout.classes])
     except KeyError:
@@ -257,7 +257,7 @@ def _marks(cells: Sequence[str], layout: Layout, where: str) -> bytes:
         ) from None
 
 
-def _segments(place: Entry, rows: _Rows, layout: Layout, file: LabelFile) -> Iterator[Entry]:
+def _segments(place: Entry, rows: _Rows, layout: FrameColumns, file: LabelFile) -> Iterator[Entry]:
     """`place` has their video and arena."""
     if not rows.places:
         return
