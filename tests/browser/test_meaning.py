@@ -25,7 +25,7 @@ SELECTED = re.compile(
 )
 SEEN = """() => {
     const text = (selector) => document.querySelector(selector).textContent;
-    const names = ["#mode", "#frame", "#recordings [aria-current=true] .name", "#subject"];
+    const names = ["#mode", "#frame", "#recordings [aria-current=true] .whole", "#subject"];
     return names.map(text);
 }"""
 
