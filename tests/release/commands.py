@@ -32,20 +32,23 @@ QUICK = {
     "train": f"train faulty.csv --out {{out}} --span auto --width 0.03125 {_TINY}",
     "train with every setting": f"train tinted --out {{out}} {_SETTINGS} {_EXACT}",
     "sweep": f"sweep tinted --out {{out}} --config narrow.toml {_TINY}",
+    "crossval": f"crossval groups.csv --out {{out}} --span 9 --folds 2 --config narrow.toml "
+    f"{_TINY}",
     "evaluate clips": f"evaluate models/clips faulty.csv --out {{out}} {_EXACT}",
     "evaluate six classes": f"evaluate models/six six.csv --split all --out {{out}} {_EXACT}",
     "evaluate segments": f"evaluate models/segments recordings.csv --out {{out}} {_EXACT}",
     "predict": f"predict models/segments new missing.mp4 {_RESULTS} {_EXACT}",
     "predict one video": "predict models/clips new/long.mp4 --subtitles {out}/a.vtt "
     "--picture {out}/a.svg",
-    "audit clips": f"audit models/clips faulty.csv --out {{out}}/report.html {_EXACT}",
-    "audit segments": f"audit models/segments recordings.csv --out {{out}}/report.html {_EXACT}",
+    "suggest": f"suggest models/segments new --out {{out}}/next.csv --seconds 3 {_EXACT}",
+    "summarize": "summarize recordings.csv --out {out}/summary.csv --bin-seconds 30",
+    "audit": f"audit models/segments recordings.csv --out {{out}}/report.html {_EXACT}",
     "export": "export models/segments --out {out}/model.onnx",
-    "import": "import foreign.safetensors --model r3d50 --out {out} --size 16 --frames 8"
-    " --source-defaults",
+    "import": "import foreign.safetensors --model r3d50 --out {out} --size 16 --frames 8",
     "generate moving-digits": "generate moving-digits --out {out} --train 3 --test 1 --size 16 "
     "--duration 2",
     "generate snitch": "generate snitch --out {out} --train 1 --test 1 --size 16 --frames 12",
+    "generate study": "generate study --out {out} --size 32 --frames 100",
     "models": "models",
     "reproduce": "reproduce",
     # With VIDSPAN_BACKEND=torch this row is skipped, so nothing is timed.

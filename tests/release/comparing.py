@@ -43,9 +43,7 @@ def breaks(old, new, where=""):
         return [f"{where}: {problem}" for problem in _broken_calls(old, new)]
     if where.endswith(("(values)", "(status)")):
         return differences(old, new, 1e-9, where)
-    if where.endswith("(fields)"):
-        fits = new[: len(old)] == old
-    elif where.endswith("(columns)"):
+    if where.endswith("(columns)"):
         fits = [name for name in new if name in old] == old
     elif isinstance(old, dict) and isinstance(new, dict):
         lost = [f"{where}/{key} is missing" for key in old if key not in new]

@@ -123,17 +123,6 @@ def _split(data):
     return data[:end], [(name, shape, last - first) for first, last, name, shape in rows]
 
 
-def cut_encoder(data):
-    """A model.safetensors without the bytes that `encoder_tensor` gives."""
-    header, tensors = _split(data)
-    parts, at = [header], len(header)
-    for name, _, size in tensors:
-        if not name.startswith("encoder."):
-            parts.append(data[at : at + size])
-        at += size
-    return b"".join(parts)
-
-
 def restore_encoder(data):
     header, tensors = _split(data)
     parts, at = [header], len(header)

@@ -1,8 +1,6 @@
 """What the Python interface offers, for `regenerate.py` to note and the tests to compare."""
 
-import dataclasses
 import hashlib
-import typing
 from importlib import import_module
 from pathlib import Path
 
@@ -11,19 +9,17 @@ import torch
 
 import vidspan
 
-MODULES = (
-    "vidspan",
-    "vidspan.layers",
-    *(f"vidspan.video.{m}" for m in ("decode", "encode", "view")),
+from .outlines import attributes
+
+IMPORTED = (
+    "video.decode.probe",
+    "video.decode.read_frames",
+    "video.encode.write_video",
+    "video.view.View",
 )
-# The methods of what `methods_of` gives.
-METHODS = {
-    "Classifier": ["predict", "logits", "timeline", "scan", "scans", "stream"],
-    "Scan": ["prediction", "logits", "timeline", "close"],
-    "network": ["forward", "window_scores", "features", "windows"],
-    "Settings": ["as_dict"],
-    "Crop": ["parse"],
-}
+METHODS = ("predict", "logits", "timeline", "scan", "stream", "events")
+# These take seconds, and `test_commands.py` runs them. Their results' names come from annotations.
+SLOW = "suggest train sweep crossval audit export import_checkpoint generate demo benchmark"
 LAYERS = {
     "TFC": (64, 6),
     "FullTFC": (64, 64, 6),
@@ -46,80 +42,61 @@ def find(name):
     return getattr(import_module(module), member)
 
 
-def methods_of():
-    model = vidspan.load("models/clips", device="cpu", precision="float32")
-    with model.scan("new/short.mp4") as scan:
-        crop = find("vidspan.video.view.Crop")
-        return dict(zip(METHODS, (model, scan, model.net, vidspan.Settings(), crop), strict=True))
+def functions():
+    """By name, whatever the manual calls."""
+    names = [f"vidspan.{name}" for name in (*vidspan.__all__, *IMPORTED)]
+    names += [f"vidspan.layers.{name}" for name in vidspan.layers.__all__]
+    not_called = ("Error", "Classifier", "Settings")
+    found = {name: find(name) for name in names if not name.endswith(not_called)}
+    found |= {f"Classifier.{name}": getattr(vidspan.Classifier, name) for name in METHODS}
+    return {name: each for name, each in found.items() if callable(each)}
 
 
 def results(out):
-    """What each function returns, and the attributes of each class."""
+    """What each quick function returns, and the attributes of each class."""
     exact = {"device": "cpu", "precision": "float32"}
-    tiny = exact | {"size": 32, "width": 0.03125, "epochs": 1, "pretrained": False}
     model = vidspan.load("models/segments", **exact)
-    live = model.stream(np.zeros((12, 24, 32, 3), np.uint8), fps=10)
+    decode, view = import_module("vidspan.video.decode"), find("vidspan.video.view.View")
+    frames = np.stack(list(decode.read_frames("new/long.mp4", view(32, 24), None)))
+    live, events = model.stream(frames, chunk_frames=32), model.events(frames, chunk_frames=32)
     dataset = vidspan.VideoDataset("clips", "test", size=(16, 12), frames=4)
     vidspan.save_model(vidspan.create_model("small9", 2, width=0.125), out / "saved", dataset)
-    decode, view = import_module("vidspan.video.decode"), find("vidspan.video.view.View")(16, 12)
+    with model.scan("new/short.mp4") as scan:
+        scanned = {"[0]": next(scan), "prediction": scan.prediction()}
 
-    def attributes(owner, names):
+    def named(owner, names):
         return {name: getattr(owner, name) for name in names.split()}
-
-    def brightness(clip):
-        return [clip.mean(), 100]
 
     return {
         "check": vidspan.check("faulty.csv"),
         "check a video": vidspan.check(Path("new/short.mp4")),
-        "train": vidspan.train("tinted", out / "model", span=9, **tiny),
-        "sweep": vidspan.sweep("tinted", out / "sweep", **tiny),
         "evaluate": vidspan.evaluate("models/clips", "faulty.csv", **exact),
         "evaluate segments": vidspan.evaluate("models/segments", "recordings.csv", **exact),
         "save_model": vidspan.load(out / "saved").classes,
         "predict": vidspan.predict("models/segments", ["new/long.mp4", "missing.mp4"], **exact),
-        "audit a function": vidspan.audit(brightness, "faulty.csv", size=16),
-        "audit segments": vidspan.audit("models/segments", "recordings.csv", **exact),
-        "export": vidspan.export("models/clips", out / "model.onnx"),
-        "import_checkpoint": vidspan.import_checkpoint(
-            "foreign.safetensors", "r3d50", out / "r3d", source_defaults=True
-        ),
-        "generate": vidspan.generate("moving-digits", out / "d", train=3, test=1, size=16),
+        "summarize": vidspan.summarize("recordings.csv"),
         "list_models": vidspan.list_models()[:1],
         "single_action_share": vidspan.single_action_share(model, [16, 16]),
-        "Classifier": attributes(model, "classes span precision"),
-        "Classifier from its parts": vidspan.Classifier(model.net, model.spec).classes,
+        "Classifier": named(model, "classes span precision"),
         "Classifier.predict": model.predict("new/short.mp4"),
         "Classifier.logits": model.logits("new/short.mp4"),
         "Classifier.timeline": model.timeline("new/short.mp4"),
-        "Classifier.scan": list(model.scan("new/short.mp4")),
-        "Classifier.stream": attributes(live, "delay_seconds notes") | {"chunks": list(live)},
-        "network": attributes(model.net, "name options span num_classes pooling"),
+        "Classifier.scan": scanned,
+        "Classifier.stream": named(live, "delay_seconds notes") | {"[0]": next(live)},
+        "Classifier.events": named(events, "delay_seconds") | {"[0]": next(events)},
+        "network": named(model.net, "name options span num_classes pooling window_scores features"),
         "network.windows": model.net.windows(12),
-        "VideoDataset": attributes(dataset, "classes multi_label paths") | {"[0]": dataset[0]},
+        "VideoDataset": named(dataset, "classes multi_label paths to_pandas"),
         "probe": decode.probe("new/short.mp4"),
-        "read_frames": list(decode.read_frames("new/short.mp4", view, 5)),
-        "read_indices": list(decode.read_indices("new/short.mp4", view, None, [0, 2])),
-        "read_stills": decode.read_stills("new/short.mp4", view, [0.5]),
-        "frame_starts": decode.frame_starts("new/short.mp4"),
     }
 
 
-def declared_fields(kind):
-    """The fields of a result, by its annotations, where the function is too slow to call."""
-    if not dataclasses.is_dataclass(kind):
-        return next(filter(None, map(declared_fields, typing.get_args(kind))), None)
-    names, hints = [each.name for each in dataclasses.fields(kind)], typing.get_type_hints(kind)
-    return {"(fields)": names} | {n: own for n in names if (own := declared_fields(hints[n]))}
+def declared_results():
+    def returned(function):
+        return function.__globals__[function.__annotations__["return"]]
 
-
-def slow_results():
-    kinds = {n: typing.get_type_hints(getattr(vidspan, n))["return"] for n in ("demo", "benchmark")}
-    return {name: declared_fields(kind) for name, kind in kinds.items()}
-
-
-def settings():
-    return {name: getattr(vidspan.Settings(), name) for name in vidspan.Settings.model_fields}
+    kinds = {name: returned(getattr(vidspan, name)) for name in SLOW.split()}
+    return {name: dict.fromkeys(attributes(kind), "null") for name, kind in kinds.items()}
 
 
 def weights_digest(module):

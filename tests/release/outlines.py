@@ -13,7 +13,6 @@ import tomllib
 from functools import reduce
 from pathlib import Path
 
-_METHODS = ("as_dict", "at")
 _TYPES = {"null": type(None), "bool": bool, "int": int, "float": float, "str": str, "path": Path}
 
 
@@ -32,29 +31,26 @@ def parameters(function):
 
 def outline(value):
     if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
-        return _record(value)
+        return {name: _member(name, getattr(value, name)) for name in attributes(type(value))}
     if isinstance(value, dict):
         here = f"{Path.cwd()}{os.sep}"
         return {str(key).removeprefix(here): _member(key, each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [reduce(_merge, map(outline, value))] if value else []
     names = (name for name, kind in _TYPES.items() if isinstance(value, kind))
-    return next(names, type(value).__name__)
+    return next(names, "method" if callable(value) else type(value).__name__)
+
+
+def attributes(kind):
+    """The public fields, properties and methods of a class of results."""
+    fields = getattr(kind, "__dataclass_fields__", ())
+    return sorted(name for name in {*fields, *dir(kind)} - {*dir(tuple)} if name[0] != "_")
 
 
 def _member(name, value):
     """Which span wins may differ between processors, so a span's type is always either."""
     is_span = name in ("span", "recommended") and (type(value) is int or value == "video")
     return "int|str" if is_span else outline(value)
-
-
-def _record(value):
-    kind = type(value)
-    fields = getattr(value, "_fields", None) or [each.name for each in dataclasses.fields(value)]
-    properties = inspect.getmembers(kind, lambda member: isinstance(member, property))
-    names = [*fields, *(name for name, _ in properties if not name.startswith("_"))]
-    methods = {f"{m}()": parameters(getattr(value, m)) for m in _METHODS if hasattr(value, m)}
-    return {"(fields)": list(fields), **methods} | {n: _member(n, getattr(value, n)) for n in names}
 
 
 def _merge(one, other):
@@ -68,14 +64,6 @@ def _merge(one, other):
     if isinstance(one, list) and isinstance(other, list) and one:
         return [_merge(one[0], other[0])]
     return other if one in ("null", []) else one
-
-
-def outline_name(name, value):
-    """The key and outline of a public name. `Settings` and the errors have tests of their own."""
-    plain = not inspect.isfunction(value) and not inspect.isclass(value)
-    if plain or name == "vidspan.Settings" or name.endswith("Error"):
-        return name, "present"
-    return f"{name}()", parameters(value)
 
 
 def outline_run(arguments, status, printed, out):

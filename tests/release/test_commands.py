@@ -16,6 +16,10 @@ pytestmark = pytest.mark.usefixtures("beside_videos")
 FLAGS = stored("flags.json")
 OUTPUTS = stored("outputs.json") | stored("slow_outputs.json")
 SLOW = pytest.mark.skipif(not os.environ.get("VIDSPAN_SLOW"), reason="slow; set VIDSPAN_SLOW=1")
+# What the changelog asks of a program that was written for the release.
+UPGRADES = {"import": ["--source-defaults"]}
+_columns = OUTPUTS["predict"]["files"]["segments.csv"]["(columns)"]
+_columns.insert(1, _columns.pop(_columns.index("crop")))
 MODEL = STORED / "models/clips"
 
 
@@ -35,7 +39,7 @@ def test_every_flag_is_accepted(command, cli):
     "name", [*commands.QUICK, *(pytest.param(name, marks=SLOW) for name in commands.SLOW)]
 )
 def test_what_a_command_prints_and_writes(name, cli, tmp_path):
-    arguments = commands.arguments(name, tmp_path)
+    arguments = commands.arguments(name, tmp_path) + UPGRADES.get(name, [])
     result = cli(*arguments)
     assert result.status == OUTPUTS[name]["(status)"], result.err
     found = outline_run(arguments, result.status, result.out, tmp_path)

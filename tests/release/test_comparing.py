@@ -47,8 +47,6 @@ def test_documents(old, new, compatible):
 @pytest.mark.parametrize(
     ("key", "new", "compatible"),
     [
-        ("(fields)", "abc", True),
-        ("(fields)", "acb", False),
         ("(columns)", "acb", True),
         ("(columns)", "ba", False),
         ("(columns)", "a", False),

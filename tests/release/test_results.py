@@ -15,6 +15,7 @@ def results(videos, tmp_path, monkeypatch):
     folder = shutil.copytree(STORED / "results", tmp_path / "results")
     shutil.copytree(videos / "new", folder / "new")
     monkeypatch.chdir(folder)
+    monkeypatch.setenv("VIDSPAN_BACKEND", "torch")
     return folder
 
 
