@@ -44,7 +44,7 @@ class Simulation:
         )
         for video in videos:
             for number in range(self.footage.block_count(video)):
-                self.footage.block(video, number)
+                self.footage.features(video, number, self.footage.spans[-1])
         self.refit_seconds: list[float] = []
 
     def curves(self, seed: int) -> tuple[list[float], list[float]]:

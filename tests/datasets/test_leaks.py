@@ -142,13 +142,13 @@ def test_a_long_recording_costs_few_stills_and_none_when_cached(tmp_path, monkey
         for width in (64, 80)
     ]
     counts = []
-    read_stills = cache_module.read_stills_of_views
+    read_stills = cache_module.read_stills
 
     def counting(path, view, seconds):
         counts.append(len(seconds))
         return read_stills(path, view, seconds)
 
-    monkeypatch.setattr(cache_module, "read_stills_of_views", counting)
+    monkeypatch.setattr(cache_module, "read_stills", counting)
     for _ in range(2):
         assert found(paths) == {("64", "80"): "copy"}
         assert sorted(counts) == [9, 9, 10, 10]

@@ -9,14 +9,18 @@ import torch
 import vidspan
 from vidspan.engines.backend import Backend
 from vidspan.engines.loading import write_model
-from vidspan.inference.familiarity import Impression
+from vidspan.inference.familiarity import Impression, describe_frames
 from vidspan.store.spec import ModelSpec, SegmentRules
-from vidspan.training.familiarity import learn_familiarity
+from vidspan.training import familiarity
 from vidspan.video.encode import write_video
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
 SPEC = ModelSpec(("a", "b", "unfamiliar"), View(32, 24), Sampler(fps=25))
+
+
+def learn_familiarity(frames, *rest):
+    return familiarity.learn_familiarity([*map(describe_frames, frames)], *rest)
 
 
 def field(seed, frames=12):

@@ -303,8 +303,8 @@ def test_a_bout_is_not_proposed_until_all_of_it_is_read(opened, squares, squares
 def test_the_subject_of_a_large_video_is_sought_in_keyframes(sparse_keys, tmp_path, monkeypatch):
     monkeypatch.setattr(footage, "_LARGE_PIXELS", 0)
     video = LabelledVideo(sparse_keys, ())
-    own = footage.Footage([video], tmp_path, FrameCache(), whole_videos=False, pretrained=False)
-    assert own._three_frames(video, 0)[1].tolist() == [80, 160, 240]
+    opened = footage.Footage([video], tmp_path, FrameCache(), whole_videos=False, pretrained=False)
+    assert opened._three_frames(video, 0)[1].tolist() == [80, 160, 240]
 
 
 def test_whole_videos(opened, squares, tmp_path):

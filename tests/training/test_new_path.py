@@ -62,7 +62,7 @@ def test_training_gives_it_the_features_that_it_has_in_use(recordings, tiny, tmp
     seen, real = [], frozen.Frozen.classifier
     monkeypatch.setattr(frozen.Frozen, "classifier", lambda *a: seen.append(a[0]) or real(*a))
     vidspan.train(recordings, tmp_path, **tiny | {"paths": "motion,drift", "epochs": 1})
-    own, spec = seen[-1], seen[-1].reader.spec
+    own, spec = seen[-1], seen[-1].extracted.spec
     assert any(section.start for section in own.looked)
     for section, looked in own.looked.items():
         frames = np.stack(list(read_frames(section.video.path, spec.view, spec.sampler.fps)))

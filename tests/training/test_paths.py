@@ -11,10 +11,10 @@ import vidspan
 from vidspan.engines.loading import read_model
 from vidspan.engines.runtime import available
 from vidspan.models.extractors import dinov2
-from vidspan.training import quantisation, start
+from vidspan.training import adapting, quantisation, start
 from vidspan.training.calibration import platt, temperature
 from vidspan.training.loop import trainer as loop
-from vidspan.training.paths import rounding, weighting
+from vidspan.training.paths import weighting
 from vidspan.video.encode import write_video
 
 SLOW = pytest.mark.skipif(not os.environ.get("VIDSPAN_SLOW"), reason="set VIDSPAN_SLOW=1")
@@ -83,15 +83,16 @@ def test_int8_is_the_default_only_where_validation_holds(
     vidspan.train(tinted, tmp_path / "sound", **settings)
     assert capsys.readouterr().err.count("Compiling") <= 1
     classifier = vidspan.load(tmp_path / "sound", device="cpu")
-    assert classifier.precision == "int8" and classifier.spec.training.int8["clips"] == 16
+    assert classifier.precision == "int8"
     exact = vidspan.load(tmp_path / "sound", device="cpu", precision="float32")
     for video in tinted.glob("*/0.mp4"):
         assert classifier.predict(video).scores == pytest.approx(
             exact.predict(video).scores, abs=0.05
         )
 
+    monkeypatch.setenv("VIDSPAN_CACHE", str(tmp_path / "without the sound ranges"))
     measure = quantisation.measure_ranges
-    for module in quantisation, rounding:
+    for module in quantisation, adapting:
         monkeypatch.setattr(
             module,
             "measure_ranges",

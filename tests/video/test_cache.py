@@ -85,7 +85,7 @@ def test_info_and_stills_are_remembered_on_disk(make_video, folder, monkeypatch)
     copy = pickle.loads(pickle.dumps(cache))
     cache.info(path), cache.stills(path, VIEW, [0.9, 0.1])
     monkeypatch.setattr(cache_module, "probe", None)
-    monkeypatch.setattr(cache_module, "read_stills_of_views", None)
+    monkeypatch.setattr(cache_module, "read_stills", None)
     assert copy.info(path) == probe(path)
     expected = read_stills(path, VIEW, [0.9, 0.1])
     np.testing.assert_array_equal(copy.stills(path, VIEW, [0.9, 0.1]), expected)
@@ -176,7 +176,7 @@ def test_no_changed_byte_of_any_entry_changes_what_is_read(make_video, folder):
 
     expected = read()
     entries = {entry: entry.read_bytes() for entry in folder.glob("*/*")}
-    assert len(entries) == 3
+    assert len(entries) == 4
     for entry, whole in entries.items():
         for place in range(0, len(whole), 3):
             entry.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
@@ -267,9 +267,6 @@ def test_other_views_are_stored_from_the_same_decoding(make_video, folder, passe
     path, cache = make_video(frames=20), FrameCache(folder)
     left, right = (View(16, 12, crop=Crop(x, 0, 32, 48)) for x in (0, 32))
     cache.read(path, left, None, np.arange(3), [right])
-    cache.stills(path, left, [0.5, 0.1], [right])
-    monkeypatch.setattr(cache_module, "read_stills_of_views", None)
     for view in left, right:
         assert np.array_equal(cache.read(path, view, None, np.arange(20)), direct(path, view))
-        assert np.array_equal(cache.stills(path, view, [0.5, 0.1]), direct(path, view)[[12, 2]])
     assert len(passes) == 1

@@ -14,6 +14,8 @@ from PIL import Image
 
 from vidspan.store.spec import ModelSpec
 
+COLUMNS = {"picture": slice(0, -4), "borders": slice(-4, None)}
+
 _NEIGHBOURS = 3
 _FRAMES, _SIDE, _CELLS, _RIM = 6, 48, 3, 6
 # Of a stream, at least half this many frames are held.
@@ -21,8 +23,8 @@ _HELD_FRAMES = 48
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-def describe_frames(frames: np.ndarray) -> dict[str, np.ndarray]:
-    """The mean statistics of uint8 (frames, height, width, 3).
+def describe_frames(frames: np.ndarray) -> np.ndarray:
+    """The mean statistics of uint8 (frames, height, width, 3), in `COLUMNS`.
 
     `picture` has its light, sharpness, direction of edges, colour and layout. `borders` says how
     dark each side is, which shows the bars around a video of another shape.
@@ -51,7 +53,7 @@ def describe_frames(frames: np.ndarray) -> dict[str, np.ndarray]:
     ]
     sides = grey[:, :_RIM], grey[:, -_RIM:], grey[:, :, :_RIM], grey[:, :, -_RIM:]
     borders = [np.log((side.max(every) + 8) / (levels[-1] + 8)) for side in sides]
-    return {"picture": np.mean(picture, 1), "borders": np.mean(borders, 1)}
+    return np.mean([*picture, *borders], 1)
 
 
 def unit_vectors(vectors: np.ndarray) -> np.ndarray:
@@ -100,8 +102,8 @@ class Impression:
 
     def add(self, features: np.ndarray) -> None:
         """(crops, features, windows). The encoder's are the last."""
-        if own := self._references.get("encoder"):
-            vectors = unit_vectors(np.moveaxis(features[:, -own.columns :], 1, -1))
+        if reference := self._references.get("encoder"):
+            vectors = unit_vectors(np.moveaxis(features[:, -reference.columns :], 1, -1))
             self._vectors = self._vectors + vectors.sum((0, 1), np.float64)
 
     def is_unfamiliar(self) -> bool | None:
@@ -112,13 +114,13 @@ class Impression:
         height, width = self._view.height, self._view.width
         top, left = (frames.shape[1] - height) // 2, (frames.shape[2] - width) // 2
         found = describe_frames(frames[:, top : top + height, left : left + width])
-        for name, own in self._references.items():
+        for name, reference in self._references.items():
             if name == "encoder":
-                distance = unexplained(unit_vectors(self._vectors), own.points())
+                distance = unexplained(unit_vectors(self._vectors), reference.points())
             else:
-                points = own.points()
-                distance = remoteness(np.linalg.norm(points - found[name] / own.scale, axis=1))
-            if distance > own.limit:
+                apart = reference.points() - found[COLUMNS[name]] / reference.scale
+                distance = remoteness(np.linalg.norm(apart, axis=1))
+            if distance > reference.limit:
                 return True
         return False
 

@@ -22,6 +22,8 @@ class Part(nn.Module):
 
     title: ClassVar[str]
     """What it sees, in a word for users."""
+    version: ClassVar[int] = 1
+    """Raise it whenever `look` gives other vectors, since the feature store keeps them under it."""
     costly: ClassVar[bool] = False
     """Whether it is worth a lower precision, and worth sparing in an audit."""
     frozen: ClassVar[bool] = False

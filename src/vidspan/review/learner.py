@@ -378,15 +378,12 @@ class Learner:
         return number in self._parts.get(key, {}) or (key, number) in self._failed
 
     def _read(self, key: Key, number: int) -> None:
-        scoring, video, have = self._scoring, self._videos[key], self._parts.get(key, {})
+        scoring, video = self._scoring, self._videos[key]
         assert scoring
         if not scoring.suits(video):
             self._note("The model was trained on arenas, so it scores no video until it has one.")
         try:
-            new = {number: scoring.part(video, number)}
-            # The windows at the edges of its neighbours reach into it.
-            sides = () if scoring.decodes else (number - 1, number + 1)
-            new |= {each: scoring.part(video, each) for each in sides if each in have}
+            part = scoring.part(video, number)
         except Exception as error:
             with self._changed:
                 self._failed.add((key, number))
@@ -395,7 +392,7 @@ class Learner:
             self._note(str(error))
             return
         with self._changed:
-            self._parts.setdefault(key, {}).update(new)
+            self._parts.setdefault(key, {})[number] = part
             share = sum(map(len, self._parts.values())) / max(self._planned, 1)
             # Only `_next_place` says that all is read.
             share = min(share, 0.999) if self._status.read_share < 1 else 1.0

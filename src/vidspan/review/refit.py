@@ -32,13 +32,14 @@ from vidspan.review.footage import Footage
 from vidspan.review.results import MADE_BY, HeldOutScore
 from vidspan.store.records import Estimate, TrainingRecord
 from vidspan.store.spec import ModelSpec
-from vidspan.training.assembly import with_familiarity
 from vidspan.training.calibration import calibrate, labelled, timeline
 from vidspan.training.data.corpus import load_corpus
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
 from vidspan.training.estimate import measure_held_out
+from vidspan.training.extraction import Extracted
+from vidspan.training.familiarity import with_familiarity
 from vidspan.training.loop.budget import Budget
 from vidspan.training.paths.frozen import Frozen, turns_of
 from vidspan.training.paths.preparing import choose_augmentation, choose_regard
@@ -63,12 +64,12 @@ class Refit:
     spec: ModelSpec
     """Its record of training has the held-out score, the warnings and the disputes."""
     _folds: Folds
-    _encoder: Frozen | None
+    _extracted: list[Extracted]
 
     def save(self, out: Path, footage: Footage) -> None:
         frames = Frames(footage.cache, footage.fps)
         budget = Budget(_FAMILIARITY_SECONDS, time.monotonic())
-        spec = with_familiarity(self.spec, self._encoder, self._folds, frames, budget)
+        spec = with_familiarity(self.spec, self._extracted, self._folds, frames, budget)
         write_model(out, self.net, spec)
 
 
@@ -88,7 +89,10 @@ def refit(
     warnings += [f"Not used: {key}: {problem}" for key, problem in corpus.failed.items()]
     folds, task = Folds(corpus, footage.plan, every_fold=False), corpus.task
     pooling: Pooling = "max" if task.from_segments else "logsumexp"
-    frozen = _frozen_paths(footage, folds, pooling, report)
+    extracted = footage.extracted(
+        folds.sections, lambda share: report("Reading the labelled video", _READING * share)
+    )
+    frozen = [Frozen(each, folds, pooling) for each in extracted]
 
     span = footage.spans[-1]
     report("Choosing how to look at the videos", _READING)
@@ -123,8 +127,7 @@ def refit(
             "There is no score yet. It needs labels of your own in several places, both where a "
             "class is and where it is not. Accepted predictions do not count."
         )
-    encoder = next((each for each in frozen if each.path.pretrained), None)
-    return Refit(net, replace(spec, training=TrainingRecord.read(facts)), folds, encoder)
+    return Refit(net, replace(spec, training=TrainingRecord.read(facts)), folds, extracted)
 
 
 def _without_counterexamples(videos: Sequence[LabelledVideo], classes: Sequence[str]) -> str:
@@ -144,18 +147,6 @@ def _without_counterexamples(videos: Sequence[LabelledVideo], classes: Sequence[
         f"{'them' if names[1:] else 'it'} everywhere. If there are times when nothing happens, "
         "watch some of them and confirm them with C."
     )
-
-
-def _frozen_paths(footage: Footage, folds: Folds, pooling: Pooling, report: Report) -> list[Frozen]:
-    for done, section in enumerate(folds.sections):
-        for number in footage.blocks_in(section.video, section.stretch):
-            report("Reading the labelled video", _READING * done / len(folds.sections))
-            footage.block(section.video, number)
-    found = []
-    for name, paths in footage.paths.items():
-        looked = {section: footage.looked(name, section) for section in folds.sections}
-        found.append(Frozen(name, paths, footage.readers[name], looked, folds, pooling))
-    return found
 
 
 def _choose(

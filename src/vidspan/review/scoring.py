@@ -61,11 +61,6 @@ class Scoring:
         scoring._pooling = stored.description.architecture.options.get("pooling", "mean")
         return scoring
 
-    @property
-    def decodes(self) -> bool:
-        """Whether the model has paths of its own, and so must read the video itself."""
-        return self._classifier is not None
-
     def suits(self, video: LabelledVideo) -> bool:
         """A model of arenas has nothing to say of a whole picture."""
         try:

@@ -2,40 +2,80 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from vidspan.inference.familiarity import describe_frames, remoteness, unexplained, unit_vectors
-from vidspan.store.spec import Reference
+from vidspan.features.reader import Reader, Run
+from vidspan.inference.familiarity import (
+    COLUMNS,
+    describe_frames,
+    remoteness,
+    unexplained,
+    unit_vectors,
+)
+from vidspan.store.spec import ModelSpec, Reference
+from vidspan.training.data.folds import Folds
+from vidspan.training.data.frames import Frames
+from vidspan.training.data.sections import Section
+from vidspan.training.extraction import Extracted
+from vidspan.training.gathering import Account, Gathering, Wanted
+from vidspan.training.loop.budget import Budget
 
+# The fewest sections that are described however long that takes, and the most.
+_SECTIONS, _PLACES = (24, 300), np.array([1, 3, 5, 7]) / 8
 _LEAST_VIDEOS, _MOST_EXAMPLES, _MOST_DIRECTIONS, _FOLDS = 4, 256, 64, 8
 # For each description: the share of held-out videos that it may mark, and the least limit, which
 # keeps training videos that are all but identical from making every other one unfamiliar.
 _LIMITS = {"picture": (0.015, 1.0), "borders": (0.01, 0.5), "encoder": (0.05, 0.02)}
 
 
+def with_familiarity(
+    spec: ModelSpec, used: Sequence[Extracted], folds: Folds, frames: Frames, budget: Budget
+) -> ModelSpec:
+    """From a few frames of as many sections as the time allows."""
+
+    def wanted(section: Section, _: float) -> Wanted:
+        run = section.start + (_PLACES * section.frames).astype(int)
+        return run[:1], [tuple(run.tolist())]
+
+    def look(pictures: Mapping[int, np.ndarray], runs: Sequence[Run]) -> np.ndarray:
+        return np.stack([describe_frames(np.stack([pictures[n] for n in run])) for run in runs])
+
+    reader = Reader("picture statistics", spec.view, frames.fps, 1, lambda: look)
+    account = Account(reader, wanted, max(budget.total - budget.sync(), 0), 1, 1, _SECTIONS)
+    Gathering(folds.sections, frames, budget.total).gather([account], "all", "Describing videos")
+    sections, vectors = [*account.found], list[np.ndarray | None]()
+    for encoder in (each for each in used if each.extractor.pretrained):
+        whole = slice(-encoder.extractor.num_features, None)
+        seen = map(encoder.features.get, sections)
+        vectors = [each and each.vectors[whole].T.numpy() for each in seen]
+    described = [each.vectors[:, 0].numpy() for each in account.found.values()]
+    return replace(spec, familiarity=learn_familiarity(described, folds.groups(sections), vectors))
+
+
 def learn_familiarity(
-    frames: Sequence[np.ndarray],
+    described: Sequence[np.ndarray],
     units: Sequence[int],
     vectors: Sequence[np.ndarray | None] = (),
 ) -> dict[str, Reference]:
     """`ModelSpec.familiarity`, which is empty if there are too few videos to tell.
 
-    Each argument has an entry for each video: a few uint8 (frames, height, width, 3) at the model's
+    Each argument has an entry for each video: `describe_frames` of a few frames at the model's
     view, the number of the group or scene that it is held out with, and its (runs, features) from
     the model's encoder, if that has seen it.
     """
-    if len(frames) < _LEAST_VIDEOS:
+    if len(described) < _LEAST_VIDEOS:
         return {}
-    numbers, described = np.asarray(units), [describe_frames(each) for each in frames]
-    picture, borders = (np.stack([own[n] for own in described]) for n in ("picture", "borders"))
+    numbers = np.asarray(units)
+    picture, borders = (np.stack(described)[:, columns] for columns in COLUMNS.values())
     references = {
         "picture": _examples("picture", picture, picture.std(0) + 0.02, numbers),
         "borders": _examples("borders", borders, np.ones(1), numbers),
     }
-    seen = {n: unit_vectors(own).mean(0) for n, own in enumerate(vectors) if own is not None}
+    seen = {n: unit_vectors(each).mean(0) for n, each in enumerate(vectors) if each is not None}
     if len(seen) >= _LEAST_VIDEOS:
         references["encoder"] = _directions(
             unit_vectors(np.stack([*seen.values()])), numbers[[*seen]]

@@ -2,19 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-import torch
-from torch import Tensor
-
 from vidspan.models.table import USUAL_ENCODER
-from vidspan.training.data.folds import Folds
-from vidspan.training.data.sections import Section
-from vidspan.training.loop.checkpoint import Checkpoint
-from vidspan.training.paths.features import Features
 from vidspan.training.plan import recipe_of, sampler_of
 from vidspan.video.view import legacy_unless_stated
 
@@ -46,33 +37,4 @@ def migrated(run: dict[str, Any]) -> dict[str, Any]:
         "plan": plan,
         "rounds": [[number] for number in range(folds)],
         "warnings": [_NEW_SPLIT],
-    }
-
-
-def released_stills(
-    checkpoint: Checkpoint, used: Sequence[tuple[int, int]], folds: Folds
-) -> dict[Section, Features] | None:
-    """The encoder's features from the `probe` stages, or None if there are none.
-
-    A stage numbers the sections through those of its round's two sides that are `used`.
-    """
-    stages = [(number, checkpoint.stages(number)) for number in range(len(used))]
-    if not (stages := [each for each in stages if each[1].has("probe")]):
-        return None
-    sections = {(each.video.key, each.start): each for each in folds.sections}
-    found: dict[Section, dict[int, Tensor]] = defaultdict(dict)
-    for number, stage in stages:
-        own = [*folds.training([number])[: used[number][0]], *folds.held([number])]
-
-        def restore(saved: dict[str, Tensor], _: object, own: list[Section] = own) -> None:
-            rows = (saved[name] for name in ("pieces", "places", "features") if saved)
-            for index, place, vector in zip(*rows, strict=True):
-                section = sections[own[index].video.key, own[index].start]
-                found[section][section.start + int(place)] = vector
-
-        stage.read("probe", restore)
-    frames = {each: sorted(found[each]) for each in folds.sections if each in found}
-    return {
-        each: Features(torch.tensor(own).numpy(), torch.stack([found[each][n] for n in own], 1))
-        for each, own in frames.items()
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from vidspan.errors import InputError
+from vidspan.features.decisions import Decisions
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.models.zoo import SMALL_MODELS, TFCNET_MODELS
@@ -22,6 +23,7 @@ from vidspan.training.data.task import Task
 from vidspan.training.paths.choice import choose_frozen
 from vidspan.training.settings import Settings
 from vidspan.training.start import Start
+from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoInfo, count_frames, for_data_set
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
@@ -126,9 +128,16 @@ def make_plan(
     infos: Mapping[Path, VideoInfo],
     processes: int = 1,
 ) -> Plan:
-    """The result depends on the data and the settings alone, never on a clock."""
+    """The result never depends on a clock.
+
+    What was measured on the same videos before still holds, so that a changed label does not
+    change the size or the rate at which their features are stored.
+    """
+    decisions = Decisions(FrameCache(), ((path, None) for path in infos))
     small, given = start.name in SMALL_MODELS, settings.model_dump(exclude_none=True)
-    view, read_view, frozen = choose_views(settings, start, choose_frozen(start), videos, infos)
+    view, read_view, frozen = choose_views(
+        settings, start, choose_frozen(start), videos, infos, decisions
+    )
 
     def settled(own: View) -> View:
         """A model that starts from another keeps its depth, unless the videos need more."""
@@ -138,7 +147,7 @@ def make_plan(
     view, read_view = settled(view), settled(read_view)
     frozen = {name: settled(own) for name, own in frozen.items()}
     pixels = read_view.width * read_view.height
-    sampler = _sampler(given, start, task, videos, infos, _MOST_CLIP_PIXELS // pixels)
+    sampler = _sampler(given, start, task, videos, infos, _MOST_CLIP_PIXELS // pixels, decisions)
 
     # Larger clips get smaller batches, so that the time still holds enough steps. A clip with
     # segments has a label for each window, so a few of them are enough.
@@ -197,6 +206,7 @@ def _sampler(
     videos: Sequence[LabelledVideo],
     infos: Mapping[Path, VideoInfo],
     most_frames: int,
+    decisions: Decisions,
 ) -> Sampler:
     name, span = start.name, SMALL_MODELS.get(start.name)
     if start.spec is not None and given.get("sampler") in (None, start.spec.sampler.kind):
@@ -215,7 +225,9 @@ def _sampler(
             {"sampler": kind, "frames": UNIT_FRAMES if kind == "hybrid" else 32} | given
         )
 
-    fps = given.get("fps") or choose_fps(videos, infos, task, whole_video=span == "video")
+    fps = given.get("fps") or choose_fps(
+        videos, infos, task, whole_video=span == "video", steady=decisions.steady
+    )
     most = math.ceil(np.percentile([count_frames(infos[v.path], fps) for v in videos], 75))
     if span is None:
         frames = 32 if name in TFCNET_MODELS else 64
@@ -236,18 +248,19 @@ def choose_fps(
     task: Task,
     *,
     whole_video: bool = False,
+    steady: Callable[[str, float], float] = lambda _, value: value,
 ) -> float:
     """The usual rate over a whole number, so that the frames used are evenly spaced."""
     native = statistics.median_low(infos[video.path].fps for video in videos)
     lengths = [s.end_seconds - s.start_seconds for video in videos for s in video.segments or ()]
     if task.from_segments and lengths:
-        short = max(float(np.percentile(lengths, 10)), 1e-3)
+        short = steady("short segment", max(float(np.percentile(lengths, 10)), 1e-3))
         # Long bouts get a lower rate, so that a window holds more of each.
         needed = max(_SEGMENT_FRAMES / short, min(10 / short, 10), 6)
         divisor = math.floor(native / needed + 0.05)
     else:
         seconds = statistics.median(infos[video.path].seconds for video in videos)
-        divisor = math.ceil(seconds * native / _VIDEO_FRAMES - 0.05)
+        divisor = math.ceil(steady("usual video", seconds) * native / _VIDEO_FRAMES - 0.05)
         if not whole_video:
             divisor = min(divisor, math.floor(native / 5 + 0.05))
     return float(f"{native / max(divisor, math.ceil(native / _MOST_FPS - 0.05), 1):.5g}")

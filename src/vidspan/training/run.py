@@ -23,19 +23,21 @@ from vidspan.progress import say
 from vidspan.store.records import CurvePoint, TrainingRecord
 from vidspan.store.spec import ModelSpec
 from vidspan.training import quantisation, saving
-from vidspan.training.assembly import add_paths, thinned, with_familiarity
+from vidspan.training.assembly import add_paths, thinned
 from vidspan.training.calibration import calibrate
 from vidspan.training.data.corpus import Corpus, Data, load_corpus
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
 from vidspan.training.estimate import learning_curve
+from vidspan.training.extraction import Extracted, extract
+from vidspan.training.familiarity import with_familiarity
 from vidspan.training.hardware import Hardware
 from vidspan.training.loop.budget import Budget, StartUp
 from vidspan.training.loop.candidates import Candidates
 from vidspan.training.loop.rounds import Round, Rounds, plan_rounds
 from vidspan.training.paths.frozen import Frozen, turns_of
-from vidspan.training.paths.preparing import FrozenPaths, choose_augmentation, choose_regard, skill
+from vidspan.training.paths.preparing import choose_augmentation, choose_regard, skill
 from vidspan.training.plan import Plan, make_plan
 from vidspan.training.record import Journal, Record
 from vidspan.training.scores import Scored
@@ -104,11 +106,17 @@ class Run:
 
     def compute_frozen_paths(self) -> None:
         asked, hardware = self._asked, self._hardware
-        int8 = hardware.device.type == "cpu" and asked.precision == "auto"
-        int8 &= quantisation.is_tried(asked.int8, self._budget, self._first.lead, self._spec, True)
-        given = self._plan, self._spec, self._folds, self._frames, hardware, self._journal
-        paths = FrozenPaths(*given, self._processes.agree(int8 and self._folds.count > 0))
-        self._frozen = paths.compute(self._encoder, self._first, self._budget)
+        folds, lead = self._folds, self._first.lead
+        int8 = quantisation.is_tried(asked.int8, self._budget, lead, self._spec, True)
+
+        def judge(trial: Extracted) -> float | None:
+            span = list(trial.extractors)[len(trial.extractors) // 2]
+            return skill([Frozen(trial, folds, lead.pooling)], span, folds)
+
+        given = self._plan, self._spec, folds, self._frames, hardware, self._first, self._encoder
+        int8, exact = self._processes.agree(int8), asked.precision != "auto"
+        extracted = extract(*given, self._budget, int8=int8, exact=exact, skill=judge)
+        self._frozen = [Frozen(each, folds, lead.pooling) for each in extracted]
 
     def choose_augmentation_and_rounds(self) -> None:
         """By what the frozen paths score on held-out folds."""
@@ -144,9 +152,8 @@ class Run:
 
     def train_networks(self) -> None:
         record, budget = self._record, self._budget
-        encodes = any(each.path.costly for each in self._frozen)
         self._int8 = quantisation.is_tried(
-            self._asked.int8, budget, self._first.lead, self._spec, encodes
+            self._asked.int8, budget, self._first.lead, self._spec, False
         )
         self._trial_seconds = quantisation.SECONDS * self._processes.agree(self._int8)
         saving_seconds = _SAVING_SECONDS + self._trial_seconds
@@ -194,14 +201,16 @@ class Run:
             say(note)
         encoder = used[-1] if used and used[-1].path.pretrained else None
         before_trial = self._budget.ending_at(self._budget.total - self._trial_seconds)
-        spec = with_familiarity(spec, encoder, folds, self._frames, before_trial)
+        spec = with_familiarity(
+            spec, [each.extracted for each in used], folds, self._frames, before_trial
+        )
         try:
-            if trial := self._try_int8(spec, encoder):
+            if trial := None if spec.int8 else self._try_int8(spec):
                 spec, facts["int8"] = replace(spec, int8=trial["held"]), trial
         except VidspanError as error:
             say(f"int8 is left out. {error.__cause__ or error}")
         if encoder:
-            spec = thinned(spec, net, self._asked, encoder.reader.step)
+            spec = thinned(spec, net, self._asked, encoder.extracted.step)
         if last.state.diverged:
             kept = f"and the best model until then is in {files.folder}"
             facts["diverged"] = self._trainer.divergence(last, kept)
@@ -232,7 +241,7 @@ class Run:
         shortest = self._record.command == "sweep"
         return select(self._rounds, self._frozen, self._folds, shortest=shortest)
 
-    def _try_int8(self, spec: ModelSpec, encoder: Frozen | None) -> dict[str, Any] | None:
+    def _try_int8(self, spec: ModelSpec) -> dict[str, Any] | None:
         net, folds, frames, scored = self._net, self._folds, self._frames, self._selection.unordered
         if not (self._int8 and scored and net.costly_path is not None):
             if self._asked.int8:
@@ -240,13 +249,10 @@ class Run:
             return None
         order = {section: number for number, section in enumerate(folds.sections)}
         scored = sorted(scored, key=lambda each: order[each.section])
-        if encoder:
-            trial = quantisation.round_encoder(net, encoder, frames, folds.task)
-        else:
-            validator, sections = self._trainer.validator, folds.training([folds.count - 1])
-            if self._record.on_everything:
-                scored = validator.score(net, [each.section for each in scored[:64]])
-            trial = quantisation.round_network(net, spec, sections, frames, validator, self._budget)
+        validator, sections = self._trainer.validator, folds.training([folds.count - 1])
+        if self._record.on_everything:
+            scored = validator.score(net, [each.section for each in scored[:64]])
+        trial = quantisation.round_network(net, spec, sections, frames, validator, self._budget)
         return quantisation.try_int8(trial, scored, folds.task, self._budget)
 
     def _load(self, data: Data, read: ReadOptions, cache: FrameCache, start_up: StartUp) -> Corpus:

@@ -19,11 +19,12 @@ from pydantic import TypeAdapter
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.video.decode import (
+    content_digest,
     file_errors,
     file_state,
     probe,
     read_indices,
-    read_stills_of_views,
+    read_stills,
     read_together,
 )
 from vidspan.video.fit import check_view
@@ -35,8 +36,8 @@ from vidspan.video.view import View
 BLOCK_FRAMES = 128
 DEFAULT_LIMIT_GB = 4.5
 
-# Raise this whenever entries are laid out anew. `file_state` covers changes to decoding.
-_VERSION = 2
+# Raise this whenever entries are laid out anew. `content_digest` covers changes to decoding.
+_VERSION = 3
 _CHECKSUM = np.dtype("<u4")
 # A clip of up to this many blocks is decoded whole, since training soon asks for the rest.
 _SHORT_BLOCKS = 3
@@ -55,14 +56,14 @@ class FrameCache:
         self.folder = Path(folder).expanduser().absolute()
         self.limit_bytes = _default_limit() if limit_bytes is None else limit_bytes
         close_to_others(self.folder)
-        self._store = Store(self.folder, self.limit_bytes)
+        self.store = Store(self.folder, self.limit_bytes)
         self._infos: dict[str, VideoInfo] = {}
         self._identities: dict[Path, tuple[object, str]] = {}
 
     def info(self, path: PathLike, video_fps: float | None = None) -> VideoInfo:
         """What `probe` says, remembered."""
         path = Path(path)
-        return self._info(path, self._identity(path, video_fps), video_fps)
+        return self._info(path, self.identity(path, video_fps), video_fps)
 
     def read(
         self,
@@ -79,10 +80,12 @@ class FrameCache:
         """
         path = Path(path)
         check_view(view)
-        identity = self._identity(path, view.video_fps)
+        identity = self.identity(path, view.video_fps)
         count = count_frames(self._info(path, identity, view.video_fps), fps)
         rate = None if fps is None else float(fps)
-        key, *other_keys = (_key(identity, _describe(each), rate) for each in (view, *also))
+        key, *other_keys = (
+            entry_key(identity, describe_view(each), rate) for each in (view, *also)
+        )
         indices = np.asarray(indices, np.int64).clip(0, count - 1)
         frames = np.empty((len(indices), view.height, view.width, 3), np.uint8)
         frame_bytes = view.height * view.width * 3
@@ -99,7 +102,7 @@ class FrameCache:
         if not missing:
             return frames
 
-        if not self._store.fits(_entry_bytes(min(count, BLOCK_FRAMES), frame_bytes)):
+        if not self.store.fits(_entry_bytes(min(count, BLOCK_FRAMES), frame_bytes)):
             rows = np.flatnonzero(np.isin(blocks, list(missing)))
             rows = rows[np.argsort(indices[rows])]
             pictures = read_indices(path, view, fps, indices[rows].tolist())
@@ -109,44 +112,59 @@ class FrameCache:
 
         if count <= _SHORT_BLOCKS * BLOCK_FRAMES:
             every = range(math.ceil(count / BLOCK_FRAMES))
-            missing.update(block for block in every if not self._store.has(f"{key}-{block}"))
+            missing.update(block for block in every if not self.store.has(f"{key}-{block}"))
         ranges = {block: _block_range(block, count) for block in sorted(missing)}
         views = {key: view} | {
-            own: each
-            for own, each in zip(other_keys, also, strict=True)
-            if not all(self._store.has(f"{own}-{block}") for block in ranges)
+            other: each
+            for other, each in zip(other_keys, also, strict=True)
+            if not all(self.store.has(f"{other}-{block}") for block in ranges)
         }
         every_view, numbers = [*views.values()], [*chain(*ranges.values())]
         with closing(read_together(path, every_view, fps, numbers)) as pictures:
-            for block, own in ranges.items():
-                shapes = ((len(own), each.height, each.width, 3) for each in every_view)
+            for block, frame_range in ranges.items():
+                shapes = ((len(frame_range), each.height, each.width, 3) for each in every_view)
                 decoded = [np.empty(shape, np.uint8) for shape in shapes]
-                for offset, array in product(range(len(own)), decoded):
+                for offset, array in product(range(len(frame_range)), decoded):
                     array[offset] = next(pictures)
                 for name, array in zip(views, decoded, strict=True):
                     self._put(f"{name}-{block}", array)
                 frames[blocks == block] = decoded[0][offsets[blocks == block]]
         return frames
 
-    def stills(
-        self, path: PathLike, view: View, seconds: Sequence[float], also: Sequence[View] = ()
-    ) -> np.ndarray:
-        """(n, H, W, 3) uint8: `read_stills`, stored as one entry. `also` is as in `read`."""
-        path = Path(path)
+    def stills(self, path: PathLike, view: View, seconds: Sequence[float]) -> np.ndarray:
+        """(n, H, W, 3) uint8: `read_stills`, stored as one entry."""
         check_view(view)
         stills = np.empty((len(seconds), view.height, view.width, 3), np.uint8)
-        identity, times = self._identity(path, view.video_fps), [float(time) for time in seconds]
-        keys = [_key(identity, _describe(each), times) for each in (view, *also)]
+        identity, times = self.identity(Path(path), view.video_fps), [*map(float, seconds)]
+        key = entry_key(identity, describe_view(view), times)
         with suppress(OSError):
-            self._get(keys[0], len(stills), stills, [(0, 0, len(stills))])
+            self._get(key, len(stills), stills, [(0, 0, len(stills))])
             return stills
-        found = read_stills_of_views(path, [view, *also], seconds)
-        for key, own in zip(keys, found, strict=True):
-            self._put(key, own)
-        return found[0]
+        self._put(key, stills := read_stills(path, view, seconds))
+        return stills
+
+    def identity(self, path: Path, video_fps: float | None = None) -> str:
+        """A key for this video's content, wherever it lies. Costs one `stat` while that stays."""
+        with file_errors(path):
+            status = path.stat()
+            state = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            known = self._identities.get(path)
+            if known is None or known[0] != state:
+                known = self._identities[path] = state, self._content(path)
+        rate = given_fps(video_fps)
+        return entry_key(known[1], rate and float(rate))
+
+    def _content(self, path: Path) -> str:
+        """A file is read through once, and again when it has been moved or changed."""
+        place = entry_key(str(path.resolve()), file_state(path))
+        if not self.limit_bytes:
+            return place
+        if not (content := self.store.recall(place)):
+            self.store.keep(place, content := content_digest(path))
+        return content.hex()
 
     def _put(self, key: str, frames: np.ndarray) -> None:
-        self._store.put(key, _checksums(key, map(_flat, frames)), _flat(frames))
+        self.store.put(key, _checksums(key, map(_flat, frames)), _flat(frames))
 
     def _get(
         self, key: str, count: int, frames: np.ndarray, runs: Iterable[tuple[int, int, int]]
@@ -156,7 +174,7 @@ class FrameCache:
         A memory map would do the same, but every page it touched would count as resident memory.
         """
         frame_bytes = math.prod(frames.shape[1:])
-        with self._store.open(key, _entry_bytes(count, frame_bytes)) as (file, _):
+        with self.store.open(key, _entry_bytes(count, frame_bytes)) as (file, _):
             sums = np.empty(count + 1, _CHECKSUM)
             _read_into(file, sums.view(np.uint8).data)
             intact = sums[0] == zlib.crc32(key.encode())
@@ -168,25 +186,13 @@ class FrameCache:
             if not intact:
                 raise OSError("the entry has changed")
 
-    def _identity(self, path: Path, video_fps: float | None) -> str:
-        """A key for this video as it is now. Costs one `stat` while that stays the same."""
-        with file_errors(path):
-            status = path.stat()
-            state = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-            known = self._identities.get(path)
-            if known is None or known[0] != state:
-                known = state, _key(str(path.resolve()), file_state(path))
-                self._identities[path] = known
-        rate = given_fps(video_fps)
-        return _key(known[1], rate and float(rate))
-
     def _info(self, path: Path, identity: str, video_fps: float | None) -> VideoInfo:
         if identity not in self._infos:
-            if kept := self._store.recall(identity):
+            if kept := self.store.recall(identity):
                 self._infos[identity] = _INFO.validate_json(kept)
             else:
                 self._infos[identity] = probe(path, video_fps=video_fps)
-                self._store.keep(identity, _INFO.dump_json(self._infos[identity]))
+                self.store.keep(identity, _INFO.dump_json(self._infos[identity]))
         return self._infos[identity]
 
 
@@ -198,11 +204,11 @@ def _default_limit() -> int:
     raise InputError(f"VIDSPAN_CACHE_GB must be a number of gigabytes, 0 or more; got {text!r}.")
 
 
-def _key(*parts: object) -> str:
+def entry_key(*parts: object) -> str:
     return hashlib.sha256(ascii((_VERSION, parts)).encode()).hexdigest()[:32]
 
 
-def _describe(view: View) -> str:
+def describe_view(view: View) -> str:
     return f"{view.width}x{view.height} {view.fit} {view.crop} {view.colours} {view.bits}"
 
 

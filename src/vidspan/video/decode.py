@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence, Sized
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import lru_cache
-from itertools import product, repeat, tee
+from itertools import repeat, tee
 from pathlib import Path
 
 import av
@@ -100,23 +100,14 @@ def read_stills(path: PathLike, view: View, seconds: Sequence[float]) -> np.ndar
 
     A time outside the video gives its first or last frame.
     """
-    return read_stills_of_views(Path(path), [view], seconds)[0]
-
-
-def read_stills_of_views(
-    path: Path, views: Sequence[View], seconds: Sequence[float]
-) -> list[np.ndarray]:
-    """`read_stills` of several views from one decoding."""
     if not np.isfinite(seconds).all():
         raise InputError("The time of a still must be a finite number of seconds.")
-    for view in views:
-        check_view(view)
-    scan = _scan(path, views[0].video_fps)
-    order = np.argsort(seconds)
-    pictures = _read(path, scan, views, [_on_screen(scan, seconds[row]) for row in order])
-    stills = [np.empty((len(order), view.height, view.width, 3), np.uint8) for view in views]
-    for (row, array), picture in zip(product(order, stills), pictures, strict=True):
-        array[row] = picture
+    check_view(view)
+    scan, order = _scan(Path(path), view.video_fps), np.argsort(seconds)
+    pictures = _read(Path(path), scan, [view], [_on_screen(scan, seconds[row]) for row in order])
+    stills = np.empty((len(order), view.height, view.width, 3), np.uint8)
+    for row, picture in zip(order, pictures, strict=True):
+        stills[row] = picture
     return stills
 
 
@@ -184,6 +175,16 @@ def file_state(path: Path) -> str:
         if status.st_size == 0:
             raise VideoError(path, "is empty.")
         return f"{_stamp(status)}-{_sample(path)}"
+
+
+def content_digest(path: Path) -> bytes:
+    """Of every byte of a video, and of the way in which it is read."""
+    names = numbered_frames(path) if path.is_dir() else []
+    digest = hashlib.sha256(ascii((_READING_VERSION, names or path.suffix.lower())).encode())
+    for each in [path / name for name in names] or [path]:
+        with each.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.digest()
 
 
 def _sample(path: Path) -> int:

@@ -143,9 +143,9 @@ def close_to_others(folder: Path) -> None:
     """
     with suppress(OSError):
         inside = list(folder.iterdir())
-        own = [folder] * all(_OWN_NAME.fullmatch(each.name) for each in inside)
+        whole = [folder] * all(_OWN_NAME.fullmatch(each.name) for each in inside)
         shelves = (each for each in (*inside, *folder.glob("compiled/*")) if _is_shelf(each))
-        for each in (*own, *shelves):
+        for each in (*whole, *shelves):
             with suppress(OSError):
                 _make_private(each)
 

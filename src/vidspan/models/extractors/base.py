@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,6 +16,15 @@ VIDEO_WINDOW_FRAMES = 33
 """What each window of a whole-video model holds."""
 
 
+class Features(NamedTuple):
+    """An extractor's vectors of a stretch of video."""
+
+    frames: np.ndarray
+    """(places,): the frame of the video that each is centred on. They are windows or key frames."""
+    vectors: Tensor
+    """(channels, runs) of `look`. The runs reach as far past the places as any span does."""
+
+
 class Extractor(Part):
     """A subclass sets `title`, `runs` and `channels`, and implements `look`.
 
@@ -22,8 +32,6 @@ class Extractor(Part):
     """
 
     frozen = True
-    version: ClassVar[int] = 1
-    """Raise it whenever `look` gives other vectors, since the feature store keeps them under it."""
     channels: ClassVar[int]
     """The length of a vector."""
     head_class: ClassVar[type[Head]] = Mean

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -96,9 +97,18 @@ class Encoder(Extractor):
         step, each = self.keys or self.fitting_keys(windows)
         padding = self.run_frames // 2 - step // 2 * (each % 2)
         self.runs = self.geometry = Geometry(self.run_frames, step, padding)
-        # A shallow copy shares the weights and the subject, and must not share its head.
-        self._modules = dict(self._modules)
         self.head = TrendAndMean(each)
+
+    def placed(self, windows: Geometry, most_step: int | None = None) -> Encoder:
+        """A twin that shares the weights and the subject, and has its own key frames.
+
+        With `most_step`, a window reads as many as it holds that far apart, and otherwise one.
+        """
+        twin = copy.copy(self)
+        twin._modules = dict(self._modules)
+        twin.keys = self.fitting_keys(windows, most_step) if most_step else None
+        twin.place(windows)
+        return twin
 
     def forward(self, clip: Tensor, counts: Tensor | None = None) -> Tensor:
         """Of one run each. A graph holds this much, so that no key frame is encoded twice."""

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from vidspan.errors import InputError
+from vidspan.features.decisions import Decisions
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.table import PARTS
 from vidspan.models.zoo import SMALL_MODELS
@@ -40,6 +41,7 @@ def choose_views(
     frozen: Sequence[str],
     videos: Sequence[LabelledVideo],
     infos: Mapping[Path, VideoInfo],
+    decisions: Decisions,
 ) -> tuple[View, View, dict[str, View]]:
     """What the trained network sees, what is decoded for it, and what each frozen path sees."""
     small, crop = start.name in SMALL_MODELS, settings.crop
@@ -76,14 +78,17 @@ def choose_views(
     native = statistics.median(shape.width * shape.height for shape in shapes)
     affordable = min(max(6 * (settings.time or DEFAULT_SECONDS) / DEFAULT_SECONDS, 3), 16)
     shape = View(*sides(_SURVEY_PIXELS, ratio, 1), fit, crop)
-    view = motion_view(shape, subject_size(videos, infos, shape), affordable * MOTION_PIXELS)
+    crops = sorted({str(video.crop) for video in videos})
+    what = "subject size", shape, crops, any(video.segments for video in videos)
+    subject = decisions.settle(what, lambda: str(subject_size(videos, infos, shape) or 0).encode())
+    view = motion_view(shape, float(subject), affordable * MOTION_PIXELS)
     views = {}
     for name in frozen:
         # Only a pretrained network gains from more pixels than the video has.
         kind = PARTS[name]
         pixels = min(kind.picture_pixels, math.inf if kind.pretrained else native)
-        own = View(*sides(pixels, ratio, kind.side_multiple), fit, crop)
-        views[name] = own if pixels > view.width * view.height else view
+        best = View(*sides(pixels, ratio, kind.side_multiple), fit, crop)
+        views[name] = best if pixels > view.width * view.height else view
     return view, view, views
 
 
@@ -138,7 +143,7 @@ def subject_size(
             return [*map(_moving_side, np.split(stills, len(stills) // 2))]
         return []
 
-    found = [side for own in ahead(sides_in, times, DECODERS) for side in own if side]
+    found = [side for each in ahead(sides_in, times, DECODERS) for side in each if side]
     return statistics.median(found) / math.sqrt(view.width * view.height) if found else None
 
 

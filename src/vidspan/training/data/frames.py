@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,20 +12,20 @@ from typing import TypeVar
 import numpy as np
 
 from vidspan.distributed import ALONE, Processes
+from vidspan.features.store import FeatureStore
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.progress import say, track
 from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.sections import Section, interleave
 from vidspan.training.loop.budget import Budget
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
-from vidspan.video.decode import VideoError, read_indices
+from vidspan.video.decode import VideoError, count_frames
 from vidspan.video.view import Crop, View
 
 _DECODE_SHARE = 0.3
-# The rest of the cache is for stills, and for the slack that it evicts at a time.
+# The rest of the cache is for features and stills, and for the slack that it evicts at a time.
 _CACHE_SHARE = 0.8
 _LEAST_ROOM_BYTES = 200_000_000
-_SHARED_FRAMES = 8 * BLOCK_FRAMES
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ class Frames:
     def __init__(
         self, cache: FrameCache, fps: float | None, videos: Iterable[LabelledVideo] = ()
     ) -> None:
-        self.cache, self.fps = cache, fps
+        self.cache, self.fps, self.features = cache, fps, FeatureStore(cache)
         self.failed: dict[Path, str] = {}
         self._crops: dict[Path, list[Crop]] = defaultdict(list)
         for video in videos:
@@ -47,44 +47,39 @@ class Frames:
         """(n, H, W, 3) at places within the section, or None where the video cannot be decoded."""
         places = section.start + indices.clip(0, section.frames - 1)
         path, (view, *also) = section.video.path, self._views(section, view)
-        return self.guarded(path, lambda: self.cache.read(path, view, self.fps, places, also))
+        return self.guarded(lambda: self.cache.read(path, view, self.fps, places, also))
 
     def stills(self, section: Section, view: View, indices: np.ndarray) -> np.ndarray | None:
         """As `read`, for a few frames far apart."""
-        path, (view, *also) = section.video.path, self._views(section, view)
-        seconds = section.seconds(indices).tolist()
-        return self.guarded(path, lambda: self.cache.stills(path, view, seconds, also))
+        path, seconds = section.video.path, section.seconds(indices).tolist()
+        return self.guarded(lambda: self.cache.stills(path, _cropped(section, view), seconds))
 
-    def once(
-        self, section: Section, view: View, numbers: range
-    ) -> Generator[np.ndarray, None, None]:
-        """Frames of the section's video that it will not ask for again. Raises `VideoError`."""
-        path, (view, *also) = section.video.path, self._views(section, view)
-        if not also:
-            yield from read_indices(path, view, self.fps, numbers)
-            return
-        for first in range(0, len(numbers), _SHARED_FRAMES):
-            part = np.array(numbers[first : first + _SHARED_FRAMES])
-            yield from self.cache.read(path, view, self.fps, part, also)
+    def count(self, section: Section) -> int:
+        """The frames of its whole video."""
+        return count_frames(self.cache.info(section.video.path), self.fps)
+
+    def fail(self, error: VideoError) -> None:
+        """It is said once for each video."""
+        if error.path not in self.failed:
+            self.failed[error.path] = error.problem
+            say(f"{error} Training goes on without what cannot be read of it.")
 
     def _views(self, section: Section, view: View) -> list[View]:
-        """The section's own comes first."""
+        """That of the section's arena comes first."""
         crops = self._crops.get(section.video.path, [])
         others = (replace(view, crop=crop) for crop in crops if crop != section.video.crop)
-        return [own_view(section, view), *others]
+        return [_cropped(section, view), *others]
 
-    def guarded(self, path: Path, read: Callable[[], T]) -> T | None:
-        """None where the video cannot be decoded, which is said once."""
+    def guarded(self, read: Callable[[], T]) -> T | None:
+        """None where a video cannot be decoded."""
         try:
             return read()
         except VideoError as error:
-            if path not in self.failed:
-                self.failed[path] = error.problem
-                say(f"{error} Training goes on without what cannot be read of it.")
+            self.fail(error)
             return None
 
 
-def own_view(section: Section, view: View) -> View:
+def _cropped(section: Section, view: View) -> View:
     return replace(view, crop=section.video.crop) if section.video.crop else view
 
 

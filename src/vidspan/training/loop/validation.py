@@ -91,7 +91,7 @@ class Validator:
                 return timeline.seconds, timeline.logits, scan.logits()
 
         try:
-            return self._frames.guarded(sections[0].video.path, scan)
+            return self._frames.guarded(scan)
         except DivergedError:
             lost = np.full((1, len(self._task.classes)), np.nan, np.float32)
             return sections[0].seconds(np.zeros(1)), lost, lost[0]

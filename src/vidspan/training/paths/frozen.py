@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -17,7 +17,7 @@ from vidspan.inference.sliding import is_long, usual_frames
 from vidspan.models.extractors.base import Extractor
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.sections import Section
-from vidspan.training.paths.features import Features, Reader
+from vidspan.training.extraction import Extracted
 from vidspan.training.paths.linear import Linear, fit_linear
 from vidspan.training.scores import Scored, marked, pooled_again, targets_of
 
@@ -49,26 +49,16 @@ class _Rows(NamedTuple):
 class Frozen:
     """One frozen path at each span that it fits, and what it made of the sections."""
 
-    def __init__(
-        self,
-        name: str,
-        paths: Mapping[Span, Extractor],
-        reader: Reader,
-        looked: Mapping[Section, Features],
-        folds: Folds,
-        pooling: Pooling,
-    ) -> None:
-        self.name, self.paths, self.reader, self.looked = name, paths, reader, looked
+    def __init__(self, extracted: Extracted, folds: Folds, pooling: Pooling) -> None:
+        self.extracted, self.name = extracted, extracted.name
+        self.paths, self.looked = extracted.extractors, extracted.features
         self.turns = AS_RECORDED
         """What it learns from. A path that cannot be turned learns from the videos as recorded."""
         self.regard: Regard = "both"
         self._folds, self._task, self.pooling = folds, folds.task, pooling
-        self._sections = list(looked)
+        self._sections = list(self.looked)
         self._scores: dict[object, list[Scored]] = {}
         self._latest: tuple[object, _Rows] | None = None
-
-    def with_looked(self, looked: Mapping[Section, Features]) -> Frozen:
-        return Frozen(self.name, self.paths, self.reader, looked, self._folds, self.pooling)
 
     @property
     def path(self) -> Extractor:
@@ -114,12 +104,8 @@ class Frozen:
         return scored
 
     def _scored(self, span: Span, section: Section, logits: Tensor) -> Scored:
-        path = self.paths[span]
-        # The middle of an even number of key frames lies between two of them.
-        late = path.half_step_late
-        frames = self.looked[section].frames + late * self.reader.step // 2
-        seconds = section.seconds(frames.clip(max=section.stop - 1) - section.start)
-        targets = targets_of(section, self._task, seconds, self.reader.step)
+        seconds = section.seconds(self.extracted.centres(section, span) - section.start)
+        targets = targets_of(section, self._task, seconds, self.extracted.step)
         return Scored(section, seconds, logits, logits[:1], targets)
 
     def _rows(self, span: Span) -> _Rows:
@@ -175,11 +161,11 @@ class Frozen:
 
     def _pass_places(self, span: Span, section: Section) -> int | None:
         """How many the whole-video span reads at a time, where it will slide over the video."""
-        spec, reader = self.reader.spec, self.reader
+        spec, extracted = self.extracted.spec, self.extracted
         slides = span == "video" and self._task.from_segments
-        if not (slides and is_long(spec, section.fps, reader.count(section))):
+        if not (slides and is_long(spec, section.fps, extracted.count(section))):
             return None
-        return max((usual_frames(spec, section.fps) or 0) // reader.step, 2)
+        return max((usual_frames(spec, section.fps) or 0) // extracted.step, 2)
 
 
 def _in_passes(path: Extractor, vectors: Tensor, places: int, length: int) -> Tensor:

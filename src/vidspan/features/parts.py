@@ -1,0 +1,86 @@
+"""A model's part as the store reads it, and which runs its windows need."""
+
+from __future__ import annotations
+
+import copy
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vidspan.engines.backend import Backend
+from vidspan.engines.devices import to_clip, to_device
+from vidspan.features.reader import Look, Reader, Run
+from vidspan.models.part import Part
+from vidspan.store.spec import ModelSpec
+from vidspan.video.cache import entry_key
+
+# More at a time leave the processor's cache.
+_BATCH_KEYS, _BATCH_RUNS = 8, 48
+
+
+def reader_of(
+    part: Part, spec: ModelSpec, backend: Backend, ranges: Mapping[str, Tensor] | None = None
+) -> Reader:
+    """`ranges` are for a back end in int8. Only a costly part runs in less than float32."""
+    precision = backend.precision if part.costly else "float32"
+    rounding = _checksum(ranges or {}) if precision == "int8" else None
+    key = entry_key(identity(part), part.size, spec.mean, spec.std, precision, rounding)
+
+    def open_keyed() -> Look:
+        encode = backend.encoder(part.to(backend.device), spec, ranges)
+        return lambda pictures, runs: encode(np.array([[pictures[n] for n in r] for r in runs]))
+
+    def open_overlapping() -> Look:
+        twin = copy.deepcopy(part).to(backend.device)
+
+        def look(pictures: Mapping[int, np.ndarray], runs: Sequence[Run]) -> np.ndarray:
+            def clip_of(numbers: list[int]) -> Tensor:
+                frames = torch.from_numpy(np.stack([pictures[number] for number in numbers]))
+                return twin.shrink(to_clip(to_device(frames[None], backend.device), spec))
+
+            return look_at_runs(twin, clip_of, runs).float().cpu().numpy()
+
+        return look
+
+    if part.keyed:
+        return Reader(key, spec.view, spec.sampler.fps, _BATCH_KEYS, open_keyed)
+    return Reader(key, spec.view, spec.sampler.fps, _BATCH_RUNS, open_overlapping)
+
+
+def identity(part: Part) -> str:
+    """Of its `look`: the same at every span."""
+    kind = type(part)
+    return entry_key(kind.__qualname__, part.version, part.runs.span, _checksum(part.state_dict()))
+
+
+@torch.no_grad()
+def look_at_runs(part: Part, clip_of: Callable[[list[int]], Tensor], runs: Sequence[Run]) -> Tensor:
+    """(runs, channels). One clip holds them all, so runs that overlap share their work."""
+    span, step = part.runs.span, part.runs.step
+    numbers, places = list[int](), []
+    for run in runs:
+        if span > step and tuple(numbers[step - span :]) == run[:-step]:
+            numbers += run[-step:]
+        else:
+            numbers += run[:1] * (-len(numbers) % step) + run
+        places.append((len(numbers) - span) // step)
+    return part.look(clip_of(numbers))[0].T[places]
+
+
+def runs_of(part: Part, windows: Sequence[int], frames: int) -> list[Run]:
+    """What `look` needs for these windows of a video. Only a keyed part's may lie apart."""
+    geometry, span = part.geometry, part.runs.span
+    starts = np.array(windows) * geometry.step - geometry.padding
+    later = np.arange(starts[-1], starts[-1] + geometry.span - span + 1, geometry.step)[1:]
+    numbers = np.append(starts, later)[:, None] + np.arange(span)
+    return [*map(tuple, numbers.clip(0, frames - 1).tolist())]
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> int:
+    checksum = 0
+    for _, tensor in sorted(tensors.items()):
+        checksum = zlib.crc32(tensor.cpu().contiguous().numpy().reshape(-1).data, checksum)
+    return checksum

@@ -1,0 +1,82 @@
+"""What the store knows of an extractor, and the one pass over a video that serves them all."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vidspan.video.decode import read_views
+from vidspan.video.view import Crop, View
+
+Run = tuple[int, ...]
+"""The numbers of the frames that one vector depends on."""
+Look = Callable[[Mapping[int, np.ndarray], Sequence[Run]], np.ndarray]
+"""From uint8 pictures by their numbers, and some runs of them, to float32 (runs, channels)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """An extractor at one view and frame rate."""
+
+    key: str
+    """It changes with all else that the vectors depend on: the version, weights and precision."""
+    view: View
+    fps: float | None
+    batch_runs: int
+    open: Callable[[], Look]
+    """Called only when there is something to extract, since it may have to compile."""
+
+
+class Request(NamedTuple):
+    reader: Reader
+    path: Path
+    crop: Crop | None
+    runs: Sequence[Run]
+
+    @property
+    def view(self) -> View:
+        return replace(self.reader.view, crop=self.crop or self.reader.view.crop)
+
+
+class Extraction(NamedTuple):
+    vectors: list[dict[Run, np.ndarray]]
+    """For each request."""
+    seconds: dict[Reader, float]
+    """What each reader's looking took, with the decoding that led up to its frames."""
+
+
+def extract(requests: Sequence[Request], looks: Mapping[Reader, Look]) -> Extraction:
+    """From one decoding. The requests are of one video and frame rate. Raises `VideoError`."""
+    found = Extraction([{} for _ in requests], defaultdict(float))
+    frames = [sorted({*chain(*each.runs)}) for each in requests]
+    held: list[dict[int, np.ndarray]] = [{} for _ in requests]
+    numbers, batches = [*map(iter, frames)], [[*_batches(each)][::-1] for each in requests]
+    views = [(each.view, wanted) for each, wanted in zip(requests, frames, strict=True)]
+    since = time.monotonic()
+    with closing(read_views(requests[0].path, requests[0].reader.fps, views)) as pictures:
+        for turn, picture in pictures:
+            reader, number = requests[turn].reader, next(numbers[turn])
+            held[turn][number] = picture
+            while batches[turn] and max(batches[turn][-1][0][-1]) <= number:
+                runs, first_needed = batches[turn].pop()
+                found.vectors[turn].update(zip(runs, looks[reader](held[turn], runs), strict=True))
+                held[turn] = {n: each for n, each in held[turn].items() if n >= first_needed}
+            began, since = since, time.monotonic()
+            found.seconds[reader] += since - began
+    return found
+
+
+def _batches(request: Request) -> Iterator[tuple[list[Run], float]]:
+    """In the order in which they are complete, each with the first frame that later ones need."""
+    runs, size = sorted(request.runs, key=lambda run: (max(run), run)), request.reader.batch_runs
+    needed = [*accumulate(map(min, reversed(runs)), min, initial=np.inf)][::-1]
+    for first in range(0, len(runs), size):
+        yield runs[first : first + size], needed[min(first + size, len(runs))]

@@ -1,0 +1,134 @@
+"""Extractors' vectors on disk, under the video's content, the view and the extractor's version.
+
+They lie in the frame cache's folder, in checked chunks, and share its limit.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import safetensors.numpy
+
+from vidspan.features.reader import Extraction, Look, Reader, Request, Run, extract
+from vidspan.threads import DECODERS, ahead
+from vidspan.video.cache import FrameCache, describe_view, entry_key
+from vidspan.video.info import VideoError
+
+CHUNK_FRAMES = 256
+"""A chunk holds those of the runs that start within this many frames that have been asked for."""
+
+_Chunk = dict[Run, np.ndarray]
+
+
+class FeatureStore:
+    """If it `holds` what it has read, that stays in memory too. One thread at a time may use it."""
+
+    def __init__(self, cache: FrameCache, *, holds: bool = False) -> None:
+        self.cache, self._holds = cache, holds
+        self.seconds: dict[Reader, float] = defaultdict(float)
+        """The time that each reader has taken so far. What was found in the store takes none."""
+        self._chunks: dict[str, _Chunk] = {}
+        self._looks: dict[Reader, Look] = {}
+
+    def read(self, requests: Sequence[Request]) -> list[np.ndarray]:
+        """Each one's (runs, channels), of one video and frame rate. Raises `VideoError`.
+
+        Whatever is missing comes from one decoding, and is kept.
+        """
+        (found,) = self.read_many([requests])
+        if isinstance(found, VideoError):
+            raise found
+        return found
+
+    def read_many(self, passes: Sequence[Sequence[Request]]) -> list[list[np.ndarray] | VideoError]:
+        """`read` of each, side by side."""
+        failed: dict[int, VideoError] = {}
+        keys, missing = {}, {}
+        for number, requests in enumerate(passes):
+            try:
+                keys[number] = [*map(self._key, requests)]
+                if lacking := self._missing(requests):
+                    missing[number] = lacking
+            except VideoError as error:
+                failed[number] = error
+        for number, found in zip(missing, self._extract([*missing.values()]), strict=True):
+            try:
+                if isinstance(found, VideoError):
+                    raise found
+                if keys[number] != [*map(self._key, passes[number])]:
+                    raise VideoError(passes[number][0].path, "changed while it was read.")
+                for request, vectors in zip(missing[number], found.vectors, strict=True):
+                    self._keep(self._key(request), vectors)
+            except VideoError as error:
+                failed[number] = error
+        results = [
+            failed.get(number) or [*map(self._stacked, keys[number], requests)]
+            for number, requests in enumerate(passes)
+        ]
+        if not self._holds:
+            self._chunks = {}
+        return results
+
+    def _missing(self, requests: Sequence[Request]) -> list[Request]:
+        """With only the runs that are not in the store."""
+        found = []
+        for request in requests:
+            key = self._key(request)
+            runs = [run for run in dict.fromkeys(request.runs) if run not in self._chunk(key, run)]
+            found += [request._replace(runs=runs)] if runs else []
+        return found
+
+    def _extract(self, passes: Sequence[Sequence[Request]]) -> list[Extraction | VideoError]:
+        # Making a graph disturbs other threads, so that comes first.
+        for reader in dict.fromkeys(each.reader for requests in passes for each in requests):
+            if reader not in self._looks:
+                began = time.monotonic()
+                self._looks[reader] = reader.open()
+                self.seconds[reader] += time.monotonic() - began
+
+        def attempt(requests: Sequence[Request]) -> Extraction | VideoError:
+            try:
+                return extract(requests, self._looks)
+            except VideoError as error:
+                return error
+
+        began = time.monotonic()
+        results = [*ahead(attempt, passes, DECODERS if passes[1:] else 0)]
+        taken = [item for r in results if isinstance(r, Extraction) for item in r.seconds.items()]
+        overlap = sum(seconds for _, seconds in taken) / max(time.monotonic() - began, 1e-6)
+        for reader, seconds in taken:
+            self.seconds[reader] += seconds / max(overlap, 1e-6)
+        return results
+
+    def _key(self, request: Request) -> str:
+        reader, view = request.reader, request.view
+        content = self.cache.identity(request.path, view.video_fps)
+        return entry_key(content, describe_view(view), reader.fps and float(reader.fps), reader.key)
+
+    def _chunk(self, key: str, run: Run) -> _Chunk:
+        """The one in which this run belongs."""
+        if (name := _name(key, run)) not in self._chunks:
+            self._chunks[name] = {}
+            if kept := self.cache.store.recall(name):
+                arrays = safetensors.numpy.load(kept)
+                runs = map(tuple, arrays["runs"].tolist())
+                self._chunks[name].update(zip(runs, arrays["vectors"], strict=True))
+        return self._chunks[name]
+
+    def _keep(self, key: str, vectors: _Chunk) -> None:
+        for run, vector in vectors.items():
+            self._chunk(key, run).setdefault(run, vector)
+        for name in {_name(key, run) for run in vectors}:
+            chunk = self._chunks[name]
+            arrays = {"runs": np.array([*chunk], np.int32), "vectors": np.stack([*chunk.values()])}
+            self.cache.store.keep(name, safetensors.numpy.save(arrays))
+
+    def _stacked(self, key: str, request: Request) -> np.ndarray:
+        return np.stack([self._chunk(key, run)[run] for run in request.runs])
+
+
+def _name(key: str, run: Run) -> str:
+    return f"{key}-{min(run) // CHUNK_FRAMES}"
