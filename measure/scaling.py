@@ -24,7 +24,6 @@ from pathlib import Path
 
 import numpy as np
 import scipy.cluster.hierarchy  # noqa: F401  (imported on use otherwise, inside the measurement)
-from many_videos import CLASSES, film
 
 import vidspan
 from vidspan.datasets.checks import check_videos
@@ -33,6 +32,7 @@ from vidspan.training.data.division import Request, divide
 from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
 
+CLASSES, FRAMES = 9, 20
 FPS, RECORDING_SECONDS = 10, 10_000
 CASES = {
     "places": "clips, each of its own place",
@@ -43,6 +43,15 @@ CASES = {
 COMMANDS = ("train", "crossval", "predict", "suggest", "summarize")
 BOUT_SECONDS, SUMMARIZED_PER_SECOND = 2, 20
 TRAINING = {"span": 9, "epochs": 1, "pretrained": False, "overwrite": True}
+
+
+def film(number: int) -> np.ndarray:
+    """Blocks of a palette of its own, which drift in the class's direction."""
+    rng = np.random.default_rng(number)
+    picture = rng.integers(0, 256, (4, 3), np.uint8)[rng.integers(0, 4, (6, 8))]
+    picture = picture.repeat(8, 0).repeat(8, 1)
+    way = np.subtract(divmod(number % CLASSES, 3), 1)
+    return np.stack([np.roll(picture, way * frame, (0, 1)) for frame in range(FRAMES)])
 
 
 def spot(number: int) -> np.ndarray:
@@ -212,7 +221,7 @@ def main() -> None:
     given = parser.parse_args()
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         if given.commands is not None:
-            names = given.commands or [name for name in COMMANDS if hasattr(vidspan, name)]
+            names = given.commands or list(COMMANDS)
             compare_commands(pool, given.folder, names, given.videos, given.seconds)
             return
         for case in given.cases:
