@@ -13,7 +13,6 @@ from vidspan.errors import InputError
 from vidspan.video import cache as cache_module
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
 from vidspan.video.decode import VideoError, probe, read_frames, read_stills
-from vidspan.video.rate import assuming
 from vidspan.video.store import Store
 from vidspan.video.view import Crop, View
 
@@ -193,14 +192,14 @@ def test_an_entry_under_another_ones_name_is_not_used(make_video, folder):
 
 def test_nothing_is_reused_at_another_assumed_rate(make_video, folder, numbers):
     path = make_video("a.mjpeg", 50, codec="mjpeg", pix_fmt="yuvj420p")
-    cache, view = FrameCache(folder), View(64, 48)
+    cache = FrameCache(folder)
     for fps, at_half_a_second in (None, 12), (50, 25), (None, 12):
-        with assuming(fps):
-            for each in cache, FrameCache(folder):
-                assert each.info(path).fps == (fps or 25)
-                assert each.info(path).notes == probe(path).notes != ()
-                assert numbers(each.read(path, view, 1, np.array([0]))) == [at_half_a_second]
-                assert numbers(each.stills(path, view, [0.5])) == [at_half_a_second]
+        view = View(64, 48, video_fps=fps)
+        for each in cache, FrameCache(folder):
+            assert each.info(path, fps).fps == (fps or 25)
+            assert each.info(path, fps).notes == probe(path, video_fps=fps).notes != ()
+            assert numbers(each.read(path, view, 1, np.array([0]))) == [at_half_a_second]
+            assert numbers(each.stills(path, view, [0.5])) == [at_half_a_second]
 
 
 def test_the_least_recently_used_goes_first_and_other_files_stay(folder):

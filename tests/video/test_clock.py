@@ -11,14 +11,12 @@ from vidspan.video.cache import FrameCache
 from vidspan.video.decode import (
     VideoError,
     VideoInfo,
-    fingerprint,
     frame_starts,
     probe,
     read_frames,
     read_stills,
 )
 from vidspan.video.names import is_video
-from vidspan.video.rate import assuming
 from vidspan.video.view import View
 
 VIEW = View(64, 48)
@@ -42,8 +40,7 @@ def test_a_recording_with_a_gap_keeps_its_clock_and_names_it(make_video, name, s
     assert "gap with no frames from 1 to 21 s" in note
     np.testing.assert_allclose(probe(path).gaps, [(1, 21)], atol=2e-3)
     assert probe(path).fps == pytest.approx(25, rel=0.02)
-    with assuming(10):
-        np.testing.assert_allclose(probe(path).gaps, [(2.5, 52.5)])
+    np.testing.assert_allclose(probe(path, video_fps=10).gaps, [(2.5, 52.5)])
     stored = np.stack(list(read_frames(path, VIEW, None)))
     np.testing.assert_array_equal(read_stills(path, VIEW, [0.5, 11, 21.5]), stored[[12, 24, 37]])
 
@@ -196,12 +193,9 @@ def test_an_assumed_rate_is_said_and_can_be_set(rateless, numbers):
     assert is_video(rateless) and probe(rateless) == VideoInfo(50, 64, 48, 2.0)
     assert "25 a second is assumed" in probe(rateless).notes[0]
     assert numbers(read_frames(rateless, VIEW, None)) == list(range(50))
-    before = fingerprint(rateless)
-    with assuming(10):
-        assert probe(rateless) == VideoInfo(50, 64, 48, 5.0)
-        assert "--video-fps 10" in probe(rateless).notes[0]
-        assert numbers(read_frames(rateless, VIEW, 2, start=7)) == [37, 42, 47]
-        assert fingerprint(rateless) != before
+    slow = probe(rateless, video_fps=10)
+    assert slow == VideoInfo(50, 64, 48, 5.0) and "--video-fps 10" in slow.notes[0]
+    assert numbers(read_frames(rateless, View(64, 48, video_fps=10), 2, start=7)) == [37, 42, 47]
     assert probe(rateless).seconds == 2
 
 
@@ -211,14 +205,12 @@ def test_a_stated_rate_holds_unless_another_is_given(make_video, numbers, tmp_pa
     settings = MJPEG if "mjpeg" in name else {"codec": "libx265" if "hevc" in made else "libx264"}
     path = make_video(made, 30, fps=30, **settings).rename(tmp_path / name)
     for fps, noted in (None, False), (30, False), (10, True):
-        with assuming(fps):
-            assert is_video(path) and probe(path).seconds == pytest.approx(30 / (fps or 30), 1e-3)
-            assert ["states 30 frames" in note for note in probe(path).notes] == [True] * noted
+        info = probe(path, video_fps=fps)
+        assert is_video(path) and info.seconds == pytest.approx(30 / (fps or 30), 1e-3)
+        assert ["states 30 frames" in note for note in info.notes] == [True] * noted
     cache, slow = FrameCache(tmp_path / "cache"), View(64, 48, video_fps=10)
     for view, expected in (VIEW, [3, 9]), (slow, [1, 3]):
         assert numbers(cache.read(path, view, 5, np.arange(2))) == expected
-    with assuming(30):
-        assert numbers(cache.read(path, slow, 5, np.arange(2))) == [3, 9]
 
 
 @pytest.mark.parametrize(

@@ -86,15 +86,16 @@ class AuditedFunction:
         return False
 
     def source(self, video: LabelledVideo) -> Source:
-        view = shrunk(video.crop or probe(video.path), self.spec.view.width, self.spec.view.bits)
+        like = self.spec.view
+        view = shrunk(video.crop or probe(video.path, video_fps=like.video_fps), like.width, like)
         return Source(video, replace(self.spec, view=view), None)
 
-    def share_depth(self, videos: Sequence[LabelledVideo]) -> None:
-        """Gives these videos one depth, as training does, so that their brightness compares."""
+    def share_reading(self, videos: Sequence[LabelledVideo], video_fps: float | None) -> None:
+        """Gives these videos one rate, and one depth so that their brightness compares."""
         infos = []
         for video in videos:
             with suppress(VideoError):  # It is named when it is opened again.
-                infos.append(probe(video.path))
+                infos.append(probe(video.path, video_fps=video_fps))
         self.spec = replace(self.spec, view=for_data_set(self.spec.view, infos))
 
     def layout(self, excerpt: Excerpt) -> FrameLayout:

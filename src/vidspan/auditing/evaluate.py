@@ -18,7 +18,7 @@ from vidspan.evaluation.scorecard import Scorecard
 from vidspan.evaluation.selection import choose_for, some_names
 from vidspan.files import PathLike
 from vidspan.inference.arenas import abreast
-from vidspan.inference.classifier import Classifier
+from vidspan.inference.classifier import Classifier, at_video_fps
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, has_segments, values_of
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
@@ -26,7 +26,6 @@ from vidspan.outputs import ResultFolder, was_written
 from vidspan.store.folder import read_folder
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError, VideoInfo
-from vidspan.video.rate import assuming
 
 _DEFAULT_READ = ReadOptions()
 
@@ -61,10 +60,10 @@ def evaluate(
         stored = read_folder(model)
         model = Classifier(stored, stored.description.spec, device, precision, FrameCache())
     clashes: list[str] = []
-    read = replace(read, video_fps=read.video_fps or model.spec.view.video_fps)
+    model = at_video_fps(model, read.video_fps)
+    read = replace(read, video_fps=model.spec.view.video_fps)
     every = read_labels(data, read, classes=model.classes, warnings=clashes)
-    with assuming(read.video_fps):
-        chosen = choose_for(every, split, model.spec, one_arena)
+    chosen = choose_for(every, split, model.spec, one_arena)
     videos, notes = chosen.videos, chosen.notes + clashes
     groups = [video.group for video in videos] if by is None else values_of(videos, by)
     for note in notes:
@@ -73,8 +72,7 @@ def evaluate(
         raise InputError("The processes do not all find the same videos.")
 
     card = Scorecard(model.classes, model.spec.multi_label)
-    with assuming(read.video_fps):
-        misplaced = _fill(card, model, videos, groups, processes)
+    misplaced = _fill(card, model, videos, groups, processes)
     later = []
     if misplaced:
         later.append(f"Only labels within a video's scored time count: {some_names(misplaced)}.")

@@ -23,7 +23,7 @@ from vidspan.errors import InputError
 from vidspan.evaluation.report import Failure
 from vidspan.evaluation.selection import Chosen, choose_for
 from vidspan.files import PathLike
-from vidspan.inference.classifier import Classifier, as_classifier
+from vidspan.inference.classifier import Classifier, as_classifier, at_video_fps
 from vidspan.labels.labelled import LabelledVideo, class_names, is_learnt, is_multi_label
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.labels.readers.sources import short_name_of
@@ -41,7 +41,6 @@ from vidspan.reports.page.records import damage_notes, of_estimate, of_records
 from vidspan.reports.page.weak_classes import RankedClass, of_weakest, rank_classes
 from vidspan.store.records import TrainingRecord
 from vidspan.video.cache import FrameCache
-from vidspan.video.rate import assuming
 
 _DEFAULT_READ = ReadOptions()
 _FUNCTION_PIXELS = 256
@@ -77,9 +76,10 @@ def audit(
     if not callable(model):
         if classes is not None or fps is not None or size is not None:
             raise InputError("classes, fps and size describe a function. A model knows its own.")
-        loaded = as_classifier(model, device, precision)
+        loaded = at_video_fps(as_classifier(model, device, precision), read.video_fps)
         audited = AuditedModel(loaded._model, thorough)
-        read = replace(read, video_fps=read.video_fps or loaded.spec.view.video_fps)
+        audited.spec = loaded.spec
+        read = replace(read, video_fps=loaded.spec.view.video_fps)
         classes, one_arena = loaded.classes, one_arena or loaded.one_arena
     clashes: list[str] = []
     listed = read_labels(data, read, warnings=clashes, classes=[*map(str, classes or ())])
@@ -91,45 +91,44 @@ def audit(
         audited = AuditedFunction(model, names, is_multi_label(every), fps, pixels)
 
     problems: Problems = {}
-    with assuming(read.video_fps):
-        chosen = choose_for(listed, split, audited.spec, one_arena)
-        notes = chosen.notes + clashes
-        records = audited.spec.training
-        notes += damage_notes(records)
-        if isinstance(audited, AuditedFunction):
-            audited.share_depth(chosen.videos)
-        plan = make_plan(audited, chosen.videos, problems, notes, thorough)
-        scored = carry_out(plan, audited, problems)
-        result = _result(scored, every, chosen, [*problems.values(), *chosen.left_out], notes)
-        for note in result.notes:
-            progress.say(f"Note: {note}")
-        confusion, per_class = scored.confusion(), result.probes["original"].per_class
-        ranked = rank_classes({name: each.score for name, each in per_class.items()}, confusion)
-        findings = [
-            *_findings(result, plan, scored, records, ranked),
-            *of_data(result, chosen.copies),
-        ]
-        result = replace(result, findings=list(map(str, findings)))
-        if report is None:
-            return result
-        worst, wrong = worst_mistakes(plan, scored)
-        page = Page(
-            data=short_name_of(data),
-            names=audited.spec.classes,
-            metric=result.metric,
-            chance=result.chance,
-            findings=findings,
-            records=records,
-            classes=ranked,
-            confusion=confusion,
-            worst=worst,
-            wrong=wrong,
-            notes=result.notes,
-            problems=result.problems,
-        )
-        report.write(
-            lambda path: write_audit_report(path, page, _name(model), result, plan, scored, every)
-        )
+    chosen = choose_for(listed, split, audited.spec, one_arena)
+    notes = chosen.notes + clashes
+    records = audited.spec.training
+    notes += damage_notes(records)
+    if isinstance(audited, AuditedFunction):
+        audited.share_reading(chosen.videos, read.video_fps)
+    plan = make_plan(audited, chosen.videos, problems, notes, thorough)
+    scored = carry_out(plan, audited, problems)
+    result = _result(scored, every, chosen, [*problems.values(), *chosen.left_out], notes)
+    for note in result.notes:
+        progress.say(f"Note: {note}")
+    confusion, per_class = scored.confusion(), result.probes["original"].per_class
+    ranked = rank_classes({name: each.score for name, each in per_class.items()}, confusion)
+    findings = [
+        *_findings(result, plan, scored, records, ranked),
+        *of_data(result, chosen.copies),
+    ]
+    result = replace(result, findings=list(map(str, findings)))
+    if report is None:
+        return result
+    worst, wrong = worst_mistakes(plan, scored)
+    page = Page(
+        data=short_name_of(data),
+        names=audited.spec.classes,
+        metric=result.metric,
+        chance=result.chance,
+        findings=findings,
+        records=records,
+        classes=ranked,
+        confusion=confusion,
+        worst=worst,
+        wrong=wrong,
+        notes=result.notes,
+        problems=result.problems,
+    )
+    report.write(
+        lambda path: write_audit_report(path, page, _name(model), result, plan, scored, every)
+    )
     return replace(result, report=report.path)
 
 
@@ -154,6 +153,7 @@ def _result(
         )
     readable = list({id(each.video): each.video for each in scored.excerpts}.values())
     training = [video for video in every if (video.split or "train") == "train"]
+    copies = [video for video in every if str(video.key) in chosen.copies]
     share = None
     if isinstance(scored.audited, AuditedModel) and scored.metric == "frame_map":
         share = scored.audited.single_action_share(scored.excerpts)
@@ -166,7 +166,7 @@ def _result(
         probes=scored.results(),
         single_action_share=share,
         orders=None if split in ("train", "all") else compare_orders(training, readable),
-        leaks=_leaks(every, [*readable, *(v for v in every if str(v.key) in chosen.copies)], split),
+        leaks=_leaks(every, [*readable, *copies], split, scored.audited.spec.view.video_fps),
         findings=[],
         problems=problems,
         notes=[*notes, *scored.notes],
@@ -194,13 +194,16 @@ def _findings(
 
 
 def _leaks(
-    every: Sequence[LabelledVideo], readable: Sequence[LabelledVideo], split: str
+    every: Sequence[LabelledVideo],
+    readable: Sequence[LabelledVideo],
+    split: str,
+    video_fps: float | None,
 ) -> list[Leak]:
     learnt = [video for video in every if is_learnt(video)]
     if split in ("train", "all") or not learnt:
         return []
     videos = {video.key: video for video in (*learnt, *readable)}
-    found = check_videos(list(videos.values()), FrameCache(), compare="all")[0].leaks
+    found = check_videos(list(videos.values()), FrameCache(), video_fps, compare="all")[0].leaks
     return [leak for leak in found if leak.split == split]
 
 

@@ -137,8 +137,9 @@ def decode(excerpt: Excerpt, *, halves: bool, size: tuple[int, int] | None = Non
     return Footage(excerpt, read_stills(source.path, view, times.tolist()))
 
 
-def shrunk(shape: VideoInfo | Crop, longest: int, bits: int | None = None) -> View:
-    """The whole picture or crop, with no side over `longest` pixels."""
+def shrunk(shape: VideoInfo | Crop, longest: int, like: View | None = None) -> View:
+    """The picture or crop, with no side over `longest` pixels, at the depth and rate of `like`."""
     scale = min(longest / max(shape.width, shape.height), 1)
     width, height = (max(round(side * scale), 1) for side in (shape.width, shape.height))
-    return View(width, height, "stretch", shape if isinstance(shape, Crop) else None, bits=bits)
+    view = View(width, height, "stretch", shape if isinstance(shape, Crop) else None)
+    return replace(view, bits=like.bits, video_fps=like.video_fps) if like else view

@@ -50,7 +50,7 @@ def choose_for(
     if not entries and split is None and name != "test":
         notes.append("If training used any of them, the model looks better than it is.")
     seen = {video.key for video in trained_on(videos, entries)}
-    keys = set() if split in ("train", "all") else _copies(videos, seen, every, name, entries)
+    keys = set() if split in ("train", "all") else _copies(videos, seen, every, name, spec)
     if copies := [video for video in videos if video.key in keys]:
         names = some_names([video.name for video in copies])
         if len(copies) == len(videos):
@@ -87,7 +87,7 @@ def _copies(
     seen: set[Key],
     every: Sequence[LabelledVideo],
     split: str,
-    entries: Sequence[str],
+    spec: ModelSpec,
 ) -> set[Key]:
     """Those `seen` in training, and those that the search for leaks is sure of.
 
@@ -98,11 +98,16 @@ def _copies(
     held = {video.key: replace(video, split="test") for video in videos if video.key not in seen}
     others = [video for video in every if video.key not in held]
     keys = seen | {video.key for video in others if is_learnt(video)}
-    keys |= {video.key for video in trained_on([v for v in others if v.key not in keys], entries)}
+    keys |= {
+        video.key
+        for video in trained_on([v for v in others if v.key not in keys], spec.training.trained_on)
+    }
     learnt = [replace(video, split="train") for video in others if video.key in keys]
     if not (learnt and held):
         return seen
-    relations = check_videos([*learnt, *held.values()], FrameCache(), compare="all")[2]
+    relations = check_videos(
+        [*learnt, *held.values()], FrameCache(), spec.view.video_fps, compare="all"
+    )[2]
     return seen | copies_among([*held.values()], learnt, relations.matches)
 
 

@@ -22,7 +22,7 @@ from vidspan.inference.scan import Scan
 from vidspan.inference.segments import find_segments
 from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.outputs import digest
-from vidspan.video.decode import fingerprint
+from vidspan.video.decode import file_state
 from vidspan.video.info import VideoError
 
 
@@ -71,7 +71,7 @@ class Batch:
         for row in self._inputs.rows:
             try:
                 array = self._inputs.arrays.get(row.path)
-                state = array.fingerprint() if array else fingerprint(row.path)
+                state = array.fingerprint() if array else file_state(row.path)
             except VideoError as error:
                 self.fail(error, row.origin)
                 continue

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,7 +37,7 @@ from vidspan.store.folder import StoredModel, read_folder
 from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import FrameCache
 from vidspan.video.frames import Frames
-from vidspan.video.info import VideoError
+from vidspan.video.info import VideoError, check_fps
 from vidspan.video.view import CropLike
 
 if TYPE_CHECKING:
@@ -67,6 +69,15 @@ def as_classifier(
         return load(model, device=device, precision=precision)
     if device is not None or precision not in (None, "auto", model.precision):
         raise InputError("A loaded model keeps its device and precision. Give them to `load`.")
+    return model
+
+
+def at_video_fps(model: Classifier, video_fps: float | None) -> Classifier:
+    """The same model, for which videos play at a job's `--video-fps` if it has one."""
+    if video_fps is not None:
+        check_fps(video_fps)
+        model = copy.copy(model)
+        model._spec = replace(model.spec, view=replace(model.spec.view, video_fps=video_fps))
     return model
 
 
@@ -102,6 +113,7 @@ class Classifier:
     ) -> None:
         self.one_arena = one_arena
         self._model = Model(net, spec, device, precision)
+        self._spec = spec
         self._share = CacheShare(cache) if cache else None
         self._said: set[str] = set()
 
@@ -111,7 +123,7 @@ class Classifier:
 
     @property
     def spec(self) -> ModelSpec:
-        return self._model.spec
+        return self._spec
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -10,8 +10,8 @@ from vidspan.inference.source import Video, as_labelled
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.readers.recordings import read_recordings
 from vidspan.notebook import is_data_frame
+from vidspan.video.clock import ASSUMED_FPS
 from vidspan.video.frames import FrameArray, Frames, is_frames
-from vidspan.video.rate import ASSUMED_FPS
 from vidspan.video.view import CropLike, as_crop
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ from vidspan.distributed import join
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.inference.batch import Batch, Jobs
-from vidspan.inference.classifier import Classifier, as_classifier
+from vidspan.inference.classifier import Classifier, as_classifier, at_video_fps
 from vidspan.inference.follow import Follow
 from vidspan.inference.listing import Videos, gather
 from vidspan.inference.predict_result import PredictResult
@@ -26,7 +27,7 @@ from vidspan.labels.readers.locate import absolute
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.outputs import digest
 from vidspan.store.folder import DESCRIPTION_FILE
-from vidspan.video.rate import ASSUMED_FPS, assuming
+from vidspan.video.clock import ASSUMED_FPS
 from vidspan.video.view import CropLike, as_crops
 
 __all__ = ["PredictResult", "predict"]
@@ -85,19 +86,17 @@ def predict(
     crops, read = as_crops(crop), read or ReadOptions()
     video_fps = read.video_fps if video_fps is None else video_fps
     processes = join(device)
-    classifier = as_classifier(model, device, precision)
+    classifier = at_video_fps(as_classifier(model, device, precision), video_fps)
     spec = classifier.spec
+    read = replace(read, video_fps=spec.view.video_fps)
     rules = with_options(spec.segment_rules, min_seconds, exclusive)
     timed = follow or bool(wanted.keys() - {"csv"}) or (min_seconds, exclusive) != (None, None)
     # A loaded model may be trained further, so nothing tells whether its scores still hold.
     folder = None if isinstance(model, Classifier) else Path(model)
     identity = folder and _identity(folder)
-    scoring = digest(version("vidspan"), identity, classifier.precision)
+    scoring = digest(version("vidspan"), identity, classifier.precision, read.video_fps)
 
-    with (
-        TemporaryDirectory() as name,
-        assuming(spec.view.video_fps if video_fps is None else video_fps),
-    ):
+    with TemporaryDirectory() as name:
         scratch, rate = Path(name), video_fps or spec.sampler.fps or ASSUMED_FPS
         inputs = processes.lead(lambda: gather(videos, crops, read, rate))
         layout = TableLayout.of(inputs.rows, spec.classes, rules, bin_seconds)

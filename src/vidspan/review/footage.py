@@ -41,7 +41,6 @@ from vidspan.training.start import choose_start
 from vidspan.video.cache import FrameCache, entry_key
 from vidspan.video.clock import middle_seconds
 from vidspan.video.decode import VideoInfo, count_frames, frame_starts, keyframes
-from vidspan.video.rate import given_fps
 from vidspan.video.view import Crop
 
 BLOCK_FRAMES = 256
@@ -68,11 +67,12 @@ class Footage:
         *,
         whole_videos: bool,
         pretrained: bool,
+        video_fps: float | None = None,
     ) -> None:
         self.cache, self.whole_videos, self.notes = cache, whole_videos, list[str]()
         self.spans: tuple[Span, ...] = (_VIDEO_SPAN,) if whole_videos else _SEGMENT_SPANS
         self._store, self._videos = FeatureStore(cache, holds=True), videos
-        self.info = functools.cache(cache.info)
+        self.info = functools.cache(functools.partial(cache.info, video_fps=video_fps))
         """As the video was when it was first opened, even if it has gone since."""
         encoder = None
         try:
@@ -89,7 +89,7 @@ class Footage:
             if crop and crop.x + crop.width <= info.width and crop.y + crop.height <= info.height:
                 self._crops[video.path].append(crop)
         shape = round(usual_ratio(videos, infos, None), 1)
-        reading = given_fps(), max(info.bits or 0 for info in infos.values())
+        reading = video_fps, max(info.bits or 0 for info in infos.values())
         decisions = Decisions(cache, ((video.path, video.crop) for video in videos), home)
         what = "review", __version__, whole_videos, encoder is None, shape, reading
         plan = decisions.settle(what, lambda: _PLAN.dump_json(self._plan(infos, bool(encoder))))
@@ -205,7 +205,8 @@ class Footage:
         section, info = self._section(video, number), self.info(video.path)
         if info.width * info.height > _LARGE_PIXELS:
             (start, end), seconds = section.stretch, list[float]()
-            for key in frame_starts(video.path)[keyframes(video.path)][::-1].tolist():
+            source = video.path, info.video_fps
+            for key in frame_starts(*source)[keyframes(*source)][::-1].tolist():
                 if key <= (seconds[-1] - (end - start) / 4 if seconds else end):
                     seconds.append(key)
             if len(seconds := seconds[:3]) == 3:

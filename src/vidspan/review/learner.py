@@ -37,9 +37,8 @@ from vidspan.review.similar import most_similar
 from vidspan.review.survey import Survey
 from vidspan.store.folder import StoredModel, is_model, is_unfinished, read_folder
 from vidspan.video.cache import FrameCache
-from vidspan.video.decode import fingerprint
+from vidspan.video.decode import file_state
 from vidspan.video.info import VideoError
-from vidspan.video.rate import assuming
 
 if TYPE_CHECKING:
     from vidspan.review.scoring import Part, Scoring
@@ -243,16 +242,15 @@ class Learner:
         self._update(classes=spec.classes, model=stored.folder, **shown)
 
     def _work(self) -> None:
-        with assuming(self._video_fps):
-            while not self._closed:
-                try:
-                    self._step()
-                except _CancelledError:
-                    self._update(training=False, stage=_CANCELLED, progress=0.0)
-                except Exception as error:  # The page shows it, and labelling goes on.
-                    known = isinstance(error, VidspanError | OSError)
-                    problem = str(error) if known else f"{type(error).__name__}: {error}"
-                    self._update(training=self._job is not None, stage="", error=problem)
+        while not self._closed:
+            try:
+                self._step()
+            except _CancelledError:
+                self._update(training=False, stage=_CANCELLED, progress=0.0)
+            except Exception as error:  # The page shows it, and labelling goes on.
+                known = isinstance(error, VidspanError | OSError)
+                problem = str(error) if known else f"{type(error).__name__}: {error}"
+                self._update(training=self._job is not None, stage="", error=problem)
 
     def _step(self) -> None:
         if self._must_open or self._job is not None or time.monotonic() > self._next_check:
@@ -290,7 +288,7 @@ class Learner:
         cache, videos = FrameCache(), {}
         for video in recordings:
             try:
-                cache.info(video.path)
+                cache.info(video.path, self._video_fps)
                 videos[video.key] = video
             except VideoError as error:
                 self._note(str(error))
@@ -306,6 +304,7 @@ class Learner:
             cache,
             whole_videos=whole_videos,
             pretrained=self._pretrained,
+            video_fps=self._video_fps,
         )
         self._note(*footage.notes)
         scoring = Scoring.of(footage, self._stored)
@@ -451,6 +450,6 @@ def _in_order(parts: dict[int, Part]) -> list[Part]:
 
 def _state(path: Path) -> str:
     try:
-        return fingerprint(path)
+        return file_state(path)
     except VideoError as error:
         return error.problem

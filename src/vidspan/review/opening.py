@@ -20,8 +20,8 @@ from vidspan.review.labels import Given, id_of
 from vidspan.review.plain_table import ForeignError
 from vidspan.review.table import Table, TableError
 from vidspan.store.folder import read_folder
+from vidspan.video.clock import ASSUMED_FPS
 from vidspan.video.decode import VideoError, probe
-from vidspan.video.rate import ASSUMED_FPS
 
 # With no table and no model to say, this many videos of at most this length are taken for clips.
 _MANY_CLIPS, _CLIP_SECONDS = 8, 15
@@ -62,7 +62,11 @@ def _open_table(labels: Path, given: Given, read: ReadOptions, model: Path | Non
     if not labels.exists() and labels.suffix.lower() != ".csv":
         raise InputError(f"{labels} does not exist. A new label table needs a name ending in .csv.")
     spec = read_folder(model).description.spec if model else None
-    kind: Kind = "videos" if (not spec.from_segments if spec else _are_clips(given)) else "segments"
+    kind: Kind = (
+        "videos"
+        if (not spec.from_segments if spec else _are_clips(given, read.video_fps))
+        else "segments"
+    )
     new = partial(Table, given=given, kind=kind, classes=spec.classes if spec else ())
     table, is_plain = new(absolute(labels), read=read), False
     try:
@@ -97,9 +101,11 @@ def _open_table(labels: Path, given: Given, read: ReadOptions, model: Path | Non
     return table
 
 
-def _are_clips(given: Given) -> bool:
+def _are_clips(given: Given, video_fps: float | None) -> bool:
     try:
         first = next(iter(given.values()))[0].path
-        return len(given) >= _MANY_CLIPS and probe(first).seconds <= _CLIP_SECONDS
+        return (
+            len(given) >= _MANY_CLIPS and probe(first, video_fps=video_fps).seconds <= _CLIP_SECONDS
+        )
     except VideoError:
         return False

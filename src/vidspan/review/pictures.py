@@ -16,8 +16,8 @@ from vidspan.review.proxy import Proxy, give_way
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import (
     VideoInfo,
-    fingerprint,
-    frame_starts,
+    file_state,
+    frame_edges,
     keyframes,
     probe,
     read_indices,
@@ -48,12 +48,12 @@ class _Decoder:
 class Pictures:
     """For any thread. A run of pictures has each one's size in four bytes before it."""
 
-    def __init__(self, cache: FrameCache | None = None) -> None:
-        cache = cache or FrameCache()
+    def __init__(self, cache: FrameCache | None = None, video_fps: float | None = None) -> None:
+        cache, self._video_fps = cache or FrameCache(), video_fps
         self._changed = threading.Condition()
         self._idle: list[_Decoder] = []
         self._scanning: dict[Path, threading.Lock] = defaultdict(threading.Lock)
-        # A video that has been replaced has another fingerprint, and so gets another proxy.
+        # A video that has been replaced has another state, and so gets another proxy.
         self._proxy = functools.lru_cache(2)(lambda path, view, _: Proxy(path, view, cache))
         self._shown: tuple[Proxy, int] | None = None
         self._requests, self._copier = 0, threading.Thread()
@@ -61,13 +61,13 @@ class Pictures:
     def info(self, path: Path) -> VideoInfo:
         """A long video is scanned once, however many requests are waiting for it."""
         with self._scanning[path]:
-            return probe(path)
+            return probe(path, video_fps=self._video_fps)
 
     def clock(self, path: Path) -> bytes:
         """float64: the width, the height, `slack_seconds`, each frame's start, and the end."""
         info = self.info(path)
         head = info.width, info.height, slack_seconds(info), 0
-        times = np.append(frame_starts(path)[1:], info.seconds).round(6)
+        times = frame_edges(path, info.video_fps)[1:].round(6)
         return np.concatenate([head, times]).astype("<f8").tobytes()
 
     def frames(self, path: Path, crop: Crop | None, width: int, numbers: Sequence[int]) -> bytes:
@@ -75,7 +75,7 @@ class Pictures:
         info = self.info(path)
         if not (numbers := [number for number in numbers if number < info.frames]):
             return b""
-        proxy = self._proxy(path, _view(info, crop, width), fingerprint(path))
+        proxy = self._proxy(path, _view(info, crop, width), file_state(path))
         with self._changed:
             self._requests += 1
             usable = (each for each in self._idle if each.proxy is proxy and each.at <= numbers[0])
@@ -100,7 +100,7 @@ class Pictures:
 
     def nearby(self, path: Path, crop: Crop | None, width: int, number: int) -> bytes:
         """The keyframe before a frame, to show while that is decoded. Nothing if it is no help."""
-        info, keys = self.info(path), keyframes(path)
+        info, keys = self.info(path), keyframes(path, self._video_fps)
         key = int(keys[keys <= min(number, info.frames)].max(initial=0))
         if not key + _SOON_FRAMES < number < info.frames:
             return b""
@@ -153,7 +153,7 @@ def _view(info: VideoInfo, crop: Crop | None, width: int) -> View:
     whole = crop or info
     scale = min(1, width / max(whole.width, whole.height))
     size = (max(1, round(side * scale)) for side in (whole.width, whole.height))
-    return View(next(size), next(size), "stretch", crop)
+    return View(next(size), next(size), "stretch", crop, video_fps=info.video_fps)
 
 
 def _packed(picture: np.ndarray) -> bytes:

@@ -21,7 +21,7 @@ import numpy as np
 
 from vidspan.threads import DECODERS
 from vidspan.video.cache import FrameCache
-from vidspan.video.decode import fingerprint, keyframes, probe
+from vidspan.video.decode import file_state, keyframes, probe
 from vidspan.video.store import Store
 from vidspan.video.view import View
 
@@ -46,12 +46,12 @@ class Proxy:
     """Of one video in one view. Any thread may read it, while one fills it."""
 
     def __init__(self, path: Path, view: View, cache: FrameCache) -> None:
-        self.path, self.view, info = path, view, probe(path)
+        self.path, self.view, info = path, view, probe(path, video_fps=view.video_fps)
         self._store, self._frames = Store(cache.folder, cache.limit_bytes), info.frames
-        self._name = ascii(("proxy", path.absolute(), fingerprint(path), view))
+        self._name = ascii(("proxy", path.absolute(), file_state(path), view))
         self._piece_bits = round(_BITS_A_PIXEL * view.width * view.height * _PIECE_FRAMES)
         self._decoded = functools.lru_cache(maxsize=2)(self._decode)
-        numbers, keys = np.arange(info.frames), np.union1d(keyframes(path), 0)
+        numbers, keys = np.arange(info.frames), np.union1d(keyframes(path, view.video_fps), 0)
         behind = numbers - keys[keys.searchsorted(numbers, "right") - 1]
         is_far = behind * info.width * info.height > _SOON_PIXELS * DECODERS
         self._pieces = np.unique(numbers[is_far] // _PIECE_FRAMES).tolist()

@@ -83,9 +83,8 @@ def refit(
     report("Checking the labels", 0.0)
     warnings: list[str] = []
     settings, cache = Settings(), footage.cache
-    corpus = load_corpus(
-        labels, ReadOptions(), settings, cache, most_folds=_FOLDS, warn=warnings.append
-    )
+    read = ReadOptions(video_fps=footage.plan.view.video_fps)
+    corpus = load_corpus(labels, read, settings, cache, most_folds=_FOLDS, warn=warnings.append)
     warnings += [f"Not used: {key}: {problem}" for key, problem in corpus.failed.items()]
     folds, task = Folds(corpus, footage.plan, every_fold=False), corpus.task
     pooling: Pooling = "max" if task.from_segments else "logsumexp"

@@ -26,7 +26,6 @@ from vidspan.review.learner import Learner
 from vidspan.review.opening import open_review
 from vidspan.review.pictures import Pictures
 from vidspan.store.folder import is_model, read_folder
-from vidspan.video.rate import assuming
 
 _HOST = "127.0.0.1"
 # With the same port, a tab that is still open goes on after a new start.
@@ -61,7 +60,7 @@ def review(
         # A model remembers --video-fps. The learner reports one that is damaged.
         with suppress(InputError):
             read = replace(read, video_fps=read_folder(known).description.spec.view.video_fps)
-    with assuming(read.video_fps), _listen(port) as listener:
+    with _listen(port) as listener:
         table = open_review(videos, Path(labels), read, first_model)
         with table.opened() as (opened, _):
             learner = Learner(
@@ -72,7 +71,11 @@ def review(
                 video_fps=read.video_fps,
                 pretrained=pretrained,
             )
-        with closing(learner), closing(Pictures()) as pictures, TemporaryDirectory() as private:
+        with (
+            closing(learner),
+            closing(Pictures(video_fps=read.video_fps)) as pictures,
+            TemporaryDirectory() as private,
+        ):
             token = secrets.token_urlsafe(24)
             answers = Answers(table, pictures, Assistant(learner, table))
             config = uvicorn.Config(

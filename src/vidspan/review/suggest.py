@@ -16,7 +16,7 @@ from vidspan.datasets.marks import trained_on
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv
 from vidspan.inference.answer import probabilities
-from vidspan.inference.classifier import Classifier, as_classifier
+from vidspan.inference.classifier import Classifier, as_classifier, at_video_fps
 from vidspan.inference.listing import Videos, gather
 from vidspan.labels.labelled import Key, LabelledVideo, Stretch, user_columns
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
@@ -31,8 +31,8 @@ from vidspan.review.moments import labelled_time, spread
 from vidspan.review.plain_table import read_plain
 from vidspan.review.results import Suggestion
 from vidspan.review.survey import Survey, as_one, survey_scan
+from vidspan.video.clock import ASSUMED_FPS
 from vidspan.video.decode import VideoError, probe
-from vidspan.video.rate import ASSUMED_FPS, assuming
 
 USUAL_SECONDS = 120.0
 _COLUMNS = ("video", "start", "end", "reason")
@@ -103,28 +103,26 @@ def suggest(
     classifier = copy.copy(as_classifier(model, device, precision))
     classifier.one_arena |= one_arena
     video_fps = read.video_fps if video_fps is None else video_fps
-    read = replace(
-        read, video_fps=classifier.spec.view.video_fps if video_fps is None else video_fps
-    )
-    with assuming(read.video_fps):
-        listed = [] if labels is None else _known(labels, read, classifier.classes)
-        known = [video for video in listed if not video.fault]
-        plain = ReadOptions(video_fps=read.video_fps)
-        inputs = gather(videos, (), read if labels is None else plain, ASSUMED_FPS)
-        if inputs.arrays:
-            raise InputError("Stretches to label must lie in files, so give files, not arrays.")
-        rows = _as_labelled(inputs.rows, known)
-        _warn(rows, known, classifier)
-        failed: dict[Path, str] = {}
-        faults = ((VideoError(v.path, v.fault), v.origin) for v in listed if v.fault)
-        for error, origin in *faults, *inputs.failed:
-            say(f"{origin}: {error}" if origin else str(error))
-            failed[error.path] = error.problem
-        if not (surveys := [*_survey(classifier, rows, failed, "Reading videos")]):
-            raise InputError("None of the videos can be read, for the reasons above.")
-        given = {row.key for row in rows}
-        others = _sample([video for video in known if video.key not in given])
-        surveys += _survey(classifier, others, {}, "Reading labelled videos")
+    classifier = at_video_fps(classifier, video_fps)
+    read = replace(read, video_fps=classifier.spec.view.video_fps)
+    listed = [] if labels is None else _known(labels, read, classifier.classes)
+    known = [video for video in listed if not video.fault]
+    plain = ReadOptions(video_fps=read.video_fps)
+    inputs = gather(videos, (), read if labels is None else plain, ASSUMED_FPS)
+    if inputs.arrays:
+        raise InputError("Stretches to label must lie in files, so give files, not arrays.")
+    rows = _as_labelled(inputs.rows, known)
+    _warn(rows, known, classifier)
+    failed: dict[Path, str] = {}
+    faults = ((VideoError(v.path, v.fault), v.origin) for v in listed if v.fault)
+    for error, origin in *faults, *inputs.failed:
+        say(f"{origin}: {error}" if origin else str(error))
+        failed[error.path] = error.problem
+    if not (surveys := [*_survey(classifier, rows, failed, "Reading videos")]):
+        raise InputError("None of the videos can be read, for the reasons above.")
+    given = {row.key for row in rows}
+    others = _sample([video for video in known if video.key not in given], read.video_fps)
+    surveys += _survey(classifier, others, {}, "Reading labelled videos")
     result = SuggestResult(choose(surveys, known, classifier.classes, seconds=seconds), failed)
     if file:
         file.write(lambda partial: _write(result, partial, file.path))
@@ -194,7 +192,7 @@ def _survey(
                 failed[row.path] = error.problem
 
 
-def _sample(labels: Sequence[LabelledVideo]) -> list[LabelledVideo]:
+def _sample(labels: Sequence[LabelledVideo], video_fps: float | None) -> list[LabelledVideo]:
     """With only some of their labelled time as `scored`, evenly spread."""
     pieces: list[tuple[int, Stretch]] = []
     for number in spread(len(labels), int(_SAMPLE_SECONDS)):
@@ -202,7 +200,8 @@ def _sample(labels: Sequence[LabelledVideo]) -> list[LabelledVideo]:
         # Labels may well name videos that are elsewhere by now.
         with suppress(VideoError):
             own = labelled_time([video])[video.key]
-            for start, end in intersect(own, [(0.0, probe(video.path).seconds)]):
+            seconds = probe(video.path, video_fps=video_fps).seconds
+            for start, end in intersect(own, [(0.0, seconds)]):
                 starts = np.arange(start, end, _PIECE_SECONDS).tolist()
                 pieces += [(number, (each, min(each + _PIECE_SECONDS, end))) for each in starts]
     share = _SAMPLE_SECONDS / max(total_seconds(piece for _, piece in pieces), _SAMPLE_SECONDS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from torch import Tensor
@@ -142,7 +143,8 @@ class Extraction:
         rounds = ranges and not self.exact and hardware.device == INT8.device
         backend = INT8 if rounds else float_backend(hardware.device, hardware.precision)
         reader = reader_of(read, spec, backend, ranges)
-        return Extracted(name, extractors, read, spec, reader, self.frames.count, ranges)
+        count = partial(self.frames.count, spec.view)
+        return Extracted(name, extractors, read, spec, reader, count, ranges)
 
 
 def extract(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +25,6 @@ from vidspan.training.result import TrainResult
 from vidspan.training.run import Run, Trained
 from vidspan.training.saving import RUN_FILES
 from vidspan.training.settings import DEFAULTS, read_settings
-from vidspan.video.rate import assuming
 
 _READ = ReadOptions()
 
@@ -70,7 +68,7 @@ def train_since(
         raise InputError("Give either --resume or --overwrite, not both.")
     processes = join(asked.settings.device)
     checkpoint = Checkpoint(out, processes)
-    with checkpoint.held(), torch.random.fork_rng(devices=[]), ExitStack() as stack:
+    with checkpoint.held(), torch.random.fork_rng(devices=[]):
         record, resuming = _with_defaults(asked), resume and checkpoint.exists
         if resuming:
             record = read_record(checkpoint, asked)
@@ -86,7 +84,6 @@ def train_since(
         files = processes.lead(lambda: results_in(out, RUN_FILES, "train", resume, overwrite))
 
         read = replace(read, video_fps=video_fps(record, read.video_fps))
-        stack.enter_context(assuming(read.video_fps))
         run = Run(data, read, Journal(record, checkpoint), started, processes)
         run.begin()
         run.compute_frozen_paths()

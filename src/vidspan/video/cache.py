@@ -29,7 +29,6 @@ from vidspan.video.decode import (
 )
 from vidspan.video.fit import check_view
 from vidspan.video.info import VideoInfo, count_frames
-from vidspan.video.rate import given_fps
 from vidspan.video.store import Store, close_to_others
 from vidspan.video.view import View
 
@@ -151,8 +150,7 @@ class FrameCache:
             known = self._identities.get(path)
             if known is None or known[0] != state:
                 known = self._identities[path] = state, self._content(path)
-        rate = given_fps(video_fps)
-        return entry_key(known[1], rate and float(rate))
+        return entry_key(known[1], video_fps and float(video_fps))
 
     def _content(self, path: Path) -> str:
         """A file is read through once, and again when it has been moved or changed."""

@@ -11,6 +11,9 @@ from typing import TypeVar, cast
 
 import numpy as np
 
+ASSUMED_FPS = 25
+"""Of a video that states no rate."""
+
 Numbers = TypeVar("Numbers", float, np.ndarray)
 
 

@@ -23,9 +23,8 @@ from vidspan.video import bit_depth, notes
 from vidspan.video.clock import middle_seconds
 from vidspan.video.fit import check_view, fitter_for
 from vidspan.video.images import ImageScan, pick_images, scan_folder, scan_stack
-from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
+from vidspan.video.info import VideoError, VideoInfo, check_fps, count_frames, slack_seconds
 from vidspan.video.names import numbered_frames
-from vidspan.video.rate import given_fps
 from vidspan.video.scan import Scan, scan_file
 from vidspan.video.seek import pick_frames
 from vidspan.video.tiff import STACK_SUFFIXES
@@ -122,9 +121,9 @@ def frame_edges(path: PathLike, video_fps: float | None = None) -> np.ndarray:
     return np.append(scan.times, scan.info.seconds)
 
 
-def keyframes(path: PathLike) -> np.ndarray:
+def keyframes(path: PathLike, video_fps: float | None = None) -> np.ndarray:
     """The ascending numbers of the stored frames at which decoding can start."""
-    scan = _scan(Path(path), None)
+    scan = _scan(Path(path), video_fps)
     if isinstance(scan, ImageScan):
         return np.arange(scan.info.frames)
     return np.unique(scan.key_frames.clip(0))
@@ -152,13 +151,8 @@ def notes_in(view: View, path: Path, info: VideoInfo) -> tuple[str, ...]:
     return tuple(notes.sentence(path, note) for note in said)
 
 
-def fingerprint(path: Path) -> str:
-    """Text that changes when the video does, or the way in which it is read."""
-    return f"{file_state(path)} {given_fps()}"
-
-
 def file_state(path: Path) -> str:
-    """`fingerprint` without `--video-fps`.
+    """Text that changes when the video does, or the way in which it is decoded.
 
     A copy can keep a file's size and `st_mtime`, and on Windows and memory cards its `st_ctime`
     too, so some of the content counts as well.
@@ -216,7 +210,9 @@ def file_errors(path: Path) -> Iterator[None]:
 
 
 def _scan(path: Path, video_fps: float | None) -> Scan | ImageScan:
-    return _remembered_scan(path, path.absolute(), file_state(path), given_fps(video_fps))
+    if video_fps is not None:
+        check_fps(video_fps)
+    return _remembered_scan(path, path.absolute(), file_state(path), video_fps)
 
 
 # Training reads many stretches of each long recording. A scan takes about 1.5 MB an hour.

@@ -16,12 +16,12 @@ from av.container import InputContainer
 
 from vidspan import progress
 from vidspan.video import bit_depth, notes, timestamps
+from vidspan.video.clock import ASSUMED_FPS, frame_position, middle_seconds
 from vidspan.video.container import open_video, packets, sound_start
 from vidspan.video.decode import file_errors, frame_starts, notes_in, probe, read_views
 from vidspan.video.fields import whole_frames
 from vidspan.video.fit import Orientation, fitter_for
 from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
-from vidspan.video.rate import ASSUMED_FPS, given_fps
 from vidspan.video.scan import RAW, UNTIMED, shown_size
 from vidspan.video.tail import FORMATS, Tail
 from vidspan.video.view import View
@@ -111,7 +111,7 @@ class GrowingVideo(ExitStack):
         """Each frame after its time, by the rules of `scan_file`. Notes the gaps on the way."""
         is_stated = container.format.name not in RAW or stream.codec_context.framerate
         stated = float(stream.guessed_rate or ASSUMED_FPS) if is_stated else None
-        given = given_fps(self._view.video_fps)
+        given = self._view.video_fps
         self._usual_seconds = 1 / (given or stated or ASSUMED_FPS)
         self._say(notes.of_rate(stated, given))
         times: deque[float] = deque(maxlen=_GAP_FRAMES)
@@ -217,10 +217,15 @@ class GrowingVideo(ExitStack):
             if fps is None:
                 yield Shot(since, (start + until) / 2, [fit(shown) for fit in fitters])
             else:
-                number, pictures = max(number, math.ceil(round(since * fps - 0.5, 6))), None
-                while (number + 0.5) / fps + slack < until or (seconds is None and not number):
+                number, pictures = (
+                    max(number, math.ceil(round(frame_position(since, fps), 6))),
+                    None,
+                )
+                while middle_seconds(number, fps) + slack < until or (
+                    seconds is None and not number
+                ):
                     pictures, number = pictures or [fit(shown) for fit in fitters], number + 1
-                    yield Shot(since, min((number - 0.5) / fps, until), pictures)
+                    yield Shot(since, min(middle_seconds(number - 1, fps), until), pictures)
             start, shown = start if seconds is None else seconds, frame
 
     def _finished(self, views: Sequence[View], fps: float | None) -> Shots:
@@ -228,7 +233,7 @@ class GrowingVideo(ExitStack):
         if fps is None:
             times = frame_starts(path, self._view.video_fps) + 0.5 / self.info.fps
         else:
-            times = np.minimum((np.arange(count) + 0.5) / fps, self.info.seconds)
+            times = np.minimum(middle_seconds(np.arange(count), fps), self.info.seconds)
         edges = np.array([0.0, *chain(*self._gaps)])
         places = edges.searchsorted(times, "right") - 1
         numbers = np.flatnonzero(places % 2 == 0).tolist()

@@ -15,10 +15,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from vidspan.video import bit_depth, notes
+from vidspan.video.clock import ASSUMED_FPS
 from vidspan.video.fit import Orientation
 from vidspan.video.info import VideoError, VideoInfo, check_size, too_large
 from vidspan.video.names import numbered_frames
-from vidspan.video.rate import ASSUMED_FPS
 from vidspan.video.tiff import Page, is_stack, open_stack, read_page, read_stack
 
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from vidspan.video.bit_depth import FULL_BITS
+from vidspan.video.clock import ASSUMED_FPS
 from vidspan.video.info import VideoInfo
-from vidspan.video.rate import ASSUMED_FPS
 from vidspan.video.timestamps import Stretch
 
 _MOST_NAMED = 3

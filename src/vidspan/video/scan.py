@@ -11,11 +11,11 @@ import av
 import numpy as np
 
 from vidspan.video import bit_depth, notes, timestamps
+from vidspan.video.clock import ASSUMED_FPS
 from vidspan.video.container import damaged, open_video, packets, sound_start
 from vidspan.video.fields import whole_frames
 from vidspan.video.fit import Orientation
 from vidspan.video.info import VideoError, VideoInfo, check_size
-from vidspan.video.rate import ASSUMED_FPS
 from vidspan.video.truncation import has_broken_cluster, is_truncated
 
 # Streams without a container. Only the codec can state their rate.

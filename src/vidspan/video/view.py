@@ -51,8 +51,7 @@ class View:
     scaled by the bits that they use. `legacy` takes BT.601 and all 16 bits, which is what models
     of format 1 were trained on. `bits` gives all 16-bit videos one depth, in place of their own.
 
-    `video_fps` is the rate at which videos were recorded, whatever they state. A job's own
-    `--video-fps` goes before it.
+    `video_fps` is the rate at which videos were recorded, whatever they state.
     """
 
     width: int

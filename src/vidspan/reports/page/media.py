@@ -28,7 +28,7 @@ _SMPTE170M = 6
 
 def view_of(info: VideoInfo, seen: View) -> View:
     """With the crop and depth that the model saw, and even sides, which players need."""
-    view = shrunk(seen.crop or info, _PIXELS, seen.bits)
+    view = shrunk(seen.crop or info, _PIXELS, seen)
     return replace(view, width=view.width + view.width % 2, height=view.height + view.height % 2)
 
 

@@ -162,14 +162,17 @@ def load_corpus(
         if len(clashes) > _SHOWN:
             warn(f"`vidspan check` lists {len(clashes) - _SHOWN} more clashes in the labels.")
         split = processes.lead(
-            lambda: _divide(listed, settings, cache, request, allowance, earlier, warn)
+            lambda: _divide(
+                listed, settings, cache, read.video_fps, request, allowance, earlier, warn
+            )
         )
     elif not split.contents:
         split = _under_present_keys(split, meant)
     else:
         processes.lead(lambda: _refuse_changed(meant, split.contents))
     # Each process keeps its own corpus, and only the fingerprints travel.
-    restored = functools.cache(functools.partial(_restore, meant, split, settings, cache))
+    info_of = functools.partial(cache.info, video_fps=read.video_fps)
+    restored = functools.cache(functools.partial(_restore, meant, split, settings, info_of))
     if len(set(processes.each(lambda: (found := restored()) and found.fingerprint))) > 1:
         raise InputError("The processes do not all find the same videos and labels.")
     if (corpus := restored()) is None:
@@ -250,7 +253,10 @@ def _fingerprint(sides: Sides, infos: Mapping[Path, VideoInfo]) -> str:
 
 
 def _restore(
-    meant: Mapping[str, LabelledVideo], split: Split, settings: Settings, cache: FrameCache
+    meant: Mapping[str, LabelledVideo],
+    split: Split,
+    settings: Settings,
+    info_of: Callable[[Path], VideoInfo],
 ) -> Corpus | None:
     """None if the split is of other videos."""
     known = {*split.families, *split.failed, *split.unopened}
@@ -270,7 +276,7 @@ def _restore(
     folds = [(videos(rest(some) | some), videos(held)) for some, held in split.folds]
     families = {meant[key].key: number for key, number in split.families.items()}
     paths = dict.fromkeys(video.path for video in everything)
-    opened = track(ahead(cache.info, paths, DECODERS, 4), "Opening videos", len(paths))
+    opened = track(ahead(info_of, paths, DECODERS, 4), "Opening videos", len(paths))
     infos = dict(zip(paths, opened, strict=True))
     failed = {meant[key].key: why for key, why in split.failed.items() if key in meant}
     looks = {meant[key].key: look for key, look in split.looks.items()}
@@ -282,6 +288,7 @@ def _divide(
     listed: Sequence[LabelledVideo],
     settings: Settings,
     cache: FrameCache,
+    video_fps: float | None,
     request: Request,
     allowance: Allowance,
     earlier: ModelSpec | None,
@@ -292,7 +299,7 @@ def _divide(
     if not meant and (faulty := next((video for video in listed if video.fault), None)):
         raise InputError(f"No training labels can be used. The first is {Failure.of(faulty)}")
     cropped = [replace(v, crop=v.crop or settings.crop) for v in listed if not v.fault]
-    report, infos, relations = check_videos(cropped, cache, allowance=allowance)
+    report, infos, relations = check_videos(cropped, cache, video_fps, allowance=allowance)
     for problem in report.problems[:_SHOWN]:
         say(str(problem))
     if len(report.problems) > _SHOWN:

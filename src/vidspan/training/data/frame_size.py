@@ -133,7 +133,7 @@ def subject_size(
             segment = video.segments[rng.integers(len(video.segments))]
             start, end = segment.start_seconds, min(segment.end_seconds, end)
         moment = start + (end - start) * rng.uniform(0.2, 0.8)
-        survey = replace(view, crop=video.crop or view.crop)
+        survey = replace(view, crop=video.crop or view.crop, video_fps=info.video_fps)
         times[video.path, survey] += [moment, moment + max(0.1, 1 / info.fps)]
 
     def sides_in(source: tuple[Path, View]) -> list[float | None]:

@@ -54,9 +54,9 @@ class Frames:
         path, seconds = section.video.path, section.seconds(indices).tolist()
         return self.guarded(lambda: self.cache.stills(path, _cropped(section, view), seconds))
 
-    def count(self, section: Section) -> int:
+    def count(self, view: View, section: Section) -> int:
         """The frames of its whole video."""
-        return count_frames(self.cache.info(section.video.path), self.fps)
+        return count_frames(self.cache.info(section.video.path, view.video_fps), self.fps)
 
     def fail(self, error: VideoError) -> None:
         """It is said once for each video."""
