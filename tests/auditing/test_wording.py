@@ -66,7 +66,7 @@ def test_a_default_training_shows_its_span_curve(tmp_path, flat_video):
         (0.9, 0.89, None, 9, "no need for order beyond 9 frames"),
         (0.7, 0.9, None, 9, "too little data to rule out"),
         (0.9, 0.6, 0.3, 9, "did best with 9 frames"),
-        (0.5, 0.52, None, 9, "could not tell"),
+        (0.5, 0.52, None, 9, "within the noise"),
         (0.9, 0.9, None, 17, "comparison of spans is damaged"),
     ],
 )

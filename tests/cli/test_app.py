@@ -1,10 +1,14 @@
 import errno
+import inspect
 import os
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
+import vidspan
+from vidspan.cli.app import COMMANDS
 from vidspan.cli.common import show_table
 from vidspan.errors import InputError
 
@@ -105,3 +109,13 @@ def test_a_terminal_that_lacks_a_names_letters_gets_them_spelt_out(flat_video, t
     )
     assert (done.returncode, done.stderr) == (1, b"")
     assert b"\\u732b" in done.stdout
+
+
+@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"review", "models"}))
+def test_every_flag_is_a_keyword_of_the_commands_function(name):
+    """Commands pass their flags on by name, which no type check follows."""
+    command = inspect.unwrap(import_module(f"vidspan.cli.{COMMANDS[name]}").command)
+    taken = {*inspect.signature(getattr(vidspan, COMMANDS[name])).parameters, "as_json", "json"}
+    if "settings" in taken:
+        taken |= vidspan.Settings.model_fields.keys()
+    assert inspect.signature(command).parameters.keys() <= taken

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -73,14 +74,14 @@ def read_rows(path):
 def _undrawn(request, monkeypatch):
     """Drawing takes most of an evaluation this small."""
     if "picture" not in request.node.name:
-        monkeypatch.setattr(Confusion, "draw", lambda *_: None)
+        monkeypatch.setattr(Confusion, "figure", lambda *_: mock.Mock())
 
 
 @pytest.fixture
 def command(cli, monkeypatch):
     def run(model, *arguments):
         with monkeypatch.context() as patch:
-            patch.setattr(evaluation, "evaluate", lambda _, *a, **k: evaluate(model, *a, **k))
+            patch.setattr(evaluation, "evaluate", lambda **k: evaluate(**k | {"model": model}))
             return cli("evaluate", "painted", *arguments)
 
     return run

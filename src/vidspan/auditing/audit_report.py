@@ -19,7 +19,7 @@ from vidspan.labels.labelled import LabelledVideo
 from vidspan.reports.page import Page, media, write_page
 from vidspan.reports.page.charts import Point
 from vidspan.reports.page.players import player
-from vidspan.reports.page.wording import duration
+from vidspan.wording import duration
 
 _MOST_LEAKS = 9
 _STRIP_CELLS = 16

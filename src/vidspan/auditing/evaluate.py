@@ -15,7 +15,7 @@ from vidspan.errors import InputError
 from vidspan.evaluation.report import Evaluation, Failure, Outcome
 from vidspan.evaluation.report_files import GROUP_FILES, REPORT_FILES, write_report
 from vidspan.evaluation.scorecard import Scorecard
-from vidspan.evaluation.selection import choose_for, some_names
+from vidspan.evaluation.selection import choose_for
 from vidspan.files import PathLike
 from vidspan.inference.arenas import abreast
 from vidspan.inference.classifier import Classifier, at_video_fps
@@ -26,6 +26,7 @@ from vidspan.outputs import ResultFolder, was_written
 from vidspan.store.folder import read_folder
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError, VideoInfo
+from vidspan.wording import some_names
 
 _DEFAULT_READ = ReadOptions()
 

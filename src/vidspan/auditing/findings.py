@@ -7,7 +7,7 @@ from typing import Literal
 
 from vidspan.auditing.result import Audit, Estimate
 from vidspan.reports.page.findings import Finding
-from vidspan.reports.page.wording import counted, listed, points
+from vidspan.wording import counted, listed, points
 
 Verdict = Literal["much", "little", "none", "unclear", "gain"]
 

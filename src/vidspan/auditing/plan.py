@@ -23,8 +23,8 @@ from vidspan.evaluation.excerpts import Excerpt, Footage, cut, decode
 from vidspan.evaluation.report import Failure, Metric
 from vidspan.inference.prefetch import Prefetch
 from vidspan.labels.labelled import Key, LabelledVideo, has_segments, is_multi_label
-from vidspan.reports.page.wording import counted, listed
 from vidspan.video.info import VideoError
+from vidspan.wording import counted, listed
 
 _SAMPLE, _COSTLY_SAMPLE, _LEAST_SAMPLE = 100, 40, 6
 # Videos that are longer than this make the sample smaller.

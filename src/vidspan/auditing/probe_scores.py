@@ -22,7 +22,7 @@ from vidspan.evaluation.report import Metric
 from vidspan.evaluation.segment_metrics import SegmentTally
 from vidspan.inference.answer import PRESENT_FROM, probabilities
 from vidspan.inference.timeline import Timeline
-from vidspan.reports.page.wording import counted
+from vidspan.wording import counted
 
 FEW_GROUPS = 10
 

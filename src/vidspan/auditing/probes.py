@@ -13,6 +13,7 @@ from vidspan.auditing.time_edits import FrameLayout
 from vidspan.evaluation.excerpts import Excerpt, Footage
 from vidspan.video.decode import read_stills
 from vidspan.video.info import VideoError
+from vidspan.wording import counted
 
 Edit = Callable[[FrameLayout, np.random.Generator], list[np.ndarray]]
 Repaint = Callable[[Footage, np.random.Generator], np.ndarray | None]
@@ -139,4 +140,4 @@ def _window_probe(frames: int, per_frame: bool) -> Probe:
             time_edits.tiles(layout, frames) if per_frame else [time_edits.middle(layout, frames)]
         )
 
-    return Probe(f"window_{frames}", f"Cut to {frames} frame{'s' * (frames > 1)}", edit, frames)
+    return Probe(f"window_{frames}", f"Cut to {counted(frames, 'frame')}", edit, frames)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, show_table, switch
+from vidspan.wording import points
 
 if TYPE_CHECKING:
     from vidspan.auditing.result import Audit
@@ -34,35 +36,19 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Find what a model relies on, by scoring it on changed videos."""
-    from vidspan.auditing.run import audit
-    from vidspan.progress import say
-
-    result = audit(
-        model,
-        data,
-        out,
-        split=split,
-        thorough=thorough,
-        read=read,
-        device=device,
-        precision=precision,
-        overwrite=overwrite,
-        one_arena=one_arena,
-    )
+    result = vidspan.audit(**common.keywords(locals()))
     if as_json:
         common.print_json(result.as_dict())
     else:
         _show(result)
     for failure in result.problems:
-        say(f"{'Left out' if failure.left_out else 'Unreadable, and left out'}: {failure}")
-    say(f"Wrote {out}")
+        common.say(f"{'Left out' if failure.left_out else 'Unreadable, and left out'}: {failure}")
+    common.say(f"Wrote {out}")
     if result.problems:
         raise typer.Exit(1)
 
 
 def _show(result: Audit) -> None:
-    from vidspan.reports.page.wording import points
-
     show(" ".join(result.findings[:2]))
     show()
     for finding in result.findings[2:]:

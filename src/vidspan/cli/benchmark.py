@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, switch
 
@@ -35,9 +36,7 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Time the default path against plain PyTorch on this computer, or check a GPU."""
-    from vidspan.experiments.timing import benchmark
-
-    result = benchmark(only=only or (), rounds=rounds, device=device, verify=verify)
+    result = vidspan.benchmark(**common.keywords(locals()))
     if as_json:
         common.print_json(asdict(result))
     else:

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, switch
+from vidspan.wording import counted, some_names
 
 if TYPE_CHECKING:
     from vidspan.reports.check_results import LabelCheck
@@ -58,17 +60,14 @@ def command(
 
     The exit status is 1 if a video of the data set cannot be used.
     """
+    report = vidspan.check(**common.keywords(locals()))
     from vidspan.reports.check_results import VideoCheck
-    from vidspan.training.check import check
 
-    picture: dict[str, Any] = {"crop": crop, "size": size, "fit": fit}
-    files: dict[str, Any] = {"sheet": sheet, "leaks": leaks, "table": table}
-    report = check(data, decode=decode, read=read, overwrite=overwrite, **files, **picture)
     if as_json:
         common.print_json(asdict(report))
     elif isinstance(report, VideoCheck):
         show(
-            f"{data[0]}: {_count(report.frames, 'frame')} of {report.width}x{report.height},"
+            f"{data[0]}: {counted(report.frames, 'frame')} of {report.width}x{report.height},"
             f" {report.seconds:g} s at {round(report.fps, 2):g} frames a second"
         )
         for note in report.notes:
@@ -86,8 +85,8 @@ def _show_contents(report: LabelCheck) -> None:
 
     kind = "several labels a video" if report.multi_label else "one label a video"
     if report.segments:
-        kind = _count(report.segments, "segment")
-    show(f"{report.amount}, {_count(len(report.classes), 'class')}, {kind}")
+        kind = counted(report.segments, "segment")
+    show(f"{report.amount}, {counted(len(report.classes), 'class')}, {kind}")
     show("splits   " + ", ".join(f"{name} {count}" for name, count in report.splits.items()))
     if report.sizes:
         lengths = (f"{name} {_length(seconds)}" for name, seconds in report.seconds.items())
@@ -112,7 +111,7 @@ def _show_problems(report: LabelCheck) -> None:
         show(f"warning: {warning}")
     errors = sum(problem.blocking for problem in report.problems)
     if count := len(report.problems) + len(report.warnings):
-        show(f"{_count(errors, 'error')}, {_count(count - errors, 'warning')}.")
+        show(f"{counted(errors, 'error')}, {counted(count - errors, 'warning')}.")
     else:
         show("No problems found.")
 
@@ -123,12 +122,7 @@ def _show_leaks(report: LabelCheck, *, drawn: bool) -> None:
     kinds = Counter(leak.kind for leak in report.leaks)
     parts = ", ".join(f"{count} {_LEAK_KINDS[kind]}" for kind, count in kinds.items())
     advice = "" if drawn else " To see them, add --leaks FILE.png."
-    show(f"{_count(len(report.leaks), 'held-out video')} may leak: {parts}.{advice}")
-
-
-def _count(number: int, noun: str) -> str:
-    plural = "es" if noun.endswith("s") else "s"
-    return f"{number} {noun}{'' if number == 1 else plural}"
+    show(f"{counted(len(report.leaks), 'held-out video')} may leak: {parts}.{advice}")
 
 
 def _length(seconds: float) -> str:
@@ -138,6 +132,5 @@ def _length(seconds: float) -> str:
 
 
 def _commonest(counts: Mapping[str, int]) -> str:
-    parts = [f"{name} ({_count(count, 'video')})" for name, count in counts.items()]
-    more = f" and {len(parts) - _COMMONEST} more" if len(parts) > _COMMONEST else ""
-    return ", ".join(parts[:_COMMONEST]) + more
+    parts = [f"{name} ({counted(count, 'video')})" for name, count in counts.items()]
+    return some_names(parts, _COMMONEST)

@@ -7,7 +7,7 @@ import inspect
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -115,6 +115,11 @@ def reads_labels(*fields: str, **helps: str) -> Callable[[Command], Command]:
     return decorate
 
 
+def keywords(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """From a command's `locals()`: the flags that were given, for the function of its name."""
+    return {name: value for name, value in flags.items() if value is not None and name != "as_json"}
+
+
 def print_json(document: Any) -> None:
     """Paths become strings. The output is ASCII, so it survives any terminal or pipe."""
     print(json.dumps(document, indent=2, allow_nan=False, default=os.fspath))
@@ -125,6 +130,13 @@ def show(text: object = "") -> None:
     from vidspan.progress import printable
 
     print(printable(text))
+
+
+def say(text: str) -> None:
+    """On standard error. Rich loads on use, which keeps `--help` quick."""
+    from vidspan import progress
+
+    progress.say(text)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

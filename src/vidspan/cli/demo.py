@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, show_table
 
@@ -16,9 +17,7 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Write labelled videos, then train, evaluate, audit and predict. Downloads nothing."""
-    from vidspan.experiments.demo import demo
-
-    result = demo(out, overwrite=overwrite)
+    result = vidspan.demo(**common.keywords(locals()))
     if as_json:
         common.print_json(asdict(result))
         return

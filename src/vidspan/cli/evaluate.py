@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, show_table
 from vidspan.labels.names import natural
+from vidspan.wording import counted
 
 if TYPE_CHECKING:
     from vidspan.evaluation.report import Evaluation
@@ -47,34 +49,22 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Measure a model on labelled videos."""
-    from vidspan.auditing.evaluate import evaluate
-    from vidspan.progress import say
-
     if out is None and model.is_dir() and os.access(model, os.W_OK):
         out = model / "evaluation"
-    result = evaluate(
-        model,
-        data,
-        split=split,
-        out=out,
-        read=read,
-        device=device,
-        precision=precision,
-        overwrite=overwrite,
-        by=by,
-        one_arena=one_arena,
-    )
+    result = vidspan.evaluate(**common.keywords(locals()))
     if as_json:
         common.print_json(result.as_dict())
     else:
         show_evaluation(result)
     for failure in result.problems:
-        say(f"{'Left out' if failure.left_out else 'Unreadable, and counted as wrong'}: {failure}")
+        common.say(
+            f"{'Left out' if failure.left_out else 'Unreadable, and counted as wrong'}: {failure}"
+        )
     if out is None:
-        say("Give --out DIR for every prediction and the confusion matrix.")
+        common.say("Give --out DIR for every prediction and the confusion matrix.")
     else:
         plot = f", {out / 'groups.png'}" if by else ""
-        say(f"Wrote {out / 'predictions.csv'}{plot} and {out / 'confusion.png'}")
+        common.say(f"Wrote {out / 'predictions.csv'}{plot} and {out / 'confusion.png'}")
     if result.problems:
         raise typer.Exit(1)
 
@@ -128,7 +118,7 @@ def _show_groups(result: Evaluation) -> None:
 def _show_figures(result: Evaluation) -> None:
     from vidspan.evaluation.metrics import METRICS
 
-    facts = [f"{result.videos:,} video{'s' * (result.videos != 1)}"]
+    facts = [counted(result.videos, "video")]
     if result.scored_seconds is not None:
         facts.append(f"{result.scored_seconds:,.0f} s scored")
     elif result.unsure:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option
 
@@ -17,9 +18,7 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Write a model as one ONNX file, which runs without PyTorch."""
-    from vidspan.engines.exporting import export
-
-    result = export(model, out, overwrite=overwrite)
+    result = vidspan.export(**common.keywords(locals()))
     if as_json:
         common.print_json(asdict(result))
         return

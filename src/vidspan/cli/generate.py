@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show
 
@@ -44,20 +45,7 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Write a generated data set: video files and label tables."""
-    from vidspan.experiments.generate import generate
-
-    result = generate(
-        name,
-        out,
-        train=train,
-        test=test,
-        size=size,
-        duration=duration,
-        frames=frames,
-        mnist=mnist,
-        seed=seed,
-        overwrite=overwrite,
-    )
+    result = vidspan.generate(**common.keywords(locals()))
     if as_json:
         common.print_json(result.as_dict())
         return

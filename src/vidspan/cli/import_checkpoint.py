@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, switch
 
@@ -46,24 +47,11 @@ def command(
     overwrite: Annotated[
         bool, switch("--overwrite", "Replace a model that is already in --out.")
     ] = False,
-    json: common.JsonFlag = False,
+    as_json: common.JsonFlag = False,
 ) -> None:
     """Turn another project's checkpoint into a model folder."""
-    from vidspan.engines.importing import import_checkpoint
-
-    result = import_checkpoint(
-        checkpoint,
-        model,
-        out,
-        classes=classes,
-        size=size,
-        frames=frames,
-        stride=stride,
-        multi_label=multi_label,
-        source_defaults=source_defaults,
-        overwrite=overwrite,
-    )
-    if json:
+    result = vidspan.import_checkpoint(**common.keywords(locals()))
+    if as_json:
         common.print_json(asdict(result))
         return
     show(

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, show_table, switch
+from vidspan.wording import some_names
 
 if TYPE_CHECKING:
     from vidspan.inference.answer import Prediction
@@ -93,32 +95,8 @@ def command(
 
     With a file to write, running again reads only the videos that are new or have changed.
     """
-    from vidspan.inference.predict import predict
-    from vidspan.progress import say
-
-    events = _Events(as_json)
-    result = predict(
-        model,
-        videos,
-        csv=csv,
-        timeline=timeline,
-        segments=segments,
-        summary=summary,
-        bin_seconds=bin_seconds,
-        subtitles=subtitles,
-        picture=picture,
-        min_seconds=min_seconds,
-        exclusive=exclusive,
-        crop=crop,
-        one_arena=one_arena,
-        overwrite=overwrite,
-        device=device,
-        precision=precision,
-        read=read,
-        follow=follow,
-        idle_seconds=idle_seconds,
-        on_event=events.show if follow else None,
-    )
+    flags, events = common.keywords(locals()), _Events(as_json)
+    result = vidspan.predict(**flags, on_event=events.show if follow else None)
     if follow:
         events.end()
     if as_json and not follow:
@@ -134,7 +112,9 @@ def command(
         if result.predictions and not follow:
             count = sum(len(lines.splitlines()) for lines in result.failed.values())
             what = "arenas" if any(answer.arena for answer in result.predictions) else "videos"
-            say(f"{count} of {count + len(result.predictions)} {what} failed, as named above.")
+            common.say(
+                f"{count} of {count + len(result.predictions)} {what} failed, as named above."
+            )
         raise typer.Exit(1 if result.predictions else 2)
 
 
@@ -185,10 +165,7 @@ def _show(result: PredictResult) -> None:
     user_columns |= {name: None for answer in result.predictions for name in answer.columns}
     counts = Counter((video, one.arena) for video, all_ in result.segments.items() for one in all_)
     for answer in result.predictions:
-        more = len(answer.labels) - _LABELS_SHOWN
-        labels = ", ".join(answer.labels[:_LABELS_SHOWN]) + (
-            f" and {more} more" if more > 0 else ""
-        )
+        labels = some_names(answer.labels, _LABELS_SHOWN)
         found = [counts[answer.video, answer.arena]] if result.segments else []
         mark = ", ".join(word for word in ("unsure", "unfamiliar") if getattr(answer, word))
         cells = [

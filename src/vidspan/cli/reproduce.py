@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, show_table, switch
 
@@ -46,24 +47,10 @@ def command(
 
     Each finished run is kept: after an interruption, give the same command again.
     """
-    from vidspan.experiments.reproduce import reproduce
-
     if name is None:
         _list(as_json)
         return
-    result = reproduce(
-        name,
-        out,
-        quick=quick,
-        full=full,
-        data=data,
-        layout=layout,
-        seeds=seeds,
-        device=device,
-        config=config,
-        overwrite=overwrite,
-        epochs=epochs,
-    )
+    result = vidspan.reproduce(**common.keywords(locals()))
     if as_json:
         common.print_json(result.as_dict())
     else:

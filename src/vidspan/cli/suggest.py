@@ -7,8 +7,10 @@ from typing import Annotated
 
 import typer
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, show_table
+from vidspan.wording import counted
 
 _SHOWN = 10
 
@@ -42,31 +44,17 @@ def command(
     Each has its reason: the model is unsure, a rare class is likely, or it is unlike anything
     labelled so far.
     """
-    from vidspan.progress import say
-    from vidspan.review.suggest import suggest
-
-    result = suggest(
-        model,
-        videos,
-        out,
-        labels=labels,
-        seconds=seconds,
-        overwrite=overwrite,
-        device=device,
-        precision=precision,
-        read=read,
-        one_arena=one_arena,
-    )
+    result = vidspan.suggest(**common.keywords(locals()))
     found = result.suggestions
     if as_json:
         common.print_json(result._rows())
     elif found:
         rows = ([s.video.name, f"{s.start:.1f}", f"{s.end:.1f}", s.reason] for s in found[:_SHOWN])
         show_table(["video", "start", "end", "reason"], rows)
-        amount = f"{len(found)} stretch{'es' * (len(found) > 1)}, {result.seconds:g} s in all"
+        amount = f"{counted(len(found), 'stretch')}, {result.seconds:g} s in all"
         show(f"\n{out} lists {amount}.")
     if not found:
-        say("All of the video is labelled already, so there is nothing to suggest.")
+        common.say("All of the video is labelled already, so there is nothing to suggest.")
     if result.failed:
-        say(f"{len(result.failed)} of the videos or their rows failed, as named above.")
+        common.say(f"{len(result.failed)} of the videos or their rows failed, as named above.")
         raise typer.Exit(1)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, show_table, switch
 
@@ -78,25 +79,7 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Give each action's total time, bouts and latency, by group and time bin."""
-    from vidspan.study.summarize import summarize
-
-    result = summarize(
-        labels,
-        out,
-        by=by or (),
-        bin_seconds=bin_seconds,
-        merge_gap=merge_gap,
-        label=label or (),
-        recordings=recordings,
-        from_start=from_start,
-        compare=compare or (),
-        agreement=agreement,
-        ethogram=ethogram,
-        plot=plot,
-        measure=measure,
-        read=read,
-        overwrite=overwrite,
-    )
+    result = vidspan.summarize(**common.keywords(locals()))
     if as_json:
         common.print_json(result.as_dict())
     else:

@@ -15,6 +15,7 @@ from vidspan.inference.answer import Prediction
 from vidspan.labels.labelled import LabelledVideo, key_of
 from vidspan.notebook import Row, Tabular, chosen_table
 from vidspan.video.info import VideoError
+from vidspan.wording import counted
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -217,6 +218,6 @@ class Evaluation(Tabular):
 
     @property
     def title(self) -> str:
-        title = f"{self.split}: {self.videos:,} video{'s' * (self.videos != 1)}"
+        title = f"{self.split}: {counted(self.videos, 'video')}"
         score = "" if self.score is None else f", {METRIC_NAMES[self.metric]} {self.score:.3f}"
         return title + score

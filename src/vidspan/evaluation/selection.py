@@ -18,6 +18,7 @@ from vidspan.labels.labelled import Key, LabelledVideo, has_segments, is_learnt,
 from vidspan.labels.stretches import WHOLE
 from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import FrameCache
+from vidspan.wording import counted, some_names
 
 _NAMES_SHOWN = 10
 
@@ -184,8 +185,7 @@ def _unknown_note(strangers: dict[str, int], classes: Sequence[str]) -> str:
     for number, label in enumerate(names[:_NAMES_SHOWN]):
         nearest = difflib.get_close_matches(label.lower(), by_lower, n=1, cutoff=0.8)
         hint = f"; did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
-        count = strangers[label]
-        names[number] = f"{label!r} ({count} video{'s' * (count != 1)}{hint})"
+        names[number] = f"{label!r} ({counted(strangers[label], 'video')}{hint})"
     return (
         f"The model has no class for {some_names(names)}. "
         "Such labels count as wrong in accuracy, and are left out of the means over classes."
@@ -198,8 +198,3 @@ def _trained_on_note(seen: Sequence[LabelledVideo], videos: int) -> str:
         f"The model was trained on {which} ({some_names([video.name for video in seen])}), "
         "so the score is likely to be higher than on new ones."
     )
-
-
-def some_names(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -27,6 +27,7 @@ from vidspan.video.frames import FrameArray, Frames, is_frames
 from vidspan.video.info import VideoError
 from vidspan.video.names import IMAGE_SUFFIXES, is_video, numbered_frames
 from vidspan.video.view import Crop
+from vidspan.wording import some_names
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -152,8 +153,7 @@ def _found(given: Sequence[Any], fps: float, inputs: Inputs) -> dict[Path, tuple
         except OSError as error:
             failed.append(VideoError(error.filename or name, f"cannot be read ({error.strerror})."))
     if strays := [path for path in strays if path.suffix.lower() not in _PAPERWORK]:
-        more = f" and {len(strays) - 1} more" if len(strays) > 1 else ""
-        progress.say(f"Not named like a video, so left out: {strays[0]}{more}.")
+        progress.say(f"Not named like a video, so left out: {some_names(strays, 1)}.")
     inputs.failed += [(error, "") for error in failed]
     return found
 

@@ -30,9 +30,9 @@ from vidspan.reports.page.findings import (
 )
 from vidspan.reports.page.records import HELD_OUT, damage_notes, of_paths, of_records
 from vidspan.reports.page.weak_classes import of_weakest, rank_classes
-from vidspan.reports.page.wording import counted, percent
 from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.video.info import VideoError
+from vidspan.wording import counted, percent
 
 
 @dataclass(frozen=True, eq=False)

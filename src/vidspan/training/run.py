@@ -12,7 +12,6 @@ import torch
 from vidspan.datasets.marks import marks_record
 from vidspan.distributed import Processes
 from vidspan.errors import InputError, VidspanError
-from vidspan.evaluation.selection import some_names
 from vidspan.geometry import Span
 from vidspan.labels.readers import ReadOptions
 from vidspan.models.base import VideoNet
@@ -46,6 +45,7 @@ from vidspan.training.settings import MOST_FOLDS, USUAL_SPAN
 from vidspan.training.spans.verdict import describe
 from vidspan.training.start import build_candidates, choose_start, find_encoder
 from vidspan.video.cache import FrameCache
+from vidspan.wording import some_names
 
 _OVERRUN = 1.1
 _SAVING_SECONDS = 6.0

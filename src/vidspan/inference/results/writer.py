@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from vidspan.labels.writers.table import video_name
 from vidspan.outputs import RECORDS, ResultFile, clear_abandoned, digest
 from vidspan.progress import say
 from vidspan.video.names import VIDEO_SUFFIXES
+from vidspan.wording import some_names
 
 # The first is that of the files in a folder.
 _SUFFIXES = {"subtitles": (".vtt",), "picture": (".png", ".svg", ".pdf")}
@@ -27,7 +28,6 @@ _OTHER_SUFFIXES = (".jpg", ".jpeg", ".srt", ".csv", ".xlsx", ".xls", ".json", *V
 # Tables are rewritten whole, so that a kill never cuts a row. Waiting this many times as long
 # as the last rewrite took keeps the run's time linear in the number of videos.
 _PATIENCE, _LIVE_PATIENCE = 20, 2
-_NAMED = 6
 
 
 class Writer:
@@ -109,12 +109,12 @@ class Writer:
         for by_video in self._per_video.values():
             files += (file for video, file in by_video.items() if video not in self._finished)
         if old := [str(file.path) for file in files if file.path.exists()]:
-            say(f"Kept from an earlier run, and not updated: {_some(old)}.")
+            say(f"Kept from an earlier run, and not updated: {some_names(old)}.")
         for table in self._tables.values():
             if table.others:
                 say(
                     f"{table.file.path} also has the rows of another run, for "
-                    f"{_some(table.others)}. With --overwrite, it would have this run's alone."
+                    f"{some_names(table.others)}. With --overwrite, it would have this run's alone."
                 )
 
     def _write(self, so_far: Mapping[Key, Finished], *, is_last: bool) -> None:
@@ -165,8 +165,3 @@ def _check_per_video(option: str, path: Path, count: int) -> None:
     elif path.is_file() or (path.suffix.lower() in _OTHER_SUFFIXES and not path.is_dir()):
         suffixes = ", ".join(_SUFFIXES[option])
         raise InputError(f"--{option} needs a folder or a {suffixes} file; got {path}.")
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from vidspan.evaluation.confusion import Confusion, Key, Other
 from vidspan.reports.page.weak_classes import RankedClass, main_rival
-from vidspan.reports.page.wording import duration
 from vidspan.store.records import CurvePoint
 from vidspan.store.sweep_record import SweepRecord
+from vidspan.wording import duration
 
 # Beyond this many classes, the weakest few and their rivals are all that fits a printed page.
 _WHOLE_MATRIX, _WEAKEST_ROWS = 22, 12

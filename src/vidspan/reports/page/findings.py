@@ -9,7 +9,7 @@ from typing import Literal
 from vidspan.evaluation.intervals import FEW_GROUPS_NOTE, wilson
 from vidspan.evaluation.report import METRIC_NAMES
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.reports.page.wording import counted, percent
+from vidspan.wording import counted, percent
 
 
 @dataclass(frozen=True)

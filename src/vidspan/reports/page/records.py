@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from vidspan.reports.page.findings import Finding
-from vidspan.reports.page.wording import counted, percent, points
 from vidspan.store.records import CurvePoint, Estimate, TrainingRecord
 from vidspan.store.sweep_record import SweepRecord
+from vidspan.wording import counted, percent, points
 
 _TITLES = {
     "sweep": "comparison of spans",
@@ -52,7 +52,7 @@ def of_records(records: TrainingRecord, learnt: bool) -> Iterator[Finding]:
 
 
 def of_paths(records: TrainingRecord) -> Finding:
-    """What the model relies on, as far as that can be told without probes."""
+    """What the model relies on, as far as that shows without probes."""
     used = [path for path in records.paths if path.weight]
     # The path that is missed most; of those that are missed alike, the best alone.
     best = min(used, key=lambda path: (round(path.without or 0, 3), -path.alone), default=None)
@@ -87,7 +87,7 @@ def _of_sweep(sweep: SweepRecord) -> Finding:
     chosen, whole = by_span[span], by_span.get("video")
     finished = [each for each in sweep.spans if each.stopped_at is None]
     if all(each.low <= sweep.chance for each in finished):
-        claim = "Retraining could not tell how much time this data needs."
+        claim = "Every span is within the noise of guessing, so the need for time is unknown."
     elif span == "video" and all(each.high < chosen.low for each in finished if each is not chosen):
         claim = "This data needs the whole video, as it does where order decides."
     elif span == "video":

@@ -13,19 +13,30 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from vidspan import wording
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.report import METRIC_NAMES, Failure
 from vidspan.files import write_text
 from vidspan.labels.names import natural
 from vidspan.plots import class_colours, short_names
 from vidspan.progress import printable
-from vidspan.reports.page import charts, wording
+from vidspan.reports.page import charts
 from vidspan.reports.page.findings import Finding
 from vidspan.reports.page.mistakes import Case
 from vidspan.reports.page.players import player
 from vidspan.reports.page.records import HELD_OUT
 from vidspan.reports.page.weak_classes import RankedClass
 from vidspan.store.records import TrainingRecord
+
+_METRIC_MEANINGS = {
+    "top1": "the share of videos for which the model's first choice is the right class",
+    "balanced_top1": "the share of each class's videos that the model gets right, averaged over "
+    "the classes",
+    "map": "how well the model ranks the videos that show a class above those that do not, "
+    "averaged over the classes",
+    "frame_map": "how well the model ranks the frames that show a class above those that do not, "
+    "averaged over the classes",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +100,7 @@ def _environment() -> jinja2.Environment:
         "counted": wording.counted,
         "duration": wording.duration,
         "metric_name": METRIC_NAMES.__getitem__,
-        "metric_meaning": wording.METRIC_MEANINGS.__getitem__,
+        "metric_meaning": _METRIC_MEANINGS.__getitem__,
         "held_out": HELD_OUT.__getitem__,
         "in_order": lambda names: sorted(names, key=natural),
         "along": lambda share: f"{100 * share:.2f}%",

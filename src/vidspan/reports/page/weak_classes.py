@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from vidspan.evaluation.confusion import Confusion, Key, Other
 from vidspan.labels.names import natural
 from vidspan.reports.page.findings import Finding
-from vidspan.reports.page.wording import listed, percent
+from vidspan.wording import listed, percent
 
 _NAMED = 3
 _LEAST_SHARE = 0.005

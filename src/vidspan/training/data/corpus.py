@@ -19,7 +19,6 @@ from vidspan.datasets.units import HeldOut
 from vidspan.distributed import ALONE, Processes
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Failure
-from vidspan.evaluation.selection import some_names
 from vidspan.labels.labelled import (
     Key,
     LabelledVideo,
@@ -40,6 +39,7 @@ from vidspan.training.data.task import Task
 from vidspan.training.settings import Settings
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoInfo
+from vidspan.wording import some_names
 
 Data = Labels
 T = TypeVar("T")

@@ -12,9 +12,9 @@ from vidspan.datasets.related_videos import Relations, ties
 from vidspan.datasets.splits import Sides, find_families, fold_stretches, fold_videos, one_fold
 from vidspan.datasets.units import ENOUGH, HeldOut, Units, few_groups_warning, find_units
 from vidspan.errors import InputError
-from vidspan.evaluation.selection import some_names
 from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.labels.stretches import total_seconds
+from vidspan.wording import some_names
 
 _STRETCH_FOLDS = 5
 """Stretches have no natural number, so this many stand for "each in turn"."""

@@ -1,18 +1,8 @@
-"""Numbers and terms as the report writes them."""
+"""Numbers and lists as messages and reports write them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-
-METRIC_MEANINGS = {
-    "top1": "the share of videos for which the model's first choice is the right class",
-    "balanced_top1": "the share of each class's videos that the model gets right, averaged over "
-    "the classes",
-    "map": "how well the model ranks the videos that show a class above those that do not, "
-    "averaged over the classes",
-    "frame_map": "how well the model ranks the frames that show a class above those that do not, "
-    "averaged over the classes",
-}
 
 
 def percent(score: float) -> str:
@@ -25,7 +15,8 @@ def points(change: float, decimals: int = 1) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    plural = "es" if noun.endswith(("s", "ch")) else "s"
+    return f"{count:,} {noun}{plural * (count != 1)}"
 
 
 def duration(seconds: float) -> str:
@@ -34,3 +25,9 @@ def duration(seconds: float) -> str:
 
 def listed(items: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def some_names(names: Sequence[object], most: int = 10) -> str:
+    """Such as `a, b and 7 more`."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
