@@ -19,7 +19,7 @@ _HOMES = {
     "benchmark": "experiments.timing",
     "check": "training.check",
     "create_model": "models.zoo",
-    "crossval": "auditing.crossval",
+    "crossval": "training.crossval",
     "demo": "experiments.demo",
     "evaluate": "auditing.evaluate",
     "events": "inference.classifier",
@@ -41,7 +41,6 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from vidspan import layers as layers
-    from vidspan.auditing.crossval import crossval as crossval
     from vidspan.auditing.evaluate import evaluate as evaluate
     from vidspan.auditing.run import audit as audit
     from vidspan.auditing.single_action_share import single_action_share as single_action_share
@@ -66,6 +65,7 @@ if TYPE_CHECKING:
     from vidspan.review.suggest import suggest as suggest
     from vidspan.study.summarize import summarize as summarize
     from vidspan.training.check import check as check
+    from vidspan.training.crossval import crossval as crossval
     from vidspan.training.settings import Settings as Settings
     from vidspan.training.spans.sweep import sweep as sweep
     from vidspan.training.train import train as train

@@ -79,14 +79,20 @@ class Processes:
             self._group = group
         return _result(self.agree(outcome))
 
+    def alone(self, work: Callable[[], T]) -> T | None:
+        """As `lead`, but the result stays in the first process. The others get None."""
+        results: list[T] = []
+        self.lead(lambda: results.append(work()))
+        return results[0] if results else None
+
     def each(self, work: Callable[[], T]) -> list[T]:
         """Every process's result, by rank. If one has an error, all raise it."""
         if self._group is None:
             return [work()]
-        own, outcomes = _attempt(work), [None] * self.size
+        outcome, outcomes = _attempt(work), [None] * self.size
         with _joined() as distributed:
-            distributed.all_gather_object(outcomes, own, self._group)
-        return [_result(outcome) for outcome in outcomes]
+            distributed.all_gather_object(outcomes, outcome, self._group)
+        return [_result(each) for each in outcomes]
 
     def share(
         self,
@@ -104,7 +110,7 @@ class Processes:
         count = each * self.size if each else max(len(items), 1)
         for first in range(0, len(items), count):
             dealt = items[first : first + count]
-            done = self.each(lambda own=dealt[self.rank :: self.size]: list(work(own)))  # type: ignore[misc]
+            done = self.each(lambda part=dealt[self.rank :: self.size]: list(work(part)))  # type: ignore[misc]
             yield from (done[n % self.size][n // self.size] for n in range(len(dealt)))
 
     def add_up(self, tensors: Sequence[torch.Tensor]) -> None:

@@ -229,7 +229,7 @@ def test_cancelling_keeps_the_earlier_model(opened, squares, squares_model, monk
         reached.set()
         cancelled.wait(60)
 
-    monkeypatch.setattr(refit, "choose_augmentation", pause)
+    monkeypatch.setattr(refit, "tune", pause)
     learner.retrain(read_labels(squares.table))
     assert reached.wait(60) and 0 < learner.status().progress < 1
     learner.cancel()

@@ -218,7 +218,7 @@ def test_the_stored_split_is_small_and_gives_the_same_folds(segments, tmp_path):
     arguments = videos, ReadOptions(), Settings(), FrameCache()
     corpus = load_corpus(*arguments, most_folds=10)
     assert (corpus.everything, len(corpus.folds)) == (videos, 10)
-    assert set(corpus.families.values()) == corpus.names.keys()
+    assert set(corpus.families.values()) == corpus.split.names.keys()
     assert sum(len(side) for fold in corpus.split.folds for side in fold) == (
         20 if segments else 40
     )

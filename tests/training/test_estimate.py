@@ -16,7 +16,7 @@ from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
 from vidspan.training.loop.rounds import Round
 from vidspan.training.order import Orders
-from vidspan.training.paths.weighting import Part, PathScores
+from vidspan.training.paths.weighting import PathScores, PathTrial
 from vidspan.training.scores import Scored, examples
 from vidspan.training.selection import select
 from vidspan.video.encode import write_video
@@ -80,12 +80,13 @@ def _data(count):
 def test_picking_the_luckiest_of_several_guessers_does_not_raise_the_estimate():
     (sections, folds), rng = _data(24), np.random.default_rng(0)
     nets = {
-        s: SimpleNamespace(name=str(s), options={}, pooling="mean") for s in (1, 9, 33, "video")
+        s: SimpleNamespace(name=str(s), span=s, options={}, pooling="mean")
+        for s in (1, 9, 33, "video")
     }
     state, scores = SimpleNamespace(running=[net.name for net in nets.values()]), []
     for _ in range(40):
         scored = {span: _scored(sections, rng.normal(size=24)) for span in nets}
-        found = select([Round(nets, scored, scored, state)], [], folds, shortest=False)
+        found = select(nets, [Round(nets, scored, scored, state)], [], folds, shortest=False)
         scores.append(
             [TASK.score(*examples(own, TASK)) for own in (found.scored, found.unselected)]
         )
@@ -96,7 +97,10 @@ def test_picking_the_luckiest_of_several_guessers_does_not_raise_the_estimate():
 def test_thin_evidence_favours_the_path_that_cannot_see_the_scene():
     sections, folds = _data(8)
     perfect = _scored(sections, [8] * 8)
-    parts = {"looks": Part(perfect), "blind": Part(perfect, sees_scene=False, frozen=True)}
+    parts = {
+        "looks": PathTrial(perfect),
+        "blind": PathTrial(perfect, sees_scene=False, frozen=True),
+    }
     weights = PathScores(parts, folds, "mean").choose().of
     assert weights["blind"] > 2 * weights["looks"] > 0
 
@@ -104,7 +108,7 @@ def test_thin_evidence_favours_the_path_that_cannot_see_the_scene():
 def test_ample_evidence_overrules_that():
     (sections, folds), rng = _data(200), np.random.default_rng(0)
     good, useless = (_scored(sections, rng.normal(mean, 1, 200)) for mean in (1.5, 0))
-    parts = {"looks": Part(good), "blind": Part(useless, sees_scene=False, frozen=True)}
+    parts = {"looks": PathTrial(good), "blind": PathTrial(useless, sees_scene=False, frozen=True)}
     scores = PathScores(parts, folds, "mean")
     assert scores.fit().of["looks"] > 5 * scores.fit().of["blind"]
     assert list(scores.choose().of) == ["looks"]
@@ -113,6 +117,6 @@ def test_ample_evidence_overrules_that():
 def test_a_path_that_is_always_right_but_timid_is_not_outvoted():
     (sections, folds), rng = _data(60), np.random.default_rng(0)
     timid, loud = _scored(sections, [0.2] * 60), _scored(sections, rng.normal(2, 2, 60))
-    parts = {"looks": Part(loud), "blind": Part(timid, sees_scene=False, frozen=True)}
+    parts = {"looks": PathTrial(loud), "blind": PathTrial(timid, sees_scene=False, frozen=True)}
     scores = PathScores(parts, folds, "mean")
     assert TASK.score(*examples(scores.scored(scores.fit()), TASK)) == 1

@@ -63,11 +63,11 @@ def test_training_gives_it_the_features_that_it_has_in_use(recordings, tiny, tmp
     monkeypatch.setattr(frozen.Frozen, "classifier", lambda *a: seen.append(a[0]) or real(*a))
     vidspan.train(recordings, tmp_path, **tiny | {"paths": "motion,drift", "epochs": 1})
     own, spec = seen[-1], seen[-1].extracted.spec
-    assert any(section.start for section in own.looked)
-    for section, looked in own.looked.items():
+    assert any(section.start for section in own.extracted.features)
+    for section, looked in own.extracted.features.items():
         frames = np.stack(list(read_frames(section.video.path, spec.view, spec.sampler.fps)))
         clip = (torch.from_numpy(frames) / 255 - torch.tensor(spec.mean)) / torch.tensor(spec.std)
-        whole = own.paths[9].window_features(clip.permute(3, 0, 1, 2)[None])[0].T
+        whole = own.extracted.extractors[9].window_features(clip.permute(3, 0, 1, 2)[None])[0].T
         (features,) = own._features(9, [section], frozen.AS_RECORDED)
         torch.testing.assert_close(features, whole[looked.frames // 2])
 

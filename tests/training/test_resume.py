@@ -170,24 +170,13 @@ def test_damaged_and_newer_checkpoints_are_named(unfinished, sideways):
         vidspan.train(sideways, unfinished, resume=True)
 
 
-@pytest.mark.parametrize("stage", ["features-0", "loop-0"])
-def test_a_stage_in_which_one_number_changed_is_not_trusted(
-    stage, sideways, tiny, tmp_path, monkeypatch, same_weights, capsys
-):
-    settings = tiny | {"paths": "motion,flow", "epochs": 1, "augment": "none"}
-    _fail(monkeypatch, loop.Loop, "_step", KeyboardInterrupt, 3)
-    with pytest.raises(KeyboardInterrupt):
-        vidspan.train(sideways, tmp_path / "a", **settings)
-    file = shutil.copytree(tmp_path / "a", tmp_path / "b") / f"checkpoint/{stage}.safetensors"
+def test_a_saved_round_in_which_one_number_changed_is_not_trusted(unfinished, sideways):
+    file = unfinished / "checkpoint/loop-0.safetensors"
     content = bytearray(file.read_bytes())
     content[-1] ^= 0x40
     file.write_bytes(content)
-    if stage == "loop-0":
-        with pytest.raises(vidspan.InputError, match=r"loop-0\.safetensors has changed"):
-            vidspan.train(sideways, tmp_path / "b", resume=True)
-        return
-    assert same_weights(*(vidspan.train(sideways, tmp_path / n, resume=True).model for n in "ab"))
-    assert capsys.readouterr().err.count("computed again") == 1
+    with pytest.raises(vidspan.InputError, match=r"loop-0\.safetensors has changed"):
+        vidspan.train(sideways, unfinished, resume=True)
 
 
 def test_a_video_that_was_replaced_by_one_as_long_is_named(unfinished, sideways, tmp_path):

@@ -16,9 +16,10 @@ from vidspan.engines.loading import read_model
 from vidspan.engines.runtime import available
 from vidspan.models import table
 from vidspan.models.extractors.attention import attend, subject_direction
+from vidspan.models.extractors.base import Extractor
 from vidspan.models.extractors.encoder import Encoder
-from vidspan.training import assembly, start
-from vidspan.training.paths import frozen, preparing
+from vidspan.training import start
+from vidspan.training.paths import frozen, trials
 from vidspan.video.decode import read_frames
 from vidspan.video.encode import write_video
 
@@ -107,7 +108,7 @@ def test_videos_in_which_nothing_changes_give_the_mean():
 def test_an_encoder_that_regards_the_picture_drops_its_subject(
     rooms, settings, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(preparing, "_HANDICAPS", {"picture": 1.0})
+    monkeypatch.setattr(trials, "_HANDICAPS", {"picture": 1.0})
     results = []
     for name in "dropped", "kept":
         model = vidspan.train(
@@ -115,7 +116,7 @@ def test_an_encoder_that_regards_the_picture_drops_its_subject(
         ).model
         assert read_model(model)[0].options["subject"] == (name == "kept")
         results.append(vidspan.load(model).timeline(rooms / "3.mp4").logits)
-        monkeypatch.setattr(assembly, "_without_subject", lambda _, head: head)
+        monkeypatch.setattr(Extractor, "drop_subject", lambda _, weight: weight)
     np.testing.assert_allclose(*results, atol=1e-4)
 
 
@@ -176,7 +177,7 @@ def test_held_out_scores_are_those_in_use(span, rooms, settings, tmp_path, monke
     monkeypatch.setattr(frozen.Frozen, "classifier", lambda *a: seen.append(a[0]) or real(*a))
     vidspan.train(rooms / "labels.csv", tmp_path, **settings | {"span": span, "frames": 32})
     (net, spec), own = read_model(tmp_path), seen[-1]
-    section = next(each for each in own.looked if not each.start)
+    section = next(each for each in own.extracted.features if not each.start)
     (features,) = own._features(span, [section], frozen.AS_RECORDED)
     found = own._scored(span, section, features)
 

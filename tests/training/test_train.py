@@ -213,7 +213,6 @@ def test_without_a_network_the_message_gives_both_ways_on(cli, sideways, tmp_pat
         ({"span": 9, "layout": "table1"}, "BagNets"),
         ({"freeze": "motion.towr", "pretrained": False}, "motion.tower"),
         ({"device": "cdua"}, "device"),
-        ({"paths": "flow"}, "one that is trained"),
         ({"paths": "motion,flwo"}, "flow"),
         ({"span": 1, "paths": "motion,flow"}, "span of"),
         ({"encoder": "dinov2-small", "pretrained": False}, "--no-pretrained"),

@@ -47,7 +47,7 @@ def command(
     """Score each group with a model that never saw it."""
     started = monotonic()
     settings = train.from_flags(locals())
-    from vidspan.auditing.crossval import crossval_since
+    from vidspan.training.crossval import crossval_since
 
     result = crossval_since(started, data, out, settings, by, read, resume, overwrite)
     if json:

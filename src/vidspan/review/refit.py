@@ -1,15 +1,13 @@
-"""Fitting a model of frozen paths alone, by the steps of `train` that take seconds."""
+"""The page's retraining: the fit of `train --paths flow`, and what the page shows of it."""
 
 from __future__ import annotations
 
-import copy
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from vidspan import __version__
 from vidspan.datasets.marks import training_marks
@@ -18,32 +16,30 @@ from vidspan.engines.loading import write_model
 from vidspan.errors import InputError
 from vidspan.evaluation.intervals import FEW_GROUPS_NOTE
 from vidspan.evaluation.metrics import average_precision
-from vidspan.geometry import Pooling, Span
+from vidspan.geometry import Pooling
 from vidspan.inference.answer import probabilities
 from vidspan.labels.labelled import Columns, LabelledVideo
 from vidspan.labels.model import SOURCE, cell
 from vidspan.labels.readers import ReadOptions
 from vidspan.labels.stretches import subtract, total_seconds
 from vidspan.models.base import VideoNet
-from vidspan.models.small import SmallNet
 from vidspan.models.zoo import create_model
 from vidspan.review.disputes import Dispute, in_segments, in_whole_videos
 from vidspan.review.footage import Footage
 from vidspan.review.results import MADE_BY, HeldOutScore
 from vidspan.store.records import Estimate, TrainingRecord
 from vidspan.store.spec import ModelSpec
-from vidspan.training.calibration import calibrate, labelled, timeline
+from vidspan.training.calibration import labelled, timeline
 from vidspan.training.data.corpus import load_corpus
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.frames import Frames
-from vidspan.training.data.sections import Section
 from vidspan.training.estimate import measure_held_out
 from vidspan.training.extraction import Extracted
 from vidspan.training.familiarity import with_familiarity
+from vidspan.training.fit import fit
 from vidspan.training.loop.budget import Budget
-from vidspan.training.paths.frozen import Frozen, turns_of
-from vidspan.training.paths.preparing import choose_augmentation, choose_regard
-from vidspan.training.paths.weighting import PathScores, Weights
+from vidspan.training.paths.frozen import Frozen
+from vidspan.training.paths.trials import tune
 from vidspan.training.scores import Scored, by_video, examples, learnable
 from vidspan.training.settings import Settings
 
@@ -92,26 +88,18 @@ def refit(
         folds.sections, lambda share: report("Reading the labelled video", _READING * share)
     )
     frozen = [Frozen(each, folds, pooling) for each in extracted]
-
-    span = footage.spans[-1]
     report("Choosing how to look at the videos", _READING)
-    turns = turns_of(choose_augmentation(frozen, span, folds) or ())
-    for each in frozen:
-        report("Choosing how to look at the videos", 0.6)
-        each.turns = turns
-        choose_regard(each, span, folds)
-    options = {}
-    for span in footage.spans:
-        report("Scoring held-out labels", 0.75)
-        options[span] = PathScores.of_frozen({each: each.held_out(span) for each in frozen}, folds)
-    span, weights = _choose(options, None)
-    unselected = _unselected(options, folds)
+    tune(frozen, footage.spans[-1], folds)
 
-    report("Fitting the model", 0.9)
-    net = _assemble(frozen, span, weights, pooling, footage.spec, len(task.classes))
-    kinds = {name: getattr(task, name) for name in ("multi_label", "from_segments", "competing")}
-    spec = replace(footage.spec, classes=task.classes, **kinds)
-    spec = calibrate(spec, pooling, task, options[span].scored(weights))
+    report("Fitting the model", 0.75)
+    first, count = [frozen[0].name], len(task.classes)
+    nets = {
+        s: create_model(f"small{s}", count, pooling=pooling, paths=first) for s in footage.spans
+    }
+    fitted = fit(frozen, folds, nets, task.applied_to(footage.spec))
+    # The footage goes on giving every vector, so the model must take them all.
+    fitted.complete(lean=False)
+    net, spec, unselected = fitted.net, fitted.spec, fitted.held_out
     facts: dict[str, object] = {"vidspan": __version__, MADE_BY: footage.key, "warnings": warnings}
     facts["trained_on"] = training_marks(corpus.everything, corpus.looks)
     facts["disputes"] = [*map(asdict, _disputes(unselected, spec)[:_MOST_DISPUTES])]
@@ -146,48 +134,6 @@ def _without_counterexamples(videos: Sequence[LabelledVideo], classes: Sequence[
         f"{'them' if names[1:] else 'it'} everywhere. If there are times when nothing happens, "
         "watch some of them and confirm them with C."
     )
-
-
-def _choose(
-    options: Mapping[Span, PathScores], sections: Collection[Section] | None
-) -> tuple[Span, Weights]:
-    """The span with the least loss, or the longest where nothing was held out."""
-    weights = {span: own.fit(sections) for span, own in options.items()}
-    span = list(options)[-1]
-    if options[span].scored(weights[span], sections):
-        span = min(options, key=lambda each: options[each].loss(weights[each], sections))
-    return span, weights[span]
-
-
-def _unselected(options: Mapping[Span, PathScores], folds: Folds) -> list[Scored]:
-    """Each fold's scores from the span and the weights that the other folds would choose."""
-    sections, scored = next(iter(options.values())).sections, []
-    for fold in range(folds.count):
-        own = {each for each in sections if folds.fold_of[each] == fold}
-        span, weights = _choose(options, set(sections) - own)
-        scored += options[span].scored(weights, own)
-    return scored
-
-
-@torch.no_grad()
-def _assemble(
-    frozen: Sequence[Frozen],
-    span: Span,
-    weights: Weights,
-    pooling: Pooling,
-    spec: ModelSpec,
-    classes: int,
-) -> VideoNet:
-    first, *others = frozen
-    net = create_model(f"small{span}", classes, pooling=pooling, paths=[first.name])
-    assert isinstance(net, SmallNet)
-    # The net places its encoder, and the review goes on with its own.
-    added = {each.name: copy.copy(each.paths[span]) for each in others}
-    net.add_paths(added, [spec.view.height, spec.view.width])
-    heads = [(weights.of[each.name], each.classifier(span)) for each in frozen]
-    net.fc.weight.copy_(torch.cat([weight * head.weight for weight, head in heads], 1))
-    net.fc.bias.copy_(sum((w * head.bias for w, head in heads), torch.tensor(weights.bias)))
-    return net.eval()
 
 
 def _labelled_by_people(scored: Sequence[Scored]) -> Iterator[Scored]:
@@ -236,7 +182,7 @@ def _held_out_score(
         caveat = FEW_GROUPS_NOTE if found.above_chance_here else doubt
     figures = found.score, found.low, found.high
     return HeldOutScore(
-        task.metric, *figures, folds.corpus.sentence, per_class, found.chance, caveat
+        task.metric, *figures, folds.corpus.split.sentence, per_class, found.chance, caveat
     )
 
 

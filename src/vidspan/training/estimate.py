@@ -25,6 +25,8 @@ _SHARES = (0.25, 0.5, 1.0)
 def measure_held_out(scored: Sequence[Scored], spec: ModelSpec, folds: Folds) -> Measured | None:
     """As `evaluate` would score these. None if no labelled case is among them."""
     task = folds.task
+    if not scored:
+        return None
     if task.from_segments:
         tally, videos = SegmentTally(task.classes), by_video(scored)
         numbers = iter(folds.groups([each.section for own in videos for each in own]))
@@ -64,7 +66,7 @@ def learning_curve(frozen: Sequence[Frozen], span: Span, folds: Folds) -> list[C
     """Of the frozen paths, since only those can be fitted again for next to nothing."""
     points, videos = [], len(folds.corpus.training)
     for share in _SHARES:
-        scores = {each: each.held_out(span, share) for each in frozen if span in each.paths}
+        scores = {each: each.held_out(span, share) for each in frozen if span in each.spans}
         if (paths := PathScores.of_frozen(scores, folds)).sections:
             score = _score(paths, paths.fit(), folds)
             points.append(CurvePoint(share, max(round(share * videos), 1), score))

@@ -106,9 +106,8 @@ class Plan:
         return None
 
     def spec(self, task: Task, start: Start) -> ModelSpec:
-        kinds = task.multi_label, task.from_segments, task.competing
-        colours = start.mean, start.std
-        return ModelSpec(task.classes, self.view, self.sampler, *kinds, *colours, self.clip_seconds)
+        spec = ModelSpec((), self.view, self.sampler, mean=start.mean, std=start.std)
+        return task.applied_to(replace(spec, clip_seconds=self.clip_seconds))
 
     def as_settings(self) -> dict[str, Any]:
         """The choices, as a user would give them."""

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from vidspan.errors import InputError
 from vidspan.progress import say
 from vidspan.store.folder import read_folder
-from vidspan.training.data.corpus import Split
+from vidspan.training.data.corpus import Corpus, Split
 from vidspan.training.loop.checkpoint import Checkpoint
 from vidspan.training.migration import migrated
 from vidspan.training.plan import Plan
@@ -56,6 +56,14 @@ class Journal:
         if sentence not in self.record.warnings:
             self.record.warnings.append(sentence)
             say(sentence)
+
+    def begin(self, plan: Plan, corpus: Corpus) -> None:
+        """From here on, the run can be resumed."""
+        record = self.record
+        if record.plan is None:
+            self.checkpoint.begin()
+        record.plan, record.data, record.split = plan, corpus.fingerprint, corpus.split
+        self.save()
 
     def save(self) -> None:
         self.checkpoint.write_run(_RECORD.dump_python(self.record, mode="json"))

@@ -70,7 +70,7 @@ class TrainResult(Tabular):
 
     def plot(self) -> Plot:
         """The picture of curves.png."""
-        if not self.curves:
+        if not (self.curves or self.learning_curve):
             raise InputError(f"{self.model} has no curves.csv, so there is nothing to draw.")
         metric = self.metric or "score"
         return curves_figure(self.curves, metric, self.kept_step, self.learning_curve)

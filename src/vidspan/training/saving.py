@@ -1,148 +1,117 @@
-"""What a finished run says about itself, and the files that it writes."""
+"""A finished run's record of training, and the files that it writes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
 
 from vidspan import __version__
+from vidspan.datasets.marks import marks_record
 from vidspan.engines.loading import write_model
-from vidspan.evaluation.intervals import FEW_GROUPS_NOTE
 from vidspan.files import write_text
-from vidspan.models.base import VideoNet
 from vidspan.outputs import ResultFolder
 from vidspan.progress import say
-from vidspan.store.records import CurvePoint, Estimate
+from vidspan.store.records import Estimate, TrainingRecord
 from vidspan.store.spec import ModelSpec
-from vidspan.training.data.corpus import Corpus
-from vidspan.training.data.folds import Folds
-from vidspan.training.data.frames import Frames
+from vidspan.training import wording
+from vidspan.training.data.sections import Section
 from vidspan.training.estimate import measure_held_out, path_scores
+from vidspan.training.fit import Fit
+from vidspan.training.job import Job
 from vidspan.training.loop.curves import curves_figure, write_curves
 from vidspan.training.loop.history import History
-from vidspan.training.loop.rounds import Round
+from vidspan.training.loop.rounds import Rounds
 from vidspan.training.record import FREE, Record
-from vidspan.training.scores import examples, learnable
-from vidspan.training.selection import Selection
+from vidspan.training.scores import examples
 from vidspan.training.settings import Settings, to_toml
-from vidspan.training.start import Start
+from vidspan.training.spans.verdict import describe
 
 RUN_FILES = ("settings.toml", "curves.csv", "curves.png")
 """What a run writes beside the model."""
 
 
-REGARD_SENTENCES = {
-    name: f"Going by held-out videos, the encoder looks at {what}."
-    for name, what in (
-        ("subject", "the subject alone"),
-        ("both", "both the subject and the whole picture"),
-        ("picture", "the whole picture"),
-    )
-}
-
-
-def augmentation_sentence(added: Collection[str]) -> str:
-    mirrored = "also learns from" if "flip" in added else "does not learn from"
-    turned = "also learns from" if "rotate" in added else "does not learn from"
-    return f"Going by held-out videos, it {mirrored} mirrored pictures, and {turned} rotated ones."
-
-
-def order_sentence(score: float, without: float) -> str:
-    return (
-        "The model also knows how long bouts last and what usually follows what, which raises the "
-        f"held-out score from {without:.3f} to {score:.3f}. If that order may change, as between "
-        "the conditions of an experiment, train with --span 33 or less."
-    )
-
-
-def held_out_sentence(corpus: Corpus, rounds: Sequence[Sequence[int]]) -> str:
-    if len(rounds) > 1 or len(corpus.folds) == 1:
-        return corpus.sentence
-    if len(rounds[0]) == 1:
-        return corpus.last_sentence
-    held = {video.key for number in rounds[0] for video in corpus.folds[number][1]}
-    units = len({corpus.families[key] for key in held})
-    whole = f", in {units} whole {corpus.held_out}" * (corpus.held_out in ("groups", "scenes"))
-    return f"Held out {len(held)} of {len(corpus.everything)} videos{whole}."
-
-
-def held_out_facts(
-    selection: Selection,
-    curve: Sequence[CurvePoint],
-    spec: ModelSpec,
-    folds: Folds,
-    warn: Callable[[str], None],
-) -> dict[str, Any]:
-    scored, facts = selection.unselected, dict[str, Any]()
-    if paths := path_scores(selection, folds):
-        facts["paths"] = [*map(asdict, paths)]
-    if selection.weights.order:
+def scores_record(
+    fitted: Fit, job: Job, tracks: Mapping[str, History], shortest: bool
+) -> tuple[TrainingRecord, list[str]]:
+    """What the held-out scores say, and the warnings that go with the estimate."""
+    selection, folds, task = fitted.selection, job.folds, job.folds.task
+    facts, notes = TrainingRecord(paths=path_scores(selection, folds)), []
+    if fitted.spec.order:
         sides = {"score": selection.scored, "without": selection.unordered}
-        facts["order"] = {k: folds.task.score(*examples(v, folds.task)) for k, v in sides.items()}
-    if curve:
-        facts["learning_curve"] = [*map(asdict, curve)]
-    if not scored or (found := measure_held_out(scored, spec, folds)) is None:
-        return facts
-    if unseen := set(scored).difference(learnable(scored)):
-        names = sorted({label for each in unseen for label in each.section.labels})
-        warn(
-            f"The score leaves out {len({each.section.video.key for each in unseen})} videos of "
-            f"{', '.join(names)}, since no example of their class was left to learn from while "
-            "they were held out. Record those classes with other subjects or in other places."
-        )
-    if not folds.task.multi_label and len({each.section.labels for each in scored}) == 1:
-        warn("Cannot tell whether anything was learned: the held-out videos are all of one class.")
-    elif not found.above_chance_here:
-        warn(
-            f"Cannot tell whether anything was learned: the held-out score of {found.score:.3f} "
-            f"({found.low:.2f} to {found.high:.2f}) is not measurably above the {found.chance:.3f} "
-            "of guessing. Give it more labelled videos or a longer --time."
-        )
-    elif not found.above_chance:
-        warn(FEW_GROUPS_NOTE)
+        order = {name: task.score(*examples(scored, task)) for name, scored in sides.items()}
+        facts, notes = replace(facts, order=order), [wording.of_order(**order)]
+    if selection.comparison:
+        sweep = describe(selection.comparison, selection.span, tracks, job.plan, shortest)
+        facts = replace(facts, sweep=sweep.model_copy(update={"caveats": [*sweep.caveats, *notes]}))
+        notes.insert(0, " ".join([sweep.sentences[0], *sweep.caveats[:1]]))
+    for note in [] if shortest else notes:
+        say(note)
+    if (found := measure_held_out(fitted.held_out, fitted.spec, folds)) is None:
+        return facts, []
     estimate = Estimate(found.score, found.low, found.high, folds.corpus.held_out)
-    return facts | {"metric": folds.task.metric, "score": found.score, "estimate": asdict(estimate)}
+    facts = replace(facts, metric=task.metric, score=found.score, estimate=estimate)
+    return facts, [*wording.of_score(fitted, found)]
 
 
-def run_facts(
-    record: Record,
-    start: Start,
-    folds: Folds,
-    frames: Frames,
-    last: Round,
-    net: VideoNet,
-    seconds: float,
-) -> dict[str, Any]:
-    assert record.plan
-    corpus, chosen = folds.corpus, record.plan.as_settings() | {"pretrained": start.pretrained}
-    chosen |= {"span": "auto", "model": None} if len(last.nets) > 1 else {"span": None}
+def learnt_from(fitted: Fit, record: Record) -> list[Section]:
+    """What the saved model has learnt from, which time and damage may have made less than all."""
+    learnt = [section for each in fitted.used for section in each.extracted.features]
+    if not record.rounds:
+        return learnt
+    held = [] if record.on_everything else record.rounds[-1]
+    return [*fitted.folds.training(held)[: record.sections[-1][0]], *learnt]
+
+
+def _with_run(facts: TrainingRecord, fitted: Fit, job: Job, record: Record) -> TrainingRecord:
+    """With the settings and the videos that were used."""
+    start, folds, corpus = job.start, job.folds, job.folds.corpus
+    chosen = job.plan.as_settings() | {"pretrained": start.pretrained}
+    chosen |= {"span": "auto", "model": None} if start.every_span else {"span": None}
     used = Settings.model_validate(record.settings.model_dump() | chosen).as_dict()
-    sides = [corpus.everything, corpus.everything]
+
+    every = {video.key for video in corpus.everything}
+    learnt, held = every, every if record.on_everything else {s.video.key for s in folds.fold_of}
     if record.rounds and not record.on_everything:
-        sections = folds.training(record.rounds[-1]), folds.held(record.rounds[-1])
-        sides = [[each.video for each in own] for own in sections]
-    learnt, held = ({video.key for video in side} for side in sides)
-    return {
-        "vidspan": __version__,
-        "settings": {name: value for name, value in used.items() if name not in FREE},
-        "videos": {"train": len(learnt), "val": len(held)},
-        "steps": last.state.step,
-        "kept_step": last.state.tracks[net.name].best_step,
-        "seconds": round(seconds, 1),
-        "failed": {str(key): why for key, why in (*corpus.failed.items(), *frames.failed.items())},
-        "warnings": record.warnings,
-    }
+        sides = folds.training(record.rounds[-1]), folds.held(record.rounds[-1])
+        learnt, held = ({section.video.key for section in side} for side in sides)
+    unlearnt = every - {each.video.key for each in learnt_from(fitted, record)}
+    earlier = start.spec.training if start.spec else TrainingRecord()
+    failed = (*corpus.failed.items(), *job.frames.failed.items())
+    return replace(
+        facts,
+        vidspan=__version__,
+        settings={name: value for name, value in used.items() if name not in FREE},
+        videos={"train": len(learnt), "val": len(held)},
+        failed={str(key): why for key, why in failed},
+        warnings=record.warnings,
+        **marks_record(corpus.everything, corpus.looks, unlearnt, earlier),
+    )
 
 
 def save(
-    files: ResultFolder, net: VideoNet, spec: ModelSpec, history: History, metric: str
-) -> None:
-    out, points = files.folder, history.points
-    curve = spec.training.learning_curve
+    files: ResultFolder,
+    fitted: Fit,
+    spec: ModelSpec,
+    job: Job,
+    record: Record,
+    trainer: Rounds,
+    seconds: float,
+) -> ModelSpec:
+    """Gives the spec with its whole record of training."""
+    out, net = files.folder, fitted.net
+    track = trainer.tracks.get(net.name, History())
+    facts = _with_run(spec.training, fitted, job, record)
+    facts = replace(facts, seconds=round(seconds, 1), kept_step=track.best_step)
+    if trainer.ended:
+        state, kept = trainer.ended[-1].state, f"and the best model until then is in {out}"
+        diverged = trainer.divergence(kept) if state.diverged else None
+        facts = replace(facts, steps=state.step, diverged=diverged)
+    spec, points = replace(spec, training=facts), track.points
+    figure = curves_figure(points, job.folds.task.metric, facts.kept_step, facts.learning_curve)
     files.write("curves.csv", lambda path: write_curves(path, points))
-    files.write("curves.png", curves_figure(points, metric, history.best_step, curve).savefig)
-    files.write("settings.toml", lambda path: write_text(path, to_toml(spec.training.settings)))
+    files.write("curves.png", figure.savefig)
+    files.write("settings.toml", lambda path: write_text(path, to_toml(facts.settings)))
     write_model(out, net, spec)
     if (out / "evaluation").exists():
         say(f"{out / 'evaluation'} describes the model that was replaced. Evaluate again.")
+    return spec

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 
 from vidspan.geometry import Span
+from vidspan.models.base import VideoNet
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.sections import Section
 from vidspan.training.loop.rounds import Round
 from vidspan.training.order import Orders
 from vidspan.training.paths.frozen import Frozen
-from vidspan.training.paths.weighting import Part, PathScores, Weights
+from vidspan.training.paths.weighting import PathScores, PathTrial, Weights
 from vidspan.training.scores import Scored, examples, learnable, units
 from vidspan.training.settings import USUAL_SPAN
 from vidspan.training.spans.comparison import Comparison, Trial
 from vidspan.training.spans.verdict import best_span, shortest_sufficient
 
 _INNER_FOLDS = 4
-
-_Options = Mapping[Span, PathScores]
 
 
 @dataclass(frozen=True)
@@ -43,14 +42,18 @@ class Selection:
 
 
 def select(
-    rounds: Sequence[Round], frozen: Sequence[Frozen], folds: Folds, *, shortest: bool
+    nets: Mapping[Span, VideoNet],
+    rounds: Sequence[Round],
+    frozen: Sequence[Frozen],
+    folds: Folds,
+    *,
+    shortest: bool,
 ) -> Selection:
     """`shortest` takes the shortest span that is as good as the best."""
-    last = rounds[-1]
-    running = [span for span, net in last.nets.items() if net.name in last.state.running]
+    running = [s for s, net in nets.items() if not rounds or net.name in rounds[-1].state.running]
 
     def choose(
-        options: _Options, sections: Collection[Section]
+        options: Mapping[Span, PathScores], sections: Collection[Section]
     ) -> tuple[Span, Weights, Comparison | None]:
         weights = {span: own.choose(sections) for span, own in options.items()}
         if len(options) == 1 or not sections:
@@ -63,13 +66,14 @@ def select(
         span = shortest_sufficient(comparison) if shortest else best
         return span, weights[span], comparison
 
-    options = _options(rounds, frozen, folds, lambda each: each.scored)
+    kept, last = [each.scored for each in rounds], [each.unselected for each in rounds]
+    options = {span: _paths(net, kept, frozen, folds) for span, net in nets.items()}
     common = set.intersection(*(set(own.sections) for own in options.values()))
     span, weights, comparison = choose(options, common)
     paths, unselected = options[span], []
     sections = [each for each in paths.sections if each in common]
     if any(each.unselected[s] is not own for each in rounds for s, own in each.scored.items()):
-        options = _options(rounds, frozen, folds, lambda each: each.unselected)
+        options = {span: _paths(net, last, frozen, folds) for span, net in nets.items()}
     inner = [group % _INNER_FOLDS for group in folds.groups(sections)]
     for number in set(inner):
         own = {each for each, part in zip(sections, inner, strict=True) if part == number}
@@ -86,17 +90,17 @@ def trial(scored: Sequence[Scored], folds: Folds) -> Trial:
     return Trial(*examples(scored, folds.task), groups.repeat_interleave(counts))
 
 
-def _options(
-    rounds: Sequence[Round],
+def _paths(
+    net: VideoNet,
+    trained: Sequence[Mapping[Span, list[Scored]]],
     frozen: Sequence[Frozen],
     folds: Folds,
-    scores: Callable[[Round], Mapping[Span, list[Scored]]],
-) -> _Options:
-    options = {}
-    for span, net in rounds[-1].nets.items():
-        trained = Part([scored for each in rounds for scored in scores(each)[span]])
-        parts = {"+".join(net.options.get("paths") or [net.name]): trained}
-        parts |= {f.name: Part.of(f, f.held_out(span)) for f in frozen if span in f.paths}
-        orders = Orders(folds, net) if Orders.suit(folds, net) else None
-        options[span] = PathScores(parts, folds, net.pooling, orders)
-    return options
+) -> PathScores:
+    """Both kinds of learner at one span. `trained` has the network's scores in each round."""
+    span, paths = net.span, {}
+    if trained:
+        name = "+".join(net.options.get("paths") or [net.name])
+        paths[name] = PathTrial([scored for each in trained for scored in each[span]])
+    paths |= {f.name: PathTrial.of(f, f.held_out(span)) for f in frozen if span in f.spans}
+    orders = Orders(folds, net) if Orders.suit(folds, net) else None
+    return PathScores(paths, folds, net.pooling, orders)

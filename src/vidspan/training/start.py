@@ -44,6 +44,19 @@ class Start:
     """A small model's. They name an encoder only if the user or the earlier model did."""
 
     @property
+    def trains(self) -> bool:
+        """Whether a network learns from the pixels. Otherwise all paths are frozen."""
+        return not (self.paths and all(PARTS[name].frozen for name in self.paths))
+
+    @property
+    def names(self) -> list[str]:
+        """Of the models that are tried."""
+        if not self.every_span:
+            return [self.name]
+        first = PARTS[self.paths[0]]
+        return [name for name, span in SMALL_MODELS.items() if self.trains or first.fits(span)]
+
+    @property
     def mean(self) -> tuple[float, float, float]:
         return self.spec.mean if self.spec else IMAGENET_MEAN
 
@@ -104,26 +117,28 @@ def _paths(settings: Settings, earlier: VideoNet | None, span: Span) -> tuple[st
     if settings.encoder or settings.pretrained is False:
         names = [name for name in names if name not in encoders]
         names += [settings.encoder] if settings.encoder else []
-    own, encoder = choose_paths(names, False)
-    if all(PARTS[name].frozen for name in own):
-        raise InputError(f"--paths needs one that is trained, such as {USUAL_PATHS[0]}.")
+    named, encoder = choose_paths(names, False)
     for name in asked:
         if not PARTS[name].fits(span):
             raise InputError(f"{name} needs a span of {PARTS[name].least_span} frames or more.")
         if name in encoders and settings.pretrained is False:
             raise InputError(f"{name} is pretrained, so it cannot go with --no-pretrained.")
-    if earlier and (new := [n for n in own if not PARTS[n].frozen and n not in usual]):
+    if earlier and (new := [n for n in named if not PARTS[n].frozen and n not in usual]):
         raise InputError(f"{settings.init} has no {new[0]} path to start from.")
-    return (*own, *filter(None, [encoder]))
+    return (*named, *filter(None, [encoder]))
 
 
 def build_candidates(
     start: Start, settings: Settings, task: Task, sampler: Sampler, *, fresh: bool
 ) -> Candidates:
-    """Small models come without frozen paths. Unless `fresh`, a checkpoint brings the weights."""
+    """Small models have their trained paths alone or, with none, their first frozen one.
+
+    Unless `fresh`, a checkpoint brings the weights.
+    """
     torch.manual_seed(settings.seed)
-    names = SMALL_MODELS if start.every_span else [start.name]
-    nets = [_build(replace(start, name=name), settings, task, sampler, fresh) for name in names]
+    nets = [
+        _build(replace(start, name=name), settings, task, sampler, fresh) for name in start.names
+    ]
     for net in nets:
         freeze(net, settings.freeze)
     return Candidates(nets, start.name)
@@ -132,7 +147,7 @@ def build_candidates(
 def _build(start: Start, settings: Settings, task: Task, sampler: Sampler, fresh: bool) -> VideoNet:
     options = dict(start.options)
     if start.name in SMALL_MODELS:
-        trained = [name for name in start.paths if not PARTS[name].frozen]
+        trained = [name for name in start.paths if not PARTS[name].frozen] or [start.paths[0]]
         options |= {"appearance": False, "motion_size": None, "paths": trained}
         options |= {"subject": False, "key_frames": None}
     if task.from_segments and settings.pooling is None:
@@ -145,7 +160,7 @@ def _build(start: Start, settings: Settings, task: Task, sampler: Sampler, fresh
     net = create_model(start.name, len(task.classes), **options)
     if task.multi_label:
         nn.init.constant_(net.fc.bias, -2.0)
-    if not fresh:
+    if not (fresh and start.trains):
         return net
     if start.net is not None and start.spec is not None:
         _copy(start.net, start.spec, net, task)
@@ -168,8 +183,8 @@ def find_encoder(name: str, start: Start, settings: Settings) -> Encoder:
 def _copy(source: VideoNet, spec: ModelSpec, net: VideoNet, task: Task) -> None:
     """Everything but the classifier, of which the rows of classes with the same name are kept."""
     state = source.state_dict()
-    own = net.state_dict()
-    net.load_state_dict({k: own[k] if k.startswith("fc.") else state[k] for k in own})
+    new = net.state_dict()
+    net.load_state_dict({k: new[k] if k.startswith("fc.") else state[k] for k in new})
     # The trained paths' columns come first. The bias of a model with frozen ones is theirs too.
     columns, paths = net.fc.in_features, list(net.options.get("paths") or ())
     if list(source.options.get("paths") or ())[: len(paths)] != paths:

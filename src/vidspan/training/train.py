@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from vidspan.training.data.corpus import Data
 from vidspan.training.loop.checkpoint import Checkpoint
 from vidspan.training.record import Journal, Record, read_record, video_fps
 from vidspan.training.result import TrainResult
-from vidspan.training.run import Run, Trained
+from vidspan.training.run import Trained, run
 from vidspan.training.saving import RUN_FILES
 from vidspan.training.settings import DEFAULTS, read_settings
 
@@ -58,11 +59,31 @@ def train_since(
     read: ReadOptions,
     resume: bool,
     overwrite: bool,
-    report: Callable[[Trained], object] = lambda _: None,
 ) -> TrainResult:
-    """`started` is the `time.monotonic()` from which the budget counts.
+    """`started` is the `time.monotonic()` from which the budget counts."""
+    with running(started, data, out, asked, read, resume, overwrite) as trained:
+        pass
 
-    The first process calls `report` while the run can still be resumed.
+    def result() -> TrainResult:
+        net, spec = (trained.fit.net, trained.spec) if trained else read_model(out)
+        return TrainResult.of(out, net.span, spec.training)
+
+    return join(asked.settings.device).lead(result)
+
+
+@contextmanager
+def running(
+    started: float,
+    data: Data,
+    out: Path,
+    asked: Record,
+    read: ReadOptions,
+    resume: bool,
+    overwrite: bool,
+) -> Iterator[Trained | None]:
+    """Trains and saves a model. The run can be resumed until the `with` has ended.
+
+    It gives None if the run had finished before, and to all processes but the first.
     """
     if resume and overwrite:
         raise InputError("Give either --resume or --overwrite, not both.")
@@ -79,21 +100,14 @@ def train_since(
             )
         elif resume and processes.agree(is_model(out)):
             say(f"{out} has already finished training.")
-            return processes.lead(lambda: _finished(out))
+            yield None
+            return
         processes.lead(lambda: check_destination(out, overwrite or resuming))
         files = processes.lead(lambda: results_in(out, RUN_FILES, "train", resume, overwrite))
 
         read = replace(read, video_fps=video_fps(record, read.video_fps))
-        run = Run(data, read, Journal(record, checkpoint), started, processes)
-        run.begin()
-        run.compute_frozen_paths()
-        run.choose_augmentation_and_rounds()
-        run.train_networks()
-        run.choose_span_and_weights()
-        run.train_on_everything()
-        saved = processes.lead(lambda: run.calibrate_and_save(files, report))
+        yield run(data, read, files, Journal(record, checkpoint), started, processes)
         checkpoint.end()
-        return TrainResult.of(out, *saved)
 
 
 def results_in(
@@ -104,11 +118,6 @@ def results_in(
         advice = "Move what is named, and resume again."
         return ResultFolder(out, overwrite, names, advice, kind=kind)
     return ResultFolder(out, overwrite, names, kind=kind)
-
-
-def _finished(out: Path) -> TrainResult:
-    net, spec = read_model(out)
-    return TrainResult.of(out, net.span, spec.training)
 
 
 def _with_defaults(asked: Record) -> Record:

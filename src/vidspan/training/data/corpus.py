@@ -67,8 +67,10 @@ class Split:
     """Those that the time did not reach, and those without scored time."""
     held_out: HeldOut
     names: dict[int, str]
+    """Of each unit in `families`: its group, `scene 3`, or a file's name."""
     sentence: str
     last_sentence: str
+    """What the folds hold out in plain words, and the same for the last fold alone."""
     contents: dict[str, str] = field(default_factory=dict)
     """Changes if a video is replaced, or its classes are known at other times. Since format 3."""
     looks: dict[str, str] = field(default_factory=dict)
@@ -95,21 +97,6 @@ class Corpus:
     @property
     def held_out(self) -> HeldOut:
         return self.split.held_out
-
-    @property
-    def names(self) -> dict[int, str]:
-        """Of each unit in `families`: its group, `scene 3`, or a file's name."""
-        return self.split.names
-
-    @property
-    def sentence(self) -> str:
-        """What the folds hold out, in plain words."""
-        return self.split.sentence
-
-    @property
-    def last_sentence(self) -> str:
-        """The same for the last fold alone."""
-        return self.split.last_sentence
 
     @property
     def training(self) -> list[LabelledVideo]:

@@ -22,6 +22,7 @@ from vidspan.labels.labelled import (
     has_segments,
     is_multi_label,
 )
+from vidspan.store.spec import ModelSpec
 from vidspan.training.data.sections import Section
 
 
@@ -84,6 +85,12 @@ class Task:
     def exclusive(self) -> bool:
         """Whether the labels never have two classes on at once."""
         return self.kind not in (Kind.MANY_LABELS, Kind.OVERLAPPING_SEGMENTS)
+
+    def applied_to(self, spec: ModelSpec) -> ModelSpec:
+        kinds = {
+            name: getattr(self, name) for name in ("multi_label", "from_segments", "competing")
+        }
+        return replace(spec, classes=self.classes, **kinds)
 
     @cached_property
     def index(self) -> dict[str, int]:

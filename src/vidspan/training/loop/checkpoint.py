@@ -1,7 +1,7 @@
 """What an unfinished run keeps in `checkpoint/` inside its model folder.
 
 `run.json` says what is being trained, and its presence is what makes a run unfinished. Each
-safetensors file beside it is one stage's whole state, replaced at once. Of several processes, only
+safetensors file beside it is one round's whole state, replaced at once. Of several processes, only
 the first touches these files, so machines need not share a disk.
 """
 
@@ -26,11 +26,10 @@ from vidspan.engines.loading import plain_tensors
 from vidspan.errors import InputError
 from vidspan.files import locked, partials_in, replacing, write_json
 from vidspan.outputs import head
-from vidspan.progress import say
 
 FORMAT_VERSION = 3
-"""`training/migration.py` reads format 1, whose stages are `probe`, `loop` and `trials`. Format 2
-lacks only checksums, and keys that have defaults."""
+"""`training/migration.py` reads format 1. Format 2 lacks only checksums, and keys that have
+defaults. Their files of features and trials are not read: those are computed again."""
 
 _STAGE_FILE = re.compile(r"(features|loop|probe|trials)-\d+\.safetensors")
 
@@ -140,28 +139,18 @@ class Checkpoint:
             raise InputError(f"{self._folder} is from a newer vidspan. Upgrade to resume it.")
         return run
 
-    def stages(self, number: int) -> Stages:
-        return Stages(self._folder, number, self._processes)
+    def round(self, number: int) -> SavedRound:
+        return SavedRound(self._folder, number, self._processes)
 
     def seconds(self) -> float:
-        """How much of the budget was spent when a stage was last saved.
+        """How much of the budget was spent when a round was last saved."""
 
-        It reads every stage, and drops damaged features, since those can be computed again.
-        """
-        return self._processes.lead(self._seconds)
+        def spent() -> float:
+            with _reading(self._folder):
+                rounds = (_load(path)[1] for path in self._stages() if path.name.startswith("loop"))
+                return max((float(facts["seconds"]) for facts in rounds), default=0.0)
 
-    def _seconds(self) -> float:
-        spent = [0.0]
-        for path in self._stages():
-            try:
-                with _reading(self._folder):
-                    spent.append(float(_load(path)[1]["seconds"]))
-            except InputError:
-                if not path.name.startswith("features"):
-                    raise
-                say(f"{path} is damaged, so its features are computed again.")
-                path.unlink()
-        return max(spent)
+        return self._processes.lead(spent)
 
     def damaged(self, error: Exception) -> InputError:
         return _damaged(self._folder, error)
@@ -174,37 +163,36 @@ class Checkpoint:
         return [path for path in self._folder.iterdir() if _STAGE_FILE.fullmatch(path.name)]
 
 
-class Stages:
-    """The saved states with one number, which is that of a round or of a frozen path."""
+class SavedRound:
+    """The latest state of one round of the training loop."""
 
     def __init__(self, folder: Path, number: int, processes: Processes) -> None:
-        self._folder, self._number, self._processes = folder, number, processes
+        self._folder, self._processes = folder, processes
+        self._path = folder / f"loop-{number}.safetensors"
 
-    def has(self, stage: str) -> bool:
-        return self._processes.lead(self._path(stage).exists)
+    @property
+    def exists(self) -> bool:
+        return self._processes.lead(self._path.exists)
 
-    def write(self, stage: str, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+    def write(self, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
         """`facts` holds `seconds`, the budget spent so far."""
-        self._processes.lead(lambda: self._write(stage, tensors, facts))
+        self._processes.lead(lambda: self._write(tensors, facts))
 
-    def _write(self, stage: str, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+    def _write(self, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
         plain, text = plain_tensors(dict(tensors)), json.dumps(facts)
         metadata = {"facts": text, "crc32": _checksum(plain, text)}
-        with replacing(self._path(stage)) as partial:
+        with replacing(self._path) as partial:
             partial.write_bytes(safetensors.torch.save(plain, metadata))
 
-    def read(self, stage: str, restore: Callable[[dict[str, Tensor], dict[str, Any]], T]) -> T:
+    def read(self, restore: Callable[[dict[str, Tensor], dict[str, Any]], T]) -> T:
         """What `restore` makes of the tensors and facts. If it cannot, they count as damaged."""
-        stored = self._processes.lead(lambda: self._load(stage))
+        stored = self._processes.lead(self._load)
         with _reading(self._folder):
             return restore(*stored)
 
-    def _load(self, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    def _load(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         with _reading(self._folder):
-            return _load(self._path(stage))
-
-    def _path(self, stage: str) -> Path:
-        return self._folder / f"{stage}-{self._number}.safetensors"
+            return _load(self._path)
 
 
 def _load(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:

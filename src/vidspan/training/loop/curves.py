@@ -91,16 +91,18 @@ def curves_figure(
 
     epochs = [point.epoch for point in points]
     validated = _validated(points)
-    count = 1 + bool(validated) + bool(by_data)
+    count = max(bool(points) + bool(validated) + bool(by_data), 1)
     figure = Plot(figsize=(1 + 4 * count, 3.4), dpi=110, layout="constrained")
     panels = list(figure.subplots(1, count, squeeze=False)[0])
-    panels[0].set_title("The trained network")
     if by_data:
         panel = panels.pop()
         panel.plot([100 * p.share for p in by_data], [p.score for p in by_data], "o-", color="C2")
         panel.set(xlabel="% of the labelled data", xlim=(0, 104), ylabel=f"held-out {metric}")
         panel.set(ylim=(0, 1.04), title="The frozen paths: would more labels help?")
         panel.grid(alpha=0.3)
+    if not points:
+        return figure
+    panels[0].set_title("The trained network")
     panels[0].plot(epochs, [point.training_loss for point in points], ".-", label="training")
     if validated:
         epochs = [point.epoch for point in validated]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,20 +11,21 @@ from vidspan.errors import InputError, VidspanError
 from vidspan.geometry import Span
 from vidspan.models.base import VideoNet
 from vidspan.progress import say
-from vidspan.store.spec import ModelSpec
 from vidspan.training.data.batches import Batches
 from vidspan.training.data.folds import Folds
-from vidspan.training.data.frames import Frames, decode_ahead
+from vidspan.training.data.frames import decode_ahead
 from vidspan.training.data.sections import Section
 from vidspan.training.hardware import Hardware
+from vidspan.training.job import Job
 from vidspan.training.loop.budget import Budget
 from vidspan.training.loop.candidates import Candidates
+from vidspan.training.loop.history import History
 from vidspan.training.loop.step import Stepper
 from vidspan.training.loop.trainer import Loop, State
 from vidspan.training.loop.validation import Validator
-from vidspan.training.plan import Plan
 from vidspan.training.record import Journal
 from vidspan.training.scores import Scored, marked
+from vidspan.training.start import build_candidates
 
 _SEGMENTS_SHARE, _VIDEOS_SHARE = 0.15, 0.25
 """Of a round's time, the most that one validation may take."""
@@ -45,6 +46,16 @@ def plan_rounds(folds: Folds, frozen_skill: float) -> list[list[int]]:
     return [list(range(folds.count - held, folds.count))]
 
 
+def candidates(job: Job, journal: Journal, hardware: Hardware, number: int = 0) -> Candidates:
+    """The networks with which a round begins, before any checkpoint is read."""
+    record = journal.record
+    fresh = not (record.plan and journal.checkpoint.round(number).exists)
+    nets = build_candidates(
+        job.start, record.settings, job.folds.task, job.plan.sampler, fresh=fresh
+    )
+    return nets.to(hardware.device)
+
+
 @dataclass(frozen=True)
 class Round:
     nets: dict[Span, VideoNet]
@@ -56,54 +67,58 @@ class Round:
 
 
 class Rounds:
-    def __init__(
-        self,
-        plan: Plan,
-        spec: ModelSpec,
-        folds: Folds,
-        frames: Frames,
-        hardware: Hardware,
-        journal: Journal,
-    ) -> None:
-        self._plan, self._spec, self._folds, self._frames = plan, spec, folds, frames
-        self._hardware, self._journal = hardware, journal
-        self.validator = Validator(spec, folds.task, frames, hardware)
+    """The learner of pixels. A run of frozen paths alone has no round."""
 
-    def train(
-        self, build: Callable[[int], Candidates], budget: Budget, *, may_give_up: bool, more: int
-    ) -> list[Round]:
-        """Every round that holds something out. It leaves the time for `more`."""
-        planned, rounds = self._journal.record.rounds or [], []
+    def __init__(self, job: Job, hardware: Hardware, journal: Journal, budget: Budget) -> None:
+        self._job, self._hardware, self._journal = job, hardware, journal
+        self._plan, self._folds, self._frames = job.plan, job.folds, job.frames
+        self.validator = Validator(job.spec, job.folds.task, job.frames, hardware)
+        self._budget = budget
+        self.ended: list[Round] = []
+        """Those that held something out."""
+
+    @property
+    def tracks(self) -> dict[str, History]:
+        return self.ended[-1].state.tracks if self.ended else {}
+
+    def train(self, first: Candidates) -> dict[Span, VideoNet]:
+        """Gives the last round's networks, and leaves the time for a round on everything."""
+        record, rounds, budget = self._journal.record, self.ended, self._budget
+        planned, more = record.rounds or [], record.on_everything
+        may_give_up = record.command == "train" and not more
         for number, held in enumerate(planned):
             if len(planned) > 1:
                 say(f"Round {number + 1} of {len(planned)}.")
             end = budget.after(budget.sync(), 1 / (len(planned) - number + more))
-            rounds.append(
-                self._train(number, held, build(number), budget.ending_at(end), may_give_up)
-            )
+            nets = candidates(self._job, self._journal, self._hardware, number) if number else first
+            rounds.append(self._train(number, held, nets, budget.ending_at(end), may_give_up))
             if not rounds[-1].nets or (rounds[-1].state.diverged and len(planned) > 1):
                 self._journal.checkpoint.end()
-                raise VidspanError(self.divergence(rounds[-1], "before there was a model to keep"))
-        if budget.limited and rounds[-1].state.step < _FEW_STEPS and not rounds[-1].state.diverged:
+                raise VidspanError(self.divergence("before there was a model to keep"))
+        if (
+            rounds
+            and budget.limited
+            and rounds[-1].state.step < _FEW_STEPS
+            and not rounds[-1].state.diverged
+        ):
             self._journal.warn(
                 f"Training ended at step {rounds[-1].state.step}, too early to learn much. "
                 "Give it a longer --time."
             )
-        return rounds
+        return rounds[-1].nets if rounds else {net.span: net for net in first.nets.values()}
 
-    def train_on_everything(self, net: VideoNet, budget: Budget) -> VideoNet:
+    def train_on_everything(self, net: VideoNet) -> None:
         """Goes on from `net`. Should that diverge, `net` is as it was."""
         say("Last round, on all the videos.")
         number, before = len(self._journal.record.rounds or ()), net.state_dict()
         before = {name: tensor.clone() for name, tensor in before.items()}
-        if self._train(number, [], Candidates([net], net.name), budget, False).state.diverged:
+        if self._train(number, [], Candidates([net], net.name), self._budget, False).state.diverged:
             net.load_state_dict(before)
             self._journal.warn("The loss diverged in the last round, so its weights are not kept.")
-        return net.eval()
 
-    def divergence(self, ended: Round, kept: str) -> str:
+    def divergence(self, kept: str) -> str:
         return (
-            f"The loss diverged at step {ended.state.step + 1}, {kept}. "
+            f"The loss diverged at step {self.ended[-1].state.step + 1}, {kept}. "
             f"Train again with an --lr below {self._plan.recipe.lr:g}."
         )
 
@@ -124,22 +139,21 @@ class Rounds:
         training, held = training[: counts[0]], held[: counts[1]]
         recipe = plan.recipe if folds else replace(plan.recipe, lr=plan.recipe.lr / 2)
         loop = Loop(
-            Stepper(nets, recipe, self._spec, task, self._hardware),
+            Stepper(nets, recipe, self._job.spec, task, self._hardware),
             Batches(training, plan, task, nets.lead.geometry, self._frames),
             partial(self.validator.score, sections=held),
             budget,
-            journal.checkpoint.stages(number),
+            journal.checkpoint.round(number),
             keeps_best=plan.keeps_best,
             may_give_up=may_give_up,
             validation_seconds=seconds,
         )
-        kept = {net.span: (net, scored, last) for net, scored, last in loop.run()}
-        scored = {span: marked(own[1], training, task) for span, own in kept.items()}
-        unselected = {
-            span: scored[span] if last is own else marked(last, training, task)
-            for span, (_, own, last) in kept.items()
-        }
-        return Round({span: own[0] for span, own in kept.items()}, scored, unselected, loop.state)
+        ended = Round({}, {}, {}, loop.state)
+        for net, kept, last in loop.run():
+            ended.nets[net.span] = net
+            ended.scored[net.span] = scored = marked(kept, training, task)
+            ended.unselected[net.span] = scored if last is kept else marked(last, training, task)
+        return ended
 
     def _prepare(
         self, nets: Candidates, training: Sequence[Section], held: Sequence[Section], budget: Budget

@@ -20,7 +20,7 @@ from vidspan.progress import say
 from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.batches import Batch, Batches
 from vidspan.training.loop.budget import Budget
-from vidspan.training.loop.checkpoint import Stages
+from vidspan.training.loop.checkpoint import SavedRound
 from vidspan.training.loop.curves import Point, Reporter
 from vidspan.training.loop.history import EARLIEST_STOP, History, losing
 from vidspan.training.loop.optimising import learning_rate
@@ -70,7 +70,7 @@ class Loop:
         batches: Batches,
         validate: Callable[[VideoNet], list[Scored]],
         budget: Budget,
-        stages: Stages,
+        saved: SavedRound,
         *,
         keeps_best: bool,
         may_give_up: bool,
@@ -78,7 +78,7 @@ class Loop:
     ) -> None:
         """`may_give_up` stops losing candidates early. `validation_seconds` is a first guess."""
         self._stepper, self._batches, self._score = stepper, batches, validate
-        self._budget, self._stages = budget, stages
+        self._budget, self._saved = budget, saved
         self._keeps_best, self._may_give_up = keeps_best, may_give_up
         self._all, self._nets = stepper.candidates, stepper.candidates.nets
         self._recipe, self._task, self._optimizer = stepper.recipe, stepper.task, stepper.optimizer
@@ -88,8 +88,8 @@ class Loop:
         self._last_scores: dict[str, list[Scored]] = {}
         tracks = {name: History() for name in self._nets}
         self.state = State(tracks, validation_seconds=validation_seconds)
-        if stages.has("loop"):
-            stages.read("loop", self._restore)
+        if saved.exists:
+            saved.read(self._restore)
             say(f"Resuming at {self.state.progress:.0%}.")
 
     def run(self) -> list[tuple[VideoNet, list[Scored], list[Scored]]]:
@@ -259,7 +259,7 @@ class Loop:
             kept = {name: value for name, value in slots.items() if value is not None}
             tensors |= {f"optimizer.{number}.{name}": value for name, value in kept.items()}
         self.state.seconds = self._budget.sync()
-        self._stages.write("loop", tensors, asdict(self.state))
+        self._saved.write(tensors, asdict(self.state))
 
     def _restore(self, tensors: dict[str, Tensor], facts: dict) -> None:
         parts: dict[str, dict[str, Tensor]] = {"net": {}, "best": {}, "optimizer": {}}

@@ -47,27 +47,24 @@ class _Rows(NamedTuple):
 
 
 class Frozen:
-    """One frozen path at each span that it fits, and what it made of the sections."""
+    """The learner of an extractor's features: at each span, a classifier on that span's head."""
 
     def __init__(self, extracted: Extracted, folds: Folds, pooling: Pooling) -> None:
-        self.extracted, self.name = extracted, extracted.name
-        self.paths, self.looked = extracted.extractors, extracted.features
+        self.extracted, self.pooling = extracted, pooling
+        self.name, self.extractor = extracted.name, extracted.extractor
+        self.spans = extracted.extractors.keys()
         self.turns = AS_RECORDED
         """What it learns from. A path that cannot be turned learns from the videos as recorded."""
         self.regard: Regard = "both"
-        self._folds, self._task, self.pooling = folds, folds.task, pooling
-        self._sections = list(self.looked)
+        self._folds, self._task = folds, folds.task
+        self._stored, self._sections = extracted.features, list(extracted.features)
         self._scores: dict[object, list[Scored]] = {}
         self._latest: tuple[object, _Rows] | None = None
 
     @property
-    def path(self) -> Extractor:
-        return next(iter(self.paths.values()))
-
-    @property
     def can_turn(self) -> bool:
-        some = (own.vectors[None] for own in self.looked.values())
-        return any(self.path.turned(each, True, 1) is not None for each in islice(some, 1))
+        some = (each.vectors[None] for each in islice(self._stored.values(), 1))
+        return any(self.extractor.turned(each, True, 1) is not None for each in some)
 
     def held_out(self, span: Span, share: float = 1.0) -> list[Scored]:
         """Each section's scores from a classifier of the other folds, or of a share of those."""
@@ -86,7 +83,8 @@ class Frozen:
 
     def _key(self, span: Span) -> object:
         """All that its features depend on."""
-        return self.paths[span], self.turns if self.can_turn else AS_RECORDED, self.regard
+        turns = self.turns if self.can_turn else AS_RECORDED
+        return self.extracted.extractors[span], turns, self.regard
 
     def _cross_validate(self, span: Span, share: float) -> list[Scored]:
         folds, scored = self._folds, []
@@ -113,14 +111,14 @@ class Frozen:
         turns, sections = self.turns if self.can_turn else AS_RECORDED, self._sections
         if self._latest and self._latest[0] == self._key(span):
             return self._latest[1]
-        count = sum(len(own.frames) for own in self.looked.values())
+        count = sum(len(each.frames) for each in self._stored.values())
         copies = min(max(2 * _MOST_ROWS // count, 1), len(turns))
         thinning = -(-count * copies // _MOST_ROWS)
         parts = []
         for copy in range(copies):
             first = copy * len(turns) // copies
-            own = [turns[(first + number) % len(turns)] for number in range(len(sections))]
-            for number, features in enumerate(self._features(span, sections, own)):
+            turned = [turns[(first + number) % len(turns)] for number in range(len(sections))]
+            for number, features in enumerate(self._features(span, sections, turned)):
                 targets = self._scored(span, sections[number], features).targets
                 rows = torch.arange(
                     (number + copy) % min(thinning, len(features)), len(features), thinning
@@ -135,9 +133,9 @@ class Frozen:
         self, span: Span, sections: Sequence[Section], turns: Sequence[Turn]
     ) -> list[Tensor]:
         """(places, features) of each. Sections of one length and turn are mixed together."""
-        path, alike = self.paths[span], defaultdict(list)
+        path, alike = self.extracted.extractors[span], defaultdict(list)
         for number, (section, turn) in enumerate(zip(sections, turns, strict=True)):
-            places = len(self.looked[section].frames)
+            places = len(self._stored[section].frames)
             alike[places, self._pass_places(span, section) or places, turn].append(number)
         found: dict[int, Tensor] = {}
         for (places, length, turn), numbers in alike.items():
@@ -145,7 +143,7 @@ class Frozen:
             for part in np.array_split(
                 numbers, min(-(-len(numbers) * runs // _MIXED_ROWS), len(numbers))
             ):
-                vectors = torch.stack([self.looked[sections[number]].vectors for number in part])
+                vectors = torch.stack([self._stored[sections[number]].vectors for number in part])
                 vectors = vectors.narrow(2, (vectors.shape[2] - runs) // 2, runs)
                 turned = path.turned(vectors, *turn) if any(turn) else None
                 vectors = self._regarded(vectors if turned is None else turned)

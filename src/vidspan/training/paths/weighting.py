@@ -34,7 +34,7 @@ _MOST_WINDOWS = 20_000
 _STRAY = 0.2
 
 
-class Part(NamedTuple):
+class PathTrial(NamedTuple):
     """One path's held-out scores. The trained paths of a model count as one."""
 
     scored: Sequence[Scored]
@@ -43,8 +43,8 @@ class Part(NamedTuple):
     costly: bool = False
 
     @classmethod
-    def of(cls, frozen: Frozen, scored: Sequence[Scored]) -> Part:
-        return cls(scored, frozen.path.sees_scene, True, frozen.path.costly)
+    def of(cls, frozen: Frozen, scored: Sequence[Scored]) -> PathTrial:
+        return cls(scored, frozen.extractor.sees_scene, True, frozen.extractor.costly)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class PathScores:
 
     def __init__(
         self,
-        parts: Mapping[str, Part],
+        parts: Mapping[str, PathTrial],
         folds: Folds,
         pooling: Pooling,
         orders: Orders | None = None,
@@ -89,7 +89,7 @@ class PathScores:
 
     @classmethod
     def of_frozen(cls, scores: Mapping[Frozen, Sequence[Scored]], folds: Folds) -> PathScores:
-        parts = {each.name: Part.of(each, scored) for each, scored in scores.items()}
+        parts = {each.name: PathTrial.of(each, scored) for each, scored in scores.items()}
         return cls(parts, folds, next((each.pooling for each in scores), "mean"))
 
     @property
@@ -114,8 +114,12 @@ class PathScores:
         return replace(weights, order=self.orders.choose(self.scored(weights, sections)))
 
     def _choose_paths(self, sections: Collection[Section] | None) -> Weights:
-        """Fitted, and without the frozen paths that are shown not to earn their time."""
-        if len(self._among(sections)) < _ENOUGH or len(self.names) == 1:
+        """Fitted, and without the frozen paths that are shown not to earn their time.
+
+        A model without a trained network keeps all that it was asked to have.
+        """
+        has_network = not all(part.frozen for part in self._parts.values())
+        if len(self._among(sections)) < _ENOUGH or len(self.names) == 1 or not has_network:
             return self.fit(sections)
         weights = self._fit(sections, self.names)
         for name, part in reversed(list(self._parts.items())):

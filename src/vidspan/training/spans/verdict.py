@@ -27,7 +27,7 @@ def best_span(comparison: Comparison, among: Collection[Span], ordered: bool = F
 
     Few groups cannot show that much. Among them any lead will do for a longer window, which
     seldom does harm. The whole video can learn one recording by heart, so it must be surely ahead,
-    unless it is `ordered`: it gains by the order of bouts, which is too plain a rule for that.
+    unless it is `ordered`: it gains by the order of segments, which is too plain a rule for that.
     """
     scores, few = comparison.scores, comparison.groups < _FEW_GROUPS
     kept = USUAL_SPAN if USUAL_SPAN in among else max(among, key=scores.__getitem__)
@@ -60,7 +60,7 @@ def describe(
     plan: Plan,
     shortest: bool,
 ) -> SweepRecord:
-    by_span = {SMALL_MODELS[name]: track for name, track in tracks.items()}
+    by_span = {span: tracks.get(name, History()) for name, span in SMALL_MODELS.items()}
     rows = {}
     for span, score in comparison.scores.items():
         low, high = comparison.interval(span)
@@ -110,19 +110,19 @@ def _choice(
 ) -> str:
     scores = comparison.scores
     start = f"{'Recommended' if shortest else 'Chose'} {_name(chosen, fps)}"
-    own = f"it scores {scores[chosen]:.3f} on held-out videos"
+    score = f"it scores {scores[chosen]:.3f} on held-out videos"
     if scores[chosen] < scores[best]:
         why = "measurably" if shortest else "clearly"
-        return f"{start}: {own}, and {_name(best)}, at {scores[best]:.3f}, is not {why} better."
+        return f"{start}: {score}, and {_name(best)}, at {scores[best]:.3f}, is not {why} better."
     rivals = [span for span in finished if span != chosen]
     if shortest:
         rivals = list(scores)[: list(scores).index(chosen)]
     if not rivals:
         others = "no longer span does better" if shortest else "the other spans fell far behind"
-        return f"{start}: {own}, and {others}."
+        return f"{start}: {score}, and {others}."
     rival = max(rivals, key=scores.__getitem__)
     which = "the best shorter span" if shortest else "the next best"
-    return f"{start}: {own}, against {scores[rival]:.3f} for {which}, {_name(rival)}."
+    return f"{start}: {score}, against {scores[rival]:.3f} for {which}, {_name(rival)}."
 
 
 def _one_frame(comparison: Comparison, best: Span) -> str:
@@ -153,13 +153,10 @@ def _caveats(
             f"There is too little data to be sure: {_name(best)} may be better by up to "
             f"{doubt:.2f}. More videos would narrow that."
         )
-    last = track.points[-1]
-    earlier = [p.validation_score for p in track.points if p.step <= 0.7 * last.step]
-    before = max((score for score in earlier if score is not None), default=1.0)
-    if last.epoch < _FEW_EPOCHS or track.best_score - before > _RISING:
+    if track.points and _has_more_to_learn(track):
         caveats.append(
-            f"Training ended after {last.epoch:.1f} passes over the data, with more to learn. "
-            "Longer spans learn more slowly, so more time could change the answer."
+            f"Training ended after {track.points[-1].epoch:.1f} passes over the data, with more to "
+            "learn. Longer spans learn more slowly, so more time could change the answer."
         )
     if plan.clip_seconds < plan.video_seconds / 2:
         caveats.append(
@@ -167,3 +164,10 @@ def _caveats(
             f"about {plan.video_seconds:.0f} s. A lower --fps lets it see more."
         )
     return caveats
+
+
+def _has_more_to_learn(track: History) -> bool:
+    last = track.points[-1]
+    earlier = [p.validation_score for p in track.points if p.step <= 0.7 * last.step]
+    before = max((score for score in earlier if score is not None), default=1.0)
+    return last.epoch < _FEW_EPOCHS or track.best_score - before > _RISING

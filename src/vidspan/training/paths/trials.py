@@ -1,8 +1,9 @@
-"""What the extractors' features say about the data."""
+"""What the frozen paths' held-out scores say about the data, and about how to learn from it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from vidspan.geometry import Span
 from vidspan.training.data.folds import Folds
@@ -17,9 +18,16 @@ _MOST_LOSS = {"flip": 1.03, "rotate": 0.97}
 _HANDICAPS: dict[Regard, float] = {"subject": 1.0, "both": 1.03, "picture": 1.03}
 
 
+class Tuning(NamedTuple):
+    """Each is None where there was no choice, or no evidence."""
+
+    augmentations: list[str] | None
+    regard: Regard | None
+
+
 def skill(frozen: Sequence[Frozen], span: Span, folds: Folds) -> float | None:
     """Of these paths together, from 0 for guessing to 1. None with too little held out to tell."""
-    parts = {each: each.held_out(span) for each in frozen if span in each.paths}
+    parts = {each: each.held_out(span) for each in frozen if span in each.spans}
     scores = PathScores.of_frozen(parts, folds)
     if len(scores.sections) < (1 if folds.task.from_segments else 2 * len(folds.task.classes)):
         return None
@@ -28,9 +36,21 @@ def skill(frozen: Sequence[Frozen], span: Span, folds: Folds) -> float | None:
     return (folds.task.score(logits, targets) - chance) / max(1 - chance, 1e-6)
 
 
-def choose_augmentation(frozen: Sequence[Frozen], span: Span, folds: Folds) -> list[str] | None:
+def tune(
+    frozen: Sequence[Frozen], span: Span, folds: Folds, augment: Collection[str] | None = None
+) -> Tuning:
+    """Settles what each learns from. Mirroring and rotation are tried unless `augment` is given."""
+    added = _choose_augmentation(frozen, span, folds) if augment is None else None
+    regards = []
+    for each in frozen:
+        each.turns = turns_of(augment or added or ())
+        regards.append(_choose_regard(each, span, folds))
+    return Tuning(added, next(filter(None, regards), None))
+
+
+def _choose_augmentation(frozen: Sequence[Frozen], span: Span, folds: Folds) -> list[str] | None:
     """Whether to learn from mirrored and turned pictures too, by their held-out loss."""
-    judge = next((each for each in frozen if each.can_turn and span in each.paths), None)
+    judge = next((each for each in frozen if each.can_turn and span in each.spans), None)
     if judge is None or not judge.held_out(span):
         return None
 
@@ -44,9 +64,9 @@ def choose_augmentation(frozen: Sequence[Frozen], span: Span, folds: Folds) -> l
     return chosen
 
 
-def choose_regard(frozen: Frozen, span: Span, folds: Folds) -> Regard | None:
+def _choose_regard(frozen: Frozen, span: Span, folds: Folds) -> Regard | None:
     """By the held-out loss. None for a path that has no choice, or no evidence."""
-    if getattr(frozen.path, "subject", None) is None or not frozen.held_out(span):
+    if frozen.extractor.subject is None or not frozen.held_out(span):
         return None
 
     def loss(regard: Regard) -> float:

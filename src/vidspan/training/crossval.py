@@ -10,10 +10,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from vidspan.auditing.methods import methods_paragraph
 from vidspan.distributed import join
 from vidspan.errors import InputError
-from vidspan.evaluation.intervals import FEW_GROUPS_NOTE
 from vidspan.evaluation.report import Evaluation
 from vidspan.evaluation.report_files import GROUP_FILES, REPORT_FILES, write_report
 from vidspan.evaluation.scorecard import Scorecard
@@ -27,11 +25,12 @@ from vidspan.outputs import ResultFolder
 from vidspan.reports.crossval import HeldOutAnswer, write_crossval_report
 from vidspan.training.calibration import labelled, timeline
 from vidspan.training.data.corpus import Data
+from vidspan.training.methods import methods_paragraph
 from vidspan.training.record import Record
 from vidspan.training.run import Trained
 from vidspan.training.scores import by_video
 from vidspan.training.settings import Settings, read_settings
-from vidspan.training.train import results_in, train_since
+from vidspan.training.train import results_in, running
 
 _READ = ReadOptions()
 _FILES = (*REPORT_FILES, *GROUP_FILES, "crossval.json", "methods.txt", "report.html")
@@ -98,41 +97,34 @@ def crossval_since(
     processes = join(settings.device)
     files = processes.lead(lambda: results_in(out, _FILES, "crossval", resume, overwrite))
     asked = Record(settings, "crossval", by)
-    train_since(
-        started,
-        data,
-        out / "model",
-        asked,
-        read,
-        resume,
-        overwrite,
-        lambda trained: _write_results(trained, files, short_name_of(data)),
-    )
+    with running(started, data, out / "model", asked, read, resume, overwrite) as trained:
+        processes.lead(
+            lambda: _write_results(trained, files, short_name_of(data)) if trained else None
+        )
     return processes.lead(lambda: _read_result(out))
 
 
 def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> None:
-    spec, corpus, facts = trained.spec, trained.folds.corpus, trained.spec.training
+    spec, corpus, facts = trained.spec, trained.fit.folds.corpus, trained.spec.training
     card, answers = Scorecard(spec.classes, spec.multi_label), []
-    for own in by_video(trained.held_out):
-        video, windows = labelled(own), timeline(own, spec)
+    for scored in by_video(trained.fit.held_out):
+        video, windows = labelled(scored), timeline(scored, spec)
         pooled = (
-            pool(windows.logits.T, trained.net.pooling)
+            pool(windows.logits.T, trained.fit.net.pooling)
             if spec.competing
-            else own[0].pooled[0].numpy()
+            else scored[0].pooled[0].numpy()
         )
         answer = interpret(video.path, pooled, spec)
         timed = (windows, corpus.infos[video.path]) if spec.from_segments else None
-        group = corpus.names[corpus.families[video.key]]
+        group = corpus.split.names[corpus.families[video.key]]
         card.add(video, answer, timed, rules=spec.segment_rules, group=group)
         answers.append(HeldOutAnswer(video, answer, windows, spec.segment_rules))
     if not answers:
         raise InputError("None of the held-out videos could be scored.")
     unit = trained.record.by or _UNITS.get(corpus.held_out, "video")
-    # These speak of training's own estimate, which is another figure than the one given here.
-    verdicts = "The score leaves out", "Cannot tell whether", FEW_GROUPS_NOTE
-    notes = [each for each in facts.warnings if not each.startswith(verdicts)]
-    if unseen := {each.section.video.key for each in trained.held_out if not each.learnable}:
+    # The doubts are about training's estimate, which is another figure than the one given here.
+    notes = [each for each in facts.warnings if each not in trained.doubts]
+    if unseen := {each.section.video.key for each in trained.fit.held_out if not each.learnable}:
         notes.append(
             f"{len(unseen)} videos were held out together with every other example of their class, "
             "which makes the score too low. Record those classes with more subjects or places."
@@ -141,7 +133,7 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
     result = CrossvalResult(
         **vars(found),
         model=files.folder / "model",
-        span=trained.net.span,
+        span=trained.fit.net.span,
         methods=methods_paragraph(trained, found, unit),
         report=files.folder / "report.html",
         seconds=facts.seconds or 0.0,

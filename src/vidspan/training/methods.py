@@ -12,6 +12,7 @@ from vidspan.labels.stretches import total_seconds, union
 from vidspan.models.table import PARTS
 from vidspan.training.data.sections import Section
 from vidspan.training.run import Trained
+from vidspan.training.saving import learnt_from
 
 _ORDER = (
     "A hidden Markov model, whose transitions were counted in the training labels, smoothed the "
@@ -21,8 +22,8 @@ _ORDER = (
 
 def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
     """`unit` is what was held out, such as `subject`."""
-    spec, corpus, rounds = trained.spec, trained.folds.corpus, len(trained.record.rounds or ())
-    held, settings = [each.section for each in trained.held_out], spec.training.settings
+    spec, corpus, rounds = trained.spec, trained.fit.folds.corpus, trained.fit.folds.count
+    held, settings = [each.section for each in trained.fit.held_out], spec.training.settings
     count = len({corpus.families[each.video.key] for each in held})
     labels = "the start and end of each bout" if spec.from_segments else "whole videos"
     scheme = f"leave-one-{unit}-out cross-validation ({rounds} folds)"
@@ -32,7 +33,8 @@ def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
         scheme = f"{rounds}-fold cross-validation that kept each {unit} (n = {count}) in one fold"
     # A video that turned out to be damaged counts only if some of it was scored.
     failed = spec.training.failed.keys() - {str(each.video.path) for each in held}
-    learnt = [each for each in trained.learnt if str(each.video.path) not in failed]
+    learnt = learnt_from(trained.fit, trained.record)
+    learnt = [each for each in learnt if str(each.video.path) not in failed]
     used = _amount([*learnt, *held])
     sentences = [
         f"Videos were classified with vidspan {__version__} into {len(spec.classes)} classes, "
@@ -60,14 +62,14 @@ def _amount(sections: Sequence[Section]) -> str:
     for each in sections:
         videos[each.video.key] = each.video
         times[each.video.key].append(each.stretch)
-    minutes = sum(total_seconds(union(own)) for own in times.values()) / 60
+    minutes = sum(total_seconds(union(each)) for each in times.values()) / 60
     return amount_of([*videos.values()]) + f" ({minutes:.1f} minutes)" * has_segments(
         videos.values()
     )
 
 
 def _model(trained: Trained) -> str:
-    net, fps = trained.net, trained.spec.sampler.fps
+    net, fps = trained.fit.net, trained.spec.sampler.fps
     seen = "the whole video" if net.span == "video" else f"{net.span} frame{'s' * (net.span != 1)}"
     rate = f" at {fps:.3g} frames per second" if fps else ""
     parts = [_path(name, trained) for name in net.options.get("paths", ())]
@@ -99,6 +101,6 @@ def _choices(trained: Trained) -> str:
     shared += ["the use of mirrored and rotated pictures"] * (
         bool(facts.paths) and trained.record.settings.augment is None
     )
-    shared += ["what the encoder attends to"] * bool(trained.net.options.get("subject"))
+    shared += ["what the encoder attends to"] * bool(trained.fit.net.options.get("subject"))
     text = f"The {' and '.join(nested)} applied to a held-out video were chosen without its group. "
     return f"{text * bool(nested)}All held-out folds together set {', and '.join(shared)}."
