@@ -19,6 +19,7 @@ from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.store.spec import ModelSpec
+from vidspan.video.clock import middle_seconds
 from vidspan.video.decode import VideoError, for_data_set, probe
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
@@ -108,7 +109,7 @@ class AuditedFunction:
             scores = self._checked(returned, footage.excerpt.video)
             if scores.ndim == 1:
                 return Answer(scores)
-            seconds = (np.arange(len(scores)) + 0.5) * len(order) / len(scores) / rate
+            seconds = middle_seconds(np.arange(len(scores)), rate * len(scores) / len(order))
             return Answer(scores.mean(0), Timeline(self.spec.classes, seconds, scores, scores))
 
         rate = footage.excerpt.rate

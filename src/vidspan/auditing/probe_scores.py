@@ -22,6 +22,7 @@ from vidspan.evaluation.report import Metric
 from vidspan.evaluation.segment_metrics import SegmentTally
 from vidspan.inference.answer import PRESENT_FROM, probabilities
 from vidspan.inference.timeline import Timeline
+from vidspan.video.clock import frame_position, middle_seconds
 from vidspan.wording import counted
 
 FEW_GROUPS = 10
@@ -183,7 +184,7 @@ class ProbeScores:
         self.notes |= dict.fromkeys(answer.notes)
         self._logits |= bool(((scores < -1e-6) | (scores > 1 + 1e-6)).any())
         if self.metric == "frame_map" and (timeline := answer.timeline):
-            middles = (np.arange(excerpt.count) + 0.5) / excerpt.rate
+            middles = middle_seconds(np.arange(excerpt.count), excerpt.rate)
             seconds = np.interp(timeline.seconds, middles, excerpt.seconds)
             timeline = replace(timeline, seconds=seconds, scores=self.shares(timeline.scores))
             video = replace(excerpt.video, scored=(excerpt.stretch,))
@@ -211,7 +212,7 @@ class ProbeScores:
         places, values = [], []
         for order, answer in zip(orders, answers, strict=True):
             timeline = _timeline(answer, excerpt)
-            centres = timeline.seconds * excerpt.rate - 0.5
+            centres = frame_position(timeline.seconds, excerpt.rate)
             frames = np.arange(len(order))
             if self.audited.span == 1:
                 # A frame that was skipped must not take the score of a new neighbour.

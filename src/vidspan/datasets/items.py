@@ -12,7 +12,7 @@ import numpy as np
 from vidspan.datasets.splits import times_of
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import clip, subtract, total_seconds
-from vidspan.video.clock import frame_seconds
+from vidspan.video.clock import frame_seconds, stored_middles
 from vidspan.video.decode import frame_edges
 from vidspan.video.info import VideoInfo, count_frames
 
@@ -43,8 +43,7 @@ def list_items(
     def middles(path: Path) -> np.ndarray:
         if fps:
             return frame_seconds(count_frames(infos[path], fps), fps)
-        edges = frame_edges(path, infos[path].video_fps)
-        return np.asarray((edges[:-1] + edges[1:]) / 2)
+        return stored_middles(frame_edges(path, infos[path].video_fps), infos[path].gaps)
 
     for video in videos:
         info = infos[video.path]

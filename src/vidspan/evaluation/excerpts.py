@@ -12,6 +12,7 @@ from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
 from vidspan.labels.stretches import WHOLE, intersect
+from vidspan.video.clock import frame_seconds
 from vidspan.video.decode import read_stills
 from vidspan.video.info import VideoError, VideoInfo
 from vidspan.video.view import Crop, View
@@ -53,7 +54,7 @@ class Excerpt:
     def stored_seconds(self) -> np.ndarray:
         """The middles of the file's own frames, at which `evaluate` compares a timeline."""
         info = self.source.info
-        times = np.round((np.arange(info.frames) + 0.5) / info.fps, 9)
+        times = frame_seconds(info.frames, info.fps)
         return times[covered(times, [self.stretch])]
 
 

@@ -19,6 +19,7 @@ from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import intersect, reaches, total_seconds, union
 from vidspan.store.spec import SegmentRules
+from vidspan.video.clock import frame_seconds
 from vidspan.video.info import VideoInfo
 
 _IOUS = ("0.3", "0.5", "0.7")
@@ -107,7 +108,7 @@ class SegmentTally:
             return intersect(scored_for(video, label), [(0.0, info.seconds)])
 
         # Rounded as labels are, since an edge often lies exactly at the middle of a frame.
-        frames = np.round((np.arange(info.frames) + 0.5) / info.fps, 9)
+        frames = frame_seconds(info.frames, info.fps)
         frames = frames[covered(frames, scored())]
 
         # Labels that are no class come last, and count only in the confusion.

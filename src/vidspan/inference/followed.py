@@ -20,6 +20,7 @@ from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import WHOLE, intersect, subtract
 from vidspan.store.spec import SegmentRules
+from vidspan.video.clock import frame_position
 from vidspan.video.growing import GrowingVideo, Shot
 from vidspan.video.info import VideoError, VideoInfo
 
@@ -119,7 +120,7 @@ class Followed:
         for chunk in self._classifier.stream_chunks(
             pictures(), fps, 1, as_in_files=True, impression=impression, scored=scored
         ):
-            positions = chunk.seconds * self._rate - 0.5 - first
+            positions = frame_position(chunk.seconds, self._rate) - first
             seconds = np.interp(positions, np.arange(len(times)), times)
             passed = max(int(positions[-1]), 0)
             first, times[:passed] = first + passed, []

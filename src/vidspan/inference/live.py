@@ -23,6 +23,7 @@ from vidspan.inference.source import view_for
 from vidspan.inference.timeline import Timeline, are_within
 from vidspan.labels.labelled import Stretch
 from vidspan.store.spec import ModelSpec, SegmentRules
+from vidspan.video.clock import middle_seconds
 from vidspan.video.fit import Fitter, Orientation, check_rgb
 from vidspan.video.info import VideoInfo, check_fps, slack_seconds
 from vidspan.video.view import CropLike, as_crop
@@ -91,7 +92,7 @@ class LiveScan(Iterator[Timeline]):
 
     def __next__(self) -> Timeline:
         positions, logits = next(self._chunks)
-        return self._scorer.timeline((positions + 0.5) / self._rate, logits)
+        return self._scorer.timeline(middle_seconds(positions, self._rate), logits)
 
     def _seen(self, chunks: Iterable[Sequence[np.ndarray]]) -> Iterator[Sequence[np.ndarray]]:
         count = 0
@@ -107,7 +108,7 @@ class LiveScan(Iterator[Timeline]):
             yield positions, features
 
     def _are_scored(self, positions: np.ndarray) -> np.ndarray:
-        return are_within((positions + 0.5) / self._rate, self._scored)
+        return are_within(middle_seconds(positions, self._rate), self._scored)
 
     def is_unfamiliar(self) -> bool | None:
         """As `Prediction.unfamiliar`, of what has come so far."""
@@ -189,7 +190,7 @@ class Feed(Iterable[list[np.ndarray]]):
         for count, rgb in enumerate(self._frames, 1):
             check_rgb(rgb)
             self.seconds, picture = count / self.fps, None
-            while (given + 0.5) / rate + slack < self.seconds:
+            while middle_seconds(given, rate) + slack < self.seconds:
                 picture = self._fit(rgb) if picture is None else picture
                 given += 1
                 yield picture

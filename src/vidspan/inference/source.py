@@ -20,6 +20,7 @@ from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import subtract
 from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
+from vidspan.video.clock import frame_position, middle_seconds, stored_middles
 from vidspan.video.decode import frame_starts, notes_in, probe, read_indices
 from vidspan.video.fit import Orientation, fitter_for
 from vidspan.video.frames import Frames
@@ -111,7 +112,7 @@ class Source:
     def seconds(self, positions: np.ndarray) -> np.ndarray:
         """The middle of the time that each frame stands for. Positions may lie between frames."""
         if self._fps is not None:
-            return np.minimum((positions + 0.5) / self._fps, self.info.seconds)
+            return np.minimum(middle_seconds(positions, self._fps), self.info.seconds)
         return np.interp(positions, *self._stored)
 
     def position(self, seconds: float) -> float:
@@ -119,7 +120,7 @@ class Source:
         if seconds >= self.info.seconds:
             return self.count
         if self._fps is not None:
-            return round(max(seconds * self._fps - 0.5, 0), 6)
+            return round(max(frame_position(seconds, self._fps), 0), 6)
         numbers, times = self._stored
         return round(float(np.interp(seconds, times, numbers, right=self.count)), 6)
 
@@ -127,11 +128,8 @@ class Source:
     def _stored(self) -> tuple[np.ndarray, np.ndarray]:
         frames = self._frames
         starts = frames.starts if frames else frame_starts(self.path, self.view.video_fps)
-        ends = np.append(starts[1:], self.info.seconds)
-        for start, _ in self.info.gaps:
-            if before := starts.searchsorted(start):
-                ends[before - 1] = start
-        return np.arange(len(starts), dtype=np.float64), (starts + ends) / 2
+        middles = stored_middles(np.append(starts, self.info.seconds), self.info.gaps)
+        return np.arange(len(starts), dtype=np.float64), middles
 
     def ahead(self, chunks: Generator[np.ndarray, None, None], reads: Sequence[Numbers]) -> Chunks:
         """Sets decoding going for `chunks`, which will read these runs of frames in turn."""

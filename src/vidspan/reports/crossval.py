@@ -31,6 +31,7 @@ from vidspan.reports.page.findings import (
 from vidspan.reports.page.records import HELD_OUT, damage_notes, of_paths, of_records
 from vidspan.reports.page.weak_classes import of_weakest, rank_classes
 from vidspan.store.spec import ModelSpec, SegmentRules
+from vidspan.video.clock import middle_seconds
 from vidspan.video.info import VideoError
 from vidspan.wording import counted, percent
 
@@ -128,7 +129,9 @@ def _wrong_cases(
                     # A fold's model may lack a class.
                     columns = np.equal.outer(each.timeline.classes, classes)
                     values = each.timeline.at(excerpt.seconds) @ columns
-                    timeline = Timeline(classes, (order + 0.5) / excerpt.rate, values, values)
+                    timeline = Timeline(
+                        classes, middle_seconds(order, excerpt.rate), values, values
+                    )
                 answer = Answer(scores, timeline)
                 case = mistakes.Case(excerpt, order, answer, said, classes, each.rules)
                 if not per_frame or case.faults():

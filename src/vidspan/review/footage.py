@@ -123,7 +123,7 @@ class Footage:
         return int(max(seconds, 0) * self.fps) // BLOCK_FRAMES
 
     def blocks_in(self, video: LabelledVideo, stretch: Stretch) -> range:
-        last = (self.frame_count(video) - 0.5) / self.fps
+        last = middle_seconds(self.frame_count(video) - 1, self.fps)
         first, end = (self.block_at(min(each, last)) for each in stretch)
         return range(first, end + 1)
 

@@ -7,6 +7,7 @@ one on screen in the middle of that. Stored frames have times of their own, in `
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import TypeVar, cast
 
 import numpy as np
@@ -35,3 +36,12 @@ def frames_before(seconds: float, fps: float) -> int:
 def frame_seconds(count: int, fps: float) -> np.ndarray:
     """(count,) the times of the first frames, rounded as the times of labels are."""
     return middle_seconds(np.arange(count), fps).round(9)
+
+
+def stored_middles(edges: np.ndarray, gaps: Iterable[tuple[float, float]]) -> np.ndarray:
+    """(frames,) the time of each stored frame, from `frame_edges`. None lasts into a gap."""
+    starts, ends = edges[:-1], edges[1:].copy()
+    for start, _ in gaps:
+        if before := starts.searchsorted(start):
+            ends[before - 1] = start
+    return np.asarray((starts + ends) / 2)

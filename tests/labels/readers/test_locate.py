@@ -118,10 +118,10 @@ def test_an_xml_entity_is_not_fetched(lab, address):
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems have only Unicode names.")
 def test_a_name_that_is_not_utf8_reads_back_from_our_tables(lab):
     name, label = "d\udce9/caf\udce9.mp4", "\udce9t\udce9"
-    lab.touch(name, "day/udce9.mp4")
-    rows = [[name, label], ["day\\udce9.mp4", "x"]]
+    lab.touch(name)
+    rows = [[name, label]]
     write_csv(lab.root / "t.csv", ["video", "label"], rows)
-    assert lab.labels("t.csv") == {name: (label,), "day/udce9.mp4": ("x",)}
+    assert lab.labels("t.csv") == {name: (label,)}
 
 
 def test_the_lock_file_of_an_open_workbook_is_not_read(lab):

@@ -77,7 +77,7 @@ class Locator:
         """
         if names not in self._found:
             places = []
-            for name in (spelling for given in names for spelling in _spellings(given)):
+            for name in map(unescape_bytes, names):
                 places.append(self._locate(name, origin, moved))
                 if places[-1].exists:
                     break
@@ -211,14 +211,6 @@ def _shared_tail(parts: Sequence[str], path: Path) -> int:
             break
         count += 1
     return count
-
-
-def _spellings(name: str) -> list[str]:
-    r"""`a\udce9.mp4` is a name that is not UTF-8, or on Windows a file in the folder `a`."""
-    plain = unescape_bytes(name)
-    if plain == name:
-        return [name]
-    return [name, plain] if "\\" in plain else [plain, name]
 
 
 def _check_name(name: str, origin: str) -> None:

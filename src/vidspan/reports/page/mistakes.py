@@ -15,6 +15,7 @@ from vidspan.evaluation.excerpts import Answer, Excerpt
 from vidspan.evaluation.matching import covered
 from vidspan.inference.segments import find_segments
 from vidspan.store.spec import SegmentRules
+from vidspan.video.clock import middle_seconds
 
 _WORST = 6
 
@@ -93,7 +94,7 @@ class Case:
 
     @property
     def _seconds(self) -> np.ndarray:
-        return (np.arange(len(self.order)) + 0.5) / self.excerpt.rate
+        return middle_seconds(np.arange(len(self.order)), self.excerpt.rate)
 
 
 def runs_in(on: np.ndarray) -> list[tuple[int, int, int]]:

@@ -16,6 +16,7 @@ from vidspan.datasets.scored import scored_for
 from vidspan.labels.labelled import Key, LabelledVideo, Segment, Stretch
 from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.video.cache import BLOCK_FRAMES
+from vidspan.video.clock import frames_before, middle_seconds
 from vidspan.video.decode import VideoInfo, count_frames
 
 
@@ -46,7 +47,7 @@ class Section:
 
     def seconds(self, frames: np.ndarray) -> np.ndarray:
         """The file's time at places counted from the start of the section."""
-        return (self.start + frames + 0.5) / self.fps
+        return middle_seconds(self.start + frames, self.fps)
 
 
 def cut_sections(
@@ -62,8 +63,8 @@ def cut_sections(
         rate, count = fps or info.fps, count_frames(info, fps)
         runs: list[tuple[int, int]] = []
         for begin, end in intersect(scored_for(video), WHOLE):
-            start = math.ceil(begin * rate - 0.5)
-            stop = count if end >= info.seconds else min(math.ceil(end * rate - 0.5), count)
+            start = frames_before(begin, rate)
+            stop = count if end >= info.seconds else min(frames_before(end, rate), count)
             if stop > start:
                 runs += pairwise([start, *_cuts(start, stop, clip_frames), stop])
         inside: list[list[Segment]] = [[] for _ in runs]

@@ -19,6 +19,7 @@ from vidspan.labels.model import (
     UNCODED,
     cell,
 )
+from vidspan.labels.names import fold
 from vidspan.labels.readers.clocks import on_their_clocks
 from vidspan.labels.readers.column_option import RESERVED
 from vidspan.labels.readers.columns import (
@@ -171,7 +172,7 @@ def _read_table(
 def _with_uncoded(entries: Iterable[Entry]) -> Iterator[Entry]:
     reason = f"Time whose {SOURCE} is {UNCODED!r} is not used to train or evaluate"
     for entry in entries:
-        if entry.label == UNSCORED and cell(entry.columns, SOURCE) == UNCODED:
+        if fold(entry.label or "") == UNSCORED and fold(cell(entry.columns, SOURCE)) == UNCODED:
             columns = tuple(each for each in entry.columns if each[0].casefold() != SOURCE)
             yield replace(entry, label=None, stretch=None, columns=columns)
             entry = replace(entry, columns=columns, uncoded=reason)
