@@ -117,7 +117,7 @@ class ResultFile:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
             self._look_again(despite_edits=False)
-            new, old = _checksum(partial), self._found.checksum
+            new, old = checksum_of(partial), self._found.checksum
             if old not in (None, new) and (keep or not self._found.is_ours):
                 keep_backup(self._target)
                 old = None
@@ -154,7 +154,7 @@ class _Found(NamedTuple):
 
     @classmethod
     def at(cls, path: Path, kind: str) -> _Found:
-        if (checksum := _checksum(path)) is None:
+        if (checksum := checksum_of(path)) is None:
             return cls(None)
         try:
             record = json.loads(_record(path).read_bytes())
@@ -218,7 +218,7 @@ def _record(path: Path) -> Path:
     return path.parent / RECORDS / f"{digest(path.name)}.json"
 
 
-def _checksum(path: Path) -> str | None:
+def checksum_of(path: Path) -> str | None:
     """None where there is nothing to lose."""
     if not path.exists() or not path.stat().st_size:
         return None

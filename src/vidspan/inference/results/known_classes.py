@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Sequence
@@ -10,19 +9,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from vidspan.files import PathLike, write_json
-from vidspan.outputs import RECORDS, digest
+from vidspan.outputs import RECORDS, checksum_of, digest
 
 
 def record_classes(table: PathLike, classes: Sequence[str]) -> None:
     """Beside the table, where every row with a label must be a segment."""
-    write_json(_record(table), {"sha256": _checksum(table), "classes": classes})
+    write_json(_record(table), {"sha256": checksum_of(Path(table)), "classes": classes})
 
 
 def recorded_classes(table: PathLike) -> list[str]:
     """Empty if the table was edited since, which may have renamed or removed a class."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         record = json.loads(_record(table).read_bytes())
-        if record["sha256"] == _checksum(table):
+        if record["sha256"] == checksum_of(Path(table)):
             return [str(name) for name in record["classes"]]
     return []
 
@@ -30,8 +29,3 @@ def recorded_classes(table: PathLike) -> list[str]:
 def _record(table: PathLike) -> Path:
     real = Path(os.path.realpath(table))
     return real.parent / RECORDS / f"{digest(real.name)}.classes"
-
-
-def _checksum(table: PathLike) -> str:
-    with Path(table).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
