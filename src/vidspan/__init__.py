@@ -21,6 +21,7 @@ _HOMES = {
     "create_model": "models.zoo",
     "crossval": "training.crossval",
     "demo": "experiments.demo",
+    "embed": "training.embed",
     "evaluate": "auditing.evaluate",
     "events": "inference.classifier",
     "export": "engines.exporting",
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
     from vidspan.study.summarize import summarize as summarize
     from vidspan.training.check import check as check
     from vidspan.training.crossval import crossval as crossval
+    from vidspan.training.embed import embed as embed
     from vidspan.training.settings import Settings as Settings
     from vidspan.training.spans.sweep import sweep as sweep
     from vidspan.training.train import train as train

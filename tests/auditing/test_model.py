@@ -86,6 +86,7 @@ def test_key_frames_are_skipped_unless_a_moment_decides(
     network, flat_video, tmp_path, monkeypatch, flash
 ):
     monkeypatch.setattr(model_module, "_AFFORDABLE_FRAMES", 5)
+    monkeypatch.setenv("VIDSPAN_CACHE", str(tmp_path / ".cache"))
     net, spec = network("small17", ("dark", "flash"), encoder=True)
     net.fc.weight.data[:], net.fc.bias.data[:] = 0, 0
     net.fc.weight.data[1, -1] = 20
@@ -96,8 +97,10 @@ def test_key_frames_are_skipped_unless_a_moment_decides(
     assert result.probes["original"].score == 1
     assert any("2 of 2 videos" in note for note in result.notes) != flash
     if not flash:
-        # Three each in the trial, then one each as recorded, and for five changes to the picture.
-        assert len(net.encoder.seen) == 2 * (3 + 1 + 5)
+        # Three each in the trial, which the store keeps, and one for five changes to the picture.
+        assert len(net.encoder.seen) == 2 * (3 + 5)
+        vidspan.audit(loaded(net, spec), tmp_path)
+        assert len(net.encoder.seen) == 2 * (3 + 5 + 5)
 
 
 def test_an_encoder_of_several_frames_sees_each_edit_on_a_sample(network, ramps, monkeypatch):

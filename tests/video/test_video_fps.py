@@ -58,6 +58,7 @@ def test_a_model_remembers_it_and_a_job_may_give_another(table, rates, tmp_path)
         vidspan.evaluate(loaded, table, read=read)
         vidspan.predict(loaded, videos, segments=out / "found.csv", read=read)
         vidspan.suggest(loaded, videos, labels=table, read=read)
+        vidspan.embed(videos, out, model=loaded, read=read)
         if rate == 15:
             vidspan.audit(loaded, table, out=out / "audit.html", read=read)
         assert set(rates) == {rate}

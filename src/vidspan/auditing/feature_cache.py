@@ -6,26 +6,22 @@ run. Frames are passed around as their rows in the footage, and become pictures 
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from vidspan.engines.devices import to_clip, to_device
 from vidspan.evaluation.excerpts import Footage
-from vidspan.inference.scorer import Scorer
+from vidspan.features.parts import BATCH_RUNS, look_at_runs, runs_in
+from vidspan.features.reader import Reader, Request, Run
+from vidspan.features.store import FeatureStore
 from vidspan.models.part import Part
 from vidspan.store.spec import ModelSpec
-from vidspan.streaming import side_by_side
+from vidspan.video.cache import FrameCache
 
-Run = tuple[int, ...]
-Encode = Callable[[np.ndarray], np.ndarray]
-
-_BATCH_FRAMES, _BATCH_RUNS = 8, 64
+_BATCH_FRAMES = 8
 
 
 class PathCache:
@@ -44,16 +40,12 @@ class PathCache:
     @torch.no_grad()
     def prepare(self, edits: Sequence[np.ndarray]) -> None:
         """Computes the features of several edits together, which is quicker if they are short."""
-        runs = {rows.tobytes(): self._runs(rows) for rows in edits}
-        self._look([run for own in runs.values() for run in own])
+        runs = {rows.tobytes(): runs_in(self.path, rows) for rows in edits}
+        self._look([run for of_edit in runs.values() for run in of_edit])
         self._latest = {}
         for length in set(map(len, runs.values())):
-            alike = {key: own for key, own in runs.items() if len(own) == length}
+            alike = {key: of_edit for key, of_edit in runs.items() if len(of_edit) == length}
             self._latest.update(zip(alike, self._mix(*alike.values())[:, None], strict=True))
-
-    def _runs(self, rows: np.ndarray) -> list[Run]:
-        padded, runs = rows[self.path.geometry.frames(len(rows))], self.path.runs
-        return list(map(tuple, sliding_window_view(padded, runs.span)[:: runs.step].tolist()))
 
     def _mix(self, *edits: Sequence[Run]) -> np.ndarray:
         """Of edits that have as many runs each."""
@@ -62,19 +54,15 @@ class PathCache:
         return self.path.mix(vectors).float().cpu().numpy()
 
     def _look(self, runs: Sequence[Run]) -> None:
-        span, step = self.path.runs.span, self.path.runs.step
         new = [run for run in dict.fromkeys(runs) if run not in self._vectors]
-        for first in range(0, len(new), _BATCH_RUNS):
-            # One clip holds them all, so that runs which overlap share their frames and work.
-            batch, clip, places = new[first : first + _BATCH_RUNS], list[int](), []
-            for run in batch:
-                if span > step and tuple(clip[step - span :]) == run[:-step]:
-                    clip += run[-step:]
-                else:
-                    clip += run[:1] * (-len(clip) % step) + run
-                places.append((len(clip) - span) // step)
-            found = self.path.look(self._frames(clip)[None].permute(0, 4, 1, 2, 3))
-            self._vectors.update(zip(batch, found[0].T[places], strict=True))
+        for first in range(0, len(new), BATCH_RUNS):
+            batch = new[first : first + BATCH_RUNS]
+            self._vectors.update(
+                zip(batch, look_at_runs(self.path, self._clip, batch), strict=True)
+            )
+
+    def _clip(self, rows: list[int]) -> Tensor:
+        return self._frames(rows)[None].permute(0, 4, 1, 2, 3)
 
     def _frames(self, rows: list[int]) -> Tensor:
         """Normalised (frames, height, width, channels), at the path's size."""
@@ -101,17 +89,18 @@ class EncoderCache(PathCache):
         footage: Footage,
         spec: ModelSpec,
         device: torch.device,
-        encode: Encode,
+        reader: Reader,
+        cache: FrameCache,
         lazy: bool,
     ) -> None:
         super().__init__(path, footage, spec, device)
-        self._encode, self.lazy = encode, lazy
+        self._reader, self._store, self.lazy = reader, FeatureStore(cache), lazy
         self.borrowing: dict[Run, float] = {}
         """The runs that have borrowed, and from how many frames away."""
 
     @torch.no_grad()
     def features(self, rows: np.ndarray) -> np.ndarray:
-        runs = self._runs(rows)
+        runs = runs_in(self.path, rows)
         new = sorted(set(runs).difference(self._vectors))
         # The vector of several frames depends on their order, so it serves its own edit alone.
         known = self._vectors if self.path.runs.span == 1 else dict.fromkeys(runs)
@@ -133,25 +122,35 @@ class EncoderCache(PathCache):
         self._add([max(sorted(self.borrowing), key=self.borrowing.__getitem__)])
 
     def _add(self, runs: Sequence[Run]) -> None:
-        size = max(_BATCH_FRAMES // self.path.runs.span, 1)
-        for first in range(0, len(runs), size):
-            batch = runs[first : first + size]
-            pictures = self._footage.full_size(np.ravel(batch))
-            vectors = self._encode(pictures.reshape(len(batch), -1, *pictures.shape[1:]))
-            self._vectors.update(zip(batch, torch.tensor(vectors).to(self._device), strict=True))
+        """Runs of the frames as they were recorded come from the feature store, and go there."""
+        footage, excerpt = self._footage, self._footage.excerpt
+        source = excerpt.source
+        numbers = [round(source.position(seconds)) for seconds in excerpt.seconds.tolist()]
+        recorded = {
+            tuple(numbers[row] for row in run): run
+            for run in runs
+            if footage.is_recorded and max(run) < excerpt.count
+        }
+        if recorded:
+            request = Request(self._reader, source.path, source.view.crop, [*recorded])
+            vectors = self._store.through(
+                request, lambda new: self._encode([recorded[r] for r in new])
+            )
+            self._vectors.update(
+                zip(recorded.values(), torch.tensor(vectors).to(self._device), strict=True)
+            )
+        if others := [run for run in runs if run not in self._vectors]:
+            self._vectors.update(
+                zip(others, torch.tensor(self._encode(others)).to(self._device), strict=True)
+            )
+
+    def _encode(self, runs: Sequence[Run]) -> np.ndarray:
+        size, found = max(_BATCH_FRAMES // self.path.runs.span, 1), []
+        for batch in (runs[first : first + size] for first in range(0, len(runs), size)):
+            rows = np.unique(batch)
+            pictures = dict(zip(rows.tolist(), self._footage.full_size(rows), strict=True))
+            found.append(self._reader.open()(pictures, batch))
+        return np.concatenate(found)
 
     def _time(self, run: Run) -> float:
         return self._footage.position(run[len(run) // 2])
-
-
-class CachedScorer(Scorer):
-    """The one scorer, with its features from the caches. It takes rows in place of pictures."""
-
-    def __init__(self, scorer: Scorer, caches: Sequence[PathCache]) -> None:
-        # Rows tell nothing of whether a video is unfamiliar, and the audit does not ask.
-        super().__init__(scorer.engine, replace(scorer.spec, familiarity={}))
-        self._caches, self.chunk_frames = caches, sys.maxsize
-
-    def features(self, frames: np.ndarray) -> np.ndarray:
-        steps = [cache.path.geometry.step for cache in self._caches]
-        return side_by_side([each.features(frames) for each in self._caches], steps, np.concatenate)

@@ -11,7 +11,7 @@ import torch
 
 from vidspan import progress
 from vidspan.auditing.audited import Player, plain_layout
-from vidspan.auditing.feature_cache import CachedScorer, EncoderCache, PathCache
+from vidspan.auditing.feature_cache import EncoderCache, PathCache
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.single_action_share import single_action_share
 from vidspan.auditing.time_edits import FrameLayout
@@ -19,14 +19,18 @@ from vidspan.engines.folding import with_norms_folded
 from vidspan.engines.model import Model
 from vidspan.engines.pytorch import torch_engine
 from vidspan.evaluation.excerpts import Answer, Excerpt, Footage, decode
+from vidspan.features.parts import reader_of
 from vidspan.geometry import Span
 from vidspan.inference.answer import probabilities
+from vidspan.inference.numbered import NumberedScorer
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import Source
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.stretches import WHOLE
 from vidspan.models.part import Part
+from vidspan.streaming import side_by_side
+from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError, VideoInfo
 
 _AFFORDABLE_FRAMES = 500
@@ -44,13 +48,18 @@ class AuditedModel:
         self.span: Span | None = net.span
         self._paths: list[Part] = []
         """Those whose work is cached: all of a small model's, and none of a paper's model."""
-        if spec.sampler.test_crops == 1 and all(isinstance(path, Part) for path in net.paths):
+        if spec.sampler.test_crops == 1 and all(path.has_runs for path in net.paths):
             self._paths = [with_norms_folded(path) for path in net.paths]
         # The caches need only an engine's classifier, so none is compiled for them.
         self._scorer = Scorer(torch_engine(net, spec, False) if self._paths else model.engine, spec)
         self._encoders = {
-            path: backend.encoder(path, spec, net.int8_ranges) for path in self._paths if path.keyed
+            path: reader_of(path, spec, backend, net.int8_ranges)
+            for path in self._paths
+            if path.keyed
         }
+        for reader in self._encoders.values():
+            reader.open()  # Compiling would disturb the workers.
+        self._cache = FrameCache()
         self._sparing = bool(self._encoders) and not thorough
         self.key_step = 1
         if self._sparing and spec.sampler.kind == "consecutive":
@@ -116,14 +125,20 @@ class AuditedModel:
 
     def _caches(self, footage: Footage, lazy: bool) -> list[PathCache]:
         return [
-            EncoderCache(path, footage, self.spec, self._device, self._encoders[path], lazy)
+            EncoderCache(
+                path, footage, self.spec, self._device, self._encoders[path], self._cache, lazy
+            )
             if path in self._encoders
             else PathCache(path, footage, self.spec, self._device)
             for path in self._paths
         ]
 
     def _player(self, footage: Footage, caches: Sequence[PathCache]) -> Player:
-        scorer = CachedScorer(self._scorer, caches) if caches else self._scorer
+        def features(rows: np.ndarray) -> np.ndarray:
+            parts = [cache.features(rows) for cache in caches]
+            return side_by_side(parts, self._net.steps, np.concatenate)
+
+        scorer = NumberedScorer(self._scorer, features) if caches else self._scorer
         frames = np.arange(len(footage.pictures)) if caches else footage.pictures
         encoders = [cache for cache in caches if isinstance(cache, EncoderCache)]
 

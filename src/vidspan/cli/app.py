@@ -29,6 +29,7 @@ COMMANDS: dict[str, str] = {
     "audit": "audit",
     "sweep": "sweep",
     "crossval": "crossval",
+    "embed": "embed",
     "export": "export",
     "models": "models",
     "import": "import_checkpoint",

@@ -63,6 +63,8 @@ class Footage:
     excerpt: Excerpt
     pictures: np.ndarray
     """uint8 (n, H, W, 3): the frames, then perhaps the picture half a frame after each."""
+    is_recorded: bool = False
+    """Whether they are as the video has them, and not repainted."""
 
     def rows(self, order: np.ndarray) -> np.ndarray:
         """Where the frames of an edit are in `pictures`."""
@@ -135,7 +137,7 @@ def decode(excerpt: Excerpt, *, halves: bool, size: tuple[int, int] | None = Non
     view = replace(source.view, height=size[0], width=size[1]) if size else source.view
     if halves and source.info.fps > 1.1 * source.rate:
         times = np.concatenate([times, times + 0.5 / source.rate])
-    return Footage(excerpt, read_stills(source.path, view, times.tolist()))
+    return Footage(excerpt, read_stills(source.path, view, times.tolist()), is_recorded=True)
 
 
 def shrunk(shape: VideoInfo | Crop, longest: int, like: View | None = None) -> View:

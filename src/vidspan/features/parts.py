@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 
@@ -18,7 +19,7 @@ from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import entry_key
 
 # More at a time leave the processor's cache.
-_BATCH_KEYS, _BATCH_RUNS = 8, 48
+BATCH_KEYS, BATCH_RUNS = 8, 48
 
 
 def reader_of(
@@ -46,8 +47,8 @@ def reader_of(
         return look
 
     if part.keyed:
-        return Reader(key, spec.view, spec.sampler.fps, _BATCH_KEYS, open_keyed)
-    return Reader(key, spec.view, spec.sampler.fps, _BATCH_RUNS, open_overlapping)
+        return Reader(key, spec.view, spec.sampler.fps, BATCH_KEYS, functools.cache(open_keyed))
+    return Reader(key, spec.view, spec.sampler.fps, BATCH_RUNS, functools.cache(open_overlapping))
 
 
 def identity(part: Part) -> str:
@@ -77,6 +78,12 @@ def runs_of(part: Part, windows: Sequence[int], frames: int) -> list[Run]:
     later = np.arange(starts[-1], starts[-1] + geometry.span - span + 1, geometry.step)[1:]
     numbers = np.append(starts, later)[:, None] + np.arange(span)
     return [*map(tuple, numbers.clip(0, frames - 1).tolist())]
+
+
+def runs_in(part: Part, clip: np.ndarray) -> list[Run]:
+    """What `look` needs for all the windows of a clip, which is given as its frames' numbers."""
+    runs = runs_of(part, range(part.geometry.count(len(clip))), len(clip))
+    return [*map(tuple, clip[np.array(runs)].tolist())]
 
 
 def _checksum(tensors: Mapping[str, Tensor]) -> int:

@@ -32,7 +32,7 @@ class Reader:
     fps: float | None
     batch_runs: int
     open: Callable[[], Look]
-    """Called only when there is something to extract, since it may have to compile."""
+    """Called only when there is something to extract, since the first call may compile."""
 
 
 class Request(NamedTuple):

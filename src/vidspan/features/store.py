@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import safetensors.numpy
 
-from vidspan.features.reader import Extraction, Look, Reader, Request, Run, extract
+from vidspan.features.reader import Extraction, Reader, Request, Run, extract
 from vidspan.threads import DECODERS, ahead
 from vidspan.video.cache import FrameCache, describe_view, entry_key
 from vidspan.video.info import VideoError
@@ -31,7 +31,6 @@ class FeatureStore:
         self.seconds: dict[Reader, float] = defaultdict(float)
         """The time that each reader has taken so far. What was found in the store takes none."""
         self._chunks: dict[str, _Chunk] = {}
-        self._looks: dict[Reader, Look] = {}
 
     def read(self, requests: Sequence[Request]) -> list[np.ndarray]:
         """Each one's (runs, channels), of one video and frame rate. Raises `VideoError`.
@@ -72,6 +71,13 @@ class FeatureStore:
             self._chunks = {}
         return results
 
+    def through(self, request: Request, look: Callable[[Sequence[Run]], np.ndarray]) -> np.ndarray:
+        """As `read`, for a caller that has the pictures. It looks at what is missing itself."""
+        key = self._key(request)
+        for lacking in self._missing([request]):
+            self._keep(key, dict(zip(lacking.runs, look(lacking.runs), strict=True)))
+        return self._stacked(key, request)
+
     def _missing(self, requests: Sequence[Request]) -> list[Request]:
         """With only the runs that are not in the store."""
         found = []
@@ -83,15 +89,14 @@ class FeatureStore:
 
     def _extract(self, passes: Sequence[Sequence[Request]]) -> list[Extraction | VideoError]:
         # Making a graph disturbs other threads, so that comes first.
+        looks = {}
         for reader in dict.fromkeys(each.reader for requests in passes for each in requests):
-            if reader not in self._looks:
-                began = time.monotonic()
-                self._looks[reader] = reader.open()
-                self.seconds[reader] += time.monotonic() - began
+            began, looks[reader] = time.monotonic(), reader.open()
+            self.seconds[reader] += time.monotonic() - began
 
         def attempt(requests: Sequence[Request]) -> Extraction | VideoError:
             try:
-                return extract(requests, self._looks)
+                return extract(requests, looks)
             except VideoError as error:
                 return error
 

@@ -21,7 +21,7 @@ class VideoNet(nn.Module):
     geometry: Geometry
     """Where the windows lie. A whole-video model has these windows, and each sees every frame."""
     whole_video: bool = False
-    costly = keyed = pretrained = False
+    costly = has_runs = keyed = pretrained = False
     compiles, rounds = True, nn.Conv3d
     """As for a `Part`, since a paper's model is its own only part."""
     pads_with_last_frame = False

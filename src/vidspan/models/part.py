@@ -30,6 +30,8 @@ class Part(nn.Module):
     """Whether it learns nothing. Its vectors are then computed once, and kept in the store."""
     pretrained: ClassVar[bool] = False
     """Whether its weights are published ones, which must be fetched."""
+    has_runs: ClassVar[bool] = True
+    """A paper's model stands for a part too, but has no `look` whose vectors could be kept."""
     keyed: ClassVar[bool] = False
     """Whether it looks only at key frames, each by itself. Otherwise its runs overlap."""
     compiles: ClassVar[bool] = True

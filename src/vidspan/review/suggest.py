@@ -6,7 +6,7 @@ import copy
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,7 +30,8 @@ from vidspan.review.choosing import choose
 from vidspan.review.moments import labelled_time, spread
 from vidspan.review.plain_table import read_plain
 from vidspan.review.results import Suggestion
-from vidspan.review.survey import Survey, as_one, survey_scan
+from vidspan.review.survey import Survey, as_one
+from vidspan.training.stored_scans import StoredScans, windows_of
 from vidspan.video.clock import ASSUMED_FPS
 from vidspan.video.decode import VideoError, probe
 
@@ -57,7 +58,7 @@ class SuggestResult(Tabular):
         return _COLUMNS
 
     def _rows(self) -> Sequence[Row]:
-        own = user_columns([each.video for each in self.suggestions], _COLUMNS)
+        cells = user_columns([each.video for each in self.suggestions], _COLUMNS)
         times = ((round(each.start, 6), round(each.end, 6)) for each in self.suggestions)
         return [
             {
@@ -67,7 +68,7 @@ class SuggestResult(Tabular):
                 "reason": each.reason,
                 **row,
             }
-            for each, (start, end), row in zip(self.suggestions, times, own, strict=True)
+            for each, (start, end), row in zip(self.suggestions, times, cells, strict=True)
         ]
 
     def _sentences(self) -> Sequence[str]:
@@ -118,11 +119,12 @@ def suggest(
     for error, origin in *faults, *inputs.failed:
         say(f"{origin}: {error}" if origin else str(error))
         failed[error.path] = error.problem
-    if not (surveys := [*_survey(classifier, rows, failed, "Reading videos")]):
+    scans = StoredScans(classifier)
+    if not (surveys := [*_survey(scans, rows, failed, "Reading videos")]):
         raise InputError("None of the videos can be read, for the reasons above.")
     given = {row.key for row in rows}
     others = _sample([video for video in known if video.key not in given], read.video_fps)
-    surveys += _survey(classifier, others, {}, "Reading labelled videos")
+    surveys += _survey(scans, others, {}, "Reading labelled videos")
     result = SuggestResult(choose(surveys, known, classifier.classes, seconds=seconds), failed)
     if file:
         file.write(lambda partial: _write(result, partial, file.path))
@@ -153,13 +155,13 @@ def _as_labelled(
         known = by_file.get(row.path.resolve(), [])
         row = replace(row, path=known[0].path if known else absolute(row.path))
         if known and not (row.arena or row.crop):
-            own = [replace(row, arena=each.arena, crop=each.crop) for each in known]
+            arenas = [replace(row, arena=each.arena, crop=each.crop) for each in known]
         elif known and all(each.key != row.key for each in known):
             same = (each.arena for each in known if each.crop == row.crop)
-            own = [replace(row, arena=next(same, row.arena))]
+            arenas = [replace(row, arena=next(same, row.arena))]
         else:
-            own = [row]
-        found.update((each.key, each) for each in own)
+            arenas = [row]
+        found.update((each.key, each) for each in arenas)
     return [*found.values()]
 
 
@@ -174,22 +176,22 @@ def _warn(rows: Sequence[LabelledVideo], labels: Sequence[LabelledVideo], by: Cl
 
 
 def _survey(
-    classifier: Classifier, rows: Sequence[LabelledVideo], failed: dict[Path, str], what: str
+    scans: StoredScans, rows: Sequence[LabelledVideo], failed: dict[Path, str], what: str
 ) -> Iterator[Survey]:
-    spec = classifier.spec
-    with closing(classifier.scans(rows)) as scans:
-        for row, scan in track(zip(rows, scans, strict=True), what, len(rows)):
-            try:
-                if isinstance(scan, VideoError):
-                    raise scan
-                surveys = [*survey_scan(row, scan)]
-                is_clip = scan.info.seconds <= _CLIP_SECONDS and len(surveys) == 1
-                if is_clip and not spec.from_segments:
-                    surveys = [as_one(surveys, probabilities(scan.logits(), spec))]
-                yield from surveys
-            except VideoError as error:
-                say(str(error))
-                failed[row.path] = error.problem
+    spec = scans.classifier.spec
+    for row in track(rows, what, len(rows)):
+        try:
+            surveys = []
+            for stretch, scan in scans.pieces(row):
+                seconds, features, scores = windows_of(scan)
+                surveys.append(Survey.of(row, stretch, seconds, features.T, scores))
+            is_clip = scan.info.seconds <= _CLIP_SECONDS and len(surveys) == 1
+            if is_clip and not spec.from_segments:
+                surveys = [as_one(surveys, probabilities(scan.logits(), spec))]
+            yield from surveys
+        except VideoError as error:
+            say(str(error))
+            failed[row.path] = error.problem
 
 
 def _sample(labels: Sequence[LabelledVideo], video_fps: float | None) -> list[LabelledVideo]:
@@ -199,16 +201,16 @@ def _sample(labels: Sequence[LabelledVideo], video_fps: float | None) -> list[La
         video = labels[number]
         # Labels may well name videos that are elsewhere by now.
         with suppress(VideoError):
-            own = labelled_time([video])[video.key]
+            labelled = labelled_time([video])[video.key]
             seconds = probe(video.path, video_fps=video_fps).seconds
-            for start, end in intersect(own, [(0.0, seconds)]):
+            for start, end in intersect(labelled, [(0.0, seconds)]):
                 starts = np.arange(start, end, _PIECE_SECONDS).tolist()
                 pieces += [(number, (each, min(each + _PIECE_SECONDS, end))) for each in starts]
     share = _SAMPLE_SECONDS / max(total_seconds(piece for _, piece in pieces), _SAMPLE_SECONDS)
     kept = defaultdict(list)
     for number, piece in (pieces[n] for n in spread(len(pieces), math.ceil(share * len(pieces)))):
         kept[number].append(piece)
-    return [replace(labels[number], scored=union(own)) for number, own in kept.items()]
+    return [replace(labels[number], scored=union(parts)) for number, parts in kept.items()]
 
 
 def _write(result: SuggestResult, path: Path, table: Path) -> None:

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vidspan.inference.scan import Scan
 from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.stretches import WHOLE, intersect
-
-_MOST_WINDOWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +37,8 @@ class Survey:
         scores: np.ndarray,
     ) -> Survey:
         """From (windows,), (features, windows) and (windows, classes)."""
-        own = (moments(seconds, each) for each in (seconds[:, None], features.T, scores))
-        middles, features, scores = own
+        means = (moments(seconds, each) for each in (seconds[:, None], features.T, scores))
+        middles, features, scores = means
         return cls(video, stretch, middles[:, 0], features.astype(np.float16), scores)
 
 
@@ -58,27 +54,3 @@ def moments(seconds: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The means of (windows, columns) over each second."""
     _, firsts, counts = np.unique(seconds.astype(int), return_index=True, return_counts=True)
     return np.add.reduceat(values, firsts) / counts[:, None].astype(values.dtype)
-
-
-def survey_scan(video: LabelledVideo, scan: Scan) -> Iterator[Survey]:
-    """By the model's own features. A long recording comes in parts, so memory stays small."""
-    held: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-    start, count = 0.0, 0
-    scored = WHOLE if video.scored is None else video.scored
-
-    def parts(end: float) -> Iterator[Survey]:
-        seconds, features, scores = map(np.concatenate, zip(*held, strict=True))
-        for stretch in intersect(scored, [(start, end)]):
-            inside = slice(*seconds.searchsorted([stretch[0] - 1e-6, stretch[1] + 1e-6]))
-            if inside.stop > inside.start:
-                yield Survey.of(video, stretch, seconds[inside], features[inside].T, scores[inside])
-
-    for chunk in scan:
-        if count > _MOST_WINDOWS:
-            end = float(held[-1][0][-1] + chunk.seconds[0]) / 2
-            yield from parts(end)
-            held, start, count = [], end, 0
-        held.append((chunk.seconds, scan.features.mean(0).T, chunk.scores))
-        count += len(chunk.seconds)
-    if held:
-        yield from parts(scan.info.seconds)

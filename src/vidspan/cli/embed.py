@@ -1,0 +1,64 @@
+"""`vidspan embed`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vidspan.cli import common
+from vidspan.cli.common import option, switch
+
+
+@common.reads_labels("videos", "columns", "video_fps")
+def command(
+    videos: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="VIDEO...",
+            help="Videos or folders of them, or one recordings table.",
+            readable=False,
+        ),
+    ],
+    out: Annotated[Path, option("DIR", "The folder for the .npz files.")],
+    model: Annotated[
+        Path | None,
+        option("MODEL", "Write this model's features. Default: flow and the encoder.", "--model"),
+    ] = None,
+    crop: Annotated[str | None, option("X,Y,W,H", "Read only this part of the picture.")] = None,
+    no_pretrained: Annotated[bool, switch("--no-pretrained", "Leave the encoder out.")] = False,
+    weights: Annotated[Path | None, option("FILE", "The encoder's weights, if offline.")] = None,
+    *,
+    read: common.Reading,
+    one_arena: common.OneArenaFlag = False,
+    overwrite: common.OverwriteFlag = False,
+    device: common.DeviceFlag = None,
+    precision: common.PrecisionFlag = None,
+    as_json: common.JsonFlag = False,
+) -> None:
+    """Write each video's features and their times, to cluster or to fit your own model."""
+    from vidspan.progress import say
+    from vidspan.training.embed import embed
+
+    result = embed(
+        videos,
+        out,
+        model=model,
+        crop=crop,
+        pretrained=not no_pretrained,
+        weights=weights,
+        overwrite=overwrite,
+        device=device,
+        precision=precision,
+        read=read,
+        one_arena=one_arena,
+    )
+    if as_json:
+        common.print_json(result._rows())
+    else:
+        rows = ([each.file, each.windows, each.features] for each in result.files)
+        common.show_table(["file", "windows", "features"], rows)
+    if result.failed:
+        say(f"{len(result.failed)} of the videos or their rows failed, as named above.")
+        raise typer.Exit(1)
