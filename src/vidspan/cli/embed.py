@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
+import vidspan
 from vidspan.cli import common
-from vidspan.cli.common import option, switch
+from vidspan.cli.common import option
 
 
 @common.reads_labels("videos", "columns", "video_fps")
@@ -27,7 +28,7 @@ def command(
         option("MODEL", "Write this model's features. Default: flow and the encoder.", "--model"),
     ] = None,
     crop: Annotated[str | None, option("X,Y,W,H", "Read only this part of the picture.")] = None,
-    no_pretrained: Annotated[bool, switch("--no-pretrained", "Leave the encoder out.")] = False,
+    pretrained: Annotated[bool, typer.Option(help="Without a model, use the encoder too.")] = True,
     weights: Annotated[Path | None, option("FILE", "The encoder's weights, if offline.")] = None,
     *,
     read: common.Reading,
@@ -38,27 +39,12 @@ def command(
     as_json: common.JsonFlag = False,
 ) -> None:
     """Write each video's features and their times, to cluster or to fit your own model."""
-    from vidspan.progress import say
-    from vidspan.training.embed import embed
-
-    result = embed(
-        videos,
-        out,
-        model=model,
-        crop=crop,
-        pretrained=not no_pretrained,
-        weights=weights,
-        overwrite=overwrite,
-        device=device,
-        precision=precision,
-        read=read,
-        one_arena=one_arena,
-    )
+    result = vidspan.embed(**common.keywords(locals()))
     if as_json:
         common.print_json(result._rows())
     else:
         rows = ([each.file, each.windows, each.features] for each in result.files)
         common.show_table(["file", "windows", "features"], rows)
     if result.failed:
-        say(f"{len(result.failed)} of the videos or their rows failed, as named above.")
+        common.say(f"{len(result.failed)} of the videos or their rows failed, as named above.")
         raise typer.Exit(1)

@@ -32,6 +32,8 @@ from vidspan.training.plan import Plan
 
 # Of the time left, for an extractor's trial, for a costly extractor, and then for a cheap one.
 _TRIAL_SHARE, _COSTLY_SHARE, _CHEAP_SHARE = 0.1, 0.45, 0.3
+# Where no network waits for its turn, the last two grow by this factor, to 86% together.
+_WITHOUT_NETWORK = 1.4
 _TRIAL_SECTIONS = 180
 # The places that are enough to judge a video by, and beyond which more do not help.
 _KEY_FRAMES, _WINDOWS = (1, 5), (8, math.inf)
@@ -204,6 +206,7 @@ def extract(
                     "so the time goes to the other paths."
                 )
 
+    left *= _WITHOUT_NETWORK if all(part.frozen for part in lead.paths) else 1
     accounts = _accounts(opened, left, timed)
     for each, account in accounts.items():
         account.spent = spent[each]
