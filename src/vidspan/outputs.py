@@ -14,15 +14,16 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidspan.errors import InputError
-from vidspan.files import locked, partial_file, partials_in, write_json
+from vidspan.files import PathLike, locked, partial_file, partials_in, write_json
 from vidspan.progress import say
+from vidspan.wording import listed
 
 RECORDS = ".vidspan"
 ADVICE = "Give another name, or --overwrite to replace it."
@@ -139,6 +140,28 @@ class ResultFile:
         if found.objection:
             say(f"{self.path} was changed while vidspan ran.")
         self._found = found._replace(contents=self.contents) if found.objection else found
+
+
+def result_files(
+    command: str,
+    given: Mapping[str, PathLike | None],
+    suffixes: Mapping[str, Sequence[str]],
+    overwrite: bool,
+    inputs: Iterable[PathLike] = (),
+) -> dict[str, ResultFile]:
+    """By option, for those that are given. No two may be the same file, and none an input."""
+    taken = {os.path.realpath(path).casefold(): "an input" for path in inputs}
+    files = {}
+    for option, path in ((o, Path(path)) for o, path in given.items() if path is not None):
+        flag = f"--{option}"
+        if path.suffix.lower() not in suffixes[option]:
+            raise InputError(
+                f"{flag} {path}: the name must end in {listed(suffixes[option], 'or')}."
+            )
+        if (other := taken.setdefault(os.path.realpath(path).casefold(), flag)) != flag:
+            raise InputError(f"{flag} {path} is also {other}. Give each its own file.")
+        files[option] = ResultFile(path, overwrite, kind=f"{command} {flag}")
+    return files
 
 
 class _Found(NamedTuple):

@@ -292,7 +292,7 @@ def test_a_faulty_row_is_named_and_the_others_are_done(cli, write):
         ("found.csv --merge-gap nan", "--merge-gap must be"),
         ("found.csv --measure mean_second", "Did you mean 'mean_seconds'"),
         ("found.csv --agreement a.csv", "Add --compare"),
-        ("found.csv --plot p.xlsx", "end the name in .png"),
+        ("found.csv --plot p.xlsx", "must end in .png"),
         ("found.csv --compare s.csv", "--out s.csv is also an input"),
         ("found.csv --compare long.csv", "no scored time in common"),
         ("long.csv --bin-seconds 0.1", "Give longer bins"),

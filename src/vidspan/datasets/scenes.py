@@ -11,6 +11,7 @@ import numpy as np
 from vidspan.datasets.neighbours import leaves
 from vidspan.datasets.signatures import Signature
 from vidspan.labels.labelled import Key, LabelledVideo, class_names
+from vidspan.wording import listed, some_names
 
 # docs/results.md says how these were chosen, and what they find.
 _SAME_SCENE = 0.4
@@ -91,11 +92,9 @@ def scene_warning(videos: Sequence[LabelledVideo], scenes: Mapping[Key, int]) ->
     names = [name for name in class_names(videos) if _is_given_away(examples[name], totals)]
     if not names:
         return None
-    listed = [repr(name) for name in names[:_NAMED_CLASSES]]
-    listed += [f"{len(names) - len(listed)} more"] * (len(names) > len(listed))
-    subject = (
-        listed[0] if len(listed) == 1 else f"each of {', '.join(listed[:-1])} and {listed[-1]}"
-    )
+    quoted = [*map(repr, names)]
+    named = listed(quoted) if len(names) <= _NAMED_CLASSES else some_names(quoted, _NAMED_CLASSES)
+    subject = "each of " * (len(names) > 1) + named
     return (
         f"The scene gives the label away: {subject} was filmed in only a few scenes, which most "
         "other classes do not share, so a model can learn the place instead of the action; next, "

@@ -11,6 +11,7 @@ from vidspan.errors import InputError, unknown
 from vidspan.files import PathLike
 from vidspan.labels.names import fold
 from vidspan.video.view import Crop
+from vidspan.wording import counted
 
 Stretch = tuple[float, float]
 """Start and end in seconds from a video's first frame. The end may be infinite."""
@@ -154,9 +155,7 @@ def _value(video: LabelledVideo, key: str, column: str) -> str:
 def amount_of(videos: Sequence[LabelledVideo]) -> str:
     """`8 videos`, or `8 arenas of 4 videos`."""
     files = len({video.path for video in videos})
-    return (
-        f"{len(videos)} arenas of " * (files < len(videos)) + f"{files} video{'s' * (files != 1)}"
-    )
+    return f"{len(videos)} arenas of " * (files < len(videos)) + counted(files, "video")
 
 
 def class_names(videos: Iterable[LabelledVideo]) -> list[str]:

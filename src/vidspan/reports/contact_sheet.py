@@ -14,14 +14,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from vidspan import progress
-from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.labelled import LabelledVideo, class_names
 from vidspan.reports.ruled_picture import MARGINS, OUTLINE, ruled_picture, sheet_font
 from vidspan.video.decode import VideoError, VideoInfo, read_stills
 from vidspan.video.view import View
 
-_SUFFIXES = (".png", ".jpg", ".jpeg")
 _ROWS = (12, 24)
 """The fewest and the most. Between them, there is one for each class."""
 _COLUMNS = 5
@@ -36,11 +34,6 @@ class _Row:
     label: str
     start_seconds: float
     end_seconds: float
-
-
-def check_sheet_name(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in _SUFFIXES:
-        raise InputError(f"{path}: the name of a picture must end in .png or .jpg.")
 
 
 def draw_contact_sheet(

@@ -23,9 +23,10 @@ from vidspan.labels.notes import Notes
 from vidspan.labels.readers import Labels, ReadOptions, name_of, read_study
 from vidspan.labels.readers.entries import as_named
 from vidspan.labels.readers.recordings import read_recordings
+from vidspan.labels.readers.sources import listed
 from vidspan.labels.stretches import total_seconds
 from vidspan.notebook import is_data_frame
-from vidspan.outputs import ResultFile
+from vidspan.outputs import result_files
 from vidspan.study.agreement import COLUMNS, agree
 from vidspan.study.pairing import join_recordings
 from vidspan.study.result import Summary
@@ -75,7 +76,9 @@ def summarize(
     (name, labels), *others = sources = _sources(labels, compare)
     _check(bin_seconds, merge_gap, measure)
     given = {"out": out, "agreement": agreement, "ethogram": ethogram, "plot": plot}
-    files = _files(given, [labels, recordings, *(source for _, source in others)], overwrite)
+    inputs = (each for source in (recordings, *dict(sources).values()) for each in listed(source))
+    paths = [each for each in inputs if isinstance(each, str | os.PathLike)]
+    files = result_files("summarize", given, _SUFFIXES, overwrite, paths)
 
     notes, said, faults = Notes(), list[str](), list[object]()
     observations: dict[str, Sequence[Observation]] = {}
@@ -179,25 +182,6 @@ def _check(bin_seconds: float | None, merge_gap: float, measure: str | None) -> 
     check_measure(measure)
     if not 0 <= merge_gap < math.inf:
         raise InputError(f"--merge-gap must be a number of seconds from 0 up; got {merge_gap}.")
-
-
-def _files(
-    given: Mapping[str, PathLike | None], inputs: Iterable[object], overwrite: bool
-) -> dict[str, ResultFile]:
-    every = (
-        each for value in inputs for each in (value if isinstance(value, list | tuple) else [value])
-    )
-    paths = (each for each in every if isinstance(each, str | os.PathLike))
-    taken = {os.path.realpath(path).casefold(): "an input" for path in paths}
-    files = {}
-    for option, path in ((o, Path(path)) for o, path in given.items() if path is not None):
-        if path.suffix.lower() not in _SUFFIXES[option]:
-            raise InputError(f"--{option} {path}: end the name in {', '.join(_SUFFIXES[option])}.")
-        if (other := taken.setdefault(os.path.realpath(path).casefold(), option)) != option:
-            what = f"--{other}" if other in given else other
-            raise InputError(f"--{option} {path} is also {what}. Give another name.")
-        files[option] = ResultFile(path, overwrite, kind=f"summarize --{option}")
-    return files
 
 
 def _by_rater_and_video(observations: Sequence[Observation]) -> dict[str, list[Observation]]:

@@ -12,14 +12,14 @@ from vidspan import progress
 from vidspan.datasets.checks import check_videos, reaches_outside
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.labels.labelled import LabelledVideo, class_names
+from vidspan.labels.labelled import LabelledVideo, class_names, is_learnt
 from vidspan.labels.model import Study
 from vidspan.labels.readers import Labels, ReadOptions, read_study, videos_of
 from vidspan.labels.readers.sources import listed
 from vidspan.labels.writers.table import write_table
-from vidspan.outputs import ResultFile
+from vidspan.outputs import ResultFile, result_files
 from vidspan.reports.check_results import LabelCheck, VideoCheck
-from vidspan.reports.contact_sheet import check_sheet_name, draw_contact_sheet
+from vidspan.reports.contact_sheet import draw_contact_sheet
 from vidspan.reports.leak_sheet import draw_leak_sheet
 from vidspan.training.settings import Settings, read_settings
 from vidspan.video.cache import FrameCache
@@ -28,6 +28,8 @@ from vidspan.video.names import is_video
 from vidspan.video.view import Crop, Fit, View
 
 _DEFAULTS = ReadOptions()
+_PICTURE = (".png", ".jpg", ".jpeg")
+_SUFFIXES = {"sheet": _PICTURE, "leaks": _PICTURE, "table": (".csv",)}
 # Label files that may hold zero bytes, as UTF-16 text and spreadsheets do.
 _LABEL_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".gz", ".xls", ".xlsx", ".xlsm", ".ods")
 
@@ -56,7 +58,8 @@ def check(
     settings = read_settings(None, {"crop": crop, "size": size, "fit": fit})
     if sheet is None and (size is not None or fit is not None):
         raise InputError("--size and --fit change only the contact sheet. Add --sheet FILE.png.")
-    files = _result_files({"sheet": sheet, "leaks": leaks, "table": table}, overwrite)
+    wanted = {"sheet": sheet, "leaks": leaks, "table": table}
+    files = result_files("check", wanted, _SUFFIXES, overwrite)
     paths = [Path(each) for each in listed(data) if isinstance(each, str | os.PathLike)]
     report: LabelCheck | VideoCheck
     if len(listed(data)) == len(paths) == 1 and _is_one_video(path := paths[0]):
@@ -89,20 +92,6 @@ def check(
     if "sheet" in files:
         _draw(files["sheet"], videos, infos, settings)
     return report
-
-
-def _result_files(given: dict[str, PathLike | None], overwrite: bool) -> dict[str, ResultFile]:
-    paths = {option: Path(path) for option, path in given.items() if path is not None}
-    for option, path in paths.items():
-        if option != "table":
-            check_sheet_name(path)
-        elif path.suffix.lower() != ".csv":
-            raise InputError(f"--table writes a table, not {path}. End its name in .csv.")
-    if len({path.resolve() for path in paths.values()}) < len(paths):
-        raise InputError(f"--sheet and --leaks both name {paths['leaks']}. Give each its own file.")
-    return {
-        name: ResultFile(path, overwrite, kind=f"check --{name}") for name, path in paths.items()
-    }
 
 
 def _write_table(file: ResultFile, sources: list[Path], study: Study) -> None:
@@ -149,7 +138,7 @@ def _draw(
         # The report says why, and raising here would hide it.
         progress.say(f"No video can be used, so {sheet.path} is not drawn.")
         return
-    training = [video for video in videos if video.split in (None, "train", "val")] or videos
+    training = [video for video in videos if is_learnt(video)] or videos
     task = Task(tuple(class_names(training)), Kind.of(training))
     plan = make_plan(settings, choose_start(settings), task, training, infos)
     views = plan.view, plan.largest_view

@@ -12,8 +12,7 @@ from vidspan.labels.model import MODIFIERS, cell
 from vidspan.labels.notes import Notes
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.entries import SCORED, UNSCORED, FileLabels
-
-_NAMED = 8
+from vidspan.wording import some_names
 
 
 def with_modifiers(files: Sequence[FileLabels]) -> dict[str, str]:
@@ -57,12 +56,11 @@ def known_classes(
     has_times = any(file.entries[0].timed for file in files if file.entries)
     for scope, classes in known.items():
         if has_times and (others := sorted(every - classes.keys())):
-            listed = ", ".join(map(repr, others[:_NAMED])) + " and more" * bool(others[_NAMED:])
             text = (
                 "A source says nothing of the classes that it lacks, so they are unscored in its"
                 " videos (files that were all coded for the same classes belong in one folder)"
             )
-            notes.add(text, f"{files[scope].name} lacks {listed}")
+            notes.add(text, f"{files[scope].name} lacks {some_names([*map(repr, others)])}")
     return [[*known[file.scope]] for file in files]
 
 
