@@ -60,7 +60,7 @@ class Answers:
     def __init__(self, table: Table, pictures: Pictures, assistant: Assistant) -> None:
         self._table, self._pictures, self._assistant = table, pictures, assistant
         self._given = table.given
-        paths = {video: own[0].path for video, own in self._given.items()}
+        paths = {video: arenas[0].path for video, arenas in self._given.items()}
         levels = zip(*(path.parent.parts for path in paths.values()), strict=False)
         top = [*takewhile(lambda names: len({*names}) == 1, levels)]
         self._names = [(video, "/".join(path.parts[len(top) :])) for video, path in paths.items()]

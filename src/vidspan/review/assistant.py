@@ -31,7 +31,7 @@ class Assistant:
     def __init__(self, learner: Learner, table: Table) -> None:
         self.learner, self._table, self._given = learner, table, table.given
         self._is_started = False
-        self._ids = {own[0].path: video for video, own in self._given.items()}
+        self._ids = {arenas[0].path: video for video, arenas in self._given.items()}
         with table.opened() as (labels, self._version):
             self._recordings = labels.recordings(), labels.timed
 
@@ -90,7 +90,7 @@ class Assistant:
             "labels": [{"label": n, "score": s} for n, s in ranked if s >= PRESENT_FROM],
             "failed": failed,
             "step": step,
-            "curves": [(name, base64.b64encode(own).decode()) for name, own in drawn],
+            "curves": [(name, base64.b64encode(curve).decode()) for name, curve in drawn],
         }
 
     def queue(self, name: str) -> list[dict[str, Any]]:
@@ -114,8 +114,8 @@ class Assistant:
             classes = labels.extras.classes
         videos = read_labels(self._table.path, self._table.read, classes=classes)
         for number, video in enumerate(videos):
-            if own := self._given.get(id_of(video.path)):
-                videos[number] = replace(video, path=own[0].path)
+            if arenas := self._given.get(id_of(video.path)):
+                videos[number] = replace(video, path=arenas[0].path)
         self.learner.retrain(videos)
 
     def _key(self, video: str, arena: str | None) -> Key:

@@ -69,17 +69,17 @@ class _Worth:
     ) -> None:
         self._moments, self._classes, self._rounds = moments, classes, 0
         # The last column is the background.
-        own = moments.scores
-        self._scores = np.column_stack([own, (1 - own.sum(1)).clip(min=0)])
-        doubts = np.minimum(own, 1 - own)
+        scores = moments.scores
+        self._scores = np.column_stack([scores, (1 - scores.sum(1)).clip(min=0)])
+        doubts = np.minimum(scores, 1 - scores)
         self._doubt = np.maximum(2 * doubts.max(1, initial=0), doubts.sum(1)).clip(max=1)
         self._amounts = _amounts(labels, classes)
         if not self._amounts.any():
             self._amounts = self._scores.mean(0) * 10 * len(classes)
         usual = self._amounts[self._amounts > 0]
         self._is_rare = self._amounts[:-1] < _RARE_SHARE * usual.sum() / max(len(usual), 1)
-        self._likeness = np.full(len(own), -1, np.float32)
-        self._gap = np.full(len(own), np.inf)
+        self._likeness = np.full(len(scores), -1, np.float32)
+        self._gap = np.full(len(scores), np.inf)
         self._chosen = np.zeros(len(moments.recordings))
         labelled = np.flatnonzero(moments.labelled)
         self._knows_labels = len(labelled) > 0 or not classes

@@ -54,8 +54,8 @@ class Journal:
     def record(self, names: Mapping[str, str], edit: str = "", **rows: Sequence[Row]) -> None:
         """The rows to `add`, to `remove`, or to `forget` since the user wants them as they are."""
         named = {
-            verb: [row.as_json() | {"video": names[row.video]} for row in own]
-            for verb, own in rows.items()
+            verb: [row.as_json() | {"video": names[row.video]} for row in changed]
+            for verb, changed in rows.items()
         }
         self.note(id=edit, **named)
 

@@ -67,12 +67,12 @@ class Labels:
             read[ids[each.entry.path]].append(each)
         table.rows = []
         self.names = {
-            video: video_name(own[0].path, path, climb=True) for video, own in given.items()
+            video: video_name(arenas[0].path, path, climb=True) for video, arenas in given.items()
         }
         self.names |= {video: rows[0].cells["video"] for video, rows in read.items()}
         known = {video: self._known_places(video) for video in self.names}
         placed = [placed_rows(video, read[video], known[video]) for video in self.names]
-        rows = [row for own in placed for row in own]
+        rows = [row for of_video in placed for row in of_video]
         used = Counter(row.class_name for row in rows if row.class_name)
         changes = respellings(used, extras.classes)
         for row in rows if changes else ():
@@ -80,9 +80,11 @@ class Labels:
             row.label = row.label.removesuffix(name) + changes.get(name, name)
         self.add_classes(sorted(used.keys() - changes, key=natural))
         facts = Facts(rows)
-        rows += [mark for own in placed if self.timed for mark in whole_marks(own, facts)]
+        rows += [mark for of_video in placed if self.timed for mark in whole_marks(of_video, facts)]
         self.rows = Rows(table, self.names, rows)
-        self.places = {v: places_of(own, known[v], facts) for v, own in self.rows.of.items()}
+        self.places = {
+            v: places_of(of_video, known[v], facts) for v, of_video in self.rows.of.items()
+        }
         self._labelled: dict[str, list[LabelledVideo]] = {}
 
     @property
@@ -129,11 +131,13 @@ class Labels:
             self.extras.renamed = after.renamed
         for video in {*after.places, *(row.video for row in (*remove, *add))}:
             self._labelled.pop(video, None)
-            name, own = self.names[video], self.places[video]
+            name, places = self.names[video], self.places[video]
             # A table of whole videos has no row for an unlabelled one, and so none for its split.
-            is_bare = len(own) > 1 or (not self.rows.of[video] and (own[0].crop or own[0].facts))
+            is_bare = len(places) > 1 or (
+                not self.rows.of[video] and (places[0].crop or places[0].facts)
+            )
             if video in after.places or name in self.extras.places or (is_bare and not self.timed):
-                self.extras.places[name] = own
+                self.extras.places[name] = places
 
     def encode(self) -> bytes:
         """Refuses a table that other commands would."""
@@ -161,8 +165,10 @@ class Labels:
             "kind": self.kind,
             "classes": self.extras.classes[:],
             "renamed": self.extras.renamed,
-            "places": {v: [each.model_dump() for each in own] for v, own in self.places.items()},
-            "rows": {v: [row.as_json() for row in own] for v, own in self.rows.of.items()},
+            "places": {
+                v: [each.model_dump() for each in places] for v, places in self.places.items()
+            },
+            "rows": {v: [row.as_json() for row in rows] for v, rows in self.rows.of.items()},
         }
 
     def _check(self, row: Row) -> None:
@@ -182,11 +188,11 @@ class Labels:
         limits.check_limit(self._path.name, size, most, "characters in an edited row")
 
     def _check_places(self, video: str) -> None:
-        own = self.places[video]
-        names = {each.arena.casefold() for each in own if each.arena}
-        if len(own) != max(1, min(len(names), len({each.crop for each in own} - {None}))):
+        places = self.places[video]
+        names = {each.arena.casefold() for each in places if each.arena}
+        if len(places) != max(1, min(len(names), len({each.crop for each in places} - {None}))):
             raise InputError("Each arena of a video needs a name and a rectangle of its own.")
-        if {(r.arena, r.crop) for r in self.rows.of[video]} - {(p.arena, p.crop) for p in own}:
+        if {(r.arena, r.crop) for r in self.rows.of[video]} - {(p.arena, p.crop) for p in places}:
             raise InputError("An arena can be removed only when it has no labels.")
 
     def _recordings(self, video: str) -> Iterator[LabelledVideo]:
@@ -210,8 +216,10 @@ class Labels:
             return []
         extras, facts, crops = self.extras, {}, []
         for each in self.given[video]:
-            own = ((self._table.key(name), value) for name, value in each.columns)
-            facts[each.arena] = {key: value for key, value in own if key.casefold() not in COLUMNS}
+            columns = ((self._table.key(name), value) for name, value in each.columns)
+            facts[each.arena] = {
+                key: value for key, value in columns if key.casefold() not in COLUMNS
+            }
             crops.append((each.arena, str(each.crop) if each.crop else None))
         drawn, cleared = extras.arenas.pop(video, None), extras.facts.pop(video, {})
         places = [

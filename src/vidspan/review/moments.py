@@ -28,7 +28,7 @@ def labelled_time(labels: Sequence[LabelledVideo], label: str | None = None) -> 
     """The bouts, and the time that is scored for this class or, without one, for every class."""
     done = {}
     for video in labels:
-        unknown = (each for name, own in video.unknown if label in (None, name) for each in own)
+        unknown = (each for name, times in video.unknown if label in (None, name) for each in times)
         bouts = ((each.start_seconds, each.end_seconds) for each in video.segments or ())
         scored = WHOLE if video.scored is None else video.scored
         done[video.key] = union([*subtract(scored, unknown), *intersect(scored, bouts)])
@@ -55,7 +55,9 @@ class Moments:
         by_key = defaultdict(list)
         for survey in surveys:
             by_key[survey.video.key].append(survey)
-        surveys = [each for own in by_key.values() for each in sorted(own, key=lambda s: s.stretch)]
+        surveys = [
+            each for parts in by_key.values() for each in sorted(parts, key=lambda s: s.stretch)
+        ]
         self.seconds = np.concatenate([each.seconds for each in surveys])
         self.scores = np.concatenate([each.scores for each in surveys])
         self.free = np.zeros(len(self.seconds), bool)
@@ -64,12 +66,12 @@ class Moments:
         """The number of each one's recording."""
         self.recordings: list[_Recording] = []
         points, end = _project(surveys), 0
-        for key, own in by_key.items():
-            rows = slice(end, end := end + sum(len(each.seconds) for each in own))
-            free = subtract((each.stretch for each in own), [*done.get(key, ()), *own[0].gaps])
+        for key, parts in by_key.items():
+            rows = slice(end, end := end + sum(len(each.seconds) for each in parts))
+            free = subtract((each.stretch for each in parts), [*done.get(key, ()), *parts[0].gaps])
             self.free[rows] = np.ravel(free).searchsorted(self.seconds[rows], "right") % 2 == 1
             self.owners[rows] = len(self.recordings)
-            self.recordings.append(_Recording(own[0].video, rows, [*free], own[0].whole))
+            self.recordings.append(_Recording(parts[0].video, rows, [*free], parts[0].whole))
             count = rows.stop - rows.start
             points[rows] -= _SCENE_SHARE * points[rows].sum(0) / (count + 10) * (count > 1)
         self.labelled = ~self.free
@@ -104,7 +106,9 @@ def _project(surveys: Sequence[Survey]) -> np.ndarray:
     ends = np.cumsum([len(each.seconds) for each in surveys])
     rows = spread(ends[-1], _SAMPLE)
     owners = ends.searchsorted(rows, "right")
-    some = [surveys[own].features[row - ends[own]] for own, row in zip(owners, rows, strict=True)]
+    some = [
+        surveys[owner].features[row - ends[owner]] for owner, row in zip(owners, rows, strict=True)
+    ]
     sample = np.nan_to_num(np.array(some, np.float32), posinf=0, neginf=0)
     mean, deviation = sample.mean(0), sample.std(0)
     scale = 1 / (deviation + 0.1 * deviation.mean() + 1e-6)

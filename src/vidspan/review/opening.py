@@ -51,9 +51,9 @@ def _find_videos(videos: Videos, read: ReadOptions) -> Given:
     for row in inputs.rows:
         if not row.path.exists():
             raise VideoError(row.path, "does not exist.")
-        own = given[id_of(row.path)]
-        if all(each.arena != row.arena for each in own):
-            own.append(replace(row, path=own[0].path if own else absolute(row.path)))
+        arenas = given[id_of(row.path)]
+        if all(each.arena != row.arena for each in arenas):
+            arenas.append(replace(row, path=arenas[0].path if arenas else absolute(row.path)))
     return dict(given)
 
 
@@ -77,10 +77,10 @@ def _open_table(labels: Path, given: Given, read: ReadOptions, model: Path | Non
         if not isinstance(error.__cause__, ForeignError):
             raise
     if not is_plain:
-        own = ReadOptions(
+        options = ReadOptions(
             point_seconds=read.point_seconds, video_fps=read.video_fps, rater=read.rater
         )
-        source, table = table.path, new(copy_of(table.path), read=own)
+        source, table = table.path, new(copy_of(table.path), read=options)
         bring_in(source, table, replace(read, rater=None))
     with table.opened() as (opened, _):
         others = opened.left_alone

@@ -84,7 +84,9 @@ class Pictures:
         try:
             decoder = decoder or _Decoder(proxy)
             copies = ((number, proxy.read(number)) for number in numbers)
-            run = b"".join(_packed(decoder.read(n) if own is None else own) for n, own in copies)
+            run = b"".join(
+                _packed(decoder.read(n) if copied is None else copied) for n, copied in copies
+            )
         finally:
             with self._changed:
                 self._requests, self._shown = self._requests - 1, (proxy, numbers[0])

@@ -36,11 +36,11 @@ def placed_rows(video: str, read: Sequence[ReadRow], known: Sequence[Place]) -> 
             homes[entry.origin].append((arena.name, crop))
     rows, by_place = [], defaultdict(list)
     for entry, cells, number, line in read:
-        own = {key: cell for key, cell in cells.items() if key not in COLUMNS}
+        user_columns = {key: cell for key, cell in cells.items() if key not in COLUMNS}
         start, end = entry.stretch or (None, None)
         places = homes.get(entry.origin) or [(entry.arena, str(entry.crop or "") or None)]
         for nth, place in enumerate(places):
-            row = Row(video, *place, start, end, as_named(entry.label or ""), own, cells)
+            row = Row(video, *place, start, end, as_named(entry.label or ""), user_columns, cells)
             row.line, row.order, row.is_implied = b"" if nth else line, (number,), len(places) > 1
             rows.append(row)
             by_place[place].append(row)
@@ -59,9 +59,11 @@ def whole_marks(rows: Sequence[Row], facts: Facts) -> Iterator[Row]:
             marks.add((row.arena, *row.who))
         elif row.label.lower() != UNSCORED or row.start is not None:
             recordings[row.arena, row.who].append(row)
-    for (arena, who), own in recordings.items():
+    for (arena, who), members in recordings.items():
         if not any(place == arena and all(map(_may_be, who, other)) for place, *other in marks):
-            mark = Row(own[0].video, arena, own[0].crop, None, None, SCORED, facts.of(own)[0])
+            mark = Row(
+                members[0].video, arena, members[0].crop, None, None, SCORED, facts.of(members)[0]
+            )
             mark.order = (rows[-1].order[0], True, 0.0)
             yield mark
 
@@ -93,16 +95,16 @@ class Facts:
 
     def of(self, rows: Iterable[Row]) -> list[Cells]:
         """For each subject and rater of one arena."""
-        owns = defaultdict(list)
+        by_who = defaultdict(list)
         for row in rows:
-            owns[row.who].append(row.own)
-        return [self._shared(*own) for own in owns.values()]
+            by_who[row.who].append(row.own)
+        return [self._shared(*columns) for columns in by_who.values()]
 
     def _shared(self, first: Cells, *rest: Cells) -> Cells:
         # A note in a recording's only row is not a fact about the recording.
         keys = (first.keys() if rest else self._filled) - self._varying | {*WHO}
         facts = {k: v for k, v in first.items() if k in keys and all(o.get(k) == v for o in rest)}
-        return facts | {k: own[k] for own in (*rest, first) for k in _OF_VIDEOS if k in own}
+        return facts | {k: cells[k] for cells in (*rest, first) for k in _OF_VIDEOS if k in cells}
 
 
 def places_of(rows: Iterable[Row], known: Sequence[Place], facts: Facts) -> list[Place]:
@@ -111,14 +113,14 @@ def places_of(rows: Iterable[Row], known: Sequence[Place], facts: Facts) -> list
     for row in rows:
         homes[row.arena, row.crop].append(row)
     places = [
-        Place.model_construct(arena=arena, crop=crop, facts=facts.of(own))
-        for (arena, crop), own in homes.items()
+        Place.model_construct(arena=arena, crop=crop, facts=facts.of(members))
+        for (arena, crop), members in homes.items()
     ]
     for other in known:
         name = (other.arena or "").casefold()
         if same := [each for each in places if (each.arena or "").casefold() == name]:
             given = other.facts[0] if len(other.facts) == 1 else {}
-            same[0].facts = [given | own for own in same[0].facts]
+            same[0].facts = [given | cells for cells in same[0].facts]
         elif all(each.arena and other.arena and each.crop != other.crop for each in places):
             places.append(other)
     ranks = {each.arena: rank for rank, each in enumerate(known)}

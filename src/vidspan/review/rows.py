@@ -120,11 +120,11 @@ class Rows:
         raise InputError("That label is no longer in the table.")
 
     def _line_before(self, row: Row) -> float:
-        if not (own := self.of[row.video]):
+        if not (rows := self.of[row.video]):
             return self._new_videos.setdefault(row.video, _PAST_THE_END + len(self._new_videos))
-        at = bisect_right(own, _rank(row), key=_rank)
-        first = own[0].order
-        return own[at - 1].order[0] if at else first[0] - 0.5 * (len(first) == 1)
+        at = bisect_right(rows, _rank(row), key=_rank)
+        first = rows[0].order
+        return rows[at - 1].order[0] if at else first[0] - 0.5 * (len(first) == 1)
 
     def _spell(self, rows: Sequence[Row]) -> None:
         for row in rows:

@@ -75,7 +75,7 @@ class Table:
 
     def save(self, edit: Edit) -> str:
         """All of the edit or none of it. It returns the new version, once that is on the disk."""
-        remove, add = ([each.row() for each in own] for own in (edit.remove, edit.add))
+        remove, add = ([each.row() for each in side] for side in (edit.remove, edit.add))
         with self._changing(edit.version) as labels:
             labels.edit(remove, add, edit.after)
             # Where one of two like rows is removed, the table still states what they do.
