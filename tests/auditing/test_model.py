@@ -5,7 +5,6 @@ import pytest
 import torch
 
 import vidspan
-from vidspan.auditing import model as model_module
 from vidspan.auditing import plan
 from vidspan.auditing.model import AuditedModel
 from vidspan.engines.loading import write_model
@@ -61,7 +60,7 @@ def test_order_is_nothing_to_span_1(network, steps, encoder):
 def test_only_new_key_frames_are_encoded(network, noise):
     net, spec = network("small17", encoder=True)
     video = LabelledVideo(noise / "test" / "b" / "3.mp4", ("b",), "test")
-    assert not any("key frames" in note for note in vidspan.audit(loaded(net, spec), [video]).notes)
+    vidspan.audit(loaded(net, spec), [video])
     usual = len(net.encoder.seen)
     # Of 51 frames, four are key frames, and up to four more are when the video is slowed. Five
     # changes to the picture make the first four anew.
@@ -81,31 +80,20 @@ def test_edits_keep_the_key_frames_where_the_encoder_reads_them(network, noise, 
     assert layout.keys.tolist() == np.ravel(net.encoder.geometry.parts(excerpt.count)).tolist()
 
 
-@pytest.mark.parametrize("flash", [False, True])
-def test_key_frames_are_skipped_unless_a_moment_decides(
-    network, flat_video, tmp_path, monkeypatch, flash
+def test_a_second_audit_encodes_only_the_changed_pictures(
+    network, flat_video, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(model_module, "_AFFORDABLE_FRAMES", 5)
     monkeypatch.setenv("VIDSPAN_CACHE", str(tmp_path / ".cache"))
     net, spec = network("small17", ("dark", "flash"), encoder=True)
-    net.fc.weight.data[:], net.fc.bias.data[:] = 0, 0
-    net.fc.weight.data[1, -1] = 20
-    for n in range(2):
-        levels = [250 if flash else 20] * 16 + [20 + n] * 32
-        flat_video(tmp_path / "test" / spec.classes[flash] / f"{n}.mp4", levels, size=(16, 16))
-    result = vidspan.audit(loaded(net, spec), tmp_path)
-    assert result.probes["original"].score == 1
-    assert any("2 of 2 videos" in note for note in result.notes) != flash
-    if not flash:
-        # Three each in the trial, which the store keeps, and one for five changes to the picture.
-        assert len(net.encoder.seen) == 2 * (3 + 5)
-        vidspan.audit(loaded(net, spec), tmp_path)
-        assert len(net.encoder.seen) == 2 * (3 + 5 + 5)
+    flat_video(tmp_path / "test" / "dark" / "0.mp4", [20] * 16 + [21] * 32, size=(16, 16))
+    vidspan.audit(loaded(net, spec), tmp_path)
+    first = len(net.encoder.seen)
+    vidspan.audit(loaded(net, spec), tmp_path)
+    # The store keeps the recorded frames. Five changes to the picture make three key frames anew.
+    assert first > len(net.encoder.seen) - first == 5 * 3
 
 
 def test_an_encoder_of_several_frames_sees_each_edit_on_a_sample(network, ramps, monkeypatch):
-    monkeypatch.setattr(model_module, "_AFFORDABLE_FRAMES", 5)
-    monkeypatch.setattr(model_module, "_TRIAL_VIDEOS", 1)
     monkeypatch.setattr(plan, "_COSTLY_SAMPLE", 6)
     net, spec = network("small17", ("darker", "lighter"), encoder=8)
     # The answer is whether the encoder's first frame is darker than its last.
@@ -113,7 +101,6 @@ def test_an_encoder_of_several_frames_sees_each_edit_on_a_sample(network, ramps,
     net.fc.weight.data[:], net.fc.bias.data[:] = 0, 0
     net.fc.weight.data[1, -1] = 20
     result = vidspan.audit(loaded(net, spec), ramps)
-    assert any("key frames" in note for note in result.notes)
     original, reverse = result.probes["original"], result.probes["reverse"]
     assert (original.videos, original.score, reverse.videos, reverse.score) == (24, 1, 6, 0)
 

@@ -167,7 +167,7 @@ def test_the_page_of_a_cross_validation(ramps, steps, tmp_path, segments):
     spec = replace(
         spec, training=TrainingRecord.read({"paths": PARTS, "learning_curve": curve(0.5, 0.6, 0.7)})
     )
-    write_crossval_report(out, result, card.confusion(), answers, spec, methods="We <b>tried.")
+    write_crossval_report(out, result, answers, spec, methods="We <b>tried.")
 
     text = text_of(out)
     assert f"{result.score:.1%}" in text.partition("It owes most to the part")[0]

@@ -37,8 +37,6 @@ class Audited(Protocol):
     span: Span | None
     workers: int
     """How many videos it scores at a time, in threads."""
-    size: tuple[int, int] | None
-    """The height and width of the footage that it wants, if not those of its source."""
 
     def is_costly(self, probe: Probe) -> bool:
         """Whether it takes so much new work that a small sample of the videos must do."""
@@ -60,7 +58,6 @@ class AuditedFunction:
 
     span: Span | None = None
     workers = 1
-    size: tuple[int, int] | None = None
 
     def __init__(
         self,

@@ -84,7 +84,7 @@ def evaluate(
     for note in later + card.caveats:
         progress.say(f"Note: {note}")
     if report is not None:
-        processes.lead(lambda: _write(card, report, result))
+        processes.lead(lambda: _write(report, result))
     return result
 
 
@@ -134,8 +134,8 @@ def _score(
                     yield VideoError(video.path, error.problem), None
 
 
-def _write(card: Scorecard, folder: ResultFolder, result: Evaluation) -> None:
-    write_report(folder, result, card.confusion())
+def _write(folder: ResultFolder, result: Evaluation) -> None:
+    write_report(folder, result)
     paths = [] if result.by else [folder.folder / name for name in GROUP_FILES]
     if old := [str(path) for path in paths if path.exists() and was_written(path)]:
         progress.say(f"Kept from an earlier run, and not updated: {', '.join(old)}.")

@@ -81,7 +81,7 @@ class PathCache:
 
 
 class EncoderCache(PathCache):
-    """If `lazy`, a run borrows the vector of the nearest encoded one, until `encode_another`."""
+    """It encodes at the source's size, through the model's engine."""
 
     def __init__(
         self,
@@ -91,38 +91,14 @@ class EncoderCache(PathCache):
         device: torch.device,
         reader: Reader,
         cache: FrameCache,
-        lazy: bool,
     ) -> None:
         super().__init__(path, footage, spec, device)
-        self._reader, self._store, self.lazy = reader, FeatureStore(cache), lazy
-        self.borrowing: dict[Run, float] = {}
-        """The runs that have borrowed, and from how many frames away."""
+        self._reader, self._store = reader, FeatureStore(cache)
 
-    @torch.no_grad()
-    def features(self, rows: np.ndarray) -> np.ndarray:
-        runs = runs_in(self.path, rows)
-        new = sorted(set(runs).difference(self._vectors))
-        # The vector of several frames depends on their order, so it serves its own edit alone.
-        known = self._vectors if self.path.runs.span == 1 else dict.fromkeys(runs)
-        lenders = [run for run in known if run in self._vectors]
-        if not self.lazy:
-            self._add(new)
-        elif not lenders:
-            middle = (self._footage.excerpt.count - 1) / 2
-            lenders = [min(new, key=lambda run: abs(self._time(run) - middle))]
-            self._add(lenders)
-        nearest = {}
-        for run in set(new).difference(self._vectors):
-            gaps = [abs(self._time(run) - self._time(lender)) for lender in lenders]
-            nearest[run], self.borrowing[run] = lenders[np.argmin(gaps)], min(gaps)
-        return self._mix([nearest.get(run, run) for run in runs])
-
-    def encode_another(self) -> None:
-        """The run that borrowed from furthest away."""
-        self._add([max(sorted(self.borrowing), key=self.borrowing.__getitem__)])
-
-    def _add(self, runs: Sequence[Run]) -> None:
+    def _look(self, runs: Sequence[Run]) -> None:
         """Runs of the frames as they were recorded come from the feature store, and go there."""
+        if not (runs := sorted(set(runs).difference(self._vectors))):
+            return
         footage, excerpt = self._footage, self._footage.excerpt
         source = excerpt.source
         numbers = [round(source.position(seconds)) for seconds in excerpt.seconds.tolist()]
@@ -148,9 +124,6 @@ class EncoderCache(PathCache):
         size, found = max(_BATCH_FRAMES // self.path.runs.span, 1), []
         for batch in (runs[first : first + size] for first in range(0, len(runs), size)):
             rows = np.unique(batch)
-            pictures = dict(zip(rows.tolist(), self._footage.full_size(rows), strict=True))
+            pictures = dict(zip(rows.tolist(), self._footage.pictures[rows], strict=True))
             found.append(self._reader.open()(pictures, batch))
         return np.concatenate(found)
-
-    def _time(self, run: Run) -> float:
-        return self._footage.position(run[len(run) // 2])

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import torch
 
-from vidspan import progress
 from vidspan.auditing.audited import Player, plain_layout
 from vidspan.auditing.feature_cache import EncoderCache, PathCache
 from vidspan.auditing.probes import Probe
@@ -18,7 +16,7 @@ from vidspan.auditing.time_edits import FrameLayout
 from vidspan.engines.folding import with_norms_folded
 from vidspan.engines.model import Model
 from vidspan.engines.pytorch import torch_engine
-from vidspan.evaluation.excerpts import Answer, Excerpt, Footage, decode
+from vidspan.evaluation.excerpts import Answer, Excerpt, Footage
 from vidspan.features.parts import reader_of
 from vidspan.geometry import Span
 from vidspan.inference.answer import probabilities
@@ -31,11 +29,8 @@ from vidspan.labels.stretches import WHOLE
 from vidspan.models.part import Part
 from vidspan.streaming import side_by_side
 from vidspan.video.cache import FrameCache
-from vidspan.video.info import VideoError, VideoInfo
+from vidspan.video.info import VideoInfo
 
-_AFFORDABLE_FRAMES = 500
-_SURE = 0.9
-_TRIAL_VIDEOS = 16
 _MOST_WORKERS = 4
 
 
@@ -64,8 +59,6 @@ class AuditedModel:
         self.key_step = 1
         if self._sparing and spec.sampler.kind == "consecutive":
             self.key_step = max(path.runs.step for path in self._encoders)
-        self._lazy = False
-        self.size: tuple[int, int] | None = None
         # A small model's layers are too small to keep several cores busy on one video.
         spread = self._paths and backend.device.type == "cpu"
         self.workers = min(torch.get_num_threads(), _MOST_WORKERS) if spread else 1
@@ -92,83 +85,29 @@ class AuditedModel:
         first = any(path.half_step_late for path in self._encoders)
         return replace(layout, key_step=self.key_step, keys_first=first)
 
-    def spare_encoder(self, excerpts: Sequence[Excerpt]) -> str | None:
-        """If there is much to encode, stop for each video once its answer is sure; say so.
-
-        Only for an accuracy, in which nothing counts but the top class, and only if a trial on
-        a few videos bears it out.
-        """
-        frames = sum(-(-excerpt.count // self.key_step) for excerpt in excerpts)
-        if not self._sparing or frames <= _AFFORDABLE_FRAMES:
-            return None
-        sizes = {path.size for path in self._paths if path not in self._encoders}
-        size, count = sizes.pop() if len(sizes) == 1 else None, min(_TRIAL_VIDEOS, len(excerpts))
-        same = []
-        for number in progress.track(range(count), "Trying a short cut", count):
-            # A video that cannot be read is named when its turn comes.
-            with suppress(VideoError):
-                excerpt = excerpts[number * len(excerpts) // count]
-                same.append(self._keeps_answer(decode(excerpt, halves=False, size=size)))
-            # As it does where a moment decides, and other frames look surely like another class.
-            if same.count(False) > 1:
-                return None
-        self._lazy, self.size = True, size
-        return (
-            f"To save time, a video's key frames are encoded only until the model is {_SURE:.0%} "
-            "sure of its answer; the others borrow from the nearest. In a trial, that gave the "
-            f"same answer as encoding all for {sum(same)} of {len(same)} videos. Scores can differ "
-            "a little from those of `evaluate`. `--thorough` takes no short cut."
-        )
-
     def open(self, footage: Footage) -> Player:
-        return self._player(footage, self._caches(footage, self._lazy))
-
-    def _caches(self, footage: Footage, lazy: bool) -> list[PathCache]:
-        return [
-            EncoderCache(
-                path, footage, self.spec, self._device, self._encoders[path], self._cache, lazy
-            )
+        caches = [
+            EncoderCache(path, footage, self.spec, self._device, self._encoders[path], self._cache)
             if path in self._encoders
             else PathCache(path, footage, self.spec, self._device)
             for path in self._paths
         ]
 
-    def _player(self, footage: Footage, caches: Sequence[PathCache]) -> Player:
         def features(rows: np.ndarray) -> np.ndarray:
             parts = [cache.features(rows) for cache in caches]
             return side_by_side(parts, self._net.steps, np.concatenate)
 
         scorer = NumberedScorer(self._scorer, features) if caches else self._scorer
         frames = np.arange(len(footage.pictures)) if caches else footage.pictures
-        encoders = [cache for cache in caches if isinstance(cache, EncoderCache)]
 
         def play(orders: Sequence[np.ndarray], *, timeline: bool) -> list[Answer]:
-            if scorer.streams:
-                for cache in (each for each in caches if each not in encoders):
-                    cache.prepare([footage.rows(order) for order in orders])
-            return [play_one(order, timeline) for order in orders]
-
-        def play_one(order: np.ndarray, timeline: bool) -> Answer:
-            source = _Edited(footage.excerpt.source, frames, footage.rows(order))
-            while True:
-                for cache in encoders:
-                    cache.borrowing.clear()
-                answer = _answer(scorer, source, timeline)
-                unfinished = [cache for cache in encoders if cache.borrowing]
-                if answer.scores.max() >= _SURE or not unfinished:
-                    return answer
-                unfinished[0].encode_another()
+            edits = [footage.rows(order) for order in orders]
+            for cache in caches if scorer.streams else ():
+                cache.prepare(edits)
+            sources = (_Edited(footage.excerpt.source, frames, rows) for rows in edits)
+            return [_answer(scorer, source, timeline) for source in sources]
 
         return play
-
-    def _keeps_answer(self, footage: Footage) -> bool:
-        caches = self._caches(footage, lazy=True)
-        play, order = self._player(footage, caches), np.arange(footage.excerpt.count)
-        (early,) = play([order], timeline=False)
-        for cache in caches:
-            if isinstance(cache, EncoderCache):
-                cache.lazy = False
-        return bool(early.scores.argmax() == play([order], timeline=False)[0].scores.argmax())
 
     def single_action_share(self, excerpts: Sequence[Excerpt]) -> float:
         """Over the windows of all the excerpts."""

@@ -47,15 +47,13 @@ class Plan:
     common: list[Probe]
     """The probes that all the others get."""
     stride: int
-    size: tuple[int, int] | None
-    """What the others are decoded at, if not the size of their source."""
 
     def probes_of(self, excerpt: Excerpt) -> list[Probe]:
         return self.probes if excerpt in self.sample else self.common
 
     def decode(self, excerpt: Excerpt) -> Footage:
         halves = any(probe.name == "slower" for probe in self.probes_of(excerpt))
-        return decode(excerpt, halves=halves, size=None if excerpt in self.sample else self.size)
+        return decode(excerpt, halves=halves)
 
 
 def make_plan(
@@ -106,9 +104,7 @@ def make_plan(
         )
     several = audited.spec.multi_label or is_multi_label(videos)
     metric: Metric = "frame_map" if per_frame else "map" if several else "top1"
-    if metric == "top1" and isinstance(audited, AuditedModel):
-        notes += filter(None, [audited.spare_encoder(excerpts)])
-    return Plan(metric, excerpts, usual, probes, set(sample), common, stride, audited.size)
+    return Plan(metric, excerpts, usual, probes, set(sample), common, stride)
 
 
 def _fair_sample(excerpts: list[Excerpt], count: int) -> list[Excerpt]:

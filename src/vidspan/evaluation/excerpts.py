@@ -71,19 +71,6 @@ class Footage:
         count, whole = self.excerpt.count, order.astype(int)
         return whole + count * (order > whole) if len(self.pictures) > count else whole
 
-    def position(self, row: int) -> float:
-        """The inverse of `rows`."""
-        return row if row < self.excerpt.count else row - self.excerpt.count + 0.5
-
-    def full_size(self, rows: np.ndarray) -> np.ndarray:
-        """These pictures at the size of the source. Smaller ones are decoded again."""
-        excerpt, view = self.excerpt, self.excerpt.source.view
-        if self.pictures.shape[1:3] == (view.height, view.width):
-            return self.pictures[rows]
-        halves, frames = np.divmod(rows, excerpt.count)
-        times = excerpt.seconds[frames] + 0.5 * halves / excerpt.rate
-        return read_stills(excerpt.source.path, view, times.tolist())
-
 
 @dataclass(frozen=True, eq=False)
 class Answer:
@@ -128,16 +115,12 @@ def cut(video: LabelledVideo, source: Source, per_frame: bool) -> list[Excerpt]:
     return excerpts
 
 
-def decode(excerpt: Excerpt, *, halves: bool, size: tuple[int, int] | None = None) -> Footage:
-    """`halves` asks for the pictures between the frames too, where the file has any.
-
-    `size` is a height and width to take the place of the source's.
-    """
+def decode(excerpt: Excerpt, *, halves: bool) -> Footage:
+    """`halves` asks for the pictures between the frames too, where the file has any."""
     times, source = excerpt.seconds, excerpt.source
-    view = replace(source.view, height=size[0], width=size[1]) if size else source.view
     if halves and source.info.fps > 1.1 * source.rate:
         times = np.concatenate([times, times + 0.5 / source.rate])
-    return Footage(excerpt, read_stills(source.path, view, times.tolist()), is_recorded=True)
+    return Footage(excerpt, read_stills(source.path, source.view, times.tolist()), is_recorded=True)
 
 
 def shrunk(shape: VideoInfo | Crop, longest: int, like: View | None = None) -> View:

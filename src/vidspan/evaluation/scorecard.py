@@ -138,10 +138,10 @@ class Scorecard:
             by=by,
             per_group=self._per_group(metric, main) if by else None,
             per_video=self._per_video(frames, by),
-            confusion=self.confusion().rows(),
+            confusion=self._confusion().rows(),
         )
 
-    def confusion(self) -> Confusion:
+    def _confusion(self) -> Confusion:
         """In seconds where there are segment labels, and otherwise in videos."""
         if self._frames():
             return self._segments.confusion

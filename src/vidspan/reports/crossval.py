@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from vidspan.datasets.scored import unknown_in
-from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.excerpts import Answer, cut
 from vidspan.evaluation.report import ClassMetrics, Evaluation, GroupScore
 from vidspan.inference.answer import Prediction
@@ -50,7 +49,6 @@ class HeldOutAnswer:
 def write_crossval_report(
     path: Path,
     result: Evaluation,
-    confusion: Confusion,
     answers: Sequence[HeldOutAnswer],
     spec: ModelSpec,
     *,
@@ -58,9 +56,7 @@ def write_crossval_report(
     data: str | None = None,
 ) -> None:
     """`spec` is the final model's. It says how videos are read, and holds training's records."""
-    notes = list(result.notes)
-    records = spec.training
-    notes += damage_notes(records)
+    records, confusion = spec.training, result.matrix()
     scores = {name: _class_score(each, result.metric) for name, each in result.per_class.items()}
     ranked = rank_classes({n: score for n, score in scores.items() if score is not None}, confusion)
     chance, high = result.chance or 0, 1 if result.high is None else result.high
@@ -90,7 +86,7 @@ def write_crossval_report(
         confusion=confusion,
         worst=worst,
         wrong=len(cases),
-        notes=notes,
+        notes=[*result.notes, *damage_notes(records)],
         problems=result.problems,
     )
     write_page(path, "crossval.html", page, result=result, groups=groups, methods=methods)

@@ -139,14 +139,14 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
         seconds=facts.seconds or 0.0,
         failed=facts.failed,
     )
-    write_report(files, found, card.confusion())
+    write_report(files, found)
     files.write("methods.txt", lambda path: write_text(path, f"{result.methods}\n"))
     # The page's headline gives the verdict.
     shown = replace(found, notes=[each for each in found.notes if each not in card.verdicts])
     files.write(
         "report.html",
         lambda path: write_crossval_report(
-            path, shown, card.confusion(), answers, spec, methods=result.methods, data=data
+            path, shown, answers, spec, methods=result.methods, data=data
         ),
     )
     files.write("crossval.json", lambda path: path.write_bytes(_RESULT.dump_json(result, indent=1)))
