@@ -299,3 +299,12 @@ def test_two_raters_or_animals_are_apart_under_their_columns_usual_names(lab, co
 
 def test_two_point_events_are_no_evenly_spaced_samples(lab):
     assert "point=NAME" in lab.refusal("a.csv", "time,behavior\n1.5,bite\n9,jump\n")
+
+
+def test_a_video_whose_events_all_come_after_its_end_gets_no_zeros(lab):
+    lab.film("a.mp4", 12)
+    lab.film("b.mp4", 12)
+    table = "video,start,end,label\na.mp4,00:02:00,00:05:00,dig\nb.mp4,2,5,dig"
+    summary = vidspan.summarize(lab.write("t.csv", table))
+    assert [(row["video"], row["total_seconds"]) for row in summary.rows] == [("b.mp4", 3)]
+    assert "row 2" in summary.failed[0] and "minutes for hours" in summary.failed[0]

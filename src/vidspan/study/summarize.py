@@ -31,7 +31,7 @@ from vidspan.study.agreement import COLUMNS, agree
 from vidspan.study.pairing import join_recordings
 from vidspan.study.result import Summary
 from vidspan.study.table import Budgets, check_measure, choose_columns
-from vidspan.study.tracks import Track, make_tracks
+from vidspan.study.tracks import Track, make_tracks, outside_its_videos
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -100,12 +100,11 @@ def summarize(
                 f"{source_name} labels whole videos, and a summary needs segments with a"
                 " start and an end. `predict --segments FILE.csv` writes those."
             )
-        known, found = (
-            [*dict.fromkeys([*known, *sorted(study.classes, key=natural)])],
-            study.observations,
-        )
+        known = [*dict.fromkeys([*known, *sorted(study.classes, key=natural)])]
+        late = {each: outside_its_videos(each, read.video_fps) for each in study.observations}
+        found = [each for each, fault in late.items() if not fault]
         said += study.notes
-        faults += study.faults
+        faults += [*study.faults, *filter(None, late.values())]
         observations[source_name] = (
             found if rows is None else join_recordings(found, rows, notes, source_name)
         )
@@ -124,7 +123,7 @@ def summarize(
     for fault in failed:
         progress.say(f"Failed: {fault}")
     if not tracks:
-        raise InputError(" ".join([f"{name} has no scored time.", *notes.sentences()]))
+        raise InputError(" ".join([f"{name} has no scored time.", *failed[:1], *notes.sentences()]))
     if len(compared) == 1:
         raise InputError("--agreement needs other labels of the same videos. Add --compare LABELS.")
 

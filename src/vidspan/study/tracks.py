@@ -64,6 +64,19 @@ def values_in(recording: Recording | LabelledVideo) -> dict[str, str]:
     return {name: str(value) for name, value in fields.items() if value} | values
 
 
+def outside_its_videos(observation: Observation, video_fps: float | None) -> str:
+    """The fault of one whose events all come after the end, for which zeros would be wrong."""
+    events = [event for each in observation.recordings for event in each.events]
+    end = max((end for _, end in _filmed(observation, video_fps)), default=math.inf)
+    if not events or any(event.start_seconds <= end for event in events):
+        return ""
+    return (
+        f"{events[0].origin}: every event of {observation.videos[0].path.name} comes after its end"
+        f" at {end:g} s. Are the times in another unit, or has a spreadsheet taken minutes for"
+        " hours?"
+    )
+
+
 def make_tracks(
     observations: Sequence[Observation],
     table: Path,
