@@ -1,6 +1,7 @@
 """Calibration, and a small model's two paths. The encoder is a one-block DINOv2, untrained."""
 
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from vidspan.training import adapting, quantisation, start
 from vidspan.training.calibration import platt, temperature
 from vidspan.training.loop import trainer as loop
 from vidspan.training.paths import weighting
+from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
 
 SLOW = pytest.mark.skipif(not os.environ.get("VIDSPAN_SLOW"), reason="set VIDSPAN_SLOW=1")
@@ -90,14 +92,16 @@ def test_int8_is_the_default_only_where_validation_holds(
             exact.predict(video).scores, abs=0.05
         )
 
-    monkeypatch.setenv("VIDSPAN_CACHE", str(tmp_path / "without the sound ranges"))
+    # The sound ranges are forgotten, and their graph is kept.
+    shutil.copytree(FrameCache().folder / "compiled", tmp_path / "cache/compiled")
+    monkeypatch.setenv("VIDSPAN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(adapting, "_MOST_ERROR", 1e-5)
     measure = quantisation.measure_ranges
-    for module in quantisation, adapting:
-        monkeypatch.setattr(
-            module,
-            "measure_ranges",
-            lambda *given: {n: 1e4 * r for n, r in measure(*given).items()},
-        )
+    monkeypatch.setattr(
+        quantisation,
+        "measure_ranges",
+        lambda *given: {n: 1e4 * r for n, r in measure(*given).items()},
+    )
     vidspan.train(tinted, tmp_path / "coarse", **settings)
     classifier = vidspan.load(tmp_path / "coarse", device="cpu")
     assert not classifier.spec.int8 and classifier.precision != "int8"

@@ -48,7 +48,7 @@ def train(tiny, tmp_path, monkeypatch):
     def run(data, **more):
         counts.clear()
         settings = tiny | {"paths": "motion,flow,counted", "pretrained": True, "int8": False}
-        settings |= {"size": None, "folds": "auto", "epochs": 1}
+        settings |= {"size": None, "epochs": 1}
         vidspan.train(data, tmp_path / "model", overwrite=True, **settings | more)
         return dict(counts)
 
@@ -67,12 +67,12 @@ def test_a_video_moves_to_another_class(train, sideways, tmp_path):
 
 def test_segments_are_renamed_moved_and_deleted(train, recordings, tmp_path):
     table = shutil.copytree(recordings.parent, tmp_path / "data") / recordings.name
-    assert train(table).keys() == {"opened", "flow", "encoded"}
+    assert train(table, folds="auto").keys() == {"opened", "flow", "encoded"}
     header, first, second, _, *rest = table.read_text().splitlines()
     video, begins, _, *others = second.split(",")
     shorter = ",".join([video, begins, str(float(begins) + 0.3), *others])
     table.write_text("\n".join([header, *rest[::-1], first.replace("left", "right"), shorter]))
-    assert train(table) == {}
+    assert train(table, folds="auto") == {}
 
 
 def test_what_the_time_left_out_stays_out_until_there_is_more(
@@ -87,3 +87,19 @@ def test_what_the_time_left_out_stays_out_until_there_is_more(
     monkeypatch.setattr(extraction, "_COSTLY_SHARE", 100)
     assert train(data, **timed).keys() <= {"opened"}  # The network reads while it has time.
     assert train(data)["encoded"] >= 20
+
+
+def test_an_extractor_that_failed_its_trial_is_tried_on_the_same_videos(
+    train, sideways, tmp_path, monkeypatch, capsys
+):
+    data = shutil.copytree(sideways / "train", tmp_path / "data")
+    monkeypatch.setattr(extraction, "_TRIAL_SECTIONS", 15)
+    monkeypatch.setattr(
+        Counted,
+        "patch_vectors",
+        lambda _, clip: counts.update(encoded=len(clip)) or torch.ones(len(clip), 4, 3),
+    )
+    assert train(data, folds=2)["encoded"] == 24 * 3 + 16  # For the subject, and then in the trial.
+    (data / "left/3.mp4").rename(data / "right/moved.mp4")
+    assert train(data, folds=2) == {}
+    assert capsys.readouterr().err.count("A trial shows that appearance says little") == 2

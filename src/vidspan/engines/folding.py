@@ -29,9 +29,9 @@ def without_dead_frames(net: VideoNet) -> VideoNet:
     with Undrawn():
         twin = create_model(net.name, net.num_classes, **options)
     twin.load_state_dict(net.state_dict(), assign=True)
-    for own, other in zip(twin.modules(), net.modules(), strict=True):
-        if isinstance(own, Norm) and isinstance(other, Norm):
-            own.eps = other.eps
+    for twin_layer, other in zip(twin.modules(), net.modules(), strict=True):
+        if isinstance(twin_layer, Norm) and isinstance(other, Norm):
+            twin_layer.eps = other.eps
     return twin.eval()
 
 
@@ -54,9 +54,9 @@ def with_norms_folded(net: M) -> M:
             direct = [plain and block.branch is None, plain or not basic, not basic]
             pairs += [(block, f"conv{n}", f"bn{n}") for n, ok in enumerate(direct, 1) if ok]
             for n in 1, 2:
-                if isinstance(own := getattr(block, f"depthwise{n}", None), ResidualDepthwise):
-                    own.conv.weight.data[:, :, 1] += 1  # The middle tap adds the input.
-                    setattr(block, f"depthwise{n}", nn.Sequential(OrderedDict(conv=own.conv)))
+                if isinstance(added := getattr(block, f"depthwise{n}", None), ResidualDepthwise):
+                    added.conv.weight.data[:, :, 1] += 1  # The middle tap adds the input.
+                    setattr(block, f"depthwise{n}", nn.Sequential(OrderedDict(conv=added.conv)))
                     pairs.append((block, f"depthwise{n}.conv", f"bn{n}"))
     for owner, layer_name, norm_name in pairs:
         layer: Any = owner.get_submodule(layer_name)

@@ -1,4 +1,4 @@
-"""Reading window scores in the light of how long bouts last, and what usually follows what.
+"""Reading window scores in the light of how long segments last, and what usually follows what.
 
 It is the posterior of a hidden Markov model. Classes that compete are the states of one chain,
 with the background last. Otherwise each class has a chain of its own: on, and then off.

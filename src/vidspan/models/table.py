@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vidspan.errors import InputError, unknown
+from vidspan.models.extractors.base import Extractor
 from vidspan.models.extractors.dinov2 import DinoV2Small
 from vidspan.models.extractors.encoder import Encoder
 from vidspan.models.extractors.flow import FlowExtractor
@@ -38,6 +39,12 @@ def choose_paths(names: Sequence[str] | None, appearance: bool) -> tuple[list[st
     if not trained or len(encoders) > 1:
         raise InputError("A small model has one or more trained paths, and at most one encoder.")
     return trained, encoders[0] if encoders else USUAL_ENCODER if appearance else None
+
+
+def extractor_class(name: str) -> type[Extractor]:
+    kind = PARTS[name]
+    assert issubclass(kind, Extractor)
+    return kind
 
 
 def encoder_class(name: str) -> type[Encoder]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
@@ -17,8 +17,6 @@ from vidspan.models.extractors.encoder import Encoder, Keys
 from vidspan.models.papers.resnet import Skeleton, VideoResNet, stages
 from vidspan.models.small import SmallNet
 from vidspan.models.table import choose_paths, encoder_class
-
-Layout = Literal["default", "table1"]
 
 _TIME_STRIDES = {"default": (2, 2, 2, 1), "table1": (1, 2, 2, 2)}
 

@@ -163,7 +163,9 @@ class Learner:
         done = labelled_time(labels)
         with self._changed:
             # What is new can be told only once the labelled video has been read too.
-            self._labelled = deque((key, each) for key, own in done.items() for each in own)
+            self._labelled = deque(
+                (key, each) for key, stretches in done.items() for each in stretches
+            )
             self._changed.notify_all()
         classes, surveys = self._surveys()
         classes, merge = merging(classes, named)
@@ -221,7 +223,9 @@ class Learner:
         with self._changed:
             scoring, parts = self._scoring, [*map(_in_order, self._parts.values())]
         classes = scoring.spec.classes if scoring and scoring.spec else ()
-        return classes, [survey for own in parts if scoring for survey in scoring.surveys(own)]
+        return classes, [
+            survey for of_video in parts if scoring for survey in scoring.surveys(of_video)
+        ]
 
     def _update(self, **changes: Any) -> None:
         with self._changed:
@@ -312,8 +316,8 @@ class Learner:
         # Recordings take turns, so that the first suggestions already come from all over.
         rng, ranked = random.Random(0), []
         for key, video in videos.items():
-            own = (footage.blocks_in(video, each) for each in video.scored or WHOLE)
-            numbers = sorted({number for blocks in own for number in blocks})
+            scored = (footage.blocks_in(video, each) for each in video.scored or WHOLE)
+            numbers = sorted({number for blocks in scored for number in blocks})
             numbers, turn = _scattered(numbers, rng), rng.random()
             ranked += [(turn + n * (not whole_videos), key, each) for n, each in enumerate(numbers)]
         order, seconds = deque[_Place](), 0.0
@@ -412,9 +416,9 @@ class Learner:
         self._check_out()
         fitted = refit(footage, labels, report)
         scoring, parts = Scoring(footage, fitted.net, fitted.spec), {}
-        for key, own in self._parts.items():
+        for key, numbers in self._parts.items():
             report("Scoring the recordings", 1.0)
-            parts[key] = {number: scoring.part(self._videos[key], number) for number in own}
+            parts[key] = {number: scoring.part(self._videos[key], number) for number in numbers}
         report("Saving the model", 1.05)
         self._check_out()
         fitted.save(self._out, footage)

@@ -96,7 +96,7 @@ class Scoring:
         if not (timelines and (spec := self.spec)):
             return None
         video, read = parts[0].survey.video, union(part.survey.stretch for part in parts)
-        # Where the reading stops for now is no edge of a bout, so nobody is to accept it as one.
+        # Where the reading stops for now is no edge of a segment, so nobody is to accept it as one.
         info = self.footage.info(video.path)
         cuts = {round(edge, 2) for each in read for edge in each if 0 < edge < info.seconds}
         read = subtract(read, info.gaps)

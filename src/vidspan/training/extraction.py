@@ -17,7 +17,7 @@ from vidspan.features.reader import Reader
 from vidspan.geometry import Geometry, Span
 from vidspan.models.extractors.base import VIDEO_WINDOW_FRAMES, Extractor, Features
 from vidspan.models.extractors.encoder import Encoder
-from vidspan.models.table import PARTS
+from vidspan.models.table import PARTS, extractor_class
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.training.adapting import INT8, Sample, adapt
@@ -100,8 +100,7 @@ class Extraction:
     """Whether an encoder keeps the hardware's precision, even if it has an int8 form."""
 
     def weightless(self, name: str, spans: Iterable[Span], width: float = 1.0) -> Extracted:
-        kind = PARTS[name]
-        assert issubclass(kind, Extractor)
+        kind = extractor_class(name)
         extractors = {span: kind(span, width).eval() for span in spans if kind.fits(span)}
         longest = max(extractors.values(), key=lambda each: each.geometry.span)
         return self._opened(name, extractors, longest, {})

@@ -150,10 +150,14 @@ def _identity(path: nn.Module) -> object:
     unused = {*vars(nn.Identity()), "int8_ranges", "runs", "geometry", "keys"}
     layers, tensors = [], dict[str, Tensor]([*path.named_parameters(), *path.named_buffers()])
     for name, layer in path.named_modules():
-        own = {key: value for key, value in vars(layer).items() if key not in unused}
-        tensors |= {f"{name}.{k}": value for k, value in own.items() if isinstance(value, Tensor)}
+        attributes = {key: value for key, value in vars(layer).items() if key not in unused}
+        tensors |= {
+            f"{name}.{k}": value for k, value in attributes.items() if isinstance(value, Tensor)
+        }
         # A function's address differs from one run to the next.
-        settings = sorted((key, re.sub(" at 0x\\w+", "", repr(own[key]))) for key in own)
+        settings = sorted(
+            (key, re.sub(" at 0x\\w+", "", repr(attributes[key]))) for key in attributes
+        )
         layers.append((name, type(layer), settings))
     return layers, _checksums(tensors)
 

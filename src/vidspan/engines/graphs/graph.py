@@ -53,7 +53,9 @@ class Graph:
             # The exporter notes here where on this computer each operation came from.
             each.ClearField("metadata_props")
             each.ClearField("doc_string")
-        named = [helper.make_node("Identity", [own], [name]) for name, (own, _) in outputs.items()]
+        named = [
+            helper.make_node("Identity", [value], [name]) for name, (value, _) in outputs.items()
+        ]
         results = [self._described(name, np.float32, shape) for name, (_, shape) in outputs.items()]
         return helper.make_model(
             helper.make_graph(self.nodes + named, "vidspan", self.inputs, results, self.constants),

@@ -96,7 +96,7 @@ def trace(
         model = _record(module, given, free) if quick else _export(module, given, free, tidy)
     model = onnx.inliner.inline_local_functions(model) if model.functions else model
     prefix = _PREFIX + "net." * isinstance(path, VideoResNet)
-    return with_rounding(model, {f"{prefix}{name}.weight": own for name, own in limits.items()})
+    return with_rounding(model, {f"{prefix}{name}.weight": limit for name, limit in limits.items()})
 
 
 def _record(module: nn.Module, given: Tensor, free: list[int]) -> onnx.ModelProto:

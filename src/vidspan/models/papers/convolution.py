@@ -62,8 +62,8 @@ def widened(conv: nn.Module, norm: nn.Module, x: Tensor, frames: int | None = No
         found = weight @ centre, variance * len(rows) / (len(rows) - 1)
         means, variances, count = norm.buffers()
         count += 1
-        for running, own in zip((means, variances), found, strict=True):
-            running.lerp_(own, 1 / int(count) if norm.momentum is None else norm.momentum)
+        for running, of_batch in zip((means, variances), found, strict=True):
+            running.lerp_(of_batch, 1 / int(count) if norm.momentum is None else norm.momentum)
     weight = weight * (norm.weight * (variance + norm.eps).rsqrt())[:, None]
     x = x if frames in (None, x.shape[1]) else x[:, :frames].contiguous()
     return F.linear(x, weight, norm.bias).movedim(-1, 1)

@@ -42,11 +42,11 @@ def _at_length(weight: Tensor, frames: int) -> Tensor:
 
     The outputs are not averaged, since a kernel may single out one frame, such as the last.
     """
-    own = weight.shape[-1]
-    if frames == own:
+    kernel_frames = weight.shape[-1]
+    if frames == kernel_frames:
         return weight
-    inputs = resampling(frames, own, average=True)
-    return resampling(own, frames).to(weight) @ weight @ inputs.to(weight)
+    inputs = resampling(frames, kernel_frames, average=True)
+    return resampling(kernel_frames, frames).to(weight) @ weight @ inputs.to(weight)
 
 
 class TFC(TemporalLayer):
