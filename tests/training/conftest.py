@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from vidspan.engines.loading import read_model
+from vidspan.plots import Plot
 from vidspan.video.encode import write_video
 
 FPS = 10
@@ -19,6 +20,14 @@ def _film(moves, seed, size=(24, 32), tint=0):
         frame = background.copy()
         frame[top : top + 6, np.arange(place, place + 6) % size[1]] = 230
         yield frame
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _blank_curves():
+    """Drawing them takes as long as a tiny run. `TrainResult.plot` still draws the real ones."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("vidspan.training.saving.curves_figure", lambda *_: Plot(figsize=(1, 1)))
+        yield
 
 
 @pytest.fixture(scope="session")

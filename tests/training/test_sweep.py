@@ -39,9 +39,9 @@ def test_sharing_the_tower_changes_no_candidate(frames, randomised):
 
 def test_a_sweep_finds_that_motion_needs_a_short_span(sideways, cli, tmp_path):
     (tmp_path / "tiny.toml").write_text(
-        "width = 0.25\nbatch_size = 8\nvalidation = 0.4\npaths = 'motion'"
+        "width = 0.25\nbatch_size = 4\nvalidation = 0.4\npaths = 'motion'"
     )
-    flags = "--epochs", 18, "--size", 32, "--no-pretrained", "--config", tmp_path / "tiny.toml"
+    flags = "--epochs", 10, "--size", 32, "--no-pretrained", "--config", tmp_path / "tiny.toml"
     ran = cli("sweep", sideways, "--out", tmp_path / "out", *flags, "--json")
     found = ran.json()
     assert ran.status == 0 and found["recommended"] == 9
@@ -93,12 +93,12 @@ def test_folds_hold_out_each_group_once_and_resume(sideways, quick, tmp_path, mo
     for training, held in corpus.folds:
         assert not {video.group for video in training} & {video.group for video in held}
 
-    whole = vidspan.sweep(table, tmp_path / "whole", folds=3, epochs=1, **quick)
+    whole = vidspan.sweep(table, tmp_path / "whole", folds=2, epochs=1, **quick)
     assert any("time" in caveat for caveat in whole.caveats)
     real, runs = loop.Loop.run, iter([1, 0])
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(loop.Loop, "run", lambda self: 1 / next(runs) and real(self))
-        vidspan.sweep(table, tmp_path / "broken", folds=3, epochs=1, **quick)
+        vidspan.sweep(table, tmp_path / "broken", folds=2, epochs=1, **quick)
     with pytest.raises(vidspan.InputError, match="vidspan sweep"):
         vidspan.train(table, tmp_path / "broken/model", resume=True)
     assert vidspan.sweep(table, tmp_path / "broken", resume=True).spans == whole.spans

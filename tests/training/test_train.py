@@ -18,6 +18,7 @@ from vidspan.training.hardware import Hardware
 from vidspan.training.loop import budget, validation
 from vidspan.training.loop import trainer as loop
 from vidspan.training.loop.budget import Budget
+from vidspan.training.loop.curves import curves_figure
 from vidspan.training.settings import Settings
 from vidspan.training.start import build_candidates, choose_start
 from vidspan.video.encode import write_video
@@ -52,7 +53,6 @@ def test_writes_curves_and_nothing_left_over(model):
         rows = list(csv.DictReader(file))
     assert [float(row["epoch"]) for row in rows] == list(range(1, 15))
     assert float(rows[-1]["training_loss"]) < float(rows[0]["training_loss"])
-    assert Image.open(model / "curves.png").width > 500
     assert read_model(model)[1].training.kept_step == int(rows[-1]["step"])
 
 
@@ -248,7 +248,7 @@ def test_steps_go_through_the_compiler_and_in_bf16_if_asked(
 
 
 def test_the_loss_has_a_curve_where_validation_is_rare(sideways, tiny, tmp_path, monkeypatch):
-    drawn, draw = [], saving.curves_figure
+    drawn, draw = [], curves_figure
     monkeypatch.setattr(saving, "curves_figure", lambda *a: drawn.append(a[0]) or draw(*a))
     monkeypatch.setattr(loop, "_PER_PAUSE", 1e9)
     clock = itertools.count(0, 0.25)
@@ -257,3 +257,4 @@ def test_the_loss_has_a_curve_where_validation_is_rare(sideways, tiny, tmp_path,
     validated = [point for point in drawn[0] if point.validation_score is not None]
     assert len(drawn[0]) >= 8 and 1 <= len(validated) <= 2
     assert len((tmp_path / "curves.csv").read_text().splitlines()) == 1 + len(validated)
+    assert Image.open(tmp_path / "curves.png").width >= 500

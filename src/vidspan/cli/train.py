@@ -40,7 +40,10 @@ PretrainedFlag = Annotated[
 EncoderFlag = Annotated[
     str | None, option("NAME", "A pretrained encoder, such as xclip-base. Default: dinov2-small.")
 ]
-PathsFlag = Annotated[str | None, option("NAMES", "Besides the encoder. Default: motion,flow.")]
+PathsFlag = Annotated[
+    str | None,
+    option("NAMES", "Besides the encoder: motion,flow (default), or flow, which is quick."),
+]
 WeightsFlag = Annotated[Path | None, option("FILE", "Those weights, as a local file.")]
 
 

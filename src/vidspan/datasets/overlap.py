@@ -20,7 +20,7 @@ def labels_exclusive(videos: Sequence[LabelledVideo]) -> bool:
     summed = overlap = 0.0
     shown: set[str] = set()
     for video in videos:
-        unknown = [each for name, own in video.unknown if name in classes for each in own]
+        unknown = [each for name, time in video.unknown if name in classes for each in time]
         if video.segments is None:
             if len(video.labels) > 1:
                 return False
@@ -29,9 +29,9 @@ def labels_exclusive(videos: Sequence[LabelledVideo]) -> bool:
         for segment in video.segments or ():
             stretch = (segment.start_seconds, segment.end_seconds)
             by_label.setdefault(segment.label, []).append(stretch)
-        own = [union(stretches) for stretches in by_label.values()]
-        covered = total_seconds(union(stretch for each in own for stretch in each))
-        overlap += sum(map(total_seconds, own)) - covered
+        unions = [union(stretches) for stretches in by_label.values()]
+        covered = total_seconds(union(stretch for each in unions for stretch in each))
+        overlap += sum(map(total_seconds, unions)) - covered
         known = {label: subtract(each, unknown) for label, each in by_label.items()}
         summed += sum(map(total_seconds, known.values()))
         shown.update(label for label, each in known.items() if each or not unknown)

@@ -15,7 +15,7 @@ from vidspan.labels.stretches import WHOLE, clip, reaches, subtract
 def scored_for(video: LabelledVideo, label: str | None = None) -> tuple[Stretch, ...]:
     """For one class, or else for any."""
     scored = WHOLE if video.scored is None else video.scored
-    unknown = next((own for name, own in video.unknown if name == label), None)
+    unknown = next((time for name, time in video.unknown if name == label), None)
     return subtract(scored, unknown) if unknown else scored
 
 
@@ -23,15 +23,15 @@ def unknown_at(video: LabelledVideo, classes: Sequence[str], seconds: np.ndarray
     """(times, classes) bool: which of them nobody looked for, at times that are scored."""
     found, unknown = np.zeros((len(seconds), len(classes)), bool), dict(video.unknown)
     for column, name in enumerate(classes if unknown and len(seconds) else ()):
-        if own := clip(unknown.get(name, ()), [(seconds.min(), seconds.max() + 1)]):
-            found[:, column] = np.ravel(own).searchsorted(seconds, "right") % 2
+        if time := clip(unknown.get(name, ()), [(seconds.min(), seconds.max() + 1)]):
+            found[:, column] = np.ravel(time).searchsorted(seconds, "right") % 2
     return found
 
 
 def unknown_in(video: LabelledVideo, classes: Sequence[str]) -> np.ndarray:
     """(classes,) bool: those that were not seen, and may have been missed."""
     scored = scored_for(video)
-    missed = {name for name, own in video.unknown if any(reaches(own, *each) for each in scored)}
+    missed = {name for name, time in video.unknown if any(reaches(time, *each) for each in scored)}
     return np.isin(classes, [*missed.difference(video.labels)])
 
 
@@ -42,7 +42,7 @@ def as_known(video: LabelledVideo, multi_label: bool) -> LabelledVideo:
     """
     if not (video.unknown and multi_label):
         return replace(video, unknown=()) if video.unknown else video
-    known = {name: subtract([(-math.inf, math.inf)], own) for name, own in video.unknown}
+    known = {name: subtract([(-math.inf, math.inf)], time) for name, time in video.unknown}
     if video.segments is None:
         return replace(video, labels=tuple(name for name in video.labels if name not in known))
     segments = []

@@ -110,8 +110,8 @@ def _why_not(videos: Sequence[LabelledVideo], units: Units, seen: Mapping[Key, i
     if len(sizes) < ENOUGH:
         return "The videos show only two places, so the score cannot speak for a new one."
     classes = [{label for i in unit for label in videos[i].labels} for unit in units.members]
-    holders = Counter(label for own in classes for label in own)
-    if not any(own and all(holders[label] > 1 for label in own) for own in classes):
+    holders = Counter(label for labels in classes for label in labels)
+    if not any(labels and all(holders[label] > 1 for label in labels) for labels in classes):
         return "Each place has a class of its own, so the score cannot speak for a new place."
     return None
 

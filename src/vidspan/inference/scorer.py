@@ -48,9 +48,7 @@ class Scorer:
             yield positions, self._log_odds(each)
 
     def timeline(self, seconds: np.ndarray, logits: np.ndarray) -> Timeline:
-        values, calibration = np.ascontiguousarray(logits.mean(0).T), self.spec.calibration
-        scores = sigmoid(calibration.window_scale * values + calibration.window_bias)
-        return Timeline(self.spec.classes, seconds, values, scores, self.spec.segment_rules)
+        return calibrated(self.spec, seconds, logits)
 
     def average(self, logits: np.ndarray) -> np.ndarray:
         """(clips or crops, classes) to the logits of their mean probability, (classes,)."""
@@ -77,3 +75,10 @@ class Scorer:
             return frames[None]
         corners = (spare * number // (count - 1) for number in range(count))
         return np.stack([frames[:, y : y + view.height, x : x + view.width] for y, x in corners])
+
+
+def calibrated(spec: ModelSpec, seconds: np.ndarray, logits: np.ndarray) -> Timeline:
+    """Of window logits, whether they come from frames or from stored features."""
+    values, calibration = np.ascontiguousarray(logits.mean(0).T), spec.calibration
+    scores = sigmoid(calibration.window_scale * values + calibration.window_bias)
+    return Timeline(spec.classes, seconds, values, scores, spec.segment_rules)

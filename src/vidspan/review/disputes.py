@@ -20,7 +20,7 @@ from vidspan.labels.stretches import WHOLE, clip, subtract, total_seconds, union
 from vidspan.review.results import Naming, Suggestion
 from vidspan.store.spec import ModelSpec, SegmentRules
 
-# People and models place the edges of a bout this far apart without disagreeing about it.
+# People and models place the edges of a segment this far apart without disagreeing about it.
 _EDGE_SECONDS = 0.5
 # Wrong labels lower their class's threshold, so a rival that is this much likelier counts too.
 _OUTDONE = 2.0
@@ -38,7 +38,7 @@ class Dispute:
 
 
 def in_segments(video: LabelledVideo, timeline: Timeline, rules: SegmentRules) -> Iterator[Dispute]:
-    """Bouts in which the model sees none or another class, and its own bouts that nobody marked."""
+    """Segments in which the model sees none or another class, and those that only it finds."""
     scored, classes = WHOLE if video.scored is None else video.scored, timeline.classes
     thresholds = np.array(rules.thresholds or [0.5] * len(classes))
     segments, place = video.segments or (), _place(video)
@@ -58,8 +58,8 @@ def in_segments(video: LabelledVideo, timeline: Timeline, rules: SegmentRules) -
         yield Dispute(place, *stretch, segment.label, seen, float(max(rivalry - mean[column], 0)))
 
     def settled(label: str) -> tuple[Stretch, ...]:
-        own = (_stretch(each) for each in segments if rules.exclusive or each.label == label)
-        wider = ((start - _EDGE_SECONDS, end + _EDGE_SECONDS) for start, end in own)
+        times = (_stretch(each) for each in segments if rules.exclusive or each.label == label)
+        wider = ((start - _EDGE_SECONDS, end + _EDGE_SECONDS) for start, end in times)
         return union([*wider, *dict(video.unknown).get(label, ())])
 
     marked = {name: settled(name) for name in classes}
@@ -108,16 +108,16 @@ def _still(
     video: LabelledVideo, dispute: Dispute, labelled: str | None, seen: str | None
 ) -> Iterator[Suggestion]:
     start, end = stretch = dispute.start, dispute.end
-    bouts = video.segments or [Segment(start, end, label) for label in video.labels]
+    segments = video.segments or [Segment(start, end, label) for label in video.labels]
     if dispute.labelled:
         reason = f"labelled {labelled}, but the model sees {seen or 'none'}"
-        for bout in bouts:
-            if bout.label == labelled and start <= sum(_stretch(bout)) / 2 <= end:
-                yield Suggestion(video, *_stretch(bout), reason, seen, dispute.score, labelled)
+        for each in segments:
+            if each.label == labelled and start <= sum(_stretch(each)) / 2 <= end:
+                yield Suggestion(video, *_stretch(each), reason, seen, dispute.score, labelled)
     elif seen:
         scored = clip(WHOLE if video.scored is None else video.scored, [stretch])
-        own = (_stretch(bout) for bout in bouts if bout.label == seen)
-        absent = subtract(scored, [*own, *dict(video.unknown).get(seen, ())])
+        times = (_stretch(each) for each in segments if each.label == seen)
+        absent = subtract(scored, [*times, *dict(video.unknown).get(seen, ())])
         if total_seconds(absent) > (end - start) / 2:
             reason = f"not labelled, but the model sees {seen}"
             yield Suggestion(video, start, end, reason, seen, dispute.score)

@@ -121,8 +121,8 @@ def _without_counterexamples(videos: Sequence[LabelledVideo], classes: Sequence[
     """A warning if a class is never known to be absent, other than during another class."""
 
     def background(video: LabelledVideo, label: str) -> float:
-        bouts = ((each.start_seconds, each.end_seconds) for each in video.segments or ())
-        return total_seconds(subtract(scored_for(video, label), bouts))
+        segments = ((each.start_seconds, each.end_seconds) for each in video.segments or ())
+        return total_seconds(subtract(scored_for(video, label), segments))
 
     def has_background(label: str) -> bool:
         return any(background(video, label) > _LEAST_BACKGROUND_SECONDS for video in videos)
@@ -145,14 +145,14 @@ def _labelled_by_people(scored: Sequence[Scored]) -> Iterator[Scored]:
             if not (is_mixed or _is_accepted(video.columns)):
                 yield each
             continue
-        accepted = [bout for bout in section.segments if _is_accepted(bout.columns)]
-        own = tuple(bout for bout in section.segments if not _is_accepted(bout.columns))
-        times = ((bout.start_seconds, bout.end_seconds) for bout in accepted)
+        accepted = [s for s in section.segments if _is_accepted(s.columns)]
+        marked = tuple(s for s in section.segments if not _is_accepted(s.columns))
+        times = ((s.start_seconds, s.end_seconds) for s in accepted)
         for stretch in subtract([section.stretch], times):
             rows = slice(*each.seconds.searchsorted(stretch))
             start, stop = (round(edge * section.fps) for edge in stretch)
             if rows.stop > rows.start and stop > start:
-                part = replace(section, start=start, stop=stop, segments=own)
+                part = replace(section, start=start, stop=stop, segments=marked)
                 kept = {n: getattr(each, n)[rows] for n in ("seconds", "windows", "targets")}
                 yield replace(each, section=part, **kept)
 
@@ -172,11 +172,11 @@ def _held_out_score(
     per_class: dict[str, float | None] = dict.fromkeys(task.classes)
     is_absent = ~truth & ~np.isnan(ranking)
     for column in np.flatnonzero(truth.any(0) & is_absent.any(0)):
-        own, name = truth[:, column], task.classes[column]
+        is_on, name = truth[:, column], task.classes[column]
         if task.multi_label:
-            per_class[name] = average_precision(own, ranking[:, column])
+            per_class[name] = average_precision(is_on, ranking[:, column])
         else:
-            per_class[name] = float(np.mean(ranking[own].argmax(1) == column))
+            per_class[name] = float(np.mean(ranking[is_on].argmax(1) == column))
     if not (caveat or found.above_chance):
         doubt = "So far the labels cannot show that this is better than guessing. Label more."
         caveat = FEW_GROUPS_NOTE if found.above_chance_here else doubt
@@ -189,10 +189,11 @@ def _held_out_score(
 def _disputes(scored: Sequence[Scored], spec: ModelSpec) -> list[Dispute]:
     """The strongest first."""
     found: list[Dispute] = []
-    for own in by_video(each for each in scored if each.learnable):
+    for sections in by_video(each for each in scored if each.learnable):
         if spec.from_segments:
-            found += in_segments(labelled(own), timeline(own, spec), spec.segment_rules)
+            found += in_segments(labelled(sections), timeline(sections, spec), spec.segment_rules)
         else:
-            scores = probabilities(own[0].pooled[0].numpy(), spec)
-            found += in_whole_videos(labelled(own), own[-1].section.stretch[1], scores, spec)
+            scores = probabilities(sections[0].pooled[0].numpy(), spec)
+            seconds = sections[-1].section.stretch[1]
+            found += in_whole_videos(labelled(sections), seconds, scores, spec)
     return sorted(found, key=lambda each: -each.score)

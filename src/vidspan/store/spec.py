@@ -43,7 +43,7 @@ class SegmentRules:
 
 @dataclass(frozen=True)
 class Order:
-    """How bouts followed one another in the training labels. See `engines.order`."""
+    """How segments followed one another in the training labels. See `engines.order`."""
 
     weight: float
     """How much of an independent observation one window is."""

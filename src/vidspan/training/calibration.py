@@ -15,6 +15,7 @@ from torch import Tensor
 from vidspan.datasets.splits import within
 from vidspan.geometry import Pooling
 from vidspan.inference.pooling import pool, window_logits
+from vidspan.inference.scorer import calibrated
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.stretches import union
@@ -33,7 +34,7 @@ def calibrate(spec: ModelSpec, pooling: Pooling, task: Task, scored: Sequence[Sc
     videos = by_video(scored := learnable(scored))
     logits, targets = examples(scored, task)
     if task.from_segments:
-        every = [each for own in videos for each in own]
+        every = [each for sections in videos for each in sections]
         odds = [timeline([each], spec).logits for each in every]
         present = np.stack([task.video_target(each.section) for each in every])
         video = platt(np.stack([pool(each.T, pooling) for each in odds]), present)
@@ -41,27 +42,26 @@ def calibrate(spec: ModelSpec, pooling: Pooling, task: Task, scored: Sequence[Sc
     else:
         video = platt(logits, targets) if task.multi_label else (temperature(logits, targets), 0.0)
         # Labels do not say when a class is on, only that it is at some time: at its highest window.
-        window = platt(np.stack([timeline(own, spec).logits.max(0) for own in videos]), targets)
+        window = platt(np.stack([timeline(each, spec).logits.max(0) for each in videos]), targets)
     spec = replace(spec, calibration=Calibration(*video, *window, _UNSURE_BELOW))
-    pairs = [(timeline(own, spec), labelled(own)) for own in videos]
+    pairs = [(timeline(sections, spec), labelled(sections)) for sections in videos]
     return replace(spec, segment_rules=fit_rules(pairs, task.exclusive))
 
 
-def timeline(own: Sequence[Scored], spec: ModelSpec) -> Timeline:
+def timeline(sections: Sequence[Scored], spec: ModelSpec) -> Timeline:
     """Of one video's sections, in order of time."""
-    raw, rule = torch.cat([each.windows for each in own]).numpy(), spec.calibration
-    logits = window_logits(raw.T[None], spec.competing)[0].T
-    scores = expit(rule.window_scale * logits + rule.window_bias)
-    return Timeline(spec.classes, np.concatenate([each.seconds for each in own]), logits, scores)
+    raw = torch.cat([each.windows for each in sections]).numpy()
+    seconds = np.concatenate([each.seconds for each in sections])
+    return calibrated(spec, seconds, window_logits(raw.T[None], spec.competing))
 
 
-def labelled(own: Sequence[Scored]) -> LabelledVideo:
+def labelled(sections: Sequence[Scored]) -> LabelledVideo:
     """One video, with only these sections of it scored."""
-    video = own[0].section.video
+    video = sections[0].section.video
     if video.segments is None:
         return video
-    segments = dict.fromkeys(segment for each in own for segment in each.section.segments)
-    stretches = tuple(union(each.section.stretch for each in own))
+    segments = dict.fromkeys(segment for each in sections for segment in each.section.segments)
+    stretches = tuple(union(each.section.stretch for each in sections))
     return within(replace(video, segments=tuple(segments)), stretches)
 
 

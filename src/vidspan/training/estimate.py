@@ -29,13 +29,17 @@ def measure_held_out(scored: Sequence[Scored], spec: ModelSpec, folds: Folds) ->
         return None
     if task.from_segments:
         tally, videos = SegmentTally(task.classes), by_video(scored)
-        numbers = iter(folds.groups([each.section for own in videos for each in own]))
+        numbers = iter(folds.groups([each.section for sections in videos for each in sections]))
         parts = []
-        for own in videos:
-            info = folds.corpus.infos[own[0].section.video.path]
-            count = tally.add(labelled(own), timeline(own, spec), info, spec.segment_rules)
+        for sections in videos:
+            info = folds.corpus.infos[sections[0].section.video.path]
+            count = tally.add(
+                labelled(sections), timeline(sections, spec), info, spec.segment_rules
+            )
             parts.append(
-                np.array([next(numbers) for _ in own])[np.arange(count) * len(own) // count]
+                np.array([next(numbers) for _ in sections])[
+                    np.arange(count) * len(sections) // count
+                ]
             )
         (truth, scores), groups = tally.frames(), np.concatenate(parts)
     else:

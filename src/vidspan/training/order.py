@@ -1,4 +1,4 @@
-"""Learning the usual order of bouts, and whether a whole-video model gains by knowing it."""
+"""Learning the usual order of segments, and whether a whole-video model gains by knowing it."""
 
 from __future__ import annotations
 
@@ -41,7 +41,9 @@ class Orders:
 
     def learnt(self, weight: float, without: int | None = None) -> Order:
         """From all labels but those of one fold."""
-        kept = [own for fold, own in self._counts.items() if without is None or fold != without]
+        kept = [
+            counted for fold, counted in self._counts.items() if without is None or fold != without
+        ]
         counts = sum(kept, 0 * next(iter(self._counts.values())))
         follows = ({int(n): int(row[n]) for n in row.nonzero()[0]} for row in counts)
         return Order(weight, tuple(follows))
@@ -61,14 +63,16 @@ class Orders:
 
     def read(self, scored: Sequence[Scored], weight: float) -> list[Scored]:
         found = []
-        for fold, own in self._by_fold(scored).items():
+        for fold, sections in self._by_fold(scored).items():
             chains = Chains(
                 self.learnt(weight, fold), len(self._task.classes), self._task.competing
             )
-            raw = torch.cat([each.windows for each in own]).numpy().T[None]
-            read = torch.from_numpy(chains.read(raw, self._linked(own))[0].T.copy())
-            parts = read.split([len(each.seconds) for each in own])
-            found += [replace(each, windows=part) for each, part in zip(own, parts, strict=True)]
+            raw = torch.cat([each.windows for each in sections]).numpy().T[None]
+            read = torch.from_numpy(chains.read(raw, self._linked(sections))[0].T.copy())
+            parts = read.split([len(each.seconds) for each in sections])
+            found += [
+                replace(each, windows=part) for each, part in zip(sections, parts, strict=True)
+            ]
         return pooled_again(found, self._pooling)
 
     @functools.cached_property
@@ -81,14 +85,16 @@ class Orders:
             labelled.append(Scored(section, seconds, targets, targets[:1], targets))
         chains, size = (1, len(task.classes) + 1) if task.competing else (len(task.classes), 2)
         counts = {}
-        for fold, own in self._by_fold(labelled).items():
-            on = torch.cat([each.targets for each in own]).numpy().reshape(-1, chains, size - 1)
+        for fold, sections in self._by_fold(labelled).items():
+            on = (
+                torch.cat([each.targets for each in sections]).numpy().reshape(-1, chains, size - 1)
+            )
             shares = np.concatenate([on, 1 - np.nansum(on, 2, keepdims=True)], 2)
             states = np.nan_to_num(shares).argmax(2)
             # What looks like the background may be a class that nobody looked for.
             known = (states < size - 1) | ~np.isnan(on).any(2)
             pairs = (np.arange(chains) * size + states[:-1]) * size + states[1:]
-            pairs = pairs[self._linked(own)[:, None] & known[:-1] & known[1:]]
+            pairs = pairs[self._linked(sections)[:, None] & known[:-1] & known[1:]]
             counts[fold] = np.bincount(pairs, minlength=chains * size * size).reshape(-1, size)
         return counts
 
@@ -101,7 +107,7 @@ class Orders:
     def _linked(self, scored: Sequence[Scored]) -> np.ndarray:
         """For sections in the order of `units`."""
         parts = []
-        for own in by_video(scored):
-            frames = np.concatenate([each.seconds * each.section.fps for each in own])
+        for sections in by_video(scored):
+            frames = np.concatenate([each.seconds * each.section.fps for each in sections])
             parts += [are_linked(frames, self._step), np.zeros(1, bool)]
         return np.concatenate(parts[:-1])

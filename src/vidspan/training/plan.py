@@ -138,13 +138,13 @@ def make_plan(
         settings, start, choose_frozen(start), videos, infos, decisions
     )
 
-    def settled(own: View) -> View:
+    def settled(wanted: View) -> View:
         """A model that starts from another keeps its depth, unless the videos need more."""
         bits = start.spec.view.bits if start.spec else None
-        return for_data_set(replace(own, bits=bits), infos.values())
+        return for_data_set(replace(wanted, bits=bits), infos.values())
 
     view, read_view = settled(view), settled(read_view)
-    frozen = {name: settled(own) for name, own in frozen.items()}
+    frozen = {name: settled(wanted) for name, wanted in frozen.items()}
     pixels = read_view.width * read_view.height
     sampler = _sampler(given, start, task, videos, infos, _MOST_CLIP_PIXELS // pixels, decisions)
 
@@ -254,7 +254,7 @@ def choose_fps(
     lengths = [s.end_seconds - s.start_seconds for video in videos for s in video.segments or ()]
     if task.from_segments and lengths:
         short = steady("short segment", max(float(np.percentile(lengths, 10)), 1e-3))
-        # Long bouts get a lower rate, so that a window holds more of each.
+        # Long segments get a lower rate, so that a window holds more of each.
         needed = max(_SEGMENT_FRAMES / short, min(10 / short, 10), 6)
         divisor = math.floor(native / needed + 0.05)
     else:

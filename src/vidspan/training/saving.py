@@ -109,7 +109,7 @@ def save(
     spec, points = replace(spec, training=facts), track.points
     figure = curves_figure(points, job.folds.task.metric, facts.kept_step, facts.learning_curve)
     files.write("curves.csv", lambda path: write_curves(path, points))
-    files.write("curves.png", figure.savefig)
+    files.write("curves.png", lambda path: figure.savefig(path, bbox_inches=None))
     files.write("settings.toml", lambda path: write_text(path, to_toml(facts.settings)))
     write_model(out, net, spec)
     if (out / "evaluation").exists():

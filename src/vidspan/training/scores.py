@@ -67,7 +67,9 @@ def _place(scored: Scored) -> tuple[object, ...]:
 
 def units(scored: Iterable[Scored], task: Task) -> list[Scored]:
     """Those that `examples` takes its rows from, in that order."""
-    return [each for own in by_video(scored) for each in (own if task.from_segments else own[:1])]
+    return [
+        each for parts in by_video(scored) for each in (parts if task.from_segments else parts[:1])
+    ]
 
 
 def examples(scored: Iterable[Scored], task: Task) -> tuple[Tensor, Tensor]:
@@ -82,10 +84,12 @@ def pooled_again(scored: Iterable[Scored], pooling: Pooling) -> list[Scored]:
     videos = by_video(scored)
     if not videos:
         return []
-    windows = [torch.cat([each.windows for each in own]) for own in videos]
+    windows = [torch.cat([each.windows for each in parts]) for parts in videos]
     pooled = pool_runs(torch.cat(windows), torch.tensor([*map(len, windows)]), pooling)
     return [
-        replace(e, pooled=row[None]) for own, row in zip(videos, pooled, strict=True) for e in own
+        replace(e, pooled=row[None])
+        for parts, row in zip(videos, pooled, strict=True)
+        for e in parts
     ]
 
 

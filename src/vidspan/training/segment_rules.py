@@ -67,7 +67,7 @@ class _Reel:
             stretches = list(shifts)
             starts = [start for start, _ in stretches]
             labelled = ((s.label, (s.start_seconds, s.end_seconds)) for s in video.segments or ())
-            unknown = ((name, each) for name, own in video.unknown for each in own)
+            unknown = ((name, each) for name, time in video.unknown for each in time)
             for laid, named in (self._labelled, labelled), (self._unknown, unknown):
                 for name, stretch in named:
                     for start, end in parts_within(stretch, stretches) if name in columns else ():
@@ -104,10 +104,10 @@ class _Reel:
         stops = np.cumsum([len(times) for times, _ in self._pieces])[:-1]
         nothing = np.zeros_like(scores[:1])
         times, rows = [], []
-        for (start, end), own, part in zip(
+        for (start, end), centres, part in zip(
             self._bounds, np.split(seconds, stops), np.split(scores, stops), strict=True
         ):
-            times += [np.full(2, start), own, np.full(2, end)]
+            times += [np.full(2, start), centres, np.full(2, end)]
             rows += [nothing, part[:1], part, part[-1:], nothing]
         return np.concatenate(times), np.concatenate(rows)
 
@@ -117,9 +117,11 @@ class _Reel:
         for run in runs:
             by_class[run.column].append(run)
         merits = []
-        for own, segments, unknown in zip(by_class, self._labelled, self._unknown, strict=True):
+        for class_runs, segments, unknown in zip(
+            by_class, self._labelled, self._unknown, strict=True
+        ):
             if labelled := union(segments):
-                found = subtract((run[:2] for run in own), unknown)
+                found = subtract((run[:2] for run in class_runs), unknown)
                 shared = total_seconds(intersect(found, labelled))
                 matched, *counts = count_matches(found, labelled)
                 merits.append(

@@ -55,30 +55,32 @@ def select(
     def choose(
         options: Mapping[Span, PathScores], sections: Collection[Section]
     ) -> tuple[Span, Weights, Comparison | None]:
-        weights = {span: own.choose(sections) for span, own in options.items()}
+        weights = {span: option.choose(sections) for span, option in options.items()}
         if len(options) == 1 or not sections:
             span = USUAL_SPAN if USUAL_SPAN in running else running[0]
             return span, weights[span], None
-        trials = {s: trial(own.scored(weights[s], sections), folds) for s, own in options.items()}
+        trials = {
+            s: trial(option.scored(weights[s], sections), folds) for s, option in options.items()
+        }
         comparison = Comparison(trials, folds.task)
-        ordered = any(own.order for own in weights.values())
+        ordered = any(chosen.order for chosen in weights.values())
         best = best_span(comparison, running, ordered)
         span = shortest_sufficient(comparison) if shortest else best
         return span, weights[span], comparison
 
     kept, last = [each.scored for each in rounds], [each.unselected for each in rounds]
     options = {span: _paths(net, kept, frozen, folds) for span, net in nets.items()}
-    common = set.intersection(*(set(own.sections) for own in options.values()))
+    common = set.intersection(*(set(option.sections) for option in options.values()))
     span, weights, comparison = choose(options, common)
     paths, unselected = options[span], []
     sections = [each for each in paths.sections if each in common]
-    if any(each.unselected[s] is not own for each in rounds for s, own in each.scored.items()):
+    if any(each.unselected[s] is not each.scored[s] for each in rounds for s in nets):
         options = {span: _paths(net, last, frozen, folds) for span, net in nets.items()}
     inner = [group % _INNER_FOLDS for group in folds.groups(sections)]
     for number in set(inner):
-        own = {each for each, part in zip(sections, inner, strict=True) if part == number}
-        other_span, other_weights, _ = choose(options, common - own)
-        unselected += options[other_span].scored(other_weights, own)
+        inside = {each for each, part in zip(sections, inner, strict=True) if part == number}
+        other_span, other_weights, _ = choose(options, common - inside)
+        unselected += options[other_span].scored(other_weights, inside)
     return Selection(span, weights, paths, paths.scored(weights, common), unselected, comparison)
 
 

@@ -22,8 +22,8 @@ def fit_thresholds(
     if not present.any():
         return ()
     curves = np.stack([_f1_curve(*columns) for columns in zip(scores.T, truth.T, strict=True)])
-    own = (examples * present / (examples + _SHARED_EXAMPLES))[:, None]
-    curves = own * curves + (1 - own) * curves[present].mean(axis=0)
+    trust = (examples * present / (examples + _SHARED_EXAMPLES))[:, None]
+    curves = trust * curves + (1 - trust) * curves[present].mean(axis=0)
     # Of equally good thresholds, the middle one leaves the most room on either side.
     best = (np.flatnonzero(curve >= curve.max() - 1e-9) for curve in curves)
     return tuple(float(_CANDIDATES[tied[len(tied) // 2]]) for tied in best)

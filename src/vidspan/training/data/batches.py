@@ -113,9 +113,9 @@ class Batches:
     ) -> Iterator[tuple[Section, np.ndarray, np.random.Generator]]:
         """A row's section and its frames' places, and then others in case it cannot be decoded."""
         epoch, number = divmod(step, self.steps_per_epoch)
-        order, own = self._order(epoch).ravel(), number * self._size + row
+        order, place = self._order(epoch).ravel(), number * self._size + row
         rng = np.random.default_rng([self._plan.recipe.seed, 1, step, row])
-        for index in chain([own], range(own + self._size, own + self._size + len(order))):
+        for index in chain([place], range(place + self._size, place + self._size + len(order))):
             draw = self._draws[order[index % len(order)]]
             if self._sampler.kind == "consecutive":
                 yield draw.section, self._run(draw, rng), rng

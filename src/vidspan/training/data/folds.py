@@ -24,12 +24,12 @@ class Folds:
         self.cuts_training = self._clip is not None and (plan.small or self.task.from_segments)
         self._held = [self._cut(held, self._clip, 0) for _, held in corpus.folds]
         self.count = len(self._held) if corpus.validation else 0
-        held = {video.key for _, own in corpus.folds for video in own}
+        held = {video.key for _, side in corpus.folds for video in side}
         self._never_held = [video for video in corpus.everything if video.key not in held]
         never_held = self.training([0] if len(self._held) == 1 else range(len(self._held)))
         self.sections = _merged([never_held, *self._held])
         """All of them, each once. Any beginning holds the same share of every fold."""
-        self.fold_of = {each: number for number, own in enumerate(self._held) for each in own}
+        self.fold_of = {each: number for number, side in enumerate(self._held) for each in side}
 
     @property
     def are_large(self) -> bool:
@@ -75,5 +75,5 @@ class Folds:
 
 
 def _merged(orders: Sequence[Sequence[Section]]) -> list[Section]:
-    ranked = [(rank / len(own), each) for own in orders for rank, each in enumerate(own)]
+    ranked = [(rank / len(order), each) for order in orders for rank, each in enumerate(order)]
     return [each for _, each in sorted(ranked, key=lambda pair: pair[0])]

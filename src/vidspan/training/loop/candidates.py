@@ -45,17 +45,17 @@ class Candidates(nn.Module):
         """
         shared: dict[object, Tensor] = {}
         for name in names:
-            net, own, windows = self.nets[name], lengths, slice(None)
+            net, counts, windows = self.nets[name], lengths, slice(None)
             if len(self.nets) == 1:
                 features = (self._compiled or net.window_features)(clip, lengths)
             elif net.span == 1:
                 step = _THINNING * self.lead.geometry.step
                 features = net.window_features(clip[:, :, ::step])
-                own, windows = (lengths + step - 1) // step, slice(None, None, _THINNING)
+                counts, windows = (lengths + step - 1) // step, slice(None, None, _THINNING)
             else:
                 assert isinstance(net, SmallNet)
                 features = net.window_features(clip, lengths, shared)
             if per_window:
                 yield name, net.classify(features).transpose(1, 2), windows
             else:
-                yield name, net.decide(features, own), slice(None)
+                yield name, net.decide(features, counts), slice(None)

@@ -92,7 +92,9 @@ def curves_figure(
     epochs = [point.epoch for point in points]
     validated = _validated(points)
     count = max(bool(points) + bool(validated) + bool(by_data), 1)
-    figure = Plot(figsize=(1 + 4 * count, 3.4), dpi=110, layout="constrained")
+    figure = Plot(figsize=(width := 1 + 4 * count, 3.4), dpi=110)
+    # Finding the margins would take longer than fitting the frozen paths again.
+    figure.subplots_adjust(0.75 / width, 0.15, 1 - 0.25 / width, 0.9, wspace=0.22)
     panels = list(figure.subplots(1, count, squeeze=False)[0])
     if by_data:
         panel = panels.pop()

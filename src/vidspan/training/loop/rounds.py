@@ -172,7 +172,9 @@ class Rounds:
         allowed = share * (budget.total - budget.sync()) / len(nets.nets)
         count, seconds = self.validator.affordable(nets.lead, held[: used[1]], allowed)
         if count < len(held):
-            some, total = (sum(s.frames / s.fps for s in own) / 60 for own in (held[:count], held))
+            some, total = (
+                sum(s.frames / s.fps for s in part) / 60 for part in (held[:count], held)
+            )
             warn(
                 f"Validating on {some:.1f} of {total:.1f} minutes of video. "
                 "A longer --time would use more."

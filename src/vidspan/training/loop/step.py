@@ -119,6 +119,6 @@ class Stepper:
             scored = list(self.candidates(clip, lengths, names, task.from_segments))
         smoothing, losses = self.recipe.label_smoothing, []
         for _, logits, windows in scored:
-            own, used = targets[:, windows], valid[..., windows]
-            losses.append(task.losses(logits[used], own[used], smoothing).mean())
+            wanted, used = targets[:, windows], valid[..., windows]
+            losses.append(task.losses(logits[used], wanted[used], smoothing).mean())
         return torch.stack(losses)

@@ -201,8 +201,8 @@ class Loop:
             return False
         self._stepper.update(lr)
         state.step += 1
-        for track, own in zip(state.running.values(), losses, strict=True):
-            track.loss_sum += own
+        for track, latest in zip(state.running.values(), losses, strict=True):
+            track.loss_sum += latest
             track.loss_steps += 1
         return True
 

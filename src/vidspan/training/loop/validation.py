@@ -45,14 +45,14 @@ class Validator:
         for section in sections:
             videos.setdefault(section.video.key, []).append(section)
         found = self._hardware.processes.share(
-            [*videos.values()], lambda share: [self._scan(scorer, own) for own in share]
+            [*videos.values()], lambda share: [self._scan(scorer, parts) for parts in share]
         )
         scored = []
-        for own, result in zip(videos.values(), found, strict=True):
+        for parts, result in zip(videos.values(), found, strict=True):
             if result is None:
                 continue
             seconds, windows, pooled = result
-            for section in own:
+            for section in parts:
                 rows = slice(*seconds.searchsorted(section.stretch))
                 if len(times := seconds[rows]):
                     targets = targets_of(section, self._task, times, scorer.outline.geometry.step)

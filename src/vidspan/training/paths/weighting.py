@@ -30,7 +30,7 @@ _FEW = 10
 _LEAST_GAIN, _LEAST_COSTLY_GAIN, _ENOUGH = 0.01, 0.02, 50
 _MOST_WINDOWS = 20_000
 # Where paths are weighed against each other, the share of windows whose label is taken to say
-# nothing, as at the edge of a bout. Otherwise a few confident errors would cost a path its weight.
+# nothing, as at a segment's edge. Otherwise a few confident errors would cost a path its weight.
 _STRAY = 0.2
 
 
@@ -56,7 +56,7 @@ class Weights:
     """The logarithm of a factor on a video's logits, which stands in for their calibration.
     Without it, a weak path would get weight for making a timid one's right answers surer."""
     order: float | None = None
-    """`Order.weight`, if the sum is read in the usual order of bouts."""
+    """`Order.weight`, if the sum is read in the usual order of segments."""
 
 
 class PathScores:
@@ -76,14 +76,14 @@ class PathScores:
         self._first: dict[Section, Scored] = {}
         self._windows: dict[Section, dict[str, Tensor]] = {}
         for section, first in next(iter(found.values()), {}).items():
-            if all(section in own for own in found.values()):
-                own = {name: scored[section] for name, scored in found.items()}
+            if all(section in by_section for by_section in found.values()):
+                by_path = {name: scored[section] for name, scored in found.items()}
                 self._first[section] = replace(
-                    first, learnable=all(e.learnable for e in own.values())
+                    first, learnable=all(e.learnable for e in by_path.values())
                 )
                 self._windows[section] = {
                     name: each.windows[nearest(each.seconds, first.seconds)]
-                    for name, each in own.items()
+                    for name, each in by_path.items()
                 }
         self.sections = list(self._first)
 
@@ -101,11 +101,11 @@ class PathScores:
             # The sections around those that are asked for bear on them.
             every = self.orders.read(self.scored(replace(weights, order=None)), weights.order)
             return [each for each in every if sections is None or each.section in sections]
-        own = self._among(sections)
+        scored = self._among(sections)
         if not self._is_plain(weights.of):
-            summed = (replace(each, windows=self._sum(each.section, weights)) for each in own)
-            own = pooled_again(summed, self._pooling)
-        return own
+            summed = (replace(each, windows=self._sum(each.section, weights)) for each in scored)
+            scored = pooled_again(summed, self._pooling)
+        return scored
 
     def choose(self, sections: Collection[Section] | None = None) -> Weights:
         weights = self._choose_paths(sections)
@@ -138,14 +138,14 @@ class PathScores:
 
     def _fit(self, sections: Collection[Section] | None, names: Sequence[str]) -> Weights:
         """A prior that is worth a few examples settles what the data leaves open."""
-        own = learnable(self._among(sections))
+        scored = learnable(self._among(sections))
         blind = any(not self._parts[name].sees_scene for name in names)
         usual = [_DOUBTED if blind and self._parts[name].sees_scene else 1.0 for name in names]
-        if not own:
+        if not scored:
             return Weights(dict(zip(names, usual, strict=True)))
-        loss = self._loss_function(own, names)
-        groups = len(set(self._folds.groups([each.section for each in own])))
-        prior, evidence = torch.tensor([*usual, 0.0, 0.0]).double(), math.sqrt(groups * len(own))
+        loss = self._loss_function(scored, names)
+        groups = len(set(self._folds.groups([each.section for each in scored])))
+        prior, evidence = torch.tensor([*usual, 0.0, 0.0]).double(), math.sqrt(groups * len(scored))
 
         def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
             line = torch.tensor(values, requires_grad=True)
@@ -153,7 +153,7 @@ class PathScores:
                 total = loss(line.float()) + (line - prior).square().sum() / 4 / evidence
             return total.item(), torch.autograd.grad(total, line)[0].numpy()
 
-        bounds = [(each * _FEW / (_FEW + len(own)) / 2, _MOST) for each in usual]
+        bounds = [(each * _FEW / (_FEW + len(scored)) / 2, _MOST) for each in usual]
         multi_label = self._task.multi_label
         bounds += [(-_MOST, _MOST), (0, 0)] if multi_label else [(0, 0), (0, math.log(_MOST))]
         options = {"maxfun": 25, "ftol": 1e-4}
@@ -171,11 +171,11 @@ class PathScores:
     ) -> Callable[[Tensor], Tensor]:
         """From the paths' weights, the bias and the sharpness to the mean loss."""
         task, videos = self._task, by_video(scored)
-        every = [each for own in videos for each in own]
+        every = [each for parts in videos for each in parts]
         windows = torch.stack(
             [torch.cat([self._windows[e.section][n] for e in every]) for n in names]
         )
-        lengths = torch.tensor([sum(len(each.seconds) for each in own) for own in videos])
+        lengths = torch.tensor([sum(len(each.seconds) for each in parts) for parts in videos])
         targets = torch.cat([each.targets for each in units(every, task)])
         if task.from_segments:
             rows = slice(None, None, math.ceil(len(targets) / _MOST_WINDOWS))
@@ -201,12 +201,14 @@ class PathScores:
         return len(names) == 1 and not self._parts[next(iter(names))].frozen
 
     def _among(self, sections: Collection[Section] | None) -> list[Scored]:
-        return [own for each, own in self._first.items() if sections is None or each in sections]
+        return [
+            each for each in self._first.values() if sections is None or each.section in sections
+        ]
 
     def _sum(self, section: Section, weights: Weights) -> Tensor:
-        own = self._windows[section]
+        by_path = self._windows[section]
         return (
-            torch.stack([weight * own[name] for name, weight in weights.of.items()]).sum(0)
+            torch.stack([weight * by_path[name] for name, weight in weights.of.items()]).sum(0)
             + weights.bias
         )
 

@@ -38,8 +38,8 @@ class Comparison:
         self._measured = functools.cache(self._measure)
 
     def _measure(self, span: Span) -> Measured:
-        own, task = self._trials[span], self._task
-        return measure(task.metric, *task.cases(own.logits, own.targets), own.groups.numpy())
+        trial, task = self._trials[span], self._task
+        return measure(task.metric, *task.cases(trial.logits, trial.targets), trial.groups.numpy())
 
     def interval(self, span: Span) -> tuple[float, float]:
         measured, score = self._measured(span), self.scores[span]
