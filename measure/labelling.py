@@ -107,7 +107,7 @@ class Simulation:
         """Mean average precision over the test videos' windows."""
         classes, truth, scores = scoring.spec.classes, [], []
         for video in self.test:
-            found = scoring.scores(self.parts(scoring, video))
+            found = scoring.scores(self.parts(scoring, video), str)
             own = np.zeros(found.scores.shape, bool)
             for bout in video.segments:
                 rows = slice(*found.seconds.searchsorted([bout.start_seconds, bout.end_seconds]))
