@@ -361,10 +361,10 @@ def test_the_cache_takes_the_first_videos_that_it_saves_work_on(lively, film, de
 def test_scans_carry_on_past_a_broken_file_and_leave_no_thread(lively, film, tmp_path):
     model, before = model_of(lively("small9")), set(threading.enumerate())
     videos = [film(40), tmp_path / "missing.mp4", film(300), film(300)]
-    scans = model.scans(videos)
-    assert_close(next(scans).logits(), model.logits(film(40)))
-    assert next(scans).path == videos[1]
-    abandoned = next(scans)
+    scans = model.arena_scans((([LabelledVideo(v, ())], None) for v in videos), timeline=True)
+    assert_close(next(scans)[0].logits(), model.logits(film(40)))
+    assert next(scans)[0].path == videos[1]
+    (abandoned,) = next(scans)
     next(abandoned)
     scans.close()
     assert set(threading.enumerate()) <= before

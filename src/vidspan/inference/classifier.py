@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -30,19 +29,15 @@ from vidspan.inference.segments import with_options
 from vidspan.inference.source import CacheShare, Source
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.readers.recordings import read_recordings
 from vidspan.labels.stretches import WHOLE, intersect
-from vidspan.notebook import is_data_frame
 from vidspan.store.folder import StoredModel, read_folder
 from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import FrameCache
-from vidspan.video.frames import Frames
 from vidspan.video.info import VideoError, check_fps
 from vidspan.video.view import CropLike
 
 if TYPE_CHECKING:
     import torch
-    from pandas import DataFrame
 
     from vidspan.models.base import VideoNet
 
@@ -192,23 +187,14 @@ class Classifier:
         ) as scan:
             return scan.timeline()
 
-    def scans(
-        self, videos: Iterable[Given] | DataFrame, *, timeline: bool = True
-    ) -> Generator[Scan | VideoError, None, None]:
-        """A scan of each video, or why it cannot be opened. The next is decoded meanwhile.
-
-        Each is closed when the next is asked for. Without `timeline`, take only its answer.
-        """
-        given: Iterable[Any] = read_recordings(videos) if is_data_frame(videos) else videos
-        singles = (self._one(video, None, None) for video in given)
-        groups = self.arena_scans((([row], frames) for row, frames in singles), timeline=timeline)
-        with closing(groups):
-            yield from (scan for (scan,) in groups)
-
     def arena_scans(
         self, videos: Iterable[Arenas], *, timeline: bool
     ) -> Generator[list[Scan | VideoError], None, None]:
-        """As `scans`, with the arenas of each video, for which it is decoded once."""
+        """For each video, a scan of each arena or why there is none. It is decoded once for all.
+
+        The next is decoded meanwhile, and asking for it closes these. Without `timeline`, take
+        only their answers.
+        """
         return open_in_turn(videos, self.spec, self._share, partial(self._open, timeline=timeline))
 
     def stream(
@@ -272,13 +258,6 @@ class Classifier:
         self._say(live.notes)
         return live
 
-    def _one(
-        self, video: Given, crop: CropLike | None, fps: float | None
-    ) -> tuple[LabelledVideo, Frames | None]:
-        row, frames = one_video(video, crop, fps, self.spec.sampler.fps)
-        self._check_crop(row)
-        return row, frames
-
     def _feed(
         self, frames: Iterable[np.ndarray], fps: float | None, crop: CropLike | None, size: int
     ) -> Feed:
@@ -291,7 +270,8 @@ class Classifier:
             refuse_whole_pictures([row], self.spec)
 
     def _source(self, video: Given, crop: CropLike | None, fps: float | None) -> Source:
-        row, frames = self._one(video, crop, fps)
+        row, frames = one_video(video, crop, fps, self.spec.sampler.fps)
+        self._check_crop(row)
         return Source(row, self.spec, self._share, frames)
 
     def _open(

@@ -181,8 +181,6 @@ def test_a_model_of_arenas_refuses_a_whole_picture(model, cli, footage):
             getattr(strict, call)(footage(20, 32))
         getattr(strict, call)(footage(20, 32), crop=LEFT)
         getattr(told, call)(footage(20))
-    with pytest.raises(vidspan.InputError, match="trained on arenas"):
-        next(strict.scans(["day1.mp4"]))
     assert vidspan.predict(told, "day1.mp4").predictions
 
 

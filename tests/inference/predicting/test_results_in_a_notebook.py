@@ -25,8 +25,8 @@ def test_a_classifier_takes_the_rows_of_a_data_frame(model):
     assert (answer.arena, answer.scores) == ("r", model.predict("day1.mp4", crop=RIGHT).scores)
     assert dict(answer.to_pandas()[["label", "score"]].to_numpy()) == answer.scores
     assert len(answer.plot().axes[0].texts) == len(model.classes)
-    *_, error = model.scans(given)
-    assert "index 1: A crop is four" in str(error)
+    with pytest.raises(vidspan.InputError, match="index 1: A crop is four"):
+        model.predict(given.iloc[[1]])
 
 
 def test_what_is_no_video_is_refused(model, footage):
