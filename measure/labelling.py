@@ -30,7 +30,7 @@ from vidspan.video.cache import FrameCache
 SUGGESTED = (60, 90, 120, 180, 240, 360)
 RANDOM = (120, 180, 240, 360, 480, 720)
 
-Features = dict[Key, tuple[Stretch, ...]]
+LabelledTime = dict[Key, tuple[Stretch, ...]]
 
 
 class Simulation:
@@ -51,8 +51,8 @@ class Simulation:
         rng, first = np.random.default_rng(seed), defaultdict(tuple)
         bouts = [(video, bout) for video in self.pool for bout in video.segments]
         for name in class_names(self.pool):
-            own = [(video, bout) for video, bout in bouts if bout.label == name]
-            video, bout = own[rng.integers(len(own))]
+            of_class = [(video, bout) for video, bout in bouts if bout.label == name]
+            video, bout = of_class[rng.integers(len(of_class))]
             start = max(bout.start_seconds + bout.end_seconds - STRETCH_SECONDS, 0) / 2
             first[video.key] = union([*first[video.key], (start, start + STRETCH_SECONDS)])
         self.add_random(first, SUGGESTED[0], rng)
@@ -75,7 +75,7 @@ class Simulation:
             random.append(self.score(self.retrain(first)))
         return suggested, random
 
-    def add_random(self, looked: Features, goal: float, rng: np.random.Generator) -> None:
+    def add_random(self, looked: LabelledTime, goal: float, rng: np.random.Generator) -> None:
         tiles = [
             (video.key, (start, start + STRETCH_SECONDS))
             for video in self.pool
@@ -90,10 +90,10 @@ class Simulation:
         seconds = self.footage.cache.info(video.path).seconds
         return intersect(WHOLE if video.scored is None else video.scored, [(0, seconds)])
 
-    def labels(self, looked: Features) -> list[LabelledVideo]:
+    def labels(self, looked: LabelledTime) -> list[LabelledVideo]:
         return [within(video, looked[video.key]) for video in self.pool if looked[video.key]]
 
-    def retrain(self, looked: Features) -> Scoring:
+    def retrain(self, looked: LabelledTime) -> Scoring:
         began = time.process_time()
         fitted = refit(self.footage, self.labels(looked))
         self.refit_seconds.append(time.process_time() - began)
@@ -108,11 +108,11 @@ class Simulation:
         classes, truth, scores = scoring.spec.classes, [], []
         for video in self.test:
             found = scoring.scores(self.parts(scoring, video), str)
-            own = np.zeros(found.scores.shape, bool)
+            true = np.zeros(found.scores.shape, bool)
             for bout in video.segments:
                 rows = slice(*found.seconds.searchsorted([bout.start_seconds, bout.end_seconds]))
-                own[rows, classes.index(bout.label)] = True
-            truth.append(own)
+                true[rows, classes.index(bout.label)] = True
+            truth.append(true)
             scores.append(found.scores)
         pairs = zip(np.concatenate(truth).T, np.concatenate(scores).T, strict=True)
         return float(np.mean([average_precision(*pair) for pair in pairs if pair[0].any()]))
