@@ -43,6 +43,7 @@ def test_crossval_holds_out_each_fold_and_a_sweep_is_refused(sideways, tmp_path)
     result = vidspan.crossval(sideways, tmp_path / "a", folds=4, span=9, **FLOW)
     assert result.videos == 32 and result.score > 0.9
     assert "4-fold" in result.methods and "network" not in result.methods
+    assert "mirrored" in result.methods
     with pytest.raises(vidspan.InputError, match="needs a trained one"):
         vidspan.sweep(sideways, tmp_path / "b", **FLOW)
 

@@ -47,9 +47,10 @@ def command(
     """Score each group with a model that never saw it."""
     started = monotonic()
     settings = train.from_flags(locals())
-    from vidspan.training.crossval import crossval_since
+    from vidspan.training.crossval import crossval_as
+    from vidspan.training.train import Call
 
-    result = crossval_since(started, data, out, settings, by, read, resume, overwrite)
+    result = crossval_as(Call(started, data, out, read, resume, overwrite), settings, by)
     if json:
         common.print_json(result.as_dict())
     else:

@@ -45,9 +45,10 @@ def command(
     """Find how many frames one decision needs to see."""
     started = monotonic()
     settings = train.from_flags(locals())
-    from vidspan.training.spans.sweep import sweep_since
+    from vidspan.training.spans.sweep import sweep_as
+    from vidspan.training.train import Call
 
-    result = sweep_since(started, data, out, settings, read, resume, overwrite)
+    result = sweep_as(Call(started, data, out, read, resume, overwrite), settings)
     if json:
         common.print_json(asdict(result))
     else:

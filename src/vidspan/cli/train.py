@@ -138,9 +138,9 @@ def command(
     started = monotonic()
     settings = from_flags(locals())
     from vidspan.training.record import Record
-    from vidspan.training.train import train_since
+    from vidspan.training.train import Call, train_as
 
-    result = train_since(started, data, out, Record(settings), read, resume, overwrite)
+    result = train_as(Call(started, data, out, read, resume, overwrite), Record(settings))
     if json:
         common.print_json(result.as_dict())
     else:

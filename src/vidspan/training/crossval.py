@@ -30,7 +30,7 @@ from vidspan.training.record import Record
 from vidspan.training.run import Trained
 from vidspan.training.scores import by_video
 from vidspan.training.settings import Settings, read_settings
-from vidspan.training.train import results_in, running
+from vidspan.training.train import Call, running
 
 _READ = ReadOptions()
 _FILES = (*REPORT_FILES, *GROUP_FILES, "crossval.json", "methods.txt", "report.html")
@@ -77,31 +77,20 @@ def crossval(
     """
     started = time.monotonic()
     given = read_settings(config, settings | {"folds": folds})
-    return crossval_since(started, data, Path(out), given, by, read, resume, overwrite)
+    return crossval_as(Call(started, data, Path(out), read, resume, overwrite), given, by)
 
 
-def crossval_since(
-    started: float,
-    data: Data,
-    out: Path,
-    settings: Settings,
-    by: str | None,
-    read: ReadOptions,
-    resume: bool,
-    overwrite: bool,
-) -> CrossvalResult:
+def crossval_as(call: Call, settings: Settings, by: str | None) -> CrossvalResult:
     if settings.folds == 1:
         raise InputError("--folds must be at least 2. Without it, each group is a fold.")
     if settings.folds == "auto":
         settings = settings.model_copy(update={"folds": None})
     processes = join(settings.device)
-    files = processes.lead(lambda: results_in(out, _FILES, "crossval", resume, overwrite))
-    asked = Record(settings, "crossval", by)
-    with running(started, data, out / "model", asked, read, resume, overwrite) as trained:
-        processes.lead(
-            lambda: _write_results(trained, files, short_name_of(data)) if trained else None
-        )
-    return processes.lead(lambda: _read_result(out))
+    files = processes.lead(lambda: call.results(_FILES, "crossval"))
+    asked, data = Record(settings, "crossval", by), short_name_of(call.data)
+    with running(replace(call, out=call.out / "model"), asked) as trained:
+        processes.lead(lambda: _write_results(trained, files, data) if trained else None)
+    return processes.lead(lambda: _read_result(call.out))
 
 
 def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> None:

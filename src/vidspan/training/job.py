@@ -93,8 +93,8 @@ def _without_validation(start: Start, journal: Journal) -> Start:
         raise InputError(f"`{record.command}` needs videos to hold out, and there are too few.")
     if record.settings.validation:
         journal.warn(
-            "There are too few videos or groups to hold any out, so the last weights are kept "
-            "and probabilities are not calibrated."
+            "There are too few videos or groups to hold any out, so there is no score, and "
+            "probabilities are not calibrated."
         )
     if start.every_span:
         say(f"Spans cannot be compared without validation, so the span is {USUAL_SPAN}.")

@@ -98,9 +98,9 @@ def _choices(trained: Trained) -> str:
     ]
     shared = ["the calibration of probabilities"]
     shared += ["the thresholds for bouts"] * trained.spec.from_segments
-    shared += ["the use of mirrored and rotated pictures"] * (
-        bool(facts.paths) and trained.record.settings.augment is None
-    )
+    frozen = trained.record.plan.frozen if trained.record.plan else ()
+    if trained.record.settings.augment is None and not all(PARTS[n].pretrained for n in frozen):
+        shared.append("the use of mirrored and rotated pictures")
     shared += ["what the encoder attends to"] * bool(trained.fit.net.options.get("subject"))
-    text = f"The {' and '.join(nested)} applied to a held-out video were chosen without its group. "
+    text = f"No video's group had a say in the {' or the '.join(nested)} that scored it. "
     return f"{text * bool(nested)}All held-out folds together set {', and '.join(shared)}."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,24 @@ from vidspan.training.settings import DEFAULTS, read_settings
 _READ = ReadOptions()
 
 
+@dataclass(frozen=True)
+class Call:
+    """What `train`, `sweep` and `crossval` are all given, besides their settings."""
+
+    started: float
+    """The `time.monotonic()` from which the budget counts."""
+    data: Data
+    out: Path
+    read: ReadOptions
+    resume: bool
+    overwrite: bool
+
+    def results(self, names: Iterable[str], kind: str) -> ResultFolder:
+        """To a run that is resumed, `--overwrite` would be bad advice: it starts again."""
+        advice = ["Move what is named, and resume again."] * self.resume
+        return ResultFolder(self.out, self.overwrite, names, *advice, kind=kind)
+
+
 def train(
     data: Data,
     out: PathLike,
@@ -46,45 +64,28 @@ def train(
     `settings` are the fields of `Settings`, such as `span=17, time="5m"`, and override those in
     the TOML file `config`. `resume` continues an interrupted run, and `overwrite` replaces a model.
     """
-    started = time.monotonic()
-    asked = Record(read_settings(config, settings))
-    return train_since(started, data, Path(out), asked, read, resume, overwrite)
+    started, asked = time.monotonic(), Record(read_settings(config, settings))
+    return train_as(Call(started, data, Path(out), read, resume, overwrite), asked)
 
 
-def train_since(
-    started: float,
-    data: Data,
-    out: Path,
-    asked: Record,
-    read: ReadOptions,
-    resume: bool,
-    overwrite: bool,
-) -> TrainResult:
-    """`started` is the `time.monotonic()` from which the budget counts."""
-    with running(started, data, out, asked, read, resume, overwrite) as trained:
+def train_as(call: Call, asked: Record) -> TrainResult:
+    with running(call, asked) as trained:
         pass
 
     def result() -> TrainResult:
-        net, spec = (trained.fit.net, trained.spec) if trained else read_model(out)
-        return TrainResult.of(out, net.span, spec.training)
+        net, spec = (trained.fit.net, trained.spec) if trained else read_model(call.out)
+        return TrainResult.of(call.out, net.span, spec.training)
 
     return join(asked.settings.device).lead(result)
 
 
 @contextmanager
-def running(
-    started: float,
-    data: Data,
-    out: Path,
-    asked: Record,
-    read: ReadOptions,
-    resume: bool,
-    overwrite: bool,
-) -> Iterator[Trained | None]:
+def running(call: Call, asked: Record) -> Iterator[Trained | None]:
     """Trains and saves a model. The run can be resumed until the `with` has ended.
 
     It gives None if the run had finished before, and to all processes but the first.
     """
+    out, resume, overwrite = call.out, call.resume, call.overwrite
     if resume and overwrite:
         raise InputError("Give either --resume or --overwrite, not both.")
     processes = join(asked.settings.device)
@@ -103,21 +104,11 @@ def running(
             yield None
             return
         processes.lead(lambda: check_destination(out, overwrite or resuming))
-        files = processes.lead(lambda: results_in(out, RUN_FILES, "train", resume, overwrite))
+        files = processes.lead(lambda: call.results(RUN_FILES, "train"))
 
-        read = replace(read, video_fps=video_fps(record, read.video_fps))
-        yield run(data, read, files, Journal(record, checkpoint), started, processes)
+        read = replace(call.read, video_fps=video_fps(record, call.read.video_fps))
+        yield run(call.data, read, files, Journal(record, checkpoint), call.started, processes)
         checkpoint.end()
-
-
-def results_in(
-    out: Path, names: Iterable[str], kind: str, resume: bool, overwrite: bool
-) -> ResultFolder:
-    """To a run that is resumed, `--overwrite` would be bad advice: it starts again."""
-    if resume:
-        advice = "Move what is named, and resume again."
-        return ResultFolder(out, overwrite, names, advice, kind=kind)
-    return ResultFolder(out, overwrite, names, kind=kind)
 
 
 def _with_defaults(asked: Record) -> Record:

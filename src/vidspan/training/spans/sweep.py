@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import time
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, astuple, fields, replace
 from pathlib import Path
 from typing import Any
 
 from vidspan.distributed import join
-from vidspan.engines.devices import pick_device
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv, write_json
 from vidspan.labels.readers import ReadOptions
@@ -19,7 +18,7 @@ from vidspan.training.record import Record
 from vidspan.training.result import TrainResult
 from vidspan.training.settings import Settings, read_settings
 from vidspan.training.spans.result import SpanScore, SweepResult
-from vidspan.training.train import results_in, train_since
+from vidspan.training.train import Call, train_as
 
 _READ = ReadOptions()
 _FILES = ("spans.csv", "sweep.json", "spans.png")
@@ -43,24 +42,15 @@ def sweep(
     """
     started = time.monotonic()
     given = read_settings(config, settings | {"folds": folds})
-    return sweep_since(started, data, Path(out), given, read, resume, overwrite)
+    return sweep_as(Call(started, data, Path(out), read, resume, overwrite), given)
 
 
-def sweep_since(
-    started: float,
-    data: Data,
-    out: Path,
-    settings: Settings,
-    read: ReadOptions,
-    resume: bool,
-    overwrite: bool,
-) -> SweepResult:
+def sweep_as(call: Call, settings: Settings) -> SweepResult:
     if settings.model or settings.init or settings.span not in (None, "auto"):
         raise InputError("A sweep trains every span anew, so it takes no span, model or init.")
-    processes = join(pick_device(settings.device))
-    files = processes.lead(lambda: results_in(out, _FILES, "sweep", resume, overwrite))
-    asked = Record(settings, "sweep")
-    trained = train_since(started, data, out / "model", asked, read, resume, overwrite)
+    processes = join(settings.device)
+    files = processes.lead(lambda: call.results(_FILES, "sweep"))
+    trained = train_as(replace(call, out=call.out / "model"), Record(settings, "sweep"))
     return processes.lead(lambda: _write_results(trained, files))
 
 
