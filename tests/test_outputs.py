@@ -166,7 +166,7 @@ def test_a_users_checkpoint_folder_is_never_touched(cli, names, data, flag):
 
 def test_what_a_user_adds_to_our_checkpoint_outlives_the_run(cli, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(run.Checkpoint, "stages", mock.Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(run.Checkpoint, "round", mock.Mock(side_effect=KeyboardInterrupt))
         assert cli(*COMMANDS["train"]).status == 130
     own = [Path("out/checkpoint", name) for name in ("notes.txt", "epoch-3.safetensors")]
     for path in own:
