@@ -191,7 +191,7 @@ def test_a_gap_in_a_recording_is_neither_scored_nor_suggested(
     opened, squares, squares_model, monkeypatch
 ):
     real = FrameCache.info
-    monkeypatch.setattr(FrameCache, "info", lambda *at: replace(real(*at), gaps=((7, 19),)))
+    monkeypatch.setattr(FrameCache, "info", lambda *a, **k: replace(real(*a, **k), gaps=((7, 19),)))
     learner = opened(squares.videos[:1], squares_model)
     assert [round(s.start_seconds) for s in learner.scores(squares.videos[0]).segments] == [
         2,
