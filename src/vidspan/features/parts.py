@@ -19,7 +19,7 @@ from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import entry_key
 
 # More at a time leave the processor's cache.
-BATCH_KEYS, BATCH_RUNS = 8, 48
+_BATCH_KEYS, _BATCH_FRAMES, BATCH_RUNS = 8, 16, 48
 
 
 def reader_of(
@@ -38,16 +38,20 @@ def reader_of(
         twin = copy.deepcopy(part).to(backend.device)
 
         def look(pictures: Mapping[int, np.ndarray], runs: Sequence[Run]) -> np.ndarray:
-            def clip_of(numbers: list[int]) -> Tensor:
+            def shrunk(numbers: list[int]) -> Tensor:
                 frames = torch.from_numpy(np.stack([pictures[number] for number in numbers]))
                 return twin.shrink(to_clip(to_device(frames[None], backend.device), spec))
+
+            def clip_of(numbers: list[int]) -> Tensor:
+                firsts = range(0, len(numbers), _BATCH_FRAMES)
+                return torch.cat([shrunk(numbers[at : at + _BATCH_FRAMES]) for at in firsts], 2)
 
             return look_at_runs(twin, clip_of, runs).float().cpu().numpy()
 
         return look
 
     if part.keyed:
-        return Reader(key, spec.view, spec.sampler.fps, BATCH_KEYS, functools.cache(open_keyed))
+        return Reader(key, spec.view, spec.sampler.fps, _BATCH_KEYS, functools.cache(open_keyed))
     return Reader(key, spec.view, spec.sampler.fps, BATCH_RUNS, functools.cache(open_overlapping))
 
 

@@ -42,6 +42,11 @@ class _Block(nn.Module):
         return _add(tokens, self.scale2, self.fc2(F.gelu(self.fc1(self.norm2(tokens)))))
 
 
+def _drawn(*shape: int) -> nn.Parameter:
+    """On the CPU, since arithmetic on the meta device takes over a second of imports."""
+    return nn.Parameter(0.02 * torch.randn(shape, device="cpu"))
+
+
 def _add(tokens: Tensor, scale: Tensor | None, branch: Tensor) -> Tensor:
     return tokens + branch if scale is None else torch.addcmul(tokens, scale, branch)
 
@@ -65,8 +70,8 @@ class DinoV2Small(Encoder):
     def __init__(self) -> None:
         super().__init__()
         self.patches = nn.Conv2d(3, _WIDTH, _PATCH, stride=_PATCH)
-        self.class_token = nn.Parameter(0.02 * torch.randn(1, 1, _WIDTH))
-        self.positions = nn.Parameter(0.02 * torch.randn(1, 1 + _GRID**2, _WIDTH))
+        self.class_token = _drawn(1, 1, _WIDTH)
+        self.positions = _drawn(1, 1 + _GRID**2, _WIDTH)
         self.blocks = nn.Sequential(*(_Block() for _ in range(_DEPTH)))
         self.norm = nn.LayerNorm(_WIDTH, eps=1e-6)
 
