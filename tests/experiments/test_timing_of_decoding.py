@@ -1,5 +1,8 @@
 """What the benchmark's jobs on video are given, and where the start of training ends."""
 
+import os
+from pathlib import Path
+
 import av
 import numpy as np
 import pytest
@@ -29,3 +32,17 @@ def test_the_start_of_training_ends_at_the_first_step(tmp_path):
     decoding._start_training(table, tmp_path / "model", torch.device("cpu"))
     assert (tmp_path / "model" / "checkpoint" / "run.json").exists()
     assert not (tmp_path / "model" / "model.json").exists()
+
+
+def test_a_job_from_nothing_starts_with_an_empty_cache_each_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "_CLIPS", 1)
+    found = []
+
+    def work(*_):
+        (cache := Path(os.environ["VIDSPAN_CACHE"])).mkdir(exist_ok=True)
+        found.append([*cache.iterdir()])
+        (cache / "entry").touch()
+
+    run, _ = decoding._from_nothing(work, tmp_path, torch.device("cpu"))
+    run(), run()
+    assert found == [[], []]

@@ -37,7 +37,7 @@ _MOST_WORKERS = 4
 class AuditedModel:
     """With `thorough`, edits take no notice of an encoder's key frames."""
 
-    def __init__(self, model: Model, thorough: bool) -> None:
+    def __init__(self, model: Model, thorough: bool, cache: FrameCache | None = None) -> None:
         net, spec, backend = model.net, model.spec, model.backend
         self.spec, self._net, self._device = spec, net, backend.device
         self.span: Span | None = net.span
@@ -54,7 +54,7 @@ class AuditedModel:
         }
         for reader in self._encoders.values():
             reader.open()  # Compiling would disturb the workers.
-        self._cache = FrameCache()
+        self._cache = cache or FrameCache()
         self._sparing = bool(self._encoders) and not thorough
         self.key_step = 1
         if self._sparing and spec.sampler.kind == "consecutive":

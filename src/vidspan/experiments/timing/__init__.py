@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import statistics
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +18,7 @@ from vidspan.errors import InputError, unknown
 from vidspan.experiments.hardware import describe_hardware
 from vidspan.experiments.timing import auditing, decoding, reviewing
 from vidspan.experiments.timing.device_check import CHECKS, Checked, run_checks
-from vidspan.experiments.timing.job import CannotTimeError, Job, Run
+from vidspan.experiments.timing.job import CannotTimeError, Job, Run, scratch
 from vidspan.experiments.timing.meters import Peak, seconds, warmed
 from vidspan.experiments.timing.works import WORKS, Work
 from vidspan.progress import quiet, say, track
@@ -93,30 +91,17 @@ def benchmark(
             raise unknown("row", start, names)
     asked = [name for name in names if name.startswith(starts or "")]
     skipped: dict[str, str] = {}
-    with _scratch() as folder:
+    with scratch() as folder:
         checks = run_checks([name for name in asked if name in CHECKS], chosen, folder, skipped)
     rows, tfc_cost, peaks = _time_networks(asked, rounds, chosen, skipped)
     jobs = []
-    with _scratch() as folder:
+    with scratch() as folder:
         for job in (job for job in JOBS if job.name in asked):
             try:
                 jobs.append(_time_job(job, folder, rounds, chosen))
             except CannotTimeError as error:
                 skipped[job.name] = str(error).rstrip(".")
     return Benchmark(rows, tfc_cost, peaks, skipped, describe_hardware(device), jobs, checks)
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    """A folder that also holds the cache, so that nothing of the user's is pushed out of theirs."""
-    usual = os.environ.get("VIDSPAN_CACHE")
-    with tempfile.TemporaryDirectory(prefix="vidspan-", ignore_cleanup_errors=True) as folder:
-        os.environ["VIDSPAN_CACHE"] = str(Path(folder, "cache"))
-        try:
-            yield Path(folder)
-        finally:
-            del os.environ["VIDSPAN_CACHE"]
-            os.environ.update({} if usual is None else {"VIDSPAN_CACHE": usual})
 
 
 def _time_networks(

@@ -15,15 +15,16 @@ from vidspan.experiments.timing.samples import labelled_clips, small_model
 from vidspan.inference.classifier import load
 from vidspan.labels.readers import ReadOptions, read_labels
 from vidspan.models.table import USUAL_ENCODER, USUAL_PATHS
+from vidspan.video.cache import FrameCache
 
 _CLIPS = 4
 
 
 def _probes_of_time(folder: Path, device: torch.device) -> tuple[Run, Run]:
-    """Both sides decode the videos, and neither loads the model."""
+    """Both sides decode the videos, encode them anew, and do not load the model."""
     model = load(small_model(folder, [*USUAL_PATHS, USUAL_ENCODER]), device=str(device))
     table = labelled_clips(folder, _CLIPS)
-    audited = AuditedModel(model._model, thorough=False)
+    audited = AuditedModel(model._model, thorough=False, cache=FrameCache(limit_bytes=0))
 
     def probe() -> None:
         plan = make_plan(audited, read_labels(table, ReadOptions()), {}, [], thorough=False)

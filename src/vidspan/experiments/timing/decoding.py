@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
 import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
@@ -19,7 +17,7 @@ from vidspan.engines.backend import Backend, can_compile
 from vidspan.engines.loading import read_model
 from vidspan.experiments.timing import samples
 from vidspan.experiments.timing.footage import FPS, SCENE_SECONDS
-from vidspan.experiments.timing.job import CannotTimeError, Job, Run, stopping_after
+from vidspan.experiments.timing.job import CannotTimeError, Job, Run, scratch, stopping_after
 from vidspan.inference.classifier import load
 from vidspan.inference.predict import predict
 from vidspan.models.table import USUAL_ENCODER, USUAL_PATHS
@@ -59,14 +57,13 @@ def _encoder(folder: Path, device: torch.device) -> tuple[Run, Run]:
 def _from_nothing(
     work: Callable[[Path, Path, torch.device], object], folder: Path, device: torch.device
 ) -> tuple[Run, Run]:
-    """`work` gets copies of the videos, so that nothing about them is known yet."""
+    """`work` gets an empty cache each time, so that nothing about the videos is known yet."""
     table = samples.labelled_clips(folder, _CLIPS)
     videos = sorted(table.parent.glob("*.mp4"))
 
     def run() -> None:
-        with TemporaryDirectory(dir=folder) as name:
-            copy = Path(shutil.copytree(table.parent, Path(name, "data")))
-            work(copy / table.name, Path(name, "model"), device)
+        with scratch() as empty:
+            work(table, empty / "model", device)
 
     return run, partial(decode_all, videos)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -18,6 +20,19 @@ Run = Callable[[], object]
 
 class CannotTimeError(VidspanError):
     """This computer lacks what a job needs. The message is given as the reason for skipping it."""
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A folder that also holds the cache, so that nothing of the user's is pushed out of theirs."""
+    usual = os.environ.get("VIDSPAN_CACHE")
+    with tempfile.TemporaryDirectory(prefix="vidspan-", ignore_cleanup_errors=True) as folder:
+        os.environ["VIDSPAN_CACHE"] = str(Path(folder, "cache"))
+        try:
+            yield Path(folder)
+        finally:
+            del os.environ["VIDSPAN_CACHE"]
+            os.environ.update({} if usual is None else {"VIDSPAN_CACHE": usual})
 
 
 @contextmanager
