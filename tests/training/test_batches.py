@@ -27,7 +27,13 @@ from vidspan.video.view import View
 
 def _infos(videos, seconds, fps=10, width=32, height=24):
     info = SimpleNamespace(
-        bits=None, seconds=seconds, fps=fps, frames=round(seconds * fps), width=width, height=height
+        bits=None,
+        video_fps=None,
+        seconds=seconds,
+        fps=fps,
+        frames=round(seconds * fps),
+        width=width,
+        height=height,
     )
     return {video.path: info for video in videos}
 
