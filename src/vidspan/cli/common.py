@@ -36,6 +36,14 @@ ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model fo
 DataArgument = Annotated[
     Path, typer.Argument(metavar="DATA", help="A folder of class folders, or a label file.")
 ]
+VideosArgument = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="VIDEO...",
+        help="Videos or folders of them, or one recordings table.",
+        readable=False,
+    ),
+]
 JsonFlag = Annotated[bool, switch("--json", "Print the result as one JSON document.")]
 OverwriteFlag = Annotated[
     bool,

@@ -14,14 +14,7 @@ from vidspan.cli.common import option
 
 @common.reads_labels("videos", "columns", "video_fps")
 def command(
-    videos: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="VIDEO...",
-            help="Videos or folders of them, or one recordings table.",
-            readable=False,
-        ),
-    ],
+    videos: common.VideosArgument,
     out: Annotated[Path, option("DIR", "The folder for the .npz files.")],
     model: Annotated[
         Path | None,

@@ -18,14 +18,7 @@ _SHOWN = 10
 @common.reads_labels()
 def command(
     model: common.ModelArgument,
-    videos: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="VIDEO...",
-            help="Videos or folders of them, or one recordings table.",
-            readable=False,
-        ),
-    ],
+    videos: common.VideosArgument,
     out: Annotated[Path, option("FILE.csv", "The table to write.")],
     labels: Annotated[
         Path | None, option("LABELS", "What is labelled already, and is skipped.", "--labels")

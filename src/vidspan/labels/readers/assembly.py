@@ -97,7 +97,7 @@ def _make_one_kind(files: Sequence[FileLabels], options: ReadOptions, notes: Not
             f"{origins[True]} has segments, but {origins[False]} labels a whole video. A data set"
             " has one kind or the other: give one file, or choose with --tier."
         )
-    if not (timed := any(True in origins for origins in kinds.values())):
+    if not any(True in origins for origins in kinds.values()):
         return False
     clips = [file for file in files if False in kinds[file.source]]
     segmented = {e.path for file in files for e in file.entries if e.timed} if clips else set()
@@ -116,7 +116,7 @@ def _make_one_kind(files: Sequence[FileLabels], options: ReadOptions, notes: Not
                 text = "Left out, the label of a whole video whose segments another source has"
                 notes.add(text, entry.origin)
         file.entries = kept
-    return timed
+    return True
 
 
 def _recording(
@@ -196,18 +196,18 @@ def _grouped(observations: list[Observation], sources: Sequence[int]) -> list[Ob
                 names = pictures[source][observation.videos[0].path, recording.arena]
                 names |= {recording.subject} - {""}
     subjects: dict[int, Mapping[object, set[str]]] = {}
-    notes: dict[str, None] = {}
+    notes = []
     for source, of_source in pictures.items():
         if source in has_groups or not any(of_source.values()):
             continue
         if all(len(names) == 1 for names in of_source.values()):
             subjects[source] = of_source
-            notes["Each video's subject is its group."] = None
+            notes.append("Each video's subject is its group.")
         else:
-            notes["The subjects are not used as groups, since not every video has exactly one."] = (
-                None
+            notes.append(
+                "The subjects are not used as groups, since not every video has exactly one."
             )
-    for note in notes:
+    for note in dict.fromkeys(notes):
         progress.say(note)
 
     # Validation must not divide what was recorded in turn, or by several cameras at once.

@@ -17,7 +17,7 @@ from vidspan.labels.names import fold
 from vidspan.labels.notes import Notes
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.entries import Entry, FileLabels, scored_time
-from vidspan.labels.stretches import intersect, shift
+from vidspan.labels.stretches import WHOLE, intersect, shift
 
 
 @dataclass(eq=False)
@@ -71,7 +71,7 @@ def _claims(files: Sequence[FileLabels]) -> dict[Path, list[_Claim]]:
             parts[entry.observation or entry.path].append(entry)
         for place, entries in parts.items():
             if isinstance(place, Path):
-                claims[place].append(_Claim(file, None, entries, (0.0, float("inf"))))
+                claims[place].append(_Claim(file, None, entries, WHOLE[0]))
                 continue
             for video, start, end in place.extents():
                 claims[video.path].append(_Claim(file, place, entries, (start, end)))
