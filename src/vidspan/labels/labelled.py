@@ -18,25 +18,31 @@ Stretch = tuple[float, float]
 Columns = tuple[tuple[str, str], ...]
 """Names of a table's columns, each with its value."""
 
-_PLACES = ("arena", "crop", "group")
+_PLACES = ("arena", "track", "crop", "group")
 
 
 class Arena(NamedTuple):
-    """A named part of a video's picture."""
+    """A named part of a video's picture, one tracked subject in it, or both."""
 
     path: Path
-    name: str
+    name: str | None
+    track: str | None = None
+
+    @property
+    def part(self) -> str:
+        """For people: `left`, `track 1` or `left, track 1`."""
+        return ", ".join(filter(None, [self.name, self.track and f"track {self.track}"]))
 
     def __str__(self) -> str:
-        return f"{self.path} [{self.name}]"
+        return f"{self.path} [{self.part}]"
 
 
 Key = Path | Arena
 """What tells labelled videos apart. Facts about a file, such as its length, go by its path."""
 
 
-def key_of(path: PathLike, arena: str | None) -> Key:
-    return Path(path) if arena is None else Arena(Path(path), arena)
+def key_of(path: PathLike, arena: str | None, track: str | None = None) -> Key:
+    return Path(path) if arena is None and track is None else Arena(Path(path), arena, track)
 
 
 def path_of(key: Key) -> Path:
@@ -56,7 +62,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class LabelledVideo:
-    """A video, or one arena of it."""
+    """A video, or one arena or tracked subject of it."""
 
     path: Path
     labels: tuple[str, ...]
@@ -84,15 +90,21 @@ class LabelledVideo:
     """
     classes: tuple[str, ...] = field(default=(), compare=False)
     """Every class that the labels as a whole know, though it may never occur."""
+    track: str | None = None
+    """The name of the track whose subject the labels are about."""
 
     @property
     def key(self) -> Key:
-        return self.path if self.arena is None else Arena(self.path, self.arena)
+        return (
+            self.path
+            if not (self.arena or self.track)
+            else Arena(self.path, self.arena, self.track)
+        )
 
     @property
     def name(self) -> str:
         """For people: `day1.mp4`, or `day1.mp4 [left]`."""
-        return self.path.name if self.arena is None else f"{self.path.name} [{self.arena}]"
+        return str(key_of(self.path.name, self.arena, self.track))
 
     def with_origin(self, problem: str) -> str:
         """A message about it that names its row."""
@@ -102,7 +114,7 @@ class LabelledVideo:
 def user_columns(
     videos: Sequence[LabelledVideo], taken: Collection[str] = ()
 ) -> list[dict[str, str]]:
-    """What an output repeats of each video: its arena, crop, group and further columns.
+    """What an output repeats of each video: its arena, track, crop, group and further columns.
 
     All have the same names, which are those with one value in any video. A name that the output has
     `taken` for itself gets `own_` before it.
@@ -111,7 +123,7 @@ def user_columns(
     rows = []
     for video in videos:
         row = {spelt.setdefault(name.casefold(), name): value for name, value in video.columns}
-        places = {"arena": video.arena, "crop": video.crop, "group": video.group}
+        places = {name: getattr(video, name) for name in _PLACES}
         rows.append(row | {name: str(value) for name, value in places.items() if value})
     used = {name for row in rows for name in row}
     # Groups that were read from `subject` or another column are there already.
@@ -125,11 +137,11 @@ def user_columns(
 
 
 def values_of(videos: Sequence[LabelledVideo], column: str) -> list[str]:
-    """Each video's value in a further column, or its `arena`, `group`, `split` or `video`."""
+    """Each video's value in a further column, or its video, arena, track, group or split."""
     names = {"video": None, "group": None, "split": None}
     for video in videos:
         names |= dict.fromkeys([*dict(video.columns), *video.varying_columns])
-        names |= {"arena": None} if video.arena else {}
+        names |= {name: None for name in ("arena", "track") if getattr(video, name)}
     if not (key := next((name.casefold() for name in names if fold(name) == fold(column)), None)):
         raise unknown("column", column, names)
     return [_value(video, key, column) for video in videos]
@@ -138,7 +150,7 @@ def values_of(videos: Sequence[LabelledVideo], column: str) -> list[str]:
 def _value(video: LabelledVideo, key: str, column: str) -> str:
     values = {name.casefold(): value for name, value in video.columns}
     stated = {"video": str(video.path), "group": video.group, "split": video.split}
-    stated |= {"arena": video.arena} if video.arena else {}
+    stated |= {"arena": video.arena, "track": video.track}
     if value := stated.get(key) or values.get(key):
         return value
     where = f"{video.origin}: " if video.origin else ""
@@ -155,7 +167,8 @@ def _value(video: LabelledVideo, key: str, column: str) -> str:
 def amount_of(videos: Sequence[LabelledVideo]) -> str:
     """`8 videos`, or `8 arenas of 4 videos`."""
     files = len({video.path for video in videos})
-    return f"{len(videos)} arenas of " * (files < len(videos)) + counted(files, "video")
+    parts = "tracks" if any(video.track for video in videos) else "arenas"
+    return f"{len(videos)} {parts} of " * (files < len(videos)) + counted(files, "video")
 
 
 def class_names(videos: Iterable[LabelledVideo]) -> list[str]:

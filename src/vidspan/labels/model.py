@@ -64,6 +64,7 @@ class Recording:
     columns: Columns = ()
     """The user's columns that have one value for it."""
     varying_columns: tuple[str, ...] = ()
+    track: str | None = None
 
     @property
     def subject(self) -> str:
@@ -144,6 +145,7 @@ class Fault:
     origin: str
     problem: str
     arena: str | None = None
+    track: str | None = None
 
     def __str__(self) -> str:
         return f"{self.origin}: {self.problem}."

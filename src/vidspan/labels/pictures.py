@@ -17,6 +17,7 @@ from vidspan.labels.notes import Notes
 from vidspan.labels.stretches import WHOLE, around, intersect, subtract, total_seconds, union
 
 Times = tuple[Stretch, ...]
+_Place = tuple[Path, str, str | None]
 # Tools round the same boundary differently.
 _ROUNDING_SECONDS = 0.05
 
@@ -34,7 +35,7 @@ class _Account(NamedTuple):
 
 
 def labelled_videos(study: Study, point_seconds: float, notes: Notes) -> list[LabelledVideo]:
-    """One for each arena of each video, in order of path, and then one for each fault."""
+    """One for each arena or track of each video, in order of path, and then one for each fault."""
     pictures = _pictures(study, notes)
     accounts = {
         key: [
@@ -65,24 +66,24 @@ def labelled_videos(study: Study, point_seconds: float, notes: Notes) -> list[La
         text = f"What raters disagree on{total} is left unscored (--rater NAME uses one's labels)"
         notes.add(text, place + f" for {seconds:.1f} s" * study.has_segments)
     return videos + [
-        LabelledVideo(each.path, (), origin=each.origin, arena=each.arena, fault=each.problem)
-        for each in study.faults
+        LabelledVideo(f.path, (), origin=f.origin, arena=f.arena, track=f.track, fault=f.problem)
+        for f in study.faults
     ]
 
 
-def _pictures(study: Study, notes: Notes) -> dict[tuple[Path, str], dict[str, list[Recording]]]:
-    """By video and arena, each rater's recordings. Wholly uncoded ones are left out."""
-    pictures: dict[tuple[Path, str], dict[str, list[Recording]]] = defaultdict(dict)
+def _pictures(study: Study, notes: Notes) -> dict[_Place, dict[str, list[Recording]]]:
+    """By video, arena and track, each rater's recordings. Wholly uncoded ones are left out."""
+    pictures: dict[_Place, dict[str, list[Recording]]] = defaultdict(dict)
     for observation in study.observations:
         for video, recording in observation.by_video():
-            name = key_of(video.path.name, recording.arena)
+            name = key_of(video.path.name, recording.arena, recording.track)
             for reason, (start, end) in {
                 why: stretch for stretch, why in recording.uncoded
             }.items():
                 is_rest = start and end == math.inf and len(recording.uncoded) == 1
                 notes.add(reason, f"{name} from {start:g} s" if is_rest else str(name))
             if recording.events or recording.coded or not recording.uncoded:
-                raters = pictures[video.path, (recording.arena or "").casefold()]
+                raters = pictures[video.path, (recording.arena or "").casefold(), recording.track]
                 raters.setdefault(observation.rater, []).append(recording)
     return pictures
 
@@ -209,6 +210,7 @@ def _facts(path: Path, recordings: Sequence[Recording], study: Study) -> Labelle
         columns=tuple((name, min(seen)) for name, seen in values.items() if name not in varying),
         varying_columns=tuple(varying),
         arena=recordings[0].arena,
+        track=recordings[0].track,
         classes=study.classes,
     )
 

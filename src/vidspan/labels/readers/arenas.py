@@ -1,4 +1,4 @@
-"""Sorting the rows of one video into its arenas."""
+"""Sorting the rows of one video into its arenas and tracks."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ class ArenaRows:
     name: str | None
     entries: list[Entry] = field(default_factory=list)
     fault: str = ""
+    track: str | None = None
 
 
 def sort_into_arenas(entries: Sequence[Entry], note: Note, *, by_name: bool) -> list[ArenaRows]:
@@ -24,6 +25,25 @@ def sort_into_arenas(entries: Sequence[Entry], note: Note, *, by_name: bool) -> 
 
     A model tells arenas apart only by their crops. With `by_name`, a name is enough.
     """
+    return [part for arena in _arenas(entries, note, by_name) for part in _tracks(arena)]
+
+
+def _tracks(arena: ArenaRows) -> list[ArenaRows]:
+    """A row without a track or a class holds for every track."""
+    parts: dict[str | None, list[Entry]] = defaultdict(list)
+    for entry in arena.entries:
+        parts[entry.track].append(entry)
+    rest = parts.pop(None, [])
+    if arena.fault or len(parts) < 2:
+        return [replace(arena, track=next(iter(parts), None))]
+    strays = [entry for entry in rest if entry.has_class]
+    shared = [row for entry in rest for row in (_unscored(entry) if entry.has_class else [entry])]
+    fault = "the row names no track, but its video has several. Give it a track"
+    found = [ArenaRows(arena.name, rows + shared, track=name) for name, rows in parts.items()]
+    return found + [ArenaRows(arena.name, strays, fault)] * bool(strays)
+
+
+def _arenas(entries: Sequence[Entry], note: Note, by_name: bool) -> list[ArenaRows]:
     names: dict[str, str] = {}
     crops: dict[str, Counter[Crop]] = defaultdict(Counter)
     for entry in entries:

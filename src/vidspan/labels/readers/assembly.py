@@ -68,7 +68,7 @@ def assemble(
         for arena in sort_into_arenas(entries, notes.add, by_name=by_name):
             if arena.fault:
                 first = arena.entries[0]
-                faults.append(Fault(first.path, first.origin, arena.fault, arena.name))
+                faults.append(Fault(first.path, first.origin, arena.fault, arena.name, arena.track))
                 continue
             for part in divide(arena, dividers):
                 recording = _recording(part, header, every, lacking)
@@ -147,6 +147,7 @@ def _recording(
             for stretch in intersect([entry.stretch or WHOLE[0]], scored)
         ),
         arena=arena.name,
+        track=arena.track,
         crop=one_value(entries, "crop", video),
         split=one_value(entries, "split", video),
         group=one_value(entries, "group", video),
@@ -193,7 +194,9 @@ def _grouped(observations: list[Observation], sources: Sequence[int]) -> list[Ob
         for recording in observation.recordings:
             has_groups |= {source} if recording.group else set()
             if recording.coded:
-                names = pictures[source][observation.videos[0].path, recording.arena]
+                names = pictures[source][
+                    observation.videos[0].path, recording.arena, recording.track
+                ]
                 names |= {recording.subject} - {""}
     subjects: dict[int, Mapping[object, set[str]]] = {}
     notes = []
@@ -222,7 +225,8 @@ def _grouped(observations: list[Observation], sources: Sequence[int]) -> list[Ob
     def grouped(source: int, observation: Observation) -> Iterator[Recording]:
         video = observation.videos[0].path
         for each in observation.recordings:
-            subject = min(subjects.get(source, {}).get((video, each.arena), ()), default=None)
+            place = video, each.arena, each.track
+            subject = min(subjects.get(source, {}).get(place, ()), default=None)
             group = each.group or subject or scenes.get(video)
             yield each if group == each.group else replace(each, group=group)
 

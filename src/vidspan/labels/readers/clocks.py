@@ -45,7 +45,7 @@ def _on_one_clock(entries: list[Entry], observation: Observation) -> Iterator[En
     limited = defaultdict(set)
     for entry in (entry for entry in entries if (read_mark(entry.label or "") or " ")[0] == SCORED):
         limited[entry.path].add(_whose(entry))
-    # A mark covers a row unless the two name different arenas, subjects or raters.
+    # A mark covers a row unless the two name different arenas, tracks, subjects or raters.
     marks = [
         replace(entry, label=SCORED, stretch=None, is_point=False)
         for (path, whose), entry in {(e.path, _whose(e)): e for e in entries if limited}.items()
@@ -65,5 +65,5 @@ def _on_one_clock(entries: list[Entry], observation: Observation) -> Iterator[En
         yield replace(entry, stretch=stretch, columns=columns, observation=observation)
 
 
-def _whose(entry: Entry) -> tuple[str, str, str]:
-    return entry.arena or "", cell(entry.columns, SUBJECT), cell(entry.columns, *RATERS)
+def _whose(entry: Entry) -> tuple[str | None, ...]:
+    return entry.arena, entry.track, cell(entry.columns, SUBJECT), cell(entry.columns, *RATERS)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from vidspan.errors import InputError, unknown
 
 TIME_ROLES = ("start", "end", "duration", "frame", "time", "point")
-ROLES = ("video", "label", *TIME_ROLES, "split", "group", "crop", "arena")
-RESERVED = ("start", "end", "duration", "split", "group", "crop")
+ROLES = ("video", "label", *TIME_ROLES, "split", "group", "crop", "arena", "track")
+RESERVED = ("start", "end", "duration", "split", "group", "crop", "track")
 """A column of the user's whose name has such a role is written with `own_` before it."""
 UNITS: dict[str, float | None] = {
     **dict.fromkeys(("seconds", "s", "sec", "secs", "second"), 1.0),

@@ -35,6 +35,7 @@ _NAMES = {
     "group": ("groups groupid groupname", ""),
     "crop": ("", "roi"),
     "arena": ("", ""),
+    "track": ("", ""),
 }
 _MISTYPED_ROWS = 10
 _WITH_UNITS = ("start", "end", "duration", "time")
@@ -79,7 +80,7 @@ def mistyped_table(grids: Sequence[Grid]) -> Table | None:
 def _roles(header: Sequence[str]) -> set[str]:
     """Without those that many tables have which hold no labels."""
     roles = {_KNOWN[key][0] for key in map(column_key, header) if key in _KNOWN}
-    return roles - {"frame", "time", "arena"}
+    return roles - {"frame", "time", "arena", "track"}
 
 
 def role_of(name: str) -> str | None:

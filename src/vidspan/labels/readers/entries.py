@@ -42,6 +42,7 @@ class Entry:
     columns: Columns = ()
     """The row's further cells that are not empty."""
     arena: str | None = None
+    track: str | None = None
     is_point: bool = False
     observation: Observation | None = None
     """Where its file has observations. The stretch is then on that one's clock."""

@@ -34,10 +34,11 @@ class _Claim:
         return shift(intersect(scored_time(self.entries), [self.extent]), -self.extent[0])
 
     @cached_property
-    def who(self) -> tuple[Set[object], Set[object]]:
-        """The arenas and the subjects that it names."""
+    def who(self) -> tuple[Set[object], ...]:
+        """The arenas, the tracks and the subjects that it names."""
         arenas = {fold(e.arena) if e.arena else e.crop for e in self.entries}
-        return arenas - {None}, {cell(e.columns, SUBJECT) for e in self.entries} - {""}
+        subjects = {cell(e.columns, SUBJECT) for e in self.entries}
+        return arenas - {None}, {e.track for e in self.entries} - {None}, subjects - {""}
 
 
 def name_rivals(files: Sequence[FileLabels], timed: bool) -> None:

@@ -38,7 +38,7 @@ from vidspan.video.view import Crop
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_ROLES = ("video", "arena", "crop", "start", "end")
+_ROLES = ("video", "arena", "track", "crop", "start", "end")
 _DEFAULTS = ReadOptions()
 
 
@@ -95,7 +95,7 @@ class _Rows:
         self._roles = _roles(file, table)
         self._user_columns = {n: name for n, name in enumerate(table.header) if name}
         for role, index in self._roles.items():
-            if role != "arena" or column_key(table.header[index]) == role:
+            if role not in ("arena", "track") or column_key(table.header[index]) == role:
                 del self._user_columns[index]
         names = [name.casefold() for name in self._user_columns.values()]
         if twice := [name for name in names if names.count(name) > 1]:
@@ -111,8 +111,10 @@ class _Rows:
         columns = tuple(
             (name, as_named(cells[index])) for index, name in self._user_columns.items()
         )
-        arena = as_named(given.get("arena", "")) or None
-        row = LabelledVideo(self._file.path, (), origin=where, columns=columns, arena=arena)
+        arena, track = (as_named(given.get(role, "")) or None for role in ("arena", "track"))
+        row = LabelledVideo(
+            self._file.path, (), origin=where, columns=columns, arena=arena, track=track
+        )
         if any(cell for cell, name in zip(cells, self._table.header, strict=True) if not name):
             self._file.note("A column without a name is left out", where)
         try:
@@ -167,7 +169,7 @@ def _roles(file: LabelFile, table: Table) -> dict[str, int]:
     used = {*roles.values(), *ignored_columns(header, file.columns)}
     spare = [name for index, name in enumerate(header) if index not in used and not role_of(name)]
     spare = [name for name in spare if not {"date", "state", "area"} & {*words(name)}]
-    for role in (role for role in _ROLES if role not in roles):
+    for role in (role for role in _ROLES if role not in (*roles, "track")):
         if typo := nearest_name(role, spare, 0.8):
             raise InputError(
                 f"{table.origin}: is the column {typo!r} the {role}? If so, add --columns "
@@ -188,7 +190,7 @@ def _joined(rows: Sequence[LabelledVideo], by_name: bool) -> list[LabelledVideo]
             row = replace(row, arena=str(row.crop))
         subjects = (value for name, value in row.columns if name.casefold() == SUBJECT)
         names = [name.casefold() for name in (row.arena or "", *subjects) if by_name]
-        earlier = [] if row.fault else places[row.path, *names]
+        earlier = [] if row.fault else places[row.path, (row.track or "").casefold(), *names]
         if faults := [fault for place in earlier if (fault := _clash(row, joined[place]))]:
             joined.append(replace(row, fault=faults[0]))
         elif same := [place for place in earlier if _same_arena(row, joined[place])]:

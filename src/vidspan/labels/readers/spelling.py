@@ -15,7 +15,7 @@ from vidspan.labels.readers.column_option import parse_columns
 from vidspan.labels.readers.entries import Entry, FileLabels, as_named, read_mark
 from vidspan.labels.readers.options import ReadOptions
 
-_FIELDS = ("group", "arena")
+_FIELDS = ("group", "arena", "track")
 
 
 def join_names(
@@ -89,6 +89,7 @@ def _respell(file: FileLabels, changes: dict[tuple[str, str], tuple[str, str]]) 
             label=label(entry),
             group=entry.group and name("group", entry.group),
             arena=entry.arena and name("arena", entry.arena),
+            track=entry.track and name("track", entry.track),
             columns=columns(entry.columns),
             observation=observation(entry.observation),
         )

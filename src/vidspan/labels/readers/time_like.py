@@ -115,8 +115,8 @@ def spare_columns(
     sampled = islice(dict.fromkeys(row[video] for row in rows), VIDEOS_SAMPLED if spare else 0)
     found = {name: file.info_of(file.find_video(table.origin, name)) for name in sampled}
     infos = [found.get(row[video]) for row in rows]
-    arena = roles.get("arena", roles.get("crop", video))
-    pictures: list[object] = [(row[video], row[arena]) for row in rows]
+    arena, track = roles.get("arena", roles.get("crop", video)), roles.get("track", video)
+    pictures: list[object] = [(row[video], row[arena], row[track]) for row in rows]
     return {
         n: _Column(table.header[n] or str(n + 1), [row[n] for row in rows], pictures, infos)
         for n in spare

@@ -35,7 +35,7 @@ from vidspan.labels.readers.limits import MAX_SECONDS
 from vidspan.labels.readers.locate import absolute
 from vidspan.labels.stretches import WHOLE, subtract
 
-_OPTIONAL = ("split", "group", "crop", "arena")
+_OPTIONAL = ("split", "group", "crop", "arena", "track")
 
 
 def video_name(video: Path, table: Path, *, climb: bool = False) -> str:
@@ -89,7 +89,8 @@ def label_rows(study: Study, name: Callable[[Path], str]) -> Iterator[dict[str, 
         }
         facts = tuple(each for each in recording.columns if each[0].casefold() not in OF_EVENTS)
         # Events of no subject in particular were scored whenever any subject was.
-        siblings = (r for r in observation.recordings if r.arena == recording.arena)
+        place = recording.arena, recording.track
+        siblings = (r for r in observation.recordings if (r.arena, r.track) == place)
         has_marks = recording.subject or not any(each.subject for each in siblings)
         marks = _marks(recording, video, study) if study.has_segments and has_marks else ()
         events = ((e.label, (e.start_seconds, e.end_seconds), e.columns) for e in recording.events)

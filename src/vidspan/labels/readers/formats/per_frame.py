@@ -49,7 +49,7 @@ _INDEX_KEYS = ("", "unnamed0", "index")
 # Fewer point events are evenly spaced by chance.
 _LEAST_STEPS = 4
 _FIRST = ("0", "1", "0.0", "1.0")
-_OF_VIDEO = ("video", "split", "group", "crop", "arena")
+_OF_VIDEO = ("video", "split", "group", "crop", "arena", "track")
 
 
 @dataclass(frozen=True)
@@ -124,9 +124,9 @@ def _layout(table: Table, option: ColumnOption) -> FrameColumns | None:
     skipped |= {roles[role] for role in option.names}
     named = [index for index, name in enumerate(header) if name and index not in skipped]
     marked = [index for index in named if _holds_marks([row[index:][:1] for row in below])]
-    if "crop" in roles:
-        # Arenas may be numbered 0 and 1.
-        marked = [index for index in marked if index != roles.get("arena")]
+    # Arenas and tracks may be numbered 0 and 1.
+    numbered = roles.get("track"), roles.get("arena") if "crop" in roles else None
+    marked = [index for index in marked if index not in numbered]
     plain = {role: index for role, index in roles.items() if index not in marked}
     if plain.keys() & {"start", "end"}:
         return None
@@ -213,7 +213,7 @@ def read_layout(
             row = dict(zip(of_video, key, strict=True))
             yield (entry := row_entry(file, row, where, split, (), video=video, timed=True))
             crop = None if entry.arena else entry.crop
-            places[key] = Entry(entry.path, "", timed=True, crop=crop, arena=entry.arena)
+            places[key] = replace(entry, origin="", split=None, group=None, crop=crop)
         rows = videos[places[key]]
         for name, value in further.of(cells):
             # Two values show that a column varies, and one such as a time has a million.

@@ -163,7 +163,7 @@ def _read_table(
     for entry, _ in rows():
         if read_mark(entry.label or ""):
             raise InputError(f"{entry.origin}: {entry.label} needs the columns start and end.")
-        counts[entry.path, entry.arena or entry.crop, entry.label] += 1
+        counts[entry.path, (entry.arena or entry.crop, entry.track), entry.label] += 1
         yield entry
     if not file.columns.no_times:
         check_whole_video_labels(file, counts)
@@ -218,7 +218,7 @@ class FurtherColumns:
                 f"The columns {', '.join(unused)} are not used as labels, and are kept as your own",
                 file.name,
             )
-        for role in ("group", "split", "arena"):
+        for role in ("group", "split", "arena", "track"):
             if role in roles and table.header[roles[role]].casefold() != role:
                 names[roles[role]] = table.header[roles[role]]
         ignored = ignored_columns(table.header, file.columns)
@@ -256,6 +256,7 @@ def row_entry(
         crop=_crop(row.get("crop", ""), where),
         columns=further,
         arena=as_named(row.get("arena", "")) or None,
+        track=as_named(row.get("track", "")) or None,
     )
 
 
