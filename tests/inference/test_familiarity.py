@@ -1,6 +1,7 @@
 import csv
 import json
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import torch
 import vidspan
 from vidspan.engines.backend import Backend
 from vidspan.engines.loading import write_model
+from vidspan.inference import follow
 from vidspan.inference.familiarity import Impression, describe_frames
 from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.training import familiarity
@@ -81,10 +83,33 @@ def test_segments_and_events_say_what_is_unfamiliar(
     tables = [f"--{option}={tmp_path / option}.csv" for option in ("segments", "summary")]
     for live in (), ("--follow", "--idle-seconds=0"):
         done = cli("predict", model, videos / f"{name}.mp4", "--json", *tables, *live)
-        assert {each["unfamiliar"] for each in done.json()} == {wanted}
+        said = {(each.get("event"), each["unfamiliar"]) for each in done.json()}
+        assert said == ({("start", None), ("end", wanted)} if live else {(None, wanted)})
         for option in "segments", "summary":
             with (tmp_path / f"{option}.csv").open(encoding="utf-8") as file:
                 assert {row["unfamiliar"] for row in csv.DictReader(file)} == {str(wanted).lower()}
+
+
+def test_events_are_the_same_however_the_frames_come(spec, lively, tmp_path, monkeypatch):
+    frames, path = field(100, 72), tmp_path / "dusk.mkv"
+    frames[36:] //= 8
+    write_video(path, frames, 25, lossless=True)
+    scores = vidspan.Classifier(lively("small9"), spec, "cpu").timeline(frames).scores
+    rules = SegmentRules(tuple(np.quantile(scores, 0.47, axis=0).tolist()))
+    model = vidspan.Classifier(lively("small9"), replace(spec, segment_rules=rules), "cpu")
+    told = {1: [], 7: [], 72: []}
+    for size, events in told.items():
+
+        def in_chunks(shots, *_, size=size):
+            yield from iter(lambda: list(islice(shots, size)), [])
+
+        monkeypatch.setattr(follow, "_as_they_come", in_chunks)
+        options = {"crop": ["0,0,32,24", "0,0,16,12"], "follow": True, "idle_seconds": 0}
+        vidspan.predict(model, path, on_event=events.append, **options)
+    plain = [[replace(each, score=0) for each in events] for events in told.values()]
+    assert plain[0] == plain[1] == plain[2]
+    assert [e.score for e in told[1]] == pytest.approx([e.score for e in told[72]], abs=1e-4)
+    assert {each.unfamiliar for each in told[1]} >= {None, True}
 
 
 def test_a_stream_is_judged_by_frames_from_all_over_it(spec, lively):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -16,19 +17,37 @@ from vidspan.inference.familiarity import Impression
 from vidspan.inference.pooling import RunningPool
 from vidspan.inference.results.store import Finished
 from vidspan.inference.segments import Event, FoundSegment, SegmentFinder, ended_in, in_order
-from vidspan.inference.timeline import Timeline
+from vidspan.inference.timeline import Timeline, are_within
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import WHOLE, intersect, subtract
-from vidspan.store.spec import SegmentRules
+from vidspan.store.spec import ModelSpec, SegmentRules
 from vidspan.video.clock import frame_position
 from vidspan.video.growing import GrowingVideo, Shot
 from vidspan.video.info import VideoError, VideoInfo
+
+# The first few frames of any video are unlike a whole one.
+_JUDGED_FROM_SECONDS = 1.0
+
+
+class _Held(Impression):
+    """Holds each window's features until its turn. The pictures are held with their times."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        self.features: deque[np.ndarray] = deque()
+
+    def see(self, frame: np.ndarray) -> None:
+        pass
+
+    def add(self, features: np.ndarray) -> None:
+        self.features.extend(np.moveaxis(features, 2, 0)[..., None])
 
 
 class Followed:
     """Stands for a `Scan`, and tells of its segments as it goes. It takes the pictures of `view`.
 
-    As in a file, what lies between two gaps is read as a video of its own.
+    As in a file, what lies between two gaps is read as a video of its own. Pictures come in
+    chunks of any size, but are taken a window at a time, so no event depends on that size.
     """
 
     def __init__(
@@ -43,7 +62,7 @@ class Followed:
     ) -> None:
         self.row, self.seconds, self.events = row, 0.0, 0
         self.due = 0
-        """The chunks that it has given, so that the arenas take turns."""
+        """The windows that it has given, so that the arenas take turns."""
         self.idle = classifier.stream_chunks((), video.info.fps, 1, as_in_files=True)
         """A stream like this one's, which gives its delay."""
         self.notes, self._pool = self.idle.notes, RunningPool(self.idle.pooling)
@@ -65,15 +84,16 @@ class Followed:
 
     def __iter__(self) -> Iterator[Timeline]:
         windows, scored = 0, self.row.scored or WHOLE
+        judged_from = scored[0][0] + _JUDGED_FROM_SECONDS
         for since, chunks in groupby(self._chunks, lambda chunk: chunk[0].since):
             self._recorded.append((since, math.inf))
             wanted = intersect(scored, self._recorded[-1:])
             self._finder = SegmentFinder(
                 self._classifier.classes, self._rules, wanted, self.row.arena
             )
-            for chunk in self._timeline(chunks, [(a - since, b - since) for a, b in wanted]):
+            for chunk in self._windows(chunks):
                 self.seconds = float(chunk.seconds[-1])
-                self._take(self._finder.push(chunk))
+                self._take(self._finder.push(chunk), self.seconds >= judged_from)
                 chunk = chunk.within(scored)
                 if len(chunk.seconds):
                     self._pool.add(chunk.logits.T)
@@ -81,7 +101,7 @@ class Followed:
                 self.due += 1
                 yield chunk
             until = self._video.end_of_piece(since)
-            self._take(self._finder.finish(until))
+            self._take(self._finder.finish(until), True)
             self._recorded[-1], self._finder = (since, until), None
         if not windows:
             problem = f"ended at {self.info.seconds:.2f} s, with nothing to be scored before then."
@@ -104,32 +124,43 @@ class Followed:
         segments = in_order([*self._segments, *going])
         return Finished(answer, scored[-1][1], key, Path(), 0, segments, scored)
 
-    def _timeline(
-        self, chunks: Iterable[Sequence[Shot]], scored: Sequence[Stretch]
-    ) -> Iterator[Timeline]:
+    def _windows(self, chunks: Iterable[Sequence[Shot]]) -> Iterator[Timeline]:
         """A stream counts its pictures, and this puts its windows on the video's clock."""
         times: list[float] = []
-        first = 0
+        unseen: deque[Shot] = deque()
+        first, held, scored = 0, _Held(self._classifier.spec), self.row.scored or WHOLE
 
         def pictures() -> Iterator[list[np.ndarray]]:
             for chunk in chunks:
                 times.extend(shot.seconds for shot in chunk)
+                unseen.extend(chunk)
                 yield [shot.pictures[self._view] for shot in chunk]
 
-        fps, impression = self._video.info.fps, self._impression
+        def see(until: float) -> None:
+            while unseen and unseen[0].seconds <= until:
+                if are_within(np.array((shot := unseen.popleft()).seconds), scored):
+                    self._impression.see(shot.pictures[self._view])
+
         for chunk in self._classifier.stream_chunks(
-            pictures(), fps, 1, as_in_files=True, impression=impression, scored=scored
+            pictures(), self._video.info.fps, 1, as_in_files=True, impression=held
         ):
             positions = frame_position(chunk.seconds, self._rate) - first
             seconds = np.interp(positions, np.arange(len(times)), times)
             passed = max(int(positions[-1]), 0)
             first, times[:passed] = first + passed, []
-            yield replace(chunk, seconds=seconds)
+            for number, is_scored in enumerate(are_within(seconds, scored)):
+                features, one = held.features.popleft(), slice(number, number + 1)
+                see(seconds[number])
+                if is_scored:
+                    self._impression.add(features)
+                logits, scores = chunk.logits[one], chunk.scores[one]
+                yield replace(chunk, seconds=seconds[one], logits=logits, scores=scores)
+        see(math.inf)
 
-    def _take(self, events: Sequence[Event]) -> None:
+    def _take(self, events: Sequence[Event], is_judged: bool) -> None:
         self._segments += ended_in(events)
         self.events += len(events)
-        unfamiliar, row = self.is_unfamiliar() if events else None, self.row
+        unfamiliar, row = self.is_unfamiliar() if events and is_judged else None, self.row
         for event in events:
             columns = dict(row.columns)
             self._tell(replace(event, columns=columns, unfamiliar=unfamiliar, video=row.path))
