@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vidspan.errors import InputError
+from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, probe, read_frames
 from vidspan.video.frames import Frames
-from vidspan.video.view import Crop, View
+from vidspan.video.view import Crop, Following, Squares, View
 
 NOISE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
 
@@ -33,6 +34,22 @@ def test_a_crop_is_of_the_upright_picture(make_video, turns, mirror):
     assert (probe(path).height, probe(path).width) == shown.shape[:2]
     cropped = first_frame(path, View(11, 20, crop=Crop(3, 7, 11, 20)))
     np.testing.assert_array_equal(cropped, shown[7:27, 3:14])
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_view_follows_its_squares_and_shows_nothing_outside_the_arena(make_video, turns):
+    path = make_video(
+        frames=[NOISE] * 3,
+        codec="libx264rgb",
+        prepare=lambda stream: stream.set_display_rotation(90 * turns),
+    )
+    arena, rows = Crop(4, 6, 40, 36), np.array([[20, 21, 12], [5, 7, 12], [42, 30, 12]])
+    shown = np.zeros((80, 80, 3), np.uint8)
+    shown[16:52, 14:54] = np.rot90(NOISE, turns)[6:42, 4:44]
+    for each in rows, rows[::-1]:
+        view = Following(12, 12, crop=arena, follows=True, squares=Squares(each))
+        expected = [shown[y + 4 : y + 16, x + 4 : x + 16] for x, y, _ in each]
+        np.testing.assert_array_equal(FrameCache().read(path, view, None, np.arange(3)), expected)
 
 
 def test_wide_pixels_are_made_square(make_video):

@@ -38,12 +38,15 @@ class Reader:
 class Request(NamedTuple):
     reader: Reader
     path: Path
-    crop: Crop | None
+    place: View | Crop | None
+    """The whole view, or the crop for that of the reader."""
     runs: Sequence[Run]
 
     @property
     def view(self) -> View:
-        return replace(self.reader.view, crop=self.crop or self.reader.view.crop)
+        if isinstance(self.place, View):
+            return self.place
+        return replace(self.reader.view, crop=self.place or self.reader.view.crop)
 
 
 class Extraction(NamedTuple):

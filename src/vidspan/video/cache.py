@@ -30,7 +30,7 @@ from vidspan.video.decode import (
 from vidspan.video.fit import check_view
 from vidspan.video.info import VideoInfo, count_frames
 from vidspan.video.store import Store, close_to_others
-from vidspan.video.view import View
+from vidspan.video.view import Following, View
 
 BLOCK_FRAMES = 128
 DEFAULT_LIMIT_GB = 4.5
@@ -207,7 +207,8 @@ def entry_key(*parts: object) -> str:
 
 
 def describe_view(view: View) -> str:
-    return f"{view.width}x{view.height} {view.fit} {view.crop} {view.colours} {view.bits}"
+    track = f" {view.squares}" if isinstance(view, Following) else ""
+    return f"{view.width}x{view.height} {view.fit} {view.crop} {view.colours} {view.bits}{track}"
 
 
 def _block_range(block: int, count: int) -> range:

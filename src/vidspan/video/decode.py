@@ -295,9 +295,9 @@ def _fitted(
     numbers, legacy = (number for number, _ in to_pick), views[0].colours == "legacy"
     bits = depth_in(views[0], path, scan.info)
     with closing(_pick(path, scan, numbers, bits, legacy=legacy, planned=planned)) as frames:
-        for frame, (_, view) in zip(frames, to_fit, strict=True):
+        for frame, (number, view) in zip(frames, to_fit, strict=True):
             try:
-                picture = fitters[view](frame)
+                picture = fitters[view].stored(frame, number)
             except av.FFmpegError as error:
                 raise VideoError(path, f"cannot be converted to RGB ({error.strerror}).") from error
             yield view, picture

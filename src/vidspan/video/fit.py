@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import av
 import av.filter
@@ -16,7 +17,7 @@ from vidspan.errors import InputError, unknown
 from vidspan.video.bit_depth import MAX_BITS
 from vidspan.video.hdr import HLG, PQ, tone_map
 from vidspan.video.info import MAX_PIXELS, MAX_SIDE, VideoError, VideoInfo, check_fps
-from vidspan.video.view import Colours, Crop, Fit, View
+from vidspan.video.view import Colours, Crop, Fit, Following, View
 
 # Without the last three, swscale halves the colour resolution of its output and darkens it a bit.
 _AREA = int(
@@ -54,6 +55,26 @@ class Orientation:
         return picture[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
 
 
+class _Cut(NamedTuple):
+    """Along one axis: a stretch of the picture as it is shown, and its pixels in the result."""
+
+    start: float
+    length: float
+    at: int
+    size: int
+
+    @classmethod
+    def around(cls, centre: int, side: int, first: int, length: int, size: int) -> _Cut:
+        """What lies within a crop of the `side` around `centre`, which fills `size` pixels."""
+        start = min(max(centre, first), first + length - 1) - side // 2
+        low, high = max(start, first), min(start + side, first + length)
+        return cls(low, high - low, *_pixels((low - start) / side, (high - low) / side, size))
+
+    def shares(self, total: int, flipped: bool) -> tuple[float, float]:
+        start = total - self.start - self.length if flipped else self.start
+        return start / total, self.length / total
+
+
 class Fitter:
     """Fits the frames of one video, shown at `width` × `height`, to a view. For one thread.
 
@@ -65,6 +86,11 @@ class Fitter:
         crop = view.crop or Crop(0, 0, width, height)
         if crop.x + crop.width > width or crop.y + crop.height > height:
             raise InputError(f"The crop {crop} reaches outside the {width}×{height} picture.")
+        self._view, self._crop, self._shown = view, crop, (width, height)
+        self._orientation = orientation
+        self._reformatter = VideoReformatter()
+        self._layout: object = None
+        self._cropper: av.filter.Graph | None = None
         x, y, w, h = float(crop.x), float(crop.y), float(crop.width), float(crop.height)
         out_w, out_h = view.width, view.height
         if view.fit == "pad":
@@ -74,26 +100,37 @@ class Fitter:
             scale = max(out_w / w, out_h / h)
             x, y = x + (w - out_w / scale) / 2, y + (h - out_h / scale) / 2
             w, h = out_w / scale, out_h / scale
-        top, left = (view.height - out_h) // 2, (view.width - out_w) // 2
-        self._shape = (view.height, view.width, 3)
-        self._place = np.s_[top : top + out_h, left : left + out_w]
+        left, top = (view.width - out_w) // 2, (view.height - out_h) // 2
+        self._aim(_Cut(x, w, left, out_w), _Cut(y, h, top, out_h))
 
+    def _aim(self, x: _Cut, y: _Cut) -> None:
+        (width, height), turn = self._shown, self._orientation
+        self._place = np.s_[y.at : y.at + y.size, x.at : x.at + x.size]
         # Shares of the picture, which still hold if the stored size changes mid-stream.
-        across = ((width - x - w if orientation.flip_x else x) / width, w / width)
-        down = ((height - y - h if orientation.flip_y else y) / height, h / height)
-        self._shares = (down, across) if orientation.transpose else (across, down)
-        self._size = (out_h, out_w) if orientation.transpose else (out_w, out_h)
-        self._orientation = orientation
-        self._guesses_matrix = view.colours == "auto"
-        self._reformatter = VideoReformatter()
-        self._layout: tuple[int, int, str] | None = None
-        self._cropper: av.filter.Graph | None = None
+        across, down = x.shares(width, turn.flip_x), y.shares(height, turn.flip_y)
+        self._shares = (down, across) if turn.transpose else (across, down)
+        self._size = (y.size, x.size) if turn.transpose else (x.size, y.size)
 
-    def __call__(self, frame: av.VideoFrame) -> np.ndarray:
-        """A new (H, W, 3) uint8 array."""
-        if self._guesses_matrix and _is_untagged_hd(frame):
+    def stored(self, frame: av.VideoFrame, number: int) -> np.ndarray:
+        """Of the stored frame with this number."""
+        view = self._view
+        return self(frame, view.squares.rows[number] if isinstance(view, Following) else None)
+
+    def __call__(
+        self, frame: av.VideoFrame, square: Sequence[float] | np.ndarray | None = None
+    ) -> np.ndarray:
+        """A new (H, W, 3) uint8 array. A view that follows needs the frame's row of `Squares`."""
+        view, crop = self._view, self._crop
+        if view.follows:
+            assert square is not None, "the view was not given a track"
+            x, y, side = (round(float(each)) for each in square)
+            self._aim(
+                _Cut.around(x, side, crop.x, crop.width, view.width),
+                _Cut.around(y, side, crop.y, crop.height, view.height),
+            )
+        if view.colours == "auto" and _is_untagged_hd(frame):
             frame.colorspace = _BT709_MATRIX
-        layout = (frame.width, frame.height, frame.format.name)
+        layout = (frame.width, frame.height, frame.format.name, self._shares)
         if layout != self._layout:
             self._layout, self._cropper = layout, self._make_cropper(frame)
         if self._cropper is not None:
@@ -107,7 +144,7 @@ class Fitter:
         if is_hdr:
             wide_gamut = frame.color_primaries != _BT709_PRIMARIES
             picture = tone_map(picture, frame.color_trc, wide_gamut=wide_gamut)
-        fitted = np.zeros(self._shape, np.uint8)
+        fitted = np.zeros((view.height, view.width, 3), np.uint8)
         fitted[self._place] = self._orientation.apply(picture)
         return fitted
 

@@ -62,5 +62,6 @@ class Frames:
         )
         for index in indices:
             number = index if fps is None else int((middle_seconds(index, fps) + slack) * self._fps)
-            rgb = np.ascontiguousarray(self._frames[min(number, len(self._frames) - 1)])
-            yield fitter(av.VideoFrame.from_ndarray(rgb, "rgb24"))
+            number = min(number, len(self._frames) - 1)
+            rgb = np.ascontiguousarray(self._frames[number])
+            yield fitter.stored(av.VideoFrame.from_ndarray(rgb, "rgb24"), number)

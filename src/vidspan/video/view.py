@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Literal
+
+import numpy as np
 
 from vidspan.errors import InputError
 
@@ -52,6 +56,9 @@ class View:
     of format 1 were trained on. `bits` gives all 16-bit videos one depth, in place of their own.
 
     `video_fps` is the rate at which videos were recorded, whatever they state.
+
+    A view that `follows` shows a square on a subject, and black where that reaches past the crop.
+    To be read, it must be made a `Following`.
     """
 
     width: int
@@ -61,6 +68,49 @@ class View:
     colours: Colours = "auto"
     bits: int | None = None
     video_fps: float | None = None
+    follows: bool = False
+
+
+class Squares:
+    """(stored frames, 3): the centre's x and y, and the side, in pixels of the whole picture."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows = np.rint(rows).astype(np.int32)
+        self._digest = hashlib.sha256(self.rows.tobytes()).hexdigest()[:32]
+
+    def __repr__(self) -> str:
+        return f"Squares({self._digest})"
+
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Following(View):
+    """A view that follows one track of one video."""
+
+    squares: Squares
+
+
+@dataclass(frozen=True)
+class Zoom:
+    """How a model finds its subjects, and how closely it looks at them."""
+
+    side: float
+    """Of the square, as a share of the diagonal of the picture or its crop."""
+    subjects: int = 1
+    by_track: bool = False
+    """Whether it was trained on labels that name their track."""
+    keypoints: tuple[str, ...] = ()
+    """Those of the tracks that it was trained on, which new tracks must have too."""
+    background: str = field(default="", repr=False)
+    """The empty scene as a PNG in Base64, by which the subject of a short clip is found."""
+
+    def side_in(self, width: int, height: int) -> int:
+        return max(round(self.side * math.hypot(width, height)), 2)
 
 
 def as_crop(crop: CropLike) -> Crop:
