@@ -19,6 +19,7 @@ from vidspan.datasets.units import HeldOut
 from vidspan.distributed import ALONE, Processes
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Failure
+from vidspan.evaluation.steps import are_steps
 from vidspan.labels.labelled import (
     Key,
     LabelledVideo,
@@ -75,6 +76,8 @@ class Split:
     """Changes if a video is replaced, or its classes are known at other times. Since format 3."""
     looks: dict[str, str] = field(default_factory=dict)
     """The `video_look` of those whose pictures were read."""
+    one_place: bool = False
+    """Whether all videos show the same scene."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,8 @@ class Corpus:
     everything: list[LabelledVideo]
     """All usable training and validation videos, uncut."""
     looks: dict[Key, str]
+    left_alone: int = 0
+    """How many videos are of a split that is neither learnt from nor held out."""
 
     @property
     def held_out(self) -> HeldOut:
@@ -116,6 +121,7 @@ def load_corpus(
     *,
     most_folds: int | None = None,
     by: str | None = None,
+    every_split: bool = False,
     split: Split | None = None,
     fingerprint: str | None = None,
     earlier: ModelSpec | None = None,
@@ -128,7 +134,8 @@ def load_corpus(
     A `val` split is used as given, and a `settings.validation` of 0 holds out nothing. Otherwise
     there is one division at about that share, or up to `most_folds` folds that hold out everything
     once. `folds` overrules all of that and gives exactly so many; 0 gives one for each unit, up to
-    `most_folds`. What the `earlier` model has learnt is never held out.
+    `most_folds`. What the `earlier` model has learnt is never held out. With `every_split`,
+    a test split is used like the rest.
 
     An unfinished run gives its `split` and its `fingerprint`. Only the first process checks and
     splits, so what `allow` leaves out is the same for all.
@@ -137,6 +144,7 @@ def load_corpus(
         raise InputError(f"--folds must be at least 2; got {folds}.")
     clashes: list[str] = []
     listed = read_labels(data, read, classes=earlier.classes if earlier else (), warnings=clashes)
+    listed = [replace(video, split=None) for video in listed] if every_split else listed
     meant = _keys([video for video in listed if is_learnt(video)])
     if split is None:
         if by is not None:
@@ -171,7 +179,8 @@ def load_corpus(
             "The labels are not read quite as they were by the vidspan that began this run. It "
             "goes on with them as they are read now."
         )
-    return replace(corpus, failed=_with_faults(corpus.failed, listed))
+    failed = _with_faults(corpus.failed, listed)
+    return replace(corpus, failed=failed, left_alone=len(listed) - len(meant))
 
 
 def _under_present_keys(split: Split, meant: Mapping[str, LabelledVideo]) -> Split:
@@ -265,6 +274,7 @@ def _restore(
     paths = dict.fromkeys(video.path for video in everything)
     opened = track(ahead(info_of, paths, DECODERS, 4), "Opening videos", len(paths))
     infos = dict(zip(paths, opened, strict=True))
+    task = replace(task, steps=are_steps([(video, infos[video.path]) for video in everything]))
     failed = {meant[key].key: why for key, why in split.failed.items() if key in meant}
     looks = {meant[key].key: look for key, look in split.looks.items()}
     fingerprint = _fingerprint(folds[-1], infos)
@@ -342,6 +352,7 @@ def _divide(
         division.last_sentence,
         {key: _content(meant[key]) for key in usable},
         {key: looks[video.key] for key, video in usable.items() if video.key in looks},
+        len({relations.scenes[v.key] for v in keyed if v.key in relations.scenes}) == 1,
     )
 
 

@@ -54,6 +54,8 @@ class Task:
     classes: tuple[str, ...]
     kind: Kind = Kind.ONE_LABEL
     balance: bool = True
+    steps: bool = False
+    """Whether exactly one class is on at every moment of the scored time."""
 
     @classmethod
     def of(cls, videos: Sequence[LabelledVideo], balance: bool) -> Task:
