@@ -49,3 +49,11 @@ def test_a_mistyped_mark_does_not_become_a_class(lab, typo, right):
 def test_other_labels_in_brackets_are_classes(lab):
     table = f"{HEADER}a.mp4,0,9,[laugh]\na.mp4,0,9,scored\n"
     assert lab.labels("t.csv", table) == {"a.mp4": ("[laugh]", "scored")}
+
+
+def test_a_recording_that_predict_could_not_score_is_named_and_has_no_scored_time(lab):
+    study = lab.study("t.csv", "video,sex,start,end,label\na.mp4,m,1,2,dig\nb.mp4,f,,,[failed]\n")
+    (failed,) = study.observations[1].recordings
+    assert (failed.scored, failed.events, failed.columns) == ((), (), (("sex", "f"),))
+    assert study.classes == ("dig",) and "could not score b.mp4" in str(*study.faults)
+    assert lab.labels("t.csv", "video,label\na.mp4,dig\nb.mp4,[failed]\n") == {"a.mp4": ("dig",)}

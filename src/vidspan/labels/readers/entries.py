@@ -17,6 +17,8 @@ from vidspan.video.view import Crop
 
 SCORED = "[scored]"
 UNSCORED = "[unscored]"
+FAILED = "[failed]"
+"""The label in the one row of a recording that `predict` could not score."""
 
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),

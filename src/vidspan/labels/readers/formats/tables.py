@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from vidspan.errors import InputError
-from vidspan.labels.labelled import Columns, Stretch
+from vidspan.labels.labelled import Columns, Stretch, key_of
 from vidspan.labels.model import (
     ACTORS,
     OBSERVATION,
@@ -36,6 +36,7 @@ from vidspan.labels.readers.columns import (
     unit_seconds,
 )
 from vidspan.labels.readers.entries import (
+    FAILED,
     UNSCORED,
     Entry,
     as_named,
@@ -147,10 +148,13 @@ def _read_table(
             if any((row := {role: cells[index] for role, index in columns.items()}).values()):
                 with file.or_left_out():
                     others = further.of(cells)
-                    yield (
-                        row_entry(file, row, where, split, others, video=video, timed=timed),
-                        cells,
-                    )
+                    entry = row_entry(file, row, where, split, others, video=video, timed=timed)
+                    if row["label"].lower() == FAILED:
+                        name = key_of(entry.path.name, entry.arena, entry.track)
+                        file.faults.append(f"{where}: predict could not score {name}.")
+                        entry = replace(entry, label=UNSCORED)
+                    if timed or row["label"].lower() != FAILED:
+                        yield entry, cells
 
     if timed:
         if video:
