@@ -45,6 +45,12 @@ PathsFlag = Annotated[
     option("NAMES", "Besides the encoder: motion,flow (default), or flow, which is quick."),
 ]
 WeightsFlag = Annotated[Path | None, option("FILE", "Those weights, as a local file.")]
+ZoomFlag = Annotated[
+    str | None, option("WHEN", "Look closely at each subject: auto (default), on or off.")
+]
+TracksFlag = Annotated[
+    Path | None, option("DIR", "Tracks from `vidspan track`, SLEAP or DeepLabCut.")
+]
 
 
 @common.reads_labels()
@@ -53,6 +59,8 @@ def command(
     out: Annotated[Path, option("MODEL", "The folder to write the model to.")],
     span: SpanFlag = None,
     model: ModelFlag = None,
+    zoom: ZoomFlag = None,
+    tracks: TracksFlag = None,
     time: Annotated[
         str | None, option("T", "Wall-clock time for the whole command: 90s, 10m (default), 1h.")
     ] = None,

@@ -16,8 +16,8 @@ from vidspan.training.migration import migrated
 from vidspan.training.plan import Plan
 from vidspan.training.settings import Settings
 
-FREE = ("device", "precision", "workers", "compile", "int8")
-"""These concern speed and not what is learnt, so they may change when a run resumes."""
+FREE = ("device", "precision", "workers", "compile", "int8", "tracks")
+"""These concern speed or where files lie, so they may change when a run resumes."""
 
 
 @dataclass

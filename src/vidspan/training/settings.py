@@ -53,6 +53,10 @@ class Settings(BaseModel):
     paths: tuple[str, ...] | None = None
     """Those that a small model tries, besides its encoder."""
     encoder: str | None = None
+    zoom: Literal["auto", "on", "off"] = "auto"
+    """Whether a small model looks closely at each subject. With `auto`, held-out groups decide."""
+    tracks: Path | None = None
+    """A folder of tracks. Without it, the subjects are tracked where the model zooms."""
     width: Positive | None = None
     pooling: Literal["mean", "max", "logsumexp", "feature_max"] | None = None
     layout: Literal["default", "table1"] | None = None
@@ -214,7 +218,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as TOML: {error}.") from None
     values = {name.replace("-", "_").lower(): value for name, value in document.items()}
-    for name in "init", "weights":
+    for name in "init", "weights", "tracks":
         if isinstance(values.get(name), str):
             values[name] = path.parent / Path(values[name]).expanduser()
     return values
