@@ -18,6 +18,7 @@ _HOMES = {
     "audit": "auditing.run",
     "benchmark": "experiments.timing",
     "check": "training.check",
+    "convert": "study.convert",
     "create_model": "models.zoo",
     "crossval": "training.crossval",
     "demo": "experiments.demo",
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
     from vidspan.models.zoo import create_model as create_model
     from vidspan.review.serve import review as review
     from vidspan.review.suggest import suggest as suggest
+    from vidspan.study.convert import convert as convert
     from vidspan.study.summarize import summarize as summarize
     from vidspan.training.check import check as check
     from vidspan.training.crossval import crossval as crossval

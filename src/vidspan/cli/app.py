@@ -26,6 +26,7 @@ COMMANDS: dict[str, str] = {
     "predict": "predict",
     "suggest": "suggest",
     "summarize": "summarize",
+    "convert": "convert",
     "audit": "audit",
     "sweep": "sweep",
     "crossval": "crossval",

@@ -1,22 +1,31 @@
-"""Putting a table's videos that play in turn on their observation's clock."""
+"""Putting a source's videos that play in turn on their observation's clock."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from vidspan.errors import InputError
 from vidspan.labels.model import OBSERVATION, OFFSET, RATERS, SUBJECT, Observation, Video, cell
-from vidspan.labels.readers.entries import SCORED, Entry, read_mark
+from vidspan.labels.readers.entries import SCORED, Entry, FileLabels, read_mark
 from vidspan.labels.readers.times import TimeParser
 from vidspan.labels.stretches import WHOLE, shift
 
 
-def on_their_clocks(entries: Iterable[Entry]) -> Iterator[Entry]:
+def join_clocks(files: Sequence[FileLabels]) -> None:
+    """Each video may have a file of its own."""
+    if any(cell(e.columns, OFFSET) for file in files for e in file.entries if e.timed):
+        rows = [replace(e, file=number) for number, file in enumerate(files) for e in file.entries]
+        for file in files:
+            file.entries = []
+        for entry in _on_their_clocks(rows):
+            files[entry.file].entries.append(replace(entry, file=0))
+
+
+def _on_their_clocks(rows: Sequence[Entry]) -> Iterator[Entry]:
     """A row without an observation belongs to the first that its video has."""
-    rows = list(entries)
     offsets: dict[str, dict[Path, float]] = defaultdict(dict)
     firsts: dict[Path, str] = {}
     for entry in rows:

@@ -15,6 +15,7 @@ from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.readers import limits
+from vidspan.labels.readers.clocks import join_clocks
 from vidspan.labels.readers.data_frames import FRAMES_ADVICE, frame_grid
 from vidspan.labels.readers.datasets import read_files
 from vidspan.labels.readers.entries import FileLabels
@@ -23,6 +24,7 @@ from vidspan.labels.readers.options import ReadOptions
 from vidspan.labels.readers.reading import Reading
 from vidspan.labels.readers.sheets import Grid
 from vidspan.notebook import is_data_frame
+from vidspan.progress import say
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -78,7 +80,7 @@ def read_sources(data: Labels, options: ReadOptions) -> list[FileLabels]:
     reading, files, rows, empty = Reading(options, several=len(sources) > 1), [], 0, []
     names = Counter(each.name for each in sources.values() if isinstance(each, Path))
     for number, (name, source) in enumerate(sources.items()):
-        before = rows
+        before, first = rows, len(files)
         for file in read_files(source, reading):
             if isinstance(source, Path) and names[source.name] > 1 and source.is_file():
                 file.name, folder = name, name.removesuffix(source.name)
@@ -87,11 +89,21 @@ def read_sources(data: Labels, options: ReadOptions) -> list[FileLabels]:
             files.append(file)
             rows += len(file.entries) + len(file.faults)
             limits.check_limit(name, rows, limits.MAX_ROWS, "rows of labels")
+        join_clocks(files[first:])
         reading.end_source(name)
-        empty += [name] * (rows == before)
+        # A shard of `predict` that had no videos leaves a table without rows.
+        if (
+            rows == before
+            and isinstance(source, Path)
+            and source.is_file()
+            and sources.keys() - {name}
+        ):
+            say(f"{name} lists no videos.")
+        elif rows == before:
+            empty.append(name)
     reading.finish(", ".join(sources))
-    if empty:
-        raise InputError(f"{empty[0]} lists no videos. {_ADVICE}")
+    if empty or not rows:
+        raise InputError(f"{[*empty, *sources][0]} lists no videos. {_ADVICE}")
     return files
 
 

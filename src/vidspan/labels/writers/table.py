@@ -88,11 +88,8 @@ def label_rows(study: Study, name: Callable[[Path], str]) -> Iterator[dict[str, 
             key: str(getattr(recording, key) or "") for key in extra
         }
         facts = tuple(each for each in recording.columns if each[0].casefold() not in OF_EVENTS)
-        # Events of no subject in particular were scored whenever any subject was.
-        place = recording.arena, recording.track
-        siblings = (r for r in observation.recordings if (r.arena, r.track) == place)
-        has_marks = recording.subject or not any(each.subject for each in siblings)
-        marks = _marks(recording, video, study) if study.has_segments and has_marks else ()
+        is_marked = study.has_segments and has_marks(observation, recording)
+        marks = _marks(recording, video, study) if is_marked else ()
         events = ((e.label, (e.start_seconds, e.end_seconds), e.columns) for e in recording.events)
         for label, stretch, details in [*events, *marks] or [(None, WHOLE[0], ())]:
             times = () if stretch == WHOLE[0] else (round(time, 6) for time in stretch)
@@ -113,18 +110,31 @@ def _whose(
     observation: Observation, video: Video, recording: Recording, is_shared: bool
 ) -> Columns:
     """The cells that tell an observation's rows from those of any other."""
+    is_unnamed = observation.rater and not cell(recording.columns, *RATERS)
+    rater = ((RATER, observation.rater),) if is_unnamed else ()
+    return *rater, *clock_cells(observation, video, recording, is_shared)
+
+
+def clock_cells(
+    observation: Observation, video: Video, recording: Recording, is_shared: bool
+) -> Columns:
+    """`is_shared` says whether another observation of that rater has the video too."""
     if video.offset_seconds is None:
         raise InputError(
             f"{recording.origin}: the times in {video.path.name} run on from a video that is"
             " missing, so they cannot be written. Say where the videos are with --videos."
         )
-    cells = []
-    if observation.rater and not cell(recording.columns, *RATERS):
-        cells.append((RATER, observation.rater))
-    if observation.name and (is_shared or observation.videos[1:]):
-        offset = f"{video.offset_seconds:.6f}".rstrip("0").rstrip(".")
-        cells += [(OBSERVATION, observation.name), (OFFSET, offset)]
-    return tuple(cells)
+    if not (observation.name and (is_shared or observation.videos[1:])):
+        return ()
+    offset = f"{video.offset_seconds:.6f}".rstrip("0").rstrip(".")
+    return (OBSERVATION, observation.name), (OFFSET, offset)
+
+
+def has_marks(observation: Observation, recording: Recording) -> bool:
+    """Events of no subject in particular were scored whenever any subject was."""
+    place = recording.arena, recording.track
+    siblings = (each for each in observation.recordings if (each.arena, each.track) == place)
+    return bool(recording.subject) or not any(each.subject for each in siblings)
 
 
 def _marks(
@@ -142,8 +152,13 @@ def _marks(
         yield from ((SCORED, stretch, ()) for stretch in scored)
     else:
         yield from ((UNSCORED, stretch, ()) for stretch in subtract(WHOLE, scored))
+    yield from ((label, closed(stretch), cells) for label, stretch, cells in class_marks(recording))
+
+
+def class_marks(recording: Recording) -> Iterator[tuple[str, Stretch, Columns]]:
+    """Those of the scored time that does not train, or in which a class was not looked for."""
     for stretch, _ in recording.uncoded:
-        yield UNSCORED, closed(stretch), ((SOURCE, UNCODED),)
+        yield UNSCORED, stretch, ((SOURCE, UNCODED),)
     for label, times in sorted(recording.unknown.items()):
         for stretch in WHOLE if times == recording.scored else times:
-            yield f"{UNSCORED} {label}", closed(stretch), ()
+            yield f"{UNSCORED} {label}", stretch, ()

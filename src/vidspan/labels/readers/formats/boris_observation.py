@@ -13,6 +13,7 @@ from pathlib import Path
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.model import SUBJECT, Observation, Video
 from vidspan.labels.readers import limits
+from vidspan.labels.readers.details import places_in, with_uncoded
 from vidspan.labels.readers.entries import SCORED, UNSCORED, Entry
 from vidspan.labels.readers.formats.events import NO_SUBJECT, LoggedEvent
 from vidspan.labels.readers.label_file import LabelFile
@@ -83,6 +84,11 @@ class Coding:
     def subjects(self) -> set[str]:
         return {event.subject for event in self.events}
 
+    @property
+    def is_marked(self) -> bool:
+        """Whether it says itself who was watched, and when."""
+        return any(event.behaviour.lower() == SCORED for event in self.events)
+
 
 def observed_interval(start: float | None, end: float | None) -> Stretch:
     """BORIS states it without the offset, and with 0 for an open end."""
@@ -109,14 +115,17 @@ def read_codings(
     for coding in codings:
         # An observation for each focal subject says nothing of the others.
         elsewhere = {s for v in coding.observation.videos for s in in_video[v.path]}
-        present = (coding.subjects | (roles - elsewhere)) & chosen
+        present = (coding.subjects | (set() if coding.is_marked else roles - elsewhere)) & chosen
         if present or not coding.events or not elsewhere & chosen:
-            yield from _entries(coding, sorted(present), file)
+            yield from with_uncoded(_entries(coding, sorted(present), file))
 
 
 def _entries(coding: Coding, subjects: Sequence[str], file: LabelFile) -> Iterator[Entry]:
-    observation, (since, until) = coding.observation, coding.interval
-    entry = partial(Entry, observation.videos[0].path, timed=True, observation=observation)
+    (places, variables), (since, until) = places_in(coding.observation.variables), coding.interval
+    observation = replace(coding.observation, variables=variables)
+    entry = partial(
+        Entry, observation.videos[0].path, timed=True, observation=observation, **places
+    )
     for video in observation.videos:
         yield replace(entry(coding.origin), path=video.path)
     for subject in (subject for subject in subjects if subject != NO_SUBJECT):
@@ -143,8 +152,7 @@ def _uncoded(coding: Coding, file: LabelFile) -> Iterator[tuple[Stretch, str]]:
     first, last = busy[0][0], busy[-1][1]
     end = min(coding.interval[1], observation.stated_seconds or last)
     pauses = [after[0] - before[1] for before, after in pairwise(busy)]
-    is_marked = any(event.behaviour.lower() == SCORED for event in coding.events)
-    is_open = coding.interval[1] == math.inf and not is_marked
+    is_open = coding.interval[1] == math.inf and not coding.is_marked
     if is_open and coding.is_cut_short:
         yield from ((each, _OUTSIDE) for each in subtract(WHOLE, [(first, last)]))
     elif is_open and end - last > max([_LONG_SECONDS, *pauses]):

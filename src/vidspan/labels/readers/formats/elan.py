@@ -13,23 +13,37 @@ from xml.etree.ElementTree import Element
 from vidspan.errors import InputError
 from vidspan.labels.labelled import Columns, Stretch
 from vidspan.labels.model import RATER, SUBJECT, Observation, Video
+from vidspan.labels.readers.details import from_comment, places_in, with_uncoded
 from vidspan.labels.readers.entries import Entry
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import has_video_suffix, url_path
 from vidspan.labels.stretches import shift
+
+LABELS, COMMENTS, VARIABLES = "vidspan labels", "vidspan comments", "vidspan variables of "
+"""In a file from `convert`: two types of tier, and the name of each tier's property."""
 
 _MILLISECONDS = re.compile(r"-?[0-9]{1,15}")
 
 
 def find(file: LabelFile) -> Iterator[Entry] | None:
     if file.xml is not None and file.xml.tag == "ANNOTATION_DOCUMENT":
-        return _read(file.xml, file)
+        return with_uncoded(_read(file.xml, file))
     return None
 
 
 def _read(root: Element, file: LabelFile) -> Iterator[Entry]:
-    tiers = {tier.get("TIER_ID", ""): tier for tier in root.iterfind("TIER") if len(tier)}
-    chosen = file.choose_tiers(tiers, "tier")
+    commenting, ours = (
+        root.findall(f"TIER[@LINGUISTIC_TYPE_REF='{n}']") for n in (COMMENTS, LABELS)
+    )
+    comments = {
+        each.get("ANNOTATION_REF"): from_comment(each.findtext("ANNOTATION_VALUE", ""))
+        for tier in commenting
+        for each in tier.iterfind("ANNOTATION/*")
+    }
+    filled = (t for t in root.iterfind("TIER") if t in ours or (len(t) and t not in commenting))
+    tiers = {tier.get("TIER_ID", ""): tier for tier in filled}
+    chosen = file.choose_tiers(tiers, "tier", merge=len(ours) == len(tiers))
+    stated = {each.get("NAME"): each.text or "" for each in root.iterfind("HEADER/PROPERTY")}
     if not chosen:
         file.note("Left out, with nothing on the tiers to read", file.path)
         return
@@ -42,8 +56,11 @@ def _read(root: Element, file: LabelFile) -> Iterator[Entry]:
     times, people = _times(root, tiers, file.path), _people({n: tiers[n] for n in sorted(chosen)})
     values = root.iterfind("CONTROLLED_VOCABULARY/*")
     file.listed[""] = [(each.findtext("CVE_VALUE") or each.text or "").strip() for each in values]
-    for name, tier in tiers.items():
-        for annotation in tier.iterfind("ANNOTATION/*") if name in chosen else ():
+    for name, tier in (each for each in tiers.items() if each[0] in chosen):
+        places, columns = places_in(from_comment(stated.get(VARIABLES + name, "")) or people[name])
+        if tier in ours:
+            yield views[0][0](f"{file.name}, tier {name}", columns=columns, **places)
+        for annotation in tier.iterfind("ANNOTATION/*"):
             key = annotation.get("ANNOTATION_ID", "")
             where = f"{file.name}, tier {name}, annotation {key}"
             if not (label := annotation.findtext("ANNOTATION_VALUE", "").strip()):
@@ -51,8 +68,11 @@ def _read(root: Element, file: LabelFile) -> Iterator[Entry]:
             elif key not in times:
                 file.faults.append(f"{where}: it has no time. Align it in ELAN.")
             else:
+                (start, end), cells = times[key], (*columns, *comments.get(key, ()))
+                is_point = tier in ours and round(end - start, 3) == 0.001
                 for entry, zero in views:
-                    yield entry(where, label, *shift([times[key]], zero), columns=people[name])
+                    (stretch,) = shift([(start, start if is_point else end)], zero)
+                    yield entry(where, label, stretch, columns=cells, is_point=is_point, **places)
 
 
 def _people(tiers: dict[str, Element]) -> dict[str, Columns]:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from vidspan.labels.labelled import Stretch
-from vidspan.labels.model import COMMENT, MODIFIERS, SUBJECT
+from vidspan.labels.model import MODIFIERS, SUBJECT
 from vidspan.labels.names import fold
+from vidspan.labels.readers.details import from_comment
 from vidspan.labels.readers.entries import Entry
 from vidspan.labels.readers.text import PartError
 
@@ -39,8 +40,9 @@ class LoggedEvent:
     def entry(self, make: Callable[..., Entry], stretch: Stretch) -> Entry:
         """`make` is `Entry`, with the video filled in."""
         subject = "" if self.subject == NO_SUBJECT else self.subject
-        cells = (SUBJECT, subject), (MODIFIERS, "|".join(self.modifiers)), (COMMENT, self.comment)
-        columns, is_point = tuple(each for each in cells if each[1]), self.kind == "POINT"
+        cells = (SUBJECT, subject), (MODIFIERS, "|".join(self.modifiers))
+        columns = (*(each for each in cells if each[1]), *from_comment(self.comment))
+        is_point = self.start == self.end
         return make(self.origin, self.behaviour, stretch, columns=columns, is_point=is_point)
 
 

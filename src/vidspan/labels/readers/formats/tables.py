@@ -15,12 +15,7 @@ from vidspan.labels.model import (
     OF_EVENTS,
     OFFSET,
     RATERS,
-    SOURCE,
-    UNCODED,
-    cell,
 )
-from vidspan.labels.names import fold
-from vidspan.labels.readers.clocks import on_their_clocks
 from vidspan.labels.readers.column_option import RESERVED
 from vidspan.labels.readers.columns import (
     ignored_columns,
@@ -35,6 +30,7 @@ from vidspan.labels.readers.columns import (
     stated_unit,
     unit_seconds,
 )
+from vidspan.labels.readers.details import with_uncoded
 from vidspan.labels.readers.entries import (
     FAILED,
     UNSCORED,
@@ -159,9 +155,7 @@ def _read_table(
     if timed:
         if video:
             yield Entry(video, file.name, timed=True, split=split)
-        entries = _with_uncoded(_Segments(file, table, columns).entries(rows()))
-        has_clocks = {OBSERVATION, OFFSET} <= {*map(str.casefold, table.header)}
-        yield from on_their_clocks(entries) if has_clocks else entries
+        yield from with_uncoded(_Segments(file, table, columns).entries(rows()))
         return
     counts: Counter[tuple[Path, object, str | None]] = Counter()
     for entry, _ in rows():
@@ -171,16 +165,6 @@ def _read_table(
         yield entry
     if not file.columns.no_times:
         check_whole_video_labels(file, counts)
-
-
-def _with_uncoded(entries: Iterable[Entry]) -> Iterator[Entry]:
-    reason = f"Time whose {SOURCE} is {UNCODED!r} is not used to train or evaluate"
-    for entry in entries:
-        if fold(entry.label or "") == UNSCORED and fold(cell(entry.columns, SOURCE)) == UNCODED:
-            columns = tuple(each for each in entry.columns if each[0].casefold() != SOURCE)
-            yield replace(entry, label=None, stretch=None, columns=columns)
-            entry = replace(entry, columns=columns, uncoded=reason)
-        yield entry
 
 
 def _columns(file: LabelFile, table: Table, *, is_named: bool) -> dict[str, int]:
