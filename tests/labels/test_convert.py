@@ -119,7 +119,7 @@ def test_no_annotations_of_a_tier_overlap(filmed):
         aligned = tier.iter("ALIGNABLE_ANNOTATION")
         times = [slots[each.get(f"TIME_SLOT_REF{n}")] for each in aligned for n in (1, 2)]
         assert times == sorted(times)
-    assert len(slots) == 2 * len([*root.iter("ALIGNABLE_ANNOTATION")]) == 16
+    assert len(slots) == 2 * len([*root.iter("ALIGNABLE_ANNOTATION")]) == 10
 
 
 def test_the_command_names_what_it_leaves_out_and_keeps_its_input(filmed, cli):
@@ -143,6 +143,8 @@ def test_a_missing_video_is_named_where_its_length_is_needed(lab):
     with pytest.raises(vidspan.InputError, match=r"gone\.mp4.*--videos"):
         vidspan.convert(table, lab.root / "o.boris")
     assert not (lab.root / "o.boris").exists()
+    vidspan.convert(table, lab.root / "o.eaf")
+    assert lab.segments("o.eaf") == {"gone.mp4": [(1, 2, "dig")]}
 
 
 @FORMATS

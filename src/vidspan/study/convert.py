@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,16 +13,16 @@ from typing import TYPE_CHECKING
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.labelled import key_of
-from vidspan.labels.model import Event, Recording, Study, Video
+from vidspan.labels.model import Event, Study, Video
 from vidspan.labels.notes import Notes
 from vidspan.labels.readers import Labels, ReadOptions, read_study
-from vidspan.labels.readers.entries import UNSCORED
+from vidspan.labels.readers.entries import SCORED, UNSCORED
 from vidspan.labels.readers.label_file import seconds_of
 from vidspan.labels.readers.sources import find_sources
-from vidspan.labels.stretches import intersect
+from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.labels.writers.boris import write_boris
 from vidspan.labels.writers.elan import write_elan
-from vidspan.labels.writers.stated import facts_of, statements
+from vidspan.labels.writers.stated import facts_of, no_length, statements
 from vidspan.labels.writers.table import clock_cells, label_rows, write_table
 from vidspan.notebook import Row, Tabular
 from vidspan.outputs import ResultFolder
@@ -52,7 +53,9 @@ class Converted(Tabular):
 
         rows = []
         for video, recording in (pair for o in self.study.observations for pair in o.by_video()):
-            whole, segments = [(0.0, _seconds(video, recording, self.study))], defaultdict(list)
+            ends = (each.end_seconds for each in recording.events if each.end_seconds < math.inf)
+            whole = [(0.0, _seconds(video, self.study) or max(ends, default=0.0))]
+            segments = defaultdict(list)
             for event in recording.events:
                 segments[event.label] += [
                     (event.start_seconds, min(event.end_seconds, whole[0][1]))
@@ -116,7 +119,10 @@ def _elan_files(study: Study, out: Path) -> dict[Path, partial[None]]:
     for observation in study.observations:
         for video, recording in observation.by_video():
             clock = clock_cells(observation, video, recording, is_shared=False)
-            said = statements(observation, recording, _seconds(video, recording, study))
+            said = statements(observation, recording, _seconds(video, study) or math.inf)
+            said = [each for each in said if each.label != SCORED or recording.scored != WHOLE]
+            if any(each.end_seconds == math.inf for each in said):
+                raise no_length(video, recording)
             videos[video.path].append(((*facts_of(observation, recording), *clock), said))
     files, stems = {}, Counter[str]()
     for path, recordings in videos.items():
@@ -127,10 +133,5 @@ def _elan_files(study: Study, out: Path) -> dict[Path, partial[None]]:
     return files
 
 
-def _seconds(video: Video, recording: Recording, study: Study) -> float:
-    if seconds := seconds_of(video.path, study.video_fps) or video.stated_seconds:
-        return seconds
-    raise InputError(
-        f"{recording.origin}: the length of {video.path} is needed, but it is missing or"
-        " unreadable. Say where the videos are with --videos."
-    )
+def _seconds(video: Video, study: Study) -> float | None:
+    return seconds_of(video.path, study.video_fps) or video.stated_seconds

@@ -9,14 +9,13 @@ from itertools import count, zip_longest
 from pathlib import Path
 from typing import Any
 
-from vidspan.errors import InputError
 from vidspan.files import write_json
 from vidspan.labels.labelled import Columns
 from vidspan.labels.model import ACTORS, MODIFIERS, Event, Observation, Recording, Study, cell
 from vidspan.labels.notes import Notes
 from vidspan.labels.readers.details import as_comment
 from vidspan.labels.readers.label_file import info_of
-from vidspan.labels.writers.stated import facts_of, statements
+from vidspan.labels.writers.stated import facts_of, no_length, statements
 from vidspan.labels.writers.table import video_name
 
 _PLAYERS = 8
@@ -85,11 +84,9 @@ def _observed(
             info_of(video.path, study.video_fps),
             video_name(video.path, project, climb=True),
         )
-        if not (seconds := video.stated_seconds or (info and info.seconds)):
-            raise InputError(
-                f"{recordings[0].origin}: BORIS needs the length of {video.path}, which is missing"
-                " or unreadable. Say where the videos are with --videos."
-            )
+        alone = None if observation.videos[1:] else observation.stated_seconds
+        if not (seconds := video.stated_seconds or (info and info.seconds) or alone):
+            raise no_length(video, recordings[0])
         lengths[name], rates[name] = round(seconds, 3), round(info.fps, 3) if info else 0
     facts = [facts_of(observation, each) for each in recordings]
     shared = [pair for pair in facts[0] if all(pair in each for each in facts)]

@@ -5,8 +5,18 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from vidspan.errors import InputError
 from vidspan.labels.labelled import Columns
-from vidspan.labels.model import OF_EVENTS, RATER, RATERS, Event, Observation, Recording, cell
+from vidspan.labels.model import (
+    OF_EVENTS,
+    RATER,
+    RATERS,
+    Event,
+    Observation,
+    Recording,
+    Video,
+    cell,
+)
 from vidspan.labels.readers.details import PLACES
 from vidspan.labels.readers.entries import SCORED, UNSCORED
 from vidspan.labels.stretches import WHOLE, intersect
@@ -19,6 +29,13 @@ def facts_of(observation: Observation, recording: Recording) -> Columns:
     facts += [(RATER, "" if cell(recording.columns, *RATERS) else observation.rater)]
     facts += [(name, str(getattr(recording, field) or "")) for name, field in PLACES.items()]
     return tuple(each for each in facts if each[1])
+
+
+def no_length(video: Video, recording: Recording) -> InputError:
+    return InputError(
+        f"{recording.origin}: this format needs the length of {video.path}, which is missing or"
+        " unreadable. Say where the videos are with --videos."
+    )
 
 
 def statements(observation: Observation, recording: Recording, seconds: float) -> list[Event]:
