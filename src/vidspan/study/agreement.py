@@ -20,7 +20,7 @@ from vidspan.labels.notes import Notes
 from vidspan.labels.stretches import intersect, total_seconds, union
 from vidspan.notebook import Row, Tabular
 from vidspan.study.pairing import same_videos
-from vidspan.study.tracks import Track, segments_by_class
+from vidspan.study.trials import PLACES, Trial, segments_by_class
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +37,7 @@ COLUMNS = (
 class Agreement(Tabular):
     rows: list[dict[str, Any]]
     """For each pair of sources, a row for each class and one for the mean of `[all]`."""
-    _shared: Sequence[Mapping[str, Track]] = field(repr=False)
+    _shared: Sequence[Mapping[str, Trial]] = field(repr=False)
     _classes: Sequence[str] = field(repr=False)
 
     def plot(self) -> Figure:
@@ -45,7 +45,7 @@ class Agreement(Tabular):
         from vidspan.plots.ethogram import EthogramRow, ethogram
 
         units = [(next(iter(unit.values())).name, unit) for unit in self._shared]
-        rows = [(name, source, track) for name, unit in units for source, track in unit.items()]
+        rows = [(name, source, trial) for name, unit in units for source, trial in unit.items()]
         drawn = [EthogramRow(a, b, each.scored, each.segments, each.unknown) for a, b, each in rows]
         return ethogram(drawn, self._classes)
 
@@ -54,7 +54,7 @@ class Agreement(Tabular):
 
 
 def agree(
-    sources: Mapping[str, Sequence[Track]],
+    sources: Mapping[str, Sequence[Trial]],
     classes: Sequence[str],
     point_seconds: float,
     notes: Notes,
@@ -90,28 +90,29 @@ def agree(
 
 
 def _units(
-    sources: Mapping[str, Sequence[Track]], notes: Notes
-) -> Iterator[dict[str, list[Track]]]:
-    """Each arena or subject that all sources have, with each source's tracks of it."""
-    leading = {track.path for track in next(iter(sources.values()))}
-    videos: defaultdict[object, dict[str, list[Track]]] = defaultdict(dict)
-    for source, tracks in sources.items():
-        same = same_videos((track.path for track in tracks), leading, notes)
-        for track in tracks:
-            videos[same.get(track.path, track.path)].setdefault(source, []).append(track)
+    sources: Mapping[str, Sequence[Trial]], notes: Notes
+) -> Iterator[dict[str, list[Trial]]]:
+    """Each arena or subject that all sources have, with each source's trials of it."""
+    leading = {trial.path for trial in next(iter(sources.values()))}
+    videos: defaultdict[object, dict[str, list[Trial]]] = defaultdict(dict)
+    for source, trials in sources.items():
+        same = same_videos((trial.path for trial in trials), leading, notes)
+        for trial in trials:
+            videos[same.get(trial.path, trial.path)].setdefault(source, []).append(trial)
     for video in videos.values():
         columns = _telling_columns([*video.values()])
-        units: defaultdict[object, dict[str, list[Track]]] = defaultdict(dict)
-        for source, tracks in video.items():
-            for track in tracks:
-                key = tuple(fold(track.values.get(column, "")) for column in columns)
-                units[key].setdefault(source, []).append(track)
+        units: defaultdict[object, dict[str, list[Trial]]] = defaultdict(dict)
+        for source, trials in video.items():
+            for trial in trials:
+                key = tuple(fold(trial.values.get(column, "")) for column in columns)
+                units[key].setdefault(source, []).append(trial)
         for unit in units.values():
             name = next(iter(unit.values()))[0].name
             if len(unit) < len(sources):
                 notes.add("Not compared, since not every source has it", name)
-            elif any(len({t.values.get("arena") for t in side}) > 1 for side in unit.values()):
-                notes.add("Not compared, since not every source says which arena it means", name)
+            elif any(len({t.place for t in side}) > 1 for side in unit.values()):
+                text = "Not compared, since not every source says which arena or track it means"
+                notes.add(text, name)
             else:
                 subjects = {fold(t.values.get(SUBJECT, "")) for o in unit.values() for t in o}
                 if len(subjects - {""}) > 1:
@@ -119,57 +120,57 @@ def _units(
                 yield unit
 
 
-def _telling_columns(sources: Sequence[Sequence[Track]]) -> list[str]:
-    """Those that every source has for a video. The subject counts only where arenas do not do."""
+def _telling_columns(sources: Sequence[Sequence[Trial]]) -> list[str]:
+    """Those that every source has for a video. The subject counts only where places do not do."""
 
     def is_stated(column: str) -> bool:
-        return all(any(column in track.values for track in side) for side in sources)
+        return all(any(column in trial.values for trial in side) for side in sources)
 
-    columns = ["arena"] if is_stated("arena") else []
-    distinct = (len({t.values.get("arena") for t in side}) if columns else 1 for side in sources)
+    columns = [*filter(is_stated, PLACES)]
+    distinct = (len({(*map(t.values.get, columns),) for t in side}) for side in sources)
     if is_stated(SUBJECT) and sum(distinct) < sum(map(len, sources)):
         columns.append(SUBJECT)
     return columns
 
 
 def _common(
-    unit: Mapping[str, Sequence[Track]], point_seconds: float, notes: Notes
-) -> dict[str, Track]:
-    """One track for each source. Its subjects are merged where another source has none."""
+    unit: Mapping[str, Sequence[Trial]], point_seconds: float, notes: Notes
+) -> dict[str, Trial]:
+    """One trial for each source. Its subjects are merged where another source has none."""
 
-    def scored(track: Track) -> tuple[Stretch, ...]:
-        *before, (start, end) = track.scored
-        return (*before, (start, math.inf if track.is_open else end))
+    def scored(trial: Trial) -> tuple[Stretch, ...]:
+        *before, (start, end) = trial.scored
+        return (*before, (start, math.inf if trial.is_open else end))
 
-    every = [track for tracks in unit.values() for track in tracks]
+    every = [trial for trials in unit.values() for trial in trials]
     half = point_seconds / 2
-    last = max(track.scored[-1][1] for track in every)
+    last = max(trial.scored[-1][1] for trial in every)
     common = union([(0.0, last)])
-    for tracks in unit.values():
+    for trials in unit.values():
         # One subject may have been observed several times in a video.
         subjects: dict[object, list[Stretch]] = defaultdict(list)
-        for track in tracks:
-            subjects[track.values.get(SUBJECT)] += scored(track)
+        for trial in trials:
+            subjects[trial.values.get(SUBJECT)] += scored(trial)
         common = reduce(intersect, subjects.values(), common)
     if not common:
         notes.add("Not compared, since the sources scored different times", every[0].name)
         return {}
     joined, unknown = {}, {}
-    for label in {label for track in every for label in track.unknown}:
-        unknown[label] = union(each for track in every for each in track.unknown.get(label, ()))
-    for source, tracks in unit.items():
+    for label in {label for trial in every for label in trial.unknown}:
+        unknown[label] = union(each for trial in every for each in trial.unknown.get(label, ()))
+    for source, trials in unit.items():
         segments = (
             Segment(start, end, label) if end > start else Segment(start - half, end + half, label)
-            for track in tracks
-            for label, stretches in track.segments.items()
+            for trial in trials
+            for label, stretches in trial.segments.items()
             for start, end in stretches
         )
-        track = replace(tracks[0], scored=common, unknown=unknown)
-        joined[source] = replace(track, segments=segments_by_class(segments, track))
+        trial = replace(trials[0], scored=common, unknown=unknown)
+        joined[source] = replace(trial, segments=segments_by_class(segments, trial))
     return joined
 
 
-def _counts(first: Track, second: Track, label: str) -> tuple[float, ...]:
+def _counts(first: Trial, second: Trial, label: str) -> tuple[float, ...]:
     """The last seven of `COLUMNS`."""
     one, other = first.segments.get(label, ()), second.segments.get(label, ())
     *seconds, scored = (

@@ -14,7 +14,7 @@ from vidspan.labels.model import OBSERVATION, RATER, SUBJECT
 from vidspan.plots import Plot, short_names
 from vidspan.plots.ethogram import commonest, time_unit
 from vidspan.study.table import FIGURES, MEASURES, Budgets
-from vidspan.study.tracks import Track
+from vidspan.study.trials import PLACES, Trial
 
 _MAX_PANELS, _PANELS_A_ROW, _MAX_GROUPS, _MAX_NAMED, _MAX_MARKED = 12, 4, 30, 16, 40
 
@@ -33,7 +33,7 @@ def group_columns(budgets: Budgets) -> list[str]:
         if any(len({*map(_subject, members)}) > 1 for members in budgets.groups([column]).values())
     ]
     if len(shared) > 1 and "video" in budgets.by:
-        shared = [column for column in shared if column != "arena"]
+        shared = [column for column in shared if column not in PLACES]
     columns = shared or by or [SUBJECT if SUBJECT in budgets.by else "video"]
     return columns + [RATER] * (RATER in by and RATER not in columns)
 
@@ -41,13 +41,13 @@ def group_columns(budgets: Budgets) -> list[str]:
 def group_plot(budgets: Budgets, measure: str | None) -> Plot:
     columns = group_columns(budgets)
     groups = list(budgets.groups(columns).items())
-    classes = commonest(budgets.classes, [each.segments for each in budgets.tracks], _MAX_PANELS)
+    classes = commonest(budgets.classes, [each.segments for each in budgets.trials], _MAX_PANELS)
     rows: defaultdict[str, dict[str, dict[object, list[dict[str, Any]]]]] = defaultdict(dict)
     names = short_names([", ".join(v or "(none)" for v in key) for key, _ in groups[:_MAX_GROUPS]])
-    for name, (_, tracks) in zip(names, groups, strict=False):
+    for name, (_, trials) in zip(names, groups, strict=False):
         subjects = defaultdict(list)
-        for track in tracks:
-            subjects[_subject(track)].append(track)
+        for trial in trials:
+            subjects[_subject(trial)].append(trial)
         for subject, members in subjects.items():
             for figures in budgets.figures(members):
                 row = dict(zip(FIGURES, figures, strict=True))
@@ -90,17 +90,17 @@ def group_plot(budgets: Budgets, measure: str | None) -> Plot:
     return figure
 
 
-def _subject(track: Track) -> object:
-    """A subject's name, or what stands for a track without one."""
-    return track.values.get(SUBJECT) or (track.path, track.values.get("arena"))
+def _subject(trial: Trial) -> object:
+    """A subject's name, or what stands for a trial without one."""
+    return trial.values.get(SUBJECT) or (trial.path, trial.place)
 
 
 def _usual_measure(budgets: Budgets, label: str) -> str:
     """Point events take no time, and a video of unknown length allows no share."""
-    segments = [each for track in budgets.tracks for each in track.segments.get(label, ())]
+    segments = [each for trial in budgets.trials for each in trial.segments.get(label, ())]
     if segments and all(start == end for start, end in segments):
         return "count"
-    return "total_seconds" if any(track.is_open for track in budgets.tracks) else "share"
+    return "total_seconds" if any(trial.is_open for trial in budgets.trials) else "share"
 
 
 def _curve(rows: Sequence[Mapping[str, Any]], measure: str, budgets: Budgets) -> np.ndarray:

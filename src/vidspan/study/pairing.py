@@ -15,7 +15,7 @@ from vidspan.labels.notes import Notes
 from vidspan.labels.readers.entries import as_named
 from vidspan.labels.readers.locate import has_video_suffix
 from vidspan.labels.stretches import shift, subtract
-from vidspan.study.tracks import values_in
+from vidspan.study.trials import values_in
 
 
 def same_videos(paths: Iterable[Path], others: Iterable[Path], notes: Notes) -> dict[Path, Path]:
@@ -57,7 +57,7 @@ def _sizes(paths: Iterable[Path]) -> set[int]:
 def join_recordings(
     observations: Sequence[Observation], table: Sequence[LabelledVideo], notes: Notes, name: str
 ) -> list[Observation]:
-    """The labels with the arena, columns and scored time of their rows in a recordings table."""
+    """The labels with the place, columns and scored time of their rows in a recordings table."""
     paths = Counter(video.path for each in observations for video in each.videos)
     same = same_videos(paths, (row.path for row in table), notes)
     rows_of = defaultdict(list)
@@ -66,11 +66,12 @@ def join_recordings(
     animals = defaultdict(set)
     for each in observations:
         for recording in each.recordings:
-            animals[each.videos[0].path, recording.arena].add(recording.subject)
+            animals[each.videos[0].path, recording.arena, recording.track].add(recording.subject)
     joined, used = [], set()
     for observation in observations:
         is_shared = any(
-            len(animals[observation.videos[0].path, r.arena]) > 1 for r in observation.recordings
+            len(animals[observation.videos[0].path, r.arena, r.track]) > 1
+            for r in observation.recordings
         )
         # The table's path may lead to the video where that of another machine does not.
         videos = tuple(replace(v, path=same.get(v.path, v.path)) for v in observation.videos)
@@ -84,7 +85,7 @@ def join_recordings(
                 count += len(rows)
                 if rows[1:]:
                     text = "Several rows of the recordings table fit these labels"
-                    notes.add(f"{text} (give the labels an arena or a subject)", where)
+                    notes.add(f"{text} (give the labels an arena, track or subject)", where)
                 elif rows:
                     used.add(id(rows[0]))
                     recording = _with_row(recording, rows[0], observation, notes)
@@ -95,9 +96,10 @@ def join_recordings(
     for number, observation in enumerate(joined):
         # Only the table knows of an animal that did nothing beside one that did something.
         first = observation.recordings[0]
-        if paths[observations[number].videos[0].path] == 1 and first.subject and not first.arena:
+        is_named = first.subject or first.track
+        if paths[observations[number].videos[0].path] == 1 and is_named and not first.arena:
             for row in rows_of[observation.videos[0].path]:
-                if id(row) not in used and values_in(row).get(SUBJECT):
+                if id(row) not in used and (row.track or values_in(row).get(SUBJECT)):
                     used.add(id(row))
                     acting = observations[number].recordings[0]
                     idle = Recording(row.origin, (), acting.scored, columns=observation.variables)
@@ -123,11 +125,14 @@ def _fitting(
     recording: Recording, rows: Sequence[LabelledVideo], is_shared: bool
 ) -> list[LabelledVideo]:
     rows = [row for row in rows if _agree(recording.arena, row.arena)]
+    rows = [row for row in rows if _agree(recording.track, row.track)]
     if len(rows) < 2 and not is_shared:
         return rows
-    # BORIS knows no arenas, so its subjects may be named after them.
+    # BORIS knows no arenas or tracks, so its subjects may be named after them.
     subject = recording.subject
-    exact = [row for row in rows if subject and row.arena and _agree(subject, row.arena)]
+    exact = [
+        r for r in rows if subject and fold(subject) in {fold(r.arena or ""), fold(r.track or "")}
+    ]
     return exact or [row for row in rows if _agree(subject, values_in(row).get(SUBJECT))]
 
 
@@ -151,6 +156,7 @@ def _with_row(
     return replace(
         recording,
         arena=row.arena or recording.arena,
+        track=row.track or recording.track,
         group=row.group or (None if "group" in new else recording.group),
         split=row.split or (None if "split" in new else recording.split),
         scored=scored,

@@ -43,13 +43,15 @@ class Summary(Tabular):
         from vidspan.study.group_plot import group_columns
 
         columns = [
-            name for name in group_columns(self._budgets) if name not in ("video", "subject")
+            name
+            for name in group_columns(self._budgets)
+            if name not in ("video", "subject", "track")
         ]
         groups = self._budgets.groups(columns).items()
-        rows = [(", ".join(key), track.name, track) for key, members in groups for track in members]
-        if len({track.path.name for *_, track in rows}) < len({track.path for *_, track in rows}):
+        rows = [(", ".join(key), trial.name, trial) for key, members in groups for trial in members]
+        if len({trial.path.name for *_, trial in rows}) < len({trial.path for *_, trial in rows}):
             rows = [
-                (group, f"{track.path.parent.name}/{name}", track) for group, name, track in rows
+                (group, f"{trial.path.parent.name}/{name}", trial) for group, name, trial in rows
             ]
         drawn = [EthogramRow(a, b, each.scored, each.segments, each.unknown) for a, b, each in rows]
         return ethogram(drawn, self._budgets.classes, self._budgets.known)

@@ -31,7 +31,7 @@ from vidspan.study.agreement import COLUMNS, agree
 from vidspan.study.pairing import join_recordings
 from vidspan.study.result import Summary
 from vidspan.study.table import Budgets, check_measure, choose_columns
-from vidspan.study.tracks import Track, make_tracks, outside_its_videos
+from vidspan.study.trials import Trial, make_trials
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,7 +82,7 @@ def summarize(
 
     notes, said, faults = Notes(), list[str](), list[object]()
     observations: dict[str, Sequence[Observation]] = {}
-    compared: dict[str, list[Track]] = {}
+    compared: dict[str, list[Trial]] = {}
     rows = None
     if recordings is not None:
         # The other options say how to read the labels.
@@ -101,36 +101,38 @@ def summarize(
                 " start and an end. `predict --segments FILE.csv` writes those."
             )
         known = [*dict.fromkeys([*known, *sorted(study.classes, key=natural)])]
-        late = {each: outside_its_videos(each, read.video_fps) for each in study.observations}
-        found = [each for each, fault in late.items() if not fault]
+        found = study.observations
         said += study.notes
-        faults += [*study.faults, *filter(None, late.values())]
+        faults += study.faults
         observations[source_name] = (
             found if rows is None else join_recordings(found, rows, notes, source_name)
         )
         if others or agreement is not None:
             for rater, parts in _by_rater_and_video(observations[source_name]).items():
                 title = f"{source_name} ({rater})" if rater else source_name
-                compared[title] = make_tracks(
+                compared[title] = make_trials(
                     parts,
                     _place(source),
                     merge_gap,
                     read.video_fps,
                     Notes() if source_name == name else notes,
+                    faults,
                 )
-    tracks = make_tracks(observations[name], _place(labels), merge_gap, read.video_fps, notes)
+    trials = make_trials(
+        observations[name], _place(labels), merge_gap, read.video_fps, notes, faults
+    )
     failed = [*dict.fromkeys(map(str, faults))]
     for fault in failed:
         progress.say(f"Failed: {fault}")
-    if not tracks:
+    if not trials:
         raise InputError(" ".join([f"{name} has no scored time.", *failed[:1], *notes.sentences()]))
     if len(compared) == 1:
         raise InputError("--agreement needs other labels of the same videos. Add --compare LABELS.")
 
     classes = _classes(known, chosen, notes)
-    tracks = [track.from_start() for track in tracks] if from_start else tracks
+    trials = [trial.from_start() for trial in trials] if from_start else trials
     budgets = Budgets(
-        tracks, classes, *choose_columns(observations[name], tracks, by), bin_seconds, known
+        trials, classes, *choose_columns(observations[name], trials, by), bin_seconds, known
     )
     _check_groups(budgets, by, notes)
     agreed = agree(compared, classes, read.point_seconds, notes) if compared else None
@@ -214,17 +216,17 @@ def _classes(found: list[str], chosen: list[str], notes: Notes) -> list[str]:
 
 
 def _check_groups(budgets: Budgets, by: Sequence[str], notes: Notes) -> None:
-    for track in budgets.tracks if by else ():
-        for column in (c for c in budgets.by if c not in track.values and c != RATER):
+    for trial in budgets.trials if by else ():
+        for column in (c for c in budgets.by if c not in trial.values and c != RATER):
             text = f"Put in a group with an empty {budgets.headers[column]}, for lack of a value"
-            notes.add(text, f"{track.name} ({track.origin})")
+            notes.add(text, f"{trial.name} ({trial.origin})")
     if by and RATER in budgets.by and RATER not in map(fold, by):
         text = (
             "Some videos were scored more than once, so each rater or observation has its own rows"
         )
         notes.add(text, "--rater NAME keeps one")
     width, classes = budgets.bin_seconds, len(budgets.classes)
-    seconds = [total_seconds(track.scored) for track in budgets.tracks]
+    seconds = [total_seconds(trial.scored) for trial in budgets.trials]
     if sum(max(each / width, 1) if width else 1 for each in seconds) * classes > _MAX_ROWS:
         bins = f" in bins of {width:g} s" if width else ""
         raise InputError(

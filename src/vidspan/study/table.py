@@ -1,4 +1,4 @@
-"""The tidy table: a row for each group of tracks, bin and class."""
+"""The tidy table: a row for each group of trials, bin and class."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from vidspan.inference.results.summary import SummaryRow, time_budget
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.model import OF_EVENTS, RATER, Observation
 from vidspan.labels.names import fold, natural
-from vidspan.study.tracks import UNFAMILIAR, Track, values_in
+from vidspan.study.trials import PLACES, UNFAMILIAR, Trial, values_in
 
 FIGURES = (
     *("bin_start", "bin_end", "label", "total_seconds", "count", "mean_seconds", "first_seconds"),
@@ -35,7 +35,7 @@ _NOT_REPEATED = ("crop", "score", "split", *OF_EVENTS, UNFAMILIAR)
 class Budgets:
     """Columns go by their names in lower case."""
 
-    tracks: Sequence[Track]
+    trials: Sequence[Trial]
     classes: Sequence[str]
     by: Sequence[str]
     headers: dict[str, str]
@@ -44,10 +44,10 @@ class Budgets:
     known: Sequence[str] = ()
     """All classes, whose colours must not depend on which are shown."""
 
-    def groups(self, by: Sequence[str]) -> dict[tuple[str, ...], list[Track]]:
+    def groups(self, by: Sequence[str]) -> dict[tuple[str, ...], list[Trial]]:
         groups = defaultdict(list)
-        for track in self.tracks:
-            groups[tuple(track.values.get(column, "") for column in by)].append(track)
+        for trial in self.trials:
+            groups[tuple(trial.values.get(column, "") for column in by)].append(trial)
         return {key: groups[key] for key in sorted(groups, key=lambda key: [*map(natural, key)])}
 
     def table(self) -> tuple[list[str], list[dict[str, Any]]]:
@@ -63,43 +63,43 @@ class Budgets:
         ]
         header = [*map(self.headers.__getitem__, self.by), *FIGURES]
         header += map(self.headers.__getitem__, further)
-        is_judged = UNFAMILIAR not in header and any(UNFAMILIAR in t.values for t in self.tracks)
+        is_judged = UNFAMILIAR not in header and any(UNFAMILIAR in t.values for t in self.trials)
         header += [UNFAMILIAR] * is_judged
         rows = []
-        for key, tracks in groups.items():
-            last: list[object] = [tracks[0].values.get(column, "") for column in further]
-            verdicts = {track.values.get(UNFAMILIAR, "").casefold() for track in tracks} - {""}
+        for key, trials in groups.items():
+            last: list[object] = [trials[0].values.get(column, "") for column in further]
+            verdicts = {trial.values.get(UNFAMILIAR, "").casefold() for trial in trials} - {""}
             last += ["true" in verdicts if verdicts else None] * is_judged
-            for figures in self.figures(tracks):
+            for figures in self.figures(trials):
                 rows.append(dict(zip(header, (*key, *figures, *last), strict=True)))
         return header, rows
 
-    def figures(self, tracks: Sequence[Track]) -> Iterator[tuple[Any, ...]]:
-        """The `FIGURES` of tracks together: times and counts add up, and the first onset holds."""
+    def figures(self, trials: Sequence[Trial]) -> Iterator[tuple[Any, ...]]:
+        """The `FIGURES` of trials together: times and counts add up, and the first onset holds."""
         sums: defaultdict[tuple[float, int], _Sum] = defaultdict(_Sum)
         places = {label: number for number, label in enumerate(self.classes)}
-        paths = {track.path for track in tracks}
-        for track in (track for track in tracks if track.same_scene_as not in paths):
+        paths = {trial.path for trial in trials}
+        for trial in (trial for trial in trials if trial.same_scene_as not in paths):
             alike: dict[tuple[Stretch, ...], list[str]] = defaultdict(list)
             for label in self.classes:
-                alike[track.unknown.get(label, ())].append(label)
+                alike[trial.unknown.get(label, ())].append(label)
             for labels in alike.values():
-                scored = track.scored_for(labels[0])
-                for row in time_budget(track.segments, labels, scored, self.bin_seconds):
+                scored = trial.scored_for(labels[0])
+                for row in time_budget(trial.segments, labels, scored, self.bin_seconds):
                     key = row.bin_start if self.bin_seconds else 0.0, places[row.label]
-                    sums[key].add(row, track.is_open and row.bin_end >= track.scored[-1][1])
+                    sums[key].add(row, trial.is_open and row.bin_end >= trial.scored[-1][1])
         return (sums[key].figures() for key in sorted(sums))
 
 
 def choose_columns(
-    observations: Sequence[Observation], tracks: Sequence[Track], by: Sequence[str]
+    observations: Sequence[Observation], trials: Sequence[Trial], by: Sequence[str]
 ) -> tuple[list[str], dict[str, str]]:
-    """`Budgets.by` and `Budgets.headers`. By default every track is a group of its own."""
+    """`Budgets.by` and `Budgets.headers`. By default every trial is a group of its own."""
     recordings = [recording for each in observations for recording in each.recordings]
-    names = {"video": "video"} | ({"arena": "arena"} if any(r.arena for r in recordings) else {})
+    names = {"video": "video"} | {p: p for p in PLACES if any(getattr(r, p) for r in recordings)}
     varying = {name.casefold(): name for each in recordings for name in each.varying_columns}
     spelt = {name.casefold(): name for each in recordings for name, _ in each.columns} | varying
-    names |= {key: spelt.get(key, key) for track in tracks for key in track.values} | varying
+    names |= {key: spelt.get(key, key) for trial in trials for key in trial.values} | varying
     keys = {fold(key): key for key in names}
     for name in (name for name in by if fold(name) not in keys):
         error = unknown("--by column", name, names.values())
@@ -110,7 +110,7 @@ def choose_columns(
         for video, recording in product(observation.videos, observation.recordings):
             values = values_in(recording)
             group = (values.get(key) for key in chosen)
-            raters[video.path, recording.arena, *group].add(observation.rater)
+            raters[video.path, recording.arena, recording.track, *group].add(observation.rater)
     # Two raters saw the same segments, which must never be added up.
     if chosen and RATER not in chosen and any(len(names) > 1 for names in raters.values()):
         chosen.append(RATER)
@@ -129,16 +129,16 @@ def check_measure(measure: str | None) -> None:
 
 
 class _Sum:
-    __slots__ = ("begun", "is_open", "present", "row", "scored", "total", "tracks")
+    __slots__ = ("begun", "is_open", "present", "row", "scored", "total", "trials")
     row: SummaryRow
 
     def __init__(self) -> None:
         self.total = self.scored = 0.0
-        self.begun = self.present = self.tracks = 0
+        self.begun = self.present = self.trials = 0
         self.is_open = False
 
     def add(self, row: SummaryRow, is_open: bool) -> None:
-        if self.tracks:
+        if self.trials:
             old = self.row
             row = row._replace(
                 bin_start=min(old.bin_start, row.bin_start),
@@ -151,7 +151,7 @@ class _Sum:
         self.scored += row.scored_seconds
         self.begun += row.begun
         self.present += row.present
-        self.tracks += 1
+        self.trials += 1
         self.is_open |= is_open
 
     def figures(self) -> tuple[Any, ...]:
@@ -160,7 +160,7 @@ class _Sum:
         mean = round(total / self.present, 6) if self.present else None
         share = round(total / scored, 6) if scored else None
         first = *row[:3], total, self.begun, mean, row.first_seconds
-        return (*first, row.latency_seconds, self.present, scored, share, self.tracks)
+        return (*first, row.latency_seconds, self.present, scored, share, self.trials)
 
 
 def _earlier(first: float | None, second: float | None) -> float | None:

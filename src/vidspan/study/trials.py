@@ -16,20 +16,22 @@ from vidspan.labels.stretches import intersect, reaches, shift, subtract, union
 from vidspan.labels.writers.table import video_name
 
 UNFAMILIAR = "unfamiliar"
+PLACES = ("arena", "track")
+"""The columns that tell apart the recordings of one video."""
 # Programs differ by less on a video's length, and a coder by less on the time of a scan.
 _SLACK_SECONDS = 1.0
 _HAIR_SECONDS = 1e-8
 
 
 @dataclass(frozen=True)
-class Track:
-    """One subject or arena of an observation, as one rater scored it."""
+class Trial:
+    """One subject, arena or track of an observation, as one rater scored it."""
 
     path: Path
     """Of its first video."""
     origin: str
     values: dict[str, str]
-    """By the column's name in lower case, with `video` and `arena`."""
+    """By the column's name in lower case, with `video`, `arena` and `track`."""
     scored: tuple[Stretch, ...]
     segments: SegmentTimes
     is_open: bool = False
@@ -39,14 +41,18 @@ class Track:
     same_scene_as: Path | None = None
 
     @property
+    def place(self) -> tuple[str | None, ...]:
+        return tuple(map(self.values.get, PLACES))
+
+    @property
     def name(self) -> str:
-        parts = self.path.name, *map(self.values.get, ("arena", SUBJECT, RATER))
+        parts = self.path.name, *self.place, *map(self.values.get, (SUBJECT, RATER))
         return " ".join(dict.fromkeys(filter(None, parts)))
 
     def scored_for(self, label: str) -> tuple[Stretch, ...]:
         return subtract(self.scored, self.unknown[label]) if label in self.unknown else self.scored
 
-    def from_start(self) -> Track:
+    def from_start(self) -> Trial:
         """On a clock that starts with the scored time."""
         zero = self.scored[0][0]
         return replace(
@@ -59,37 +65,32 @@ class Track:
 
 def values_in(recording: Recording | LabelledVideo) -> dict[str, str]:
     values = {name.casefold(): value for name, value in recording.columns if value}
-    fields = {name: getattr(recording, name) for name in ("arena", "group", "split", "crop")}
+    fields = {name: getattr(recording, name) for name in (*PLACES, "group", "split", "crop")}
     # A variable called `group` is the user's treatment, whatever validation keeps together.
     return {name: str(value) for name, value in fields.items() if value} | values
 
 
-def outside_its_videos(observation: Observation, video_fps: float | None) -> str:
-    """The fault of one whose events all come after the end, for which zeros would be wrong."""
-    events = [event for each in observation.recordings for event in each.events]
-    end = max((end for _, end in _filmed(observation, video_fps)), default=math.inf)
-    if not events or any(event.start_seconds <= end for event in events):
-        return ""
-    return (
-        f"{events[0].origin}: every event of {observation.videos[0].path.name} comes after its end"
-        f" at {end:g} s. Are the times in another unit, or has a spreadsheet taken minutes for"
-        " hours?"
-    )
-
-
-def make_tracks(
+def make_trials(
     observations: Sequence[Observation],
     table: Path,
     merge_gap: float,
     video_fps: float | None,
     notes: Notes,
-) -> list[Track]:
-    """Videos are named as a table at `table` would name them."""
-    tracks = []
+    faults: list[object],
+) -> list[Trial]:
+    """Videos are named as a table at `table` would name them. Adds to `faults`."""
+    trials = []
     for observation in sorted(observations, key=lambda each: each.videos[0].path.parts):
         path, filmed = observation.videos[0].path, union(_filmed(observation, video_fps))
-        ends = (event.end_seconds for each in observation.recordings for event in each.events)
-        last = max(ends, default=0.0)
+        coded = [event for each in observation.recordings for event in each.events]
+        if coded and filmed and all(event.start_seconds > filmed[-1][1] for event in coded):
+            faults.append(
+                f"{coded[0].origin}: every event of {path.name} comes after its end at"
+                f" {filmed[-1][1]:g} s. Are the times in another unit, or has a spreadsheet taken"
+                " minutes for hours?"
+            )
+            continue
+        last = max((event.end_seconds for event in coded), default=0.0)
         names = {"video": video_name(path, table)}
         names |= {OBSERVATION: observation.name, RATER: observation.rater}
         for recording in observation.recordings:
@@ -98,8 +99,8 @@ def make_tracks(
             if UNFAMILIAR in map(str.casefold, recording.varying_columns):
                 values[UNFAMILIAR] = "true"
             scored = intersect(recording.scored, filmed)
-            track = Track(path, recording.origin, values, scored, {}, False, recording.unknown)
-            where = f"{track.name} ({recording.origin})"
+            trial = Trial(path, recording.origin, values, scored, {}, False, recording.unknown)
+            where = f"{trial.name} ({recording.origin})"
             if not scored:
                 notes.add("Left out, with no scored time", where)
                 continue
@@ -111,14 +112,14 @@ def make_tracks(
                     where,
                 )
                 scored = (*scored[:-1], (scored[-1][0], max(scored[-1][0], last)))
-                track = replace(track, scored=scored, is_open=True)
+                trial = replace(trial, scored=scored, is_open=True)
             events = _as_scans(recording.events, observation.scan_seconds, notes, where)
-            segments = segments_by_class(events, track, merge_gap)
-            tracks.append(
-                replace(track, segments=segments, same_scene_as=observation.same_scene_as)
+            segments = segments_by_class(events, trial, merge_gap)
+            trials.append(
+                replace(trial, segments=segments, same_scene_as=observation.same_scene_as)
             )
-            _note_doubts(observation, recording, tracks[-1], notes)
-    return tracks
+            _note_doubts(observation, recording, trials[-1], notes)
+    return trials
 
 
 def _filmed(observation: Observation, video_fps: float | None) -> Iterator[Stretch]:
@@ -146,32 +147,32 @@ def _as_scans(
 
 
 def segments_by_class(
-    events: Iterable[Segment], track: Track, merge_gap: float = 0.0
+    events: Iterable[Segment], trial: Trial, merge_gap: float = 0.0
 ) -> SegmentTimes:
     by_label: dict[str, list[Segment]] = {}
     for event in events:
         by_label.setdefault(event.label, []).append(event)
-    each = (scored_segments(by_label[name], track.scored_for(name), merge_gap) for name in by_label)
+    each = (scored_segments(by_label[name], trial.scored_for(name), merge_gap) for name in by_label)
     return {label: segments for found in each for label, segments in found.items()}
 
 
 def _note_doubts(
-    observation: Observation, recording: Recording, track: Track, notes: Notes
+    observation: Observation, recording: Recording, trial: Trial, notes: Notes
 ) -> None:
-    where = f"{track.name} ({recording.origin})"
+    where = f"{trial.name} ({recording.origin})"
     if not recording.events:
         notes.add("Nothing happened, or nothing was coded, so the figures are zero", where)
     elif not observation.scan_seconds and any(end == math.inf for (_, end), _ in recording.uncoded):
         text = "Counted to the end of the video, although the coding may have stopped before it"
         notes.add(f"{text} (BORIS's time interval, or `end` in --recordings, says where)", where)
-    if track.values.get(UNFAMILIAR, "").casefold() == "true":
+    if trial.values.get(UNFAMILIAR, "").casefold() == "true":
         notes.add("Unlike the videos that the model learnt from, so its bouts may be wrong", where)
     ends: dict[str, float] = {}
     joins = {video.offset_seconds for video in observation.videos[1:]}
     for one in recording.events:
         start, end = one.start_seconds, one.end_seconds
         if not reaches(
-            track.scored, math.nextafter(start, -math.inf), math.nextafter(end, math.inf)
+            trial.scored, math.nextafter(start, -math.inf), math.nextafter(end, math.inf)
         ):
             notes.add("Left out, outside the video or its scored time", one.origin)
         elif start <= ends.get(one.label, -math.inf) and start not in joins:
