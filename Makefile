@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test browser lint smoke install
+.PHONY: demo test browser lint smoke windows install
 
 demo: $(INSTALLED)
 	$(BIN)/vidspan demo --out demo
@@ -23,6 +23,9 @@ lint: $(INSTALLED)
 smoke:
 	.ci/smoke newest
 	.ci/smoke lowest
+
+windows: $(INSTALLED)
+	.ci/windows
 
 install: $(INSTALLED)
 

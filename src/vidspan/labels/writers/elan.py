@@ -75,7 +75,7 @@ def write_elan(
     SubElement(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=LABELS, TIME_ALIGNABLE="true")
     tied = {"CONSTRAINTS": "Symbolic_Association", "TIME_ALIGNABLE": "false"}
     SubElement(root, "LINGUISTIC_TYPE", tied, LINGUISTIC_TYPE_ID=COMMENTS)
-    SubElement(root, "CONSTRAINT", STEREOTYPE=tied["CONSTRAINTS"])
+    SubElement(root, "CONSTRAINT", STEREOTYPE=tied["CONSTRAINTS"], DESCRIPTION="One to one")
     indent(root)
     if found := _NOT_IN_XML.search(text := tostring(root, "unicode")):
         raise InputError(f"The labels of {video.name} hold {found[0]!r}, which ELAN cannot store.")
