@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import IO, Any, TypeVar, cast
 
 from rich.console import Console
 from rich.progress import track as _track
 
 T = TypeVar("T")
+Listener = Callable[[str, float | None], None]
 
 # Also the marks that reverse the rest of a line, and the bytes of a name that is not UTF-8.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -53,6 +55,8 @@ class _Console(Console):
 
 console = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _speaker, _quiet = "", False
+listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+"""Is told, in place of the terminal, each sentence or each bar's share. It may raise to cancel."""
 
 
 def printable(text: object) -> str:
@@ -78,11 +82,13 @@ def quiet() -> Iterator[None]:
 
 
 def shows_bars() -> bool:
-    return console.is_terminal and not _speaker and not _quiet
+    return console.is_terminal and not (_speaker or _quiet or listener.get())
 
 
 def say(text: str) -> None:
-    if not _quiet:
+    if tell := listener.get():
+        tell(text, None)
+    elif not _quiet:
         console.print(printable(text if _speaker in text else f"{_speaker}: {text}"))
 
 
@@ -91,9 +97,13 @@ def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
     if shows_bars():
         yield from _track(items, description, total=total, console=console, transient=True)
         return
-    last = time.monotonic()
+    last, tell = time.monotonic(), listener.get()
+    if tell:
+        tell(description, 0.0)
     for done, item in enumerate(items, 1):
         yield item
-        if time.monotonic() - last > _LOG_SECONDS:
+        if tell:
+            tell(description, done / max(total, done))
+        elif time.monotonic() - last > _LOG_SECONDS:
             say(f"{description}: {done} of {total}")
             last = time.monotonic()
