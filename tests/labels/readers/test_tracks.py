@@ -6,7 +6,7 @@ from vidspan.labels.writers.table import write_table
 TABLE = """video,Track,sex,start,end,label
 a.mp4,0,m,1,2,sing
 a.mp4,1,f,1,4,walk
-a.mp4,0,m,5,6,walk
+a.mp4,0.0,m,5,6,walk
 a.mp4,,,0,9,[scored]
 """
 

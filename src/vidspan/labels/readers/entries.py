@@ -122,6 +122,11 @@ def as_named(name: str) -> str:
     return unicodedata.normalize("NFC", unescape_bytes(name))
 
 
+def track_name(cell: str) -> str | None:
+    """One empty cell makes pandas write the track 1 as `1.0`."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", as_named(cell)) or None
+
+
 def standard_split(name: str) -> str | None:
     """`train`, `val` or `test`, for any of their usual spellings."""
     plain = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")

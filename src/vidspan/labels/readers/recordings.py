@@ -22,7 +22,7 @@ from vidspan.labels.readers.columns import (
     words,
 )
 from vidspan.labels.readers.data_frames import frame_grid
-from vidspan.labels.readers.entries import as_named
+from vidspan.labels.readers.entries import as_named, track_name
 from vidspan.labels.readers.formats.tables import chosen_sheets
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import absolute
@@ -111,7 +111,7 @@ class _Rows:
         columns = tuple(
             (name, as_named(cells[index])) for index, name in self._user_columns.items()
         )
-        arena, track = (as_named(given.get(role, "")) or None for role in ("arena", "track"))
+        arena, track = as_named(given.get("arena", "")) or None, track_name(given.get("track", ""))
         row = LabelledVideo(
             self._file.path, (), origin=where, columns=columns, arena=arena, track=track
         )

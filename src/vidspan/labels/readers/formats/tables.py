@@ -39,6 +39,7 @@ from vidspan.labels.readers.entries import (
     read_mark,
     split_name,
     standard_split,
+    track_name,
 )
 from vidspan.labels.readers.label_file import LabelFile, left_out
 from vidspan.labels.readers.locate import has_video_suffix
@@ -244,7 +245,7 @@ def row_entry(
         crop=_crop(row.get("crop", ""), where),
         columns=further,
         arena=as_named(row.get("arena", "")) or None,
-        track=as_named(row.get("track", "")) or None,
+        track=track_name(row.get("track", "")),
     )
 
 
