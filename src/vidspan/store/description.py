@@ -165,7 +165,9 @@ def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
         f"a class name must have 1 to {MAX_LABEL_CHARACTERS:,} characters",
     )
 
-    yield from reading_rules(spec.view, spec.sampler, spec.clip_seconds)
+    for view in spec.view, *map(spec.view_of, spec.views):
+        yield from reading_rules(view, spec.sampler, spec.clip_seconds)
+        yield bool(spec.zoom) or not view.follows, "a view that follows a subject needs zoom"
     yield min(spec.std) > 0, "std must be above 0"
 
     rules = spec.segment_rules

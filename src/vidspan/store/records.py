@@ -11,7 +11,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from vidspan.store.sweep_record import Score, SweepRecord
 
 HeldOut = Literal["given", "groups", "scenes", "stretches", "videos"]
-_FEW = Field(max_length=12)
+_FEW = Field(max_length=16)
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,11 @@ class Estimate:
     high: Score
     """With `low`, a 95% interval over the groups, scenes or videos."""
     held_out: HeldOut
+    low_here: Score | None = None
+    high_here: Score | None = None
+    """A 95% interval for more videos of the very groups that were held out."""
+    per_class: dict[str, Score] = field(default_factory=dict)
+    """The same measure of each class, so that a test of fewer classes can be compared."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,8 @@ class TrainingRecord:
     sweep: SweepRecord | None = None
     order: dict[str, float] | None = None
     """The held-out `score` with the order of segments, and that `without`."""
+    reordered: dict[str, float] | None = None
+    """The held-out `score` as recorded, and that with the steps `reordered`."""
     int8: dict[str, Any] | None = None
 
     trained_on: list[str] = field(default_factory=list)

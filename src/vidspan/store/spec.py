@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import base64
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
 from vidspan.store.records import TrainingRecord
 from vidspan.video.sampling import Sampler
-from vidspan.video.view import View
+from vidspan.video.view import Fit, View, Zoom
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class SegmentRules:
     min_seconds: float = 0.0
     exclusive: bool = False
     """Whether only the strongest class may be on at any moment."""
+    steps: bool = False
+    """Whether exactly one class is on at every moment: the strongest, whatever the thresholds.
+
+    A run shorter than `min_seconds` then goes to the step before it.
+    """
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,16 @@ class Reference:
 
 
 @dataclass(frozen=True)
+class Picture:
+    """How a part's view differs from its model's."""
+
+    width: int
+    height: int
+    fit: Fit = "pad"
+    follows: bool = False
+
+
+@dataclass(frozen=True)
 class ModelSpec:
     classes: tuple[str, ...]
     view: View
@@ -100,3 +116,16 @@ class ModelSpec:
     familiarity: dict[str, Reference] = field(default_factory=dict)
     """By the kind of description. Empty where the model cannot tell an unfamiliar video."""
     order: Order | None = None
+    zoom: Zoom | None = None
+    """How it follows subjects, if any of its parts does."""
+    views: dict[str, Picture] = field(default_factory=dict)
+    """By the part's name. A part that is not here reads `view`."""
+
+    def view_of(self, part: str) -> View:
+        return replace(self.view, **vars(self.views[part])) if part in self.views else self.view
+
+    def with_views(self, views: Mapping[str, View]) -> ModelSpec:
+        """In which these parts read pictures of these sizes."""
+        pictures = {n: Picture(v.width, v.height, v.fit, v.follows) for n, v in views.items()}
+        usual = Picture(self.view.width, self.view.height, self.view.fit, self.view.follows)
+        return replace(self, views={n: p for n, p in (self.views | pictures).items() if p != usual})

@@ -41,10 +41,10 @@ class StaticBias(_Interval):
 
 
 class SweepRecord(_Checked):
-    metric: Literal["top1", "balanced_top1", "map", "frame_map"]
+    metric: Literal["top1", "balanced_top1", "map", "frame_map", "frame_accuracy"]
     chance: Score
     fps: Annotated[float, Field(gt=1e-6)] | None = None
-    spans: Annotated[list[SpanRow], Field(min_length=1, max_length=12)]
+    spans: Annotated[list[SpanRow], Field(min_length=1, max_length=16)]
     recommended: _Span
     static_bias: StaticBias | None = None
     sentences: _Lines = []
