@@ -114,3 +114,20 @@ def test_work_goes_on_where_nothing_can_be_locked(tmp_path, monkeypatch, number)
         write_text(tmp_path / "a.txt", "done")
     assert (tmp_path / "a.txt").read_text() == "done"
     assert not (tmp_path / "lock").read_bytes()
+
+
+def test_a_file_that_is_open_for_a_moment_is_replaced_all_the_same(tmp_path, monkeypatch):
+    refusals, replace = [PermissionError(errno.EACCES, "Access is denied")] * 2, Path.replace
+
+    def as_on_windows(path, target):
+        if refusals:
+            raise refusals.pop()
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    monkeypatch.setattr("vidspan.files._BUSY_WAITS_SECONDS", (0, 0))
+    write_json(tmp_path / "a.json", 1)
+    refusals += [PermissionError(errno.EACCES, "Access is denied")] * 3
+    with pytest.raises(PermissionError, match=r"close it there.*a\.json"):
+        write_json(tmp_path / "a.json", 2)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["1\n"]

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import tempfile
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -26,6 +27,7 @@ _INNER_FORMULA = re.compile(r"(?<=[;\t])'*[=+\-@]")
 # A dose of -5 or a day -1 is no formula, and an apostrophe would spoil its column for statistics.
 _NEGATIVE_NUMBER = re.compile(r"-(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+_BUSY_WAITS_SECONDS = (0.002, 0.01, 0.04, 0.15, 0.3, 0.5)
 
 
 @contextmanager
@@ -40,7 +42,21 @@ def replacing(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
         if durable:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
+        move_over(partial, target)
+
+
+def move_over(partial: Path, target: Path) -> None:
+    """Windows replaces no file that is open, as a reader or virus scanner has it for a moment."""
+    for seconds in _BUSY_WAITS_SECONDS:
+        with suppress(PermissionError):
+            partial.replace(target)
+            return
+        time.sleep(seconds)
+    try:
         partial.replace(target)
+    except PermissionError as error:
+        advice = "If another program has it open, close it there and run the command again"
+        raise PermissionError(error.errno, f"{error.strerror}. {advice}", str(target)) from error
 
 
 @contextmanager
@@ -116,7 +132,8 @@ def unescape_cell(text: str) -> str:
 
 def csv_row(row: Sequence[object]) -> list[object]:
     """Cells ready for `csv.writer`: text and paths are escaped, numbers stay numbers."""
-    return [escape_cell(str(cell)) if isinstance(cell, str | Path) else cell for cell in row]
+    spelt = (str(cell).lower() if isinstance(cell, bool) else cell for cell in row)
+    return [escape_cell(str(cell)) if isinstance(cell, str | Path) else cell for cell in spelt]
 
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

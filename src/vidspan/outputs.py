@@ -12,16 +12,15 @@ import hashlib
 import json
 import math
 import os
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidspan.errors import InputError
-from vidspan.files import PathLike, locked, partial_file, partials_in, write_json
+from vidspan.files import PathLike, locked, move_over, partial_file, partials_in, write_json
 from vidspan.progress import say
 from vidspan.wording import listed
 
@@ -41,12 +40,19 @@ def was_written(path: Path) -> bool:
     return _record(path).exists()
 
 
+def contents_of(path: Path, kind: str) -> Any:
+    """What its `write` said that a result holds. None if it is no such result, or was edited."""
+    return _Found.at(Path(os.path.realpath(path)), kind).contents
+
+
 def check_writable(folder: Path) -> None:
     """Before the work rather than after it, and without creating the folder."""
     records = folder.absolute() / RECORDS
     try:
         nearest = next(path for path in (records, *records.parents) if os.path.lexists(path))
-        tempfile.TemporaryFile(dir=nearest).close()
+        # On Windows, `tempfile` takes a refusal for a name in use, and tries billions of others.
+        with partial_file(records, nearest) as trial:
+            trial.touch()
     except OSError as error:
         raise InputError(
             f"Results cannot be written in {folder}: {error.strerror}. Give another --out or name."
@@ -81,7 +87,10 @@ class ResultFile:
         self._target = Path(os.path.realpath(path))
         self.folder = self._target.parent
         check_writable(self.folder)
-        self._found = _Found.at(self._target, kind)
+        self._lock = _record(self._target).with_suffix(".lock")
+        # Another run may be between writing the record and the file.
+        with locked(self._lock, math.inf) if self._lock.exists() else nullcontext():
+            self._found = _Found.at(self._target, kind)
         if self._found.objection and not overwrite:
             raise InputError(f"{path} {self._found.objection}. {advice}")
 
@@ -94,7 +103,7 @@ class ResultFile:
     def updating(self, *, despite_edits: bool) -> Iterator[None]:
         """Keeps other runs out while the file is read, and written again with more in it."""
         (self.folder / RECORDS).mkdir(parents=True, exist_ok=True)
-        with locked(_record(self._target).with_suffix(".lock"), math.inf):
+        with locked(self._lock, math.inf):
             self._look_again(despite_edits)
             yield
 
@@ -125,7 +134,7 @@ class ResultFile:
             # A kill may come before the file is replaced, so both versions count as ours.
             record = {"sha256": new, "replaced": None if old == new else old, "kind": self._kind}
             write_json(_record(self._target), record | {"recipe": recipe, "contents": contents})
-            partial.replace(self._target)
+            move_over(partial, self._target)
         self._found = _Found(new, "", True, recipe, contents)
 
     def _look_again(self, despite_edits: bool) -> None:
@@ -224,12 +233,12 @@ class ResultFolder:
         self._files[name].write(fill)
 
 
-def clear_abandoned(folder: Path) -> None:
+def clear_abandoned(folder: Path, outdated: Iterable[Path] = ()) -> None:
     """Remove what killed runs left half written. A recent file may belong to a run still going."""
-    for partial in partials_in(folder / RECORDS):
+    for path in (*partials_in(folder / RECORDS), *outdated):
         with suppress(OSError):
-            if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
-                partial.unlink()
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
 
 
 def head(path: Path) -> bytes:

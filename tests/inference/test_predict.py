@@ -167,6 +167,13 @@ def test_the_models_rules_hold_unless_options_replace_them(model, videos, scored
     assert scored == [2.4]
 
 
+def test_a_threshold_and_smoothing_can_be_given(cli, model, videos):
+    cli("predict", model, videos[0], "--segments=out.csv", "--threshold=0.6", "--smooth=0.3")
+    timeline = vidspan.load(model).timeline(videos[0])
+    expected = plain(find_segments(timeline, SegmentRules((0.6,) * 3, 0.3), 2.4))
+    assert [(float(r["start"]), float(r["end"]), r["label"]) for r in rows("out.csv")] == expected
+
+
 def test_the_summary_is_divided_into_bins(cli, model, videos):
     cli("predict", model, videos[0], "--summary", "summary.csv", "--bin-seconds", 1)
     bins = [(float(row["bin_start"]), float(row["bin_end"])) for row in rows("summary.csv")]
@@ -194,7 +201,9 @@ def test_broken_files_are_named_and_the_rest_go_on(cli, model, videos):
     for name in "0-empty", "a-text", "a-cut", "missing.mp4", "nothing", "take.braw", "5 of 8":
         assert name in done.err
     assert "._a" not in done.err
-    assert names("out.csv") == [video.as_posix() for video in videos]
+    failed = {Path(row["video"]).stem for row in rows("out.csv") if row["label"] == "[failed]"}
+    assert failed == {"missing", "0-empty", "a-text", "a-cut"}
+    assert {*names("out.csv")} > {video.as_posix() for video in videos}
 
 
 def test_with_no_readable_video_the_input_is_bad(cli, model):
@@ -425,6 +434,8 @@ def test_the_same_footage_at_other_rates_gives_the_same_segments(model, footage,
         ("--bin-seconds 5", "Add --summary"),
         ("--summary s.csv --bin-seconds 0", "--bin-seconds must be"),
         ("--min-seconds nan", "--min-seconds must be"),
+        ("--smooth -1", "--smooth must be"),
+        ("--threshold 50", "--threshold must be"),
         ("--segments s.csv --summary ./s.csv", "Two results"),
         ("--segments videos/a.mp4 --overwrite", "writes a table"),
         ("--timeline videos", "not an ordinary file"),

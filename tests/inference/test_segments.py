@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidspan.inference.segments import find_segments
+from vidspan.inference.segments import find_segments, with_options
 from vidspan.inference.timeline import Timeline
 from vidspan.store.spec import SegmentRules
 
@@ -85,3 +85,45 @@ def test_any_chunks_give_the_segments_of_a_naive_loop(seed, edges, smoothing, ex
     assert [one.score for one in found] == pytest.approx([np.mean(seen[one]) for one in found])
     if exclusive:
         assert all(one.end_seconds <= after.start_seconds for one, after in pairwise(found))
+
+
+@pytest.mark.parametrize(
+    ("leads", "wanted"),
+    [
+        ("aaabaaa", [(0, 7, "a")]),
+        ("aaabccc", [(0, 4, "a"), (4, 7, "c")]),
+        ("bcaaacccb", [(0, 5, "a"), (5, 9, "c")]),
+        ("abbca", [(0, 5, "b")]),
+    ],
+)
+def test_a_short_lead_goes_to_the_step_before_it(leads, wanted):
+    scores = timeline(*([0.25 * (each == name) for each in leads] for name in "abc"))
+    found = find_segments(scores, SegmentRules(min_seconds=2.5, exclusive=True, steps=True))
+    assert spans(found) == wanted and {one.score for one in found} == {0.25}
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(0, 10**6),
+    st.lists(st.integers(0, 40), max_size=12),
+    st.sampled_from([0, 0.45]),
+    st.sampled_from([0, 0.15, 0.5, 9]),
+    st.sampled_from([[(0, 4)], [(0.3, 1.02), (1.51, 1.52), (2, 3.7)]]),
+)
+def test_steps_fill_the_scored_time_in_any_chunks(seed, edges, smoothing, least, scored):
+    whole = timeline(*np.random.default_rng(seed).random((3, 40)), step=0.1)
+    rules = SegmentRules((0.9,) * 3, smoothing, least, exclusive=True, steps=True)
+    found = find_segments(cut(whole, edges), rules, 4, scored)
+    assert spans(found) == spans(find_segments(whole, rules, 4, scored))
+    for start, end in scored:
+        steps = [one for one in spans(found) if start <= one[0] < end]
+        assert (steps[0][0], steps[-1][1]) == (start, end)
+        assert all(one[1] == after[0] and one[2] != after[2] for one, after in pairwise(steps))
+        assert min(one[1] - one[0] for one in steps) >= min(least, end - start) - 1e-9
+
+
+def test_thresholds_and_overlaps_are_not_steps():
+    rules = SegmentRules(exclusive=True, steps=True)
+    assert with_options(rules, 1, True, 2) == SegmentRules((), 2, 1, True, steps=True)
+    assert with_options(rules, None, None, None, [0.3]) == SegmentRules((0.3,), exclusive=True)
+    assert with_options(rules, None, False) == SegmentRules()

@@ -54,6 +54,12 @@ def command(
         Path | None,
         option("DIR", "Draw each timeline. For one video, also FILE.png, .svg or .pdf."),
     ] = None,
+    threshold: Annotated[
+        float | None, option("P", "A class is on from this score. Default: the model's own.")
+    ] = None,
+    smooth: Annotated[
+        float | None, option("SECONDS", "Average scores over this long. Default: the model's own.")
+    ] = None,
     min_seconds: Annotated[
         float | None, option("N", "Drop shorter segments. Default: the model's own.")
     ] = None,
@@ -75,6 +81,9 @@ def command(
     one_arena: common.OneArenaFlag = False,
     *,
     read: common.Reading,
+    shard: Annotated[
+        str | None, option("I/N", "Take the I-th of N parts of about equal length, from 1.")
+    ] = None,
     follow: Annotated[
         bool, switch("--follow", "Read a video while it is written, and print each start and end.")
     ] = False,
@@ -111,11 +120,8 @@ def command(
     if result.failed:
         if result.predictions and not follow:
             count = sum(len(lines.splitlines()) for lines in result.failed.values())
-            what = "arenas" if any(answer.arena for answer in result.predictions) else "videos"
-            common.say(
-                f"{count} of {count + len(result.predictions)} {what} failed, as named above."
-            )
-        raise typer.Exit(1 if result.predictions else 2)
+            common.say(f"{count} of {count + len(result.predictions)} failed, as named above.")
+        raise typer.Exit(1 if result.predictions or shard else 2)
 
 
 class _Events:
@@ -126,7 +132,7 @@ class _Events:
         self._video: Path | None = None
 
     def show(self, event: Event) -> None:
-        user_columns = {"arena": event.arena, **event.columns}
+        user_columns = {"arena": event.arena, "track": event.track, **event.columns}
         if self._as_json:
             times = {"start": event.start_seconds, "end": event.end_seconds}
             found = {"event": event.kind, "label": event.label, **times, "score": event.score}
@@ -149,33 +155,24 @@ class _Events:
 
 def _document(answer: Prediction) -> dict[str, object]:
     keys = "label", "scores", "labels", "unsure", "unfamiliar"
-    user_columns = {
-        "arena": answer.arena,
-        "crop": answer.crop and str(answer.crop),
-        **answer.columns,
-    }
-    return {"video": answer.video, **user_columns, **{key: getattr(answer, key) for key in keys}}
+    place = {"video": answer.video, **answer.facts, "crop": answer.crop and str(answer.crop)}
+    return place | {key: getattr(answer, key) for key in keys}
 
 
 def _show(result: PredictResult) -> None:
-    rows = []
-    user_columns = dict.fromkeys(
-        ["arena"] if any(answer.arena for answer in result.predictions) else []
+    rows, answers = [], result.predictions
+    facts = {name: None for answer in answers for name, value in answer.facts.items() if value}
+    counts = Counter(
+        (v, one.arena, one.track) for v, all_ in result.segments.items() for one in all_
     )
-    user_columns |= {name: None for answer in result.predictions for name in answer.columns}
-    counts = Counter((video, one.arena) for video, all_ in result.segments.items() for one in all_)
-    for answer in result.predictions:
+    for answer in answers:
         labels = some_names(answer.labels, _LABELS_SHOWN)
-        found = [counts[answer.video, answer.arena]] if result.segments else []
+        found = [counts[answer.video, answer.arena, answer.track]] if result.segments else []
         mark = ", ".join(word for word in ("unsure", "unfamiliar") if getattr(answer, word))
-        cells = [
-            {"arena": answer.arena, **answer.columns}.get(name) or None for name in user_columns
-        ]
+        cells = [answer.facts.get(name) or None for name in facts]
         score = answer.scores[answer.label]
         rows.append([answer.video, *cells, labels or None, score, *found, mark])
-    show_table(
-        ["video", *user_columns, "label", "score", *["segments"] * bool(result.segments), ""], rows
-    )
+    show_table(["video", *facts, "label", "score", *["segments"] * bool(result.segments), ""], rows)
     if count := sum(bool(answer.unfamiliar) for answer in result.predictions):
         show(
             f"\nUnfamiliar: {count} of {len(rows)}. Such a video looks less like the training "

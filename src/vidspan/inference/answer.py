@@ -42,21 +42,31 @@ class Prediction(Tabular):
     """The one that was asked for, if any."""
     columns: dict[str, str] = field(default_factory=dict)
     """The user's own columns of a recordings table."""
+    track: str | None = None
+    """The name of the subject that the answer is about, if the model tells subjects apart."""
 
     def of(self, row: LabelledVideo) -> Prediction:
         """With what a recordings table says of the video."""
-        return replace(self, arena=row.arena, crop=row.crop, columns=dict(row.columns))
+        return replace(
+            self, arena=row.arena, crop=row.crop, columns=dict(row.columns), track=row.track
+        )
+
+    @property
+    def facts(self) -> dict[str, str | None]:
+        """What outputs repeat after the video."""
+        return {"arena": self.arena, "track": self.track, **self.columns}
 
     @property
     def name(self) -> str:
-        """The video's, with its arena and subject."""
+        """The video's, with its arena, track and subject."""
         subjects = (value for name, value in self.columns.items() if name.casefold() == SUBJECT)
-        return " ".join(dict.fromkeys(filter(None, [self.video.name, self.arena, *subjects])))
+        parts = [self.video.name, self.arena, self.track and f"track {self.track}", *subjects]
+        return " ".join(dict.fromkeys(filter(None, parts)))
 
     @property
     def caption(self) -> str:
-        """The video's name, with its arena and the user's columns."""
-        facts = {"arena": self.arena, **self.columns}.items()
+        """The video's name, with its arena, track and the user's columns."""
+        facts = self.facts.items()
         return ", ".join([self.video.name, *(f"{name} {value}" for name, value in facts if value)])
 
     def plot(self) -> Plot:

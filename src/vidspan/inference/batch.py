@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -21,8 +21,9 @@ from vidspan.inference.results.writer import Writer
 from vidspan.inference.scan import Scan
 from vidspan.inference.segments import find_segments
 from vidspan.labels.labelled import Key, LabelledVideo
-from vidspan.outputs import digest
-from vidspan.video.decode import file_state
+from vidspan.outputs import clear_abandoned, digest
+from vidspan.video.cache import FrameCache
+from vidspan.video.decode import content_digest, file_errors, file_state
 from vidspan.video.info import VideoError
 
 
@@ -54,7 +55,8 @@ class Batch:
         self.classifier, self.layout, self.timeline = classifier, layout, timeline
         self._inputs, self._processes, self._scratch = inputs, processes, scratch
         self.writer: Writer | None = None
-        self.finished: dict[Key, store.Finished] = {}
+        self.results: dict[Key, store.Finished] = {}
+        """Also of those that failed."""
         self.failures: list[VideoError] = []
 
     def fail(self, error: VideoError, origin: str = "") -> None:
@@ -65,27 +67,53 @@ class Batch:
         is_table = origin.startswith(f"{error.path.name}, ")
         progress.say(f"Failed: {where}{error.problem if is_table else error}")
 
-    def queue(self, file_of: Callable[[LabelledVideo], Path], scoring: str) -> list[Jobs]:
-        """What is not stored already."""
-        pending = defaultdict(list)
-        for row in self._inputs.rows:
+    def fail_row(self, row: LabelledVideo, error: VideoError) -> None:
+        """The tables get a row that says so."""
+        self.fail(error, row.origin)
+        self.results[row.key] = store.Finished.without_scores(row)
+
+    def queue(self, model: Path | None, scoring: str) -> list[Jobs]:
+        """What is not stored already. Scores are kept beside the results, for a `model` folder.
+
+        They go by a video's name and content, not by where it or the model lies.
+        """
+        records = self.writer.records if model and self.writer else None
+        pending, files, rows, cache = defaultdict(list), {}, self._inputs.rows, FrameCache()
+        for row in progress.track(rows, "Opening", len(rows)):
             try:
-                array = self._inputs.arrays.get(row.path)
-                state = array.fingerprint() if array else file_state(row.path)
+                state = self._state(row.path, cache if records else None)
             except VideoError as error:
-                self.fail(error, row.origin)
+                self.fail_row(row, error)
                 continue
-            job = Job(row, file_of(row), digest(scoring, row.crop, row.scored, state))
+            part = row.crop, row.track, row.scored
+            what = digest(model and model.name, row.path.name, state, part)
+            key = digest(what, scoring)
+            files[key] = what
+            job = Job(row, (records or self._scratch) / f"{what}-{key}.scores", key)
             if not self._take(job):
                 pending[row.path].append(job)
+        if records:
+            # Those of the model before it was trained again.
+            names, kept = set(files.values()), records.glob("*-*.scores")
+            outdated = (f for f in kept if f.stem[:32] in names and f.stem[33:] not in files)
+            clear_abandoned(records.parent, outdated)
         return list(pending.values())
 
+    def _state(self, path: Path, cache: FrameCache | None) -> object:
+        if array := self._inputs.arrays.get(path):
+            return array.fingerprint()
+        state = file_state(path)
+        if cache is None:
+            return path, state
+        with file_errors(path):
+            return cache.identity(path) if cache.limit_bytes else content_digest(path)
+
     def run(self, videos: Sequence[Jobs]) -> None:
-        if self.finished:
-            count, total = len(self.finished), len(self.finished) + sum(map(len, videos))
-            what = "arenas" if self.layout.arenas else "videos"
+        if done := [one for one in self.results.values() if not one.has_failed]:
+            count, total = len(done), len(done) + sum(map(len, videos))
+            what = "tracks" if self.layout.tracks else "arenas" if self.layout.arenas else "videos"
             progress.say(f"Finished before, so not read again: {count} of {total} {what}.")
-            for note in {n: 0 for one in self.finished.values() for n in one.prediction.notes}:
+            for note in {n: 0 for one in done for n in one.prediction.notes}:
                 progress.say(f"Note: {note}")
         try:
             with closing(
@@ -104,10 +132,10 @@ class Batch:
                 with replacing(job.file) as file:
                     file.write_bytes(scores)
             if isinstance(scores, VideoError):
-                self.fail(scores, job.row.origin)
+                self.fail_row(job.row, scores)
             elif not self._take(job):
                 lost = VideoError(job.row.path, "lost its scores to another run. Run this again.")
-                self.fail(lost, job.row.origin)
+                self.fail_row(job.row, lost)
         if self.writer and self.writer.is_due:
             self.writer.write_tables_now()
 
@@ -161,13 +189,15 @@ class Batch:
             return False
         if self.timeline:
             rules, scored = self.layout.rules, done.scored
-            done.segments = find_segments(done.chunks(), rules, done.seconds, scored, row.arena)
+            done.segments = find_segments(
+                done.chunks(), rules, done.seconds, scored, row.arena, row.track
+            )
         if row.scored and done.seconds + 0.5 < row.scored[-1][1] < float("inf"):
             progress.say(
                 f"{row.origin}: the end is {row.scored[-1][1]:g} s, but {row.path.name} is only "
                 f"{done.seconds:.2f} s long, so scoring stops there."
             )
-        self.finished[row.key] = done
+        self.results[row.key] = done
         if self.writer:
             self.writer.add(row.key, done)
         return True

@@ -71,7 +71,7 @@ class Follow:
                 # Nothing is lost in a file that had only just been begun.
                 if not ((tail and tail.is_overwritten) or (self._files and self._stop.is_set())):
                     for row in rows:
-                        batch.fail(error, row.origin)
+                        batch.fail_row(row, error)
             else:
                 jobs, outcomes = self._score(batch, rows, video, scratch)
                 seconds, read = video.seconds, [(0.0, round(video.seconds, 3))]
@@ -105,7 +105,7 @@ class Follow:
                 fitter_for(row.path, view, video.info, Orientation())
                 views[row] = view
             except VideoError as error:
-                batch.fail(error, row.origin)
+                batch.fail_row(row, error)
         if not views:
             return [], []
         key = uuid.uuid4().hex  # No file of an earlier run can be taken for this one's.
@@ -138,8 +138,9 @@ class Follow:
         rules = batch.layout.rules
         # A frame's time on screen is known only when the next has come.
         delay = end_delay_seconds(arena.idle, rules) + 1 / video.info.fps
+        delay += rules.min_seconds * rules.steps  # A step ends only when the next is certain.
         lag = f"An event is known at most {delay:.2f} s of video after it happens"
-        if rules.min_seconds:
+        if rules.min_seconds and not rules.steps:
             lag += f" (a start {delay + rules.min_seconds:.2f} s)"
         lag += ", plus the time that the recorder holds frames back."
         if opening := arena.idle.opening_seconds:

@@ -7,11 +7,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 
-from vidspan.inference.answer import Prediction
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.familiarity import Impression
 from vidspan.inference.pooling import RunningPool
@@ -89,7 +87,7 @@ class Followed:
             self._recorded.append((since, math.inf))
             wanted = intersect(scored, self._recorded[-1:])
             self._finder = SegmentFinder(
-                self._classifier.classes, self._rules, wanted, self.row.arena
+                self._classifier.classes, self._rules, wanted, self.row.arena, self.row.track
             )
             for chunk in self._windows(chunks):
                 self.seconds = float(chunk.seconds[-1])
@@ -120,9 +118,9 @@ class Followed:
         scored = intersect(self.row.scored or WHOLE, intersect(self._recorded, [(0.0, known)]))
         if not scored:
             return None
-        answer = Prediction(self.row.path, "", {}, (), False, (), self.is_unfamiliar()).of(self.row)
+        done = Finished.without_scores(self.row, key, self.is_unfamiliar())
         segments = in_order([*self._segments, *going])
-        return Finished(answer, scored[-1][1], key, Path(), 0, segments, scored)
+        return replace(done, seconds=scored[-1][1], segments=segments, scored=scored)
 
     def _windows(self, chunks: Iterable[Sequence[Shot]]) -> Iterator[Timeline]:
         """A stream counts its pictures, and this puts its windows on the video's clock."""

@@ -15,6 +15,7 @@ from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.inference.results.tables import FIXED_COLUMNS
+from vidspan.inference.shards import Shard
 from vidspan.inference.source import as_labelled
 from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.labels.readers.label_file import USUAL_SUFFIXES
@@ -48,14 +49,19 @@ class Inputs:
     arrays: dict[Path, Frames] = field(default_factory=dict)
     failed: list[tuple[VideoError, str]] = field(default_factory=list)
     """Each with its row, if it has one."""
+    faulty: list[LabelledVideo] = field(default_factory=list)
+    """Those of a table's failed rows that name a recording, other than by repeating one."""
+    is_shard: bool = False
+    elsewhere: int = 0
+    """How many rows the other shards have."""
     _taken: set[str] = field(default_factory=set)
 
     def add(self, row: LabelledVideo, stem: str) -> LabelledVideo:
         """`stem` is that of its video. A row that is here already keeps its place."""
         if row.key not in self.stems:
-            if row.arena:
+            for part in filter(None, [row.arena, row.track]):
                 # Players take `video.left.vtt` for subtitles of `video.mp4`.
-                stem += "." + re.sub(r"[^\w,+-]", "_", row.arena)[:_LONGEST_ARENA]
+                stem += "." + re.sub(r"[^\w,+-]", "_", part)[:_LONGEST_ARENA]
             while stem.casefold() in self._taken:
                 stem += "_"
             self._taken.add(stem.casefold())
@@ -67,6 +73,15 @@ class Inputs:
         for row in rows:
             self._taken.remove(self.stems.pop(row.key).casefold())
         self.rows = [row for row in self.rows if row.key in self.stems]
+
+    def narrow(self, shard: Shard) -> None:
+        """Every shard names its files as a run on all the videos would."""
+        videos, count = shard.videos(self.rows, (e.path for e, _ in self.failed)), len(self.rows)
+        self.rows = [row for row in self.rows if row.path in videos]
+        self.stems = {row.key: self.stems[row.key] for row in self.rows}
+        self.failed = [each for each in self.failed if each[0].path in videos]
+        self.faulty = [row for row in self.faulty if row.path in videos]
+        self.is_shard, self.elsewhere = True, count - len(self.rows)
 
 
 def gather(videos: Videos, crops: Sequence[Crop], read: ReadOptions, array_fps: float) -> Inputs:
@@ -104,10 +119,15 @@ def _table_rows(table: Any, read: ReadOptions, inputs: Inputs) -> list[LabelledV
         user_columns = tuple(
             (f"own_{n}" if n.casefold() in FIXED_COLUMNS else n, v) for n, v in row.columns
         )
+        row = replace(row, path=path, columns=user_columns)
         if row.fault:
             inputs.failed.append((VideoError(path, row.fault), row.origin))
-        else:
-            rows.append(replace(row, path=path, columns=user_columns))
+        if not (
+            row.fault and is_table(path)
+        ):  # A row without a video goes by the table's own path.
+            (inputs.faulty if row.fault else rows).append(row)
+    good = {str(row.key).casefold() for row in rows}
+    inputs.faulty = [row for row in inputs.faulty if str(row.key).casefold() not in good]
     return rows
 
 

@@ -18,11 +18,12 @@ from vidspan.inference.classifier import Classifier, as_classifier, at_video_fps
 from vidspan.inference.follow import Follow
 from vidspan.inference.listing import Videos, gather
 from vidspan.inference.predict_result import PredictResult
+from vidspan.inference.results.store import Finished
 from vidspan.inference.results.summary import check_bin_seconds
 from vidspan.inference.results.tables import TableLayout
 from vidspan.inference.results.writer import Writer
 from vidspan.inference.segments import Event, with_options
-from vidspan.labels.labelled import LabelledVideo
+from vidspan.inference.shards import Shard
 from vidspan.labels.readers.locate import absolute
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.outputs import digest
@@ -46,8 +47,11 @@ def predict(
     picture: PathLike | None = None,
     min_seconds: float | None = None,
     exclusive: bool | None = None,
+    threshold: float | None = None,
+    smooth: float | None = None,
     crop: CropLike | Sequence[CropLike] | None = None,
     one_arena: bool = False,
+    shard: str | tuple[int, int] | None = None,
     overwrite: bool = False,
     video_fps: float | None = None,
     device: str | None = None,
@@ -61,15 +65,16 @@ def predict(
     DataFrame. A broken one is named, and the rest go on.
 
     `csv`, `timeline`, `segments` and `summary` are tables to write. `subtitles` and `picture` are
-    folders, or files for a single video. `min_seconds`, `exclusive` and `crop` default to the
-    model's own, and several crops are arenas. Scores are kept beside the results, so a second run
+    folders, or files for a single video. `min_seconds`, `exclusive`, `threshold`, `smooth` (in
+    seconds) and `crop` default to the model's own, and several crops are arenas. Scores are kept
+    beside the results, so a second run
     of a model folder reads only new or changed videos. A file that `predict` did not write, or
     that was edited since, needs `overwrite`. Without it, a table also keeps its rows of other
     videos. `video_fps` is the rate at which the videos were recorded, whatever they state, and
     defaults to the one that the model was trained with.
 
     A model that was trained on arenas needs a crop, unless `one_arena` says that each picture
-    shows just one.
+    shows just one. `shard`, such as "3/8", takes the third of eight parts of about equal length.
 
     `follow` reads a video while it is written, until its recorder stops or it has not grown for
     `idle_seconds`, and calls `on_event` with each start and end of a segment.
@@ -82,6 +87,9 @@ def predict(
     check_bin_seconds(bin_seconds)
     if not follow and (idle_seconds, on_event) != (None, None):
         raise InputError("--idle-seconds and on_event are for a live video. Add --follow.")
+    if follow and shard is not None:
+        raise InputError("--follow reads one video, which --shard cannot divide.")
+    part = None if shard is None else Shard.parse(shard)
     live = Follow(idle_seconds, on_event) if follow else None
     crops, read = as_crops(crop), read or ReadOptions()
     video_fps = read.video_fps if video_fps is None else video_fps
@@ -89,42 +97,43 @@ def predict(
     classifier = at_video_fps(as_classifier(model, device, precision), video_fps)
     spec = classifier.spec
     read = replace(read, video_fps=spec.view.video_fps)
-    rules = with_options(spec.segment_rules, min_seconds, exclusive)
-    timed = follow or bool(wanted.keys() - {"csv"}) or (min_seconds, exclusive) != (None, None)
+    thresholds = [] if threshold is None else [threshold] * len(spec.classes)
+    rules = with_options(spec.segment_rules, min_seconds, exclusive, smooth, thresholds)
+    timed = follow or bool(wanted.keys() - {"csv"})
+    timed |= {min_seconds, exclusive, threshold, smooth} != {None}
     # A loaded model may be trained further, so nothing tells whether its scores still hold.
-    folder = None if isinstance(model, Classifier) else Path(model)
+    folder = None if isinstance(model, Classifier) else absolute(Path(model))
     identity = folder and _identity(folder)
     scoring = digest(version("vidspan"), identity, classifier.precision, read.video_fps)
 
     with TemporaryDirectory() as name:
         scratch, rate = Path(name), video_fps or spec.sampler.fps or ASSUMED_FPS
         inputs = processes.lead(lambda: gather(videos, crops, read, rate))
-        layout = TableLayout.of(inputs.rows, spec.classes, rules, bin_seconds)
+        layout = TableLayout.of([*inputs.rows, *inputs.faulty], spec.classes, rules, bin_seconds)
         batch = Batch(classifier, inputs, layout, processes, scratch, timed or spec.from_segments)
-
-        def file_of(row: LabelledVideo) -> Path:
-            # Named so that a model trained again, or a video filmed again, frees old scores.
-            place = str(folder and absolute(folder)), str(absolute(row.path)), row.crop
-            records = (folder and batch.writer and batch.writer.records) or scratch
-            return records / f"{digest(*place, *row.scored or ())}.scores"
 
         def prepare() -> list[Jobs]:
             if not (one_arena or classifier.one_arena):
                 refuse_whole_pictures(inputs.rows, spec)
+            if part:
+                inputs.narrow(part)
             if wanted:
+                made_by = digest(identity, spec)
                 batch.writer = Writer(
-                    wanted, inputs, layout, digest(identity, spec), overwrite=overwrite, live=follow
+                    wanted, inputs, layout, made_by, batch.results, overwrite=overwrite, live=follow
                 )
             for error, origin in inputs.failed:
                 batch.fail(error, origin)
-            return [] if live else batch.queue(file_of, scoring)
+            for row in inputs.faulty:
+                batch.results[row.key] = Finished.without_scores(row)
+            return [] if live else batch.queue(folder, scoring)
 
         pending = processes.lead(prepare)
         if live:
             processes.lead(lambda: live.run(batch, inputs, scratch))
         else:
             batch.run(pending)
-    done = [batch.finished[row.key] for row in inputs.rows if row.key in batch.finished]
+    done = [batch.results[key] for key in inputs.stems | batch.results if key in batch.results]
     return processes.agree(PredictResult.of(done, batch.failures, layout))
 
 

@@ -28,28 +28,30 @@ _NO_LAYOUT = tables.TableLayout((), SegmentRules())
 @dataclass(frozen=True)
 class PredictResult(Tabular):
     predictions: list[Prediction] = field(default_factory=list)
-    """One for each readable video, or each of its arenas, in the order given."""
+    """One for each readable video, or each of its arenas and tracks, in the order given."""
     segments: dict[Path, list[FoundSegment]] = field(default_factory=dict)
     """By video, arena after arena. Empty unless the model was trained on segments or an option
     concerns time."""
     failed: dict[Path, str] = field(default_factory=dict)
     """What is wrong with each of the others, with a line for each row of a table."""
     _done: Sequence[Finished] = field(default=(), repr=False, compare=False)
+    _unread: Sequence[Finished] = field(default=(), repr=False, compare=False)
     _layout: tables.TableLayout = field(default=_NO_LAYOUT, repr=False, compare=False)
 
     @classmethod
     def of(
-        cls, done: Sequence[Finished], errors: Sequence[VideoError], layout: tables.TableLayout
+        cls, every: Sequence[Finished], errors: Sequence[VideoError], layout: tables.TableLayout
     ) -> PredictResult:
         segments: dict[Path, list[FoundSegment]] = defaultdict(list)
-        failed = defaultdict(list)
+        failed, done = defaultdict(list), [one for one in every if not one.has_failed]
         for one in done:
             if one.windows:
                 segments[one.prediction.video] += one.segments
         for error in errors:
             failed[error.path].append(error.problem)
         problems = {path: "\n".join(lines) for path, lines in failed.items()}
-        return cls([one.prediction for one in done], dict(segments), problems, done, layout)
+        answers, unread = [one.prediction for one in done], [o for o in every if o.has_failed]
+        return cls(answers, dict(segments), problems, done, unread, layout)
 
     def to_pandas(self, table: str | None = None) -> DataFrame:
         """The `segments`, the `summary` or the `videos`, as in the files of `predict`.
@@ -80,7 +82,7 @@ class PredictResult(Tabular):
         return ethogram(rows, self._layout.classes)
 
     def _rows(self) -> Sequence[Row]:
-        rows = self._table("videos")[1]
+        rows = self._table("videos")[1][: len(self._done)]
         if not self.segments:
             return rows
         return [
@@ -96,12 +98,12 @@ class PredictResult(Tabular):
         ]
 
     def _table(self, name: str) -> tuple[list[str], list[Row]]:
-        makers = {"videos": tables.prediction_rows}
+        options = {"videos": "csv"}
         if self.segments:
-            makers |= {"segments": tables.segment_rows, "summary": tables.summary_rows}
-        if name not in makers:
-            raise unknown("table", name, makers)
-        named = [(done.prediction.video.as_posix(), done) for done in self._done]
-        names, *rows = makers[name](named, self._layout)
+            options |= {"segments": "segments", "summary": "summary"}
+        if name not in options:
+            raise unknown("table", name, options)
+        named = [(one.prediction.video.as_posix(), one) for one in (*self._done, *self._unread)]
+        names, *rows = tables.table_rows(options[name], named, self._layout)
         header = list(map(str, names))
         return header, [dict(zip(header, row, strict=True)) for row in rows]

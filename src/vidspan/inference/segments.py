@@ -13,6 +13,7 @@ import numpy as np
 
 from vidspan.errors import InputError
 from vidspan.inference.runs import Chunk, Run, RunFinder, Smoother
+from vidspan.inference.steps import StepFinder
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.stretches import WHOLE
 from vidspan.store.spec import SegmentRules
@@ -44,6 +45,7 @@ class FoundSegment:
     score: float
     """The class's mean score in it, from 0 to 1."""
     arena: str | None = None
+    track: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,7 @@ class Event:
     """As `Prediction.unfamiliar`, of the video so far."""
     video: Path | None = None
     """The file that is followed, on whose clock the times are."""
+    track: str | None = None
 
     @property
     def seconds(self) -> float:
@@ -83,8 +86,9 @@ class SegmentFinder:
         rules: SegmentRules,
         scored: Sequence[Stretch] | None = None,
         arena: str | None = None,
+        track: str | None = None,
     ) -> None:
-        self._classes, self._rules, self._arena = classes, rules, arena
+        self._classes, self._rules, self._arena, self._track = classes, rules, arena, track
         self._left = deque(WHOLE if scored is None else scored)
         self._newest: Chunk | None = None
         self._begin()
@@ -123,15 +127,19 @@ class SegmentFinder:
             start, label = round(max(run.start_seconds, earliest), 3), self._classes[run.column]
             if run.column in self._started:
                 end = round(run.end_seconds, 3)
-                going.append(FoundSegment(start, end, label, run.score, self._arena))
+                going.append(FoundSegment(start, end, label, run.score, self._arena, self._track))
             else:
                 known = min(known, start)
         return round(known, 3), going
 
     def _begin(self) -> None:
-        thresholds = np.array(self._rules.thresholds or [0.5] * len(self._classes))
-        self._smoother = Smoother(self._rules.smoothing_seconds)
-        self._runs = RunFinder(thresholds, self._rules.exclusive)
+        rules, count = self._rules, len(self._classes)
+        self._smoother = Smoother(rules.smoothing_seconds)
+        self._runs = (
+            StepFinder(count, rules.min_seconds, self._left[0])
+            if rules.steps and self._left
+            else RunFinder(np.array(rules.thresholds or [0.5] * count), rules.exclusive)
+        )
         self._started: set[int] = set()
         self._is_empty = True
 
@@ -150,16 +158,18 @@ class SegmentFinder:
     def _events(self, runs: Iterable[Run], ended: bool, until: float = math.inf) -> list[Event]:
         """A run starts a segment once it has lasted long enough to be kept."""
         (earliest, latest), events = self._left[0], []
+        least = 0 if self._rules.steps else self._rules.min_seconds
         for run in runs:
             start = round(max(run.start_seconds, earliest), 3)
             end, label = round(min(run.end_seconds, latest, until), 3), self._classes[run.column]
-            is_kept = end > start and round(end - start, 3) >= self._rules.min_seconds
+            is_kept = end > start and round(end - start, 3) >= least
+            event = Event("end", label, start, end, run.score, self._arena, track=self._track)
             if is_kept and run.column not in self._started:
                 self._started.add(run.column)
-                events.append(Event("start", label, start, None, run.score, self._arena))
+                events.append(replace(event, kind="start", end_seconds=None))
             if ended and run.column in self._started:
                 self._started.remove(run.column)
-                events.append(Event("end", label, start, end, run.score, self._arena))
+                events.append(event)
         return events
 
 
@@ -169,6 +179,7 @@ def find_segments(
     seconds: float | None = None,
     scored: Sequence[Stretch] | None = None,
     arena: str | None = None,
+    track: str | None = None,
 ) -> list[FoundSegment]:
     """The segments of a timeline, or of its chunks, of which only one is held at a time.
 
@@ -176,24 +187,39 @@ def find_segments(
     """
     finder, found = None, []
     for chunk in timeline if isinstance(timeline, Iterable) else [timeline]:
-        finder = finder or SegmentFinder(chunk.classes, rules, scored, arena)
+        finder = finder or SegmentFinder(chunk.classes, rules, scored, arena, track)
         found += ended_in(finder.push(chunk))
     return in_order([*found, *ended_in(finder.finish(seconds))]) if finder else []
 
 
 def with_options(
-    rules: SegmentRules, min_seconds: float | None, exclusive: bool | None
+    rules: SegmentRules,
+    min_seconds: float | None,
+    exclusive: bool | None,
+    smooth: float | None = None,
+    thresholds: Sequence[float] = (),
 ) -> SegmentRules:
-    """A model's rules, with what the user gave in their place."""
-    if min_seconds is not None and not 0 <= min_seconds < math.inf:
-        raise InputError(f"--min-seconds must be a number from 0 up; got {min_seconds}.")
-    rules = rules if min_seconds is None else replace(rules, min_seconds=min_seconds)
-    return rules if exclusive is None else replace(rules, exclusive=exclusive)
+    """A model's rules, with what the user gave in their place.
+
+    Thresholds leave time to no class, and overlaps give it to several, so neither has steps.
+    """
+    for flag, seconds in ("--min-seconds", min_seconds), ("--smooth", smooth):
+        if seconds is not None and not 0 <= seconds < math.inf:
+            raise InputError(f"{flag} must be a number from 0 up; got {seconds}.")
+    if not all(0 <= threshold <= 1 for threshold in thresholds):
+        raise InputError(f"--threshold must be a score from 0 to 1; got {thresholds[0]}.")
+    return SegmentRules(
+        thresholds=tuple(thresholds) or rules.thresholds,
+        smoothing_seconds=rules.smoothing_seconds if smooth is None else smooth,
+        min_seconds=rules.min_seconds if min_seconds is None else min_seconds,
+        exclusive=rules.exclusive if exclusive is None else exclusive,
+        steps=rules.steps and not thresholds and exclusive is not False,
+    )
 
 
 def ended_in(events: Iterable[Event]) -> list[FoundSegment]:
     return [
-        FoundSegment(one.start_seconds, one.end_seconds, one.label, one.score, one.arena)
+        FoundSegment(one.start_seconds, one.end_seconds, one.label, one.score, one.arena, one.track)
         for one in events
         if one.end_seconds is not None
     ]

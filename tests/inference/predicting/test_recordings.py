@@ -140,7 +140,8 @@ def test_a_bad_row_is_named_and_the_others_are_done(cli, folder, rows):
         ",left,,,,,": "video is empty",
     }
     done = cli("predict", folder, table(STUDY + "\n".join(bad)), "--csv", "out.csv")
-    assert (done.status, [row["arena"] for row in rows("out.csv")]) == (1, ["left", "right"])
+    good = [row["arena"] for row in rows("out.csv") if row["label"] != "[failed]"]
+    assert (done.status, good, len(rows("out.csv"))) == (1, ["left", "right"], 9)
     for row, message in enumerate(bad.values(), 4):
         (line,) = (
             line for line in done.err.splitlines() if f"Failed: study.csv, row {row}:" in line

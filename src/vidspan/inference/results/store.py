@@ -60,6 +60,18 @@ class Finished:
     asked: tuple[Stretch, ...] | None = None
     """What was to be scored, before the video's end and gaps were known."""
 
+    @classmethod
+    def without_scores(
+        cls, row: LabelledVideo, key: str = "", unfamiliar: bool | None = None
+    ) -> Finished:
+        """A video that is still being scored or, without a `key`, one that failed."""
+        answer = Prediction(row.path, "", {}, (), False, (), unfamiliar).of(row)
+        return cls(answer, 0.0, key, Path(), 0, asked=row.scored)
+
+    @property
+    def has_failed(self) -> bool:
+        return not self.key
+
     @property
     def stretches(self) -> tuple[Stretch, ...]:
         return self.scored or ((0.0, self.seconds),)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from vidspan.inference.segments import FoundSegment
+from vidspan.labels.labelled import Arena
 from vidspan.progress import printable
 
 
@@ -15,7 +16,8 @@ def write_subtitles(path: Path, segments: Iterable[FoundSegment], note: str = ""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         file.write(f"WEBVTT\n\nNOTE {_plain(note)}\n" if note else "WEBVTT\n")
         for one in segments:
-            text = _plain(f"{one.arena}: {one.label}" if one.arena else one.label)
+            whose = Arena(path, one.arena, one.track).part
+            text = _plain(f"{whose}: {one.label}" if whose else one.label)
             file.write(f"\n{_clock(one.start_seconds)} --> {_clock(one.end_seconds)}\n{text}\n")
 
 

@@ -8,28 +8,28 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from vidspan.files import escape_cell, partial_file
+from vidspan.files import escape_cell, move_over, partial_file
 from vidspan.inference.results import tables
-from vidspan.inference.results.known_classes import record_classes
 from vidspan.inference.results.store import Finished
+from vidspan.labels.readers.entries import FAILED
 from vidspan.outputs import ResultFile, digest
 
 _RETRY_SECONDS = 10.0
 
 
 class TableFile:
-    """Rows of other videos stay if the same model and rules made them, and unless `overwrite`.
+    """Rows of other videos stay if the same model and rules made them, and unless `afresh`.
 
     Where any rows would go that this run does not make again, the old table is kept as a backup.
     """
 
     def __init__(
-        self, option: str, path: Path, layout: tables.TableLayout, model: str, overwrite: bool
+        self, option: str, file: ResultFile, layout: tables.TableLayout, model: str, afresh: bool
     ) -> None:
-        self.file = ResultFile(path, overwrite, kind=f"predict --{option}")
+        self.file = file
         self.others: list[str] = []
         """The videos of other runs whose rows it has."""
-        self._option, self._layout, self._afresh = option, layout, overwrite
+        self._option, self._layout, self._afresh = option, layout, afresh
         self._started = self._retry = time.monotonic()
         rules = layout.rules if option in ("segments", "summary") else None
         self._settings = digest(model, rules, layout.bin_seconds if option == "summary" else None)
@@ -42,14 +42,15 @@ class TableFile:
         A backup waits for the last write, which may make it needless. A `live` video cannot wait
         or be scored again, so a table that was edited meanwhile is moved aside too.
         """
-        mine = {what: _cell(name) for what, (name, _) in named.items()}
+        mine = {FAILED * d.has_failed + what: _cell(name) for what, (name, d) in named.items()}
         with self.file.updating(despite_edits=live):
             before: Any = self.file.contents or {"settings": None, "videos": {}}
             kept, names = {}, set(mine.values())
             if before["settings"] == self._settings and not self._afresh:
                 held = before["videos"].items()
                 kept = {what: name for what, name in held if what not in mine and name not in names}
-            loses = not self.file.contents or bool(before["videos"].keys() - {*kept, *mine})
+            gone = before["videos"].keys() - {*kept, *mine}
+            loses = not self.file.contents or any(not what.startswith(FAILED) for what in gone)
             if loses and not is_last and self.file.path.exists():
                 if not live or time.monotonic() < self._retry:
                     return
@@ -61,12 +62,14 @@ class TableFile:
             self.file.write(
                 lambda path: self._fill(path, [*named.values()], set(others)),
                 None if live else digest(self._layout, [*named], rows, others),
-                {"settings": self._settings, "videos": kept | mine},
+                {
+                    "settings": self._settings,
+                    "videos": kept | mine,
+                    "classes": self._layout.classes,
+                },
                 keep=loses,
             )
             self.others, self._afresh = others, False
-            if self._option == "segments":
-                record_classes(self.file.path, self._layout.classes)
 
     def _fill(self, path: Path, named: Sequence[tuple[str, Finished]], others: set[str]) -> None:
         with partial_file(path, path.parent) as ours:
@@ -74,7 +77,7 @@ class TableFile:
             if others:
                 _join(self.file.path, others, ours, path)
             else:
-                ours.replace(path)
+                move_over(ours, path)
 
 
 def _join(earlier: Path, videos: Collection[str], later: Path, joined: Path) -> None:

@@ -6,6 +6,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -17,7 +18,7 @@ from vidspan.inference.results.store import Finished
 from vidspan.inference.results.summary import summarise
 from vidspan.inference.timeline import with_classes
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.labels.readers.entries import SCORED
+from vidspan.labels.readers.entries import FAILED, SCORED
 from vidspan.store.spec import SegmentRules
 
 Named = Iterable[tuple[str, Finished]]
@@ -27,7 +28,7 @@ Rows = Iterator[list[object]]
 _SUMMARY = ("bin_start", "bin_end", "label", "total_seconds", "count", "first_seconds")
 FIXED_COLUMNS = frozenset(
     {*_SUMMARY, "scored_seconds", "video", "arena", "crop", "start", "end", "seconds", "score"}
-    | {"scores", "labels", "unsure", "unfamiliar", "event"}
+    | {"scores", "labels", "unsure", "unfamiliar", "event", "track"}
 )
 """The names that any output uses, and so the user's own columns cannot keep."""
 
@@ -43,6 +44,7 @@ class TableLayout:
     crops: bool = False
     columns: tuple[str, ...] = ()
     """The user's own."""
+    tracks: bool = False
 
     @classmethod
     def of(
@@ -54,7 +56,9 @@ class TableLayout:
     ) -> TableLayout:
         columns = tuple(dict.fromkeys(name for row in rows for name, _ in row.columns))
         arenas, crops = any(row.arena for row in rows), any(row.crop for row in rows)
-        return cls(classes, rules, bin_seconds, arenas, crops, columns)
+        return cls(
+            classes, rules, bin_seconds, arenas, crops, columns, any(row.track for row in rows)
+        )
 
     def repeated(
         self, answer: Prediction | None = None, *, crop: bool = False
@@ -64,6 +68,7 @@ class TableLayout:
         values = answer.columns if answer else {}
         return {
             **({"arena": arena} if self.arenas else {}),
+            **({"track": answer and answer.track} if self.tracks else {}),
             **({"crop": place and str(place)} if self.crops and crop else {}),
             **{name: values.get(name) or None for name in self.columns},
         }
@@ -107,18 +112,29 @@ def summary_rows(videos: Named, layout: TableLayout) -> Rows:
 _ROWS = {"csv": prediction_rows, "segments": segment_rows, "summary": summary_rows}
 
 
+def table_rows(option: str, videos: Named, layout: TableLayout) -> Rows:
+    """A recording that failed has one row, with the label `[failed]` and no number."""
+    header = next(_ROWS[option]((), layout))
+    yield header
+    for name, done in videos:
+        if done.has_failed:
+            cells = {"video": name, **layout.repeated(done.prediction, crop=True), "label": FAILED}
+            yield [cells.get(str(column)) for column in header]
+        else:
+            yield from islice(_ROWS[option]([(name, done)], layout), 1, None)
+
+
 def write(option: str, path: Path, videos: Named, layout: TableLayout) -> None:
     """The table that this option asks for."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         if option == "timeline":
             write_timeline(file, videos, layout)
         else:
-            write_rows(file, _ROWS[option](videos, layout))
+            write_rows(file, table_rows(option, videos, layout))
 
 
 def write_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
-    spelt = ([str(c).lower() if isinstance(c, bool) else c for c in csv_row(row)] for row in rows)
-    csv.writer(file).writerows(spelt)
+    csv.writer(file).writerows(map(csv_row, rows))
 
 
 def write_timeline(file: TextIO, videos: Named, layout: TableLayout) -> None:

@@ -31,7 +31,10 @@ _PATIENCE, _LIVE_PATIENCE = 20, 2
 
 
 class Writer:
-    """`wanted` has a path for each option given, and `model` tells one model from another."""
+    """`wanted` has a path for each option given, and `model` tells one model from another.
+
+    `results` fill up as the run goes on, with those that failed too.
+    """
 
     def __init__(
         self,
@@ -39,26 +42,29 @@ class Writer:
         inputs: Inputs,
         layout: tables.TableLayout,
         model: str,
+        results: Mapping[Key, Finished],
         *,
         overwrite: bool,
         live: bool,
     ) -> None:
         self._wanted, self._inputs, self._layout = wanted, inputs, layout
         self._overwrite, self._live = overwrite, live
-        self._finished: dict[Key, Finished] = {}
+        self._results = results
         self._due = 0.0
         self._tables: dict[str, TableFile] = {}
         self._per_video: dict[str, dict[Key, ResultFile]] = {}
         for option, path in wanted.items():
             if option in _SUFFIXES:
-                _check_per_video(option, path, len(inputs.stems))
+                _check_per_video(option, path, len(inputs.stems) + inputs.elsewhere)
                 self._per_video[option] = {
                     video: self._open(option, video) for video in inputs.stems
                 }
             elif path.suffix.lower() in set(_OTHER_SUFFIXES) - {".csv"}:
                 raise InputError(f"--{option} writes a table, not {path}. End its name in .csv.")
             else:
-                self._tables[option] = TableFile(option, path, layout, model, overwrite)
+                file = ResultFile(path, overwrite, kind=f"predict --{option}")
+                afresh = overwrite and not inputs.is_shard
+                self._tables[option] = TableFile(option, file, layout, model, afresh)
         files = [table.file for table in self._tables.values()]
         files += (file for by_video in self._per_video.values() for file in by_video.values())
         taken = set()
@@ -72,9 +78,8 @@ class Writer:
         """Where the scores of finished videos are kept."""
 
     def add(self, video: Key, done: Finished) -> None:
-        self._finished[video] = done
         answer = done.prediction
-        note = answer.caption if answer.arena or answer.columns else ""
+        note = answer.caption if any(answer.facts.values()) else ""
         fills = {
             "subtitles": partial(write_subtitles, segments=done.segments, note=note),
             "picture": partial(self._draw, done),
@@ -105,23 +110,27 @@ class Writer:
     def write_tables(self) -> None:
         """The last time. Names what is left of earlier runs."""
         self._write({}, is_last=True)
-        files = [] if self._finished else [table.file for table in self._tables.values()]
+        good = {video for video, done in self._results.items() if not done.has_failed}
+        is_written = good or self._inputs.is_shard
+        files = [] if is_written else [table.file for table in self._tables.values()]
         for by_video in self._per_video.values():
-            files += (file for video, file in by_video.items() if video not in self._finished)
+            files += (file for video, file in by_video.items() if video not in good)
         if old := [str(file.path) for file in files if file.path.exists()]:
             say(f"Kept from an earlier run, and not updated: {some_names(old)}.")
         for table in self._tables.values():
-            if table.others:
+            if table.others and not self._inputs.is_shard:
                 say(
                     f"{table.file.path} also has the rows of another run, for "
                     f"{some_names(table.others)}. With --overwrite, it would have this run's alone."
                 )
 
     def _write(self, so_far: Mapping[Key, Finished], *, is_last: bool) -> None:
-        every = {**self._finished, **so_far}
-        finished = [every[video] for video in self._inputs.stems if video in every]
+        every = {**self._results, **so_far}
+        finished = [every[video] for video in self._inputs.stems | every if video in every]
+        # Where nothing at all can be read, the command was mistaken. A shard may just be unlucky.
+        has_news = any(not done.has_failed for done in finished) or self._inputs.is_shard
         for option, table in self._tables.items():
-            if finished and (not so_far or option in ("segments", "summary")):
+            if has_news and (not so_far or option in ("segments", "summary")):
                 named = {}
                 for done in finished:
                     what, name = self._identify(done, table.file)
@@ -141,8 +150,12 @@ class Writer:
         """
         answer, is_array = done.prediction, done.prediction.video in self._inputs.arrays
         name = answer.video.name if is_array else video_name(answer.video, file.path)
-        video = done.key if self._live else (name, done.key if is_array else done.asked)
-        return digest(video, answer.arena, answer.crop), name
+        # This stays the same when a folder that holds both is moved.
+        place = video_name(answer.video, file.path, climb=True)
+        video = done.key if self._live else (place, done.key if is_array else done.asked)
+        return digest(
+            video or place, answer.arena, answer.crop, *filter(None, [answer.track])
+        ), name
 
     def _draw(self, done: Finished, path: Path) -> None:
         layout, title = self._layout, done.prediction.caption
