@@ -21,7 +21,7 @@ from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.video import bit_depth, notes
 from vidspan.video.clock import middle_seconds
-from vidspan.video.fit import check_view, fitter_for
+from vidspan.video.fit import Orientation, check_view, fitter_for
 from vidspan.video.images import ImageScan, pick_images, scan_folder, scan_stack
 from vidspan.video.info import VideoError, VideoInfo, check_fps, count_frames, slack_seconds
 from vidspan.video.names import numbered_frames
@@ -301,3 +301,11 @@ def _fitted(
             except av.FFmpegError as error:
                 raise VideoError(path, f"cannot be converted to RGB ({error.strerror}).") from error
             yield view, picture
+
+
+def raw_frames(
+    path: Path, numbers: Iterable[int]
+) -> tuple[Orientation, Generator[av.VideoFrame, None, None]]:
+    """What turns them upright, and these stored frames as the decoder gives them."""
+    scan = _scan(path, None)
+    return scan.orientation, _pick(path, scan, numbers, scan.info.bits)
