@@ -25,6 +25,7 @@ def command(
     epochs: train.EpochsFlag = None,
     folds: Annotated[int | None, option("N", "Parts held out in turn. Default: auto.")] = None,
     validation: Annotated[float | None, option("SHARE", "Hold out this share once.")] = None,
+    order: train.OrderFlag = None,
     zoom: train.ZoomFlag = None,
     tracks: train.TracksFlag = None,
     fps: train.FpsFlag = None,

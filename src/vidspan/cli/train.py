@@ -24,6 +24,9 @@ DataArgument = Annotated[
 SpanFlag = Annotated[
     str | None, option("N", "Frames that one decision sees: auto (default), 1, 9, 17, 33, video.")
 ]
+OrderFlag = Annotated[
+    str | None, option("NAME", "any (default): steps may come in any order. usual: use the habit.")
+]
 ModelFlag = Annotated[str | None, option("NAME", "One of `vidspan models` instead.")]
 EpochsFlag = Annotated[int | None, option("N", "Passes over the data, instead of --time.")]
 FpsFlag = Annotated[float | None, option("N", "Frames a second. Default: from the data.")]
@@ -58,6 +61,7 @@ def command(
     data: DataArgument,
     out: Annotated[Path, option("MODEL", "The folder to write the model to.")],
     span: SpanFlag = None,
+    order: OrderFlag = None,
     model: ModelFlag = None,
     zoom: ZoomFlag = None,
     tracks: TracksFlag = None,

@@ -27,6 +27,8 @@ class Record:
     command: Literal["train", "sweep", "crossval"] = "train"
     by: str | None = None
     """The column whose values are held out in turn."""
+    every_split: bool = False
+    """Whether a test split is used like the rest."""
     plan: Plan | None = None
     data: str | None = None
     """The corpus's fingerprint."""
@@ -84,6 +86,8 @@ def read_record(checkpoint: Checkpoint, asked: Record) -> Record:
         )
     if asked.by not in (None, record.by):
         raise _differs("by", record.by)
+    if asked.every_split and not record.every_split:
+        raise _differs("all", None)
     given, used = asked.settings, record.plan.as_settings()
     for name in sorted(given.model_fields_set - set(FREE)):
         if getattr(given, name) not in (getattr(record.settings, name), used.get(name)):

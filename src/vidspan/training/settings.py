@@ -49,6 +49,8 @@ class Settings(BaseModel):
 
     span: Literal["auto", 1, 9, 17, 33, "video"] | None = None
     """`auto` is the default, unless `model` or `init` says otherwise."""
+    order: Literal["any", "usual"] = "any"
+    """Whether a step is to be recognised wherever it comes, or the usual order may help."""
     model: str | None = None
     paths: tuple[str, ...] | None = None
     """Those that a small model tries, besides its encoder."""
