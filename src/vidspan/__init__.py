@@ -38,6 +38,7 @@ _HOMES = {
     "suggest": "review.suggest",
     "summarize": "study.summarize",
     "sweep": "training.spans.sweep",
+    "track": "study.track",
     "train": "training.train",
 }
 
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
     from vidspan.review.suggest import suggest as suggest
     from vidspan.study.convert import convert as convert
     from vidspan.study.summarize import summarize as summarize
+    from vidspan.study.track import track as track
     from vidspan.training.check import check as check
     from vidspan.training.crossval import crossval as crossval
     from vidspan.training.embed import embed as embed

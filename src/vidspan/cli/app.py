@@ -21,6 +21,7 @@ COMMANDS: dict[str, str] = {
     "demo": "demo",
     "review": "review",
     "check": "check",
+    "track": "track",
     "train": "train",
     "evaluate": "evaluate",
     "predict": "predict",
