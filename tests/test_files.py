@@ -1,6 +1,5 @@
 import csv
 import errno
-import fcntl
 import math
 import os
 import re
@@ -88,6 +87,7 @@ def test_a_plain_negative_number_stays_a_number():
 
 @pytest.mark.parametrize("number", [None, errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS])
 def test_a_lock_keeps_a_second_run_out_even_on_a_drive_without_locks(tmp_path, monkeypatch, number):
+    fcntl = pytest.importorskip("fcntl")
     path, flock = tmp_path / "lock", fcntl.flock
     path.write_text("1\nanother machine\n")  # What a killed run could have left.
 
@@ -108,7 +108,7 @@ def test_work_goes_on_where_nothing_can_be_locked(tmp_path, monkeypatch, number)
     def no_locks(file, operation):
         raise OSError(number, os.strerror(number))
 
-    monkeypatch.setattr(fcntl, "flock", no_locks)
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", no_locks)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with locked(tmp_path / "lock"), locked(tmp_path / "lock"):
         write_text(tmp_path / "a.txt", "done")

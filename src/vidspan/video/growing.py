@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from itertools import chain
+from contextlib import ExitStack
+from itertools import chain, islice, takewhile
 from statistics import median
 from typing import NamedTuple
 
@@ -18,10 +18,10 @@ from vidspan import progress
 from vidspan.video import bit_depth, notes, timestamps
 from vidspan.video.clock import ASSUMED_FPS, frame_position, middle_seconds
 from vidspan.video.container import open_video, packets, sound_start
-from vidspan.video.decode import file_errors, frame_starts, notes_in, probe, read_views
+from vidspan.video.decode import file_errors, probe
 from vidspan.video.fields import whole_frames
 from vidspan.video.fit import Orientation, fitter_for
-from vidspan.video.info import VideoError, VideoInfo, count_frames, slack_seconds
+from vidspan.video.info import VideoError, VideoInfo, slack_seconds
 from vidspan.video.scan import RAW, UNTIMED, shown_size
 from vidspan.video.tail import FORMATS, Tail
 from vidspan.video.view import View
@@ -51,7 +51,7 @@ class GrowingVideo(ExitStack):
     """Opening waits for the first frame. `view` is the model's, whose depth and rate apply."""
 
     info: VideoInfo
-    """Of the first frame alone, unless the file could be read only when it was finished."""
+    """Of the first frame alone."""
 
     def __init__(self, tail: Tail, view: View) -> None:
         super().__init__()
@@ -60,36 +60,31 @@ class GrowingVideo(ExitStack):
         """How much has been read."""
         self.problem = ""
         """Why reading stopped before the file's end, if it did."""
-        self._frames: _Timed | None = None
         self._gaps: list[timestamps.Stretch] = []
+        with file_errors(self.path):
+            advice = FORMATS if tail.has_index_last() else ""
         with ExitStack() as opened:
-            with file_errors(self.path):
-                is_live = not tail.has_index_last()
-            if is_live:
+            if not advice:
                 file = opened.enter_context(open_video(self.path, threads=False, file=tail))
-                is_live = self._begin(*file)
-            if not is_live:
-                advice = FORMATS if self._frames is None else "Its 16 bits need all its frames."
+                if not self._begin(*file, view.bits):
+                    advice = "Its 16 bits need all its frames."
+            if advice:
                 progress.say(f"{self.path} can be read only when it is finished. {advice}")
                 while tail.read(2**20):
                     pass
                 if tail.is_overwritten:
                     raise VideoError(self.path, "was started again before it was finished.")
-                self._frames, self.info = None, probe(tail.where(), video_fps=view.video_fps)
-                self._gaps = [(round(start, 3), round(end, 3)) for start, end in self.info.gaps]
-                for note in notes_in(view, self.path, self.info):
-                    progress.say(f"Note: {note}")
+                bits = view.bits or probe(tail.where(), video_fps=view.video_fps).bits
+                self._begin(*opened.enter_context(open_video(tail.where(), threads=False)), bits)
+            self._is_finished = bool(advice)
             self.push(opened.pop_all())
-
-    def read(self, views: Sequence[View], fps: float | None) -> Shots:
-        """The frames that `read_frames` gives for the finished file, apart from those of gaps."""
-        return self._live(self._frames, views, fps) if self._frames else self._finished(views, fps)
 
     def end_of_piece(self, since: float) -> float:
         """The start of the next gap, or the end of what has been read."""
         return next((start for start, _ in self._gaps if start > since), round(self.seconds, 3))
 
-    def _begin(self, container: InputContainer, stream: av.VideoStream) -> bool:
+    def _begin(self, container: InputContainer, stream: av.VideoStream, bits: int | None) -> bool:
+        """False if the frames are deep, and `bits` does not say how deep."""
         frames = self._on_the_clock(container, stream)
         if (first := next(frames, None)) is None:
             raise VideoError(self.path, "has no frames that can be decoded.")
@@ -97,10 +92,10 @@ class GrowingVideo(ExitStack):
         aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio
         size = shown_size(self.path, first[1], float(aspect or 1))
         self.info = VideoInfo(1, *size, self._usual_seconds)
-        self._frames = chain([first], frames)
+        self._frames: _Timed = chain([first], frames)
         if not bit_depth.is_deep(first[1]) or self._view.colours == "legacy":
             return True
-        if (bits := self._view.bits) not in (None, bit_depth.FULL_BITS):
+        if bits not in (None, bit_depth.FULL_BITS):
             self._frames = (
                 (seconds, bit_depth.to_frame(bit_depth.values(frame), bits))
                 for seconds, frame in chain([first], frames)
@@ -116,7 +111,7 @@ class GrowingVideo(ExitStack):
         self._say(notes.of_rate(stated, given))
         times: deque[float] = deque(maxlen=_GAP_FRAMES)
         steps: deque[float] = deque(maxlen=_STEP_FRAMES)
-        before = 0.0
+        before = latest = 0.0
         for stored, lasts, frame in self._decode(container, stream, stated):
             if stored < before - _BACK_SECONDS:
                 self.problem = (
@@ -128,12 +123,13 @@ class GrowingVideo(ExitStack):
                 steps.extend([stored - before] * (stored > before))
                 count = round((stored - before) / median(steps)) if steps else 1
                 seconds = times[-1] + max(count, 1) / given
-            before = stored
+            before, latest = stored, max(latest, seconds)
             times.append(seconds)
             if gap := _gap_before_the_last(times, self._usual_seconds):
                 self._gaps.append((round(gap[0], 3), round(gap[1], 3)))
                 self._say(notes.of_clock([gap], np.empty(0)))
-            self.seconds = max(self.seconds, round(seconds + (1 / given if given else lasts), 9))
+            # In MP4, a gap's length may be stated of a frame that is shown after it.
+            self.seconds = round(latest + (1 / given if given else lasts), 9)
             yield seconds, frame
 
     def _decode(
@@ -206,7 +202,13 @@ class GrowingVideo(ExitStack):
             )
         return [frame for frame in frames or () if not frame.is_corrupt]
 
-    def _live(self, frames: _Timed, views: Sequence[View], fps: float | None) -> Shots:
+    def read(self, views: Sequence[View], fps: float | None) -> Shots:
+        """The frames that `read_frames` gives for the finished file, apart from those of gaps."""
+        frames = self._frames
+        if self._is_finished:  # No `Tail` ends it then.
+            frames = chain(
+                islice(frames, 1), takewhile(lambda _: not self._tail.stop.is_set(), frames)
+            )
         fitters = [fitter_for(self.path, view, self.info, self._orientation) for view in views]
         slack, number, (start, shown) = slack_seconds(self.info), 0, next(frames)
         for seconds, frame in chain(frames, [(None, shown)]):
@@ -227,29 +229,6 @@ class GrowingVideo(ExitStack):
                     pictures, number = pictures or [fit(shown) for fit in fitters], number + 1
                     yield Shot(since, min(middle_seconds(number - 1, fps), until), pictures)
             start, shown = start if seconds is None else seconds, frame
-
-    def _finished(self, views: Sequence[View], fps: float | None) -> Shots:
-        path, count = self._tail.where(), count_frames(self.info, fps)
-        if fps is None:
-            times = frame_starts(path, self._view.video_fps) + 0.5 / self.info.fps
-        else:
-            times = np.minimum(middle_seconds(np.arange(count), fps), self.info.seconds)
-        edges = np.array([0.0, *chain(*self._gaps)])
-        places = edges.searchsorted(times, "right") - 1
-        numbers = np.flatnonzero(places % 2 == 0).tolist()
-        waiting: list[deque[np.ndarray]] = [deque() for _ in views]
-        coming = iter(numbers)
-        with closing(read_views(path, fps, [(view, numbers) for view in views])) as pictures:
-            for view, picture in pictures:
-                waiting[view].append(picture)
-                if all(waiting):
-                    number = next(coming)
-                    self.seconds = float(times[number])
-                    since = float(edges[places[number]])
-                    yield Shot(since, self.seconds, [each.popleft() for each in waiting])
-                    if self._tail.stop.is_set():
-                        return
-        self.seconds = self.info.seconds
 
 
 def _gap_before_the_last(times: deque[float], usual_seconds: float) -> timestamps.Stretch | None:

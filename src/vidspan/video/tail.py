@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 import time
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from threading import Event
+from typing import BinaryIO
 
 import psutil
 
@@ -57,7 +59,7 @@ class Tail:
         if path.is_dir() or path.suffix.lower() in STACK_SUFFIXES:
             raise VideoError(path, f"is a set of pictures, which cannot be followed. {FORMATS}")
         with file_errors(path):
-            self._file = path.open("rb", 0)
+            self._file = _open_shared(path)
         self._latest, self._ended, self._has_explained = b"", False, False
         self._grew, self._looked = time.monotonic(), -math.inf
         self._rotation = Rotation(path)
@@ -172,6 +174,21 @@ class Tail:
         status = os.fstat(self._file.fileno())
         is_cut = status.st_size < _HEADER_BYTES or not status.st_size % _BUFFER_BYTES
         return is_cut and not self._recorder and time.time() < status.st_mtime + _BUFFER_SECONDS
+
+
+def _open_shared(path: Path) -> BinaryIO:
+    """On Windows, Python's own `open` would keep the recorder from renaming the file."""
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        create = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+        create.restype = ctypes.c_ssize_t
+        read, share_all, existing = 0x80000000, 7, 3
+        if (handle := create(str(path), read, share_all, None, existing, 0, None)) == -1:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return os.fdopen(msvcrt.open_osfhandle(handle, os.O_RDONLY), "rb", 0)
+    return path.open("rb", 0)
 
 
 def _writer_of(path: Path, likely: psutil.Process | None = None) -> psutil.Process | None:
