@@ -49,7 +49,7 @@ class FeatureStore:
         for number, requests in enumerate(passes):
             try:
                 keys[number] = [*map(self._key, requests)]
-                if lacking := self._missing(requests):
+                if lacking := self.missing(requests):
                     missing[number] = lacking
             except VideoError as error:
                 failed[number] = error
@@ -74,11 +74,11 @@ class FeatureStore:
     def through(self, request: Request, look: Callable[[Sequence[Run]], np.ndarray]) -> np.ndarray:
         """As `read`, for a caller that has the pictures. It looks at what is missing itself."""
         key = self._key(request)
-        for lacking in self._missing([request]):
+        for lacking in self.missing([request]):
             self._keep(key, dict(zip(lacking.runs, look(lacking.runs), strict=True)))
         return self._stacked(key, request)
 
-    def _missing(self, requests: Sequence[Request]) -> list[Request]:
+    def missing(self, requests: Sequence[Request]) -> list[Request]:
         """With only the runs that are not in the store."""
         found = []
         for request in requests:

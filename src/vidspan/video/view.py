@@ -106,8 +106,8 @@ class Zoom:
     """Whether it was trained on labels that name their track."""
     keypoints: tuple[str, ...] = ()
     """Those of the tracks that it was trained on, which new tracks must have too."""
-    background: str = field(default="", repr=False)
-    """The empty scene as a PNG in Base64, by which the subject of a short clip is found."""
+    scenes: tuple[str, ...] = field(default=(), repr=False)
+    """The empty scenes by which a short clip's subject is found: `Scene.to_bytes`, in Base64."""
 
     def side_in(self, width: int, height: int) -> int:
         return max(round(self.side * math.hypot(width, height)), 2)

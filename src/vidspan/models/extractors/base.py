@@ -32,7 +32,7 @@ class Extractor(Part):
     """
 
     frozen = True
-    channels: ClassVar[int]
+    channels: int
     """The length of a vector."""
     head_class: ClassVar[type[Head]] = Mean
     attends: ClassVar[bool] = False
