@@ -1,7 +1,10 @@
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vidspan.plots import class_colours, short_names
+from vidspan.plots.still import still_figure
+from vidspan.video.view import Crop
 
 
 def test_twenty_classes_differ_in_colour_in_whatever_order_they_come():
@@ -29,3 +32,11 @@ def test_long_names_keep_the_word_that_differs():
 @given(st.sets(st.lists(st.sampled_from(["a" * 20, "b", " c"]), max_size=8).map("".join)))
 def test_names_that_differ_are_shown_differently(names):
     assert len({*short_names(names)}) == len(names)
+
+
+def test_the_axes_of_a_still_are_in_the_videos_own_pixels():
+    figure = still_figure(np.zeros((50, 100, 3), np.uint8), 400, 200, {Crop(300, 20, 50, 60): "$a"})
+    (axes,) = figure.axes
+    assert (axes.get_xlim(), axes.get_ylim()) == ((0, 400), (200, 0))
+    assert axes.patches[0].get_bbox().bounds == (300, 20, 50, 60)
+    assert axes.texts[0].get_text() == "$a: 300,20,50,60"

@@ -10,9 +10,7 @@ import pytest
 
 import vidspan
 from vidspan.datasets.marks import training_marks
-from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.readers import read_labels
-from vidspan.reports.ruled_picture import MARGINS, ruled_picture
 from vidspan.store.records import TrainingRecord
 from vidspan.training.settings import read_settings
 from vidspan.video import decode
@@ -125,23 +123,6 @@ def test_users_text_stays_text_in_a_notebook(labels):
     assert report.plot()._repr_png_().startswith(b"\x89PNG")
     with pytest.raises(vidspan.InputError, match="Did you mean 'classes'"):
         report.to_pandas("clases")
-
-
-def test_the_axes_of_the_sheet_are_in_the_videos_own_pixels(tmp_path):
-    frame = np.zeros((200, 400, 3), np.uint8)
-    frame[100:, 300:, 1] = 255
-    write_video(path := tmp_path / "a.mp4", [frame], 10, lossless=True)
-    info = vidspan.video.decode.probe(path)
-    picture = np.asarray(ruled_picture([LabelledVideo(path, ())], info, 0, (200, 200)))
-    assert picture.shape[:2] == (100 + MARGINS[1], 200 + MARGINS[0])
-    top, left = np.argwhere((picture[..., 1] > 128) & (picture[..., 0] < 50)).min(0)
-    origin_top, origin_left = top - 50, left - 150
-    across, down = (
-        picture[origin_top - 2, origin_left:, 0],
-        picture[origin_top:, origin_left - 2, 0],
-    )
-    assert np.flatnonzero(across == 0).tolist() == list(range(0, 201, 20))
-    assert np.flatnonzero(down == 0).tolist() == list(range(0, 101, 20))
 
 
 def test_evaluate_decodes_a_video_once_for_its_arenas(labels, validated, monkeypatch):

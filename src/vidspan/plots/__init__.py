@@ -10,7 +10,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from io import BytesIO
-from itertools import takewhile
+from os.path import commonprefix
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -65,30 +65,19 @@ def class_colours(classes: Iterable[str]) -> dict[str, str]:
 def short_names(names: Iterable[str], most: int = 28) -> list[str]:
     """Each on one line of about `most` characters. What tells it from the others is kept."""
     texts = [printable(name).encode(errors="backslashreplace").decode() for name in names]
-    short = _shortened({*texts}, most)
-    return [short[text].replace("\n", " ") for text in texts]
-
-
-def _shortened(texts: set[str], most: int) -> dict[str, str]:
-    head, alike = most - _TAIL - 1, defaultdict(list)
+    head, alike = most - _TAIL - 1, defaultdict(set)
     for text in texts:
-        alike[text if len(text) <= most else f"{text[:head]}…{text[-_TAIL:]}"].append(text)
-    found = {group[0]: short for short, group in alike.items()}
-    for group in (group for group in alike.values() if group[1:]):
-        # What lies between the words that they share is shown in place of the gap.
-        start = _shared(group)
-        end = _shared([text[start:][::-1] for text in group])
-        end *= end >= _TAIL
-        parts = {text: text[start : len(text) - end] for text in group}
-        middles, tail = _shortened({*parts.values()}, 2 * _TAIL + 2), f"…{group[0][-_TAIL:]}"
-        found |= {text: f"{text[:head]}…{middles[parts[text]]}{tail * bool(end)}" for text in group}
-    return found
-
-
-def _shared(texts: list[str]) -> int:
-    """The length of the beginning that all have, less a part of a word."""
-    places = takewhile(lambda letters: len({*letters}) == 1, zip(*texts, strict=False))
-    same = [letters[0] for letters in places]
-    return len(same) - next(
-        (n for n, each in enumerate(same[: -_TAIL - 1 : -1]) if not each.isalnum()), 0
-    )
+        alike[text if len(text) <= most else f"{text[:head]}…{text[-_TAIL:]}"].add(text)
+    found = {}
+    for short, group in alike.items():
+        # From the first word in which they differ, as much is shown as it takes.
+        start = max(commonprefix([*group]).rfind(" ") + 1, head)  # noqa: RUF071
+        for length in range(_TAIL, max(map(len, group)) + _TAIL, _TAIL):
+            parts = {text: text[start : start + length] for text in group}
+            if len({*parts.values()}) == len(group):
+                break
+        for text in group:
+            found[text] = (
+                short if len(group) == 1 else f"{text[:head]}…{parts[text]}…{text[-_TAIL:]}"
+            )
+    return [found[text].replace("\n", " ") for text in texts]

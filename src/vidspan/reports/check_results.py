@@ -43,21 +43,11 @@ class VideoCheck(Tabular):
 
     def plot(self) -> Plot:
         """The middle frame, between axes off which a crop can be read."""
-        from matplotlib.patches import Rectangle
-
-        from vidspan.plots import Plot
+        from vidspan.plots.still import still_figure
 
         path, view = vars(self)["video"]
         still = read_stills(path, replace(view, crop=None), [self.seconds / 2])[0]
-        figure = Plot(figsize=(9, 6))
-        axes = figure.subplots()
-        axes.imshow(still, extent=(0, self.width, self.height, 0))
-        if crop := view.crop:
-            axes.add_patch(Rectangle((crop.x, crop.y), crop.width, crop.height, fill=False, ec="r"))
-        axes.set(xlabel="X (pixels)", ylabel="Y (pixels)")
-        axes.minorticks_on()
-        axes.grid(color="deepskyblue", alpha=0.5)
-        return figure
+        return still_figure(still, self.width, self.height, {view.crop: ""} if view.crop else {})
 
     def _rows(self) -> Sequence[Row]:
         names = "frames", "width", "height", "seconds", "fps"

@@ -7,16 +7,19 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from io import BytesIO
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from vidspan import progress
+from vidspan.evaluation.excerpts import shrunk
 from vidspan.files import PathLike
 from vidspan.labels.labelled import LabelledVideo, class_names
-from vidspan.reports.ruled_picture import MARGINS, OUTLINE, ruled_picture, sheet_font
+from vidspan.plots.still import OUTLINE, still_figure
+from vidspan.reports.sheet import across, down, text
 from vidspan.video.decode import VideoError, VideoInfo, read_stills
 from vidspan.video.view import View
 
@@ -24,8 +27,8 @@ _ROWS = (12, 24)
 """The fewest and the most. Between them, there is one for each class."""
 _COLUMNS = 5
 _TILE_PIXELS = 224
-_GAP, _LINE = 6, 22
-_LARGE = (1120, 630)
+_LARGE_PIXELS = 1120
+_ADVICE = "A crop is X,Y,W,H: its top left corner on these axes, then its width and height."
 
 
 @dataclass(frozen=True)
@@ -46,67 +49,57 @@ def draw_contact_sheet(
     """One large picture, and then rows: the picture with its crop, and what each path reads."""
     # Segments that all lie outside their videos leave nothing to choose from.
     rows = _choose_rows(videos, infos) or [_Row(videos[0], "", 0, infos[videos[0].path].seconds)]
-    tile = _tile(motion)
-    height = max(tile[1], _tile(appearance)[1], _TILE_PIXELS // 2)
-    box = _TILE_PIXELS * 5 // 4, height - MARGINS[1]
-    second = box[0] + MARGINS[0] + 3 * _GAP
-    left, pitch = second + _TILE_PIXELS + 4 * _GAP, _LINE + height + _GAP
-    first, large = rows[0].video, Image.new("RGB", (1, 1), "white")
+    first = rows[0].video
+    parts = [text(f"{first.path.name}. {_ADVICE}", "dimgrey")]
     # A video that cannot be read is named in its row.
     with suppress(VideoError):
-        arenas = [video for video in videos if video.path == first.path]
-        middle = (rows[0].start_seconds + rows[0].end_seconds) / 2
-        large = ruled_picture(arenas, infos[first.path], middle, _LARGE, detailed=True)
-    width = max(left + max(_COLUMNS * (tile[0] + _GAP), _TILE_PIXELS), large.width + _GAP)
-    heading = _LINE + large.height + _GAP
-    sheet = Image.new("RGB", (width, heading + _LINE + _GAP + len(rows) * pitch), "white")
-    sheet.paste(large, (_GAP, _LINE))
-    draw = ImageDraw.Draw(sheet)
-    font = sheet_font()
-
-    def write(x: int, y: int, text: str, colour: str = "black") -> None:
-        draw.text((x, y + 3), progress.printable(text).replace("\n", "\\n")[:300], colour, font)
-
-    write(_GAP, 0, "whole picture", "dimgrey")
-    advice = "A crop is X,Y,W,H: its top left corner on these axes, then its width and height."
-    write(_TILE_PIXELS + _GAP, 0, f"{first.path.name}. {advice}", "dimgrey")
-    write(second, heading, f"for appearance, {appearance.width}×{appearance.height}", "dimgrey")
-    write(left, heading, f"for motion, {motion.width}×{motion.height}", "dimgrey")
-    for number, row in enumerate(progress.track(rows, "Drawing", len(rows))):
-        top, video = heading + _LINE + _GAP + number * pitch, row.video
+        info, arenas = infos[first.path], [video for video in videos if video.path == first.path]
+        crops = {v.crop: v.arena or "" for v in arenas if v.crop}
+        crops = {crop: name * (name != str(crop)) for crop, name in crops.items()}
+        still = _whole(rows[0], info, _LARGE_PIXELS)
+        still_figure(still, info.width, info.height, crops).savefig(file := BytesIO(), format="png")
+        parts.append(Image.open(file))
+    sizes = [f"{view.width}×{view.height}" for view in (appearance, motion)]
+    key = "Each row has the whole picture, what is read for appearance ({}), and for motion ({})."
+    parts.append(text(key.format(*sizes), "dimgrey"))
+    for row in progress.track(rows, "Drawing", len(rows)):
         edges = np.linspace(row.start_seconds, row.end_seconds, _COLUMNS + 1)
-        times = ((edges[:-1] + edges[1:]) / 2).tolist()
-        middle = times[_COLUMNS // 2]
+        times, video = ((edges[:-1] + edges[1:]) / 2).tolist(), row.video
         where = f"{video.name}, {row.start_seconds:.1f} to {row.end_seconds:.1f} s"
-        write(_GAP, top, f"{row.label}  –  {where}" if row.label else where)
+        parts.append(text(f"{row.label}  –  {where}" if row.label else where))
         try:
-            pictures = [
-                ruled_picture([video], infos[video.path], middle, box),
-                *_tiles(video, appearance, [middle]),
-                *_tiles(video, motion, times),
-            ]
+            looks = _tiles(video, appearance, [times[_COLUMNS // 2]])
+            overview = _overview(row, infos[video.path], max(looks.height, _TILE_PIXELS // 2))
+            parts.append(across([overview, looks, _tiles(video, motion, times)], 24))
         except VideoError as error:
             progress.say(str(error))
-            write(_GAP, top + _LINE, error.problem, OUTLINE)
-            continue
-        places = _GAP, second, *(left + column * (tile[0] + _GAP) for column in range(_COLUMNS))
-        for x, picture in zip(places, pictures, strict=True):
-            sheet.paste(picture, (x, top + _LINE))
-    sheet.save(path)
+            parts.append(text(error.problem, OUTLINE))
+    down(parts, margin=6).save(path)
 
 
-def _tile(view: View) -> tuple[int, int]:
+def _whole(row: _Row, info: VideoInfo, pixels: int) -> np.ndarray:
+    view = replace(shrunk(info, pixels), video_fps=info.video_fps)
+    return read_stills(row.video.path, view, [(row.start_seconds + row.end_seconds) / 2])[0]
+
+
+def _overview(row: _Row, info: VideoInfo, height: int) -> Image.Image:
+    """The whole picture, with the crop outlined."""
+    box = _TILE_PIXELS * 3 // 2, height
+    picture = ImageOps.contain(Image.fromarray(_whole(row, info, box[0])), box)
+    if crop := row.video.crop:
+        corners = np.array([crop.x, crop.y, crop.x + crop.width, crop.y + crop.height])
+        ImageDraw.Draw(picture).rectangle([*corners * picture.width / info.width], None, OUTLINE, 2)
+    return ImageOps.pad(picture, box, color="white", centering=(0, 0))
+
+
+def _tiles(video: LabelledVideo, view: View, seconds: Sequence[float]) -> Image.Image:
     longer = max(view.width, view.height)
     # Whole multiples keep the model's pixels square and visible.
     scale = _TILE_PIXELS // longer or _TILE_PIXELS / longer
-    return max(round(view.width * scale), 1), max(round(view.height * scale), 1)
-
-
-def _tiles(video: LabelledVideo, view: View, seconds: Sequence[float]) -> list[Image.Image]:
-    size = _tile(view)
-    method = Image.Resampling.NEAREST if size[0] >= view.width else Image.Resampling.BOX
+    size = max(round(view.width * scale), 1), max(round(view.height * scale), 1)
+    method = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BOX
     stills = read_stills(video.path, replace(view, crop=video.crop), seconds)
-    return [Image.fromarray(still).resize(size, method) for still in stills]
+    return across(Image.fromarray(still).resize(size, method) for still in stills)
 
 
 def _choose_rows(videos: Sequence[LabelledVideo], infos: Mapping[Path, VideoInfo]) -> list[_Row]:
