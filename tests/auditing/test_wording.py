@@ -13,10 +13,7 @@ from vidspan.evaluation.scorecard import Scorecard
 from vidspan.inference.answer import interpret
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.readers import read_labels
-from vidspan.reports.crossval import (
-    HeldOutAnswer,
-    write_crossval_report,
-)
+from vidspan.reports.crossval import write_crossval_report
 from vidspan.reports.page.charts import matrix
 from vidspan.reports.page.records import damage_notes, of_estimate, of_paths, of_records
 from vidspan.reports.page.weak_classes import rank_classes
@@ -150,19 +147,20 @@ def test_a_segment_card_says_what_went_wrong(steps, tmp_path):
 @pytest.mark.parametrize("segments", [False, True])
 def test_the_page_of_a_cross_validation(ramps, steps, tmp_path, segments):
     classes = STEPS if segments else ("darker", "lighter")
-    spec = ModelSpec(classes, View(16, 16), Sampler(fps=10), segments)
+    spec = ModelSpec(classes, View(16, 16), Sampler(fps=10), segments, segments)
     card, answers = Scorecard(classes, segments), []
     for n, video in enumerate(read_labels(steps if segments else ramps)):
         # The model fails on the first of four people, whom it takes for the next class.
-        slip, info, timeline = int(n % 4 == 0), probe(video.path), None
+        slip, info = int(n % 4 == 0), probe(video.path)
         logits = np.roll(np.isin(classes, video.labels) * 8.0 - 4, slip)
+        seconds = (np.arange(info.frames) + 0.5) / info.fps
+        scores = np.tile(logits > 0, (info.frames, 1))
         if segments:
-            seconds = (np.arange(info.frames) + 0.5) / info.fps
             ends = [segment.end_seconds for segment in video.segments]
             scores = np.eye(3)[(np.searchsorted(ends, seconds) + slip) % 3]
-            timeline = Timeline(classes, seconds, scores, scores)
-        answers.append(HeldOutAnswer(video, interpret(video.path, logits, spec), timeline))
-        card.add(video, answers[-1].prediction, timeline and (timeline, info), group=f"<p{n % 4}>")
+        timeline = Timeline(classes, seconds, scores, scores)
+        answers.append((video, interpret(video.path, logits, spec), timeline))
+        card.add(video, answers[-1][1], (timeline, info) if segments else None, f"<p{n % 4}>")
     result, out = card.result("crossval", by="person"), tmp_path / "report.html"
     spec = replace(
         spec, training=TrainingRecord.read({"paths": PARTS, "learning_curve": curve(0.5, 0.6, 0.7)})
@@ -177,4 +175,4 @@ def test_the_page_of_a_cross_validation(ramps, steps, tmp_path, segments):
     for part in "We <b>tried.", "What each path contributes", "Would more labels help?":
         assert part in text
     assert "When time is changed" not in text
-    assert ('class="track"' in out.read_text(encoding="utf-8")) == segments
+    assert ("The edit score is" in text) == segments

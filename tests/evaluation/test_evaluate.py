@@ -161,7 +161,7 @@ def test_groups_are_resampled_whole(says):
     alone = vidspan.evaluate(model_of(), [replace(video, group=None) for video in videos])
     assert (grouped.groups, alone.groups, grouped.top1, grouped.top5) == (4, None, 0.5, None)
     assert grouped.low < alone.low - 0.1 and grouped.high > alone.high + 0.1
-    assert any("only 4 groups" in note for note in grouped.notes)
+    assert any("rests on only 4" in note for note in grouped.notes)
     assert vidspan.evaluate(model_of(), videos[:1]).low is None
 
 
@@ -204,7 +204,7 @@ def test_a_score_that_guessing_could_give_is_called_that(says):
         for n in range(60)
     ]
     result = evaluate(model_of(), days)
-    assert result.low < result.chance and "takes more subjects" in result.notes[-1]
+    assert result.low > result.chance and "too few to say" in result.notes[-1]
 
 
 def test_a_video_that_was_trained_on_is_left_out_though_it_was_renamed(says, tmp_path):
@@ -369,7 +369,7 @@ def test_only_the_scored_part_counts(recording, command, tmp_path):
     result = command(segment_model(), tmp_path / "labels.csv", "--json", "--out", tmp_path).json()
     assert result["frame_map"] == result["frame_f1"] == result["time_agreement"] == 1
     assert result["unknown_labels"] == {}
-    assert re.search(r"'c'.*scored time.*row 6.*'a'.*outside the video.*row 7", result["notes"][-1])
+    assert re.search(r"'c'.*scored time.*row 6.*'a'.*outside the video.*row 7", result["notes"][-2])
     assert result["segment_map"] == {"0.3": 1, "0.5": 1, "0.7": 1}
     assert read_rows(tmp_path / "confusion.csv")[1:] == [
         ["a", "a", "2"],

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -84,3 +87,13 @@ def test_a_lead_over_equal_groups_is_that_of_the_paired_t_test():
     expected = stats.ttest_rel(right[1] / 100, right[0] / 100).confidence_interval()
     assert after.change(before) == pytest.approx(tuple(expected), abs=0.004)
     assert after.low < before.score
+
+
+@pytest.mark.parametrize(
+    ("metric", "subjects", "videos"), [("top1", 2, 30), ("frame_accuracy", 5, 1)]
+)
+def test_both_intervals_hold_their_truth_and_rule_much_out(metric, subjects, videos):
+    simulation = runpy.run_path(str(Path(__file__).parents[2] / "measure" / "intervals.py"))
+    (held, width), new = simulation["coverage"](metric, subjects, videos, 100)
+    assert held >= 0.9 and width < 0.3
+    assert new is None if subjects == 2 else new[0] >= 0.9 and width < new[1] < 0.5

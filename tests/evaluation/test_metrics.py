@@ -70,13 +70,28 @@ def test_a_new_metric_is_one_file_and_one_line(monkeypatch, capsys, tmp_path):
     assert 0.5 < found.low < found.score == 0.75 < found.high
 
 
-@pytest.mark.parametrize(
-    ("by", "count", "is_said"), [("day", 2, True), ("day", 1, False), ("video", 2, False)]
-)
-def test_a_single_group_is_mentioned_only_where_it_changes_the_interval(by, count, is_said):
-    card = Scorecard("ab", multi_label=False)
-    for _ in range(count):
-        answer = Prediction(Path("v"), "a", {"a": 0.9, "b": 0.1}, ("a",), False)
-        card.add(LabelledVideo(Path("v"), ("a",)), answer, group="one")
-    card.result("test", by=by)
-    assert any("have the same" in each for each in card.caveats) == is_said
+def rats(days):
+    """100 right of 113, in six classes."""
+    card = Scorecard("abcdef", multi_label=False)
+    for n in range(113):
+        true, said = "abcdef"[n % 6], "abcdef"[(n + (n < 13)) % 6]
+        answer = Prediction(Path("v"), said, {c: c == said for c in "abcdef"}, (said,), False)
+        card.add(LabelledVideo(Path("v"), (true,)), answer, group=f"day {n * days // 113}")
+    return card.result("test", by="day")
+
+
+@pytest.mark.parametrize(("days", "note"), [(1, "One group cannot say"), (2, "0.772 to 1.000")])
+def test_too_few_groups_give_an_interval_for_themselves_alone(days, note):
+    result = rats(days)
+    assert (result.low, result.high) == (result.low_here, result.high_here)
+    assert (result.low, result.high) == pytest.approx((0.813, 0.932), abs=0.005)
+    assert (result.low_new, result.groups) == (None, None)
+    assert "these subjects only" in result.interval
+    assert [note in each for each in result.notes] == [True]
+
+
+def test_more_groups_also_give_a_wider_interval_for_new_ones():
+    result = rats(4)
+    assert (result.low, result.high, result.groups) == (result.low_new, result.high_new, 4)
+    assert result.low_new < 0.6 < 0.8 < result.low_here < result.high_here < result.high_new
+    assert "for new groups" in result.interval and "for these 4" in result.interval

@@ -18,13 +18,13 @@ INFO = VideoInfo(frames=200, width=8, height=8, seconds=20.0)
 
 
 def evaluated(pairs, classes=CLASSES, rules=RULES, info=INFO):
-    card = Scorecard(classes, multi_label=True)
+    card = Scorecard(classes, True, rules)
     for timeline, video in pairs:
         if timeline is None:
             card.add(video, VideoError(video.path, "is broken."))
         else:
             answer = Prediction(video.path, "a", dict.fromkeys(classes, 0.5), ("a",), False)
-            card.add(video, answer, (timeline, info), rules=rules)
+            card.add(video, answer, (timeline, info))
     return card.result("test")
 
 
@@ -154,10 +154,43 @@ def test_frames_that_could_not_be_read_earn_nothing_and_add_no_time():
     assert (result.frame_map, result.scored_seconds) == (0.5, 20)
 
 
-def test_a_class_that_one_model_lacks_is_missed_in_its_videos():
-    video = LabelledVideo(Path("v"), ("a", "b"), segments=(Segment(0, 5, "a"), Segment(5, 9, "b")))
-    result = evaluated([(of_a(*[1] * 5, *[0] * 15), video)], ["b", "a"], SegmentRules())
-    figures = [
-        (each.segments.frame_ap, each.segments.frame_f1) for each in result.per_class.values()
-    ]
-    assert figures == [(0.2, 0), (1, 1)]
+def steps_of(*stretches):
+    segments = tuple(Segment(*each) for each in stretches)
+    return LabelledVideo(Path("v"), tuple(sorted({s.label for s in segments})), segments=segments)
+
+
+def said_to_be(text):
+    """A window for each second."""
+    scores = np.array([[letter == name for name in "abc"] for letter in text], np.float32)
+    return Timeline(tuple("abc"), np.arange(len(text)) + 0.5, scores, scores)
+
+
+@pytest.mark.parametrize("is_model_of_steps", [True, False])
+def test_steps_worked_by_hand(is_model_of_steps):
+    """Of five found steps, `a` and the last `c` overlap theirs by half, and one `b` by a third."""
+    video = steps_of((0, 8, "a"), (8, 14, "b"), (14, 20, "c"))
+    rules = SegmentRules(exclusive=True, steps=is_model_of_steps)
+    result = evaluated([(said_to_be("aaaaaaaabbcccbcccccc"), video)], "abc", rules)
+    assert result.as_dict()["steps"] == {
+        "accuracy": 17 / 20,
+        "edit": 3 / 5,
+        "f1": {"0.1": 6 / 8, "0.25": 6 / 8, "0.5": 4 / 8},
+    }
+    main = ("frame_accuracy", 17 / 20) if is_model_of_steps else ("frame_map", result.frame_map)
+    assert (result.metric, result.score) == main
+    assert result.to_pandas().frame_accuracy.tolist() == [17 / 20]
+    (axes,) = result.plot("steps").axes
+    assert [each.get_text() for each in axes.get_yticklabels()] == ["labelled", "found"]
+    assert sum(len(each.get_paths()) for each in axes.collections) == 3 + 5
+
+
+def test_a_frame_between_steps_is_left_out_and_an_unreadable_video_is_wrong():
+    video = steps_of((0, 9.9, "a"), (10, 19.9, "b"))
+    pairs = [(said_to_be("a" * 10 + "b" * 10), video), (None, video)]
+    result = evaluated(pairs, "abc", SegmentRules(exclusive=True, steps=True))
+    assert (result.score, result.steps.accuracy, result.steps.edit) == (0.5, 0.5, 0.5)
+
+
+def test_labels_with_a_background_are_no_steps():
+    pair = said_to_be("a" * 20), steps_of((0, 5, "a"), (10, 20, "b"))
+    assert "steps" not in evaluated([pair], "abc", SegmentRules()).as_dict()

@@ -7,11 +7,13 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from statistics import fmean
 
 from vidspan import progress
 from vidspan.datasets.checks import outside_video
 from vidspan.distributed import VIDEOS_A_TURN, Processes, join
 from vidspan.errors import InputError
+from vidspan.evaluation.metrics import METRICS
 from vidspan.evaluation.report import Evaluation, Failure, Outcome
 from vidspan.evaluation.report_files import GROUP_FILES, REPORT_FILES, write_report
 from vidspan.evaluation.scorecard import Scorecard
@@ -24,6 +26,7 @@ from vidspan.labels.labelled import LabelledVideo, has_segments, values_of
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
 from vidspan.outputs import ResultFolder, was_written
 from vidspan.store.folder import read_folder
+from vidspan.store.records import TrainingRecord
 from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError, VideoInfo
 from vidspan.wording import some_names
@@ -72,7 +75,7 @@ def evaluate(
     if len({tuple(names) for names in processes.each(lambda: [v.name for v in videos])}) > 1:
         raise InputError("The processes do not all find the same videos.")
 
-    card = Scorecard(model.classes, model.spec.multi_label)
+    card = Scorecard(model.classes, model.spec.multi_label, model.spec.segment_rules)
     misplaced = _fill(card, model, videos, groups, processes)
     later = []
     if misplaced:
@@ -81,11 +84,23 @@ def evaluate(
     problems = [*result.problems, *chosen.left_out]
     seen = [*chosen.copies, *chosen.trained_on]
     result = replace(result, trained_on=seen, copies=chosen.copies, problems=problems)
-    for note in later + card.caveats:
+    result = replace(result, estimate=_expected(model.spec.training, result))
+    for note in result.notes[len(notes) :]:
         progress.say(f"Note: {note}")
     if report is not None:
         processes.lead(lambda: _write(report, result))
     return result
+
+
+def _expected(facts: TrainingRecord, result: Evaluation) -> float | None:
+    """Rare classes are the hard ones, and a test that lacks them would look better for that."""
+    if facts.estimate is None or facts.metric != result.metric:
+        return None
+    if not METRICS[result.metric].by_class:
+        return facts.estimate.score
+    names = [name for name, each in result.per_class.items() if each.videos]
+    scores = [facts.estimate.per_class[name] for name in names if name in facts.estimate.per_class]
+    return fmean(scores) if names and len(scores) == len(names) else None
 
 
 def _fill(
@@ -103,7 +118,7 @@ def _fill(
     with closing(scored):
         tracked = progress.track(scored, "Evaluating", len(videos))
         for (outcome, timed), video, group in zip(tracked, videos, groups, strict=True):
-            card.add(video, outcome, timed, rules=model.spec.segment_rules, group=group)
+            card.add(video, outcome, timed, group)
             if timed:
                 misplaced += (each.problem for each in outside_video(video, timed[1]))
             if isinstance(outcome, VideoError):
@@ -136,6 +151,7 @@ def _score(
 
 def _write(folder: ResultFolder, result: Evaluation) -> None:
     write_report(folder, result)
-    paths = [] if result.by else [folder.folder / name for name in GROUP_FILES]
+    names = [*GROUP_FILES] * (not result.by) + ["steps.png"] * (not result.steps)
+    paths = [folder.folder / name for name in names]
     if old := [str(path) for path in paths if path.exists() and was_written(path)]:
         progress.say(f"Kept from an earlier run, and not updated: {', '.join(old)}.")

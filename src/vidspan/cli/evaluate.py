@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_ROWS_SHOWN = 60
+_ROWS_SHOWN = 40
 
 
 @common.reads_labels()
@@ -64,23 +64,28 @@ def command(
         common.say("Give --out DIR for every prediction and the confusion matrix.")
     else:
         plot = f", {out / 'groups.png'}" if by else ""
+        plot += f", {out / 'steps.png'}" if result.steps else ""
         common.say(f"Wrote {out / 'predictions.csv'}{plot} and {out / 'confusion.png'}")
     if result.problems:
         raise typer.Exit(1)
 
 
 def show_evaluation(result: Evaluation) -> None:
+    show_scores(result)
+    _show_figures(result)
+
+
+def show_scores(result: Evaluation) -> None:
+    """By class and by group."""
     _show_classes(result)
     _show_groups(result)
-    _show_figures(result)
 
 
 def _show_classes(result: Evaluation) -> None:
     def strength(name: str) -> tuple[bool, float]:
-        figures = result.per_class[name]
-        if not (each := figures.segments):
-            return not figures.videos, figures.ap or 0
-        return not figures.videos, -each.false_alarms if each.frame_ap is None else each.frame_ap
+        each = result.per_class[name]
+        alarms = each.segments.false_alarms if each.segments else 0
+        return not each.videos, each.score(result.metric) or -alarms
 
     names = _weakest(sorted(result.per_class, key=natural), strength, "classes")
     classes = {name: result.per_class[name] for name in names}
@@ -109,9 +114,10 @@ def _show_classes(result: Evaluation) -> None:
 def _show_groups(result: Evaluation) -> None:
     from vidspan.evaluation.report import METRIC_NAMES
 
-    if result.by and result.per_group:
+    # The score of one clip is only right or wrong.
+    if result.per_group and (result.scored_seconds or len(result.per_group) < result.videos):
         groups = _weakest(result.per_group, lambda g: (g.score is None, g.score or 0), "groups")
-        header = [result.by, "videos", METRIC_NAMES[result.metric]]
+        header = [result.by or "", "videos", METRIC_NAMES[result.metric]]
         _table(header, ([each.group, each.videos, each.score] for each in groups))
 
 
@@ -131,22 +137,24 @@ def _show_figures(result: Evaluation) -> None:
         facts.append(f"without {len(result.copies):,} seen in training")
     show(f"{result.split}: {', '.join(facts)}")
 
-    main, others = METRICS[result.metric], dict(result.metrics)
+    main, others, steps = METRICS[result.metric], dict(result.metrics), result.steps
     figures = {
         main.title: others.pop(result.metric, None),
         "chance": result.chance,
+        "training's estimate" + " for these classes" * main.by_class: result.estimate,
+        "edit score": steps.edit if steps else None,
+        **{f"F1 at {iou}": value for iou, value in (steps.f1 if steps else {}).items()},
         "frame F1": result.frame_f1,
         "bout F1": result.bout_f1,
         **{f"segment mAP at {iou}": value for iou, value in (result.segment_map or {}).items()},
         "total time agreement": result.time_agreement,
     }
-    whole = "whole-video " * (main.labels == "segments")
+    whole = "whole-video " * main.per_frame
     for name, value in others.items():
-        figures[whole * (METRICS[name].labels != "segments") + METRICS[name].title] = value
+        figures[whole * (not METRICS[name].per_frame) + METRICS[name].title] = value
     lines = {name: f"{value:.3f}" for name, value in figures.items() if value is not None}
-    if result.low is not None:
-        over = f", resampling {result.groups:,} groups" if result.groups else ""
-        lines[main.title] += f"  (95% interval {result.low:.3f} to {result.high:.3f}{over})"
+    if result.interval:
+        lines[main.title] += f"  ({result.interval})"
     if rate := _rate(result.false_alarms_per_hour):
         lines["false alarms an hour"] = rate
     for name, text in lines.items():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from enum import Enum
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,14 +15,8 @@ if TYPE_CHECKING:
     from vidspan.plots import Plot
 
 _MAX_DRAWN = 60
-
-
-class Other(Enum):
-    NONE = "(none)"
-    UNREADABLE = "(unreadable)"
-
-
-Key = str | Other
+NONE, UNREADABLE = OTHERS = ("(none)", "(unreadable)")
+"""The rows and columns that are no class."""
 
 
 class Confusion:
@@ -35,34 +28,40 @@ class Confusion:
 
     def __init__(self, classes: Sequence[str], unit: str) -> None:
         self._classes, self._unit = classes, unit
-        self.cells: dict[tuple[Key, Key], float] = defaultdict(float)
+        self.cells: dict[tuple[str, str], float] = defaultdict(float)
 
     @classmethod
     def of(
         cls, classes: Sequence[str], unit: str, rows: Iterable[tuple[str, str, float]]
     ) -> Confusion:
         """The inverse of `rows`."""
-        confusion, others = cls(classes, unit), {each.value: each for each in Other}
-        for true, said, amount in rows:
-            confusion.cells[others.get(true, true), others.get(said, said)] += amount
+        confusion = cls(classes, unit)
+        confusion.cells.update({(true, said): amount for true, said, amount in rows})
         return confusion
 
-    def add(self, truth: Iterable[str], given: Iterable[Key], amount: float = 1) -> None:
-        true: set[Key] = set(truth)
-        said = set(given)
+    def add(self, truth: Iterable[str], given: Iterable[str], amount: float = 1) -> None:
+        true, said = set(truth), set(given)
         for name in true & said:
             self.cells[name, name] += amount
         if true == said and true:
             return
-        wrong = said - true or {Other.NONE}
-        for missed in true - said or {Other.NONE}:
+        wrong = said - true or {NONE}
+        for missed in true - said or {NONE}:
             for name in wrong:
                 self.cells[missed, name] += amount / len(wrong)
 
     def rows(self) -> list[tuple[str, str, float]]:
-        order = {key: number for number, key in enumerate(self._keys())}
+        strangers = {key for pair in self.cells for key in pair} - {*self._classes, *OTHERS}
+        order = {key: n for n, key in enumerate([*self._classes, *sorted(strangers), *OTHERS])}
         cells = sorted(self.cells.items(), key=lambda cell: [order[key] for key in cell[0]])
-        return [(_name(true), _name(said), _number(amount)) for (true, said), amount in cells]
+        return [(*pair, _number(amount)) for pair, amount in cells]
+
+    def by_truth(self) -> dict[str, dict[str, float]]:
+        """Each row's amounts, by the class that was given."""
+        rows: dict[str, dict[str, float]] = defaultdict(dict)
+        for (true, said), amount in self.cells.items():
+            rows[true][said] = amount
+        return rows
 
     def write_table(self, path: PathLike) -> None:
         write_csv(path, ["truth", "predicted", self._unit], self.rows())
@@ -70,14 +69,13 @@ class Confusion:
     def figure(self, title: str) -> Plot:
         from vidspan.plots.grids import confusion_figure
 
-        totals: dict[Key, float] = defaultdict(float)
-        errors: dict[Key, float] = defaultdict(float)
+        totals: dict[str, float] = defaultdict(float)
+        errors: dict[str, float] = defaultdict(float)
         for (true, said), amount in self.cells.items():
             totals[true] += amount
             for key in true, said:
                 errors[key] += amount * (true != said)
-        keys = [key for key in self._keys() if key in errors]
-        keys.sort(key=lambda key: (isinstance(key, Other), natural(_name(key))))
+        keys = sorted(errors, key=lambda key: (key in OTHERS, natural(key)))
         if len(keys) > _MAX_DRAWN:
             worst = set(sorted(keys, key=lambda key: -errors[key])[:_MAX_DRAWN])
             keys = [key for key in keys if key in worst]
@@ -86,15 +84,7 @@ class Confusion:
         amounts = np.array([[self.cells.get((r, c), 0) for c in keys] for r in keys], float)
         shares = amounts / np.array([totals.get(key) or 1 for key in keys])[:, None]
         title += f"\nNumbers are {self._unit}"
-        return confusion_figure([*map(_name, keys)], amounts, shares, title)
-
-    def _keys(self) -> list[Key]:
-        seen = {key for keys in self.cells for key in keys if isinstance(key, str)}
-        return [*self._classes, *sorted(seen.difference(self._classes)), *Other]
-
-
-def _name(key: Key) -> str:
-    return key.value if isinstance(key, Other) else key
+        return confusion_figure(keys, amounts, shares, title)
 
 
 def _number(amount: float) -> float:

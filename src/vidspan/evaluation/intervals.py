@@ -129,13 +129,13 @@ def _examples(
     spec: MetricSpec, truth: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The case and the weight of each example that the score rests on: a label or a segment."""
-    if not spec.by_class:
+    if not (spec.by_class or spec.per_frame):
         return np.arange(len(truth)), np.ones(len(truth))
-    if spec.labels == "segments":
+    if spec.per_frame:
         goes_on = truth[:-1] & (groups[1:] == groups[:-1])[:, None]
         truth = np.vstack([truth[:1], truth[1:] & ~goes_on])
     cases, classes = truth.nonzero()
-    return cases, 1 / np.bincount(classes)[classes]
+    return cases, 1 / np.bincount(classes)[classes] if spec.by_class else np.ones(len(cases))
 
 
 def _effective_count(weights: np.ndarray) -> float:

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from vidspan.errors import unknown
 from vidspan.evaluation.confusion import Confusion
+from vidspan.evaluation.headline import unit_of
 from vidspan.evaluation.metrics import METRICS
-from vidspan.evaluation.segment_metrics import ClassSegmentMetrics
+from vidspan.evaluation.segment_metrics import ClassSegmentMetrics, Ribbons
+from vidspan.evaluation.steps import StepScores
 from vidspan.inference.answer import Prediction
 from vidspan.labels.labelled import LabelledVideo, key_of
+from vidspan.labels.names import natural
 from vidspan.notebook import Row, Tabular, chosen_table
 from vidspan.video.info import VideoError
 from vidspan.wording import counted
@@ -22,7 +25,7 @@ if TYPE_CHECKING:
 
     from vidspan.plots import Plot
 
-Metric = Literal["top1", "map", "frame_map"]
+Metric = Literal["top1", "map", "frame_map", "frame_accuracy"]
 Outcome = Prediction | VideoError
 
 METRIC_NAMES = {name: spec.title for name, spec in METRICS.items()}
@@ -41,6 +44,13 @@ class ClassMetrics:
     ap: float | None
     segments: ClassSegmentMetrics | None = None
 
+    def score(self, metric: Metric) -> float | None:
+        """This class's part of that metric. None if the class does not occur."""
+        if not METRICS[metric].per_frame:
+            return self.recall if metric == "top1" else self.ap
+        assert self.segments
+        return self.segments.frame_ap if metric == "frame_map" else self.segments.frame_recall
+
 
 @dataclass(frozen=True)
 class GroupScore:
@@ -57,35 +67,40 @@ class Failure:
     arena: str | None = None
     left_out: bool = False
     """Whether the fault lies in the labels, so that its rows count for nothing."""
+    track: str | None = None
 
     @classmethod
     def of(cls, video: LabelledVideo, problem: str = "") -> Failure:
         """Without a `problem`, it is the video's own `fault`."""
         text = video.with_origin(problem or video.fault)
-        return cls(str(video.path), text, video.arena, left_out=not problem)
+        return cls(str(video.path), text, video.arena, not problem, video.track)
 
     @property
     def name(self) -> str:
-        return str(key_of(Path(self.path).name, self.arena))
+        return str(key_of(Path(self.path).name, self.arena, self.track))
 
     def __str__(self) -> str:
-        return f"{key_of(self.path, self.arena)}: {self.problem}"
+        return f"{key_of(self.path, self.arena, self.track)}: {self.problem}"
 
 
 @dataclass(frozen=True)
 class VideoScore:
-    """What the model said of one video or arena."""
+    """What the model said of one video, arena or track."""
 
     video: str
+    name: str
     columns: dict[str, str]
-    """Its arena, crop and the user's own columns."""
+    """Its arena, track, crop and the user's own columns."""
     group: str | None
     truth: tuple[str, ...]
     predicted: tuple[str, ...] = ()
     scores: dict[str, float] = field(default_factory=dict)
     unsure: bool = False
     problem: str = ""
-    frame_map: float | None = None
+    figures: dict[str, float | None] = field(default_factory=dict)
+    """Its own score in each metric of frames."""
+    ribbons: Ribbons | None = None
+    """Only for steps."""
     unknown: tuple[str, ...] = ()
     """The classes that its labels say nothing of."""
 
@@ -103,9 +118,9 @@ class Evaluation(Tabular):
     """None only for recordings in which nothing is labelled."""
     low: float | None
     high: float | None
-    """The 95% interval of `score`. One video alone gives none."""
+    """The 95% interval of `score`: that for new groups if there is one, else that for these."""
     groups: int | None
-    """How many groups were resampled for the interval; None if single videos were."""
+    """How many groups were resampled for that; None if videos or parts of them were."""
     top1: float | None
     top5: float | None
     mean_class_accuracy: float | None
@@ -123,6 +138,15 @@ class Evaluation(Tabular):
     notes: list[str]
     chance: float | None = None
     """The `score` of a model that knows only how common each class is."""
+    low_here: float | None = None
+    high_here: float | None = None
+    """The 95% interval for more video of these very groups. One clip alone gives none."""
+    low_new: float | None = None
+    high_new: float | None = None
+    """That for the mean of new groups, or without groups of new videos. It takes three."""
+    estimate: float | None = None
+    """What training expected, in the same metric and over the classes that occur here."""
+    steps: StepScores | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     """Every one of `METRICS` that the labels allow."""
     bout_f1: float | None = None
@@ -156,12 +180,30 @@ class Evaluation(Tabular):
         return chosen_table(table, tables | ({"groups": self._group_rows} if self.by else {}))
 
     def plot(self, kind: str | None = None) -> Plot:
-        """The `confusion` matrix, or the scores of the `groups`, which is the default with `by`."""
-        kinds = ["groups"] * bool(self.by) + ["confusion"]
-        if kind not in (None, *kinds):
-            raise unknown("plot", str(kind), kinds)
-        if not self.by or kind == "confusion":
+        """The `confusion` matrix, the `steps` as ribbons, or the scores of the `groups`.
+
+        The default is `groups` with `by`, and otherwise `confusion`.
+        """
+        kinds = ["groups"] * bool(self.by) + ["confusion"] + ["steps"] * bool(self.steps)
+        if (kind := kind or kinds[0]) not in kinds:
+            raise unknown("plot", kind, kinds)
+        if kind == "confusion":
             return self.matrix().figure(self.title)
+        return self._ribbons() if kind == "steps" else self._group_figure()
+
+    def _ribbons(self) -> Plot:
+        """The worst video first."""
+        from vidspan.plots.ethogram import EthogramRow, ethogram
+
+        rows = []
+        for each in sorted(self.per_video, key=lambda v: v.figures["frame_accuracy"] or 0):
+            if (score := each.figures["frame_accuracy"]) is not None and (seen := each.ribbons):
+                name, sides = f"{each.name}, {score:.0%}", ("labelled", "found")
+                rows += [EthogramRow(name, x, seen.scored, getattr(seen, x), {}) for x in sides]
+        classes = sorted([*self.per_class, *self.unknown_labels], key=natural)
+        return ethogram(rows, classes, ribbons=True)
+
+    def _group_figure(self) -> Plot:
         from vidspan.plots.dots import dot_figure
 
         groups, title = self.per_group or (), self.title
@@ -173,7 +215,7 @@ class Evaluation(Tabular):
             {"all videos": self.score, "chance": self.chance},
             title=title,
             metric=METRIC_NAMES[self.metric],
-            rows_are=self.by,
+            rows_are=self.by or "",
             band=(self.low, self.high),
         )
 
@@ -190,8 +232,7 @@ class Evaluation(Tabular):
             for name in self.per_class:
                 row[f"score {name}"] = round(each.scores.get(name, 0.0), 6) if read else None
             row |= {"group": each.group} if self.by else {}
-            row |= {"frame_map": each.frame_map} if self.metric == "frame_map" else {}
-            yield row | each.columns
+            yield row | each.figures | each.columns
 
     def _class_rows(self) -> Iterator[Row]:
         for name, figures in self.per_class.items():
@@ -209,12 +250,24 @@ class Evaluation(Tabular):
         return [{name: row.get(name) for name in shown} for row in self._class_rows()]
 
     def _sentences(self) -> Sequence[str]:
-        headline = self.title
-        if self.low is not None:
-            headline += f" (95% interval {self.low:.3f} to {self.high:.3f})"
+        headline = f"{self.title} ({self.interval})" if self.interval else self.title
         if self.chance is not None:
             headline += f"; chance is {self.chance:.3f}"
         return [f"{headline}.", *self.notes, *(f"Failed: {each}" for each in self.problems)]
+
+    @property
+    def interval(self) -> str:
+        """In words, or empty."""
+        if self.low is None:
+            return ""
+        text = f"95% interval {self.low:.3f} to {self.high:.3f}"
+        unit = unit_of(self.by if self.groups else "video")
+        if self.low_new is None:
+            return f"{text}, for these subjects only"
+        here = f"{self.low_here:.3f} to {self.high_here:.3f}"
+        if here in text or (unit == "video" and not METRICS[self.metric].per_frame):
+            return text + f", for new {unit}s" * (unit != "video")
+        return f"{text} for new {unit}s, and {here} for these {self.groups or self.videos:,}"
 
     @property
     def title(self) -> str:

@@ -7,13 +7,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import compress, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from vidspan.datasets.overlap import labels_exclusive
 from vidspan.datasets.scored import scored_for, unknown_at
-from vidspan.evaluation.confusion import Confusion, Other
+from vidspan.evaluation.confusion import UNREADABLE, Confusion
 from vidspan.evaluation.matching import count_matches, covered, match, parts_within
-from vidspan.evaluation.metrics import average_precision, precision_recall_f1
+from vidspan.evaluation.metrics import average_precision, mean_over_labelled, precision_recall_f1
+from vidspan.evaluation.steps import NO_STEP, are_steps
 from vidspan.inference.segments import FoundSegment, find_segments
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
@@ -52,6 +55,14 @@ class ClassSegmentMetrics:
     """In the time that was scored for the class. None if there is none."""
 
 
+class Ribbons(NamedTuple):
+    """One video's scored time, and each class's segments in it."""
+
+    scored: tuple[Stretch, ...]
+    labelled: dict[str, list[Stretch]]
+    found: dict[str, list[Stretch]]
+
+
 class SegmentTally:
     """Add each video, then ask for the figures. Only scored time and the given classes count."""
 
@@ -59,6 +70,12 @@ class SegmentTally:
         self.confusion = Confusion(classes, "seconds")
         self.seconds = 0.0
         """The scored time of the videos that could be read."""
+        self.counts: list[int] = []
+        self.ribbons: list[Ribbons] = []
+        self.steps: list[tuple[np.ndarray, np.ndarray]] = []
+        """For each video: how many frames count, its segments, and the columns of the true and
+        the found class in the frames that have a label."""
+        self._videos: list[tuple[LabelledVideo, VideoInfo]] = []
         self._tallies = {name: _ClassTally() for name in classes}
         self._fps = 25.0
         self._truth = [np.zeros((0, len(classes)), bool)]
@@ -71,16 +88,23 @@ class SegmentTally:
         self._fps = info.fps
         return self._add(video, info, timeline, find_segments(timeline, rules, info.seconds))
 
-    def add_unreadable(self, video: LabelledVideo) -> int:
-        """All its segments are missed.
+    def add_unreadable(self, video: LabelledVideo) -> bool:
+        """Whether it has segments, all of which are missed.
 
         It is taken to end with the last of them, and to have the rate of the last video added.
         """
         seconds = max((segment.end_seconds for segment in video.segments or ()), default=0)
         if not 0 < seconds < math.inf:
-            return 0
+            return False
         frames = min(math.ceil(seconds * self._fps), _MAX_UNREAD_FRAMES)
-        return self._add(video, VideoInfo(frames, 1, 1, seconds), None, [])
+        self._add(video, VideoInfo(frames, 1, 1, seconds), None, [])
+        return True
+
+    def are_steps(self, rules: SegmentRules) -> bool:
+        """For a model of steps, time without a label is no obstacle, and is left out."""
+        if rules.steps:
+            return labels_exclusive([video for video, _ in self._videos])
+        return are_steps(self._videos)
 
     def frames(self) -> tuple[np.ndarray, np.ndarray]:
         """Truth and scores, (frames, classes), of every video in the order of adding."""
@@ -136,10 +160,16 @@ class SegmentTally:
             self.seconds += total_seconds(scored())
         self._truth.append(truth[:, :classes])
         self._scores.append(scores)
+        self._videos.append((video, info))
+        self.counts.append(len(frames))
+        self.ribbons.append(Ribbons(scored(), labelled, {k: [*v] for k, v in found.items()}))
+        strongest = np.where(said[:, :classes], scores, -1).argmax(1)
+        steps, has_label = np.where(said.any(1), strongest, NO_STEP), truth.any(1)
+        self.steps.append((truth.argmax(1)[has_label], steps[has_label]))
 
         changes = np.flatnonzero(np.diff(np.hstack([truth, said]), axis=0).any(1)) + 1
         for first, end in pairwise(sorted({0, *changes.tolist(), len(frames)})):
-            given = compress(names, said[first]) if timeline else [Other.UNREADABLE]
+            given = compress(names, said[first]) if timeline else [UNREADABLE]
             self.confusion.add(compress(names, truth[first]), given, (end - first) / info.fps)
         return len(frames)
 
@@ -204,6 +234,24 @@ class _ClassTally:
             false_alarms=self.false_alarms,
             false_alarms_per_hour=self.false_alarms / self.hours if self.hours else None,
         )
+
+
+def over_classes(each: Sequence[ClassSegmentMetrics], seconds: float) -> dict[str, Any]:
+    """The figures of segments for all classes together. Means are over those that occur."""
+    ious = each[0].segment_ap if each else {}
+    rates = [one.false_alarms_per_hour or 0.0 for one in each]
+
+    def mean(figures: Iterable[float | None]) -> float | None:
+        return mean_over_labelled(figures, (one.labelled_segments for one in each))
+
+    return {
+        "frame_f1": mean(one.frame_f1 for one in each),
+        "bout_f1": mean(one.bout_f1 for one in each),
+        "segment_map": {iou: mean(one.segment_ap[iou] for one in each) for iou in ious} or None,
+        "time_agreement": mean(one.time_agreement for one in each),
+        "scored_seconds": round(seconds, 3) if each else None,
+        "false_alarms_per_hour": sum(rates) if seconds else None,
+    }
 
 
 def _detection_ap(scores: Sequence[float], hits: Sequence[bool], labelled: int) -> float:

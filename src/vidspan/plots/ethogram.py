@@ -15,7 +15,7 @@ from vidspan.plots import UNSCORED, Plot, class_colours, short_names
 ByClass = Mapping[str, Sequence[Stretch]]
 
 _MAX_ROWS, _MAX_CLASSES, _MAX_LANES = 100, 20, 8
-# The shortest segment that is drawn, as a share of the time axis: asegment a pixel.
+# The shortest segment that is drawn, as a share of the time axis: about a pixel.
 _THINNEST = 1 / 800
 
 
@@ -29,11 +29,15 @@ class EthogramRow(NamedTuple):
 
 
 def ethogram(
-    rows: Sequence[EthogramRow], classes: Sequence[str], known: Sequence[str] = ()
+    rows: Sequence[EthogramRow],
+    classes: Sequence[str],
+    known: Sequence[str] = (),
+    ribbons: bool = False,
 ) -> Plot:
+    """Each class has a lane in each row, unless there are many or they are drawn as `ribbons`."""
     shown = rows[:_MAX_ROWS]
     drawn = commonest(classes, [each.segments for each in shown], _MAX_CLASSES)
-    lanes = max(len(drawn), 1) if len(drawn) <= _MAX_LANES else 1
+    lanes = max(len(drawn), 1) if len(drawn) <= _MAX_LANES and not ribbons else 1
     last = max(each.scored[-1][1] for each in shown) or 1.0
     unit, seconds = time_unit(last)
     figure = Plot(figsize=(9, max(len(shown) * max(0.3, 0.11 * lanes), 1.2)), dpi=110)
@@ -46,7 +50,7 @@ def ethogram(
     colours = class_colours([*{*classes, *known}])
     titles = zip(drawn, short_names(drawn), strict=True)
     keys = [Patch(label=title, facecolor=colours[label]) for label, title in titles]
-    groups = short_names([group for group, *_ in shown])
+    groups = short_names([group for group, *_ in shown], 40)
     has_gaps = False
     for row, (group, _, scored, segments, unknown) in enumerate(shown):
         gaps = subtract([(0.0, last)], scored)

@@ -19,7 +19,7 @@ from vidspan.inference.scorer import calibrated
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.stretches import union
-from vidspan.store.spec import Calibration, ModelSpec, SegmentRules
+from vidspan.store.spec import Calibration, ModelSpec
 from vidspan.training.data.task import Task
 from vidspan.training.scores import Scored, by_video, examples, learnable
 from vidspan.training.segment_rules import fit_rules
@@ -30,7 +30,7 @@ _UNSURE_BELOW = 0.7
 
 def calibrate(spec: ModelSpec, pooling: Pooling, task: Task, scored: Sequence[Scored]) -> ModelSpec:
     if not scored:
-        return replace(spec, segment_rules=SegmentRules(exclusive=task.exclusive))
+        return replace(spec, segment_rules=fit_rules([], task.exclusive, task.steps))
     videos = by_video(scored := learnable(scored))
     logits, targets = examples(scored, task)
     if task.from_segments:
@@ -45,7 +45,7 @@ def calibrate(spec: ModelSpec, pooling: Pooling, task: Task, scored: Sequence[Sc
         window = platt(np.stack([timeline(each, spec).logits.max(0) for each in videos]), targets)
     spec = replace(spec, calibration=Calibration(*video, *window, _UNSURE_BELOW))
     pairs = [(timeline(sections, spec), labelled(sections)) for sections in videos]
-    return replace(spec, segment_rules=fit_rules(pairs, task.exclusive))
+    return replace(spec, segment_rules=fit_rules(pairs, task.exclusive, task.steps))
 
 
 def timeline(sections: Sequence[Scored], spec: ModelSpec) -> Timeline:

@@ -14,27 +14,23 @@ from vidspan.distributed import join
 from vidspan.errors import InputError
 from vidspan.evaluation.report import Evaluation
 from vidspan.evaluation.report_files import GROUP_FILES, REPORT_FILES, write_report
-from vidspan.evaluation.scorecard import Scorecard
 from vidspan.files import PathLike, write_text
 from vidspan.geometry import Span
-from vidspan.inference.answer import interpret
-from vidspan.inference.pooling import pool
 from vidspan.labels.readers import ReadOptions
 from vidspan.labels.readers.sources import short_name_of
 from vidspan.outputs import ResultFolder
-from vidspan.reports.crossval import HeldOutAnswer, write_crossval_report
-from vidspan.training.calibration import labelled, timeline
+from vidspan.reports.crossval import write_crossval_report
 from vidspan.training.data.corpus import Data
+from vidspan.training.held_out import answers, score_held_out
 from vidspan.training.methods import methods_paragraph
 from vidspan.training.record import Record
 from vidspan.training.run import Trained
-from vidspan.training.scores import by_video
 from vidspan.training.settings import Settings, read_settings
 from vidspan.training.train import Call, running
+from vidspan.wording import counted
 
 _READ = ReadOptions()
 _FILES = (*REPORT_FILES, *GROUP_FILES, "crossval.json", "methods.txt", "report.html")
-_UNITS = {"groups": "group", "scenes": "scene"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,49 +90,34 @@ def crossval_as(call: Call, settings: Settings, by: str | None) -> CrossvalResul
 
 
 def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> None:
-    spec, corpus, facts = trained.spec, trained.fit.folds.corpus, trained.spec.training
-    card, answers = Scorecard(spec.classes, spec.multi_label), []
-    for scored in by_video(trained.fit.held_out):
-        video, windows = labelled(scored), timeline(scored, spec)
-        pooled = (
-            pool(windows.logits.T, trained.fit.net.pooling)
-            if spec.competing
-            else scored[0].pooled[0].numpy()
-        )
-        answer = interpret(video.path, pooled, spec)
-        timed = (windows, corpus.infos[video.path]) if spec.from_segments else None
-        group = corpus.split.names[corpus.families[video.key]]
-        card.add(video, answer, timed, rules=spec.segment_rules, group=group)
-        answers.append(HeldOutAnswer(video, answer, windows, spec.segment_rules))
-    if not answers:
+    spec, fit, facts = trained.spec, trained.fit, trained.spec.training
+    scored, pooling = fit.held_out, fit.net.pooling
+    found = score_held_out(scored, spec, fit.folds, pooling, trained.record.by, every_video=True)
+    if found is None:
         raise InputError("None of the held-out videos could be scored.")
-    unit = trained.record.by or _UNITS.get(corpus.held_out, "video")
-    # The doubts are about training's estimate, which is another figure than the one given here.
+    # The doubts are about training's estimate, which may leave some videos out.
     notes = [each for each in facts.warnings if each not in trained.doubts]
-    if unseen := {each.section.video.key for each in trained.fit.held_out if not each.learnable}:
+    if count := fit.folds.corpus.left_alone:
         notes.append(
-            f"{len(unseen)} videos were held out together with every other example of their class, "
-            "which makes the score too low. Record those classes with more subjects or places."
+            f"{counted(count, 'video')} of the test split, or of another that training does not "
+            "use, had no part in this. Add --all to include them."
         )
-    found = card.result("crossval", notes, by=unit)
+    found = replace(found, split="crossval", notes=[*notes, *found.notes])
     result = CrossvalResult(
         **vars(found),
         model=files.folder / "model",
         span=trained.fit.net.span,
-        methods=methods_paragraph(trained, found, unit),
+        methods=methods_paragraph(trained, found),
         report=files.folder / "report.html",
         seconds=facts.seconds or 0.0,
         failed=facts.failed,
     )
     write_report(files, found)
     files.write("methods.txt", lambda path: write_text(path, f"{result.methods}\n"))
-    # The page's headline gives the verdict.
-    shown = replace(found, notes=[each for each in found.notes if each not in card.verdicts])
+    said = [*answers(scored, spec, pooling)]
     files.write(
         "report.html",
-        lambda path: write_crossval_report(
-            path, shown, answers, spec, methods=result.methods, data=data
-        ),
+        lambda path: write_crossval_report(path, found, said, spec, result.methods, data),
     )
     files.write("crossval.json", lambda path: path.write_bytes(_RESULT.dump_json(result, indent=1)))
 

@@ -13,6 +13,7 @@ from vidspan.models.table import PARTS
 from vidspan.training.data.sections import Section
 from vidspan.training.run import Trained
 from vidspan.training.saving import learnt_from
+from vidspan.wording import listed
 
 _ORDER = (
     "A hidden Markov model, whose transitions were counted in the training labels, smoothed the "
@@ -20,8 +21,8 @@ _ORDER = (
 )
 
 
-def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
-    """`unit` is what was held out, such as `subject`."""
+def methods_paragraph(trained: Trained, result: Evaluation) -> str:
+    unit = result.by or "video"
     spec, corpus, rounds = trained.spec, trained.fit.folds.corpus, trained.fit.folds.count
     held, settings = [each.section for each in trained.fit.held_out], spec.training.settings
     count = len({corpus.families[each.video.key] for each in held})
@@ -45,12 +46,14 @@ def methods_paragraph(trained: Trained, result: Evaluation, unit: str) -> str:
         _ORDER * bool(trained.spec.order),
         _choices(trained),
     ]
-    if result.score is not None and result.low is not None:
-        metric, resampled = METRIC_NAMES[result.metric], unit if result.groups else "video"
+    text = f"Over the held-out predictions of {_amount(held)}, {METRIC_NAMES[result.metric]} was"
+    interval = f"{result.interval}, from a bootstrap; " if result.interval else ""
+    sentences.append(f"{text} {result.score:.3f} ({interval}chance {result.chance:.3f}).")
+    if steps := result.steps:
+        f1, overlaps = listed([f"{each:.3f}" for each in steps.f1.values()]), listed([*steps.f1])
         sentences.append(
-            f"Over the held-out predictions of {_amount(held)}, {metric} was "
-            f"{result.score:.3f} (95% confidence interval {result.low:.3f} to {result.high:.3f}, "
-            f"from resampling by {resampled}; chance {result.chance:.3f})."
+            f"The edit score was {steps.edit:.3f}, and segmental F1 was {f1} at overlaps of "
+            f"{overlaps}."
         )
     final = "all these videos" if _amount(learnt) == used else _amount(learnt)
     return " ".join([*filter(None, sentences), f"The final model was trained on {final}."])
@@ -97,7 +100,7 @@ def _choices(trained: Trained) -> str:
         name for name, made in (("span", facts.sweep), ("paths' weights", facts.paths)) if made
     ]
     shared = ["the calibration of probabilities"]
-    shared += ["the thresholds for bouts"] * trained.spec.from_segments
+    shared += ["the rules that turn scores into segments"] * trained.spec.from_segments
     frozen = trained.record.plan.frozen if trained.record.plan else ()
     if trained.record.settings.augment is None and not all(PARTS[n].pretrained for n in frozen):
         shared.append("the use of mirrored and rotated pictures")

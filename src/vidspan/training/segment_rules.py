@@ -2,136 +2,158 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidspan.datasets.scored import scored_for, unknown_in
-from vidspan.evaluation.matching import count_matches, covered, parts_within
-from vidspan.inference.runs import Chunk, Run, find_runs, smooth
+from vidspan.datasets.scored import scored_for, unknown_at, unknown_in
+from vidspan.evaluation.matching import count_matches, covered
+from vidspan.evaluation.steps import NO_STEP, step_scores
+from vidspan.inference.runs import smooth
+from vidspan.inference.segments import by_class, find_segments
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.stretches import intersect, subtract, total_seconds, union
+from vidspan.labels.stretches import intersect, subtract, total_seconds
 from vidspan.store.spec import SegmentRules
-from vidspan.training.thresholds import fit_thresholds
 
-_SMOOTHING_STEPS = (2, 4, 8, 16, 32)
-# Far more than any smoothing, so that the videos laid end to end do not mix.
-_GAP_SECONDS = 1e4
+_SMOOTHING_STEPS = (2, 4, 8, 16, 32, 64)
+# Even steps in log-odds, since an uncalibrated model keeps its scores near 0 and 1.
+_THRESHOLDS = np.round(1 / (1 + np.exp(-np.linspace(-7, 7, 71))), 4)
+# How many examples of its own a class needs to count for as much as all classes together.
+_SHARED_EXAMPLES = 8
 
 
 def fit_rules(
-    validation: Sequence[tuple[Timeline, LabelledVideo]], exclusive: bool
+    validation: Sequence[tuple[Timeline, LabelledVideo]], exclusive: bool, steps: bool = False
 ) -> SegmentRules:
     """The rules whose segments agree best with the labels, in time and one by one.
 
-    `exclusive` is what `labels_exclusive` says of the training labels, and is always kept.
+    `exclusive` and `steps` are what the training labels are, and are always kept.
     Only each class's scored stretches count, and a timeline need cover no more than those.
-    With labels for whole videos, a threshold separates the peaks of the videos that have the
-    class from the peaks of those that do not.
     """
     pairs = [(timeline, video) for timeline, video in validation if len(timeline.seconds)]
-    plain = SegmentRules(exclusive=exclusive)
-    if not pairs:
+    plain = SegmentRules(exclusive=exclusive, steps=steps)
+    if pairs and all(video.segments is None for _, video in pairs):
+        return _for_clips(pairs, plain)
+    videos = [_Labelled.of(*pair) for pair in pairs if pair[1].segments is not None]
+    videos = [each for each in videos if len(each.truth)]
+    if not any(each.truth.any() for each in videos):
         return plain
-    if all(video.segments is None for _, video in pairs):
-        truth = np.array([[name in video.labels for name in t.classes] for t, video in pairs])
-        peaks = np.stack([timeline.scores.max(axis=0) for timeline, _ in pairs])
-        peaks[np.stack([unknown_in(video, t.classes) for t, video in pairs])] = 0
-        return replace(plain, thresholds=fit_thresholds(peaks, truth, truth.sum(axis=0)))
-    reel = _Reel([pair for pair in pairs if pair[1].segments is not None])
+    merit = _merit_of_steps if steps else _merit
     # The first of equals wins, and the plainest rules come first.
-    return max(reel.trials(exclusive), key=lambda trial: round(trial[0], 3), default=(0, plain))[1]
+    return max(_candidates(videos, plain), key=lambda rules: round(merit(videos, rules), 3))
 
 
-class _Reel:
-    """The scored stretches of many videos laid end to end, to try a set of rules in one pass."""
-
-    def __init__(self, pairs: Sequence[tuple[Timeline, LabelledVideo]]) -> None:
-        columns = {name: column for column, name in enumerate(pairs[0][0].classes)}
-        self._labelled: list[list[Stretch]] = [[] for _ in columns]
-        self._unknown: list[list[Stretch]] = [[] for _ in columns]
-        self._bounds: list[Stretch] = []
-        self._pieces: list[Chunk] = []
-        for timeline, video in pairs:
-            shifts = {}
-            for start, end in intersect(scored_for(video), [(0.0, _implied_seconds(timeline))]):
-                inside = slice(*np.searchsorted(timeline.seconds, [start, end]))
-                if inside.stop > inside.start:
-                    shift = (self._bounds[-1][1] if self._bounds else 0) + _GAP_SECONDS - start
-                    shifts[start, end] = shift
-                    self._bounds.append((start + shift, end + shift))
-                    self._pieces.append((timeline.seconds[inside] + shift, timeline.scores[inside]))
-            stretches = list(shifts)
-            starts = [start for start, _ in stretches]
-            labelled = ((s.label, (s.start_seconds, s.end_seconds)) for s in video.segments or ())
-            unknown = ((name, each) for name, time in video.unknown for each in time)
-            for laid, named in (self._labelled, labelled), (self._unknown, unknown):
-                for name, stretch in named:
-                    for start, end in parts_within(stretch, stretches) if name in columns else ():
-                        shift = shifts[stretches[bisect_right(starts, start) - 1]]
-                        laid[columns[name]].append((start + shift, end + shift))
-
-    def trials(self, exclusive: bool) -> Iterator[tuple[float, SegmentRules]]:
-        """Each set of rules worth trying, after how well it does."""
-        lengths = [end - start for stretches in self._labelled for start, end in stretches]
-        if not lengths:
-            return
-        seconds, scores = (np.concatenate(part) for part in zip(*self._pieces, strict=True))
-        truth = np.stack([covered(seconds, stretches) for stretches in self._labelled], axis=1)
-        examples = np.array([len(stretches) for stretches in self._labelled])
-        unknown = np.stack([covered(seconds, stretches) for stretches in self._unknown], axis=1)
-        steps = np.diff(seconds)
-        step = float(np.median(steps)) if len(steps) else 0.0
-        # Half a step to spare, so that rounding does not decide how many windows are averaged.
-        smoothings = [round((count + 0.5) * step, 3) for count in _SMOOTHING_STEPS]
-        shortest = round(float(np.percentile(lengths, 2)) / 2, 3)
-        for smoothing in [0.0, *(s for s in smoothings if 0 < s <= np.median(lengths))]:
-            parts = smooth([(seconds, scores)], smoothing)
-            smoothed = np.concatenate([part for _, part in parts])
-            rules = SegmentRules(fit_thresholds(smoothed * ~unknown, truth, examples), smoothing)
-            chunk = self._fenced(seconds, smoothed)
-            thresholds = np.array(rules.thresholds or [0.5] * len(examples))
-            runs = list(find_runs([chunk], thresholds, exclusive, None))
-            for least in 0.0, shortest:
-                kept = [run for run in runs if run.end_seconds - run.start_seconds >= least]
-                yield self._merit(kept), replace(rules, min_seconds=least, exclusive=exclusive)
-
-    def _fenced(self, seconds: np.ndarray, scores: np.ndarray) -> Chunk:
-        """Each piece's end windows held to its bounds, where every score drops to nothing."""
-        stops = np.cumsum([len(times) for times, _ in self._pieces])[:-1]
-        nothing = np.zeros_like(scores[:1])
-        times, rows = [], []
-        for (start, end), centres, part in zip(
-            self._bounds, np.split(seconds, stops), np.split(scores, stops), strict=True
-        ):
-            times += [np.full(2, start), centres, np.full(2, end)]
-            rows += [nothing, part[:1], part, part[-1:], nothing]
-        return np.concatenate(times), np.concatenate(rows)
-
-    def _merit(self, runs: Sequence[Run]) -> float:
-        """The mean over classes of F1 in time and F1 of segments at an IoU of one half."""
-        by_class: list[list[Run]] = [[] for _ in self._labelled]
-        for run in runs:
-            by_class[run.column].append(run)
-        merits = []
-        for class_runs, segments, unknown in zip(
-            by_class, self._labelled, self._unknown, strict=True
-        ):
-            if labelled := union(segments):
-                found = subtract((run[:2] for run in class_runs), unknown)
-                shared = total_seconds(intersect(found, labelled))
-                matched, *counts = count_matches(found, labelled)
-                merits.append(
-                    shared / (total_seconds(found) + total_seconds(labelled))
-                    + matched / sum(counts)
-                )
-        return float(np.mean(merits))
+def _for_clips(
+    pairs: Sequence[tuple[Timeline, LabelledVideo]], plain: SegmentRules
+) -> SegmentRules:
+    """A threshold separates the peaks of the clips that have the class from those of the others."""
+    truth = np.array([[name in video.labels for name in t.classes] for t, video in pairs])
+    peaks = np.stack([timeline.scores.max(axis=0) for timeline, _ in pairs])
+    peaks[np.stack([unknown_in(video, t.classes) for t, video in pairs])] = 0
+    return replace(plain, thresholds=fit_thresholds(peaks, truth, truth.sum(axis=0)))
 
 
-def _implied_seconds(timeline: Timeline) -> float:
-    """A video's length as far as its timeline tells: to half a step after the last window."""
-    times = timeline.seconds
-    return float(times[-1] + (np.median(np.diff(times)) / 2 if len(times) > 1 else times[0]))
+@dataclass(frozen=True)
+class _Labelled:
+    """The scored part of a timeline, beside its labels."""
+
+    timeline: Timeline
+    video: LabelledVideo
+    scored: tuple[Stretch, ...]
+    labelled: list[tuple[Stretch, ...]]
+    """For each class."""
+    truth: np.ndarray
+    """(windows, classes)."""
+
+    @classmethod
+    def of(cls, timeline: Timeline, video: LabelledVideo) -> _Labelled:
+        # As far as its timeline tells, a video ends half a step after the last window.
+        end = timeline.seconds[-1] + (_step(timeline) / 2 or timeline.seconds[0])
+        scored = intersect(scored_for(video), [(0.0, end)])
+        times, timeline = by_class(video.segments or ()), timeline.within(scored)
+        labelled = [intersect(times.get(name, ()), scored) for name in timeline.classes]
+        truth = np.stack([covered(timeline.seconds, each) for each in labelled], axis=1)
+        return cls(timeline, video, scored, labelled, truth)
+
+    def found(self, rules: SegmentRules) -> list[list[Stretch]]:
+        """For each class."""
+        times = by_class(find_segments(self.timeline, rules, self.scored[-1][1], self.scored))
+        return [times.get(name, []) for name in self.timeline.classes]
+
+
+def _candidates(videos: Sequence[_Labelled], plain: SegmentRules) -> Iterator[SegmentRules]:
+    lengths = [b - a for each in videos for times in each.labelled for a, b in times]
+    examples = np.sum([[*map(len, each.labelled)] for each in videos], axis=0)
+    truth = np.concatenate([each.truth for each in videos])
+    step = float(np.median([_step(each.timeline) for each in videos]))
+    # Half a step to spare, so that rounding does not decide how many windows are averaged.
+    smoothings = [round((count + 0.5) * step, 3) for count in _SMOOTHING_STEPS]
+    shortest = np.percentile(lengths, 2) * np.array([0, 0.5, 1, 1.5] if plain.steps else [0, 0.5])
+    for smoothing in [0.0, *(s for s in smoothings if 0 < s <= np.median(lengths))]:
+        rules = replace(plain, smoothing_seconds=smoothing)
+        if not plain.steps:
+            scores = np.concatenate([_known(e.timeline, e.video, smoothing) for e in videos])
+            rules = replace(rules, thresholds=fit_thresholds(scores, truth, examples))
+        yield from (replace(rules, min_seconds=each) for each in shortest.round(3).tolist())
+
+
+def _merit(videos: Sequence[_Labelled], rules: SegmentRules) -> float:
+    """The mean over classes of F1 in time and F1 of segments at an IoU of one half."""
+    sums = np.zeros((len(videos[0].labelled), 5))
+    for each in videos:
+        unknown, sides = dict(each.video.unknown), (each.labelled, each.found(rules))
+        for row, name, labelled, times in zip(sums, each.timeline.classes, *sides, strict=True):
+            found = subtract(times, unknown.get(name, ()))
+            row[:2] += total_seconds(intersect(found, labelled)), total_seconds([*found, *labelled])
+            row[2:] += count_matches(found, labelled)
+    shared, seconds, matched, found_count, labelled_count = sums[sums[:, -1] > 0].T
+    return float(np.mean(shared / seconds + matched / (found_count + labelled_count)))
+
+
+def _merit_of_steps(videos: Sequence[_Labelled], rules: SegmentRules) -> float:
+    """The mean of frame accuracy, the edit score and F1 at an IoU of one half."""
+    pairs = []
+    for each in videos:
+        said = np.stack([covered(each.timeline.seconds, times) for times in each.found(rules)], 1)
+        steps, has_label = np.where(said.any(1), said.argmax(1), NO_STEP), each.truth.any(1)
+        pairs.append((each.truth.argmax(1)[has_label], steps[has_label]))
+    scores = step_scores(pairs)
+    return (scores.accuracy + scores.edit + scores.f1["0.5"]) / 3
+
+
+def fit_thresholds(
+    scores: np.ndarray, truth: np.ndarray, examples: np.ndarray
+) -> tuple[float, ...]:
+    """The thresholds with the best F1, for (n, classes) scores and truth.
+
+    `examples` counts each class's independent cases: segments, not frames. A class with few
+    leans on the threshold that suits all classes, and one with none takes it.
+    """
+    present = truth.any(axis=0)
+    if not present.any():
+        return ()
+    curves = np.stack([_f1_curve(*columns) for columns in zip(scores.T, truth.T, strict=True)])
+    trust = (examples * present / (examples + _SHARED_EXAMPLES))[:, None]
+    curves = trust * curves + (1 - trust) * curves[present].mean(axis=0)
+    # Of equally good thresholds, the middle one leaves the most room on either side.
+    best = (np.flatnonzero(curve >= curve.max() - 1e-9) for curve in curves)
+    return tuple(float(_THRESHOLDS[tied[len(tied) // 2]]) for tied in best)
+
+
+def _f1_curve(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    chosen = len(scores) - np.searchsorted(np.sort(scores), _THRESHOLDS)
+    positives = np.sort(scores[truth])
+    hits = len(positives) - np.searchsorted(positives, _THRESHOLDS)
+    return 2 * hits / np.maximum(chosen + len(positives), 1)
+
+
+def _known(timeline: Timeline, video: LabelledVideo, smoothing: float) -> np.ndarray:
+    """(windows, classes) smoothed scores, which are 0 where nobody looked for the class."""
+    parts = [scores for _, scores in smooth([(timeline.seconds, timeline.scores)], smoothing)]
+    return np.concatenate(parts) * ~unknown_at(video, timeline.classes, timeline.seconds)
+
+
+def _step(timeline: Timeline) -> float:
+    return float(np.median(np.diff(timeline.seconds))) if len(timeline.seconds) > 1 else 0.0

@@ -27,14 +27,22 @@ class MetricSpec:
     title: str
     function: Callable[[np.ndarray, np.ndarray, Samples], np.ndarray]
     """Gives (samples,) values from 0 to 1, and NaN for a sample that allows none."""
-    labels: Literal["single", "any", "segments"]
-    """What it needs. With `segments` the cases are frames, in order of time."""
+    labels: Literal["single", "any", "segments", "steps"]
+    """What it needs. With the last two the cases are frames, in order of time.
+
+    With `steps`, a frame's score is 1 for the step that was found there, and 0 for the others.
+    """
     by_class: bool = True
     """Whether every class counts equally, rather than every case."""
     least_classes: int = 1
 
+    @property
+    def per_frame(self) -> bool:
+        return self.labels in ("segments", "steps")
+
 
 METRICS = {
+    "frame_accuracy": MetricSpec("frame accuracy", accuracy, "steps", by_class=False),
     "frame_map": MetricSpec("frame mAP", mean_average_precision, "segments"),
     "top1": MetricSpec("top-1", accuracy, "single", by_class=False),
     "top5": MetricSpec("top-5", partial(accuracy, k=5), "single", by_class=False, least_classes=6),

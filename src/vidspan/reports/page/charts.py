@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vidspan.evaluation.confusion import Confusion, Key, Other
+from vidspan.evaluation.confusion import OTHERS, Confusion
 from vidspan.reports.page.weak_classes import RankedClass, main_rival
 from vidspan.store.records import CurvePoint
 from vidspan.store.sweep_record import SweepRecord
@@ -14,6 +13,7 @@ from vidspan.wording import duration
 
 # Beyond this many classes, the weakest few and their rivals are all that fits a printed page.
 _WHOLE_MATRIX, _WEAKEST_ROWS = 22, 12
+_REST = "(other classes)"
 
 
 @dataclass(frozen=True)
@@ -57,23 +57,15 @@ def learning_curve(curve: Sequence[CurvePoint]) -> list[Point]:
 
 def matrix(confusion: Confusion, ranked: Sequence[RankedClass]) -> Matrix:
     """The weakest classes first. A label that the model does not know is weaker than any."""
-    known: dict[Key, None] = dict.fromkeys(each.name for each in ranked)
-    true = dict.fromkeys(key for key, _ in confusion.cells)
-    names = [*(key for key in true if isinstance(key, str) and key not in known), *known]
+    known, given = dict.fromkeys(each.name for each in ranked), confusion.by_truth()
+    names = [*(key for key in given if key not in known and key not in OTHERS), *known]
     shown = names if len(names) <= _WHOLE_MATRIX else names[:_WEAKEST_ROWS]
-    rows = [*shown, *(key for key in Other if key in true)]
-    given: dict[Key, dict[Key, float]] = defaultdict(dict)
-    for (row, column), amount in confusion.cells.items():
-        given[row][column] = amount
-    every = list(dict.fromkeys([*rows, *(column for row in rows for column in given[row])]))
-    columns = every
-    if len(every) > _WHOLE_MATRIX + len(Other):
-        rivals = [rival for row in shown if (rival := main_rival(row, given[row]))]
-        columns = [key for key in every if key in (*rows, *Other, *rivals)]
-    amounts = [[confusion.cells.get((row, column), 0.0) for column in columns] for row in rows]
-    headings = [key.value if isinstance(key, Other) else key for key in columns]
-    if len(columns) < len(every):
-        headings.append("(other classes)")
-        for row, cells in zip(rows, amounts, strict=True):
-            cells.append(sum(n for key, n in given[row].items() if key not in columns))
-    return Matrix(headings[: len(rows)], headings, amounts, len(names) - len(shown))
+    rows = [*shown, *(key for key in OTHERS if key in given)]
+    columns = list(dict.fromkeys([*rows, *(column for row in rows for column in given[row])]))
+    if len(columns) > _WHOLE_MATRIX + len(OTHERS):
+        kept = {*rows, *OTHERS, *(main_rival(row, given[row]) for row in shown)}
+        columns = [*(key for key in columns if key in kept), _REST]
+        for row in rows:
+            given[row][_REST] = sum(n for key, n in given[row].items() if key not in kept)
+    amounts = [[given[row].get(column, 0.0) for column in columns] for row in rows]
+    return Matrix(rows, columns, amounts, len(names) - len(shown))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vidspan.evaluation.intervals import FEW_GROUPS_NOTE, wilson
+from vidspan.evaluation.metrics import METRICS
 from vidspan.evaluation.report import METRIC_NAMES
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.wording import counted, percent
@@ -53,7 +54,7 @@ class Score:
 
 def count_examples(videos: Collection[LabelledVideo], metric: str) -> int:
     """The labelled videos or segments that a score rests on."""
-    if metric == "frame_map":
+    if METRICS[metric].per_frame:
         return sum(len(video.segments or ()) for video in videos)
     return sum(bool(video.labels) for video in videos)
 
@@ -63,6 +64,8 @@ def of_score(score: Score, who: str, noun: str) -> Finding:
     videos, value, chance = counted(score.videos, noun), percent(score.value), percent(score.chance)
     if score.metric == "top1":
         claim = f"{who} gets {round(score.value * score.videos):,} of {videos} right ({value})"
+    elif score.metric == "frame_accuracy":
+        claim = f"{who} gives the right step in {value} of the frames of {videos}"
     else:
         task = "when each class occurs in" if score.metric == "frame_map" else "the classes of"
         claim = f"{who} scores {value} at finding {task} {videos}"

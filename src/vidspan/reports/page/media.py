@@ -15,6 +15,7 @@ from PIL import Image
 from vidspan.datasets.checks import reaches_outside
 from vidspan.evaluation.excerpts import shrunk
 from vidspan.labels.labelled import LabelledVideo
+from vidspan.plots import Plot
 from vidspan.video.decode import probe, read_stills
 from vidspan.video.info import VideoInfo
 from vidspan.video.view import View
@@ -68,6 +69,11 @@ def picture_address(rgb: np.ndarray) -> str:
     file = io.BytesIO()
     Image.fromarray(rgb).save(file, "JPEG", quality=80)
     return _address("image/jpeg", file)
+
+
+def plot_address(plot: Plot) -> str:
+    plot.savefig(file := io.BytesIO(), format="png")
+    return _address("image/png", file)
 
 
 def _address(kind: str, file: io.BytesIO) -> str:

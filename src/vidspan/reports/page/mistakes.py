@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -63,9 +64,9 @@ class Case:
         return distance(self.scores, self.truth)
 
     def faults(self, part: slice = slice(None)) -> list[Fault]:
-        """The segments that are mostly missed or mostly false, then those with only an edge off.
+        """The runs of frames with one and the same error, the longest first.
 
-        Each kind comes with the longest first. Frames are counted from the start of `part`.
+        Frames are counted from the start of `part`.
         """
         if self.answer.timeline is None or self.excerpt.video.segments is None:
             return []
@@ -74,18 +75,12 @@ class Case:
             stretch = each.start_seconds, each.end_seconds
             found[covered(self._seconds, [stretch]), self.classes.index(each.label)] = True
         truth, found = self.truth[part], (found & self._known)[part]
-        missed, false = truth & ~found, found & ~truth
-        faults = []
-        for first, end, column in runs_in(truth):
-            if missed[first:end, column].mean() > 0.5:
-                shares = false[first:end].mean(0)
-                rival = int(shares.argmax()) if shares.max() >= 0.5 else None
-                faults.append(Fault(first, end, column, rival))
-        for first, end, column in runs_in(found):
-            named = any(f.said == column and f.first < end and first < f.end for f in faults)
-            if false[first:end, column].mean() > 0.5 and not named:
-                faults.append(Fault(first, end, None, column))
-        faults = faults or [Fault(*run, run[2]) for run in runs_in(missed | false)]
+        errors, faults = np.stack([truth & ~found, found & ~truth], axis=1), []
+        changes = np.flatnonzero(np.diff(errors, axis=0).any((1, 2))) + 1
+        for first, end in pairwise([0, *changes.tolist(), len(errors)]):
+            if errors[first].any():
+                true, said = (int(on.argmax()) if on.any() else None for on in errors[first])
+                faults.append(Fault(first, end, true, said))
         return sorted(faults, key=lambda fault: fault.first - fault.end)
 
     @cached_property
@@ -95,12 +90,6 @@ class Case:
     @property
     def _seconds(self) -> np.ndarray:
         return middle_seconds(np.arange(len(self.order)), self.excerpt.rate)
-
-
-def runs_in(on: np.ndarray) -> list[tuple[int, int, int]]:
-    """The first frame, the end and the column of each run in (frames, classes)."""
-    columns, edges = np.diff(on.T, prepend=False, append=False).nonzero()
-    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), columns[::2].tolist(), strict=True))
 
 
 def distance(scores: np.ndarray, truth: np.ndarray) -> float:

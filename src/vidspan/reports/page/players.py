@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidspan.reports.page import media
-from vidspan.reports.page.mistakes import Case, Fault, runs_in
+from vidspan.reports.page.mistakes import Case, Fault
 from vidspan.video.decode import read_stills
 
 _ROWS, _FAULTS, _COLUMNS = 8, 3, 4
@@ -95,9 +95,7 @@ def player(case: Case) -> Player:
 def _sentence(fault: Fault, classes: Sequence[str], rate: float) -> str:
     true, said = (None if c is None else f"“{classes[c]}”" for c in (fault.true, fault.said))
     what = f"{true} is taken for {said}"
-    if true == said:
-        what = f"{true} is found, but not over quite the labelled time"
-    elif not said:
+    if not said:
         what = f"{true} is missed"
     elif not true:
         what = f"{said} is found where it is not labelled"
@@ -124,5 +122,5 @@ def _curve(scores: np.ndarray) -> str:
 
 
 def _bands(on: np.ndarray) -> list[tuple[float, float]]:
-    share = 100 / len(on)
-    return [(round(a * share, 2), round((b - a) * share, 2)) for a, b, _ in runs_in(on[:, None])]
+    edges = np.flatnonzero(np.diff(on, prepend=False, append=False)).reshape(-1, 2) * 100 / len(on)
+    return [(round(start, 2), round(end - start, 2)) for start, end in edges.tolist()]

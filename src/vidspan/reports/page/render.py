@@ -15,6 +15,7 @@ from markupsafe import Markup
 
 from vidspan import wording
 from vidspan.evaluation.confusion import Confusion
+from vidspan.evaluation.metrics import METRICS
 from vidspan.evaluation.report import METRIC_NAMES, Failure
 from vidspan.files import write_text
 from vidspan.labels.names import natural
@@ -30,6 +31,7 @@ from vidspan.store.records import TrainingRecord
 
 _METRIC_MEANINGS = {
     "top1": "the share of videos for which the model's first choice is the right class",
+    "frame_accuracy": "the share of frames for which the model gives the right step",
     "balanced_top1": "the share of each class's videos that the model gets right, averaged over "
     "the classes",
     "map": "how well the model ranks the videos that show a class above those that do not, "
@@ -66,7 +68,8 @@ def write_page(path: Path, template: str, page: Page, **extra: object) -> None:
     values, matrix = vars(page) | extra, charts.matrix(page.confusion, page.classes)
     names = [*page.names, *matrix.columns]
     values |= {
-        "per_frame": page.metric == "frame_map",
+        "per_frame": METRICS[page.metric].per_frame,
+        "ranks": METRICS[page.metric].by_class,
         "span_curve": sweep and charts.span_curve(sweep),
         "learning_curve": charts.learning_curve(page.records.learning_curve),
         "matrix": matrix,

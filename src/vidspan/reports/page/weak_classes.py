@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from vidspan.evaluation.confusion import Confusion, Key, Other
+from vidspan.evaluation.confusion import OTHERS, Confusion
 from vidspan.labels.names import natural
 from vidspan.reports.page.findings import Finding
 from vidspan.wording import listed, percent
@@ -24,21 +23,19 @@ class RankedClass:
 
 
 def rank_classes(scores: Mapping[str, float], confusion: Confusion) -> list[RankedClass]:
-    rows: dict[Key, dict[Key, float]] = defaultdict(dict)
-    for (true, said), amount in confusion.cells.items():
-        rows[true][said] = amount
+    rows = confusion.by_truth()
     names = sorted(scores, key=lambda name: (scores[name], natural(name)))
     return [RankedClass(name, scores[name], _errors(name, rows[name])) for name in names]
 
 
-def main_rival(name: Key, row: Mapping[Key, float]) -> Key | None:
+def main_rival(name: str, row: Mapping[str, float]) -> str | None:
     """The other class with the largest amount in this class's row of the confusion matrix."""
-    rivals = [key for key in row if isinstance(key, str) and key != name]
+    rivals = [key for key in row if key not in (name, *OTHERS)]
     return max(rivals, key=row.__getitem__, default=None)
 
 
-def _errors(name: str, row: Mapping[Key, float]) -> str:
-    amounts = {"missed": sum(row.get(key, 0) for key in Other)}
+def _errors(name: str, row: Mapping[str, float]) -> str:
+    amounts = {"missed": sum(row.get(key, 0) for key in OTHERS)}
     if rival := main_rival(name, row):
         amounts[f"taken for “{rival}”"] = row[rival]
     total = sum(row.values()) or 1
