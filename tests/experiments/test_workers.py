@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -54,8 +55,13 @@ def test_a_script_needs_no_main_guard_and_its_processes_end_when_it_is_killed(tm
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
         workers = [psutil.Process(int(parent.stdout.readline())) for _ in range(2)]
         parent.kill()
-    left = psutil.wait_procs(workers, timeout=10)[1]
-    alive = [each for each in left if each.status() != psutil.STATUS_ZOMBIE]
+    alive = workers
+    for _ in range(1200):
+        left = psutil.wait_procs(alive, timeout=0.1)[1]
+        with contextlib.suppress(psutil.NoSuchProcess):
+            alive = [each for each in left if each.status() != psutil.STATUS_ZOMBIE]
+        if not alive:
+            break
     for each in alive:
         each.kill()
     assert not alive
