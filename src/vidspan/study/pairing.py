@@ -61,7 +61,7 @@ def join_recordings(
     paths = Counter(video.path for each in observations for video in each.videos)
     same = same_videos(paths, (row.path for row in table), notes)
     rows_of = defaultdict(list)
-    for row in _with_one_spelling(table, notes):
+    for row in with_one_spelling(table, notes):
         rows_of[row.path].append(row)
     animals = defaultdict(set)
     for each in observations:
@@ -110,7 +110,7 @@ def join_recordings(
     return joined
 
 
-def _with_one_spelling(table: Sequence[LabelledVideo], notes: Notes) -> Iterator[LabelledVideo]:
+def with_one_spelling(table: Sequence[LabelledVideo], notes: Notes) -> Iterator[LabelledVideo]:
     used: dict[str, Counter[str]] = defaultdict(Counter)
     for column, value in (pair for row in table for pair in row.columns):
         used[column][value] += 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -11,13 +11,20 @@ from typing import Any
 from vidspan.errors import unknown
 from vidspan.inference.results.summary import SummaryRow, time_budget
 from vidspan.labels.labelled import Stretch
-from vidspan.labels.model import OF_EVENTS, RATER, Observation
+from vidspan.labels.model import ACTORS, OF_EVENTS, RATER, Observation
 from vidspan.labels.names import fold, natural
-from vidspan.study.trials import PLACES, UNFAMILIAR, Trial, values_in
+from vidspan.study.trials import UNFAMILIAR, Moved, Trial, values_in
+from vidspan.wording import listed
 
 FIGURES = (
     *("bin_start", "bin_end", "label", "total_seconds", "count", "mean_seconds", "first_seconds"),
     *("latency_seconds", "count_present", "scored_seconds", "share", "recordings"),
+)
+MOVEMENT = "[movement]"
+"""The `label` of the figures that come from tracks, and belong to no class."""
+MOVEMENT_FIGURES = (
+    *("bin_start", "bin_end", "distance", "mean_speed", "still_seconds", "unit"),
+    *("tracked_seconds", "scored_seconds", "recordings"),
 )
 MEASURES = {
     "share": "% of scored time",
@@ -25,8 +32,11 @@ MEASURES = {
     "count": "Bouts",
     "mean_seconds": "Mean bout (s)",
     "latency_seconds": "Latency (s)",
+    "distance": "Distance ({unit})",
+    "mean_speed": "Mean speed ({unit}/s)",
+    "still_seconds": "Time still (s)",
 }
-"""The figures that can be plotted, with the titles of their axes."""
+"""The figures that can be plotted and tested, with the titles of their axes."""
 # They say nothing about the study, so a summary has them only if `--by` names them.
 _NOT_REPEATED = ("crop", "score", "split", *OF_EVENTS, UNFAMILIAR)
 
@@ -43,6 +53,20 @@ class Budgets:
     bin_seconds: float | None
     known: Sequence[str] = ()
     """All classes, whose colours must not depend on which are shown."""
+    animal: Sequence[str] = ()
+    """The columns that name an animal. Without any, each recording is another."""
+    unit: str = "px"
+
+    @property
+    def animal_name(self) -> str:
+        return listed([self.headers[column] for column in self.animal]) or "recording"
+
+    def animal_of(self, trial: Trial) -> object:
+        """Its name, or what stands for an animal without one."""
+        names = [trial.values.get(column, "") for column in self.animal]
+        if names and all(names):
+            return ", ".join(names)
+        return trial.same_scene_as or trial.path, trial.place
 
     def groups(self, by: Sequence[str]) -> dict[tuple[str, ...], list[Trial]]:
         groups = defaultdict(list)
@@ -50,7 +74,9 @@ class Budgets:
             groups[tuple(trial.values.get(column, "") for column in by)].append(trial)
         return {key: groups[key] for key in sorted(groups, key=lambda key: [*map(natural, key)])}
 
-    def table(self) -> tuple[list[str], list[dict[str, Any]]]:
+    def table(
+        self, names: Sequence[str], figures: Callable[[Sequence[Trial]], Iterator[dict[str, Any]]]
+    ) -> tuple[list[str], list[dict[str, Any]]]:
         """The header and the rows. Columns with one value in every group are repeated last."""
         groups = self.groups(self.by)
         further = [
@@ -61,7 +87,7 @@ class Budgets:
                 len({t.values.get(column) for t in members}) == 1 for members in groups.values()
             )
         ]
-        header = [*map(self.headers.__getitem__, self.by), *FIGURES]
+        header = [*map(self.headers.__getitem__, self.by), *names]
         header += map(self.headers.__getitem__, further)
         is_judged = UNFAMILIAR not in header and any(UNFAMILIAR in t.values for t in self.trials)
         header += [UNFAMILIAR] * is_judged
@@ -70,16 +96,15 @@ class Budgets:
             last: list[object] = [trials[0].values.get(column, "") for column in further]
             verdicts = {trial.values.get(UNFAMILIAR, "").casefold() for trial in trials} - {""}
             last += ["true" in verdicts if verdicts else None] * is_judged
-            for figures in self.figures(trials):
-                rows.append(dict(zip(header, (*key, *figures, *last), strict=True)))
+            for row in figures(trials):
+                rows.append(dict(zip(header, (*key, *map(row.get, names), *last), strict=True)))
         return header, rows
 
-    def figures(self, trials: Sequence[Trial]) -> Iterator[tuple[Any, ...]]:
+    def figures(self, trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
         """The `FIGURES` of trials together: times and counts add up, and the first onset holds."""
         sums: defaultdict[tuple[float, int], _Sum] = defaultdict(_Sum)
         places = {label: number for number, label in enumerate(self.classes)}
-        paths = {trial.path for trial in trials}
-        for trial in (trial for trial in trials if trial.same_scene_as not in paths):
+        for trial in self.without_further_cameras(trials):
             alike: dict[tuple[Stretch, ...], list[str]] = defaultdict(list)
             for label in self.classes:
                 alike[trial.unknown.get(label, ())].append(label)
@@ -88,23 +113,50 @@ class Budgets:
                 for row in time_budget(trial.segments, labels, scored, self.bin_seconds):
                     key = row.bin_start if self.bin_seconds else 0.0, places[row.label]
                     sums[key].add(row, trial.is_open and row.bin_end >= trial.scored[-1][1])
-        return (sums[key].figures() for key in sorted(sums))
+        return (dict(zip(FIGURES, sums[key].figures(), strict=True)) for key in sorted(sums))
+
+    def movement(self, trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
+        """The `MOVEMENT_FIGURES` of trials together. Where none was tracked, they are unknown."""
+        bins: defaultdict[float, list[tuple[int, Moved]]] = defaultdict(list)
+        for number, trial in enumerate(self.without_further_cameras(trials)):
+            for moved in trial.moved:
+                bins[moved.bin_start if self.bin_seconds else 0.0].append((number, moved))
+        for _, parts in sorted(bins.items()):
+            starts, ends, *amounts = zip(*(moved for _, moved in parts), strict=True)
+            distance, still, tracked, scored = (round(sum(each), 3) for each in amounts)
+            known = (distance, round(distance / tracked, 6), still) if tracked else [None] * 3
+            recordings = len({number for number, moved in parts if moved.tracked_seconds})
+            cells = min(starts), max(ends), *known, self.unit, tracked, scored, recordings
+            yield dict(zip(MOVEMENT_FIGURES, cells, strict=True), label=MOVEMENT)
+
+    @staticmethod
+    def without_further_cameras(trials: Sequence[Trial]) -> list[Trial]:
+        paths = {trial.path for trial in trials}
+        return [trial for trial in trials if trial.same_scene_as not in paths]
 
 
 def choose_columns(
-    observations: Sequence[Observation], trials: Sequence[Trial], by: Sequence[str]
-) -> tuple[list[str], dict[str, str]]:
-    """`Budgets.by` and `Budgets.headers`. By default every trial is a group of its own."""
+    observations: Sequence[Observation],
+    trials: Sequence[Trial],
+    by: Sequence[str],
+    animal: Sequence[str],
+) -> tuple[list[str], dict[str, str], list[str]]:
+    """The `by`, `headers` and `animal` of `Budgets`. By default each trial is a group."""
     recordings = [recording for each in observations for recording in each.recordings]
-    names = {"video": "video"} | {p: p for p in PLACES if any(getattr(r, p) for r in recordings)}
+    names = {"video": "video"} | ({"arena": "arena"} if any(r.arena for r in recordings) else {})
     varying = {name.casefold(): name for each in recordings for name in each.varying_columns}
     spelt = {name.casefold(): name for each in recordings for name, _ in each.columns} | varying
+    names |= {"track": "track"} if any("track" in trial.values for trial in trials) else {}
     names |= {key: spelt.get(key, key) for trial in trials for key in trial.values} | varying
     keys = {fold(key): key for key in names}
-    for name in (name for name in by if fold(name) not in keys):
-        error = unknown("--by column", name, names.values())
+    for name in (name for name in (*by, *animal) if fold(name) not in keys):
+        error = unknown(f"{'--by' if name in by else '--animal'} column", name, names.values())
         raise type(error)(f"{error} To add the columns of another table, give --recordings.")
     chosen = list(dict.fromkeys(keys[fold(name)] for name in by))
+    # Videos of one `group` are not independent, unless that is the treatment.
+    usual = [*ACTORS, *["group"] * (bool(by) and "group" not in chosen)]
+    stated = [key for key in usual if any(key in trial.values for trial in trials)]
+    named = [keys[fold(name)] for name in animal] or stated[:1]
     raters = defaultdict(set)
     for observation in observations:
         for video, recording in product(observation.videos, observation.recordings):
@@ -114,13 +166,14 @@ def choose_columns(
     # Two raters saw the same segments, which must never be added up.
     if chosen and RATER not in chosen and any(len(names) > 1 for names in raters.values()):
         chosen.append(RATER)
-    headers, taken = {}, {*FIGURES, *names}
+    figures = {*FIGURES, *MOVEMENT_FIGURES} if any(t.moved for t in trials) else {*FIGURES}
+    headers, taken = {}, {*figures, *names}
     for key, name in names.items():
-        if key in chosen or key not in (*varying, *_NOT_REPEATED):
-            while key in FIGURES and name.casefold() in taken:
+        if key in (*chosen, *named) or key not in (*varying, *_NOT_REPEATED):
+            while key in figures and name.casefold() in taken:
                 name = f"own_{name}"
             headers[key] = name
-    return chosen or list(headers), headers
+    return chosen or list(headers), headers, named
 
 
 def check_measure(measure: str | None) -> None:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from vidspan.inference.results.summary import SegmentTimes, scored_segments
 from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
@@ -14,6 +15,7 @@ from vidspan.labels.notes import Notes
 from vidspan.labels.readers.label_file import info_of
 from vidspan.labels.stretches import intersect, reaches, shift, subtract, union
 from vidspan.labels.writers.table import video_name
+from vidspan.video.view import Crop
 
 UNFAMILIAR = "unfamiliar"
 PLACES = ("arena", "track")
@@ -21,6 +23,17 @@ PLACES = ("arena", "track")
 # Programs differ by less on a video's length, and a coder by less on the time of a scan.
 _SLACK_SECONDS = 1.0
 _HAIR_SECONDS = 1e-8
+
+
+class Moved(NamedTuple):
+    """A trial's movement in one bin."""
+
+    bin_start: float
+    bin_end: float
+    distance: float
+    still_seconds: float
+    tracked_seconds: float
+    scored_seconds: float
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,10 @@ class Trial:
     unknown: Mapping[str, tuple[Stretch, ...]] = field(default_factory=dict)
     """By class, the scored time in which nobody looked for it."""
     same_scene_as: Path | None = None
+    videos: Sequence[tuple[Path, float, float]] = ()
+    """Each with the time from its start to the next one's, on the trial's clock."""
+    crop: Crop | None = None
+    moved: Sequence[Moved] = ()
 
     @property
     def place(self) -> tuple[str | None, ...]:
@@ -52,14 +69,14 @@ class Trial:
     def scored_for(self, label: str) -> tuple[Stretch, ...]:
         return subtract(self.scored, self.unknown[label]) if label in self.unknown else self.scored
 
-    def from_start(self) -> Trial:
-        """On a clock that starts with the scored time."""
-        zero = self.scored[0][0]
+    def since(self, zero: float) -> Trial:
+        """On a clock that starts at this time."""
         return replace(
             self,
             scored=shift(self.scored, -zero),
             segments={label: shift(times, -zero) for label, times in self.segments.items()},
             unknown={label: shift(times, -zero) for label, times in self.unknown.items()},
+            videos=[(path, start - zero, end - zero) for path, start, end in self.videos],
         )
 
 
@@ -91,6 +108,7 @@ def make_trials(
             )
             continue
         last = max((event.end_seconds for event in coded), default=0.0)
+        videos = [(video.path, start, end) for video, start, end in observation.extents()]
         names = {"video": video_name(path, table)}
         names |= {OBSERVATION: observation.name, RATER: observation.rater}
         for recording in observation.recordings:
@@ -115,9 +133,8 @@ def make_trials(
                 trial = replace(trial, scored=scored, is_open=True)
             events = _as_scans(recording.events, observation.scan_seconds, notes, where)
             segments = segments_by_class(events, trial, merge_gap)
-            trials.append(
-                replace(trial, segments=segments, same_scene_as=observation.same_scene_as)
-            )
+            trial = replace(trial, segments=segments, videos=videos, crop=recording.crop)
+            trials.append(replace(trial, same_scene_as=observation.same_scene_as))
             _note_doubts(observation, recording, trials[-1], notes)
     return trials
 
@@ -160,9 +177,8 @@ def _note_doubts(
     observation: Observation, recording: Recording, trial: Trial, notes: Notes
 ) -> None:
     where = f"{trial.name} ({recording.origin})"
-    if not recording.events:
-        notes.add("Nothing happened, or nothing was coded, so the figures are zero", where)
-    elif not observation.scan_seconds and any(end == math.inf for (_, end), _ in recording.uncoded):
+    may_stop = any(end == math.inf for (_, end), _ in recording.uncoded)
+    if recording.events and may_stop and not observation.scan_seconds:
         text = "Counted to the end of the video, although the coding may have stopped before it"
         notes.add(f"{text} (BORIS's time interval, or `end` in --recordings, says where)", where)
     if trial.values.get(UNFAMILIAR, "").casefold() == "true":
