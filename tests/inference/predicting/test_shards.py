@@ -53,7 +53,8 @@ def test_shards_count_from_one(folder, part):
 def test_a_recording_that_failed_has_a_row_until_it_is_mended(folder, rows, film):
     Path("study.csv").write_text("video,subject,end\nday1.mp4,m1,\nlost.mp4,m2,\nday3.mp4,m3,x")
     tables = {name: f"{name}.csv" for name in ("csv", "segments", "summary")}
-    result = vidspan.predict(folder, "study.csv", **tables)
+    result = vidspan.predict(folder, "study.csv", timeline="t.csv", subtitles="vtt", **tables)
+    assert {row["video"] for row in rows("t.csv")} == {"day1.mp4"}
     for table in tables.values():
         said = [{*filter(None, row.values())} for row in rows(table) if row["subject"] != "m1"]
         assert said == [{"lost.mp4", "m2", FAILED}, {"day3.mp4", "m3", FAILED}]

@@ -144,6 +144,6 @@ def write_timeline(file: TextIO, videos: Named, layout: TableLayout) -> None:
         line = io.StringIO()
         write_rows(line, [[name, *layout.repeated(done.prediction).values()]])
         cells = line.getvalue().removesuffix("\r\n")
-        for chunk in done.chunks():
+        for chunk in () if done.has_failed else done.chunks():
             rows = np.column_stack([chunk.seconds, chunk.scores]).tolist()
             file.writelines(cells + numbers % tuple(row) for row in rows)
