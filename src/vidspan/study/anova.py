@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations, product
@@ -127,15 +128,13 @@ def _mixed_model(values: np.ndarray, blocks: int) -> _Means:
     with warnings.catch_warnings():
         # It warns where the animals' variance is zero, which is a valid estimate.
         warnings.simplefilter("ignore")
-        try:
+        with suppress(np.linalg.LinAlgError):
             fit = model.fit(method="powell")
-        except np.linalg.LinAlgError:
-            fit = None
-    covariance = fit.cov_params()[:size, :size] * scale**2 if fit and fit.converged else np.nan
-    if not np.isfinite(covariance).all() or np.linalg.eigvalsh(covariance).min() <= 0:
-        raise Untestable("The mixed model could not be fitted.")
-    # statsmodels would take the sample to be infinite, which gives too small a p.
-    return _Means(fit.fe_params * scale, [(covariance, len(values) - blocks)], True)
+            covariance = fit.cov_params()[:size, :size] * scale**2
+            if fit.converged and np.linalg.eigvalsh(covariance).min() > 0:
+                # statsmodels would take the sample to be infinite, which gives too small a p.
+                return _Means(fit.fe_params * scale, [(covariance, len(values) - blocks)], True)
+    raise Untestable("The mixed model could not be fitted.")
 
 
 def _largest_effect(

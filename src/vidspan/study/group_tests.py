@@ -87,14 +87,15 @@ def compare_groups(budgets: Budgets, by: Sequence[str], notes: Notes) -> GroupTe
             results = [(term, failed) for term in terms(len(factors))]
         for term, result in results:
             counts = zip(groups, result.get("n_by_group", ()), strict=False)
-            row = dict.fromkeys(COLUMNS) | result | {"label": label, "measure": measure}
+            row: dict[str, Any] = dict.fromkeys(COLUMNS) | result
+            row |= {"label": label, "measure": measure}
             row["term"] = " × ".join(names[factor] for factor in term)
             row["n_by_group"] = "; ".join(f"{', '.join(group)}: {n}" for group, n in counts)
             row["note"] = f"{result['note']} {measured.note}".strip()
             rows.append(row)
     if not (tested := [row for row in rows if row["p"] is not None]):
-        why = rows[0]["note"] if rows else "There is no class."
-        raise InputError(f"--tests has nothing to compare. {why}")
+        reason = rows[0]["note"] if rows else "There is no class."
+        raise InputError(f"--tests has nothing to compare. {reason}")
     adjusted = multipletests([row["p"] for row in tested], method="holm")[1]
     for row, p in zip(tested, adjusted, strict=True):
         row["p_adjusted"] = p

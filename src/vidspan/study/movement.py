@@ -123,7 +123,7 @@ class Follower:
         """A picture with several subjects gains a trial for each track. Adds to `faults`."""
         most = max(len(trial.videos) for trial in trials)
         find = lru_cache(most)(partial(find_tracks, self.folder, video_fps=self.video_fps))
-        followed, unused = [], {}
+        followed, unused = [], dict[tuple[Path, str], None]()
         taken = set[tuple[Path, str]]()
         for trial in progress.track(trials, "Measuring movement", len(trials)):
             blind = {zone.name: trial.scored for zone in self.zones}
@@ -190,8 +190,8 @@ class Follower:
             this = [(row.bin_start, row.bin_end)]
             ends = covered[times.searchsorted(np.ravel(clip(trial.scored, this)))]
             distance = float(np.sum(ends[1::2] - ends[::2]))
-            amounts = (total_seconds(clip(each, this)) for each in (still, tracked))
-            moved.append(Moved(*this[0], distance, *amounts, row.scored_seconds))
+            rest, found = (total_seconds(clip(each, this)) for each in (still, tracked))
+            moved.append(Moved(*this[0], distance, rest, found, row.scored_seconds))
         if (share := total_seconds(tracked) / total_seconds(trial.scored)) < _WELL_TRACKED:
             text = "Lost for part of the time, which adds nothing to distance, stillness or zones"
             self.notes.add(text, f"{trial.name}, for {percent(1 - share)}")

@@ -41,9 +41,10 @@ def model_classes(source: Any) -> list[str]:
     """They get their rows even if the model found none of them."""
     answers = [each.predictions[:1] for each in listed(source) if isinstance(each, PredictResult)]
     found = [name for each in answers for answer in each for name in answer.scores]
-    return [
-        *dict.fromkeys(found + [n for path in paths_in(source) for n in recorded_classes(path)])
+    found += [
+        name for path in paths_in(source) if path.is_file() for name in recorded_classes(path)
     ]
+    return [*dict.fromkeys(found)]
 
 
 def named_sources(labels: Any, compare: Any = ()) -> dict[str, Labels]:
