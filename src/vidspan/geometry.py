@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
+import numpy as np
+
 Span = int | Literal["video"]
 Pooling = Literal["mean", "max", "logsumexp", "feature_max"]
 POOLINGS: tuple[str, ...] = get_args(Pooling)
@@ -79,6 +81,32 @@ class Geometry:
             )
             for i in range(self.count(frames))
         ]
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The frames that a part makes its vectors of. The first and last frame repeat at the ends.
+
+    Run `i` has `span` frames from frame `i * step - padding`. A video has one for each step, and
+    `extra` more, half of which lie before its first window's centre.
+    """
+
+    span: int = 1
+    step: int = 1
+    padding: int = 0
+    extra: int = 0
+
+    def count(self, frames: int) -> int:
+        return -(-frames // self.step) + self.extra
+
+    def complete(self, frames: int) -> int:
+        """How many lie within the first frames of a longer video."""
+        return max((frames + self.padding - self.span) // self.step + 1, 0)
+
+    def places(self, frames: int, first: int = 0, stop: int | None = None) -> np.ndarray:
+        """(runs, span): the frames of these runs, or of all, in a video of this length."""
+        starts = np.arange(first, self.count(frames) if stop is None else stop) * self.step
+        return (starts[:, None] - self.padding + np.arange(self.span)).clip(0, frames - 1)
 
 
 def convolution(kernel: int, stride: int = 1, *, padded: bool) -> Geometry:

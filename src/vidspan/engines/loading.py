@@ -27,6 +27,7 @@ from vidspan.store.folder import (
     reading,
     write_folder,
 )
+from vidspan.store.limits import MAX_CLIP_FRAMES
 from vidspan.store.spec import ModelSpec
 
 _RANGES = "int8."
@@ -34,7 +35,7 @@ _RANGES = "int8."
 
 def write_model(out: PathLike, net: VideoNet, spec: ModelSpec) -> None:
     ranges = {} if spec.int8 is None else {_RANGES + n: t for n, t in net.int8_ranges.items()}
-    state = plain_tensors(net.state_dict() | ranges)
+    state = plain_tensors(_distinct(net) | ranges)
 
     def check(description: Description) -> None:
         if len(spec.classes) != net.num_classes:
@@ -46,6 +47,12 @@ def write_model(out: PathLike, net: VideoNet, spec: ModelSpec) -> None:
 
     architecture = Architecture(net.name, net.options)
     write_folder(Path(out), architecture, spec, safetensors.torch.save(state), check)
+
+
+def _distinct(net: VideoNet) -> dict[str, Tensor]:
+    """An encoder that reads two views has its weights under two names."""
+    named = {id(item[1]): item for item in reversed(net.state_dict(keep_vars=True).items())}
+    return {name: tensor.detach() for name, tensor in named.values()}
 
 
 def plain_tensors(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -88,7 +95,9 @@ def _build(description: Description, state: dict[str, Tensor]) -> VideoNet:
         raise InputError(
             f"the architecture in {DESCRIPTION_FILE} cannot be built ({str(error).rstrip('.')})"
         ) from None
-    wanted = {key: tuple(tensor.shape) for key, tensor in net.state_dict().items()}
+    if not net.parts or net.geometry.span > MAX_CLIP_FRAMES:
+        raise InputError(f"a model has paths, and a span of at most {MAX_CLIP_FRAMES:,} frames")
+    wanted = {key: tuple(tensor.shape) for key, tensor in _distinct(net).items()}
     layers = rounded_layers(net.costly_path) if description.spec.int8 is not None else {}
     for key, layer in layers.items():
         wanted[_RANGES + key] = (2, layer.weight.shape[1] * getattr(layer, "groups", 1))
@@ -104,7 +113,7 @@ def _build(description: Description, state: dict[str, Tensor]) -> VideoNet:
         if not last.pretrained or last.num_features != reference.columns:
             raise InputError(f"familiarity.encoder in {DESCRIPTION_FILE} is of another encoder")
     net.int8_ranges = {key: state[_RANGES + key].float() for key in layers}
-    for key, tensor in net.state_dict().items():
+    for key, tensor in _distinct(net).items():
         tensor.copy_(state.pop(key))  # A large encoder is then in memory once less.
     return net
 

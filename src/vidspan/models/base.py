@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import Tensor, nn
@@ -36,9 +36,18 @@ class VideoNet(nn.Module):
         """How far its layers' inputs reach, if it was calibrated. Those of its costly path."""
 
     @property
+    def parts(self) -> dict[str, Any]:
+        """Those that each turn frames into some of the features. A paper's model is one."""
+        return {"network": self}
+
+    @property
     def paths(self) -> Sequence[Any]:
-        """The parts that each turn frames into some of the features. A paper's model is one."""
-        return [self]
+        return [*self.parts.values()]
+
+    @property
+    def columns(self) -> dict[str, slice]:
+        """Where each part's features lie among the classifier's inputs."""
+        return {"network": slice(0, self.fc.in_features)}
 
     @property
     def steps(self) -> list[int]:
@@ -106,6 +115,8 @@ class VideoNet(nn.Module):
 
 
 def _checked(clip: Tensor) -> Tensor:
+    if isinstance(clip, Mapping):  # A small model also takes one for each part.
+        return clip
     if clip.ndim != 5 or clip.shape[1] != 3 or not clip.shape[2] or not clip.is_floating_point():
         raise InputError(
             "A clip is a float tensor of shape (batch, 3, frames, height, width); "

@@ -23,6 +23,7 @@ _DILATIONS: dict[Span, tuple[int, ...]] = {
     9: (1, 0),
     17: (1, 2),
     33: (1, 2, 4),
+    65: (1, 2, 4, 8),
     "video": (1, 2),
 }
 # From normalised colour to grey, in units of eight grey levels.
@@ -178,19 +179,15 @@ class MotionNetwork(Network):
         if isinstance(other, MotionNetwork) and other.runs == self.runs:
             self.tower = other.tower
 
-    def window_features(
+    def vectors(
         self, clip: Tensor, lengths: Tensor | None = None, shared: dict[Any, Tensor] | None = None
     ) -> Tensor:
         """Runs that hold nothing but a repeated edge frame are looked at once, for any span."""
-        geometry, reach, shared = (
-            self.geometry,
-            self.runs.span - 1,
-            {} if shared is None else shared,
-        )
+        geometry, reach = self.geometry, self.runs.span - 1
+        shared = {} if shared is None else shared
         if self.tower not in shared:
             shared[self.tower] = self.tower(self.shrink(clip), reach, reach + 1)
-        needed = geometry.count(clip.shape[2]) + (geometry.span - self.runs.span) // geometry.step
+        needed = self.all_runs.count(clip.shape[2])
         before = (geometry.padding - reach) // geometry.step
         after = needed - before - shared[self.tower].shape[2]
-        vectors = repeat_edges(shared[self.tower], before, after, torch.cat)[:, :, :needed]
-        return self.mix(vectors, geometry.counts(lengths))
+        return repeat_edges(shared[self.tower], before, after, torch.cat)[:, :, :needed]

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vidspan.geometry import Geometry, Span, convolution
+from vidspan.geometry import Geometry, Runs, Span, convolution
 from vidspan.streaming import Chain, EdgeStream, Stage, StageStream, Stream
+
+_BATCH_KEYS = 8
 
 
 class Part(nn.Module):
@@ -32,6 +36,8 @@ class Part(nn.Module):
     """Whether its weights are published ones, which must be fetched."""
     has_runs: ClassVar[bool] = True
     """A paper's model stands for a part too, but has no `look` whose vectors could be kept."""
+    reads_track: ClassVar[bool] = False
+    """Whether its clip is a track's numbers, (batch, channels, frames), and not pictures."""
     keyed: ClassVar[bool] = False
     """Whether it looks only at key frames, each by itself. Otherwise its runs overlap."""
     compiles: ClassVar[bool] = True
@@ -54,6 +60,14 @@ class Part(nn.Module):
     """Where its windows lie. Those of a model's unkeyed parts must have the same centres."""
     size: tuple[int, int] | None = None
     """The (height, width) that it shrinks frames to."""
+    options: Mapping[str, Any] = MappingProxyType({})
+    """Any further arguments with which it was built, as JSON holds them."""
+
+    @property
+    def all_runs(self) -> Runs:
+        """Those that its windows need."""
+        span, geometry = self.runs.span, self.geometry
+        return Runs(span, geometry.step, geometry.padding, (geometry.span - span) // geometry.step)
 
     @property
     def columns(self) -> int:
@@ -96,12 +110,25 @@ class Part(nn.Module):
         """The features of every whole window in the clip."""
         return self.mix(self.look(self.shrink(clip)), counts)
 
+    def vectors(
+        self, clip: Tensor, lengths: Tensor | None = None, shared: dict[Any, Tensor] | None = None
+    ) -> Tensor:
+        """`look` of `all_runs`. `shared` may hold work for `share_with`'s other part."""
+        if not self.keyed:
+            return self.look(self.shrink(clip)[:, :, self.geometry.frames(clip.shape[2])])
+        runs = clip[:, :, self.all_runs.places(clip.shape[2])].transpose(1, 2).flatten(0, 1)
+        vectors = torch.cat([self.look(each)[:, :, 0] for each in runs.split(_BATCH_KEYS)])
+        vectors = vectors.unflatten(0, (len(clip), -1)).transpose(1, 2)
+        if (counts := self.geometry.counts(lengths)) is None:
+            return vectors
+        real = torch.arange(vectors.shape[2], device=counts.device).minimum(counts[:, None] - 1)
+        return vectors.take_along_dim(real[:, None].to(vectors.device), 2)
+
     def window_features(
         self, clip: Tensor, lengths: Tensor | None = None, shared: dict[Any, Tensor] | None = None
     ) -> Tensor:
-        """As `VideoNet.window_features`. `shared` may hold work for `share_with`'s other part."""
-        padded = self.shrink(clip)[:, :, self.geometry.frames(clip.shape[2])]
-        return self(padded, self.geometry.counts(lengths))
+        """As `VideoNet.window_features`."""
+        return self.mix(self.vectors(clip, lengths, shared), self.geometry.counts(lengths))
 
     def open_stream(self) -> Stream:
         geometry, runs = self.geometry, self.runs

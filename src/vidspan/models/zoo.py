@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +15,11 @@ from vidspan.geometry import POOLINGS, Pooling, Span
 from vidspan.models import weights
 from vidspan.models.base import VideoNet
 from vidspan.models.extractors.encoder import Encoder, Keys
+from vidspan.models.heads.temporal import TemporalHead
 from vidspan.models.papers.resnet import Skeleton, VideoResNet, stages
+from vidspan.models.part import Part
 from vidspan.models.small import SmallNet
-from vidspan.models.table import choose_paths, encoder_class
+from vidspan.models.table import encoder_class, ordered_paths, part_class
 
 _TIME_STRIDES = {"default": (2, 2, 2, 1), "table1": (1, 2, 2, 2)}
 
@@ -78,6 +81,8 @@ def option_defaults(name: str) -> dict[str, Any]:
             "paths": None,
             "subject": False,
             "key_frames": None,
+            "path_options": None,
+            "temporal": None,
         }
     if name not in PAPER_MODELS:
         raise unknown("model", name, MODEL_NAMES)
@@ -111,7 +116,9 @@ def create_model(
     - Small models: `paths` names their paths; `appearance` adds the usual encoder, which
       `pretrained` implies; `motion_size` is the (height, width) that the other paths read.
       `train` also sets `subject`, with which the encoder attends to one, and `key_frames`: how
-      many frames apart the encoder looks, and how many of those looks a window reads.
+      many frames apart the encoder looks, and how many of those looks a window reads;
+      `path_options`, the arguments of each path by its name; and `temporal`, those of a temporal
+      head with the paths that it `reads`.
     """
     defaults = option_defaults(name)
     if strange := options.keys() - defaults.keys():
@@ -124,12 +131,9 @@ def create_model(
 
     net: VideoNet
     if name in SMALL_MODELS:
-        appearance = bool(options["appearance"] or pretrained)
-        trained, encoder = choose_paths(options["paths"], appearance)
-        options |= {"appearance": bool(encoder), "paths": [*trained, *filter(None, [encoder])]}
-        shape = width, options["pooling"], options["motion_size"]
-        built = _encoder(encoder, options) if encoder else None
-        net = SmallNet(SMALL_MODELS[name], num_classes, trained, built, *shape)
+        paths = ordered_paths(options["paths"], bool(options["appearance"] or pretrained))
+        options |= {"appearance": any(part_class(p).pretrained for p in paths), "paths": paths}
+        net = _small(SMALL_MODELS[name], num_classes, options)
     else:
         net = VideoResNet(_skeleton(name, options), num_classes, options["pooling"])
     net.name, net.options = name, options
@@ -138,14 +142,29 @@ def create_model(
     return net
 
 
-def _encoder(name: str, options: dict[str, Any]) -> Encoder:
-    encoder = encoder_class(name)()
-    if options["subject"]:
+def _small(span: Span, classes: int, options: dict[str, Any]) -> SmallNet:
+    parts, placed = dict[str, Part](), {key: options[key] for key in ("subject", "key_frames")}
+    for name in options["paths"]:
+        kind, given = part_class(name), dict(options["path_options"] or {}).get(name, {})
+        if kind.pretrained:
+            parts[name] = _encoder(name, **placed | given)
+        else:
+            parts[name] = kind(span, options["width"], **given)
+    net = SmallNet(span, classes, parts, options["pooling"], options["motion_size"])
+    if head := dict(options["temporal"] or {}):
+        reads = head.pop("reads")
+        net.add_temporal(TemporalHead(**head), reads)
+    return net
+
+
+def _encoder(name: str, subject: bool, key_frames: Sequence[int] | None, **options: Any) -> Encoder:
+    encoder = encoder_class(name)(**options)
+    if subject:
         if not encoder.attends:
             raise InputError(f"{name} cannot attend to a subject.")
         encoder.subject = torch.zeros(encoder.num_features)
-    if options["key_frames"]:
-        encoder.keys = Keys(*options["key_frames"])
+    if key_frames:
+        encoder.keys = Keys(*key_frames)
     return encoder
 
 

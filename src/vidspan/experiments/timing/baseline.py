@@ -24,7 +24,7 @@ class Baseline(nn.Module):
 
     def forward(self, clip: Tensor) -> Tensor:
         net = self.net
-        x = clip.transpose(1, 2).flatten(0, 1) if self._flat else net.parts(clip)
+        x = clip.transpose(1, 2).flatten(0, 1) if self._flat else net.cut(clip)
         x = F.relu_(net.bn1(net.conv1(x.contiguous())))
         x = (
             F.max_pool2d(x, 3, 2, 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -14,8 +14,6 @@ from vidspan.geometry import Geometry
 from vidspan.models.extractors.base import Extractor
 from vidspan.models.heads.keys import TrendAndMean
 from vidspan.streaming import Stage, StageStream, Stream, mixing_keys
-
-_BATCH = 8
 
 
 class Published(NamedTuple):
@@ -114,21 +112,6 @@ class Encoder(Extractor):
         """Of one run each. A graph holds this much, so that no key frame is encoded twice."""
         return self.look(clip)
 
-    def window_features(
-        self, clip: Tensor, lengths: Tensor | None = None, shared: dict[Any, Tensor] | None = None
-    ) -> Tensor:
-        vectors = self._key_vectors(clip)
-        if (counts := self.geometry.counts(lengths)) is not None and self.mixed_keys > 1:
-            real = torch.arange(vectors.shape[2], device=counts.device).minimum(counts[:, None] - 1)
-            vectors = vectors.take_along_dim(real[:, None].to(vectors.device), 2)
-        return self.mix(vectors)
-
     def open_stream(self) -> Stream:
-        keys = StageStream(Stage(self._key_vectors, self.geometry), torch.cat)
+        keys = StageStream(Stage(self.vectors, self.geometry), torch.cat)
         return mixing_keys(keys, self.mixed_keys, torch.cat)
-
-    def _key_vectors(self, clip: Tensor) -> Tensor:
-        runs = clip[:, :, torch.tensor(self.geometry.parts(clip.shape[2]))]
-        parts = runs.transpose(1, 2).flatten(0, 1).split(_BATCH)
-        vectors = torch.cat([self.look(part)[:, :, 0] for part in parts])
-        return vectors.unflatten(0, (len(clip), -1)).transpose(1, 2)

@@ -157,7 +157,7 @@ class VideoResNet(VideoNet):
             Stage(self._pool_space, convolution(1, padded=padded)),
         ]
 
-    def parts(self, clip: Tensor) -> Tensor:
+    def cut(self, clip: Tensor) -> Tensor:
         """The batch that the layers are given: the clips, V4D's units, or separate windows."""
         frames, geometry = clip.shape[2], self.geometry
         if self.skeleton.conv4d:
@@ -173,12 +173,12 @@ class VideoResNet(VideoNet):
         return windows.permute(0, 2, 5, 3, 4, 1).flatten(0, 1).movedim(-1, 1)
 
     def joined(self, features: Tensor, shape: torch.Size) -> Tensor:
-        """From the features of `parts` to those of the clips, which had this shape."""
+        """From the features of `cut` to those of the clips, which had this shape."""
         features = features.unflatten(0, (shape[0], -1)).transpose(1, 2).flatten(2)
         return features[:, :, : shape[2]]
 
     def window_features(self, clip: Tensor, lengths: Tensor | None = None) -> Tensor:
-        x = self._stem(self.parts(clip))
+        x = self._stem(self.cut(clip))
         for block in self.blocks():
             x = block(x, len(x) // len(clip))
         return self.joined(self._pool_space(x), clip.shape)
