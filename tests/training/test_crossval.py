@@ -19,23 +19,27 @@ QUICK |= {"pretrained": False, "paths": "motion"}
 def table(tmp_path_factory):
     """Videos that brighten or darken. Those of the last animal have their labels swapped."""
     root, rng = tmp_path_factory.mktemp("animals"), np.random.default_rng(0)
-    rows = ["video,label,animal"]
+    rows = ["video,label,animal,split"]
     for animal in "wxyz":
         for n in range(2 if animal == "z" else 6):
             scene = rng.integers(0, 60, (24, 32, 3), np.uint8)
             levels = range(20, 180, 16)[:: 1 if n % 2 else -1]
             write_video(root / f"{animal}{n}.mp4", (scene + each for each in levels), 10)
             rows.append(f"{animal}{n}.mp4,{('down', 'up')[(n + (animal == 'z')) % 2]},{animal}")
+            rows[-1] += ",test" if animal == "x" else ",train"
     (root / "labels.csv").write_text("\n".join(rows))
     return root / "labels.csv"
 
 
 @pytest.fixture(scope="module")
 def done(table, tmp_path_factory):
+    """With `all`, it makes no difference that one animal is the test split."""
     learnt, real = [], rounds.Batches
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rounds, "Batches", lambda *a: learnt.append(a[0]) or real(*a))
-        result = vidspan.crossval(table, tmp_path_factory.mktemp("out"), by="Animal", **QUICK)
+        result = vidspan.crossval(
+            table, tmp_path_factory.mktemp("out"), by="Animal", all=True, **QUICK
+        )
     return result, ["".join(sorted({s.video.path.name[0] for s in own})) for own in learnt]
 
 
@@ -59,12 +63,14 @@ def test_it_writes_predictions_a_page_and_a_paragraph(done):
 
 def test_the_paragraph_counts_only_the_videos_that_were_used(table, tmp_path, monkeypatch):
     """One is of the test split, one is missing, and the time reaches only four in each round."""
-    videos = read_labels(table)
+    videos = [replace(video, split=None) for video in read_labels(table)]
     videos[:2] = replace(videos[0], split="test"), replace(videos[1], path=tmp_path / "gone.mp4")
     monkeypatch.setattr(
         rounds, "decode_ahead", lambda _, sides, *a, **k: (4, min(len(sides[1]), 2))
     )
-    methods = vidspan.crossval(videos, tmp_path, by="animal", **QUICK | {"epochs": 1}).methods
+    result = vidspan.crossval(videos, tmp_path, by="animal", **QUICK | {"epochs": 1})
+    methods = result.methods
+    assert any("1 video of the test split" in each and "--all" in each for each in result.notes)
     used = int(re.search(r"whole videos in (\d+) videos", methods)[1])
     assert 8 <= used <= 12 and "predictions of 8 videos" in methods
     assert methods.endswith("The final model was trained on 4 videos.")
@@ -74,7 +80,7 @@ def test_it_resumes_to_the_same_result(done, table, tmp_path, monkeypatch, cli):
     real, runs = trainer.Loop.run, iter([1, 1, 0])
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(trainer.Loop, "run", lambda self: 1 / next(runs) and real(self))
-        vidspan.crossval(table, tmp_path, by="Animal", **QUICK)
+        vidspan.crossval(table, tmp_path, by="Animal", all=True, **QUICK)
     assert (
         "with --by Animal" in cli("crossval", table, "--out", tmp_path, "--resume", "--by", "x").err
     )

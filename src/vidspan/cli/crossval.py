@@ -21,12 +21,16 @@ def command(
         str | None, option("COLUMN", "Hold out each of its values. Default: the groups or scenes.")
     ] = None,
     folds: Annotated[int | None, option("N", "Default: one for each group, up to 20.")] = None,
+    every_split: Annotated[bool, common.switch("--all", "Include the test split.")] = False,
     time: Annotated[
         str | None, option("T", "Wall-clock time for the whole command. Default: 20m.")
     ] = None,
     epochs: train.EpochsFlag = None,
     span: train.SpanFlag = None,
+    order: train.OrderFlag = None,
     model: train.ModelFlag = None,
+    zoom: train.ZoomFlag = None,
+    tracks: train.TracksFlag = None,
     fps: train.FpsFlag = None,
     size: train.SizeFlag = None,
     crop: train.CropFlag = None,
@@ -50,7 +54,8 @@ def command(
     from vidspan.training.crossval import crossval_as
     from vidspan.training.train import Call
 
-    result = crossval_as(Call(started, data, out, read, resume, overwrite), settings, by)
+    call = Call(started, data, out, read, resume, overwrite)
+    result = crossval_as(call, settings, by, every_split)
     if json:
         common.print_json(result.as_dict())
     else:

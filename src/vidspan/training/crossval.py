@@ -45,6 +45,8 @@ class CrossvalResult(Evaluation):
     report: Path
     seconds: float
     failed: dict[str, str]
+    reordered: dict[str, float] | None = None
+    """The `score` as recorded, and that with each held-out video's steps `reordered`."""
 
     def _sentences(self) -> Sequence[str]:
         failed = (f"Not used: {name}: {problem}" for name, problem in self.failed.items())
@@ -60,6 +62,7 @@ def crossval(
     *,
     by: str | None = None,
     folds: int | None = None,
+    all: bool = False,
     config: PathLike | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -69,21 +72,27 @@ def crossval(
     """Hold out each group in turn, or each value of the column `by`, or `folds` sets of them.
 
     The folder `out` gets the scores, the held-out predictions, `report.html`, `methods.txt` and a
-    `model` trained on everything. The other arguments are those of `train`.
+    `model` trained on everything. A `test` split is left alone, unless `all` is set. The other
+    arguments are those of `train`.
     """
     started = time.monotonic()
     given = read_settings(config, settings | {"folds": folds})
-    return crossval_as(Call(started, data, Path(out), read, resume, overwrite), given, by)
+    return crossval_as(Call(started, data, Path(out), read, resume, overwrite), given, by, all)
 
 
-def crossval_as(call: Call, settings: Settings, by: str | None) -> CrossvalResult:
+def crossval_as(
+    call: Call, settings: Settings, by: str | None, every_split: bool
+) -> CrossvalResult:
     if settings.folds == 1:
         raise InputError("--folds must be at least 2. Without it, each group is a fold.")
     if settings.folds == "auto":
         settings = settings.model_copy(update={"folds": None})
     processes = join(settings.device)
     files = processes.lead(lambda: call.results(_FILES, "crossval"))
-    asked, data = Record(settings, "crossval", by), short_name_of(call.data)
+    asked, data = (
+        Record(settings, "crossval", by, every_split=every_split),
+        short_name_of(call.data),
+    )
     with running(replace(call, out=call.out / "model"), asked) as trained:
         processes.lead(lambda: _write_results(trained, files, data) if trained else None)
     return processes.lead(lambda: _read_result(call.out))
@@ -102,6 +111,11 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
             f"{counted(count, 'video')} of the test split, or of another that training does not "
             "use, had no part in this. Add --all to include them."
         )
+    if order := facts.reordered:
+        notes.append(
+            f"With the held-out segments in another order, the score goes from "
+            f"{order['score']:.3f} to {order['reordered']:.3f}."
+        )
     found = replace(found, split="crossval", notes=[*notes, *found.notes])
     result = CrossvalResult(
         **vars(found),
@@ -111,6 +125,7 @@ def _write_results(trained: Trained, files: ResultFolder, data: str | None) -> N
         report=files.folder / "report.html",
         seconds=facts.seconds or 0.0,
         failed=facts.failed,
+        reordered=facts.reordered,
     )
     write_report(files, found)
     files.write("methods.txt", lambda path: write_text(path, f"{result.methods}\n"))

@@ -51,6 +51,7 @@ def prepare(
         count,
         most_folds=most,
         by=record.by,
+        every_split=record.every_split,
         split=record.split,
         fingerprint=record.data,
         earlier=start.spec,
