@@ -114,3 +114,19 @@ def test_labels_that_never_overlap_stay_exclusive_where_overlapping_answers_woul
 )
 def test_whether_labels_exclude_each_other(videos, exclusive):
     assert labels_exclusive(videos) == exclusive
+
+
+def test_steps_get_rules_that_recover_their_sequence_from_fresh_noise():
+    order = [0, 1, 2, 1, 0, 2] * 5
+    truth = np.eye(3)[np.repeat(order, 40)]
+    video = labelled(*((4.0 * n, 4.0 * n + 4, "abc"[step]) for n, step in enumerate(order)))
+
+    def noisy(seed):
+        odds = np.exp(1.5 * truth + np.random.default_rng(seed).normal(size=truth.shape))
+        return timeline(*(odds / odds.sum(1, keepdims=True)).T, step=0.1)
+
+    rules = fit_rules([(noisy(0), video)], exclusive=True, steps=True)
+    assert len(find_segments(noisy(1), SegmentRules(exclusive=True, steps=True))) > 300
+    found = find_segments(noisy(1), rules)
+    assert [one.label for one in found] == ["abc"[step] for step in order]
+    assert sum(one.end_seconds - one.start_seconds for one in found) == pytest.approx(120)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from vidspan.labels.stretches import intersect, subtract, total_seconds
 from vidspan.store.spec import SegmentRules
 
 _SMOOTHING_STEPS = (2, 4, 8, 16, 32, 64)
+_CHANGE_COSTS = np.geomspace(1 / 32, 1 / 2, 7)
+"""For steps, as shares of their usual length."""
 # Even steps in log-odds, since an uncalibrated model keeps its scores near 0 and 1.
 _THRESHOLDS = np.round(1 / (1 + np.exp(-np.linspace(-7, 7, 71))), 4)
 # How many examples of its own a class needs to count for as much as all classes together.
@@ -37,12 +40,19 @@ def fit_rules(
     if pairs and all(video.segments is None for _, video in pairs):
         return _for_clips(pairs, plain)
     videos = [_Labelled.of(*pair) for pair in pairs if pair[1].segments is not None]
-    videos = [each for each in videos if len(each.truth)]
-    if not any(each.truth.any() for each in videos):
+    videos = [each for each in videos if each.truth.size]
+    lengths = [end - start for each in videos for times in each.labelled for start, end in times]
+    if not lengths:
         return plain
-    merit = _merit_of_steps if steps else _merit
+
+    @cache
+    def merit(rules: SegmentRules) -> float:
+        return round((_merit_of_steps if steps else _merit)(videos, rules), 3)
+
     # The first of equals wins, and the plainest rules come first.
-    return max(_candidates(videos, plain), key=lambda rules: round(merit(videos, rules), 3))
+    best = max(_smoothed(videos, plain, float(np.median(lengths))), key=merit)
+    shortest = round(float(np.percentile(lengths, 2)) / 2, 3)
+    return max(best, replace(best, min_seconds=shortest), key=merit)
 
 
 def _for_clips(
@@ -83,20 +93,23 @@ class _Labelled:
         return [times.get(name, []) for name in self.timeline.classes]
 
 
-def _candidates(videos: Sequence[_Labelled], plain: SegmentRules) -> Iterator[SegmentRules]:
-    lengths = [b - a for each in videos for times in each.labelled for a, b in times]
+def _smoothed(
+    videos: Sequence[_Labelled], plain: SegmentRules, usual_seconds: float
+) -> Iterator[SegmentRules]:
+    """Each smoothing that is worth trying for segments of that length, with its thresholds."""
+    if plain.steps:
+        costs = (usual_seconds * _CHANGE_COSTS).round(3).tolist()
+        yield from (replace(plain, smoothing_seconds=cost) for cost in (0.0, *costs))
+        return
     examples = np.sum([[*map(len, each.labelled)] for each in videos], axis=0)
     truth = np.concatenate([each.truth for each in videos])
     step = float(np.median([_step(each.timeline) for each in videos]))
     # Half a step to spare, so that rounding does not decide how many windows are averaged.
     smoothings = [round((count + 0.5) * step, 3) for count in _SMOOTHING_STEPS]
-    shortest = np.percentile(lengths, 2) * np.array([0, 0.5, 1, 1.5] if plain.steps else [0, 0.5])
-    for smoothing in [0.0, *(s for s in smoothings if 0 < s <= np.median(lengths))]:
-        rules = replace(plain, smoothing_seconds=smoothing)
-        if not plain.steps:
-            scores = np.concatenate([_known(e.timeline, e.video, smoothing) for e in videos])
-            rules = replace(rules, thresholds=fit_thresholds(scores, truth, examples))
-        yield from (replace(rules, min_seconds=each) for each in shortest.round(3).tolist())
+    for smoothing in [0.0, *(each for each in smoothings if 0 < each <= usual_seconds)]:
+        scores = np.concatenate([_known(each.timeline, each.video, smoothing) for each in videos])
+        thresholds = fit_thresholds(scores, truth, examples)
+        yield replace(plain, thresholds=thresholds, smoothing_seconds=smoothing)
 
 
 def _merit(videos: Sequence[_Labelled], rules: SegmentRules) -> float:
