@@ -168,11 +168,11 @@ def test_what_a_user_adds_to_our_checkpoint_outlives_the_run(cli, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(run.Checkpoint, "round", mock.Mock(side_effect=KeyboardInterrupt))
         assert cli(*COMMANDS["train"]).status == 130
-    own = [Path("out/checkpoint", name) for name in ("notes.txt", "epoch-3.safetensors")]
-    for path in own:
+    added = [Path("out/checkpoint", name) for name in ("notes.txt", "epoch-3.safetensors")]
+    for path in added:
         write_own(path)
     assert cli(*COMMANDS["train"], "--resume").status == 0
-    assert contents("out/checkpoint") == dict.fromkeys(own, b"mine")
+    assert contents("out/checkpoint") == dict.fromkeys(added, b"mine")
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -109,13 +109,13 @@ def test_a_large_confusion_table_keeps_its_headings_and_fits_the_paper(shown, tm
     headline = of_score(Score("top1", 0.5, 0.4, 0.6, 0.1, 99, 99), "It", "video")
     ranked = rank_classes(dict.fromkeys(names, 0.5), confusion)
     empty = {"data": None, "worst": [], "wrong": 0, "notes": [], "problems": []}
-    own = {
+    parts = {
         "findings": [headline, NOTHING_LEARNT],
         "names": names,
         "classes": ranked,
         "confusion": confusion,
     }
-    content = Page(metric="top1", chance=0.1, records=TrainingRecord(), **own, **empty)
+    content = Page(metric="top1", chance=0.1, records=TrainingRecord(), **parts, **empty)
     write_page(tmp_path / "page.html", "report.html", content)
     page = shown.page.context.new_page()
     page.set_viewport_size({"width": 680, "height": 500})

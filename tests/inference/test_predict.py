@@ -116,9 +116,9 @@ def test_every_file_agrees_with_the_classifiers_timeline(cli, model, videos):
         assert [(float(r["start"]), float(r["end"]), r["label"]) for r in found] == expected
         assert tuple(row["label"] for row in summary) == CLASSES
         for row in summary:
-            own = [(start, end) for start, end, label in expected if label == row["label"]]
-            assert float(row["total_seconds"]) == pytest.approx(np.diff(own).sum())
-            assert (int(row["count"]), float(row["first_seconds"])) == (len(own), own[0][0])
+            times = [(start, end) for start, end, label in expected if label == row["label"]]
+            assert float(row["total_seconds"]) == pytest.approx(np.diff(times).sum())
+            assert (int(row["count"]), float(row["first_seconds"])) == (len(times), own[0][0])
         assert video.with_suffix(".vtt").read_text().count("-->") == len(expected)
 
 
@@ -228,15 +228,15 @@ def test_a_second_run_reads_only_new_and_changed_videos(model, videos, film, sco
 
 
 def test_stored_scores_are_not_used_when_they_no_longer_hold(model, videos, scored):
-    own = variant(model)
-    vidspan.predict(own, videos[0], csv="answers.csv")
+    copy = variant(model)
+    vidspan.predict(copy, videos[0], csv="answers.csv")
     first = rows("answers.csv")
-    net, spec = read_model(own)
+    net, spec = read_model(copy)
     net.fc.bias.data += 1
-    write_model(own, net, spec)
-    vidspan.predict(own, videos[0], csv="answers.csv")
+    write_model(copy, net, spec)
+    vidspan.predict(copy, videos[0], csv="answers.csv")
     assert rows("answers.csv") != first
-    vidspan.predict(own, videos[0], csv="answers.csv", crop="0,0,8,8")
+    vidspan.predict(copy, videos[0], csv="answers.csv", crop="0,0,8,8")
     assert len(scored) == 3
 
 
@@ -291,8 +291,8 @@ def test_rows_that_cannot_stay_are_kept_in_a_backup(model, videos):
         (model, videos[1], {"min_seconds": 0.2, "crop": "0,0,8,8"}),
     ]
     tables = []
-    for own, some, options in runs:
-        vidspan.predict(own, some, segments="out.csv", **options)
+    for used, some, options in runs:
+        vidspan.predict(used, some, segments="out.csv", **options)
         tables.append(Path("out.csv").read_bytes())
     assert [path.read_bytes() for path in sorted(Path().glob("*.bak*"))] == tables[1:-1]
     assert names("out.csv") == [videos[1].as_posix()]

@@ -74,13 +74,13 @@ def test_any_chunks_give_the_segments_of_a_naive_loop(seed, edges, smoothing, ex
         inside = {one.label for one in found if one.start_seconds < time < one.end_seconds}
         assert inside <= set(on)
         for name, score in on.items():
-            own = [
+            holding = [
                 one
                 for one in found
                 if one.label == name and one.start_seconds - 1e-9 <= time <= one.end_seconds + 1e-9
             ]
-            assert own or score - rules.thresholds["abc".index(name)] < 0.01 or exclusive
-            for one in own:
+            assert holding or score - rules.thresholds["abc".index(name)] < 0.01 or exclusive
+            for one in holding:
                 seen[one].append(score)
     assert [one.score for one in found] == pytest.approx([np.mean(seen[one]) for one in found])
     if exclusive:

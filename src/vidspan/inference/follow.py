@@ -21,9 +21,8 @@ from vidspan.inference.arenas import abreast
 from vidspan.inference.batch import Batch, Job
 from vidspan.inference.followed import Followed
 from vidspan.inference.listing import Inputs
-from vidspan.inference.live import end_delay_seconds
 from vidspan.inference.results import store
-from vidspan.inference.segments import Event
+from vidspan.inference.segments import Event, end_delay_seconds, start_delay_seconds
 from vidspan.inference.source import view_for
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.stretches import WHOLE, intersect
@@ -137,11 +136,10 @@ class Follow:
     def _announce(self, batch: Batch, arena: Followed, video: GrowingVideo) -> None:
         rules = batch.layout.rules
         # A frame's time on screen is known only when the next has come.
-        delay = end_delay_seconds(arena.idle, rules) + 1 / video.info.fps
-        delay += rules.min_seconds * rules.steps  # A step ends only when the next is certain.
-        lag = f"An event is known at most {delay:.2f} s of video after it happens"
-        if rules.min_seconds and not rules.steps:
-            lag += f" (a start {delay + rules.min_seconds:.2f} s)"
+        scoring, step = arena.idle.delay_seconds + 1 / video.info.fps, arena.idle.step_seconds
+        ends, starts = (scoring + f(rules, step) for f in (end_delay_seconds, start_delay_seconds))
+        lag = f"An event is known at most {ends:.2f} s of video after it happens"
+        lag += f" (a start {starts:.2f} s)" * (starts > ends)
         lag += ", plus the time that the recorder holds frames back."
         if opening := arena.idle.opening_seconds:
             lag += f" This model reads whole clips, so none comes in the first {opening:.0f} s."

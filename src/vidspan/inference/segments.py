@@ -12,6 +12,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from vidspan.errors import InputError
+from vidspan.inference.best_path import LONGEST_DOUBT_SECONDS, BestPath
 from vidspan.inference.runs import Chunk, Run, RunFinder, Smoother
 from vidspan.inference.steps import StepFinder
 from vidspan.labels.labelled import Stretch
@@ -134,7 +135,8 @@ class SegmentFinder:
 
     def _begin(self) -> None:
         rules, count = self._rules, len(self._classes)
-        self._smoother = Smoother(rules.smoothing_seconds)
+        seconds = rules.smoothing_seconds
+        self._smoother = BestPath(count, seconds) if rules.steps and seconds else Smoother(seconds)
         self._runs = (
             StepFinder(count, rules.min_seconds, self._left[0])
             if rules.steps and self._left
@@ -190,6 +192,21 @@ def find_segments(
         finder = finder or SegmentFinder(chunk.classes, rules, scored, arena, track)
         found += ended_in(finder.push(chunk))
     return in_order([*found, *ended_in(finder.finish(seconds))]) if finder else []
+
+
+def end_delay_seconds(rules: SegmentRules, step_seconds: float) -> float:
+    """From a segment's end to the window that shows it, if windows are `step_seconds` apart.
+
+    An edge shows in the window after it, whose mean needs a window beyond its reach. A step ends
+    only when the next has lasted.
+    """
+    reach = LONGEST_DOUBT_SECONDS + step_seconds if rules.steps else rules.smoothing_seconds / 2
+    smoothing = rules.smoothing_seconds and reach + step_seconds
+    return step_seconds + smoothing + rules.min_seconds * rules.steps
+
+
+def start_delay_seconds(rules: SegmentRules, step_seconds: float) -> float:
+    return end_delay_seconds(rules, step_seconds) + rules.min_seconds * (not rules.steps)
 
 
 def with_options(

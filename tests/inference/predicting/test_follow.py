@@ -117,10 +117,10 @@ def test_the_table_has_all_that_is_known_while_nothing_comes(
     assert {(e.arena, e.columns["subject"]) for e in events} == {("l", "m1"), ("r", "m2")}
     assert live.predictions[1].scores == pytest.approx(whole.predictions[1].scores, abs=1e-4)
     for arena in "lr":
-        mark, *own = (row for row in table if row["arena"] == arena)
+        mark, *of_arena = (row for row in table if row["arena"] == arena)
         known = float(mark["end"])
         expected = [one for one in found if one.arena == arena and one.start_seconds < known]
-        assert sorted((float(r["start"]), float(r["end"]), r["label"]) for r in own) == sorted(
+        assert sorted((float(r["start"]), float(r["end"]), r["label"]) for r in of_arena) == sorted(
             (one.start_seconds, min(one.end_seconds, known), one.label) for one in expected
         )
 

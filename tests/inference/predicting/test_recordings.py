@@ -29,7 +29,7 @@ def table(text):
 
 
 def found(result, arena=None):
-    segments = [one for own in result.segments.values() for one in own if one.arena == arena]
+    segments = [one for each in result.segments.values() for one in each if one.arena == arena]
     return [replace(one, arena=None) for one in segments]
 
 
@@ -97,11 +97,11 @@ def test_every_output_repeats_the_arena_and_the_users_columns(cli, folder, rows)
     assert done.status == 0
     assert done.out.splitlines()[1].split()[:4] == ["day1.mp4", "left", "=m1", "wild"]
     expected = {("left", "=m1", "wild"), ("right", "007", "")}
-    for own in (
+    for output in (
         *(rows(f"{n}.csv") for n in names),
         cli("predict", folder, "study.csv", "--json").json(),
     ):
-        assert {(row["arena"], row["subject"], row["own_label"]) for row in own} == expected
+        assert {(row["arena"], row["subject"], row["own_label"]) for row in output} == expected
     assert ",=m1" not in "".join(Path(f"{name}.csv").read_text() for name in names)
     assert "subject 007" in Path("out/day1.right.vtt").read_text()
 
