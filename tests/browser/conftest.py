@@ -49,8 +49,8 @@ class Tab:
     def __init__(self, page):
         self.page = page
 
-    def __call__(self, selector):
-        return self.page.locator(selector)
+    def __call__(self, selector, **filters):
+        return self.page.locator(selector, **filters)
 
     def press(self, keys):
         """`"1 ArrowRight*5 1"`."""
@@ -133,7 +133,8 @@ class Review:
         return sorted(" ".join(filter(None, map(row.get, columns))) for row in found)
 
     def start(self, *more, is_saved=True):
-        options = ["--labels", self.table, "--port", str(self.port), "--no-browser", *more]
+        options = ["--port", str(self.port), "--no-browser", *more]
+        options += ["--labels", self.table] * (self.table.parent.name != "videos")
         command = [sys.executable, "-m", "vidspan", "review", self.folder / "videos", *options]
         self.process = subprocess.Popen([*command, "--no-pretrained"], stdout=subprocess.PIPE)
         self.address = self.process.stdout.readline().decode().strip()

@@ -49,7 +49,10 @@ def rename(table, old, new):
     with table.opened() as (labels, version):
         rows = [r.as_json() | {"video": r.video} for r in labels.rows.all if r.label == old]
         classes = [new if name == old else name for name in labels.extras.classes]
-        after = {"classes": classes, "renamed": labels.extras.renamed | {old: new}}
+        after = {
+            "classes": classes,
+            "renames": [*labels.extras.renames, (old, new, new in labels.extras.classes)],
+        }
     changes = {"remove": rows, "add": [row | {"label": new} for row in rows], "after": after}
     table.save(Edit.model_validate({"version": version, **changes}))
 
@@ -72,9 +75,10 @@ def test_queues_outlast_a_restart_in_a_moved_folder_and_follow_the_classes(
 
     rename(table, "slide", "swell")
     assert not [each for each in assistant.queue("disputed") if each["start"] == 26]
-    assert [name for name, _ in assistant.predictions(video, None, curves=True)["curves"]] == [
-        "swell"
-    ]
+    assert [
+        name
+        for name, _ in assistant.predictions(tmp_path / "moved" / "c.mp4", curves=True)["curves"]
+    ] == ["swell"]
     assert assistant.status()["held_out"]["per_class"] == [("swell", None)]
 
 
@@ -87,7 +91,7 @@ def test_bouts_alone_give_no_score_to_trust_and_similar_passes_over_a_rejection(
     status = assistant.status()
     assert status["held_out"] is None and "confirm them with C" in " ".join(status["warnings"])
 
-    example = id_of(tmp_path / "study" / "a.mp4"), None, 8, 11, "grow"
+    example = tmp_path / "study" / "a.mp4", 8, 11, "grow"
     best = assistant.similar(*example)[0]
     assert (best["video"], best["label"]) == (id_of(tmp_path / "study" / "c.mp4"), "grow")
     rejection = {key: best[key] for key in ("video", "start", "end")} | {"label": "[scored] grow"}

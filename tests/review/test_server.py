@@ -143,7 +143,7 @@ def test_no_malformed_request_is_the_servers_fault(served):
     odd += [None, [], {}, [[]], {"a": None}, {"": ""}, {"\udc80": "\udc80"}, 1e308, -1, True]
     for _ in range(300):
         version = json.loads(served.ask(f"{served.api}/labels").body)["version"]
-        row = {"video": video, "start": 1, "end": 2, "label": "x", "own": {}, "crop": None}
+        row = {"video": video, "start": 1, "end": 2, "label": "x", "columns": {}, "crop": None}
         place = {"arena": None, "crop": None, "facts": []}
         after = {"kind": None, "classes": None, "renamed": None, "places": {video: [place]}}
         edit = {"version": version, "id": "", "add": [row], "remove": [], "after": after}

@@ -1,6 +1,5 @@
 import csv
 import errno
-import fcntl
 import json
 import os
 import shutil
@@ -11,7 +10,7 @@ import pytest
 from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.labels.readers import ReadOptions, limits, read_labels, read_study
-from vidspan.review.edits import Edit, Recovery
+from vidspan.review.edits import Edit, Recovery, Rename
 from vidspan.review.labels import id_of
 from vidspan.review.opening import open_review
 from vidspan.review.table import ChangedError, TableError
@@ -38,9 +37,9 @@ def look(table):
         return labels.as_json() | {"version": version}
 
 
-def row(start, end, label, video="a.mp4", arena=None, crop=None, **own):
-    place = {"video": id_of(Path(video)), "arena": arena, "crop": crop}
-    return place | {"start": start, "end": end, "label": label, "own": own}
+def row(start, end, label, video="a.mp4", arena=None, crop=None, **columns):
+    place = {"video": id_of(Path(video)), "arena": arena, "crop": crop, "track": None}
+    return place | {"start": start, "end": end, "label": label, "columns": columns}
 
 
 def save(table, *add, remove=(), version=None, **after):
@@ -109,7 +108,7 @@ def test_the_users_own_columns_and_rows_are_kept(folder):
     table = opened("\n".join(text))
     assert places(table)[0]["facts"] == [{"subject": "m1", "day": "mon"}]
     assert places(table, "b.mp4")[0]["facts"] == [{"subject": "m3", "day": "tue"}]
-    old = [each for own in look(table)["rows"].values() for each in own if each["label"] == "x"]
+    old = [each for rows in look(table)["rows"].values() for each in rows if each["label"] == "x"]
     save(table, *(each | {"label": "y"} for each in old), remove=old, classes=["y"])
     assert lines() == [line.replace(",x,", ",y,") for line in text]
 
@@ -173,8 +172,8 @@ def test_what_format_2_kept_beside_its_table_is_read(folder):
     Path(".labels.csv.review").write_text(json.dumps(kept))
     table = opened('video,label,arena,crop\na.mp4,x,L,"0,0,8,8"\n')
     before = look(table)
-    assert (before["classes"], before["renamed"]) == (["y", "x"], {"w": "y"})
-    assert places(table)[1] == {"arena": "R", "crop": "8,0,8,8", "facts": [{"split": "test"}]}
+    assert (before["classes"], before["renames"]) == (["y", "x"], [("w", "y", False)])
+    assert [*places(table)[1].values()] == ["R", "8,0,8,8", None, [{"split": "test"}]]
     save(table)
     assert look(opened())["places"] == before["places"]
 
@@ -266,7 +265,7 @@ def test_a_drive_without_locks_is_no_obstacle(folder, monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOLCK, "No locks available")
 
-    monkeypatch.setattr(fcntl, "flock", fail)
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", fail)
     save(opened(), row(1, 2, "x"))
     assert lines()[1:] == ["a.mp4,1,2,x"]
 
@@ -400,8 +399,8 @@ def test_an_import_keeps_each_videos_times_and_all_that_is_said_of_an_event(fold
     (dig,), (call,) = (
         [r for r in rows(table, v) if r["label"] in kinds] for v in ("a.mp4", "b.mp4")
     )
-    assert dig["own"].items() >= {"modifiers": "deep", "comment": "odd", "dose": "5"}.items()
-    assert (call["start"], call["end"], call["own"]["subject"]) == (2.5, 2.5, "m")
+    assert dig["columns"].items() >= {"modifiers": "deep", "comment": "odd", "dose": "5"}.items()
+    assert (call["start"], call["end"], call["columns"]["subject"]) == (2.5, 2.5, "m")
     save(table, call | {"start": 3, "end": 3}, remove=[call])
     (again,) = read_study(table.path).observations
     assert [e.start_seconds for each in again.recordings for e in each.events] == [1, 13]
@@ -440,3 +439,43 @@ def test_a_changed_original_is_imported_again_with_the_pages_edits(folder):
 def test_bad_input_is_refused_at_the_start(folder, arguments, message):
     with pytest.raises(InputError, match=message):
         opened(**arguments)
+
+
+def test_each_track_is_a_place_with_its_own_scored_time(folder):
+    table = opened(f"{HEADER},track\na.mp4,1,2,x,1\na.mp4,3,4,y,\n")
+    assert [each["track"] for each in rows(table)] == ["1"] * 3
+    second, video = row(5, 6, "x") | {"track": "2"}, id_of(Path("a.mp4"))
+    with pytest.raises(InputError, match="track"):
+        save(table, second)
+    with pytest.raises(InputError, match="of its own"):
+        save(table, places={video: [{"track": "1"}, {}]})
+    mark = second | {"label": "[scored]"}
+    save(table, second, mark, places={video: [{"track": "1"}, {"track": "2"}]})
+    found = {v.track: (len(v.segments), v.scored) for v in read_labels("labels.csv")}
+    assert found == {"1": (2, None), "2": (1, ((5, 6),))}
+    with opened().opened() as (labels, _):
+        assert {v.track: len(v.segments) for v in labels.labelled()} == {"1": 2, "2": 1}
+
+
+@pytest.mark.parametrize(
+    ("known", "now", "names"),
+    [
+        ([], [("a", "c")], "cb"),
+        ([("a", "c")], [("a", "c")], "ab"),
+        ([], [("a", "t"), ("b", "a"), ("t", "b")], "ba"),
+        ([("c", "a")], [], "cb"),
+        ([("c", "a", True)], [], "ab"),
+    ],
+    ids=["name reused", "retrained since", "names swapped", "rename undone", "merge undone"],
+)
+def test_a_model_follows_only_the_renames_since_its_training(folder, known, now, names):
+    save(table := opened(), classes=["a", "b", "c"], renames=now)
+    with table.opened() as (labels, _):
+        assert [labels.present_name(name, [Rename(*k) for k in known]) for name in "ab"] == [*names]
+
+
+def test_a_column_that_would_make_the_table_unreadable_is_refused(folder):
+    table, video = opened(f"{HEADER}\na.mp4,1,2,x\n"), id_of(Path("b.mp4"))
+    with pytest.raises(InputError):
+        save(table, row(None, None, "[unscored]", "b.mp4", roi="x", bbox="y"), places={video: [{}]})
+    assert lines() == [HEADER, "a.mp4,1,2,x"]

@@ -18,12 +18,14 @@ def command(
         typer.Argument(metavar="VIDEO...", help="Videos, folders of them, or a recordings table."),
     ],
     labels: Annotated[
-        Path,
+        Path | None,
         option(
             "FILE.csv",
-            "The label table, which need not exist yet. Another tool's file is imported.",
+            "The label table, which need not exist yet. Another tool's file is imported. "
+            "Default: labels.csv in the videos' folder.",
         ),
-    ],
+    ] = None,
+    tracks: Annotated[Path | None, option("DIR", "Tracks that you have already.")] = None,
     model: Annotated[
         Path | None, option("MODEL", "Show this model's predictions at first.", "--model")
     ] = None,
@@ -37,12 +39,13 @@ def command(
     *,
     read: common.Reading,
 ) -> None:
-    """Label videos, retrain and correct the predictions, on a page in your browser."""
+    """Label videos, train a model and finish a study, on a page in your browser."""
     from vidspan.review.serve import review
 
     review(
         recordings,
         labels,
+        tracks=tracks,
         model=model,
         port=port,
         browser=not no_browser,

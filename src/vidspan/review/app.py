@@ -13,18 +13,29 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import (
+    FileResponse,
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    Response,
+)
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from vidspan.errors import InputError
+from vidspan.labels.labelled import Key, key_of
 from vidspan.labels.names import natural
 from vidspan.labels.readers.limits import MAX_SECONDS
 from vidspan.review.assistant import Assistant
 from vidspan.review.edits import Edit, Recovery
+from vidspan.review.following import Drawn, Following
 from vidspan.review.guard import KEPT, Guard
 from vidspan.review.pictures import Pictures
-from vidspan.review.table import ChangedError, Table, TableError
+from vidspan.review.runner import TYPES, Runner
+from vidspan.review.steps import STEPS, Choices
+from vidspan.review.table import ChangedError, TableError
+from vidspan.review.workspace import Workspace
 from vidspan.video.view import Crop
 
 _PAGE = Path(__file__).with_name("page")
@@ -33,11 +44,19 @@ _TYPES = {".js": "text/javascript", ".css": "text/css"}
 # The first that fits. The page keeps an edit after all but the last two.
 _STATUS = {ChangedError: 409, TableError: 503, OSError: 503, InputError: 422, ValidationError: 422}
 _MOST_FRAMES = 2**31
+# A result loads nothing. A report has a script, so it gets an origin of its own; a figure has
+# none, so the page may look into it for its bars.
+_RESULT_POLICY = (
+    "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'; "
+    "script-src 'unsafe-inline'; frame-ancestors 'self'"
+)
+_SANDBOXES = {".html": "allow-scripts", ".svg": "allow-same-origin"}
 
 
 class _Query(BaseModel):
     video: str = ""
     arena: str | None = None
+    track: str | None = None
     crop: str | None = Field(None, max_length=50)
     label: str | None = None
     start: float = Field(0, ge=-MAX_SECONDS, le=MAX_SECONDS)
@@ -48,18 +67,30 @@ class _Query(BaseModel):
     width: int = Field(1280, ge=1, le=4096)
     curves: bool = True
     name: Literal["suggested", "disputed"] = "suggested"
+    step: str = ""
+    file: str = ""
+    group: str = ""
+
+
+class _Run(BaseModel):
+    step: str
+    chosen: Choices = Choices()
 
 
 class Answers:
-    """Each method answers the address of its name, with bytes or with JSON."""
+    """Each method answers the address of its name, with a file, bytes or JSON."""
 
     PICTURES = ("size", "clock", "frames", "nearby", "clip")
-    READS = ("labels", "colours", "status", *PICTURES, "predictions", "queue", "similar")
-    WRITES = ("edit", "recover", "retrain", "cancel")
+    STUDY = ("steps", "result", "file", "bouts", "tracks", "boxes", "zones")
+    READS = ("labels", "colours", "status", *PICTURES, "predictions", "queue", "similar", *STUDY)
+    WRITES = ("edit", "recover", "retrain", "cancel", "run", "stop", "draw")
 
-    def __init__(self, table: Table, pictures: Pictures, assistant: Assistant) -> None:
-        self._table, self._pictures, self._assistant = table, pictures, assistant
-        self._given = table.given
+    def __init__(
+        self, study: Workspace, pictures: Pictures, assistant: Assistant, runner: Runner
+    ) -> None:
+        self._study, self._table, self._given = study, study.table, study.table.given
+        self._pictures, self._assistant, self._runner = pictures, assistant, runner
+        self._following = Following(study)
         paths = {video: arenas[0].path for video, arenas in self._given.items()}
         levels = zip(*(path.parent.parts for path in paths.values()), strict=False)
         top = [*takewhile(lambda names: len({*names}) == 1, levels)]
@@ -93,7 +124,8 @@ class Answers:
         return [(n, colours[n], s) for n, s in zip(names, short_names(names, 22), strict=True)]
 
     def edit(self, body: object) -> dict[str, object]:
-        version = self._table.save(Edit.model_validate(body))
+        edit = Edit.model_validate(body)
+        version = self._table.save(edit, edit.retrack and self._following.changing(edit.retrack))
         return {"version": version, "undone": len(self._table.undone)}
 
     def recover(self, body: object) -> None:
@@ -120,21 +152,17 @@ class Answers:
         # The page asks once it shows a picture, which loading PyTorch would have delayed.
         self._assistant.start()
         if query.video in self._given:
-            self._assistant.look_at(query.video, query.arena, query.start)
+            self._assistant.learner.look_at(self._key(query), query.start)
         return self._assistant.status()
 
     def predictions(self, query: _Query) -> dict[str, Any] | None:
-        self._path(query)
-        return self._assistant.predictions(query.video, query.arena, curves=query.curves)
+        return self._assistant.predictions(self._key(query), curves=query.curves)
 
     def queue(self, query: _Query) -> list[dict[str, Any]]:
         return self._assistant.queue(query.name)
 
     def similar(self, query: _Query) -> list[dict[str, Any]]:
-        self._path(query)
-        return self._assistant.similar(
-            query.video, query.arena, query.start, query.end, query.label
-        )
+        return self._assistant.similar(self._key(query), query.start, query.end, query.label)
 
     def retrain(self, _: object) -> None:
         self._assistant.retrain()
@@ -142,10 +170,47 @@ class Answers:
     def cancel(self, _: object) -> None:
         self._assistant.learner.cancel()
 
+    def steps(self, _: _Query) -> dict[str, Any]:
+        return {"folder": str(self._study.folder), "steps": self._runner.status()}
+
+    def result(self, query: _Query) -> dict[str, Any] | None:
+        return self._runner.result(query.step)
+
+    def file(self, query: _Query) -> Response:
+        path = self._runner.file(query.file)
+        policy = f"{_RESULT_POLICY}; sandbox {_SANDBOXES.get(path.suffix, 'allow-downloads')}"
+        headers = {"Content-Security-Policy": policy}
+        return FileResponse(path, headers=headers, media_type=TYPES[path.suffix])
+
+    def bouts(self, query: _Query) -> tuple[int, list[dict[str, Any]]]:
+        return self._runner.bouts(query.label, query.group)
+
+    def run(self, body: object) -> None:
+        asked = _Run.model_validate(body)
+        if asked.step not in STEPS:
+            raise InputError("There is no such step.")
+        self._runner.start(asked.step, asked.chosen)
+
+    def stop(self, _: object) -> None:
+        self._runner.cancel()
+
+    def tracks(self, query: _Query) -> dict[str, Any] | None:
+        return self._following.outline(query.video)
+
+    def boxes(self, query: _Query) -> bytes:
+        return self._following.boxes(query.video, query.first)
+
+    def zones(self, query: _Query) -> dict[str, Any]:
+        return self._following.zones(query.video)
+
+    def draw(self, body: object) -> None:
+        self._following.draw(Drawn.model_validate(body))
+
     def _path(self, query: _Query) -> Path:
-        if query.video not in self._given:
-            raise InputError("That video is not under review.")
-        return self._given[query.video][0].path
+        return self._table.path_of(query.video)
+
+    def _key(self, query: _Query) -> Key:
+        return key_of(self._path(query), query.arena, query.track)
 
 
 def build_app(answers: Answers, token: str, secret: str) -> ASGIApp:
@@ -179,6 +244,8 @@ def _route(name: str, answer: Callable[[Any], Any], method: str) -> Route:
             status = next(code for kind, code in _STATUS.items() if isinstance(error, kind))
             text = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
             return PlainTextResponse(text.encode(errors="backslashreplace"), status)
+        if isinstance(result, Response):
+            return result
         if isinstance(result, bytes):
             return Response(result, media_type="application/octet-stream")
         return Response(json.dumps(result, default=float), media_type="application/json")

@@ -12,7 +12,7 @@ import numpy as np
 
 from vidspan.errors import InputError
 from vidspan.inference.answer import PRESENT_FROM
-from vidspan.labels.labelled import Key, LabelledVideo, key_of
+from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.labels.names import natural
 from vidspan.labels.readers import read_labels
 from vidspan.review.labels import id_of
@@ -34,6 +34,7 @@ class Assistant:
         self._ids = {arenas[0].path: video for video, arenas in self._given.items()}
         with table.opened() as (labels, self._version):
             self._recordings = labels.recordings(), labels.timed
+            self._at_first = labels.extras.classes[:], labels.extras.renames[:]
 
     def start(self) -> None:
         """The learner's threads give way to those that decode for the player."""
@@ -65,12 +66,9 @@ class Assistant:
             held_out["per_class"] = [(n, None if scores[n][1:] else scores[n][0]) for n in names]
         return status | {"table": version, "model": str(status["model"] or "") or None}
 
-    def look_at(self, video: str, arena: str | None, seconds: float) -> None:
-        self.learner.look_at(self._key(video, arena), seconds)
-
-    def predictions(self, video: str, arena: str | None, *, curves: bool) -> dict[str, Any] | None:
+    def predictions(self, key: Key, *, curves: bool) -> dict[str, Any] | None:
         """Without `curves`, it is for a clip in the grid, which needs the whole video read."""
-        scores = self.learner.scores(key := self._key(video, arena), self._naming())
+        scores = self.learner.scores(key, self._naming())
         if not (curves or (scores and scores.probabilities)):
             self.learner.ask_for(key)
         if (failed := self.learner.has_failed(key)) and not scores:
@@ -98,10 +96,9 @@ class Assistant:
         return [*map(self._entry, find(self._labelled(), named=self._naming()))]
 
     def similar(
-        self, video: str, arena: str | None, start: float, end: float, label: str | None = None
+        self, key: Key, start: float, end: float, label: str | None = None
     ) -> list[dict[str, Any]]:
         self.start()
-        key, label = self._key(video, arena), label and self._naming()(label)
         return [*map(self._entry, self.learner.similar(key, (start, end), label, self._labelled()))]
 
     def retrain(self) -> None:
@@ -111,15 +108,12 @@ class Assistant:
         with self._table.opened() as (labels, _):
             if labels.is_empty:
                 raise InputError("There are no labels to learn from yet.")
-            classes = labels.extras.classes
+            classes, renames = labels.extras.classes, labels.extras.renames
         videos = read_labels(self._table.path, self._table.read, classes=classes)
         for number, video in enumerate(videos):
             if arenas := self._given.get(id_of(video.path)):
                 videos[number] = replace(video, path=arenas[0].path)
-        self.learner.retrain(videos)
-
-    def _key(self, video: str, arena: str | None) -> Key:
-        return key_of(self._given[video][0].path, arena)
+        self.learner.retrain(videos, renames)
 
     def _labelled(self) -> list[LabelledVideo]:
         with self._table.opened() as (labels, _):
@@ -128,7 +122,15 @@ class Assistant:
     def _naming(self) -> Naming:
         with self._table.opened() as (labels, _):
             present, classes = labels.present_name, {*labels.extras.classes}
-        return lambda label: name if (name := present(label)) in classes else None
+        (first_classes, first_renames), recorded = self._at_first, self.learner.renames
+
+        def named(label: str) -> str | None:
+            # Of a model from elsewhere, the names meant what they did when the review began.
+            guessed = first_renames if label in first_classes else ()
+            name = present(label, guessed if recorded is None else recorded)
+            return name if name in classes else None
+
+        return named
 
     def _entry(self, found: Suggestion) -> dict[str, Any]:
         times = {"start": float(found.start), "end": min(float(found.end), _FOREVER)}
@@ -136,6 +138,7 @@ class Assistant:
         return times | {
             "video": self._ids[found.video.path],
             "arena": found.video.arena,
+            "track": found.video.track,
             "reason": found.reason,
             "label": found.label,
             "disputed": found.disputed and bout | {"label": found.disputed},

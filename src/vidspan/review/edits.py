@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, Field
 
@@ -11,7 +11,7 @@ from vidspan.labels.readers.entries import as_named
 from vidspan.labels.readers.limits import MAX_LABEL_CHARACTERS, MAX_SECONDS
 from vidspan.labels.readers.sheets import clean
 from vidspan.review.plain_table import Cells
-from vidspan.review.rows import COLUMNS, Row
+from vidspan.review.rows import COLUMNS, Row, Where
 from vidspan.video.view import Crop
 
 Kind = Literal["segments", "videos"]
@@ -30,7 +30,7 @@ def _name(text: str) -> str:
     return text
 
 
-def _own(cells: Cells) -> Cells:
+def _user_cells(cells: Cells) -> Cells:
     if any(key.casefold() in COLUMNS for key in cells):
         raise ValueError(f"A row's own columns cannot be called {', '.join(COLUMNS)}")
     return {_cell(key): _cell(cell) for key, cell in cells.items()}
@@ -39,16 +39,35 @@ def _own(cells: Cells) -> Cells:
 _Seconds = Annotated[float, Field(gt=-MAX_SECONDS, lt=MAX_SECONDS)]
 _Name = Annotated[str, AfterValidator(_name)]
 _Crop = Annotated[str, Field(max_length=50), AfterValidator(lambda text: str(Crop.parse(text)))]
-_Own = Annotated[Cells, AfterValidator(_own)]
+_UserCells = Annotated[Cells, AfterValidator(_user_cells)]
 
 
 class Place(BaseModel):
-    """An arena, or with no name the whole picture."""
+    """An arena, or with no name the whole picture, or one track in either."""
 
     arena: _Name | None = None
     crop: _Crop | None = None
-    facts: list[_Own] = []
+    track: _Name | None = None
+    facts: list[_UserCells] = []
     """For each subject and rater, the cells that new rows repeat, such as the split."""
+
+    @property
+    def where(self) -> Where:
+        return self.arena, self.crop, self.track
+
+
+class Rename(NamedTuple):
+    old: str
+    new: str
+    is_merge: bool = False
+
+
+class Retrack(BaseModel):
+    """From the frame `first` on, tracks have other names: two are swapped, or one is renamed."""
+
+    video: str
+    first: int = Field(ge=0)
+    names: dict[_Name, _Name]
 
 
 class Settings(BaseModel):
@@ -56,7 +75,7 @@ class Settings(BaseModel):
 
     kind: Kind | None = None
     classes: list[_Name] | None = None
-    renamed: dict[str, str] | None = None
+    renames: list[Rename] | None = None
     places: dict[str, list[Place]] = {}
     """By video."""
 
@@ -67,10 +86,11 @@ class Stated(BaseModel):
     video: str
     arena: _Name | None = None
     crop: _Crop | None = None
+    track: _Name | None = None
     start: _Seconds | None = None
     end: _Seconds | None = None
     label: _Name | Literal[""]
-    own: _Own = {}
+    columns: _UserCells = {}
 
     def row(self) -> Row:
         return Row(**self.__dict__)
@@ -84,6 +104,7 @@ class Edit(BaseModel):
     remove: list[Stated] = []
     add: list[Stated] = []
     after: Settings = Settings()
+    retrack: Retrack | None = None
 
 
 class Recovery(BaseModel):

@@ -23,6 +23,7 @@ from vidspan.labels.labelled import Key, LabelledVideo, Stretch
 from vidspan.labels.stretches import WHOLE
 from vidspan.review.choosing import choose
 from vidspan.review.disputes import Dispute, standing
+from vidspan.review.edits import Rename
 from vidspan.review.moments import labelled_time
 from vidspan.review.results import (
     MADE_BY,
@@ -66,6 +67,7 @@ class _Record:
     held_out: HeldOutScore | None = None
     warnings: tuple[str, ...] = ()
     disputes: tuple[Dispute, ...] = ()
+    renames: tuple[Rename, ...] | None = None
 
 
 class Learner:
@@ -142,6 +144,11 @@ class Learner:
                 self._wanted.append((key, WHOLE[0]))
             self._changed.notify_all()
 
+    @property
+    def renames(self) -> tuple[Rename, ...] | None:
+        """Those that were made before the model was trained, if that is known."""
+        return self._record.renames
+
     def status(self) -> Status:
         return self._status
 
@@ -200,11 +207,11 @@ class Learner:
         """By the held-out scores of the latest retraining, without those corrected since."""
         return [*islice(standing(self._record.disputes, labels, named), count)]
 
-    def retrain(self, labels: Sequence[LabelledVideo]) -> None:
+    def retrain(self, labels: Sequence[LabelledVideo], renames: Sequence[Rename] = ()) -> None:
         """Returns at once. It does nothing while a retraining is under way."""
         with self._changed:
             if not self._status.training:
-                self._job, self._cancelled = list(labels), False
+                self._job, self._cancelled, self._renames = list(labels), False, [*renames]
                 self._update(training=True, stage="Starting", progress=0.0, error=None)
         self.start()
 
@@ -415,6 +422,7 @@ class Learner:
         footage = self._scoring.footage
         self._check_out()
         fitted = refit(footage, labels, report)
+        fitted.spec.training.other["renames"] = [*map(list, self._renames)]
         scoring, parts = Scoring(footage, fitted.net, fitted.spec), {}
         for key, numbers in self._parts.items():
             report("Scoring the recordings", 1.0)

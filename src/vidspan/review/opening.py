@@ -22,9 +22,23 @@ from vidspan.review.table import Table, TableError
 from vidspan.store.folder import read_folder
 from vidspan.video.clock import ASSUMED_FPS
 from vidspan.video.decode import VideoError, probe
+from vidspan.video.names import is_video
 
 # With no table and no model to say, this many videos of at most this length are taken for clips.
 _MANY_CLIPS, _CLIP_SECONDS = 8, 15
+_RECORDINGS = "recordings.csv"
+
+
+def usual_table(videos: Videos) -> Path:
+    """`labels.csv` in the folder that was named, or that holds all that were."""
+    paths = _named(videos)
+    folders = [p if p.is_dir() and not is_video(p) else p.parent for p in map(absolute, paths)]
+    return Path(os.path.commonpath(folders or [Path.cwd()]), "labels.csv")
+
+
+def _named(videos: Videos) -> list[Path]:
+    given = videos if isinstance(videos, list | tuple) else [videos]
+    return [Path(each) for each in given if isinstance(each, str | os.PathLike)]
 
 
 def open_review(
@@ -37,7 +51,11 @@ def open_review(
         return _open_table(labels, given, replace(read, columns=None, videos=None), model)
     if read.columns and not labels.exists():
         raise InputError(f"{labels} does not exist, so --columns has nothing to describe.")
-    return _open_table(labels, _find_videos(videos, plain), read, model)
+    given, table = _find_videos(videos, plain), absolute(labels).with_name(_RECORDINGS)
+    if [*map(absolute, _named(videos))] == [table.parent] and table.is_file():
+        progress.say(f"The arenas and columns of the videos that it lists come from {table}.")
+        given = {**given, **_find_videos(table, plain)}
+    return _open_table(labels, given, read, model)
 
 
 def _find_videos(videos: Videos, read: ReadOptions) -> Given:
@@ -52,7 +70,7 @@ def _find_videos(videos: Videos, read: ReadOptions) -> Given:
         if not row.path.exists():
             raise VideoError(row.path, "does not exist.")
         arenas = given[id_of(row.path)]
-        if all(each.arena != row.arena for each in arenas):
+        if all((each.arena, each.track) != (row.arena, row.track) for each in arenas):
             arenas.append(replace(row, path=arenas[0].path if arenas else absolute(row.path)))
     return dict(given)
 

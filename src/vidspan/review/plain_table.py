@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,6 @@ from vidspan.labels.readers.formats import TABLE, recognise
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.labels.readers.reading import Reading
-from vidspan.labels.stretches import shift
 from vidspan.review.spelling import Spelling
 
 Cells = dict[str, str]
@@ -25,7 +24,7 @@ Cells = dict[str, str]
 TIMES = ("start", "end")
 WHO = (SUBJECT, RATER)
 _NEEDED = ("video", "label")
-_OPTIONAL = ("split", "group", "crop", "arena")
+_OPTIONAL = ("split", "group", "crop", "arena", "track")
 
 
 class ForeignError(InputError):
@@ -111,18 +110,8 @@ def read_plain(path: Path, options: ReadOptions) -> PlainTable:
     if found.keys() != cells.keys() or {e.timed for e in found.values()} - {{*TIMES} <= {*keys}}:
         raise foreign
     for number, (where, row) in enumerate(cells.items()):
-        plain.rows.append(ReadRow(_in_its_video(found[where], row), row, number, plain.line(row)))
+        plain.rows.append(ReadRow(found[where], row, number, plain.line(row)))
     return plain
-
-
-def _in_its_video(entry: Entry, cells: Cells) -> Entry:
-    """The reader gives times on the observation's clock."""
-    if not (entry.observation and entry.stretch):
-        return entry
-    offset = next(
-        start for video, start, _ in entry.observation.extents() if video.path == entry.path
-    )
-    return replace(entry, stretch=shift([entry.stretch], -offset)[0] if "start" in cells else None)
 
 
 def time_cell(seconds: float) -> str:

@@ -10,13 +10,15 @@ from operator import attrgetter
 from typing import Any
 
 from vidspan.errors import InputError
-from vidspan.labels.readers.entries import read_mark
+from vidspan.labels.readers.entries import UNSCORED, read_mark
 from vidspan.review.plain_table import TIMES, WHO, Cells, PlainTable, time_cell
 
-COLUMNS = ("video", "arena", "crop", *TIMES, "label")
-"""All others are a row's `own`."""
+COLUMNS = ("video", "arena", "crop", "track", *TIMES, "label")
+"""All others are a row's `columns`."""
 
-Identity = tuple[str, str | None, str | None, float | None, float | None, str, str, str]
+Where = tuple[str | None, str | None, str | None]
+"""An arena, its crop and a track."""
+Identity = tuple[str, Where, float | None, float | None, str, str, str]
 
 _ORDER = attrgetter("order")
 _PAST_THE_END = 1e9
@@ -28,27 +30,32 @@ class Row:
     """By `id_of` its path."""
     arena: str | None
     crop: str | None
+    track: str | None
     start: float | None
     end: float | None
     label: str
-    own: Cells
+    columns: Cells
     written: Cells = field(default_factory=dict)
     """Its cells as the table spells them."""
     line: bytes = b""
     is_implied: bool = False
-    """Whether its line leaves its arena, subject or rater to the other rows of its video."""
+    """Whether its line leaves its place, subject or rater to the other rows of its video."""
     order: tuple[float, ...] = ()
     """The number of the line that it is or follows, and then its `_rank`."""
 
     @property
+    def where(self) -> Where:
+        return self.arena, self.crop, self.track
+
+    @property
     def who(self) -> tuple[str, str]:
-        return self.own.get(WHO[0], ""), self.own.get(WHO[1], "")
+        return self.columns.get(WHO[0], ""), self.columns.get(WHO[1], "")
 
     @property
     def identity(self) -> Identity:
         """What it states. A spreadsheet may round its times or change its notes."""
         start, end = self.start and round(self.start, 3), self.end and round(self.end, 3)
-        return self.video, self.arena, self.crop, start, end, self.label, *self.who
+        return self.video, self.where, start, end, self.label, *self.who
 
     @property
     def class_name(self) -> str:
@@ -59,8 +66,13 @@ class Row:
     def is_label(self) -> bool:
         return bool(self.label) and not read_mark(self.label)
 
+    @property
+    def is_listing(self) -> bool:
+        """Whether it says no more than that its place exists."""
+        return self.start is None and self.label.lower() == UNSCORED
+
     def as_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in (*COLUMNS, "own")}
+        return {key: getattr(self, key) for key in (*COLUMNS, "columns")}
 
 
 class Rows:
@@ -114,7 +126,7 @@ class Rows:
 
     def _take(self, stated: Row) -> Row:
         for row in (twins := self.like(stated)):
-            if (row.start, row.end, row.own) == (stated.start, stated.end, stated.own):
+            if (row.start, row.end, row.columns) == (stated.start, stated.end, stated.columns):
                 twins.remove(row)
                 return row
         raise InputError("That label is no longer in the table.")
@@ -131,7 +143,7 @@ class Rows:
             cells = {"video": self._names[row.video], "label": row.label}
             for key, seconds in zip(TIMES, (row.start, row.end), strict=True):
                 cells[key] = "" if seconds is None else row.written.get(key) or time_cell(seconds)
-            cells |= row.own | {"arena": row.arena or "", "crop": row.crop or ""}
+            cells |= row.columns | {k: getattr(row, k) or "" for k in ("arena", "track", "crop")}
             row.written = {key: cell for key, cell in cells.items() if cell}
         if padding := self._table.widen(key for row in rows for key in row.written):
             for row in self.all:

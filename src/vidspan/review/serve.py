@@ -19,12 +19,15 @@ from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.inference.listing import Videos
+from vidspan.labels.readers.locate import absolute
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.review.app import Answers, build_app
 from vidspan.review.assistant import Assistant
 from vidspan.review.learner import Learner
-from vidspan.review.opening import open_review
+from vidspan.review.opening import open_review, usual_table
 from vidspan.review.pictures import Pictures
+from vidspan.review.runner import Runner
+from vidspan.review.workspace import Workspace
 from vidspan.store.folder import is_model, read_folder
 
 _HOST = "127.0.0.1"
@@ -40,8 +43,9 @@ _DEFAULTS = ReadOptions()
 
 def review(
     videos: Videos,
-    labels: PathLike,
+    labels: PathLike | None = None,
     *,
+    tracks: PathLike | None = None,
     model: PathLike | None = None,
     port: int | None = None,
     browser: bool = True,
@@ -50,18 +54,25 @@ def review(
 ) -> Path:
     """Serve the page until it is interrupted, and return the table that holds the labels.
 
-    That is `labels`, which need not exist, or a copy beside it if it is another tool's file. A
-    retrained model is saved beside the table, with `.model` in place of `.csv`. With
-    `pretrained=False` nothing is downloaded, and the model sees only motion.
+    That is `labels`, which need not exist, or a copy beside it if it is another tool's file. By
+    default it is `labels.csv` in the folder of the videos. Beside the table, with `.model` and
+    `.results` in place of `.csv`, lie the retrained model and the study's results. `tracks` is a
+    folder of tracks that exist already. With `pretrained=False` nothing is downloaded, and the
+    model sees only motion.
     """
+    labels = usual_table(videos) if labels is None else Path(labels)
+    if tracks is not None and not Path(tracks).is_dir():
+        raise InputError(f"--tracks {tracks} is not a folder.")
     first_model = None if model is None else Path(model)
-    known = first_model or Path(labels).with_suffix(".model")
+    known = first_model or labels.with_suffix(".model")
     if read.video_fps is None and is_model(known):
         # A model remembers --video-fps. The learner reports one that is damaged.
         with suppress(InputError):
             read = replace(read, video_fps=read_folder(known).description.spec.view.video_fps)
     with _listen(port) as listener:
-        table = open_review(videos, Path(labels), read, first_model)
+        table = open_review(videos, labels, read, first_model)
+        folder = None if tracks is None else absolute(Path(tracks))
+        study = Workspace(table, folder, pretrained=pretrained)
         with table.opened() as (opened, _):
             learner = Learner(
                 opened.recordings(),
@@ -73,11 +84,12 @@ def review(
             )
         with (
             closing(learner),
+            closing(Runner(study)) as runner,
             closing(Pictures(video_fps=read.video_fps)) as pictures,
             TemporaryDirectory() as private,
         ):
             token = secrets.token_urlsafe(24)
-            answers = Answers(table, pictures, Assistant(learner, table))
+            answers = Answers(study, pictures, Assistant(learner, table), runner)
             config = uvicorn.Config(
                 build_app(answers, token, table.journal.secret()),
                 http="h11",

@@ -8,13 +8,13 @@ import secrets
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from vidspan.errors import InputError, VidspanError
-from vidspan.files import locked, replacing
+from vidspan.files import locked, move_over, replacing
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.review.edits import Edit, Kind, Recovery
 from vidspan.review.journal import Journal, Word
@@ -58,6 +58,11 @@ class Table:
         self._stored: tuple[bytes, bytes] | None = None
         self._version = ""
 
+    def path_of(self, video: str) -> Path:
+        if video not in self.given:
+            raise InputError("That video is not under review.")
+        return self.given[video][0].path
+
     @contextmanager
     def opened(self) -> Iterator[tuple[Labels, str]]:
         """The labels as they are on the disk now, and their version. Nothing else changes them."""
@@ -73,14 +78,20 @@ class Table:
                 raise TableError(str(error)) from error
             yield self._labels, self._version
 
-    def save(self, edit: Edit) -> str:
-        """All of the edit or none of it. It returns the new version, once that is on the disk."""
+    def save(self, edit: Edit, beside: AbstractContextManager[object] | None = None) -> str:
+        """All of the edit or none of it. It returns the new version, once that is on the disk.
+
+        `beside` replaces another file as it ends, which must change only if the table does.
+        """
         remove, add = ([each.row() for each in side] for side in (edit.remove, edit.add))
-        with self._changing(edit.version) as labels:
+        with self._changing(edit.version) as labels, beside or nullcontext():
+            columns = labels.column_count
             labels.edit(remove, add, edit.after)
             # Where one of two like rows is removed, the table still states what they do.
             remove = [row for row in remove if not labels.rows.like(row)]
-            self._write(labels, edit.id, remove=remove, add=add)
+            # Readers may take a column that the user has named for something else.
+            is_checked = bool(edit.after.places) and labels.column_count > columns
+            self._write(labels, edit.id, is_checked=is_checked, remove=remove, add=add)
             self.saved.append(edit.id)
             touched = {row.identity for row in (*remove, *add)}
             self.undone = [word for word in self.undone if word.row.identity not in touched]
@@ -133,7 +144,7 @@ class Table:
                 self._load(partial, extras)
             if (stored := self._on_disk()) != self._stored:
                 raise ChangedError(f"{self.path.name} was changed elsewhere.")
-            partial.replace(self._file)
+            move_over(partial, self._file)
             _flush_folder(self._file.parent)
             if extras != stored[1]:
                 with replacing(self._extras) as partial:

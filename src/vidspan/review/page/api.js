@@ -26,13 +26,16 @@ export function stored(use) {
 // A review that is started again has a new token. Its page hands that to the tabs from before.
 stored((storage) => storage.setItem(TOKEN_KEY, token));
 
-async function request(name, query, options, read) {
+export function address(name, query) {
   const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);
   const folder = stored((storage) => storage.getItem(TOKEN_KEY)) ?? token;
+  return `/${folder}/api/${name}?${new URLSearchParams(given)}`;
+}
+
+async function request(name, query, options, read) {
   try {
     const signal = PROMPT.includes(name) ? AbortSignal.timeout(PATIENCE_MS) : null;
-    const address = `/${folder}/api/${name}?${new URLSearchParams(given)}`;
-    const response = await fetch(address, { ...options, signal });
+    const response = await fetch(address(name, query), { ...options, signal });
     if (response.ok) return await response[read]();
     throw new Failure(response.status, (await response.text()).replace(/^Value error, /, ""));
   } catch (error) {

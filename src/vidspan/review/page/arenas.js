@@ -4,9 +4,9 @@
 import { get, getBytes, unpack } from "./api.js";
 import { asName, clamp, counted, dialog, el, fill, toast } from "./dom.js";
 import { edit } from "./history.js";
-import { cells, sheetsOf, UNSCORED } from "./sheets.js";
-import { isTimed, nameOf, state } from "./state.js";
-import { rowIn } from "./statements.js";
+import { cells, sheetsOf, stated } from "./sheets.js";
+import { nameOf, state } from "./state.js";
+import { placesAfter, rearranged } from "./statements.js";
 
 const [SMALLEST_PIXELS, GRIP_PIXELS] = [8, 8];
 const ADVICE =
@@ -14,7 +14,6 @@ const ADVICE =
 const DELETE = { name: "nowhere: delete them" };
 
 const boxOf = ({ crop }) => crop.split(",").map(Number);
-const stated = (sheet) => sheet.rows.filter((row) => row.label !== UNSCORED || row.start !== null);
 const amountOf = (sheet) =>
   sheet.bouts.length ? counted(sheet.bouts.length, "label") : "scored time";
 
@@ -31,6 +30,8 @@ export async function drawArenas({ video }) {
   const canvas = el("canvas");
   const [list, moves, everywhere] = [el("ul"), el("div"), el("input", { type: "checkbox" })];
   const sheets = sheetsOf(video);
+  if (sheets.some((sheet) => sheet.track))
+    return toast("This video is labelled by track, so its arenas stay as they are.");
   const whole = { name: "the whole picture" };
   const destinations = new Map();
   let arenas = sheets
@@ -77,12 +78,10 @@ export async function drawArenas({ video }) {
       throw new Error("The video's labels were changed elsewhere. Cancel, and draw again.");
     }
     const changes = [
-      rearranged(video, wanted, sources),
-      ...copies.filter(([id]) => isUntouched(id)).map(([id, own]) => rearranged(id, own, [])),
+      withArenas(video, wanted, sources),
+      ...copies.filter(([id]) => isUntouched(id)).map(([id, copied]) => withArenas(id, copied, [])),
     ];
-    edit("changing the arenas", changes, {
-      places: Object.fromEntries(changes.map((each) => [each.video, each.places])),
-    });
+    edit("changing the arenas", changes, placesAfter(changes));
     if (unlike.length)
       toast(
         `Not copied to a picture of another shape, or an unreadable one: ${unlike.join(", ")}.`,
@@ -226,8 +225,8 @@ function checked({ name, crop }, size) {
 async function copiesOf(wanted, size, videos) {
   const [copies, unlike] = [[], []];
   for (const video of wanted[0].crop ? videos : []) {
-    const own = await get("size", { video }).catch(() => ({}));
-    const scales = [own.width / size.width, own.height / size.height];
+    const its = await get("size", { video }).catch(() => ({}));
+    const scales = [its.width / size.width, its.height / size.height];
     const scaled = (place) => {
       const [x, y, width, height] = boxOf(place);
       const [a, b, c, d] = [x, y, x + width, y + height].map((at, n) =>
@@ -242,17 +241,12 @@ async function copiesOf(wanted, size, videos) {
 }
 
 /** A video's rows and places, where each wanted arena has what its `source` sheet had. */
-function rearranged(video, wanted, sources) {
+function withArenas(video, wanted, sources) {
   const sheets = sheetsOf(video);
   // Arenas may differ in their subject, but they are parts of one recording.
   const { split, group } = sheets[0].facts[0] ?? {};
   const shared =
     wanted.length === 1 && sheets.length === 1 ? sheets[0].facts : [cells({ split, group })];
-  const places = wanted.map((place, n) => ({ ...place, facts: sources[n]?.facts ?? shared }));
-  const add = places.flatMap((place, n) => {
-    const [home, rows] = [{ video, ...place }, sources[n]?.rows ?? []];
-    const listing = isTimed() && place.crop ? [{ label: UNSCORED, own: place.facts[0] ?? {} }] : [];
-    return (rows.length ? rows : listing).map((row) => rowIn(home, row));
-  });
-  return { video, places, add, remove: state.table.rows[video] };
+  const placed = (place, n) => ({ facts: shared, rows: [], ...sources[n], ...place, track: null });
+  return rearranged(video, wanted.map(placed));
 }

@@ -54,8 +54,8 @@ export function newClass() {
     const names = [...Map.groupBy(typed, folded).values()].map(([name]) => name);
     const twin = names.map(twinOf).find(Boolean);
     if (twin) throw new Error(`There is a class ${twin} already.`);
-    const add = (isAbsent.checked ? [] : confirmed()).flatMap(([sheet, own]) =>
-      names.map((name) => rowIn(sheet, { label: `${UNSCORED} ${name}`, own })),
+    const add = (isAbsent.checked ? [] : confirmed()).flatMap(([sheet, columns]) =>
+      names.map((name) => rowIn(sheet, { label: `${UNSCORED} ${name}`, columns })),
     );
     edit(`adding ${names.join(", ")}`, [{ add }], { classes: [...state.table.classes, ...names] });
   };
@@ -111,7 +111,7 @@ export function renameClass(old) {
   const input = field({ "aria-label": "Name", value: old });
   let warned;
   const accept = () => {
-    const [typed, { classes, renamed: earlier }] = [checked(input.value), state.table];
+    const [typed, { classes, renames }] = [checked(input.value), state.table];
     const twin = twinOf(typed) !== old && twinOf(typed);
     if (twin && warned !== (warned = twin)) {
       throw new Error(
@@ -119,10 +119,9 @@ export function renameClass(old) {
       );
     }
     const name = twin || typed;
-    const names = Object.entries(earlier).map(([was, now]) => [was, now === old ? name : now]);
     const after = {
       classes: classes.flatMap((each) => (each !== old ? [each] : twin ? [] : [name])),
-      renamed: Object.fromEntries([...names, [old, name]]),
+      renames: [...renames, [old, name, Boolean(twin)]],
     };
     const changes = using(old, name).map((sheet) => renamed(sheet, old, name, twin));
     if (name !== old) edit(`${twin ? "merging" : "renaming"} ${old}`, changes, after);
@@ -146,7 +145,8 @@ function sumsOf(sheet) {
     bouts.reduce((all, { start, end }) => all + end - start, 0),
   ];
   const classes = () => [...Map.groupBy(sheet.bouts, (bout) => bout.label)];
-  if (!sums.has(sheet)) sums.set(sheet, new Map(classes().map(([name, own]) => [name, sum(own)])));
+  if (!sums.has(sheet))
+    sums.set(sheet, new Map(classes().map(([name, bouts]) => [name, sum(bouts)])));
   return sums.get(sheet);
 }
 
@@ -179,9 +179,9 @@ on("table looks", () => {
 // The server knows the colours and short names that reports and plots use.
 let asked;
 on("saving", async () => {
-  const own = JSON.stringify(state.table.classes);
-  if (state.saving.unsaved || state.saving.problem || asked === (asked = own)) return;
+  const names = JSON.stringify(state.table.classes);
+  if (state.saving.unsaved || state.saving.problem || asked === (asked = names)) return;
   const found = await get("colours").catch(() => (asked = null));
-  if (asked === own)
+  if (asked === names)
     set({ looks: new Map(found.map(([name, colour, short]) => [name, { colour, short }])) });
 });

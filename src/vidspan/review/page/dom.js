@@ -15,6 +15,13 @@ export function el(tag, properties = {}, ...children) {
   return fill(element, ...children);
 }
 
+/** The same for a part of a drawing, which has attributes only. */
+export function shape(name, attributes, ...children) {
+  const element = document.createElementNS($("svg").namespaceURI, name);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+  return fill(element, ...children);
+}
+
 /** Replaces its children. Lists are flattened, and null and false are left out. */
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat(3).filter((each) => each || each === 0));

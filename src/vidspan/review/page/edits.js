@@ -1,5 +1,6 @@
 // An edit is {id, name, remove, add, before, after, seen}: rows, and settings as `edits.py` has
 // them. `seen` are the keys of the other labels at its place, by which a conflict is told.
+// One that swaps or renames tracks has a `retrack` too.
 
 import {
   classOf,
@@ -36,16 +37,18 @@ export function apply(table, { add, remove, after = {} }) {
 }
 
 export const inverse = (edit) => {
-  const { add, remove, before, after } = edit;
-  return { ...edit, add: remove, remove: add, before: after, after: before };
+  const { add, remove, before, after, retrack } = edit;
+  const names = Object.entries(retrack?.names ?? {}).map((pair) => pair.reverse());
+  const back = retrack && { ...retrack, names: Object.fromEntries(names) };
+  return { ...edit, add: remove, remove: add, before: after, after: before, retrack: back };
 };
 
 /** The labels that share their place and time with one of `rows`. */
 export function near(table, rows) {
   const meets = (a, b) =>
     samePlace(a, b) && (a.start === b.start || (a.start < b.end && b.start < a.end));
-  return [...byVideo(rows.filter((row) => !markOf(row)))].flatMap(([video, own]) =>
-    table.rows[video].filter((row) => own.some((each) => meets(row, each)) && !markOf(row)),
+  return [...byVideo(rows.filter((row) => !markOf(row)))].flatMap(([video, ofVideo]) =>
+    table.rows[video].filter((row) => ofVideo.some((each) => meets(row, each)) && !markOf(row)),
   );
 }
 
@@ -58,7 +61,8 @@ export function refit(table, edit, { insist = false } = {}) {
   if (videos.some((video) => !table.rows[video]))
     throw new Clash("Its video is not under review now.");
   const trial = { ...table, rows: { ...table.rows } };
-  const present = (rows) => [...byVideo(rows)].flatMap(([v, own]) => matching(table.rows[v], own));
+  const present = (rows) =>
+    [...byVideo(rows)].flatMap(([v, ofVideo]) => matching(table.rows[v], ofVideo));
   const lacking = (rows) => {
     const keys = new Set(present(rows).map(keyOf));
     return rows.filter((row) => !keys.has(keyOf(row)));
@@ -102,26 +106,28 @@ export function refit(table, edit, { insist = false } = {}) {
 /** The present values of the settings that `after` names. */
 export function settingsOf(table, after) {
   const places = Object.keys(after.places ?? {}).map((video) => [video, table.places[video]]);
-  const own = (key) => (key === "places" ? Object.fromEntries(places) : table[key]);
-  return Object.fromEntries(Object.keys(after).map((key) => [key, own(key)]));
+  const valueOf = (key) => (key === "places" ? Object.fromEntries(places) : table[key]);
+  return Object.fromEntries(Object.keys(after).map((key) => [key, valueOf(key)]));
 }
 
 function fitSettings(table, { before, after }) {
-  const layout = (places) => String(places.map(({ arena, crop }) => [arena, crop]).sort());
+  const layout = (places) => String(places.map((p) => [p.arena, p.crop, p.track]).sort());
   for (const [video, places] of Object.entries(after.places ?? {})) {
     if (![before.places[video], places].map(layout).includes(layout(table.places[video]))) {
-      throw new Clash("The video's arenas were changed elsewhere.");
+      throw new Clash("The video's arenas or tracks were changed elsewhere.");
     }
   }
   if (!after.classes) return { ...after };
   const others = table.classes.filter((name) => !before.classes.includes(name));
-  const own = after.classes.filter((c) => table.classes.includes(c) || !before.classes.includes(c));
-  return { ...after, classes: [...new Set([...own, ...others])] };
+  const kept = after.classes.filter(
+    (c) => table.classes.includes(c) || !before.classes.includes(c),
+  );
+  return { ...after, classes: [...new Set([...kept, ...others])] };
 }
 
 /** The same change of time, to marks that were cut or joined in the meantime. */
 function byTime(table, added, removed) {
-  const kindOf = (row) => JSON.stringify([row.video, row.arena, row.label, whoOf(row)]);
+  const kindOf = (row) => JSON.stringify([row.video, row.arena, row.track, row.label, whoOf(row)]);
   const changes = { add: [], remove: [] };
   for (const [kind, [mark]] of Map.groupBy([...added, ...removed], kindOf)) {
     const like = (rows) => rows.filter((row) => row.label === mark.label && kindOf(row) === kind);

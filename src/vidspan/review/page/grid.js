@@ -11,7 +11,7 @@ import { colourOf, isTimed, nameOf, on, placeOf, places, samePlace, set, state }
 
 const PAGE = 20;
 const filter = $("#filter");
-const isGrid = () => state.view === "grid";
+const isGrid = () => state.view === "grid" && !state.isStudy;
 
 let listed = []; // Each is {place, entry, isPicked, guess, tile}. Labelling one does not take it away.
 let cursor = 0;
@@ -78,8 +78,8 @@ function showPage() {
 export function chipsOf({ place, entry, guess }) {
   const dispute = disputeOf({ place, entry });
   const { bouts } = sheetOf(place);
-  const by = ({ own }) =>
-    [own.subject, own.rater]
+  const by = ({ columns }) =>
+    [columns.subject, columns.rater]
       .filter(Boolean)
       .map((name) => ` · ${name}`)
       .join("");
@@ -117,10 +117,10 @@ function mark() {
 async function fetchGuesses() {
   const now = JSON.stringify([state.status?.version, [...state.looks.keys()]]);
   if (!state.status?.model || guessed === now || guessed?.isBusy) return;
-  const own = (guessed = { isBusy: true });
+  const request = (guessed = { isBusy: true });
   for (const item of shown) {
     const found = await get("predictions", { ...item.place, curves: false }).catch(() => null);
-    if (guessed !== own) return;
+    if (guessed !== request) return;
     item.guess = found;
     fill(item.tile.children[1], chipsOf(item));
   }
@@ -219,14 +219,14 @@ on("table", () => {
   const now = JSON.stringify(
     Object.values(state.table.places)
       .flat()
-      .map((each) => [each.arena, each.crop]),
+      .map((each) => [each.arena, each.crop, each.track]),
   );
   const isSameList = now === arenas && filter.value === before;
   arenas = now;
   if (isSameList) mark();
   else list();
 });
-on("view", showPage);
+on("view isStudy", showPage);
 on("looks", mark);
 on("status looks", fetchGuesses);
 // An undo shows the videos that it changed.

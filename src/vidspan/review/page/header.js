@@ -75,12 +75,13 @@ on("table frame clock focus predictions looks", () => {
   if (!(clock && sheetOf())) return fill($("#now"));
   if (!isTimed()) return fill($("#now"), chipsOf({ place, entry, guess: predictions }));
   const here = (things) => things.filter((each) => clock.holds(each, frame));
-  const begun = focus?.kind === "begun" && focus.label ? [{ ...focus, own: state.who }] : [];
+  const begun = focus?.kind === "begun" && focus.label ? [{ ...focus, columns: state.who }] : [];
   const bouts = [...here(sheetOf().bouts), ...begun];
   const guesses = here(openPredictions()).filter(
     (each) => !bouts.some((bout) => bout.label === each.label),
   );
-  const by = ({ own }) => [own.subject, own.rater !== state.who.rater && own.rater].filter(Boolean);
+  const by = ({ columns }) =>
+    [columns.subject, columns.rater !== state.who.rater && columns.rater].filter(Boolean);
   fill(
     $("#now"),
     bouts.map((bout) => chip(bout.label, ["", ...by(bout)].join(" · "))),

@@ -10,7 +10,7 @@ export const done = [];
 export const undone = [];
 
 /** `name` follows "Undid". Each change may have rows to `add` and `remove`, and settings `after`. */
-export function edit(name, changes, after = {}) {
+export function edit(name, changes, after = {}, retrack = null) {
   const { table } = state;
   const [added, removed] = ["add", "remove"].map((key) =>
     changes.flatMap((each) => each[key] ?? []),
@@ -20,7 +20,7 @@ export function edit(name, changes, after = {}) {
   if (!(add.length || remove.length || Object.keys(after).length)) return;
   // An edit of classes or arenas is of all their rows, so it has no rivals at one place.
   const seen = Object.keys(after).length ? null : near(table, [...add, ...remove]).map(keyOf);
-  done.push({ name, add, remove, before: settingsOf(table, after), after, seen });
+  done.push({ name, add, remove, before: settingsOf(table, after), after, seen, retrack });
   undone.length = 0;
   save(done.at(-1));
 }

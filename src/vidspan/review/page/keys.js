@@ -53,7 +53,15 @@ const GROUPS = {
     retrain: ["T", "Retrain"],
     cancel: ["Shift+T", "Cancel retraining"],
   },
+  Tracks: {
+    track: ["D", "Select the next track"],
+    nameTrack: ["E", "Name the track"],
+    goToSwap: ["J Shift+J", "Go to the next or last possible swap"],
+    swap: ["Y", "Swap two tracks from here on"],
+    zones: ["Z", "Draw zones"],
+  },
   Other: {
+    study: ["U", "Show the study, or leave it"],
     newClass: ["K", "Add classes"],
     rename: ["R", "Rename or merge a class"],
     undo: ["Ctrl+Z", "Undo"],
@@ -101,6 +109,10 @@ function nameOf(event) {
 addEventListener("keydown", (event) => {
   if (!state.table || event.altKey || $("dialog[open]")) return;
   const key = nameOf(event);
+  // Among the study's fields, keys do what they do on any page.
+  const isOurs = () =>
+    Object.keys(actions()).some((name) => KEYS[name] && keysOf(name).includes(key));
+  if (state.isStudy && (!isOurs() || event.target.matches("input, select"))) return;
   if (event.target.matches("button, summary") && ["Enter", "Space"].includes(key)) return;
   const named = Object.keys(KEYS).filter((name) => keysOf(name).includes(key));
   const digit = !event.ctrlKey && !event.metaKey && event.code.match(/^(?:Digit|Numpad)([1-9])$/);
@@ -139,7 +151,7 @@ for (const button of document.querySelectorAll("button[data-action]")) {
 }
 
 let said;
-on("table clock focus entry clips view watched who status", () => {
+on("table clock focus entry clips view watched who status isStudy tracks", () => {
   const { title, text, actions } = mode();
   for (const button of document.querySelectorAll("header [data-action]")) {
     button.disabled = !{ ...actions, help }[button.dataset.action];

@@ -11,7 +11,7 @@ import { rowIn } from "./statements.js";
 /** Of a video's labels, those that are not another rater's. */
 function mine({ place }) {
   const rater = raterOf(sheetOf(place));
-  return sheetOf(place).bouts.filter(({ own }) => (own.rater ?? rater) === rater);
+  return sheetOf(place).bouts.filter(({ columns }) => (columns.rater ?? rater) === rater);
 }
 
 /** Gives each of these videos the classes that `decide` returns for it and for those that it has. */
@@ -21,15 +21,15 @@ function relabel(verb, items, decide, source) {
     const had = bouts.map((bout) => bout.label);
     const labels = decide(had, item);
     const who = { subject: namesIn(sheet, "subject")[0] ?? "", rater: raterOf(sheet) };
-    const before = bouts[0]?.own ?? factsOf(sheet, who);
+    const before = bouts[0]?.columns ?? factsOf(sheet, who);
     // The user's own word for the source stays, as it does when a bout is changed.
-    const own = cells(before, {
+    const columns = cells(before, {
       rater: had.some((each) => labels.includes(each)) ? before.rater : who.rater,
       source: source ?? (before.source !== "model" && before.source),
     });
     const add = labels
       .filter((label) => !had.includes(label))
-      .map((label) => rowIn(sheet, { label, own }));
+      .map((label) => rowIn(sheet, { label, columns }));
     return { add, remove: bouts.filter((bout) => !labels.includes(bout.label)) };
   });
   edit(`${verb} ${counted(items.length, "video")}`, changes);
@@ -52,7 +52,7 @@ export const clear = () => relabel("clearing", chosen(), () => []);
 /** Why the model's answer for a video is not taken. Only a dispute may replace a person's label. */
 function obstacle(item) {
   if (disputeOf(item)) return chosen().length > 1 && "disputed, and so judged one at a time";
-  if (mine(item).some((bout) => bout.own.source !== "model")) return "labelled by you";
+  if (mine(item).some((bout) => bout.columns.source !== "model")) return "labelled by you";
   if (item.guess?.failed) return "not readable";
   const isKnown = ({ label }) => state.table.classes.includes(label);
   if (!item.guess?.whole || !item.guess.labels.every(isKnown)) return "not read by the model yet";
@@ -78,7 +78,9 @@ export function accept() {
   );
   groups.delete(false);
   if (!groups.size) return goOn();
-  const left = [...groups].map(([why, own]) => `${own.length} ${own[1] ? "are" : "is"} ${why}`);
+  const left = [...groups].map(
+    ([why, items]) => `${items.length} ${items[1] ? "are" : "is"} ${why}`,
+  );
   toast(`Accepted for ${counted(taken.length, "video")}. ${left.join("; ")}.`);
   keepPicked((item) => !mine(item).length);
 }
@@ -86,8 +88,8 @@ export function accept() {
 export function chooseSubject() {
   const bouts = chosen().flatMap(mine);
   if (!bouts.length) return toast("Give it a class first.");
-  askName("subject", "Who did this?", bouts[0].own.subject ?? "", (subject) => {
-    const add = bouts.map((bout) => ({ ...bout, own: cells(bout.own, { subject }) }));
+  askName("subject", "Who did this?", bouts[0].columns.subject ?? "", (subject) => {
+    const add = bouts.map((bout) => ({ ...bout, columns: cells(bout.columns, { subject }) }));
     edit("changing the subject", [{ add, remove: bouts }]);
   });
 }

@@ -115,7 +115,7 @@ export function drawLanes(canvas, view, dragged) {
   if (!isTimed()) return;
 
   const bouts = sheet.bouts.filter((each) => each !== dragged?.bout && isShown(each));
-  const isMine = (bout) => !bout.own || isBy(who, bout);
+  const isMine = (bout) => !bout.columns || isBy(who, bout);
   const [theirs, mine] = [bouts.filter((each) => !isMine(each)), bouts.filter(isMine)];
   // Other subjects' and raters' bouts are paler, and have the lower part of the lane.
   const share = theirs.length ? Math.round(bar * 0.6) : bar;
@@ -131,7 +131,8 @@ export function drawLanes(canvas, view, dragged) {
     lasts.set(top, Math.floor(left));
     box(colourOf(each.label) + (isMine(each) ? "" : "80"), left, top, wide, h);
     if (isPoint(each)) box(TEXT, left - 1, top - 2, 6, 3);
-    if (each.own?.source === "model" && wide > 12) box("#10141a", left + 4, top + h / 2 - 2, 4, 4);
+    if (each.columns?.source === "model" && wide > 12)
+      box("#10141a", left + 4, top + h / 2 - 2, 4, 4);
   }
   Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2 });
   if (focus?.bout && !dragged) pen.strokeRect(...placed(focus.bout));

@@ -9,6 +9,7 @@ import { chooseQueue } from "./queues.js";
 import "./recordings.js";
 import { start } from "./saving.js";
 import { places } from "./state.js";
+import { followSteps } from "./study.js";
 
 // The first poll sets the learner to work, which would hold up the first picture.
 const MOST_WAIT_MS = 3000;
@@ -22,6 +23,7 @@ try {
     setTimeout(resume, MOST_WAIT_MS);
   });
   poll();
+  followSteps();
 } catch (error) {
   fill(
     $("#banners"),

@@ -16,7 +16,7 @@ import {
   timeOf,
   whoOf,
 } from "./sheets.js";
-import { isTimed, on, samePlace, set, state } from "./state.js";
+import { isTimed, on, renamedTo, samePlace, set, state } from "./state.js";
 import { statement } from "./statements.js";
 import { intersect, isJudged, subtract } from "./stretches.js";
 
@@ -78,7 +78,7 @@ export function endAs(label) {
 export function changeBout(bout, changes) {
   if (Object.keys(changes).every((key) => changes[key] === bout[key])) return;
   const next = { ...bout, ...changes };
-  next.own = cells(next.own, next.own.source === "model" && { source: "" });
+  next.columns = cells(next.columns, next.columns.source === "model" && { source: "" });
   say(`changing ${called(bout)}`, { remove: [bout], add: [next] });
   const isIt = (each) =>
     each.label === next.label && isBy(whoOf(next), each) && isPoint(each) === isPoint(next);
@@ -90,9 +90,9 @@ export function changeSubject(bout, subject) {
   const [before, after] = [whoOf(bout), { ...whoOf(bout), subject }].map((who) =>
     factsOf(sheetOf(), who),
   );
-  const own = Object.entries(bout.own).filter(([key]) => !(key in before));
+  const notes = Object.entries(bout.notes).filter(([key]) => !(key in before));
   if (subject !== whoOf(bout).subject)
-    changeBout(bout, { own: cells(Object.fromEntries(own), after) });
+    changeBout(bout, { columns: cells(Object.fromEntries(notes), after) });
 }
 
 export function deleteBout(bout) {
@@ -118,10 +118,10 @@ export function goToEdge(way) {
 
 /** A bout, which makes its subject the present one, or a prediction. */
 export function select(thing, { stay = false } = {}) {
-  const { start, end } = thing.own ? thing : state.clock.snapped(thing);
+  const { start, end } = thing.columns ? thing : state.clock.snapped(thing);
   pause();
   if (!stay) seek(state.clock.frameAt(start));
-  if (!thing.own)
+  if (!thing.columns)
     return set({ focus: { kind: "prediction", start, end, label: thing.label, proposed: thing } });
   const who = { ...state.who, subject: whoOf(thing).subject };
   if (who.subject !== state.who.subject) set({ who });
@@ -137,8 +137,8 @@ const inOrder = (things) =>
 export function selectNeighbour(way) {
   const { clock, focus, frame } = state;
   const all = inOrder([...sheetOf().bouts, ...openPredictions()]);
-  const isSame = ({ start, label, own }) =>
-    !own && start === focus?.proposed?.start && label === focus.label;
+  const isSame = ({ start, label, columns }) =>
+    !columns && start === focus?.proposed?.start && label === focus.label;
   const at = all.findIndex((each) => each === focus?.bout || isSame(each));
   const last = (each) => Math.max(clock.frameAt(each.start), clock.frameBefore(each.end));
   const nearest = () =>
@@ -226,7 +226,7 @@ on("table", () => {
   const [bout] = focus?.bout ? matching(sheetOf()?.bouts ?? [], [focus.bout]) : [];
   if (focus?.bout) set({ focus: bout ? { ...focus, bout } : null });
   else if (focus?.kind === "begun" && focus.label && !table.classes.includes(focus.label)) {
-    set({ focus: { ...focus, label: table.renamed[focus.label] ?? null } });
+    set({ focus: { ...focus, label: renamedTo(focus.label) ?? null } });
   } else if (focus?.proposed && !table.classes.includes(focus.label)) letGo();
 });
 
@@ -238,7 +238,7 @@ on("turned", () => {
   if (!isTimed()) return;
   letGo();
   if (!(seen && row)) return;
-  const spans = (own) => own.filter((each) => each.label === row.label).map(spanOf);
+  const spans = (rows) => rows.filter((each) => each.label === row.label).map(spanOf);
   const [a, b] = [spans(add), spans(remove)];
   const [start, end] = (markOf(row) && [...subtract(a, b), ...subtract(b, a)][0]) || spanOf(row);
   const { entry } = state;

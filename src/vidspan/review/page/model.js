@@ -74,9 +74,11 @@ function describe({ model, held_out: heldOut, error, notes, warnings }) {
       ),
     );
     parts.push(el("small", {}, `Held-out ${what}, and by class:`));
-    for (const [name, own] of perClass) {
-      const meter = el("span.meter", { "--share": own ?? 0, "--colour": colourOf(name) });
-      parts.push(el("div.row", {}, el("span.whole", {}, name), meter, el("span", {}, figure(own))));
+    for (const [name, classScore] of perClass) {
+      const meter = el("span.meter", { "--share": classScore ?? 0, "--colour": colourOf(name) });
+      parts.push(
+        el("div.row", {}, el("span.whole", {}, name), meter, el("span", {}, figure(classScore))),
+      );
     }
   } else if (!cautions.length) {
     const advice = "Label a few examples of each class, and then train a first model.";

@@ -16,6 +16,8 @@ import { isPoint, spanOf, whoOf } from "./sheets.js";
 import { isTimed, set, shortName, state } from "./state.js";
 import { covers, intersect, total } from "./stretches.js";
 import { zoom } from "./timeline.js";
+import * as tracks from "./tracks.js";
+import { drawZones } from "./zones.js";
 
 const GLANCE_SECONDS = 1;
 const MOVES = [
@@ -58,7 +60,10 @@ const elsewhere = () => ({
   ...always(),
   undo: done.length && undo,
   redo: undone.length && redo,
-  open: (place) => (set({ view: "player" }), player.open(place)),
+  open: (place) => (set({ view: "player", isStudy: false }), player.open(place)),
+  study: () => set({ isStudy: !state.isStudy, focus: null }),
+  label: () => set({ isStudy: false }),
+  zones: () => drawZones(state.place),
   video: state.view === "player" && ((n) => player.openNeighbour(way(n))),
   next: () => queues.advance(1),
   previous: () => queues.advance(-1),
@@ -74,7 +79,14 @@ const elsewhere = () => ({
   },
 });
 
+function ofTracks() {
+  const { length } = tracks.trackNames();
+  const several = length > 1 && { swap: tracks.swapTracks, goToSwap: tracks.goToSwap };
+  return length && { track: tracks.selectTrack, nameTrack: tracks.nameTrack, ...several };
+}
+
 const anywhere = () => ({
+  ...ofTracks(),
   ...playing(),
   ...elsewhere(),
   neighbour: (n) => marking.selectNeighbour(way(n)),
@@ -192,11 +204,11 @@ const MODES = {
   }),
 
   bout({ bout }) {
-    const { source, modifiers, comment } = bout.own;
+    const { source, modifiers, comment } = bout.columns;
     const who = whoOf(bout);
     const more = [modifiers, comment, source === "model" && "accepted from the model"];
     const text = `${bout.label} ${span(bout)}${byWhom(who)}.`;
-    const own = {
+    const mine = {
       classes: hinted("change class", (label) => marking.changeBout(bout, { label })),
       remove: hinted("delete", () => marking.deleteBout(bout)),
       subject: hinted("subject", () =>
@@ -209,14 +221,14 @@ const MODES = {
     const theirs = {
       rater: hinted(`score as ${who.rater || "another"}, to change it`, chooseRater),
       edge: marking.goToEdge,
-      escape: own.escape,
+      escape: mine.escape,
     };
     return {
       title: isPoint(bout) ? "Point selected" : "Bout selected",
       text: more.some(Boolean) ? `${text} (${more.filter(Boolean).join("; ")})` : text,
       actions: {
         ...anywhere(),
-        ...(who.rater === state.who.rater ? own : theirs),
+        ...(who.rater === state.who.rater ? mine : theirs),
         similar: findSimilar(bout),
       },
     };
@@ -280,11 +292,20 @@ const MODES = {
     });
   },
 
+  figure: ({ reason }) =>
+    entry("From the figure", `This is ${reason}. N plays the next, and U shows the figure.`, {}),
+
+  study() {
+    const { undo, redo, open, study, label, zones } = elsewhere();
+    const actions = { undo, redo, open, study, label, zones };
+    return { title: "Study", text: "The study is shown.", actions };
+  },
+
   video: () => ({
     title: "Video",
     text: "Label the video in the player.",
     actions: {
-      ...(state.clock && playing()),
+      ...(state.clock && { ...playing(), ...ofTracks() }),
       ...ofClips(),
       view: hinted("grid", grid.showCurrent),
     },
@@ -320,6 +341,7 @@ const MODES = {
 /** {title, text, actions}, and maybe `advice` for a key that does nothing. */
 export function mode() {
   const { clips, clock, entry, focus, table, view } = state;
+  if (state.isStudy) return MODES.study();
   let now;
   if (!isTimed()) now = view === "grid" ? MODES.clips(clips) : MODES.video();
   else if (!clock) now = MODES.loading();

@@ -50,19 +50,21 @@ export function chooseRater() {
   const title = isClaim ? "Who scored the labels that this video has?" : "Who is scoring?";
   askName("rater", title, raterNamed() || state.who.rater, (rater) => {
     if (!(isClaim && raterNamed())) chosen = rater;
-    const add = rows.map((row) => ({ ...row, own: { ...row.own, rater } }));
+    const add = rows.map((row) => ({ ...row, columns: { ...row.columns, rater } }));
     if (isClaim && rater) edit(`giving the labels to ${rater}`, [{ add, remove: rows }]);
     set({ table: state.table, focus: null });
   });
 }
 
-on("place", () => {
+on("place isStudy", () => {
   const subjects = namesIn(sheetOf(), "subject");
   const subject = subjects.includes(state.who.subject) ? state.who.subject : (subjects[0] ?? "");
   set({ who: { subject, rater: raterOf(sheetOf()) } });
   if (raterNamed() && !state.who.rater) toast("These labels have no rater. Press W to name one.");
 });
 on("table", () => sheetOf() && set({ who: { ...state.who, rater: raterOf(sheetOf()) } }));
+// An undo may take back the name that the sheet of subjects gave, and new labels must not keep it.
+on("turned", () => state.turned.after.places && set({ place: state.place }));
 on("who", () => {
   const { subject, rater } = state.who;
   fill($("#subject"), subject && isTimed() ? `Subject: ${subject}` : "Subject");

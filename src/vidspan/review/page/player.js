@@ -5,7 +5,7 @@ import { Clock, clocks } from "./clock.js";
 import { $, clamp, clockText, toast } from "./dom.js";
 import { Frames } from "./frames.js";
 import { sheetOf } from "./sheets.js";
-import { on, placeOf, places, samePlace, set, state } from "./state.js";
+import { on, placeOf, places, samePicture, samePlace, set, state } from "./state.js";
 import { union } from "./stretches.js";
 
 const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 4, 8, 16];
@@ -13,7 +13,7 @@ const MOST_SHOWN_FPS = 32;
 const LATE_MS = 80;
 const canvas = $("#picture");
 const [lastFrames, lastWatched] = [new Map(), new Map()];
-const idOf = ({ video, arena }) => `${video} ${arena}`;
+const idOf = (place) => JSON.stringify(placeOf(place));
 
 let frames = null;
 let opened = null; // The place and crop that `frames` shows, and what to do once it is `ready`.
@@ -38,42 +38,46 @@ export function open(place, ready = null) {
     lastFrames.set(state.place.video, state.frame);
     lastWatched.set(idOf(state.place), state.entry ? [] : state.watched);
   }
-  const own = (opened = { ...placeOf(place), crop, ready });
+  const opening = (opened = { ...placeOf(place), crop, ready });
   frames?.want(null);
   frames = run = null;
   canvas.className = "stale";
   trouble(null);
   const nothing = { focus: null, entry: null, watched: [], predictions: null };
   set({ place: placeOf(place), clock: null, playing: false, ...nothing });
-  if (clocks.has(video)) show(own);
-  else load(own);
+  if (clocks.has(video)) show(opening);
+  else load(opening);
 }
 
-async function load(own) {
+async function load(opening) {
   try {
-    clocks.set(own.video, new Clock(await getBytes("clock", { video: own.video })));
+    clocks.set(opening.video, new Clock(await getBytes("clock", { video: opening.video })));
   } catch (failure) {
-    if (own !== opened) return;
+    if (opening !== opened) return;
     opened = null;
     trouble(failure);
     return canvas.dispatchEvent(new Event("shown"));
   }
-  if (own === opened) show(own);
+  if (opening === opened) show(opening);
 }
 
-function show(own) {
-  const clock = clocks.get(own.video);
+function show(opening) {
+  const clock = clocks.get(opening.video);
   const width = clamp(Math.ceil((innerWidth * 0.6 * devicePixelRatio) / 320) * 320, 640, 1920);
-  const mine = new Frames({ video: own.video, crop: own.crop, width }, clock.frames, (failure) => {
-    if (mine !== frames) return;
-    trouble(failure);
-    if (failure) pause();
-    else if (!run) draw(state.frame);
-  });
+  const mine = new Frames(
+    { video: opening.video, crop: opening.crop, width },
+    clock.frames,
+    (failure) => {
+      if (mine !== frames) return;
+      trouble(failure);
+      if (failure) pause();
+      else if (!run) draw(state.frame);
+    },
+  );
   frames = mine;
-  set({ clock, frame: 0, watched: lastWatched.get(idOf(own)) ?? [] });
-  seek(lastFrames.get(own.video) ?? 0);
-  own.ready?.(clock);
+  set({ clock, frame: 0, watched: lastWatched.get(idOf(opening)) ?? [] });
+  seek(lastFrames.get(opening.video) ?? 0);
+  opening.ready?.(clock);
 }
 
 export function openNeighbour(way) {
@@ -83,10 +87,14 @@ export function openNeighbour(way) {
 }
 
 async function draw(frame) {
-  const [own, ownRun, picture] = [frames, run, frames.pictures.get(frame)];
+  const [source, thisRun, picture] = [frames, run, frames.pictures.get(frame)];
   if (!picture) return;
   const bitmap = await createImageBitmap(picture);
-  if (own === frames && ownRun === run && (run ? frame >= state.frame : frame === state.frame)) {
+  if (
+    source === frames &&
+    thisRun === run &&
+    (run ? frame >= state.frame : frame === state.frame)
+  ) {
     paint(bitmap);
     canvas.classList.remove("stale", "nearby");
     canvas.dataset.frame = frame;
@@ -105,9 +113,9 @@ function paint(bitmap) {
 
 /** An exact frame is decoded from the keyframe before it, so that one is shown in the meantime. */
 async function drawNearby() {
-  const [own, { frame }] = [frames, state];
-  const isLate = () => own && own === frames && canvas.classList.contains("stale");
-  const picture = isLate() && (await own.nearby(frame).catch(() => null));
+  const [source, { frame }] = [frames, state];
+  const isLate = () => source && source === frames && canvas.classList.contains("stale");
+  const picture = isLate() && (await source.nearby(frame).catch(() => null));
   const bitmap = picture && (await createImageBitmap(picture));
   if (bitmap && isLate()) {
     paint(bitmap);
@@ -152,27 +160,28 @@ export function play(last = state.clock?.frames - 1) {
   const { clock, frame } = state;
   if (!clock) return;
   const stride = Math.max(1, Math.round((speed * clock.frames) / clock.seconds / MOST_SHOWN_FPS));
-  const own = (run = { seconds: clock.edges[frame], next: frame, stride, last, tick: null });
+  const thisRun = (run = { seconds: clock.edges[frame], next: frame, stride, last, tick: null });
   set({ playing: true });
   requestAnimationFrame(function advance(tick) {
-    if (own !== run) return;
-    own.seconds += (Math.min(tick - (own.tick ?? tick), 100) / 1000) * speed;
-    own.tick = tick;
+    if (thisRun !== run) return;
+    thisRun.seconds += (Math.min(tick - (thisRun.tick ?? tick), 100) / 1000) * speed;
+    thisRun.tick = tick;
     let due = null;
-    while (own.next <= last && clock.edges[own.next] <= own.seconds) {
-      if (frames.pictures.has(own.next)) [due, own.next] = [own.next, own.next + stride];
+    while (thisRun.next <= last && clock.edges[thisRun.next] <= thisRun.seconds) {
+      if (frames.pictures.has(thisRun.next))
+        [due, thisRun.next] = [thisRun.next, thisRun.next + stride];
       else {
         // It waits for a late picture, so nothing passes unseen.
-        own.seconds = clock.edges[own.next];
+        thisRun.seconds = clock.edges[thisRun.next];
         break;
       }
     }
-    if (own.next > last) {
+    if (thisRun.next > last) {
       pause();
       return seek(last, { isStep: true });
     }
     if (due !== null) draw(due);
-    frames.want({ frame: own.next, ahead: 30, stride });
+    frames.want({ frame: thisRun.next, ahead: 30, stride });
     requestAnimationFrame(advance);
   });
 }
@@ -196,14 +205,17 @@ on("frame clock", () => {
   $("#frame").textContent = clock ? `of ${clockText(clock.seconds)} · frame ${frame}` : "";
 });
 on("playing", () => $("#play").classList.toggle("playing", state.playing));
-on("view", pause);
+on("view isStudy", pause);
 // An arena may have been moved or removed.
 on("table", () => {
   if (!state.place) return;
   const isGone = !sheetOf() || sheetOf().crop !== opened?.crop;
   if (isGone && state.focus?.kind === "begun")
     toast("The arena was changed elsewhere, so what you had begun is dropped.");
-  const near = places().find((each) => each.video === state.place.video) ?? places()[0];
+  const near =
+    places().find((each) => samePicture(each, state.place)) ??
+    places().find((each) => each.video === state.place.video) ??
+    places()[0];
   if (opened || !sheetOf()) open(sheetOf() ? state.place : near);
 });
 on("saving", () => {

@@ -1,12 +1,13 @@
-// What to look at next: suggestions, labels that the model disputes, and stretches like an example.
+// What to look at next: suggestions, labels that the model disputes, stretches like an example,
+// and the bouts behind a bar of the study's figure.
 
 import { get } from "./api.js";
 import { chip } from "./classes.js";
-import { $, clockText, el, fill, toast } from "./dom.js";
+import { $, clockText, counted, el, fill, toast } from "./dom.js";
 import { open, play, seek } from "./player.js";
 import { whenSaved } from "./saving.js";
 import { sheetOf, timeOf } from "./sheets.js";
-import { isTimed, nameOf, on, placeOf, set, state } from "./state.js";
+import { isTimed, nameOf, on, placeOf, renamedTo, set, state } from "./state.js";
 import { covers } from "./stretches.js";
 import { zoomTo } from "./timeline.js";
 
@@ -15,6 +16,7 @@ const EMPTY = {
   suggested: "Suggestions come once some unlabelled video has been read.",
   disputed: "No label is disputed. Each retraining looks for those that the model disagrees with.",
   similar: "Go to an example and press F to find others like it.",
+  figure: "That bar has no bouts.",
 };
 const NONE_ALIKE = "Nothing like it was found in the unlabelled video that has been read.";
 const queues = Object.fromEntries(
@@ -26,7 +28,7 @@ const versionOf = (status) => `${status?.version} ${status?.table}`;
 /** With `gently`, a list that the user has begun in the meantime stays. */
 async function refresh(queue, { gently = false } = {}) {
   const { name, example } = queue;
-  if (name === "similar" && !example) return;
+  if (name === "figure" || (name === "similar" && !example)) return;
   const asked = (queue.asked = { version: versionOf(state.status), time: Infinity });
   const share = state.status?.read_share;
   try {
@@ -47,7 +49,9 @@ export async function chooseQueue(name) {
 }
 
 export function nextQueue() {
-  const names = Object.keys(queues);
+  const names = Object.keys(queues).filter(
+    (name) => name !== "figure" || queues.figure.items.length,
+  );
   return chooseQueue(names[(names.indexOf(state.queue.name) + 1) % names.length]);
 }
 
@@ -60,17 +64,32 @@ export async function findSimilar(place, { start = 0, end = 1e9, label } = {}) {
   await refresh(state.queue);
 }
 
+export async function playBouts(label, group) {
+  const [count, found] = await get("bouts", { label, group });
+  const some = found.length < count ? `, of which ${found.length} are listed` : "";
+  const reason = `one of ${counted(count, "bout")} of ${label} in ${group}${some}`;
+  // A picture that was scored by track may be labelled as a whole.
+  const placed = found.map((bout) => (sheetOf(bout) ? bout : { ...bout, track: null }));
+  const items = placed
+    .filter((bout) => sheetOf(bout))
+    .map((bout) => ({ ...bout, reason, queue: "figure" }));
+  if (!items.length) return toast(EMPTY.figure);
+  set({ isStudy: false, queue: Object.assign(queues.figure, { items, at: -1 }) });
+  $("#queues [data-given=figure]").hidden = false;
+  visit(0);
+}
+
 /** The bouts that a dispute is about, and no neighbour. */
 export function disputedBouts({ disputed, ...item }) {
   const isIt = (bout) => ["start", "end", "label"].every((key) => bout[key] === disputed?.[key]);
   return sheetOf(item).bouts.filter(
-    (bout) => isIt(bout) && (bout.own.rater ?? "") === state.who.rater,
+    (bout) => isIt(bout) && (bout.columns.rater ?? "") === state.who.rater,
   );
 }
 
 function isDone(item) {
   const sheet = sheetOf(item);
-  if (!sheet || item.queue === "disputed") return !sheet || item.isSeen;
+  if (!sheet || ["disputed", "figure"].includes(item.queue)) return !sheet || item.isSeen;
   if (!isTimed()) return sheet.bouts.length > 0;
   return covers(
     timeOf(sheet, state.who, (item.queue === "similar" && item.label) || "").all,
@@ -87,13 +106,13 @@ export function visit(at) {
   set({ queue, view: "player" });
   open(item, (clock) => {
     const entry = { ...item, ...clock.snapped(item) };
-    const [{ own } = {}] = disputedBouts(item);
+    const [{ columns } = {}] = disputedBouts(item);
     seek(clock.frameAt(entry.start));
     set({
       entry,
       focus: null,
       watched: [],
-      who: { ...state.who, ...(own && { subject: own.subject ?? "" }) },
+      who: { ...state.who, ...(columns && { subject: columns.subject ?? "" }) },
     });
     if (isTimed()) zoomTo(entry);
     play(clock.frameBefore(entry.end));
@@ -123,7 +142,7 @@ on("table", () => {
     set({ entry: null, watched: [] });
   if (before.every((name) => classes.includes(name))) return;
   if (example?.label && !classes.includes(example.label)) {
-    example.label = classes.find((name) => !before.includes(name)) ?? table.renamed[example.label];
+    example.label = classes.find((name) => !before.includes(name)) ?? renamedTo(example.label);
   }
   for (const queue of Object.values(queues)) Object.assign(queue, { items: [], at: -1 });
   set({ entry: null, watched: entry ? [] : state.watched });

@@ -8,7 +8,7 @@ import { keep, takeOver } from "./kept.js";
 import { set, state } from "./state.js";
 
 const RETRY_MS = 1000;
-const NOTHING = { add: [], remove: [], before: {}, after: {}, seen: null };
+const NOTHING = { add: [], remove: [], before: {}, after: {}, seen: null, retrack: null };
 
 let unsaved = [];
 let refused = []; // With a `reason`. They wait for the user to decide.
@@ -116,8 +116,8 @@ async function reload() {
 async function sendFirst() {
   const [edit] = unsaved;
   try {
-    const { id, add, remove, after } = edit;
-    const answer = await post("edit", { version: state.table.version, id, add, remove, after });
+    const [{ id, add, remove, after, retrack }, { version }] = [edit, state.table];
+    const answer = await post("edit", { version, id, add, remove, after, retrack });
     state.table.version = answer.version;
     // The edit may have settled some of what the journal offers.
     isStale ||= state.table.undone.length > answer.undone;

@@ -1,10 +1,11 @@
-// Reading the table's rows: a sheet for each video or arena, and the time that it has scored.
+// Reading the table's rows: a sheet for each video, arena or track, and the time that it has scored.
 
 import { clocks } from "./clock.js";
-import { state } from "./state.js";
+import { samePlace, state } from "./state.js";
 import { subtract, union } from "./stretches.js";
 
 export const [SCORED, UNSCORED] = ["[scored]", "[unscored]"];
+const WHERE = ["arena", "crop", "track"];
 
 /** The kind of a mark, and the class that it is limited to or else "". */
 export function markOf({ label }) {
@@ -22,15 +23,18 @@ export function extentOf(bout) {
   return clock ? [bout.start, clock.edges[clock.frameAt(bout.start) + 1]] : spanOf(bout);
 }
 
-export const whoOf = ({ own }) => ({ subject: own.subject ?? "", rater: own.rater ?? "" });
-export const isBy = (who, { own }) =>
-  (own.subject ?? "") === who.subject && (own.rater ?? "") === who.rater;
+export const whoOf = ({ columns }) => ({
+  subject: columns.subject ?? "",
+  rater: columns.rater ?? "",
+});
+export const isBy = (who, { columns }) =>
+  (columns.subject ?? "") === who.subject && (columns.rater ?? "") === who.rater;
 /** A mark without a subject or a rater holds for each. */
-export const holdsFor = (who, { own }) =>
-  (own.subject ?? who.subject) === who.subject && (own.rater ?? who.rater) === who.rater;
+export const holdsFor = (who, { columns }) =>
+  (columns.subject ?? who.subject) === who.subject && (columns.rater ?? who.rater) === who.rater;
 
-export const keyOf = ({ video, arena, crop, start, end, label, own }) =>
-  JSON.stringify([video, arena, crop, start, end, label, Object.entries(own).sort()]);
+export const keyOf = ({ video, arena, crop, track, start, end, label, columns }) =>
+  JSON.stringify([video, arena, crop, track, start, end, label, Object.entries(columns).sort()]);
 
 /** Those of `rows` that equal one of `wanted`, one for each. */
 export function matching(rows, wanted) {
@@ -44,13 +48,13 @@ export const cells = (...all) =>
 
 const cache = new WeakMap();
 
-/** Each is {video, arena, crop, facts, rows, bouts, marks}, and stays the same until an edit. */
+/** Each is {video, arena, crop, track, facts, rows, bouts, marks}, and stays the same until an edit. */
 export function sheetsOf(video, table = state.table) {
   const [all, places] = [table.rows[video], table.places[video]];
   if (!all) return [];
   if (cache.get(all)?.places !== places) {
     const sheets = places.map((place) => {
-      const rows = all.filter((row) => row.arena === place.arena && row.crop === place.crop);
+      const rows = all.filter((row) => WHERE.every((key) => row[key] === place[key]));
       const bouts = rows.filter((row) => !markOf(row) && (row.label || table.kind === "videos"));
       return { ...place, video, rows, bouts, marks: rows.filter(markOf), times: new Map() };
     });
@@ -60,21 +64,21 @@ export function sheetsOf(video, table = state.table) {
 }
 
 export const sheetOf = (place = state.place, table = state.table) =>
-  sheetsOf(place?.video, table).find((sheet) => sheet.arena === place.arena);
+  sheetsOf(place?.video, table).find((sheet) => samePlace(sheet, place));
 
 /** With those of the videos that are not under review. */
 export const allSheets = () => Object.keys(state.table.rows).flatMap((video) => sheetsOf(video));
 
 /** The subjects or the raters that a sheet names. */
 export function namesIn(sheet, column) {
-  const owns = sheet.rows.length ? sheet.rows.map((row) => row.own) : sheet.facts;
-  return [...new Set(owns.map((own) => own[column]).filter(Boolean))];
+  const all = sheet.rows.length ? sheet.rows.map((row) => row.columns) : sheet.facts;
+  return [...new Set(all.map((columns) => columns[column]).filter(Boolean))];
 }
 
 /** What a new row repeats: the facts of that subject and rater, or else those that all share. */
 export function factsOf({ facts }, who) {
-  const alike = facts.filter((own) => (own.subject ?? "") === who.subject);
-  const exact = alike.filter((own) => isBy(who, { own }));
+  const alike = facts.filter((columns) => (columns.subject ?? "") === who.subject);
+  const exact = alike.filter((columns) => isBy(who, { columns }));
   const [first = {}, ...rest] = [exact, alike, facts].find((each) => each.length) ?? [];
   const shared = Object.entries(first).filter(([key, cell]) => rest.every((f) => f[key] === cell));
   return cells(Object.fromEntries(shared), who);
@@ -107,7 +111,7 @@ export function everyone(sheet, more = []) {
   const add = (rows, isKnown) => {
     for (const row of rows) if (!found.some((who) => isKnown(who, row))) found.push(whoOf(row));
   };
-  const breadth = ({ own }) => !own.subject + !own.rater;
+  const breadth = ({ columns }) => !columns.subject + !columns.rater;
   add(sheet.bouts, isBy);
   for (const n of [0, 1, 2])
     add(
@@ -116,6 +120,10 @@ export function everyone(sheet, more = []) {
     );
   return found;
 }
+
+/** Its rows but for those that only list it. */
+export const stated = ({ rows }) =>
+  rows.filter((row) => row.label !== UNSCORED || row.start !== null);
 
 export const isEmpty = (table) =>
   Object.values(table.rows).every((rows) => rows.every((row) => row.label === UNSCORED));

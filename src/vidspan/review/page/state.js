@@ -4,9 +4,13 @@ export const state = {
   table: null, // As `labels` gives it, with the unsaved edits made.
   saving: null, // {unsaved, refused, problem, isKept}
   looks: new Map(), // Each class's {colour, short}.
-  place: null, // The recording on screen: {video, arena}.
+  place: null, // The recording on screen: {video, arena, track}.
   who: { subject: "", rater: "" }, // Whose new labels and confirmations are.
   view: "player",
+  isStudy: false, // Whether the study's steps are shown in place of the labelling.
+  steps: null, // As `steps` gives them.
+  tracks: null, // Those of the video on screen: {video, names, arenas, swaps, zones}.
+  zonesDrawn: 0,
   clock: null,
   frame: 0,
   playing: false,
@@ -34,21 +38,24 @@ export function set(changes) {
 }
 
 export const isTimed = () => state.table.kind === "segments";
-export const samePlace = (a, b) => a?.video === b?.video && a?.arena === b?.arena;
-export const placeOf = ({ video, arena }) => ({ video, arena });
+export const samePicture = (a, b) => a?.video === b?.video && a?.arena === b?.arena;
+export const samePlace = (a, b) => samePicture(a, b) && (a?.track ?? null) === (b?.track ?? null);
+export const placeOf = ({ video, arena, track = null }) => ({ video, arena, track });
+export const renamedTo = (label) => state.table.renames.findLast(([old]) => old === label)?.[1];
 
-/** Every video under review, or each of its arenas, in the order of the list. */
+/** Every video under review, or each of its arenas or tracks, in the order of the list. */
 export function places() {
   const { videos, places } = state.table;
-  return videos.flatMap(([video]) => places[video].map(({ arena }) => ({ video, arena })));
+  return videos.flatMap(([video]) => places[video].map((each) => placeOf({ ...each, video })));
 }
 
 let names;
 
-export function nameOf({ video, arena }) {
+export function nameOf({ video, arena, track }) {
   if (!names?.has(video)) names = new Map(state.table.videos);
   const name = names.get(video) ?? "a video that is not under review";
-  return arena === null ? name : `${name} [${arena}]`;
+  const part = [arena, track && `track ${track}`].filter(Boolean).join(", ");
+  return part ? `${name} [${part}]` : name;
 }
 
 export const colourOf = (label) => state.looks.get(label)?.colour ?? "#9aa4b2";

@@ -5,7 +5,7 @@
 
 import { clocks } from "./clock.js";
 import * as sheets from "./sheets.js";
-import { state } from "./state.js";
+import { isTimed, state } from "./state.js";
 import { intersect, subtract, union } from "./stretches.js";
 
 const { SCORED, UNSCORED, cells, classOf, extentOf, factsOf, isBy, isPoint, keyOf } = sheets;
@@ -13,9 +13,28 @@ const { holdsFor, markOf, spanOf, timeOf, whoOf } = sheets;
 // Where a video that was never opened ends, as far as a mark needs to know.
 const LONGEST_SECONDS = 1e9;
 
-export const rowIn = ({ video, arena, crop }, { start = null, end = null, label, own }) => {
-  return { video, arena, crop, start, end, label, own };
+export const rowIn = (
+  { video, arena, crop, track },
+  { start = null, end = null, label, columns },
+) => {
+  return { video, arena, crop, track, start, end, label, columns };
 };
+
+/** The change that gives a video these places, each with the `rows` that are to be there. */
+export function rearranged(video, places) {
+  const add = places.flatMap(({ rows, ...place }) => {
+    const [columns = {}] = place.facts;
+    const isListed = isTimed() && (place.crop || place.track || Object.keys(columns).length);
+    const listing = isListed ? [{ label: UNSCORED, columns }] : [];
+    return (rows.length ? rows : listing).map((row) => rowIn({ ...place, video }, row));
+  });
+  const plain = places.map(({ arena, crop, track, facts }) => ({ arena, crop, track, facts }));
+  return { video, places: plain, add, remove: state.table.rows[video] };
+}
+
+export const placesAfter = (changes) => ({
+  places: Object.fromEntries(changes.map((each) => [each.video, each.places])),
+});
 
 /** Copies of a mark that cover these stretches. */
 export function marksOver(mark, stretches) {
@@ -124,15 +143,17 @@ export function restate(sheet, { add = [], remove = [], who }, change) {
     Object.entries(whoOf(mark)).every(([k, name]) => !name || !who[k] || name === who[k]);
   // A recording that has rows and no `[scored]` would count as wholly scored.
   for (const each of isChanged || !stated.length ? whos : []) {
-    const own = factsOf(sheet, each);
+    const columns = factsOf(sheet, each);
     const hasRows = [...bouts, ...marks, ...sheet.rows.filter((row) => !row.label)].some((row) =>
       isBy(each, row),
     );
     const isListed =
       !marks.length &&
-      (sheet.crop || (Object.keys(own).some((key) => !(key in each)) && whos.length === 1));
+      (sheet.crop ||
+        sheet.track ||
+        (Object.keys(columns).some((key) => !(key in each)) && whos.length === 1));
     const isSaid = [...stated, ...marks.filter(isListing)].some((mark) => mayBe(each, mark));
-    if ((hasRows || isListed) && !isSaid) marks.push(rowIn(sheet, { label: UNSCORED, own }));
+    if ((hasRows || isListed) && !isSaid) marks.push(rowIn(sheet, { label: UNSCORED, columns }));
   }
   const [had, has] = [sheet.marks, marks].map(
     (rows) => new Set(isChanged ? rows.map(keyOf) : rows),
@@ -146,18 +167,20 @@ export function restate(sheet, { add = [], remove = [], who }, change) {
 
 /** A mark with a note, and time that the user left out, are only trimmed. The rest is made anew. */
 function marksOf(sheet, scorings, isListing) {
-  const isOwn = (mark) =>
+  const isTheirs = (mark) =>
     mark.label.toLowerCase() === UNSCORED
       ? !isListing(mark)
-      : Object.entries(mark.own).some(([key, cell]) => factsOf(sheet, whoOf(mark))[key] !== cell);
-  const kept = sheet.marks.filter(isOwn).flatMap((mark) => {
+      : Object.entries(mark.columns).some(
+          ([key, cell]) => factsOf(sheet, whoOf(mark))[key] !== cell,
+        );
+  const kept = sheet.marks.filter(isTheirs).flatMap((mark) => {
     const against = scorings.filter((s) => holdsFor(s.who, mark)).flatMap((s) => s.against(mark));
     return marksOver(mark, subtract([spanOf(mark)], against));
   });
   const made = scorings.flatMap((scoring) =>
     [...scoring.marks()].flatMap(([label, stretches]) => {
       const said = kept.filter((mark) => mark.label === label && holdsFor(scoring.who, mark));
-      const mark = rowIn(sheet, { label, own: factsOf(sheet, scoring.who) });
+      const mark = rowIn(sheet, { label, columns: factsOf(sheet, scoring.who) });
       return marksOver(mark, subtract(stretches, said.map(spanOf)));
     }),
   );
@@ -169,19 +192,20 @@ function joined(bout, others) {
   const isLike = (other) =>
     other.label === bout.label &&
     isBy(whoOf(bout), other) &&
-    other.own.modifiers === bout.own.modifiers &&
+    other.columns.modifiers === bout.columns.modifiers &&
     isPoint(other) === isPoint(bout) &&
     (other.start === bout.start || (other.start < bout.end && bout.start < other.end));
   const likes = others.filter(isLike);
   const all = [...likes, bout];
-  const own = {};
-  for (const key of new Set(all.flatMap((each) => Object.keys(each.own)))) {
-    own[key] = [...new Set(all.map((each) => each.own[key]).filter(Boolean))].join("; ");
+  const columns = {};
+  for (const key of new Set(all.flatMap((each) => Object.keys(each.columns)))) {
+    columns[key] = [...new Set(all.map((each) => each.columns[key]).filter(Boolean))].join("; ");
   }
-  if (likes.length) own.source = all.find((each) => each.own.source !== "model")?.own.source;
+  if (likes.length)
+    columns.source = all.find((each) => each.columns.source !== "model")?.columns.source;
   const start = Math.min(...all.map((each) => each.start));
   const end = Math.max(...all.map((each) => each.end));
-  return [{ ...bout, start, end, own: cells(own) }, likes];
+  return [{ ...bout, start, end, columns: cells(columns) }, likes];
 }
 
 /**
@@ -191,8 +215,8 @@ function joined(bout, others) {
 export function statement({ add = [], remove = [], absent = [], confirm = [], unconfirm = [] }) {
   const [sheet, { who }] = [sheets.sheetOf(), state];
   const [made, gone, stated] = [[], [...remove], []];
-  for (const { own = factsOf(sheet, who), source, ...rest } of add) {
-    stated.push(rowIn(sheet, { ...rest, own: cells(own, source && { source }) }));
+  for (const { columns = factsOf(sheet, who), source, ...rest } of add) {
+    stated.push(rowIn(sheet, { ...rest, columns: cells(columns, source && { source }) }));
     const [bout, likes] = joined(
       stated.at(-1),
       sheet.bouts.filter((each) => !gone.includes(each)),
@@ -202,9 +226,9 @@ export function statement({ add = [], remove = [], absent = [], confirm = [], un
     gone.push(...likes);
   }
   return restate(sheet, { add: made, remove: gone, who }, (scoring) => {
-    const own = (bouts) => bouts.filter((bout) => isBy(scoring.who, bout));
-    for (const bout of own(remove)) scoring.release(bout);
-    for (const bout of own(stated)) scoring.score(bout.label, [extentOf(bout)]);
+    const theirs = (bouts) => bouts.filter((bout) => isBy(scoring.who, bout));
+    for (const bout of theirs(remove)) scoring.release(bout);
+    for (const bout of theirs(stated)) scoring.score(bout.label, [extentOf(bout)]);
     if (scoring.who !== who) return;
     for (const [label, stretch] of absent)
       if (scoring.times.has(label)) scoring.score(label, [stretch]);

@@ -1,0 +1,76 @@
+"""The process of a job. It makes one `Call`, and tells the server of its progress and result."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import vidspan
+from vidspan import progress
+from vidspan.errors import VidspanError
+from vidspan.labels.readers.options import ReadOptions
+from vidspan.review.jobs import MARK, Call
+
+if TYPE_CHECKING:
+    from vidspan.study.result import Summary
+    from vidspan.study.track import TrackResult
+    from vidspan.training.crossval import CrossvalResult
+
+
+def _of_summary(summary: Summary) -> dict[str, Any]:
+    tests = summary.tests
+    tables = {"Tests": tests, "Summary": summary, "Movement": summary.movement}
+    return {
+        "tables": {title: each._rows() for title, each in tables.items() if each},
+        "methods": tests and tests.method,
+        "bars": summary.bars(),
+        "bouts": [*summary.bouts()],
+    }
+
+
+def _of_crossval(result: CrossvalResult) -> dict[str, Any]:
+    return {"tables": {"Held-out scores": result._rows()}, "methods": result.methods}
+
+
+def _of_tracks(result: TrackResult) -> dict[str, Any]:
+    files = [file for each in result.files for file in (each.picture, each.file)]
+    return {"tables": {"Tracks": [{**row, "file": None} for row in result._rows()]}, "files": files}
+
+
+_SHOWN: dict[str, Callable[[Any], dict[str, Any]]] = {
+    "track": _of_tracks,
+    "crossval": _of_crossval,
+    "summarize": _of_summary,
+}
+"""What the page shows of a command's result, besides its sentences and its files."""
+
+
+def _tell(**message: object) -> None:
+    print(MARK + json.dumps(message, default=str), flush=True)
+
+
+def _listen(text: str, share: float | None) -> None:
+    if share is None:
+        print(progress.printable(text), flush=True)
+    else:
+        _tell(stage=text, share=share)
+
+
+def work(call: Call) -> None:
+    progress.listener.set(_listen)
+    options = {name: value for name, value in call.options.items() if value is not None}
+    try:
+        function, read = getattr(vidspan, call.command), ReadOptions(**call.read)
+        result = function(*call.inputs, **call.outputs, **options, read=read)
+        shown = _SHOWN[call.command](result) if call.command in _SHOWN else {}
+        _tell(result=shown | {"sentences": result._sentences()})
+    except (VidspanError, OSError) as error:
+        _tell(error=str(error))
+    except Exception as error:  # The page shows it.
+        _tell(error=f"{type(error).__name__}: {error}. This is a fault in vidspan.")
+
+
+if __name__ == "__main__":
+    work(Call(**json.loads(sys.argv[1])))
