@@ -68,6 +68,13 @@ def test_an_animal_s_videos_count_once(column, animal):
     assert_equals(row, expected, 2 * (np.mean(B) - np.mean(A)))
 
 
+def test_animals_that_are_numbered_within_their_groups_can_be_told_apart():
+    labels = study(*(row | {"subject": row["subject"][1:]} for row in between(a=A, b=B)))
+    assert "--animal treatment" in vidspan.summarize(labels, by="treatment", tests=True).warnings[0]
+    (row,) = rows_of(labels, animal=["subject", "treatment"])
+    assert_equals(row, stats.ttest_ind(B, A, equal_var=False), np.mean(B) - np.mean(A))
+
+
 def test_each_track_of_a_video_is_an_animal():
     rows = [r | {"video": f"{n // 2}.mp4", "track": n % 2} for n, r in enumerate(between(a=A, b=B))]
     (row,) = rows_of(study(*rows).drop(columns="subject"))
@@ -154,7 +161,7 @@ def test_where_most_animals_lack_a_condition_a_mixed_model_uses_them_all():
     (row,) = rows_of(study(*within(values)), "day")
     fit = mixedlm("seconds ~ day", pd.DataFrame(within(values)), groups="subject").fit()
     assert (row["test"], row["n"]) == ("linear mixed model", 11)
-    p = 2 * stats.t.sf(abs(fit.tvalues.iloc[1]), 10)
+    p = 2 * stats.t.sf(abs(fit.tvalues.iloc[1]), 4)
     assert [row["effect"], row["p"]] == pytest.approx([fit.params.iloc[1], p], rel=0.02)
 
 

@@ -111,8 +111,29 @@ def test_labels_of_the_whole_picture_count_once_beside_each_track_s_movement(fol
     result = vidspan.summarize(labels, tracks="tracks")
     assert [(row["track"], row["total_seconds"]) for row in result.rows] == [("", 2)]
     assert [row["track"] for row in result.movement.rows] == ["1", "2"]
-    with pytest.raises(vidspan.InputError, match="which of the tracks 1 and 2"):
+    with pytest.raises(vidspan.InputError, match="which of the tracks"):
         vidspan.summarize(labels.assign(subject="ann"), tracks="tracks")
+
+
+def test_two_subjects_are_never_given_one_track(folder):
+    table = pd.DataFrame({"video": "a.mp4", "subject": ["ann", "bob"], "crop": "0,0,128,48"})
+    with pytest.raises(vidspan.InputError, match="which of the tracks"):
+        vidspan.summarize(table, tracks="tracks")
+
+
+def test_distance_is_tested_like_any_measure(folder):
+    for name in "bc":
+        (folder / f"{name}.mp4").write_bytes((folder / "a.mp4").read_bytes())
+        (folder / f"tracks/{name}.csv").write_bytes((folder / "tracks/a.csv").read_bytes())
+    rows = [
+        (f"{v}.mp4", t, t, scale) for v, scale in zip("abc", (1, 2, 4), strict=True) for t in "12"
+    ]
+    table = pd.DataFrame(rows, columns=["video", "track", "dose", "pixels_per_cm"])
+    result = vidspan.summarize(table, by="dose", tracks="tracks", tests=True)
+    row = result.tests.rows[0]
+    assert (row["label"], row["measure"], row["n"]) == ("[movement]", "distance", 6)
+    assert row["effect"] == pytest.approx(-175 / 3, rel=0.03)
+    assert result.plot("distance").axes[0].get_ylabel() == "Distance (cm)"
 
 
 def test_an_arena_has_the_track_and_the_zones_that_lie_in_it(folder):

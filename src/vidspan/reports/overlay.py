@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -21,6 +22,9 @@ _GROUND, _ROW, _UNSCORED, _INK = "#16181c", "#3a3f47", "#000000", "#f2f2f2"
 _TRACK_COLOURS = ("#ffe14d", "#4de1ff", "#ff7ad9", "#8cff66", "#ff9447", "#b8a1ff")
 _WINDOW_SECONDS, _TRAIL_SECONDS = 60, 2
 _MAX_ROWS, _MAX_LEGEND_LINES = 12, 4
+
+_Caption = tuple[float, float, list[Image.Image]]
+"""Its x and y, and its words."""
 
 
 class Overlay:
@@ -49,6 +53,7 @@ class Overlay:
             name: lettered(short, self._size, "black", self._colours[name])
             for name, short in zip(classes, short_names(classes), strict=True)
         }
+        self._unscored = lettered("not scored", self._size, _INK, _UNSCORED)
         who = ((*trial.place, *map(trial.values.get, (SUBJECT, RATER))) for trial in trials)
         self._names = short_names(" ".join(dict.fromkeys(filter(None, each))) for each in who)
         self._bouts = [
@@ -78,7 +83,7 @@ class Overlay:
         width, line = self._view.width, self._line
         top = self._view.height + line + self._row * min(len(self._trials), _MAX_ROWS) + 4
         chips, x, y = [], 4, top
-        for chip in self._chips.values():
+        for chip in *self._chips.values(), self._unscored:
             if x + chip.width > width:
                 x, y = 4, y + line
             if y >= top + _MAX_LEGEND_LINES * line:
@@ -86,13 +91,13 @@ class Overlay:
                 break
             chips.append((chip, (x, y)))
             x += chip.width + 4
-        canvas = Image.new("RGB", (width, y + line * bool(chips) + 2), _GROUND)
+        canvas = Image.new("RGB", (width, y + line + 2), _GROUND)
         for chip, place in *chips, (self._text(self._title), (0, self._view.height + 1)):
             canvas.paste(chip, place)
         return canvas
 
-    def _draw_tracks(self, picture: Image.Image, seconds: float) -> dict[str, tuple[int, int]]:
-        """Gives the place for each one's name. Where it was filled in, a track has no box."""
+    def _draw_tracks(self, picture: Image.Image, seconds: float) -> dict[str, _Caption]:
+        """Gives each one's caption. Where it was filled in, a track has no box."""
         if not (tracks := self._tracks):
             return {}
         pen, places, thickness = ImageDraw.Draw(picture), {}, max(self._size // 8, 2)
@@ -109,31 +114,31 @@ class Overlay:
             name = self._text(short_names([track.name])[0] + "?" * (not track.seen[frame]), colour)
             # Every other name goes below, so that two subjects that meet can both be read.
             y = high[1] + 2 if number % 2 else low[1] - self._line
-            x, y = np.clip([low[0], y], 0, np.subtract(picture.size, name.size)).astype(int)
             if (high > 0).all() and (low < picture.size).all():
-                picture.paste(name, (x, y))
-                places[track.name] = x + name.width, y
+                places[track.name] = low[0], y, [name]
         return places
 
     def _draw_labels(
-        self, picture: Image.Image, seconds: float, tracked: Mapping[str, tuple[int, int]]
+        self, picture: Image.Image, seconds: float, tracked: Mapping[str, _Caption]
     ) -> None:
         """Beside each trial's track, or else in the corner of its arena."""
-        taken: dict[Crop | None, int] = {}
+        captions, lines = [*tracked.values()], Counter[Crop | None]()
         for trial, name, bouts in zip(self._trials, self._names, self._bouts, strict=True):
             chips = [self._chips[c] for c in bouts if reaches(bouts[c], seconds, seconds + 1e-9)]
-            chips += [self._text("not scored")] * (
-                not reaches(trial.scored, seconds, seconds + 1e-9)
-            )
-            if (place := tracked.get(trial.values.get("track", ""))) is None:
-                corner = (trial.crop.x, trial.crop.y) if trial.crop else (0, 0)
-                x, y = (self._origin + self._scale * np.array(corner)).clip(0).astype(int) + 4
-                taken[trial.crop] = taken.get(trial.crop, -1) + 1
-                place = x, y + self._line * taken[trial.crop]
-                chips[:0] = [self._text(name)] * bool(name)
-            x = max(min(place[0], picture.width - sum(chip.width + 2 for chip in chips)), 0)
+            chips += [self._unscored] * (not reaches(trial.scored, seconds, seconds + 1e-9))
+            if caption := tracked.get(trial.values.get("track", "")):
+                # Two raters of one track must be told apart.
+                caption[2].extend([self._text(name)] * (RATER in trial.values) + chips)
+                continue
+            corner = (trial.crop.x, trial.crop.y) if trial.crop else (0, 0)
+            x, y = (self._origin + self._scale * np.array(corner)).clip(0) + 4
+            chips[:0] = [self._text(name)] * bool(name)
+            captions.append((x, y + self._line * lines[trial.crop], chips))
+            lines[trial.crop] += 1
+        for x, y, chips in captions:
+            x = max(min(x, picture.width - sum(chip.width + 2 for chip in chips)), 0)
             for chip in chips:
-                picture.paste(chip, (x, place[1]))
+                picture.paste(chip, (int(x), int(max(min(y, picture.height - self._line), 0))))
                 x += chip.width + 2
 
     def _draw_timeline(self, canvas: Image.Image, seconds: float) -> None:

@@ -124,6 +124,11 @@ def _mixed_model(values: np.ndarray, blocks: int) -> _Means:
     size, scale = values.shape[1], np.nanstd(values - np.nanmean(values, axis=0))
     if scale <= _NO_SPREAD * np.nanmax(np.abs(values)):
         raise Untestable("The animals do not vary.")
+    # statsmodels would take the sample to be infinite, which gives too small a p. These are the
+    # fewer of the degrees of freedom between and within animals.
+    df = min(len(values) - blocks, len(animals) - len(values) - (size - blocks))
+    if df < 1:
+        raise Untestable("Some animals have values under several conditions, but too few.")
     model = MixedLM(values[animals, groups] / scale, np.eye(size)[groups], animals)
     with warnings.catch_warnings():
         # It warns where the animals' variance is zero, which is a valid estimate.
@@ -132,8 +137,7 @@ def _mixed_model(values: np.ndarray, blocks: int) -> _Means:
             fit = model.fit(method="powell")
             covariance = fit.cov_params()[:size, :size] * scale**2
             if fit.converged and np.linalg.eigvalsh(covariance).min() > 0:
-                # statsmodels would take the sample to be infinite, which gives too small a p.
-                return _Means(fit.fe_params * scale, [(covariance, len(values) - blocks)], True)
+                return _Means(fit.fe_params * scale, [(covariance, df)], True)
     raise Untestable("The mixed model could not be fitted.")
 
 

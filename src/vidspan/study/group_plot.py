@@ -94,7 +94,7 @@ def group_plot(budgets: Budgets, measure: str | None, tests: GroupTests | None =
     mark = "thin line" if budgets.bin_seconds else "dot"
     notes = [f"A {mark} for each {short_names([budgets.animal_name])[0]}, with mean ± s.e.m."]
     if any(each.never for bins in shown for each in bins.values()):
-        notes.append("Without a bout, the latency is the time waited.")
+        notes.append("Latencies are capped, and an open dot had no bout.")
     if tests:
         notes.append(f"p is adjusted{', and for the whole time' * bool(budgets.bin_seconds)}.")
     if len(classes) < len(budgets.classes):

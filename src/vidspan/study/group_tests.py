@@ -77,7 +77,8 @@ def compare_groups(budgets: Budgets, by: Sequence[str], notes: Notes) -> GroupTe
         for factor in factors
     ]
     names, groups, rows = [budgets.headers[factor] for factor in factors], [*product(*levels)], []
-    for (label, measure), bins in by_animal(replace(budgets, bin_seconds=None), factors).items():
+    figures = by_animal(replace(budgets, bin_seconds=None), factors)
+    for (label, measure), bins in figures.items():
         measured = bins[0.0]
         values = np.array([[measured.values.get((g, a), np.nan) for g in groups] for a in animals])
         try:
@@ -112,6 +113,17 @@ def compare_groups(budgets: Budgets, by: Sequence[str], notes: Notes) -> GroupTe
         f" {listed([*dict.fromkeys(row['test'] for row in tested)], 'or')}, two-sided, and p was"
         f" adjusted over {counted(len(tested), 'test')} by Holm's method."
     )
+    if any(each[0.0].per_recording for each in figures.values()):
+        method += " Totals and latencies are each animal's mean per recording."
+    if any(each[0.0].never for each in figures.values()):
+        method += " Latencies were capped at the shortest time that passed without a bout."
+    if any(repeated) and budgets.animal:
+        text = f"Paired, since one {budgets.animal_name} occurs under several conditions"
+        flags = [
+            f"--animal {budgets.headers[c]}"
+            for c in (*budgets.animal, factors[repeated.index(True)])
+        ]
+        notes.add(text, f"if those are different animals of one name, add {' '.join(flags)}")
     if not budgets.animal:
         text = "No column names the animals, so each recording is taken for another one"
         notes.add(text, "if an animal has several, name its column with --animal")
@@ -121,7 +133,9 @@ def compare_groups(budgets: Budgets, by: Sequence[str], notes: Notes) -> GroupTe
 def _factors(budgets: Budgets, by: Sequence[str]) -> list[str]:
     """The columns of `by` that are conditions, and do not merely tell the animals apart."""
     asked = [column for column in budgets.by if fold(column) in map(fold, by)]
-    asked = [column for column in asked if column not in ("video", OBSERVATION, *budgets.animal)]
+    # Among several columns that name an animal, one may be its treatment.
+    names = "video", OBSERVATION, *(() if budgets.animal[1:] else budgets.animal)
+    asked = [column for column in asked if column not in names]
     varied = [c for c in asked if len({t.values.get(c) for t in budgets.trials} - {None}) > 1]
     if factors := [c for c in varied if c not in (*PLACES, *ACTORS)] or varied:
         return factors

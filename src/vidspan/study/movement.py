@@ -121,6 +121,11 @@ class Follower:
         self, trials: Sequence[Trial], classes: Sequence[str], faults: list[object]
     ) -> list[Trial]:
         """A picture with several subjects gains a trial for each track. Adds to `faults`."""
+        together = defaultdict(list)
+        for trial in trials:
+            together[trial.path].append(trial)
+        if len(together) > 1 and Path(self.folder).suffix.lower() in (".csv", ".h5"):
+            raise InputError(f"--tracks {self.folder} is of one video. Give the folder of all.")
         most = max(len(trial.videos) for trial in trials)
         find = lru_cache(most)(partial(find_tracks, self.folder, video_fps=self.video_fps))
         followed, unused = [], dict[tuple[Path, str], None]()
@@ -130,7 +135,7 @@ class Follower:
             unmoved = replace(trial, unknown={**trial.unknown, **blind})
             try:
                 videos = [(path, start, find(path)) for path, start, _ in trial.videos]
-                names = _track_names(trial, videos[0][2])
+                names = _track_names(trial, videos[0][2], together[trial.path])
                 parts = [trial]
                 if names[1:]:
                     # Its labels are of the whole picture, and so of neither subject.
@@ -147,9 +152,13 @@ class Follower:
         for path, name in (each for each in unused if each not in taken):
             self.notes.add("Left out, a track that no row names", f"{path.name} {name}")
         drawn = {id(zone) for each in self.maps for zone in each.zones}
-        for zone in (z for z in self.zones if id(z) not in drawn and (z.video or z.arena)):
+        visited = {label for trial in followed for label in trial.segments}
+        for zone in self.zones:
             place = " ".join(filter(None, [zone.name, zone.video, zone.arena]))
-            self.notes.add("A zone fits no recording that has a track", place)
+            if id(zone) not in drawn and (zone.video or zone.arena):
+                self.notes.add("A zone fits no recording that has a track", place)
+            elif zone.name not in visited:
+                self.notes.add("Nobody entered a zone (are its points in pixels?)", place)
         return followed
 
     def _moved(
@@ -224,7 +233,8 @@ def unit_of(trials: Sequence[Trial], pixels_per_cm: float | None) -> str:
     return "px" if lacking else "cm"
 
 
-def _track_names(trial: Trial, tracks: Tracks) -> list[str]:
+def _track_names(trial: Trial, tracks: Tracks, others: Sequence[Trial]) -> list[str]:
+    """The trial's own, or else all in its picture. `others` are the trials of its video."""
     if "track" in trial.values:
         return [trial.values["track"]]
     names = tracks.within(trial.crop).names
@@ -234,6 +244,11 @@ def _track_names(trial: Trial, tracks: Tracks) -> list[str]:
             return [trial.values[column]]
     if not names:
         raise InputError("it has no track.")
-    if names[1:] and (SUBJECT in trial.values or ("arena" in trial.values and not trial.crop)):
-        raise InputError(f"which of the tracks {listed(names)} is it? Say so in a column `track`.")
+    sharing = {
+        (other.place, other.values.get(SUBJECT))
+        for other in others
+        if other.crop == trial.crop and intersect(other.scored, trial.scored)
+    }
+    if len(sharing) > 1 or (names[1:] and SUBJECT in trial.values):
+        raise InputError(f"which of the tracks ({listed(names)}) is it? Add a column `track`.")
     return names

@@ -59,7 +59,10 @@ class Budgets:
 
     @property
     def animal_name(self) -> str:
-        return listed([self.headers[column] for column in self.animal]) or "recording"
+        names = (
+            self.headers[c] if c in ACTORS else f"value of {self.headers[c]!r}" for c in self.animal
+        )
+        return listed([*names]) or "recording"
 
     def animal_of(self, trial: Trial) -> object:
         """Its name, or what stands for an animal without one."""

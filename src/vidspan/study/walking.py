@@ -16,8 +16,9 @@ from vidspan.labels.stretches import union
 _BRIDGED_SECONDS = 1.0
 _SMOOTHED_SECONDS = 0.3
 # A step counts once it is this share of the body's length, and this many times the jitter.
-_STEP_BODIES, _STEP_JITTERS = 0.1, 6
+_STEP_BODIES, _STEP_JITTERS = 0.08, 6
 _STILL_SECONDS = 1.0
+_EXTREMES = ndimage.maximum_filter1d, ndimage.minimum_filter1d
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ def walk_of(edges: np.ndarray, centres: np.ndarray, seen: np.ndarray, length: fl
     count, interval = len(centres), float(np.median(np.diff(edges)))
     walk = Walk(edges, np.full((count, 2), np.nan), np.zeros(count), np.zeros(count, bool))
     window = 2 * int(_SMOOTHED_SECONDS / interval / 2) + 1
+    second = max(2 * int(_STILL_SECONDS / interval / 2 + 1e-6) + 1, 3)
     frames = np.flatnonzero(seen)
     # The jitter of a smoothed position is about that of one frame over the root of the window.
     least = _STEP_JITTERS * _jitter(centres[frames]) / math.sqrt(window)
@@ -62,10 +64,13 @@ def walk_of(edges: np.ndarray, centres: np.ndarray, seen: np.ndarray, length: fl
             places[:, axis] = ndimage.uniform_filter1d(line, window, mode="nearest")
         stops = _stops(places, least)
         walk.steps[run][stops[1:]] = np.hypot(*np.diff(places[stops], axis=0).T)
+        # Still is any second in which it stays within one step.
+        high, low = (f(places, second, axis=0, mode="nearest") for f in _EXTREMES)
+        is_calm = np.hypot(*(high - low).T) <= least
+        walk.still[run] = ndimage.maximum_filter1d(is_calm, second) & (len(places) >= second)
         for first, after in pairwise([*stops, len(places)]):
-            if times[after - 1] - times[first] >= _STILL_SECONDS:
-                walk.still[run][first:after] = True
-                # So that a subject that sits on a zone's border does not keep entering it.
+            # So that a subject that sits on a zone's border does not keep entering it.
+            if after - first >= second:
                 places[first:after] = places[first:after].mean(axis=0)
     return walk
 
