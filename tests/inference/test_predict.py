@@ -118,7 +118,7 @@ def test_every_file_agrees_with_the_classifiers_timeline(cli, model, videos):
         for row in summary:
             times = [(start, end) for start, end, label in expected if label == row["label"]]
             assert float(row["total_seconds"]) == pytest.approx(np.diff(times).sum())
-            assert (int(row["count"]), float(row["first_seconds"])) == (len(times), own[0][0])
+            assert (int(row["count"]), float(row["first_seconds"])) == (len(times), times[0][0])
         assert video.with_suffix(".vtt").read_text().count("-->") == len(expected)
 
 

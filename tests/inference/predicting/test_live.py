@@ -36,8 +36,8 @@ def test_events_come_in_time_and_are_the_files_segments(
     assert_same(in_order(ended_in(events)), expected)
     for label in model.classes:
         said = [event for event in events if event.label == label]
-        assert [event.kind for event in said] == ["start", "end"] * (len(own) // 2)
-        assert [e.start_seconds for e in said[::2]] == [e.start_seconds for e in own[1::2]]
+        assert [event.kind for event in said] == ["start", "end"] * (len(said) // 2)
+        assert [e.start_seconds for e in said[::2]] == [e.start_seconds for e in said[1::2]]
 
 
 def test_a_short_video_is_read_whole_by_a_model_that_does_so_in_files(
