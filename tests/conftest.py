@@ -40,6 +40,8 @@ def _isolated(tmp_path_factory):
     os.environ["VIDSPAN_BACKEND"] = "torch"
     # Tensors in tests are too small to gain from threads.
     torch.set_num_threads(1)
+    if os.name == "nt":
+        os.symlink = lambda *_, **__: pytest.skip("On Windows, links need a privilege.")
 
 
 @pytest.fixture(scope="session")

@@ -31,6 +31,7 @@ _HOMES = {
     "list_models": "engines.catalogue",
     "load": "inference.classifier",
     "predict": "inference.predict",
+    "render": "reports.render",
     "reproduce": "experiments.reproduce",
     "review": "review.serve",
     "save_model": "engines.saving",
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
     from vidspan.inference.predict import predict as predict
     from vidspan.labels.readers.options import ReadOptions as ReadOptions
     from vidspan.models.zoo import create_model as create_model
+    from vidspan.reports.render import render as render
     from vidspan.review.serve import review as review
     from vidspan.review.suggest import suggest as suggest
     from vidspan.study.convert import convert as convert

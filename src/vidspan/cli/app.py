@@ -27,6 +27,7 @@ COMMANDS: dict[str, str] = {
     "predict": "predict",
     "suggest": "suggest",
     "summarize": "summarize",
+    "render": "render",
     "convert": "convert",
     "audit": "audit",
     "sweep": "sweep",

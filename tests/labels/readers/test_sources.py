@@ -4,6 +4,7 @@ import pytest
 
 from vidspan.errors import InputError
 from vidspan.labels.readers import ReadOptions, read_labels
+from vidspan.outputs import ResultFile
 
 HEADER = "video,start,end,label\n"
 
@@ -110,3 +111,15 @@ def test_a_data_frame_reads_as_its_file_does(lab, monkeypatch):
 def test_what_is_no_labels_is_refused_with_advice(given, message):
     with pytest.raises(InputError, match=message):
         read_labels(given)
+
+
+def test_each_table_of_predict_knows_all_the_models_classes(lab):
+    for name, label in ("a", "dig"), ("b", "rear"):
+        text = f"video,start,end,label\n{name}.mp4,1,2,{label}\n"
+        file = ResultFile(lab.root / f"{name}.csv", False, kind="predict --segments")
+        file.write(
+            lambda path, text=text: path.write_text(text), contents={"classes": ["dig", "rear"]}
+        )
+    empty = lab.write("c.csv", "video,start,end,label\n")
+    videos = read_labels([lab.root / "a.csv", lab.root / "b.csv", empty])
+    assert [video.unknown for video in videos] == [(), ()]

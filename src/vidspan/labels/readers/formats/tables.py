@@ -54,6 +54,7 @@ from vidspan.labels.readers.time_like import (
     spare_columns,
 )
 from vidspan.labels.readers.times import TimeParser
+from vidspan.outputs import contents_of
 from vidspan.video.view import Crop
 
 _NEEDS = "A segment needs a start, an end and a label; a video without segments has only its name."
@@ -154,6 +155,8 @@ def _read_table(
                         yield entry, cells
 
     if timed:
+        # A table of `predict` shows a class only where it was found. An edit ends its record.
+        file.ethogram += (contents_of(file.path, "predict --segments") or {}).get("classes", [])
         if video:
             yield Entry(video, file.name, timed=True, split=split)
         yield from with_uncoded(_Segments(file, table, columns).entries(rows()))
