@@ -14,7 +14,6 @@ from vidspan.labels.readers import read_labels
 from vidspan.store.spec import Order
 from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
-from vidspan.training.loop.rounds import Round
 from vidspan.training.order import Orders
 from vidspan.training.paths.weighting import PathScores, PathTrial
 from vidspan.training.scores import Scored, examples
@@ -57,7 +56,7 @@ def test_labels_that_only_the_scene_tells_get_a_low_score_and_a_warning(film, ti
             videos.append(LabelledVideo(path, ("ab"[group % 2],), group=str(group)))
     result = vidspan.train(videos, tmp_path / "model", epochs=4, **tiny | {"folds": "auto"})
     assert result.estimate.held_out == "groups" and result.estimate.low < 0.5
-    assert any(each.startswith("Cannot tell") for each in result.warnings)
+    assert any("not measurably above" in each for each in result.warnings)
     assert vidspan.load(tmp_path / "model").spec.training.videos == {"train": 24, "val": 24}
 
 
@@ -73,23 +72,20 @@ def _scored(sections, margins):
 
 def _data(count):
     videos = (LabelledVideo(Path(f"{n}.mp4"), ("ab"[n // 4 % 2],)) for n in range(count))
-    folds = SimpleNamespace(task=TASK, groups=lambda own: [int(s.video.path.stem) for s in own])
+    folds = SimpleNamespace(task=TASK, groups=lambda some: [int(s.video.path.stem) for s in some])
     return [Section(video, 0, 1, 1.0) for video in videos], folds
 
 
 def test_picking_the_luckiest_of_several_guessers_does_not_raise_the_estimate():
     (sections, folds), rng = _data(24), np.random.default_rng(0)
-    nets = {
-        s: SimpleNamespace(name=str(s), span=s, options={}, pooling="mean")
-        for s in (1, 9, 33, "video")
-    }
-    state, scores = SimpleNamespace(running=[net.name for net in nets.values()]), []
+    scores = []
     for _ in range(40):
-        scored = {span: _scored(sections, rng.normal(size=24)) for span in nets}
-        found = select(nets, [Round(nets, scored, scored, state)], [], folds, shortest=False)
-        scores.append(
-            [TASK.score(*examples(own, TASK)) for own in (found.scored, found.unselected)]
-        )
+        guesses = {span: _scored(sections, rng.normal(size=24)) for span in (1, 9, 33, "video")}
+        options = {
+            s: PathScores({"net": PathTrial(e, "")}, folds, "mean") for s, e in guesses.items()
+        }
+        found = select(options, options, folds, shortest=False)
+        scores.append([TASK.score(*examples(e, TASK)) for e in (found.scored, found.unselected)])
     selected, unselected = np.mean(scores, 0)
     assert selected > 0.58 and unselected == pytest.approx(0.5, abs=0.04)
 
@@ -98,8 +94,8 @@ def test_thin_evidence_favours_the_path_that_cannot_see_the_scene():
     sections, folds = _data(8)
     perfect = _scored(sections, [8] * 8)
     parts = {
-        "looks": PathTrial(perfect),
-        "blind": PathTrial(perfect, sees_scene=False, frozen=True),
+        "looks": PathTrial(perfect, "motion"),
+        "blind": PathTrial(perfect, "flow", False, 0.01, ["flow"]),
     }
     weights = PathScores(parts, folds, "mean").choose().of
     assert weights["blind"] > 2 * weights["looks"] > 0
@@ -108,7 +104,10 @@ def test_thin_evidence_favours_the_path_that_cannot_see_the_scene():
 def test_ample_evidence_overrules_that():
     (sections, folds), rng = _data(200), np.random.default_rng(0)
     good, useless = (_scored(sections, rng.normal(mean, 1, 200)) for mean in (1.5, 0))
-    parts = {"looks": PathTrial(good), "blind": PathTrial(useless, sees_scene=False, frozen=True)}
+    parts = {
+        "looks": PathTrial(good, "motion"),
+        "blind": PathTrial(useless, "flow", False, 0.01, ["flow"]),
+    }
     scores = PathScores(parts, folds, "mean")
     assert scores.fit().of["looks"] > 5 * scores.fit().of["blind"]
     assert list(scores.choose().of) == ["looks"]
@@ -117,6 +116,9 @@ def test_ample_evidence_overrules_that():
 def test_a_path_that_is_always_right_but_timid_is_not_outvoted():
     (sections, folds), rng = _data(60), np.random.default_rng(0)
     timid, loud = _scored(sections, [0.2] * 60), _scored(sections, rng.normal(2, 2, 60))
-    parts = {"looks": PathTrial(loud), "blind": PathTrial(timid, sees_scene=False, frozen=True)}
+    parts = {
+        "looks": PathTrial(loud, "motion"),
+        "blind": PathTrial(timid, "flow", False, 0.01, ["flow"]),
+    }
     scores = PathScores(parts, folds, "mean")
     assert TASK.score(*examples(scores.scored(scores.fit()), TASK)) == 1

@@ -11,13 +11,10 @@ from vidspan.labels.readers import read_labels
 from vidspan.models.extractors.flow import FlowExtractor
 from vidspan.models.heads.base import Head
 from vidspan.models.table import PARTS
-from vidspan.review.footage import Footage
-from vidspan.review.refit import refit
 from vidspan.training import run
 from vidspan.training.loop import rounds
 from vidspan.training.paths.frozen import Frozen
 from vidspan.training.paths.weighting import PathScores, Weights
-from vidspan.video.cache import FrameCache
 from vidspan.video.decode import read_frames
 
 FLOW = {"paths": "flow", "pretrained": False, "epochs": 1}
@@ -34,7 +31,7 @@ def test_it_chooses_a_span_and_a_later_run_starts_from_its_model(sideways, tmp_p
     assert [row.span for row in facts.sweep.spans] == [9, 17, 33, "video"]
     assert facts.videos == {"train": 32, "val": 32} and len(facts.trained_on) == 32
     assert result.score > 0.9 and vidspan.evaluate(result.model, sideways).score == 1
-    assert len(result.plot().axes) == 1
+    assert len(result.plot().axes) == 2
     again = vidspan.train(sideways, tmp_path / "b", init=result.model, epochs=1)
     assert vidspan.evaluate(again.model, sideways).score == 1
 
@@ -46,18 +43,6 @@ def test_crossval_holds_out_each_fold_and_a_sweep_is_refused(sideways, tmp_path)
     assert "mirrored" in result.methods
     with pytest.raises(vidspan.InputError, match="needs a trained one"):
         vidspan.sweep(sideways, tmp_path / "b", **FLOW)
-
-
-def test_train_makes_the_model_that_the_page_makes(recordings, tmp_path):
-    videos = [video for video in read_labels(recordings) if video.split == "train"]
-    footage = Footage(videos, tmp_path, FrameCache(), whole_videos=False, pretrained=False)
-    refit(footage, videos).save(tmp_path / "page", footage)
-    page = vidspan.load(tmp_path / "page")
-    like = {"span": page.span, "fps": footage.fps, "frames": footage.plan.sampler.frames}
-    vidspan.train(videos, tmp_path / "train", folds=4, **like, **FLOW)
-    new = recordings.with_name("2.mp4")
-    wanted = vidspan.load(tmp_path / "train").timeline(new).scores
-    np.testing.assert_allclose(page.timeline(new).scores, wanted, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +62,7 @@ def test_held_out_scores_are_those_of_evaluate(kind, span, key, request, tmp_pat
         return classifier(frozen, span, sections or rest)
 
     monkeypatch.setattr(Frozen, "classifier", without_val)
-    monkeypatch.setattr(PathScores, "choose", lambda *_: Weights({"flow": 1.0}))
+    monkeypatch.setattr(PathScores, "choose", lambda *_, **__: Weights({"flow": 1.0}))
     monkeypatch.setattr(run, "fit", lambda *a, **k: fits.append(fit(*a, **k)) or fits[-1])
     videos = read_labels(request.getfixturevalue(kind))
     videos = [replace(v, split="val") if v.split == "test" else v for v in videos]

@@ -30,6 +30,7 @@ def cycles(film, tmp_path_factory):
 def test_only_the_whole_video_span_learns_the_order(cycles, tiny, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(order, "_LEAST_GAIN", 0.001)
     settings = tiny | {"epochs": 1, "frames": 16, "paths": "motion,flow", "augment": ["shift"]}
+    settings |= {"order": "usual"}
     scores = {}
     for span in 17, "video":
         vidspan.train(cycles, out := tmp_path / str(span), **settings | {"span": span})

@@ -120,7 +120,9 @@ def test_what_the_time_left_out_is_said_first_kept_and_stored(
         "search 15 of 16 videos",
         "Training on .* minutes of video",
         "ended at step 1",
-        "Cannot tell whether anything was learned",
+        "one place",
+        "too few to say",
+        "not measurably above chance",
         "left too little of --time",
     )
     for pattern, warning in zip(expected, warnings, strict=True):
@@ -133,7 +135,7 @@ def test_what_the_time_left_out_is_said_first_kept_and_stored(
 def test_a_run_that_counts_epochs_has_nothing_left_out(unbroken):
     facts = read_model(unbroken)[1].training
     assert facts.videos == {"train": 28, "val": 4}
-    assert all(each.startswith("Cannot tell") for each in facts.warnings)
+    assert not any("--time" in each for each in facts.warnings)
 
 
 def test_an_unfinished_run_is_guarded(unfinished, sideways, tmp_path):

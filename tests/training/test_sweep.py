@@ -13,12 +13,11 @@ from vidspan.training.data.corpus import load_corpus
 from vidspan.training.data.task import Task
 from vidspan.training.loop import trainer as loop
 from vidspan.training.loop.candidates import Candidates
-from vidspan.training.loop.history import losing
 from vidspan.training.spans.comparison import Comparison, Trial
 from vidspan.training.spans.verdict import best_span, shortest_sufficient
 from vidspan.video.cache import FrameCache
 
-SPANS = list(SMALL_MODELS.values())
+SPANS = [1, 9, 17, 33, "video"]
 
 
 @pytest.fixture(scope="module")
@@ -66,24 +65,6 @@ def test_auto_says_when_it_cannot_tell(recordings, quick, tmp_path, capsys):
     assert 'span = "auto"' in (tmp_path / "settings.toml").read_text()
 
 
-def test_a_candidate_that_is_given_up_stays_so_after_a_resume(
-    sideways, quick, tmp_path, monkeypatch, same_weights
-):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop, "_PER_PAUSE", 0)
-    monkeypatch.setattr(loop, "losing", lambda scores, *_: scores.keys() & {"small1", "small17"})
-    settings = quick | {"epochs": 2, "folds": 1, "crop": "0,0,32,20"}
-    vidspan.train(sideways, tmp_path / "whole", **settings)
-    real = loop.Loop._step
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(loop.Loop, "_step", lambda s, *a: 1 / (s.state.step - 6) and real(s, *a))
-        vidspan.train(sideways, tmp_path / "broken", **settings)
-    assert vidspan.train(sideways, tmp_path / "broken", resume=True).span not in (1, 17)
-    assert same_weights(tmp_path / "whole", tmp_path / "broken")
-    rows = read_model(tmp_path / "broken")[1].training.sweep.model_dump()["spans"]
-    assert [row["stopped_at"] for row in rows] == [0.5, None, 0.5, None, None]
-
-
 def test_folds_hold_out_each_group_once_and_resume(sideways, quick, tmp_path, monkeypatch):
     videos = sorted(sideways.glob("train/*/*.mp4"))
     rows = [f"{v},{v.parent.name},{number // 2}" for number, v in enumerate(videos)]
@@ -129,20 +110,20 @@ def _comparison(mistakes, count=200, per_group=1):
 )
 def test_which_span_is_kept(mistakes, shortest, best):
     comparison = _comparison(mistakes)
-    assert (shortest_sufficient(comparison), best_span(comparison, SPANS)) == (shortest, best)
+    assert (shortest_sufficient(comparison), best_span(comparison)) == (shortest, best)
 
 
 def test_the_whole_video_must_lead_the_best_short_span_and_surely_among_few_groups():
-    assert best_span(_comparison([100, 90, 60, 11, 10]), SPANS) == 33
+    assert best_span(_comparison([100, 90, 60, 11, 10])) == 33
     mistakes = [100, 90, 80, 80, 10]
-    assert best_span(_comparison(mistakes), SPANS) == "video"
-    assert best_span(_comparison(mistakes, per_group=40), SPANS) == 17
-    assert best_span(_comparison(mistakes, per_group=40), SPANS, ordered=True) == "video"
+    assert best_span(_comparison(mistakes)) == "video"
+    assert best_span(_comparison(mistakes, per_group=40)) == 17
+    assert best_span(_comparison(mistakes, per_group=40), ordered=True) == "video"
 
 
 def test_among_few_groups_a_small_lead_is_enough_for_a_longer_window_alone():
-    assert best_span(_comparison([100, 90, 14, 10, 10], per_group=40), SPANS) == 33
-    assert best_span(_comparison([100, 10, 14, 14, 14], per_group=40), SPANS) == 17
+    assert best_span(_comparison([100, 90, 14, 10, 10], per_group=40)) == 33
+    assert best_span(_comparison([100, 10, 14, 14, 14], per_group=40)) == 17
 
 
 def test_mistakes_within_one_group_are_one_piece_of_evidence():
@@ -158,10 +139,3 @@ def test_always_giving_one_answer_is_no_static_bias():
         "a": {"score": 0.25, "chance": 0.25},
         "b": {"score": 0.75, "chance": 0.75},
     }
-
-
-def test_nobody_is_given_up_early_or_while_all_are_at_chance():
-    assert losing({"a": 0.95, "b": 0.9, "c": 0.3}, 0.25, 100, 0.5) == ["c"]
-    assert losing({"a": 0.95, "c": 0.3}, 0.25, 100, 0.1) == []
-    assert losing({"a": 0.33, "c": 0.05}, 0.25, 100, 0.5) == []
-    assert losing({"a": 1.0, "c": 0.5}, 0.25, 4, 0.5) == []

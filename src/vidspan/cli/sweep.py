@@ -45,7 +45,7 @@ def command(
     read: common.Reading,
     json: common.JsonFlag = False,
 ) -> None:
-    """Find how many frames one decision needs to see."""
+    """Find how much time one decision needs to see."""
     started = monotonic()
     settings = train.from_flags(locals())
     from vidspan.training.spans.sweep import sweep_as

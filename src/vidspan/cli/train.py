@@ -10,8 +10,10 @@ import typer
 
 from vidspan.cli import common
 from vidspan.cli.common import option
+from vidspan.cli.evaluate import show_scores
 
 if TYPE_CHECKING:
+    from vidspan.store.sweep_record import SweepRecord
     from vidspan.training.result import TrainResult
     from vidspan.training.settings import Settings
 
@@ -22,7 +24,8 @@ DataArgument = Annotated[
     typer.Argument(metavar="DATA...", help="Class folders or a label file, or several of those."),
 ]
 SpanFlag = Annotated[
-    str | None, option("N", "Frames that one decision sees: auto (default), 1, 9, 17, 33, video.")
+    str | None,
+    option("N", "What one decision sees: auto (default), frames, a time like 25s, or video."),
 ]
 OrderFlag = Annotated[
     str | None, option("NAME", "any (default): steps may come in any order. usual: use the habit.")
@@ -167,13 +170,32 @@ def from_flags(flags: dict[str, Any]) -> Settings:
     return read_settings(flags["config"], {n: flags.get(n) for n in Settings.model_fields})
 
 
+def show_spans(sweep: SweepRecord) -> None:
+    rows = (
+        (
+            e.span,
+            e.span / sweep.fps if sweep.fps and e.span != "video" else None,
+            e.score,
+            e.low,
+            e.high,
+        )
+        for e in sweep.spans
+    )
+    common.show_table(["span", "seconds", sweep.metric, "low", "high"], rows)
+    common.show()
+
+
 def show_training(result: TrainResult) -> None:
+    if result.held_out:
+        show_scores(result.held_out)
+    if sweep := result.sweep:
+        show_spans(sweep)
     if result.paths:
         rows = ((p.name, p.weight, p.alone, p.without) for p in result.paths)
         common.show_table(["path", "weight", "score alone", "score without it"], rows)
         common.show()
     if curve := result.learning_curve:
         scores = ", ".join(f"{point.score:.3f} from {point.share:.0%}" for point in curve)
-        common.show(f"The frozen paths score {scores} of the labelled data.")
+        common.show(f"The linear heads score {scores} of the labelled data.")
     for sentence in result._sentences():
         common.show(sentence)

@@ -65,6 +65,7 @@ SMALL_MODELS: dict[str, Span] = {
     "small9": 9,
     "small17": 17,
     "small33": 33,
+    "small65": 65,
     "small_video": "video",
 }
 MODEL_NAMES = (*PAPER_MODELS, *SMALL_MODELS)

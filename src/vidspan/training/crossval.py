@@ -24,7 +24,7 @@ from vidspan.training.data.corpus import Data
 from vidspan.training.held_out import answers, score_held_out
 from vidspan.training.methods import methods_paragraph
 from vidspan.training.record import Record
-from vidspan.training.run import Trained
+from vidspan.training.saving import Trained
 from vidspan.training.settings import Settings, read_settings
 from vidspan.training.train import Call, running
 from vidspan.wording import counted

@@ -1,52 +1,51 @@
-"""The score to expect on new data, and what each path and more labels would add to it."""
+"""What each path, more labels and the order of the steps add to the held-out score."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from vidspan.evaluation.intervals import Measured, measure
-from vidspan.evaluation.segment_metrics import SegmentTally
+from vidspan.evaluation.report import Evaluation
 from vidspan.geometry import Span
-from vidspan.models.table import PARTS
 from vidspan.store.records import CurvePoint, PathScore
-from vidspan.store.spec import ModelSpec
-from vidspan.training.calibration import labelled, timeline
 from vidspan.training.data.folds import Folds
+from vidspan.training.fit import Fit
+from vidspan.training.held_out import score_held_out
 from vidspan.training.paths.frozen import Frozen
+from vidspan.training.paths.series import reordered
 from vidspan.training.paths.weighting import PathScores, Weights
-from vidspan.training.scores import Scored, by_video, examples, learnable
-from vidspan.training.selection import Selection, trial
+from vidspan.training.scores import Scored, examples, learnable
+from vidspan.training.selection import Selection
 
 _SHARES = (0.25, 0.5, 1.0)
 
 
-def measure_held_out(scored: Sequence[Scored], spec: ModelSpec, folds: Folds) -> Measured | None:
-    """As `evaluate` would score these. None if no labelled case is among them."""
-    task = folds.task
-    if not scored:
+def reordered_scores(fitted: Fit, found: Evaluation) -> dict[str, float] | None:
+    """Of the heads: the held-out `score` as recorded, and that with the steps `reordered`.
+
+    Call it before the fit is completed. Time in which a class was not scored cannot be moved.
+    """
+    folds, spec, pooling = fitted.folds, fitted.spec, fitted.net.pooling
+    paths, weights = fitted.selection.paths, fitted.selection.weights
+    if not (spec.from_segments and fitted.used) or any(v.unknown for v in folds.corpus.everything):
         return None
-    if task.from_segments:
-        tally, videos = SegmentTally(task.classes), by_video(scored)
-        numbers = iter(folds.groups([each.section for sections in videos for each in sections]))
-        parts = []
-        for sections in videos:
-            info = folds.corpus.infos[sections[0].section.video.path]
-            count = tally.add(
-                labelled(sections), timeline(sections, spec), info, spec.segment_rules
-            )
-            parts.append(
-                np.array([next(numbers) for _ in sections])[
-                    np.arange(count) * len(sections) // count
-                ]
-            )
-        (truth, scores), groups = tally.frames(), np.concatenate(parts)
-    else:
-        found = trial(scored, folds)
-        truth, scores = task.cases(found.logits, found.targets)
-        groups = found.groups.numpy()
-    return measure(task.metric, truth, scores, groups) if truth.any() else None
+
+    def score(scored: Sequence[Scored]) -> float:
+        found = score_held_out(scored, spec, folds, pooling)
+        return found.score or 0.0 if found else 0.0
+
+    recorded, names = found.score or 0.0, [name for name in weights.of if paths.parts[name].reads]
+    if len(names) < len(weights.of):
+        weights = paths.fit(names=names)
+        recorded = score(paths.scored(weights))
+    shown, moved = reordered([each.extracted for each in fitted.used], folds)
+    heads = replace(fitted.heads, linear=fitted.used)
+    if heads.temporal and heads.temporal.name not in names:
+        heads = replace(heads, temporal=None)
+    trials = heads.trials(fitted.selection.span, fitted.net.span, spec, shown)
+    scored = PathScores(trials, folds, pooling, paths.orders).scored(weights, {*paths.sections})
+    scored = [replace(each, section=moved[each.section]) for each in scored]
+    return {"score": recorded, "reordered": score(scored)}
 
 
 def path_scores(selection: Selection, folds: Folds) -> list[PathScore]:
@@ -57,7 +56,7 @@ def path_scores(selection: Selection, folds: Folds) -> list[PathScore]:
     return [
         PathScore(
             name,
-            " and ".join(PARTS[each].title for each in name.split("+")),
+            paths.parts[name].title,
             selection.weights.of.get(name, 0.0),
             _score(paths, paths.fit(names=[name]), folds),
             _score(paths, paths.fit(names=[other for other in names if other != name]), folds),
@@ -67,7 +66,7 @@ def path_scores(selection: Selection, folds: Folds) -> list[PathScore]:
 
 
 def learning_curve(frozen: Sequence[Frozen], span: Span, folds: Folds) -> list[CurvePoint]:
-    """Of the frozen paths, since only those can be fitted again for next to nothing."""
+    """Of the linear heads, since only those can be fitted again for next to nothing."""
     points, videos = [], len(folds.corpus.training)
     for share in _SHARES:
         scores = {each: each.held_out(span, share) for each in frozen if span in each.spans}

@@ -1,7 +1,7 @@
 """The one fit: features, labels and folds in; a model and its held-out scores out.
 
-`train`, `sweep`, `crossval` and the review page all call it. It has no clock and touches no file.
-A network that learns from pixels takes part through the scores of its rounds on the same folds.
+It has no clock and touches no file. A network that learns from pixels takes part through the
+scores of its rounds on the same folds.
 """
 
 from __future__ import annotations
@@ -15,22 +15,30 @@ import torch
 from vidspan.geometry import Span
 from vidspan.models.base import VideoNet
 from vidspan.models.small import SmallNet
+from vidspan.models.table import part_class
+from vidspan.models.zoo import create_model
 from vidspan.store.spec import ModelSpec
 from vidspan.training.calibration import calibrate
 from vidspan.training.data.folds import Folds
+from vidspan.training.job import Job
 from vidspan.training.loop.rounds import Round
+from vidspan.training.order import Orders
 from vidspan.training.paths.frozen import Frozen
+from vidspan.training.paths.heads import Heads
 from vidspan.training.paths.linear import Linear
+from vidspan.training.paths.weighting import PathScores, PathTrial
 from vidspan.training.scores import Scored
 from vidspan.training.selection import Selection, select
+from vidspan.training.start import SMALL_NAMES
 
 
 @dataclass(frozen=True)
 class Fit:
     net: VideoNet
-    """That of the chosen span. It is the whole model once `complete` has been called."""
+    """It is the whole model once `complete` has been called."""
     spec: ModelSpec
     """Calibrated, and with its rules for segments."""
+    heads: Heads
     used: list[Frozen]
     selection: Selection
     folds: Folds
@@ -43,50 +51,73 @@ class Fit:
         return self.selection.unselected
 
     @torch.no_grad()
-    def complete(self, *, lean: bool = True) -> None:
-        """Gives `net` the frozen paths, with classifiers that have learnt from every fold.
-
-        If `lean`, an extractor stops computing a subject's vector that has no weight.
-        """
-        net, weights = self.net.cpu().eval(), self.selection.weights
+    def complete(self) -> None:
+        """Gives `net` the heads. The linear ones have then learnt from every fold."""
+        net, weights, temporal = self.net.cpu().eval(), self.selection.weights, self.heads.temporal
         if not self.used:
             return
         assert isinstance(net, SmallNet)
-        classifiers = dict.fromkeys(weights.of, Linear(net.fc.weight, net.fc.bias))
+        reads = [e.name for e in temporal.reads] if temporal and temporal.name in weights.of else []
+        classifiers = {
+            name: (share, Linear(net.fc.weight, net.fc.bias))
+            for name, share in weights.of.items()
+            if not self.selection.paths.parts[name].reads
+        }
         added = {}
         for each in self.used:
-            extractor, linear = each.extracted.extractors[net.span], each.classifier(net.span)
-            if lean and each.regard == "picture":
-                linear = replace(linear, weight=extractor.drop_subject(linear.weight))
-            classifiers[each.name] = linear
-            if each.name not in net.options["paths"]:
-                added[each.name] = copy.copy(extractor)
+            added[each.name] = copy.copy(each.extracted.extractors[net.span])
+            linear = each.classifier(net.span)
+            if each.regard == "picture" and each.name not in reads:
+                linear = replace(linear, weight=added[each.name].drop_subject(linear.weight))
+            classifiers[each.name] = weights.of[each.name], linear
         net.add_paths(added, self.network_size)
-        weighted = [(weights.of[name], linear) for name, linear in classifiers.items()]
-        net.fc.weight.copy_(torch.cat([weight * each.weight for weight, each in weighted], 1))
-        net.fc.bias.copy_(sum((w * each.bias for w, each in weighted), torch.tensor(weights.bias)))
+        net.fc.weight.copy_(torch.cat([w * each.weight for w, each in classifiers.values()], 1))
+        net.fc.bias.copy_(weights.bias + sum(w * each.bias for w, each in classifiers.values()))
+        if temporal and reads:
+            net.add_temporal(temporal.head(self.selection.span), reads, weights.of[temporal.name])
 
 
-def fit(
-    frozen: Sequence[Frozen],
-    folds: Folds,
-    nets: Mapping[Span, VideoNet],
-    spec: ModelSpec,
-    rounds: Sequence[Round] = (),
-    *,
-    shortest: bool = False,
-) -> Fit:
-    """Chooses among `nets`, weighs their paths and calibrates, all on held-out scores.
+def network_trial(net: VideoNet, scored: Sequence[Scored]) -> dict[str, PathTrial]:
+    """A model's networks count as one path."""
+    names = net.options.get("paths") or ()
+    title = " and ".join(part_class(name).title for name in names) or net.name
+    return {"+".join(names) or net.name: PathTrial(scored, title)}
 
-    Without `rounds`, each net has only the first of the frozen paths, and nothing was trained.
-    """
-    selection = select(nets, rounds, frozen, folds, shortest=shortest)
-    net, weights, orders = nets[selection.span], selection.weights, selection.paths.orders
-    used, size = [f for f in frozen if f.name in weights.of], (spec.view.height, spec.view.width)
+
+def fit(heads: Heads, job: Job, rounds: Sequence[Round] = (), *, shortest: bool = False) -> Fit:
+    """Chooses the span, weighs the paths and calibrates, all on held-out scores."""
+    folds, start, spec = job.folds, job.start, job.spec
+    nets = rounds[-1].nets if rounds else {}
+    if heads.temporal and folds.task.from_segments and not rounds:
+        # A network could read no longer clips than it has learnt from.
+        spec = replace(spec, clip_seconds=heads.temporal.pass_seconds)
+    bases = heads.bases([*nets] or [s for s in start.spans if s in heads.spans])
+
+    def options(trained: Sequence[Mapping[Span, list[Scored]]]) -> dict[Span, PathScores]:
+        found = {}
+        for span, base in bases.items():
+            scored = [scored for each in trained for scored in each[base]]
+            paths = network_trial(nets[base], scored) if nets else {}
+            usual = start.spans and span == "video" and not start.any_order
+            orders = Orders(folds, heads.pooling) if usual and Orders.suit(folds) else None
+            paths |= heads.trials(span, base, spec)
+            found[span] = PathScores(paths, folds, heads.pooling, orders)
+        return found
+
+    kept = last = options([each.scored for each in rounds])
+    if any(each.unselected[s] is not each.scored[s] for each in rounds for s in nets):
+        last = options([each.unselected for each in rounds])
+    selection = select(kept, last, folds, shortest=shortest)
+    weights, orders, base = selection.weights, selection.paths.orders, bases[selection.span]
+    net = nets.get(base) or create_model(
+        SMALL_NAMES[base], len(spec.classes), **start.options | {"paths": []}
+    )
+    used = [each for each in heads.linear if each.name in weights.of]
+    used.sort(key=lambda each: each.extractor.pretrained)
+    size = spec.view.height, spec.view.width
     views = (each.extracted.spec.view for each in used)
     view = max(views, key=lambda each: each.width * each.height, default=spec.view)
     order = orders.learnt(weights.order) if orders and weights.order else None
-    spec = calibrate(
-        replace(spec, view=view, order=order), net.pooling, folds.task, selection.scored
-    )
-    return Fit(net, spec, used, selection, folds, size)
+    spec = replace(spec, view=view, order=order)
+    spec = calibrate(spec, net.pooling, folds.task, selection.scored)
+    return Fit(net, spec, heads, used, selection, folds, size)

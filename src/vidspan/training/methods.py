@@ -11,8 +11,7 @@ from vidspan.labels.labelled import amount_of, has_segments
 from vidspan.labels.stretches import total_seconds, union
 from vidspan.models.table import PARTS
 from vidspan.training.data.sections import Section
-from vidspan.training.run import Trained
-from vidspan.training.saving import learnt_from
+from vidspan.training.saving import Trained, learnt_from
 from vidspan.wording import listed
 
 _ORDER = (

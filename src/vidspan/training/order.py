@@ -11,8 +11,7 @@ import numpy as np
 import torch
 
 from vidspan.engines.order import Chains, are_linked
-from vidspan.models.base import VideoNet
-from vidspan.models.zoo import SMALL_MODELS
+from vidspan.geometry import Pooling
 from vidspan.store.limits import MAX_ORDERED_CLASSES
 from vidspan.store.spec import Order
 from vidspan.training.data.folds import Folds
@@ -22,22 +21,20 @@ from vidspan.training.scores import Scored, by_video, examples, pooled_again, ta
 _WEIGHTS = (0.1, 0.2, 0.4)
 # It delays live scores and rests on a habit, so it must be worth this much frame mAP.
 _LEAST_GAIN = 0.02
-_MOST_WINDOWS = 10_000
+_MOST_WINDOWS, _STEP_FRAMES = 10_000, 2
 
 
 class Orders:
     """Each held-out section is read with the order of the other folds' labels."""
 
-    def __init__(self, folds: Folds, net: VideoNet) -> None:
+    def __init__(self, folds: Folds, pooling: Pooling) -> None:
         self._folds, self._task = folds, folds.task
-        self._step, self._pooling = net.geometry.step, net.pooling
+        self._step, self._pooling = _STEP_FRAMES, pooling
 
     @staticmethod
-    def suit(folds: Folds, net: VideoNet) -> bool:
-        """A short span must stay exact, and the papers' models stay the papers'."""
-        small = SMALL_MODELS.get(net.name) == "video" and net.pooling != "feature_max"
+    def suit(folds: Folds) -> bool:
         timed = folds.task.from_segments and folds.cuts_training
-        return small and timed and len(folds.task.classes) <= MAX_ORDERED_CLASSES
+        return timed and len(folds.task.classes) <= MAX_ORDERED_CLASSES
 
     def learnt(self, weight: float, without: int | None = None) -> Order:
         """From all labels but those of one fold."""

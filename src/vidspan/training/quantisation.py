@@ -1,107 +1,74 @@
-"""A paper's model in int8, which becomes the default if the held-out score holds."""
+"""A paper's model in int8, which becomes the default if the held-out loss holds."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 from torch import Tensor
 
 from vidspan.engines.backend import can_compile, is_costly
 from vidspan.engines.devices import to_clip
 from vidspan.engines.int8 import measure_ranges
+from vidspan.errors import VidspanError
 from vidspan.models.base import VideoNet
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.training.adapting import INT8
-from vidspan.training.data.frames import Frames
-from vidspan.training.data.sections import Section
-from vidspan.training.data.task import Task
+from vidspan.training.job import Job
 from vidspan.training.loop.budget import Budget
 from vidspan.training.loop.validation import Validator
-from vidspan.training.scores import Scored, examples
+from vidspan.training.scores import examples
 
 SECONDS = 10.0
 """About what the trial takes."""
 
 _LEAST_BUDGET_SECONDS = 180
-_CALIBRATION_SECTIONS = 16
-_CALIBRATION_FRAMES = 32
-_GRACE_SECONDS, _SAVING_SECONDS = 5.0, 3.0
-_LEAST_SECTIONS, _MOST_SECTIONS, _GROUP = 16, 400, 4
-# The score of a few videos moves in large steps, so the loss must hold too.
-_MOST_SCORE_LOST, _MOST_LOSS_GAINED = 0.005, 0.03
-
-Trial = Callable[[Sequence[Scored]], list[tuple[Scored, Scored]]]
-"""Scores some sections again. Each pair has the exact scores, then int8's."""
+_SECTIONS, _CALIBRATION_FRAMES = 16, 32
+_MOST_LOSS_GAINED = 0.03
 
 
-def is_tried(
-    asked: bool | None, budget: Budget, net: VideoNet, spec: ModelSpec, encodes: bool
-) -> bool:
+def is_wanted(asked: bool | None, budget: Budget) -> bool:
     wanted = budget.total >= _LEAST_BUDGET_SECONDS if asked is None else asked
-    return wanted and (encodes or is_costly(net, spec.view)) and can_compile(INT8.device)
+    return wanted and can_compile(INT8.device)
 
 
-def round_network(
-    net: VideoNet,
-    spec: ModelSpec,
-    sections: Sequence[Section],
-    frames: Frames,
-    validator: Validator,
-    budget: Budget,
-) -> Trial:
-    """Stores each layer's input range on some of these sections in `net`."""
+def is_tried(asked: bool | None, budget: Budget, net: VideoNet, spec: ModelSpec) -> bool:
+    return is_wanted(asked, budget) and is_costly(net, spec.view)
+
+
+def with_int8(
+    net: VideoNet, spec: ModelSpec, job: Job, validator: Validator, budget: Budget
+) -> ModelSpec:
+    """Stores each layer's input range in `net`, and tries that on some held-out sections."""
+    folds, last = job.folds, [job.folds.count - 1]
 
     def clips() -> Iterator[Tensor]:
         # Most of the time is kept for the trial.
         end = budget.after(budget.sync(), 0.4)
-        for number, section in enumerate(sections[:_CALIBRATION_SECTIONS]):
+        for number, section in enumerate(folds.training(last)[:_SECTIONS]):
             if number >= 4 and budget.sync() > end:
                 return
             places = spec.sampler.test_indices(section.frames)[0]
             if spec.sampler.kind == "consecutive" or not net.whole_video:
-                places = places[max(len(places) - _CALIBRATION_FRAMES, 0) // 2 :][
-                    :_CALIBRATION_FRAMES
-                ]
-            if (read := frames.read(section, spec.view, places)) is not None:
-                yield to_clip(read[None], spec).to(net.fc.weight.device)
+                places = places[max(len(places) - _CALIBRATION_FRAMES, 0) // 2 :]
+                places = places[:_CALIBRATION_FRAMES]
+            if (read := job.frames.read(section, spec.view, places)) is not None:
+                yield to_clip(read[None], spec)
 
-    net.int8_ranges = measure_ranges(net, clips())
-    engine = INT8.engine(net.cpu().eval(), spec)
-
-    def trial(exact: Sequence[Scored]) -> list[tuple[Scored, Scored]]:
-        known = {each.section: each for each in exact}
-        return [(known[each.section], each) for each in validator.score(engine, [*known])]
-
-    return trial
-
-
-def try_int8(
-    trial: Trial, scored: Sequence[Scored], task: Task, budget: Budget
-) -> dict[str, Any] | None:
-    """What the trial found on the front of `scored`. None if there was none."""
-    found: list[tuple[Scored, Scored]] = []
-    now = budget.sync()
-    for first in range(0, min(len(scored), _MOST_SECTIONS), _GROUP):
-        found += trial(scored[first : first + _GROUP])
-        began, now = now, budget.sync()
-        spare = _GRACE_SECONDS if len(found) < _LEAST_SECTIONS else -_SAVING_SECONDS
-        if now + (now - began) > budget.total + spare:
-            break
-    if not found:
-        return None
-    sides = [examples(side, task) for side in zip(*found, strict=True)]
-    scores = [task.score(*side) for side in sides]
-    losses = [task.losses(*side).mean().item() for side in sides]
-    held = (
-        len(found) >= _LEAST_SECTIONS
-        and scores[1] >= scores[0] - _MOST_SCORE_LOST
-        and losses[1] <= losses[0] + _MOST_LOSS_GAINED * max(losses[0], 0.3)
-    )
-    verdict = "so it is the default on a CPU" if held else "which does not make it the default"
+    net.int8_ranges, held = measure_ranges(net, clips()), folds.held(last)[:_SECTIONS]
+    try:
+        sides = [validator.score(each, held) for each in (net, INT8.engine(net, spec))]
+    except VidspanError as error:
+        say(f"int8 is left out. {error.__cause__ or error}")
+        return spec
+    found = [examples(side, folds.task) for side in sides]
+    exact, rounded = (folds.task.losses(*each).mean().item() for each in found)
+    holds = len(held) == _SECTIONS and rounded <= exact + _MOST_LOSS_GAINED * max(exact, 0.3)
+    verdict = "so it is the default on a CPU" if holds else "which does not make it the default"
     say(
-        f"On {len(found)} validation clips, int8 scores {scores[1]:.3f} against {scores[0]:.3f}, "
-        f"with a loss of {losses[1]:.3f} against {losses[0]:.3f}, {verdict}."
+        f"On {len(held)} validation clips, int8 has a loss of {rounded:.3f} against {exact:.3f}, {verdict}."
     )
-    return {"held": held, "clips": len(found), "scores": scores, "losses": losses}
+    scores = [folds.task.score(*each) for each in found]
+    trial = {"held": holds, "clips": len(held), "scores": scores, "losses": [exact, rounded]}
+    return replace(spec, int8=holds, training=replace(spec.training, int8=trial))

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from vidspan.errors import InputError
+from vidspan.geometry import Span
 from vidspan.progress import say
 from vidspan.store.folder import read_folder
 from vidspan.training.data.corpus import Corpus, Split
@@ -34,8 +35,10 @@ class Record:
     """The corpus's fingerprint."""
     split: Split | None = None
     """None in format 1, which did not record it."""
+    network_spans: tuple[Span, ...] = (1, 9, 17, 33, "video")
+    """Those of the networks that train side by side, if the span is open."""
     rounds: list[list[int]] | None = None
-    """The folds that each round holds out."""
+    """The folds that each round holds out. There are none where no network trains."""
     on_everything: bool = False
     """Whether a last round follows, which holds out nothing."""
     sections: list[tuple[int, int]] = field(default_factory=list)

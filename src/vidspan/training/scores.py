@@ -56,13 +56,19 @@ def learnable(scored: Sequence[Scored]) -> Sequence[Scored]:
 def by_video(scored: Iterable[Scored]) -> list[list[Scored]]:
     """Each video's, in order of time."""
     videos: dict[Key, list[Scored]] = {}
-    for each in sorted(scored, key=_place):
+    for each in sorted(scored, key=lambda each: place_of(each.section)):
         videos.setdefault(each.section.video.key, []).append(each)
     return list(videos.values())
 
 
-def _place(scored: Scored) -> tuple[object, ...]:
-    return scored.section.video.path, scored.section.video.arena or "", scored.section.start
+def place_of(section: Section) -> tuple[object, ...]:
+    """Sorts sections by their video, and then by time."""
+    return section.video.path, section.video.arena or "", section.video.track or "", section.start
+
+
+def nearest(places: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """Which of the ascending `places` is nearest to each time. A tie goes to the later one."""
+    return ((places[1:] + places[:-1]) / 2).searchsorted(seconds + 1e-6)
 
 
 def units(scored: Iterable[Scored], task: Task) -> list[Scored]:

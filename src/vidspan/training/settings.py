@@ -26,6 +26,11 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 MOST_FOLDS = 20
 USUAL_SPAN = 17
 """What `auto` keeps unless another span does clearly better."""
+OF_THE_NETWORK = (
+    *("optimizer", "lr", "momentum", "weight_decay", "schedule", "warmup", "milestones"),
+    *("patience", "batch_size", "micro_batch", "dropout", "label_smoothing", "freeze"),
+)
+"""The settings that say how a network learns from the pixels. The heads have no use for them."""
 
 Augmentation = Literal[
     "shift", "zoom", "contrast", "speed", "erase", "mix", "crop", "flip", "rotate", "reverse"
@@ -47,8 +52,9 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    span: Literal["auto", 1, 9, 17, 33, "video"] | None = None
-    """`auto` is the default, unless `model` or `init` says otherwise."""
+    span: int | str | None = None
+    """Frames, a time such as `25s`, `video` or `auto`, which is the default unless `model` or
+    `init` says otherwise."""
     order: Literal["any", "usual"] = "any"
     """Whether a step is to be recognised wherever it comes, or the usual order may help."""
     model: str | None = None
@@ -130,10 +136,23 @@ class Settings(BaseModel):
 
     @field_validator("span", "folds", mode="before")
     @classmethod
-    def _span(cls, value: Any) -> Any:
+    def _number(cls, value: Any) -> Any:
         if isinstance(value, str):
             return int(value) if value.isdecimal() else value.lower()
         return value
+
+    @field_validator("span")
+    @classmethod
+    def _span(cls, value: int | str | None) -> int | str | None:
+        if value is None or value in ("auto", "video"):
+            return value
+        is_time = isinstance(value, str) and _DURATION.fullmatch(value.replace(" ", ""))
+        amount = parse_duration(str(value)) if value and is_time else value
+        if isinstance(amount, str) or not 0 < amount <= limits.MAX_CLIP_FRAMES:
+            raise ValueError(
+                f"write auto, video, a time such as 25s, or 1 to {limits.MAX_CLIP_FRAMES:,} frames"
+            )
+        return f"{amount:g}s" if is_time else value
 
     @field_validator("time", mode="before")
     @classmethod

@@ -11,22 +11,26 @@ from torch import nn
 from vidspan.engines.folding import Norm
 from vidspan.engines.loading import read_model
 from vidspan.errors import InputError, unknown
-from vidspan.geometry import Span
+from vidspan.geometry import Pooling, Span
 from vidspan.models.base import VideoNet
 from vidspan.models.extractors.encoder import Encoder
 from vidspan.models.papers.resnet import VideoResNet
 from vidspan.models.small import SmallNet
-from vidspan.models.table import PARTS, USUAL_PATHS, choose_paths
+from vidspan.models.table import PARTS, USUAL_PATHS, choose_paths, part_class
 from vidspan.models.weights import load_encoder, load_pretrained
 from vidspan.models.zoo import BAGNETS, SMALL_MODELS, create_model, option_defaults
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
+from vidspan.store.limits import MAX_CLIP_FRAMES
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.task import Task
 from vidspan.training.loop.candidates import Candidates
-from vidspan.training.settings import USUAL_SPAN, Settings
+from vidspan.training.settings import OF_THE_NETWORK, USUAL_SPAN, Settings, parse_duration
 from vidspan.video.sampling import Sampler
 
 _OPTIONS = ("width", "pooling", "layout", "complete_tail")
+SMALL_NAMES = {span: name for name, span in SMALL_MODELS.items()}
+# Beside a temporal head that reads further, the other paths have this span.
+_BASE_SPAN = 33
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,16 @@ class Start:
     spec: ModelSpec | None = None
     """With `net`, the model that `--init` names."""
     every_span: bool = False
-    """Whether the other small models are trained beside it."""
+    """Whether the span is left to held-out scores."""
     paths: tuple[str, ...] = ()
     """A small model's. They name an encoder only if the user or the earlier model did."""
+    network_is_optional: bool = False
+    """Whether nothing that the user asked for needs it."""
+    any_order: bool = True
+    spans: tuple[Span, ...] = ()
+    """Those at which a small model's paths are tried, once it is `settled`."""
+    head_span: Span | None = None
+    """The span that was asked for, if only a temporal head can give it."""
 
     @property
     def trains(self) -> bool:
@@ -49,12 +60,17 @@ class Start:
         return not (self.paths and all(PARTS[name].frozen for name in self.paths))
 
     @property
-    def names(self) -> list[str]:
-        """Of the models that are tried."""
-        if not self.every_span:
-            return [self.name]
-        first = PARTS[self.paths[0]]
-        return [name for name, span in SMALL_MODELS.items() if self.trains or first.fits(span)]
+    def lead(self) -> Span:
+        """The span at which a small model's paths are judged."""
+        return SMALL_MODELS.get(self.name, USUAL_SPAN)
+
+    @property
+    def pooling(self) -> Pooling:
+        pooling: Pooling = (option_defaults(self.name) | self.options)["pooling"]
+        return pooling
+
+    def can_use(self, path: str) -> bool:
+        return any(map(part_class(path).fits, self.spans))
 
     @property
     def mean(self) -> tuple[float, float, float]:
@@ -67,8 +83,9 @@ class Start:
 
 def choose_start(settings: Settings) -> Start:
     """Refuses what cannot work, before any video is read."""
-    names: dict[object, str] = {span: name for name, span in SMALL_MODELS.items()}
-    name = settings.model or (None if settings.span in (None, "auto") else names[settings.span])
+    name = settings.model
+    if settings.span not in (None, "auto"):
+        name = _name_within(settings.span)
     if settings.init and settings.span == "auto":
         raise InputError("--init keeps its model's span, so other spans cannot be tried from it.")
     options = {key: value for key in _OPTIONS if (value := getattr(settings, key)) is not None}
@@ -77,13 +94,13 @@ def choose_start(settings: Settings) -> Start:
     net = spec = None
     if settings.init:
         net, spec = read_model(settings.init)
-        if name not in (None, net.name):
+        if name not in (None, net.name) and settings.span in (None, *SMALL_NAMES):
             raise InputError(f"{settings.init} is a {net.name}, so it cannot start a {name}.")
         if options.get("width", net.options["width"]) != net.options["width"]:
             raise InputError(f"{settings.init} has the width {net.options['width']}; keep that.")
         name = net.name
     every_span = name is None
-    name = name or names[USUAL_SPAN]
+    name = name or SMALL_NAMES[USUAL_SPAN]
     if strange := options.keys() - option_defaults(name).keys():
         raise InputError(f"--{min(strange).replace('_', '-')} is for the BagNets, not for {name}.")
 
@@ -103,8 +120,70 @@ def choose_start(settings: Settings) -> Start:
     )
     if settings.zero_norms is not None and (name in SMALL_MODELS or pretrained or net is not None):
         raise InputError("--zero-norms is for the papers' models, when they train from scratch.")
-    options = (net.options if net else {}) | options
-    return Start(name, options, pretrained, net, spec, every_span, paths)
+    # The paths and the temporal head are put together anew.
+    earlier = net.options if net else {}
+    options = {k: v for k, v in earlier.items() if not paths or k in _OPTIONS} | options
+    flags = [n for n in OF_THE_NETWORK if getattr(settings, n) != getattr(Settings(), n)]
+    flags += ["augment"] * bool({*(settings.augment or ())} - {"flip", "rotate"})
+    optional = not (flags or settings.paths or settings.init)
+    start = Start(
+        name, options, pretrained, net, spec, every_span, paths, optional, settings.order == "any"
+    )
+    if flags and not start.trains:
+        raise InputError(
+            f"--{flags[0].replace('_', '-')} says how the motion network learns, and this model "
+            "has none. Leave it out, or add motion to --paths."
+            + " The heads can learn from flip and rotate."
+            * (flags[0] == "augment")
+        )
+    return start
+
+
+def _name_within(span: Span | str | None) -> str:
+    """The small model whose paths serve this span. Seconds wait for the frame rate."""
+    if span in SMALL_NAMES:
+        return SMALL_NAMES[span]  # type: ignore[index]
+    frames = min(span, _BASE_SPAN) if isinstance(span, int) else _BASE_SPAN
+    return SMALL_NAMES[max(s for s in SMALL_NAMES if s != "video" and s <= frames)]
+
+
+def settled(start: Start, settings: Settings, sampler: Sampler, task: Task) -> Start:
+    """With what depends on the frame rate and on the kind of labels."""
+    if task.from_segments and settings.pooling is None:
+        # A class is in a recording if it is on at any time.
+        start = replace(start, options=start.options | {"pooling": "max"})
+    if start.name not in SMALL_MODELS:
+        return start
+    if start.every_span:
+        # Between segments, the temporal head has the longer spans.
+        most = _BASE_SPAN if task.from_segments else max(2 * sampler.frames - 3, _BASE_SPAN)
+        return replace(start, spans=tuple(s for s in SMALL_NAMES if s == "video" or s <= most))
+    span = settings.span if settings.span not in (None, "auto") else start.net and start.net.span
+    if isinstance(span, str) and span != "video":
+        if sampler.kind != "consecutive" or not sampler.fps:
+            raise InputError("A span in seconds needs --sampler consecutive, which keeps time.")
+        if (frames := max(round(parse_duration(span) * sampler.fps), 1)) > MAX_CLIP_FRAMES:
+            raise InputError(f"--span {span} is over {MAX_CLIP_FRAMES:,} frames. Lower --fps.")
+        span = frames
+    if isinstance(span, int) and not start.net:
+        start = replace(start, name=_name_within(span))
+    start = replace(start, spans=(start.lead,))
+    if not (start.trains or start.pretrained or any(map(start.can_use, start.paths))):
+        raise InputError(f"--span {settings.span} is too short for {start.paths[0]}. Raise --fps.")
+    dense = any(PARTS[name].frozen and not PARTS[name].keyed for name in start.paths)
+    if isinstance(span, int) and span not in SMALL_NAMES and not dense:
+        raise InputError(f"A span of {span} frames needs a temporal head. Add flow to --paths.")
+    is_plain = span in (None, start.lead) and start.lead != "video"
+    return start if is_plain else replace(start, head_span=span or "video")  # type: ignore[arg-type]
+
+
+def network_spans(start: Start, task: Task, sweep: bool) -> tuple[Span, ...]:
+    """A one-frame network shares nothing with the others, and takes a third of their time.
+
+    One that sees the whole video would learn the order of the steps.
+    """
+    spare = () if sweep else (1, "video") if task.from_segments and start.any_order else (1,)
+    return tuple(span for span in start.spans if span not in spare)
 
 
 def _paths(settings: Settings, earlier: VideoNet | None, span: Span) -> tuple[str, ...]:
@@ -112,7 +191,7 @@ def _paths(settings: Settings, earlier: VideoNet | None, span: Span) -> tuple[st
     if settings.encoder not in (None, *encoders):
         raise unknown("encoder", settings.encoder or "", encoders)
     asked = [*(settings.paths or ()), *filter(None, [settings.encoder])]
-    usual = earlier.options["paths"] if earlier else USUAL_PATHS
+    usual = [p.partition("@")[0] for p in earlier.options["paths"]] if earlier else USUAL_PATHS
     names = list(settings.paths or usual)
     if settings.encoder or settings.pretrained is False:
         names = [name for name in names if name not in encoders]
@@ -131,14 +210,10 @@ def _paths(settings: Settings, earlier: VideoNet | None, span: Span) -> tuple[st
 def build_candidates(
     start: Start, settings: Settings, task: Task, sampler: Sampler, *, fresh: bool
 ) -> Candidates:
-    """Small models have their trained paths alone or, with none, their first frozen one.
-
-    Unless `fresh`, a checkpoint brings the weights.
-    """
+    """Small models have their networks alone. Unless `fresh`, a checkpoint brings the weights."""
     torch.manual_seed(settings.seed)
-    nets = [
-        _build(replace(start, name=name), settings, task, sampler, fresh) for name in start.names
-    ]
+    names = [SMALL_NAMES[span] for span in start.spans] if start.every_span else [start.name]
+    nets = [_build(replace(start, name=name), settings, task, sampler, fresh) for name in names]
     for net in nets:
         freeze(net, settings.freeze)
     return Candidates(nets, start.name)
@@ -147,12 +222,7 @@ def build_candidates(
 def _build(start: Start, settings: Settings, task: Task, sampler: Sampler, fresh: bool) -> VideoNet:
     options = dict(start.options)
     if start.name in SMALL_MODELS:
-        trained = [name for name in start.paths if not PARTS[name].frozen] or [start.paths[0]]
-        options |= {"appearance": False, "motion_size": None, "paths": trained}
-        options |= {"subject": False, "key_frames": None}
-    if task.from_segments and settings.pooling is None:
-        # A class is in a recording if it is on at any time.
-        options["pooling"] = "max"
+        options["paths"] = [name for name in start.paths if not PARTS[name].frozen]
     if start.net is None and "frames" in option_defaults(start.name):
         options["frames"] = sampler.frames * (sampler.units if sampler.kind == "hybrid" else 1)
     if start.name in BAGNETS and start.net is None:
@@ -160,7 +230,7 @@ def _build(start: Start, settings: Settings, task: Task, sampler: Sampler, fresh
     net = create_model(start.name, len(task.classes), **options)
     if task.multi_label:
         nn.init.constant_(net.fc.bias, -2.0)
-    if not (fresh and start.trains):
+    if not fresh:
         return net
     if start.net is not None and start.spec is not None:
         _copy(start.net, start.spec, net, task)

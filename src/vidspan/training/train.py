@@ -23,8 +23,8 @@ from vidspan.training.data.corpus import Data
 from vidspan.training.loop.checkpoint import Checkpoint
 from vidspan.training.record import Journal, Record, read_record, video_fps
 from vidspan.training.result import TrainResult
-from vidspan.training.run import Trained, run
-from vidspan.training.saving import RUN_FILES
+from vidspan.training.run import run
+from vidspan.training.saving import RUN_FILES, Trained
 from vidspan.training.settings import DEFAULTS, read_settings
 
 _READ = ReadOptions()
@@ -74,7 +74,7 @@ def train_as(call: Call, asked: Record) -> TrainResult:
 
     def result() -> TrainResult:
         net, spec = (trained.fit.net, trained.spec) if trained else read_model(call.out)
-        return TrainResult.of(call.out, net.span, spec.training)
+        return TrainResult.of(call.out, net.span, spec.training, trained and trained.held_out)
 
     return join(asked.settings.device).lead(result)
 

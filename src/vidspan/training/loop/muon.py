@@ -20,7 +20,10 @@ _SIZE = 0.5
 
 
 class Muon(torch.optim.AdamW):
-    """Groups that are marked `hidden` take Muon's steps, and the others AdamW's."""
+    """Groups that are marked `hidden` take Muon's steps, and the others AdamW's.
+
+    In a group that is `stacked`, each parameter holds several layers along its first axis.
+    """
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -35,12 +38,14 @@ class Muon(torch.optim.AdamW):
             if weight.grad is not None:
                 mean = self.state[weight].setdefault("mean", torch.zeros_like(weight))
                 ahead = weight.grad.lerp(mean.lerp_(weight.grad, share), 1 - share)
-                alike[weight.shape].append((weight, ahead.flatten(1)))
+                layers = ahead if group.get("stacked") else ahead.flatten(1)[None]
+                alike[weight.shape].append((weight, layers))
                 weight.grad = None
         for pairs in alike.values():
             weights, aheads = zip(*pairs, strict=True)
-            size = _SIZE * math.sqrt(max(aheads[0].shape))
-            for weight, update in zip(weights, orthogonal(torch.stack(aheads)), strict=True):
+            size = _SIZE * math.sqrt(max(aheads[0].shape[1:]))
+            updates = orthogonal(torch.cat(aheads)).chunk(len(weights))
+            for weight, update in zip(weights, updates, strict=True):
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * size)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,7 +19,7 @@ from vidspan.training.hardware import Hardware
 from vidspan.training.job import Job
 from vidspan.training.loop.budget import Budget
 from vidspan.training.loop.candidates import Candidates
-from vidspan.training.loop.history import History
+from vidspan.training.loop.checkpoint import SavedRound
 from vidspan.training.loop.step import Stepper
 from vidspan.training.loop.trainer import Loop, State
 from vidspan.training.loop.validation import Validator
@@ -33,6 +33,9 @@ _SMALL_ROUNDS = 3
 # The share of the way from guessing to a perfect score beyond which a trained path adds little.
 _NEARLY_SOLVED = 0.85
 _FEW_STEPS = 10
+_TRIAL_SHARE = 0.15
+
+_Sides = tuple[Sequence[Section], Sequence[Section]]
 
 
 def plan_rounds(folds: Folds, frozen_skill: float) -> list[list[int]]:
@@ -46,16 +49,6 @@ def plan_rounds(folds: Folds, frozen_skill: float) -> list[list[int]]:
     return [list(range(folds.count - held, folds.count))]
 
 
-def candidates(job: Job, journal: Journal, hardware: Hardware, number: int = 0) -> Candidates:
-    """The networks with which a round begins, before any checkpoint is read."""
-    record = journal.record
-    fresh = not (record.plan and journal.checkpoint.round(number).exists)
-    nets = build_candidates(
-        job.start, record.settings, job.folds.task, job.plan.sampler, fresh=fresh
-    )
-    return nets.to(hardware.device)
-
-
 @dataclass(frozen=True)
 class Round:
     nets: dict[Span, VideoNet]
@@ -67,86 +60,101 @@ class Round:
 
 
 class Rounds:
-    """The learner of pixels. A run of frozen paths alone has no round."""
+    """The learner of pixels."""
 
     def __init__(self, job: Job, hardware: Hardware, journal: Journal, budget: Budget) -> None:
-        self._job, self._hardware, self._journal = job, hardware, journal
-        self._plan, self._folds, self._frames = job.plan, job.folds, job.frames
+        self.job, self.budget, self._hardware, self._journal = job, budget, hardware, journal
+        self._folds = job.folds
         self.validator = Validator(job.spec, job.folds.task, job.frames, hardware)
-        self._budget = budget
         self.ended: list[Round] = []
         """Those that held something out."""
 
-    @property
-    def tracks(self) -> dict[str, History]:
-        return self.ended[-1].state.tracks if self.ended else {}
+    def candidates(self, number: int = 0) -> Candidates:
+        """The networks with which a round begins, before any checkpoint is read."""
+        job, record = self.job, self._journal.record
+        fresh = not (record.plan and self._journal.checkpoint.round(number).exists)
+        start = replace(job.start, spans=record.network_spans)
+        given = start, record.settings, job.folds.task, job.plan.sampler
+        return build_candidates(*given, fresh=fresh).to(self._hardware.device)
 
-    def train(self, first: Candidates) -> dict[Span, VideoNet]:
-        """Gives the last round's networks, and leaves the time for a round on everything."""
-        record, rounds, budget = self._journal.record, self.ended, self._budget
+    def try_out(self, net: VideoNet, folds: list[int]) -> list[Scored]:
+        """Its held-out scores after a short run. A round that holds out the same goes on from it."""
+        say("Trying the motion network.")
+        nets, sides = Candidates([net], net.name), self._sides(folds)
+        budget = self.budget.ending_at(self.budget.after(self.budget.sync(), _TRIAL_SHARE))
+        counts, seconds = self._prepare(nets, *sides, budget, lambda _: None)
+        return self._run(nets, folds, sides, counts, budget, None, seconds).scored.get(net.span, [])
+
+    def train(self, first: Candidates) -> None:
+        """It leaves the time for a round on everything."""
+        record, rounds, budget = self._journal.record, self.ended, self.budget
         planned, more = record.rounds or [], record.on_everything
-        may_give_up = record.command == "train" and not more
         for number, held in enumerate(planned):
             if len(planned) > 1:
                 say(f"Round {number + 1} of {len(planned)}.")
             end = budget.after(budget.sync(), 1 / (len(planned) - number + more))
-            nets = candidates(self._job, self._journal, self._hardware, number) if number else first
-            rounds.append(self._train(number, held, nets, budget.ending_at(end), may_give_up))
+            nets = self.candidates(number) if number else first
+            rounds.append(self._train(number, held, nets, budget.ending_at(end)))
             if not rounds[-1].nets or (rounds[-1].state.diverged and len(planned) > 1):
                 self._journal.checkpoint.end()
                 raise VidspanError(self.divergence("before there was a model to keep"))
-        if (
-            rounds
-            and budget.limited
-            and rounds[-1].state.step < _FEW_STEPS
-            and not rounds[-1].state.diverged
-        ):
+        if budget.limited and (state := rounds[-1].state).step < _FEW_STEPS and not state.diverged:
             self._journal.warn(
-                f"Training ended at step {rounds[-1].state.step}, too early to learn much. "
+                f"Training ended at step {state.step}, too early to learn much. "
                 "Give it a longer --time."
             )
-        return rounds[-1].nets if rounds else {net.span: net for net in first.nets.values()}
 
     def train_on_everything(self, net: VideoNet) -> None:
         """Goes on from `net`. Should that diverge, `net` is as it was."""
         say("Last round, on all the videos.")
         number, before = len(self._journal.record.rounds or ()), net.state_dict()
         before = {name: tensor.clone() for name, tensor in before.items()}
-        if self._train(number, [], Candidates([net], net.name), self._budget, False).state.diverged:
+        if self._train(number, [], Candidates([net], net.name), self.budget).state.diverged:
             net.load_state_dict(before)
             self._journal.warn("The loss diverged in the last round, so its weights are not kept.")
 
     def divergence(self, kept: str) -> str:
         return (
             f"The loss diverged at step {self.ended[-1].state.step + 1}, {kept}. "
-            f"Train again with an --lr below {self._plan.recipe.lr:g}."
+            f"Train again with an --lr below {self.job.plan.recipe.lr:g}."
         )
 
-    def _train(
-        self, number: int, folds: list[int], nets: Candidates, budget: Budget, may_give_up: bool
-    ) -> Round:
-        plan, task, journal = self._plan, self._folds.task, self._journal
-        training, held = self._folds.training(folds), self._folds.held(folds)
-        if not training:
-            journal.checkpoint.end()
+    def _sides(self, folds: list[int]) -> _Sides:
+        if not (training := self._folds.training(folds)):
+            self._journal.checkpoint.end()
             raise InputError("No scored time lies inside the training videos.")
-        seconds = 0.0
+        return training, self._folds.held(folds)
+
+    def _train(self, number: int, folds: list[int], nets: Candidates, budget: Budget) -> Round:
+        journal, sides, seconds = self._journal, self._sides(folds), 0.0
         if len(journal.record.sections) <= number:
-            used, seconds = self._prepare(nets, training, held, budget)
+            used, seconds = self._prepare(nets, *sides, budget, journal.warn)
             journal.record.sections.append(used)
             journal.save()
-        counts = journal.record.sections[number]
-        training, held = training[: counts[0]], held[: counts[1]]
+        counts, saved = journal.record.sections[number], journal.checkpoint.round(number)
+        return self._run(nets, folds, sides, counts, budget, saved, seconds)
+
+    def _run(
+        self,
+        nets: Candidates,
+        folds: list[int],
+        sides: _Sides,
+        counts: tuple[int, int],
+        budget: Budget,
+        saved: SavedRound | None,
+        validation_seconds: float,
+    ) -> Round:
+        plan, task = self.job.plan, self._folds.task
+        training, held = sides[0][: counts[0]], sides[1][: counts[1]]
         recipe = plan.recipe if folds else replace(plan.recipe, lr=plan.recipe.lr / 2)
         loop = Loop(
-            Stepper(nets, recipe, self._job.spec, task, self._hardware),
-            Batches(training, plan, task, nets.lead.geometry, self._frames),
+            Stepper(nets, recipe, self.job.spec, task, self._hardware),
+            Batches(training, plan, task, nets.lead.geometry, self.job.frames),
             partial(self.validator.score, sections=held),
             budget,
-            journal.checkpoint.round(number),
+            saved,
             keeps_best=plan.keeps_best,
-            may_give_up=may_give_up,
-            validation_seconds=seconds,
+            validation_seconds=validation_seconds,
         )
         ended = Round({}, {}, {}, loop.state)
         for net, kept, last in loop.run():
@@ -156,14 +164,19 @@ class Rounds:
         return ended
 
     def _prepare(
-        self, nets: Candidates, training: Sequence[Section], held: Sequence[Section], budget: Budget
+        self,
+        nets: Candidates,
+        training: Sequence[Section],
+        held: Sequence[Section],
+        budget: Budget,
+        warn: Callable[[str], None],
     ) -> tuple[tuple[int, int], float]:
         """Decodes ahead. Gives how many sections of each side to use, and a validation's time."""
-        processes, warn = self._hardware.processes, self._journal.warn
+        processes = self._hardware.processes
         may_drop = budget.limited and self._folds.cuts_training
-        sides, view = (training, held), self._plan.read_view
+        sides, view = (training, held), self.job.plan.read_view
         used = decode_ahead(
-            self._frames, sides, view, budget, processes, may_drop=may_drop, warn=warn
+            self.job.frames, sides, view, budget, processes, may_drop=may_drop, warn=warn
         )
         if not budget.limited:
             return processes.agree(used), 0.0

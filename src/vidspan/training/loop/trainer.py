@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 import torch
+from pydantic import TypeAdapter
 from torch import Tensor
 
 from vidspan.errors import InputError
@@ -21,8 +22,7 @@ from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.batches import Batch, Batches
 from vidspan.training.loop.budget import Budget
 from vidspan.training.loop.checkpoint import SavedRound
-from vidspan.training.loop.curves import Point, Reporter
-from vidspan.training.loop.history import EARLIEST_STOP, History, losing
+from vidspan.training.loop.curves import History, Point, Reporter
 from vidspan.training.loop.optimising import learning_rate
 from vidspan.training.loop.step import Stepper
 from vidspan.training.scores import Scored, examples
@@ -31,7 +31,6 @@ CHECKPOINT_SECONDS = 15.0
 _MOST_VALIDATIONS = 25
 # Training runs for at least this many times as long as a validation or a checkpoint takes.
 _PER_PAUSE = 25
-_GIVING_UP_SHARE = 0.13
 _BLOWN_UP = 100.0
 _SAVING = ContextVar("saving", default=False)
 
@@ -58,10 +57,6 @@ class State:
     validation_seconds: float = 0.0
     diverged: bool = False
 
-    @property
-    def running(self) -> dict[str, History]:
-        return {name: track for name, track in self.tracks.items() if track.stopped_at is None}
-
 
 class Loop:
     def __init__(
@@ -70,16 +65,15 @@ class Loop:
         batches: Batches,
         validate: Callable[[VideoNet], list[Scored]],
         budget: Budget,
-        saved: SavedRound,
+        saved: SavedRound | None,
         *,
         keeps_best: bool,
-        may_give_up: bool,
         validation_seconds: float,
     ) -> None:
-        """`may_give_up` stops losing candidates early. `validation_seconds` is a first guess."""
+        """`validation_seconds` is a first guess."""
         self._stepper, self._batches, self._score = stepper, batches, validate
         self._budget, self._saved = budget, saved
-        self._keeps_best, self._may_give_up = keeps_best, may_give_up
+        self._keeps_best = keeps_best
         self._all, self._nets = stepper.candidates, stepper.candidates.nets
         self._recipe, self._task, self._optimizer = stepper.recipe, stepper.task, stepper.optimizer
         self._best: dict[str, dict[str, Tensor]] = {}
@@ -88,7 +82,7 @@ class Loop:
         self._last_scores: dict[str, list[Scored]] = {}
         tracks = {name: History() for name in self._nets}
         self.state = State(tracks, validation_seconds=validation_seconds)
-        if saved.exists:
+        if saved and saved.exists:
             saved.read(self._restore)
             say(f"Resuming at {self.state.progress:.0%}.")
 
@@ -109,7 +103,7 @@ class Loop:
             if name not in self._best:
                 continue
             last = None
-            if name in state.running and state.tracks[name].best_step != state.step:
+            if state.tracks[name].best_step != state.step:
                 last = None if state.diverged else self._last_scores.get(name) or self._score(net)
             net = (copy.deepcopy(net) if len(self._nets) > 1 else net).eval()
             net.load_state_dict(self._best[name])
@@ -128,7 +122,7 @@ class Loop:
         make = partial(self._batches.make, rows=self._stepper.rows)
         with closing(ahead(make, steps, self._workers())) as batches:
             for batch in batches:
-                losses = [p.validation_loss for p in [*state.running.values()][-1].points]
+                losses = [p.validation_loss for p in [*state.tracks.values()][-1].points]
                 lr = learning_rate(self._recipe, state.progress, [x for x in losses if x])
                 if not self._step(batch, lr):
                     state.diverged = True
@@ -146,29 +140,21 @@ class Loop:
                         state.progress - validated_progress >= 1 / _MOST_VALIDATIONS
                         and now - validated_at >= _PER_PAUSE * state.validation_seconds
                     )
-                    # Giving up on a span saves more than one validation costs.
-                    due |= (
-                        self._may_give_up
-                        and len(state.running) > 1
-                        and validated_progress < EARLIEST_STOP <= state.progress
-                        and state.validation_seconds < _GIVING_UP_SHARE * room
-                    )
                 last = now
                 reporter.advance(state.progress)
-                running = state.running
                 if due:
                     self._validate(lr)
                     if state.diverged:
                         return
-                    self._report(reporter, running)
+                    self._report(reporter)
                     validated_at, validated_progress = budget.sync(), state.progress
                     noted_progress = state.progress
                 elif not epochs and state.progress - noted_progress >= 2 / _MOST_VALIDATIONS:
                     # Where validation is too slow to be frequent, the loss still makes a curve.
                     noted_progress = state.progress
-                    for track in running.values():
+                    for track in state.tracks.values():
                         self._add_point(track, lr, None, None)
-                    self._report(reporter, running)
+                    self._report(reporter)
                 wait = max(CHECKPOINT_SECONDS, _PER_PAUSE * saving_seconds)
                 if budget.sync() - saved_at >= wait or state.progress >= 1 or _SAVING.get():
                     began = budget.sync()
@@ -178,7 +164,8 @@ class Loop:
                 if state.progress >= 1:
                     return
 
-    def _report(self, reporter: Reporter, tracks: dict[str, History]) -> None:
+    def _report(self, reporter: Reporter) -> None:
+        tracks = self.state.tracks
         reporter.add({self._nets[name].span: track.points[-1] for name, track in tracks.items()})
 
     def _workers(self) -> int:
@@ -193,7 +180,7 @@ class Loop:
     def _step(self, batch: Batch, lr: float) -> bool:
         """Returns whether the loss is still sane."""
         state = self.state
-        losses = self._stepper.gradients(batch, state.step, state.running)
+        losses = self._stepper.gradients(batch, state.step, state.tracks)
         loss = sum(losses) / len(losses)
         if state.first_loss is None:
             state.first_loss = loss
@@ -201,17 +188,17 @@ class Loop:
             return False
         self._stepper.update(lr)
         state.step += 1
-        for track, latest in zip(state.running.values(), losses, strict=True):
+        for track, latest in zip(state.tracks.values(), losses, strict=True):
             track.loss_sum += latest
             track.loss_steps += 1
         return True
 
     def _validate(self, lr: float) -> None:
-        """Adds a point to each curve, keeps the best weights so far, and gives up on losers."""
+        """Adds a point to each curve, and keeps the best weights so far."""
         state, task = self.state, self._task
-        began, chance, count, measured = self._budget.sync(), 0.0, 0, {}
+        began, measured = self._budget.sync(), {}
         state.diverged = not all(each.isfinite().all() for each in self._all.state_dict().values())
-        for name in () if state.diverged else state.running:
+        for name in () if state.diverged else state.tracks:
             self._last_scores[name] = scored = self._score(self._nets[name])
             if scored:
                 logits, targets = examples(scored, task)
@@ -219,18 +206,13 @@ class Loop:
                     state.diverged = True
                     break
                 loss = task.losses(logits, targets).mean().item()
-                measured[name], chance = (loss, task.score(logits, targets)), task.chance(targets)
-                count = len(scored if task.from_segments else targets)
+                measured[name] = loss, task.score(logits, targets)
         if state.diverged:
             return
-        measured, chance = self._stepper.hardware.processes.agree((measured, chance))
+        measured = self._stepper.hardware.processes.agree(measured)
         state.validation_seconds = self._budget.sync() - began
-        for name, track in state.running.items():
+        for name, track in state.tracks.items():
             self._note(name, track, lr, *measured.get(name, (None, None)))
-        if measured and self._may_give_up:
-            scores = {name: track.best_score for name, track in state.running.items()}
-            for name in losing(scores, chance, count, state.progress):
-                state.tracks[name].stopped_at = state.progress
 
     def _add_point(
         self, track: History, lr: float, loss: float | None, score: float | None
@@ -252,6 +234,8 @@ class Loop:
             self._best[name] = {key: tensor.detach().clone() for key, tensor in weights.items()}
 
     def _save(self) -> None:
+        if self._saved is None:
+            return
         tensors = {f"net.{key}": tensor for key, tensor in self._all.state_dict().items()}
         for name, weights in self._best.items():
             tensors |= {f"best.{name}.{key}": tensor for key, tensor in weights.items()}
@@ -283,8 +267,5 @@ class Loop:
             # In the parameter's own memory layout, as an unbroken run has it.
             slot = tensor if name == "step" else torch.empty_like(parameter).copy_(tensor)
             self._optimizer.state[parameter][name] = slot
-        tracks = {
-            name: History(**track | {"points": [Point(*point) for point in track["points"]]})
-            for name, track in facts["tracks"].items()
-        }
+        tracks = TypeAdapter(dict[str, History]).validate_python(facts["tracks"])
         self.state = replace(State(**facts), tracks=tracks)

@@ -1,14 +1,17 @@
 """The linear classifier of a frozen path: discriminant analysis with a shrunken covariance.
 
 It has a closed form, so folds cost little, and it carries over to new people and places about as
-well as logistic regression does.
+well as logistic regression does. On an encoder's features of whole videos the two are averaged.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+import torch.nn.functional as F
+from scipy.optimize import minimize
 from torch import Tensor
 
 from vidspan.training.data.task import Task, with_background
@@ -25,6 +28,7 @@ _FLOOR = 0.5
 _SPREAD, _MOST_SPREAD = 2.0, 5.0
 _NEVER_SEEN = -10.0
 _UNSURE_WEIGHT, _GUESSES = 0.001, 2
+_PENALTY, _LOGISTIC_STEPS = 1e-5, 25
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,15 @@ class Linear:
 
 
 @torch.no_grad()
-def fit_linear(features: Tensor, targets: Tensor, videos: Tensor, task: Task) -> Linear:
-    """From (rows, features), the task's targets, and each row's video as a number."""
-    features, targets = features.float(), targets.float()
+def fit_linear(
+    features: Tensor, targets: Tensor, videos: Tensor, task: Task, *, logistic: bool = False
+) -> Linear:
+    """From (rows, features), the task's targets, and each row's video as a number.
+
+    A feature that is always zero costs no time, and gets no weight.
+    """
+    used = features.any(0) | ~features.any()
+    features, targets = features[:, used].float(), targets.float()
     videos = videos.unique(return_inverse=True)[1]
     # A label of a whole video is one example, however long the video is.
     shares = torch.ones(len(videos)) if task.from_segments else 1 / videos.bincount()[videos]
@@ -55,7 +65,34 @@ def fit_linear(features: Tensor, targets: Tensor, videos: Tensor, task: Task) ->
     else:
         priors = not task.balance
         weight, bias = _one_of(features - mean, targets, videos, shares, shrinkage, priors)
-    return Linear(weight, bias - weight @ mean)
+        if logistic:
+            other = _logistic(features - mean, targets, shares, task.balance)
+            weight, bias = (weight + other.weight) / 2, (bias + other.bias) / 2
+    every = weight.new_zeros(len(weight), len(used))
+    every[:, used] = weight
+    return Linear(every, bias - weight @ mean)
+
+
+def _logistic(features: Tensor, targets: Tensor, shares: Tensor, balance: bool) -> Linear:
+    """Logistic regression with a ridge, on centred features that it standardises."""
+    deviation = (shares @ features.square()).sqrt()
+    deviation += deviation.mean() / 100 + 1e-6
+    rows = F.pad(features / deviation, (0, 1), value=1)
+    if balance:
+        shares = shares * (targets @ (1 / (shares @ targets).clamp(min=1e-12)))
+    shares, ridge = shares / shares.sum(), _PENALTY * len(deviation)
+
+    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+        weight = torch.from_numpy(values).float().reshape(targets.shape[1], -1)
+        logs = (weight @ rows.T).log_softmax(0)
+        loss = ridge * weight.square().sum() - (logs * targets.T).sum(0) @ shares
+        slope = (logs.exp() - targets.T) * shares @ rows + 2 * ridge * weight
+        return loss.item(), slope.double().numpy().ravel()
+
+    first, options = np.zeros(targets.shape[1] * rows.shape[1]), {"maxfun": _LOGISTIC_STEPS}
+    found = minimize(objective, first, method="L-BFGS-B", jac=True, options=options).x
+    weight = torch.from_numpy(found).float().reshape(targets.shape[1], -1)
+    return Linear(weight[:, :-1] / deviation, weight[:, -1])
 
 
 def _one_or_none(

@@ -78,5 +78,4 @@ def _choose_regard(frozen: Frozen, span: Span, folds: Folds) -> Regard | None:
 
 
 def _loss(frozen: Frozen, span: Span, folds: Folds) -> float:
-    scores = PathScores.of_frozen({frozen: frozen.held_out(span)}, folds)
-    return scores.loss(scores.fit())
+    return PathScores.of_frozen({frozen: frozen.held_out(span)}, folds).fit().loss

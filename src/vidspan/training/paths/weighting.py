@@ -17,7 +17,15 @@ from vidspan.training.data.folds import Folds
 from vidspan.training.data.sections import Section
 from vidspan.training.order import Orders
 from vidspan.training.paths.frozen import Frozen
-from vidspan.training.scores import Scored, by_video, learnable, pool_runs, pooled_again, units
+from vidspan.training.scores import (
+    Scored,
+    by_video,
+    learnable,
+    nearest,
+    pool_runs,
+    pooled_again,
+    units,
+)
 
 # Where held-out data says nothing, a path that may have learnt the scene counts this much beside
 # one that cannot have.
@@ -25,26 +33,31 @@ _DOUBTED = 0.3
 _MOST = 20.0
 # So many examples halve the least weight that a path can get.
 _FEW = 10
-# A frozen path makes a model slower, so it must remove this share of the loss, once there are
-# enough examples to show that it does not.
-_LEAST_GAIN, _LEAST_COSTLY_GAIN, _ENOUGH = 0.01, 0.02, 50
-_MOST_WINDOWS = 20_000
+# A path makes a model slower, so it must remove this share of the loss, once there are enough
+# examples to show that it does not.
+LEAST_GAIN, _LEAST_COSTLY_GAIN, _ENOUGH = 0.01, 0.02, 50
+_MOST_WINDOWS = 5000
 # Where paths are weighed against each other, the share of windows whose label is taken to say
 # nothing, as at a segment's edge. Otherwise a few confident errors would cost a path its weight.
 _STRAY = 0.2
 
 
 class PathTrial(NamedTuple):
-    """One path's held-out scores. The trained paths of a model count as one."""
+    """One head's held-out scores, or those of a model's networks together."""
 
     scored: Sequence[Scored]
+    title: str
     sees_scene: bool = True
-    frozen: bool = False
-    costly: bool = False
+    least_gain: float | None = None
+    """The share of the loss that it must remove to be kept. None keeps it in any case."""
+    reads: Sequence[str] = ()
+    """The extractors that it needs. A network has none."""
 
     @classmethod
     def of(cls, frozen: Frozen, scored: Sequence[Scored]) -> PathTrial:
-        return cls(scored, frozen.extractor.sees_scene, True, frozen.extractor.costly)
+        part = frozen.extractor
+        gain = _LEAST_COSTLY_GAIN if part.costly else LEAST_GAIN
+        return cls(scored, part.title, part.sees_scene, gain, [frozen.name])
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,8 @@ class Weights:
     sharpness: float = 0.0
     """The logarithm of a factor on a video's logits, which stands in for their calibration.
     Without it, a weak path would get weight for making a timid one's right answers surer."""
+    loss: float = 0.0
+    """What is left on the examples that they were fitted to."""
     order: float | None = None
     """`Order.weight`, if the sum is read in the usual order of segments."""
 
@@ -71,7 +86,7 @@ class PathScores:
     ) -> None:
         self.orders = orders
         self._strays = folds.task.competing and len(parts) > 1
-        self._parts, self._folds, self._task, self._pooling = parts, folds, folds.task, pooling
+        self.parts, self._folds, self._task, self.pooling = parts, folds, folds.task, pooling
         found = {name: {e.section: e for e in part.scored} for name, part in parts.items()}
         self._first: dict[Section, Scored] = {}
         self._windows: dict[Section, dict[str, Tensor]] = {}
@@ -86,6 +101,7 @@ class PathScores:
                     for name, each in by_path.items()
                 }
         self.sections = list(self._first)
+        self._fitted: dict[object, Weights] = {}
 
     @classmethod
     def of_frozen(cls, scores: Mapping[Frozen, Sequence[Scored]], folds: Folds) -> PathScores:
@@ -94,7 +110,7 @@ class PathScores:
 
     @property
     def names(self) -> list[str]:
-        return list(self._parts)
+        return list(self.parts)
 
     def scored(self, weights: Weights, sections: Collection[Section] | None = None) -> list[Scored]:
         if self.orders and weights.order:
@@ -104,31 +120,31 @@ class PathScores:
         scored = self._among(sections)
         if not self._is_plain(weights.of):
             summed = (replace(each, windows=self._sum(each.section, weights)) for each in scored)
-            scored = pooled_again(summed, self._pooling)
+            scored = pooled_again(summed, self.pooling)
         return scored
 
-    def choose(self, sections: Collection[Section] | None = None) -> Weights:
-        weights = self._choose_paths(sections)
+    def choose(self, sections: Collection[Section] | None = None, *, lean: bool = True) -> Weights:
+        """Fitted and, if `lean`, without the paths that are shown not to earn their time."""
+        names = self.names
+        if lean and len(self._among(sections)) >= _ENOUGH:
+            for name, part in reversed([*self.parts.items()]):
+                rest = [other for other in names if other != name]
+                is_read = any(name in self.parts[other].reads for other in rest)
+                if rest and part.least_gain and not is_read:
+                    kept = self.gain(name, names, sections)[0] >= part.least_gain
+                    names = names if kept else rest
+        weights = self.fit(sections, names)
         if self.orders is None:
             return weights
         return replace(weights, order=self.orders.choose(self.scored(weights, sections)))
 
-    def _choose_paths(self, sections: Collection[Section] | None) -> Weights:
-        """Fitted, and without the frozen paths that are shown not to earn their time.
-
-        A model without a trained network keeps all that it was asked to have.
-        """
-        has_network = not all(part.frozen for part in self._parts.values())
-        if len(self._among(sections)) < _ENOUGH or len(self.names) == 1 or not has_network:
-            return self.fit(sections)
-        weights = self._fit(sections, self.names)
-        for name, part in reversed(list(self._parts.items())):
-            if part.frozen:
-                rest = self._fit(sections, [other for other in weights.of if other != name])
-                gain = 1 - self.loss(weights, sections) / max(self.loss(rest, sections), 1e-9)
-                if gain < (_LEAST_COSTLY_GAIN if part.costly else _LEAST_GAIN):
-                    weights = rest
-        return self.fit(sections, list(weights.of)) if self._is_plain(weights.of) else weights
+    def gain(
+        self, name: str, among: Sequence[str], sections: Collection[Section] | None = None
+    ) -> tuple[float, float]:
+        """How much of the loss one of these paths removes: as a share, and in nats."""
+        rest = [other for other in among if other != name]
+        loss, without = (self._fit(sections, names).loss for names in (among, rest))
+        return 1 - loss / max(without, 1e-9), without - loss
 
     def fit(
         self, sections: Collection[Section] | None = None, names: Sequence[str] | None = None
@@ -137,10 +153,15 @@ class PathScores:
         return Weights({names[0]: 1.0}) if self._is_plain(names) else self._fit(sections, names)
 
     def _fit(self, sections: Collection[Section] | None, names: Sequence[str]) -> Weights:
-        """A prior that is worth a few examples settles what the data leaves open."""
         scored = learnable(self._among(sections))
-        blind = any(not self._parts[name].sees_scene for name in names)
-        usual = [_DOUBTED if blind and self._parts[name].sees_scene else 1.0 for name in names]
+        if (key := (*scored, *names)) not in self._fitted:
+            self._fitted[key] = self._minimise(scored, names)
+        return self._fitted[key]
+
+    def _minimise(self, scored: Sequence[Scored], names: Sequence[str]) -> Weights:
+        """A prior that is worth a few examples settles what the data leaves open."""
+        blind = any(not self.parts[name].sees_scene for name in names)
+        usual = [_DOUBTED if blind and self.parts[name].sees_scene else 1.0 for name in names]
         if not scored:
             return Weights(dict(zip(names, usual, strict=True)))
         loss = self._loss_function(scored, names)
@@ -160,11 +181,9 @@ class PathScores:
         # With stray labels, the loss is flat where the weights are large.
         first = prior.numpy() * (_DOUBTED if self._strays else 1)
         found = minimize(objective, first, jac=True, bounds=bounds, options=options).x
-        return Weights(dict(zip(names, found[:-2].tolist(), strict=True)), *found[-2:].tolist())
-
-    def loss(self, weights: Weights, sections: Collection[Section] | None = None) -> float:
-        loss = self._loss_function(learnable(self._among(sections)), list(weights.of))
-        return loss(torch.tensor([*weights.of.values(), weights.bias, weights.sharpness])).item()
+        *weights, bias, sharpness = found.tolist()
+        left = loss(torch.from_numpy(found).float()).item()
+        return Weights(dict(zip(names, weights, strict=True)), bias, sharpness, left)
 
     def _loss_function(
         self, scored: Sequence[Scored], names: Sequence[str]
@@ -186,7 +205,7 @@ class PathScores:
 
         def loss(line: Tensor) -> Tensor:
             logits = torch.tensordot(line[:-2], windows, 1) + line[-2]
-            logits = logits if task.from_segments else pool_runs(logits, lengths, self._pooling)
+            logits = logits if task.from_segments else pool_runs(logits, lengths, self.pooling)
             losses = task.losses(logits * line[-1].exp(), targets)
             if self._strays:
                 losses = -torch.logaddexp(
@@ -198,7 +217,7 @@ class PathScores:
 
     def _is_plain(self, names: Collection[str]) -> bool:
         """A trained network alone is left as it is."""
-        return len(names) == 1 and not self._parts[next(iter(names))].frozen
+        return len(names) == 1 and not self.parts[next(iter(names))].reads
 
     def _among(self, sections: Collection[Section] | None) -> list[Scored]:
         return [
@@ -211,8 +230,3 @@ class PathScores:
             torch.stack([weight * by_path[name] for name, weight in weights.of.items()]).sum(0)
             + weights.bias
         )
-
-
-def nearest(places: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """Which of the ascending `places` is nearest to each time. A tie goes to the later one."""
-    return ((places[1:] + places[:-1]) / 2).searchsorted(seconds + 1e-6)

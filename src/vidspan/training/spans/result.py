@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from vidspan.geometry import Span
 from vidspan.notebook import Row, Tabular
+from vidspan.store.sweep_record import SweepRecord
+from vidspan.training.loop.curves import draw_spans
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,9 +52,14 @@ class SweepResult(Tabular):
 
         figure = Plot(figsize=(10.5, 4.2), dpi=110, layout="constrained")
         curve, classes = figure.subplots(1, 2, width_ratios=[3, 2])
-        _curve(curve, self)
+        draw_spans(curve, self._record())
         _classes(classes, self.static_bias["classes"])
         return figure
+
+    def _record(self) -> SweepRecord:
+        first = self.spans[0]
+        fps = int(first.span) / first.seconds if first.seconds else None
+        return SweepRecord.model_validate(asdict(self) | {"fps": fps})
 
     def _rows(self) -> Sequence[Row]:
         return [asdict(row) | {"recommended": row.span == self.recommended} for row in self.spans]
@@ -60,26 +67,6 @@ class SweepResult(Tabular):
     def _sentences(self) -> Sequence[str]:
         failed = (f"Not used: {name}: {problem}" for name, problem in self.failed.items())
         return [*self.sentences, *self.caveats, *failed]
-
-
-def _curve(axes: Axes, result: SweepResult) -> None:
-    rows, places = result.spans, range(len(result.spans))
-    reach = [[row.score - row.low for row in rows], [row.high - row.score for row in rows]]
-    axes.errorbar(places, [r.score for r in rows], reach, fmt="o-", capsize=4, label="95% interval")
-    place = [row.span for row in rows].index(result.recommended)
-    axes.plot(place, rows[place].score, "o", ms=15, mfc="none", mew=2, c="C1", label="recommended")
-    axes.axhline(result.chance, color="grey", linestyle="--", label="chance")
-    names = [
-        "whole\nvideo"
-        if row.span == "video"
-        else f"{row.span} frame{'s' * (row.span > 1)}"
-        + f"\n{row.seconds or 0:.2g} s" * bool(row.seconds)
-        for row in rows
-    ]
-    axes.set_xticks(places, names)
-    axes.set(ylabel=f"held-out {result.metric}", ylim=(0, 1.05), title="Score by span")
-    axes.grid(axis="y", alpha=0.3)
-    axes.legend(loc="best")
 
 
 def _classes(axes: Axes, classes: dict[str, dict[str, Any]]) -> None:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
 from typing import Any
 
 from vidspan.geometry import Span
-from vidspan.models.zoo import SMALL_MODELS
+from vidspan.store.spec import ModelSpec
 from vidspan.store.sweep_record import SweepRecord
-from vidspan.training.loop.history import History
-from vidspan.training.plan import Plan
+from vidspan.training.loop.curves import History
 from vidspan.training.settings import USUAL_SPAN
 from vidspan.training.spans.comparison import Comparison
 
@@ -22,14 +20,15 @@ _FEW_EPOCHS = 3
 _RISING = 0.05
 
 
-def best_span(comparison: Comparison, among: Collection[Span], ordered: bool = False) -> Span:
+def best_span(comparison: Comparison, ordered: bool = False) -> Span:
     """The usual span, unless another is a standard error ahead of the one kept so far.
 
     Few groups cannot show that much. Among them any lead will do for a longer window, which
     seldom does harm. The whole video can learn one recording by heart, so it must be surely ahead,
     unless it is `ordered`: it gains by the order of segments, which is too plain a rule for that.
     """
-    scores, few = comparison.scores, comparison.groups < _FEW_GROUPS
+    among = scores = comparison.scores
+    few = comparison.groups < _FEW_GROUPS
     kept = USUAL_SPAN if USUAL_SPAN in among else max(among, key=scores.__getitem__)
     short = max((span for span in among if span != "video"), key=scores.__getitem__, default=kept)
     for span in short, *(span for span in among if span == "video"):
@@ -56,31 +55,30 @@ def shortest_sufficient(comparison: Comparison) -> Span:
 def describe(
     comparison: Comparison,
     chosen: Span,
-    tracks: Mapping[str, History],
-    plan: Plan,
+    history: History,
+    spec: ModelSpec,
+    video_seconds: float,
     shortest: bool,
 ) -> SweepRecord:
-    by_span = {span: tracks.get(name, History()) for name, span in SMALL_MODELS.items()}
     rows = {}
     for span, score in comparison.scores.items():
         low, high = comparison.interval(span)
-        stopped = by_span[span].stopped_at
-        rows[span] = {"span": span, "score": score, "low": low, "high": high, "stopped_at": stopped}
-    finished = [span for span in rows if by_span[span].stopped_at is None]
-    best = max(finished, key=comparison.scores.__getitem__)
-    fps = plan.sampler.fps if plan.sampler.kind == "consecutive" else None
+        rows[span] = {"span": span, "score": score, "low": low, "high": high}
+    best = max(rows, key=comparison.scores.__getitem__)
+    fps = spec.sampler.fps if spec.sampler.kind == "consecutive" else None
     static_bias: dict[str, Any] | None = None
     learnt = comparison.interval(best)[0] > comparison.chance
-    sentences = [_choice(comparison, chosen, best, finished, fps, shortest)]
+    sentences = [_choice(comparison, chosen, best, fps, shortest)]
     if not learnt:
         sentences = [
             "Cannot tell which span these videos need: none is measurably above the "
             f"{comparison.chance:.3f} of guessing. The model that is kept has {_name(chosen, fps)}."
         ]
-    if 1 in finished:
+    if 1 in rows:
         static_bias = {key: rows[1][key] for key in ("score", "low", "high")}
         static_bias |= {"chance": comparison.chance, "classes": comparison.by_class(1)}
         sentences += [_one_frame(comparison, best)] if learnt else []
+    caveats = _caveats(comparison, chosen, best, history, learnt)
     stored = {
         "metric": comparison.metric,
         "chance": comparison.chance,
@@ -89,22 +87,26 @@ def describe(
         "recommended": chosen,
         "static_bias": static_bias,
         "sentences": sentences,
-        "caveats": _caveats(comparison, chosen, best, by_span[best], plan, learnt),
+        "caveats": caveats,
     }
+    if "video" in rows and (seen := spec.clip_seconds or 0) < video_seconds / 2:
+        caveats.append(
+            f"The whole-video span saw {seen:.3g} s at a time, of videos that last about "
+            f"{video_seconds:.0f} s. A lower --fps lets it see more."
+        )
     return SweepRecord.model_validate(stored)
 
 
 def _name(span: Span, fps: float | None = None) -> str:
     if span == "video":
         return "the whole video"
-    return f"span {span} ({span / fps:.2g} s)" if fps and span > 1 else f"span {span}"
+    return f"span {span} ({span / fps:.3g} s)" if fps and span > 1 else f"span {span}"
 
 
 def _choice(
     comparison: Comparison,
     chosen: Span,
     best: Span,
-    finished: Collection[Span],
     fps: float | None,
     shortest: bool,
 ) -> str:
@@ -114,12 +116,11 @@ def _choice(
     if scores[chosen] < scores[best]:
         why = "measurably" if shortest else "clearly"
         return f"{start}: {score}, and {_name(best)}, at {scores[best]:.3f}, is not {why} better."
-    rivals = [span for span in finished if span != chosen]
+    rivals = [span for span in scores if span != chosen]
     if shortest:
         rivals = list(scores)[: list(scores).index(chosen)]
     if not rivals:
-        others = "no longer span does better" if shortest else "the other spans fell far behind"
-        return f"{start}: {score}, and {others}."
+        return f"{start}: {score}, and no longer span does better."
     rival = max(rivals, key=scores.__getitem__)
     which = "the best shorter span" if shortest else "the next best"
     return f"{start}: {score}, against {scores[rival]:.3f} for {which}, {_name(rival)}."
@@ -138,15 +139,15 @@ def _one_frame(comparison: Comparison, best: Span) -> str:
 
 
 def _caveats(
-    comparison: Comparison, chosen: Span, best: Span, track: History, plan: Plan, learnt: bool
+    comparison: Comparison, chosen: Span, best: Span, track: History, learnt: bool
 ) -> list[str]:
     caveats = []
     if not learnt:
         caveats.append("More labelled videos or a longer --time may show a difference.")
     elif comparison.groups < _FEW_GROUPS:
         caveats.append(
-            f"Only {comparison.groups} independent videos or groups were held out: too little "
-            "data to tell the spans apart."
+            f"Only {comparison.groups} independent videos or groups were held out, so small "
+            "differences between spans are within the noise."
         )
     elif (doubt := comparison.lead(best, chosen, 100 - _SURE)) > _WIDE:
         caveats.append(
@@ -157,11 +158,6 @@ def _caveats(
         caveats.append(
             f"Training ended after {track.points[-1].epoch:.1f} passes over the data, with more to "
             "learn. Longer spans learn more slowly, so more time could change the answer."
-        )
-    if plan.clip_seconds < plan.video_seconds / 2:
-        caveats.append(
-            f"The whole-video span saw {plan.clip_seconds:.3g} s at a time, of videos that last "
-            f"about {plan.video_seconds:.0f} s. A lower --fps lets it see more."
         )
     return caveats
 
