@@ -67,7 +67,8 @@ def with_int8(
     holds = len(held) == _SECTIONS and rounded <= exact + _MOST_LOSS_GAINED * max(exact, 0.3)
     verdict = "so it is the default on a CPU" if holds else "which does not make it the default"
     say(
-        f"On {len(held)} validation clips, int8 has a loss of {rounded:.3f} against {exact:.3f}, {verdict}."
+        f"On {len(held)} validation clips, int8 has a loss of {rounded:.3f} against "
+        f"{exact:.3f}, {verdict}."
     )
     scores = [folds.task.score(*each) for each in found]
     trial = {"held": holds, "clips": len(held), "scores": scores, "losses": [exact, rounded]}

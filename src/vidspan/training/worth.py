@@ -54,7 +54,7 @@ class Worth:
         if share >= _LEAST_GAIN and is_shown:
             return None
         self._decisions().keep(self._question, json.dumps([self._seconds, self._skill]).encode())
-        return f"{when}, the motion network added too little to the heads, so it is left out. {_ADVICE}"
+        return f"{when}, the motion network added too little, so it is left out. {_ADVICE}"
 
     def _decisions(self) -> Decisions:
         videos = ((each.path, each.crop) for each in self._job.folds.corpus.everything)

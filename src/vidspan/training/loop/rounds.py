@@ -78,7 +78,7 @@ class Rounds:
         return build_candidates(*given, fresh=fresh).to(self._hardware.device)
 
     def try_out(self, net: VideoNet, folds: list[int]) -> list[Scored]:
-        """Its held-out scores after a short run. A round that holds out the same goes on from it."""
+        """Its held-out scores after a short run. The first round goes on from there."""
         say("Trying the motion network.")
         nets, sides = Candidates([net], net.name), self._sides(folds)
         budget = self.budget.ending_at(self.budget.after(self.budget.sync(), _TRIAL_SHARE))
