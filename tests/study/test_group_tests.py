@@ -205,3 +205,14 @@ def test_the_plot_has_the_adjusted_p_and_its_bars_lead_to_their_bouts(tmp_path):
     assert 'id="bar-0-1"' in (tmp_path / "plot.svg").read_text()
     bouts = [bout for bout in result.bouts() if bout["group"] == "b"]
     assert sum(bout["end"] - bout["start"] for bout in bouts) == sum(B)
+
+
+def test_a_class_that_one_of_several_files_lacks_is_never_tested_without_those_zeros(cli, tmp_path):
+    (folder := tmp_path / "labels").mkdir()
+    for name, rows in ("one", between(a=[0, 0])), ("two", between(b=B, c=C)):
+        table = study(*rows)
+        table.assign(video=name + table.video).to_csv(folder / f"{name}.csv", index=False)
+    flags = "--by", "treatment", "--tests", tmp_path / "tests.csv", "--json"
+    result = cli("summarize", *sorted(folder.glob("*.csv")), *flags)
+    assert (result.status, "Some files lack this class" in result.err) == (2, True)
+    assert cli("summarize", folder, *flags).json()["tests"][0]["n"] == 10

@@ -372,3 +372,11 @@ def test_the_ethogram_shows_bouts_and_the_time_that_was_not_scored(write):
         2: [(2, 6, False), (8, 12, False)],
     }
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_track_that_the_labels_lack_is_left_out_as_an_arena_is(write):
+    labels = write("labels.csv", "video,track,start,end,label\na.mp4,1,0,2,rear\n")
+    rows = write("rows.csv", "video,track,subject\na.mp4,1,ann\na.mp4,2,bob\n")
+    result = vidspan.summarize(labels, recordings=rows, compare=labels)
+    assert pick(result.rows, "track", "subject", "total_seconds") == [("1", "ann", 2)]
+    assert pick(result.agreement.rows, "frame_f1") == [(1,)]

@@ -42,7 +42,7 @@ class Overlay:
     ) -> None:
         self._view, self._seconds, self._title = view, info.seconds, title
         self._trials, self._tracks = trials, tracks
-        self._size = max(view.width // 55, 13)
+        self._size = max(view.width // 55, view.height // 50, 13)
         self._line = self._size * 3 // 2 + 2
         area = view.crop or Crop(0, 0, info.width, info.height)
         self._scale = min(view.width / area.width, view.height / area.height)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,10 @@ COLUMNS = (
     *("p_adjusted", "f", "df1", "df2", "n_by_group", "note"),
 )
 _MAX_GROUPS = 100
+_LACKED = (
+    "Some files lack this class, which may or may not mean zeros. If all were coded for the same"
+    " classes, give them as one folder."
+)
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,13 @@ class GroupTests(Tabular):
         return [self.method]
 
 
-def compare_groups(budgets: Budgets, by: Sequence[str], notes: Notes) -> GroupTests:
-    """Raises InputError for a design that cannot be tested. `by` is what the user asked for."""
+def compare_groups(
+    budgets: Budgets, by: Sequence[str], lacked: Set[str], notes: Notes
+) -> GroupTests:
+    """Raises InputError for a design that cannot be tested.
+
+    `by` is what the user asked for, and `lacked` are the classes that some of the files lack.
+    """
     from statsmodels.stats.multitest import multipletests
 
     from vidspan.study.anova import Untestable, compare, terms
@@ -82,6 +91,8 @@ def compare_groups(budgets: Budgets, by: Sequence[str], notes: Notes) -> GroupTe
         measured = bins[0.0]
         values = np.array([[measured.values.get((g, a), np.nan) for g in groups] for a in animals])
         try:
+            if label in lacked:
+                raise Untestable(_LACKED)
             results = [*compare(values, levels, repeated)]
         except Untestable as why:
             failed = {"n": len({animal for _, animal in measured.values}), "note": str(why)}

@@ -95,13 +95,12 @@ def join_recordings(
         joined.append(replace(observation, recordings=tuple(recordings)))
     for number, observation in enumerate(joined):
         # Only the table knows of an animal that did nothing beside one that did something.
-        first = observation.recordings[0]
-        is_named = first.subject or first.track
+        first, acting = observation.recordings[0], observations[number].recordings[0]
+        is_named = first.subject and not acting.track
         if paths[observations[number].videos[0].path] == 1 and is_named and not first.arena:
             for row in rows_of[observation.videos[0].path]:
-                if id(row) not in used and (row.track or values_in(row).get(SUBJECT)):
+                if id(row) not in used and values_in(row).get(SUBJECT):
                     used.add(id(row))
-                    acting = observations[number].recordings[0]
                     idle = Recording(row.origin, (), acting.scored, columns=observation.variables)
                     added = *joined[number].recordings, _with_row(idle, row, observation, notes)
                     joined[number] = replace(observation, recordings=added)

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.inference.predict_result import PredictResult
-from vidspan.inference.results.known_classes import recorded_classes
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.model import Fault, Observation, Recording, Study, Video
 from vidspan.labels.names import natural
@@ -39,22 +38,18 @@ def paths_in(*sources: Any) -> list[Path]:
 
 def model_classes(source: Any) -> list[str]:
     """They get their rows even if the model found none of them."""
-    answers = [each.predictions[:1] for each in listed(source) if isinstance(each, PredictResult)]
-    found = [name for each in answers for answer in each for name in answer.scores]
-    found += [
-        name for path in paths_in(source) if path.is_file() for name in recorded_classes(path)
-    ]
-    return [*dict.fromkeys(found)]
+    results = (each for each in listed(source) if isinstance(each, PredictResult))
+    return [name for each in results for answer in each.predictions[:1] for name in answer.scores]
 
 
-def named_sources(labels: Any, compare: Any = ()) -> dict[str, Labels]:
+def named_sources(labels: Any, compare: Any = ()) -> dict[str, list[Any]]:
     """Each with a name of its own, `labels` first."""
     others = (
         compare.items()
         if isinstance(compare, Mapping)
         else ((None, c) for c in listed(compare) if c is not None)
     )
-    named: dict[str, Labels] = {}
+    named: dict[str, list[Any]] = {}
     for number, (key, source) in enumerate([(None, labels), *others], 1):
         name = "the model" if isinstance(source, PredictResult) else name_of(source)
         name = name if key is None else str(key)

@@ -72,11 +72,11 @@ def summarize(
 ) -> Summary:
     """Each class's total time, bouts, mean bout and latency, for each group and time bin.
 
-    The groups are the values of the columns `by`, and by default each video, arena and subject.
-    Bouts at most `merge_gap` seconds apart become one. `label` chooses the classes, which need not
-    occur. `recordings` is a table whose columns, `start` and `end` are added to the labels. With
-    `from_start`, each recording's clock starts with its scored time. `compare` are other labels
-    of the same videos, which a dictionary can name. `plot` shows `measure`.
+    The groups are the values of the columns `by`, and by default each video, arena, track and
+    subject. Bouts at most `merge_gap` seconds apart become one. `label` chooses the classes, which
+    need not occur. `recordings` is a table whose columns, `start` and `end` are added to the
+    labels. With `from_start`, each recording's clock starts with its scored time. `compare` are
+    other labels of the same videos, which a dictionary can name. `plot` shows `measure`.
 
     `tests` compares the groups, with the columns `animal` as the unit, and is a file or True.
     `expected` are a procedure's steps in order. `tracks` adds movement, and a class for each of the
@@ -86,11 +86,8 @@ def summarize(
     given = {k: v for k, v in locals().items() if k in _SUFFIXES and not isinstance(v, bool)}
     by = [name for name in _names(by) if name.casefold() != "label"]
     _check(bin_seconds, merge_gap, measure)
-    for flag, value in {
-        "movement": movement, "zones": zones, "occupancy": occupancy, "pixels-per-cm": pixels_per_cm
-    }.items():  # fmt: skip
-        if value is not None and tracks is None:
-            raise InputError(f"--{flag} needs --tracks DIR, which `vidspan track` writes.")
+    if tracks is None and any(v is not None for v in (movement, zones, occupancy, pixels_per_cm)):
+        raise InputError("Movement and zones need --tracks DIR, which `vidspan track` writes.")
     if labels is None:
         if recordings is None or tracks is None:
             raise InputError("Give the labels to summarise, or a recordings table and --tracks.")
@@ -129,12 +126,13 @@ def summarize(
     keys, headers, unit_columns = choose_columns(study.observations, trials, by, _names(animal))
     budgets = Budgets(trials, classes, keys, headers, bin_seconds, known, unit_columns, unit)
     _check_groups(budgets, by, steps, notes)
-    agreed = (
-        agree(study.compared, named or study.classes, read.point_seconds, notes)
-        if study.compared
-        else None
-    )
-    tested = group_tests.compare_groups(budgets, by, notes) if tests else None
+    agreed = None
+    if study.compared:
+        agreed = agree(study.compared, named or study.classes, read.point_seconds, notes)
+    # Of several files, one that lacks a class says nothing of it, so just its zeros may be missing.
+    parted = study.trials if len(next(iter(sources.values()))) > 1 else ()
+    lacked = {name for trial in parted for name in trial.unknown if not trial.scored_for(name)}
+    tested = group_tests.compare_groups(budgets, by, lacked, notes) if tests else None
     moved = None
     if follower:
         table = budgets.table(MOVEMENT_FIGURES, budgets.movement)
