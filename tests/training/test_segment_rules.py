@@ -74,14 +74,30 @@ def test_unscored_time_changes_nothing():
     assert fitted([(misleading, video)]) == rules
 
 
-def test_labels_for_whole_videos_separate_the_peaks():
+def test_clips_without_a_label_keep_the_threshold_above_their_peaks():
     pairs = [
-        (timeline([0.1, 0.99, 0.1], [0.1, 0.8, 0.1]), LabelledVideo(Path("1"), ("a",))),
-        (timeline([0.1, 0.8, 0.1], [0.1, 0.99, 0.1]), LabelledVideo(Path("2"), ("b",))),
+        (timeline([0.1, 0.99, 0.1]), LabelledVideo(Path("1"), ("a",))),
+        (timeline([0.1, 0.8, 0.1]), LabelledVideo(Path("2"), ())),
     ]
-    rules = fitted(pairs)
-    assert all(0.8 < threshold < 0.99 for threshold in rules.thresholds)
-    assert [[one.label for one in find_segments(t, rules)] for t, _ in pairs] == [["a"], ["b"]]
+    assert 0.8 < fitted(pairs).thresholds[0] < 0.99
+
+
+@pytest.mark.parametrize("idle", [0, 300])
+def test_a_model_of_clips_finds_each_of_them_once_when_they_are_joined(idle):
+    """Each shows its class for 3 s. A long idle time around that does not blur it."""
+    rng = np.random.default_rng(0)
+
+    def clip(column):
+        truth = np.pad(np.eye(2)[[column] * 30], ((idle, idle), (0, 0)))
+        return np.clip(0.02 + truth * rng.uniform(0.1, 0.9, truth.shape), 0, 1)
+
+    videos = [LabelledVideo(Path(str(n)), ("ab"[n % 2],)) for n in range(20)]
+    rules = fitted([(timeline(*clip(n % 2).T, step=0.1), v) for n, v in enumerate(videos)])
+    joined = timeline(*np.concatenate([clip(n % 2) for n in range(6)]).T, step=0.1)
+    assert len(find_segments(joined, SegmentRules())) > 24
+    found = find_segments(joined, rules)
+    assert [one.label for one in found] == list("ababab")
+    assert [one.end_seconds - one.start_seconds for one in found] == pytest.approx([3] * 6, abs=0.5)
 
 
 def test_nothing_to_fit_gives_the_defaults():

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from vidspan.datasets.scored import scored_for, unknown_at, unknown_in
+from vidspan.datasets.scored import scored_for, unknown_at
 from vidspan.evaluation.matching import count_matches, covered
 from vidspan.evaluation.steps import NO_STEP, step_scores
 from vidspan.inference.runs import smooth
@@ -58,11 +58,29 @@ def fit_rules(
 def _for_clips(
     pairs: Sequence[tuple[Timeline, LabelledVideo]], plain: SegmentRules
 ) -> SegmentRules:
-    """A threshold separates the peaks of the clips that have the class from those of the others."""
+    """Labels of whole clips say nothing of edges, so the rules follow from the scores' shape.
+
+    Smoothing and the shortest segment are half of the time for which a clip's class usually stays
+    on. A threshold separates the peaks of the clips that have the class from those of the others.
+    """
     truth = np.array([[name in video.labels for name in t.classes] for t, video in pairs])
-    peaks = np.stack([timeline.scores.max(axis=0) for timeline, _ in pairs])
-    peaks[np.stack([unknown_in(video, t.classes) for t, video in pairs])] = 0
-    return replace(plain, thresholds=fit_thresholds(peaks, truth, truth.sum(axis=0)))
+    if not truth.any():
+        return plain
+    lengths = [_seconds_on(pairs[clip][0], column) for clip, column in np.argwhere(truth)]
+    seconds = round(float(np.median(lengths)) / 2, 3)
+    peaks = np.stack([_known(*pair, seconds).max(axis=0) for pair in pairs])
+    thresholds = fit_thresholds(peaks, truth, truth.sum(axis=0))
+    if (truth.sum(axis=1) == 1).all():
+        # The strongest class keeps its rivals out, so a segment can reach down to half its height.
+        thresholds = tuple(each / 2 for each in thresholds)
+    return replace(plain, thresholds=thresholds, smoothing_seconds=seconds, min_seconds=seconds)
+
+
+def _seconds_on(timeline: Timeline, column: int) -> float:
+    """The longest time for which a class stays above half of its highest score."""
+    is_on = timeline.scores[:, column] >= timeline.scores[:, column].max() / 2
+    edges = np.flatnonzero(np.diff(is_on, prepend=False, append=False))
+    return float(np.diff(edges)[::2].max()) * _step(timeline)
 
 
 @dataclass(frozen=True)
