@@ -1,12 +1,14 @@
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
 from vidspan.features import reader
-from vidspan.features.decisions import Decisions
+from vidspan.features.decisions import Decisions, at_home
 from vidspan.features.reader import Reader, Request
 from vidspan.features.store import FeatureStore
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, read_frames
 from vidspan.video.view import Crop, View
@@ -101,8 +103,9 @@ def test_a_decision_holds_while_videos_are_added_and_not_once_one_is_held_out(tm
         (tmp_path / str(number)).write_text(str(number))
 
     def settled(numbers, answer, home=None):
-        videos = [(tmp_path / str(number), None) for number in numbers]
-        return Decisions(FrameCache(tmp_path / "cache"), videos, home).settle("x", lambda: answer)
+        videos = [LabelledVideo(tmp_path / str(number), ()) for number in numbers]
+        with at_home(home) if home else nullcontext():
+            return Decisions(FrameCache(tmp_path / "cache"), videos).settle("x", lambda: answer)
 
     assert settled([0, 1, 2, 3], b"first", tmp_path) == b"first"
     assert settled([3, 2, 1, 0], b"new") == settled(range(8), b"new") == b"first"

@@ -20,7 +20,7 @@ from vidspan.engines.loading import write_model
 from vidspan.models.table import PARTS
 from vidspan.models.weights import load_encoder
 from vidspan.store.spec import ModelSpec
-from vidspan.training.paths.choice import choose_frozen
+from vidspan.training.plan import choose_frozen
 from vidspan.training.settings import Settings
 from vidspan.training.start import choose_start
 from vidspan.video.sampling import Sampler

@@ -62,7 +62,7 @@ def test_a_video_moves_to_another_class(train, sideways, tmp_path):
     assert train(data) == {}
     shutil.copy(sideways / "test/left/5.mp4", data / "left/new.mp4")
     one_more = train(data)
-    assert (one_more["flow"], one_more["encoded"]) == (1, 2)
+    assert (one_more["flow"], one_more["encoded"]) == (1, 3)
 
 
 def test_segments_are_renamed_moved_and_deleted(train, recordings, tmp_path):
@@ -80,11 +80,11 @@ def test_what_the_time_left_out_stays_out_until_there_is_more(
 ):
     data = shutil.copytree(sideways / "train", tmp_path / "data")
     timed = {"epochs": None, "time": 1}
-    monkeypatch.setattr(extraction, "_COSTLY_SHARE", 0)
+    monkeypatch.setattr(extraction, "_SHARE", 0)
     monkeypatch.setattr(gathering, "_PASSES_AT_A_TIME", 12)
     train(data, **timed)
     (data / "left/3.mp4").rename(data / "right/moved.mp4")
-    monkeypatch.setattr(extraction, "_COSTLY_SHARE", 100)
+    monkeypatch.setattr(extraction, "_SHARE", 100)
     assert train(data, **timed).keys() <= {"opened"}  # The network reads while it has time.
     assert train(data)["encoded"] >= 20
 
@@ -99,7 +99,7 @@ def test_an_extractor_that_failed_its_trial_is_tried_on_the_same_videos(
         "patch_vectors",
         lambda _, clip: counts.update(encoded=len(clip)) or torch.ones(len(clip), 4, 3),
     )
-    assert train(data, folds=2)["encoded"] == 24 * 3 + 16  # For the subject, and then in the trial.
+    assert train(data, folds=2)["encoded"] == 24 * 3 + 15  # For the subject, and then in the trial.
     (data / "left/3.mp4").rename(data / "right/moved.mp4")
     assert train(data, folds=2) == {}
     assert capsys.readouterr().err.count("A trial shows that appearance says little") == 2

@@ -48,12 +48,15 @@ class Times:
 def find_families(
     videos: Sequence[LabelledVideo], together: Iterable[Sequence[Key]]
 ) -> list[list[int]]:
-    """The indices of videos that are tied to each other, directly or through other videos."""
-    first: dict[Key | str, int] = {}
+    """The indices of videos that are tied to each other, directly or through other videos.
+
+    The tracks of one video always are, since they share its moments and may show each other.
+    """
+    first: dict[Key | str | tuple[Path], int] = {}
     ties = [
         (index, first.setdefault(key, index))
         for index, video in enumerate(videos)
-        for key in (video.key, video.group)
+        for key in (video.key, video.group, video.track and (video.path,))
         if key is not None
     ]
     for keys in together:

@@ -3,44 +3,52 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.video.cache import FrameCache, entry_key
 from vidspan.video.info import VideoError
-from vidspan.video.view import Crop
 
 # A set is filed under the first of its videos' keys. Of a set twice its size, that is nearly
 # always among this many.
 _LIKELY_FIRST = 12
 _STEADY_FACTOR = 1.5
+_home = ContextVar[Path | None]("home", default=None)
+
+
+@contextmanager
+def at_home(folder: Path) -> Iterator[None]:
+    """What is decided meanwhile holds for this folder from then on, whatever the videos."""
+    token = _home.set(folder)
+    try:
+        yield
+    finally:
+        _home.reset(token)
 
 
 class Decisions:
     """They go by the videos' content, whatever their names, order and labels.
 
     They still hold once videos have been added, until there are twice as many. They do not hold
-    once one has been taken away, since it may now be held out, except for the same `home`.
+    once one has been taken away, since it may now be held out, except `at_home`.
     """
 
-    def __init__(
-        self,
-        cache: FrameCache,
-        videos: Iterable[tuple[Path, Crop | None]],
-        home: Path | None = None,
-    ) -> None:
-        self._cache, self._store, members = cache, cache.store, set()
-        for path, crop in set(videos):
-            with suppress(VideoError):
-                members.add(self.member(path, crop))
-        self._members = sorted(members)
-        self._places = [str(home.resolve())] if home else []
+    def __init__(self, cache: FrameCache, videos: Iterable[LabelledVideo]) -> None:
+        self._cache, self._store = cache, cache.store
+        distinct = {(video.path, video.crop): video for video in videos}
+        self._members = sorted({*map(self.member, distinct.values())} - {""})
+        self._places = [str(home.resolve())] if (home := _home.get()) else []
         self._places.append(entry_key(self._members))
 
-    def member(self, path: Path, crop: Crop | None) -> str:
-        """A name for a video, or for one of its arenas."""
-        return entry_key(self._cache.identity(path), str(crop))[:16]
+    def member(self, video: LabelledVideo) -> str:
+        """A name for a video, or for one of its arenas. Empty if it cannot be read."""
+        try:
+            return entry_key(self._cache.identity(video.path), str(video.crop))[:16]
+        except VideoError:
+            return ""
 
     def recall(self, what: object) -> bytes | None:
         """`what` is anything whose `repr` tells the question."""

@@ -14,6 +14,7 @@ from torch import Tensor
 from vidspan.engines.backend import Backend
 from vidspan.engines.devices import to_clip, to_device
 from vidspan.features.reader import Look, Reader, Run
+from vidspan.models.extractors.encoder import Encoder
 from vidspan.models.part import Part
 from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import entry_key
@@ -58,7 +59,8 @@ def reader_of(
 def identity(part: Part) -> str:
     """Of its `look`: the same at every span."""
     kind = type(part)
-    return entry_key(kind.__qualname__, part.version, part.runs.span, _checksum(part.state_dict()))
+    form = part.version, part.run_frames if isinstance(part, Encoder) else part.runs.span
+    return entry_key(kind.__qualname__, form, dict(part.options), _checksum(part.state_dict()))
 
 
 @torch.no_grad()

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -49,31 +47,23 @@ class Request(NamedTuple):
         return replace(self.reader.view, crop=self.place or self.reader.view.crop)
 
 
-class Extraction(NamedTuple):
-    vectors: list[dict[Run, np.ndarray]]
-    """For each request."""
-    seconds: dict[Reader, float]
-    """What each reader's looking took, with the decoding that led up to its frames."""
-
-
-def extract(requests: Sequence[Request], looks: Mapping[Reader, Look]) -> Extraction:
+def extract(
+    requests: Sequence[Request], looks: Mapping[Reader, Look]
+) -> list[dict[Run, np.ndarray]]:
     """From one decoding. The requests are of one video and frame rate. Raises `VideoError`."""
-    found = Extraction([{} for _ in requests], defaultdict(float))
+    found: list[dict[Run, np.ndarray]] = [{} for _ in requests]
     frames = [sorted({*chain(*each.runs)}) for each in requests]
     held: list[dict[int, np.ndarray]] = [{} for _ in requests]
     numbers, batches = [*map(iter, frames)], [[*_batches(each)][::-1] for each in requests]
     views = [(each.view, wanted) for each, wanted in zip(requests, frames, strict=True)]
-    since = time.monotonic()
     with closing(read_views(requests[0].path, requests[0].reader.fps, views)) as pictures:
         for turn, picture in pictures:
             reader, number = requests[turn].reader, next(numbers[turn])
             held[turn][number] = picture
             while batches[turn] and max(batches[turn][-1][0][-1]) <= number:
                 runs, first_needed = batches[turn].pop()
-                found.vectors[turn].update(zip(runs, looks[reader](held[turn], runs), strict=True))
+                found[turn].update(zip(runs, looks[reader](held[turn], runs), strict=True))
                 held[turn] = {n: each for n, each in held[turn].items() if n >= first_needed}
-            began, since = since, time.monotonic()
-            found.seconds[reader] += since - began
     return found
 
 

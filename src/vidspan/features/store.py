@@ -5,14 +5,12 @@ They lie in the frame cache's folder, in checked chunks, and share its limit.
 
 from __future__ import annotations
 
-import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import safetensors.numpy
 
-from vidspan.features.reader import Extraction, Reader, Request, Run, extract
+from vidspan.features.reader import Request, Run, extract
 from vidspan.threads import DECODERS, ahead
 from vidspan.video.cache import FrameCache, describe_view, entry_key
 from vidspan.video.info import VideoError
@@ -28,8 +26,6 @@ class FeatureStore:
 
     def __init__(self, cache: FrameCache, *, holds: bool = False) -> None:
         self.cache, self._holds = cache, holds
-        self.seconds: dict[Reader, float] = defaultdict(float)
-        """The time that each reader has taken so far. What was found in the store takes none."""
         self._chunks: dict[str, _Chunk] = {}
 
     def read(self, requests: Sequence[Request]) -> list[np.ndarray]:
@@ -59,7 +55,7 @@ class FeatureStore:
                     raise found
                 if keys[number] != [*map(self._key, passes[number])]:
                     raise VideoError(passes[number][0].path, "changed while it was read.")
-                for request, vectors in zip(missing[number], found.vectors, strict=True):
+                for request, vectors in zip(missing[number], found, strict=True):
                     self._keep(self._key(request), vectors)
             except VideoError as error:
                 failed[number] = error
@@ -87,26 +83,17 @@ class FeatureStore:
             found += [request._replace(runs=runs)] if runs else []
         return found
 
-    def _extract(self, passes: Sequence[Sequence[Request]]) -> list[Extraction | VideoError]:
+    def _extract(self, passes: Sequence[Sequence[Request]]) -> list[list[_Chunk] | VideoError]:
         # Making a graph disturbs other threads, so that comes first.
-        looks = {}
-        for reader in dict.fromkeys(each.reader for requests in passes for each in requests):
-            began, looks[reader] = time.monotonic(), reader.open()
-            self.seconds[reader] += time.monotonic() - began
+        looks = {each.reader: each.reader.open() for requests in passes for each in requests}
 
-        def attempt(requests: Sequence[Request]) -> Extraction | VideoError:
+        def attempt(requests: Sequence[Request]) -> list[_Chunk] | VideoError:
             try:
                 return extract(requests, looks)
             except VideoError as error:
                 return error
 
-        began = time.monotonic()
-        results = [*ahead(attempt, passes, DECODERS if passes[1:] else 0)]
-        taken = [item for r in results if isinstance(r, Extraction) for item in r.seconds.items()]
-        overlap = sum(seconds for _, seconds in taken) / max(time.monotonic() - began, 1e-6)
-        for reader, seconds in taken:
-            self.seconds[reader] += seconds / max(overlap, 1e-6)
-        return results
+        return [*ahead(attempt, passes, DECODERS if passes[1:] else 0)]
 
     def _key(self, request: Request) -> str:
         reader, view = request.reader, request.view

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+import functools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import safetensors.torch
@@ -19,53 +19,48 @@ from vidspan.errors import InputError
 from vidspan.features.decisions import Decisions
 from vidspan.features.parts import identity
 from vidspan.models.extractors.attention import subject_direction
-from vidspan.models.extractors.base import Extractor
+from vidspan.models.extractors.encoder import Encoder
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
 from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
 from vidspan.training.hardware import Hardware
-from vidspan.training.loop.budget import Budget
 
 INT8 = Backend(torch.device("cpu"), "int8", compiled=True)
 
-SAMPLES, _SAMPLING_SHARE = 24, 0.05
-_CALIBRATION_RUNS, _CHECKED_RUNS = 16, 6
+_SAMPLES, _CALIBRATION_RUNS, _CHECKED_RUNS = 24, 12, 4
 # As a share of the vectors' length. A sound graph of the usual encoder is off by about 0.1.
 _MOST_ERROR = 0.2
 
-Sample = tuple[Section, np.ndarray]
-"""Three places in a section, some seconds apart."""
-
 
 def adapt(
-    encoder: Extractor,
-    samples: Iterable[Sample],
-    spec: ModelSpec,
+    twins: Sequence[tuple[Encoder, ModelSpec]],
+    sections: Sequence[Section],
     frames: Frames,
-    decisions: Decisions,
     hardware: Hardware,
-    budget: Budget | None,
     int8: bool,
-) -> tuple[Tensor | None, dict[str, Tensor]]:
-    """Its subject, and the ranges if it is to run in int8.
+) -> tuple[list[Tensor | None], dict[str, Tensor]]:
+    """Of an encoder on each view: its subject, and the ranges that all share if it runs in int8.
 
-    Every vector depends on both, so they are learnt once for a set of videos.
+    Every vector depends on both, so they are learnt once for a set of videos, from the first view.
+    A view that follows the subject has it in the middle, and needs no search for it.
     """
-    what, read = (identity(encoder), spec.view, spec.mean, spec.std), list[np.ndarray]()
+    if not twins:
+        return [], {}
+    (encoder, spec), decisions = twins[0], Decisions(frames.cache, (s.video for s in sections))
+    what = identity(encoder), spec.view, spec.mean, spec.std
 
-    def runs() -> list[np.ndarray]:
-        """uint8 (3, run's frames, height, width, 3) of each sample that can be decoded."""
-        if not read:
-            found = ahead(runs_at, islice(samples, SAMPLES), DECODERS)
-            read.extend(each for each in found if each is not None)
-        return read
-
-    def runs_at(sample: Sample) -> np.ndarray | None:
-        numbers = sample[1][:, None] + np.arange(encoder.runs.span) - encoder.runs.span // 2
-        stills = frames.stills(sample[0], spec.view, numbers.ravel())
+    def runs_in(section: Section) -> np.ndarray | None:
+        """uint8 (3, run's frames, height, width, 3), some seconds apart."""
+        middles = np.array([[1], [3], [5]]) * section.frames // 6
+        numbers = middles + np.arange(encoder.run_frames) - encoder.run_frames // 2
+        stills = frames.stills(section, spec.view, numbers.ravel())
         return None if stills is None else stills.reshape(*numbers.shape, *stills.shape[1:])
+
+    @functools.cache
+    def samples() -> list[np.ndarray]:
+        return [runs for runs in ahead(runs_in, sections[:_SAMPLES], DECODERS) if runs is not None]
 
     def settled(name: str, learn: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         kept = decisions.settle(
@@ -73,32 +68,20 @@ def adapt(
         )
         return safetensors.torch.load(kept)
 
-    if encoder.attends:
-        learnt = settled("subject", lambda: _subject(encoder, runs(), spec, hardware, budget))
-        encoder.subject = learnt.get("subject")
+    def subject() -> dict[str, Tensor]:
+        runner = TorchRunner(encoder.to(hardware.device), spec, hardware.device, hardware.bf16)
+        found = [runner.run(encoder.patch_vectors, np.moveaxis(runs, -1, 1)) for runs in samples()]
+        return {"subject": subject_direction(torch.from_numpy(np.stack(found)))} if found else {}
+
+    if encoder.attends and not spec.view.follows:
+        encoder.subject = settled("subject", subject).get("subject")
     rounds = int8 and encoder.compiles
-    ranges = settled("int8", lambda: _faithful_ranges(encoder, runs(), spec)) if rounds else {}
-    return encoder.subject, ranges
-
-
-def _subject(
-    encoder: Extractor,
-    samples: Sequence[np.ndarray],
-    spec: ModelSpec,
-    hardware: Hardware,
-    budget: Budget | None,
-) -> dict[str, Tensor]:
-    runner = TorchRunner(encoder.to(hardware.device), spec, hardware.device, hardware.bf16)
-    end, found = budget.after(budget.sync(), _SAMPLING_SHARE) if budget else 0, []
-    for runs in samples:
-        found.append(runner.run(encoder.patch_vectors, np.moveaxis(runs, -1, 1)))
-        if budget and budget.sync() > end:
-            break
-    return {"subject": subject_direction(torch.from_numpy(np.stack(found)))} if found else {}
+    ranges = settled("int8", lambda: _faithful_ranges(encoder, samples(), spec)) if rounds else {}
+    return [twin.subject for twin, _ in twins], ranges
 
 
 def _faithful_ranges(
-    encoder: Extractor, samples: Sequence[np.ndarray], spec: ModelSpec
+    encoder: Encoder, samples: Sequence[np.ndarray], spec: ModelSpec
 ) -> dict[str, Tensor]:
     """Each layer's input range, or none if int8 strays from the exact vectors of other frames."""
     middles = (to_clip(each[1:2], spec) for each in samples[:_CALIBRATION_RUNS])

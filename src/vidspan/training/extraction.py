@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -11,32 +11,30 @@ import numpy as np
 from torch import Tensor
 
 from vidspan.engines.backend import float_backend
-from vidspan.features.decisions import Decisions
 from vidspan.features.parts import reader_of, runs_of
 from vidspan.features.reader import Reader
+from vidspan.features.subjects import number_count
 from vidspan.geometry import Geometry, Span
 from vidspan.models.extractors.base import VIDEO_WINDOW_FRAMES, Extractor, Features
-from vidspan.models.extractors.encoder import Encoder
-from vidspan.models.table import PARTS, extractor_class
+from vidspan.models.extractors.encoder import Encoder, Keys
+from vidspan.models.part import centred
+from vidspan.models.table import extractor_class
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
-from vidspan.training.adapting import INT8, Sample, adapt
-from vidspan.training.data.folds import Folds
+from vidspan.training.adapting import INT8, adapt
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
-from vidspan.training.gathering import Account, Gathering, Wanted
+from vidspan.training.gathering import Gathering, Source, Wanted
 from vidspan.training.hardware import Hardware
+from vidspan.training.job import Job
 from vidspan.training.loop.budget import Budget
-from vidspan.training.loop.candidates import Candidates
 from vidspan.training.plan import Plan
 
-# Of the time left, for an extractor's trial, for a costly extractor, and then for a cheap one.
-_TRIAL_SHARE, _COSTLY_SHARE, _CHEAP_SHARE = 0.1, 0.45, 0.3
-# Where no network waits for its turn, the last two grow by this factor, to 86% together.
-_WITHOUT_NETWORK = 1.4
+# Of the time that is left: for the extractors' trial, and then for all their features.
+_TRIAL_SHARE, _SHARE = 0.15, 0.7
 _TRIAL_SECTIONS = 180
-# The places that are enough to judge a video by, and beyond which more do not help.
-_KEY_FRAMES, _WINDOWS = (1, 5), (8, math.inf)
+# More key frames of a clip do not help. With time for fewer, so many windows go with each.
+_MOST_KEYS, _WINDOWS_FOR_EACH = 5, 16
 # The share of the way from guessing to a perfect score below which an extractor is not worth its
 # time. From a few long recordings the network learns less, so a weak extractor is worth more.
 _LEAST_SKILL, _LEAST_SKILL_AMONG_FEW = 0.2, 0.1
@@ -53,12 +51,18 @@ class Extracted:
     """The one whose places are read. Its runs serve the others too."""
     spec: ModelSpec
     """With the view that it read."""
-    reader: Reader
+    reader: Reader | None
+    """None if it reads a track's numbers."""
     count: Callable[[Section], int]
     """How many frames a section's whole video has."""
     ranges: Mapping[str, Tensor] = field(default_factory=dict)
     """Those of its int8 form, if it has a faithful one."""
     features: Mapping[Section, Features] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        is_close = self.spec.view.follows and self.reader
+        return f"the subject's {self.extractor.title}" if is_close else self.extractor.title
 
     @property
     def step(self) -> int:
@@ -70,162 +74,127 @@ class Extracted:
         late = self.extractors[span].half_step_late * self.step // 2
         return (self.features[section].frames + late).clip(section.start, section.stop - 1)
 
-    def wanted(self, section: Section, amount: float = math.inf) -> Wanted:
+    def wanted(self, section: Section, keys: int) -> Wanted:
         """Key frames spread evenly over a section, or else the windows in its middle.
 
         They are those of the whole video, so they stay where they are if a section's edge moves.
+        Segments need every place.
         """
         extractor, step, frames = self.extractor, self.step, self.count(section)
         first = section.start if extractor.keyed else min(section.start + step - 1, frames - 1)
         windows = np.arange(first // step, max(-(-section.stop // step), first // step + 1))
-        count = int(min(amount, len(windows)))
-        if extractor.keyed:
+        if extractor.keyed and not self.spec.from_segments:
+            count = min(keys, len(windows))
             windows = windows[(2 * np.arange(count) + 1) * len(windows) // (2 * count)]
-        else:
+        elif keys < _MOST_KEYS and not self.spec.from_segments:
+            count = min(keys * _WINDOWS_FOR_EACH, len(windows))
             windows = windows[(len(windows) - count) // 2 :][:count]
         places = windows * step + math.ceil(extractor.geometry.centre(0))
         return places.clip(max=frames - 1), runs_of(extractor, windows.tolist(), frames)
 
 
-@dataclass(frozen=True)
-class Extraction:
-    """Sets up a plan's extractors for a set of videos. It extracts nothing yet."""
+def open_extractors(
+    plan: Plan,
+    spec: ModelSpec,
+    frames: Frames,
+    sections: Sequence[Section],
+    encoder: Encoder | None,
+    spans: Sequence[Span],
+    lead: Span,
+    hardware: Hardware,
+    *,
+    int8: bool,
+    exact: bool = False,
+) -> list[Extracted]:
+    """Those of the plan, with no features yet. An encoder reads the `lead` span's key frames.
 
-    plan: Plan
-    spec: ModelSpec
-    frames: Frames
-    decisions: Decisions
-    hardware: Hardware
-    exact: bool = False
-    """Whether an encoder keeps the hardware's precision, even if it has an int8 form."""
+    With `int8`, the encoder gets an int8 form, and runs in that unless it must be `exact`.
+    """
+    specs = {name: replace(spec, view=view) for name, view in plan.frozen.items()}
+    twins = {
+        name: encoder.twin(each.view.follows, spec.from_segments)
+        for name, each in specs.items()
+        if encoder and extractor_class(name).pretrained
+    }
+    given = [(twin, specs[name]) for name, twin in twins.items()], sections, frames, hardware, int8
+    subjects, ranges = hardware.processes.lead(lambda: adapt(*given))
+    for twin, subject in zip(twins.values(), subjects, strict=True):
+        twin.subject = subject
+    rounds = ranges and not exact and hardware.device == INT8.device
+    backend = INT8 if rounds else float_backend(hardware.device, hardware.precision)
 
-    def weightless(self, name: str, spans: Iterable[Span], width: float = 1.0) -> Extracted:
-        kind = extractor_class(name)
-        extractors = {span: kind(span, width).eval() for span in spans if kind.fits(span)}
+    opened, count = [], partial(frames.count, spec.view)
+    for name in specs:
+        kind, extractors = extractor_class(name), dict[Span, Extractor]()
+        for span in filter(kind.fits, spans):
+            if name in twins:
+                extractors[span] = _placed(twins[name], span, plan, spec.from_segments, lead)
+            elif kind.reads_track and spec.zoom:
+                extractors[span] = kind(span, channels=number_count(spec.zoom))  # type: ignore[call-arg]
+            else:
+                extractors[span] = kind(span, **kind.usual_options).eval()
+        if not extractors:
+            continue
         longest = max(extractors.values(), key=lambda each: each.geometry.span)
-        return self._opened(name, extractors, longest, {})
+        read = extractors.get(lead, longest) if kind.keyed else longest
+        rounded = ranges if name in twins else {}
+        reader = None if kind.reads_track else reader_of(read, specs[name], backend, rounded)
+        opened.append(Extracted(name, extractors, read, specs[name], reader, count, rounded))
+    return opened
 
-    def pretrained(
-        self,
-        name: str,
-        encoder: Encoder,
-        windows: Mapping[Span, Geometry],
-        lead: Span,
-        samples: Iterable[Sample],
-        *,
-        budget: Budget | None = None,
-        int8: bool = False,
-    ) -> Extracted:
-        """`windows` are those of the model of each span. The `lead`'s key frames are read."""
-        encoder.subject, key_step = None, self.plan.key_step
-        plain = encoder.placed(windows[lead])
-        extractors = {
-            span: encoder.placed(each, key_step) if key_step and span != 1 else plain
-            for span, each in windows.items()
-            if encoder.fits(span)
-        }
-        given = self._spec(name), self.frames, self.decisions, self.hardware
-        encoder.subject, ranges = self.hardware.processes.lead(
-            lambda: adapt(plain, samples, *given, budget, int8)
-        )
-        return self._opened(name, extractors, extractors[lead], ranges)
 
-    def _spec(self, name: str) -> ModelSpec:
-        return replace(self.spec, view=self.plan.frozen[name])
-
-    def _opened(
-        self,
-        name: str,
-        extractors: Mapping[Span, Extractor],
-        read: Extractor,
-        ranges: Mapping[str, Tensor],
-    ) -> Extracted:
-        spec, hardware = self._spec(name), self.hardware
-        rounds = ranges and not self.exact and hardware.device == INT8.device
-        backend = INT8 if rounds else float_backend(hardware.device, hardware.precision)
-        reader = reader_of(read, spec, backend, ranges)
-        count = partial(self.frames.count, spec.view)
-        return Extracted(name, extractors, read, spec, reader, count, ranges)
+def _placed(encoder: Encoder, span: Span, plan: Plan, timed: bool, lead: Span) -> Encoder:
+    """With segments, a window reads every key frame that it holds, and otherwise the nearest."""
+    frames = VIDEO_WINDOW_FRAMES if span == "video" else span
+    if span == 1:
+        # A one-frame model encodes every frame that it reads, so it will read one in so many.
+        step = 4 if timed else 16
+        return encoder.placed(Geometry(step + 1, step) if lead == 1 else centred(17, 2))
+    if timed:
+        return encoder.placed(centred(frames, 2), plan.key_step)
+    usual = plan.video_seconds * (plan.sampler.fps or 0)
+    step = encoder.fitting_keys(centred(frames, 2), 4 if usual < 24 else 8 if usual < 64 else 16)[0]
+    twin = encoder.placed(centred(frames, 2))
+    twin.keys = Keys(step)
+    twin.place(centred(frames, 2))
+    return twin
 
 
 def extract(
-    plan: Plan,
-    spec: ModelSpec,
-    folds: Folds,
-    frames: Frames,
+    job: Job,
+    spans: Sequence[Span],
+    lead: Span,
     hardware: Hardware,
-    nets: Candidates,
-    encoder: Encoder | None,
     budget: Budget,
     *,
     int8: bool,
     exact: bool,
     skill: Callable[[Extracted], float | None],
 ) -> list[Extracted]:
-    """Those that are worth having, with the encoder last.
+    """Those that are worth having, with the encoders last.
 
-    With `int8`, the encoder gets an int8 form, and runs in that unless it must be `exact`.
     `skill` judges a trial's features, from 0 for guessing to 1. None means that it cannot.
     """
-    if not plan.frozen:
-        return []
-    sections, timed, lead = folds.sections, folds.task.from_segments, nets.lead
-    gathering = Gathering(sections, frames, budget.total, hardware.processes)
-    extraction = Extraction(plan, spec, frames, gathering.decisions, hardware, exact)
-    windows = {net.span: net.geometry for net in nets.nets.values()}
-    if "video" in windows and plan.key_step:
-        windows["video"] = replace(windows["video"], span=VIDEO_WINDOW_FRAMES)
-    if lead.span == 1:
-        # A one-frame model encodes every frame that it reads, so it will read one in so many.
-        windows[1] = Geometry(5, 4) if timed else Geometry(17, 16)
-    samples = ((each, np.array([1, 3, 5]) * each.frames // 6) for each in sections)
-    opened = [
-        extraction.pretrained(name, encoder, windows, lead.span, samples, budget=budget, int8=int8)
-        if encoder is not None and PARTS[name].pretrained
-        else extraction.weightless(name, windows, lead.options["width"])
-        for name in plan.frozen
-    ]
-    left = max(budget.total - budget.sync(), 0)
-    spent = dict.fromkeys(opened, 0.0)
+    folds, timed = job.folds, job.folds.task.from_segments
+    given = job.plan, job.spec, job.frames, folds.sections, job.encoder, spans, lead, hardware
+    opened = open_extractors(*given, int8=int8, exact=exact)
+
+    def gather(count: int | None, title: str, share: float, most: int) -> list[Extracted]:
+        gathering = Gathering(folds.sections[:count], job.frames, budget, hardware.processes)
+        sources = [Source(each.reader, each.wanted) for each in opened]
+        found = gathering.gather(sources, title, share, most=most) if sources else []
+        return [replace(e, features=got) for e, got in zip(opened, found, strict=True) if got]
 
     # With few sections, it is cheaper to look at all than to be wrong about an extractor.
     some = max(_TRIAL_SECTIONS, (2 if timed else 5) * len(folds.task.classes))
-    if len(sections) > 2 * some and folds.count:
-        untried = [each for each in opened if not gathering.has_read(each.reader, "all")]
-        trials = {each: _trial(each, _TRIAL_SHARE * left, some, timed) for each in untried}
-        gathering.gather([*trials.values()], "trial", "Trying the extractors")
+    if len(folds.sections) > 2 * some and folds.count:
         least = _LEAST_SKILL_AMONG_FEW if timed and not folds.are_large else _LEAST_SKILL
-        for each, account in trials.items():
-            spent[each], tried = account.spent, replace(each, features=account.found)
-            shown = hardware.processes.lead(lambda tried=tried: skill(tried))  # type: ignore[misc]
+        for tried in gather(some, "Trying the extractors", _TRIAL_SHARE, 1):
+            shown = hardware.processes.lead(partial(skill, tried))
             if shown is not None and shown < least:
-                opened.remove(each)
+                opened = [each for each in opened if each.name != tried.name]
                 say(
-                    f"A trial shows that {each.extractor.title} says little about these classes, "
-                    "so the time goes to the other paths."
+                    f"A trial shows that {tried.title} says little about these classes, so the "
+                    "time goes to the other paths."
                 )
-
-    left *= _WITHOUT_NETWORK if all(part.frozen for part in lead.paths) else 1
-    accounts = _accounts(opened, left, timed)
-    for each, account in accounts.items():
-        account.spent = spent[each]
-    titles = " and ".join(each.extractor.title for each in opened)
-    gathering.gather([*accounts.values()], "all", f"Looking at {titles}")
-    return [replace(each, features=got.found) for each, got in accounts.items() if got.found]
-
-
-def _trial(extracted: Extracted, seconds: float, sections: int, timed: bool) -> Account:
-    amount = 1 if extracted.extractor.costly else math.inf if timed else 2 * _WINDOWS[0]
-    return Account(extracted.reader, extracted.wanted, seconds, amount, amount, (1, sections))
-
-
-def _accounts(opened: Sequence[Extracted], left: float, timed: bool) -> dict[Extracted, Account]:
-    """Segments need every place of a section."""
-    accounts = {}
-    for each in reversed(opened):
-        share = _COSTLY_SHARE if each.extractor.costly else _CHEAP_SHARE
-        amounts = _KEY_FRAMES if each.extractor.keyed else _WINDOWS
-        least, usual = (math.inf, math.inf) if timed else amounts
-        accounts[each] = Account(each.reader, each.wanted, share * left, least, usual)
-        left *= 1 - share
-    return dict(reversed(accounts.items()))
+    return gather(None, "Looking at the videos", _SHARE, 1 if timed else _MOST_KEYS)

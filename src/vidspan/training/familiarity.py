@@ -21,11 +21,11 @@ from vidspan.training.data.folds import Folds
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
 from vidspan.training.extraction import Extracted
-from vidspan.training.gathering import Account, Gathering, Wanted
+from vidspan.training.gathering import Gathering, Source, Wanted
 from vidspan.training.loop.budget import Budget
 
 # The fewest sections that are described however long that takes, and the most.
-_SECTIONS, _PLACES = (24, 300), np.array([1, 3, 5, 7]) / 8
+_LEAST_SECTIONS, _MOST_SECTIONS, _PLACES = 24, 300, np.array([1, 3, 5, 7]) / 8
 _LEAST_VIDEOS, _MOST_EXAMPLES, _MOST_DIRECTIONS, _FOLDS = 4, 256, 64, 8
 # For each description: the share of held-out videos that it may mark, and the least limit, which
 # keeps training videos that are all but identical from making every other one unfamiliar.
@@ -37,7 +37,7 @@ def with_familiarity(
 ) -> ModelSpec:
     """From a few frames of as many sections as the time allows."""
 
-    def wanted(section: Section, _: float) -> Wanted:
+    def wanted(section: Section, _: int) -> Wanted:
         run = section.start + (_PLACES * section.frames).astype(int)
         return run[:1], [tuple(run.tolist())]
 
@@ -45,14 +45,14 @@ def with_familiarity(
         return np.stack([describe_frames(np.stack([pictures[n] for n in run])) for run in runs])
 
     reader = Reader("picture statistics", spec.view, frames.fps, 1, lambda: look)
-    account = Account(reader, wanted, max(budget.total - budget.sync(), 0), 1, 1, _SECTIONS)
-    Gathering(folds.sections, frames, budget.total).gather([account], "all", "Describing videos")
-    sections, vectors = [*account.found], list[np.ndarray | None]()
+    gathering = Gathering(folds.sections[:_MOST_SECTIONS], frames, budget)
+    [found] = gathering.gather([Source(reader, wanted)], "Describing", 1, least=_LEAST_SECTIONS)
+    sections, vectors = [*found], list[np.ndarray | None]()
     for encoder in (each for each in used if each.extractor.pretrained):
         whole = slice(-encoder.extractor.num_features, None)
         seen = map(encoder.features.get, sections)
         vectors = [each and each.vectors[whole].T.numpy() for each in seen]
-    described = [each.vectors[:, 0].numpy() for each in account.found.values()]
+    described = [each.vectors[:, 0].numpy() for each in found.values()]
     return replace(spec, familiarity=learn_familiarity(described, folds.groups(sections), vectors))
 
 

@@ -30,6 +30,7 @@ from vidspan.training.paths.weighting import PathScores, PathTrial
 from vidspan.training.scores import Scored
 from vidspan.training.selection import Selection, select
 from vidspan.training.start import SMALL_NAMES
+from vidspan.training.zooming import settle
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,12 @@ def fit(heads: Heads, job: Job, rounds: Sequence[Round] = (), *, shortest: bool 
     used = [each for each in heads.linear if each.name in weights.of]
     used.sort(key=lambda each: each.extractor.pretrained)
     size = spec.view.height, spec.view.width
-    views = (each.extracted.spec.view for each in used)
-    view = max(views, key=lambda each: each.width * each.height, default=spec.view)
+    views = {each.name: each.extracted.spec.view for each in used}
+    whole = (each for each in views.values() if not each.follows)
+    view = max(whole, key=lambda each: each.width * each.height, default=spec.view)
+    if spec.zoom:
+        views |= {name: spec.view_of(name) for name in net.parts}
+        spec, _ = settle(replace(spec, view=view).with_views(views), views)
     order = orders.learnt(weights.order) if orders and weights.order else None
     spec = replace(spec, view=view, order=order)
     spec = calibrate(spec, net.pooling, folds.task, selection.scored)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from vidspan.distributed import Processes
 from vidspan.errors import InputError
+from vidspan.features.subjects import Subjects
 from vidspan.labels.readers import ReadOptions
 from vidspan.models.extractors.encoder import Encoder
-from vidspan.models.table import PARTS
+from vidspan.models.table import part_class
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
@@ -20,6 +21,7 @@ from vidspan.training.plan import Plan, make_plan
 from vidspan.training.record import Journal
 from vidspan.training.settings import MOST_FOLDS, USUAL_SPAN, Settings
 from vidspan.training.start import Start, choose_start, find_encoder
+from vidspan.training.zooming import check_tracks
 from vidspan.video.cache import FrameCache
 from vidspan.wording import some_names
 
@@ -69,12 +71,23 @@ def prepare(
         start = _without_validation(start, journal)
     videos, size = corpus.training if len(corpus.folds) == 1 else corpus.everything, processes.size
     plan = record.plan or processes.lead(
-        lambda: make_plan(asked, start, corpus.task, videos, corpus.infos, size)
+        lambda: make_plan(
+            asked,
+            start,
+            corpus.task,
+            videos,
+            corpus.infos,
+            size,
+            may_choose=bool(corpus.validation),
+        )
     )
     _check(plan, asked, corpus, size)
     folds = Folds(corpus, plan, every_fold=asked.folds != "auto")
-    frames = Frames(cache, plan.sampler.fps, corpus.everything)
-    names = (name for name in plan.frozen if PARTS[name].pretrained)
+    subjects = Subjects(plan.zoom, asked.tracks, view=plan.view, cache=cache)
+    if plan.zoom:
+        processes.lead(lambda: check_tracks(corpus.everything, subjects, asked.tracks))
+    frames = Frames(cache, plan.sampler.fps, corpus.everything, subjects)
+    names = (name.partition("@")[0] for name in plan.frozen if part_class(name).pretrained)
     encoder = next((find_encoder(name, start, asked) for name in names), None)
     return Job(start, plan, plan.spec(corpus.task, start), folds, frames, encoder)
 

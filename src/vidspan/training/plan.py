@@ -15,18 +15,19 @@ from vidspan.errors import InputError
 from vidspan.features.decisions import Decisions
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.papers.blocks import UNIT_FRAMES
+from vidspan.models.table import USUAL_ENCODER, part_class
 from vidspan.models.zoo import SMALL_MODELS, TFCNET_MODELS
 from vidspan.store.limits import reading_rules
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.frame_size import CUT, MOTION_PIXELS, ROOM, choose_views
 from vidspan.training.data.task import Task
-from vidspan.training.paths.choice import choose_frozen
 from vidspan.training.settings import Settings
 from vidspan.training.start import Start
+from vidspan.training.zooming import find_zoom, is_required
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoInfo, count_frames, for_data_set
 from vidspan.video.sampling import Sampler
-from vidspan.video.view import View
+from vidspan.video.view import View, Zoom
 
 _MOST_FPS = 30.0
 _VIDEO_FRAMES = 96
@@ -34,7 +35,10 @@ _USUAL_CLIP_FRAMES = 128
 # A clip for the whole-video span is the whole video, as long as four of them fit in memory.
 _MOST_CLIP_PIXELS = 4096 * MOTION_PIXELS
 _SHARED_FRAMES = 64
-_SEGMENT_FRAMES = 4
+_SEGMENT_FRAMES, _LEAST_SEGMENT_FPS = 4, 8
+# With more key frames than this in all, the encoder looks half as often.
+_MANY_KEYS = 2500
+_AUTO = False
 _SAMPLER_SETTINGS = ("fps", "frames", "stride", "units", "test_clips", "test_crops")
 
 
@@ -78,6 +82,8 @@ class Plan:
     """Whether the weights with the best validation score are kept, or the last."""
     key_step: int | None = None
     """How many frames apart an encoder looks, if each window is to read all that it holds."""
+    zoom: Zoom | None = None
+    """How subjects are followed, if any view does that."""
 
     @property
     def clip_seconds(self) -> float:
@@ -106,8 +112,10 @@ class Plan:
         return None
 
     def spec(self, task: Task, start: Start) -> ModelSpec:
-        spec = ModelSpec((), self.view, self.sampler, mean=start.mean, std=start.std)
-        return task.applied_to(replace(spec, clip_seconds=self.clip_seconds))
+        spec = ModelSpec((), replace(self.view, follows=False), self.sampler, zoom=self.zoom)
+        spec = replace(spec, mean=start.mean, std=start.std, clip_seconds=self.clip_seconds)
+        networks = (name for name in start.paths if not part_class(name).frozen)
+        return task.applied_to(spec.with_views(dict.fromkeys(networks, self.view)))
 
     def as_settings(self) -> dict[str, Any]:
         """The choices, as a user would give them."""
@@ -126,16 +134,32 @@ def make_plan(
     videos: Sequence[LabelledVideo],
     infos: Mapping[Path, VideoInfo],
     processes: int = 1,
+    *,
+    may_choose: bool = True,
 ) -> Plan:
     """The result never depends on a clock.
 
     What was measured on the same videos before still holds, so that a changed label does not
-    change the size or the rate at which their features are stored.
+    change the size or the rate at which their features are stored. Unless it `may_choose` on
+    held-out videos, it zooms only if it is asked to.
     """
-    decisions = Decisions(FrameCache(), ((path, None) for path in infos))
+    cache = FrameCache()
+    decisions = Decisions(cache, (LabelledVideo(path, ()) for path in infos))
     small, given = start.name in SMALL_MODELS, settings.model_dump(exclude_none=True)
+    extractors, required = choose_frozen(start), is_required(settings, videos)
+    # Only the extractors can show, in moments, whether following helps.
+    required |= bool(settings.tracks and not extractors)
+    if required and not small:
+        raise InputError("Only the small models follow subjects, so leave out --model.")
+    zoom = None
+    if start.spec and start.net and start.spec.zoom and settings.zoom != "off":
+        # The weights have learnt from pictures of that scale.
+        zoom = replace(start.spec.zoom, by_track=any(video.track for video in videos))
+        required |= all(start.spec.view_of(name).follows for name in start.net.parts)
+    elif required or settings.tracks or (extractors and may_choose and not start.spec and _AUTO):
+        zoom = find_zoom(settings, videos, infos, cache)
     view, read_view, frozen = choose_views(
-        settings, start, choose_frozen(start), videos, infos, decisions
+        settings, start, extractors, videos, infos, decisions, zoom, required
     )
 
     def settled(wanted: View) -> View:
@@ -168,10 +192,28 @@ def make_plan(
     recipe = recipe_of(usual | given)
     # A small model's last weights are as good as its luckiest, and need no data to choose them.
     keeps_best = not small or recipe.schedule != "cosine"
-    key_step = key_step_at(sampler.fps or 0) if task.from_segments else None
-    plan = Plan(start.name, recipe, sampler, view, read_view, seconds, frozen, keeps_best, key_step)
+    key_step = None
+    if task.from_segments and sampler.fps:
+        total = decisions.steady("seconds", sum(infos[video.path].seconds for video in videos))
+        key_step = key_step_at(sampler.fps)
+        key_step = 16 if total * sampler.fps > _MANY_KEYS * key_step else key_step
+    plan = Plan(
+        start.name, recipe, sampler, view, read_view, seconds, frozen, keeps_best, key_step, zoom
+    )
     _check_limits(plan)
     return plan
+
+
+def choose_frozen(start: Start) -> list[str]:
+    """The extractors of pictures, with the encoder last. The computer has no say in it."""
+    if start.name not in SMALL_MODELS:
+        return []
+    span = "video" if start.every_span else SMALL_MODELS[start.name]
+    kinds = {name.partition("@")[0]: part_class(name) for name in start.paths}
+    if start.pretrained and not any(kind.pretrained for kind in kinds.values()):
+        kinds[USUAL_ENCODER] = part_class(USUAL_ENCODER)
+    names = [n for n, kind in kinds.items() if kind.frozen and kind.fits(span) and n != "track"]
+    return sorted(names, key=lambda name: kinds[name].pretrained)
 
 
 def key_step_at(fps: float) -> int:
@@ -254,8 +296,7 @@ def choose_fps(
     lengths = [s.end_seconds - s.start_seconds for video in videos for s in video.segments or ()]
     if task.from_segments and lengths:
         short = steady("short segment", max(float(np.percentile(lengths, 10)), 1e-3))
-        # Long segments get a lower rate, so that a window holds more of each.
-        needed = max(_SEGMENT_FRAMES / short, min(10 / short, 10), 6)
+        needed = max(_SEGMENT_FRAMES / short, _LEAST_SEGMENT_FPS)
         divisor = math.floor(native / needed + 0.05)
     else:
         seconds = statistics.median(infos[video.path].seconds for video in videos)

@@ -31,7 +31,7 @@ from vidspan.training.paths.trials import skill, tune
 from vidspan.training.plan import Plan
 from vidspan.training.record import Journal, Record
 from vidspan.training.saving import Saver, Trained
-from vidspan.training.start import build_candidates, network_spans, settled
+from vidspan.training.start import network_spans, settled
 from vidspan.training.worth import Worth
 
 _SAVING_SECONDS = 8.0
@@ -131,15 +131,8 @@ def _extract(job: Job, record: Record, hardware: Hardware, budget: Budget) -> li
         span = start.lead if start.lead in trial.extractors else next(iter(trial.extractors))
         return skill([Frozen(trial, folds, start.pooling)], span, folds) if start.trains else None
 
-    nets = build_candidates(
-        replace(start, paths=()),
-        asked.model_copy(update={"freeze": ()}),
-        folds.task,
-        job.plan.sampler,
-        fresh=False,
-    )
     int8 = hardware.processes.agree(quantisation.is_wanted(asked.int8, budget))
-    given = job.plan, job.spec, folds, job.frames, hardware, nets, job.encoder, budget
+    given = job, start.spans, start.lead, hardware, budget
     extracted = extract(*given, int8=int8, exact=asked.precision != "auto", skill=judge)
     if not (start.trains or extracted):
         raise InputError("None of the training videos can be decoded.")

@@ -6,14 +6,18 @@ direction from the rest, and that direction also finds it in new scenes, from a 
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from vidspan.models.extractors.optical_flow import constant
 
 _RIDGE = 0.1
 # A patch counts by half this many deviations along the direction from its picture's mean.
 _THRESHOLD, _SHARPNESS = 1.5, 2.0
 # A picture with no subject gives a short vector, and not that of its likeliest patch.
 _LEAST_PATCHES = 4
+_BELL = 0.4
 
 
 def subject_direction(patches: Tensor) -> Tensor:
@@ -26,6 +30,29 @@ def subject_direction(patches: Tensor) -> Tensor:
     covariance += (_RIDGE * covariance.diag().mean() + 1e-9) * torch.eye(len(covariance))
     direction = torch.linalg.solve(covariance, rows.T @ odd.flatten() / len(rows))
     return direction / ((rows @ direction).std() + 1e-9)
+
+
+def attend_sharply(patches: Tensor, direction: Tensor) -> Tensor:
+    """As `attend`, with less of the scene in it, and as long for a small subject as for a large.
+
+    That suits clips, in which the subject is always there and the scene is always another.
+    """
+    scores = (patches @ direction[:, None]).transpose(1, 2)
+    shares = (3 * _SHARPNESS * (scores - scores.mean(2, True) - _THRESHOLD)).sigmoid()
+    subject, scene = (each @ patches / (each.sum(2, True) + 2) for each in (shares, 1 - shares))
+    vector = subject - scene / 4
+    return vector * (vector.square().mean(2, True) + 1e-6).rsqrt()
+
+
+def around_the_middle(patches: Tensor, rows: int, columns: int) -> list[Tensor]:
+    """Where a view has its subject: the mean, the spread, and the lower half less the upper."""
+    y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
+    bell = np.exp(-(x * x + y * y) / _BELL).reshape(1, -1)
+    near, below = (
+        constant(each / (abs(each).sum() + 1e-9), patches) for each in (bell, bell * y.ravel())
+    )
+    mean = near @ patches
+    return [mean, (near @ (patches - mean).square() + 1e-6).sqrt(), below @ patches]
 
 
 def attend(patches: Tensor, direction: Tensor) -> Tensor:

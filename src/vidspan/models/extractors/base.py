@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, NamedTuple
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -37,6 +38,8 @@ class Extractor(Part):
     head_class: ClassVar[type[Head]] = Mean
     attends: ClassVar[bool] = False
     """Whether it has `patch_vectors`, and so can be given a `subject`."""
+    usual_options: ClassVar[Mapping[str, Any]] = {}
+    """Those of a new model. Its defaults are what stored models rely on."""
 
     head: Head
     subject: Tensor | None
@@ -57,6 +60,14 @@ class Extractor(Part):
     def half_step_late(self) -> bool:
         """Whether each window's middle lies between its own run and the next."""
         return False
+
+    @property
+    def regards(self) -> dict[str, slice]:
+        """The channels of its vector that are of the `subject`, and those of the `picture`."""
+        if self.subject is None:
+            return {"picture": slice(0, self.channels)}
+        half = self.channels // 2
+        return {"subject": slice(0, half), "picture": slice(half, self.channels)}
 
     def mix(self, vectors: Tensor, counts: Tensor | None = None) -> Tensor:
         return self.head(vectors, counts)

@@ -8,11 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vidspan.models.extractors.attention import attend
+from vidspan.errors import unknown
+from vidspan.models.extractors.attention import around_the_middle, attend, attend_sharply
 from vidspan.models.extractors.encoder import Encoder, Published
-from vidspan.models.part import is_traced
+from vidspan.models.part import is_traced, size_of
 
 _PATCH, _HEADS, _WIDTH, _DEPTH, _GRID = 14, 6, 384, 12, 37
+_SUMMARIES = ("soft", "sharp", "middle")
 
 
 class _Block(nn.Module):
@@ -54,7 +56,8 @@ def _add(tokens: Tensor, scale: Tensor | None, branch: Tensor) -> Tensor:
 class DinoV2Small(Encoder):
     """The class token of each frame and, with a `subject`, the mean of that one's patches.
 
-    The mean of all the patches tells more of the scene than of the action.
+    The mean of all the patches tells more of the scene than of the action. The `summary` says
+    whether the subject is found softly or sharply, or is in the `middle` of the picture.
     """
 
     num_features = _WIDTH
@@ -67,13 +70,25 @@ class DinoV2Small(Encoder):
         "Apache-2.0",
     )
 
-    def __init__(self) -> None:
+    def __init__(self, summary: str = "soft") -> None:
         super().__init__()
+        if summary not in _SUMMARIES:
+            raise unknown("summary", str(summary), _SUMMARIES)
+        self.options = {"summary": summary}
         self.patches = nn.Conv2d(3, _WIDTH, _PATCH, stride=_PATCH)
         self.class_token = _drawn(1, 1, _WIDTH)
         self.positions = _drawn(1, 1 + _GRID**2, _WIDTH)
         self.blocks = nn.Sequential(*(_Block() for _ in range(_DEPTH)))
         self.norm = nn.LayerNorm(_WIDTH, eps=1e-6)
+
+    @property
+    def channels(self) -> int:  # type: ignore[override]
+        return 4 * _WIDTH if self.options["summary"] == "middle" else super().channels
+
+    def twin(self, follows: bool, timed: bool) -> Encoder:
+        twin = super().twin(follows, timed)
+        twin.options = {"summary": "middle" if follows else "soft" if timed else "sharp"}
+        return twin
 
     def _embed(self, images: Tensor) -> Tensor:
         patches = self.patches(self.whole_patches(images))
@@ -92,11 +107,18 @@ class DinoV2Small(Encoder):
         return self._tokens(clip, slice(1, None))
 
     def look(self, clip: Tensor) -> Tensor:
-        if self.subject is None:
+        summary = self.options["summary"]
+        if self.subject is None and summary != "middle":
             return self._tokens(clip, slice(1)).transpose(1, 2)
         tokens = self._tokens(clip, slice(None))
-        both = torch.cat([attend(tokens[:, 1:], self.subject), tokens[:, :1]], 2)
-        return both.transpose(1, 2)
+        if self.subject is None:
+            sides = (max(round(side / _PATCH), 1) for side in size_of(clip))
+            pooled = around_the_middle(tokens[:, 1:], *sides)
+        else:
+            pooled = [
+                (attend if summary == "soft" else attend_sharply)(tokens[:, 1:], self.subject)
+            ]
+        return torch.cat([*pooled, tokens[:, :1]], 2).transpose(1, 2)
 
     @torch.no_grad()
     def simplified(self) -> DinoV2Small:

@@ -67,9 +67,13 @@ class Encoder(Extractor):
         return self.mixed_keys % 2 == 0
 
     @property
+    def channels(self) -> int:  # type: ignore[override]
+        return self.num_features * (1 + (self.subject is not None))
+
+    @property
     def columns(self) -> int:
         """The last `num_features` of them describe the whole picture."""
-        return self.num_features * (1 + (self.subject is not None)) * min(self.mixed_keys, 2)
+        return self.channels * min(self.mixed_keys, 2)
 
     def load_published(self, weights: dict[str, Tensor]) -> None:
         learnt = {} if self.subject is None else {"subject": self.subject}
@@ -96,6 +100,12 @@ class Encoder(Extractor):
         padding = self.run_frames // 2 - step // 2 * (each % 2)
         self.runs = self.geometry = Geometry(self.run_frames, step, padding)
         self.head = TrendAndMean(each)
+
+    def twin(self, follows: bool, timed: bool) -> Encoder:
+        """With the same weights and no subject, as it suits such a view and such labels."""
+        twin = copy.copy(self)
+        twin._buffers = self._buffers | {"subject": None}
+        return twin
 
     def placed(self, windows: Geometry, most_step: int | None = None) -> Encoder:
         """A twin that shares the weights and the subject, and has its own key frames.

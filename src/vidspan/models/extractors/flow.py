@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from vidspan.geometry import convolution
+from vidspan.geometry import Span, convolution
 from vidspan.models.extractors import optical_flow as flows
 from vidspan.models.extractors.base import Extractor
-from vidspan.models.extractors.subject import CHANNELS, describe, turned_order
+from vidspan.models.extractors.subject import (
+    CHANNELS,
+    GRID_CHANNELS,
+    describe,
+    on_fixed_grid,
+    turned_order,
+)
 from vidspan.models.heads.rhythms import Rhythms
 from vidspan.models.part import is_traced, size_of
 from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
@@ -32,7 +40,13 @@ class FlowExtractor(Extractor):
     least_span = 9
     picture_pixels = flows.PICTURE_PIXELS
     runs = convolution(_RUN_FRAMES, _STEP_FRAMES, padded=False)
-    channels, head_class = CHANNELS, Rhythms
+    head_class, usual_options = Rhythms, MappingProxyType({"grid": True})
+
+    def __init__(self, span: Span | None = None, width: float = 1.0, grid: bool = False) -> None:
+        """With `grid`, a vector also says where in the picture things move, for a temporal head."""
+        self.channels = CHANNELS + GRID_CHANNELS * bool(grid)
+        super().__init__(span, width)
+        self.options = {"grid": True} if grid else {}
 
     def shrink(self, clip: Tensor) -> Tensor:
         """To one channel of grey levels, at the size that suits the flow. `look` takes either."""
@@ -50,23 +64,29 @@ class FlowExtractor(Extractor):
         grey = self.shrink(clip)[:, 0]
         with torch.autocast(clip.device.type, enabled=False):
             if is_traced():
-                return _look(grey)
+                return self._look(grey)
             runs = self.runs.count(grey.shape[1])
             chunk = _CHUNK_RUNS if grey.is_cpu else 8 * _CHUNK_RUNS
             stretches = [
                 slice(first * _STEP_FRAMES, self.runs.end(min(first + chunk, runs) - 1))
                 for first in range(0, runs, chunk)
             ]
-            return torch.cat([torch.cat([_look(g[None, s]) for s in stretches], 2) for g in grey])
+            parts = ([self._look(each[None, stretch]) for stretch in stretches] for each in grey)
+            return torch.cat([torch.cat(each, 2) for each in parts])
 
     def turned(self, vectors: Tensor, mirrored: bool, quarter_turns: int) -> Tensor:
-        return vectors[:, turned_order(mirrored, quarter_turns).to(vectors.device)]
+        return vectors[:, turned_order(mirrored, quarter_turns)[: self.channels].to(vectors.device)]
 
+    def _look(self, grey: Tensor) -> Tensor:
+        """(batch, an odd number of frames, height, width) to (batch, channels, runs)."""
+        batch, whole = grey.shape[0], flows.optical_flow(grey)
 
-def _look(grey: Tensor) -> Tensor:
-    """(batch, an odd number of frames, height, width) to (batch, channels, runs)."""
-    batch, flow = grey.shape[0], flows.without_camera(flows.optical_flow(grey))
-    clips = [each.reshape(batch, -1, *each.shape[1:]) for each in flow]
-    first = flows.Flow(*(each[:, :-1].flatten(0, 1) for each in clips))
-    second = flows.Flow(*(each[:, 1:].flatten(0, 1) for each in clips))
-    return describe(first, second).vectors().reshape(batch, -1, CHANNELS).transpose(1, 2)
+        def of_runs(values: Tensor, which: slice) -> Tensor:
+            return values.reshape(batch, -1, *values.shape[1:])[:, which].flatten(0, 1)
+
+        flow, pair = flows.without_camera(whole), (slice(-1), slice(1, None))
+        first, second = (flows.Flow(*(of_runs(each, which) for each in flow)) for which in pair)
+        vectors = describe(first, second).vectors()
+        if self.options:
+            vectors = torch.cat([vectors, on_fixed_grid(of_runs(whole.velocity, pair[1]))], 1)
+        return vectors.reshape(batch, -1, self.channels).transpose(1, 2)

@@ -43,8 +43,8 @@ class Description(NamedTuple):
 
     @classmethod
     def of(cls, vectors: Tensor) -> Description:
-        """From (runs, `CHANNELS`, ...). Further axes are kept."""
-        parts = vectors.split([math.prod(shape) for shape in _SHAPES], 1)
+        """From (runs, `CHANNELS` or more, ...). Further axes are kept."""
+        parts = vectors[:, :CHANNELS].split([math.prod(shape) for shape in _SHAPES], 1)
         pairs = zip(parts, _SHAPES, strict=True)
         return cls(*(part.reshape(-1, *shape, *vectors.shape[2:]) for part, shape in pairs))
 
@@ -68,17 +68,29 @@ _LAYOUTS = (
 )
 _SHAPES = [(len(layout.mirrored), layout.side**2) for layout in _LAYOUTS]
 CHANNELS = sum(math.prod(shape) for shape in _SHAPES)
+_FIXED = _GridLayout(5, *_DIRECTIONS)
+GRID_CHANNELS = 4 * _FIXED.side**2
+
+
+def on_fixed_grid(velocity: Tensor) -> Tensor:
+    """(runs, `GRID_CHANNELS`): the speed in each direction, camera and all, by its place."""
+    reach = math.sqrt(math.prod(size_of(velocity))) / 13
+    return blur(_rectified(velocity), reach, (_FIXED.side, _FIXED.side)).flatten(1)
 
 
 def turned_order(mirrored: bool, quarter_turns: int) -> Tensor:
-    """The channels' order for a picture that is mirrored, then turned as `torch.rot90` does."""
-    parts = [*Description.of(torch.arange(CHANNELS)[None])]
+    """The channels' order for a picture that is mirrored, then turned as `torch.rot90` does.
+
+    Those of the fixed grid follow the first `CHANNELS`.
+    """
+    numbers = torch.arange(CHANNELS + GRID_CHANNELS)[None]
+    parts = [*Description.of(numbers), numbers[:, CHANNELS:].unflatten(1, (4, -1))]
     for swap in [False] * mirrored + [False, True] * (quarter_turns % 4):
-        for number, layout in enumerate(_LAYOUTS):
+        for number, layout in enumerate((*_LAYOUTS, _FIXED)):
             order = layout.swapped if swap else layout.mirrored
             grid = parts[number][:, order].unflatten(2, (layout.side, layout.side))
             parts[number] = (grid.mT if swap else grid.flip(3)).flatten(2)
-    return Description(*parts).vectors()[0]
+    return torch.cat([part.flatten() for part in parts])
 
 
 def describe(first: Flow, second: Flow) -> Description:

@@ -67,6 +67,12 @@ def divide(
             warn(warning)
     if request.learnt:
         folds = _never_held(every, folds, {v.key for v in every} - {v.key for v in videos})
+    if units.kind == "given":
+        learnt = {video.path for video in folds[0][0] if video.track}
+        if shared := [video for video in given if video.track and video.path in learnt]:
+            names = some_names([video.name for video in shared])
+            warn(f"Not held out, since another track of their video is trained on: {names}.")
+            folds = _never_held(every, folds, {video.key for video in shared})
     folds = _without_copies(every, folds, relations, warn)
     families |= _numbers(videos, units)
     sentences = (_describe(videos, units, each, request.by) for each in (folds, folds[-1:]))

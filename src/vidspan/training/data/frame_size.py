@@ -15,17 +15,21 @@ from scipy.ndimage import uniform_filter
 
 from vidspan.errors import InputError
 from vidspan.features.decisions import Decisions
-from vidspan.labels.labelled import LabelledVideo
-from vidspan.models.table import PARTS
+from vidspan.labels.labelled import LabelledVideo, has_segments
+from vidspan.models.table import part_class
 from vidspan.models.zoo import SMALL_MODELS
 from vidspan.threads import DECODERS, ahead
 from vidspan.training.settings import DEFAULT_SECONDS, Settings
 from vidspan.training.start import Start
 from vidspan.video.decode import VideoError, VideoInfo, read_stills
-from vidspan.video.view import Crop, View
+from vidspan.video.view import Crop, View, Zoom
 
 MOTION_PIXELS = 48 * 32
 _PAPER_SIZE = 112
+# A clip needs few key frames, so the usual encoder has time for a larger picture of each.
+_CLIP_PIXELS = 322 * 238
+# A square on the subject has this share of the pixels that an extractor takes for a whole picture.
+_SQUARE_SHARE = 0.75
 # The papers scale the short side to between 256 and 320, and cut 224.
 CUT, ROOM = 224 / 256, 320 / 256
 _SUBJECT_PIXELS = 10
@@ -42,8 +46,41 @@ def choose_views(
     videos: Sequence[LabelledVideo],
     infos: Mapping[Path, VideoInfo],
     decisions: Decisions,
+    zoom: Zoom | None = None,
+    only_subject: bool = False,
 ) -> tuple[View, View, dict[str, View]]:
-    """What the trained network sees, what is decoded for it, and what each frozen path sees."""
+    """What the trained network sees, what is decoded for it, and what each extractor sees.
+
+    With a `zoom`, each extractor has a second view, on the subject, and the track is one too.
+    """
+    closely = zoom is None and not has_segments(videos)
+    view, read_view, views = _whole(settings, start, frozen, videos, infos, decisions, closely)
+    if zoom is None:
+        return view, read_view, views
+
+    def square(pixels: float, multiple: int = 1) -> View:
+        side = settings.size or sides(pixels, 1, multiple)[0]
+        return View(side, side, crop=view.crop, follows=True)
+
+    close = {"track": square(MOTION_PIXELS)}
+    for name, kind in zip(frozen, map(part_class, frozen), strict=True):
+        pixels = _SQUARE_SHARE * (kind.picture_pixels or MOTION_PIXELS)
+        close[f"{name}@subject"] = square(pixels, kind.side_multiple)
+    if only_subject:
+        view, read_view, views = close["track"], close["track"], {}
+    ordered = sorted((views | close).items(), key=lambda each: part_class(each[0]).pretrained)
+    return view, read_view, dict(ordered if frozen else ())
+
+
+def _whole(
+    settings: Settings,
+    start: Start,
+    frozen: Sequence[str],
+    videos: Sequence[LabelledVideo],
+    infos: Mapping[Path, VideoInfo],
+    decisions: Decisions,
+    closely: bool,
+) -> tuple[View, View, dict[str, View]]:
     small, crop = start.name in SMALL_MODELS, settings.crop
     size, ratio = (
         settings.size or (None if small else _PAPER_SIZE),
@@ -65,10 +102,13 @@ def choose_views(
     ratio = ratio if fit == "pad" else 1.0
     if start.spec and settings.size is None and settings.fit is None:
         # The weights adapt as they train, so they need not keep an old model's wrong colours.
-        view = whole = replace(start.spec.view, crop=crop or start.spec.view.crop, colours="auto")
+        spec = start.spec
+        whole = replace(spec.view, crop=crop or spec.view.crop, colours="auto")
+        earlier = replace(spec, view=whole).view_of
+        view = replace(earlier(next(iter(start.paths), "")), follows=False)
         if shape := start.options.get("motion_size"):
             view = replace(view, height=shape[0], width=shape[1])
-        return view, view, dict.fromkeys(frozen, whole)
+        return view, view, {name: earlier(name) for name in frozen}
     if size:
         shorter = max(round(size / max(ratio, 1 / ratio)), 1)
         view = View(*((size, shorter) if ratio >= 1 else (shorter, size)), fit, crop)
@@ -85,8 +125,10 @@ def choose_views(
     views = {}
     for name in frozen:
         # Only a pretrained network gains from more pixels than the video has.
-        kind = PARTS[name]
+        kind = part_class(name)
         pixels = min(kind.picture_pixels, math.inf if kind.pretrained else native)
+        if closely and kind.costly and kind.compiles:
+            pixels = max(pixels, min(native, _CLIP_PIXELS))
         best = View(*sides(pixels, ratio, kind.side_multiple), fit, crop)
         views[name] = best if pixels > view.width * view.height else view
     return view, view, views

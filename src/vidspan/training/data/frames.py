@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from vidspan.distributed import ALONE, Processes
+from vidspan.features.reader import Run
 from vidspan.features.store import FeatureStore
+from vidspan.features.subjects import Subjects
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.progress import say, track
 from vidspan.threads import DECODERS, ahead
@@ -20,7 +21,7 @@ from vidspan.training.data.sections import Section, interleave
 from vidspan.training.loop.budget import Budget
 from vidspan.video.cache import BLOCK_FRAMES, FrameCache
 from vidspan.video.decode import VideoError, count_frames
-from vidspan.video.view import Crop, View
+from vidspan.video.view import View
 
 _DECODE_SHARE = 0.3
 # The rest of the cache is for features and stills, and for the slack that it evicts at a time.
@@ -31,28 +32,44 @@ T = TypeVar("T")
 
 
 class Frames:
-    """What is decoded for one arena of these `videos` goes into the cache for the others too."""
+    """What is decoded for one arena or track of these `videos` is cached for the others too."""
 
     def __init__(
-        self, cache: FrameCache, fps: float | None, videos: Iterable[LabelledVideo] = ()
+        self,
+        cache: FrameCache,
+        fps: float | None,
+        videos: Iterable[LabelledVideo] = (),
+        subjects: Subjects | None = None,
     ) -> None:
         self.cache, self.fps, self.features = cache, fps, FeatureStore(cache)
+        self.subjects = subjects or Subjects(None, cache=cache)
         self.failed: dict[Path, str] = {}
-        self._crops: dict[Path, list[Crop]] = defaultdict(list)
-        for video in videos:
-            if video.crop and cache.limit_bytes:
-                self._crops[video.path].append(video.crop)
+        self._rows: dict[Path, list[LabelledVideo]] = defaultdict(list)
+        for video in videos if cache.limit_bytes else ():
+            self._rows[video.path].append(video)
 
     def read(self, section: Section, view: View, indices: np.ndarray) -> np.ndarray | None:
         """(n, H, W, 3) at places within the section, or None where the video cannot be decoded."""
-        places = section.start + indices.clip(0, section.frames - 1)
-        path, (view, *also) = section.video.path, self._views(section, view)
-        return self.guarded(lambda: self.cache.read(path, view, self.fps, places, also))
+        video, places = section.video, section.start + indices.clip(0, section.frames - 1)
+
+        def read() -> np.ndarray:
+            others = (row for row in self._rows[video.path] if row.key != video.key)
+            first, *also = (self.subjects.view(view, row) for row in (video, *others))
+            return self.cache.read(video.path, first, self.fps, places, also)
+
+        return self.guarded(read)
 
     def stills(self, section: Section, view: View, indices: np.ndarray) -> np.ndarray | None:
         """As `read`, for a few frames far apart."""
-        path, seconds = section.video.path, section.seconds(indices).tolist()
-        return self.guarded(lambda: self.cache.stills(path, _cropped(section, view), seconds))
+        video, seconds = section.video, section.seconds(indices).tolist()
+        return self.guarded(
+            lambda: self.cache.stills(video.path, self.subjects.view(view, video), seconds)
+        )
+
+    def numbers(self, section: Section, runs: Sequence[Run]) -> np.ndarray:
+        """(runs, channels): the mean of its track's numbers over each run."""
+        numbers = self.subjects.numbers(section.video, self.fps, indices=np.ravel(runs))
+        return np.asarray(numbers.reshape(len(runs), -1, numbers.shape[1]).mean(1))
 
     def count(self, view: View, section: Section) -> int:
         """The frames of its whole video."""
@@ -64,12 +81,6 @@ class Frames:
             self.failed[error.path] = error.problem
             say(f"{error} Training goes on without what cannot be read of it.")
 
-    def _views(self, section: Section, view: View) -> list[View]:
-        """That of the section's arena comes first."""
-        crops = self._crops.get(section.video.path, [])
-        others = (replace(view, crop=crop) for crop in crops if crop != section.video.crop)
-        return [_cropped(section, view), *others]
-
     def guarded(self, read: Callable[[], T]) -> T | None:
         """None where a video cannot be decoded."""
         try:
@@ -77,10 +88,6 @@ class Frames:
         except VideoError as error:
             self.fail(error)
             return None
-
-
-def _cropped(section: Section, view: View) -> View:
-    return replace(view, crop=section.video.crop) if section.video.crop else view
 
 
 def decode_ahead(

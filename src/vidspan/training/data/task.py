@@ -100,6 +100,8 @@ class Task:
 
     @property
     def metric(self) -> str:
+        if self.steps:
+            return "frame_accuracy"
         if self.multi_label:
             return "frame_map" if self.from_segments else "map"
         return "balanced_top1" if self.balance else "top1"
