@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vidspan.distributed import Processes
 from vidspan.errors import InputError
 from vidspan.features.subjects import Subjects
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.readers import ReadOptions
 from vidspan.models.extractors.encoder import Encoder
 from vidspan.models.table import part_class
@@ -83,13 +85,23 @@ def prepare(
     )
     _check(plan, asked, corpus, size)
     folds = Folds(corpus, plan, every_fold=asked.folds != "auto")
-    subjects = Subjects(plan.zoom, asked.tracks, view=plan.view, cache=cache)
+    frames = frames_for(plan, asked, corpus.everything, cache)
     if plan.zoom:
-        processes.lead(lambda: check_tracks(corpus.everything, subjects, asked.tracks))
-    frames = Frames(cache, plan.sampler.fps, corpus.everything, subjects)
+        processes.lead(lambda: check_tracks(corpus.everything, frames.subjects, asked.tracks))
+    spec = plan.spec(corpus.task, start)
+    return Job(start, plan, spec, folds, frames, encoder_for(plan, start, asked))
+
+
+def frames_for(
+    plan: Plan, asked: Settings, videos: Sequence[LabelledVideo], cache: FrameCache
+) -> Frames:
+    subjects = Subjects(plan.zoom, asked.tracks, view=plan.view, cache=cache)
+    return Frames(cache, plan.sampler.fps, videos, subjects)
+
+
+def encoder_for(plan: Plan, start: Start, asked: Settings) -> Encoder | None:
     names = (name.partition("@")[0] for name in plan.frozen if part_class(name).pretrained)
-    encoder = next((find_encoder(name, start, asked) for name in names), None)
-    return Job(start, plan, plan.spec(corpus.task, start), folds, frames, encoder)
+    return next((find_encoder(name, start, asked) for name in names), None)
 
 
 def _fold_counts(asked: Settings, start: Start) -> tuple[int | None, int | None]:

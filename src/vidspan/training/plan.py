@@ -294,9 +294,9 @@ def choose_fps(
     """The usual rate over a whole number, so that the frames used are evenly spaced."""
     native = statistics.median_low(infos[video.path].fps for video in videos)
     lengths = [s.end_seconds - s.start_seconds for video in videos for s in video.segments or ()]
-    if task.from_segments and lengths:
-        short = steady("short segment", max(float(np.percentile(lengths, 10)), 1e-3))
-        needed = max(_SEGMENT_FRAMES / short, _LEAST_SEGMENT_FPS)
+    if task.from_segments:
+        short = max(float(np.percentile(lengths, 10)), 1e-3) if lengths else math.inf
+        needed = steady("needed rate", max(_SEGMENT_FRAMES / short, _LEAST_SEGMENT_FPS))
         divisor = math.floor(native / needed + 0.05)
     else:
         seconds = statistics.median(infos[video.path].seconds for video in videos)

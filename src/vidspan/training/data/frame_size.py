@@ -119,7 +119,7 @@ def _whole(
     affordable = min(max(6 * (settings.time or DEFAULT_SECONDS) / DEFAULT_SECONDS, 3), 16)
     shape = View(*sides(_SURVEY_PIXELS, ratio, 1), fit, crop)
     crops = sorted({str(video.crop) for video in videos})
-    what = "subject size", shape, crops, any(video.segments for video in videos)
+    what = "subject size", shape, crops, has_segments(videos)
     subject = decisions.settle(what, lambda: str(subject_size(videos, infos, shape) or 0).encode())
     view = motion_view(shape, float(subject), affordable * MOTION_PIXELS)
     views = {}
