@@ -83,10 +83,9 @@ class SegmentTally:
 
     def add(
         self, video: LabelledVideo, timeline: Timeline, info: VideoInfo, rules: SegmentRules
-    ) -> int:
-        """Gives the number of frames that count."""
+    ) -> None:
         self._fps = info.fps
-        return self._add(video, info, timeline, find_segments(timeline, rules, info.seconds))
+        self._add(video, info, timeline, find_segments(timeline, rules, info.seconds))
 
     def add_unreadable(self, video: LabelledVideo) -> bool:
         """Whether it has segments, all of which are missed.
@@ -126,7 +125,7 @@ class SegmentTally:
         info: VideoInfo,
         timeline: Timeline | None,
         segments: Iterable[FoundSegment],
-    ) -> int:
+    ) -> None:
         @cache
         def scored(label: str | None = None) -> tuple[Stretch, ...]:
             return intersect(scored_for(video, label), [(0.0, info.seconds)])
@@ -171,7 +170,6 @@ class SegmentTally:
         for first, end in pairwise(sorted({0, *changes.tolist(), len(frames)})):
             given = compress(names, said[first]) if timeline else [UNREADABLE]
             self.confusion.add(compress(names, truth[first]), given, (end - first) / info.fps)
-        return len(frames)
 
 
 @dataclass

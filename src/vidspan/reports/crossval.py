@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
@@ -99,7 +100,8 @@ def _of_groups(groups: Sequence[GroupScore], by: str | None) -> Iterator[Finding
 
 
 def _wrong_cases(answers: Sequence[HeldOutAnswer], spec: ModelSpec) -> Iterator[mistakes.Case]:
-    classes, per_frame = spec.classes, spec.from_segments
+    # The whole picture is shown, so nothing need be tracked.
+    classes, per_frame, plain = spec.classes, spec.from_segments, replace(spec, zoom=None)
     for video, prediction, windows in answers:
         said = np.isin(classes, prediction.labels) & ~unknown_in(video, classes)
         if not per_frame and {*compress(classes, said)} == {*video.labels}:
@@ -107,7 +109,7 @@ def _wrong_cases(answers: Sequence[HeldOutAnswer], spec: ModelSpec) -> Iterator[
         scores = np.array([*prediction.scores.values()])
         # A file that has gone since it was scored cannot be shown, and its figures still stand.
         with suppress(VideoError):
-            for excerpt in cut(video, Source(video, spec, None), per_frame):
+            for excerpt in cut(video, Source(video, plain, None), per_frame):
                 order, values = np.arange(excerpt.count), windows.at(excerpt.seconds)
                 timeline = Timeline(classes, middle_seconds(order, excerpt.rate), values, values)
                 answer = Answer(scores, timeline)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from vidspan import __version__
 from vidspan.evaluation.report import METRIC_NAMES, Evaluation
 from vidspan.labels.labelled import amount_of, has_segments
 from vidspan.labels.stretches import total_seconds, union
-from vidspan.models.table import PARTS
+from vidspan.models.table import part_class
 from vidspan.training.data.sections import Section
 from vidspan.training.saving import Trained, learnt_from
-from vidspan.wording import listed
+from vidspan.wording import counted, duration, listed
 
 _ORDER = (
     "A hidden Markov model, whose transitions were counted in the training labels, smoothed the "
@@ -39,10 +39,9 @@ def methods_paragraph(trained: Trained, result: Evaluation) -> str:
     sentences = [
         f"Videos were classified with vidspan {__version__} into {len(spec.classes)} classes, "
         f"from labels of {labels} in {used}.",
-        _model(trained),
+        *_model(trained),
         f"Performance was estimated by {scheme}, with seed {settings['seed']}.",
         "Scenes were found by clustering the videos' pictures." * (corpus.held_out == "scenes"),
-        _ORDER * bool(trained.spec.order),
         _choices(trained),
     ]
     text = f"Over the held-out predictions of {_amount(held)}, {METRIC_NAMES[result.metric]} was"
@@ -53,6 +52,11 @@ def methods_paragraph(trained: Trained, result: Evaluation) -> str:
         sentences.append(
             f"The edit score was {steps.edit:.3f}, and segmental F1 was {f1} at overlaps of "
             f"{overlaps}."
+        )
+    if order := spec.training.reordered:
+        sentences.append(
+            f"Reordering the labelled segments of the held-out videos changed the score of the "
+            f"classifiers on frozen features from {order['score']:.3f} to {order['reordered']:.3f}."
         )
     final = "all these videos" if _amount(learnt) == used else _amount(learnt)
     return " ".join([*filter(None, sentences), f"The final model was trained on {final}."])
@@ -70,39 +74,54 @@ def _amount(sections: Sequence[Section]) -> str:
     )
 
 
-def _model(trained: Trained) -> str:
-    net, fps = trained.fit.net, trained.spec.sampler.fps
-    seen = "the whole video" if net.span == "video" else f"{net.span} frame{'s' * (net.span != 1)}"
-    rate = f" at {fps:.3g} frames per second" if fps else ""
-    parts = [_path(name, trained) for name in net.options.get("paths", ())]
-    if not parts:
-        return f"The model was {net.name}, and each of its decisions saw {seen}{rate}."
-    joined = f"added the scores of {', '.join(parts[:-1])} and" if parts[1:] else "was"
-    return f"The model {joined} {parts[-1]}, and each of its decisions saw {seen}{rate}."
+def _model(trained: Trained) -> Iterator[str]:
+    net, spec, settings = trained.fit.net, trained.spec, trained.record.settings
+    seen = "the whole video" if net.span == "video" else counted(net.span, "frame")
+    if fps := spec.sampler.fps:
+        seen += f" ({duration(net.span / fps)})" if net.span != "video" else ""
+        seen += f" at {fps:.3g} frames per second"
+    parts = [_path(name, bool(settings.init)) for name in net.options.get("paths", ())]
+    if head := net.options.get("temporal"):
+        kind = "dilated temporal convolutional networks" + " with a TFC layer" * head["whole_video"]
+        parts.append(f"the mean of {head['members']} {kind} on frozen features")
+    what = f"added the scores of {listed(parts)}" if parts[1:] else f"was {[*parts, net.name][0]}"
+    yield f"The model {what}, and each of its decisions saw {seen}."
+    if spec.zoom:
+        how = "given tracks" if settings.tracks else "vidspan's tracker"
+        yield f"Each subject was followed by {how}."
+    if head and spec.from_segments and settings.order == "any":
+        yield "The temporal networks also learnt from sequences whose segments were reordered."
+    if spec.order:
+        yield _ORDER
+    if spec.segment_rules.steps:
+        yield "Each frame was given one step, by the Viterbi path with one cost for every change."
 
 
-def _path(name: str, trained: Trained) -> str:
-    kind = PARTS[name]
+def _path(name: str, fine_tuned: bool) -> str:
+    kind, view = part_class(name), " of a square around the subject" * ("@" in name)
     if kind.frozen:
-        return f"a linear classifier of {kind.description()}"
-    how = (
-        "fine-tuned from an earlier model"
-        if trained.record.settings.init
-        else "trained from scratch"
-    )
-    return f"a small {kind.title} network {how}"
+        return f"a linear classifier of {kind.description()}{view}"
+    how = "fine-tuned from an earlier model" if fine_tuned else "trained from scratch"
+    return f"a small {kind.title} network{view}, {how}"
 
 
 def _choices(trained: Trained) -> str:
-    facts = trained.spec.training
-    nested = [
-        name for name, made in (("span", facts.sweep), ("paths' weights", facts.paths)) if made
-    ]
-    shared = ["the calibration of probabilities"]
-    shared += ["the rules that turn scores into segments"] * trained.spec.from_segments
+    facts, settings, options = (
+        trained.spec.training,
+        trained.record.settings,
+        trained.fit.net.options,
+    )
+    nested = ["span"] * bool(facts.sweep) + ["paths' weights"] * bool(facts.paths)
     frozen = trained.record.plan.frozen if trained.record.plan else ()
-    if trained.record.settings.augment is None and not all(PARTS[n].pretrained for n in frozen):
-        shared.append("the use of mirrored and rotated pictures")
-    shared += ["what the encoder attends to"] * bool(trained.fit.net.options.get("subject"))
+    can_turn = not all(part_class(name).pretrained for name in frozen)
+    shared = {
+        "the calibration of probabilities": True,
+        "the rules that turn scores into segments": trained.spec.from_segments,
+        "the use of mirrored and rotated pictures": settings.augment is None and can_turn,
+        "what the encoder attends to": options.get("subject"),
+        "whether to zoom in on the subject": trained.spec.zoom and settings.zoom == "auto",
+        "the temporal networks' inputs": options.get("temporal"),
+    }
+    together = listed([choice for choice, was_made in shared.items() if was_made])
     text = f"No video's group had a say in the {' or the '.join(nested)} that scored it. "
-    return f"{text * bool(nested)}All held-out folds together set {', and '.join(shared)}."
+    return f"{text * bool(nested)}All held-out folds together set {together}."

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from vidspan.reports.page.findings import Finding
 from vidspan.store.records import CurvePoint, Estimate, TrainingRecord
 from vidspan.store.sweep_record import SweepRecord
-from vidspan.wording import counted, percent, points
+from vidspan.wording import counted, duration, percent, points
 
 _TITLES = {
     "sweep": "comparison of spans",
@@ -18,6 +18,8 @@ _TITLES = {
 _SEEN = {
     "appearance": "sees how things look, such as posture",
     "flow": "follows movement",
+    "temporal head": "follows what happens over several seconds",
+    "track": "knows where the subject goes",
     "motion": "sees shapes and how they move",
 }
 HELD_OUT = {
@@ -86,6 +88,8 @@ def _of_sweep(sweep: SweepRecord) -> Finding:
     by_span = {each.span: each for each in sweep.spans}
     chosen, whole = by_span[span], by_span.get("video")
     finished = [each for each in sweep.spans if each.stopped_at is None]
+    reach = "" if span == "video" else counted(span, "frame")
+    reach += f" ({duration(span / sweep.fps)})" if sweep.fps and span != "video" else ""
     if all(each.low <= sweep.chance for each in finished):
         claim = "Every span is within the noise of guessing, so the need for time is unknown."
     elif span == "video" and all(each.high < chosen.low for each in finished if each is not chosen):
@@ -93,15 +97,12 @@ def _of_sweep(sweep: SweepRecord) -> Finding:
     elif span == "video":
         claim = "Retraining did best with the whole video, so this data may need order."
     elif whole and whole.stopped_at is None and whole.high - chosen.low > _TOO_WIDE:
-        claim = (
-            f"Training kept a span of {counted(span, 'frame')}, but there is too little data to "
-            "rule out a need for more."
-        )
+        claim = f"Training kept {reach}, but there is too little data to rule out a need for more."
     elif whole and whole.stopped_at is None:
-        claim = f"Retraining found no need for order beyond {counted(span, 'frame')}."
+        claim = f"Retraining found no need for order beyond {reach}."
         if span == 1:
             claim = "Retraining found no need for order or motion."
     else:
-        claim = f"Retraining did best with {counted(span, 'frame')} at a time."
+        claim = f"Retraining did best with {reach} at a time."
 
     return Finding("data", claim, section="span")
