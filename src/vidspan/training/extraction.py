@@ -179,10 +179,11 @@ def extract(
     given = job.plan, job.spec, job.frames, folds.sections, job.encoder, spans, lead, hardware
     opened = open_extractors(*given, int8=int8, exact=exact)
 
-    def gather(count: int | None, title: str, share: float, most: int) -> list[Extracted]:
-        gathering = Gathering(folds.sections[:count], job.frames, budget, hardware.processes)
+    gathering = Gathering(folds.sections, job.frames, budget, hardware.processes)
+
+    def gather(count: float, title: str, share: float, most: int) -> list[Extracted]:
         sources = [Source(each.reader, each.wanted) for each in opened]
-        found = gathering.gather(sources, title, share, most=most) if sources else []
+        found = gathering.gather(sources, title, share, most=most, sections=(1, count))
         return [replace(e, features=got) for e, got in zip(opened, found, strict=True) if got]
 
     # With few sections, it is cheaper to look at all than to be wrong about an extractor.
@@ -197,4 +198,4 @@ def extract(
                     f"A trial shows that {tried.title} says little about these classes, so the "
                     "time goes to the other paths."
                 )
-    return gather(None, "Looking at the videos", _SHARE, 1 if timed else _MOST_KEYS)
+    return gather(math.inf, "Looking at the videos", _SHARE, 1 if timed else _MOST_KEYS)

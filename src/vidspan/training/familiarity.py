@@ -25,7 +25,7 @@ from vidspan.training.gathering import Gathering, Source, Wanted
 from vidspan.training.loop.budget import Budget
 
 # The fewest sections that are described however long that takes, and the most.
-_LEAST_SECTIONS, _MOST_SECTIONS, _PLACES = 24, 300, np.array([1, 3, 5, 7]) / 8
+_SECTIONS, _PLACES = (24, 300), np.array([1, 3, 5, 7]) / 8
 _LEAST_VIDEOS, _MOST_EXAMPLES, _MOST_DIRECTIONS, _FOLDS = 4, 256, 64, 8
 # For each description: the share of held-out videos that it may mark, and the least limit, which
 # keeps training videos that are all but identical from making every other one unfamiliar.
@@ -45,8 +45,8 @@ def with_familiarity(
         return np.stack([describe_frames(np.stack([pictures[n] for n in run])) for run in runs])
 
     reader = Reader("picture statistics", spec.view, frames.fps, 1, lambda: look)
-    gathering = Gathering(folds.sections[:_MOST_SECTIONS], frames, budget)
-    [found] = gathering.gather([Source(reader, wanted)], "Describing", 1, least=_LEAST_SECTIONS)
+    gathering = Gathering(folds.sections, frames, budget)
+    [found] = gathering.gather([Source(reader, wanted)], "Describing", 1, sections=_SECTIONS)
     sections, vectors = [*found], list[np.ndarray | None]()
     for encoder in (each for each in used if each.extractor.pretrained):
         whole = slice(-encoder.extractor.num_features, None)

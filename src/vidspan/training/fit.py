@@ -121,7 +121,7 @@ def fit(heads: Heads, job: Job, rounds: Sequence[Round] = (), *, shortest: bool 
     view = max(whole, key=lambda each: each.width * each.height, default=spec.view)
     if spec.zoom:
         views |= {name: spec.view_of(name) for name in net.parts}
-        spec, _ = settle(replace(spec, view=view).with_views(views), views)
+        spec = settle(replace(spec, view=view).with_views(views), views)
     order = orders.learnt(weights.order) if orders and weights.order else None
     spec = replace(spec, view=view, order=order)
     spec = calibrate(spec, net.pooling, folds.task, selection.scored)

@@ -55,11 +55,18 @@ class Gathering:
     processes: Processes = ALONE
 
     def gather(
-        self, sources: Sequence[Source], title: str, share: float, *, most: int = 1, least: int = 1
+        self,
+        sources: Sequence[Source],
+        title: str,
+        share: float,
+        *,
+        most: int = 1,
+        sections: tuple[int, float] = (1, math.inf),
     ) -> list[dict[Section, Features]]:
         """From the front of the sections, in this share of the time that is left.
 
-        Each gets the amount, up to `most`, that leaves time for all. The `least` are always read.
+        Each gets the amount, up to `most`, that leaves time for all. `sections` are the fewest
+        that are read however long they take, and the most.
         """
         together = defaultdict(list)
         for section in self.sections:
@@ -73,20 +80,23 @@ class Gathering:
         began = self.budget.sync()
         seconds = self.budget.after(began, share) - began if self.budget.limited else math.inf
         # Before each turn: the share of the time or memory that was spent, and the amounts read.
-        progress, held, done = list[tuple[float, int]](), 0, 0
+        progress, held, done, total = list[tuple[float, int]](), 0, 0, 0
         firsts = range(0, len(passes), size)
         for first in track(firsts, title, len(firsts)):
             spent = max((self.budget.sync() - began) / max(seconds, 1e-9), held / _MOST_BYTES)
-            if spent > 1 and done >= least:
+            if spent > 1 and done >= sections[0]:
                 break
-            progress.append((spent, sum(amounts.values())))
-            amount = _affordable(progress, len(amounts) - done, most)
-            turn = [
-                [(s, earlier.get(s, amount)) for s in each] for each in passes[first : first + size]
-            ]
-            amounts.update(pair for each in turn for pair in each)
-            done += sum(map(len, turn))
-            turn = [wanted for each in turn if (wanted := [pair for pair in each if pair[1]])]
+            progress.append((spent, total))
+            amount = _affordable(progress, max(len(amounts) - done, 1), most)
+            turn = []
+            for arenas in passes[first : first + size]:
+                for section in arenas:
+                    amounts[section] = earlier.get(section, amount if done < sections[1] else 0)
+                if wanted := [
+                    (section, amounts[section]) for section in arenas if amounts[section]
+                ]:
+                    turn.append(wanted)
+                    done, total = done + len(wanted), total + sum(n for _, n in wanted)
             results = self.processes.share(turn, partial(self._read, sources))
             for wanted, read in zip(turn, results, strict=True):
                 for (number, place), features in read.items():

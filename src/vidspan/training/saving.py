@@ -27,6 +27,7 @@ from vidspan.training.record import FREE, Journal, Record
 from vidspan.training.scores import examples
 from vidspan.training.settings import OF_THE_NETWORK, Settings, to_toml
 from vidspan.training.spans.verdict import describe
+from vidspan.training.zooming import of_zoom
 
 RUN_FILES = ("settings.toml", "curves.csv", "curves.png")
 """What a run writes beside the model."""
@@ -110,6 +111,8 @@ class Saver:
         budget, out, facts = self.budget, self.files.folder, trained.spec.training
         if facts.sweep and trained.record.command != "sweep":
             say(" ".join([facts.sweep.sentences[0], *facts.sweep.caveats[:1]]))
+        if self.job.plan.zoom:
+            say(of_zoom(trained.spec, trained.fit.net.parts))
         for sentence in wording.of_model(self.job, trained.fit.net, facts):
             say(sentence)
         for doubt in trained.doubts:

@@ -57,5 +57,4 @@ class Worth:
         return f"{when}, the motion network added too little, so it is left out. {_ADVICE}"
 
     def _decisions(self) -> Decisions:
-        videos = ((each.path, each.crop) for each in self._job.folds.corpus.everything)
-        return Decisions(self._job.frames.cache, videos)
+        return Decisions(self._job.frames.cache, self._job.folds.corpus.everything)

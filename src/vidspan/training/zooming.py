@@ -179,18 +179,21 @@ def check_tracks(videos: Sequence[LabelledVideo], subjects: Subjects, folder: Pa
         raise InputError("\n".join(["Some tracks cannot be used.", *lines[:_SHOWN], *more]))
 
 
-def settle(spec: ModelSpec, parts: Collection[str]) -> tuple[ModelSpec, str | None]:
-    """With as much of its zoom as a model of these parts needs, and a sentence that says so."""
+def settle(spec: ModelSpec, parts: Collection[str]) -> ModelSpec:
+    """With as much of its zoom as a model of these parts needs."""
+    if spec.zoom is None or not any(spec.view_of(name).follows for name in parts):
+        return replace(spec, zoom=None)
+    return spec if "track" in parts else replace(spec, zoom=replace(spec.zoom, keypoints=()))
+
+
+def of_zoom(spec: ModelSpec, parts: Collection[str]) -> str:
+    """What a run that could zoom has chosen."""
     if spec.zoom is None:
-        return spec, None
-    following = {spec.view_of(name).follows for name in parts}
-    if True not in following:
-        said = "It looks at the whole picture, since following the subject did no better."
-        return replace(spec, zoom=None), said
-    zoom = spec.zoom if "track" in parts else replace(spec.zoom, keypoints=())
-    whom = "each track" if zoom.by_track else "the subject"
-    said = f"It follows {whom}, and looks at the whole picture too."
-    return replace(spec, zoom=zoom), said if False in following else f"It follows {whom} alone."
+        return "It looks at the whole picture, since following the subject did no better."
+    whom = "each track" if spec.zoom.by_track else "the subject"
+    if all(spec.view_of(name).follows for name in parts):
+        return f"It follows {whom}, and does not look at the whole picture."
+    return f"It follows {whom}, and looks at the whole picture too."
 
 
 def _size(row: LabelledVideo, infos: Mapping[Path, VideoInfo]) -> tuple[int, int]:

@@ -57,7 +57,7 @@ class PathTrial(NamedTuple):
     def of(cls, frozen: Frozen, scored: Sequence[Scored]) -> PathTrial:
         part = frozen.extractor
         gain = _LEAST_COSTLY_GAIN if part.costly else LEAST_GAIN
-        return cls(scored, part.title, part.sees_scene, gain, [frozen.name])
+        return cls(scored, frozen.extracted.title, part.sees_scene, gain, [frozen.name])
 
 
 @dataclass(frozen=True)
