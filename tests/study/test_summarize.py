@@ -362,11 +362,11 @@ def test_the_ethogram_shows_bouts_and_the_time_that_was_not_scored(write):
     labels = write("found.csv", STUDY.replace("groom", "$\\x$").replace("drug", "$\\y$"))
     figure = vidspan.summarize(labels, by="treatment").ethogram()
     bars = [
-        (round(box.y0 / 2 + box.y1 / 2), box.x0, box.x1, bool(own.get_hatch()))
-        for own in figure.axes[0].collections
-        for box in (path.get_extents() for path in own.get_paths())
+        (round(box.y0 / 2 + box.y1 / 2), box.x0, box.x1, bool(drawn.get_hatch()))
+        for drawn in figure.axes[0].collections
+        for box in (path.get_extents() for path in drawn.get_paths())
     ]
-    assert {row: [bar[1:] for bar in own] for row, own in groupby(bars, lambda bar: bar[0])} == {
+    assert {row: [bar[1:] for bar in its] for row, its in groupby(bars, lambda bar: bar[0])} == {
         0: [(0, 5, True), (6, 9, False)],
         1: [(1, 2, False)],
         2: [(2, 6, False), (8, 12, False)],
