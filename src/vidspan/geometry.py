@@ -50,6 +50,10 @@ class Geometry:
             return min(-(-spare // self.step) + 1, steps)
         return spare // self.step + 1 if self.tail == "dropped" else steps
 
+    def complete(self, frames: int) -> int:
+        """How many windows lie within the first frames of a longer video."""
+        return max((frames - self.end(0)) // self.step + 1, 0)
+
     def counts(self, lengths: Any) -> Any:
         """`count` of each entry of a tensor, if there is one."""
         return None if lengths is None else lengths.new_tensor([*map(self.count, lengths.tolist())])
@@ -101,7 +105,7 @@ class Runs:
 
     def complete(self, frames: int) -> int:
         """How many lie within the first frames of a longer video."""
-        return max((frames + self.padding - self.span) // self.step + 1, 0)
+        return Geometry(self.span, self.step, self.padding).complete(frames)
 
     def places(self, frames: int, first: int = 0, stop: int | None = None) -> np.ndarray:
         """(runs, span): the frames of these runs, or of all, in a video of this length."""

@@ -38,10 +38,8 @@ def repeat_edges(clip: Array, before: int, after: int, join: Join) -> Array:
 
 def side_by_side(features: Sequence[Array], steps: Sequence[int], join: Join) -> Array:
     """Paths' features, joined along the channels. A slower path's serve several windows each."""
-    if len(features) == 1:
-        return features[0]
-    count = features[0].shape[2]
-    return join([_slowed(f, s // steps[0], count) for f, s in zip(features, steps, strict=True)], 1)
+    windows, pairs = range(features[0].shape[2]), zip(features, steps, strict=True)
+    return join([each[:, :, [w * steps[0] // step for w in windows]] for each, step in pairs], 1)
 
 
 def key_taps(count: int) -> list[list[float]]:
@@ -59,19 +57,7 @@ def mix_keys(vectors: Array, count: int, join: Join) -> Array:
     return join([sum(map(mul, shifted, taps)) for taps in key_taps(count)], 1)
 
 
-def mixing_keys(keys: Stream, count: int, join: Join) -> Stream:
-    """`mix_keys` for a stream of vectors."""
-    stage = Stage(
-        lambda vectors: mix_keys(vectors, count, join), Geometry(count, 1, (count - 1) // 2)
-    )
-    return keys if count == 1 else Chain([keys, StageStream(stage, join)])
-
-
-def _slowed(features: Array, repeats: int, count: int) -> Array:
-    return features if repeats == 1 else features[:, :, [i // repeats for i in range(count)]]
-
-
-def _follow(earlier: Array | None, later: Array | None, join: Join) -> Array | None:
+def follow(earlier: Array | None, later: Array | None, join: Join) -> Array | None:
     if earlier is None or later is None:
         return later if earlier is None else earlier
     return join([earlier, later], 2)
@@ -91,7 +77,7 @@ class StageStream:
 
     def push(self, chunk: Array | None, *, last: bool = False) -> Array | None:
         geometry = self._geometry
-        kept = _follow(self._kept, chunk, self._join)
+        kept = follow(self._kept, chunk, self._join)
         if kept is None:
             return None
         self._received += 0 if chunk is None else chunk.shape[2]
@@ -99,7 +85,7 @@ class StageStream:
         if last:
             ready, stop = geometry.count(self._received), self._received
         else:
-            ready = (self._received - geometry.end(0)) // geometry.step + 1
+            ready = geometry.complete(self._received)
             stop = geometry.end(ready - 1)
         output = None
         if ready > self._emitted:
@@ -129,7 +115,7 @@ class EdgeStream:
         if last and self._newest is not None:
             missing = self._geometry.end(self._geometry.count(self._received) - 1) - self._received
             if missing > 0:
-                chunk = _follow(chunk, self._join([self._newest] * missing, 2), self._join)
+                chunk = follow(chunk, self._join([self._newest] * missing, 2), self._join)
         return chunk
 
 
@@ -141,24 +127,3 @@ class Chain:
         for stream in self._streams:
             chunk = stream.push(chunk, last=last)
         return chunk
-
-
-class SideBySide:
-    """`side_by_side` for streams of the same frames."""
-
-    def __init__(self, streams: Sequence[Stream], steps: Sequence[int], join: Join) -> None:
-        self._streams, self._join = streams, join
-        self._repeats = [step // steps[0] for step in steps]
-        self._waiting: list[Any] = [None] * len(streams)
-
-    def push(self, chunk: Array | None, *, last: bool = False) -> Array | None:
-        for number, (stream, repeats) in enumerate(zip(self._streams, self._repeats, strict=True)):
-            if (new := stream.push(chunk, last=last)) is not None:
-                new = _slowed(new, repeats, repeats * new.shape[2])
-                self._waiting[number] = _follow(self._waiting[number], new, self._join)
-        ready = min(0 if each is None else each.shape[2] for each in self._waiting)
-        if not ready:
-            return None
-        joined = self._join([each[:, :, :ready] for each in self._waiting], 1)
-        self._waiting = [each[:, :, ready:] for each in self._waiting]
-        return joined

@@ -21,6 +21,7 @@ from vidspan.engines.int8 import measure_ranges
 from vidspan.engines.loading import read_model, write_model
 from vidspan.geometry import Geometry
 from vidspan.inference.classifier import Classifier
+from vidspan.inference.scorer import Scorer
 from vidspan.models.extractors.dinov2 import DinoV2Small
 from vidspan.models.extractors.encoder import Encoder
 from vidspan.models.zoo import MODEL_NAMES
@@ -52,7 +53,7 @@ def frames(footage):
 
 @torch.no_grad()
 def scores_alike(engine, net, frames, share=1e-3):
-    found = engine.classify(engine.features(frames))
+    found = engine.classify(np.concatenate([*map(Scorer(engine, SPEC).features, frames)]))
     return close(found, net.window_scores(to_clip(frames, SPEC)), share)
 
 
@@ -89,7 +90,7 @@ def test_a_compiled_model_gives_the_same_timeline(name, lively, film, footage, m
     wanted = {count: plain.timeline(film(count)).logits for count in (32, 13, 600)}
     monkeypatch.setenv("VIDSPAN_BACKEND", "openvino")
     model = Classifier(net, SPEC, "cpu", "float32")
-    assert all(isinstance(each, GraphRunner) for each in model._model.engine.runners)
+    assert all(isinstance(model._model.engine.runner(part), GraphRunner) for part in net.parts)
     for count, logits in wanted.items():
         assert close(model.timeline(film(count)).logits, logits, 5e-3)
     if net.span != "video":
@@ -104,7 +105,7 @@ def test_a_compiled_model_gives_the_same_timeline(name, lively, film, footage, m
 def test_the_compiled_encoder(precision, share, footage, capsys, monkeypatch):
     if precision == "bf16" and not torch.cpu._is_avx512_bf16_supported():
         pytest.skip("This processor has no bf16")
-    monkeypatch.delattr("vidspan.engines.graphs.tracing._export")  # The quick exporter suffices.
+    monkeypatch.delattr("torch.export.ShapesCollection")  # The quick exporter suffices.
     torch.manual_seed(0)
     encoder, runs = DinoV2Small().eval(), footage(6, 44, 28)[:, None]
     encoder.blocks = encoder.blocks[:2]
@@ -210,7 +211,7 @@ def test_a_graph_that_is_right_for_one_length_only_is_refused(lively, monkeypatc
         g, clip = Graph(), compiling.example(feed, spec, 1)
         frames = g.input("frames", np.uint8, [1, "frames", 16, 16, 3])
         nothing = g("Mul", g("ReduceMax", g.to_float(frames), keepdims=0), 0.0)
-        features = path.window_features(to_clip(clip[None], spec)).detach().numpy()
+        features = path(to_clip(clip[None], spec)).detach().numpy()
         return g.model({"features": (g("Add", nothing, features), None)})
 
     monkeypatch.setattr(compiling, "trace", write)

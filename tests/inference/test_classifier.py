@@ -44,6 +44,7 @@ POOLS = {
 
 
 def model_of(net, cache=None, **spec):
+    cache = cache or FrameCache(limit_bytes=0)
     return Classifier(net, replace(SPEC, **spec), "cpu", "float32", cache)
 
 
@@ -73,13 +74,13 @@ def assert_close(actual, expected):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    """The numbers of the frames that are decoded without a cache."""
-    numbers, read = [], source.read_indices
+    """The numbers of the frames that are decoded."""
+    numbers, read = [], source.read_views
 
-    def spy(path, view, fps, indices):
-        return read(path, view, fps, (numbers.append(i) or i for i in indices))
+    def spy(path, fps, wanted):
+        return read(path, fps, [(v, (numbers.append(i) or i for i in each)) for v, each in wanted])
 
-    monkeypatch.setattr(source, "read_indices", spy)
+    monkeypatch.setattr(source, "read_views", spy)
     return numbers
 
 
@@ -345,17 +346,26 @@ def test_memory_does_not_grow_with_the_video(lively, film):
     assert peaks[2] - peaks[1] < 0.3 * 1200 * 16 * 16 * 3
 
 
-def test_the_cache_takes_the_first_videos_that_it_saves_work_on(lively, film, decoded, tmp_path):
-    net, cache = lively("small9"), FrameCache(tmp_path, 4 * 70 * 16 * 16 * 3)
-    model, plain = model_of(net, cache), model_of(net)
-    for path, past_the_cache in [(film(40), 40), (film(40, 32, 32), 0), (film(41, 32, 32), 41)]:
-        expected = plain.logits(path)
-        decoded.clear()
-        assert_close(model.logits(path), expected)
-        assert len(decoded) == past_the_cache
+def test_a_second_model_with_the_same_extractors_decodes_nothing(lively, film, decoded, tmp_path):
+    cache, nets = FrameCache(tmp_path), [lively(n, paths=("flow",)) for n in ("small9", "small33")]
+    expected = model_of(nets[1]).timeline(film(300)).logits
+    model_of(nets[0], cache).logits(film(300))
     decoded.clear()
-    model_of(net, cache, sampler=Sampler("video", frames=4)).logits(film(40, 32, 32))
-    assert decoded == [5, 15, 25, 35]
+    assert_close(model_of(nets[1], cache).timeline(film(300)).logits, expected)
+    assert decoded == [299]  # The longer span repeats the last frame further.
+    decoded.clear()
+    model_of(nets[1], cache, view=View(20, 16)).logits(film(300))
+    assert decoded == list(range(300))
+
+
+def test_vectors_that_leave_the_store_during_a_scan_are_made_again(lively, film, tmp_path):
+    model = model_of(lively("small9"), FrameCache(tmp_path))
+    expected = model.timeline(film(600)).logits
+    with model.scan(film(600)) as scan:
+        first = next(scan)
+        for entry in tmp_path.rglob("*.vidspan"):
+            entry.unlink()
+        assert_close(scan.timeline([first]).logits, expected)
 
 
 def test_scans_carry_on_past_a_broken_file_and_leave_no_thread(lively, film, tmp_path):
@@ -381,7 +391,7 @@ def test_scores_that_are_not_numbers_are_refused(lively, film):
 
 def test_bf16_gives_nearly_the_scores_of_float32(lively, film):
     exact, rough = (
-        Classifier(lively("small9"), SPEC, "cpu", precision).timeline(film(20)).logits
+        Classifier(lively("bagnet9"), SPEC, "cpu", precision).timeline(film(20)).logits
         for precision in ("float32", "bf16")
     )
     assert 0 < np.abs(exact - rough).max() < 0.1

@@ -136,9 +136,9 @@ def test_scores_whole_and_streamed_are_the_cpus(name):
     assert isinstance(net.fc.weight, Fake) and there.engine.on_gpu
     found = [there.features(FRAMES[0])]
     if there.streams:
-        stream = there.engine.open_stream(6)
-        parts = [there.push(stream, part, last=False) for part in np.split(FRAMES[0], 2)]
-        parts.append(there.push(stream, None, last=True))
+        advance = there.open(there.sights(lambda _, number: FRAMES[0, number]), None, 6)
+        count = FRAMES.shape[1]
+        parts = [advance(count // 2, False), advance(count, False), advance(count, True)]
         found.append(np.concatenate([part for part in parts if part is not None], 2))
     for features in found:
         np.testing.assert_allclose(there.logits(features), expected, atol=1e-3, rtol=1e-3)

@@ -131,17 +131,8 @@ def test_a_window_depends_on_exactly_its_span(span):
         .clone()
         .requires_grad_()
     )
-    FlowExtractor(span)(clip)[0, :, 2].sum().backward()
+    FlowExtractor(span).mix(FlowExtractor(span)(clip))[0, :, 2].sum().backward()
     assert clip.grad.abs().sum((0, 1, 3, 4)).nonzero().flatten().tolist() == [*range(4, 4 + span)]
-
-
-@pytest.mark.parametrize(("span", "chunk"), [(9, 1), (33, 7)])
-def test_a_stream_gives_the_features_of_one_pass(span, chunk):
-    path, clip = FlowExtractor(span), coloured(wandering(60))
-    stream = path.open_stream()
-    parts = [*map(stream.push, clip.split(chunk, 2)), stream.push(None, last=True)]
-    streamed = torch.cat([part for part in parts if part is not None], 2)
-    torch.testing.assert_close(streamed, path.window_features(clip), atol=1e-3, rtol=0)
 
 
 def test_the_whole_video_reaches_every_window_and_padding_does_not():

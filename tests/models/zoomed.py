@@ -14,7 +14,7 @@ from vidspan.video.view import View, Zoom
 
 
 class Tiny(Encoder):
-    num_features = channels = 6
+    num_features = 6
     traces_quickly = True
     published = Published("tiny", "", "", "")
 

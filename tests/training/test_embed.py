@@ -68,5 +68,5 @@ def test_suggest_reads_the_store(videos, lively, monkeypatch):
     write_model(model := videos.parent / "model", lively("small9"), SPEC)
     first = vidspan.suggest(model, videos).suggestions
     monkeypatch.setattr(reader, "read_views", None)
-    monkeypatch.setattr("vidspan.inference.source.read_indices", None)
+    monkeypatch.setattr("vidspan.inference.source.read_views", None)
     assert first and vidspan.suggest(model, videos).suggestions == first

@@ -153,12 +153,10 @@ def test_streams_give_the_scores_of_one_pass(backend, trained, frames, rooms, mo
     with torch.no_grad():
         wanted = net.window_features(to_clip(frames[None], spec)).numpy()
     monkeypatch.setenv("VIDSPAN_BACKEND", backend)
-    engine = vidspan.load(trained, precision="float32")._model.engine
-    stream, chunks = engine.open_stream(256), np.array_split(np.moveaxis(frames, -1, 0), 7, 1)
-    parts = [stream.push(chunk[None], last=chunk is chunks[-1]) for chunk in chunks]
-    assert len(engine.runners) == (2 if backend == "openvino" else 1)
-    np.testing.assert_allclose(np.concatenate(parts, 2), wanted, atol=2e-3)
-    np.testing.assert_allclose(engine.features(frames[None]), wanted, atol=2e-3)
+    model = vidspan.load(trained, precision="float32")
+    live = model.stream(frames, chunk_frames=7)
+    np.testing.assert_allclose(np.concatenate([live.features for _ in live], 2), wanted, atol=2e-3)
+    np.testing.assert_allclose(model._scorer.features(frames), wanted, atol=2e-3)
 
 
 def test_it_is_exported_and_audited(trained, frames, rooms, tmp_path):

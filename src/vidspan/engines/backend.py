@@ -12,22 +12,33 @@ import torch
 from torch import Tensor
 
 from vidspan.engines import runtime
-from vidspan.engines.compiled import GraphRunner
+from vidspan.engines.compiled import MIX, GraphRunner, Recipe, mixing
 from vidspan.engines.devices import PRECISIONS, pick_device, uses_bf16
-from vidspan.engines.engine import Engine, Runner
+from vidspan.engines.engine import Engine, Look, Mix, Runner, looking
 from vidspan.engines.folding import with_norms_folded, without_dead_frames
-from vidspan.engines.graphs.compiling import GraphError, compile_path
+from vidspan.engines.graphs.compiling import (
+    GraphError,
+    checksums,
+    compile_mix,
+    compile_path,
+    mix_recipe,
+    recipe_for,
+)
 from vidspan.engines.loading import build_net
-from vidspan.engines.pytorch import TorchRunner, outline_of, torch_engine
+from vidspan.engines.pytorch import TorchRunner, mix_in_torch, outline_of, torch_engine
 from vidspan.errors import InputError, unknown
 from vidspan.models.base import VideoNet
 from vidspan.models.papers.resnet import VideoResNet
 from vidspan.models.part import Part
+from vidspan.models.small import SmallNet
 from vidspan.progress import say
 from vidspan.store.spec import ModelSpec
+from vidspan.video.cache import entry_key
 from vidspan.video.view import View
 
 __all__ = ["Backend", "build_net", "can_compile", "choose_backend", "float_backend", "is_costly"]
+
+Ranges = Mapping[str, Tensor]
 
 # Pixels times the stem's channels squared. A ResNet-50 takes twenty multiply-adds a frame for
 # each, and below this PyTorch has finished a clip before a compiled model is loaded.
@@ -46,50 +57,81 @@ class Backend:
 
     def engine(self, net: VideoNet, spec: ModelSpec) -> Engine:
         """For inference alone. `net` is in eval mode on the device, and is left as it is."""
-        if self.compiled and all(path.compiles for path in net.paths):
-            runners = []
-            for number, path in enumerate(without_dead_frames(net).paths):
-                in_torch = functools.cache(functools.partial(self.in_torch, net, number, spec))
-                if not (runner := self._compile(path, spec, net.int8_ranges, in_torch)):
-                    break
-                runners.append(runner)
-            else:
-                streams = min(self.threads, runtime.MOST_STREAMS)
-                return replace(torch_engine(net, spec, False), runners=runners, streams=streams)
-        folded = with_norms_folded(without_dead_frames(net))
-        return torch_engine(folded, spec, self.precision == "bf16")
+        engine = torch_engine(net, spec, False)
+        if isinstance(net, SmallNet):
+            keys = {name: self.key(part, spec, net.int8_ranges) for name, part in net.parts.items()}
+            engine = replace(engine, lookers=[replace(e, key=keys[e.name]) for e in engine.lookers])
+        runner = functools.cache(lambda name: self.runner(*_part(net, spec, name)))
+        streams = min(self.threads, runtime.MOST_STREAMS) if self.compiled else 0
+        return replace(engine, runner=runner, streams=streams)
 
-    def in_torch(self, net: VideoNet, number: int, spec: ModelSpec) -> TorchRunner:
-        """One of the network's paths."""
-        path = with_norms_folded(without_dead_frames(net).paths[number])
-        return TorchRunner(path, spec, self.device, self.precision == "bf16" and path.costly)
+    def recipes(self, net: VideoNet, spec: ModelSpec) -> dict[str, Recipe]:
+        """Those of all the graphs with which it would run without PyTorch, or else none."""
+        if not (self.compiled and all(path.compiles for path in net.paths)):
+            return {}
+        found = {MIX: mix_recipe(net, self.threads)} if isinstance(net, SmallNet) else {}
+        for name in (name for name, path in net.parts.items() if not path.reads_track):
+            path, seen, ranges = _part(net, spec, name)
+            found[name] = recipe_for(path, seen, self._precision(path), ranges, self.threads)
+        return found
+
+    def key(self, part: Part, spec: ModelSpec, ranges: Ranges | None = None) -> str:
+        """Of a part's vectors in the feature store. It is the same at every span."""
+        precision = self._precision(part)
+        rounding = checksums(ranges or {}) if precision == "int8" else None
+        return entry_key(identity(part), spec.mean, spec.std, precision, rounding)
+
+    def look(self, part: Part, spec: ModelSpec, ranges: Ranges | None = None) -> Look:
+        """At pictures of the size of `spec.view`. `ranges` are for a back end in int8."""
+        return looking(self.runner(part, spec, ranges or {}), part.runs.step, part.keyed)
 
     def encoder(
-        self, encoder: Part, spec: ModelSpec, ranges: Mapping[str, Tensor] | None = None
+        self, encoder: Part, spec: ModelSpec, ranges: Ranges | None = None
     ) -> Callable[[np.ndarray], np.ndarray]:
         """From uint8 (runs, frames, height, width, 3), of the size of `spec`, to their vectors."""
-        plain = TorchRunner(encoder, spec, self.device, self.precision == "bf16")
-        runner = None
-        if self.compiled and encoder.compiles:
-            runner = self._compile(encoder, spec, ranges or {}, lambda: plain)
-        return lambda runs: (runner or plain).look(runs)[:, :, 0]
+        runner = self.runner(encoder, spec, ranges or {})
+        return lambda runs: runner.look(runs)[:, :, 0]
 
-    def _compile(
-        self,
-        path: Any,
-        spec: ModelSpec,
-        ranges: Mapping[str, Tensor],
-        in_torch: Callable[[], Runner],
-    ) -> GraphRunner | None:
-        # Differences between frames would be rounded away, and a cheap path gains little.
-        precision = self.precision if path.costly else "float32"
+    def runner(self, path: Any, spec: ModelSpec, ranges: Ranges) -> Runner:
+        precision = self._precision(path)
+        in_torch = functools.cache(functools.partial(self.in_torch, path, spec))
+        if self.compiled and path.compiles:
+            try:
+                recipe, program = compile_path(path, spec, precision, ranges, self.threads)
+                return GraphRunner(recipe, program, in_torch)
+            except GraphError as error:
+                if precision == "int8":
+                    raise InputError(f"{error} Give --precision float32.") from error
+                say(f"{error} It runs in PyTorch instead.")
+        return in_torch()
+
+    def in_torch(self, path: Any, spec: ModelSpec) -> TorchRunner:
+        path = with_norms_folded(without_dead_frames(path)).to(self.device)
+        return TorchRunner(path, spec, self.device, self._precision(path) == "bf16")
+
+    def mixer(self, net: Any) -> Mix:
+        """Compiled. That gains no speed, but lets the next run start without PyTorch."""
         try:
-            return GraphRunner(*compile_path(path, spec, precision, ranges, self.threads), in_torch)
+            return mixing(compile_mix(net, self.threads))
         except GraphError as error:
-            if precision == "int8":
-                raise InputError(f"{error} Give --precision float32.") from error
             say(f"{error} It runs in PyTorch instead.")
-            return None
+            return functools.partial(mix_in_torch, net)
+
+    def _precision(self, path: Any) -> str:
+        """Differences between frames would be rounded away, and a cheap part gains little."""
+        return self.precision if path.costly else "float32"
+
+
+def identity(part: Part) -> str:
+    """Of its `look`. An extractor's is the same at every span."""
+    made = type(part).__qualname__, part.version, dict(part.options), part.size
+    layers = getattr(part, "run_frames", 0) or part.runs.span if part.frozen else repr(part)
+    return entry_key(made, layers, checksums(part.state_dict()))
+
+
+def _part(net: VideoNet, spec: ModelSpec, name: str) -> tuple[Any, ModelSpec, Ranges]:
+    path = without_dead_frames(net).parts[name]
+    return path, replace(spec, view=spec.view_of(name)), net.int8_ranges
 
 
 def choose_backend(
@@ -110,7 +152,7 @@ def choose_backend(
     if precision == "int8" or held:
         return Backend(device, "int8", True, threads)
     worth = is_costly(net, spec.view)
-    if net.costly_path is None and precision != "bf16":
+    if net.costly_path is None:
         precision, worth = "float32", kept or runtime.wanted_backend() == "openvino"
     return replace(float_backend(device, precision, worth), threads=threads)
 

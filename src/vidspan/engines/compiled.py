@@ -1,4 +1,4 @@
-"""Running compiled graphs, one for each path. Nothing here imports PyTorch."""
+"""Running compiled graphs. Nothing here imports PyTorch."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidspan.engines.engine import Runner
+from vidspan.engines.engine import Mix, Runner
 from vidspan.engines.runtime import Options, Program
 from vidspan.geometry import Geometry
-from vidspan.streaming import Stage, StageStream, Stream, mix_keys, mixing_keys
+from vidspan.streaming import Stage, StageStream, Stream
 
 # A larger group's activations leave the cache. A smaller one reads the weights for too little.
 GROUP_PIXELS = 60_000
+MIX = ""
+"""The name of the graph that mixes a small model's vectors, among those of its parts."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,6 @@ class Feed:
     """Otherwise the first and last frame are repeated for it."""
     frames: int | None = None
     """The only length that it takes."""
-    mixed_keys: int = 1
-    """How many of an encoder's parts give a window's features, by `mix_keys`."""
 
     def places(self, frames: int) -> np.ndarray:
         """(parts, frames): the numbers of the frames to give it."""
@@ -64,12 +64,9 @@ class GraphRunner:
 
     def __init__(self, recipe: Recipe, program: Program, in_torch: Callable[[], Runner]) -> None:
         self.recipe, self._program, self._in_torch = recipe, program, in_torch
-        self.geometry, self.least_chunk = recipe.feed.geometry, recipe.least_chunk
+        self.least_chunk = recipe.least_chunk
 
     def __call__(self, clips: np.ndarray) -> np.ndarray:
-        return mix_keys(self._unmixed(clips), self.recipe.feed.mixed_keys, np.concatenate)
-
-    def _unmixed(self, clips: np.ndarray) -> np.ndarray:
         feed, count = self.recipe.feed, clips.shape[2]
         if feed.frames not in (None, count):
             return self._in_torch()(clips)
@@ -81,22 +78,25 @@ class GraphRunner:
         if feed.independent:
             found = self.look(parts.reshape(-1, *parts.shape[2:]))
         else:
-            found = np.concatenate(self._program([*parts]))
+            found = np.concatenate(self._program([[part] for part in parts]))
         found = np.moveaxis(found.reshape(len(frames), -1, *found.shape[1:]), 1, 2)
-        return found.reshape(*found.shape[:2], -1)[:, :, : self.geometry.count(count)]
+        return found.reshape(*found.shape[:2], -1)[:, :, : feed.geometry.count(count)]
 
     def look(self, parts: np.ndarray) -> np.ndarray:
         """Of independent parts, in groups of like size, as many for each stream."""
         streams = self.recipe.options.streams
         group = max(GROUP_PIXELS // math.prod(parts.shape[2:4]), 1)
         groups = min(math.ceil(len(parts) / group / streams) * streams, len(parts))
-        return np.concatenate(self._program(np.array_split(parts, groups)))
+        return np.concatenate(self._program([[each] for each in np.array_split(parts, groups)]))
 
     def open_stream(self, chunk_frames: int) -> Stream:
         if chunk_frames < self.least_chunk:
             return self._in_torch().open_stream(chunk_frames)
-        stream = StageStream(Stage(self._unmixed, self.geometry), _join_frames)
-        return mixing_keys(stream, self.recipe.feed.mixed_keys, np.concatenate)
+        return StageStream(Stage(self, self.recipe.feed.geometry), _join_frames)
+
+
+def mixing(program: Program) -> Mix:
+    return lambda inputs: program([inputs])[0]
 
 
 def _join_frames(chunks: list[np.ndarray], axis: int) -> np.ndarray:

@@ -54,6 +54,7 @@ def export(model: PathLike, out: PathLike, *, overwrite: bool = False) -> Export
         "fps": sampler.fps,
         "span": net.span,
         "view": asdict(spec.view),
+        "views": {name: asdict(picture) for name, picture in spec.views.items()},
         "multi_label": spec.multi_label,
         "unsure_below": spec.calibration.unsure_below,
     }
@@ -68,6 +69,8 @@ def export(model: PathLike, out: PathLike, *, overwrite: bool = False) -> Export
             f"The model was trained on clips of about {spec.clip_seconds:.3g} s. Cut much longer "
             "videos to that length, as `predict` does."
         )
+    if spec.zoom:
+        notes.append("The file does not track. `Classifier.inputs` gives what it takes of a video.")
     for note in notes:
         progress.say(f"Note: {note}")
     return Exported(file, sampler.fps, fixed_frames(net, spec), notes)

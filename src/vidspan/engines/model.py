@@ -9,17 +9,18 @@ from __future__ import annotations
 import functools
 import os
 import platform
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import safetensors.numpy
 from pydantic import TypeAdapter
 
 from vidspan.engines import runtime
-from vidspan.engines.compiled import GraphRunner, Recipe
-from vidspan.engines.engine import Engine, Outline, Runner
+from vidspan.engines.compiled import MIX, GraphRunner, Recipe, mixing
+from vidspan.engines.engine import Engine, Looker, Mix, Outline, Runner
 from vidspan.errors import InputError
 from vidspan.store.folder import StoredModel
 from vidspan.store.spec import ModelSpec
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
 class _Note:
     outline: Outline
     precision: str
-    recipes: list[Recipe]
+    lookers: Sequence[Looker]
+    recipes: dict[str, Recipe]
 
 
 _NOTE = TypeAdapter(_Note)
@@ -88,11 +90,13 @@ class Model:
             self._versions, self._engine, self._key = now, None, None
         if self._engine is None:
             self._engine = engine = self.backend.engine(self.net, self.spec)
-            recipes = [each.recipe for each in engine.runners if isinstance(each, GraphRunner)]
-            if self._key and recipes:
-                note = _NOTE.dump_json(_Note(self.outline, self.precision, recipes))
-                head = safetensors.numpy.save({"weight": engine.weight, "bias": engine.bias})
-                runtime.keep(self._key, note + b"\n" + head)
+            if self._key and (recipes := self.backend.recipes(self.net, self.spec)):
+                note = _Note(self.outline, self.precision, engine.lookers, recipes)
+                head = {"weight": engine.weight, "bias": engine.bias}
+                runtime.keep(
+                    self._key, _NOTE.dump_json(note) + b"\n" + safetensors.numpy.save(head)
+                )
+                self._engine = self._from_note(note, head)
         return self._engine
 
     def _note_key(self, stored: StoredModel) -> str | None:
@@ -104,7 +108,7 @@ class Model:
         return runtime.cache_key(
             (description.architecture, description.weights_sha256, len(spec.classes), spec.int8),
             {name: reference.columns for name, reference in spec.familiarity.items()},
-            (spec.view.width, spec.view.height, spec.mean, spec.std),
+            (spec.view.width, spec.view.height, spec.views, spec.mean, spec.std),
             (self._asked, self._threads, runtime.wanted_backend(), platform.node(), cards),
         )
 
@@ -112,25 +116,31 @@ class Model:
         if not self._key or not (kept := runtime.recall(self._key)):
             return False
         text, _, head = kept.partition(b"\n")
-        note, runners = _NOTE.validate_json(text), []
-        # For a short clip, loading the graphs takes about as long as running them.
-        with ThreadPoolExecutor(self._threads) as pool:
-            programs = pool.map(lambda r: runtime.Program.recall(r.key, r.options), note.recipes)
-        for number, (recipe, program) in enumerate(zip(note.recipes, programs, strict=True)):
-            if not program:
-                return False
-            in_torch = functools.cache(functools.partial(self._in_torch, number))
-            runners.append(GraphRunner(recipe, program, in_torch))
-        streams = min(self._threads, runtime.MOST_STREAMS)
-        classifier = safetensors.numpy.load(head)
-        self._engine = Engine(
-            note.outline, runners, classifier["weight"], classifier["bias"], streams=streams
-        )
+        note = _NOTE.validate_json(text)
         self.precision, self.outline = note.precision, note.outline
+        self._engine = self._from_note(note, safetensors.numpy.load(head))
         return True
 
-    def _in_torch(self, number: int) -> Runner:
-        return self.backend.in_torch(self.net, number, self.spec)
+    def _from_note(self, note: _Note, head: dict[str, np.ndarray]) -> Engine:
+        """A graph that the cache does not have is compiled when it is needed."""
+
+        def program(name: str) -> runtime.Program | None:
+            return runtime.Program.recall(note.recipes[name].key, note.recipes[name].options)
+
+        @functools.cache
+        def runner(name: str) -> Runner:
+            if not (kept := program(name)):
+                return self.backend.engine(self.net, self.spec).runner(name)
+            in_torch = functools.cache(lambda: self.backend.in_torch(self.net, self.spec))
+            return GraphRunner(note.recipes[name], kept, in_torch)
+
+        @functools.cache
+        def mixer() -> Mix:
+            return mixing(kept) if (kept := program(MIX)) else self.backend.mixer(self.net)
+
+        streams = min(self._threads, runtime.MOST_STREAMS)
+        given = note.outline, note.lookers, head["weight"], head["bias"], runner
+        return Engine(*given, mixer if MIX in note.recipes else None, streams=streams)
 
 
 def _versions(net: VideoNet) -> list[int]:

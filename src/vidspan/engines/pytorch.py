@@ -1,9 +1,10 @@
-"""Running a network, or one of its paths, in PyTorch."""
+"""Running a network, or one of its parts, in PyTorch."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,16 @@ import torch
 from torch import Tensor
 
 from vidspan.engines.devices import to_clip, to_device
-from vidspan.engines.engine import Engine, Outline
+from vidspan.engines.engine import CPU_PIXELS, MOST_CHUNK_PIXELS, Engine, Looker, Outline
+from vidspan.geometry import Runs
 from vidspan.models.base import VideoNet
+from vidspan.models.part import Part
+from vidspan.models.small import SmallNet
 from vidspan.store.spec import ModelSpec
 from vidspan.streaming import Stream
+from vidspan.video.view import View
+
+_BATCH_RUNS = range(8, 49)
 
 
 class TorchRunner:
@@ -23,16 +30,11 @@ class TorchRunner:
     def __init__(self, path: Any, spec: ModelSpec, device: torch.device, bf16: bool) -> None:
         self._path, self._spec, self._device, self._bf16 = path, spec, device, bf16
 
-    @property
-    def geometry(self) -> Any:
-        return self._path.geometry
-
     def __call__(self, clips: np.ndarray) -> np.ndarray:
         return np.concatenate([self.run(self._path.window_features, one[None]) for one in clips])
 
     def look(self, parts: np.ndarray) -> np.ndarray:
-        """`Path.look`, of uint8 (parts, frames, height, width, 3)."""
-        return self.run(self._path.look, np.moveaxis(parts, -1, 1))
+        return self.run(self._path, np.moveaxis(parts, -1, 1))
 
     def open_stream(self, chunk_frames: int) -> Stream:
         return _Stream(self, self._path.open_stream())
@@ -56,13 +58,43 @@ class _Stream:
         return self._runner.run(lambda clip: self._stream.push(clip, last=last), chunk)
 
 
+@torch.no_grad()
+def mix_in_torch(net: SmallNet, inputs: Sequence[np.ndarray]) -> np.ndarray:
+    *vectors, windows = (torch.tensor(each, device=net.fc.weight.device) for each in inputs)
+    return net.mix(vectors, windows).cpu().numpy()
+
+
+def batch_runs(part: Part, view: View, device: torch.device) -> int:
+    """How many runs a part best looks at together."""
+    on_cpu = device.type == "cpu"
+    if part.keyed:
+        return _BATCH_RUNS[0 if on_cpu else -1]
+    frames = (2 * CPU_PIXELS if on_cpu else MOST_CHUNK_PIXELS) // (view.width * view.height)
+    return min(max(frames // part.runs.step, _BATCH_RUNS[0]), _BATCH_RUNS[-1])
+
+
 def outline_of(net: VideoNet) -> Outline:
-    return Outline(net.geometry, net.whole_video, net.pooling, math.lcm(*net.steps))
+    period = math.lcm(*(path.geometry.step for path in (net, *net.paths)))
+    columns = {name: (each.start, each.stop) for name, each in net.columns.items()}
+    return Outline(net.geometry, net.whole_video, net.pooling, period, columns)
 
 
 def torch_engine(net: VideoNet, spec: ModelSpec, bf16: bool) -> Engine:
-    """Runs the network as it is, where it is. It must be in eval mode."""
-    device = net.fc.weight.device
+    """Runs the network as it is, where it is, and keeps no vectors. It must be in eval mode."""
+    device, parts = net.fc.weight.device, net.parts
     weight, bias = (each.detach().float().cpu().numpy().copy() for each in net.fc.parameters())
-    runner = TorchRunner(net, spec, device, bf16)
-    return Engine(outline_of(net), [runner], weight, bias, on_gpu=device.type != "cpu")
+    lookers, mixer = [Looker(name, Runs()) for name in parts], None
+    if isinstance(net, SmallNet):
+        mixer = partial(partial, mix_in_torch, net)
+        lookers = [
+            Looker(
+                name,
+                part.all_runs,
+                batch_runs=batch_runs(part, spec.view_of(name), device),
+                keyed=part.keyed,
+                reads_track=part.reads_track,
+            )
+            for name, part in parts.items()
+        ]
+    runner = cache(lambda name: TorchRunner(parts[name], spec, device, bf16 and parts[name].costly))
+    return Engine(outline_of(net), lookers, weight, bias, runner, mixer, device.type != "cpu")

@@ -95,7 +95,7 @@ class Options:
 
 
 class Program:
-    """A compiled graph with one input and one output. Safe to share between threads."""
+    """A compiled graph with one output. Safe to share between threads."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -121,13 +121,14 @@ class Program:
             self._model.export_model(exported := io.BytesIO())
             keep(key, exported.getbuffer())
 
-    def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        arrays = [np.require(each, requirements=["C", "W"]) for each in inputs]
+    def __call__(self, calls: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+        """The output for each set of inputs. They run side by side."""
+        arrays = [[np.require(each, requirements=["C", "W"]) for each in call] for call in calls]
         started = []
         try:
-            for array in arrays:
+            for inputs in arrays:
                 started.append(self._request())
-                started[-1].start_async({0: array}, share_inputs=True)
+                started[-1].start_async(dict(enumerate(inputs)), share_inputs=True)
         finally:
             # They read `arrays` until they end.
             for request in started:

@@ -6,15 +6,18 @@ Stored models hold such descriptions, so a way that changes needs a new name.
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from PIL import Image
 
+from vidspan.engines.engine import Looker, Run
+from vidspan.geometry import Runs
 from vidspan.store.spec import ModelSpec
 
 COLUMNS = {"picture": slice(0, -4), "borders": slice(-4, None)}
+DESCRIBER = Looker("", Runs(), "describe_frames 1")
+"""Stands for a part, so that the feature store keeps the descriptions of a file's frames."""
 
 _NEIGHBOURS = 3
 _FRAMES, _SIDE, _CELLS, _RIM = 6, 48, 3, 6
@@ -79,18 +82,12 @@ class Impression:
         self._frames: list[np.ndarray] = []
         self._vectors = np.zeros(1)
         self._seen, self._stride = 0, 1
+        self.described: np.ndarray | None = None
+        """That of a file's frames. A stream's are seen one by one."""
 
-    def watch(
-        self, chunks: Generator[np.ndarray, None, None], frames: int
-    ) -> Generator[np.ndarray, None, None]:
-        """Passes on chunks that have this many frames in all, and keeps a few from all over."""
-        wanted = _spread(frames)
-        with closing(chunks):
-            for chunk in chunks:
-                if self._references:
-                    self._frames += [*chunk[wanted[(wanted >= 0) & (wanted < len(chunk))]]]
-                    wanted -= len(chunk)
-                yield chunk
+    def look(self, pictures: Mapping[int, np.ndarray], runs: Sequence[Run]) -> np.ndarray:
+        """The description of each frame."""
+        return np.stack([self._describe([pictures[number]]) for (number,) in runs])
 
     def see(self, frame: np.ndarray) -> None:
         """The next of a stream of unknown length. Those that are kept stay evenly spaced."""
@@ -107,13 +104,11 @@ class Impression:
             self._vectors = self._vectors + vectors.sum((0, 1), np.float64)
 
     def is_unfamiliar(self) -> bool | None:
-        if not self._frames or ("encoder" in self._references and not self._vectors.any()):
+        found = self.described
+        if self._frames:
+            found = self._describe([self._frames[number] for number in spread(len(self._frames))])
+        if found is None or ("encoder" in self._references and not self._vectors.any()):
             return None
-        # Frames that hold several test crops are wider than those of training.
-        frames = np.stack([self._frames[number] for number in _spread(len(self._frames))])
-        height, width = self._view.height, self._view.width
-        top, left = (frames.shape[1] - height) // 2, (frames.shape[2] - width) // 2
-        found = describe_frames(frames[:, top : top + height, left : left + width])
         for name, reference in self._references.items():
             if name == "encoder":
                 distance = unexplained(unit_vectors(self._vectors), reference.points())
@@ -124,6 +119,13 @@ class Impression:
                 return True
         return False
 
+    def _describe(self, frames: Sequence[np.ndarray]) -> np.ndarray:
+        """Frames that hold several test crops are wider than those of training."""
+        height, width = self._view.height, self._view.width
+        top, left = (frames[0].shape[0] - height) // 2, (frames[0].shape[1] - width) // 2
+        return describe_frames(np.stack(frames)[:, top : top + height, left : left + width])
 
-def _spread(frames: int) -> np.ndarray:
+
+def spread(frames: int) -> np.ndarray:
+    """Those of a video by which it is described."""
     return np.unique((2 * np.arange(_FRAMES) + 1) * frames // (2 * _FRAMES))

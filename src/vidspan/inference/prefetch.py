@@ -9,19 +9,17 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_DEPTH = 2
-
 
 class Prefetch(Iterator[T]):
-    """Starts at once and stays two items ahead. An error is raised where its item was due.
+    """Starts at once and stays `depth` items ahead. An error is raised where its item was due.
 
     The thread never waits for the reader, so a reader that goes away leaves nothing blocked.
     """
 
-    def __init__(self, items: Generator[T, None, None]) -> None:
+    def __init__(self, items: Generator[T, None, None], depth: int = 2) -> None:
         self._items = items
         self._thread = ThreadPoolExecutor(1, "vidspan-decode")
-        self._due = deque(self._thread.submit(self._take) for _ in range(_DEPTH))
+        self._due = deque(self._thread.submit(self._take) for _ in range(depth))
 
     def _take(self) -> T | None:
         return next(self._items, None)

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack
 
 import numpy as np
 
+from vidspan.engines.order import Chunk
 from vidspan.errors import VidspanError
 from vidspan.inference.answer import Prediction, interpret
-from vidspan.inference.familiarity import Impression
+from vidspan.inference.familiarity import DESCRIBER, Impression, spread
+from vidspan.inference.looking import Sight
 from vidspan.inference.pooling import RunningPool, pool
 from vidspan.inference.scorer import Scorer
-from vidspan.inference.sliding import Pass, Slide, is_long, one_pass, usual_frames
+from vidspan.inference.sliding import (
+    Part,
+    Pass,
+    Slide,
+    is_long,
+    one_pass,
+    streamed,
+    usual_frames,
+    within,
+)
 from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
-from vidspan.inference.windows import Passes, Pieces, Streamed, Windows, within
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.stretches import WHOLE, clip, intersect, subtract, total_seconds
 from vidspan.video.info import VideoError
@@ -64,20 +74,15 @@ class Scan(Iterator[Timeline]):
         long = not scorer.streams and is_long(spec, source.rate, longest)
         # The clip sampler sees only some of a video, so its timeline takes passes of its own.
         self._sampled = spec.sampler.kind == "clip" and whole and not long
-        self._windows: Streamed | Passes | None = None
-        self._clips, self._impression = None, Impression(spec)
         length = usual_frames(spec, source.rate) or source.count
-        if scorer.streams:
-            self._windows = Streamed(scorer, source, pieces, self._impression)
-        elif self._sampled and not timeline:
+        self._opened, self._impression = ExitStack(), Impression(spec)
+        self.due = 0
+        """The frame that it has come to. Of a video's scans, the lowest should go on first."""
+        self._windows = self._clips = None
+        if self._sampled and not timeline:
             self._clips = self._test_clips()
         else:
-            passes = [
-                each
-                for piece, parts in pieces
-                for each in within(self._passes(len(piece), length), piece, parts)
-            ]
-            self._windows = Passes(scorer, source, passes, self._impression)
+            self._windows = self._open([p for each in pieces for p in self._passes(*each, length)])
 
         cropped = (source.view.width, source.view.height) != (spec.view.width, spec.view.height)
         notes = {
@@ -94,11 +99,6 @@ class Scan(Iterator[Timeline]):
         self._logits: np.ndarray | None = None
         self._chunks = self._score()
 
-    @property
-    def due(self) -> int:
-        """Of the scans of one video's arenas, the one with the lowest should go on first."""
-        return self._source.due
-
     def __next__(self) -> Timeline:
         positions, logits = next(self._chunks)
         return self._scorer.timeline(self._source.seconds(positions), logits)
@@ -111,9 +111,7 @@ class Scan(Iterator[Timeline]):
 
     def close(self) -> None:
         self._chunks.close()
-        for reader in self._windows, self._clips:
-            if reader is not None:
-                reader.chunks.close()
+        self._opened.close()
 
     def timeline(self, earlier: Iterable[Timeline] = ()) -> Timeline:
         """The chunks that have not been yielded yet, as one, after any `earlier` ones."""
@@ -145,32 +143,62 @@ class Scan(Iterator[Timeline]):
         """Once `logits` has been asked for."""
         return self._impression.is_unfamiliar()
 
-    def _passes(self, count: int, length: int) -> list[Pass]:
-        geometry, spec = self._scorer.outline.geometry, self._scorer.spec
+    def _passes(self, piece: range, parts: Sequence[Part], length: int) -> list[Pass]:
+        outline, spec, count = self._scorer.outline, self._scorer.spec, len(piece)
+        if self._scorer.streams:
+            return streamed(outline.geometry, outline.period, piece, parts)
         if spec.sampler.kind == "clip" or is_long(spec, self._source.rate, count):
-            return list(Slide(geometry, spec.sampler, length).over(count))
-        return [one_pass(geometry, spec.sampler.test_indices(count)[0])]
+            passes = list(Slide(outline.geometry, spec.sampler, length).over(count))
+        else:
+            passes = [one_pass(outline.geometry, spec.sampler.test_indices(count)[0])]
+        return within(passes, piece, parts)
+
+    def _open(self, passes: Sequence[Pass], is_answer: bool = False) -> Iterator[Chunk]:
+        """The windows' positions and features. All that they need is asked for now."""
+        scorer, frames = self._scorer, np.concatenate([each.frames for each in passes])
+        # It is judged by the frames that give its answer.
+        is_judged = scorer.spec.familiarity and (is_answer or not self._sampled)
+        stills = frames[spread(len(frames)) if is_judged else slice(0), None]
+        wanted = [
+            (looker, np.concatenate([p.frames[looker.runs.places(len(p.frames))] for p in passes]))
+            for looker in scorer.lookers
+        ]
+        opened = self._opened.enter_context(ExitStack())
+        describe, *sights = self._source.sights(
+            [(DESCRIBER, stills), *wanted],
+            lambda looker: self._impression.look if looker is DESCRIBER else scorer.look(looker),
+            opened,
+        )
+
+        def windows() -> Iterator[Chunk]:
+            with opened:
+                for each in passes:
+                    yield from self._run(each, sights)
+                if len(stills):
+                    self._impression.described = describe(stills).mean(0)
+
+        return windows()
+
+    def _run(self, each: Pass, sights: Sequence[Sight]) -> Iterator[Chunk]:
+        scorer, count, done = self._scorer, len(each.frames), 0
+        advance, size = scorer.open(sights, each.frames), scorer.chunk_frames
+        for frames in [*range(size, count * scorer.streams, size), count]:
+            features, self.due = advance(frames, frames == count), int(each.frames[frames - 1])
+            if features is not None:
+                numbers, done = each.windows - done, done + features.shape[2]
+                if (kept := (numbers >= 0) & (numbers < features.shape[2])).any():
+                    yield each.positions[kept], features[:, :, numbers[kept]]
 
     def _score(self) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
         if self._windows is None:
             return
         of_features = self._scorer.outline.pooling == "feature_max"
-        waiting: list[np.ndarray] = []
-
-        def seen(windows: Iterable[Windows]) -> Iterator[Windows]:
-            for each in windows:
-                waiting.append(each.features)
-                yield each
-
-        with closing(self._windows.chunks):
-            for positions, logits in self._scorer.read(seen(self._windows)):
-                # A model that knows the order of segments gives logits some windows late.
-                self.features, later = np.split(np.concatenate(waiting, 2), [len(positions)], 2)
-                waiting[:] = [later]
-                self._pool.add(self.features if of_features else logits)
-                if not self._sampled:
-                    self._impression.add(self.features)
-                yield positions, logits
+        for positions, features, logits in self._scorer.read(self._windows):
+            self.features = features
+            self._pool.add(self.features if of_features else logits)
+            if not self._sampled:
+                self._impression.add(self.features)
+            yield positions, logits
         self._pooled = True
 
     def _pool_windows(self) -> np.ndarray:
@@ -183,26 +211,27 @@ class Scan(Iterator[Timeline]):
             return self._scorer.logits(pooled[:, :, None])[:, :, 0]
         return pooled
 
-    def _test_clips(self) -> Passes:
+    def _test_clips(self) -> Iterator[Chunk]:
         clips = self._scorer.spec.sampler.test_indices(self._source.count)
-        passes = [one_pass(self._scorer.outline.geometry, each) for each in clips]
-        self._impression = Impression(self._scorer.spec)  # Of what gives the answer.
-        return Passes(self._scorer, self._source, passes, self._impression)
+        return self._open([one_pass(self._scorer.outline.geometry, each) for each in clips], True)
 
     def _pool_clips(self) -> np.ndarray:
         scorer, pooling = self._scorer, self._scorer.outline.pooling
         clips, self._clips = self._clips or self._test_clips(), None
         pooled = []
-        with closing(clips.chunks):
-            for _, features in clips:
-                self._impression.add(features)
-                if pooling == "feature_max":
-                    features = features.max(2, keepdims=True)
-                pooled.append(pool(scorer.logits(features), pooling))
+        for _, features in clips:
+            self._impression.add(features)
+            if pooling == "feature_max":
+                features = features.max(2, keepdims=True)
+            pooled.append(pool(scorer.logits(features), pooling))
         return np.concatenate(pooled)
 
 
-def _pieces(source: Source, stretches: Sequence[Stretch]) -> Pieces:
+def _pieces(source: Source, stretches: Sequence[Stretch]) -> list[tuple[range, list[Part]]]:
+    """The frames between a recording's gaps, each with its parts, counted from its first frame.
+
+    Each is read as a video of its own, so that no window sees the picture that a gap freezes.
+    """
     pieces = []
     for (since, until), frames in source.pieces.items():
         parts = [

@@ -1,19 +1,23 @@
-"""Running a model that reads a whole clip at once over a video of any length."""
+"""The passes that cover a video of any length, and the windows of each that count."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vidspan.geometry import Geometry
+from vidspan.labels.stretches import union
 from vidspan.store.spec import ModelSpec
 from vidspan.video.sampling import Sampler
 
 LONG_FACTOR = 4
 """A video is slid over once it is this many times as long as the model's usual clip."""
+
+Part = tuple[float, float]
+"""The windows whose centres lie from one position, in frames, up to another."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,43 @@ def one_pass(geometry: Geometry, frames: np.ndarray) -> Pass:
     positions = np.interp(centres, np.arange(len(frames)), frames)
     order = np.argsort(positions, kind="stable")
     return Pass(frames, order, positions[order])
+
+
+def streamed(geometry: Geometry, period: int, piece: range, parts: Sequence[Part]) -> list[Pass]:
+    """For a short-span model, with at least one window for each part of a piece of a video.
+
+    They are the windows of one pass over the whole piece, and only their frames are read.
+    """
+    total, passes = geometry.count(len(piece)), []
+
+    def numbers(part: Part) -> tuple[int, int]:
+        first, end = (math.ceil((edge - geometry.centre(0)) / geometry.step) for edge in part)
+        first = min(max(first, 0), total - 1)
+        return first, total if part[1] >= len(piece) else min(max(end, first + 1), total)
+
+    for windows in (np.arange(*each, dtype=int) for each in union(map(numbers, parts))):
+        first = max(geometry.end(windows[0]) - geometry.span, 0) // period * period
+        frames = piece[first : geometry.end(windows[-1])]
+        centres = np.minimum(piece.start + geometry.centre(0) + windows * geometry.step, piece[-1])
+        frame_numbers = np.arange(frames.start, frames.stop)
+        passes.append(Pass(frame_numbers, windows - first // geometry.step, centres))
+    return passes
+
+
+def within(passes: Sequence[Pass], piece: range, parts: Sequence[Part]) -> list[Pass]:
+    """A piece's passes cut down to the windows of `parts`, with at least one for each part."""
+    positions = np.concatenate([each.positions for each in passes])
+    wanted = np.zeros(len(positions), bool)
+    for part in parts:
+        first, end = positions.searchsorted(part)
+        first = min(first, len(positions) - 1)
+        wanted[first : max(end, first + 1)] = True
+    masks = np.split(wanted, np.cumsum([len(each.positions) for each in passes[:-1]], dtype=int))
+    return [
+        Pass(piece.start + each.frames, each.windows[mask], piece.start + each.positions[mask])
+        for each, mask in zip(passes, masks, strict=True)
+        if mask.any()
+    ]
 
 
 def usual_frames(spec: ModelSpec, rate: float) -> int | None:

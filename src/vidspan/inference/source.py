@@ -2,41 +2,39 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 import os
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
+from itertools import repeat, tee
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vidspan.engines.engine import Look, Looker, Run
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.inference.prefetch import Prefetch
+from vidspan.inference.looking import Decoding, InOrder, Sight, Tap
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import subtract
 from vidspan.store.spec import ModelSpec
-from vidspan.video.cache import BLOCK_FRAMES, FrameCache
+from vidspan.video.cache import FrameCache
 from vidspan.video.clock import frame_position, middle_seconds, stored_middles
-from vidspan.video.decode import frame_starts, notes_in, probe, read_indices
+from vidspan.video.decode import file_state, frame_starts, notes_in, probe, read_indices, read_views
 from vidspan.video.fit import Orientation, fitter_for
 from vidspan.video.frames import Frames
 from vidspan.video.info import VideoInfo, count_frames
 from vidspan.video.view import Crop, View
 
-Video = PathLike | LabelledVideo
-Numbers = range | np.ndarray
-Chunks = Prefetch[np.ndarray] | Generator[np.ndarray, None, None]
+if TYPE_CHECKING:
+    from vidspan.features.subjects import Subjects
 
-# More than this would push a training set out of the cache.
-_CACHE_SHARE = 1 / 4
-# Pixels decoded for each pixel stored. Below this, storing costs about as much as decoding again.
-_LEAST_SAVING = 4
-# Each read of the cache that misses starts at a keyframe, so reads are large.
-_CACHE_READ_BYTES = 32_000_000
+Video = PathLike | LabelledVideo
+Pictures = Generator[np.ndarray, None, None]
 
 
 def as_labelled(video: Video) -> LabelledVideo:
@@ -50,50 +48,54 @@ def as_labelled(video: Video) -> LabelledVideo:
     return LabelledVideo(Path(video), ())
 
 
-class CacheShare:
-    """The part of a frame cache that scoring may fill: the first videos that are worth it."""
+def subjects_of(
+    spec: ModelSpec,
+    tracks: PathLike | None = None,
+    subjects: int | None = None,
+    cache: FrameCache | None = None,
+) -> Subjects | None:
+    """None for a model that follows nobody, which then starts without the tracker's libraries."""
+    if spec.zoom is None:
+        return None
+    from vidspan.features.subjects import Subjects
 
-    def __init__(self, cache: FrameCache) -> None:
-        self.cache = cache
-        self._left = _CACHE_SHARE * cache.limit_bytes
-
-    def admits(self, info: VideoInfo, stored_bytes: int, share_of_video: float) -> bool:
-        decoded_bytes = share_of_video * info.frames * info.width * info.height * 3
-        if stored_bytes > min(self._left, decoded_bytes / _LEAST_SAVING):
-            return False
-        self._left -= stored_bytes
-        return True
+    return Subjects(spec.zoom, tracks, subjects, view=spec.view, cache=cache)
 
 
 class Source:
     """Frames are numbered at the model's rate. They come wide enough to hold every test crop.
 
-    `frames` stand in for the video's file.
+    Vectors go through the feature store in `cache`. `frames` stand in for the video's file.
+    The rows of one video may share a `decoding`.
     """
 
+    is_file = True
+    """Otherwise each view is read by itself, through `pictures`."""
+
     def __init__(
-        self, video: Video, spec: ModelSpec, share: CacheShare | None, frames: Frames | None = None
+        self,
+        video: Video,
+        spec: ModelSpec,
+        cache: FrameCache | None,
+        frames: Frames | None = None,
+        subjects: Subjects | None = None,
+        decoding: Decoding | None = None,
     ) -> None:
         labelled = self.row = as_labelled(video)
         self.path, self.scored = labelled.path, labelled.scored
-        self._frames, rate = frames, spec.view.video_fps
+        self._spec, self._frames, self._cache = spec, frames, None if frames else cache
+        self._subjects = subjects or subjects_of(spec, cache=cache)
+        self._decoding = decoding or Decoding()
         if frames:
-            self.info = frames.info
+            self.info, self.is_file = frames.info, False
         else:
-            self.info = (
-                share.cache.info(self.path, rate) if share else probe(self.path, video_fps=rate)
-            )
-        self.count = count_frames(self.info, spec.sampler.fps)
-        self.rate = spec.sampler.fps or self.info.fps
-        self._fps, self._share = spec.sampler.fps, share
+            self._state, rate = file_state(self.path), spec.view.video_fps
+            self.info = cache.info(self.path, rate) if cache else probe(self.path, video_fps=rate)
+        self.fps, self.rate = spec.sampler.fps, spec.sampler.fps or self.info.fps
+        self.count = count_frames(self.info, self.fps)
         self.view = view_for(spec, labelled.crop, self.info)
         if self.view.crop:
             fitter_for(self.path, self.view, self.info, Orientation())
-
-    @property
-    def due(self) -> int:
-        """The next frame that it will take from a decoder that it shares."""
-        return 0
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -111,16 +113,16 @@ class Source:
 
     def seconds(self, positions: np.ndarray) -> np.ndarray:
         """The middle of the time that each frame stands for. Positions may lie between frames."""
-        if self._fps is not None:
-            return np.minimum(middle_seconds(positions, self._fps), self.info.seconds)
+        if self.fps is not None:
+            return np.minimum(middle_seconds(positions, self.fps), self.info.seconds)
         return np.interp(positions, *self._stored)
 
     def position(self, seconds: float) -> float:
         """The inverse of `seconds`, from 0 to `count`, rounded so that float noise moves none."""
         if seconds >= self.info.seconds:
             return self.count
-        if self._fps is not None:
-            return round(max(frame_position(seconds, self._fps), 0), 6)
+        if self.fps is not None:
+            return round(max(frame_position(seconds, self.fps), 0), 6)
         numbers, times = self._stored
         return round(float(np.interp(seconds, times, numbers, right=self.count)), 6)
 
@@ -131,52 +133,68 @@ class Source:
         middles = stored_middles(np.append(starts, self.info.seconds), self.info.gaps)
         return np.arange(len(starts), dtype=np.float64), middles
 
-    def ahead(self, chunks: Generator[np.ndarray, None, None], reads: Sequence[Numbers]) -> Chunks:
-        """Sets decoding going for `chunks`, which will read these runs of frames in turn."""
-        return Prefetch(chunks)
+    def view_of(self, part: str) -> View:
+        """Where it follows a subject, the video is tracked now."""
+        view = view_for(self._spec, self.row.crop, self.info, part)
+        return self._subjects.view(view, self.row, self._frames) if self._subjects else view
 
-    def chunks(self, frames: range, size: int) -> Generator[np.ndarray, None, None]:
-        """A run of frames, as uint8 (at most `size`, H, W, 3)."""
-        with closing(self._read(frames)) as pictures:
-            while chunk := list(islice(pictures, size)):
-                yield np.stack(chunk)
+    def numbers(self, frames: np.ndarray) -> np.ndarray:
+        """(frames, channels): those of its track."""
+        assert self._subjects
+        return self._subjects.numbers(self.row, self.fps, self._frames, frames)
 
-    def clips(self, clips: Sequence[np.ndarray]) -> Generator[np.ndarray, None, None]:
-        """The frames of each clip. Clips come in order of start, and a frame is decoded once."""
-        numbers = np.unique(np.concatenate(clips))
-        held: dict[int, np.ndarray] = {}
-        done = 0
-        with closing(self._read(numbers)) as pictures:
-            for clip in clips:
-                first = clip.min()
-                held = {number: picture for number, picture in held.items() if number >= first}
-                end = max(done, int(numbers.searchsorted(clip.max(), "right")))
-                held.update(zip(numbers[done:end].tolist(), pictures, strict=False))
-                done = end
-                yield np.stack([held[number] for number in clip.tolist()])
-
-    def _read(self, numbers: Numbers) -> Generator[np.ndarray, None, None]:
+    def pictures(self, view: View, numbers: Iterable[int]) -> Pictures:
+        """Of ascending numbers."""
         if self._frames:
-            yield from self._frames.read(self.view, self._fps, numbers)
+            return self._frames.read(view, self.fps, numbers)
+        return read_indices(self.path, view, self.fps, [*numbers])
+
+    def read_views(
+        self, wanted: Sequence[tuple[View, Iterable[int]]]
+    ) -> Generator[tuple[int, np.ndarray], None, None]:
+        """As `decode.read_views`."""
+        if self.is_file:
+            yield from read_views(self.path, self.fps, wanted)
             return
-        frame_bytes = self.view.width * self.view.height * 3
-        reach = int(numbers[-1] - numbers[0] + 1)
-        # The cache holds runs of frames, so a few frames from all over a video are read past it.
-        share = self._share if 2 * len(numbers) > reach else None
-        if not (share and share.admits(self.info, reach * frame_bytes, reach / self.count)):
-            indices = numbers if isinstance(numbers, range) else numbers.tolist()
-            yield from read_indices(self.path, self.view, self._fps, indices)
-            return
-        size = math.ceil(_CACHE_READ_BYTES / frame_bytes / BLOCK_FRAMES) * BLOCK_FRAMES
-        for first in range(0, len(numbers), size):
-            part = np.asarray(numbers[first : first + size])
-            yield from share.cache.read(self.path, self.view, self._fps, part)
+        copies = [tee(numbers) for _, numbers in wanted]
+        each = [
+            self.pictures(v, numbers) for (v, _), (numbers, _) in zip(wanted, copies, strict=True)
+        ]
+        for _, turn in heapq.merge(*(zip(n, repeat(turn)) for turn, (_, n) in enumerate(copies))):
+            yield turn, next(each[turn])
+
+    def feature_cache(self) -> FrameCache | None:
+        """None once the file has changed, since vectors are kept under its content."""
+        return self._cache if self._cache and file_state(self.path) == self._state else None
+
+    def sights(
+        self,
+        wanted: Sequence[tuple[Looker, np.ndarray]],
+        look: Callable[[Looker], Look],
+        opened: ExitStack,
+    ) -> list[Sight]:
+        """For parts that will each ask for these (runs, frames). `opened` lets go of the file."""
+        if self._decoding.has_started:
+            self._decoding = Decoding()
+        sights: list[Sight] = []
+        for looker, runs in wanted:
+            if looker.reads_track:
+                sights.append(InOrder(partial(self._of_track, look(looker))))
+            else:
+                tap = opened.enter_context(closing(Tap(self, looker, partial(look, looker), runs)))
+                self._decoding.add([tap])
+                sights.append(InOrder(tap.find))
+        return sights
+
+    def _of_track(self, look: Look, runs: Sequence[Run]) -> np.ndarray:
+        frames = np.unique(runs)
+        return look(dict(zip(frames.tolist(), self.numbers(frames), strict=True)), runs)
 
 
-def view_for(spec: ModelSpec, crop: Crop | None, info: VideoInfo) -> View:
+def view_for(spec: ModelSpec, crop: Crop | None, info: VideoInfo, part: str = "") -> View:
     """Several test crops need the whole picture at the model's scale, which only `fill` cuts."""
-    view = replace(spec.view, crop=crop or spec.view.crop)
-    if view.fit != "fill" or spec.sampler.test_crops == 1:
+    view = replace(spec.view_of(part), crop=crop or spec.view.crop)
+    if view.fit != "fill" or view.follows or spec.sampler.test_crops == 1:
         return view
     picture = view.crop or info
     scale = max(view.width / picture.width, view.height / picture.height)

@@ -21,7 +21,7 @@ class VideoNet(nn.Module):
     geometry: Geometry
     """Where the windows lie. A whole-video model has these windows, and each sees every frame."""
     whole_video: bool = False
-    costly = has_runs = keyed = pretrained = False
+    costly = has_runs = keyed = pretrained = reads_track = False
     compiles, rounds = True, nn.Conv3d
     """As for a `Part`, since a paper's model is its own only part."""
     pads_with_last_frame = False
@@ -110,7 +110,7 @@ class VideoNet(nn.Module):
         return pool(self.classify(features).float(), self.pooling, valid)
 
     def open_stream(self) -> Stream:
-        """`window_features` of a short-span model, chunk by chunk."""
+        """`window_features` of a paper's short-span model, chunk by chunk."""
         raise NotImplementedError
 
 

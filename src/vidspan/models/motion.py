@@ -159,7 +159,7 @@ class MotionNetwork(Network):
 
     def __init__(self, span: Span, width: float) -> None:
         super().__init__()
-        self.num_features = max(round(128 * width), 1)
+        self.channels = self.num_features = max(round(128 * width), 1)
         self.tower = Tower(1 if span == 1 else _TOWER_FRAMES, width, self.num_features)
         dilations = _DILATIONS[span]
         self.blocks = nn.Sequential(*(TemporalBlock(self.num_features, d) for d in dilations))

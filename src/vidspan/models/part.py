@@ -10,8 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vidspan.geometry import Geometry, Runs, Span, convolution
-from vidspan.streaming import Chain, EdgeStream, Stage, StageStream, Stream
+from vidspan.geometry import Geometry, Runs, Span
 
 _BATCH_KEYS = 8
 
@@ -53,6 +52,8 @@ class Part(nn.Module):
     side_multiple: ClassVar[int] = 1
     """An extractor reads best a picture of about that area, whose sides are multiples of this."""
 
+    channels: int
+    """The length of a vector."""
     num_features: int
     runs: Geometry
     """The frames that each vector of `look` depends on."""
@@ -106,9 +107,9 @@ class Part(nn.Module):
             return clip @ _averaging(self.size[1], size_of(clip)[1]).T.to(clip)
         return average_down(clip.transpose(1, 2), self.size).transpose(1, 2)
 
-    def forward(self, clip: Tensor, counts: Tensor | None = None) -> Tensor:
-        """The features of every whole window in the clip."""
-        return self.mix(self.look(self.shrink(clip)), counts)
+    def forward(self, clip: Tensor) -> Tensor:
+        """A vector of every whole run in the clip. A part's graph holds this much."""
+        return self.look(self.shrink(clip))
 
     def vectors(
         self, clip: Tensor, lengths: Tensor | None = None, shared: dict[Any, Tensor] | None = None
@@ -129,13 +130,6 @@ class Part(nn.Module):
     ) -> Tensor:
         """As `VideoNet.window_features`."""
         return self.mix(self.vectors(clip, lengths, shared), self.geometry.counts(lengths))
-
-    def open_stream(self) -> Stream:
-        geometry, runs = self.geometry, self.runs
-        mixed = convolution((geometry.span - runs.span) // runs.step + 1, padded=False)
-        stages = Stage(self.shrink, Geometry()), Stage(self.look, runs), Stage(self.mix, mixed)
-        shrink, look, mix = (StageStream(stage, torch.cat) for stage in stages)
-        return Chain([shrink, EdgeStream(geometry, torch.cat), look, mix])
 
 
 class Network(Part):

@@ -17,7 +17,6 @@ from vidspan.models.extractors.base import VIDEO_WINDOW_FRAMES
 from vidspan.models.extractors.encoder import Encoder
 from vidspan.models.heads.temporal import TemporalHead
 from vidspan.models.part import Part, centred
-from vidspan.streaming import SideBySide, Stream
 
 TEMPORAL = "temporal"
 
@@ -177,6 +176,3 @@ class SmallNet(VideoNet):
         vectors = [p.vectors(c, lengths, shared) for p, c in zip(self.paths, clips, strict=True)]
         windows = torch.arange(self.grid.count(clips[0].shape[2]), device=clips[0].device)
         return self.mix(vectors, windows, self.grid.counts(lengths))
-
-    def open_stream(self) -> Stream:
-        return SideBySide([path.open_stream() for path in self.paths], self.steps, torch.cat)

@@ -10,14 +10,13 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from vidspan.engines.backend import Backend
+from vidspan.engines.backend import Backend, identity
 from vidspan.engines.devices import to_clip
 from vidspan.engines.int8 import measure_ranges
 from vidspan.engines.loading import plain_tensors
 from vidspan.engines.pytorch import TorchRunner
 from vidspan.errors import InputError
 from vidspan.features.decisions import Decisions
-from vidspan.features.parts import identity
 from vidspan.models.extractors.attention import subject_direction
 from vidspan.models.extractors.encoder import Encoder
 from vidspan.progress import say

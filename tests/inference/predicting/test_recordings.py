@@ -8,11 +8,12 @@ import pytest
 
 import vidspan
 from vidspan.engines.loading import write_model
-from vidspan.inference import arenas
+from vidspan.inference import looking
 from vidspan.labels.readers import read_labels
 from vidspan.labels.readers.recordings import read_recordings
 from vidspan.store.records import TrainingRecord
 from vidspan.video import decode
+from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError
 from vidspan.video.sampling import Sampler
 
@@ -58,16 +59,17 @@ def test_arenas_are_decoded_once_and_equal_separate_runs(name, sampler, make_mod
 
 
 def test_an_arena_that_starts_late_holds_no_frames_back(model, film, monkeypatch):
-    monkeypatch.setattr("vidspan.engines.engine._CHUNK_FRAMES", range(8, 9))
-    monkeypatch.setattr(arenas, "_BATCH_BYTES", 1)
-    waiting, read = [], arenas.SharedDecoder.read
+    monkeypatch.setattr("vidspan.engines.engine._MIXED_FRAMES", 8)
+    monkeypatch.setattr("vidspan.engines.pytorch._BATCH_RUNS", [4])
+    monkeypatch.setattr(looking, "_BATCH_BYTES", 1)
+    model = vidspan.Classifier(model.net, model.spec, cache=FrameCache(limit_bytes=0))
+    waiting, see = [], looking.Tap.see
 
-    def watching(self, tap):
-        for picture in read(self, tap):
-            waiting.append(sum(len(each.waiting) for each in self.taps))
-            yield picture
+    def watching(self, *given):
+        see(self, *given)
+        waiting.append(sum(len(tap._found) for tap in self.decoding.taps))
 
-    monkeypatch.setattr(arenas.SharedDecoder, "read", watching)
+    monkeypatch.setattr(looking.Tap, "see", watching)
     shutil.copy(film(150, 32), "day1.mp4")
     lines = f'day1.mp4,"{LEFT}",0,0.3\nday1.mp4,"{LEFT}",5,\nday1.mp4,"{RIGHT}",,'
     assert not vidspan.predict(model, table(f"video,crop,start,end\n{lines}")).failed

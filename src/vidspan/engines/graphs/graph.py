@@ -37,10 +37,11 @@ class Graph:
         self.nodes.append(self._onnx.helper.make_node(kind, given, [name], **attributes))
         return name
 
-    def include(self, model: onnx.ModelProto, x: Value) -> Value:
-        """The output of another graph for the input `x`."""
+    def include(self, model: onnx.ModelProto, *inputs: Value) -> Value:
+        """The output of another graph for these inputs."""
         graph = self._onnx.compose.add_prefix_graph(model.graph, f"{len(self.nodes)}/")
-        self.nodes.append(self._onnx.helper.make_node("Identity", [x], [graph.input[0].name]))
+        for given, taken in zip(inputs, graph.input, strict=True):
+            self.nodes.append(self._onnx.helper.make_node("Identity", [given], [taken.name]))
         self.nodes += graph.node
         self.constants += graph.initializer
         return graph.output[0].name

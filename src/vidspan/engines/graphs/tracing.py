@@ -21,6 +21,7 @@ from vidspan.engines.graphs.resnet import ResNetForGraphs
 from vidspan.geometry import Geometry
 from vidspan.models.papers.blocks import UNIT_FRAMES
 from vidspan.models.papers.resnet import VideoResNet
+from vidspan.models.small import SmallNet
 from vidspan.store.spec import ModelSpec
 
 if TYPE_CHECKING:
@@ -32,9 +33,9 @@ _PREFIX = "path."
 def feed_of(path: Any, frames: int | None = None) -> Feed:
     """`frames` is the clips' length, which only a network with TFC needs to know."""
     if path.keyed:
-        return Feed(path.geometry, path.geometry, independent=True, mixed_keys=path.mixed_keys)
+        return Feed(path.runs, path.runs, independent=True)
     if not isinstance(path, VideoResNet):
-        return Feed(path.geometry)
+        return Feed(path.runs)
     if path.windows_apart or not path.mixes_frames:
         return Feed(path.geometry, path.geometry, independent=True)
     if path.skeleton.conv4d:
@@ -80,8 +81,6 @@ def trace(
     many operations and may take a length for a constant, so it suits only some paths.
     `tidy` has the newer one simplify its graph, which takes time and renames the weights.
     """
-    import onnx.inliner
-
     twin = with_norms_folded(path if isinstance(path, VideoResNet) else path.simplified())
     twin, limits = evened(twin, ranges or {})
     if isinstance(twin, VideoResNet):
@@ -93,45 +92,71 @@ def trace(
     free = [] if feed.frames else [0 if feed.parts else 1]
     with torch.no_grad(), torch.autocast("cpu", enabled=False), _quiet():
         module = _FromPixels(twin, spec).cpu().eval()
-        model = _record(module, given, free) if quick else _export(module, given, free, tidy)
-    model = onnx.inliner.inline_local_functions(model) if model.functions else model
+        model = _graph(module, [given], [free], quick, tidy)
     prefix = _PREFIX + "net." * isinstance(path, VideoResNet)
     return with_rounding(model, {f"{prefix}{name}.weight": limit for name, limit in limits.items()})
 
 
-def _record(module: nn.Module, given: Tensor, free: list[int]) -> onnx.ModelProto:
-    import onnx
+class _Mixing(nn.Module):
+    def __init__(self, net: SmallNet) -> None:
+        super().__init__()
+        self.net = net
 
-    file: Any = io.BytesIO()
-    torch.onnx.export(
-        module,
-        (given,),
-        file,
-        dynamo=False,
-        input_names=["frames"],
-        dynamic_axes={"frames": free},
-        opset_version=OPSET,
-        # These two keep each weight under its own name.
-        do_constant_folding=False,
-        keep_initializers_as_inputs=True,
-    )
-    model = onnx.load_from_string(file.getvalue())
-    del model.graph.input[1:]
-    return model
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.net.mix(inputs[:-1], inputs[-1])
 
 
-def _export(module: nn.Module, given: Tensor, free: list[int], tidy: bool) -> onnx.ModelProto:
-    program = torch.onnx.export(
-        module,
-        (given,),
-        dynamo=True,
-        dynamic_shapes=(dict.fromkeys(free, torch.export.Dim.DYNAMIC),),
-        opset_version=OPSET,
-        optimize=tidy,
-        verbose=False,
-    )
-    assert program is not None
-    return program.model_proto
+def mix_example(net: SmallNet, frames: int) -> list[np.ndarray]:
+    """What a `Mix` takes for a clip of this length."""
+    shapes = ((1, part.channels, part.all_runs.count(frames)) for part in net.paths)
+    vectors = [np.random.default_rng(0).random(shape, np.float32) for shape in shapes]
+    return [*vectors, np.arange(net.grid.count(frames))]
+
+
+def trace_mix(net: SmallNet, quick: bool) -> onnx.ModelProto:
+    given = [*map(torch.from_numpy, mix_example(net, 101))]
+    with torch.no_grad(), torch.autocast("cpu", enabled=False), _quiet():
+        return _graph(_Mixing(net).eval(), given, [*[[2]] * len(net.paths), [0]], quick, True)
+
+
+def _graph(
+    module: nn.Module, given: list[Tensor], free: list[list[int]], quick: bool, tidy: bool
+) -> onnx.ModelProto:
+    """`free` has the axes of each input that may have any length."""
+    import onnx.inliner
+
+    if quick:
+        names, file = [f"input{number}" for number in range(len(given))], io.BytesIO()
+        torch.onnx.export(
+            module,
+            tuple(given),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            input_names=names,
+            dynamic_axes=dict(zip(names, free, strict=True)),
+            opset_version=OPSET,
+            # These two keep each weight under its own name.
+            do_constant_folding=False,
+            keep_initializers_as_inputs=True,
+        )
+        model = onnx.load_from_string(file.getvalue())
+        del model.graph.input[len(given) :]
+    else:
+        shapes = torch.export.ShapesCollection()
+        for each, axes in zip(given, free, strict=True):
+            shapes[each] = dict.fromkeys(axes, torch.export.Dim.DYNAMIC)
+        program = torch.onnx.export(
+            module,
+            tuple(given),
+            dynamo=True,
+            dynamic_shapes=shapes.dynamic_shapes(module, tuple(given)),
+            opset_version=OPSET,
+            optimize=tidy,
+            verbose=False,
+        )
+        assert program is not None
+        model = program.model_proto
+    return onnx.inliner.inline_local_functions(model) if model.functions else model
 
 
 @contextlib.contextmanager

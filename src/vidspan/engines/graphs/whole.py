@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from vidspan.engines.compiled import Feed
-from vidspan.engines.graphs.compiling import exported_graph
+from vidspan.engines.graphs.compiling import exported_graph, exported_mix
 from vidspan.engines.graphs.graph import Graph, Shape, Value
 from vidspan.engines.graphs.tracing import feed_of
 from vidspan.engines.order import LEAST_EVIDENCE, REACH, Chains
-from vidspan.geometry import Geometry
+from vidspan.geometry import Geometry, Runs
 from vidspan.models.base import VideoNet
 from vidspan.store.spec import ModelSpec
-from vidspan.streaming import key_taps
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
@@ -27,23 +29,28 @@ def fixed_frames(net: VideoNet, spec: ModelSpec) -> int | None:
 def write_whole(g: Graph, net: VideoNet, spec: ModelSpec) -> dict[str, tuple[Value, Shape | None]]:
     """The outputs, by name."""
     fixed, sampler = fixed_frames(net, spec), spec.sampler
-    frames = g.input("frames", np.uint8, [fixed or "frames", "height", "width", 3])
-    places = _sample(g, sampler, g.length(frames, 0))
+    names = {name: _input_name(part, spec.view_of(name)) for name, part in net.parts.items()}
+    inputs = {}
+    for name, part in dict(zip(names.values(), net.paths, strict=True)).items():
+        count = fixed or "frames"
+        if part.reads_track:
+            inputs[name] = g.input(name, np.float32, [count, part.channels])
+        else:
+            sides = ["side"] * 2 if name == "subject" else ["height", "width"]
+            inputs[name] = g.input(name, np.uint8, [count, *sides, 3])
+    places = _sample(g, sampler, g.length(next(iter(inputs)), 0))
     if sampler.kind != "consecutive":
-        frames, fixed = g("Gather", frames, places), _clip_frames(sampler)
-    frames, length = _fit(g, frames, spec.view), g.length(places, 0)
-    numbers, columns = g.count_up(_count(g, net.geometry, length)), []
-    for path in net.paths:
-        feed = feed_of(path, fixed)
-        graph = exported_graph(path, feed, spec)
-        found = g.include(graph, g("Gather", frames, _places(g, feed, length)))
-        rows = g("Flatten", g("Transpose", found, perm=[0, 2, 1]), axis=2)
-        if feed.mixed_keys > 1:
-            rows = _mix_keys(g, rows, feed.mixed_keys)
-        columns.append(
-            g("Gather", rows, g("Div", numbers, feed.geometry.step // net.geometry.step))
-        )
-    features = g("Concat", *columns, axis=1)
+        inputs, fixed = {n: g("Gather", n, places) for n in inputs}, _clip_frames(sampler)
+    if "frames" in inputs:
+        inputs["frames"] = _cropped(g, inputs["frames"], spec.view)
+    length = g.length(places, 0)
+    numbers = g.count_up(_count(g, net.geometry, length))
+    vectors = [
+        _vectors(g, part, replace(spec, view=spec.view_of(n)), inputs[names[n]], length, fixed)
+        for n, part in net.parts.items()
+    ]
+    found = g.include(exported_mix(net), *vectors, numbers) if net.paths[0].has_runs else vectors[0]
+    features = g("Gather", g("Transpose", g("Squeeze", found, [0])), numbers)
 
     windows = _classify(g, net, spec, features)
     logits = _pool(g, net, spec, features, windows)
@@ -58,6 +65,25 @@ def write_whole(g: Graph, net: VideoNet, spec: ModelSpec) -> dict[str, tuple[Val
         "window_logits": (windows, ["windows", count]),
         "window_centres": (_centres(g, net, g.length(windows, 0), places), ["windows"]),
     }
+
+
+def _input_name(part: Any, view: View) -> str:
+    return "track" if part.reads_track else "subject" if view.follows else "frames"
+
+
+def _vectors(
+    g: Graph, path: Any, spec: ModelSpec, frames: Value, length: Value, fixed: int | None
+) -> Value:
+    """(1, channels, runs) of a part, or the features of a paper's model."""
+    feed = feed_of(path, fixed)
+    if path.reads_track:
+        runs = g("Gather", frames, _runs(g, path.all_runs, length))
+        return g("Transpose", g("ReduceMean", runs, [1]), perm=[1, 2, 0])
+    # A part's graph takes all the frames that its windows cover.
+    places = _places(g, replace(feed, geometry=path.geometry), length)
+    parts = g("Gather", _fit(g, frames, spec.view), places)
+    found = g("Transpose", g.include(exported_graph(path, feed, spec), parts), perm=[1, 0, 2])
+    return g("Unsqueeze", g("Flatten", found), [0])
 
 
 def _units(sampler: Sampler) -> int:
@@ -84,7 +110,7 @@ def _sample(g: Graph, sampler: Sampler, length: Value) -> Value:
     return g("Reshape", g("Min", g("Add", starts, offsets), g("Sub", length, 1)), [-1])
 
 
-def _fit(g: Graph, frames: Value, view: View) -> Value:
+def _cropped(g: Graph, frames: Value, view: View) -> Value:
     """Frames of the view's own size stay as they are, which is the way to `predict`'s pixels."""
     size = [view.height, view.width]
     if crop := view.crop:
@@ -94,6 +120,11 @@ def _fit(g: Graph, frames: Value, view: View) -> Value:
         frames = g("Slice", frames, starts, g("Add", starts, sides), [1, 2])
         # This fails for frames that are too small to hold the crop.
         frames = g("Reshape", frames, g("Concat", [0], sides, [3], axis=0))
+    return frames
+
+
+def _fit(g: Graph, frames: Value, view: View) -> Value:
+    size = [view.height, view.width]
     policy = {"pad": "not_larger", "fill": "not_smaller", "stretch": "stretch"}[view.fit]
     options = {"mode": "linear", "antialias": 1, "keep_aspect_ratio_policy": policy}
     frames = g("Resize", frames, "", "", size, axes=[1, 2], **options)
@@ -116,24 +147,21 @@ def _count(g: Graph, geometry: Geometry, length: Value) -> Value:
 def _places(g: Graph, feed: Feed, length: Value) -> Value:
     """`Feed.places`."""
     geometry = feed.parts or feed.geometry
-    count = _count(g, geometry, length)
     if feed.pads_itself:
         return g("Unsqueeze", g.count_up(length), [0])
+    count = _count(g, geometry, length)
     if feed.parts:
-        starts = g("Unsqueeze", g("Mul", g.count_up(count), geometry.step), [1])
-        places = g("Add", starts, np.arange(geometry.span))
-    else:
-        reach = g("Add", g("Mul", count, geometry.step), geometry.span - geometry.step)
-        places = g("Unsqueeze", g.count_up(reach), [0])
-    return g("Min", g("Max", g("Sub", places, geometry.padding), 0), g("Sub", length, 1))
+        return _runs(g, Runs(geometry.span, geometry.step, geometry.padding), length, count)
+    reach = g("Add", g("Mul", count, geometry.step), geometry.span - geometry.step)
+    return g("Transpose", _runs(g, Runs(padding=geometry.padding), length, reach))
 
 
-def _mix_keys(g: Graph, rows: Value, count: int) -> Value:
-    """`streaming.mix_keys`, of (key frames, channels)."""
-    keys = g.length(rows, 0)
-    near = g("Add", g("Unsqueeze", g.count_up(keys), [1]), np.arange(count) - (count - 1) // 2)
-    near = g("Gather", rows, g("Min", g("Max", near, 0), g("Sub", keys, 1)))
-    return g("Flatten", g("MatMul", np.array(key_taps(count), np.float32), near), axis=1)
+def _runs(g: Graph, runs: Runs, length: Value, count: Value | None = None) -> Value:
+    """`Runs.places`."""
+    count = count or g("Add", _count(g, Geometry(step=runs.step), length), runs.extra)
+    starts = g("Unsqueeze", g("Mul", g.count_up(count), runs.step), [1])
+    places = g("Add", starts, np.arange(runs.span) - runs.padding)
+    return g("Min", g("Max", places, 0), g("Sub", length, 1))
 
 
 def _classify(g: Graph, net: VideoNet, spec: ModelSpec, features: Value) -> Value:

@@ -138,10 +138,10 @@ def _scores(name: str, precision: str, device: torch.device, _: Path) -> float:
     scorer = Scorer(Model(net, _SPEC, device, precision).engine, _SPEC)
     found = [scorer.features(frames)]
     if scorer.streams:
-        stream, halves = scorer.engine.open_stream(_FRAMES // 2), np.split(frames, 2)
-        parts = [scorer.push(stream, half, last=half is halves[1]) for half in halves]
+        advance = scorer.open(scorer.sights(lambda _, n: frames[n]), None, _FRAMES // 2)
+        parts = advance(len(frames) // 2, False), advance(len(frames), True)
         found.append(np.concatenate([part for part in parts if part is not None], 2))
-    cuts = np.cumsum([path.columns for path in net.paths[:-1]], dtype=int)
+    cuts = [each.start for each in net.columns.values()][1:]
     apart = [[*map(_apart, np.split(each, cuts, 1), np.split(wanted, cuts, 1))] for each in found]
     return float(np.max(apart))
 

@@ -92,5 +92,5 @@ def _compiled_products(side: int, precision: str) -> tuple[Run, int]:
     model = with_rounding(g.model({"output": (g("Relu", x), None)}), limits)
     options = Options(precision == "bf16", threads, min(threads, MOST_STREAMS))
     program = Program.compile(model.SerializeToString(), options)
-    inputs = [np.ones((1, side, side, 1), np.float32)] * options.streams
+    inputs = [[np.ones((1, side, side, 1), np.float32)]] * options.streams
     return lambda: program(inputs), depth * len(inputs)

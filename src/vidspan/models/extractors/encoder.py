@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from typing import ClassVar, NamedTuple
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -13,7 +12,6 @@ from vidspan.errors import InputError
 from vidspan.geometry import Geometry
 from vidspan.models.extractors.base import Extractor
 from vidspan.models.heads.keys import TrendAndMean
-from vidspan.streaming import Stage, StageStream, Stream, mixing_keys
 
 
 class Published(NamedTuple):
@@ -117,11 +115,3 @@ class Encoder(Extractor):
         twin.keys = self.fitting_keys(windows, most_step) if most_step else None
         twin.place(windows)
         return twin
-
-    def forward(self, clip: Tensor, counts: Tensor | None = None) -> Tensor:
-        """Of one run each. A graph holds this much, so that no key frame is encoded twice."""
-        return self.look(clip)
-
-    def open_stream(self) -> Stream:
-        keys = StageStream(Stage(self.vectors, self.geometry), torch.cat)
-        return mixing_keys(keys, self.mixed_keys, torch.cat)

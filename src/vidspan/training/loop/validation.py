@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from vidspan.engines.pytorch import torch_engine
 from vidspan.inference.pooling import DivergedError
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
-from vidspan.inference.source import CacheShare, Source
+from vidspan.inference.source import Pictures, Source
 from vidspan.labels.stretches import union
 from vidspan.models.base import VideoNet
 from vidspan.store.spec import ModelSpec
@@ -23,7 +24,8 @@ from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
 from vidspan.training.hardware import Hardware
 from vidspan.training.scores import Scored, targets_of
-from vidspan.video.cache import BLOCK_FRAMES, FrameCache
+from vidspan.video.cache import BLOCK_FRAMES
+from vidspan.video.view import View
 
 _LEAST_SECTIONS = 12
 _TRIED_SECTIONS = 3
@@ -85,7 +87,7 @@ class Validator:
 
     def _scan(self, scorer: Scorer, sections: Sequence[Section]) -> _Found | None:
         def scan() -> _Found:
-            source = _Cached(sections[0], self._spec, self._frames.cache)
+            source = _Cached(sections[0].video, self._spec, self._frames.cache)
             with Scan(scorer, source, union(s.stretch for s in sections), timeline=True) as scan:
                 timeline = scan.timeline()
                 return timeline.seconds, timeline.logits, scan.logits()
@@ -100,11 +102,9 @@ class Validator:
 class _Cached(Source):
     """Validation reads the same frames again and again, so all of them are worth keeping."""
 
-    def __init__(self, section: Section, spec: ModelSpec, cache: FrameCache) -> None:
-        super().__init__(section.video, spec, CacheShare(cache))
-        self._cache = cache
+    is_file = False
 
-    def _read(self, numbers: range | np.ndarray) -> Generator[np.ndarray, None, None]:
-        for first in range(0, len(numbers), BLOCK_FRAMES):
-            part = np.asarray(numbers[first : first + BLOCK_FRAMES])
-            yield from self._cache.read(self.path, self.view, self._fps, part)
+    def pictures(self, view: View, numbers: Iterable[int]) -> Pictures:
+        assert self._cache
+        for _, block in groupby(numbers, lambda number: number // BLOCK_FRAMES):
+            yield from self._cache.read(self.path, view, self.fps, np.array([*block]))
