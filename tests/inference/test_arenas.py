@@ -126,6 +126,7 @@ def test_users_text_stays_text_in_a_notebook(labels):
 
 
 def test_evaluate_decodes_a_video_once_for_its_arenas(labels, validated, monkeypatch):
+    monkeypatch.setenv("VIDSPAN_CACHE_GB", "0")
     opened, pick = [], decode.pick_frames
     monkeypatch.setattr(decode, "pick_frames", lambda *a, **k: opened.append(a[0]) or pick(*a, **k))
     assert vidspan.evaluate(vidspan.load(validated.model), labels).score == 1

@@ -52,7 +52,8 @@ def videos(tmp_path_factory, footage):
 
 def verdict(spec, frames, features=None):
     impression = Impression(spec)
-    list(impression.watch((frames[n : n + 5] for n in range(0, len(frames), 5)), len(frames)))
+    for frame in frames:
+        impression.see(frame)
     if features is not None:
         impression.add(features.T[None])
     return impression.is_unfamiliar()
@@ -95,7 +96,9 @@ def test_events_are_the_same_however_the_frames_come(spec, lively, tmp_path, mon
     frames[36:] //= 8
     write_video(path, frames, 25, lossless=True)
     scores = vidspan.Classifier(lively("small9"), spec, "cpu").timeline(frames).scores
-    rules = SegmentRules(tuple(np.quantile(scores, 0.47, axis=0).tolist()))
+    # Each threshold lies in the widest gap between middling scores, where rounding cannot tip one.
+    middling = np.sort(scores, 0)[6:-6].T
+    rules = SegmentRules(tuple(float(s[np.diff(s).argmax() :][:2].mean()) for s in middling))
     model = vidspan.Classifier(lively("small9"), replace(spec, segment_rules=rules), "cpu")
     told = {1: [], 7: [], 72: []}
     for size, events in told.items():

@@ -77,7 +77,7 @@ class Scan(Iterator[Timeline]):
         length = usual_frames(spec, source.rate) or source.count
         self._opened, self._impression = ExitStack(), Impression(spec)
         self.due = 0
-        """The frame that it has come to. Of a video's scans, the lowest should go on first."""
+        """The next frame that it needs. Of a video's scans, the lowest should go on first."""
         self._windows = self._clips = None
         if self._sampled and not timeline:
             self._clips = self._test_clips()
@@ -170,20 +170,24 @@ class Scan(Iterator[Timeline]):
             opened,
         )
 
+        starts = [*(int(each.frames[0]) for each in passes), self._source.count]
+        self.due = starts[0]
+
         def windows() -> Iterator[Chunk]:
             with opened:
-                for each in passes:
-                    yield from self._run(each, sights)
+                for each, after in zip(passes, starts[1:], strict=True):
+                    yield from self._run(each, sights, after)
                 if len(stills):
                     self._impression.described = describe(stills).mean(0)
 
         return windows()
 
-    def _run(self, each: Pass, sights: Sequence[Sight]) -> Iterator[Chunk]:
+    def _run(self, each: Pass, sights: Sequence[Sight], after: int) -> Iterator[Chunk]:
         scorer, count, done = self._scorer, len(each.frames), 0
         advance, size = scorer.open(sights, each.frames), scorer.chunk_frames
         for frames in [*range(size, count * scorer.streams, size), count]:
-            features, self.due = advance(frames, frames == count), int(each.frames[frames - 1])
+            features = advance(frames, frames == count)
+            self.due = after if frames == count else int(each.frames[frames])
             if features is not None:
                 numbers, done = each.windows - done, done + features.shape[2]
                 if (kept := (numbers >= 0) & (numbers < features.shape[2])).any():
