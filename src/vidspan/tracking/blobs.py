@@ -31,14 +31,19 @@ class Blobs:
     outline: np.ndarray
     """1 if its outline is an edge in the frame only, as a subject's is. -1 if it is an edge in the
     background only, as where a subject has been. Light and shifted edges give about 0."""
-    places: np.ndarray
-    """(samples,) the flat index into (frames, rows, columns) of each sample that is in a blob."""
     owner: np.ndarray
-    """(samples,) which blob that is."""
+    """(samples,) the blob of each sample that is in one."""
     points: np.ndarray
     """(samples, 2) its x and y."""
     weight: np.ndarray
     """(samples,) how much it counts, which fades towards the outline."""
+    values: np.ndarray
+    """(channels, samples) int16."""
+    starts: np.ndarray
+    """(frames + 1,) where each frame's samples start."""
+
+    def samples_in(self, frame: int) -> slice:
+        return slice(self.starts[frame], self.starts[frame + 1])
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Of a value for each sample."""
@@ -80,7 +85,7 @@ def find_blobs(frames: np.ndarray, background: np.ndarray, threshold: float) -> 
         return np.bincount(owner, values, total)
 
     area, levels = np.bincount(owner, minlength=total), strength.reshape(-1)[places] / 9
-    weight = np.minimum(levels / threshold - 0.8, 2.0) if total else levels
+    weight = np.minimum(levels / threshold - 0.8, 2.0)
     mass = summed(weight)
     centre = np.stack([summed(weight * x), summed(weight * y)], 1) / mass[:, None]
     across, down = x - centre[owner, 0], y - centre[owner, 1]
@@ -91,7 +96,7 @@ def find_blobs(frames: np.ndarray, background: np.ndarray, threshold: float) -> 
     first = frame * (channels * rows * columns)
     pictures, ground = frames.reshape(-1), background.reshape(-1)
     planes = range(0, ground.size, rows * columns)
-    tone = np.stack([summed(pictures[first + plane + inner]) for plane in planes], 1)
+    values = np.array([pictures[first + plane + inner] for plane in planes], np.int16)
     steps = np.array([[-_REACH], [_REACH]])
     around = np.concatenate(
         [(x + steps).clip(0, columns - 1) - x, ((y + steps).clip(0, rows - 1) - y) * columns]
@@ -100,10 +105,10 @@ def find_blobs(frames: np.ndarray, background: np.ndarray, threshold: float) -> 
     inside, outside = inner[rim], inner[rim] + around[side, rim]
     edges = np.zeros((2, total))
     for plane in planes:
-        for edge, values, at in zip(
+        for edge, source, at in zip(
             edges, (pictures, ground), (first[rim] + plane, plane), strict=True
         ):
-            jump = np.subtract(values[at + inside], values[at + outside], dtype=np.int16)
+            jump = np.subtract(source[at + inside], source[at + outside], dtype=np.int16)
             edge += np.bincount(owner[rim], abs(jump), total)
 
     frames_of = np.zeros(total, int)
@@ -113,13 +118,14 @@ def find_blobs(frames: np.ndarray, background: np.ndarray, threshold: float) -> 
         area,
         centre,
         spread,
-        tone / area[:, None],
+        np.stack([*map(summed, values)], 1) / area[:, None],
         summed(levels * levels) / summed(levels),
         (edges[0] - edges[1]) / (edges.sum(0) + area * threshold / 4),
-        places,
         owner,
         np.stack([x, y], 1),
         weight,
+        values,
+        frame.searchsorted(np.arange(len(frames) + 1)),
     )
 
 

@@ -52,8 +52,8 @@ def tracks_file(folder: PathLike, video: PathLike) -> Path | None:
     patterns = [
         rf"{re.escape(video.name)}\.csv",
         rf"{re.escape(stem)}\.csv",
-        rf"{either}(\.[\w-]+)*\.slp",
-        rf"(.*\.\d{{3}}_)?{either}(\.[\w-]+)*\.h(df)?5",
+        rf"{either}(\.\d+_\d+)?(\.predictions)?\.slp",
+        rf"(.*\.\d{{3}}_)?{either}(\.\d+_\d+)?(\.predictions)?(\.analysis)?\.h(df)?5",
         rf"{either}_?(DLC|DeepCut)_.*filtered\.csv",
         rf"{either}_?(DLC|DeepCut)_.*\.csv",
         rf"{either}_?(DLC|DeepCut)_.*\.h5",
@@ -82,7 +82,7 @@ def find_tracks(folder: PathLike, video: PathLike, video_fps: float | None = Non
         raise VideoError(
             video,
             f"{folder} has no tracks for it. Make them with `vidspan track --out {folder}`, or "
-            "give another program's file a name that starts with the video's.",
+            "name another program's file after the video.",
         )
     try:
         tracks = read_tracks(file, video)

@@ -40,11 +40,6 @@ class Grid:
     def shape(self) -> tuple[int, int, int]:
         return self.channels, -(-self.crop.height // self.step), -(-self.crop.width // self.step)
 
-    @property
-    def origin(self) -> np.ndarray:
-        """The x and y of the first sample."""
-        return np.array([self.crop.x, self.crop.y])
-
     def sample(self, planes: list[np.ndarray], out: np.ndarray | None = None) -> np.ndarray:
         """`shape` uint8, from `planes_of` a frame."""
         out = np.empty(self.shape, np.uint8) if out is None else out
@@ -66,12 +61,12 @@ class Grid:
         return np.ascontiguousarray(samples[..., : self.channels, ::every, ::every])
 
 
-def planes_of(frame: av.VideoFrame, orientation: Orientation) -> list[np.ndarray]:
-    """Y, U and V, upright and each at its own size. Most frames need no copy for that."""
+def planes_of(frame: av.VideoFrame, orientation: Orientation, count: int = 3) -> list[np.ndarray]:
+    """The first of Y, U and V, upright and each at its own size. Most frames need no copy."""
     if not _PLANAR_BYTES.fullmatch(frame.format.name):
         frame = frame.reformat(format="yuv444p", threads=1)
     planes = []
-    for plane in frame.planes:
-        rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)  # type: ignore[arg-type]
-        planes.append(orientation.apply(rows[:, : plane.width]))
+    for plane in frame.planes[:count]:
+        shape, strides = (plane.height, plane.width), (plane.line_size, 1)
+        planes.append(orientation.apply(np.ndarray(shape, np.uint8, plane, 0, strides)))  # type: ignore[arg-type]
     return planes

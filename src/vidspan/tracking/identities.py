@@ -1,10 +1,14 @@
-"""Telling subjects apart by their looks after they have met, once the whole video has been seen."""
+"""What can be mended in `Follower`'s rows (frames, subjects, columns) once all are known."""
 
 from __future__ import annotations
 
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
+
+from vidspan.tracking.follower import BLOB, LOOKS
+from vidspan.tracking.subjects import LOST_FRAMES
 
 # No look is taken to be steadier than this: 5% in size, and 4 levels in tone.
 _LEAST_DEVIATION = (0.05, 0.05, 4.0, 4.0, 4.0)
@@ -14,29 +18,61 @@ _CLEAR, _ENOUGH_FRAMES = 6.0, 12
 _PAUSE_FRAMES = 5
 
 
+class _Meeting(NamedTuple):
+    """Frames in which two rows share a blob, or are both out of sight."""
+
+    start: int
+    end: int
+    closest: int
+    rows: tuple[int, int]
+    momentum: float
+    """Where they overlapped: 1 if they went on as they came, and -1 if each did as the other."""
+
+
+def drop_strays(found: np.ndarray) -> np.ndarray:
+    """Forgets where a track jumped to something that did not move, and soon jumped away.
+
+    Returns how far each track ranges between two jumps, in lengths of its body.
+    """
+    ranges = np.zeros(found.shape[1])
+    for number, rows in enumerate(found.swapaxes(0, 1)):
+        if not len(seen := np.flatnonzero(np.isfinite(rows[:, 0]))):
+            continue
+        length = np.median(rows[seen, 2:4].max(1))
+        steps = np.hypot(*np.diff(rows[seen, :2], axis=0).T) / length
+        runs = np.split(seen, np.flatnonzero(steps > 1.5) + 1)
+        reaches = [np.ptp(rows[run, :2], axis=0).max() / length for run in runs]
+        ranges[number] = max(reaches)
+        for run, reach in zip(runs, reaches, strict=True):
+            if reach < 0.5 < ranges[number] and len(run) < 3 * LOST_FRAMES:
+                rows[run] = np.nan
+    return ranges
+
+
 def settle(found: np.ndarray) -> list[tuple[int, int, int]]:
-    """Mends `Follower`'s rows (frames, subjects, columns) in place, where looks show a swap.
+    """Swaps two back where their looks, or else their momentum, show that a meeting swapped them.
 
     Returns the frame and the two subjects of each meeting that looks do not decide.
     """
     frames, count = found.shape[:2]
-    meetings = sorted(_meetings(found))
-    alone = np.isfinite(found[..., 5])
-    if not meetings or not alone.any():
-        return [(closest, a, b) for _, _, closest, a, b in meetings]
+    if not (meetings := sorted(_meetings(found))):
+        return []
+    looks = found[..., LOOKS]
+    alone = np.isfinite(looks[..., 0])
     # How much a look changes within a second or so, which no swap can have inflated much.
-    looks = found[..., 5:]
     changes = (looks[25:] - looks[:-25])[alone[25:] & alone[:-25]]
     least = np.array(_LEAST_DEVIATION[: looks.shape[2]])
     deviation = np.hypot(least, np.sqrt((changes**2).sum(0) / max(1, len(changes))))
     sums = np.concatenate([np.nan_to_num(looks / deviation), alone[..., None]], 2).cumsum(0)
     sums = np.concatenate([np.zeros_like(sums[:1]), sums])
 
-    starts = [np.array([m[0] for m in meetings if row in m[3:]] + [frames]) for row in range(count)]
+    starts = [
+        np.array([m.start for m in meetings if row in m.rows] + [frames]) for row in range(count)
+    ]
     # Which subject each of the follower's rows holds, and the sums of each subject's looks so far.
     holds, known, counted = list(range(count)), np.zeros_like(sums[0]), [0] * count
     order, doubts = np.tile(np.arange(count, dtype=np.int16), (frames, 1)), []
-    for start, end, closest, *rows in meetings:
+    for start, end, closest, rows, momentum in meetings:
         after = []
         for row in rows:
             known[holds[row]] += sums[start, row] - sums[counted[row], row]
@@ -46,27 +82,34 @@ def settle(found: np.ndarray) -> list[tuple[int, int, int]]:
         a, b = pair = [holds[row] for row in rows]
         both = np.array([*known[pair], *after])
         was_a, was_b, now_a, now_b = both[:, :-1] / both[:, -1:].clip(1)
-        evidence = (
-            2 * np.dot(was_a - was_b, now_a - now_b) * min(1, both[:, -1].min() / _ENOUGH_FRAMES)
-        )
-        if evidence < -_CLEAR:
+        trust = min(1, both[:, -1].min() / _ENOUGH_FRAMES)
+        evidence = 2 * trust * np.dot(was_a - was_b, now_a - now_b)
+        if evidence + 1.5 * _CLEAR * momentum * (abs(evidence) < _CLEAR) < -_CLEAR:
             holds[rows[0]], holds[rows[1]] = b, a
             order[closest:, pair] = order[closest:, pair[::-1]]
-        elif evidence < _CLEAR:
+        if abs(evidence) < _CLEAR:
             doubts.append((closest, min(pair), max(pair)))
     found[:] = np.take_along_axis(found, order[..., None], 1)
     return sorted(doubts)
 
 
-def _meetings(found: np.ndarray) -> list[tuple[int, int, int, int, int]]:
-    """The start, end, closest frame and rows of each stretch in which two share a blob or are both
-    out of sight. What comes before either has been seen, or at the very end, can swap nothing."""
-    meetings, blobs = [], np.nan_to_num(found[..., 4], nan=-1)
+def _meetings(found: np.ndarray) -> list[_Meeting]:
+    """One at the very start or end can swap nothing."""
+    meetings, blobs = [], np.nan_to_num(found[..., BLOB], nan=-1)
     for a, b in combinations(range(found.shape[1]), 2):
         together = np.flatnonzero(blobs[:, a] == blobs[:, b])
         for run in np.split(together, np.flatnonzero(np.diff(together) > _PAUSE_FRAMES) + 1):
-            if len(run) and run[0] > 0 and run[-1] + 1 < len(found):
-                apart = np.hypot(*(found[run, a, :2] - found[run, b, :2]).T)
-                closest = run[np.nan_to_num(apart, nan=-1).argmin()]
-                meetings.append((int(run[0]), int(run[-1]) + 1, int(closest), a, b))
+            if not len(run) or run[0] == 0 or run[-1] + 1 == len(found):
+                continue
+            start, end = int(run[0]), int(run[-1]) + 1
+            at = np.clip([start - _PAUSE_FRAMES, start - 1, end, end + _PAUSE_FRAMES], 0, None)
+            offsets = np.subtract(*found.take(at, 0, mode="clip")[:, [a, b], :2].swapaxes(0, 1))
+            came, went = offsets[1] - offsets[0], offsets[3] - offsets[2]
+            apart = np.nan_to_num(np.hypot(*(found[run, a, :2] - found[run, b, :2]).T), nan=-1)
+            width = found[start - 1, [a, b], 2:4].min()
+            # Bodies that only touch cannot pass through each other, and a long meeting forgets.
+            counts = 0 <= apart.min() < width / 2 and len(run) < 2 * LOST_FRAMES
+            cosine = np.dot(came, went) / (np.hypot(*came) * np.hypot(*went) + (width / 8) ** 2)
+            momentum = float(np.nan_to_num(cosine)) * counts
+            meetings.append(_Meeting(start, end, int(run[apart.argmin()]), (a, b), momentum))
     return meetings

@@ -11,11 +11,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from vidspan.errors import InputError
-from vidspan.tracking.follower import Follower
+from vidspan.tracking.follower import BOX, Follower
 from vidspan.tracking.grid import Grid, planes_of
 from vidspan.tracking.model import TrackingError
-from vidspan.tracking.scene import Scene, survey
-from vidspan.tracking.videos import check_subjects, matching
+from vidspan.tracking.scene import Scene, filmed_in, survey
+from vidspan.tracking.videos import check_subjects
 from vidspan.video.fit import Orientation
 from vidspan.video.view import Crop
 
@@ -57,7 +57,7 @@ class Tracker:
         if self._follower is None:
             return self._boxes.copy(), np.zeros(self._subjects, bool)
         samples = self._follower.scene.grid.sample(planes)
-        boxes = self._follower.follow(samples[None], seconds)[0, :, :4]
+        boxes = self._follower.follow(samples[None], seconds)[0, :, BOX]
         if self._follower is not earlier:
             # A new follower numbers the subjects anew.
             apart = np.linalg.norm(self._boxes[:, None, :2] - boxes[:, :2], axis=2)
@@ -74,7 +74,7 @@ class Tracker:
             raise InputError(f"The crop {crop} reaches outside the {width}×{height} picture.")
         self._finest, self._start = finest, seconds
         self._boxes[:] = crop.x + crop.width / 2, crop.y + crop.height / 2, crop.width, crop.height
-        if scene := matching(self._scenes, finest.sample(planes), finest):
+        if scene := filmed_in(self._scenes, finest.sample(planes), finest):
             self._follower, self._next_survey = Follower(scene, self._subjects), np.inf
         return finest
 
@@ -89,10 +89,17 @@ class Tracker:
         self._next_survey = 2 * seconds
         with suppress(TrackingError):
             scene = survey(Path(), np.stack(self._stills), finest, self._subjects)
-            self._follower = Follower(scene, self._subjects)
+            # Until a subject has left its place, only slivers of it show.
+            if scene and not (self._follower and _is_like(scene, self._follower.scene)):
+                self._follower = Follower(scene, self._subjects)
         if self._next_survey > _LEARNING_SECONDS and self._follower:
             self._next_survey, self._stills = np.inf, []
         elif self._next_survey > _LEARNING_SECONDS:
             # Nothing has moved yet, so the search starts again, lest it grow ever rarer.
             self._start, self._stills = self._start + seconds, self._stills[-2:]
             self._interval, self._next_still, self._next_survey = 0.04, 0.0, 0.25
+
+
+def _is_like(scene: Scene, other: Scene) -> bool:
+    area, other_area = (each.area * each.grid.step**2 for each in (scene, other))
+    return 0.8 < area / other_area < 1.25 and 0.7 < scene.threshold / other.threshold < 1.4

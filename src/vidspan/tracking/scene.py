@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
@@ -12,13 +13,14 @@ from scipy import ndimage
 from vidspan.errors import InputError
 from vidspan.tracking.blobs import Blobs, difference, find_blobs
 from vidspan.tracking.grid import Grid
+from vidspan.tracking.matching import matched
 from vidspan.tracking.model import TrackingError
 from vidspan.video.view import Crop
 
 # The grid is chosen so that a body has about this many samples, whatever its size in pixels.
 # Smoothing then removes what is much thinner than a body, such as legs and a tail.
 _BODY_SAMPLES = 100
-_FIRST_SAMPLES = 30_000
+_FIRST_SAMPLES, _LEAST_SIDE = 30_000, 12
 # A change of fewer levels may come from compression alone.
 _LEAST_LEVELS = 7.0
 # The threshold, as a share of the subjects' contrast.
@@ -27,8 +29,14 @@ _THRESHOLD = 0.4
 _MOST_CHANGED = 0.35
 SOLID = 0.15
 """A blob whose `outline` is above this is a thing, and one whose is below minus this is a hole."""
-SMALLEST = 0.25
+SMALLEST = 0.125
 """A blob of less than this share of a body is no subject."""
+FEWEST_CLIPS = 3
+"""So many are needed to share a background."""
+UNSTEADY = (
+    "The camera moves, or the subjects fill the picture. Tracking needs a fixed camera, or a crop "
+    "of a part that stays the same."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,58 +72,70 @@ class Scene:
             raise InputError(f"A stored background is damaged ({error}).") from None
         return cls(grid, background, threshold, noise, area, int(subjects))
 
-    def mismatch(self, still: np.ndarray, finest: Grid) -> float:
-        """The share of a still that is not as this background. Infinite if it is another scene."""
-        if replace(self.grid, step=finest.step, channels=finest.channels) != finest:
-            return np.inf
-        share = _changed(self.grid.thinned(still, finest), self.background, self.threshold)
-        return share if share < _MOST_CHANGED else np.inf
+
+def filmed_in(scenes: Sequence[Scene], still: np.ndarray, finest: Grid) -> Scene | None:
+    """The scene that this still is most like, if it is like any."""
+    shares = {
+        scene: _changed(scene.background, scene.grid.thinned(still, finest), scene.threshold)
+        for scene in scenes
+        if replace(scene.grid, step=finest.step, channels=finest.channels) == finest
+    }
+    best = min(shares, key=shares.__getitem__, default=None)
+    return best if best and shares[best] < _MOST_CHANGED else None
 
 
-def survey(path: Path, stills: np.ndarray, finest: Grid, subjects: int | None) -> Scene:
-    """From stills (n, 3, rows, columns) on the finest grid, in the order of time."""
+def survey(
+    path: Path, stills: np.ndarray, finest: Grid, subjects: int | None, *, one_video: bool = True
+) -> Scene | None:
+    """From stills (n, 3, rows, columns) on the finest grid, in the order of time.
+
+    None if no subject stands out. Raises `TrackingError` if none could be followed anyway.
+    """
     grid = _coarse(finest)
-    if min(grid.shape[1:]) < 8:
+    if min(grid.shape[1:]) < _LEAST_SIDE:
         raise TrackingError(path, "its picture is too small to follow a subject in.")
     rough = grid.thinned(stills, finest)
     lag = max(1, len(rough) // 5)
-    changes = [_changed(*pair) for pair in zip(rough[lag:], rough[:-lag], strict=True)]
+    changes = [_changed(*pair) for pair in zip(rough[lag::lag], rough[::lag], strict=False)]
     if changes and (share := np.median(changes)) > _MOST_CHANGED:
-        raise TrackingError(
-            path,
-            f"{share:.0%} of its picture keeps changing, so the camera moves or the subjects fill "
-            "the picture. Tracking needs a fixed camera, or a crop that stays the same.",
-        )
+        raise TrackingError(path, f"{share:.0%} of its picture keeps changing. {UNSTEADY}")
     away = abs(rough - _median(rough).astype(np.int16))[..., ::2, ::2]
     peaks = np.sort(away.swapaxes(0, 1).reshape(3, -1))[:, -4 * len(rough)]
     grid = replace(grid, channels=3 if 3 * peaks[1:].max() > peaks[0] else 1)
     scene, tried = None, set()
     while grid.step not in tried:
         tried.add(grid.step)
-        scene = _scene_on(grid, grid.thinned(stills, finest), subjects) or scene
+        scene = _scene_on(grid, grid.thinned(stills, finest), subjects, one_video) or scene
         wanted = scene.grid.step * np.sqrt(scene.area / _BODY_SAMPLES) if scene else 0
         wanted = min(wanted, min(grid.crop.width, grid.crop.height) / 24)
         if not 0.75 < wanted / grid.step < 1.33:
             grid = replace(grid, step=finest.step * max(1, round(wanted / finest.step)))
-    if scene is None:
-        raise TrackingError(path, "nothing in it moves and stands out from the background.")
     return scene
 
 
-def alike(stills: np.ndarray, finest: Grid) -> np.ndarray:
-    """(n, n) bool: which two stills seem to come from one fixed camera."""
-    rough = _coarse(finest, 4).thinned(stills, finest)[:, :1]
-    return np.array(
-        [[_changed(a, b, 2 * _LEAST_LEVELS) < _MOST_CHANGED for a in rough] for b in rough]
-    )
+def moving_part(stills: np.ndarray, finest: Grid) -> np.ndarray | None:
+    """A box as in `Track` around nearly all that changes between the stills, if anything does."""
+    grid = _coarse(finest)
+    rough = grid.thinned(stills, finest)
+    strength = difference(rough, _median(rough))
+    y, x = np.nonzero((strength > 9 * _noise(strength)).any(0))
+    if len(x) < 9:
+        return None
+    low, high = np.quantile([x, y], [0.02, 0.98], axis=1) * grid.step
+    return np.array([*(low + high) / 2 + (grid.crop.x, grid.crop.y), *high - low + grid.step])
 
 
-def gain(picture: np.ndarray, reference: np.ndarray) -> float:
-    """How many times brighter most of a picture is. Both are (channels, rows, columns)."""
-    step = max(picture.shape) // 32 + 1
-    new, old = (each[0, ::step, ::step].ravel() + np.float32(1) for each in (picture, reference))
-    ratios = np.sort(new / old)
-    return float(ratios[len(ratios) // 4 : -len(ratios) // 4].mean())
+def cameras(stills: np.ndarray, finest: Grid) -> list[np.ndarray]:
+    """The numbers of the stills that each fixed camera took, of those that took enough."""
+    rough, groups = _coarse(finest, 4).thinned(stills, finest)[:, :1], list[list[int]]()
+    if min(rough.shape[2:]) < _LEAST_SIDE / 2:
+        return []
+    for number, still in enumerate(rough):
+        shares = (_changed(still, rough[group[0]], 2 * _LEAST_LEVELS) for group in groups)
+        same = next((n for n, share in enumerate(shares) if share < _MOST_CHANGED), len(groups))
+        groups += [[]] * (same == len(groups))
+        groups[same].append(number)
+    return [np.array(group) for group in groups if len(group) >= FEWEST_CLIPS]
 
 
 def _coarse(finest: Grid, fewer: int = 1) -> Grid:
@@ -123,14 +143,13 @@ def _coarse(finest: Grid, fewer: int = 1) -> Grid:
     return replace(finest, step=finest.step * max(1, round(every)))
 
 
-def _lit_like(picture: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    lit = picture.copy()
-    lit[0] = (picture[0] * np.float32(gain(reference, picture)) + 0.5).clip(0, 255)
-    return lit
-
-
 def _changed(first: np.ndarray, second: np.ndarray, levels: float = _LEAST_LEVELS) -> float:
-    return float((difference(_lit_like(first, second)[None], second) > 9 * levels).mean())
+    return float((difference(matched(first, second)[None], second) > 9 * levels).mean())
+
+
+def _noise(strength: np.ndarray) -> float:
+    """In levels: what noise alone hardly ever reaches, which is nearly five of its deviations."""
+    return max(_LEAST_LEVELS, 7 * float(np.median(strength.reshape(-1)[::31])) / 9)
 
 
 def _median(stills: np.ndarray) -> np.ndarray:
@@ -142,15 +161,18 @@ def _median(stills: np.ndarray) -> np.ndarray:
     return median
 
 
-def _scene_on(grid: Grid, stills: np.ndarray, subjects: int | None) -> Scene | None:
-    stills = np.stack([_lit_like(still, stills[0]) for still in stills])
+def _scene_on(
+    grid: Grid, stills: np.ndarray, subjects: int | None, one_video: bool
+) -> Scene | None:
+    stills = np.stack([matched(still, stills[len(stills) // 2]) for still in stills])
     background = _median(stills)
     strength = difference(stills, background).reshape(len(stills), -1)
     # A subject may be hidden, or part of the median, in most stills.
     contrast = np.quantile(strength.max(1), 0.9) / 9
-    noise = max(_LEAST_LEVELS, 7 * float(np.median(strength[:, ::7])) / 9)
+    noise = _noise(strength)
     threshold = max(noise, _THRESHOLD / 2 * contrast)
-    background = _without_subjects(stills, background, threshold)
+    if one_video:  # Between clips, what comes and goes is more often furniture.
+        background = _without_subjects(stills, background, threshold)
     for _ in range(2):
         blobs = find_blobs(stills, background, threshold)
         bodies = _bodies(blobs, subjects)
@@ -178,11 +200,14 @@ def _bodies(blobs: Blobs, subjects: int | None) -> np.ndarray:
     solid, mass = solid[order], mass[order]
     frames = blobs.frame[solid]
     rank = np.arange(len(solid)) - frames.searchsorted(frames)
-    if subjects:
-        solid, mass, rank = (each[rank < subjects] for each in (solid, mass, rank))
     # The largest of a still may be two that touch, or a speck where all are hidden.
     usual = np.quantile(mass[rank == 0], 0.6, method="higher")
-    return solid[mass > usual * SMALLEST / (2 if subjects else 1)]
+    chosen = mass > usual * (SMALLEST if subjects else 0.2)
+    if subjects:
+        return solid[chosen & (rank < subjects)]
+    # Shadows, and edges that have shifted, have a less clear outline than the surest subjects.
+    outline = blobs.outline[solid]
+    return solid[chosen & (outline >= 0.7 * np.median(outline[chosen & (rank == 0)]))]
 
 
 def _without_subjects(stills: np.ndarray, median: np.ndarray, threshold: float) -> np.ndarray:

@@ -6,6 +6,7 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import av
@@ -13,13 +14,21 @@ import numpy as np
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.tracking.follower import BATCH_FRAMES, Follower
+from vidspan.tracking.follower import BATCH_FRAMES, BOX, LOOKS, Follower
 from vidspan.tracking.grid import Grid, planes_of
-from vidspan.tracking.identities import settle
+from vidspan.tracking.identities import drop_strays, settle
 from vidspan.tracking.model import Swap, Track, TrackingError, Tracks
-from vidspan.tracking.scene import Scene, alike, survey
+from vidspan.tracking.scene import (
+    FEWEST_CLIPS,
+    UNSTEADY,
+    Scene,
+    cameras,
+    filmed_in,
+    moving_part,
+    survey,
+)
 from vidspan.video.cache import FrameCache, entry_key
-from vidspan.video.decode import frame_starts, keyframes, probe, raw_frames
+from vidspan.video.decode import frame_starts, keyframes, raw_frames
 from vidspan.video.fit import Orientation, fitter_for
 from vidspan.video.frames import Frames
 from vidspan.video.info import VideoError
@@ -30,45 +39,48 @@ SHORT_SECONDS = 10.0
 """In a clip of up to this long, a subject may well never leave its place."""
 
 # Raise this whenever the same video gives other tracks.
-_VERSION = 1
+_VERSION = 3
 _STILLS, _FEWEST_STILLS, _SCENE_CLIPS = 32, 8, 48
 
 
 class _Footage:
-    """A file or an array of frames."""
+    """A file or an array of frames. Nothing is decoded until it is asked for."""
 
-    def __init__(self, video: PathLike | Frames, video_fps: float | None = None) -> None:
-        self.video = video
+    def __init__(
+        self, video: PathLike | Frames, cache: FrameCache, video_fps: float | None = None
+    ) -> None:
+        self._frames = video if isinstance(video, Frames) else None
         if isinstance(video, Frames):
-            self.path, self.info, self.seconds = video.path, video.info, video.starts
+            self.path, self.info, self.content = video.path, video.info, video.fingerprint()
         else:
-            self.path, self.info = Path(video), probe(video, video_fps=video_fps)
-            self.seconds = frame_starts(video, video_fps)
+            self.path, self.info = Path(video), cache.info(video, video_fps)
+            self.content = cache.identity(self.path, video_fps)
+        self.is_short = self.info.seconds <= SHORT_SECONDS
+
+    def seconds(self) -> np.ndarray:
+        return self._frames.starts if self._frames else frame_starts(self.path, self.info.video_fps)
 
     def grid(self, crop: Crop | None) -> Grid:
         fitter_for(self.path, View(1, 1, crop=crop), self.info, Orientation())  # Checks the crop.
         return Grid.finest(self.info.width, self.info.height, crop)
 
-    def planes(self, numbers: Sequence[int]) -> Iterator[list[np.ndarray]]:
-        if isinstance(self.video, Frames):
-            for rgb in self.video.read(View(self.info.width, self.info.height), None, numbers):
+    def planes(self, numbers: Sequence[int], count: int = 3) -> Iterator[list[np.ndarray]]:
+        if self._frames:
+            for rgb in self._frames.read(View(self.info.width, self.info.height), None, numbers):
                 yield planes_of(av.VideoFrame.from_ndarray(rgb, "rgb24"), Orientation())
             return
         orientation, frames = raw_frames(self.path, numbers)
         with closing(frames):
-            yield from (planes_of(frame, orientation) for frame in frames)
+            yield from (planes_of(frame, orientation, count) for frame in frames)
 
     def stills(self, grids: Sequence[Grid]) -> list[np.ndarray]:
         """For each grid, frames from all over the video. Keyframes are the quickest to reach."""
         numbers = np.arange(self.info.frames)
-        if (
-            not isinstance(self.video, Frames)
-            and len(keys := keyframes(self.path)) >= _FEWEST_STILLS
-        ):
+        if not self._frames and len(keys := keyframes(self.path)) >= _FEWEST_STILLS:
             numbers = keys
         numbers = _spread(numbers, _STILLS)
         stills = [np.empty((len(numbers), *grid.shape), np.uint8) for grid in grids]
-        for row, planes in enumerate(self.planes(numbers.tolist())):
+        for row, planes in enumerate(self.planes(numbers.tolist()) if grids else ()):
             for grid, each in zip(grids, stills, strict=True):
                 grid.sample(planes, each[row])
         return stills
@@ -105,15 +117,11 @@ def tracks_in(
 ) -> list[Tracks | TrackingError]:
     """`tracks_of` each arena, from one decoding."""
     check_subjects(subjects)
-    cache, footage = cache or FrameCache(), _Footage(video, video_fps)
-    scenes = scenes if footage.info.seconds <= SHORT_SECONDS else ()
-    content = (
-        video.fingerprint()
-        if isinstance(video, Frames)
-        else cache.identity(footage.path, video_fps)
-    )
+    cache = cache or FrameCache()
+    footage = _Footage(video, cache, video_fps)
+    scenes = scenes if footage.is_short else ()
     known = [(s.grid, s.threshold, s.area, s.subjects, s.background.tobytes()) for s in scenes]
-    settings = entry_key("tracks", _VERSION, content, subjects, known)
+    settings = entry_key("tracks", _VERSION, footage.content, subjects, known)
     keys = {crop: entry_key(settings, crop) for crop in crops}
     stored = {crop: cache.store.recall(key) for crop, key in keys.items()}
     missing = [crop for crop in keys if stored[crop] is None]
@@ -127,23 +135,31 @@ def scenes_of(
     videos: Sequence[PathLike], crop: Crop | None = None, *, cache: FrameCache | None = None
 ) -> list[Scene]:
     """What the short clips among these share, for each fixed camera that filmed several."""
-    cache, stills = cache or FrameCache(), dict[Grid, list[np.ndarray]]()
-    clips = sorted({Path(video) for video in videos})
-    for number in _spread(np.arange(len(clips)), _SCENE_CLIPS):
+    cache, clips = cache or FrameCache(), list[tuple[_Footage, Grid]]()
+    paths = sorted({Path(video) for video in videos})
+    for number in _spread(np.arange(len(paths)), _SCENE_CLIPS):
         with suppress(VideoError):  # Whoever tracks that clip hears of it.
-            if cache.info(clips[number]).seconds <= SHORT_SECONDS:
-                footage = _Footage(clips[number])
-                grid, [planes] = footage.grid(crop), footage.planes([0])
-                stills.setdefault(grid, []).append(grid.sample(planes))
-    scenes = []
+            if (footage := _Footage(paths[number], cache)).is_short:
+                clips.append((footage, footage.grid(crop)))
+    key = entry_key("scenes", _VERSION, [(each.content, grid) for each, grid in clips])
+    if (stored := cache.store.recall(key)) is None:
+        stored = json.dumps([scene.to_bytes().hex() for scene in _scenes(clips)]).encode()
+        cache.store.keep(key, stored)
+    return [Scene.from_bytes(bytes.fromhex(each)) for each in json.loads(stored)]
+
+
+def _scenes(clips: Sequence[tuple[_Footage, Grid]]) -> Iterator[Scene]:
+    stills = dict[Grid, list[np.ndarray]]()
+    for footage, grid in clips if len(clips) >= FEWEST_CLIPS else ():
+        with suppress(VideoError):
+            # Trials often start with the subject in the same place.
+            [planes] = footage.planes([footage.info.frames // 4])
+            stills.setdefault(grid, []).append(grid.sample(planes))
     for grid, listed in stills.items():
-        pictures = np.stack(listed)
-        same = alike(pictures, grid)
-        while (members := same[same.sum(1).argmax()].copy()).sum() >= 3:
+        for members in cameras(pictures := np.stack(listed), grid):
             with suppress(TrackingError):
-                scenes.append(survey(Path(), pictures[members], grid, None))
-            same[:, members] = False
-    return scenes
+                if scene := survey(Path(), pictures[members], grid, None, one_video=False):
+                    yield scene
 
 
 def check_subjects(subjects: int | None) -> None:
@@ -155,67 +171,81 @@ def _spread(items: np.ndarray, most: int) -> np.ndarray:
     return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
 
 
+@dataclass
+class _Arena:
+    finest: Grid
+    shared: Scene | None = None
+    follower: Follower | None = None
+    moving_part: np.ndarray | None = None
+    """What is followed in a short clip whose subject stays in its place."""
+    problem: str = "nothing in it moves and stands out from the background."
+    found: list[np.ndarray] = field(default_factory=list)
+
+
 def _track(
     footage: _Footage, crops: Sequence[Crop | None], subjects: int | None, scenes: Sequence[Scene]
 ) -> list[Tracks | TrackingError]:
-    if not crops:
-        return []
-    grids = [footage.grid(crop) for crop in crops]
-    chosen: list[Scene | TrackingError | None] = [None] * len(grids)
-    if scenes:
-        [planes] = footage.planes([0])
-        chosen = [matching(scenes, grid.sample(planes), grid) for grid in grids]
-    if unknown := [number for number, scene in enumerate(chosen) if scene is None]:
-        for number, stills in zip(
-            unknown, footage.stills([grids[n] for n in unknown]), strict=True
-        ):
-            try:
-                chosen[number] = survey(footage.path, stills, grids[number], subjects)
-            except TrackingError as error:
-                chosen[number] = error
-    followers = [
-        Follower(scene, subjects or min(scene.subjects, MAX_SUBJECTS))
-        for scene in chosen
-        if isinstance(scene, Scene)
-    ]
-    found = iter(_follow(footage, followers))
-    return [
-        each if isinstance(each, TrackingError) else _tracks(footage, next(found), subjects)
-        for each in chosen
-    ]
+    arenas = [_Arena(footage.grid(crop)) for crop in crops]
+    for planes in footage.planes([0]) if arenas and scenes else ():
+        for arena in arenas:
+            arena.shared = filmed_in(scenes, arena.finest.sample(planes), arena.finest)
+    stills = iter(footage.stills([arena.finest for arena in arenas if not arena.shared]))
+    for arena in arenas:
+        scene = arena.shared
+        try:
+            if scene is None:
+                scene = survey(footage.path, pictures := next(stills), arena.finest, subjects)
+                if footage.is_short and subjects in (None, 1):
+                    arena.moving_part = moving_part(pictures, arena.finest)
+        except TrackingError as error:
+            arena.problem = error.problem
+        if scene:
+            arena.follower = Follower(scene, subjects or min(scene.subjects, MAX_SUBJECTS))
+    _follow(footage, [(arena.follower, arena.found) for arena in arenas if arena.follower])
+    return [_tracks(footage, arena, subjects) for arena in arenas]
 
 
-def matching(scenes: Sequence[Scene], still: np.ndarray, finest: Grid) -> Scene | None:
-    """The scene that this still was filmed in."""
-    shares = [scene.mismatch(still, finest) for scene in scenes]
-    return scenes[int(np.argmin(shares))] if np.isfinite(shares).any() else None
-
-
-def _follow(footage: _Footage, followers: Sequence[Follower]) -> list[np.ndarray]:
-    total, grids = footage.info.frames, [follower.scene.grid for follower in followers]
-    batches = [np.empty((BATCH_FRAMES, *grid.shape), np.uint8) for grid in grids]
-    found: list[list[np.ndarray]] = [[] for _ in followers]
-    for number, planes in enumerate(footage.planes(range(total)) if followers else ()):
+def _follow(footage: _Footage, followers: Sequence[tuple[Follower, list[np.ndarray]]]) -> None:
+    """Each follower's rows are added to its list."""
+    total, seconds = footage.info.frames, footage.seconds() if followers else []
+    batches = [np.empty((BATCH_FRAMES, *each.scene.grid.shape), np.uint8) for each, _ in followers]
+    channels = max((batch.shape[1] for batch in batches), default=0)
+    for number, planes in enumerate(footage.planes(range(total), channels) if channels else ()):
         row = number % BATCH_FRAMES
-        for follower, grid, batch, rows in zip(followers, grids, batches, found, strict=True):
-            grid.sample(planes, batch[row])
+        for (follower, found), batch in zip(followers, batches, strict=True):
+            follower.scene.grid.sample(planes, batch[row])
             if row + 1 == BATCH_FRAMES or number + 1 == total:
-                rows.append(follower.follow(batch[: row + 1], float(footage.seconds[number])))
-    return [np.concatenate(rows) for rows in found]
+                found.append(follower.follow(batch[: row + 1], float(seconds[number])))
 
 
-def _tracks(footage: _Footage, found: np.ndarray, subjects: int | None) -> Tracks | TrackingError:
-    doubts = settle(found)
-    seen = np.isfinite(found[..., 0]).any(0)
-    if not seen.any():
-        return TrackingError(footage.path, "nothing in it stands out from the background.")
-    if subjects and not seen.all():
-        problem = f"only {seen.sum()} of its {subjects} subjects can be found."
-        return TrackingError(footage.path, problem)
-    names = {row: str(number) for number, row in enumerate(np.flatnonzero(seen).tolist(), 1)}
-    tracks = (Track.filled(name, found[:, row, :4]) for row, name in names.items())
+def _tracks(footage: _Footage, arena: _Arena, subjects: int | None) -> Tracks | TrackingError:
+    info, boxes, doubts = footage.info, {}, []
+    if arena.follower:
+        if arena.follower.upset_frames > info.frames / 3:
+            return TrackingError(footage.path, f"its background keeps changing. {UNSTEADY}")
+        found = np.concatenate(arena.found)
+        doubts, ranges = settle(found), drop_strays(found)
+        kept = np.isfinite(found[..., 0]).any(0)
+        # An object that was moved goes nowhere, and a shadow or a limb is seldom apart.
+        areas = found[..., LOOKS][..., 0]
+        likely = (ranges > 1) & (np.isfinite(areas).mean(0) > 0.1)
+        if arena.moving_part is not None:
+            # A subject that stays in its place shows only as slivers, which come and go.
+            for row in np.flatnonzero(likely):
+                likely[row] = np.ptp(np.nanquantile(areas[:, row], [0.25, 0.75])) < 0.5
+            kept = likely
+        elif not (subjects or arena.shared) and likely.any():
+            kept = likely
+        boxes = {row: found[:, row, BOX] for row in np.flatnonzero(kept).tolist()}
+    if not boxes and arena.moving_part is not None:
+        boxes = {0: np.tile(arena.moving_part, (info.frames, 1))}
+    if len(boxes) < (subjects or 1):
+        some = f"only {len(boxes)} of its {subjects} subjects can be found."
+        return TrackingError(footage.path, some if boxes else arena.problem)
+    names = {row: str(number) for number, row in enumerate(boxes, 1)}
+    tracks = (Track.filled(names[row], each) for row, each in boxes.items())
     swaps = (Swap(frame, names[a], names[b]) for frame, a, b in doubts if {a, b} <= names.keys())
-    return Tracks(footage.info.width, footage.info.height, footage.seconds, (*tracks,), (*swaps,))
+    return Tracks(info.width, info.height, footage.seconds(), (*tracks,), (*swaps,))
 
 
 def _packed(result: Tracks | TrackingError) -> bytes:
@@ -224,7 +254,9 @@ def _packed(result: Tracks | TrackingError) -> bytes:
         np.savez(file, problem=result.problem)
     else:
         boxes, seen = zip(*((track.boxes, track.seen) for track in result.tracks), strict=True)
-        np.savez(file, boxes=boxes, seen=seen, swaps=json.dumps(result.swaps))
+        np.savez(
+            file, boxes=boxes, seen=seen, seconds=result.seconds, swaps=json.dumps(result.swaps)
+        )
     return file.getvalue()
 
 
@@ -236,5 +268,5 @@ def _unpacked(data: bytes, footage: _Footage) -> Tracks | TrackingError:
         tracks = (Track(str(number), *pair) for number, pair in pairs)
         swaps = (Swap(*swap) for swap in json.loads(str(stored["swaps"])))
         return Tracks(
-            footage.info.width, footage.info.height, footage.seconds, (*tracks,), (*swaps,)
+            footage.info.width, footage.info.height, stored["seconds"], (*tracks,), (*swaps,)
         )
