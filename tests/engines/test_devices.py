@@ -34,3 +34,28 @@ def test_apples_gpu_is_used_only_when_named_and_with_one_warning(monkeypatch, ca
     assert not capsys.readouterr().err
     assert pick_device("mps").type == pick_device("mps:0").type == "mps"
     assert capsys.readouterr().err.count("never been run on Apple's GPU") == 1
+
+
+@pytest.fixture
+def cards(monkeypatch):
+    """Four that do not exist, of which this thread has the third."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 2)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    monkeypatch.delenv("LOCAL_RANK", raising=False)
+
+
+def test_a_gpu_has_its_number_so_that_every_thread_means_the_same_one(cards, monkeypatch):
+    assert pick_device() == pick_device("cuda") == torch.device("cuda", 2)
+    monkeypatch.setenv("LOCAL_RANK", "7")
+    assert pick_device() == torch.device("cuda", 3)
+    assert pick_device("cuda:1") == torch.device("cuda", 1)
+
+
+def test_float32_on_a_gpu_is_not_tf32(cards):
+    pick_device("cpu")
+    assert torch.backends.cudnn.allow_tf32
+    torch.backends.cuda.matmul.allow_tf32 = True
+    pick_device("cuda")
+    assert not torch.backends.cudnn.allow_tf32 and not torch.backends.cuda.matmul.allow_tf32

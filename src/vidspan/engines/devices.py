@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 
 import numpy as np
 import torch
@@ -20,8 +21,9 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
     """The device named, or else CUDA if there is any, or else the CPU."""
     found = _devices()
     wanted = "auto" if name is None else str(name).lower()
-    if wanted == "auto":
-        return torch.device(found[0])
+    wanted = found[0] if wanted == "auto" else wanted
+    if wanted.startswith("cuda") and wanted in found:
+        return _cuda(torch.device(wanted).index)
     if wanted.replace("mps:0", "mps") in found:
         if wanted.startswith("mps"):
             _warn_of_mps()
@@ -29,6 +31,15 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
     if wanted.partition(":")[0] in ("cuda", "mps"):
         raise InputError(f"PyTorch finds no device {wanted!r}. Choose from: {', '.join(found)}.")
     raise unknown("device", wanted, found)
+
+
+def _cuda(number: int | None) -> torch.device:
+    """With its number, since a bare "cuda" is the first card in every new thread."""
+    if number is None and "LOCAL_RANK" in os.environ:
+        number = int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count()
+    # TF32 has ten bits of precision. The setting is the whole process's, as workers need it too.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    return torch.device("cuda", torch.cuda.current_device() if number is None else number)
 
 
 def _devices() -> list[str]:
@@ -65,7 +76,8 @@ def to_device(frames: Tensor, device: torch.device) -> Tensor:
     """From pinned memory, a GPU fetches its input while it still works on the last."""
     if device.type != "cuda":
         return frames.to(device)
-    return frames.pin_memory().to(device, non_blocking=True)
+    with torch.cuda.device(device):  # Pinning would otherwise start the first card too.
+        return frames.pin_memory().to(device, non_blocking=True)
 
 
 def to_clip(frames: np.ndarray | Tensor, spec: ModelSpec) -> Tensor:

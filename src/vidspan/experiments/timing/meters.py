@@ -68,10 +68,6 @@ class Peak:
             dtype = torch.bfloat16 if precision == "bf16" else torch.float32
             matrix = torch.rand(side, side, device=device).to(dtype)
             self._runs.append((lambda: matrix @ matrix, 1))
-        if precision == "float32" and device.type == "cuda":
-            # There a convolution may round to TF32, which a matrix product does not by default.
-            image, kernel = matrix.view(1, 1, side, side).movedim(-1, 1), matrix[..., None, None]
-            self._runs.append((lambda: torch.conv2d(image, kernel), 1))
         if float_backend(device, "float32").compiled:
             self._runs.append(_compiled_products(side, precision))
 
