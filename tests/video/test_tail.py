@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from vidspan.video.decode import read_frames
+from vidspan.video.fit import Fitter, Orientation
 from vidspan.video.growing import GrowingVideo
 from vidspan.video.info import VideoError
 from vidspan.video.tail import Tail
@@ -35,6 +36,6 @@ def test_a_file_that_must_be_finished_first_gives_its_usual_frames(tmp_path, nam
         file.mux(stream.encode(None))
     tail, view = Tail(tmp_path / name, 0, Event()), View(16, 16)
     with GrowingVideo(tail, view) as video:
-        found = [shot.pictures[0] for shot in video.read([view], 25)]
+        found = [shot.seen for shot in video.read(Fitter(view, 16, 16, Orientation()), 25)]
     tail.close()
     np.testing.assert_array_equal(found, [*read_frames(tmp_path / name, view, 25)])

@@ -36,7 +36,7 @@ def command(
         typer.Argument(
             metavar="VIDEO...",
             help="Videos or folders of them, or one recordings table: a column video, and any of "
-            "arena, crop, start, end and your own.",
+            "arena, track, crop, start, end and your own.",
             readable=False,
         ),
     ],
@@ -79,6 +79,12 @@ def command(
         ),
     ] = None,
     one_arena: common.OneArenaFlag = False,
+    tracks: Annotated[
+        Path | None, option("DIR", "Tracks from `vidspan track`, SLEAP or DeepLabCut.")
+    ] = None,
+    subjects: Annotated[
+        int | None, option("N", "How many subjects to track. Default: as in training.")
+    ] = None,
     *,
     read: common.Reading,
     shard: Annotated[

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from vidspan import progress
 from vidspan.distributed import VIDEOS_A_TURN, Processes
-from vidspan.files import replacing
+from vidspan.files import PathLike, replacing
 from vidspan.inference.arenas import abreast
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.listing import Inputs
@@ -21,7 +21,7 @@ from vidspan.inference.results.writer import Writer
 from vidspan.inference.scan import Scan
 from vidspan.inference.segments import find_segments
 from vidspan.labels.labelled import Key, LabelledVideo
-from vidspan.outputs import clear_abandoned, digest
+from vidspan.outputs import checksum_of, clear_abandoned, digest
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import content_digest, file_errors, file_state
 from vidspan.video.info import VideoError
@@ -72,7 +72,20 @@ class Batch:
         self.fail(error, row.origin)
         self.results[row.key] = store.Finished.without_scores(row)
 
-    def queue(self, model: Path | None, scoring: str) -> list[Jobs]:
+    def divide(self, rows_of: Callable[[LabelledVideo], list[LabelledVideo]]) -> None:
+        """A row for each track. A video that cannot be tracked fails."""
+        tracks, rows = dict[Key, list[LabelledVideo]](), self._inputs.rows
+        for row in progress.track(rows, "Tracking", len(rows)):
+            try:
+                tracks[row.key] = rows_of(row)
+            except VideoError as error:
+                self.fail_row(row, error)
+                tracks[row.key] = []
+        self._inputs.divide(tracks)
+        if self.writer:
+            self.writer.claim_files()
+
+    def queue(self, model: Path | None, scoring: str, tracks: PathLike | None) -> list[Jobs]:
         """What is not stored already. Scores are kept beside the results, for a `model` folder.
 
         They go by a video's name and content, not by where it or the model lies.
@@ -82,18 +95,19 @@ class Batch:
         for row in progress.track(rows, "Opening", len(rows)):
             try:
                 state = self._state(row.path, cache if records else None)
+                paths = _tracks_checksum(tracks, row.path) if tracks and records else None
             except VideoError as error:
                 self.fail_row(row, error)
                 continue
             part = row.crop, row.track, row.scored
             what = digest(model and model.name, row.path.name, state, part)
-            key = digest(what, scoring)
+            key = digest(what, scoring, paths)
             files[key] = what
             job = Job(row, (records or self._scratch) / f"{what}-{key}.scores", key)
             if not self._take(job):
                 pending[row.path].append(job)
         if records:
-            # Those of the model before it was trained again.
+            # Those of the model before it was trained again, or of tracks since corrected.
             names, kept = set(files.values()), records.glob("*-*.scores")
             outdated = (f for f in kept if f.stem[:32] in names and f.stem[33:] not in files)
             clear_abandoned(records.parent, outdated)
@@ -201,6 +215,13 @@ class Batch:
         if self.writer:
             self.writer.add(row.key, done)
         return True
+
+
+def _tracks_checksum(folder: PathLike, video: Path) -> str | None:
+    from vidspan.tracking import tracks_file  # It is slow to import, and most models need none.
+
+    with file_errors(video):
+        return checksum_of(file) if (file := tracks_file(folder, video)) else None
 
 
 def _percents(shares: Iterable[float]) -> Iterator[int]:

@@ -15,11 +15,15 @@ from itertools import groupby
 from pathlib import Path
 from queue import Empty, Queue
 
+import av
+
 from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.inference.arenas import abreast
 from vidspan.inference.batch import Batch, Job
+from vidspan.inference.classifier import Classifier
 from vidspan.inference.followed import Followed
+from vidspan.inference.lens import Lens, Moment
 from vidspan.inference.listing import Inputs
 from vidspan.inference.results import store
 from vidspan.inference.segments import Event, end_delay_seconds, start_delay_seconds
@@ -28,7 +32,7 @@ from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.stretches import WHOLE, intersect
 from vidspan.video.fit import Orientation, fitter_for
 from vidspan.video.growing import GrowingVideo, Shot, Shots
-from vidspan.video.info import VideoError
+from vidspan.video.info import VideoError, VideoInfo
 from vidspan.video.tail import Tail
 
 _REWRITE_SECONDS = 1.0
@@ -44,6 +48,14 @@ class Follow:
             raise InputError(f"--idle-seconds must be a number from 0 up; got {idle_seconds}.")
         self._idle_seconds, self._tell = idle_seconds, tell or (lambda _: None)
         self._stop, self._files = threading.Event(), 0
+
+    @staticmethod
+    def rows(classifier: Classifier, row: LabelledVideo) -> list[LabelledVideo]:
+        """One for each track that a stream will give. Raises `VideoError`."""
+        names = Lens(classifier.spec, row.crop, classifier.subjects, 1).names
+        if row.track and names != [None] and row.track not in names:
+            raise VideoError(row.path, f"has no track {row.track!r}: a live video's are numbered.")
+        return [row] if row.track else [replace(row, track=name) for name in names]
 
     def run(self, batch: Batch, inputs: Inputs, scratch: Path) -> None:
         rows = [*inputs.rows]
@@ -97,21 +109,20 @@ class Follow:
     def _score(
         self, batch: Batch, rows: Sequence[LabelledVideo], video: GrowingVideo, scratch: Path
     ) -> tuple[list[Job], list[Followed | VideoError]]:
-        classifier, views = batch.classifier, {}
+        classifier, fitting, info = batch.classifier, [], video.info
         for row in rows:
             try:
-                view = view_for(classifier.spec, row.crop, video.info)
-                fitter_for(row.path, view, video.info, Orientation())
-                views[row] = view
+                fitter_for(row.path, view_for(classifier.spec, row.crop, info), info, Orientation())
+                fitting.append(row)
             except VideoError as error:
                 batch.fail_row(row, error)
-        if not views:
+        if not (rows := fitting):
             return [], []
         key = uuid.uuid4().hex  # No file of an earlier run can be taken for this one's.
-        jobs = [Job(row, scratch / f"{key}-{number}", key) for number, row in enumerate(views)]
-        last_end = max((row.scored or WHOLE)[-1][1] for row in views)
+        jobs = [Job(row, scratch / f"{key}-{number}", key) for number, row in enumerate(rows)]
+        last_end = max((row.scored or WHOLE)[-1][1] for row in rows)
         tables = _Tables(batch, key)
-        shots = video.read(list(views.values()), classifier.spec.sampler.fps)
+        shots = video.read(_looker(classifier, rows, info), classifier.spec.sampler.fps)
 
         def save(number: int, arena: Followed) -> Generator[float, None, None]:
             return store.save(jobs[number].file, key, arena, timeline=True)
@@ -120,7 +131,7 @@ class Follow:
             arenas = tables.arenas = [
                 Followed(classifier, batch.layout.rules, row, video, feed, number, self._tell)
                 for number, (row, feed) in enumerate(
-                    zip(views, _apart(chunks, len(views)), strict=True)
+                    zip(rows, _apart(chunks, len(rows)), strict=True)
                 )
             ]
             if not self._files:
@@ -167,6 +178,21 @@ class _Tables:
         if not so_far or self._writer.write_tables_now(so_far):
             self._events, self._seconds = events, seconds
             self._due = time.monotonic() + _REWRITE_SECONDS
+
+
+def _looker(
+    classifier: Classifier, rows: Sequence[LabelledVideo], info: VideoInfo
+) -> Callable[[av.VideoFrame], list[Moment]]:
+    """What each row reads of a frame. The tracks of one arena share its tracker."""
+    spec, crops = classifier.spec, {row.crop for row in rows}
+    rate = spec.sampler.fps or info.fps
+    lenses = {crop: Lens(spec, crop, classifier.subjects, rate) for crop in crops}
+
+    def look(frame: av.VideoFrame) -> list[Moment]:
+        seen = {crop: lens(frame, (info.width, info.height)) for crop, lens in lenses.items()}
+        return [seen[row.crop][None if None in seen[row.crop] else row.track] for row in rows]
+
+    return look
 
 
 def _after(row: LabelledVideo, seconds: float) -> LabelledVideo:

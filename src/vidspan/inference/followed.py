@@ -1,4 +1,4 @@
-"""One arena of a recording that is being followed, from its pictures to its events."""
+"""One arena or track of a recording that is being followed, from its pictures to its events."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ import numpy as np
 
 from vidspan.inference.classifier import Classifier
 from vidspan.inference.familiarity import Impression
+from vidspan.inference.lens import Moment, picture_of
 from vidspan.inference.pooling import RunningPool
 from vidspan.inference.results.store import Finished
 from vidspan.inference.segments import Event, FoundSegment, SegmentFinder, ended_in, in_order
 from vidspan.inference.timeline import Timeline, are_within
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import WHOLE, intersect, subtract
-from vidspan.store.spec import ModelSpec, SegmentRules
+from vidspan.store.spec import SegmentRules
 from vidspan.video.clock import frame_position
 from vidspan.video.growing import GrowingVideo, Shot
 from vidspan.video.info import VideoError, VideoInfo
@@ -27,22 +28,8 @@ from vidspan.video.info import VideoError, VideoInfo
 _JUDGED_FROM_SECONDS = 1.0
 
 
-class _Held(Impression):
-    """Holds each window's features until its turn. The pictures are held with their times."""
-
-    def __init__(self, spec: ModelSpec) -> None:
-        super().__init__(spec)
-        self.features: deque[np.ndarray] = deque()
-
-    def see(self, frame: np.ndarray) -> None:
-        pass
-
-    def add(self, features: np.ndarray) -> None:
-        self.features.extend(np.moveaxis(features, 2, 0)[..., None])
-
-
 class Followed:
-    """Stands for a `Scan`, and tells of its segments as it goes. It takes the pictures of `view`.
+    """Stands for a `Scan`, and tells of its segments as it goes. It takes `seen[place]`.
 
     As in a file, what lies between two gaps is read as a video of its own. Pictures come in
     chunks of any size, but are taken a window at a time, so no event depends on that size.
@@ -55,7 +42,7 @@ class Followed:
         row: LabelledVideo,
         video: GrowingVideo,
         chunks: Iterable[Sequence[Shot]],
-        view: int,
+        place: int,
         tell: Callable[[Event], object],
     ) -> None:
         self.row, self.seconds, self.events = row, 0.0, 0
@@ -65,7 +52,7 @@ class Followed:
         """A stream like this one's, which gives its delay."""
         self.notes, self._pool = self.idle.notes, RunningPool(self.idle.pooling)
         self._classifier, self._rules, self._video = classifier, rules, video
-        self._chunks, self._view, self._tell = chunks, view, tell
+        self._chunks, self._place, self._tell = chunks, place, tell
         self._rate = classifier.spec.sampler.fps or video.info.fps
         self._impression = Impression(classifier.spec)
         self._segments: list[FoundSegment] = []
@@ -126,31 +113,30 @@ class Followed:
         """A stream counts its pictures, and this puts its windows on the video's clock."""
         times: list[float] = []
         unseen: deque[Shot] = deque()
-        first, held, scored = 0, _Held(self._classifier.spec), self.row.scored or WHOLE
+        first, scored = 0, self.row.scored or WHOLE
 
-        def pictures() -> Iterator[list[np.ndarray]]:
+        def pictures() -> Iterator[list[Moment]]:
             for chunk in chunks:
                 times.extend(shot.seconds for shot in chunk)
                 unseen.extend(chunk)
-                yield [shot.pictures[self._view] for shot in chunk]
+                yield [shot.seen[self._place] for shot in chunk]
 
         def see(until: float) -> None:
             while unseen and unseen[0].seconds <= until:
                 if are_within(np.array((shot := unseen.popleft()).seconds), scored):
-                    self._impression.see(shot.pictures[self._view])
+                    self._impression.see(picture_of(shot.seen[self._place]))
 
-        for chunk in self._classifier.stream_chunks(
-            pictures(), self._video.info.fps, 1, as_in_files=True, impression=held
-        ):
+        live = self._classifier.stream_chunks(pictures(), self._video.info.fps, 1, as_in_files=True)
+        for chunk in live:
             positions = frame_position(chunk.seconds, self._rate) - first
             seconds = np.interp(positions, np.arange(len(times)), times)
             passed = max(int(positions[-1]), 0)
             first, times[:passed] = first + passed, []
             for number, is_scored in enumerate(are_within(seconds, scored)):
-                features, one = held.features.popleft(), slice(number, number + 1)
+                one = slice(number, number + 1)
                 see(seconds[number])
                 if is_scored:
-                    self._impression.add(features)
+                    self._impression.add(live.features[:, :, one])
                 logits, scores = chunk.logits[one], chunk.scores[one]
                 yield replace(chunk, seconds=seconds[one], logits=logits, scores=scores)
         see(math.inf)

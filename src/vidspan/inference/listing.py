@@ -59,15 +59,29 @@ class Inputs:
     def add(self, row: LabelledVideo, stem: str) -> LabelledVideo:
         """`stem` is that of its video. A row that is here already keeps its place."""
         if row.key not in self.stems:
-            for part in filter(None, [row.arena, row.track]):
-                # Players take `video.left.vtt` for subtitles of `video.mp4`.
-                stem += "." + re.sub(r"[^\w,+-]", "_", part)[:_LONGEST_ARENA]
-            while stem.casefold() in self._taken:
-                stem += "_"
-            self._taken.add(stem.casefold())
-            self.rows.append(row)
-            self.stems[row.key] = stem
+            self._place(row, stem, row.arena, row.track)
         return row
+
+    def divide(self, tracks: Mapping[Key, Sequence[LabelledVideo]]) -> None:
+        """Each row gives way to those of its tracks."""
+        stems, self.stems, self.rows = self.stems, {}, []
+        for key, stem in stems.items():
+            self._taken.remove(stem.casefold())
+            for row in tracks[key]:
+                if row.key == key:
+                    self._place(row, stem)
+                elif row.key not in stems:  # Or else a table gives that track a row of its own.
+                    self._place(row, stem, row.track)
+
+    def _place(self, row: LabelledVideo, stem: str, *parts: str | None) -> None:
+        for part in filter(None, parts):
+            # Players take `video.left.vtt` for subtitles of `video.mp4`.
+            stem += "." + re.sub(r"[^\w,+-]", "_", part)[:_LONGEST_ARENA]
+        while stem.casefold() in self._taken:
+            stem += "_"
+        self._taken.add(stem.casefold())
+        self.rows.append(row)
+        self.stems[row.key] = stem
 
     def remove(self, rows: Iterable[LabelledVideo]) -> None:
         for row in rows:

@@ -51,6 +51,8 @@ def predict(
     smooth: float | None = None,
     crop: CropLike | Sequence[CropLike] | None = None,
     one_arena: bool = False,
+    tracks: PathLike | None = None,
+    subjects: int | None = None,
     shard: str | tuple[int, int] | None = None,
     overwrite: bool = False,
     video_fps: float | None = None,
@@ -67,14 +69,15 @@ def predict(
     `csv`, `timeline`, `segments` and `summary` are tables to write. `subtitles` and `picture` are
     folders, or files for a single video. `min_seconds`, `exclusive`, `threshold`, `smooth` (in
     seconds) and `crop` default to the model's own, and several crops are arenas. Scores are kept
-    beside the results, so a second run
-    of a model folder reads only new or changed videos. A file that `predict` did not write, or
-    that was edited since, needs `overwrite`. Without it, a table also keeps its rows of other
-    videos. `video_fps` is the rate at which the videos were recorded, whatever they state, and
-    defaults to the one that the model was trained with.
+    beside the results, so a second run of a model folder reads only new or changed videos. A file
+    that `predict` did not write, or that was edited since, needs `overwrite`. Without it, a table
+    also keeps its rows of other videos. `video_fps` is the rate at which the videos were recorded,
+    whatever they state, and defaults to the one that the model was trained with.
 
     A model that was trained on arenas needs a crop, unless `one_arena` says that each picture
-    shows just one. `shard`, such as "3/8", takes the third of eight parts of about equal length.
+    shows just one. A model that zooms reads the folder `tracks`, or else tracks so many `subjects`,
+    by default as many as in training. `shard="3/8"` takes the third of eight parts of about equal
+    length.
 
     `follow` reads a video while it is written, until its recorder stops or it has not grown for
     `idle_seconds`, and calls `on_event` with each start and end of a segment.
@@ -89,13 +92,16 @@ def predict(
         raise InputError("--idle-seconds and on_event are for a live video. Add --follow.")
     if follow and shard is not None:
         raise InputError("--follow reads one video, which --shard cannot divide.")
+    if follow and tracks is not None:
+        raise InputError("--follow tracks the video as it goes, so it takes no --tracks.")
     part = None if shard is None else Shard.parse(shard)
     live = Follow(idle_seconds, on_event) if follow else None
     crops, read = as_crops(crop), read or ReadOptions()
     video_fps = read.video_fps if video_fps is None else video_fps
     processes = join(device)
     classifier = at_video_fps(as_classifier(model, device, precision), video_fps)
-    spec = classifier.spec
+    classifier = classifier.with_tracks(tracks, subjects)
+    spec, zoom = classifier.spec, classifier.spec.zoom
     read = replace(read, video_fps=spec.view.video_fps)
     thresholds = [] if threshold is None else [threshold] * len(spec.classes)
     rules = with_options(spec.segment_rules, min_seconds, exclusive, smooth, thresholds)
@@ -104,12 +110,18 @@ def predict(
     # A loaded model may be trained further, so nothing tells whether its scores still hold.
     folder = None if isinstance(model, Classifier) else absolute(Path(model))
     identity = folder and _identity(folder)
-    scoring = digest(version("vidspan"), identity, classifier.precision, read.video_fps)
+    scoring = digest(
+        version("vidspan"), identity, classifier.precision, read.video_fps, zoom and subjects
+    )
+    # Known before any video is tracked, so that every shard has the same columns.
+    several = tracks is not None or (classifier.subjects or 1) > 1
+    by_track = zoom is not None and (zoom.by_track or (zoom.subjects == 1 and several))
 
     with TemporaryDirectory() as name:
         scratch, rate = Path(name), video_fps or spec.sampler.fps or ASSUMED_FPS
         inputs = processes.lead(lambda: gather(videos, crops, read, rate))
-        layout = TableLayout.of([*inputs.rows, *inputs.faulty], spec.classes, rules, bin_seconds)
+        listed = [*inputs.rows, *inputs.faulty]
+        layout = TableLayout.of(listed, spec.classes, rules, bin_seconds, by_track)
         batch = Batch(classifier, inputs, layout, processes, scratch, timed or spec.from_segments)
 
         def prepare() -> list[Jobs]:
@@ -126,7 +138,11 @@ def predict(
                 batch.fail(error, origin)
             for row in inputs.faulty:
                 batch.results[row.key] = Finished.without_scores(row)
-            return [] if live else batch.queue(folder, scoring)
+            if zoom and live:
+                batch.divide(lambda row: live.rows(classifier, row))
+            elif zoom:
+                batch.divide(lambda row: classifier.rows(row, inputs.arrays.get(row.path)))
+            return [] if live else batch.queue(folder, scoring, tracks if zoom else None)
 
         pending = processes.lead(prepare)
         if live:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain, islice, takewhile
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -20,7 +20,6 @@ from vidspan.video.clock import ASSUMED_FPS, frame_position, middle_seconds
 from vidspan.video.container import open_video, packets, sound_start
 from vidspan.video.decode import file_errors, probe
 from vidspan.video.fields import whole_frames
-from vidspan.video.fit import Orientation, fitter_for
 from vidspan.video.info import VideoError, VideoInfo, slack_seconds
 from vidspan.video.scan import RAW, UNTIMED, shown_size
 from vidspan.video.tail import FORMATS, Tail
@@ -39,8 +38,8 @@ class Shot(NamedTuple):
     """The end of the latest gap, or 0."""
     seconds: float
     """The middle of the time that it stands for."""
-    pictures: list[np.ndarray]
-    """In each view."""
+    seen: Any
+    """What `read` was asked to make of it."""
 
 
 Shots = Generator[Shot, None, None]
@@ -88,7 +87,6 @@ class GrowingVideo(ExitStack):
         frames = self._on_the_clock(container, stream)
         if (first := next(frames, None)) is None:
             raise VideoError(self.path, "has no frames that can be decoded.")
-        self._orientation = Orientation.of(first[1])
         aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio
         size = shown_size(self.path, first[1], float(aspect or 1))
         self.info = VideoInfo(1, *size, self._usual_seconds)
@@ -202,14 +200,13 @@ class GrowingVideo(ExitStack):
             )
         return [frame for frame in frames or () if not frame.is_corrupt]
 
-    def read(self, views: Sequence[View], fps: float | None) -> Shots:
-        """The frames that `read_frames` gives for the finished file, apart from those of gaps."""
+    def read(self, look: Callable[[av.VideoFrame], object], fps: float | None) -> Shots:
+        """Looks at the frames that `read_frames` picks of the finished file, outside its gaps."""
         frames = self._frames
         if self._is_finished:  # No `Tail` ends it then.
             frames = chain(
                 islice(frames, 1), takewhile(lambda _: not self._tail.stop.is_set(), frames)
             )
-        fitters = [fitter_for(self.path, view, self.info, self._orientation) for view in views]
         slack, number, (start, shown) = slack_seconds(self.info), 0, next(frames)
         for seconds, frame in chain(frames, [(None, shown)]):
             since = next((end for _, end in reversed(self._gaps) if end <= round(start, 3)), 0.0)
@@ -217,17 +214,14 @@ class GrowingVideo(ExitStack):
             if self._gaps and self._gaps[-1][0] > since:
                 until = self._gaps[-1][0]
             if fps is None:
-                yield Shot(since, (start + until) / 2, [fit(shown) for fit in fitters])
+                yield Shot(since, (start + until) / 2, look(shown))
             else:
-                number, pictures = (
-                    max(number, math.ceil(round(frame_position(since, fps), 6))),
-                    None,
-                )
+                number = max(number, math.ceil(round(frame_position(since, fps), 6)))
                 while middle_seconds(number, fps) + slack < until or (
                     seconds is None and not number
                 ):
-                    pictures, number = pictures or [fit(shown) for fit in fitters], number + 1
-                    yield Shot(since, min(middle_seconds(number - 1, fps), until), pictures)
+                    yield Shot(since, min(middle_seconds(number, fps), until), look(shown))
+                    number += 1
             start, shown = start if seconds is None else seconds, frame
 
 

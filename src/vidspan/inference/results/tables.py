@@ -53,12 +53,12 @@ class TableLayout:
         classes: tuple[str, ...],
         rules: SegmentRules,
         bin_seconds: float | None,
+        tracks: bool,
     ) -> TableLayout:
         columns = tuple(dict.fromkeys(name for row in rows for name, _ in row.columns))
         arenas, crops = any(row.arena for row in rows), any(row.crop for row in rows)
-        return cls(
-            classes, rules, bin_seconds, arenas, crops, columns, any(row.track for row in rows)
-        )
+        tracks = tracks or any(row.track for row in rows)
+        return cls(classes, rules, bin_seconds, arenas, crops, columns, tracks)
 
     def repeated(
         self, answer: Prediction | None = None, *, crop: bool = False

@@ -55,16 +55,24 @@ class Writer:
         self._per_video: dict[str, dict[Key, ResultFile]] = {}
         for option, path in wanted.items():
             if option in _SUFFIXES:
-                _check_per_video(option, path, len(inputs.stems) + inputs.elsewhere)
-                self._per_video[option] = {
-                    video: self._open(option, video) for video in inputs.stems
-                }
-            elif path.suffix.lower() in set(_OTHER_SUFFIXES) - {".csv"}:
+                continue
+            if path.suffix.lower() in set(_OTHER_SUFFIXES) - {".csv"}:
                 raise InputError(f"--{option} writes a table, not {path}. End its name in .csv.")
-            else:
-                file = ResultFile(path, overwrite, kind=f"predict --{option}")
-                afresh = overwrite and not inputs.is_shard
-                self._tables[option] = TableFile(option, file, layout, model, afresh)
+            file = ResultFile(path, overwrite, kind=f"predict --{option}")
+            afresh = overwrite and not inputs.is_shard
+            self._tables[option] = TableFile(option, file, layout, model, afresh)
+        files = self.claim_files()
+        for folder in {file.folder for file in files}:
+            clear_abandoned(folder)
+        self.records = files[0].folder / RECORDS if files else None
+        """Where the scores of finished videos are kept."""
+
+    def claim_files(self) -> list[ResultFile]:
+        """All that the rows need, of which none may be in the way."""
+        stems = self._inputs.stems
+        for option in (option for option in self._wanted if option in _SUFFIXES):
+            _check_per_video(option, self._wanted[option], len(stems) + self._inputs.elsewhere)
+            self._per_video[option] = {video: self._open(option, video) for video in stems}
         files = [table.file for table in self._tables.values()]
         files += (file for by_video in self._per_video.values() for file in by_video.values())
         taken = set()
@@ -72,10 +80,7 @@ class Writer:
             if (real := os.path.realpath(file.path).casefold()) in taken:
                 raise InputError(f"Two results would be written to {file.path}. Name them apart.")
             taken.add(real)
-        for folder in {file.folder for file in files}:
-            clear_abandoned(folder)
-        self.records = files[0].folder / RECORDS if files else None
-        """Where the scores of finished videos are kept."""
+        return files
 
     def add(self, video: Key, done: Finished) -> None:
         answer = done.prediction
@@ -172,7 +177,7 @@ def _check_per_video(option: str, path: Path, count: int) -> None:
     if _is_one_file(option, path):
         if count > 1:
             raise InputError(
-                f"--{option} {path} names one file, and there are {count} videos or arenas. "
+                f"--{option} {path} names one file, and there are {count} recordings. "
                 "Give a folder, which gets a file for each."
             )
     elif path.is_file() or (path.suffix.lower() in _OTHER_SUFFIXES and not path.is_dir()):
