@@ -98,6 +98,16 @@ def test_a_duplicate_says_whether_it_leaks_or_disagrees(pair, tmp_path):
     assert "the labels differ" in other.problem
 
 
+def test_two_tracks_of_a_video_are_no_duplicates_but_those_of_its_copy_are(pair, tmp_path):
+    tracks = [replace(pair[0], track=name) for name in "12"]
+    assert not problems(*tracks)
+    copy = shutil.copy(pair[0].path, tmp_path / "copy.mp4")
+    copies = [replace(each, path=copy, split="test") for each in tracks]
+    report = check_videos([*tracks, *copies], FrameCache())[0]
+    assert [each.key for each in report.problems] == [each.key for each in copies]
+    assert [each.keys[0] for each in report.leaks] == [each.key for each in copies]
+
+
 def test_bouts_and_seconds_of_each_class(pair, tmp_path):
     gone = replace(pair[0], path=tmp_path / "gone.mp4")
     report = check_videos([*pair, gone], FrameCache())[0]
@@ -130,26 +140,25 @@ def test_notes_are_reported_and_many_of_a_kind_are_counted(tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("one", "other", "shown"),
+    ("one", "other"),
     [
-        ("groom", "gr\u043eom", "U+043E CYRILLIC SMALL LETTER O (character 3)"),
-        ("walk", "W\u0410LK", "CYRILLIC CAPITAL LETTER A"),
-        ("Open", "\u039fpen", "GREEK CAPITAL LETTER OMICRON"),
-        ("run", "\uff52un", "FULLWIDTH LATIN SMALL LETTER R"),
-        ("run", "run\u200b", "nothing where the second has U+200B ZERO WIDTH SPACE"),
-        ("run", "run\ufe0f", "VARIATION SELECTOR"),
-        ("sit down", "sit\xa0down", "NO-BREAK SPACE"),
-        ("sit-up", "sit\u2013up", "EN DASH"),
-        ("caf\xe9", "cafe\u0301", "COMBINING ACUTE ACCENT"),
-        ("groom", "gr0om", "DIGIT ZERO"),
-        ("walk", "waIk", "LATIN CAPITAL LETTER I"),
-        ("fall", "fal1", "DIGIT ONE"),
+        ("groom", "gr\u043eom"),
+        ("walk", "W\u0410LK"),
+        ("Open", "\u039fpen"),
+        ("run", "\uff52un"),
+        ("run", "run\u200b"),
+        ("run", "run\ufe0f"),
+        ("sit down", "sit\xa0down"),
+        ("sit-up", "sit\u2013up"),
+        ("caf\xe9", "cafe\u0301"),
+        ("groom", "gr0om"),
+        ("walk", "waIk"),
+        ("fall", "fal1"),
     ],
 )
-def test_labels_that_look_alike_are_shown_to_differ(pair, one, other, shown):
+def test_labels_that_look_alike_are_shown_to_differ(pair, one, other):
     [problem] = problems(replace(pair[0], labels=(one,)), replace(pair[1], labels=(other,)))
-    assert "look alike" in problem.problem
-    assert shown in problem.problem
+    assert f"look alike, but are spelt {one!a} and {other!a}" in problem.problem
     assert not problem.blocking
 
 

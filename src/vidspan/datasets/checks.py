@@ -53,10 +53,11 @@ class Problem:
     blocking: bool
     """Whether the video cannot be used at all."""
     arena: str | None = None
+    track: str | None = None
 
     @property
     def key(self) -> Key:
-        return key_of(self.path, self.arena)
+        return key_of(self.path, self.arena, self.track)
 
     def __str__(self) -> str:
         return f"{self.key}: {self.problem}"
@@ -108,7 +109,7 @@ def check_videos(
     faults = [_problem(v, v.fault, v.origin, blocking=True) for v in videos if v.fault]
     videos = [video for video in videos if not video.fault]
     # A video with one crop is compared by its whole picture, as a model's marks of it are.
-    arenas = Counter(video.path for video in videos)
+    arenas = Counter(path for path, _ in {(video.path, video.arena) for video in videos})
     crops = {video.key: video.crop for video in videos if video.crop and arenas[video.path] > 1}
     allowance, compared = allowance or Allowance(), _compared(videos, compare)
     infos, signatures, problems = _probe_all(
@@ -116,9 +117,9 @@ def check_videos(
     )
     problems += faults
     # A set of twins starts with a training video if it has one.
-    ranked = {v.key: v.path for v in sorted(videos, key=split_rank) if v.path in infos}
-    files = identical_files(dict.fromkeys(ranked.values()))
-    duplicates = identical_videos([*ranked], files, crops)
+    ranked = [video for video in sorted(videos, key=split_rank) if video.path in infos]
+    files = identical_files(dict.fromkeys(video.path for video in ranked))
+    duplicates = identical_videos(ranked, files, crops)
     matches = find_matches(infos, signatures, duplicates, cache, allowance, crops, files)
     leaks = crossing(videos, matches)
     learnt = [video for video in videos if is_learnt(video) and video.key in signatures]
@@ -199,7 +200,8 @@ def _split(video: LabelledVideo) -> str:
 
 
 def _problem(video: LabelledVideo, text: str, origin: str, *, blocking: bool = False) -> Problem:
-    return Problem(str(video.path), f"{text} ({origin})" if origin else text, blocking, video.arena)
+    text = f"{text} ({origin})" if origin else text
+    return Problem(str(video.path), text, blocking, video.arena, video.track)
 
 
 def _probe_all(
@@ -226,6 +228,11 @@ def _probe_all(
         except OSError as error:
             return f"cannot be opened: {error.strerror}"
 
+    # The tracks of one picture share it.
+    @functools.cache
+    def signature_of(path: Path, info: VideoInfo, crop: Crop | None) -> Signature:
+        return read_signature(path, info, cache, crop)
+
     # Read right after the probe, a signature needs no second scan of the file.
     def look(video: LabelledVideo) -> tuple[VideoInfo | str, Signature | VideoError | None]:
         with allowance.timing("open"):
@@ -236,7 +243,7 @@ def _probe_all(
             return info, None
         try:
             with allowance.timing("search"):
-                return info, read_signature(video.path, info, cache, crop)
+                return info, signature_of(video.path, info, crop)
         except VideoError as error:
             return info, error
 
@@ -294,7 +301,7 @@ def _note_problems(
 ) -> Iterator[Problem]:
     """Of notes that differ only in their numbers, the first few are named and the rest counted."""
     kinds: dict[str, list[tuple[LabelledVideo, str]]] = defaultdict(list)
-    for video in {video.path: replace(video, arena=None) for video in videos}.values():
+    for video in {video.path: replace(video, arena=None, track=None) for video in videos}.values():
         for note in infos[video.path].notes if video.path in infos else ():
             kinds[re.sub(r"\d[\d.,:]*", "", note)].append((video, note.rstrip(".")))
     for noted in kinds.values():

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from vidspan.datasets.scored import scored_for
-from vidspan.labels.labelled import Key, LabelledVideo, path_of
+from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.labels.stretches import intersect, total_seconds
 from vidspan.video.view import Crop
 
@@ -21,24 +22,24 @@ def identical_files(paths: Iterable[Path]) -> list[list[Path]]:
     """The sets of two or more identical files. Only files of equal size are opened."""
     sets = [[path for path in paths if path.is_file()]]
     # Cameras cut long recordings into large files of one size, which their first bytes tell apart.
-    for key in (_size, _head, _digest):
+    for key in (os.path.getsize, _head, _digest):
         sets = [alike for candidates in sets for alike in _alike(candidates, key)]
     return sorted(sets)
 
 
 def identical_videos(
-    keys: Sequence[Key], files: Iterable[Sequence[Path]], crops: Mapping[Key, Crop]
+    videos: Sequence[LabelledVideo], files: Iterable[Sequence[Path]], crops: Mapping[Key, Crop]
 ) -> list[list[Key]]:
-    """The sets that show the same part of one file, or of the identical `files`."""
+    """The sets that show the same part and track of one file, or of the identical `files`."""
     original = {path: paths[0] for paths in files for path in paths}
-    by_file: dict[Path, list[list[Key]]] = defaultdict(list)
-    for key in keys:
-        sets = by_file[original.get(path := path_of(key), path)]
+    by_file: dict[tuple[Path, str], list[list[Key]]] = defaultdict(list)
+    for key, video in {video.key: video for video in videos}.items():
+        sets = by_file[original.get(video.path, video.path), video.track or ""]
         if same := [each for each in sets if not are_apart(crops.get(each[0]), crops.get(key))]:
             same[0].append(key)
         else:
             sets.append([key])
-    return [each for path in sorted(by_file) for each in by_file[path] if len(each) > 1]
+    return [each for file in sorted(by_file) for each in by_file[file] if len(each) > 1]
 
 
 def show_the_same(one: LabelledVideo, other: LabelledVideo) -> bool:
@@ -62,10 +63,6 @@ def _alike(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[
     for path in paths:
         by_key[key(path)].append(path)
     return [alike for alike in by_key.values() if len(alike) > 1]
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size
 
 
 def _head(path: Path) -> bytes:

@@ -15,12 +15,7 @@ from vidspan import progress
 from vidspan.datasets.check_budget import Allowance
 from vidspan.datasets.duplicates import show_the_same
 from vidspan.datasets.neighbours import nearest
-from vidspan.datasets.signatures import (
-    Agreement,
-    Signature,
-    agreement,
-    read_spread,
-)
+from vidspan.datasets.signatures import Signature, copy_likeness, read_spread
 from vidspan.labels.labelled import Key, LabelledVideo, key_of, path_of
 from vidspan.threads import DECODERS, ahead
 from vidspan.video.cache import FrameCache
@@ -44,9 +39,6 @@ _CROWD = (4, 30)
 """A camera is fixed if a fifth of the videos share its look, within these bounds."""
 _FIXED_SHARE = 0.75
 _CANDIDATE, _CANDIDATES = 0.7, 4
-_COLOUR_ERROR = 12
-_SUBJECT_ERROR, _SUBJECT_SHARE = 20, 1 / 3
-"""What moves may differ in a copy by so many grey levels, or by this share of its contrast."""
 _RANKS = {"train": 0, "val": 1}
 
 
@@ -70,10 +62,13 @@ class Leak:
     """From 0 to 1, comparable within a kind."""
     arena: str | None = None
     other_arena: str | None = None
+    track: str | None = None
+    other_track: str | None = None
 
     @property
     def keys(self) -> Pair:
-        return key_of(self.video, self.arena), key_of(self.other, self.other_arena)
+        other = key_of(self.other, self.other_arena, self.other_track)
+        return key_of(self.video, self.arena, self.track), other
 
 
 def find_matches(
@@ -117,7 +112,8 @@ def crossing(videos: Sequence[LabelledVideo], matches: Sequence[Match]) -> list[
         seen, held = sorted((by_key[match.one], by_key[match.other]), key=split_rank)
         if split_rank(seen) < split_rank(held) and held.key not in leaks:
             sides = str(held.path), held.split or "train", str(seen.path), seen.split or "train"
-            leaks[held.key] = Leak(*sides, match.kind, match.similarity, held.arena, seen.arena)
+            parts = held.arena, seen.arena, held.track, seen.track
+            leaks[held.key] = Leak(*sides, match.kind, match.similarity, *parts)
     return list(leaks.values())
 
 
@@ -133,16 +129,6 @@ def copies_among(
         for key, other in (pair, pair[::-1])
         if key in scored and other in known and show_the_same(scored[key], known[other])
     }
-
-
-def _is_copy(found: Agreement) -> bool:
-    if found.colour_motion < 0.6 or found.colour_error > _COLOUR_ERROR:
-        return False
-    # Two people who take the same path before the same wall differ in few pixels, but much.
-    if found.subject_error > max(_SUBJECT_ERROR, _SUBJECT_SHARE * found.subject_contrast):
-        return False
-    # Compression blurs small movements, but then the pictures themselves hardly differ.
-    return found.motion >= 0.9 or (found.motion >= 0.7 and found.grey_error <= 3.5)
 
 
 def _recordings(signatures: Sequence[Signature]) -> dict[tuple[int, int], float]:
@@ -190,11 +176,12 @@ def _confirm(
 ) -> Iterator[tuple[Pair, float]]:
     """The suspects that are copies over all the time that they share, with their similarity."""
 
-    def compare(pair: Pair) -> Agreement | VideoError:
+    def compare(pair: Pair) -> float | VideoError:
         sides = [(path_of(key), crops.get(key)) for key in pair]
         seconds = min(infos[path].seconds for path, _ in sides)
         try:
-            return agreement(*(read_spread(p, infos[p], seconds, cache, crop) for p, crop in sides))
+            stills = (read_spread(path, infos[path], seconds, cache, crop) for path, crop in sides)
+            return copy_likeness(*stills)
         except VideoError as error:
             return error
 
@@ -202,8 +189,8 @@ def _confirm(
         for place, found in enumerate(progress.track(results, "Comparing videos", len(suspects))):
             if isinstance(found, VideoError):
                 progress.say(f"{found} So it is not compared with other videos.")
-            elif _is_copy(found):
-                yield suspects[place], found.motion
+            elif found:
+                yield suspects[place], found
             if allowance.is_over:
                 allowance.uncompared.update(key for pair in suspects[place + 1 :] for key in pair)
                 return

@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
-from difflib import SequenceMatcher
-from itertools import chain
 
 # These draw nothing, although Unicode files them under letters, marks or symbols.
 _BLANK = re.compile("VARIATION SELECTOR|HANGUL.* FILLER|GRAPHEME JOINER|BRAILLE PATTERN BLANK")
@@ -36,7 +34,7 @@ def lookalikes(labels: Collection[str]) -> Iterator[tuple[str, str, str]]:
         if _plain(other) == _plain(label):
             yield other, label, "differ only in case or spaces"
         else:
-            yield other, label, f"look alike, but {_difference(other, label)}"
+            yield other, label, f"look alike, but are spelt {other!a} and {label!a}"
 
 
 def _plain(label: str) -> str:
@@ -65,19 +63,3 @@ def _differ_in_alphabet(one: str, other: str) -> bool:
         a == b or len({_alphabet(a), _alphabet(b)} - {""}) == 2
         for a, b in zip(one, other, strict=True)
     )
-
-
-def _difference(one: str, other: str) -> str:
-    changes = SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
-    parts = [(one[a:b], other[c:d], c) for tag, a, b, c, d in changes if tag != "equal"]
-    # A difference that cannot be seen matters more than one of case.
-    hidden = (part for part in parts if part[0].casefold() != part[1].casefold())
-    here, there, place = next(chain(hidden, parts))
-    return (
-        f"the first has {_spelt(here)} where the second has {_spelt(there)} (character {place + 1})"
-    )
-
-
-def _spelt(text: str) -> str:
-    names = [f"U+{ord(each):04X} {unicodedata.name(each, '')}".strip() for each in text[:3]]
-    return ", ".join(names) + (" and more" if len(text) > 3 else "") if text else "nothing"

@@ -1,7 +1,4 @@
-"""A few small stills of a video as vectors, whose dot products say how alike two videos are.
-
-The thresholds that go with them are in `leaks` and `scenes`.
-"""
+"""A few small stills of a video as vectors, whose dot products say how alike two videos are."""
 
 from __future__ import annotations
 
@@ -49,6 +46,9 @@ _USUAL_LEVEL = 110
 # As shares of the mean level: what counts as a black bar, and the contrast of a plain wall.
 _BLACK, _PLAIN = 0.15, 0.03
 _SUBJECT_AREA = 0.2
+# A copy's colours may differ by so many levels. What moves in it may by more, or by a share of its
+# contrast. docs/results.md says how these were chosen, and what they find.
+_COLOUR_ERROR, _SUBJECT_ERROR, _SUBJECT_SHARE = 12, 20, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -67,28 +67,13 @@ class Signature:
     """`colours` at a usual exposure, which tells very dark places apart."""
 
 
-@dataclass(frozen=True)
-class Agreement:
-    """How two videos compare, moment by moment."""
-
-    motion: float
-    colour_motion: float
-    """Correlations of the changes between stills, in grey and in RGB."""
-    grey_error: float
-    colour_error: float
-    """Root mean square differences, 0 to 255. The first ignores a change of brightness."""
-    subject_error: float
-    subject_contrast: float
-    """Where something moves in either: how far the two differ, and how far it stands out."""
-
-
 def read_signature(
     path: Path, info: VideoInfo, frames: FrameCache, crop: Crop | None = None
 ) -> Signature:
-    found = signature(_stills(path, info, np.array(_SECONDS), info.seconds, frames, crop))
+    found = signature(_stills(path, info, np.array(_SECONDS), frames, crop))
     if found.motion.any() or info.seconds <= _SLOW_SECONDS[2]:
         return found
-    later = signature(_stills(path, info, np.array(_SLOW_SECONDS), info.seconds, frames, crop))
+    later = signature(_stills(path, info, np.array(_SLOW_SECONDS), frames, crop))
     return replace(found, motion=later.motion)
 
 
@@ -146,39 +131,41 @@ def read_spread(
     path: Path, info: VideoInfo, seconds: float, frames: FrameCache, crop: Crop | None = None
 ) -> np.ndarray:
     """(n, 24, 32, 3) uint8: stills that are spread over a video's first `seconds`."""
-    # With a power of two, the same cached stills serve for most of a video's partners.
+    # With a power of two, and whatever the partner's length, the same cached stills serve for most.
     steps = 2 ** math.ceil(math.log2(max(seconds / _SPREAD_STILLS / _STEP_SECONDS, 1)))
     times = np.arange(_SPREAD_STILLS) * steps * _STEP_SECONDS
-    return _stills(path, info, times, seconds, frames, crop)
+    shared = max(1, np.count_nonzero(times + _OFFSET_SECONDS < seconds))
+    return _stills(path, info, times, frames, crop)[:shared]
 
 
-def agreement(one: np.ndarray, other: np.ndarray) -> Agreement:
-    """From two (n, 24, 32, 3) uint8 arrays of stills taken at the same times."""
+def copy_likeness(one: np.ndarray, other: np.ndarray) -> float:
+    """From two videos' (n, 24, 32, 3) uint8 stills at the same times: how well their changes
+    correlate if one is a copy of the other, and else 0. The quickest tests come first."""
     rgb = [_cells(np.moveaxis(stills, 3, 1).astype(np.float32)) for stills in (one, other)]
     grey = [np.moveaxis(cells, 1, 3) @ _TO_YUV[:, 0] for cells in rgb]
+    motion = float(_unit(_changes(grey[0])) @ _unit(_changes(grey[1])))
+    # Compression blurs small movements, but then the pictures themselves hardly differ.
+    if motion < (0.7 if (grey[0] - grey[1]).std() <= 3.5 else 0.9):
+        return 0.0
+    colour_motion = _unit(_changes(rgb[0])) @ _unit(_changes(rgb[1]))
+    if colour_motion < 0.6 or _root_mean_square(rgb[0] - rgb[1]) > _COLOUR_ERROR:
+        return 0.0
+    # Two people who take the same path before the same wall differ in few pixels, but much.
     both = np.stack([_foreground(one), _foreground(other)])
-    first, second = both[:, np.abs(both).max((0, 4)) > _FOREGROUND]
-    count = max(first.size, 1)
-    return Agreement(
-        motion=float(_unit(_changes(grey[0])) @ _unit(_changes(grey[1]))),
-        colour_motion=float(_unit(_changes(rgb[0])) @ _unit(_changes(rgb[1]))),
-        grey_error=float((grey[0] - grey[1]).std()),
-        colour_error=float(np.sqrt(np.square(rgb[0] - rgb[1]).mean())),
-        subject_error=math.sqrt(np.square(first - second).sum() / count),
-        subject_contrast=math.sqrt(np.square([first, second]).sum() / 2 / count),
-    )
+    moving = both[:, np.abs(both).max((0, 4)) > _FOREGROUND]
+    most = max(_SUBJECT_ERROR, _SUBJECT_SHARE * _root_mean_square(moving))
+    return motion if _root_mean_square(moving[0] - moving[1]) <= most else 0.0
+
+
+def _root_mean_square(values: np.ndarray) -> float:
+    return math.sqrt(np.square(values).sum() / max(values.size, 1))
 
 
 def _stills(
-    path: Path,
-    info: VideoInfo,
-    times: np.ndarray,
-    seconds: float,
-    frames: FrameCache,
-    crop: Crop | None,
+    path: Path, info: VideoInfo, times: np.ndarray, frames: FrameCache, crop: Crop | None
 ) -> np.ndarray:
     times, view = times + _OFFSET_SECONDS, replace(_VIEW, crop=crop, video_fps=info.video_fps)
-    return frames.stills(path, view, times[times < seconds].tolist() or [0.0])
+    return frames.stills(path, view, times[times < info.seconds].tolist() or [0.0])
 
 
 def _cells(pictures: np.ndarray) -> np.ndarray:
