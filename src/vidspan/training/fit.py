@@ -119,10 +119,8 @@ def fit(heads: Heads, job: Job, rounds: Sequence[Round] = (), *, shortest: bool 
     views = {each.name: each.extracted.spec.view for each in used}
     whole = (each for each in views.values() if not each.follows)
     view = max(whole, key=lambda each: each.width * each.height, default=spec.view)
-    if spec.zoom:
-        views |= {name: spec.view_of(name) for name in net.parts}
-        spec = settle(replace(spec, view=view).with_views(views), views)
+    views |= {name: spec.view_of(name) for name in net.parts}
     order = orders.learnt(weights.order) if orders and weights.order else None
-    spec = replace(spec, view=view, order=order)
+    spec = settle(replace(spec, view=view, order=order).with_views(views), views)
     spec = calibrate(spec, net.pooling, folds.task, selection.scored)
     return Fit(net, spec, heads, used, selection, folds, size)
