@@ -46,6 +46,7 @@ def evaluate(
     overwrite: bool = False,
     by: str | None = None,
     one_arena: bool = False,
+    tracks: PathLike | None = None,
 ) -> Evaluation:
     """Score a model on `split` of the data: by default `test`, else `val`, else `all` videos.
 
@@ -54,7 +55,8 @@ def evaluate(
     no evaluation wrote, or that were edited since, need `overwrite`. `by` names a column of the
     labels: each of its values is scored, and the interval is over them. Training videos and
     their copies are left out, unless `split` is `train` or `all`. A model that was trained on
-    arenas takes a video without a crop only if it is said to show `one_arena`.
+    arenas takes a video without a crop only if it is said to show `one_arena`. `tracks` is the
+    folder of the tracks that the labels name.
     """
     processes = join(model._model.device if isinstance(model, Classifier) else device)
     report, files = None, REPORT_FILES + (GROUP_FILES if by else ())
@@ -64,7 +66,7 @@ def evaluate(
         stored = read_folder(model)
         model = Classifier(stored, stored.description.spec, device, precision, FrameCache())
     clashes: list[str] = []
-    model = at_video_fps(model, read.video_fps)
+    model = at_video_fps(model, read.video_fps).with_tracks(tracks)
     read = replace(read, video_fps=model.spec.view.video_fps)
     every = read_labels(data, read, classes=model.classes, warnings=clashes)
     chosen = choose_for(every, split, model.spec, one_arena)

@@ -41,6 +41,7 @@ def command(
         option("COLUMN", "Also score each value of this column of the labels, such as subject."),
     ] = None,
     one_arena: common.OneArenaFlag = False,
+    tracks: Annotated[Path | None, option("DIR", "The tracks that the labels name.")] = None,
     *,
     read: common.Reading,
     device: common.DeviceFlag = None,

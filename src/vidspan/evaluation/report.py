@@ -192,16 +192,16 @@ class Evaluation(Tabular):
         return self._ribbons() if kind == "steps" else self._group_figure()
 
     def _ribbons(self) -> Plot:
-        """The worst video first."""
-        from vidspan.plots.ethogram import EthogramRow, ethogram
+        from vidspan.plots.ethogram import ribbons
 
-        rows = []
-        for each in sorted(self.per_video, key=lambda v: v.figures["frame_accuracy"] or 0):
-            if (score := each.figures["frame_accuracy"]) is not None and (seen := each.ribbons):
-                name, sides = f"{each.name}, {score:.0%}", ("labelled", "found")
-                rows += [EthogramRow(name, x, seen.scored, getattr(seen, x), {}) for x in sides]
+        drawn = [
+            (score, each.name, each.ribbons)
+            for each in self.per_video
+            if (score := each.figures["frame_accuracy"]) is not None and each.ribbons
+        ]
+        drawn.sort(key=lambda each: each[0])
         classes = sorted([*self.per_class, *self.unknown_labels], key=natural)
-        return ethogram(rows, classes, ribbons=True)
+        return ribbons([(f"{name}, {score:.0%}", *seen) for score, name, seen in drawn], classes)
 
     def _group_figure(self) -> Plot:
         from vidspan.plots.dots import dot_figure

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.patches import Patch
 
 from vidspan.labels.labelled import Stretch
@@ -32,12 +33,12 @@ def ethogram(
     rows: Sequence[EthogramRow],
     classes: Sequence[str],
     known: Sequence[str] = (),
-    ribbons: bool = False,
+    most_lanes: int = _MAX_LANES,
 ) -> Plot:
-    """Each class has a lane in each row, unless there are many or they are drawn as `ribbons`."""
+    """Each class has a lane in each row, unless there are too many."""
     shown = rows[:_MAX_ROWS]
     drawn = commonest(classes, [each.segments for each in shown], _MAX_CLASSES)
-    lanes = max(len(drawn), 1) if len(drawn) <= _MAX_LANES and not ribbons else 1
+    lanes = max(len(drawn), 1) if len(drawn) <= most_lanes else 1
     last = max(each.scored[-1][1] for each in shown) or 1.0
     unit, seconds = time_unit(last)
     figure = Plot(figsize=(9, max(len(shown) * max(0.3, 0.11 * lanes), 1.2)), dpi=110)
@@ -86,6 +87,25 @@ def ethogram(
     )
     for text in legend.get_texts():
         text.set_parse_math(False)
+    return figure
+
+
+def ribbons(
+    videos: Sequence[tuple[str, Sequence[Stretch], ByClass, ByClass]], classes: Sequence[str]
+) -> Plot:
+    """Each video is its name, its scored time, and its labelled and its found steps."""
+    rows = []
+    for name, scored, *sides in videos:
+        ends = scored[0][0], scored[-1][1]
+
+        def spread(times: Sequence[Stretch], ends: Stretch = ends) -> list[Stretch]:
+            return [(a, b) for a, b in np.interp(times, ends, (0, 100)).tolist()]
+
+        for side, steps in zip(("labelled", "found"), sides, strict=True):
+            shown = {label: spread(times) for label, times in steps.items()}
+            rows.append(EthogramRow(name, side, spread(scored), shown, {}))
+    figure = ethogram(rows, classes, most_lanes=1)
+    figure.axes[0].set_xlabel("Time (% of each video)")
     return figure
 
 

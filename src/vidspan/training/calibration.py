@@ -12,13 +12,14 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax
 from torch import Tensor
 
+from vidspan.datasets.scored import scored_for
 from vidspan.datasets.splits import within
 from vidspan.geometry import Pooling
 from vidspan.inference.pooling import pool, window_logits
 from vidspan.inference.scorer import calibrated
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.labels.stretches import union
+from vidspan.labels.stretches import intersect
 from vidspan.store.spec import Calibration, ModelSpec
 from vidspan.training.data.task import Task
 from vidspan.training.scores import Scored, by_video, examples, learnable
@@ -61,7 +62,7 @@ def labelled(sections: Sequence[Scored]) -> LabelledVideo:
     if video.segments is None:
         return video
     segments = dict.fromkeys(segment for each in sections for segment in each.section.segments)
-    stretches = tuple(union(each.section.stretch for each in sections))
+    stretches = intersect((each.section.stretch for each in sections), scored_for(video))
     return within(replace(video, segments=tuple(segments)), stretches)
 
 

@@ -119,7 +119,7 @@ def _choices(trained: Trained) -> str:
         "the rules that turn scores into segments": trained.spec.from_segments,
         "the use of mirrored and rotated pictures": settings.augment is None and can_turn,
         "what the encoder attends to": options.get("subject"),
-        "whether to zoom in on the subject": trained.spec.zoom and settings.zoom == "auto",
+        "whether to zoom in on the subject": settings.zoom == "auto" and "@" in "".join(frozen),
         "the temporal networks' inputs": options.get("temporal"),
     }
     together = listed([choice for choice, was_made in shared.items() if was_made])

@@ -49,7 +49,9 @@ def of_records(records: TrainingRecord, learnt: bool) -> Iterator[Finding]:
     """Unless the model has `learnt` something measurable, nothing is concluded from its parts."""
     if learnt and records.sweep:
         yield _of_sweep(records.sweep)
-    if learnt and len(records.learning_curve) > 1:
+    # The curve is that of the linear heads, and a temporal head may need far more.
+    is_linear = not any(path.weight and path.name == "temporal" for path in records.paths)
+    if learnt and is_linear and len(records.learning_curve) > 1:
         yield of_learning_curve(records.learning_curve)
 
 
