@@ -13,19 +13,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from vidspan.datasets.splits import within
 from vidspan.evaluation.metrics import average_precision
+from vidspan.features.decisions import at_home
+from vidspan.inference.classifier import Classifier, load
 from vidspan.labels.labelled import Key, LabelledVideo, Stretch, class_names
-from vidspan.labels.readers import read_labels
+from vidspan.labels.readers import ReadOptions, read_labels
 from vidspan.labels.stretches import WHOLE, intersect, subtract, total_seconds, union
 from vidspan.review.choosing import STRETCH_SECONDS, choose
-from vidspan.review.footage import Footage
+from vidspan.review.learner import quick_settings
 from vidspan.review.refit import refit
-from vidspan.review.scoring import Part, Scoring
-from vidspan.video.cache import FrameCache
+from vidspan.review.survey import Survey, survey
+from vidspan.video.decode import probe
 
 SUGGESTED = (60, 90, 120, 180, 240, 360)
 RANDOM = (120, 180, 240, 360, 480, 720)
@@ -34,17 +37,11 @@ LabelledTime = dict[Key, tuple[Stretch, ...]]
 
 
 class Simulation:
-    def __init__(self, table: Path, pretrained: bool) -> None:
+    def __init__(self, table: Path, pretrained: bool, out: Path) -> None:
         videos = read_labels(table)
         self.pool = [video for video in videos if video.split == "train"]
         self.test = [video for video in videos if video.split == "test"]
-        home = table.with_suffix(".model")  # Only a name in the cache: nothing is saved.
-        self.footage = Footage(
-            self.pool, home, FrameCache(), whole_videos=False, pretrained=pretrained
-        )
-        for video in videos:
-            for number in range(self.footage.block_count(video)):
-                self.footage.features(video, number, self.footage.spans[-1])
+        self.out, self.settings = out, quick_settings(None, pretrained)
         self.refit_seconds: list[float] = []
 
     def curves(self, seed: int) -> tuple[list[float], list[float]]:
@@ -59,14 +56,11 @@ class Simulation:
 
         looked, suggested, random = first.copy(), [], []
         for goal in (*SUGGESTED[1:], None):
-            scoring = self.retrain(looked)
-            suggested.append(self.score(scoring))
+            model = self.retrain(looked)
+            suggested.append(self.score(model))
             if goal:
-                surveys = [
-                    part.survey for video in self.pool for part in self.parts(scoring, video)
-                ]
                 seconds = goal - sum(map(total_seconds, looked.values()))
-                classes = scoring.spec.classes
+                surveys, classes = self.surveys(model, self.pool), model.classes
                 for each in choose(surveys, self.labels(looked), classes, seconds=seconds):
                     key = each.video.key
                     looked[key] = union([*looked[key], (each.start, each.end)])
@@ -87,27 +81,28 @@ class Simulation:
             looked[key] = union([*looked[key], tile])
 
     def all_of(self, video: LabelledVideo) -> tuple[Stretch, ...]:
-        seconds = self.footage.cache.info(video.path).seconds
+        seconds = probe(video.path).seconds
         return intersect(WHOLE if video.scored is None else video.scored, [(0, seconds)])
 
     def labels(self, looked: LabelledTime) -> list[LabelledVideo]:
         return [within(video, looked[video.key]) for video in self.pool if looked[video.key]]
 
-    def retrain(self, looked: LabelledTime) -> Scoring:
+    def retrain(self, looked: LabelledTime) -> Classifier:
         began = time.process_time()
-        fitted = refit(self.footage, self.labels(looked))
+        with at_home(self.out):
+            refit(self.labels(looked), self.out, ReadOptions(), **self.settings)
         self.refit_seconds.append(time.process_time() - began)
-        return Scoring(self.footage, fitted.net, fitted.spec)
+        return load(self.out)
 
-    def parts(self, scoring: Scoring, video: LabelledVideo) -> list[Part]:
-        unlabelled = replace(video, labels=(), segments=None)
-        return [scoring.part(unlabelled, n) for n in range(self.footage.block_count(video))]
+    def surveys(self, model: Classifier, videos: Sequence[LabelledVideo]) -> list[Survey]:
+        rows = [[replace(video, labels=(), segments=None, scored=None)] for video in videos]
+        return [found for (found,) in survey(model, rows, 0)]
 
-    def score(self, scoring: Scoring) -> float:
+    def score(self, model: Classifier) -> float:
         """Mean average precision over the test videos' windows."""
-        classes, truth, scores = scoring.spec.classes, [], []
-        for video in self.test:
-            found = scoring.scores(self.parts(scoring, video), str)
+        classes, truth, scores = model.classes, [], []
+        for video, each in zip(self.test, self.surveys(model, self.test), strict=True):
+            found = each.timeline
             true = np.zeros(found.scores.shape, bool)
             for bout in video.segments:
                 rows = slice(*found.seconds.searchsorted([bout.start_seconds, bout.end_seconds]))
@@ -129,7 +124,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--no-pretrained", action="store_true")
     options = parser.parse_args()
-    simulation, curves = Simulation(options.labels, not options.no_pretrained), []
+    scratch, curves = TemporaryDirectory(), []
+    simulation = Simulation(options.labels, not options.no_pretrained, Path(scratch.name, "model"))
     for seed in range(options.seeds):
         curves.append(simulation.curves(seed))
         show(f"seed {seed}, suggested", SUGGESTED, curves[-1][0])

@@ -20,7 +20,7 @@ SCREENSHOTS = Path(__file__).parents[2] / "build" / "screenshots"
 # The learner is never started, which saves loading PyTorch. A test may add to `window.told`.
 WITH_A_MODEL = """
     const send = fetch;
-    window.told = {model: "m", version: 1, read_share: 1, notes: [], warnings: [], progress: 0};
+    window.told = {model: "m", version: 1, read_share: 1, notes: [], warnings: [], job: {}};
     window.fetch = async (address, options) => {
         if (address.includes("/api/predictions")) {
             const found = await (await send(address, options)).json();

@@ -4,13 +4,19 @@ import av
 import numpy as np
 import pytest
 
-from vidspan.labels.readers import read_labels
-from vidspan.review.footage import Footage
+from vidspan.labels.readers import ReadOptions, read_labels
+from vidspan.review import learner
+from vidspan.review.learner import quick_settings
 from vidspan.review.refit import refit
-from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
 
 BOUTS = [(2, 5, "slide"), (8, 11, "grow"), (14, 17, "slide"), (21, 24, "grow"), (26, 29, "slide")]
+
+
+@pytest.fixture(autouse=True)
+def _usual_priority(monkeypatch):
+    """On a busy machine, a thread that gives way would hardly run."""
+    monkeypatch.setattr(learner, "give_way", lambda: None)
 
 
 def _square(bouts, seconds, seed):
@@ -42,8 +48,7 @@ def squares(tmp_path_factory):
 @pytest.fixture(scope="session")
 def squares_model(squares):
     out, labels = squares.table.with_suffix(".model"), read_labels(squares.table)
-    footage = Footage(labels, out, FrameCache(), whole_videos=False, pretrained=False)
-    refit(footage, labels).save(out, footage)
+    refit(labels, out, ReadOptions(), **quick_settings(None, False), span=17)
     return out
 
 

@@ -1,22 +1,25 @@
 """The model's side as the page asks it, over a real table."""
 
 import shutil
+import subprocess
+import sys
 import time
+from contextlib import closing
 
 import pytest
 
 from vidspan.labels.readers import ReadOptions
 from vidspan.review.assistant import Assistant
-from vidspan.review.edits import Edit
+from vidspan.review.edits import Edit, Settings
 from vidspan.review.labels import id_of
-from vidspan.review.learner import Learner
 from vidspan.review.opening import open_review
+from vidspan.review.workspace import Workspace
 
 
 @pytest.fixture
 def reviewing(squares, tmp_path):
     """Starts a review of a folder's videos, and writes its table if rows are given."""
-    learners = []
+    assistants = []
     for video in squares.videos:
         (tmp_path / "study").mkdir(exist_ok=True)
         shutil.copy(video, tmp_path / "study")
@@ -26,23 +29,20 @@ def reviewing(squares, tmp_path):
         if rows:
             path.write_text("\n".join(["video,start,end,label", *rows]), encoding="utf-8")
         table = open_review([path.parent], path, ReadOptions())
-        with table.opened() as (labels, _):
-            learner = Learner(labels.recordings(), path.with_suffix(".model"), pretrained=False)
-        learners.append(learner)
-        # Before the assistant would, which lowers its priority.
-        learner.start()
-        assistant = Assistant(learner, table)
+        assistants.append(assistant := Assistant(Workspace(table, pretrained=False)))
         if rows:
             assistant.retrain()
-        deadline = time.monotonic() + 120
+            assistant._retraining.wait()
+            assert assistant.status()["job"]["state"] == "done", assistant.status()
+        deadline = time.monotonic() + 600
         while (status := assistant.status())["training"] or status["read_share"] < 1:
             assert time.monotonic() < deadline and not status["error"], status
             time.sleep(0.02)
         return table, assistant
 
     yield start
-    for learner in learners:
-        learner.close()
+    for assistant in assistants:
+        assistant.close()
 
 
 def rename(table, old, new):
@@ -62,7 +62,7 @@ def test_queues_outlast_a_restart_in_a_moved_folder_and_follow_the_classes(
 ):
     rows = [f"{name}.mp4,{a},{b},{label}" for name in "abc" for a, b, label in squares.bouts]
     _, first = reviewing([*rows[:-1], "c.mp4,26,29,grow", "a.mp4,6,6,grow"])
-    first.learner.close()
+    first.close()
     (tmp_path / "study").rename(tmp_path / "moved")
     table, assistant = reviewing(folder="moved")
     video = id_of(tmp_path / "moved" / "c.mp4")
@@ -72,6 +72,10 @@ def test_queues_outlast_a_restart_in_a_moved_folder_and_follow_the_classes(
     assert (worst["video"], worst["label"]) == (video, "slide")
     assert worst["disputed"] == {"start": 26, "end": 29, "label": "swell"}
     assert worst["reason"] == "labelled swell, but the model sees slide"
+
+    with table.opened() as (_, version):
+        table.save(Edit(version=version, after=Settings(classes=["swell", "slide", "grow"])))
+    assert assistant.queue("disputed")[0] == worst
 
     rename(table, "slide", "swell")
     assert not [each for each in assistant.queue("disputed") if each["start"] == 26]
@@ -98,3 +102,16 @@ def test_bouts_alone_give_no_score_to_trust_and_similar_passes_over_a_rejection(
     table.save(Edit.model_validate({"version": status["table"], "add": [rejection]}))
     later = [each for each in assistant.similar(*example) if each["video"] == best["video"]]
     assert all(each["end"] <= best["start"] or each["start"] >= best["end"] for each in later)
+
+
+def test_a_cancelled_retraining_keeps_the_earlier_model(squares, squares_model, monkeypatch):
+    real, waiting = subprocess.Popen, [sys.executable, "-c", "import time; time.sleep(10**6)"]
+    monkeypatch.setattr(subprocess, "Popen", lambda _, **options: real(waiting, **options))
+    table = open_review(squares.videos, squares.table, ReadOptions())
+    with closing(Assistant(Workspace(table, pretrained=False))) as assistant:
+        assistant.retrain()
+        assert assistant.status()["training"]
+        assistant.cancel()
+        status = assistant.status()
+    assert (status["training"], status["job"]["state"]) == (False, "cancelled")
+    assert status["model"] == str(squares_model)

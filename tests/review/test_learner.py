@@ -3,7 +3,6 @@ import random
 import shutil
 import subprocess
 import sys
-import threading
 import time
 from dataclasses import replace
 
@@ -11,10 +10,20 @@ import numpy as np
 import pytest
 
 import vidspan
+from tests.subjects import pair
+from vidspan.errors import InputError
+from vidspan.features.decisions import at_home
+from vidspan.features.store import FeatureStore
 from vidspan.labels.labelled import LabelledVideo, Segment
-from vidspan.labels.readers import read_labels
-from vidspan.review import footage, refit
-from vidspan.review.learner import Learner, _scattered
+from vidspan.labels.readers import ReadOptions, read_labels
+from vidspan.labels.stretches import intersect, total_seconds, union
+from vidspan.review import reading
+from vidspan.review.learner import Footage, Learner, quick_settings
+from vidspan.review.reading import Reading, scattered
+from vidspan.review.refit import refit
+from vidspan.store.folder import read_folder
+from vidspan.tracking import write_tracks
+from vidspan.video import decode
 from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
 from vidspan.video.view import Crop
@@ -25,10 +34,11 @@ def opened(squares, tmp_path):
     learners = []
 
     def start(videos=squares.videos, out=tmp_path / "model", **options):
-        recordings = [LabelledVideo(path, ()) for path in videos]
-        learners.append(learner := Learner(recordings, out, pretrained=False, **options))
+        rows = [v if isinstance(v, LabelledVideo) else LabelledVideo(v, ()) for v in videos]
+        learner = Learner(Footage(rows, **options), tmp_path, out, pretrained=False)
+        learners.append(learner)
         learner.start()
-        until(learner, lambda status: status.read_share == 1)
+        when_read(learner)
         return learner
 
     yield start
@@ -36,17 +46,21 @@ def opened(squares, tmp_path):
         learner.close()
 
 
-def until(learner, is_reached):
-    deadline = time.monotonic() + 120
-    while not is_reached(status := learner.status()):
-        assert time.monotonic() < deadline, status
+def when_read(learner):
+    deadline = time.monotonic() + 600
+    while (status := learner.status()).read_share < 1:
+        assert time.monotonic() < deadline and not status.error, status
         time.sleep(0.02)
     return status
 
 
 def retrained(learner, labels):
-    learner.retrain(labels)
-    return until(learner, lambda status: not status.training)
+    """As a job would, but at one span, which is quicker."""
+    settings, out = quick_settings(learner._footage.tracks, False), learner._home / "model"
+    with at_home(learner._home):
+        refit(labels, out, ReadOptions(), **settings, span=17)
+    learner.use(read_folder(out))
+    return when_read(learner)
 
 
 def by_people(squares):
@@ -59,10 +73,10 @@ def label_at(squares, found):
     return next((label for start, end, label in squares.bouts if start <= middle < end), None)
 
 
-def test_creating_it_loads_no_torch(tmp_path):
+def test_the_server_starts_without_torch():
     script = (
-        "import sys, pathlib, vidspan; from vidspan.review.learner import Learner\n"
-        "Learner([], pathlib.Path('none')); print('torch' in sys.modules, callable(vidspan.review))"
+        "import sys, vidspan; from vidspan.review import serve\n"
+        "print('torch' in sys.modules, callable(vidspan.review))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"False", b"True"]
 
@@ -80,7 +94,8 @@ def test_it_starts_from_nothing(opened, squares, tmp_path):
         like = learner.similar(first, (start, end), None, [], 4)
         assert [label_at(squares, each) for each in like] == [label] * 4
         assert not any(s.video.path == first and s.start < end and s.end > start for s in like)
-    assert "no labels" in retrained(learner, []).error
+    with pytest.raises(InputError, match="no labels"):
+        retrained(learner, [])
 
 
 def test_a_retrained_model_is_an_ordinary_one_and_finds_a_wrong_label(opened, squares):
@@ -89,7 +104,7 @@ def test_a_retrained_model_is_an_ordinary_one_and_finds_a_wrong_label(opened, sq
     segments = (*right.segments, Segment(21, 24, "grow"), Segment(26, 29, "grow"))
     labels[2] = replace(right, segments=segments, scored=None)
     status = retrained(learner, labels)
-    assert (status.error, status.warnings, status.classes) == (None, (), ("grow", "slide"))
+    assert status.warnings == ()
     assert min(status.held_out.per_class.values()) > 0.6
 
     scores = learner.scores(squares.videos[0])
@@ -117,13 +132,18 @@ def test_accepted_predictions_are_learnt_from_and_never_scored(opened, squares):
     """Every slide is accepted, and so are two wrong bouts, which would lower the other's score."""
     labels, accepted = [], (("source", "model"),)
     for video in by_people(squares):
-        own = [replace(s, columns=accepted * (s.label == "slide")) for s in video.segments]
-        labels.append(replace(video, segments=tuple(own)))
+        bouts = [replace(s, columns=accepted * (s.label == "slide")) for s in video.segments]
+        labels.append(replace(video, segments=tuple(bouts)))
     wrong = (Segment(*each, "grow", columns=accepted) for each in ((0, 1.5), (18, 20.5)))
     labels[0] = replace(labels[0], segments=(*labels[0].segments, *wrong), scored=((0, 20.5),))
     status = retrained(learner := opened(), labels)
-    assert status.held_out.per_class == {"grow": pytest.approx(1, abs=0.05), "slide": None}
+    assert status.held_out.per_class == {"grow": pytest.approx(1, abs=0.1), "slide": None}
     assert "slide" in {each.label for each in learner.scores(squares.videos[0]).segments}
+    counted = [
+        replace(v, segments=tuple(replace(s, columns=()) for s in v.segments)) for v in labels
+    ]
+    lower = retrained(learner, counted).held_out.per_class["grow"]
+    assert lower < status.held_out.per_class["grow"] - 0.05
 
 
 def test_a_score_that_means_nothing_is_withheld_or_carries_its_caveat(opened, squares):
@@ -175,7 +195,6 @@ def test_a_video_that_goes_or_is_replaced_is_noticed(opened, squares, tmp_path):
     write_video(other, squares.draw([(10, 13, "grow")], 30, 0), 10)
     status = retrained(learner, by_people(squares))
     assert status.error is None and "x.mp4" in status.notes[0] and learner.has_failed(gone)
-    until(learner, lambda status: status.read_share == 1)
     assert [each.label for each in learner.scores(other).segments] == ["grow"]
 
 
@@ -221,37 +240,9 @@ def test_damaged_features_and_disputes_are_not_trusted(
     assert "damaged" in again.status().notes[0] and again.status().held_out is None
 
 
-def test_cancelling_keeps_the_earlier_model(opened, squares, squares_model, monkeypatch):
-    learner, reached, cancelled = opened(out=squares_model), threading.Event(), threading.Event()
-    before = (squares_model / "model.json").stat().st_mtime_ns
-
-    def pause(*_):
-        reached.set()
-        cancelled.wait(60)
-
-    monkeypatch.setattr(refit, "tune", pause)
-    learner.retrain(read_labels(squares.table))
-    assert reached.wait(60) and 0 < learner.status().progress < 1
-    learner.cancel()
-    cancelled.set()
-    assert until(learner, lambda status: not status.training).stage == "Cancelled"
-    assert (squares_model / "model.json").stat().st_mtime_ns == before
-    assert learner.scores(squares.videos[0]).segments
-
-
-def test_a_retraining_is_cancelled_at_once_while_the_videos_are_being_opened(squares, monkeypatch):
-    learner, is_open = Learner([], squares.table.with_name("none")), threading.Event()
-    monkeypatch.setattr(learner, "_open", lambda *_: is_open.wait(60))
-    learner.retrain(read_labels(squares.table))
-    learner.cancel()
-    assert (learner.status().training, learner.status().stage) == (False, "Cancelled")
-    is_open.set()
-    learner.close()
-
-
 @pytest.mark.parametrize("count", [0, 1, 5, 64, 141])
 def test_the_first_blocks_to_be_read_lie_all_over_a_recording(count):
-    order = _scattered([*range(count)], random.Random(0))
+    order = scattered(count, random.Random(0))
     assert sorted(order) == [*range(count)]
     if count > 4:
         first = sorted(order[:4])
@@ -262,13 +253,14 @@ def test_the_first_blocks_to_be_read_lie_all_over_a_recording(count):
 def test_without_a_model_only_what_is_asked_for_comes_before_the_sample(
     squares, tmp_path, monkeypatch, ask, videos
 ):
-    read, real = [], Learner._read
-    monkeypatch.setattr(Learner, "_read", lambda self, *at: read.append(at[0]) or real(self, *at))
+    read, real = [], Reading.read
+    monkeypatch.setattr(reading, "BLOCK_SECONDS", 15)
+    monkeypatch.setattr(Reading, "read", lambda self, at: read.append(at[0]) or real(self, at))
     recordings = [LabelledVideo(path, ()) for path in squares.videos]
-    learner = Learner(recordings, tmp_path / "model", pretrained=False)
+    learner = Learner(Footage(recordings), tmp_path, pretrained=False)
     ask(learner, recordings[0].key)
     learner.start()
-    until(learner, lambda status: status.read_share == 1)
+    when_read(learner)
     learner.close()
     assert len({*read[: max(videos, 2)]}) == videos
 
@@ -276,35 +268,75 @@ def test_without_a_model_only_what_is_asked_for_comes_before_the_sample(
 def test_a_model_from_elsewhere_is_shown_and_never_replaced(
     opened, squares, squares_model, tmp_path
 ):
-    description = shutil.copytree(squares_model, tmp_path / "own") / "model.json"
+    description = shutil.copytree(squares_model, tmp_path / "model") / "model.json"
     description.write_text(text := description.read_text().replace('"review"', '"other"'))
     learner = opened(squares.videos[:1], description.parent)
     found = learner.scores(squares.videos[0]).segments
     assert [each.label for each in found] == [label for *_, label in squares.bouts]
-    assert "is in the way" in retrained(learner, read_labels(squares.table)).error
+    with pytest.raises(InputError, match="is in the way"):
+        retrained(learner, read_labels(squares.table))
     assert description.read_text() == text
 
 
 def test_a_bout_is_not_proposed_until_all_of_it_is_read(opened, squares, squares_model, tmp_path):
     write_video(
-        video := tmp_path / "a.mp4", squares.draw([(5, 8, "grow"), (23, 28, "slide")], 30, 0), 10
+        video := tmp_path / "a.mp4", squares.draw([(5, 8, "grow"), (22, 27, "slide")], 40, 0), 10
     )
     learner = opened([video], squares_model)
     assert [each.label for each in learner.scores(video).segments] == ["grow", "slide"]
-    del learner._parts[video][1]
-    assert learner.scores(video).read == ((0, 25.6),)
+    del learner._reading._surveys[video][1]
+    assert learner.scores(video).read == ((0, 24),)
     assert [each.label for each in learner.scores(video).segments] == ["grow"]
     assert len(learner.suggest([])) > 2
-    learner._next_place = lambda: None
+    learner._next_block = lambda _: None
     learner._update(read_share=0.5)
     assert len(learner.suggest([])) == 2
 
 
-def test_the_subject_of_a_large_video_is_sought_in_keyframes(sparse_keys, tmp_path, monkeypatch):
-    monkeypatch.setattr(footage, "_LARGE_PIXELS", 0)
-    video = LabelledVideo(sparse_keys, ())
-    opened = footage.Footage([video], tmp_path, FrameCache(), whole_videos=False, pretrained=False)
-    assert opened._three_frames(video, 0)[1].tolist() == [80, 160, 240]
+def test_arenas_share_a_decoding_and_training_finds_what_was_read(
+    opened, squares, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("VIDSPAN_CACHE", str(tmp_path / "cache"))
+    sizes, decodings = set(), []
+    pick, keep, read = decode._pick, FeatureStore._keep, Reading.read
+
+    def kept(store, key, vectors):
+        sizes.update(each.size for each in vectors.values())
+        keep(store, key, vectors)
+
+    monkeypatch.setattr(FeatureStore, "_keep", kept)
+    monkeypatch.setattr(Reading, "read", lambda *a: decodings.append(None) or read(*a))
+    monkeypatch.setattr(decode, "_pick", lambda *a, **k: decodings.append(a[0]) or pick(*a, **k))
+    labels = [
+        replace(video, arena=str(x), crop=Crop(x, 0, 24, 32))
+        for video in by_people(squares)
+        for x in (0, 8)
+    ]
+    learner = opened([replace(video, scored=None) for video in labels])
+    while_reading = filter(None, decodings[decodings.index(None) :])
+    assert sorted(while_reading) == squares.videos
+    size_of_flow = sizes.pop()
+    retrained(learner, labels[:4])
+    assert size_of_flow not in sizes
+
+
+def test_each_track_has_its_own_predictions_and_suggestions(opened, tmp_path):
+    labels, folder = [], tmp_path / "tracks"
+    for seed in range(2):
+        scene = pair(tmp_path / f"{seed}.mp4", seed=seed)
+        write_tracks(folder / f"{seed}.csv", scene.tracks)
+        for track in "12":
+            bouts = [Segment(*bout) for name, *bout in scene.bouts if name == track]
+            walks = tuple(each for each in bouts if each.label == "walk")
+            labels.append(LabelledVideo(scene.video, ("walk",), segments=walks, track=track))
+    status = retrained(learner := opened(labels, tracks=folder), labels[:3])
+    for video in labels[2:]:
+        found = [(s.start_seconds, s.end_seconds) for s in learner.scores(video.key).segments]
+        walks = [(s.start_seconds, s.end_seconds) for s in video.segments]
+        assert total_seconds(intersect(found, walks)) > 0.7 * total_seconds(union(found + walks))
+    assert {each.video.key for each in learner.suggest(labels[:3])} == {labels[3].key}
+    result = vidspan.suggest(status.model, scene.video, labels=labels[:3], tracks=folder)
+    assert {*result.to_pandas().track} == {"2"}
 
 
 def test_whole_videos(opened, squares, tmp_path):

@@ -7,8 +7,10 @@ import pytest
 import vidspan
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.readers import read_labels
-from vidspan.review.learner import Learner
+from vidspan.review.learner import Footage, Learner, quick_settings
 from vidspan.review.pictures import Pictures
+from vidspan.review.refit import refit
+from vidspan.store.folder import read_folder
 from vidspan.video import decode
 from vidspan.video.cache import FrameCache
 from vidspan.video.encode import write_video
@@ -74,11 +76,12 @@ def test_the_review(table, rates, tmp_path):
     pictures.nearby(video.path, None, 16, 3)
     pictures.close()
     labels = read_labels(table, READ)[:4]
-    learner = Learner(labels, tmp_path / "model", pretrained=False, video_fps=10)
+    learner = Learner(Footage(labels), tmp_path, pretrained=False, video_fps=10)
     learner.start()
     until(lambda: learner.status().read_share == 1)
-    learner.retrain(labels)
-    until(lambda: not learner.status().training)
+    refit(labels, tmp_path / "model", READ, **quick_settings(None, False), span=17)
+    learner.use(read_folder(tmp_path / "model"))
+    until(lambda: learner.status().read_share == 1)
     assert learner.suggest(labels[:1], 2) and learner.status().model
     learner.close()
     assert set(rates) == {10}

@@ -24,6 +24,8 @@ def command(
         Path | None, option("LABELS", "What is labelled already, and is skipped.", "--labels")
     ] = None,
     seconds: Annotated[float, option("N", "How long the stretches are in all.")] = 120.0,
+    tracks: Annotated[Path | None, option("DIR", "Tracks, for a model that follows them.")] = None,
+    subjects: Annotated[int | None, option("N", "Or track so many. Default: the model's.")] = None,
     *,
     read: common.Reading,
     one_arena: common.OneArenaFlag = False,

@@ -149,11 +149,10 @@ class Answers:
         return self._pictures.clip(self._path(query), _crop(query))
 
     def status(self, query: _Query) -> dict[str, Any]:
-        # The page asks once it shows a picture, which loading PyTorch would have delayed.
-        self._assistant.start()
+        # The page asks once it shows a picture, which starting the learner would have delayed.
         if query.video in self._given:
             self._assistant.learner.look_at(self._key(query), query.start)
-        return self._assistant.status()
+        return self._assistant.status(is_busy=self._runner.is_busy)
 
     def predictions(self, query: _Query) -> dict[str, Any] | None:
         return self._assistant.predictions(self._key(query), curves=query.curves)
@@ -168,7 +167,7 @@ class Answers:
         self._assistant.retrain()
 
     def cancel(self, _: object) -> None:
-        self._assistant.learner.cancel()
+        self._assistant.cancel()
 
     def steps(self, _: _Query) -> dict[str, Any]:
         return {"folder": str(self._study.folder), "steps": self._runner.status()}

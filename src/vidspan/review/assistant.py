@@ -6,6 +6,7 @@ import base64
 import threading
 from collections import defaultdict
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,11 @@ from vidspan.errors import InputError
 from vidspan.inference.answer import PRESENT_FROM
 from vidspan.labels.labelled import Key, LabelledVideo
 from vidspan.labels.names import natural
-from vidspan.labels.readers import read_labels
-from vidspan.review.labels import id_of
-from vidspan.review.learner import Learner
-from vidspan.review.proxy import give_way
-from vidspan.review.results import Naming, Scores, Suggestion
-from vidspan.review.table import Table
+from vidspan.review.jobs import RETRAIN, Call, Job
+from vidspan.review.learner import Footage, Learner, quick_settings
+from vidspan.review.results import Naming, Scores, Suggestion, check_replaceable
+from vidspan.review.workspace import Workspace
+from vidspan.store.folder import read_folder
 
 # Stands for an open end, since JSON has no infinity.
 _FOREVER = 1e10
@@ -28,34 +28,35 @@ _UNREAD = 255
 
 
 class Assistant:
-    def __init__(self, learner: Learner, table: Table) -> None:
-        self.learner, self._table, self._given = learner, table, table.given
-        self._is_started = False
-        self._ids = {arenas[0].path: video for video, arenas in self._given.items()}
-        with table.opened() as (labels, self._version):
-            self._recordings = labels.recordings(), labels.timed
+    """`model` is shown in place of the one beside the table, until a retraining."""
+
+    def __init__(self, study: Workspace, model: Path | None = None) -> None:
+        self._study, self._table, self._lock = study, study.table, threading.Lock()
+        self._out = study.table.path.with_suffix(".model")
+        self._retraining: Job | None = None
+        self._ids = {arenas[0].path: video for video, arenas in study.table.given.items()}
+        with self._table.opened() as (labels, _):
             self._at_first = labels.extras.classes[:], labels.extras.renames[:]
+        self._followed: tuple[str, str] | None = None
+        first, rate = model or self._out, self._table.read.video_fps
+        self.learner = Learner(
+            Footage([]), study.folder, first, video_fps=rate, pretrained=study.pretrained
+        )
 
-    def start(self) -> None:
-        """The learner's threads give way to those that decode for the player."""
+    def close(self) -> None:
+        self.cancel()
+        self.learner.close()
 
-        def start_humbly() -> None:
-            give_way()
-            self.learner.start()
-
-        if not self._is_started:
-            self._is_started = True
-            (starter := threading.Thread(target=start_humbly)).start()
-            starter.join()
-
-    def status(self) -> dict[str, Any]:
-        """Also tells the learner of new arenas, or of another kind of labels."""
+    def status(self, *, is_busy: bool = False) -> dict[str, Any]:
+        """Also tells the learner of new arenas, tracks or another kind of labels, and starts it."""
+        job = self._retraining.status() if self._retraining else {}
+        is_training, study = job.get("state") in ("running", "cancelling"), self._study
         with self._table.opened() as (labels, version):
-            if version != self._version:
-                self._version, now = version, (labels.recordings(), labels.timed)
-                if now != self._recordings:
-                    self._recordings = now
-                    self.learner.set_recordings(now[0], not labels.timed)
+            if self._followed != (now := (version, study.tracks_mark())):
+                self._followed, tracks = now, study.usable_tracks()
+                self.learner.follow(Footage(labels.recordings(), not labels.timed, tracks, now[1]))
+        self.learner.is_paused = is_busy or is_training
+        self.learner.start()
         status, named = asdict(self.learner.status()), self._naming()
         if held_out := status["held_out"]:
             scores = defaultdict(list)
@@ -64,7 +65,8 @@ class Assistant:
             # Classes that have been merged have no score until the next retraining.
             names = sorted(filter(None, scores), key=natural)
             held_out["per_class"] = [(n, None if scores[n][1:] else scores[n][0]) for n in names]
-        return status | {"table": version, "model": str(status["model"] or "") or None}
+        status |= {"table": version, "training": is_training, "job": job}
+        return status | {"model": str(status["model"] or "") or None}
 
     def predictions(self, key: Key, *, curves: bool) -> dict[str, Any] | None:
         """Without `curves`, it is for a clip in the grid, which needs the whole video read."""
@@ -98,22 +100,31 @@ class Assistant:
     def similar(
         self, key: Key, start: float, end: float, label: str | None = None
     ) -> list[dict[str, Any]]:
-        self.start()
+        self.status()
         return [*map(self._entry, self.learner.similar(key, (start, end), label, self._labelled()))]
 
     def retrain(self) -> None:
-        """On the table as `train` would read it, with its videos that are not under review."""
-        self.start()
-        self.status()
+        """It does nothing while a retraining is under way."""
+        study = self._study
         with self._table.opened() as (labels, _):
             if labels.is_empty:
                 raise InputError("There are no labels to learn from yet.")
-            classes, renames = labels.extras.classes, labels.extras.renames
-        videos = read_labels(self._table.path, self._table.read, classes=classes)
-        for number, video in enumerate(videos):
-            if arenas := self._given.get(id_of(video.path)):
-                videos[number] = replace(video, path=arenas[0].path)
-        self.learner.retrain(videos, renames)
+        check_replaceable(self._out)
+        outputs = {"out": study.name(self._out)}
+        options = quick_settings(study.usable_tracks(), study.pretrained)
+        call = Call(RETRAIN, [study.name(self._table.path)], outputs, options)
+        with self._lock:
+            if not (self._retraining and self._retraining.is_running):
+                call = replace(call, read=study.reading(call))
+                self._retraining = Job(call, study.folder, self._take_model)
+
+    def cancel(self) -> None:
+        """The earlier model stays, on disk too."""
+        if self._retraining:
+            self._retraining.cancel()
+
+    def _take_model(self, *_: object) -> None:
+        self.learner.use(read_folder(self._out))
 
     def _labelled(self) -> list[LabelledVideo]:
         with self._table.opened() as (labels, _):
@@ -122,7 +133,7 @@ class Assistant:
     def _naming(self) -> Naming:
         with self._table.opened() as (labels, _):
             present, classes = labels.present_name, {*labels.extras.classes}
-        (first_classes, first_renames), recorded = self._at_first, self.learner.renames
+        (first_classes, first_renames), recorded = self._at_first, self.learner.record.renames
 
         def named(label: str) -> str | None:
             # Of a model from elsewhere, the names meant what they did when the review began.

@@ -29,7 +29,7 @@ _OUTDONE = 2.0
 @dataclass(frozen=True)
 class Dispute:
     place: str
-    """The video's content and crop. It holds for a moved video, and not for a replaced one."""
+    """The video's content, crop and track. It holds for a moved video, not a replaced one."""
     start: float
     end: float
     labelled: str | None
@@ -124,7 +124,7 @@ def _still(
 
 
 def _place(video: LabelledVideo) -> str:
-    return f"{video_mark(video.path)};{video.crop or ''}"
+    return f"{video_mark(video.path)};{video.crop or ''}" + f";{video.track}" * bool(video.track)
 
 
 def _stretch(segment: Segment) -> Stretch:

@@ -16,8 +16,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from vidspan.errors import VidspanError
+
 MARK = "\x1e"
 """Starts a line of JSON from the worker. Any other line is something that the command said."""
+RETRAIN = "retrain"
+"""The one job that is no command."""
 _KEPT_LINES = 100
 _PLAIN = re.compile(r"[\w./-]+", re.ASCII)
 # PowerShell takes curly quotes for straight ones.
@@ -124,7 +128,7 @@ class Job:
             try:
                 finish(self, told["result"])
                 self._state = "done"
-            except OSError as error:
+            except (VidspanError, OSError) as error:
                 self._error, self._state = str(error), "failed"
         elif self._state == "cancelling":
             self._state = "cancelled"

@@ -68,7 +68,7 @@ class Moments:
         points, end = _project(surveys), 0
         for key, parts in by_key.items():
             rows = slice(end, end := end + sum(len(each.seconds) for each in parts))
-            free = subtract((each.stretch for each in parts), [*done.get(key, ()), *parts[0].gaps])
+            free = subtract((time for each in parts for time in each.read), done.get(key, ()))
             self.free[rows] = np.ravel(free).searchsorted(self.seconds[rows], "right") % 2 == 1
             self.owners[rows] = len(self.recordings)
             self.recordings.append(_Recording(parts[0].video, rows, [*free], parts[0].whole))

@@ -1,120 +1,77 @@
-"""The page's retraining: the fit of `train --paths flow`, and what the page shows of it."""
+"""The page's retraining: `train --paths flow`, and what the page shows of it."""
 
 from __future__ import annotations
 
+import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
-from vidspan import __version__
-from vidspan.datasets.marks import training_marks
 from vidspan.datasets.scored import scored_for
 from vidspan.engines.loading import write_model
 from vidspan.errors import InputError
 from vidspan.evaluation.intervals import FEW_GROUPS_NOTE
-from vidspan.evaluation.metrics import average_precision
-from vidspan.geometry import Pooling
 from vidspan.inference.answer import probabilities
 from vidspan.labels.labelled import Columns, LabelledVideo
 from vidspan.labels.model import SOURCE, cell
 from vidspan.labels.readers import ReadOptions
 from vidspan.labels.stretches import subtract, total_seconds
-from vidspan.models.base import VideoNet
-from vidspan.models.zoo import create_model
 from vidspan.review.disputes import Dispute, in_segments, in_whole_videos
-from vidspan.review.footage import Footage
-from vidspan.review.results import MADE_BY, HeldOutScore
-from vidspan.store.records import Estimate, TrainingRecord
+from vidspan.review.edits import Rename
+from vidspan.review.results import MADE_BY, HeldOutScore, check_replaceable
+from vidspan.store.records import TrainingRecord
 from vidspan.store.spec import ModelSpec
 from vidspan.training.calibration import labelled, timeline
-from vidspan.training.data.corpus import load_corpus
-from vidspan.training.data.folds import Folds
-from vidspan.training.data.frames import Frames
-from vidspan.training.estimate import measure_held_out
-from vidspan.training.extraction import Extracted
-from vidspan.training.familiarity import with_familiarity
-from vidspan.training.fit import fit
-from vidspan.training.loop.budget import Budget
-from vidspan.training.paths.frozen import Frozen
-from vidspan.training.paths.trials import tune
-from vidspan.training.scores import Scored, by_video, examples, learnable
-from vidspan.training.settings import Settings
+from vidspan.training.fit import Fit
+from vidspan.training.held_out import estimate_of, score_held_out
+from vidspan.training.record import Record
+from vidspan.training.scores import Scored, by_video, examples
+from vidspan.training.settings import read_settings
+from vidspan.training.train import Call, running
 
-_FOLDS = 4
 _MOST_DISPUTES = 500
-_FAMILIARITY_SECONDS = 2.0
 _LEAST_BACKGROUND_SECONDS = 0.5
-# The share of the progress bar that reading takes.
-_READING = 0.5
-
-Report = Callable[[str, float], None]
-"""Is told the stage and the share that is done. It may raise an exception to cancel."""
-
-
-@dataclass(frozen=True)
-class Refit:
-    net: VideoNet
-    spec: ModelSpec
-    """Its record of training has the held-out score, the warnings and the disputes."""
-    _folds: Folds
-    _extracted: list[Extracted]
-
-    def save(self, out: Path, footage: Footage) -> None:
-        frames = Frames(footage.cache, footage.fps)
-        budget = Budget(_FAMILIARITY_SECONDS, time.monotonic())
-        spec = with_familiarity(self.spec, self._extracted, self._folds, frames, budget)
-        write_model(out, self.net, spec)
+_NO_SCORE = (
+    "There is no score yet. It needs labels of your own in several places, both where a class is "
+    "and where it is not. Accepted predictions do not count."
+)
 
 
 def refit(
-    footage: Footage, labels: Sequence[LabelledVideo], report: Report = lambda *_: None
-) -> Refit:
-    """Only scored time is learnt from. What has not been read yet is read first."""
+    labels: Sequence[LabelledVideo],
+    out: Path,
+    read: ReadOptions,
+    renames: Sequence[Rename] = (),
+    **settings: object,
+) -> None:
+    """The model in `out` is replaced only at the end, so that cancelling keeps the earlier one."""
     labels = [video for video in labels if video.scored != ()]
     if not any(video.labels for video in labels):
         raise InputError("There are no labels yet, so there is nothing to learn.")
-    report("Checking the labels", 0.0)
-    warnings: list[str] = []
-    settings, cache = Settings(), footage.cache
-    read = ReadOptions(video_fps=footage.plan.view.video_fps)
-    corpus = load_corpus(labels, read, settings, cache, most_folds=_FOLDS, warn=warnings.append)
-    warnings += [f"Not used: {key}: {problem}" for key, problem in corpus.failed.items()]
-    folds, task = Folds(corpus, footage.plan, every_fold=False), corpus.task
-    pooling: Pooling = "max" if task.from_segments else "logsumexp"
-    extracted = footage.extracted(
-        folds.sections, lambda share: report("Reading the labelled video", _READING * share)
-    )
-    frozen = [Frozen(each, folds, pooling) for each in extracted]
-    report("Choosing how to look at the videos", _READING)
-    tune(frozen, footage.spans[-1], folds)
-
-    report("Fitting the model", 0.75)
-    first, count = [frozen[0].name], len(task.classes)
-    nets = {
-        s: create_model(f"small{s}", count, pooling=pooling, paths=first) for s in footage.spans
-    }
-    fitted = fit(frozen, folds, nets, task.applied_to(footage.spec))
-    # The footage goes on giving every vector, so the model must take them all.
-    fitted.complete(lean=False)
-    net, spec, unselected = fitted.net, fitted.spec, fitted.held_out
-    facts: dict[str, object] = {"vidspan": __version__, MADE_BY: footage.key, "warnings": warnings}
-    facts["trained_on"] = training_marks(corpus.everything, corpus.looks)
-    facts["disputes"] = [*map(asdict, _disputes(unselected, spec)[:_MOST_DISPUTES])]
-    caveat = _without_counterexamples(corpus.everything, task.classes) * task.from_segments
-    if score := _held_out_score([*_labelled_by_people(unselected)], spec, folds, caveat):
-        estimate = Estimate(score.score, score.low, score.high, corpus.held_out)
-        facts |= {"metric": score.metric, "score": score.score, "estimate": asdict(estimate)}
-        facts["held_out"] = asdict(score)
-    else:
-        warnings += [caveat] * bool(caveat)
-        warnings.append(
-            "There is no score yet. It needs labels of your own in several places, both where a "
-            "class is and where it is not. Accepted predictions do not count."
-        )
-    return Refit(net, replace(spec, training=TrainingRecord.read(facts)), folds, extracted)
+    scratch = out.with_name(f".{out.name}.run")
+    call = Call(time.monotonic(), labels, scratch, read, resume=False, overwrite=True)
+    with running(call, Record(read_settings(None, settings))) as trained:
+        assert trained
+        fit, spec, facts = trained.fit, trained.spec, trained.spec.training
+        # Training's own score counts the accepted predictions.
+        warnings = [each for each in facts.warnings if each not in trained.doubts]
+        warnings += [f"Not used: {name}: {problem}" for name, problem in facts.failed.items()]
+        caveat = _without_counterexamples(labels, spec.classes) * spec.from_segments
+        facts, score = _with_score(facts, fit, caveat)
+        warnings += [] if score else filter(None, [caveat, _NO_SCORE])
+        shown = {
+            MADE_BY: True,
+            "held_out": score and asdict(score),
+            "renames": [*map(list, renames)],
+        }
+        shown["disputes"] = [*map(asdict, _disputes(fit.held_out, spec)[:_MOST_DISPUTES])]
+        facts = TrainingRecord.read(facts.as_stored() | shown | {"warnings": warnings})
+        check_replaceable(out)
+        write_model(out, fit.net, replace(spec, training=facts))
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _without_counterexamples(videos: Sequence[LabelledVideo], classes: Sequence[str]) -> str:
@@ -161,29 +118,27 @@ def _is_accepted(columns: Columns) -> bool:
     return cell(columns, SOURCE).casefold() == "model"
 
 
-def _held_out_score(
-    scored: Sequence[Scored], spec: ModelSpec, folds: Folds, caveat: str
-) -> HeldOutScore | None:
-    """None where any model at all would score 1, and likewise for each class."""
-    task = folds.task
-    if not scored or (found := measure_held_out(scored, spec, folds)) is None or found.chance >= 1:
-        return None
-    truth, ranking = task.cases(*examples(learnable(scored), task))
-    per_class: dict[str, float | None] = dict.fromkeys(task.classes)
-    is_absent = ~truth & ~np.isnan(ranking)
-    for column in np.flatnonzero(truth.any(0) & is_absent.any(0)):
-        is_on, name = truth[:, column], task.classes[column]
-        if task.multi_label:
-            per_class[name] = average_precision(is_on, ranking[:, column])
-        else:
-            per_class[name] = float(np.mean(ranking[is_on].argmax(1) == column))
-    if not (caveat or found.above_chance):
+def _with_score(
+    facts: TrainingRecord, fit: Fit, caveat: str
+) -> tuple[TrainingRecord, HeldOutScore | None]:
+    """There is none where any model at all would score 1, and likewise for each class."""
+    scored, folds = [*_labelled_by_people(fit.held_out)], fit.folds
+    found = score_held_out(scored, fit.spec, folds, fit.net.pooling)
+    if found is None or (found.chance or 0) >= 1:
+        return replace(facts, score=None, estimate=None), None
+    estimate = estimate_of(found, folds)
+    truth, ranking = folds.task.cases(*examples(scored, folds.task))
+    is_open = truth.any(0) & (~truth & ~np.isnan(ranking)).any(0)
+    per_class = {
+        name: found.per_class[name].score(found.metric) if is_open[column] else None
+        for column, name in enumerate(folds.task.classes)
+    }
+    if not caveat and estimate.low <= (found.chance or 0):
         doubt = "So far the labels cannot show that this is better than guessing. Label more."
-        caveat = FEW_GROUPS_NOTE if found.above_chance_here else doubt
-    figures = found.score, found.low, found.high
-    return HeldOutScore(
-        task.metric, *figures, folds.corpus.split.sentence, per_class, found.chance, caveat
-    )
+        caveat = FEW_GROUPS_NOTE if (found.low_here or 0) > (found.chance or 0) else doubt
+    figures = estimate.score, estimate.low, estimate.high, folds.corpus.split.sentence
+    score = HeldOutScore(found.metric, *figures, per_class, found.chance, caveat)
+    return replace(facts, metric=found.metric, score=found.score, estimate=estimate), score
 
 
 def _disputes(scored: Sequence[Scored], spec: ModelSpec) -> list[Dispute]:

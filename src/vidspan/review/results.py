@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from vidspan.errors import InputError
 from vidspan.inference.segments import FoundSegment
 from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.store.folder import is_model, is_unfinished, read_folder
 
 MADE_BY = "review"
-"""In the record of training of a model that a review made. It holds `Footage.key`."""
+"""In the record of training of a model that a review made."""
 
 Naming = Callable[[str], str | None]
 """Gives the present name of a model's class, or None for one that has been removed."""
+
+
+def check_replaceable(out: Path) -> None:
+    is_ours = False
+    with suppress(InputError):
+        is_ours = MADE_BY in read_folder(out).description.spec.training.other
+    if out.is_file() or is_unfinished(out) or (is_model(out) and not is_ours):
+        raise InputError(
+            f"{out} is in the way: a review did not make it, so it is not replaced. Move it, and "
+            "retrain."
+        )
 
 
 def merging(classes: Sequence[str], named: Naming) -> tuple[tuple[str, ...], np.ndarray]:
@@ -69,7 +83,7 @@ class Scores:
     segments: list[FoundSegment]
     read: tuple[Stretch, ...]
     probabilities: dict[str, float] = field(default_factory=dict)
-    """The answer for the whole video, once all of it is read."""
+    """The answer for the whole video, where videos are labelled whole."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +91,6 @@ class Status:
     version: int = 0
     """Rises whenever scores or queues may have changed."""
     read_share: float = 0.0
-    training: bool = False
-    stage: str = ""
-    progress: float = 0.0
-    """Of a retraining, from 0 to 1."""
-    classes: tuple[str, ...] = ()
     model: Path | None = None
     error: str | None = None
     notes: tuple[str, ...] = ()

@@ -99,14 +99,10 @@ class Runner:
             if self.is_busy:
                 raise InputError("Another step is running. Wait for it, or cancel it.")
             call, needs = step.plan(study, chosen)
-            read = study.table.read
-            reading = {"video_fps": read.video_fps}
-            if call.inputs == [study.name(study.table.path)]:
-                reading |= {"videos": read.videos and str(read.videos.absolute())}
-                if read.point_seconds != type(read).point_seconds:
-                    reading["point_seconds"] = read.point_seconds
             # A file that the user has changed is kept as a backup.
-            call = replace(call, options=call.options | {"overwrite": True}, read=reading)
+            call = replace(
+                call, options=call.options | {"overwrite": True}, read=study.reading(call)
+            )
             before = {what: mark for what, mark in study.fingerprints().items() if what in needs}
             self._jobs[name] = Job(call, study.folder, finish)
 

@@ -23,7 +23,6 @@ from vidspan.labels.readers.locate import absolute
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.review.app import Answers, build_app
 from vidspan.review.assistant import Assistant
-from vidspan.review.learner import Learner
 from vidspan.review.opening import open_review, usual_table
 from vidspan.review.pictures import Pictures
 from vidspan.review.runner import Runner
@@ -73,23 +72,14 @@ def review(
         table = open_review(videos, labels, read, first_model)
         folder = None if tracks is None else absolute(Path(tracks))
         study = Workspace(table, folder, pretrained=pretrained)
-        with table.opened() as (opened, _):
-            learner = Learner(
-                opened.recordings(),
-                table.path.with_suffix(".model"),
-                model=first_model,
-                whole_videos=not opened.timed,
-                video_fps=read.video_fps,
-                pretrained=pretrained,
-            )
         with (
-            closing(learner),
+            closing(Assistant(study, first_model)) as assistant,
             closing(Runner(study)) as runner,
             closing(Pictures(video_fps=read.video_fps)) as pictures,
             TemporaryDirectory() as private,
         ):
             token = secrets.token_urlsafe(24)
-            answers = Answers(study, pictures, Assistant(learner, table), runner)
+            answers = Answers(study, pictures, assistant, runner)
             config = uvicorn.Config(
                 build_app(answers, token, table.journal.secret()),
                 http="h11",

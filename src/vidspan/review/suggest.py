@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,10 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from vidspan.datasets.marks import trained_on
+from vidspan.datasets.marks import refuse_whole_pictures, trained_on
 from vidspan.errors import InputError
 from vidspan.files import PathLike, write_csv
-from vidspan.inference.answer import probabilities
 from vidspan.inference.classifier import Classifier, as_classifier, at_video_fps
 from vidspan.inference.listing import Videos, gather
 from vidspan.labels.labelled import Key, LabelledVideo, Stretch, user_columns
@@ -30,8 +28,7 @@ from vidspan.review.choosing import choose
 from vidspan.review.moments import labelled_time, spread
 from vidspan.review.plain_table import read_plain
 from vidspan.review.results import Suggestion
-from vidspan.review.survey import Survey, as_one
-from vidspan.training.stored_scans import StoredScans, windows_of
+from vidspan.review.survey import Survey, survey
 from vidspan.video.clock import ASSUMED_FPS
 from vidspan.video.decode import VideoError, probe
 
@@ -88,12 +85,15 @@ def suggest(
     precision: str | None = "auto",
     read: ReadOptions | None = None,
     one_arena: bool = False,
+    tracks: PathLike | None = None,
+    subjects: int | None = None,
 ) -> SuggestResult:
     """List the stretches that are most worth labelling next, `seconds` long in all.
 
     `videos` are files, folders or a recordings table. The time that `labels` cover is skipped.
     `out` is a table to write. `read` says how to read the labels or, without any, the table.
     A model that was trained on arenas takes a whole picture only if it shows `one_arena`.
+    One that was trained on tracks gets them from the folder `tracks`, or tracks so many `subjects`.
     """
     if not 0 < seconds < math.inf:
         raise InputError(f"--seconds must be a number above 0; got {seconds:g}.")
@@ -101,8 +101,7 @@ def suggest(
     if out and isinstance(labels, str | Path) and Path(labels).resolve() == Path(out).resolve():
         raise InputError(f"{out} holds the labels. Give --out another name.")
     file = None if out is None else ResultFile(Path(out), overwrite, kind="suggest")
-    classifier = copy.copy(as_classifier(model, device, precision))
-    classifier.one_arena |= one_arena
+    classifier = as_classifier(model, device, precision).with_tracks(tracks, subjects)
     video_fps = read.video_fps if video_fps is None else video_fps
     classifier = at_video_fps(classifier, video_fps)
     read = replace(read, video_fps=classifier.spec.view.video_fps)
@@ -112,19 +111,25 @@ def suggest(
     inputs = gather(videos, (), read if labels is None else plain, ASSUMED_FPS)
     if inputs.arrays:
         raise InputError("Stretches to label must lie in files, so give files, not arrays.")
-    rows = _as_labelled(inputs.rows, known)
+    pictures, rows = _as_labelled(inputs.rows, known), []
+    if not (one_arena or classifier.one_arena):
+        refuse_whole_pictures(pictures, classifier.spec)
+    for picture in pictures:
+        try:
+            rows += classifier.rows(picture)
+        except VideoError as error:
+            inputs.failed.append((error, picture.origin))
     _warn(rows, known, classifier)
     failed: dict[Path, str] = {}
     faults = ((VideoError(v.path, v.fault), v.origin) for v in listed if v.fault)
     for error, origin in *faults, *inputs.failed:
         say(f"{origin}: {error}" if origin else str(error))
         failed[error.path] = error.problem
-    scans = StoredScans(classifier)
-    if not (surveys := [*_survey(scans, rows, failed, "Reading videos")]):
+    if not (surveys := [*_survey(classifier, rows, failed, "Reading videos")]):
         raise InputError("None of the videos can be read, for the reasons above.")
     given = {row.key for row in rows}
     others = _sample([video for video in known if video.key not in given], read.video_fps)
-    surveys += _survey(scans, others, {}, "Reading labelled videos")
+    surveys += _survey(classifier, others, {}, "Reading labelled videos")
     result = SuggestResult(choose(surveys, known, classifier.classes, seconds=seconds), failed)
     if file:
         file.write(lambda partial: _write(result, partial, file.path))
@@ -156,7 +161,7 @@ def _as_labelled(
         row = replace(row, path=known[0].path if known else absolute(row.path))
         if known and not (row.arena or row.crop):
             arenas = [replace(row, arena=each.arena, crop=each.crop) for each in known]
-        elif known and all(each.key != row.key for each in known):
+        elif known and all(each.arena != row.arena for each in known):
             same = (each.arena for each in known if each.crop == row.crop)
             arenas = [replace(row, arena=next(same, row.arena))]
         else:
@@ -176,22 +181,19 @@ def _warn(rows: Sequence[LabelledVideo], labels: Sequence[LabelledVideo], by: Cl
 
 
 def _survey(
-    scans: StoredScans, rows: Sequence[LabelledVideo], failed: dict[Path, str], what: str
+    classifier: Classifier, rows: Sequence[LabelledVideo], failed: dict[Path, str], what: str
 ) -> Iterator[Survey]:
-    spec = scans.classifier.spec
-    for row in track(rows, what, len(rows)):
-        try:
-            surveys = []
-            for stretch, scan in scans.pieces(row):
-                seconds, features, scores = windows_of(scan)
-                surveys.append(Survey.of(row, stretch, seconds, features.T, scores))
-            is_clip = scan.info.seconds <= _CLIP_SECONDS and len(surveys) == 1
-            if is_clip and not spec.from_segments:
-                surveys = [as_one(surveys, probabilities(scan.logits(), spec))]
-            yield from surveys
-        except VideoError as error:
-            say(str(error))
-            failed[row.path] = error.problem
+    videos = defaultdict(list)
+    for row in rows:
+        videos[row.path].append(row)
+    whole_seconds = 0 if classifier.spec.from_segments else _CLIP_SECONDS
+    for found in track(survey(classifier, [*videos.values()], whole_seconds), what, len(videos)):
+        for each in found:
+            if isinstance(each, VideoError):
+                say(str(each))
+                failed[each.path] = each.problem
+            else:
+                yield replace(each, timeline=None)
 
 
 def _sample(labels: Sequence[LabelledVideo], video_fps: float | None) -> list[LabelledVideo]:

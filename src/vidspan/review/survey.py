@@ -1,13 +1,25 @@
-"""What is known of a part of a recording, second by second: how it looks, and how it is scored."""
+"""What a model makes of a part of a recording: how each second looks, and how it is scored."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vidspan.inference.answer import probabilities
+from vidspan.inference.arenas import abreast
+from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
+from vidspan.labels.stretches import WHOLE, intersect, subtract
+from vidspan.video.info import VideoError
+
+if TYPE_CHECKING:
+    from vidspan.inference.classifier import Classifier
+    from vidspan.inference.scan import Scan
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,32 +37,59 @@ class Survey:
     whole: bool = False
     """Whether it is a video that is labelled as a whole, and so has one moment."""
     gaps: tuple[Stretch, ...] = ()
-    """In which nothing was recorded."""
+    """The time that was not recorded, or not asked for."""
+    timeline: Timeline | None = None
+    """Every window's scores."""
 
-    @classmethod
-    def of(
-        cls,
-        video: LabelledVideo,
-        stretch: Stretch,
-        seconds: np.ndarray,
-        features: np.ndarray,
-        scores: np.ndarray,
-    ) -> Survey:
-        """From (windows,), (features, windows) and (windows, classes)."""
-        means = (moments(seconds, each) for each in (seconds[:, None], features.T, scores))
-        middles, features, scores = means
-        return cls(video, stretch, middles[:, 0], features.astype(np.float16), scores)
+    @property
+    def read(self) -> tuple[Stretch, ...]:
+        return subtract([self.stretch], self.gaps)
 
 
-def as_one(surveys: Sequence[Survey], scores: np.ndarray) -> Survey:
-    """From the parts of a video, and its probabilities."""
-    stretch = surveys[0].stretch[0], surveys[-1].stretch[1]
-    features = np.concatenate([each.features for each in surveys]).mean(0, np.float32)
-    middle = np.array([sum(stretch) / 2])
-    return Survey(surveys[0].video, stretch, middle, features[None], scores[None], True)
+def survey(
+    classifier: Classifier, videos: Sequence[Sequence[LabelledVideo]], whole_seconds: float
+) -> Iterator[list[Survey | VideoError]]:
+    """Of the `scored` time of each video's rows, which share one decoding.
+
+    A video of at most `whole_seconds` is one moment, with the model's answer for all of it.
+    """
+    chunks: dict[int, list[tuple[Timeline, np.ndarray]]] = defaultdict(list)
+
+    def read(number: int, scan: Scan) -> Generator[None, None, None]:
+        for chunk in scan:
+            features = _moments(chunk.seconds, scan.features.mean(0).T)
+            chunks[number].append((chunk, features.astype(np.float16)))
+            yield
+
+    def joined(row: LabelledVideo, scan: Scan, number: int) -> Survey:
+        timelines, features = zip(*chunks[number], strict=True)
+        recorded = subtract([(0, scan.info.seconds)], scan.gaps)
+        time = intersect(WHOLE if row.scored is None else row.scored, recorded)
+        stretch = time[0][0], time[-1][1]
+        seconds = np.concatenate([_moments(t.seconds, t.seconds[:, None])[:, 0] for t in timelines])
+        scores = np.concatenate([_moments(each.seconds, each.scores) for each in timelines])
+        gaps, timeline = subtract([stretch], time), scan.timeline(timelines)
+        found = Survey(
+            row, stretch, seconds, np.concatenate(features), scores, False, gaps, timeline
+        )
+        if scan.info.seconds > whole_seconds:
+            return found
+        answer = probabilities(scan.logits(), classifier.spec)
+        mean, middle = found.features.mean(0, np.float32), np.array([sum(stretch) / 2])
+        return replace(found, seconds=middle, features=mean[None], scores=answer[None], whole=True)
+
+    with closing(classifier.arena_scans(((v, None) for v in videos), timeline=True)) as opened:
+        for rows, scans in zip(videos, opened, strict=True):
+            chunks.clear()
+            for _ in abreast(scans, read):
+                pass
+            yield [
+                scan if isinstance(scan, VideoError) else joined(row, scan, number)
+                for number, (row, scan) in enumerate(zip(rows, scans, strict=True))
+            ]
 
 
-def moments(seconds: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _moments(seconds: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The means of (windows, columns) over each second."""
     _, firsts, counts = np.unique(seconds.astype(int), return_index=True, return_counts=True)
     return np.add.reduceat(values, firsts) / counts[:, None].astype(values.dtype)

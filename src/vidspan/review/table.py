@@ -15,8 +15,9 @@ from pathlib import Path
 
 from vidspan.errors import InputError, VidspanError
 from vidspan.files import locked, move_over, replacing
-from vidspan.labels.readers.options import ReadOptions
-from vidspan.review.edits import Edit, Kind, Recovery
+from vidspan.labels.labelled import LabelledVideo
+from vidspan.labels.readers import ReadOptions, read_labels
+from vidspan.review.edits import Edit, Kind, Recovery, Rename
 from vidspan.review.journal import Journal, Word
 from vidspan.review.labels import Extras, Given, Labels, id_of
 from vidspan.review.plain_table import read_plain
@@ -77,6 +78,12 @@ class Table:
             except (InputError, OSError) as error:
                 raise TableError(str(error)) from error
             yield self._labels, self._version
+
+    def for_training(self) -> tuple[list[LabelledVideo], list[Rename]]:
+        """As `train` would read it, and the renames that led to its classes. No edit intervenes."""
+        with locked(f"{self._extras}.lock", _LOCK_SECONDS):
+            extras = _extras_in(_content(self._extras))
+            return read_labels(self.path, self.read, classes=extras.classes), extras.renames
 
     def save(self, edit: Edit, beside: AbstractContextManager[object] | None = None) -> str:
         """All of the edit or none of it. It returns the new version, once that is on the disk.
@@ -165,13 +172,17 @@ class Table:
         return cache(lambda name: named.get(name) or id_of(self._home.parent / name))
 
     def _load(self, path: Path, stored: bytes) -> Labels:
-        extras = Extras()
-        # It holds no labels, so a damaged one is no reason to stop.
-        with suppress(ValueError, RecursionError):
-            extras = Extras.model_validate(json.loads(stored))
+        extras = _extras_in(stored)
         labels = Labels(self._home, read_plain(path, self.read), extras, self.given, self._kind)
         labels.add_classes([*map(labels.present_name, self._classes)])
         return labels
+
+
+def _extras_in(stored: bytes) -> Extras:
+    """They hold no labels, so damage is no reason to stop."""
+    with suppress(ValueError, RecursionError):
+        return Extras.model_validate(json.loads(stored))
+    return Extras()
 
 
 def _flush_folder(folder: Path) -> None:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import vidspan
 from vidspan import progress
 from vidspan.errors import VidspanError
+from vidspan.features.decisions import at_home
 from vidspan.labels.readers.options import ReadOptions
-from vidspan.review.jobs import MARK, Call
+from vidspan.review.jobs import MARK, RETRAIN, Call
 
 if TYPE_CHECKING:
     from vidspan.study.result import Summary
@@ -47,6 +49,14 @@ _SHOWN: dict[str, Callable[[Any], dict[str, Any]]] = {
 """What the page shows of a command's result, besides its sentences and its files."""
 
 
+def _retrain(table: str, *, out: str, read: ReadOptions, **settings: object) -> None:
+    from vidspan.review.refit import refit
+    from vidspan.review.table import Table
+
+    labels, renames = Table(Path(table), {}, read, "segments").for_training()
+    refit(labels, Path(out), read, renames, **settings)
+
+
 def _tell(**message: object) -> None:
     print(MARK + json.dumps(message, default=str), flush=True)
 
@@ -62,10 +72,14 @@ def work(call: Call) -> None:
     progress.listener.set(_listen)
     options = {name: value for name, value in call.options.items() if value is not None}
     try:
-        function, read = getattr(vidspan, call.command), ReadOptions(**call.read)
-        result = function(*call.inputs, **call.outputs, **options, read=read)
+        function = _retrain if call.command == RETRAIN else getattr(vidspan, call.command)
+        # Each training then asks the store for the features that the page has read.
+        with at_home(Path.cwd()):
+            result = function(
+                *call.inputs, **call.outputs, **options, read=ReadOptions(**call.read)
+            )
         shown = _SHOWN[call.command](result) if call.command in _SHOWN else {}
-        _tell(result=shown | {"sentences": result._sentences()})
+        _tell(result=shown | {"sentences": result._sentences() if result else []})
     except (VidspanError, OSError) as error:
         _tell(error=str(error))
     except Exception as error:  # The page shows it.

@@ -11,8 +11,10 @@ from pathlib import Path
 from vidspan.datasets.marks import video_mark
 from vidspan.files import write_csv
 from vidspan.labels.labelled import LabelledVideo, user_columns
+from vidspan.labels.readers import ReadOptions
 from vidspan.labels.writers.table import video_name
 from vidspan.outputs import checksum_of, digest
+from vidspan.review.jobs import Call
 from vidspan.review.table import Table
 from vidspan.tracking import tracks_file
 
@@ -42,6 +44,16 @@ class Workspace:
         ).as_posix()
         return f"./{name}" if name.startswith(("-", "~")) else name
 
+    def reading(self, call: Call) -> dict[str, object]:
+        """The options that the user gave for reading, as far as they concern this call."""
+        read, usual = self.table.read, ReadOptions()
+        options: dict[str, object] = {"video_fps": read.video_fps}
+        if call.inputs == [self.name(self.table.path)]:
+            options["videos"] = read.videos and str(Path(read.videos).absolute())
+            if read.point_seconds != usual.point_seconds:
+                options["point_seconds"] = read.point_seconds
+        return options
+
     def recordings(self) -> list[LabelledVideo]:
         with self.table.opened() as (labels, _):
             return labels.recordings()
@@ -62,8 +74,12 @@ class Workspace:
 
     def usable_tracks(self) -> Path | None:
         """The folder, if labels name its tracks or it has those of every video."""
-        is_named = any(each.track for each in self.recordings())
+        with self.table.opened() as (labels, _):
+            is_named = any(each.track for places in labels.places.values() for each in places)
         return self.tracks if is_named or all(self._all_tracks()) else None
+
+    def tracks_mark(self) -> str:
+        return digest(*(_mark(file, video_mark) for file in self._all_tracks()))
 
     def _all_tracks(self) -> list[Path | None]:
         """Searching takes long for many videos, so it is done only when files come or go."""
@@ -82,7 +98,7 @@ class Workspace:
             LABELS: self._of_labels(),
             SUBJECTS: digest(*user_columns([replace(each, crop=None) for each in recordings])),
             VIDEOS: digest(*sorted(places)),
-            TRACKS: digest(*(_mark(file, video_mark) for file in self._all_tracks())),
+            TRACKS: self.tracks_mark(),
             ZONES: _mark(self.zones),
             MODEL: _mark(self.model / "model.json"),
             BOUTS: _mark(self.bouts),

@@ -98,14 +98,17 @@ function describe({ model, held_out: heldOut, error, notes, warnings }) {
 let described;
 on("status looks", () => {
   if (!state.status) return;
-  const { training, stage, progress, read_share: share, version, table, ...rest } = state.status;
+  const { training, job, read_share: share, version, table, ...rest } = state.status;
+  rest.error = job.error || rest.error;
   $("#reading").textContent = share < 1 ? `reading videos, ${Math.floor(100 * share)}%` : "";
-  if (stage === "Cancelled" && !$("#training").hidden) toast("The retraining is cancelled.");
+  if (job.state === "cancelled" && !$("#training").hidden) toast("The retraining is cancelled.");
   $("#training").hidden = !training;
   $("#retrain").hidden = training;
   $("#retrain").firstChild.textContent = rest.model ? "Retrain" : "Train";
-  $("#step").textContent = stage;
-  $("#training progress").value = progress;
+  const isMeasured = job.share > 0 && job.share < 1;
+  $("#step").textContent = isMeasured ? job.stage : job.stage ? "Fitting the model" : "Starting";
+  if (isMeasured) $("#training progress").value = job.share;
+  else $("#training progress").removeAttribute("value");
   const now = JSON.stringify([rest, [...state.looks]]);
   if (now !== described) fill($("#score"), describe(rest));
   described = now;
