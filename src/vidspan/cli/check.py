@@ -51,6 +51,9 @@ def command(
     ] = None,
     size: Annotated[int | None, option("N", "The frames' size in pixels, as for train.")] = None,
     fit: Annotated[str | None, option("HOW", "pad, fill or stretch, as for train.")] = None,
+    tracks: Annotated[
+        Path | None, option("DIR", "Check that these tracks fit the videos and the labels.")
+    ] = None,
     *,
     read: common.Reading,
     overwrite: common.OverwriteFlag = False,

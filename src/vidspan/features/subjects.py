@@ -8,18 +8,19 @@ from __future__ import annotations
 import base64
 import functools
 import math
-from collections import deque
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import av
 import numpy as np
 
+from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.progress import say
+from vidspan.threads import DECODERS, ahead
 from vidspan.tracking import (
     MOVEMENT,
     Scene,
@@ -129,7 +130,9 @@ class Subjects:
             if count > 1:
                 raise
             # An empty cage is an ordinary thing to classify.
-            say(f"Note: {error} The model looks at the whole picture in place of a subject.")
+            progress.say(
+                f"Note: {error} The model looks at the whole picture in place of a subject."
+            )
         info = self._info(video)
         seconds = video.starts if isinstance(video, Frames) else frame_starts(video, rate)
         arena = _arena(crop, info.width, info.height)
@@ -187,6 +190,32 @@ def followed(tracks: Tracks, name: str | None, video: Path) -> Track:
         known = ", ".join(map(repr, tracks.names))
         raise VideoError(video, f"it has no track {name!r}. Its tracks are {known}.")
     return tracks.tracks[0] if name is None else tracks.named(name)
+
+
+def track_problems(
+    videos: Sequence[LabelledVideo], subjects: Subjects
+) -> Iterator[tuple[LabelledVideo, str]]:
+    """The rows whose tracks are missing or do not fit, or lack the one that they name."""
+    together = defaultdict(list)
+    for video in videos:
+        together[video.path].append(video)
+    by_track = any(video.track for video in videos)
+
+    def problems(rows: Sequence[LabelledVideo]) -> list[tuple[LabelledVideo, str]]:
+        found = []
+        for row in rows:
+            try:
+                followed(subjects.tracks(row), row.track, row.path)
+                if by_track and row.track is None:
+                    raise VideoError(row.path, "its labels name no track, while others do.")
+            except VideoError as error:
+                found.append((row, row.with_origin(error.problem)))
+        return found
+
+    for found in progress.track(
+        ahead(problems, together.values(), DECODERS), "Tracks", len(together)
+    ):
+        yield from found
 
 
 def number_count(zoom: Zoom) -> int:

@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from vidspan import progress
-from vidspan.datasets.checks import check_videos, reaches_outside
+from vidspan.datasets.checks import Problem, check_videos, reaches_outside
 from vidspan.errors import InputError
+from vidspan.features.subjects import Subjects, track_problems
 from vidspan.files import PathLike
 from vidspan.labels.labelled import LabelledVideo, class_names, is_learnt
 from vidspan.labels.model import Study
@@ -21,11 +22,12 @@ from vidspan.outputs import ResultFile, result_files
 from vidspan.reports.check_results import LabelCheck, VideoCheck
 from vidspan.reports.contact_sheet import draw_contact_sheet
 from vidspan.reports.leak_sheet import draw_leak_sheet
+from vidspan.tracking import find_tracks
 from vidspan.training.settings import Settings, read_settings
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import VideoError, VideoInfo, probe
 from vidspan.video.names import is_video
-from vidspan.video.view import Crop, Fit, View
+from vidspan.video.view import Crop, Fit, View, Zoom
 
 _DEFAULTS = ReadOptions()
 _PICTURE = (".png", ".jpg", ".jpeg")
@@ -46,6 +48,7 @@ def check(
     read: ReadOptions = _DEFAULTS,
     table: PathLike | None = None,
     overwrite: bool = False,
+    tracks: PathLike | None = None,
 ) -> LabelCheck | VideoCheck:
     """Report on labelled videos, or on one video.
 
@@ -53,7 +56,8 @@ def check(
     `decode` decodes every frame, which also finds damage in the middle of a file. `sheet` names a
     picture of what a model trained with this `crop`, `size` and `fit` will see, and `leaks` one
     of the videos that match across splits. `table` names a CSV file for the labels as they were
-    read. A file of one of these names that `check` did not write needs `overwrite`.
+    read. A file of one of these names that `check` did not write needs `overwrite`. `tracks` is the
+    folder of the videos' tracks, which must fit them and hold every track that has labels.
     """
     settings = read_settings(None, {"crop": crop, "size": size, "fit": fit})
     if sheet is None and (size is not None or fit is not None):
@@ -66,6 +70,8 @@ def check(
         if other := sorted(files.keys() - {"sheet"}):
             raise InputError(f"{path} is one video, and --{other[0]} is for a data set.")
         info = _probe(path, settings.crop, decode, read.video_fps)
+        if tracks is not None:
+            find_tracks(tracks, path, read.video_fps)
         videos, infos = [LabelledVideo(path, (), crop=settings.crop)], {path: info}
         facts = info.frames, info.width, info.height, round(info.seconds, 3), round(info.fps, 3)
         whole = View(info.width, info.height, crop=settings.crop, video_fps=read.video_fps)
@@ -78,7 +84,11 @@ def check(
         found, infos, _ = check_videos(
             videos, FrameCache(), read.video_fps, decode=decode, compare="all"
         )
-        found = replace(found, warnings=[*clashes, *found.warnings])
+        opened = [video for video in videos if video.path in infos and not video.fault]
+        problems = [*_track_problems(opened, tracks, read.video_fps), *found.problems]
+        if tracks is None and any(video.track for video in videos):
+            clashes.append("The labels name tracks. To check that those exist, add --tracks DIR.")
+        found = replace(found, problems=problems, warnings=[*clashes, *found.warnings])
         report = LabelCheck(**vars(found), read=given, study=study)
         if "table" in files:
             _write_table(files["table"], paths, study)
@@ -92,6 +102,14 @@ def check(
     if "sheet" in files:
         _draw(files["sheet"], videos, infos, settings)
     return report
+
+
+def _track_problems(
+    videos: Sequence[LabelledVideo], folder: PathLike | None, video_fps: float | None
+) -> list[Problem]:
+    subjects = Subjects(Zoom(1), folder, view=View(1, 1, video_fps=video_fps))
+    found = track_problems(videos, subjects) if folder else ()
+    return [Problem(str(row.path), text, True, row.arena, row.track) for row, text in found]
 
 
 def _write_table(file: ResultFile, sources: list[Path], study: Study) -> None:
@@ -140,7 +158,8 @@ def _draw(
         return
     training = [video for video in videos if is_learnt(video)] or videos
     task = Task(tuple(class_names(training)), Kind.of(training))
-    plan = make_plan(settings, choose_start(settings), task, training, infos)
+    whole = [replace(video, track=None) for video in training]
+    plan = make_plan(settings, choose_start(settings), task, whole, infos, may_choose=False)
     views = plan.view, plan.largest_view
     sheet.write(lambda path: draw_contact_sheet(path, videos, infos, *views))
     progress.say(f"Drew {sheet.path}.")

@@ -6,7 +6,7 @@ import base64
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from vidspan.errors import InputError
 from vidspan.features.decisions import Decisions
-from vidspan.features.subjects import Subjects, followed
+from vidspan.features.subjects import Subjects, track_problems
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.extractors.optical_flow import PICTURE_PIXELS
 from vidspan.progress import say, track
@@ -138,35 +138,9 @@ def _probed(
     return Zoom(round(min(statistics.median(sides), 1), 4), count, False, shared, stored)
 
 
-def track_problems(
-    videos: Sequence[LabelledVideo], subjects: Subjects
-) -> Iterator[tuple[LabelledVideo, str]]:
-    """The rows whose tracks are missing or do not fit, or lack the one that they name."""
-    together = defaultdict(list)
-    for video in videos:
-        together[video.path].append(video)
-
-    def problems(rows: Sequence[LabelledVideo]) -> list[tuple[LabelledVideo, str]]:
-        found = []
-        for row in rows:
-            try:
-                followed(subjects.tracks(row), row.track, row.path)
-            except VideoError as error:
-                found.append((row, row.with_origin(error.problem)))
-        return found
-
-    for found in track(ahead(problems, together.values(), DECODERS), "Tracks", len(together)):
-        yield from found
-
-
 def check_tracks(videos: Sequence[LabelledVideo], subjects: Subjects, folder: Path | None) -> None:
     """Labels that went to the wrong subject would teach the model nonsense."""
     assert subjects.zoom
-    if subjects.zoom.by_track and (bare := next((v for v in videos if v.track is None), None)):
-        raise InputError(
-            bare.with_origin(f"{bare.name} has labels without a track, while others name theirs")
-            + ". Say for every label which track it is of."
-        )
     if subjects.zoom.by_track and folder is None:
         say(
             f"The labels' tracks are taken to be those of `vidspan track --subjects "
