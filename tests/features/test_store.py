@@ -1,5 +1,6 @@
 import shutil
 from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -40,18 +41,20 @@ def corners(key="corners", view=VIEW):
 
 def read(folder, path, runs, by=None, limit=None):
     store = FeatureStore(FrameCache(folder, limit))
-    return store.read([Request(by or corners(), path, None, runs)])[0]
+    by = by or corners()
+    return store.read_many([[Request(by, path, by.view, runs)]])[0][0]
 
 
 @pytest.mark.parametrize("limit", [0, None])
 def test_any_runs_of_any_views_come_from_one_decoding(limit, film, tmp_path, decoded):
     path, rng = film(300, 32), np.random.default_rng(0)
     asked = [
-        Request(by, path, crop, [*map(tuple, rng.integers(300, size=(20, span)).tolist())] * 2)
+        Request(by, path, replace(by.view, crop=crop), [*map(tuple, runs)] * 2)
         for by, span in ((corners(), 1), (corners("other", View(16, 16)), 4))
         for crop in (None, Crop(16, 0, 16, 16))
+        for runs in [rng.integers(300, size=(20, span)).tolist()]
     ]
-    found = FeatureStore(FrameCache(tmp_path, limit)).read(asked)
+    [found] = FeatureStore(FrameCache(tmp_path, limit)).read_many([asked])
     for request, vectors in zip(asked, found, strict=True):
         frames = np.stack([*read_frames(path, request.view, None)])
         np.testing.assert_array_equal(vectors, frames[np.array(request.runs), 0, 0, 0])
@@ -93,7 +96,7 @@ def test_it_stays_within_the_limit(film, tmp_path):
 
 def test_a_video_that_cannot_be_read_spoils_no_other(film, tmp_path):
     (bad := tmp_path / "bad.mp4").write_bytes(b"no video")
-    passes = [[Request(corners(), p, None, [(0,)])] for p in (bad, tmp_path / "gone", film(20))]
+    passes = [[Request(corners(), p, VIEW, [(0,)])] for p in (bad, tmp_path / "gone", film(20))]
     found = FeatureStore(FrameCache(tmp_path / "cache")).read_many(passes)
     assert [isinstance(each, VideoError) for each in found] == [True, True, False]
 

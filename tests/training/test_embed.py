@@ -3,9 +3,7 @@ import pytest
 
 import vidspan
 from vidspan.engines.loading import write_model
-from vidspan.features import reader
 from vidspan.store.spec import ModelSpec
-from vidspan.training import stored_scans
 from vidspan.video.encode import write_video
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
@@ -31,7 +29,6 @@ def videos(tmp_path, footage):
 )
 def test_a_models_features_give_its_scores(name, options, videos, randomised, monkeypatch):
     monkeypatch.setattr("vidspan.models.extractors.dinov2._DEPTH", 1)
-    monkeypatch.setattr(stored_scans, "_PIECE_FRAMES", 20)
     net = randomised(vidspan.create_model(name, 3, width=0.125, **options))
     model = vidspan.Classifier(net, SPEC, "cpu", "float32")
     (written,) = vidspan.embed(videos / "one.mp4", videos.parent / "out", model=model).files
@@ -55,7 +52,7 @@ def test_the_command_names_what_fails_and_keeps_what_is_not_its_own(videos, cli,
     }
     assert np.load(out / "one.npz")["seconds"] == pytest.approx(np.arange(0.05, 5.3, 0.2))
 
-    monkeypatch.setattr(reader, "read_views", None)  # The store has it all by now.
+    monkeypatch.setattr("vidspan.inference.source.read_views", None)  # The store has it all by now.
     (videos / "bad.mp4").unlink()
     assert cli(*given).status == 0
     (out / "one.npz").write_text("mine")
@@ -67,6 +64,5 @@ def test_the_command_names_what_fails_and_keeps_what_is_not_its_own(videos, cli,
 def test_suggest_reads_the_store(videos, lively, monkeypatch):
     write_model(model := videos.parent / "model", lively("small9"), SPEC)
     first = vidspan.suggest(model, videos).suggestions
-    monkeypatch.setattr(reader, "read_views", None)
     monkeypatch.setattr("vidspan.inference.source.read_views", None)
     assert first and vidspan.suggest(model, videos).suggestions == first

@@ -23,6 +23,12 @@ def command(
     crop: Annotated[str | None, option("X,Y,W,H", "Read only this part of the picture.")] = None,
     pretrained: Annotated[bool, typer.Option(help="Without a model, use the encoder too.")] = True,
     weights: Annotated[Path | None, option("FILE", "The encoder's weights, if offline.")] = None,
+    zoom: Annotated[
+        str | None, option("WHEN", "`on` follows each subject. Default: only with --tracks.")
+    ] = None,
+    tracks: Annotated[
+        Path | None, option("DIR", "Tracks from `vidspan track`, SLEAP or DeepLabCut.")
+    ] = None,
     *,
     read: common.Reading,
     one_arena: common.OneArenaFlag = False,

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from vidspan.engines.engine import Look, Run
 from vidspan.video.decode import read_views
-from vidspan.video.view import Crop, View
-
-Run = tuple[int, ...]
-"""The numbers of the frames that one vector depends on."""
-Look = Callable[[Mapping[int, np.ndarray], Sequence[Run]], np.ndarray]
-"""From uint8 pictures by their numbers, and some runs of them, to float32 (runs, channels)."""
+from vidspan.video.view import View
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +32,8 @@ class Reader:
 class Request(NamedTuple):
     reader: Reader
     path: Path
-    place: View | Crop | None
-    """The whole view, or the crop for that of the reader."""
+    view: View
     runs: Sequence[Run]
-
-    @property
-    def view(self) -> View:
-        if isinstance(self.place, View):
-            return self.place
-        return replace(self.reader.view, crop=self.place or self.reader.view.crop)
 
 
 def extract(

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import safetensors.numpy
 
-from vidspan.features.reader import Request, Run, extract
+from vidspan.engines.engine import Run
+from vidspan.features.reader import Request, extract
 from vidspan.threads import DECODERS, ahead
 from vidspan.video.cache import FrameCache, describe_view, entry_key
 from vidspan.video.info import VideoError
@@ -22,24 +23,17 @@ _Chunk = dict[Run, np.ndarray]
 
 
 class FeatureStore:
-    """If it `holds` what it has read, that stays in memory too. One thread at a time may use it."""
+    """One thread at a time may use it."""
 
-    def __init__(self, cache: FrameCache, *, holds: bool = False) -> None:
-        self.cache, self._holds = cache, holds
+    def __init__(self, cache: FrameCache) -> None:
+        self.cache = cache
         self._chunks: dict[str, _Chunk] = {}
 
-    def read(self, requests: Sequence[Request]) -> list[np.ndarray]:
-        """Each one's (runs, channels), of one video and frame rate. Raises `VideoError`.
-
-        Whatever is missing comes from one decoding, and is kept.
-        """
-        (found,) = self.read_many([requests])
-        if isinstance(found, VideoError):
-            raise found
-        return found
-
     def read_many(self, passes: Sequence[Sequence[Request]]) -> list[list[np.ndarray] | VideoError]:
-        """`read` of each, side by side."""
+        """Each request's (runs, channels). Those of a pass are of one video and frame rate.
+
+        What a pass lacks comes from one decoding, and is kept. Passes run side by side.
+        """
         failed: dict[int, VideoError] = {}
         keys, missing = {}, {}
         for number, requests in enumerate(passes):
@@ -63,12 +57,11 @@ class FeatureStore:
             failed.get(number) or [*map(self._stacked, keys[number], requests)]
             for number, requests in enumerate(passes)
         ]
-        if not self._holds:
-            self._chunks = {}
+        self._chunks = {}
         return results
 
     def through(self, request: Request, look: Callable[[Sequence[Run]], np.ndarray]) -> np.ndarray:
-        """As `read`, for a caller that has the pictures. It looks at what is missing itself."""
+        """For a caller that has the pictures, and so looks at what is missing itself."""
         key = self._key(request)
         for lacking in self.missing([request]):
             self._keep(key, dict(zip(lacking.runs, look(lacking.runs), strict=True)))

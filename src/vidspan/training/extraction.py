@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from torch import Tensor
 
-from vidspan.engines.backend import float_backend
-from vidspan.features.parts import reader_of, runs_of
+from vidspan.engines.backend import Backend, float_backend
+from vidspan.engines.pytorch import batch_runs
 from vidspan.features.reader import Reader
 from vidspan.features.subjects import number_count
 from vidspan.geometry import Geometry, Span
@@ -90,7 +90,11 @@ class Extracted:
             count = min(keys * _WINDOWS_FOR_EACH, len(windows))
             windows = windows[(len(windows) - count) // 2 :][:count]
         places = windows * step + math.ceil(extractor.geometry.centre(0))
-        return places.clip(max=frames - 1), runs_of(extractor, windows.tolist(), frames)
+        # The last window reads `extra` runs more.
+        runs = extractor.all_runs
+        numbers = np.append(windows, windows[-1] + 1 + np.arange(runs.extra))[:, None]
+        needed = (numbers * step - runs.padding + np.arange(runs.span)).clip(0, frames - 1)
+        return places.clip(max=frames - 1), [*map(tuple, needed.tolist())]
 
 
 def open_extractors(
@@ -138,26 +142,32 @@ def open_extractors(
         longest = max(extractors.values(), key=lambda each: each.geometry.span)
         read = extractors.get(lead, longest) if kind.keyed else longest
         rounded = ranges if name in twins else {}
-        reader = None if kind.reads_track else reader_of(read, specs[name], backend, rounded)
+        reader = None if kind.reads_track else _reader(read, specs[name], backend, rounded)
         opened.append(Extracted(name, extractors, read, specs[name], reader, count, rounded))
     return opened
 
 
+def _reader(
+    part: Extractor, spec: ModelSpec, backend: Backend, ranges: Mapping[str, Tensor]
+) -> Reader:
+    key, size = backend.key(part, spec, ranges), batch_runs(part, spec.view, backend.device)
+    # Only a costly part gains the seconds that compiling takes.
+    look = partial((backend if part.costly else replace(backend, compiled=False)).look, part)
+    return Reader(key, spec.view, spec.sampler.fps, size, cache(partial(look, spec, ranges)))
+
+
 def _placed(encoder: Encoder, span: Span, plan: Plan, timed: bool, lead: Span) -> Encoder:
     """With segments, a window reads every key frame that it holds, and otherwise the nearest."""
-    frames = VIDEO_WINDOW_FRAMES if span == "video" else span
     if span == 1:
         # A one-frame model encodes every frame that it reads, so it will read one in so many.
         step = 4 if timed else 16
         return encoder.placed(Geometry(step + 1, step) if lead == 1 else centred(17, 2))
+    windows = centred(VIDEO_WINDOW_FRAMES if span == "video" else span, 2)
     if timed:
-        return encoder.placed(centred(frames, 2), plan.key_step)
+        return encoder.placed(windows, encoder.fitting_keys(windows, plan.key_step))
     usual = plan.video_seconds * (plan.sampler.fps or 0)
-    step = encoder.fitting_keys(centred(frames, 2), 4 if usual < 24 else 8 if usual < 64 else 16)[0]
-    twin = encoder.placed(centred(frames, 2))
-    twin.keys = Keys(step)
-    twin.place(centred(frames, 2))
-    return twin
+    step = 4 if usual < 24 else 8 if usual < 64 else 16
+    return encoder.placed(windows, Keys(encoder.fitting_keys(windows, step).step))
 
 
 def extract(

@@ -38,7 +38,6 @@ _SHARED_FRAMES = 64
 _SEGMENT_FRAMES, _LEAST_SEGMENT_FPS = 4, 8
 # With more key frames than this in all, the encoder looks half as often.
 _MANY_KEYS = 2500
-_AUTO = False
 _SAMPLER_SETTINGS = ("fps", "frames", "stride", "units", "test_clips", "test_crops")
 
 
@@ -156,7 +155,7 @@ def make_plan(
         # The weights have learnt from pictures of that scale.
         zoom = replace(start.spec.zoom, by_track=any(video.track for video in videos))
         required |= all(start.spec.view_of(name).follows for name in start.net.parts)
-    elif required or settings.tracks or (extractors and may_choose and not start.spec and _AUTO):
+    elif required or settings.tracks or (extractors and may_choose and not start.spec):
         zoom = find_zoom(settings, videos, infos, cache)
     view, read_view, frozen = choose_views(
         settings, start, extractors, videos, infos, decisions, zoom, required

@@ -101,17 +101,13 @@ class Encoder(Extractor):
 
     def twin(self, follows: bool, timed: bool) -> Encoder:
         """With the same weights and no subject, as it suits such a view and such labels."""
-        twin = copy.copy(self)
+        twin = self.placed(Geometry(self.run_frames))
         twin._buffers = self._buffers | {"subject": None}
         return twin
 
-    def placed(self, windows: Geometry, most_step: int | None = None) -> Encoder:
-        """A twin that shares the weights and the subject, and has its own key frames.
-
-        With `most_step`, a window reads as many as it holds that far apart, and otherwise one.
-        """
+    def placed(self, windows: Geometry, keys: Keys | None = None) -> Encoder:
+        """A twin that shares the weights and the subject, and has its own key frames."""
         twin = copy.copy(self)
-        twin._modules = dict(self._modules)
-        twin.keys = self.fitting_keys(windows, most_step) if most_step else None
+        twin._modules, twin.keys = dict(self._modules), keys
         twin.place(windows)
         return twin

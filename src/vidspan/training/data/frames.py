@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from vidspan.distributed import ALONE, Processes
-from vidspan.features.reader import Run
+from vidspan.engines.engine import Run
 from vidspan.features.store import FeatureStore
 from vidspan.features.subjects import Subjects
 from vidspan.labels.labelled import LabelledVideo
