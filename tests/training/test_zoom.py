@@ -53,7 +53,7 @@ def test_bouts_go_to_the_subject_that_acted(pairs, capsys):
     ("row", "problem"),
     [
         ("0.mp4,3,1,2,walk", "it has no track '3'"),
-        ("0.mp4,,1,2,walk", "name no track"),
+        ("3.mp4,,1,2,walk", "its labels name none"),
         ("short.mp4,1,1,2,walk", "has 300 frames and not 100"),
     ],
 )
@@ -87,7 +87,9 @@ def test_the_tracks_of_a_video_stay_on_one_side(split):
         assert held and not {row.path for row in training} & {row.path for row in held}
 
 
-@pytest.mark.parametrize(("subjects", "pans", "zooms"), [(1, 0, True), (2, 0, False), (1, 3, False)])
+@pytest.mark.parametrize(
+    ("subjects", "pans", "zooms"), [(1, 0, True), (2, 0, False), (1, 3, False)]
+)
 def test_auto_tries_one_small_subject_under_a_fixed_camera(subjects, pans, zooms, tmp_path):
     poses = np.stack([wander(120, seed=n) for n in range(subjects)], 1)
     frames = frames_of(poses, edit=lambda picture, n: np.roll(picture, pans * n, 1))

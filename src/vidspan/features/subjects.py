@@ -205,9 +205,9 @@ def track_problems(
         found = []
         for row in rows:
             try:
-                followed(subjects.tracks(row), row.track, row.path)
-                if by_track and row.track is None:
-                    raise VideoError(row.path, "its labels name no track, while others do.")
+                followed(tracks := subjects.tracks(row), row.track, row.path)
+                if by_track and row.track is None and len(tracks.tracks) > 1:
+                    raise VideoError(row.path, "it has several tracks, and its labels name none.")
             except VideoError as error:
                 found.append((row, row.with_origin(error.problem)))
         return found
