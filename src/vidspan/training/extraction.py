@@ -116,7 +116,7 @@ def open_extractors(
     """
     specs = {name: replace(spec, view=view) for name, view in plan.frozen.items()}
     twins = {
-        name: encoder.twin(each.view.follows, spec.from_segments).placed(centred(17, 2))
+        name: encoder.twin(each.view.follows, spec.from_segments)
         for name, each in specs.items()
         if encoder and extractor_class(name).pretrained
     }
