@@ -41,7 +41,12 @@ def _isolated(tmp_path_factory):
     # Tensors in tests are too small to gain from threads.
     torch.set_num_threads(1)
     if os.name == "nt":
-        os.symlink = lambda *_, **__: pytest.skip("On Windows, links need a privilege.")
+        os.symlink = _no_link
+
+
+def _no_link(_target, link, *_, **__):
+    if not str(link).endswith("current"):  # pytest links to its latest folder, and can do without.
+        pytest.skip("On Windows, links need a privilege.")
 
 
 @pytest.fixture(scope="session")

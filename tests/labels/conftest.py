@@ -38,7 +38,7 @@ class Lab:
         path = self.root / name if content is None else self.write(name, content)
         videos = read_labels(path, ReadOptions(**options))
         return {
-            video.path.relative_to(self.root).as_posix(): video
+            video.path.as_posix().removeprefix(f"{self.root.as_posix()}/"): video
             for video in videos
             if not video.fault
         }

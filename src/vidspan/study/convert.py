@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.labels.labelled import key_of
+from vidspan.labels.labelled import Stretch, key_of
 from vidspan.labels.model import Event, Study, Video
 from vidspan.labels.notes import Notes
 from vidspan.labels.readers import Labels, ReadOptions, read_study
@@ -55,7 +55,7 @@ class Converted(Tabular):
         for video, recording in (pair for o in self.study.observations for pair in o.by_video()):
             ends = (each.end_seconds for each in recording.events if each.end_seconds < math.inf)
             whole = [(0.0, _seconds(video, self.study) or max(ends, default=0.0))]
-            segments = defaultdict(list)
+            segments: dict[str, list[Stretch]] = defaultdict(list)
             for event in recording.events:
                 segments[event.label] += [
                     (event.start_seconds, min(event.end_seconds, whole[0][1]))

@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import unicodedata
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -59,7 +60,9 @@ RESPELLINGS = {
 @pytest.mark.parametrize("name", RESPELLINGS)
 def test_a_respelling_reads_as_the_clean_table(lab, name):
     lab.touch("day/a.mp4", "b.mp4")
-    assert lab.segments("t.csv", RESPELLINGS[name]) == EXPECTED
+    # On Windows, a path in another case names the same file.
+    found = lab.segments("t.csv", RESPELLINGS[name])
+    assert {Path(k): v for k, v in found.items()} == {Path(k): v for k, v in EXPECTED.items()}
 
 
 def _workbook(**sheets):
