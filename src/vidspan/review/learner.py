@@ -279,7 +279,7 @@ class Learner:
             raise InputError("None of the videos can be read.")
         if stored:
             # Judging whether a video is familiar would decode it again.
-            spec = replace(stored.description.spec, familiarity=None)
+            spec = replace(stored.description.spec, familiarity={})
             classifier = at_video_fps(Classifier(stored, spec), rate)
         else:
             from vidspan.training.settings import read_settings
