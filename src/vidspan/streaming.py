@@ -36,12 +36,6 @@ def repeat_edges(clip: Array, before: int, after: int, join: Join) -> Array:
     return join([*[clip[:, :, :1]] * before, clip, *[clip[:, :, -1:]] * after], 2)
 
 
-def side_by_side(features: Sequence[Array], steps: Sequence[int], join: Join) -> Array:
-    """Paths' features, joined along the channels. A slower path's serve several windows each."""
-    windows, pairs = range(features[0].shape[2]), zip(features, steps, strict=True)
-    return join([each[:, :, [w * steps[0] // step for w in windows]] for each, step in pairs], 1)
-
-
 def key_taps(count: int) -> list[list[float]]:
     """The weights that give the trend and the mean of this many key frames' vectors."""
     ramp = [2 * number - count + 1 for number in range(count)]

@@ -1,14 +1,14 @@
-"""What the benchmark's jobs on video are given, and where the start of training ends."""
+"""What the benchmark's jobs on video are given."""
 
-import os
-from pathlib import Path
 
 import av
 import numpy as np
 import pytest
-import torch
 
-from vidspan.experiments.timing import decoding, footage, samples
+from vidspan.engines import runtime
+from vidspan.experiments.timing import footage, samples
+from vidspan.experiments.timing.job import anew, scratch
+from vidspan.video.cache import FrameCache
 from vidspan.video.decode import probe, read_frames
 from vidspan.video.view import View
 
@@ -27,22 +27,16 @@ def test_the_long_video_repeats_a_scene_with_b_frames(tmp_path):
         assert container.streams.video[0].codec_context.has_b_frames
 
 
-def test_the_start_of_training_ends_at_the_first_step(tmp_path):
-    table = samples.labelled_clips(tmp_path, 4)
-    decoding._start_training(table, tmp_path / "model", torch.device("cpu"))
-    assert (tmp_path / "model" / "checkpoint" / "run.json").exists()
-    assert not (tmp_path / "model" / "model.json").exists()
-
-
-def test_a_job_from_nothing_starts_with_an_empty_cache_each_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "_CLIPS", 1)
+def test_each_round_starts_without_features_and_keeps_the_compiled_graphs():
     found = []
+    with scratch():
+        cache = FrameCache()
 
-    def work(*_):
-        (cache := Path(os.environ["VIDSPAN_CACHE"])).mkdir(exist_ok=True)
-        found.append([*cache.iterdir()])
-        (cache / "entry").touch()
+        def work():
+            found.append((cache.store.recall("ab"), runtime.recall("cd")))
+            cache.store.keep("ab", b"vectors")
+            runtime.keep("cd", b"graph")
 
-    run, _ = decoding._from_nothing(work, tmp_path, torch.device("cpu"))
-    run(), run()
-    assert found == [[], []]
+        run = anew(work)
+        run(), run()
+    assert found == [(None, None), (None, b"graph")]

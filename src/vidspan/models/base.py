@@ -50,11 +50,6 @@ class VideoNet(nn.Module):
         return {"network": slice(0, self.fc.in_features)}
 
     @property
-    def steps(self) -> list[int]:
-        """How many frames apart each path's windows lie."""
-        return [path.geometry.step for path in self.paths]
-
-    @property
     def costly_path(self) -> Any:
         """The one that is worth a lower precision, or None."""
         return next((path for path in self.paths if path.costly), None)

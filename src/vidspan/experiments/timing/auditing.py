@@ -10,11 +10,11 @@ import torch
 from vidspan.auditing.evaluate import evaluate
 from vidspan.auditing.model import AuditedModel
 from vidspan.auditing.plan import carry_out, make_plan
-from vidspan.experiments.timing.job import Job, Run
+from vidspan.experiments.timing.decoding import USUAL
+from vidspan.experiments.timing.job import Job, Run, anew
 from vidspan.experiments.timing.samples import labelled_clips, small_model
 from vidspan.inference.classifier import load
 from vidspan.labels.readers import ReadOptions, read_labels
-from vidspan.models.table import USUAL_ENCODER, USUAL_PATHS
 from vidspan.video.cache import FrameCache
 
 _CLIPS = 4
@@ -22,7 +22,7 @@ _CLIPS = 4
 
 def _probes_of_time(folder: Path, device: torch.device) -> tuple[Run, Run]:
     """Both sides decode the videos, encode them anew, and do not load the model."""
-    model = load(small_model(folder, [*USUAL_PATHS, USUAL_ENCODER]), device=str(device))
+    model = load(small_model(folder, USUAL), device=str(device))
     table = labelled_clips(folder, _CLIPS)
     audited = AuditedModel(model._model, thorough=False, cache=FrameCache(limit_bytes=0))
 
@@ -31,7 +31,7 @@ def _probes_of_time(folder: Path, device: torch.device) -> tuple[Run, Run]:
         of_time = [each for each in plan.probes if each.repaint is None]
         carry_out(replace(plan, probes=of_time), audited, {}).results()
 
-    return probe, lambda: evaluate(model, table)
+    return probe, anew(lambda: evaluate(model, table))
 
 
 JOBS = (Job("audit", "evaluate", _probes_of_time),)

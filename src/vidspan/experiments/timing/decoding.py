@@ -2,76 +2,61 @@
 
 from __future__ import annotations
 
+import copy
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import av
-import numpy as np
 import torch
 
-from vidspan.engines.backend import Backend, can_compile
-from vidspan.engines.loading import read_model
 from vidspan.experiments.timing import samples
-from vidspan.experiments.timing.footage import FPS, SCENE_SECONDS
-from vidspan.experiments.timing.job import CannotTimeError, Job, Run, scratch, stopping_after
+from vidspan.experiments.timing.footage import FPS
+from vidspan.experiments.timing.job import CannotTimeError, Job, Run, anew
 from vidspan.inference.classifier import load
 from vidspan.inference.predict import predict
-from vidspan.models.table import USUAL_ENCODER, USUAL_PATHS
+from vidspan.models.table import USUAL_ENCODER
+from vidspan.tracking import tracks_of
 from vidspan.training.check import check
-from vidspan.training.train import train
-from vidspan.video.decode import read_stills
 
-_DEFAULT = (*USUAL_PATHS, USUAL_ENCODER)
-_LONG_SECONDS, _CLIPS, _ENCODED_FRAMES = 32, 8, 8
+USUAL = ("flow", USUAL_ENCODER)
+"""What `train` keeps on most videos. The motion network stays only where it helps."""
+_ZOOMED = ("track", "flow@subject", f"{USUAL_ENCODER}@subject")
+LONG_SECONDS, _CLIPS = 64, 8
 DECODING = "decoding"
 
 
 def _cold(paths: Sequence[str], folder: Path, device: torch.device) -> tuple[Run, Run]:
     model, clip = samples.small_model(folder, paths), samples.short_clip(folder)
     arguments = "-m", "vidspan", "predict", str(model), str(clip), "--device", str(device)
-    return partial(_python, *arguments), partial(_python, "-c", "import torch")
+    return anew(partial(_python, *arguments)), partial(_python, "-c", "import torch")
 
 
 def _long(paths: Sequence[str], fps: float, folder: Path, device: torch.device) -> tuple[Run, Run]:
     model = load(samples.small_model(folder, paths, fps), device=device)
-    video = samples.long_video(folder, _LONG_SECONDS)
-    return partial(predict, model, video), partial(decode_all, [video])
+    video = samples.long_video(folder, LONG_SECONDS)
+    # A copy remembers no tracks.
+    return anew(lambda: predict(copy.copy(model), video)), partial(decode_all, [video])
 
 
-def _encoder(folder: Path, device: torch.device) -> tuple[Run, Run]:
-    if not can_compile(device):
-        raise CannotTimeError("int8 runs on x86-64 processors, through OpenVINO")
-    net, spec = read_model(samples.small_model(folder, _DEFAULT))
-    encoder = net.costly_path
-    times = [*np.linspace(0, SCENE_SECONDS, _ENCODED_FRAMES)]
-    runs = read_stills(samples.short_clip(folder), spec.view, times)[:, None]
-    rounded = Backend(device, "int8", True).encoder(encoder, spec, net.int8_ranges)
-    exact = Backend(device, "float32", True).encoder(encoder, spec)
-    return partial(rounded, runs), partial(exact, runs)
+def _second(folder: Path, device: torch.device) -> tuple[Run, Run]:
+    """The first model, which is the baseline, leaves its vectors in the store."""
+    models = (load(samples.small_model(folder, USUAL, seed=n), device=device) for n in (0, 1))
+    first, second = (partial(predict, m, samples.long_video(folder, LONG_SECONDS)) for m in models)
+    return second, anew(first)
 
 
-def _from_nothing(
-    work: Callable[[Path, Path, torch.device], object], folder: Path, device: torch.device
-) -> tuple[Run, Run]:
-    """`work` gets an empty cache each time, so that nothing about the videos is known yet."""
+def _track(folder: Path, _: torch.device) -> tuple[Run, Run]:
+    video = samples.long_video(folder, LONG_SECONDS)
+    return anew(partial(tracks_of, video)), partial(decode_all, [video])
+
+
+def _check(folder: Path, _: torch.device) -> tuple[Run, Run]:
     table = samples.labelled_clips(folder, _CLIPS)
-    videos = sorted(table.parent.glob("*.mp4"))
-
-    def run() -> None:
-        with scratch() as empty:
-            work(table, empty / "model", device)
-
-    return run, partial(decode_all, videos)
-
-
-def _start_training(table: Path, out: Path, device: torch.device) -> None:
-    """Without the frozen paths, whose features take a share of the budget before any step."""
-    with stopping_after(0):
-        train(table, out, pretrained=False, paths="motion", device=str(device))
+    return anew(partial(check, table)), partial(decode_all, sorted(table.parent.glob("*.mp4")))
 
 
 def decode_all(videos: Sequence[Path]) -> None:
@@ -89,12 +74,12 @@ def _python(*arguments: str) -> None:
 
 
 JOBS = (
-    Job("predict-cold", "import torch", partial(_cold, USUAL_PATHS)),
-    Job("predict-cold-encoder", "import torch", partial(_cold, _DEFAULT)),
-    Job("predict-720p-encoder", DECODING, partial(_long, ("motion", USUAL_ENCODER), FPS)),
-    Job("predict-720p-default", DECODING, partial(_long, _DEFAULT, FPS)),
-    Job("predict-720p-skipping", DECODING, partial(_long, _DEFAULT, FPS / 5)),
-    Job("encoder-int8", "the encoder in float32", _encoder),
-    Job("check", DECODING, partial(_from_nothing, lambda table, *_: check(table))),
-    Job("train-start", DECODING, partial(_from_nothing, _start_training)),
+    Job("predict-cold", "import torch", partial(_cold, ("motion", "flow"))),
+    Job("predict-cold-encoder", "import torch", partial(_cold, USUAL)),
+    Job("predict-720p-default", DECODING, partial(_long, USUAL, samples.USUAL_FPS)),
+    Job("predict-720p-every-frame", DECODING, partial(_long, ("motion", *USUAL), FPS)),
+    Job("predict-720p-tracked", DECODING, partial(_long, _ZOOMED, samples.USUAL_FPS)),
+    Job("predict-second-model", "the first model", _second),
+    Job("track", DECODING, _track),
+    Job("check", DECODING, _check),
 )

@@ -26,15 +26,19 @@ def write_scene(
     *,
     frames: int = SCENE_SECONDS * FPS,
     key_frames: int = 2 * FPS,
+    one_subject: bool = False,
 ) -> None:
-    """Textured figures that cross a textured place, with a swaying camera and a noisy sensor."""
+    """Textured figures that cross a textured place, with a swaying camera and a noisy sensor.
+
+    With `one_subject`, one dark figure moves under a fixed camera.
+    """
     with av.open(f"file:{path}", "w") as container:
         stream = container.add_stream("libx264", FPS, _OPTIONS | {"g": str(key_frames)})
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         stream.bit_rate = round(_BITS_A_PIXEL * width * height * FPS)
         stream.codec_context.thread_type = "FRAME"
-        for picture in _pictures(width, height, frames, np.random.default_rng(seed)):
+        for picture in _pictures(width, height, frames, np.random.default_rng(seed), one_subject):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode(None))
 
@@ -55,17 +59,18 @@ def write_loop(path: Path, scene: Path, seconds: int) -> None:
 
 
 def _pictures(
-    width: int, height: int, frames: int, rng: np.random.Generator
+    width: int, height: int, frames: int, rng: np.random.Generator, one_subject: bool
 ) -> Iterator[np.ndarray]:
     margin, side = 2 * _SWAY_PIXELS, height // 4
     place = _texture(width + margin, height + margin, rng)
     figures = [_texture(side // 2, side, rng) for _ in range(_FIGURES)]
+    figures = [figures[0] // 4] if one_subject else figures
     noise = rng.integers(2 * _NOISE_LEVELS, size=place.shape, dtype=np.uint8)
-    phases = rng.uniform(0, 2 * np.pi, (_FIGURES + 1, 2))
+    phases = rng.uniform(0, 2 * np.pi, (len(figures) + 1, 2))
     for number in range(frames):
         # One whole period, so that the last frame leads into the first.
         camera, *shares = (1 + np.sin(phases + 2 * np.pi * number / SCENE_SECONDS / FPS)) / 2
-        y, x = (camera * margin).astype(int)
+        y, x = (camera * margin * (not one_subject)).astype(int)
         picture = place[y : y + height, x : x + width].copy()
         for figure, share in zip(figures, shares, strict=True):
             y, x = (share * (height - side, width - side)).astype(int)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from vidspan.errors import VidspanError
+from vidspan.video.cache import FrameCache
 
 Run = Callable[[], object]
 
@@ -33,6 +35,17 @@ def scratch() -> Iterator[Path]:
         finally:
             del os.environ["VIDSPAN_CACHE"]
             os.environ.update({} if usual is None else {"VIDSPAN_CACHE": usual})
+
+
+def anew(run: Run) -> Run:
+    """It finds nothing about any video in the cache of `scratch`. Compiled graphs stay."""
+
+    def forgetting() -> object:
+        for shelf in FrameCache().folder.glob("[0-9a-f][0-9a-f]"):
+            shutil.rmtree(shelf)
+        return run()
+
+    return forgetting
 
 
 @contextmanager

@@ -1,7 +1,8 @@
-"""The benchmark's rows for what the review page waits for: a picture, and the saving of an edit."""
+"""The benchmark's rows for what the review page waits for: pictures, features and edits."""
 
 from __future__ import annotations
 
+import math
 from contextlib import closing
 from functools import partial
 from itertools import count
@@ -9,16 +10,21 @@ from pathlib import Path
 
 import torch
 
-from vidspan.experiments.timing.decoding import DECODING, decode_all
+from vidspan.experiments.timing.decoding import DECODING, LONG_SECONDS, USUAL, decode_all
 from vidspan.experiments.timing.footage import write_scene
-from vidspan.experiments.timing.job import Job, Run
-from vidspan.experiments.timing.samples import CLASSES, short_clip
+from vidspan.experiments.timing.job import Job, Run, anew
+from vidspan.experiments.timing.samples import CLASSES, long_video, short_clip, small_model
+from vidspan.files import write_csv
+from vidspan.inference.classifier import load
 from vidspan.labels.readers import ReadOptions, read_labels
 from vidspan.review.edits import Edit
 from vidspan.review.labels import id_of
 from vidspan.review.opening import open_review
 from vidspan.review.pictures import Pictures
+from vidspan.review.suggest import suggest
 from vidspan.video.cache import FrameCache
+from vidspan.video.decode import probe
+from vidspan.video.view import Crop
 
 _KEY_FRAMES, _PAGE_WIDTH, _ROWS = 250, 1280, 100_000
 
@@ -40,6 +46,17 @@ def _seek(height: int, is_copied: bool, folder: Path, _: torch.device) -> tuple[
         show(first, 0)
         first.wait()
     return partial(seek, _KEY_FRAMES - 1), partial(decode_all, [video])
+
+
+def _read(arenas: int, folder: Path, device: torch.device) -> tuple[Run, Run]:
+    """`suggest` reads a recording as the page does."""
+    model = load(small_model(folder, USUAL), device=device)
+    video, table = long_video(folder, LONG_SECONDS), folder / f"{arenas} arenas.csv"
+    info = probe(video)
+    width, height = (side // math.isqrt(arenas) for side in (info.width, info.height))
+    crops = [Crop(n % 2 * width, n // 2 * height, width, height) for n in range(arenas)]
+    write_csv(table, ("video", "crop"), [(video.name, str(crop)) for crop in crops])
+    return anew(partial(suggest, model, table)), partial(decode_all, [video])
 
 
 def _edit(folder: Path, _: torch.device) -> tuple[Run, Run]:
@@ -65,5 +82,6 @@ JOBS = (
         for height in (720, 1080)
         for when in ("first", "later")
     ),
+    *(Job(f"suggest-{n}-arenas", DECODING, partial(_read, n)) for n in (1, 4)),
     Job("review-edit", "reading the table", _edit),
 )
