@@ -3,7 +3,7 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader
 
-from vidspan import InputError, ReadOptions, VideoDataset
+from vidspan import InputError, ReadOptions, VideoDataset, create_model, load, save_model
 
 
 @pytest.fixture(scope="module")
@@ -135,3 +135,13 @@ def test_segments_that_overlap_give_several_labels(root, tmp_path):
     video, table = root / "train" / "cat" / "a.mp4", tmp_path / "labels.csv"
     table.write_text(f"video,start,end,label\n{video},0,3,walk\n{video},1,2,sniff\n")
     assert [target.tolist() for _, target in VideoDataset(table, size=8)] == [[0, 1], [1, 1]]
+
+
+def test_a_model_gives_the_preprocessing_that_is_not_given(root, tmp_path):
+    options = {"size": (16, 12), "fit": "stretch", "fps": 5, "sampler": "video", "frames": 3}
+    stated = VideoDataset(root, "test", classes=["dog", "cat"], **options)
+    save_model(create_model("small9", 2), tmp_path, stated)
+    for model in tmp_path, load(tmp_path):
+        taken = VideoDataset(root, "test", model=model)
+        assert taken.classes == ("dog", "cat") and torch.equal(taken[0][0], stated[0][0])
+    assert VideoDataset(root, "test", model=tmp_path, frames=2)[0][0].shape == (3, 2, 12, 16)

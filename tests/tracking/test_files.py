@@ -52,9 +52,9 @@ def assert_same(one, other):
 
 def as_a_german_spreadsheet(text):
     head, *rows = text.replace("a, b", "a| b").replace(",", ";").splitlines()
-    return "\r\n".join([head, *(row.replace(".", ",") for row in rows[::-1]), ";;;"]).replace(
-        "|", ","
-    )
+    return "\r\n".join(
+        ["Day 1;;", head, *(row.replace(".", ",") for row in rows[::-1]), ";;;"]
+    ).replace("|", ",")
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_our_table_is_read_as_it_was_written(tmp_path, tracks, resave, encoding)
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("video,label\na,b\n", "no column 'frame'"),
+        ("video,label\na,b\n", "no columns frame"),
         ("frame,track,x,y\n", "no rows"),
         ("frame,track,x,y\n0,a,1,2\n1,a,one,2\n", "row 3: 'one' is not a number"),
         ("frame,track,x,y\n0.5,a,1,2\n", "row 2: '0.5' is not a frame number"),

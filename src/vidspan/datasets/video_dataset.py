@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +22,7 @@ from vidspan.datasets.items import Item, list_items
 from vidspan.datasets.overlap import labels_exclusive
 from vidspan.datasets.scored import as_known
 from vidspan.errors import InputError, unknown
+from vidspan.files import PathLike
 from vidspan.labels.labelled import (
     LabelledVideo,
     class_names,
@@ -28,14 +31,20 @@ from vidspan.labels.labelled import (
     user_columns,
 )
 from vidspan.labels.readers import Labels, ReadOptions, read_labels
-from vidspan.normalisation import IMAGENET_MEAN, IMAGENET_STD
 from vidspan.notebook import Row, Tabular
+from vidspan.store.folder import read_folder
+from vidspan.store.spec import ModelSpec
 from vidspan.video.cache import FrameCache
 from vidspan.video.decode import for_data_set
 from vidspan.video.fit import check_view
 from vidspan.video.info import VideoError, VideoInfo
 from vidspan.video.sampling import Sampler, SamplerKind
 from vidspan.video.view import Crop, Fit, View, as_crop
+
+if TYPE_CHECKING:
+    from vidspan.inference.classifier import Classifier
+
+_Settings = TypeVar("_Settings", View, Sampler)
 
 _DEFAULT_READ = ReadOptions()
 _SHOWN = 10
@@ -56,6 +65,9 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
     A segment's clip lies within it. `background` adds the scored gaps between segments, with no
     class. That makes the data `multi_label`, as do segments that overlap. `bits` is the depth of
     16-bit frames: by default the least that holds the videos of every split.
+
+    `model`, a model folder or a `Classifier`, gives what is not given here: how its videos are read
+    and normalised, and its classes if it has all of these labels'.
     """
 
     def __init__(
@@ -63,14 +75,15 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         data: Labels,
         split: str = "train",
         *,
-        size: int | tuple[int, int] = 112,
-        fit: Fit = "pad",
+        model: PathLike | Classifier | None = None,
+        size: int | tuple[int, int] | None = None,
+        fit: Fit | None = None,
         crop: Crop | str | Sequence[int] | None = None,
-        sampler: SamplerKind = "consecutive",
+        sampler: SamplerKind | None = None,
         fps: float | None = None,
-        frames: int = 32,
-        stride: int = 1,
-        units: int = 4,
+        frames: int | None = None,
+        stride: int | None = None,
+        units: int | None = None,
         training: bool | None = None,
         transform: Callable[[Tensor], Tensor] | None = None,
         classes: Sequence[str] | None = None,
@@ -78,10 +91,16 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         background: bool = False,
         bits: int | None = None,
     ) -> None:
-        width, height = (size, size) if isinstance(size, int) else size
-        self._view = View(width, height, fit, None if crop is None else as_crop(crop))
+        spec = _spec_of(model)
+        width, height = size if isinstance(size, Sequence) else (size, size)
+        picture = {"width": width, "height": height, "fit": fit, "bits": bits}
+        crop = None if crop is None else as_crop(crop)
+        self._view = _with(spec.view, **picture, crop=crop, video_fps=read.video_fps)
         check_view(self._view)
-        self._sampler = Sampler(sampler, fps, frames, stride, units)
+        read, bits = replace(read, video_fps=self._view.video_fps), self._view.bits
+        timing = {"fps": fps, "frames": frames, "stride": stride, "units": units}
+        self._sampler = _with(spec.sampler, kind=sampler, **timing)
+        self.mean, self.std = spec.mean, spec.std
         self._training = split == "train" if training is None else training
         self._transform = transform
         self._cache = FrameCache()
@@ -89,6 +108,8 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         every = read_labels(data, read, classes=classes or ())
         if background and not has_segments(every):
             raise InputError("background is the time between segments, and these labels have none.")
+        if classes is None and {*spec.classes} >= {*class_names(every)}:
+            classes = spec.classes
         self.classes = tuple(class_names(every) if classes is None else classes)
         usable = [video for video in every if not video.fault and video.scored != ()]
         self.multi_label = is_multi_label(usable)
@@ -106,8 +127,8 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         self._infos = _checked(videos, self._cache, read.video_fps)
         deep = bits is None and any(info.bits for info in self._infos.values())
         infos = _readable(usable if deep else (), self._cache, read.video_fps)
-        self._view = for_data_set(replace(self._view, bits=bits, video_fps=read.video_fps), infos)
-        self._items = list(list_items(videos, self._infos, fps, background))
+        self._view = for_data_set(self._view, infos)
+        self._items = list(list_items(videos, self._infos, self._sampler.fps, background))
         self.videos = videos
         self.paths = [item.video.path for item in self._items]
         if self.multi_label and (count := sum(bool(item.unknown) for item in self._items)):
@@ -128,7 +149,7 @@ class VideoDataset(Dataset[tuple[Tensor, Tensor]], Tabular):
         clip = torch.from_numpy(pixels).permute(3, 0, 1, 2) / 255
         if self._transform is not None:
             clip = self._transform(clip)
-        mean, std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD]).view(2, 3, 1, 1, 1)
+        mean, std = torch.tensor([self.mean, self.std]).view(2, 3, 1, 1, 1)
         return (clip - mean) / std, self._target(item)
 
     def _indices(self, length: int) -> np.ndarray:
@@ -167,6 +188,19 @@ def preprocessing(dataset: VideoDataset) -> tuple[View, Sampler, float]:
         longest = sampler.frames / rate if sampler.kind == "consecutive" else math.inf
         seconds.append(min(item.stretch[1] - item.stretch[0], longest))
     return dataset._view, sampler, statistics.median(seconds)
+
+
+def _spec_of(model: PathLike | Classifier | None) -> ModelSpec:
+    if model is None:
+        return ModelSpec((), View(112, 112), Sampler())
+    spec = (read_folder(model).description if isinstance(model, str | os.PathLike) else model).spec
+    if spec.view.follows:
+        raise InputError("This model looks only at its subjects, and a VideoDataset follows none.")
+    return spec
+
+
+def _with(settings: _Settings, **given: Any) -> _Settings:
+    return replace(settings, **{name: value for name, value in given.items() if value is not None})
 
 
 def _in_split(videos: Sequence[LabelledVideo], split: str) -> list[LabelledVideo]:

@@ -1,4 +1,7 @@
-"""Finding and following subjects under a fixed camera, and reading other programs' tracks."""
+"""Finding and following subjects under a fixed camera, and reading other programs' tracks.
+
+Its modules import only `scipy` itself, whose parts load on use: most predictions never need them.
+"""
 
 from vidspan.tracking.files import find_tracks, read_tracks, tracks_file, write_tracks
 from vidspan.tracking.live import Tracker

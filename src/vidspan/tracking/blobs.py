@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 # How far outside a patch its surroundings are looked at.
 _REACH = 3
@@ -137,5 +137,5 @@ def _connect(lines: np.ndarray, x: np.ndarray, columns: int) -> tuple[np.ndarray
     packed = np.diff(lines // 2, prepend=lines[0] // 2).clip(max=2).cumsum()
     cells = np.zeros((packed[-1] + 1, columns // 2 + 1), bool)
     cells[packed, x // 2] = True
-    labels, total = ndimage.label(cells, _EIGHT)
+    labels, total = scipy.ndimage.label(cells, _EIGHT)
     return labels[packed, x // 2].astype(int) - 1, total

@@ -48,10 +48,8 @@ def tracks_file(folder: PathLike, video: PathLike) -> Path | None:
         raise InputError(f"--tracks {folder} does not exist. Give the folder of the tracks' files.")
     stem = video.name if video.is_dir() else video.stem
     either = f"(?:{re.escape(video.name)}|{re.escape(stem)})"
-    # In the order of preference: ours, which holds any corrections, then SLEAP's, DeepLabCut's.
+    # In the order of preference, after our own file, which holds any corrections.
     patterns = [
-        rf"{re.escape(video.name)}\.csv",
-        rf"{re.escape(stem)}\.csv",
         rf"{either}(\.\d+_\d+)?(\.predictions)?\.slp",
         rf"(.*\.\d{{3}}_)?{either}(\.\d+_\d+)?(\.predictions)?(\.analysis)?\.h(df)?5",
         rf"{either}_?(DLC|DeepCut)_.*filtered\.csv",
@@ -61,7 +59,10 @@ def tracks_file(folder: PathLike, video: PathLike) -> Path | None:
     # Videos from several folders have their tracks in folders of the same names.
     above = video.parent.parts[1:]
     for place in (folder.joinpath(*above[depth:]) for depth in range(len(above) + 1)):
-        names = sorted(each.name for each in place.iterdir()) if place.is_dir() else []
+        for ours in filter(Path.is_file, (place / f"{video.name}.csv", place / f"{stem}.csv")):
+            return ours
+        listed = place.iterdir() if place.is_dir() else ()
+        names = sorted(each.name for each in listed if stem.casefold() in each.name.casefold())
         for pattern in patterns:
             found = [name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)]
             if len(found) > 1:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from vidspan.errors import InputError
 from vidspan.tracking.follower import BOX, Follower
@@ -61,7 +61,7 @@ class Tracker:
         if self._follower is not earlier:
             # A new follower numbers the subjects anew.
             apart = np.linalg.norm(self._boxes[:, None, :2] - boxes[:, :2], axis=2)
-            self._order = linear_sum_assignment(np.nan_to_num(apart, nan=1e6))[1]
+            self._order = scipy.optimize.linear_sum_assignment(np.nan_to_num(apart, nan=1e6))[1]
         seen = np.isfinite(boxes[self._order, 0])
         self._boxes[seen] = boxes[self._order[seen]]
         return self._boxes.copy(), seen

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy
 
 from vidspan.tracking.blobs import difference
 
@@ -21,7 +21,7 @@ def matched(picture: np.ndarray, reference: np.ndarray) -> np.ndarray:
     if (before > 2).sum() <= _TILES:
         return lit
     shift = _shift(lit[0], reference[0])
-    moved = np.stack([ndimage.shift(each, shift, np.float32, 1, cval=-1) for each in lit])
+    moved = np.stack([scipy.ndimage.shift(each, shift, np.float32, 1, cval=-1) for each in lit])
     # What has come into view is known only from the reference.
     moved = rounded(relit(np.where(moved < 0, reference, moved), reference))
     # On a plain floor, the best shift is that of a subject, which mends only its own few tiles.
@@ -62,9 +62,11 @@ def _field(rows: int, columns: int) -> tuple[int, np.ndarray, np.ndarray, np.nda
 def _shift(picture: np.ndarray, reference: np.ndarray) -> list[float]:
     """Down and to the right, by phase correlation."""
     window = np.outer(*map(np.hanning, picture.shape)).astype(np.float32) ** 0.25
-    a, b = (fft.rfft2((each - np.float32(each.mean())) * window) for each in (reference, picture))
+    a, b = (
+        scipy.fft.rfft2((each - np.float32(each.mean())) * window) for each in (reference, picture)
+    )
     cross = a * b.conj()
-    scores = fft.irfft2(cross / (abs(cross) ** 0.75 + 1e-6), picture.shape)
+    scores = scipy.fft.irfft2(cross / (abs(cross) ** 0.75 + 1e-6), picture.shape)
     reach = int(_FARTHEST_SHIFT * max(picture.shape)) + 1
     offsets = np.arange(-reach - 1, reach + 2)
     near = scores.take(offsets, 0, mode="wrap").take(offsets, 1, mode="wrap")

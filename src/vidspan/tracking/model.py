@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vidspan.errors import InputError, unknown
+from vidspan.labels.names import fold
 from vidspan.video.info import VideoError
 from vidspan.video.view import Crop
 
@@ -96,7 +97,7 @@ class Tracks:
         track, new = self.named(old), new.strip()
         if not new or not new.isprintable():
             raise InputError("A track's name must be one line of text.")
-        if new != old and new in self.names:
+        if fold(new) in {fold(name) for name in self.names if name != old}:
             raise InputError(f"There is a track named {new!r} already. Choose another name.")
         tracks = (replace(each, name=new) if each is track else each for each in self.tracks)
         return replace(self, tracks=tuple(tracks), swaps=self._swaps_with({old: new}, 0))

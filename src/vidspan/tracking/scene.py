@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from vidspan.errors import InputError
 from vidspan.tracking.blobs import Blobs, difference, find_blobs
@@ -221,7 +221,7 @@ def _without_subjects(stills: np.ndarray, median: np.ndarray, threshold: float) 
         if mended[y, x].mean() < 0.5:
             patch = np.zeros_like(mended)
             patch[y, x] = True
-            patch = ndimage.maximum_filter(patch, 3) & ~mended
+            patch = scipy.ndimage.maximum_filter(patch, 3) & ~mended
             background[:, patch] = stills[blobs.frame[hole]][:, patch]
             mended |= patch
     return background

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 Spread = tuple[float, float, float]
 """The variance of x, the covariance, and the variance of y."""
@@ -118,7 +118,7 @@ def choose(subjects: Sequence[Subject], blobs: Sequence[Blob], length: float) ->
     table = np.hstack([costs, np.where(np.eye(len(subjects)), without, 1e6)])
     chosen = [
         at if at < len(blobs) else int(joining[row].argmin()) if without[row] < _MISSING else -1
-        for row, at in enumerate(linear_sum_assignment(table)[1].tolist())
+        for row, at in enumerate(scipy.optimize.linear_sum_assignment(table)[1].tolist())
     ]
 
     for index in {at for at in chosen if at >= 0 and chosen.count(at) > 1}:

@@ -9,6 +9,7 @@ import csv
 import io
 import json
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
@@ -18,6 +19,8 @@ import numpy as np
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike, escape_cell, replacing, unescape_cell
+from vidspan.labels.names import respellings
+from vidspan.labels.readers.sheets import clean, column_key
 from vidspan.tracking.keypoints import MAX_VALUES, from_keypoints
 from vidspan.tracking.model import Swap, Track, Tracks
 from vidspan.video.clock import ASSUMED_FPS
@@ -25,19 +28,20 @@ from vidspan.video.clock import ASSUMED_FPS
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-COLUMNS = ("frame", "seconds", "track", "x", "y", "width", "height", "seen")
-_SWAP, _PICTURE = "may_swap_with", ("picture_width", "picture_height")
+_HEADER = "frame,seconds,track,x,y,width,height,seen,may_swap_with,picture_width,picture_height"
+*_, _SWAP, _WIDTH, _HEIGHT = map(column_key, _HEADER.split(","))
 _DLC_ROWS = ("scorer", "individuals", "bodyparts", "coords")
+_DLC_AXES = ("x", "y", "likelihood")
 _DLC_LIKELY = 0.6
 """DeepLabCut's own default cut-off."""
-_CHUNK_FRAMES = 2000
+_HEAD_ROWS, _CHUNK_FRAMES = 20, 2000
 
 
 def write_tracks(file: PathLike, tracks: Tracks) -> None:
     """As vidspan's CSV, whole or not at all. Keypoints get two more columns each."""
     with replacing(file) as partial, partial.open("w", encoding="utf-8", newline="") as text:
         points = (f"{name}.{axis}" for name in tracks.keypoint_names for axis in "xy")
-        text.write(",".join(map(_cell, [*COLUMNS, _SWAP, *_PICTURE, *points])) + "\n")
+        text.write(",".join([_HEADER, *map(_cell, points)]) + "\n")
         text.writelines(_lines(tracks))
 
 
@@ -78,42 +82,26 @@ def _lines(tracks: Tracks) -> Iterator[str]:
 def read_table(path: Path) -> Tracks:
     """A spreadsheet may have saved it with another separator, decimal sign, encoding or order."""
     with path.open("rb") as file:
-        start = file.read(200_000)
+        start = file.read(csv.field_size_limit())
     encoding = json.detect_encoding(start)
-    text = start.decode(encoding, "replace")
-    lines = text.splitlines()[:8]
-    skipped = len(
-        [*takewhile(lambda line: not line.strip(",;\t ") or line.startswith("sep="), lines)]
-    )
-    first = "".join(lines[skipped : skipped + 1])
-    separator = max(",;\t", key=first.count)
-    try:
-        head = [[*map(str.strip, row)] for row in csv.reader(lines[skipped:], delimiter=separator)]
-    except csv.Error:
-        head = []
-    titles = [*takewhile(lambda row: row and row[0].lower() in _DLC_ROWS, head)]
-    header = [
-        name.lower() if "." not in name else unescape_cell(name) for row in head[:1] for name in row
-    ]
-    if not titles and (lacking := [n for n in ("frame", "track", "x", "y") if n not in header]):
+    lines = start.decode(encoding, "replace").splitlines()[:_HEAD_ROWS]
+    for skipped, line in enumerate(lines):
+        separator = max(",;\t", key=line.count)
+        head = [clean(next(csv.reader([each], delimiter=separator))) for each in lines[skipped:]]
+        titles = [*takewhile(lambda row: row and row[0].lower() in _DLC_ROWS, head)]
+        header = [name if name.endswith((".x", ".y")) else column_key(name) for name in head[0]]
+        if titles or {"frame", "track", "x", "y"} <= {*header}:
+            break
+    else:
         raise InputError(
-            f"{path} has no column {lacking[0]!r}, so it holds no tracks. Give a file of "
+            f"{path} has no columns frame, track, x and y, so it holds no tracks. Give a file of "
             "`vidspan track`, DeepLabCut's CSV, or SLEAP's .slp or analysis .h5."
         )
-    words = [] if titles else [n for n, name in enumerate(header) if name in ("track", _SWAP)]
-    has_commas = separator != "," and any(
-        "," in cell for row in head[max(1, len(titles)) :] for cell in row
-    )
-    above = skipped + max(1, len(titles))
-    table = _cells(
-        path,
-        len(header),
-        words,
-        skiprows=above,
-        sep=separator,
-        encoding=encoding,
-        decimal=",."[not has_commas],
-    )
+    words = [n for n, name in enumerate(header) if name in ("track", _SWAP) and not titles]
+    above = max(1, len(titles))
+    has_commas = separator != "," and any("," in cell for row in head[above:] for cell in row)
+    options = {"sep": separator, "encoding": encoding, "decimal": "," if has_commas else "."}
+    table = _cells(path, len(header), words, skiprows=skipped + above, **options)
     return _deeplabcut(path, table, titles) if titles else _ours(path, table, header)
 
 
@@ -132,7 +120,7 @@ def _cells(path: Path, columns: int, words: list[int], **options: Any) -> DataFr
                 index_col=False,
                 dtype=dict.fromkeys(words, str),
                 keep_default_na=False,
-                na_values=dict.fromkeys(numbers, ("", "nan", "NaN", "NA", "#N/A"))
+                na_values=dict.fromkeys(numbers, ("", "nan", "NaN", "NA", "n/a", "#N/A"))
                 | dict.fromkeys(words, ("",)),
                 skip_blank_lines=False,
                 skipinitialspace=True,
@@ -145,6 +133,9 @@ def _cells(path: Path, columns: int, words: list[int], **options: Any) -> DataFr
     table.index += options["skiprows"] + 1
     if (table := table.dropna(how="all")).empty:
         raise InputError(f"{path} has no rows below its header.")
+    if options["sep"] != ",":
+        # A column with a faulty cell stays text, and its decimal commas are not the fault.
+        table[numbers] = table[numbers].replace(",", ".", regex=True)
     return table
 
 
@@ -153,19 +144,11 @@ def _numbers(path: Path, table: DataFrame, column: int, *, whole: bool = False) 
     import pandas
 
     cells = table[column]
-    plain = cells.replace(",", ".", regex=True) if cells.dtype.kind == "O" else cells
-    values = pandas.to_numeric(plain, errors="coerce").to_numpy(float)
+    values = pandas.to_numeric(cells, errors="coerce").to_numpy(float)
     good = (values >= 0) & (values == values.round()) if whole else cells.isna().to_numpy()
     if (bad := ~(good & (values < MAX_VALUES) if whole else good | (abs(values) < 1e9))).any():
-        cell = (
-            cells.fillna("").iloc[bad.argmax()]
-            if cells.dtype.kind == "O"
-            else cells.iloc[bad.argmax()]
-        )
-        raise InputError(
-            f"{path}, row {cells.index[bad.argmax()]}: {str(cell)!r} is not a "
-            f"{'frame ' * whole}number."
-        )
+        row, kind = cells.index[bad.argmax()], "frame number" if whole else "number"
+        raise InputError(f"{path}, row {row}: {str(cells[row])!r} is not a {kind}.")
     return values
 
 
@@ -180,7 +163,7 @@ def _ours(path: Path, table: DataFrame, header: list[str]) -> Tracks:
     frames, cells = column("frame").astype(int), table[header.index("track")].str.strip()
     if cells.isna().any():
         raise InputError(f"{path}, row {cells.isna().idxmax()}: the track has no name.")
-    rows, names = cells.factorize()
+    rows, names = cells.replace(respellings(Counter(cells.tolist()))).factorize()
     names, total = [*map(unescape_cell, names)], int(frames.max()) + 1
     points = [name[:-2] for name in header if name.endswith(".x") and f"{name[:-2]}.y" in header]
     if total * len(names) * (1 + len(points)) > MAX_VALUES:
@@ -192,14 +175,8 @@ def _ours(path: Path, table: DataFrame, header: list[str]) -> Tracks:
             f"{path}, row {table.index[again]}: track {names[rows[again]]!r} is in frame "
             f"{frames[again]} twice."
         )
-    wanted = [
-        "x",
-        "y",
-        "width",
-        "height",
-        "seen",
-        *(f"{name}.{axis}" for name in points for axis in "xy"),
-    ]
+    wanted = ["x", "y", "width", "height", "seen"]
+    wanted += [f"{name}.{axis}" for name in points for axis in "xy"]
     values = np.full((len(names), total, len(wanted)), np.nan, np.float32)
     for number, name in enumerate(wanted):
         values[rows, frames, number] = column(name, 1.0)
@@ -223,7 +200,7 @@ def _ours(path: Path, table: DataFrame, header: list[str]) -> Tracks:
         for row in np.flatnonzero(others.notna())
         if (other := unescape_cell(others.iloc[row].strip())) in names
     ]
-    width, height = (int(np.nan_to_num(column(name)).max()) for name in _PICTURE)
+    width, height = (int(np.nan_to_num(column(name)).max()) for name in (_WIDTH, _HEIGHT))
     return Tracks(width, height, seconds, (*tracks,), (*sorted(swaps),), (*points,))
 
 
@@ -237,7 +214,9 @@ def _deeplabcut(path: Path, table: DataFrame, titles: list[list[str]]) -> Tracks
             "analyze_videos writes with save_as_csv=True."
         )
     columns = {
-        key: n for n, key in enumerate(zip(animals, parts, coords, strict=True), 1) if key[1]
+        key: n
+        for n, key in enumerate(zip(animals, parts, coords, strict=True), 1)
+        if key[2] in _DLC_AXES
     }
     # Landmarks of the arena belong to an individual called `single`.
     names = [*dict.fromkeys(key[0] for key in columns if key[0] != "single")] or ["single"]
@@ -246,11 +225,10 @@ def _deeplabcut(path: Path, table: DataFrame, titles: list[list[str]]) -> Tracks
     if len({*frames.tolist()}) < len(frames) or frames.max() > 100 * len(frames):
         raise InputError(f"{path}: its first column must number the frames, each once.")
     values = np.full((len(names), frames.max() + 1, len(points), 3), np.nan, np.float32)
-    axes = ["x", "y", "likelihood"]
     for (animal, part, axis), column in columns.items():
-        if animal in names and axis in axes:
-            values[names.index(animal), frames, points.index(part), axes.index(axis)] = _numbers(
-                path, table, column
+        if animal in names:
+            values[names.index(animal), frames, points.index(part), _DLC_AXES.index(axis)] = (
+                _numbers(path, table, column)
             )
     values[~(values[..., 2] >= _DLC_LIKELY)] = np.nan
     return from_keypoints(path, values[..., :2], names, points)
