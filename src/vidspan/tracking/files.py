@@ -33,7 +33,7 @@ def read_tracks(file: PathLike, video: PathLike | None = None) -> Tracks:
         )
     try:
         if path.suffix.lower() in _SLEAP_SUFFIXES:
-            return keypoints.read_sleap(path, video and Path(video))
+            return keypoints.read_sleap(path, Path(video) if video else None)
         return read_table(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror or error}).") from None

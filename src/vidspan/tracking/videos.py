@@ -207,10 +207,12 @@ def _track(
 
 def _follow(footage: _Footage, followers: Sequence[tuple[Follower, list[np.ndarray]]]) -> None:
     """Each follower's rows are added to its list."""
-    total, seconds = footage.info.frames, footage.seconds() if followers else []
+    if not followers:
+        return
+    total, seconds = footage.info.frames, footage.seconds()
     batches = [np.empty((BATCH_FRAMES, *each.scene.grid.shape), np.uint8) for each, _ in followers]
-    channels = max((batch.shape[1] for batch in batches), default=0)
-    for number, planes in enumerate(footage.planes(range(total), channels) if channels else ()):
+    channels = max(batch.shape[1] for batch in batches)
+    for number, planes in enumerate(footage.planes(range(total), channels)):
         row = number % BATCH_FRAMES
         for (follower, found), batch in zip(followers, batches, strict=True):
             follower.scene.grid.sample(planes, batch[row])
