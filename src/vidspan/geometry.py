@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -10,6 +11,10 @@ import numpy as np
 Span = int | Literal["video"]
 Pooling = Literal["mean", "max", "logsumexp", "feature_max"]
 POOLINGS: tuple[str, ...] = get_args(Pooling)
+Run = tuple[int, ...]
+"""The numbers of the frames that one vector depends on."""
+Look = Callable[[Mapping[int, np.ndarray], Sequence[Run]], Any]
+"""From pictures by their numbers, and some runs of them, to a vector for each run."""
 
 
 class Window(NamedTuple):
@@ -111,6 +116,19 @@ class Runs:
         """(runs, span): the frames of these runs, or of all, in a video of this length."""
         starts = np.arange(first, self.count(frames) if stop is None else stop) * self.step
         return (starts[:, None] - self.padding + np.arange(self.span)).clip(0, frames - 1)
+
+
+@dataclass(frozen=True)
+class Looker:
+    """A part, as far as its vectors go."""
+
+    name: str
+    runs: Runs
+    key: str | None = None
+    """That of its vectors in the feature store. Without one, they are not kept."""
+    batch_runs: int = 1
+    keyed: bool = False
+    reads_track: bool = False
 
 
 def convolution(kernel: int, stride: int = 1, *, padded: bool) -> Geometry:

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from vidspan.engines.engine import Looker, Run
 from vidspan.evaluation.excerpts import Footage
 from vidspan.features.reader import Reader, Request
 from vidspan.features.store import FeatureStore
+from vidspan.geometry import Looker, Run
 from vidspan.inference.looking import Sight
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import Source

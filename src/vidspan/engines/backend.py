@@ -14,7 +14,7 @@ from torch import Tensor
 from vidspan.engines import runtime
 from vidspan.engines.compiled import MIX, GraphRunner, Recipe, mixing
 from vidspan.engines.devices import PRECISIONS, pick_device, uses_bf16
-from vidspan.engines.engine import Engine, Look, Mix, Runner, looking
+from vidspan.engines.engine import Engine, Mix, Runner, looking
 from vidspan.engines.folding import with_norms_folded, without_dead_frames
 from vidspan.engines.graphs.compiling import (
     GraphError,
@@ -27,6 +27,7 @@ from vidspan.engines.graphs.compiling import (
 from vidspan.engines.loading import build_net
 from vidspan.engines.pytorch import TorchRunner, mix_in_torch, outline_of, torch_engine
 from vidspan.errors import InputError, unknown
+from vidspan.geometry import Look
 from vidspan.models.base import VideoNet
 from vidspan.models.papers.resnet import VideoResNet
 from vidspan.models.part import Part

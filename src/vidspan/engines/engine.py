@@ -14,13 +14,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from vidspan.geometry import Geometry, Pooling, Runs, Span
+from vidspan.geometry import Geometry, Look, Looker, Pooling, Run, Span
 from vidspan.streaming import Stream, follow
 
-Run = tuple[int, ...]
-"""The numbers of the frames that one vector depends on."""
-Look = Callable[[Mapping[int, np.ndarray], Sequence[Run]], Any]
-"""From pictures by their numbers, and some runs of them, to a vector for each run."""
 Mix = Callable[[Sequence[np.ndarray]], np.ndarray]
 """`SmallNet.mix` of one clip: from the parts' vectors, and then the windows' numbers."""
 
@@ -46,19 +42,6 @@ class Outline:
     @property
     def span(self) -> Span:
         return "video" if self.whole_video else self.geometry.span
-
-
-@dataclass(frozen=True)
-class Looker:
-    """A part, as far as its vectors go."""
-
-    name: str
-    runs: Runs
-    key: str | None = None
-    """That of its vectors in the feature store. Without one, they are not kept."""
-    batch_runs: int = 1
-    keyed: bool = False
-    reads_track: bool = False
 
 
 class Runner(Protocol):

@@ -20,8 +20,9 @@ from pydantic import TypeAdapter
 
 from vidspan.engines import runtime
 from vidspan.engines.compiled import MIX, GraphRunner, Recipe, mixing
-from vidspan.engines.engine import Engine, Looker, Mix, Outline, Runner
+from vidspan.engines.engine import Engine, Mix, Outline, Runner
 from vidspan.errors import InputError
+from vidspan.geometry import Looker
 from vidspan.store.folder import StoredModel
 from vidspan.store.spec import ModelSpec
 

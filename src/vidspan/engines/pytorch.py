@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from vidspan.engines.devices import to_clip, to_device
-from vidspan.engines.engine import CPU_PIXELS, MOST_CHUNK_PIXELS, Engine, Looker, Outline
-from vidspan.geometry import Runs
+from vidspan.engines.engine import CPU_PIXELS, MOST_CHUNK_PIXELS, Engine, Outline
+from vidspan.geometry import Looker, Runs
 from vidspan.models.base import VideoNet
 from vidspan.models.part import Part
 from vidspan.models.small import SmallNet

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vidspan.engines.engine import Look, Run
+from vidspan.geometry import Look, Run
 from vidspan.video.decode import read_views
 from vidspan.video.view import View
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import safetensors.numpy
 
-from vidspan.engines.engine import Run
 from vidspan.features.reader import Request, extract
+from vidspan.geometry import Run
 from vidspan.threads import DECODERS, ahead
 from vidspan.video.cache import FrameCache, describe_view, entry_key
 from vidspan.video.info import VideoError

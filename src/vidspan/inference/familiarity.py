@@ -11,8 +11,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image
 
-from vidspan.engines.engine import Looker, Run
-from vidspan.geometry import Runs
+from vidspan.geometry import Looker, Run, Runs
 from vidspan.store.spec import ModelSpec
 
 COLUMNS = {"picture": slice(0, -4), "borders": slice(-4, None)}

@@ -10,8 +10,8 @@ from itertools import islice
 import av
 import numpy as np
 
-from vidspan.engines.engine import Looker
 from vidspan.errors import InputError
+from vidspan.geometry import Looker
 from vidspan.inference.source import view_for
 from vidspan.store.spec import ModelSpec
 from vidspan.video.clock import middle_seconds

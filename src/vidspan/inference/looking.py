@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vidspan.engines.engine import Look, Looker, Run
 from vidspan.features.reader import Reader, Request
 from vidspan.features.store import FeatureStore
+from vidspan.geometry import Look, Looker, Run
 from vidspan.inference.prefetch import Prefetch
 from vidspan.video.info import VideoError
 from vidspan.video.view import View

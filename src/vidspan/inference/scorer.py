@@ -10,8 +10,9 @@ from itertools import chain
 
 import numpy as np
 
-from vidspan.engines.engine import Engine, Look, Looker, Run
+from vidspan.engines.engine import Engine
 from vidspan.engines.order import Chains, Chunk
+from vidspan.geometry import Look, Looker, Run
 from vidspan.inference.answer import sigmoid
 from vidspan.inference.looking import InOrder, Sight
 from vidspan.inference.pooling import finite, log_sum_exp, window_logits

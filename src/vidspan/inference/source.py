@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vidspan.engines.engine import Look, Looker, Run
 from vidspan.errors import InputError
 from vidspan.files import PathLike
+from vidspan.geometry import Look, Looker, Run
 from vidspan.inference.looking import Decoding, InOrder, Sight, Tap
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import subtract

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from vidspan.engines.engine import Run
 from vidspan.features.reader import Reader
+from vidspan.geometry import Run
 from vidspan.inference.familiarity import (
     COLUMNS,
     describe_frames,

@@ -15,9 +15,9 @@ import numpy as np
 import torch
 
 from vidspan.distributed import ALONE, Processes
-from vidspan.engines.engine import Run
 from vidspan.features.decisions import Decisions
 from vidspan.features.reader import Reader, Request
+from vidspan.geometry import Run
 from vidspan.models.extractors.base import Features
 from vidspan.progress import track
 from vidspan.threads import DECODERS, ahead

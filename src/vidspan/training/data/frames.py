@@ -11,9 +11,9 @@ from typing import TypeVar
 import numpy as np
 
 from vidspan.distributed import ALONE, Processes
-from vidspan.engines.engine import Run
 from vidspan.features.store import FeatureStore
 from vidspan.features.subjects import Subjects
+from vidspan.geometry import Run
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.progress import say, track
 from vidspan.threads import DECODERS, ahead
