@@ -136,5 +136,22 @@ def endings_figure(models: Named, shortcuts: Named) -> Figure:
     return figure
 
 
+def span_curve(rows: Sequence[Row]) -> Figure:
+    figure = new_figure(7.6, 3.2)
+    axes = figure.subplots()
+    for order, colour in ("usual", "#D55E00"), ("any", "#0072B2"):
+        of_order = [row for row in rows if row["order"] == order]
+        for column, label, style in (
+            ("accuracy", "as recorded", "o-"),
+            ("reordered", "reordered", "s--"),
+        ):
+            points = [[row[name] for row in of_order] for name in ("span", column)]
+            axes.plot(*points, style, color=colour, label=f"--order {order}, {label}")
+    axes.set(xlabel="Span", ylabel="Held-out frame accuracy")
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
 def _models(rows: Sequence[Row]) -> list[str]:
     return [model for model in _COLOURS if any(row["model"] == model for row in rows)]

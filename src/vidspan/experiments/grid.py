@@ -18,10 +18,9 @@ from vidspan.experiments.generated.spoken_words import (
 )
 from vidspan.experiments.generated_runs import GeneratedSet
 from vidspan.experiments.report import Reproduction, Table, over_seeds, write_report
-from vidspan.experiments.runs import PLAIN, Request, Runs, digest
+from vidspan.experiments.runs import PLAIN, Request, Runs, identity_of
 from vidspan.experiments.snitch_runs import TEST_CLIPS
 from vidspan.experiments.verdicts import HOW, interval, judge
-from vidspan.labels.labelled import LabelledVideo
 from vidspan.models.zoo import BAGNETS
 from vidspan.video.sampling import Sampler
 
@@ -53,7 +52,7 @@ def run(request: Request) -> Reproduction:
         design, make = _order(request), partial(word_order, sentences, SIZE)
     else:
         design, make = _distant(request), partial(distant_words, sentences, SIZE, _REPEATS)
-    settings = {"task": request.name, "size": SIZE, "sentences": _identity(sentences)}
+    settings = {"task": request.name, "size": SIZE, "sentences": identity_of(sentences)}
     data = GeneratedSet(runs, settings, make)
     data.draw()
     done = runs.with_seeds({name: partial(_run, data, design, name) for name in design.recipes})
@@ -131,13 +130,6 @@ def _distant(request: Request) -> _Design:
             *((f"{model}-video", f"{model}-clip") for model in models),
         ],
     )
-
-
-def _identity(sentences: Sequence[LabelledVideo]) -> str:
-    """Changes with the videos and their labels, but not with where they are kept."""
-    files = [(one.name, one.path.stat().st_size, one.split, str(one.crop)) for one in sentences]
-    words = (word for each in sentences for word in each.segments or ())
-    return digest([files, [(w.start_seconds, w.end_seconds, w.label) for w in words]])
 
 
 def _run(data: GeneratedSet, design: _Design, name: str, seed: int) -> dict[str, float]:

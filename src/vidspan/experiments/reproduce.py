@@ -81,6 +81,15 @@ EXPERIMENTS = {
         needs_data=True,
         writes=_GRID,
     ),
+    "suturing": Experiment(
+        "suturing",
+        "both claims on real work: steps at each span, and reordered",
+        "JIGSAWS's suturing videos and labels.csv",
+        "20 minutes; --quick 7",
+        ("data", "training"),
+        needs_data=True,
+        writes=("results.csv", "results.png"),
+    ),
     "costs": Experiment(
         "costs",
         "Video BagNet, Table 1; TFCNet, Table 2 and the costs",

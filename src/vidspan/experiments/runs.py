@@ -49,8 +49,9 @@ class Request:
 
     def recipe(self, **settings: Any) -> dict[str, Any]:
         """The settings of one training: these, with the user's over them."""
-        if "time" in self.overrides:
-            settings.pop("epochs", None)
+        for given, other in ("time", "epochs"), ("epochs", "time"):
+            if given in self.overrides:
+                settings.pop(other, None)
         return settings | dict(self.overrides)
 
 
@@ -58,6 +59,17 @@ def digest(settings: object) -> str:
     """A short name for anything that JSON can hold."""
     text = json.dumps(settings, sort_keys=True, default=os.fspath)
     return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def identity_of(videos: Sequence[LabelledVideo]) -> str:
+    """Changes when a download is completed or relabelled, but not when it is moved."""
+
+    def facts(video: LabelledVideo) -> object:
+        size = video.path.stat().st_size if video.path.is_file() else None
+        segments = [(s.start_seconds, s.end_seconds, s.label) for s in video.segments or ()]
+        return video.name, size, video.labels, segments, video.split, video.group, str(video.crop)
+
+    return digest([*map(facts, videos)])
 
 
 class Runs:

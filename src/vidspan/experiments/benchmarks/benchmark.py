@@ -12,7 +12,7 @@ from vidspan.errors import InputError
 from vidspan.experiments.benchmarks.protocol import CENTRE, Answers, Protocol, answer
 from vidspan.experiments.figures import bars
 from vidspan.experiments.report import Reproduction, Row, Table, over_seeds, write_report
-from vidspan.experiments.runs import Request, Runs, digest
+from vidspan.experiments.runs import Request, Runs, identity_of
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.progress import say
 
@@ -144,20 +144,14 @@ def _train_and_test(
 ) -> dict[str, Any]:
     training, tests = ([v for v in videos if v.split == split] for split in ("train", "test"))
     name = "{model}-{sampler}{frames}".format(**recipe)
-    model = runs.train(name, recipe, data=_identity(training), videos=lambda: videos)
+    model = runs.train(name, recipe, data=identity_of(training), videos=lambda: videos)
 
     def work() -> dict[str, Any]:
         answers = answer(model, tests, protocol, recipe.get("resize"), runs.request.device)
         untrained = read_model(model)[1].training.failed
         return {"scores": benchmark.metrics(answers), "failed": untrained | answers.failed}
 
-    return runs.test(model, "test", work, data=_identity(tests), **asdict(protocol))
-
-
-def _identity(videos: Sequence[LabelledVideo]) -> str:
-    """Changes when a download is completed or relabelled, but not when it is moved."""
-    sizes = (video.path.stat().st_size if video.path.is_file() else None for video in videos)
-    return digest([(v.path.name, v.labels, size) for v, size in zip(videos, sizes, strict=True)])
+    return runs.test(model, "test", work, data=identity_of(tests), **asdict(protocol))
 
 
 def _names(recipe: Mapping[str, Any], protocol: Protocol) -> Row:
