@@ -25,8 +25,6 @@ class _Meeting(NamedTuple):
     end: int
     closest: int
     rows: tuple[int, int]
-    momentum: float
-    """Where they overlapped: 1 if they went on as they came, and -1 if each did as the other."""
 
 
 def drop_strays(found: np.ndarray) -> np.ndarray:
@@ -50,7 +48,7 @@ def drop_strays(found: np.ndarray) -> np.ndarray:
 
 
 def settle(found: np.ndarray) -> list[tuple[int, int, int]]:
-    """Swaps two back where their looks, or else their momentum, show that a meeting swapped them.
+    """Swaps two back where their looks show that a meeting swapped them.
 
     Returns the frame and the two subjects of each meeting that looks do not decide.
     """
@@ -72,7 +70,7 @@ def settle(found: np.ndarray) -> list[tuple[int, int, int]]:
     # Which subject each of the follower's rows holds, and the sums of each subject's looks so far.
     holds, known, counted = list(range(count)), np.zeros_like(sums[0]), [0] * count
     order, doubts = np.tile(np.arange(count, dtype=np.int16), (frames, 1)), []
-    for start, end, closest, rows, momentum in meetings:
+    for start, end, closest, rows in meetings:
         after = []
         for row in rows:
             known[holds[row]] += sums[start, row] - sums[counted[row], row]
@@ -84,10 +82,10 @@ def settle(found: np.ndarray) -> list[tuple[int, int, int]]:
         was_a, was_b, now_a, now_b = both[:, :-1] / both[:, -1:].clip(1)
         trust = min(1, both[:, -1].min() / _ENOUGH_FRAMES)
         evidence = 2 * trust * np.dot(was_a - was_b, now_a - now_b)
-        if evidence + 1.5 * _CLEAR * momentum * (abs(evidence) < _CLEAR) < -_CLEAR:
+        if evidence < -_CLEAR:
             holds[rows[0]], holds[rows[1]] = b, a
             order[closest:, pair] = order[closest:, pair[::-1]]
-        if abs(evidence) < _CLEAR:
+        elif evidence < _CLEAR:
             doubts.append((closest, min(pair), max(pair)))
     found[:] = np.take_along_axis(found, order[..., None], 1)
     return sorted(doubts)
@@ -99,17 +97,8 @@ def _meetings(found: np.ndarray) -> list[_Meeting]:
     for a, b in combinations(range(found.shape[1]), 2):
         together = np.flatnonzero(blobs[:, a] == blobs[:, b])
         for run in np.split(together, np.flatnonzero(np.diff(together) > _PAUSE_FRAMES) + 1):
-            if not len(run) or run[0] == 0 or run[-1] + 1 == len(found):
-                continue
-            start, end = int(run[0]), int(run[-1]) + 1
-            at = np.clip([start - _PAUSE_FRAMES, start - 1, end, end + _PAUSE_FRAMES], 0, None)
-            offsets = np.subtract(*found.take(at, 0, mode="clip")[:, [a, b], :2].swapaxes(0, 1))
-            came, went = offsets[1] - offsets[0], offsets[3] - offsets[2]
-            apart = np.nan_to_num(np.hypot(*(found[run, a, :2] - found[run, b, :2]).T), nan=-1)
-            width = found[start - 1, [a, b], 2:4].min()
-            # Bodies that only touch cannot pass through each other, and a long meeting forgets.
-            counts = 0 <= apart.min() < width / 2 and len(run) < 2 * LOST_FRAMES
-            cosine = np.dot(came, went) / (np.hypot(*came) * np.hypot(*went) + (width / 8) ** 2)
-            momentum = float(np.nan_to_num(cosine)) * counts
-            meetings.append(_Meeting(start, end, int(run[apart.argmin()]), (a, b), momentum))
+            if len(run) and run[0] > 0 and run[-1] + 1 < len(found):
+                apart = np.nan_to_num(np.hypot(*(found[run, a, :2] - found[run, b, :2]).T), nan=-1)
+                start, last, closest = run[[0, -1, apart.argmin()]].tolist()
+                meetings.append(_Meeting(start, last + 1, closest, (a, b)))
     return meetings

@@ -59,7 +59,7 @@ class Subject:
         return bool(self.alone) and not self.missed and blob.xx + blob.yy > 5 * usual
 
     def take(self, blob: Blob) -> None:
-        self.move(blob.x, blob.y, (blob.xx, blob.xy, blob.yy), 0.5)
+        self.move(blob.x, blob.y, (blob.xx, blob.xy, blob.yy))
         self.alone, self.covered = self.alone + 1, 0
         self.rested = self.rested + 1 if blob.stillness > 0.5 else 0
         middle, half = (blob.xx + blob.yy) / 2, math.hypot((blob.xx - blob.yy) / 2, blob.xy)
@@ -67,13 +67,12 @@ class Subject:
         self.axes = along + rate * (middle + half - along), across + rate * (middle - half - across)
         self.area += max(0.01, 1 / (self.alone + 4)) * (blob.area - self.area)
 
-    def move(self, x: float, y: float, spread: Spread, trust: float) -> None:
-        """`trust` is how far this step changes its speed."""
+    def move(self, x: float, y: float, spread: Spread) -> None:
         if self.missed:
             self.speed_x = self.speed_y = 0.0
         else:
-            self.speed_x += trust * (x - self.x - self.speed_x)
-            self.speed_y += trust * (y - self.y - self.speed_y)
+            self.speed_x += (x - self.x - self.speed_x) / 2
+            self.speed_y += (y - self.y - self.speed_y) / 2
         self.x, self.y, self.spread, self.missed = x, y, spread, 0
 
 
@@ -165,7 +164,7 @@ def split(subjects: Sequence[Subject], blob: Blob, points: np.ndarray, weight: n
     powers = np.array([x * x, x * y, y * y, x, y, np.ones(len(x))])
     weighted = (powers * weight).T
     fits = [(*start, each.spread) for start, each in zip(starts, subjects, strict=True)]
-    for _ in range(2):
+    for _ in range(4):
         distances = np.array([_squared_distance(*fit) for fit in fits]) @ powers
         # An even ellipse reaches two deviations from its centre.
         farthest = distances.min(0).clip(4.0, None if subjects[1:] else 9.0)
@@ -176,7 +175,7 @@ def split(subjects: Sequence[Subject], blob: Blob, points: np.ndarray, weight: n
                 spread = xx - at_x**2 + 1 / 12, xy - at_x * at_y, yy - at_y**2 + 1 / 12
                 fits[number] = at_x, at_y, _turned(subjects[number].axes, spread)
     for each, (at_x, at_y, spread) in zip(subjects, fits, strict=True):
-        each.move(blob.x + at_x, blob.y + at_y, spread, 0.2)
+        each.move(blob.x + at_x, blob.y + at_y, spread)
 
 
 def _squared_distance(x: float, y: float, spread: Spread) -> tuple[float, ...]:

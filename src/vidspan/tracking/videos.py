@@ -39,7 +39,7 @@ SHORT_SECONDS = 10.0
 """In a clip of up to this long, a subject may well never leave its place."""
 
 # Raise this whenever the same video gives other tracks.
-_VERSION = 3
+_VERSION = 4
 _STILLS, _FEWEST_STILLS, _SCENE_CLIPS = 32, 8, 48
 
 
