@@ -10,8 +10,9 @@ from vidspan.features.decisions import Decisions, at_home
 from vidspan.features.reader import Reader, Request
 from vidspan.features.store import FeatureStore
 from vidspan.labels.labelled import LabelledVideo
+from vidspan.threads import ahead
 from vidspan.video.cache import FrameCache
-from vidspan.video.decode import VideoError, read_frames
+from vidspan.video.decode import read_frames
 from vidspan.video.view import Crop, View
 
 VIEW = View(8, 8)
@@ -42,7 +43,7 @@ def corners(key="corners", view=VIEW):
 def read(folder, path, runs, by=None, limit=None):
     store = FeatureStore(FrameCache(folder, limit))
     by = by or corners()
-    return store.read_many([[Request(by, path, by.view, runs)]])[0][0]
+    return store.read([Request(by, path, by.view, runs)])[0]
 
 
 @pytest.mark.parametrize("limit", [0, None])
@@ -54,7 +55,7 @@ def test_any_runs_of_any_views_come_from_one_decoding(limit, film, tmp_path, dec
         for crop in (None, Crop(16, 0, 16, 16))
         for runs in [rng.integers(300, size=(20, span)).tolist()]
     ]
-    [found] = FeatureStore(FrameCache(tmp_path, limit)).read_many([asked])
+    found = FeatureStore(FrameCache(tmp_path, limit)).read(asked)
     for request, vectors in zip(asked, found, strict=True):
         frames = np.stack([*read_frames(path, request.view, None)])
         np.testing.assert_array_equal(vectors, frames[np.array(request.runs), 0, 0, 0])
@@ -94,11 +95,12 @@ def test_it_stays_within_the_limit(film, tmp_path):
     assert 0 < len([*tmp_path.glob("*/*.vidspan")]) <= 5
 
 
-def test_a_video_that_cannot_be_read_spoils_no_other(film, tmp_path):
-    (bad := tmp_path / "bad.mp4").write_bytes(b"no video")
-    passes = [[Request(corners(), p, VIEW, [(0,)])] for p in (bad, tmp_path / "gone", film(20))]
-    found = FeatureStore(FrameCache(tmp_path / "cache")).read_many(passes)
-    assert [isinstance(each, VideoError) for each in found] == [True, True, False]
+def test_threads_that_fill_one_chunk_lose_nothing(film, tmp_path, decoded):
+    runs = [(number,) for number in range(8)]
+    path = film(20)
+    [*ahead(lambda run: read(tmp_path, path, [run]), runs, 4)]
+    read(tmp_path, path, runs)
+    assert len(decoded) == 8
 
 
 def test_a_decision_holds_while_videos_are_added_and_not_once_one_is_held_out(tmp_path):

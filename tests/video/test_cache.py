@@ -29,18 +29,18 @@ def folder(tmp_path):
 def passes(monkeypatch):
     """The indices that each pass of the decoder is asked for."""
     calls, read_indices = [], cache_module.read_indices
-    read_together = cache_module.read_together
+    read_views = cache_module.read_views
 
     def spy(path, view, fps, indices):
         calls.append(list(indices))
         return read_indices(path, view, fps, calls[-1])
 
-    def spy_on_views(path, views, fps, indices):
-        calls.append(list(indices))
-        return read_together(path, views, fps, calls[-1])
+    def spy_on_views(path, fps, wanted):
+        calls.append(list(wanted[0][1]))
+        return read_views(path, fps, wanted)
 
     monkeypatch.setattr(cache_module, "read_indices", spy)
-    monkeypatch.setattr(cache_module, "read_together", spy_on_views)
+    monkeypatch.setattr(cache_module, "read_views", spy_on_views)
     return calls
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate, chain
@@ -36,9 +36,7 @@ class Request(NamedTuple):
     runs: Sequence[Run]
 
 
-def extract(
-    requests: Sequence[Request], looks: Mapping[Reader, Look]
-) -> list[dict[Run, np.ndarray]]:
+def extract(requests: Sequence[Request]) -> list[dict[Run, np.ndarray]]:
     """From one decoding. The requests are of one video and frame rate. Raises `VideoError`."""
     found: list[dict[Run, np.ndarray]] = [{} for _ in requests]
     frames = [sorted({*chain(*each.runs)}) for each in requests]
@@ -51,7 +49,7 @@ def extract(
             held[turn][number] = picture
             while batches[turn] and max(batches[turn][-1][0][-1]) <= number:
                 runs, first_needed = batches[turn].pop()
-                found[turn].update(zip(runs, looks[reader](held[turn], runs), strict=True))
+                found[turn].update(zip(runs, reader.open()(held[turn], runs), strict=True))
                 held[turn] = {n: each for n, each in held[turn].items() if n >= first_needed}
     return found
 

@@ -10,6 +10,7 @@ import functools
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from vidspan.tracking import (
     find_tracks,
     movement_of,
     pose_of,
+    tracks_in,
     tracks_of,
 )
 from vidspan.tracking.movement import STEP_SECONDS
@@ -68,6 +70,7 @@ class Subjects:
         self._crop, self._video_fps = (view.crop, view.video_fps) if view else (None, None)
         self._cache, self._scenes = cache or FrameCache(), _scenes(zoom)
         self._tracks = functools.lru_cache(_REMEMBERED)(self._find)
+        self._together = functools.lru_cache(_REMEMBERED)(self._track_together)
         self._squares = functools.lru_cache(_REMEMBERED)(self._find_squares)
 
     def rows(self, row: LabelledVideo, frames: Frames | None = None) -> list[LabelledVideo]:
@@ -79,6 +82,13 @@ class Subjects:
         names = self.tracks(row, frames).names
         is_named = self.zoom.by_track or len(names) > 1
         return [replace(row, track=name) for name in names] if is_named else [row]
+
+    def prepare(self, rows: Sequence[LabelledVideo]) -> None:
+        """Tracks the arenas of one video from one decoding, where each would take its own."""
+        crops = tuple(dict.fromkeys(row.crop or self._crop for row in rows))
+        if self.zoom and self._folder is None and crops[1:]:
+            with suppress(VideoError):  # It is raised for the row that it concerns.
+                self._together(rows[0].path, crops)
 
     def tracks(self, row: LabelledVideo, frames: Frames | None = None) -> Tracks:
         """All those in its arena."""
@@ -111,6 +121,11 @@ class Subjects:
 
     def _info(self, video: Path | Frames) -> VideoInfo:
         return video.info if isinstance(video, Frames) else self._cache.info(video, self._video_fps)
+
+    def _track_together(self, video: Path, crops: Sequence[Crop | None]) -> None:
+        assert self.zoom
+        count, rate = self._count or self.zoom.subjects, self._video_fps
+        tracks_in(video, crops, count, scenes=self._scenes, video_fps=rate, cache=self._cache)
 
     def _find(self, video: Path | Frames, crop: Crop | None) -> Tracks:
         assert self.zoom
@@ -203,6 +218,7 @@ def track_problems(
 
     def problems(rows: Sequence[LabelledVideo]) -> list[tuple[LabelledVideo, str]]:
         found = []
+        subjects.prepare(rows)
         for row in rows:
             try:
                 followed(tracks := subjects.tracks(row), row.track, row.path)

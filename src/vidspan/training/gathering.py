@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -24,12 +24,12 @@ from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
 from vidspan.training.loop.budget import Budget
-from vidspan.video.info import VideoError
 
 _PASSES_AT_A_TIME = 8
 # Of all features together, which stay in memory.
 _MOST_BYTES = 600_000_000
 
+T = TypeVar("T")
 Wanted = tuple[np.ndarray, Sequence[Run]]
 """The frames at which some places lie, and the runs that they need."""
 _Pass = Sequence[tuple[Section, int]]
@@ -108,38 +108,38 @@ class Gathering:
 
     def _read(
         self, sources: Sequence[Source], passes: Sequence[_Pass]
-    ) -> Iterator[dict[tuple[int, int], Features]]:
-        """By the numbers of the source and of the section. A video that fails gives none."""
-        frames = self.frames
+    ) -> list[dict[tuple[int, int], Features]]:
+        """By the numbers of the source and of the pass's section. A video that fails gives none."""
+        frames, subjects = self.frames, self.frames.subjects
 
         def requests(sections: _Pass) -> list[Request]:
             """Making a view may track its video."""
-            found = []
-            for section, amount in sections:
-                path, row = section.video.path, section.video
-                for reader, wanted in sources:
-                    if reader:
-                        view = frames.subjects.view(reader.view, row)
-                        found.append(Request(reader, path, view, wanted(section, amount)[1]))
-                    else:
-                        frames.subjects.tracks(row)
+            subjects.prepare([section.video for section, _ in sections])
+            return [
+                Request(reader, s.video.path, subjects.view(reader.view, s.video), wanted(s, n)[1])
+                for s, n in sections
+                for reader, wanted in sources
+                if reader
+            ]
+
+        def read(sections: _Pass) -> dict[tuple[int, int], Features]:
+            stored, found = iter(frames.features.read(requests(sections))), {}
+            for place, (section, amount) in enumerate(sections):
+                for number, (reader, wanted) in enumerate(sources):
+                    places, runs = wanted(section, amount)
+                    vectors = next(stored) if reader else frames.numbers(section, runs)
+                    found[number, place] = Features(places, torch.from_numpy(vectors).T)
             return found
 
+        def side_by_side(work: Callable[[_Pass], T]) -> list[T | None]:
+            return [*ahead(lambda each: frames.guarded(partial(work, each)), passes, DECODERS)]
+
         with _single_threaded():
-            asked = [*ahead(lambda each: frames.guarded(partial(requests, each)), passes, DECODERS)]
-            results = frames.features.read_many([each or [] for each in asked])
-        for sections, was_asked, result in zip(passes, asked, results, strict=True):
-            found = {}
-            if isinstance(result, VideoError):
-                frames.fail(result)
-            elif was_asked is not None:
-                stored = iter(result)
-                for place, (section, amount) in enumerate(sections):
-                    for number, (reader, wanted) in enumerate(sources):
-                        places, runs = wanted(section, amount)
-                        vectors = next(stored) if reader else frames.numbers(section, runs)
-                        found[number, place] = Features(places, torch.from_numpy(vectors).T)
-            yield found
+            # Making a graph disturbs other threads, so that comes first.
+            for lacking in side_by_side(lambda each: frames.features.missing(requests(each))):
+                for request in lacking or ():
+                    request.reader.open()
+            return [each or {} for each in side_by_side(read)]
 
     def _earlier(self, decisions: Decisions, what: object) -> dict[Section, int]:
         """The amount of each section whose middle an earlier run has met."""

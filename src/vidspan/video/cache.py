@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from io import FileIO
-from itertools import accumulate, chain, pairwise, product
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +25,7 @@ from vidspan.video.decode import (
     probe,
     read_indices,
     read_stills,
-    read_together,
+    read_views,
 )
 from vidspan.video.fit import check_view
 from vidspan.video.info import VideoInfo, count_frames
@@ -118,16 +118,17 @@ class FrameCache:
             for other, each in zip(other_keys, also, strict=True)
             if not all(self.store.has(f"{other}-{block}") for block in ranges)
         }
-        every_view, numbers = [*views.values()], [*chain(*ranges.values())]
-        with closing(read_together(path, every_view, fps, numbers)) as pictures:
-            for block, frame_range in ranges.items():
-                shapes = ((len(frame_range), each.height, each.width, 3) for each in every_view)
-                decoded = [np.empty(shape, np.uint8) for shape in shapes]
-                for offset, array in product(range(len(frame_range)), decoded):
-                    array[offset] = next(pictures)
-                for name, array in zip(views, decoded, strict=True):
-                    self._put(f"{name}-{block}", array)
-                frames[blocks == block] = decoded[0][offsets[blocks == block]]
+        names, numbers = [*views], [*chain(*ranges.values())]
+        held: list[list[np.ndarray]] = [[] for _ in names]
+        due = [[*ranges][::-1] for _ in names]
+        with closing(read_views(path, fps, [(each, numbers) for each in views.values()])) as read:
+            for turn, picture in read:
+                held[turn].append(picture)
+                if len(held[turn]) == len(ranges[due[turn][-1]]):
+                    block, decoded, held[turn] = due[turn].pop(), np.stack(held[turn]), []
+                    self._put(f"{names[turn]}-{block}", decoded)
+                    if turn == 0:
+                        frames[blocks == block] = decoded[offsets[blocks == block]]
         return frames
 
     def stills(self, path: PathLike, view: View, seconds: Sequence[float]) -> np.ndarray:

@@ -72,7 +72,9 @@ def read_indices(
     An iterator is asked for each index only when its frame is. A list or a range is quicker,
     because more of the frames between can be left undecoded.
     """
-    return read_together(Path(path), [view], fps, indices)
+    scan = _scan(Path(path), view.video_fps)
+    numbers = _stored_numbers(scan, fps, indices)
+    return _read(Path(path), scan, view, numbers, isinstance(indices, Sized))
 
 
 def read_views(
@@ -86,14 +88,6 @@ def read_views(
     return _fitted(path, scan, views, order, planned=True)
 
 
-def read_together(
-    path: Path, views: Sequence[View], fps: float | None, indices: Iterable[int]
-) -> Generator[np.ndarray, None, None]:
-    """`read_indices` from one decoding: each frame in each view in turn."""
-    scan, planned = _scan(path, views[0].video_fps), isinstance(indices, Sized)
-    return _read(path, scan, views, _stored_numbers(scan, fps, indices), planned)
-
-
 def read_stills(path: PathLike, view: View, seconds: Sequence[float]) -> np.ndarray:
     """(n, H, W, 3) uint8: the pictures on screen at these times, given in any order.
 
@@ -103,7 +97,7 @@ def read_stills(path: PathLike, view: View, seconds: Sequence[float]) -> np.ndar
         raise InputError("The time of a still must be a finite number of seconds.")
     check_view(view)
     scan, order = _scan(Path(path), view.video_fps), np.argsort(seconds)
-    pictures = _read(Path(path), scan, [view], [_on_screen(scan, seconds[row]) for row in order])
+    pictures = _read(Path(path), scan, view, [_on_screen(scan, seconds[row]) for row in order])
     stills = np.empty((len(order), view.height, view.width, 3), np.uint8)
     for row, picture in zip(order, pictures, strict=True):
         stills[row] = picture
@@ -271,14 +265,9 @@ def _pick(
 
 
 def _read(
-    path: Path,
-    scan: Scan | ImageScan,
-    views: Sequence[View],
-    numbers: Iterable[int],
-    planned: bool = True,
+    path: Path, scan: Scan | ImageScan, view: View, numbers: Iterable[int], planned: bool = True
 ) -> Generator[np.ndarray, None, None]:
-    order = ((number, view) for number in numbers for view in range(len(views)))
-    with closing(_fitted(path, scan, views, order, planned)) as pictures:
+    with closing(_fitted(path, scan, [view], zip(numbers, repeat(0)), planned)) as pictures:
         yield from (picture for _, picture in pictures)
 
 

@@ -61,14 +61,6 @@ class Extractor(Part):
         """Whether each window's middle lies between its own run and the next."""
         return False
 
-    @property
-    def regards(self) -> dict[str, slice]:
-        """The channels of its vector that are of the `subject`, and those of the `picture`."""
-        if self.subject is None:
-            return {"picture": slice(0, self.channels)}
-        half = self.channels // 2
-        return {"subject": slice(0, half), "picture": slice(half, self.channels)}
-
     def mix(self, vectors: Tensor, counts: Tensor | None = None) -> Tensor:
         return self.head(vectors, counts)
 

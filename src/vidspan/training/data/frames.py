@@ -75,18 +75,14 @@ class Frames:
         """The frames of its whole video."""
         return count_frames(self.cache.info(section.video.path, view.video_fps), self.fps)
 
-    def fail(self, error: VideoError) -> None:
-        """It is said once for each video."""
-        if error.path not in self.failed:
-            self.failed[error.path] = error.problem
-            say(f"{error} Training goes on without what cannot be read of it.")
-
     def guarded(self, read: Callable[[], T]) -> T | None:
-        """None where a video cannot be decoded."""
+        """None where a video cannot be decoded, which is said once for each."""
         try:
             return read()
         except VideoError as error:
-            self.fail(error)
+            if error.path not in self.failed:
+                self.failed[error.path] = error.problem
+                say(f"{error} Training goes on without what cannot be read of it.")
             return None
 
 
