@@ -146,7 +146,7 @@ def test_multi_label_figures_equal_scikit_learns(seven):
     videos, _, logits = seven
     truth = logits + np.random.default_rng(1).normal(0, 1.5, logits.shape) > 1
     labels = [tuple(np.array(list("abcdefg"))[row].tolist()) for row in truth]
-    videos = [replace(video, labels=own) for video, own in zip(videos, labels, strict=True)]
+    videos = [replace(video, labels=true) for video, true in zip(videos, labels, strict=True)]
     result = vidspan.evaluate(model_of("abcdefg", multi_label=True), videos)
     assert result.metric == "map" and not {"top1", "top5", "frame_map"} & result.as_dict().keys()
     assert result.map == pytest.approx(metrics.average_precision_score(truth, expit(logits)))

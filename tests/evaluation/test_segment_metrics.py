@@ -70,7 +70,9 @@ def naive_segment_ap(found, labelled, threshold):
     """Every pair is compared, and precision is interpolated at each level of recall."""
     free = [list(stretches) for stretches in labelled]
     total, hits, curve = sum(map(len, free)), 0, []
-    ranked = sorted(((v, *one) for v, own in enumerate(found) for one in own), key=lambda d: -d[3])
+    ranked = sorted(
+        ((v, *one) for v, each in enumerate(found) for one in each), key=lambda d: -d[3]
+    )
     for rank, (video, start, end, _) in enumerate(ranked, 1):
         shared = [max(0, min(end, e) - max(start, s)) for s, e, _ in free[video]]
         ious = [
@@ -98,7 +100,7 @@ def test_figures_match_scikit_learn_and_naive_loops(seed):
         labelled = [clipped(video.segments, name, video) for _, video in pairs]
         found = [clipped(find_segments(t, RULES, 20.0), name, video) for t, video in pairs]
         truth, said = (np.concatenate(list(map(inside, frames, s))) for s in (labelled, found))
-        scores = [t.at(own)[:, column] for (t, _), own in zip(pairs, frames, strict=True)]
+        scores = [t.at(times)[:, column] for (t, _), times in zip(pairs, frames, strict=True)]
         totals = np.array([[inside(fine, one).sum() / 1e4 for one in s] for s in (labelled, found)])
         expected.append(
             [
@@ -108,15 +110,22 @@ def test_figures_match_scikit_learn_and_naive_loops(seed):
                 totals.min(axis=0).sum() / totals.max(axis=0).sum(),
             ]
         )
-        own = result.per_class[name].segments
-        assert own.frame_precision == pytest.approx(precision_score(truth, said))
-        assert own.frame_recall == pytest.approx(recall_score(truth, said))
-        figures = [own.frame_ap, own.frame_f1, *own.segment_ap.values(), own.time_agreement]
+        of_class = result.per_class[name].segments
+        assert of_class.frame_precision == pytest.approx(precision_score(truth, said))
+        assert of_class.frame_recall == pytest.approx(recall_score(truth, said))
+        figures = [
+            of_class.frame_ap,
+            of_class.frame_f1,
+            *of_class.segment_ap.values(),
+            of_class.time_agreement,
+        ]
         assert figures == pytest.approx(expected[-1], abs=1e-4)
-        assert [own.labelled_seconds, own.found_seconds] == pytest.approx(totals.sum(1), abs=2e-3)
+        assert [of_class.labelled_seconds, of_class.found_seconds] == pytest.approx(
+            totals.sum(1), abs=2e-3
+        )
         bouts = (np.diff(inside(fine, one).astype(int), prepend=0) == 1 for one in labelled)
-        assert own.labelled_segments == sum(map(np.sum, bouts))
-        assert own.found_segments == sum(map(len, found))
+        assert of_class.labelled_segments == sum(map(np.sum, bouts))
+        assert of_class.found_segments == sum(map(len, found))
 
     means = [result.frame_map, result.frame_f1, *result.segment_map.values(), result.time_agreement]
     assert means == pytest.approx(np.mean(expected, axis=0), abs=1e-4)
@@ -136,10 +145,14 @@ def test_bouts_and_false_alarms_worked_by_hand():
     scores = of_a(1, 1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0)
     video = labelled_a((0, 2), (3, 8), (14, 16), scored=((0, 18),))
     result = evaluated([(scores, video)], ["a"], SegmentRules())
-    own = result.per_class["a"].segments
-    assert (own.bout_precision, own.bout_recall, own.bout_f1) == (1 / 4, 1 / 3, 2 / 7)
-    assert (own.false_alarms, result.scored_seconds, result.bout_f1) == (2, 18, 2 / 7)
-    assert own.false_alarms_per_hour == result.false_alarms_per_hour == pytest.approx(400)
+    of_class = result.per_class["a"].segments
+    assert (of_class.bout_precision, of_class.bout_recall, of_class.bout_f1) == (
+        1 / 4,
+        1 / 3,
+        2 / 7,
+    )
+    assert (of_class.false_alarms, result.scored_seconds, result.bout_f1) == (2, 18, 2 / 7)
+    assert of_class.false_alarms_per_hour == result.false_alarms_per_hour == pytest.approx(400)
 
 
 def test_without_labels_only_false_alarms_are_measured():

@@ -40,7 +40,7 @@ def done(table, tmp_path_factory):
         result = vidspan.crossval(
             table, tmp_path_factory.mktemp("out"), by="Animal", all=True, **QUICK
         )
-    return result, ["".join(sorted({s.video.path.name[0] for s in own})) for own in learnt]
+    return result, ["".join(sorted({s.video.path.name[0] for s in side})) for side in learnt]
 
 
 def test_each_group_is_left_out_once_and_the_model_learns_from_all(done):

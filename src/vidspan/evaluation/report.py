@@ -11,10 +11,10 @@ from vidspan.errors import unknown
 from vidspan.evaluation.confusion import Confusion
 from vidspan.evaluation.headline import unit_of
 from vidspan.evaluation.metrics import METRICS
-from vidspan.evaluation.segment_metrics import ClassSegmentMetrics, Ribbons
+from vidspan.evaluation.segment_metrics import ClassSegmentMetrics
 from vidspan.evaluation.steps import StepScores
 from vidspan.inference.answer import Prediction
-from vidspan.labels.labelled import LabelledVideo, key_of
+from vidspan.labels.labelled import LabelledVideo, Stretch, key_of
 from vidspan.labels.names import natural
 from vidspan.notebook import Row, Tabular, chosen_table
 from vidspan.video.info import VideoError
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 Metric = Literal["top1", "map", "frame_map", "frame_accuracy"]
 Outcome = Prediction | VideoError
+_ByClass = dict[str, list[Stretch]]
 
 METRIC_NAMES = {name: spec.title for name, spec in METRICS.items()}
 
@@ -99,8 +100,8 @@ class VideoScore:
     problem: str = ""
     figures: dict[str, float | None] = field(default_factory=dict)
     """Its own score in each metric of frames."""
-    ribbons: Ribbons | None = None
-    """Only for steps."""
+    ribbons: tuple[tuple[Stretch, ...], _ByClass, _ByClass] | None = None
+    """Only for steps: its scored time, and the labelled and the found segments."""
     unknown: tuple[str, ...] = ()
     """The classes that its labels say nothing of."""
 

@@ -84,7 +84,7 @@ class Scorecard:
             if video.segments is not None and isinstance(outcome, VideoError):
                 self._timed += [number] * self._segments.add_unreadable(video)
         videos, outcomes, groups, _ = zip(*self._entries, strict=True)
-        cases = self._cases()
+        cases, compared = self._cases(), self._segments.videos
         figures = {
             name: score_of(name, given.truth, given.scores)
             for name, spec in METRICS.items()
@@ -114,7 +114,7 @@ class Scorecard:
             map=figures.get("map"),
             frame_map=figures.get("frame_map"),
             **over_classes(list(segments.values()), self._segments.seconds),
-            steps=step_scores(self._segments.steps) if "frame_accuracy" in figures else None,
+            steps=step_scores(e.steps() for e in compared) if "frame_accuracy" in figures else None,
             unsure=sum(each.unsure for each in answers),
             per_class=self._per_class(cases["any"], segments),
             unknown_labels={k: n for k, n in labels.most_common() if k not in self.classes},
@@ -142,13 +142,16 @@ class Scorecard:
         cases = {"any": Cases(truth, scores, np.arange(len(videos)))}
         if not is_multi_label(videos):
             cases["single"] = cases["any"]
-        if self._timed:
-            cases["segments"] = Cases(*tally.frames(), np.repeat(self._timed, tally.counts))
-        if self._timed and tally.are_steps(self.rules):
-            true, said = np.concatenate(tally.steps, axis=1)[..., None]
-            columns = np.arange(len(self.classes))
+        if not self._timed:
+            return cases
+        truth = np.concatenate([each.truth[:, : len(self.classes)] for each in tally.videos])
+        numbers = np.repeat(self._timed, [len(each.truth) for each in tally.videos])
+        cases["segments"] = Cases(truth, np.concatenate([e.scores for e in tally.videos]), numbers)
+        if tally.are_steps(self.rules):
+            steps, columns = [each.steps() for each in tally.videos], np.arange(len(self.classes))
+            true, said = np.concatenate(steps, axis=1)[..., None]
             chosen = np.where(said == NO_STEP, np.float32("nan"), said == columns)
-            numbers = np.repeat(self._timed, [len(each) for each, _ in tally.steps])
+            numbers = np.repeat(self._timed, [len(each) for each, _ in steps])
             cases["steps"] = Cases(true == columns, chosen, numbers)
         return cases
 
@@ -200,7 +203,11 @@ class Scorecard:
         }
         taken = [*VIDEO_COLUMNS, "frame_map", *figures, *["group"] * bool(by)]
         columns = user_columns(videos, [*taken, *(f"score {name}" for name in self.classes)])
-        ribbons = dict(zip(self._timed, self._segments.ribbons, strict=True))
+        ribbons = {
+            number: (each.scored, each.labelled, {k: [*v] for k, v in each.found.items()})
+            for number, each in zip(self._timed, self._segments.videos, strict=True)
+            if "steps" in cases
+        }
         found = []
         for number, (video, outcome, group, unknown) in enumerate(self._entries):
             row = VideoScore(str(video.path), video.name, columns[number], group, video.labels)
@@ -210,5 +217,5 @@ class Scorecard:
             else:
                 said = tuple(outcome.labels)
                 row = replace(row, predicted=said, scores=outcome.scores, unsure=outcome.unsure)
-            found.append(replace(row, ribbons=ribbons.get(number)) if "steps" in cases else row)
+            found.append(replace(row, ribbons=ribbons.get(number)))
         return found

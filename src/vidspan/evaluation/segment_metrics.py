@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from itertools import compress, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,16 +17,16 @@ from vidspan.evaluation.confusion import UNREADABLE, Confusion
 from vidspan.evaluation.matching import count_matches, covered, match, parts_within
 from vidspan.evaluation.metrics import average_precision, mean_over_labelled, precision_recall_f1
 from vidspan.evaluation.steps import NO_STEP, are_steps
-from vidspan.inference.segments import FoundSegment, find_segments
+from vidspan.inference.segments import find_segments
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.stretches import intersect, reaches, total_seconds, union
+from vidspan.labels.stretches import intersect, reaches, subtract, total_seconds, union
 from vidspan.store.spec import SegmentRules
 from vidspan.video.clock import frame_seconds
 from vidspan.video.info import VideoInfo
 
 _IOUS = ("0.3", "0.5", "0.7")
-_MAX_UNREAD_FRAMES = 200_000
+_USUAL_FPS, _MAX_UNREAD_FRAMES = 25, 200_000
 
 
 @dataclass(frozen=True)
@@ -55,77 +55,45 @@ class ClassSegmentMetrics:
     """In the time that was scored for the class. None if there is none."""
 
 
-class Ribbons(NamedTuple):
-    """One video's scored time, and each class's segments in it."""
+@dataclass(frozen=True, eq=False)
+class Compared:
+    """One video's labels beside what was found, both cut to its scored time.
 
+    Labels that are no class come last, in `labelled` and `found` and in the arrays' columns.
+    """
+
+    video: LabelledVideo
+    info: VideoInfo
+    is_read: bool
     scored: tuple[Stretch, ...]
     labelled: dict[str, list[Stretch]]
-    found: dict[str, list[Stretch]]
+    found: dict[str, dict[Stretch, float]]
+    """With each segment's score."""
+    truth: np.ndarray
+    said: np.ndarray
+    """These two are (frames, labels) bool."""
+    scores: np.ndarray
+    """(frames, classes)."""
+
+    def steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The columns of the true and of the found class, in the frames that have a label."""
+        strongest = np.where(self.said[:, : self.scores.shape[1]], self.scores, -1).argmax(1)
+        said, has_label = np.where(self.said.any(1), strongest, NO_STEP), self.truth.any(1)
+        return self.truth.argmax(1)[has_label], said[has_label]
 
 
 class SegmentTally:
     """Add each video, then ask for the figures. Only scored time and the given classes count."""
 
     def __init__(self, classes: Sequence[str]) -> None:
-        self.confusion = Confusion(classes, "seconds")
-        self.seconds = 0.0
-        """The scored time of the videos that could be read."""
-        self.counts: list[int] = []
-        self.ribbons: list[Ribbons] = []
-        self.steps: list[tuple[np.ndarray, np.ndarray]] = []
-        """For each video: how many frames count, its segments, and the columns of the true and
-        the found class in the frames that have a label."""
-        self._videos: list[tuple[LabelledVideo, VideoInfo]] = []
-        self._tallies = {name: _ClassTally() for name in classes}
-        self._fps = 25.0
-        self._truth = [np.zeros((0, len(classes)), bool)]
-        self._scores = [np.zeros((0, len(classes)), np.float32)]
+        self._classes = classes
+        self.videos: list[Compared] = []
 
     def add(
-        self, video: LabelledVideo, timeline: Timeline, info: VideoInfo, rules: SegmentRules
+        self, video: LabelledVideo, timeline: Timeline | None, info: VideoInfo, rules: SegmentRules
     ) -> None:
-        self._fps = info.fps
-        self._add(video, info, timeline, find_segments(timeline, rules, info.seconds))
+        """Without a `timeline`, the video could not be read."""
 
-    def add_unreadable(self, video: LabelledVideo) -> bool:
-        """Whether it has segments, all of which are missed.
-
-        It is taken to end with the last of them, and to have the rate of the last video added.
-        """
-        seconds = max((segment.end_seconds for segment in video.segments or ()), default=0)
-        if not 0 < seconds < math.inf:
-            return False
-        frames = min(math.ceil(seconds * self._fps), _MAX_UNREAD_FRAMES)
-        self._add(video, VideoInfo(frames, 1, 1, seconds), None, [])
-        return True
-
-    def are_steps(self, rules: SegmentRules) -> bool:
-        """For a model of steps, time without a label is no obstacle, and is left out."""
-        if rules.steps:
-            return labels_exclusive([video for video, _ in self._videos])
-        return are_steps(self._videos)
-
-    def frames(self) -> tuple[np.ndarray, np.ndarray]:
-        """Truth and scores, (frames, classes), of every video in the order of adding."""
-        if len(self._truth) > 1:
-            self._truth = [np.concatenate(self._truth)]
-            self._scores = [np.concatenate(self._scores)]
-        return self._truth[0], self._scores[0]
-
-    def per_class(self) -> dict[str, ClassSegmentMetrics]:
-        truth, scores = self.frames()
-        return {
-            name: tally.result(truth[:, column], scores[:, column])
-            for column, (name, tally) in enumerate(self._tallies.items())
-        }
-
-    def _add(
-        self,
-        video: LabelledVideo,
-        info: VideoInfo,
-        timeline: Timeline | None,
-        segments: Iterable[FoundSegment],
-    ) -> None:
         @cache
         def scored(label: str | None = None) -> tuple[Stretch, ...]:
             return intersect(scored_for(video, label), [(0.0, info.seconds)])
@@ -133,104 +101,97 @@ class SegmentTally:
         # Rounded as labels are, since an edge often lies exactly at the middle of a frame.
         frames = frame_seconds(info.frames, info.fps)
         frames = frames[covered(frames, scored())]
-
-        # Labels that are no class come last, and count only in the confusion.
-        labelled: dict[str, list[Stretch]] = {name: [] for name in self._tallies}
-        for segment in video.segments or ():
-            parts = parts_within(
-                (segment.start_seconds, segment.end_seconds), scored(segment.label)
-            )
-            labelled.setdefault(segment.label, []).extend(parts)
+        labelled: dict[str, list[Stretch]] = {name: [] for name in self._classes}
+        for each in video.segments or ():
+            parts = parts_within((each.start_seconds, each.end_seconds), scored(each.label))
+            labelled.setdefault(each.label, []).extend(parts)
         found: dict[str, dict[Stretch, float]] = {name: {} for name in labelled}
-        for one in segments:
-            parts = parts_within((one.start_seconds, one.end_seconds), scored(one.label))
-            found[one.label] |= dict.fromkeys(parts, one.score)
+        scores = np.full((len(frames), len(self._classes)), np.nan, np.float32)
+        if timeline:
+            scores[:] = timeline.at(frames)
+            scores[unknown_at(video, self._classes, frames)] = np.nan
+            for one in find_segments(timeline, rules, info.seconds):
+                parts = parts_within((one.start_seconds, one.end_seconds), scored(one.label))
+                found[one.label] |= dict.fromkeys(parts, one.score)
         truth = np.stack([covered(frames, times) for times in labelled.values()], axis=1)
         said = np.stack([covered(frames, times) for times in found.values()], axis=1)
+        self.videos.append(
+            Compared(video, info, bool(timeline), scored(), labelled, found, truth, said, scores)
+        )
 
-        names, classes = list(labelled), len(self._tallies)
-        for column, (name, tally) in enumerate(self._tallies.items()):
-            tally.add(truth[:, column], said[:, column], labelled[name], found[name])
-            tally.hours += total_seconds(scored(name)) / 3600 if timeline else 0
-        scores = np.full((len(frames), classes), 0 if timeline else np.nan, np.float32)
-        if timeline:
-            scores[:, [names.index(name) for name in timeline.classes]] = timeline.at(frames)
-            scores[unknown_at(video, names[:classes], frames)] = np.nan
-            self.seconds += total_seconds(scored())
-        self._truth.append(truth[:, :classes])
-        self._scores.append(scores)
-        self._videos.append((video, info))
-        self.counts.append(len(frames))
-        self.ribbons.append(Ribbons(scored(), labelled, {k: [*v] for k, v in found.items()}))
-        strongest = np.where(said[:, :classes], scores, -1).argmax(1)
-        steps, has_label = np.where(said.any(1), strongest, NO_STEP), truth.any(1)
-        self.steps.append((truth.argmax(1)[has_label], steps[has_label]))
+    def add_unreadable(self, video: LabelledVideo) -> bool:
+        """Whether it has segments, all of which are missed.
 
-        changes = np.flatnonzero(np.diff(np.hstack([truth, said]), axis=0).any(1)) + 1
-        for first, end in pairwise(sorted({0, *changes.tolist(), len(frames)})):
-            given = compress(names, said[first]) if timeline else [UNREADABLE]
-            self.confusion.add(compress(names, truth[first]), given, (end - first) / info.fps)
+        It is taken to end with the last of them, and to have the rate of the first video.
+        """
+        seconds = max((segment.end_seconds for segment in video.segments or ()), default=0)
+        if not 0 < seconds < math.inf:
+            return False
+        fps = self.videos[0].info.fps if self.videos else _USUAL_FPS
+        frames = min(math.ceil(seconds * fps), _MAX_UNREAD_FRAMES)
+        self.add(video, None, VideoInfo(frames, 1, 1, seconds), SegmentRules())
+        return True
 
+    @property
+    def seconds(self) -> float:
+        """The scored time of the videos that could be read."""
+        return sum(total_seconds(each.scored) for each in self.videos if each.is_read)
 
-@dataclass
-class _ClassTally:
-    hours: float = 0.0
-    found_frames: int = 0
-    shared_frames: int = 0
-    labelled_segments: int = 0
-    matches: np.ndarray = field(default_factory=lambda: np.zeros(3, int))
-    """The sums of `count_matches`."""
-    false_alarms: int = 0
-    segment_scores: list[float] = field(default_factory=list)
-    hits: dict[str, list[bool]] = field(default_factory=lambda: {iou: [] for iou in _IOUS})
-    totals: list[tuple[float, float]] = field(default_factory=list)
-    """Labelled and found seconds of each video that has either."""
+    @property
+    def confusion(self) -> Confusion:
+        confusion = Confusion(self._classes, "seconds")
+        for each in self.videos:
+            changes = np.flatnonzero(np.diff(np.hstack([each.truth, each.said]), axis=0).any(1)) + 1
+            for first, end in pairwise(sorted({0, *changes.tolist(), len(each.truth)})):
+                true = compress(each.labelled, each.truth[first])
+                said = compress(each.found, each.said[first]) if each.is_read else [UNREADABLE]
+                confusion.add(true, said, (end - first) / each.info.fps)
+        return confusion
 
-    def add(
-        self,
-        truth: np.ndarray,
-        said: np.ndarray,
-        labelled: Sequence[Stretch],
-        found: dict[Stretch, float],
-    ) -> None:
-        if not labelled and not found:
-            return
-        stretches, ranks, joined = list(found), list(found.values()), union(labelled)
-        self.found_frames += int(said.sum())
-        self.shared_frames += int((said & truth).sum())
-        self.labelled_segments += len(labelled)
-        self.matches += count_matches(union(stretches), joined)
-        self.false_alarms += sum(not reaches(joined, *stretch) for stretch in stretches)
-        self.segment_scores += ranks
-        for iou, hits in self.hits.items():
-            hits += match(stretches, ranks, labelled, float(iou))
-        self.totals.append((total_seconds(joined), total_seconds(stretches)))
+    def are_steps(self, rules: SegmentRules) -> bool:
+        """For a model of steps, time without a label is no obstacle, and is left out."""
+        if rules.steps:
+            return labels_exclusive([each.video for each in self.videos])
+        return are_steps([(each.video, each.info) for each in self.videos])
 
-    def result(self, truth: np.ndarray, scores: np.ndarray) -> ClassSegmentMetrics:
-        frames, count = int(truth.sum()), self.labelled_segments
-        matched, found, labelled = self.matches.tolist()
-        by_frame = precision_recall_f1(self.shared_frames, self.found_frames, frames)
-        by_segment = precision_recall_f1(matched, found, labelled)
-        smaller, larger = (sum(map(pick, self.totals)) for pick in (min, max))
+    def per_class(self) -> dict[str, ClassSegmentMetrics]:
+        return {name: self._of_class(name, column) for column, name in enumerate(self._classes)}
+
+    def _of_class(self, name: str, column: int) -> ClassSegmentMetrics:
+        truth, said, scores = (
+            np.concatenate([getattr(each, part)[:, column] for each in self.videos])
+            for part in ("truth", "said", "scores")
+        )
+        seconds = sum(
+            total_seconds(subtract(each.scored, dict(each.video.unknown).get(name, ())))
+            for each in self.videos
+            if each.is_read
+        )
+        sides = [(each.labelled[name], each.found[name]) for each in self.videos]
+        sides = [side for side in sides if any(side)]
+        joined = [(union(labelled), union(found)) for labelled, found in sides]
+        totals = np.array([[*map(total_seconds, pair)] for pair in joined]).reshape(-1, 2)
+        matched = sum(count_matches(found, labelled)[0] for labelled, found in joined)
+        true_count, found_count = (sum(len(pair[side]) for pair in joined) for side in (0, 1))
+        alarms = sum(not reaches(true, *one) for true, found in joined for one in found)
+        by_frame = precision_recall_f1(int((truth & said).sum()), int(said.sum()), int(truth.sum()))
+        by_segment = precision_recall_f1(matched, found_count, true_count)
         return ClassSegmentMetrics(
-            frame_ap=average_precision(truth, scores) if frames else None,
-            frame_f1=by_frame[2] if frames else None,
-            segment_ap={
-                iou: _detection_ap(self.segment_scores, hits, count) if count else None
-                for iou, hits in self.hits.items()
-            },
-            time_agreement=smaller / larger if count else None,
-            labelled_seconds=round(math.fsum(each[0] for each in self.totals), 3),
-            found_seconds=round(math.fsum(each[1] for each in self.totals), 3),
-            labelled_segments=labelled,
-            found_segments=found,
+            frame_ap=average_precision(truth, scores) if truth.any() else None,
+            frame_f1=by_frame[2] if truth.any() else None,
+            segment_ap={x: _detection_ap(sides, float(x)) if true_count else None for x in _IOUS},
+            time_agreement=float(totals.min(1).sum() / totals.max(1).sum()) if true_count else None,
+            labelled_seconds=round(math.fsum(totals[:, 0]), 3),
+            found_seconds=round(math.fsum(totals[:, 1]), 3),
+            labelled_segments=true_count,
+            found_segments=found_count,
             frame_precision=by_frame[0],
             frame_recall=by_frame[1],
             bout_precision=by_segment[0],
             bout_recall=by_segment[1],
-            bout_f1=by_segment[2] if count else None,
-            false_alarms=self.false_alarms,
-            false_alarms_per_hour=self.false_alarms / self.hours if self.hours else None,
+            bout_f1=by_segment[2] if true_count else None,
+            false_alarms=alarms,
+            false_alarms_per_hour=3600 * alarms / seconds if seconds else None,
         )
 
 
@@ -252,8 +213,11 @@ def over_classes(each: Sequence[ClassSegmentMetrics], seconds: float) -> dict[st
     }
 
 
-def _detection_ap(scores: Sequence[float], hits: Sequence[bool], labelled: int) -> float:
+def _detection_ap(sides: Sequence[tuple[list[Stretch], dict[Stretch, float]]], iou: float) -> float:
     """Interpolated, as in THUMOS and ActivityNet: a hit has the best precision at or after it."""
+    scores = [score for _, found in sides for score in found.values()]
+    hits = [hit for true, found in sides for hit in match([*found], [*found.values()], true, iou)]
     ranked = np.array(hits, dtype=bool)[np.argsort(np.negative(scores), kind="stable")]
     precision = np.cumsum(ranked) / np.arange(1, len(ranked) + 1)
+    labelled = sum(len(true) for true, _ in sides)
     return float(np.maximum.accumulate(precision[::-1])[::-1][ranked].sum() / labelled)

@@ -54,7 +54,7 @@ def are_steps(videos: Sequence[tuple[LabelledVideo, VideoInfo]]) -> bool:
 
 
 def step_scores(videos: Iterable[tuple[np.ndarray, np.ndarray]]) -> StepScores:
-    """Each video is its true and its predicted step numbers, both (frames,). One has frames."""
+    """Each video is its true and its predicted step numbers, both (frames,)."""
     right = frames = segments = 0
     edits, matched = [], dict.fromkeys(_OVERLAPS, 0)
     for truth, predicted in videos:
@@ -68,7 +68,7 @@ def step_scores(videos: Iterable[tuple[np.ndarray, np.ndarray]]) -> StepScores:
         for least in matched:
             matched[least] += len(set(nearest[overlaps >= float(least)].tolist()))
     f1 = {least: 2 * count / max(segments, 1) for least, count in matched.items()}
-    return StepScores(right / frames, float(np.mean(edits)), f1)
+    return StepScores(right / max(frames, 1), sum(edits) / max(len(edits), 1), f1)
 
 
 def runs_of(steps: np.ndarray) -> np.ndarray:

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from vidspan.datasets.scored import scored_for, unknown_at
-from vidspan.evaluation.matching import count_matches, covered
-from vidspan.evaluation.steps import NO_STEP, step_scores
+from vidspan.evaluation.matching import covered
+from vidspan.evaluation.segment_metrics import SegmentTally, over_classes
+from vidspan.evaluation.steps import step_scores
 from vidspan.inference.runs import smooth
-from vidspan.inference.segments import by_class, find_segments
 from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
-from vidspan.labels.stretches import intersect, subtract, total_seconds
 from vidspan.store.spec import SegmentRules
+from vidspan.video.info import VideoInfo
+
+Pairs = Sequence[tuple[Timeline, LabelledVideo]]
 
 _SMOOTHING_STEPS = (2, 4, 8, 16, 32, 64)
 _CHANGE_COSTS = np.geomspace(1 / 32, 1 / 2, 7)
@@ -27,37 +29,28 @@ _THRESHOLDS = np.round(1 / (1 + np.exp(-np.linspace(-7, 7, 71))), 4)
 _SHARED_EXAMPLES = 8
 
 
-def fit_rules(
-    validation: Sequence[tuple[Timeline, LabelledVideo]], exclusive: bool, steps: bool = False
-) -> SegmentRules:
+def fit_rules(validation: Pairs, exclusive: bool, steps: bool = False) -> SegmentRules:
     """The rules whose segments agree best with the labels, in time and one by one.
 
     `exclusive` and `steps` are what the training labels are, and are always kept.
     Only each class's scored stretches count, and a timeline need cover no more than those.
     """
-    pairs = [(timeline, video) for timeline, video in validation if len(timeline.seconds)]
+    pairs = [(timeline.within(scored_for(video)), video) for timeline, video in validation]
+    pairs = [pair for pair in pairs if len(pair[0].seconds)]
     plain = SegmentRules(exclusive=exclusive, steps=steps)
     if pairs and all(video.segments is None for _, video in pairs):
         return _for_clips(pairs, plain)
-    videos = [_Labelled.of(*pair) for pair in pairs if pair[1].segments is not None]
-    videos = [each for each in videos if each.truth.size]
-    lengths = [end - start for each in videos for times in each.labelled for start, end in times]
-    if not lengths:
+    if not any(_truth(*pair).any() for pair in pairs):
         return plain
-
-    @cache
-    def merit(rules: SegmentRules) -> float:
-        return round((_merit_of_steps if steps else _merit)(videos, rules), 3)
-
+    lengths = [s.end_seconds - s.start_seconds for _, video in pairs for s in video.segments or ()]
+    merit = cache(lambda rules: round(_merit(pairs, rules), 3))
     # The first of equals wins, and the plainest rules come first.
-    best = max(_smoothed(videos, plain, float(np.median(lengths))), key=merit)
+    best = max(_smoothed(pairs, plain, float(np.median(lengths))), key=merit)
     shortest = round(float(np.percentile(lengths, 2)) / 2, 3)
     return max(best, replace(best, min_seconds=shortest), key=merit)
 
 
-def _for_clips(
-    pairs: Sequence[tuple[Timeline, LabelledVideo]], plain: SegmentRules
-) -> SegmentRules:
+def _for_clips(pairs: Pairs, plain: SegmentRules) -> SegmentRules:
     """Labels of whole clips say nothing of edges, so the rules follow from the scores' shape.
 
     Smoothing and the shortest segment are half of the time for which a clip's class usually stays
@@ -83,75 +76,37 @@ def _seconds_on(timeline: Timeline, column: int) -> float:
     return float(np.diff(edges)[::2].max()) * _step(timeline)
 
 
-@dataclass(frozen=True)
-class _Labelled:
-    """The scored part of a timeline, beside its labels."""
-
-    timeline: Timeline
-    video: LabelledVideo
-    scored: tuple[Stretch, ...]
-    labelled: list[tuple[Stretch, ...]]
-    """For each class."""
-    truth: np.ndarray
-    """(windows, classes)."""
-
-    @classmethod
-    def of(cls, timeline: Timeline, video: LabelledVideo) -> _Labelled:
-        # As far as its timeline tells, a video ends half a step after the last window.
-        end = timeline.seconds[-1] + (_step(timeline) / 2 or timeline.seconds[0])
-        scored = intersect(scored_for(video), [(0.0, end)])
-        times, timeline = by_class(video.segments or ()), timeline.within(scored)
-        labelled = [intersect(times.get(name, ()), scored) for name in timeline.classes]
-        truth = np.stack([covered(timeline.seconds, each) for each in labelled], axis=1)
-        return cls(timeline, video, scored, labelled, truth)
-
-    def found(self, rules: SegmentRules) -> list[list[Stretch]]:
-        """For each class."""
-        times = by_class(find_segments(self.timeline, rules, self.scored[-1][1], self.scored))
-        return [times.get(name, []) for name in self.timeline.classes]
-
-
-def _smoothed(
-    videos: Sequence[_Labelled], plain: SegmentRules, usual_seconds: float
-) -> Iterator[SegmentRules]:
+def _smoothed(pairs: Pairs, plain: SegmentRules, usual_seconds: float) -> Iterator[SegmentRules]:
     """Each smoothing that is worth trying for segments of that length, with its thresholds."""
     if plain.steps:
         costs = (usual_seconds * _CHANGE_COSTS).round(3).tolist()
         yield from (replace(plain, smoothing_seconds=cost) for cost in (0.0, *costs))
         return
-    examples = np.sum([[*map(len, each.labelled)] for each in videos], axis=0)
-    truth = np.concatenate([each.truth for each in videos])
-    step = float(np.median([_step(each.timeline) for each in videos]))
+    labels = [each.label for _, video in pairs for each in video.segments or ()]
+    examples = np.array([labels.count(name) for name in pairs[0][0].classes])
+    truth = np.concatenate([_truth(*pair) for pair in pairs])
+    step = float(np.median([_step(timeline) for timeline, _ in pairs]))
     # Half a step to spare, so that rounding does not decide how many windows are averaged.
     smoothings = [round((count + 0.5) * step, 3) for count in _SMOOTHING_STEPS]
     for smoothing in [0.0, *(each for each in smoothings if 0 < each <= usual_seconds)]:
-        scores = np.concatenate([_known(each.timeline, each.video, smoothing) for each in videos])
+        scores = np.concatenate([_known(*pair, smoothing) for pair in pairs])
         thresholds = fit_thresholds(scores, truth, examples)
         yield replace(plain, thresholds=thresholds, smoothing_seconds=smoothing)
 
 
-def _merit(videos: Sequence[_Labelled], rules: SegmentRules) -> float:
-    """The mean over classes of F1 in time and F1 of segments at an IoU of one half."""
-    sums = np.zeros((len(videos[0].labelled), 5))
-    for each in videos:
-        unknown, sides = dict(each.video.unknown), (each.labelled, each.found(rules))
-        for row, name, labelled, times in zip(sums, each.timeline.classes, *sides, strict=True):
-            found = subtract(times, unknown.get(name, ()))
-            row[:2] += total_seconds(intersect(found, labelled)), total_seconds([*found, *labelled])
-            row[2:] += count_matches(found, labelled)
-    shared, seconds, matched, found_count, labelled_count = sums[sums[:, -1] > 0].T
-    return float(np.mean(shared / seconds + matched / (found_count + labelled_count)))
-
-
-def _merit_of_steps(videos: Sequence[_Labelled], rules: SegmentRules) -> float:
-    """The mean of frame accuracy, the edit score and F1 at an IoU of one half."""
-    pairs = []
-    for each in videos:
-        said = np.stack([covered(each.timeline.seconds, times) for times in each.found(rules)], 1)
-        steps, has_label = np.where(said.any(1), said.argmax(1), NO_STEP), each.truth.any(1)
-        pairs.append((each.truth.argmax(1)[has_label], steps[has_label]))
-    scores = step_scores(pairs)
-    return (scores.accuracy + scores.edit + scores.f1["0.5"]) / 3
+def _merit(pairs: Pairs, rules: SegmentRules) -> float:
+    """The mean of `evaluate`'s figures in time and one by one, with a frame for each window."""
+    tally = SegmentTally(pairs[0][0].classes)
+    for timeline, video in pairs:
+        # As far as its timeline tells, a video ends half a step after the last window.
+        step = _step(timeline) or 2 * timeline.seconds[0]
+        seconds = float(timeline.seconds[-1] + step / 2)
+        tally.add(video, timeline, VideoInfo(round(seconds / step), 1, 1, seconds), rules)
+    if rules.steps:
+        scores = step_scores(each.steps() for each in tally.videos)
+        return (scores.accuracy + scores.edit + scores.f1["0.5"]) / 3
+    figures = over_classes([*tally.per_class().values()], tally.seconds)
+    return float((figures["frame_f1"] or 0) + (figures["bout_f1"] or 0)) / 2
 
 
 def fit_thresholds(
@@ -178,6 +133,14 @@ def _f1_curve(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     positives = np.sort(scores[truth])
     hits = len(positives) - np.searchsorted(positives, _THRESHOLDS)
     return 2 * hits / np.maximum(chosen + len(positives), 1)
+
+
+def _truth(timeline: Timeline, video: LabelledVideo) -> np.ndarray:
+    """(windows, classes)."""
+    times: dict[str, list[Stretch]] = {name: [] for name in timeline.classes}
+    for each in video.segments or ():
+        times.get(each.label, []).append((each.start_seconds, each.end_seconds))
+    return np.stack([covered(timeline.seconds, each) for each in times.values()], axis=1)
 
 
 def _known(timeline: Timeline, video: LabelledVideo, smoothing: float) -> np.ndarray:
