@@ -36,7 +36,7 @@ def said(**training):
     records = TrainingRecord.read(training)
     notes += damage_notes(records)
     found = of_paths(records), *of_records(records, True)
-    return " ".join([*(f"{each} {each.detail}" for each in found), *notes])
+    return " ".join([*(str(each) for each in found), *notes])
 
 
 def test_a_default_training_shows_its_span_curve(tmp_path, flat_video):
@@ -76,10 +76,6 @@ def test_only_a_sweep_speaks_for_the_data(short, whole, stopped, kept, wanted):
     assert wanted in said(sweep=sweep)
 
 
-def curve(*scores):
-    return [{"share": 2**n / 4, "videos": 10 * 2**n, "score": s} for n, s in enumerate(scores)]
-
-
 PARTS = [
     {"name": "a", "title": "appearance", "weight": 0.5, "alone": 0.8, "without": 0.85},
     {"name": "b", "title": "flow", "weight": 1.0, "alone": 0.7, "without": 0.75},
@@ -90,10 +86,6 @@ PARTS = [
 @pytest.mark.parametrize(
     ("training", "wanted"),
     [
-        ({"learning_curve": curve(0.5, 0.6, 0.7)}, "would probably help. From 20 to 40 videos"),
-        ({"learning_curve": curve(0.5, 0.7, 0.71)}, "of the same kind may add little"),
-        ({"learning_curve": curve(0.5, 0.7, 0.99)}, "little room"),
-        ({"learning_curve": curve(0.5, float("nan"))}, "learning curve is damaged"),
         ({"paths": PARTS}, "the part of it that follows movement."),
         ({"paths": "flow"}, "paths is damaged"),
     ],
@@ -162,9 +154,7 @@ def test_the_page_of_a_cross_validation(ramps, steps, tmp_path, segments):
         answers.append((video, interpret(video.path, logits, spec), timeline))
         card.add(video, answers[-1][1], (timeline, info) if segments else None, f"<p{n % 4}>")
     result, out = card.result("crossval", by="person"), tmp_path / "report.html"
-    spec = replace(
-        spec, training=TrainingRecord.read({"paths": PARTS, "learning_curve": curve(0.5, 0.6, 0.7)})
-    )
+    spec = replace(spec, training=TrainingRecord.read({"paths": PARTS}))
     write_crossval_report(out, result, answers, spec, methods="We <b>tried.")
 
     text = text_of(out)
@@ -172,7 +162,7 @@ def test_the_page_of_a_cross_validation(ramps, steps, tmp_path, segments):
     assert "The lowest is “<p0>”" in text
     assert f"{4 if segments else 6} clips have a mistake" in text
     assert ("“dim” is taken for “grey”" if segments else "The model says lighter") in text
-    for part in "We <b>tried.", "What each path contributes", "Would more labels help?":
+    for part in "We <b>tried.", "What each path contributes":
         assert part in text
     assert "When time is changed" not in text
     assert ("The edit score is" in text) == segments

@@ -42,7 +42,7 @@ def test_a_perfect_score_has_doubt_which_more_groups_lessen(metric):
     one, few, many = map(perfect, (1, 3, 30))
     assert 0 == one.low < few.low < 0.85 < many.low < 1
     assert (few.score, few.high, few.chance) == (1, 1, 0.5)
-    assert few.above_chance and not one.above_chance
+    assert few.low > few.chance
 
 
 def test_the_frames_of_one_bout_are_one_example():

@@ -48,10 +48,6 @@ class Measured:
     """For top-1, whether each case was right."""
 
     @property
-    def above_chance(self) -> bool:
-        return self.low > self.chance
-
-    @property
     def above_chance_here(self) -> bool:
         """On these videos. With few groups, the interval may leave that open for new ones."""
         return max(self.low, wilson(self.score, self.examples)[0]) > self.chance

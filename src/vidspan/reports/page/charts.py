@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from vidspan.evaluation.confusion import OTHERS, Confusion
 from vidspan.reports.page.weak_classes import RankedClass, main_rival
-from vidspan.store.records import CurvePoint
 from vidspan.store.sweep_record import SweepRecord
 from vidspan.wording import duration
 
@@ -46,13 +45,6 @@ def span_curve(sweep: SweepRecord) -> list[Point]:
         chosen, stopped = each.span == sweep.recommended, each.stopped_at is not None
         points.append(Point(label, detail, each.score, each.low, each.high, chosen, stopped))
     return points
-
-
-def learning_curve(curve: Sequence[CurvePoint]) -> list[Point]:
-    return [
-        Point(f"{each.videos:,}", "", each.score, each.score, each.score)
-        for each in sorted(curve, key=lambda each: each.share)
-    ]
 
 
 def matrix(confusion: Confusion, ranked: Sequence[RankedClass]) -> Matrix:

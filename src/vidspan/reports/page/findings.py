@@ -25,8 +25,6 @@ class Finding:
     unit: str = ""
     """Only the score, or a change in it, is shown as a figure."""
     warning: bool = False
-    detail: str = ""
-    """Figures from other videos or in another metric. They are shown only in the `section`."""
 
     def __str__(self) -> str:
         return f"{self.claim} {self.evidence}".strip()

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from vidspan.reports.page.findings import Finding
-from vidspan.store.records import CurvePoint, Estimate, TrainingRecord
+from vidspan.store.records import Estimate, TrainingRecord
 from vidspan.store.sweep_record import SweepRecord
-from vidspan.wording import counted, duration, percent, points
+from vidspan.wording import counted, duration
 
-_TITLES = {
-    "sweep": "comparison of spans",
-    "estimate": "estimated score",
-    "paths": "paths",
-    "learning_curve": "learning curve",
-}
+_TITLES = {"sweep": "comparison of spans", "estimate": "estimated score", "paths": "paths"}
 _SEEN = {
     "appearance": "sees how things look, such as posture",
     "flow": "follows movement",
@@ -30,7 +25,6 @@ HELD_OUT = {
     "videos": "held-out videos, which cannot speak for new subjects or scenes",
 }
 _TOO_WIDE = 0.2
-_WORTH_LABELLING, _NEARLY_PERFECT = 0.03, 0.97
 
 
 def damage_notes(training: TrainingRecord) -> list[str]:
@@ -45,16 +39,6 @@ def of_estimate(estimate: Estimate | None, high: float) -> Iterator[Finding]:
         yield Finding("model", claim, section="training", warning=True)
 
 
-def of_records(records: TrainingRecord, learnt: bool) -> Iterator[Finding]:
-    """Unless the model has `learnt` something measurable, nothing is concluded from its parts."""
-    if learnt and records.sweep:
-        yield _of_sweep(records.sweep)
-    # The curve is that of the linear heads, and a temporal head may need far more.
-    is_linear = not any(path.weight and path.name == "temporal" for path in records.paths)
-    if learnt and is_linear and len(records.learning_curve) > 1:
-        yield of_learning_curve(records.learning_curve)
-
-
 def of_paths(records: TrainingRecord) -> Finding:
     """What the model relies on, as far as that shows without probes."""
     used = [path for path in records.paths if path.weight]
@@ -67,25 +51,13 @@ def of_paths(records: TrainingRecord) -> Finding:
     return Finding("top", "To learn what it relies on, run `vidspan audit` on new videos.")
 
 
-def of_learning_curve(curve: Sequence[CurvePoint]) -> Finding:
-    """From the last doubling of the data, or the step that is most like one."""
-    *earlier, last = sorted(curve, key=lambda point: point.share)
-    before = min(earlier, key=lambda point: abs(point.share - last.share / 2))
-    gain = last.score - before.score
-    claim, advice = "More labelled videos would probably help.", "It is still rising."
-    if last.score >= _NEARLY_PERFECT:
-        claim, advice = "More labelled videos can add little.", "That leaves little room."
-    elif gain < _WORTH_LABELLING:
-        claim = "More labelled videos of the same kind may add little."
-        advice = "It is no longer rising, though new subjects or scenes may still help."
-    evidence = (
-        f"From {before.videos:,} to {counted(last.videos, 'video')}, the curve goes from "
-        f"{percent(before.score)} to {percent(last.score)} ({points(gain)} points). {advice}"
-    )
-    return Finding("data", claim, section="learning", detail=evidence)
+def of_records(records: TrainingRecord, learnt: bool) -> Iterator[Finding]:
+    """Unless the model has `learnt` something measurable, nothing is concluded from its spans."""
+    if learnt and records.sweep:
+        yield Finding("data", _of_sweep(records.sweep), section="span")
 
 
-def _of_sweep(sweep: SweepRecord) -> Finding:
+def _of_sweep(sweep: SweepRecord) -> str:
     span = sweep.recommended
     by_span = {each.span: each for each in sweep.spans}
     chosen, whole = by_span[span], by_span.get("video")
@@ -93,18 +65,13 @@ def _of_sweep(sweep: SweepRecord) -> Finding:
     reach = "" if span == "video" else counted(span, "frame")
     reach += f" ({duration(span / sweep.fps)})" if sweep.fps and span != "video" else ""
     if all(each.low <= sweep.chance for each in finished):
-        claim = "Every span is within the noise of guessing, so the need for time is unknown."
-    elif span == "video" and all(each.high < chosen.low for each in finished if each is not chosen):
-        claim = "This data needs the whole video, as it does where order decides."
-    elif span == "video":
-        claim = "Retraining did best with the whole video, so this data may need order."
-    elif whole and whole.stopped_at is None and whole.high - chosen.low > _TOO_WIDE:
-        claim = f"Training kept {reach}, but there is too little data to rule out a need for more."
-    elif whole and whole.stopped_at is None:
-        claim = f"Retraining found no need for order beyond {reach}."
-        if span == 1:
-            claim = "Retraining found no need for order or motion."
-    else:
-        claim = f"Retraining did best with {reach} at a time."
-
-    return Finding("data", claim, section="span")
+        return "Every span is within the noise of guessing, so the need for time is unknown."
+    if span == "video" and all(each.high < chosen.low for each in finished if each is not chosen):
+        return "This data needs the whole video, as it does where order decides."
+    if span == "video":
+        return "Retraining did best with the whole video, so this data may need order."
+    if whole is None or whole not in finished:
+        return f"Retraining did best with {reach} at a time."
+    if whole.high - chosen.low > _TOO_WIDE:
+        return f"Training kept {reach}, but there is too little data to rule out a need for more."
+    return f"Retraining found no need for order {'or motion' if span == 1 else f'beyond {reach}'}."

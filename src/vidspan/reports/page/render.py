@@ -71,7 +71,6 @@ def write_page(path: Path, template: str, page: Page, **extra: object) -> None:
         "per_frame": METRICS[page.metric].per_frame,
         "ranks": METRICS[page.metric].by_class,
         "span_curve": sweep and charts.span_curve(sweep),
-        "learning_curve": charts.learning_curve(page.records.learning_curve),
         "matrix": matrix,
         "colours": class_colours(page.names),
         "short": dict(zip(names, short_names(names), strict=True)),
