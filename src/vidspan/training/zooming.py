@@ -101,7 +101,8 @@ def _probed(
     """`rows` begin with the shortest. `least` is how many tracks one of them has labels for."""
     clips = [row for row in rows if _is_short(infos[row.path])]
     scenes = list[Scene]()
-    for crop, _ in Counter(row.crop for row in clips if not folder).most_common(_MOST_ARENAS):
+    # Even with a folder of tracks, `predict` may be left to find the subject of a new clip.
+    for crop, _ in Counter(row.crop for row in clips).most_common(_MOST_ARENAS):
         scenes += scenes_of([row.path for row in clips if row.crop == crop], crop, cache=cache)
 
     def probe(row: LabelledVideo) -> Tracks | VideoError:
@@ -165,6 +166,8 @@ def of_zoom(spec: ModelSpec, parts: Collection[str]) -> str:
     if spec.zoom is None:
         return "It looks at the whole picture, since following the subject did no better."
     whom = "each track" if spec.zoom.by_track else "the subject"
+    if spec.zoom.subjects > 1 and not spec.zoom.by_track:
+        whom = f"the first of {spec.zoom.subjects} subjects, since the labels name no track"
     if all(spec.view_of(name).follows for name in parts):
         return f"It follows {whom}, and does not look at the whole picture."
     return f"It follows {whom}, and looks at the whole picture too."
