@@ -68,11 +68,6 @@ class Geometry:
         places = range(-self.padding, self.end(self.count(frames) - 1))
         return [min(max(place, 0), frames - 1) for place in places]
 
-    def parts(self, frames: int) -> list[list[int]]:
-        """Those of each window."""
-        every = self.frames(frames)
-        return [every[i * self.step : i * self.step + self.span] for i in range(self.count(frames))]
-
     def end(self, window: int) -> int:
         """One past the last frame of a window, were the video long enough."""
         return window * self.step - self.padding + self.span

@@ -36,19 +36,15 @@ def repeat_edges(clip: Array, before: int, after: int, join: Join) -> Array:
     return join([*[clip[:, :, :1]] * before, clip, *[clip[:, :, -1:]] * after], 2)
 
 
-def key_taps(count: int) -> list[list[float]]:
-    """The weights that give the trend and the mean of this many key frames' vectors."""
-    ramp = [2 * number - count + 1 for number in range(count)]
-    return [[2 * each / sum(map(abs, ramp)) for each in ramp], [1 / count] * count]
-
-
 def mix_keys(vectors: Array, count: int, join: Join) -> Array:
     """The trend and the mean of the `count` vectors around each, joined along the channels."""
     if count == 1:
         return vectors
     padded, length = repeat_edges(vectors, (count - 1) // 2, count // 2, join), vectors.shape[2]
     shifted = [padded[:, :, first : first + length] for first in range(count)]
-    return join([sum(map(mul, shifted, taps)) for taps in key_taps(count)], 1)
+    ramp = [2 * number - count + 1 for number in range(count)]
+    trend = [2 * each / sum(map(abs, ramp)) for each in ramp]
+    return join([sum(map(mul, shifted, taps)) for taps in (trend, [1 / count] * count)], 1)
 
 
 def follow(earlier: Array | None, later: Array | None, join: Join) -> Array | None:

@@ -77,7 +77,7 @@ def test_edits_keep_the_key_frames_where_the_encoder_reads_them(network, noise, 
     audited = AuditedModel(loaded(net, spec)._model, False)
     video = LabelledVideo(noise / "test" / "b" / "3.mp4", ("b",))
     layout = audited.layout(excerpt := cut(video, audited.source(video), False)[0])
-    assert layout.keys.tolist() == np.ravel(net.encoder.geometry.parts(excerpt.count)).tolist()
+    assert layout.keys.tolist() == np.ravel(net.encoder.all_runs.places(excerpt.count)).tolist()
 
 
 def test_a_second_audit_encodes_only_the_changed_pictures(

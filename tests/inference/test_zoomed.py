@@ -66,12 +66,15 @@ def test_each_track_has_its_own_scores_from_one_decoding(scene, monkeypatch):
     assert [row.track for row in rows] == [*scene.tracks.names]
     assert abs(alone[0] - alone[1]).max() > 1e-3
     monkeypatch.setattr(decode, "pick_frames", lambda *a, **k: opened.append(1) or pick(*a, **k))
+    looked, look = [], model.net.encoder.look
+    monkeypatch.setattr(model.net.encoder, "look", lambda c: looked.append(len(c)) or look(c))
     unknown = replace(rows[0], track="nobody")
     for *scans, fault in model.arena_scans([([*rows, unknown], None)], timeline=True):
         assert "no track 'nobody'" in str(fault)
         for scan, logits in zip(scans, alone, strict=True):
             np.testing.assert_allclose(scan.timeline().logits, logits, atol=1e-4)
     assert len(opened) == 1
+    assert sum(looked) == 20  # The whole picture's key frames serve both tracks.
     with pytest.raises(vidspan.InputError, match="Give `track`"):
         model.predict(scene.video)
 

@@ -1,5 +1,7 @@
 """A small model with a temporal head, and parts on several views."""
 
+import json
+
 import pytest
 import safetensors.numpy
 import torch
@@ -42,3 +44,26 @@ def test_it_is_stored_whole_with_its_encoder_once(tmp_path, tiny_encoder):  # no
     assert not any(name.startswith("tiny@subject.") for name in names)
     with pytest.raises(InputError, match="a clip for each"):
         net(clips["tiny"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"smoothing": 1', '"smoothing": 2'),
+        ('"dilations": [1, 4]', '"dilations": [1, 0]'),
+        ('"dilations": [1, 4]', '"dilations": [1, 4000000]'),
+        ('"reads": ["flow@subject", "track"]', '"reads": ["track"]'),
+        ('"reads": ["flow@subject", "track"]', '"reads": ["nothing"]'),
+        ('"path_options": {', '"path_options": {"flow@subject": 3, '),
+        ('"side": 0.25', '"side": 1e9'),
+        ('"subjects": 1', '"subjects": 0'),
+        ('"width": 42', '"width": 42000'),
+    ],
+)
+def test_an_edited_description_that_cannot_work_is_refused(old, new, tmp_path):
+    write_model(tmp_path, *zoomed_model(["flow@subject", "track"]))
+    text = json.dumps(json.loads((file := tmp_path / "model.json").read_text()))
+    assert old in text
+    file.write_text(text.replace(old, new))
+    with pytest.raises(InputError, match="is damaged"):
+        read_model(tmp_path)

@@ -231,7 +231,7 @@ def test_what_would_not_open_is_not_written(folder):
     altered = network(1)
     altered.extra = torch.nn.Linear(2, 2)
     for net, spec, cause in [
-        (network(1, classes=2), SPEC, "2 classes, and 3 are named"),
+        (network(1, classes=2), SPEC, "do not fit the small9 of 3 classes"),
         (network(1), replace(SPEC, std=(0, 0, 0)), "std"),
         (altered, SPEC, "extra.bias"),
     ]:

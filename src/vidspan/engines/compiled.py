@@ -10,7 +10,7 @@ import numpy as np
 
 from vidspan.engines.engine import Mix, Runner
 from vidspan.engines.runtime import Options, Program
-from vidspan.geometry import Geometry
+from vidspan.geometry import Geometry, Runs
 from vidspan.streaming import Stage, StageStream, Stream
 
 # A larger group's activations leave the cache. A smaller one reads the weights for too little.
@@ -39,8 +39,10 @@ class Feed:
 
     def places(self, frames: int) -> np.ndarray:
         """(parts, frames): the numbers of the frames to give it."""
-        if self.parts:
-            return np.array(self.parts.parts(frames))
+        if parts := self.parts:
+            return Runs(parts.span, parts.step, parts.padding).places(
+                frames, 0, parts.count(frames)
+            )
         return np.array([range(frames) if self.pads_itself else self.geometry.frames(frames)])
 
 

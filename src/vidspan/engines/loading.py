@@ -38,10 +38,6 @@ def write_model(out: PathLike, net: VideoNet, spec: ModelSpec) -> None:
     state = plain_tensors(_distinct(net) | ranges)
 
     def check(description: Description) -> None:
-        if len(spec.classes) != net.num_classes:
-            raise InputError(
-                f"the network has {net.num_classes} classes, and {len(spec.classes)} are named"
-            )
         # A network whose layers were changed after `create_model` would be saved and never open.
         _build(description, state)
 
@@ -97,6 +93,8 @@ def _build(description: Description, state: dict[str, Tensor]) -> VideoNet:
         ) from None
     if not net.parts or net.geometry.span > MAX_CLIP_FRAMES:
         raise InputError(f"a model has paths, and a span of at most {MAX_CLIP_FRAMES:,} frames")
+    if any(part.reads_track for part in net.paths) and description.spec.zoom is None:
+        raise InputError("a model that reads a track needs zoom")
     wanted = {key: tuple(tensor.shape) for key, tensor in _distinct(net).items()}
     layers = rounded_layers(net.costly_path) if description.spec.int8 is not None else {}
     for key, layer in layers.items():
@@ -105,7 +103,8 @@ def _build(description: Description, state: dict[str, Tensor]) -> VideoNet:
     if wrong := wanted.items() ^ found.items():
         key = min(wrong)[0]
         raise InputError(
-            f"its weights do not fit the {name} that {DESCRIPTION_FILE} describes "
+            f"its weights do not fit the {name} of {net.num_classes} classes that "
+            f"{DESCRIPTION_FILE} describes "
             f"({key} is {found.get(key, 'absent')} and should be {wanted.get(key, 'absent')})"
         )
     if reference := description.spec.familiarity.get("encoder"):

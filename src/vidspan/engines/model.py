@@ -97,7 +97,11 @@ class Model:
                 runtime.keep(
                     self._key, _NOTE.dump_json(note) + b"\n" + safetensors.numpy.save(head)
                 )
-                self._engine = self._from_note(note, head)
+                self._engine = engine = self._from_note(note, head)
+                # The next run should need no PyTorch, even if this one finds its vectors stored.
+                for name, recipe in recipes.items():
+                    if name != MIX and not runtime.has(recipe.key):
+                        engine.runner(name)
         return self._engine
 
     def _note_key(self, stored: StoredModel) -> str | None:

@@ -157,6 +157,10 @@ def keep(key: str, data: bytes | memoryview) -> None:
     _store().keep(key, data)
 
 
+def has(key: str) -> bool:
+    return _store().has(key)
+
+
 def recall(key: str) -> bytes | None:
     return _store().recall(key)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from importlib.metadata import version
 from pathlib import Path
 
-import torch
 from torch import nn
 
 from vidspan.datasets.marks import training_marks
@@ -14,7 +13,6 @@ from vidspan.engines.loading import write_model
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.models.base import VideoNet
-from vidspan.models.zoo import create_model
 from vidspan.store.folder import check_destination
 from vidspan.store.records import TrainingRecord
 from vidspan.store.spec import ModelSpec
@@ -36,13 +34,6 @@ def save_model(
             f"save_model needs a network from create_model; got a {type(net).__name__}. "
             "If that wraps one, give the network inside it."
         )
-    with torch.device("meta"):
-        rebuilt = create_model(net.name, len(dataset.classes), **net.options)
-    if changed := _shapes(net).items() ^ _shapes(rebuilt).items():
-        raise InputError(
-            f"The network differs in {min(changed)[0]} from a {net.name} for the data set's "
-            f"{len(dataset.classes)} classes, so it could not be loaded again."
-        )
     check_destination(Path(out), overwrite, "overwrite=True")
     view, sampler, clip_seconds = preprocessing(dataset)
     spec = ModelSpec(
@@ -54,7 +45,3 @@ def save_model(
         training=TrainingRecord(version("vidspan"), trained_on=training_marks(dataset.videos)),
     )
     write_model(out, net, spec)
-
-
-def _shapes(net: nn.Module) -> dict[str, tuple[int, ...]]:
-    return {name: tuple(tensor.shape) for name, tensor in net.state_dict().items()}

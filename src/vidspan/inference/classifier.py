@@ -19,7 +19,6 @@ from vidspan.files import PathLike
 from vidspan.geometry import Span
 from vidspan.inference.answer import Prediction
 from vidspan.inference.arenas import Arenas, open_in_turn
-from vidspan.inference.familiarity import Impression
 from vidspan.inference.given import Given, one_video
 from vidspan.inference.lens import Feed, Moment
 from vidspan.inference.live import LiveEvents, LiveScan
@@ -332,11 +331,9 @@ class Classifier:
         chunk_frames: int,
         *,
         as_in_files: bool,
-        impression: Impression | None = None,
     ) -> LiveScan:
         """`stream`, of pictures that have the model's size and rate already."""
-        given = chunks, fps, chunk_frames, impression or Impression(self.spec)
-        live = LiveScan(self._scorer, *given, as_in_files=as_in_files)
+        live = LiveScan(self._scorer, chunks, fps, chunk_frames, as_in_files=as_in_files)
         self._say(live.notes)
         return live
 

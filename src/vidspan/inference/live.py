@@ -45,13 +45,12 @@ class LiveScan(Iterator[Timeline]):
         chunks: Iterable[Sequence[Moment]],
         fps: float,
         chunk_frames: int,
-        impression: Impression,
         *,
         as_in_files: bool,
     ) -> None:
         spec, geometry = scorer.spec, scorer.outline.geometry
         self._scorer, self._rate = scorer, spec.sampler.fps or fps
-        self._impression, chunks = impression, self._seen(chunks)
+        self._impression, chunks = Impression(spec), self._seen(chunks)
         self._held: dict[int, Moment] = {}
         self._sights = scorer.sights(lambda looker, number: picture_of(self._held[number], looker))
         self.features = np.empty((0, 0, 0), np.float32)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -47,11 +47,16 @@ class Tap:
     """All the runs that one part will want of one row. It looks at each once its pictures come."""
 
     def __init__(
-        self, source: Source, looker: Looker, open_look: Callable[[], Look], runs: np.ndarray
+        self,
+        source: Source,
+        looker: Looker,
+        open_look: Callable[[], Look],
+        runs: np.ndarray,
+        decoding: Decoding,
     ) -> None:
         self.source, self.view = source, source.view_of(looker.name)
-        self.decoding: Decoding | None = None
-        self.is_open = True
+        self.decoding, self.is_open = decoding, True
+        decoding.taps.append(self)
         self._looker, self._open = looker, open_look
         self._reader = Reader(looker.key or "", self.view, source.fps, looker.batch_runs, open_look)
         runs = np.unique(runs, axis=0)
@@ -79,37 +84,47 @@ class Tap:
         self._pictures[number], size = picture, self._looker.batch_runs
         while len(batch := self._due[:size]) and batch[-1].max() <= number:
             runs, self._due = _as_runs(batch), self._due[size:]
-            self._found.update(zip(runs, self._open()(self._pictures, runs), strict=True))
+            self._found.update(zip(runs, self._look(runs), strict=True))
             needed = self._firsts[len(self._due)]
             self._pictures = {n: each for n, each in self._pictures.items() if n >= needed}
 
     def find(self, runs: Sequence[Run]) -> Iterable[np.ndarray]:
         """Raises `VideoError`."""
-        assert self.decoding
         self.decoding.start()
+        # Another row, or another process, may have stored what was found for this one.
+        first = min(map(min, runs))
+        self._found = {run: each for run, each in self._found.items() if max(run) >= first}
         store = self._store()
         return store.through(self._request(runs), self._looked) if store else self._looked(runs)
 
     def close(self) -> None:
         self.is_open, self._pictures, self._found = False, {}, {}
-        if self.decoding and not any(tap.is_open for tap in self.decoding.taps):
+        if not any(tap.is_open for tap in self.decoding.taps):
             self.decoding.close()
 
-    def _looked(self, runs: Sequence[Run]) -> list[np.ndarray]:
-        assert self.decoding
+    def _look(self, runs: list[Run]) -> Any:
+        """The tracks of an arena all want the same of its whole picture, at the same moment."""
+        latest, place = self.decoding.latest, (self._looker, self.view)
+        if place not in latest or latest[place][0] != runs:
+            latest[place] = runs, self._open()(self._pictures, runs)
+        return latest[place][1]
+
+    def _looked(self, runs: Sequence[Run]) -> Any:
         for run in runs:
             while run not in self._found and self._is_due(run) and self.decoding.advance():
                 pass
         # The store may have lost a run since the plan, and damage to the file that ended the
         # shared decoding may lie outside this row's time.
         if lost := [run for run in runs if run not in self._found]:
-            alone = Tap(self.source, replace(self._looker, key=None), self._open, np.array(lost))
-            Decoding([alone]).read_all()
+            unkept = replace(self._looker, key=None)
+            alone = Tap(self.source, unkept, self._open, np.array(lost), Decoding())
+            alone.decoding.read_all()
             self._found |= alone._found
         return [self._found.pop(run) for run in runs]
 
     def _is_due(self, run: Run) -> bool:
-        return len(self._due) > 0 and max(run) >= self._due[0].max() and self.wanted[[*run]].all()
+        is_ahead = len(self._due) and max(run) >= self._due[0].max()
+        return bool(is_ahead and self.wanted[[*run]].all())
 
     def _store(self) -> FeatureStore | None:
         cache = self._looker.key and self.source.feature_cache()
@@ -126,17 +141,13 @@ class Decoding:
     Once it has started, it takes no more taps.
     """
 
-    def __init__(self, taps: Iterable[Tap] = ()) -> None:
+    def __init__(self) -> None:
         self.taps: list[Tap] = []
         self.has_started = False
         self._batches: Prefetch[_Batch] | None = None
         self._views: dict[View, list[Tap]] = {}
-        self.add(taps)
-
-    def add(self, taps: Iterable[Tap]) -> None:
-        for tap in taps:
-            tap.decoding = self
-            self.taps.append(tap)
+        self.latest: dict[tuple[Looker, View], tuple[list[Run], Any]] = {}
+        """The last runs that each part looked at, and their vectors."""
 
     def start(self) -> None:
         if self.has_started:

@@ -111,15 +111,6 @@ class RunFinder:
         ]
 
 
-def find_runs(
-    chunks: Iterable[Chunk], thresholds: np.ndarray, exclusive: bool, end_seconds: float | None
-) -> Iterator[Run]:
-    finder = RunFinder(thresholds, exclusive)
-    for chunk in chunks:
-        yield from finder.push(chunk)
-    yield from finder.finish(end_seconds)
-
-
 def _edge_shares(
     scores: np.ndarray,
     on: np.ndarray,

@@ -181,9 +181,8 @@ class Source:
             if looker.reads_track:
                 sights.append(InOrder(partial(self._of_track, look(looker))))
             else:
-                tap = opened.enter_context(closing(Tap(self, looker, partial(look, looker), runs)))
-                self._decoding.add([tap])
-                sights.append(InOrder(tap.find))
+                tap = Tap(self, looker, partial(look, looker), runs, self._decoding)
+                sights.append(InOrder(opened.enter_context(closing(tap)).find))
         return sights
 
     def _of_track(self, look: Look, runs: Sequence[Run]) -> np.ndarray:

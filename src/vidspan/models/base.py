@@ -21,11 +21,9 @@ class VideoNet(nn.Module):
     geometry: Geometry
     """Where the windows lie. A whole-video model has these windows, and each sees every frame."""
     whole_video: bool = False
-    costly = has_runs = keyed = pretrained = reads_track = False
+    costly = keyed = pretrained = reads_track = False
     compiles, rounds = True, nn.Conv3d
     """As for a `Part`, since a paper's model is its own only part."""
-    pads_with_last_frame = False
-    """Whether repeating a clip's last frame leaves its windows as they are."""
     name: str
     options: dict[str, Any]
     """With `name`, the arguments from which `create_model` builds this architecture again."""

@@ -33,8 +33,6 @@ class Part(nn.Module):
     """Whether it learns nothing. Its vectors are then computed once, and kept in the store."""
     pretrained: ClassVar[bool] = False
     """Whether its weights are published ones, which must be fetched."""
-    has_runs: ClassVar[bool] = True
-    """A paper's model stands for a part too, but has no `look` whose vectors could be kept."""
     reads_track: ClassVar[bool] = False
     """Whether its clip is a track's numbers, (batch, channels, frames), and not pictures."""
     keyed: ClassVar[bool] = False

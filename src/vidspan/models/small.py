@@ -38,7 +38,6 @@ class SmallNet(VideoNet):
     and its logits are features too.
     """
 
-    pads_with_last_frame = True
     grid: Geometry
     """Where the parts' windows lie. A temporal head widens them to `geometry`."""
 
@@ -90,8 +89,15 @@ class SmallNet(VideoNet):
     @torch.no_grad()
     def add_temporal(self, head: TemporalHead, reads: Sequence[str], weight: float = 1.0) -> None:
         """The classifier stays as it is, and adds the head's logits with this weight."""
-        if self.pooling == "feature_max" or head.options["classes"] != self.num_classes:
-            raise InputError("A temporal head needs the model's classes, and a pooling of scores.")
+        shape = sum(self.parts[name].channels for name in reads), self.num_classes
+        steps = (*head.dilations, head.smoothing)
+        if (
+            shape != (head.options["inputs"], head.options["classes"])
+            or not all(type(each) is int and each > 0 for each in steps)
+            or head.smoothing % 2 == 0
+            or self.pooling == "feature_max"
+        ):
+            raise InputError("The temporal head does not fit this model.")
         step = self.grid.step
         span = vector_span([self.parts[name] for name in reads], step)
         self.geometry = centred(max(self.grid.span, span + 2 * head.geometry.padding * step), step)

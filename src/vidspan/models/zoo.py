@@ -21,6 +21,7 @@ from vidspan.models.part import Part
 from vidspan.models.small import SmallNet
 from vidspan.models.table import encoder_class, ordered_paths, part_class
 
+_MOST_KEY_FRAMES = 32
 _TIME_STRIDES = {"default": (2, 2, 2, 1), "table1": (1, 2, 2, 2)}
 
 
@@ -164,7 +165,9 @@ def _encoder(name: str, subject: bool, key_frames: Sequence[int] | None, **optio
         if not encoder.attends:
             raise InputError(f"{name} cannot attend to a subject.")
         encoder.subject = torch.zeros(encoder.num_features)
-    if key_frames:
+    if key_frames is not None:
+        if not all(type(each) is int and 1 <= each <= _MOST_KEY_FRAMES for each in key_frames):
+            raise InputError(f"key_frames must be two whole numbers from 1 to {_MOST_KEY_FRAMES}.")
         encoder.keys = Keys(*key_frames)
     return encoder
 

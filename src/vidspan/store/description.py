@@ -21,7 +21,7 @@ from vidspan.video.view import as_crop, legacy_unless_stated
 
 FORMAT_VERSION = 3
 _MOTION_PIXELS = 512 * 512
-_MOST_KEY_FRAMES = 32
+_MOST_SUBJECTS = 100
 _REFERENCE_COLUMNS = {"picture": 22, "borders": 4, "encoder": None}
 
 
@@ -144,13 +144,6 @@ def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
                 and math.prod(value) <= most,
                 f"motion_size must be a height and a width, of at most {most:,} pixels together",
             )
-        elif name == "key_frames" and value is not None:
-            yield (
-                isinstance(value, list)
-                and [type(each) for each in value] == [int, int]
-                and 1 <= min(value) <= max(value) <= _MOST_KEY_FRAMES,
-                f"key_frames must be two whole numbers from 1 to {_MOST_KEY_FRAMES}",
-            )
         elif name in ("frames", "head_pool") and value is not None:
             yield (
                 type(value) is int and 1 <= value <= MAX_OPTION,
@@ -168,6 +161,12 @@ def _rules(header: _Header, spec: ModelSpec) -> Iterator[tuple[bool, str]]:
     for view in spec.view, *map(spec.view_of, spec.views):
         yield from reading_rules(view, spec.sampler, spec.clip_seconds)
         yield bool(spec.zoom) or not view.follows, "a view that follows a subject needs zoom"
+    if spec.zoom:
+        yield 0 < spec.zoom.side <= 2, "zoom.side must be above 0, and at most 2"
+        yield (
+            1 <= spec.zoom.subjects <= _MOST_SUBJECTS,
+            f"zoom.subjects must be 1 to {_MOST_SUBJECTS}",
+        )
     yield min(spec.std) > 0, "std must be above 0"
 
     rules = spec.segment_rules

@@ -14,6 +14,7 @@ from vidspan.engines.graphs.tracing import feed_of
 from vidspan.engines.order import LEAST_EVIDENCE, REACH, Chains
 from vidspan.geometry import Geometry, Runs
 from vidspan.models.base import VideoNet
+from vidspan.models.small import SmallNet
 from vidspan.store.spec import ModelSpec
 from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
@@ -49,7 +50,9 @@ def write_whole(g: Graph, net: VideoNet, spec: ModelSpec) -> dict[str, tuple[Val
         _vectors(g, part, replace(spec, view=spec.view_of(n)), inputs[names[n]], length, fixed)
         for n, part in net.parts.items()
     ]
-    found = g.include(exported_mix(net), *vectors, numbers) if net.paths[0].has_runs else vectors[0]
+    found = vectors[0]
+    if isinstance(net, SmallNet):
+        found = g.include(exported_mix(net), *vectors, numbers)
     features = g("Gather", g("Transpose", g("Squeeze", found, [0])), numbers)
 
     windows = _classify(g, net, spec, features)

@@ -18,6 +18,7 @@ from vidspan.features.subjects import number_count
 from vidspan.files import write_csv
 from vidspan.models.extractors.encoder import Keys
 from vidspan.models.heads.temporal import TemporalHead
+from vidspan.models.small import SmallNet
 from vidspan.models.table import extractor_class
 from vidspan.models.zoo import create_model
 from vidspan.store.spec import ModelSpec
@@ -78,6 +79,7 @@ def small_model(folder: Path, paths: Sequence[str], fps: float = USUAL_FPS, seed
             area = (kind.picture_pixels or MOTION_PIXELS) * (SQUARE_SHARE if follows else 1)
             size = sides(area, 1 if follows else ratio, kind.side_multiple)
             views[name], parts[name] = View(*size, follows=follows), _part(kind, follows, fps, zoom)
+        assert isinstance(net, SmallNet)
         torch.manual_seed(seed)
         net.add_paths(parts, None)
         inputs, dilations = sum(part.channels for part in parts.values()), [4, 8, 16, 32]
