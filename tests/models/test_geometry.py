@@ -19,6 +19,7 @@ SPANS = {
     "small9": 9,
     "small17": 17,
     "small33": 33,
+    "small65": 65,
 }
 
 
