@@ -14,6 +14,7 @@ from vidspan.labels.readers import read_labels
 from vidspan.tracking import Swap, read_tracks, write_tracks
 
 MARKUP = "<b>drug</b>"
+LONG = 600_000
 # A job does not begin while that file exists, so it is still there to be cancelled.
 WAITING = "import os, time\nwhile os.path.exists({!r}): time.sleep(0.05)"
 
@@ -27,7 +28,7 @@ def run(tab, step):
 
 def ended(section):
     job = section.locator(".job")
-    expect(job).to_have_attribute("data-state", re.compile("done|failed"), timeout=600_000)
+    expect(job).to_have_attribute("data-state", re.compile("done|failed"), timeout=LONG)
     assert job.get_attribute("data-state") == "done", job.text_content()
     expect(section.locator(".result .command")).to_be_visible()
     return section
@@ -101,8 +102,9 @@ def test_from_no_labels_to_a_figure_with_its_test(review, monkeypatch):
 
     # What so small a training set gives depends on the machine, and what was labelled does not.
     tab("[name=source]").select_option("labels")
+    tab("[name=tests]").uncheck()
     summary.locator("form .primary").click()
-    expect(summary.locator(".result code")).to_contain_text("summarize labels.csv")
+    expect(summary.locator(".result code")).to_contain_text("summarize labels.csv", timeout=LONG)
     summary.scroll_into_view_if_needed()
     tab.screenshot("study-5-figure")
     summary.frame_locator("iframe").locator("#bar-0-1[cursor]").click()

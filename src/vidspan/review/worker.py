@@ -14,8 +14,10 @@ from vidspan.errors import VidspanError
 from vidspan.features.decisions import at_home
 from vidspan.labels.readers.options import ReadOptions
 from vidspan.review.jobs import MARK, RETRAIN, Call
+from vidspan.wording import counted
 
 if TYPE_CHECKING:
+    from vidspan.inference.predict_result import PredictResult
     from vidspan.study.result import Summary
     from vidspan.study.track import TrackResult
     from vidspan.training.crossval import CrossvalResult
@@ -41,9 +43,17 @@ def _of_tracks(result: TrackResult) -> dict[str, Any]:
     return {"tables": {"Tracks": [{**row, "file": None} for row in result._rows()]}, "files": files}
 
 
+def _of_predictions(result: PredictResult) -> dict[str, Any]:
+    bouts = counted(sum(map(len, result.segments.values())), "bout")
+    found = f", and found {bouts}" * bool(result.segments)
+    said = f"It scored {counted(len(result.predictions), 'recording')}{found}."
+    return {"sentences": [said, *result._sentences()]}
+
+
 _SHOWN: dict[str, Callable[[Any], dict[str, Any]]] = {
     "track": _of_tracks,
     "crossval": _of_crossval,
+    "predict": _of_predictions,
     "summarize": _of_summary,
 }
 """What the page shows of a command's result, besides its sentences and its files."""
@@ -79,7 +89,7 @@ def work(call: Call) -> None:
                 *call.inputs, **call.outputs, **options, read=ReadOptions(**call.read)
             )
         shown = _SHOWN[call.command](result) if call.command in _SHOWN else {}
-        _tell(result=shown | {"sentences": result._sentences() if result else []})
+        _tell(result={"sentences": result._sentences() if result else []} | shown)
     except (VidspanError, OSError) as error:
         _tell(error=str(error))
     except Exception as error:  # The page shows it.

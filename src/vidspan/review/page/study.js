@@ -74,8 +74,9 @@ function timeLeft({ seconds_left: seconds, is_limit: isLimit }) {
 function showJob(box, step) {
   const { job } = step;
   const kind = isRunning(step) ? "running" : job?.state;
-  if (box.dataset.state !== kind) {
+  if (box.shown !== (box.shown = JSON.stringify([kind, job?.line, job?.error]))) {
     box.dataset.state = kind;
+    const earlier = step.result && el("p.dim", {}, "The results below are from an earlier run.");
     const onclick = () => post("stop").then(followSteps, said);
     const parts = {
       running: () => [
@@ -83,8 +84,8 @@ function showJob(box, step) {
         el("p.dim.stage"),
         commandOf(job.line),
       ],
-      failed: () => [el("p.warning", {}, job.error), commandOf(job.line), log(job.said)],
-      cancelled: () => el("p.dim", {}, "It was cancelled."),
+      failed: () => [el("p.warning", {}, job.error), commandOf(job.line), log(job.said), earlier],
+      cancelled: () => [el("p.dim", {}, "It was cancelled."), earlier],
     };
     fill(box, parts[kind]?.());
   }
