@@ -116,6 +116,7 @@ def test_from_no_labels_to_a_figure_with_its_test(review, monkeypatch):
     for step in "train", "predict", "summarize":
         expect(tab(f"section:has([data-step={step}]) .outdated")).to_contain_text("out of date")
     expect(tab("section:has([data-step=track]) .outdated")).to_be_hidden()
+    expect(summary.locator("iframe")).to_be_in_viewport()
     tab.screenshot("study-7-out-of-date")
 
 

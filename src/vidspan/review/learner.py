@@ -221,10 +221,14 @@ class Learner:
     def _note(self, *sentences: str) -> None:
         self._update(notes=tuple(dict.fromkeys((*self._status.notes, *sentences))))
 
+    def _hear(self, text: str, share: float | None) -> None:
+        if share is None and not text.startswith("Compiling"):
+            self._note(text)
+
     def _work(self) -> None:
         # It gives way to the threads that decode for the player.
         give_way()
-        progress.listener.set(lambda text, share: self._note(text) if share is None else None)
+        progress.listener.set(self._hear)
         while not self._closed:
             try:
                 self._step()

@@ -121,6 +121,8 @@ function figure(src, bars) {
     const { width, height } = drawing.viewBox.baseVal;
     Object.assign(target.style, { aspectRatio: width / height, maxWidth: `${1.5 * width}px` });
     for (const side of ["width", "height"]) drawing.setAttribute(side, "100%");
+    // A click must not take the keys away from the page.
+    drawing.addEventListener("click", () => (target.blur(), focus()));
     for (const [id, [label, group]] of Object.entries(bars)) {
       const bar = drawing.getElementById(id);
       bar?.setAttribute("cursor", "pointer");
