@@ -20,10 +20,10 @@ from vidspan.outputs import digest
 from vidspan.review.edits import Retrack
 from vidspan.review.workspace import Workspace
 from vidspan.tracking import Tracks, find_tracks, write_tracks
-from vidspan.tracking.table import COLUMNS
 from vidspan.video.decode import file_state
 
-_BLOCK_FRAMES, _HEAD_BYTES = 1024, 256
+_BLOCK_FRAMES = 1024
+_OUR_HEADER = b"frame,seconds,track,"
 
 
 class _Zone(BaseModel, extra="allow", allow_inf_nan=False):
@@ -107,7 +107,7 @@ class Following:
         """A file of vidspan's, which is read in place of another program's."""
         file = self._study.tracks_of(video) or self._study.tracks
         with file.open("rb") as content:
-            if content.readline(_HEAD_BYTES).startswith(",".join(COLUMNS).encode()):
+            if content.read(len(_OUR_HEADER)) == _OUR_HEADER:
                 return file
         if file.stem in (video.stem, video.name) and file.suffix == ".csv":
             raise InputError(f"Corrections would replace {file}. Give it its first name again.")
