@@ -24,6 +24,7 @@ from vidspan.store.spec import ModelSpec
 from vidspan.training.adapting import INT8, adapt
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
+from vidspan.training.familiarity import describing
 from vidspan.training.gathering import Gathering, Source, Wanted
 from vidspan.training.hardware import Hardware
 from vidspan.training.job import Job
@@ -190,11 +191,17 @@ def extract(
     opened = open_extractors(*given, int8=int8, exact=exact)
 
     gathering = Gathering(folds.sections, job.frames, budget, hardware.processes)
+    # The same decoding stores what the model will keep of its videos, at its likeliest views.
+    whole = (view for view in job.plan.frozen.values() if not view.follows)
+    views = [max(whole, key=lambda view: view.width * view.height, default=job.spec.view)]
+    views += [job.spec.view] * bool(job.spec.zoom)
+    described = [describing(view, job.frames.fps) for view in dict.fromkeys(views)]
 
     def gather(count: float, title: str, share: float, most: int) -> list[Extracted]:
         sources = [Source(each.reader, each.wanted) for each in opened]
+        sources += described if opened else []
         found = gathering.gather(sources, title, share, most=most, sections=(1, count))
-        return [replace(e, features=got) for e, got in zip(opened, found, strict=True) if got]
+        return [replace(e, features=got) for e, got in zip(opened, found, strict=False) if got]
 
     # With few sections, it is cheaper to look at all than to be wrong about an extractor.
     some = max(_TRIAL_SECTIONS, (2 if timed else 5) * len(folds.task.classes))

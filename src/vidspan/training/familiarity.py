@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -21,9 +22,12 @@ from vidspan.store.spec import ModelSpec, Reference
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
-from vidspan.training.extraction import Extracted
 from vidspan.training.gathering import Gathering, Source, Wanted
 from vidspan.training.loop.budget import Budget
+from vidspan.video.view import View
+
+if TYPE_CHECKING:
+    from vidspan.training.extraction import Extracted
 
 # The fewest sections that are described however long that takes, and the most.
 _SECTIONS, _PLACES = (24, 300), np.array([1, 3, 5, 7]) / 8
@@ -33,10 +37,8 @@ _LEAST_VIDEOS, _MOST_EXAMPLES, _MOST_DIRECTIONS, _FOLDS = 4, 256, 64, 8
 _LIMITS = {"picture": (0.015, 1.0), "borders": (0.01, 0.5), "encoder": (0.05, 0.02)}
 
 
-def with_familiarity(
-    spec: ModelSpec, used: Sequence[Extracted], folds: Folds, frames: Frames, budget: Budget
-) -> ModelSpec:
-    """From a few frames of as many sections as the time allows."""
+def describing(view: View, fps: float | None) -> Source:
+    """The statistics of a few frames of each section."""
 
     def wanted(section: Section, _: int) -> Wanted:
         run = section.start + (_PLACES * section.frames).astype(int)
@@ -45,9 +47,15 @@ def with_familiarity(
     def look(pictures: Mapping[int, np.ndarray], runs: Sequence[Run]) -> np.ndarray:
         return np.stack([describe_frames(np.stack([pictures[n] for n in run])) for run in runs])
 
-    reader = Reader("picture statistics", spec.view, frames.fps, 1, lambda: look)
-    gathering = Gathering(folds.sections, frames, budget)
-    [found] = gathering.gather([Source(reader, wanted)], "Describing", 1, sections=_SECTIONS)
+    return Source(Reader("picture statistics", view, fps, 1, lambda: look), wanted)
+
+
+def with_familiarity(
+    spec: ModelSpec, used: Sequence[Extracted], folds: Folds, frames: Frames, budget: Budget
+) -> ModelSpec:
+    """From as many sections as the time allows."""
+    gathering, source = Gathering(folds.sections, frames, budget), describing(spec.view, frames.fps)
+    [found] = gathering.gather([source], "Describing videos", 1, sections=_SECTIONS)
     sections, vectors = [*found], list[np.ndarray | None]()
     for encoder in (each for each in used if each.extractor.pretrained):
         whole = slice(-encoder.extractor.num_features, None)
