@@ -13,7 +13,7 @@ import torch
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.time_edits import FrameLayout
 from vidspan.errors import InputError, unknown
-from vidspan.evaluation.excerpts import Answer, Excerpt, Footage, shrunk
+from vidspan.evaluation.excerpts import Answer, Excerpt, Footage, cut, shrunk
 from vidspan.geometry import Span
 from vidspan.inference.source import Source
 from vidspan.inference.timeline import Timeline
@@ -41,7 +41,7 @@ class Audited(Protocol):
     def is_costly(self, probe: Probe) -> bool:
         """Whether it takes so much new work that a small sample of the videos must do."""
 
-    def source(self, video: LabelledVideo) -> Source: ...
+    def excerpts(self, video: LabelledVideo, per_frame: bool) -> list[Excerpt]: ...
 
     def layout(self, excerpt: Excerpt) -> FrameLayout: ...
 
@@ -83,10 +83,10 @@ class AuditedFunction:
     def is_costly(self, probe: Probe) -> bool:
         return False
 
-    def source(self, video: LabelledVideo) -> Source:
+    def excerpts(self, video: LabelledVideo, per_frame: bool) -> list[Excerpt]:
         like = self.spec.view
         view = shrunk(video.crop or probe(video.path, video_fps=like.video_fps), like.width, like)
-        return Source(video, replace(self.spec, view=view), None)
+        return cut(video, Source(video, replace(self.spec, view=view), None), per_frame)
 
     def share_reading(self, videos: Sequence[LabelledVideo], video_fps: float | None) -> None:
         """Gives these videos one rate, and one depth so that their brightness compares."""

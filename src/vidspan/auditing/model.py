@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,16 +14,16 @@ from vidspan.auditing.edited import Edited, Vectors
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.single_action_share import single_action_share
 from vidspan.auditing.time_edits import FrameLayout
-from vidspan.engines.model import Model
-from vidspan.evaluation.excerpts import Answer, Excerpt, Footage
+from vidspan.evaluation.excerpts import Answer, Excerpt, Footage, cut
+from vidspan.features.subjects import followed
 from vidspan.geometry import Span
 from vidspan.inference.answer import probabilities
+from vidspan.inference.classifier import Classifier
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
 from vidspan.inference.source import Source
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.stretches import WHOLE
-from vidspan.video.cache import FrameCache
 
 _MOST_WORKERS = 4
 
@@ -30,9 +31,10 @@ _MOST_WORKERS = 4
 class AuditedModel:
     """With `thorough`, edits take no notice of an encoder's key frames."""
 
-    def __init__(self, model: Model, thorough: bool, cache: FrameCache | None = None) -> None:
-        net, spec, backend = model.net, model.spec, model.backend
-        self.spec, self._net = spec, net
+    def __init__(self, classifier: Classifier, thorough: bool) -> None:
+        model, spec = classifier._model, classifier.spec
+        net, backend = model.net, model.backend
+        self.spec, self._net, self._subjects = spec, net, classifier._subjects
         self.span: Span | None = net.span
         # An edit is never unfamiliar.
         self._scorer = Scorer(model.engine, replace(spec, familiarity={}))
@@ -41,7 +43,7 @@ class AuditedModel:
         if mixer := model.engine.mixer:
             mixer()
         self._encoders = [path for path in net.paths if path.keyed]
-        self._cache = cache or FrameCache()
+        self._cache = classifier._cache
         self._sparing = bool(self._encoders) and not thorough
         self.key_step = 1
         if self._sparing and spec.sampler.kind == "consecutive":
@@ -57,8 +59,17 @@ class AuditedModel:
         several = any(path.runs.span > 1 for path in self._encoders)
         return several or probe.repaint is not None or probe.name == "slower"
 
-    def source(self, video: LabelledVideo) -> Source:
-        return Source(video, self.spec, None)
+    def excerpts(self, video: LabelledVideo, per_frame: bool) -> list[Excerpt]:
+        source = Source(video, self.spec, None, subjects=self._subjects)
+        views = dict.fromkeys(map(source.view_of, self.spec.views))
+        span = self.span if isinstance(self.span, int) else math.inf
+        found = cut(video, source, per_frame, [*views], span)
+        if not (self._subjects and self.spec.zoom):
+            return found
+        track = followed(self._subjects.tracks(video), video.track, video.path)
+        arena = source.view.crop or source.info
+        share = track.length / self.spec.zoom.side_in(arena.width, arena.height)
+        return [replace(each, subject_share=share) for each in found]
 
     def layout(self, excerpt: Excerpt) -> FrameLayout:
         layout = plain_layout(excerpt)
@@ -73,7 +84,8 @@ class AuditedModel:
         return replace(layout, key_step=self.key_step, keys_first=first)
 
     def open(self, footage: Footage) -> Player:
-        vectors, file = Vectors(self._scorer, footage, self._cache), footage.excerpt.source
+        tracks = self._subjects and self._subjects.tracks(footage.excerpt.video)
+        vectors, file = Vectors(self._scorer, footage, self._cache, tracks), footage.excerpt.source
 
         def play(orders: Sequence[np.ndarray], *, timeline: bool) -> list[Answer]:
             edits = (Edited(file, vectors, footage.rows(order)) for order in orders)

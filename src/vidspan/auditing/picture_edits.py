@@ -19,17 +19,11 @@ _COMPARED_FRAMES, _MAP_PIXELS = 64, 48
 _MOVING_SHARE, _MOVING_LEVELS = 0.2, 1.5
 _MARGIN_CELLS = 3
 _LEAST_SWAPPED = 0.25
+# Around a subject that is followed, the picture fades between these many of its lengths.
+_KEPT_LENGTHS = 0.6, 0.8
 # What stands out from the picture this much as strongly as the moving places do is of the subject,
 # if it touches them and takes up no more than this share of the picture.
 _STANDS_OUT, _LARGEST_SUBJECT = 0.4, 0.2
-
-
-def darkened(pictures: np.ndarray) -> np.ndarray:
-    return pictures // 2
-
-
-def mirrored(pictures: np.ndarray) -> np.ndarray:
-    return pictures[:, :, ::-1].copy()
 
 
 def warped(
@@ -56,15 +50,32 @@ def warped(
     return changed
 
 
+def warped_points(
+    points: np.ndarray,
+    size: tuple[int, int],
+    *,
+    degrees: float = 0,
+    shift: tuple[float, float] = (0, 0),
+    scale: float = 1,
+) -> np.ndarray:
+    """Where `warped` takes (..., 2) pixels of a picture of this width and height."""
+    cos, sin = (turn(math.radians(degrees)) * scale for turn in (math.cos, math.sin))
+    middle = np.divide(size, 2)
+    return (points - middle + np.multiply(shift, size)) @ np.array(
+        [[cos, sin], [-sin, cos]]
+    ) + middle
+
+
 def with_background(
-    pictures: np.ndarray, colour: np.ndarray, rng: np.random.Generator
+    pictures: np.ndarray, colour: np.ndarray, rng: np.random.Generator, share: float | None = None
 ) -> np.ndarray | None:
     """All but the subject is replaced by blotches of an RGB colour, which can show no animal.
 
     The result is None where no background can be told apart, because nothing moves or nearly
-    everything does.
+    everything does. In pictures that follow a subject, whose length is this `share` of their side,
+    the background moves and the subject is in the middle.
     """
-    kept = _subject_area(pictures)
+    kept = _subject_area(pictures) if share is None else _middle_area(pictures, share)
     if kept is None or (kept < 0.5).mean() < _LEAST_SWAPPED:
         return None
     blotches = rng.uniform(0.4, 1.6, (1, 1, 9, 12)) * colour[:, None, None]
@@ -73,6 +84,12 @@ def with_background(
     for number, picture in enumerate(pictures):
         changed[number] = kept * picture + behind
     return changed
+
+
+def _middle_area(pictures: np.ndarray, share: float) -> np.ndarray:
+    down, across = (np.linspace(-0.5, 0.5, side) for side in pictures.shape[1:3])
+    lengths = np.hypot(down[:, None], across)[..., None] / share
+    return np.interp(lengths, _KEPT_LENGTHS, (1, 0))
 
 
 def _subject_area(pictures: np.ndarray) -> np.ndarray | None:

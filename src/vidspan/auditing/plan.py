@@ -19,7 +19,7 @@ from vidspan.auditing.probe_scores import Played, ProbeScores
 from vidspan.auditing.probes import Probe, picture_probes, time_probes
 from vidspan.auditing.time_edits import unchanged
 from vidspan.errors import InputError
-from vidspan.evaluation.excerpts import Excerpt, Footage, cut, decode
+from vidspan.evaluation.excerpts import Excerpt, Footage, decode
 from vidspan.evaluation.report import Failure, Metric
 from vidspan.inference.prefetch import Prefetch
 from vidspan.labels.labelled import Key, LabelledVideo, has_segments, is_multi_label
@@ -73,7 +73,7 @@ def make_plan(
     excerpts = []
     for video in progress.track(videos, "Opening", len(videos)):
         try:
-            excerpts += cut(video, audited.source(video), per_frame)
+            excerpts += audited.excerpts(video, per_frame)
         except VideoError as error:
             problems[video.key] = Failure.of(video, error.problem)
     _require_some(excerpts, problems)
@@ -118,7 +118,7 @@ def _fair_sample(excerpts: list[Excerpt], count: int) -> list[Excerpt]:
 def _gives_timelines(audited: Audited, videos: Sequence[LabelledVideo]) -> bool:
     for video in videos:
         try:
-            footage = decode(cut(video, audited.source(video), True)[0], halves=False)
+            footage = decode(audited.excerpts(video, True)[0], halves=False)
         except VideoError:
             continue  # It is named when it is opened again.
         order = unchanged(audited.layout(footage.excerpt))

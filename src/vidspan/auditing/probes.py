@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +16,11 @@ from vidspan.auditing.time_edits import FrameLayout
 from vidspan.evaluation.excerpts import Excerpt, Footage
 from vidspan.video.decode import read_stills
 from vidspan.video.info import VideoError
+from vidspan.video.view import View
 from vidspan.wording import counted
 
 Edit = Callable[[FrameLayout, np.random.Generator], list[np.ndarray]]
-Repaint = Callable[[Footage, np.random.Generator], np.ndarray | None]
+Repaint = Callable[[Footage, np.random.Generator], Footage | None]
 
 _DEGREES, _SHIFT, _SCALE = 15, 0.1, 0.8
 _BLOCKS = {"reorder": 2, "reorder_4": 4, "reorder_8": 8}
@@ -38,12 +42,7 @@ class Probe:
         return self.edit(layout, self._random(excerpt))
 
     def footage(self, recorded: Footage) -> Footage | None:
-        if self.repaint is None:
-            return recorded
-        excerpt = recorded.excerpt
-        frames = Footage(excerpt, recorded.pictures[: excerpt.count])
-        pictures = self.repaint(frames, self._random(excerpt))
-        return None if pictures is None else Footage(excerpt, pictures)
+        return self.repaint(recorded, self._random(recorded.excerpt)) if self.repaint else recorded
 
     def _random(self, excerpt: Excerpt) -> np.random.Generator:
         """The same for one video in every audit, wherever its folder is."""
@@ -69,30 +68,62 @@ def time_probes(usual: FrameLayout, *, segments: bool, per_frame: bool) -> list[
 def picture_probes(excerpts: Sequence[Excerpt]) -> list[Probe]:
     """`excerpts` lend each other the colours of their backgrounds."""
 
-    def turned(footage: Footage, rng: np.random.Generator) -> np.ndarray:
-        return picture_edits.warped(footage.pictures, degrees=rng.choice([-_DEGREES, _DEGREES]))
-
-    def shifted(footage: Footage, rng: np.random.Generator) -> np.ndarray:
-        right, down = rng.choice([-_SHIFT, _SHIFT], 2).tolist()
-        return picture_edits.warped(footage.pictures, shift=(right, down))
-
-    def swapped(footage: Footage, rng: np.random.Generator) -> np.ndarray | None:
+    def swapped(footage: Footage, rng: np.random.Generator) -> Footage | None:
         other = _other_picture(footage.excerpt, excerpts, rng)
         colour = np.median(footage.pictures[0] if other is None else other, (0, 1))
-        return picture_edits.with_background(footage.pictures, colour, rng)
+
+        def paint(pictures: np.ndarray, view: View) -> np.ndarray | None:
+            share = footage.excerpt.subject_share if view.follows else None
+            return picture_edits.with_background(pictures, colour, deepcopy(rng), share)
+
+        return _repainted(footage, paint)
 
     changes: dict[str, tuple[str, Repaint]] = {
-        "light": ("Half as bright", lambda each, _: picture_edits.darkened(each.pictures)),
-        "mirror": ("Mirrored", lambda each, _: picture_edits.mirrored(each.pictures)),
-        "rotate": (f"Rotated by {_DEGREES}°", turned),
-        "shift": (f"Shifted by {_SHIFT:.0%}", shifted),
-        "scale": (
-            f"Shrunk to {_SCALE:.0%}",
-            lambda each, _: picture_edits.warped(each.pictures, scale=_SCALE),
+        "light": ("Half as bright", lambda each, _: _repainted(each, lambda p, _: p // 2)),
+        "mirror": ("Mirrored", lambda each, _: _mirrored(each)),
+        "rotate": (
+            f"Rotated by {_DEGREES}°",
+            lambda each, rng: _warped(each, degrees=rng.choice([-_DEGREES, _DEGREES])),
         ),
+        "shift": (
+            f"Shifted by {_SHIFT:.0%}",
+            lambda each, rng: _warped(each, shift=rng.choice([-_SHIFT, _SHIFT], 2).tolist()),
+        ),
+        "scale": (f"Shrunk to {_SCALE:.0%}", lambda each, _: _warped(each, scale=_SCALE)),
         "background": ("Background swapped", swapped),
     }
     return [Probe(name, title, repaint=repaint) for name, (title, repaint) in changes.items()]
+
+
+def _repainted(
+    footage: Footage,
+    paint: Callable[[np.ndarray, View], np.ndarray | None],
+    move: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Footage | None:
+    """In every view, and without the pictures between the frames."""
+    excerpt, views = footage.excerpt, {}
+    for view, pictures in {excerpt.source.view: footage.pictures, **footage.views}.items():
+        if (painted := paint(pictures[: excerpt.count], view)) is None:
+            return None
+        views[view] = painted
+    return Footage(excerpt, views.pop(excerpt.source.view), False, views, move)
+
+
+def _mirrored(footage: Footage) -> Footage | None:
+    source = footage.excerpt.source
+    right = (source.view.crop or source.info).width, 0
+    return _repainted(footage, lambda p, _: p[:, :, ::-1].copy(), lambda xy: xy * (-1, 1) + right)
+
+
+def _warped(footage: Footage, **how: Any) -> Footage | None:
+    """A view that follows a subject keeps it in the middle, wherever the camera points."""
+    arena = footage.excerpt.source.view.crop or footage.excerpt.source.info
+
+    def paint(pictures: np.ndarray, view: View) -> np.ndarray:
+        return picture_edits.warped(pictures, **(how | {"shift": (0, 0)} if view.follows else how))
+
+    move = partial(picture_edits.warped_points, size=(arena.width, arena.height), **how)
+    return _repainted(footage, paint, move)
 
 
 def _other_picture(

@@ -61,6 +61,8 @@ def audit(
     precision: str | None = "auto",
     overwrite: bool = False,
     one_arena: bool = False,
+    tracks: PathLike | None = None,
+    subjects: int | None = None,
 ) -> Audit:
     """Score a model on `split` (by default `test`) as recorded and changed; write HTML to `out`.
 
@@ -70,6 +72,7 @@ def audit(
     probe, and takes no short cut around an encoder. A video that cannot be read is named in
     `problems`, and left out. A file at `out` that no audit wrote needs `overwrite`. Videos are
     chosen as by `evaluate`, which explains `one_arena`.
+    `tracks` and `subjects` are as in `predict`.
     """
     report = None if out is None else _report_file(Path(out), overwrite)
     audited: Audited
@@ -77,8 +80,7 @@ def audit(
         if classes is not None or fps is not None or size is not None:
             raise InputError("classes, fps and size describe a function. A model knows its own.")
         loaded = at_video_fps(as_classifier(model, device, precision), read.video_fps)
-        audited = AuditedModel(loaded._model, thorough)
-        audited.spec = loaded.spec
+        audited = AuditedModel(loaded.with_tracks(tracks, subjects), thorough)
         read = replace(read, video_fps=loaded.spec.view.video_fps)
         classes, one_arena = loaded.classes, one_arena or loaded.one_arena
     clashes: list[str] = []

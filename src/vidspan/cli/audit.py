@@ -10,6 +10,7 @@ import typer
 import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, show_table, switch
+from vidspan.cli.predict import SubjectsFlag, TracksFlag
 from vidspan.wording import points
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ def command(
     *,
     read: common.Reading,
     one_arena: common.OneArenaFlag = False,
+    tracks: TracksFlag = None,
+    subjects: SubjectsFlag = None,
     device: common.DeviceFlag = None,
     precision: common.PrecisionFlag = None,
     overwrite: common.OverwriteFlag = False,

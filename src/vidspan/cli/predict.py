@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     from vidspan.inference.segments import Event
 
 _LABELS_SHOWN = 8
+TracksFlag = Annotated[
+    Path | None, option("DIR", "Tracks from `vidspan track`, SLEAP or DeepLabCut.")
+]
+SubjectsFlag = Annotated[
+    int | None, option("N", "How many subjects to track. Default: as in training.")
+]
 
 
 def _table(what: str) -> Any:
@@ -79,12 +85,8 @@ def command(
         ),
     ] = None,
     one_arena: common.OneArenaFlag = False,
-    tracks: Annotated[
-        Path | None, option("DIR", "Tracks from `vidspan track`, SLEAP or DeepLabCut.")
-    ] = None,
-    subjects: Annotated[
-        int | None, option("N", "How many subjects to track. Default: as in training.")
-    ] = None,
+    tracks: TracksFlag = None,
+    subjects: SubjectsFlag = None,
     *,
     read: common.Reading,
     shard: Annotated[

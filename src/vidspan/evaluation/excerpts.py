@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +20,7 @@ from vidspan.video.view import Crop, View
 
 _MOST_BYTES = 300_000_000
 _MOST_FRAMES = 4096
-_MOST_SEGMENT_FRAMES = 1024
+_MOST_SEGMENT_FRAMES, _SPANS = 1024, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,10 @@ class Excerpt:
     stretch: Stretch
     shortened: bool = False
     """Whether some of the video's scored time is in no excerpt."""
+    views: tuple[View, ...] = ()
+    """Those that a model reads besides the source's own."""
+    subject_share: float = 1.0
+    """The length of a subject that is followed, as a share of the side of its square."""
 
     @property
     def count(self) -> int:
@@ -65,6 +70,10 @@ class Footage:
     """uint8 (n, H, W, 3): the frames, then perhaps the picture half a frame after each."""
     is_recorded: bool = False
     """Whether they are as the video has them, and not repainted."""
+    views: Mapping[View, np.ndarray] = field(default_factory=dict)
+    """The same in each of the excerpt's other views."""
+    move: Callable[[np.ndarray], np.ndarray] | None = None
+    """Where a repainting has taken (..., 2) pixels of the arena."""
 
     def rows(self, order: np.ndarray) -> np.ndarray:
         """Where the frames of an edit are in `pictures`."""
@@ -83,8 +92,17 @@ class Answer:
     notes: tuple[str, ...] = ()
 
 
-def cut(video: LabelledVideo, source: Source, per_frame: bool) -> list[Excerpt]:
-    """For timelines, all the scored time in parts. Otherwise as much of it as fits, as one."""
+def cut(
+    video: LabelledVideo,
+    source: Source,
+    per_frame: bool,
+    views: Sequence[View] = (),
+    span: float = 1,
+) -> list[Excerpt]:
+    """For timelines, all the scored time in parts, of several spans each where memory allows.
+
+    Otherwise as much of it as fits, as one.
+    """
     length = source.info.seconds
     stretches = intersect(WHOLE if video.scored is None else video.scored, [(0, length)])
     if not stretches:
@@ -98,19 +116,21 @@ def cut(video: LabelledVideo, source: Source, per_frame: bool) -> list[Excerpt]:
         stop = source.count if end >= length else int(every.searchsorted(end))
         runs.append(every[first : max(stop, first + 1)])
 
-    most = min(max(_MOST_BYTES // (3 * source.view.width * source.view.height), 1), _MOST_FRAMES)
+    frame_bytes = sum(3 * view.width * view.height for view in (source.view, *views))
+    most = min(max(_MOST_BYTES // frame_bytes, 1), _MOST_FRAMES)
     if not per_frame:
         times = np.unique(np.concatenate(runs))
         kept = times[max(len(times) - most, 0) // 2 :][:most]
-        return [
-            Excerpt(video, source, kept, (stretches[0][0], stretches[-1][1]), most < len(times))
-        ]
+        stretch = stretches[0][0], stretches[-1][1]
+        return [Excerpt(video, source, kept, stretch, most < len(times), tuple(views))]
+    most = int(min(most, max(_MOST_SEGMENT_FRAMES, _SPANS * span)))
     excerpts = []
     for (start, end), run in zip(stretches, runs, strict=True):
-        parts = np.array_split(run, -(-len(run) // min(most, _MOST_SEGMENT_FRAMES)))
+        parts = np.array_split(run, -(-len(run) // most))
         edges = [start, *(float(part[0]) - 0.5 / source.rate for part in parts[1:]), end]
         excerpts += [
-            Excerpt(video, source, part, (edges[n], edges[n + 1])) for n, part in enumerate(parts)
+            Excerpt(video, source, part, (edges[n], edges[n + 1]), views=tuple(views))
+            for n, part in enumerate(parts)
         ]
     return excerpts
 
@@ -120,7 +140,8 @@ def decode(excerpt: Excerpt, *, halves: bool) -> Footage:
     times, source = excerpt.seconds, excerpt.source
     if halves and source.info.fps > 1.1 * source.rate:
         times = np.concatenate([times, times + 0.5 / source.rate])
-    return Footage(excerpt, read_stills(source.path, source.view, times.tolist()), is_recorded=True)
+    views = {v: read_stills(source.path, v, times.tolist()) for v in (source.view, *excerpt.views)}
+    return Footage(excerpt, views.pop(source.view), True, views)
 
 
 def shrunk(shape: VideoInfo | Crop, longest: int, like: View | None = None) -> View:
