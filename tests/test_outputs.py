@@ -56,7 +56,7 @@ def here(prepared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(costs, "_count", lambda model, **_: {"model": model, "gmac": 1.0})
     for name in "videos", "model":
-        Path(name).symlink_to(prepared / name)
+        shutil.copytree(prepared / name, name)
 
 
 def contents(folder="out"):

@@ -84,7 +84,7 @@ class AuditedModel:
         return replace(layout, key_step=self.key_step, keys_first=first)
 
     def open(self, footage: Footage) -> Player:
-        tracks = self._subjects and self._subjects.tracks(footage.excerpt.video)
+        tracks = self._subjects.tracks(footage.excerpt.video) if self._subjects else None
         vectors, file = Vectors(self._scorer, footage, self._cache, tracks), footage.excerpt.source
 
         def play(orders: Sequence[np.ndarray], *, timeline: bool) -> list[Answer]:

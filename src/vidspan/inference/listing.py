@@ -127,7 +127,7 @@ def is_table(given: object) -> bool:
 
 def _table_rows(table: Any, read: ReadOptions, inputs: Inputs) -> list[LabelledVideo]:
     """A video below the working folder is named from there, as if the user had typed it."""
-    rows, here = [], Path.cwd()
+    rows, here = list[LabelledVideo](), Path.cwd()
     for row in read_recordings(table, read):
         path = row.path.relative_to(here) if row.path.is_relative_to(here) else row.path
         user_columns = tuple(
