@@ -31,7 +31,7 @@ def loaded(net, spec):
 )
 def test_an_edit_scores_as_the_edited_file_does(network, noise, tmp_path, name, options):
     model, video = loaded(*network(name, **options)), noise / "test" / "a" / "2.mp4"
-    audited, labelled = AuditedModel(model, False), LabelledVideo(video, ("a",))
+    audited, labelled = AuditedModel(model._model, False), LabelledVideo(video, ("a",))
     footage = decode(audited.excerpts(labelled, False)[0], halves=False)
     # Some runs of frames are new, and some were seen in the original.
     order = np.r_[20:34, np.random.default_rng(0).permutation(45)[:10], 4:15]
@@ -74,7 +74,7 @@ def test_edits_keep_the_key_frames_where_the_encoder_reads_them(network, noise, 
     net, spec = network("small33", encoder=True)
     net.encoder.keys = Keys(8, each)
     net.encoder.place(net.geometry)
-    audited = AuditedModel(loaded(net, spec), False)
+    audited = AuditedModel(loaded(net, spec)._model, False)
     video = LabelledVideo(noise / "test" / "b" / "3.mp4", ("b",))
     layout = audited.layout(excerpt := audited.excerpts(video, False)[0])
     assert layout.keys.tolist() == np.ravel(net.encoder.all_runs.places(excerpt.count)).tolist()

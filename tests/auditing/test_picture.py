@@ -105,7 +105,7 @@ def test_a_network_scores_a_mirrored_video_as_it_does_that_file(network, tmp_pat
     frames = np.random.default_rng(0).integers(0, 256, (20, 16, 16, 3), np.uint8)
     for name, shown in ("a", frames), ("b", frames[:, :, ::-1].copy()):
         write_video(tmp_path / f"{name}.mp4", shown, 10, lossless=True)
-    audited, video = AuditedModel(model, False), LabelledVideo(tmp_path / "a.mp4", ("a",))
+    audited, video = AuditedModel(model._model, False), LabelledVideo(tmp_path / "a.mp4", ("a",))
     scores = plan.carry_out(plan.make_plan(audited, [video], {}, [], False), audited, {}).scores
     wanted = list(model.predict(tmp_path / "b.mp4").scores.values())
     assert scores["mirror"][0][0] == pytest.approx(wanted, abs=1e-4)

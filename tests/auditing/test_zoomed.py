@@ -44,7 +44,7 @@ def model(tmp_path):
 
 
 def test_an_edit_scores_as_the_edited_file_does(model, scene, tmp_path):
-    (frames, like, boxes), audited = scene, AuditedModel(model, False)
+    (frames, like, boxes), audited = scene, AuditedModel(model._model, False, None, model._subjects)
     (excerpt,) = audited.excerpts(film(tmp_path / "a.mp4", frames, like, boxes), False)
     footage, order = decode(excerpt, halves=False), np.r_[30:10:-1, [5] * 10, 0:10]
     probes = {probe.name: probe for probe in picture_probes([excerpt])}

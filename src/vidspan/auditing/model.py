@@ -14,16 +14,17 @@ from vidspan.auditing.edited import Edited, Vectors
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.single_action_share import single_action_share
 from vidspan.auditing.time_edits import FrameLayout
+from vidspan.engines.model import Model
 from vidspan.evaluation.excerpts import Answer, Excerpt, Footage, cut
-from vidspan.features.subjects import followed
+from vidspan.features.subjects import Subjects, followed
 from vidspan.geometry import Span
 from vidspan.inference.answer import probabilities
-from vidspan.inference.classifier import Classifier
 from vidspan.inference.scan import Scan
 from vidspan.inference.scorer import Scorer
-from vidspan.inference.source import Source
+from vidspan.inference.source import Source, subjects_of
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.stretches import WHOLE
+from vidspan.video.cache import FrameCache
 
 _MOST_WORKERS = 4
 
@@ -31,10 +32,15 @@ _MOST_WORKERS = 4
 class AuditedModel:
     """With `thorough`, edits take no notice of an encoder's key frames."""
 
-    def __init__(self, classifier: Classifier, thorough: bool) -> None:
-        model, spec = classifier._model, classifier.spec
-        net, backend = model.net, model.backend
-        self.spec, self._net, self._subjects = spec, net, classifier._subjects
+    def __init__(
+        self,
+        model: Model,
+        thorough: bool,
+        cache: FrameCache | None = None,
+        subjects: Subjects | None = None,
+    ) -> None:
+        net, spec, backend = model.net, model.spec, model.backend
+        self.spec, self._net, self._subjects = spec, net, subjects or subjects_of(spec)
         self.span: Span | None = net.span
         # An edit is never unfamiliar.
         self._scorer = Scorer(model.engine, replace(spec, familiarity={}))
@@ -43,7 +49,7 @@ class AuditedModel:
         if mixer := model.engine.mixer:
             mixer()
         self._encoders = [path for path in net.paths if path.keyed]
-        self._cache = classifier._cache
+        self._cache = cache or FrameCache()
         self._sparing = bool(self._encoders) and not thorough
         self.key_step = 1
         if self._sparing and spec.sampler.kind == "consecutive":

@@ -80,7 +80,9 @@ def audit(
         if classes is not None or fps is not None or size is not None:
             raise InputError("classes, fps and size describe a function. A model knows its own.")
         loaded = at_video_fps(as_classifier(model, device, precision), read.video_fps)
-        audited = AuditedModel(loaded.with_tracks(tracks, subjects), thorough)
+        loaded = loaded.with_tracks(tracks, subjects)
+        audited = AuditedModel(loaded._model, thorough, loaded._cache, loaded._subjects)
+        audited.spec = loaded.spec
         read = replace(read, video_fps=loaded.spec.view.video_fps)
         classes, one_arena = loaded.classes, one_arena or loaded.one_arena
     clashes: list[str] = []

@@ -10,7 +10,8 @@ import typer
 import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, show_table, switch
-from vidspan.cli.predict import SubjectsFlag, TracksFlag
+from vidspan.cli.predict import SubjectsFlag
+from vidspan.cli.train import TracksFlag
 from vidspan.wording import points
 
 if TYPE_CHECKING:

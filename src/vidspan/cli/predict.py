@@ -13,6 +13,7 @@ import typer
 import vidspan
 from vidspan.cli import common
 from vidspan.cli.common import option, show, show_table, switch
+from vidspan.cli.train import TracksFlag
 from vidspan.wording import some_names
 
 if TYPE_CHECKING:
@@ -21,9 +22,6 @@ if TYPE_CHECKING:
     from vidspan.inference.segments import Event
 
 _LABELS_SHOWN = 8
-TracksFlag = Annotated[
-    Path | None, option("DIR", "Tracks from `vidspan track`, SLEAP or DeepLabCut.")
-]
 SubjectsFlag = Annotated[
     int | None, option("N", "How many subjects to track. Default: as in training.")
 ]
