@@ -216,3 +216,15 @@ def test_a_class_that_one_of_several_files_lacks_is_never_tested_without_those_z
     result = cli("summarize", *sorted(folder.glob("*.csv")), *flags)
     assert (result.status, "Some files lack this class" in result.err) == (2, True)
     assert cli("summarize", folder, *flags).json()["tests"][0]["n"] == 10
+
+
+def test_groups_that_do_not_vary_have_their_effect_but_no_p():
+    labels = study(*(r | {"onset": n} for n, r in enumerate(between(a=[4, 4], b=[6, 6]))))
+    (row,) = rows_of(labels)
+    assert (row["effect"], row["low"], row["p"]) == (2, None, None)
+
+
+def test_a_small_p_is_not_shown_as_zero(cli, tmp_path):
+    study(*between(a=A, b=np.add(A, 60))).to_csv(tmp_path / "l.csv", index=False)
+    done = cli("summarize", tmp_path / "l.csv", "--by", "treatment", "--tests", tmp_path / "t.csv")
+    assert f"{stats.ttest_ind(A, np.add(A, 60)).pvalue:.3g}" in done.out

@@ -6,6 +6,7 @@ import pytest
 
 import vidspan
 from vidspan.study.walking import walk_of
+from vidspan.study.zones import read_zones
 
 FPS, SECONDS = 10, 20
 TIMES = np.arange(FPS * SECONDS) / FPS
@@ -161,3 +162,35 @@ def test_a_bad_zones_file_is_refused(folder, zones, message):
     (folder / "zones.json").write_text(zones)
     with pytest.raises(vidspan.InputError, match=message):
         vidspan.summarize("a.mp4", tracks="tracks", zones="zones.json")
+
+
+@pytest.mark.parametrize(
+    ("zones", "message"),
+    [
+        ({"z": [[0, 0], [9, 0], [0, 9], [9, 9]]}, "'z' crosses itself"),
+        ([{"name": "z", "points": RIGHT, "vidoe": "b.mp4"}], "zone 1, vidoe"),
+    ],
+)
+def test_a_zone_that_would_be_measured_wrongly_is_refused(tmp_path, zones, message):
+    (tmp_path / "zones.json").write_text(json.dumps(zones))
+    with pytest.raises(vidspan.InputError, match=message):
+        read_zones(tmp_path / "zones.json")
+
+
+RING = [[0, 0], [9, 0], [9, 9], [0, 9], [0, 0], [3, 3], [3, 6], [6, 6], [6, 3], [3, 3]]
+
+
+@pytest.mark.parametrize("zones", [{"zones": {"z": RING}}, [{"name": "z", "polygon": RING}]])
+def test_zones_as_people_type_them(tmp_path, zones):
+    (tmp_path / "zones.json").write_text(json.dumps(zones))
+    (zone,) = read_zones(tmp_path / "zones.json")
+    assert (zone.name, [*map(list, zone.points)]) == ("z", RING)
+
+
+@pytest.mark.parametrize("fps", [10, 25, 60])
+def test_curves_and_turns_are_not_cut_short(fps):
+    times = np.arange(20 * fps) / fps
+    circling = 15 * np.column_stack([np.cos(3 * times), np.sin(3 * times)])
+    assert walk(circling, fps=fps).steps.sum() == pytest.approx(900, rel=0.02)
+    pacing = np.column_stack([200 * np.abs(times / 4 % 2 - 1), 0 * times])
+    assert walk(pacing, fps=fps).steps.sum() == pytest.approx(1000, rel=0.04)

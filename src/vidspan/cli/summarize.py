@@ -21,18 +21,8 @@ _SHOWN = (
 _AGREEMENT_SHOWN = ("first", "second", "label", "frame_f1", "frame_kappa", "bout_f1")
 _MOVEMENT_SHOWN = ("distance", "mean_speed", "still_seconds", "unit", "tracked_seconds")
 _SEQUENCES_SHOWN = ("video", "arena", "track", "subject", "skipped", "repeated", "out_of_order")
-_TESTS_SHOWN = (
-    "label",
-    "measure",
-    "term",
-    "n",
-    "comparison",
-    "effect",
-    "low",
-    "high",
-    "p",
-    "p_adjusted",
-)
+_P_VALUES = ("p", "p_adjusted")
+_TESTS_SHOWN = ("label", "measure", "term", "n", "comparison", "effect", "low", "high")
 
 
 @common.reads_labels()
@@ -149,7 +139,9 @@ def command(
         if result.tests:
             show(f"\n{result.tests.method}\n")
             names = [name for name in _TESTS_SHOWN if result.tests.factors[1:] or name != "term"]
-            _show(names, result.tests.rows, "--tests")
+            # Three decimals would show a small p as zero.
+            rows = [r | {p: r[p] and f"{r[p]:.3g}" for p in _P_VALUES} for r in result.tests.rows]
+            _show([*names, *_P_VALUES], rows, "--tests")
             if any(row["note"] for row in result.tests.rows):
                 show(f"The column `note` in {tests} says more about some of these.")
         tables = out, agreement, tests, movement, sequences, transitions

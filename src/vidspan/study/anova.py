@@ -16,6 +16,7 @@ from scipy import linalg, stats
 
 # The tables round to six decimals, so a smaller spread than this share of the values is none.
 _NO_SPREAD = 1e-6
+_CONSTANT = "The animals do not vary."
 
 
 class Untestable(Exception):
@@ -31,19 +32,20 @@ class _Means:
     """Each part's covariance, (groups, groups), and its degrees of freedom."""
     is_model: bool = False
 
-    def test(self, contrasts: np.ndarray) -> tuple[float, float, float, float]:
+    def test(self, contrasts: np.ndarray) -> tuple[float, float, float, float] | None:
         """F, its two degrees of freedom, and the summed variance of these orthonormal contrasts.
 
         This is the ANOVA-type statistic with Box's degrees of freedom, which assumes neither equal
         variances nor sphericity. For one contrast it is the square of Welch's or the paired t. For
         one set of animals it is the repeated-measures F with Greenhouse and Geisser's correction.
+        There is none where the animals do not vary.
         """
         effects = contrasts @ self.means
         parts = [(contrasts @ part @ contrasts.T, df) for part, df in self.parts]
         whole = np.sum([part for part, _ in parts], axis=0)
         variance = float(np.trace(whole))
         if variance <= (_NO_SPREAD * np.abs(self.means).max()) ** 2:
-            raise Untestable("The animals do not vary.")
+            return None
         if self.is_model:
             wald = effects @ np.linalg.solve(whole, effects)
             return wald / len(effects), len(effects), parts[0][1], variance
@@ -79,21 +81,21 @@ def compare(
             linalg.helmert(size) if factor in term else np.full((1, size), 1 / size)
             for factor, size in enumerate(shape)
         ]
-        try:
-            f, above, below, _ = fit.test(reduce(np.kron, bases))
-            name = _name(shape, repeated, is_model)
-            samples = [column[~np.isnan(column)] for column in used.T]
-            # Welch's weights need a variance in every group.
-            if name == "one-way ANOVA" and all(map(np.ptp, samples)):
-                from statsmodels.stats.oneway import anova_oneway
+        result = {"n": len(used), "n_by_group": counts.tolist(), "note": note}
+        result |= _largest_effect(fit, levels, term)
+        if not (found := fit.test(reduce(np.kron, bases))):
+            yield term, result | {"note": _CONSTANT}
+            continue
+        (f, above, below, _), name = found, _name(shape, repeated, is_model)
+        samples = [column[~np.isnan(column)] for column in used.T]
+        # Welch's weights need a variance in every group.
+        if name == "one-way ANOVA" and all(map(np.ptp, samples)):
+            from statsmodels.stats.oneway import anova_oneway
 
-                welch = anova_oneway(samples, use_var="unequal")
-                name, f, (above, below) = "Welch's ANOVA", welch.statistic, welch.df
-            result = {"test": name, "n": len(used), "n_by_group": counts.tolist(), "note": note}
-            result |= {"f": f, "df1": above, "df2": below, "p": stats.f.sf(f, above, below)}
-            yield term, result | _largest_effect(fit, levels, term)
-        except Untestable as why:
-            yield term, {"n": len(used), "n_by_group": counts.tolist(), "note": str(why)}
+            welch = anova_oneway(samples, use_var="unequal")
+            name, f, (above, below) = "Welch's ANOVA", welch.statistic, welch.df
+        result |= {"test": name, "f": f, "df1": above, "df2": below}
+        yield term, result | {"p": stats.f.sf(f, above, below)}
 
 
 def terms(factors: int) -> list[tuple[int, ...]]:
@@ -123,7 +125,7 @@ def _mixed_model(values: np.ndarray, blocks: int) -> _Means:
     animals, groups = np.nonzero(~np.isnan(values))
     size, scale = values.shape[1], np.nanstd(values - np.nanmean(values, axis=0))
     if scale <= _NO_SPREAD * np.nanmax(np.abs(values)):
-        raise Untestable("The animals do not vary.")
+        raise Untestable(_CONSTANT)
     # statsmodels would take the sample to be infinite, which gives too small a p. These are the
     # fewer of the degrees of freedom between and within animals.
     df = min(len(values) - blocks, len(animals) - len(values) - (size - blocks))
@@ -164,9 +166,8 @@ def _largest_effect(
         "comparison": " × ".join(f"({w})" if words[1:] else w for w in words),
         "effect": effect,
     }
-    try:
-        *_, df, variance = fit.test(contrast[None])
-    except Untestable:
+    if not (found := fit.test(contrast[None])):
         return result
+    *_, df, variance = found
     margin = stats.t.isf(0.025 / len(contrasts), df) * math.sqrt(variance)
     return result | {"low": effect - margin, "high": effect + margin}

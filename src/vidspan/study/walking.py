@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, signal
 
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.stretches import union
 
 # A subject that is lost for longer may have gone anywhere, so that time does not count.
 _BRIDGED_SECONDS = 1.0
-_SMOOTHED_SECONDS = 0.3
+_SMOOTHED_SECONDS = 0.5
 # A step counts once it is this share of the body's length, and this many times the jitter.
 _STEP_BODIES, _STEP_JITTERS = 0.08, 6
 _STILL_SECONDS = 1.0
@@ -49,19 +49,19 @@ def walk_of(edges: np.ndarray, centres: np.ndarray, seen: np.ndarray, length: fl
     window = 2 * int(_SMOOTHED_SECONDS / interval / 2) + 1
     second = max(2 * int(_STILL_SECONDS / interval / 2 + 1e-6) + 1, 3)
     frames = np.flatnonzero(seen)
-    # The jitter of a smoothed position is about that of one frame over the root of the window.
-    least = _STEP_JITTERS * _jitter(centres[frames]) / math.sqrt(window)
+    # A mean would cut every curve short, and a fitted parabola hardly does.
+    weights = signal.savgol_coeffs(window, min(window - 1, 2))
+    least = _STEP_JITTERS * _jitter(centres[frames]) * float(np.linalg.norm(weights))
     # In a time-lapse, movement cannot be told from jitter.
-    least = min(max(least, _STEP_BODIES * length), length if window == 1 else math.inf)
+    least = min(max(least, _STEP_BODIES * length), length if window < 5 else math.inf)
     lost = np.flatnonzero(np.diff(edges[frames]) > _BRIDGED_SECONDS + 1.5 * interval)
     for known in np.split(frames, lost + 1) if len(frames) else ():
         run = slice(known[0], known[-1] + 1)
         times, places = edges[run], walk.places[run]
         for axis in range(2):
-            line = np.interp(times, edges[known], centres[known, axis])
-            # The median removes a tracker's brief jumps, which a mean would only spread.
-            line = ndimage.median_filter(line, window, mode="nearest")
-            places[:, axis] = ndimage.uniform_filter1d(line, window, mode="nearest")
+            places[:, axis] = _smoothed(
+                np.interp(times, edges[known], centres[known, axis]), weights
+            )
         stops = _stops(places, least)
         walk.steps[run][stops[1:]] = np.hypot(*np.diff(places[stops], axis=0).T)
         # Still is any second in which it stays within one step.
@@ -73,6 +73,18 @@ def walk_of(edges: np.ndarray, centres: np.ndarray, seen: np.ndarray, length: fl
             if after - first >= second:
                 places[first:after] = places[first:after].mean(axis=0)
     return walk
+
+
+def _smoothed(line: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    size = len(weights)
+    # A tracker's brief jump lies far from the median. The tip of a turn lies only as far from it
+    # as the subject goes in a quarter of the window.
+    middle = ndimage.median_filter(line, size, mode="nearest")
+    pace = ndimage.median_filter(np.abs(np.diff(line, prepend=line[0])), size, mode="nearest")
+    line = np.where(np.abs(line - middle) > pace * (size + 2) / 4, middle, line)
+    # The parabola would overshoot a sudden stop.
+    high, low = (f(line, size, mode="nearest") for f in _EXTREMES)
+    return np.clip(ndimage.convolve1d(line, weights, mode="nearest"), low, high)
 
 
 def _jitter(centres: np.ndarray) -> float:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
+import numpy as np
+from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike
@@ -16,9 +18,11 @@ from vidspan.labels.readers.locate import absolute
 _FORM = '{"zones": [{"name": "centre", "points": [[X, Y], [X, Y], [X, Y]]}]}'
 
 
-class Zone(BaseModel, str_strip_whitespace=True, coerce_numbers_to_str=True):
+class Zone(BaseModel, extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True):
     name: str = Field(min_length=1)
-    points: list[tuple[FiniteFloat, FiniteFloat]] = Field(min_length=3)
+    points: list[tuple[FiniteFloat, FiniteFloat]] = Field(
+        min_length=3, validation_alias=AliasChoices("points", "polygon")
+    )
     video: str | None = None
     """A path from the file's folder, or only a name. Without one, the zone holds for all."""
     arena: str | None = None
@@ -28,8 +32,9 @@ def read_zones(path: PathLike) -> list[Zone]:
     """A `video` that is a path comes back absolute. The short form is `{NAME: POINTS}`."""
     try:
         given = json.loads(Path(path).read_bytes())
+        given = given.get("zones", given) if isinstance(given, dict) else given
         if isinstance(given, dict):
-            given = given.get("zones", [{"name": n, "points": p} for n, p in given.items()])
+            given = [{"name": name, "points": points} for name, points in given.items()]
         zones = TypeAdapter(list[Zone]).validate_python(given)
     except OSError as error:
         raise InputError(f"--zones {path} cannot be read: {error.strerror}.") from None
@@ -40,9 +45,28 @@ def read_zones(path: PathLike) -> list[Zone]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"--zones {path} is not JSON ({error}). The form is {_FORM}.") from None
     for zone in zones:
+        if _crosses_itself(np.array(zone.points) @ [1, 1j]):
+            raise InputError(
+                f"--zones {path}: the outline of {zone.name!r} crosses itself. Give its corners in"
+                " order around it."
+            )
         if zone.video and "/" in (video := zone.video.replace("\\", "/")):
             zone.video = str(absolute(Path(path).parent / video))
     return zones
+
+
+def _crosses_itself(corners: np.ndarray) -> bool:
+    """They are complex numbers. Edges may touch, as those of a ring with a cut in it do."""
+    edges = np.roll(corners, -1) - corners
+
+    def straddle(start: Any, edge: Any, starts: Any, others: Any) -> Any:
+        sides = [(edge.conjugate() * (end - start)).imag for end in (starts, starts + others)]
+        return sides[0] * sides[1] < -1e-3
+
+    return any(
+        (straddle(*one, corners, edges) & straddle(corners, edges, *one)).any()
+        for one in zip(corners, edges, strict=True)
+    )
 
 
 def zones_in(zones: Sequence[Zone], video: Path, arena: str | None) -> list[Zone]:
