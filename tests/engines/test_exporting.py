@@ -161,3 +161,13 @@ def test_the_command_stores_class_names_and_no_path_and_refuses_other_suffixes(
     assert b".py" not in (tmp_path / "new/m.onnx").read_bytes()
     refused = cli("export", tmp_path / "model", "--out", tmp_path / "model/model.json")
     assert refused.status == 2 and "model.onnx" in refused.err
+
+
+def test_a_smaller_view_is_averaged_as_the_decoder_does():
+    frame = np.random.default_rng(0).integers(0, 256, (30, 40, 1), np.uint8).repeat(3, 2)
+    g, small = Graph(), View(16, 12)
+    given = g.input("frames", np.uint8, ["frames", 30, 40, 3])
+    model = g.model({"small": (g.to_float(whole._averaged(g, given, View(40, 30), small)), None)})
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    (found,) = session.run(None, {"frames": frame[None]})
+    assert np.abs(found[0] - next(Frames([frame], 25).read(small, None, [0]))).max() <= 2

@@ -69,6 +69,8 @@ def export(model: PathLike, out: PathLike, *, overwrite: bool = False) -> Export
             f"The model was trained on clips of about {spec.clip_seconds:.3g} s. Cut much longer "
             "videos to that length, as `predict` does."
         )
+    if spec.views:
+        notes.append("The file scales frames down again for some paths, so scores differ a little.")
     if spec.zoom:
         notes.append("The file does not track. `Classifier.inputs` gives what it takes of a video.")
     for note in notes:

@@ -46,10 +46,14 @@ def write_whole(g: Graph, net: VideoNet, spec: ModelSpec) -> dict[str, tuple[Val
         inputs["frames"] = _cropped(g, inputs["frames"], spec.view)
     length = g.length(places, 0)
     numbers = g.count_up(_count(g, net.geometry, length))
-    vectors = [
-        _vectors(g, part, replace(spec, view=spec.view_of(n)), inputs[names[n]], length, fixed)
-        for n, part in net.parts.items()
-    ]
+    # Each input has the size of its last part's view, since an encoder's is the largest.
+    sizes = {given: spec.view_of(name) for name, given in names.items()} | {"frames": spec.view}
+    inputs |= {name: _fit(g, inputs[name], sizes[name]) for name in inputs if name != "track"}
+    vectors = []
+    for name, part in net.parts.items():
+        view, given = spec.view_of(name), names[name]
+        frames = _averaged(g, inputs[given], sizes[given], view)
+        vectors.append(_vectors(g, part, replace(spec, view=view), frames, length, fixed))
     found = vectors[0]
     if isinstance(net, SmallNet):
         found = g.include(exported_mix(net), *vectors, numbers)
@@ -84,7 +88,7 @@ def _vectors(
         return g("Transpose", g("ReduceMean", runs, [1]), perm=[1, 2, 0])
     # A part's graph takes all the frames that its windows cover.
     places = _places(g, replace(feed, geometry=path.geometry), length)
-    parts = g("Gather", _fit(g, frames, spec.view), places)
+    parts = g("Gather", frames, places)
     found = g("Transpose", g.include(exported_graph(path, feed, spec), parts), perm=[1, 0, 2])
     return g("Unsqueeze", g("Flatten", found), [0])
 
@@ -136,6 +140,21 @@ def _fit(g: Graph, frames: Value, view: View) -> Value:
     # Negative padding cuts.
     frames = g("Pad", frames, g("Concat", before, g("Sub", spare, before), axis=0), "", [1, 2])
     return g("Reshape", frames, [-1, *size, 3])
+
+
+def _averaged(g: Graph, frames: Value, given: View, wanted: View) -> Value:
+    """Each new pixel is the mean of the area that it covers, as in the decoder's scaling."""
+    if (given.width, given.height) == (wanted.width, wanted.height):
+        return frames
+
+    def shares(old: int, new: int) -> np.ndarray:
+        edges = np.linspace(0, old, new + 1)[:, None]
+        return np.diff((edges - np.arange(old)).clip(0, 1), axis=0) * new / old
+
+    planes = g("Transpose", g.to_float(frames), perm=[0, 3, 1, 2])
+    planes = g("MatMul", shares(given.height, wanted.height), planes)
+    planes = g("MatMul", planes, shares(given.width, wanted.width).T)
+    return g("Cast", g("Round", g("Transpose", planes, perm=[0, 2, 3, 1])), to=2)
 
 
 def _count(g: Graph, geometry: Geometry, length: Value) -> Value:
