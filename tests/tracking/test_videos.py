@@ -89,6 +89,16 @@ def test_like_subjects_keep_their_identities_and_each_meeting_is_listed(x):
     assert found.swaps and all(abs(x[swap.frame]) < 8 for swap in found.swaps)
 
 
+def test_a_subject_that_is_cut_in_two_by_a_bar_keeps_its_centre():
+    def with_bar(picture, _):
+        picture[:, 59:70] = 150
+        return picture
+
+    poses = along(64 + 40 * SWING)
+    found = tracked(poses, 1, axes=(14, 7), edit=with_bar)
+    assert errors(found, poses)[0, abs(40 * SWING) < 2].max() < 3
+
+
 def test_looks_mend_a_swap_that_movement_alone_would_make():
     x = 40 * abs(SWING)  # They meet exactly, and each turns back.
     poses = along(64 + x, 64 - x)

@@ -20,7 +20,8 @@ def draw_paths(still: np.ndarray, tracks: Tracks, frame: int, crops: Sequence[Cr
 
     A path is white where it was filled in, and a white ring marks a possible swap.
     """
-    picture = Image.fromarray(still)
+    # Dimmed, so that every colour shows on a pale floor too.
+    picture = Image.fromarray((still * 0.65).astype(np.uint8))
     pen, scale = ImageDraw.Draw(picture), picture.width / tracks.width
     for crop in crops:
         corners = crop.x, crop.y, crop.x + crop.width, crop.y + crop.height

@@ -242,7 +242,7 @@ def _tracks(footage: _Footage, arena: _Arena, subjects: int | None) -> Tracks | 
     if not boxes and arena.moving_part is not None:
         boxes = {0: np.tile(arena.moving_part, (info.frames, 1))}
     if len(boxes) < (subjects or 1):
-        some = f"only {len(boxes)} of its {subjects} subjects can be found."
+        some = f"only {len(boxes)} of its {subjects} subjects ever move into sight."
         return TrackingError(footage.path, some if boxes else arena.problem)
     names = {row: str(number) for number, row in enumerate(boxes, 1)}
     tracks = (Track.filled(names[row], each) for row, each in boxes.items())
