@@ -115,8 +115,8 @@ def test_bouts_and_seconds_of_each_class(pair, tmp_path):
     times = [(0, 1, "run"), (0.5, 1.25, "run"), (1.5, math.inf, "sit"), (0, 50, "sit")]
     segments = [Segment(*each) for each in times]
     videos = [
-        replace(video, labels=("run", "sit"), segments=tuple(own))
-        for video, own in zip(pair, (segments[:3], segments[3:]), strict=True)
+        replace(video, labels=("run", "sit"), segments=tuple(part))
+        for video, part in zip(pair, (segments[:3], segments[3:]), strict=True)
     ]
     report = check_videos(videos, FrameCache())[0]
     assert report.class_bouts == {"run": 2, "sit": 2}
