@@ -138,13 +138,25 @@ def test_labels_of_whole_videos_last_for_all_of_them(filmed):
     assert list(result.to_pandas().label) == ["dig", "rear"] and result.plot().axes
 
 
-def test_a_missing_video_is_named_where_its_length_is_needed(lab):
-    table = lab.write("t.csv", "video,start,end,label\ngone.mp4,1,2,dig\n")
+@FORMATS
+@pytest.mark.parametrize("name", ["subjects", "arenas and tracks", "raters", "animals"])
+def test_segments_need_no_videos(lab, name, suffix):
+    table, out = lab.write("t.csv", TABLES[name]), lab.root / "out" / f"labels{suffix}"
+    vidspan.convert(table, out)
+    assert said(out) == said(table)
+
+
+def test_a_video_that_turns_up_later_is_coded_to_its_end(lab):
+    vidspan.convert(lab.write("t.csv", TABLES["animals"]), lab.root / "o.boris")
+    lab.film("a.mp4", 30)
+    assert lab.read("o.boris")["a.mp4"].scored is None
+
+
+@pytest.mark.parametrize("name", ["o.boris", "o.eaf"])
+def test_a_missing_video_is_named_where_its_length_is_needed(lab, name):
     with pytest.raises(vidspan.InputError, match=r"gone\.mp4.*--videos"):
-        vidspan.convert(table, lab.root / "o.boris")
-    assert not (lab.root / "o.boris").exists()
-    vidspan.convert(table, lab.root / "o.eaf")
-    assert lab.segments("o.eaf") == {"gone.mp4": [(1, 2, "dig")]}
+        vidspan.convert(lab.write("t.csv", "video,label\ngone.mp4,dig\n"), lab.root / name)
+    assert not (lab.root / name).exists()
 
 
 @FORMATS

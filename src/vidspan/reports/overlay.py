@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -34,13 +35,17 @@ class Overlay:
         self,
         view: View,
         info: VideoInfo,
-        title: str,
+        video: Path,
         trials: Sequence[Trial],
         classes: Sequence[str],
         tracks: Tracks | None,
         point_seconds: float,
     ) -> None:
-        self._view, self._seconds, self._title = view, info.seconds, title
+        self._view, self._seconds, self._title = (
+            view,
+            info.seconds,
+            short_names([video.name], 48)[0],
+        )
         self._trials, self._tracks = trials, tracks
         self._size = max(view.width // 55, view.height // 50, 13)
         self._line = self._size * 3 // 2 + 2

@@ -7,7 +7,6 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.files import PathLike
 from vidspan.labels.readers import ReadOptions
+from vidspan.labels.readers.label_file import info_of
 from vidspan.labels.stretches import around
 from vidspan.notebook import Row, Tabular
 from vidspan.outputs import ResultFolder
@@ -97,7 +97,9 @@ def render(
     for trial in study.trials:
         for path, start, end in trial.videos:
             videos[path].append(replace(trial, videos=[(path, start, end)]).since(start))
-    painter = _Painter(videos, study.classes, tracks, read, study.faults)
+    painter = _Painter(
+        videos, study.classes, tracks, read.video_fps, read.point_seconds, study.faults
+    )
     if bouts:
         found = {label for trial in study.trials for label in trial.segments}
         jobs: dict[Any, str] = {label: label for label in study.classes if label in found}
@@ -136,13 +138,15 @@ class _Painter:
     """Each one's trials, on its own clock."""
     classes: Sequence[str]
     tracks: PathLike | None
-    read: ReadOptions
+    video_fps: float | None
+    point: float
+    """The seconds for which a point event is shown."""
     faults: list[object]
 
     def write_whole(self, path: Path, file: Path) -> None:
         info, tracks = self._open(path)
         view = self._view(info)
-        overlay = self._overlay(view, info, path, self.videos[path], tracks)
+        overlay = Overlay(view, info, path, self.videos[path], self.classes, tracks, self.point)
         times = stored_middles(frame_edges(path, view.video_fps), info.gaps)
         frames = map(overlay.draw, read_frames(path, view, None), times)
         write_video(file, progress.track(frames, f"Rendering {path.name}", info.frames), info.fps)
@@ -150,14 +154,10 @@ class _Painter:
     def write_reel(self, label: str, file: Path) -> None:
         """It has the size and rate of its first video or arena."""
         paths = [p for p, trials in self.videos.items() if any(label in t.segments for t in trials)]
-        first = None
-        for path in paths:
-            with suppress(InputError):
-                first = first or (
-                    probe(path, video_fps=self.read.video_fps),
-                    self.videos[path][0].crop,
-                )
-        info, crop = first or (self._open(paths[0])[0], None)
+        infos = ((info_of(path, self.video_fps), path) for path in paths)
+        # If none can be read, opening the first says why.
+        first = next((path for info, path in infos if info), paths[0])
+        info, crop = probe(first, video_fps=self.video_fps), self.videos[first][0].crop
         view = self._view(crop or info)
 
         def frames() -> Iterator[np.ndarray]:
@@ -173,9 +173,9 @@ class _Painter:
         info, tracks = self._open(path)
         for trial in self.videos[path]:
             view = replace(size, crop=trial.crop)
-            overlay = self._overlay(view, info, path, [trial], tracks)
+            overlay = Overlay(view, info, path, [trial], self.classes, tracks, self.point)
             for start, end in trial.segments.get(label, ()):
-                start, end = (start, end) if end > start else around(start, self.read.point_seconds)
+                start, end = (start, end) if end > start else around(start, self.point)
                 if end > 0 and start < trial.videos[0][2]:
                     first = max(frames_before(start, fps), 0)
                     stop = max(frames_before(end, fps), first + 1)
@@ -185,32 +185,18 @@ class _Painter:
                     )
 
     def _open(self, path: Path) -> tuple[VideoInfo, Tracks | None]:
-        info = probe(path, video_fps=self.read.video_fps)
+        info = probe(path, video_fps=self.video_fps)
         if self.tracks is None:
             return info, None
-        tracks = find_tracks(self.tracks, path, self.read.video_fps)
+        tracks = find_tracks(self.tracks, path, self.video_fps)
         for trial in (trial for trial in self.videos[path] if "track" in trial.values):
             tracks.named(trial.values["track"])
         return info, tracks
 
     def _view(self, size: VideoInfo | Crop) -> View:
         scale = min(max(_NARROWEST / size.width, 1), _WIDEST / size.width, _TALLEST / size.height)
-        width, height = (
-            max(round(size.width * scale), _NARROWEST),
-            max(round(size.height * scale), 2),
-        )
-        return View(width, height, video_fps=self.read.video_fps)
-
-    def _overlay(
-        self,
-        view: View,
-        info: VideoInfo,
-        path: Path,
-        trials: Sequence[Trial],
-        tracks: Tracks | None,
-    ) -> Overlay:
-        title = short_names([path.name], 48)[0]
-        return Overlay(view, info, title, trials, self.classes, tracks, self.read.point_seconds)
+        width, height = round(size.width * scale), round(size.height * scale)
+        return View(max(width, _NARROWEST), max(height, 2), video_fps=self.video_fps)
 
 
 def _file_names(names: Iterable[str]) -> Iterator[str]:

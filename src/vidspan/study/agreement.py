@@ -18,9 +18,9 @@ from vidspan.labels.model import SUBJECT
 from vidspan.labels.names import fold
 from vidspan.labels.notes import Notes
 from vidspan.labels.stretches import intersect, total_seconds, union
-from vidspan.notebook import Row, Tabular
 from vidspan.study.pairing import same_videos
-from vidspan.study.trials import PLACES, Trial, segments_by_class
+from vidspan.study.table import Table
+from vidspan.study.trials import PLACES, Trial, ethogram_of, segments_by_class
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,23 +34,17 @@ COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Agreement(Tabular):
-    rows: list[dict[str, Any]]
+class Agreement(Table):
     """For each pair of sources, a row for each class and one for the mean of `[all]`."""
+
     _shared: Sequence[Mapping[str, Trial]] = field(repr=False)
     _classes: Sequence[str] = field(repr=False)
 
     def plot(self) -> Figure:
         """An ethogram of the time that was compared, with a row for each source."""
-        from vidspan.plots.ethogram import EthogramRow, ethogram
-
         units = [(next(iter(unit.values())).name, unit) for unit in self._shared]
         rows = [(name, source, trial) for name, unit in units for source, trial in unit.items()]
-        drawn = [EthogramRow(a, b, each.scored, each.segments, each.unknown) for a, b, each in rows]
-        return ethogram(drawn, self._classes)
-
-    def _rows(self) -> Sequence[Row]:
-        return self.rows
+        return ethogram_of(rows, self._classes)
 
 
 def agree(
@@ -86,7 +80,7 @@ def agree(
             rounded = (None if each is None else round(each, 6) for each in ratios[name])
             cells = first, second, name, *rounded, *(round(each, 3) for each in sums)
             rows.append(dict(zip(COLUMNS, cells, strict=True)))
-    return Agreement(rows, shared, classes)
+    return Agreement(COLUMNS, rows, shared, classes)
 
 
 def _units(

@@ -12,21 +12,20 @@ from typing import TYPE_CHECKING
 
 from vidspan.errors import InputError
 from vidspan.files import PathLike
-from vidspan.labels.labelled import Stretch, key_of
-from vidspan.labels.model import Event, Study, Video
+from vidspan.labels.model import Event, Study
 from vidspan.labels.notes import Notes
 from vidspan.labels.readers import Labels, ReadOptions, read_study
 from vidspan.labels.readers.entries import SCORED, UNSCORED
-from vidspan.labels.readers.label_file import seconds_of
 from vidspan.labels.readers.sources import find_sources
-from vidspan.labels.stretches import WHOLE, intersect
+from vidspan.labels.stretches import WHOLE
 from vidspan.labels.writers.boris import write_boris
 from vidspan.labels.writers.elan import write_elan
-from vidspan.labels.writers.stated import facts_of, no_length, statements
-from vidspan.labels.writers.table import clock_cells, label_rows, write_table
+from vidspan.labels.writers.stated import clock_cells, facts_of, length_of, statements
+from vidspan.labels.writers.table import label_rows, write_table
 from vidspan.notebook import Row, Tabular
 from vidspan.outputs import ResultFolder
 from vidspan.progress import say
+from vidspan.study.trials import ethogram_of, make_trials
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,23 +48,10 @@ class Converted(Tabular):
 
     def plot(self) -> Figure:
         """The ethogram."""
-        from vidspan.plots.ethogram import EthogramRow, ethogram
-
-        rows = []
-        for video, recording in (pair for o in self.study.observations for pair in o.by_video()):
-            ends = (each.end_seconds for each in recording.events if each.end_seconds < math.inf)
-            whole = [(0.0, _seconds(video, self.study) or max(ends, default=0.0))]
-            segments: dict[str, list[Stretch]] = defaultdict(list)
-            for event in recording.events:
-                segments[event.label] += [
-                    (event.start_seconds, min(event.end_seconds, whole[0][1]))
-                ]
-            name = (
-                f"{key_of(video.path.name, recording.arena, recording.track)} {recording.subject}"
-            )
-            if scored := intersect(recording.scored, whole):
-                rows.append(EthogramRow("", name, scored, segments, recording.unknown))
-        return ethogram(rows, self.study.classes)
+        # The label of a whole video that is missing has no end to draw.
+        trials = make_trials(self.study.observations, Path(), 0, self.study.video_fps, Notes(), [])
+        rows = [("", each.name, each) for each in trials if each.scored[-1][1] < math.inf]
+        return ethogram_of(rows, self.study.classes)
 
 
 def convert(
@@ -119,10 +105,9 @@ def _elan_files(study: Study, out: Path) -> dict[Path, partial[None]]:
     for observation in study.observations:
         for video, recording in observation.by_video():
             clock = clock_cells(observation, video, recording, is_shared=False)
-            said = statements(observation, recording, _seconds(video, study) or math.inf)
+            alone = replace(observation, videos=(video,))
+            said = statements(alone, recording, length_of(video, study))
             said = [each for each in said if each.label != SCORED or recording.scored != WHOLE]
-            if any(each.end_seconds == math.inf for each in said):
-                raise no_length(video, recording)
             videos[video.path].append(((*facts_of(observation, recording), *clock), said))
     files, stems = {}, Counter[str]()
     for path, recordings in videos.items():
@@ -131,7 +116,3 @@ def _elan_files(study: Study, out: Path) -> dict[Path, partial[None]]:
         file = out / f"{name}.eaf" if len(videos) > 1 else out
         files[file] = partial(write_elan, file=file, video=path, recordings=recordings)
     return files
-
-
-def _seconds(video: Video, study: Study) -> float | None:
-    return seconds_of(video.path, study.video_fps) or video.stated_seconds

@@ -15,9 +15,8 @@ from vidspan.labels.model import ACTORS, OBSERVATION, RATER
 from vidspan.labels.names import fold, natural
 from vidspan.labels.notes import Notes
 from vidspan.labels.stretches import intersect
-from vidspan.notebook import Row, Tabular
 from vidspan.study.animals import by_animal
-from vidspan.study.table import Budgets
+from vidspan.study.table import Budgets, Table
 from vidspan.study.trials import PLACES, Trial
 from vidspan.wording import counted, listed, some_names
 
@@ -36,9 +35,9 @@ _LACKED = (
 
 
 @dataclass(frozen=True)
-class GroupTests(Tabular):
-    rows: list[dict[str, Any]]
-    """One for each class, measure and term. Without a `p`, its `note` says why."""
+class GroupTests(Table):
+    """A row for each class, measure and term. Without a `p`, its `note` says why."""
+
     method: str
     """What was done, for a paper's methods."""
     factors: Sequence[str]
@@ -50,12 +49,6 @@ class GroupTests(Tabular):
         from vidspan.study.group_plot import group_plot
 
         return group_plot(self.budgets, measure, self)
-
-    def _rows(self) -> Sequence[Row]:
-        return self.rows
-
-    def _columns(self) -> Sequence[str]:
-        return COLUMNS
 
     def _sentences(self) -> Sequence[str]:
         return [self.method]
@@ -138,7 +131,7 @@ def compare_groups(
     if not budgets.animal:
         text = "No column names the animals, so each recording is taken for another one"
         notes.add(text, "if an animal has several, name its column with --animal")
-    return GroupTests(rows, method, factors, budgets)
+    return GroupTests(COLUMNS, rows, method, factors, budgets)
 
 
 def _factors(budgets: Budgets, by: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ from vidspan.labels.labelled import Segment, Stretch
 from vidspan.labels.model import SUBJECT
 from vidspan.labels.notes import Notes
 from vidspan.labels.stretches import clip, intersect, subtract, total_seconds
-from vidspan.notebook import Row, Tabular
-from vidspan.study.table import Budgets
+from vidspan.study.table import Budgets, Table
 from vidspan.study.trials import Moved, Trial, segments_by_class
 from vidspan.study.walking import Walk, walk_of
 from vidspan.study.zones import Zone, zones_in
@@ -50,10 +49,9 @@ class Occupancy(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Movement(Tabular):
-    columns: list[str]
-    rows: list[dict[str, Any]]
-    """One for each group and bin."""
+class Movement(Table):
+    """A row for each group and bin."""
+
     _budgets: Budgets = field(repr=False)
     _tests: GroupTests | None = field(repr=False)
     _maps: Sequence[Occupancy] = field(repr=False)
@@ -96,12 +94,6 @@ class Movement(Tabular):
         cut = f" The first {len(maps)} of {len(self._maps):,}." * (len(maps) < len(self._maps))
         figure.supxlabel(f"The axes are in pixels.{cut}", fontsize=9, color="0.35")
         return figure
-
-    def _rows(self) -> Sequence[Row]:
-        return self.rows
-
-    def _columns(self) -> Sequence[str]:
-        return self.columns
 
 
 @dataclass

@@ -32,9 +32,8 @@ def same_videos(paths: Iterable[Path], others: Iterable[Path], notes: Notes) -> 
         for side, unpaired in enumerate(left):
             for path in unpaired:
                 name = path.stem if has_video_suffix(path.name) else path.name
-                sides[as_named("/".join([*path.parts[-depth:-1], name])).casefold()][side].append(
-                    path
-                )
+                tail = "/".join([*path.parts[-depth:-1], name])
+                sides[as_named(tail).casefold()][side].append(path)
         left = [], []
         for ones, twos in sides.values():
             if not ones or not twos:
@@ -69,10 +68,8 @@ def join_recordings(
             animals[each.videos[0].path, recording.arena, recording.track].add(recording.subject)
     joined, used = [], set()
     for observation in observations:
-        is_shared = any(
-            len(animals[observation.videos[0].path, r.arena, r.track]) > 1
-            for r in observation.recordings
-        )
+        path, first = observation.videos[0].path, observation.recordings[0]
+        is_shared = any(len(animals[path, r.arena, r.track]) > 1 for r in observation.recordings)
         # The table's path may lead to the video where that of another machine does not.
         videos = tuple(replace(v, path=same.get(v.path, v.path)) for v in observation.videos)
         scene = observation.same_scene_as and same.get(observation.same_scene_as)
@@ -92,18 +89,14 @@ def join_recordings(
             if not count:
                 notes.add("The recordings table lacks these labels", where)
             recordings.append(recording)
-        joined.append(replace(observation, recordings=tuple(recordings)))
-    for number, observation in enumerate(joined):
         # Only the table knows of an animal that did nothing beside one that did something.
-        first, acting = observation.recordings[0], observations[number].recordings[0]
-        is_named = first.subject and not acting.track
-        if paths[observations[number].videos[0].path] == 1 and is_named and not first.arena:
-            for row in rows_of[observation.videos[0].path]:
+        if paths[path] == 1 and recordings[0].subject and not (first.track or recordings[0].arena):
+            for row in rows_of[videos[0].path]:
                 if id(row) not in used and values_in(row).get(SUBJECT):
                     used.add(id(row))
-                    idle = Recording(row.origin, (), acting.scored, columns=observation.variables)
-                    added = *joined[number].recordings, _with_row(idle, row, observation, notes)
-                    joined[number] = replace(observation, recordings=added)
+                    idle = Recording(row.origin, (), first.scored, columns=observation.variables)
+                    recordings.append(_with_row(idle, row, observation, notes))
+        joined.append(replace(observation, recordings=tuple(recordings)))
     for row in (row for rows in rows_of.values() for row in rows if id(row) not in used):
         notes.add(f"Left out, a recording that {name} lacks", f"{row.name} ({row.origin})")
     return joined

@@ -8,23 +8,21 @@ from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from vidspan.notebook import Row, Tabular
 from vidspan.study.agreement import Agreement
 from vidspan.study.group_tests import GroupTests
 from vidspan.study.movement import Movement
 from vidspan.study.sequences import Sequences, sequences_of
-from vidspan.study.table import Budgets
-from vidspan.study.trials import Trial
+from vidspan.study.table import Budgets, Table
+from vidspan.study.trials import Trial, ethogram_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
-class Summary(Tabular):
-    columns: list[str]
-    rows: list[dict[str, Any]]
-    """One for each group, bin and class. A figure that does not exist is None."""
+class Summary(Table):
+    """A row for each group, bin and class."""
+
     agreement: Agreement | None
     """With the sources in `compare`."""
     warnings: list[str]
@@ -79,22 +77,18 @@ class Summary(Tabular):
 
     def ethogram(self) -> Figure:
         """The bouts of each recording along time, by group."""
-        from vidspan.plots.ethogram import EthogramRow, ethogram
         from vidspan.study.group_plot import group_columns
 
-        columns = [
-            name
-            for name in group_columns(self._budgets)
-            if name not in ("video", "subject", "track")
+        budgets = self._budgets
+        columns = [c for c in group_columns(budgets) if c not in ("video", "subject", "track")]
+        paths = {trial.path for trial in budgets.trials}
+        with_folders = len({path.name for path in paths}) < len(paths)
+        rows = [
+            (", ".join(key), f"{trial.path.parent.name}/" * with_folders + trial.name, trial)
+            for key, trials in budgets.groups(columns).items()
+            for trial in trials
         ]
-        groups = self._budgets.groups(columns).items()
-        rows = [(", ".join(key), trial.name, trial) for key, members in groups for trial in members]
-        if len({trial.path.name for *_, trial in rows}) < len({trial.path for *_, trial in rows}):
-            rows = [
-                (group, f"{trial.path.parent.name}/{name}", trial) for group, name, trial in rows
-            ]
-        drawn = [EthogramRow(a, b, each.scored, each.segments, each.unknown) for a, b, each in rows]
-        return ethogram(drawn, self._budgets.classes, self._budgets.known)
+        return ethogram_of(rows, budgets.classes, budgets.known)
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -108,12 +102,6 @@ class Summary(Tabular):
             "warnings": self.warnings,
             "failed": self.failed,
         }
-
-    def _rows(self) -> Sequence[Row]:
-        return self.rows
-
-    def _columns(self) -> Sequence[str]:
-        return self.columns
 
     def _sentences(self) -> Sequence[str]:
         return [*self.failed, *self.warnings]

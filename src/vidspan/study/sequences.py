@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vidspan.labels.stretches import subtract
-from vidspan.notebook import Row, Tabular
-from vidspan.study.table import Budgets
+from vidspan.study.table import Budgets, Table
 from vidspan.study.trials import Trial
 
 if TYPE_CHECKING:
@@ -25,10 +24,9 @@ _MAX_CLASSES = 30
 
 
 @dataclass(frozen=True)
-class Sequences(Tabular):
-    columns: list[str]
-    rows: list[dict[str, Any]]
-    """One for each recording. Its `sequence` and `DEPARTURES` are lists of classes."""
+class Sequences(Table):
+    """A row for each recording. Its `sequence` and `DEPARTURES` are lists of classes."""
+
     transition_columns: list[str]
     transitions: list[dict[str, Any]]
     """For each group, the pairs of classes that occur in turn."""
@@ -66,9 +64,6 @@ class Sequences(Tabular):
         if len(shown) < len(self._classes):
             axes.set_title(f"The commonest {len(shown)} of {len(self._classes)} classes.", size=9)
         return figure
-
-    def _rows(self) -> Sequence[Row]:
-        return self.rows
 
 
 def sequences_of(budgets: Budgets, expected: Sequence[str]) -> Sequences:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from vidspan import progress
 from vidspan.errors import InputError
-from vidspan.files import PathLike, write_csv
+from vidspan.files import PathLike
 from vidspan.inference.results.summary import check_bin_seconds
 from vidspan.labels.model import RATER
 from vidspan.labels.names import fold, respellings
@@ -20,12 +20,19 @@ from vidspan.labels.readers import ReadOptions
 from vidspan.labels.readers.entries import as_named
 from vidspan.labels.stretches import total_seconds
 from vidspan.outputs import result_files
-from vidspan.study import group_tests
-from vidspan.study.agreement import COLUMNS, agree
+from vidspan.study.agreement import agree
+from vidspan.study.group_tests import compare_groups
 from vidspan.study.movement import Follower, Movement, check_scale, unit_of
 from vidspan.study.result import Summary
 from vidspan.study.sources import Reading, Source, model_classes, named_sources, paths_in
-from vidspan.study.table import FIGURES, MOVEMENT_FIGURES, Budgets, check_measure, choose_columns
+from vidspan.study.table import (
+    FIGURES,
+    MOVEMENT_FIGURES,
+    Budgets,
+    Table,
+    check_measure,
+    choose_columns,
+)
 from vidspan.study.zones import read_zones
 
 if TYPE_CHECKING:
@@ -132,7 +139,7 @@ def summarize(
     # Of several files, one that lacks a class says nothing of it, so just its zeros may be missing.
     parted = study.trials if len(next(iter(sources.values()))) > 1 else ()
     lacked = {name for trial in parted for name in trial.unknown if not trial.scored_for(name)}
-    tested = group_tests.compare_groups(budgets, by, lacked, notes) if tests else None
+    tested = compare_groups(budgets, by, lacked, notes) if tests else None
     moved = None
     if follower:
         table = budgets.table(MOVEMENT_FIGURES, budgets.movement)
@@ -142,21 +149,18 @@ def summarize(
     for sentence in warnings:
         progress.say(sentence)
 
-    fills: dict[str, Callable[[Path], object]] = {
-        "out": partial(_write, result.columns, result.rows),
-        "ethogram": partial(_draw, agreed.plot if agreed else result.ethogram),
-        "agreement": partial(_write, COLUMNS, agreed.rows if agreed else []),
-        "tests": partial(_write, group_tests.COLUMNS, tested.rows if tested else []),
-    }
-    if plot is not None:
-        fills["plot"] = result.plot(measure).savefig
-    if moved:
-        fills["movement"] = partial(_write, moved.columns, moved.rows)
-        fills["occupancy"] = partial(_draw, moved.occupancy)
-    if sequences is not None or transitions is not None:
+    tables = {"out": result, "agreement": agreed, "tests": tested, "movement": moved}
+    if files.keys() & {"sequences", "transitions"}:
         order = result.sequences
-        fills["sequences"] = partial(_write, order.columns, order.rows)
-        fills["transitions"] = partial(_write, order.transition_columns, order.transitions)
+        tables |= {"sequences": order}
+        tables |= {"transitions": Table(order.transition_columns, order.transitions)}
+    figures: dict[str, Callable[[], Figure]] = {
+        "plot": partial(result.plot, measure),
+        "ethogram": agreed.plot if agreed else result.ethogram,
+    } | ({"occupancy": moved.occupancy} if moved else {})
+    fills: dict[str, Callable[[Path], object]] = {k: t._write for k, t in tables.items() if t}
+    # A figure that cannot be drawn must not leave the other files written.
+    fills |= {option: draw().savefig for option, draw in figures.items() if option in files}
     for option, file in files.items():
         file.write(fills[option])
     return result
@@ -205,12 +209,3 @@ def _check_groups(budgets: Budgets, by: Sequence[str], steps: Sequence[str], not
             f"{len(seconds):,} recordings of {classes:,} classes{bins} make over {_MAX_ROWS:,}"
             f" rows. Give {'longer bins, or ' if width else ''}a --label."
         )
-
-
-def _write(header: Sequence[str], rows: Iterable[Mapping[str, object]], path: Path) -> None:
-    cells = ([", ".join(c) if isinstance(c, list) else c for c in r.values()] for r in rows)
-    write_csv(path, header, cells)
-
-
-def _draw(figure: Callable[[], Figure], path: Path) -> None:
-    figure().savefig(path)

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import heapq
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import groupby, product
+from pathlib import Path
 from typing import Any
 
 from vidspan.errors import unknown
+from vidspan.files import write_csv
 from vidspan.inference.results.summary import SummaryRow, time_budget
 from vidspan.labels.labelled import Stretch
 from vidspan.labels.model import ACTORS, OF_EVENTS, RATER, Observation
 from vidspan.labels.names import fold, natural
+from vidspan.notebook import Row, Tabular
 from vidspan.study.trials import UNFAMILIAR, Moved, Trial, values_in
 from vidspan.wording import listed
 
@@ -39,6 +44,25 @@ MEASURES = {
 """The figures that can be plotted and tested, with the titles of their axes."""
 # They say nothing about the study, so a summary has them only if `--by` names them.
 _NOT_REPEATED = ("crop", "score", "split", *OF_EVENTS, UNFAMILIAR)
+
+
+@dataclass(frozen=True)
+class Table(Tabular):
+    """One of a summary's tables. A figure that does not exist is None."""
+
+    columns: Sequence[str]
+    rows: list[dict[str, Any]]
+
+    def _write(self, path: Path) -> None:
+        rows = (row.values() for row in self.rows)
+        cells = ([", ".join(c) if isinstance(c, list) else c for c in row] for row in rows)
+        write_csv(path, self.columns, cells)
+
+    def _rows(self) -> Sequence[Row]:
+        return self.rows
+
+    def _columns(self) -> Sequence[str]:
+        return self.columns
 
 
 @dataclass(frozen=True)
@@ -105,18 +129,25 @@ class Budgets:
 
     def figures(self, trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
         """The `FIGURES` of trials together: times and counts add up, and the first onset holds."""
-        sums: defaultdict[tuple[float, int], _Sum] = defaultdict(_Sum)
         places = {label: number for number, label in enumerate(self.classes)}
+
+        def place(row: SummaryRow) -> tuple[float, int]:
+            return row.bin_start if self.bin_seconds else 0.0, places[row.label]
+
+        def budget(trial: Trial, labels: list[str]) -> Iterator[SummaryRow]:
+            scored = trial.scored_for(labels[0])
+            for row in time_budget(trial.segments, labels, scored, self.bin_seconds):
+                is_open = trial.is_open and row.bin_end >= trial.scored[-1][1]
+                yield row._replace(scored_seconds=math.inf) if is_open else row
+
+        budgets: list[Iterator[SummaryRow]] = []
         for trial in self.without_further_cameras(trials):
             alike: dict[tuple[Stretch, ...], list[str]] = defaultdict(list)
             for label in self.classes:
                 alike[trial.unknown.get(label, ())].append(label)
-            for labels in alike.values():
-                scored = trial.scored_for(labels[0])
-                for row in time_budget(trial.segments, labels, scored, self.bin_seconds):
-                    key = row.bin_start if self.bin_seconds else 0.0, places[row.label]
-                    sums[key].add(row, trial.is_open and row.bin_end >= trial.scored[-1][1])
-        return (dict(zip(FIGURES, sums[key].figures(), strict=True)) for key in sorted(sums))
+            budgets += (budget(trial, labels) for labels in alike.values())
+        for _, rows in groupby(heapq.merge(*budgets, key=place), place):
+            yield dict(zip(FIGURES, _added([*rows]), strict=True))
 
     def movement(self, trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
         """The `MOVEMENT_FIGURES` of trials together. Where none was tracked, they are unknown."""
@@ -184,40 +215,15 @@ def check_measure(measure: str | None) -> None:
         raise unknown("measure", measure, MEASURES)
 
 
-class _Sum:
-    __slots__ = ("begun", "is_open", "present", "row", "scored", "total", "trials")
-    row: SummaryRow
-
-    def __init__(self) -> None:
-        self.total = self.scored = 0.0
-        self.begun = self.present = self.trials = 0
-        self.is_open = False
-
-    def add(self, row: SummaryRow, is_open: bool) -> None:
-        if self.trials:
-            old = self.row
-            row = row._replace(
-                bin_start=min(old.bin_start, row.bin_start),
-                bin_end=max(old.bin_end, row.bin_end),
-                first_seconds=_earlier(old.first_seconds, row.first_seconds),
-                latency_seconds=_earlier(old.latency_seconds, row.latency_seconds),
-            )
-        self.row = row
-        self.total += row.total_seconds
-        self.scored += row.scored_seconds
-        self.begun += row.begun
-        self.present += row.present
-        self.trials += 1
-        self.is_open |= is_open
-
-    def figures(self) -> tuple[Any, ...]:
-        row, total = self.row, round(self.total, 3)
-        scored = None if self.is_open else round(self.scored, 3)
-        mean = round(total / self.present, 6) if self.present else None
-        share = round(total / scored, 6) if scored else None
-        first = *row[:3], total, self.begun, mean, row.first_seconds
-        return (*first, row.latency_seconds, self.present, scored, share, self.trials)
-
-
-def _earlier(first: float | None, second: float | None) -> float | None:
-    return min((each for each in (first, second) if each is not None), default=None)
+def _added(rows: Sequence[SummaryRow]) -> tuple[Any, ...]:
+    """The `FIGURES` of one bin and class. Scored time that is unknown comes as infinite."""
+    starts, ends, labels, totals, begun, onsets, watched, present, waits = zip(*rows, strict=True)
+    total, scored = (
+        round(sum(totals), 3),
+        round(sum(watched), 3) if math.inf not in watched else None,
+    )
+    onset, latency = (min({*times} - {None}, default=None) for times in (onsets, waits))
+    mean = round(total / sum(present), 6) if any(present) else None
+    share = round(total / scored, 6) if scored else None
+    first = min(starts), max(ends), labels[0], total, sum(begun), mean, onset, latency
+    return (*first, sum(present), scored, share, len(rows))

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from vidspan.inference.results.summary import SegmentTimes, scored_segments
 from vidspan.labels.labelled import LabelledVideo, Segment, Stretch
@@ -16,6 +16,9 @@ from vidspan.labels.readers.label_file import info_of
 from vidspan.labels.stretches import intersect, reaches, shift, subtract, union
 from vidspan.labels.writers.table import video_name
 from vidspan.video.view import Crop
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 UNFAMILIAR = "unfamiliar"
 PLACES = ("arena", "track")
@@ -78,6 +81,16 @@ class Trial:
             unknown={label: shift(times, -zero) for label, times in self.unknown.items()},
             videos=[(path, start - zero, end - zero) for path, start, end in self.videos],
         )
+
+
+def ethogram_of(
+    rows: Iterable[tuple[str, str, Trial]], classes: Sequence[str], known: Sequence[str] = ()
+) -> Figure:
+    """Each row has its group and its name."""
+    from vidspan.plots.ethogram import EthogramRow, ethogram
+
+    drawn = [EthogramRow(a, b, t.scored, t.segments, t.unknown) for a, b, t in rows]
+    return ethogram(drawn, classes, known)
 
 
 def values_in(recording: Recording | LabelledVideo) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from vidspan.labels.labelled import Columns
 from vidspan.labels.model import ACTORS, MODIFIERS, Event, Observation, Recording, Study, cell
 from vidspan.labels.notes import Notes
 from vidspan.labels.readers.details import as_comment
+from vidspan.labels.readers.entries import UNSCORED
 from vidspan.labels.readers.label_file import info_of
 from vidspan.labels.writers.stated import facts_of, no_length, statements
 from vidspan.labels.writers.table import video_name
@@ -80,13 +82,12 @@ def _observed(
 ) -> dict[str, Any]:
     lengths, rates = {}, {}
     for video in observation.videos:
-        info, name = (
-            info_of(video.path, study.video_fps),
-            video_name(video.path, project, climb=True),
-        )
+        info = info_of(video.path, study.video_fps)
         alone = None if observation.videos[1:] else observation.stated_seconds
-        if not (seconds := video.stated_seconds or (info and info.seconds) or alone):
+        seconds = video.stated_seconds or (info and info.seconds) or alone or math.inf
+        if seconds == math.inf and video is not observation.videos[-1]:
             raise no_length(video, recordings[0])
+        name = video_name(video.path, project, climb=True)
         lengths[name], rates[name] = round(seconds, 3), round(info.fps, 3) if info else 0
     facts = [facts_of(observation, each) for each in recordings]
     shared = [pair for pair in facts[0] if all(pair in each for each in facts)]
@@ -97,6 +98,9 @@ def _observed(
         # BORIS has no variables of a subject, so those go in the comment of its first mark.
         further = tuple(p for p in stated if p not in shared and p[0].casefold() != ACTORS[0])
         said = statements(observation, recording, sum(lengths.values()))
+        if math.inf in lengths.values():
+            # An empty mark says that the coding did not stop with the last event.
+            said.insert(0, Event(0, 0, UNSCORED, is_point=True))
         said[:1] = [replace(each, columns=(*each.columns, *further)) for each in said[:1]]
         events += ((subject, each) for each in _without_overlaps(said, notes))
     return {
@@ -105,7 +109,8 @@ def _observed(
         "description": "",
         "file": {str(n): [*lengths] if n == 1 else [] for n in range(1, _PLAYERS + 1)},
         "media_info": {
-            "length": lengths,
+            # BORIS measures a video whose length it lacks.
+            "length": {name: each for name, each in lengths.items() if each < math.inf},
             "fps": rates,
             "hasVideo": dict.fromkeys(lengths, True),
             "hasAudio": dict.fromkeys(lengths, False),

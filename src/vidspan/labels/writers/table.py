@@ -10,32 +10,15 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
-from vidspan.errors import InputError
 from vidspan.files import write_csv
-from vidspan.labels.labelled import Columns, Stretch
-from vidspan.labels.model import (
-    OBSERVATION,
-    OF_EVENTS,
-    OFFSET,
-    RATER,
-    RATERS,
-    SOURCE,
-    UNCODED,
-    Observation,
-    Recording,
-    Study,
-    Video,
-    cell,
-)
+from vidspan.labels.model import SOURCE, Event, Study
 from vidspan.labels.readers.column_option import RESERVED, TIME_ROLES
 from vidspan.labels.readers.columns import role_of
-from vidspan.labels.readers.entries import SCORED, UNSCORED
-from vidspan.labels.readers.label_file import seconds_of
+from vidspan.labels.readers.details import PLACES
 from vidspan.labels.readers.limits import MAX_SECONDS
 from vidspan.labels.readers.locate import absolute
-from vidspan.labels.stretches import WHOLE, subtract
-
-_OPTIONAL = ("split", "group", "crop", "arena", "track")
+from vidspan.labels.stretches import WHOLE
+from vidspan.labels.writers.stated import cells_of, clock_cells, closed, length_of, marks_of
 
 
 def video_name(video: Path, table: Path, *, climb: bool = False) -> str:
@@ -66,37 +49,39 @@ def write_table(path: Path, table: Path, study: Study) -> None:
 def label_rows(study: Study, name: Callable[[Path], str]) -> Iterator[dict[str, object]]:
     """All with the same columns: the labels', and then the user's own. Times are each video's."""
     shared = Counter((v.path, each.rater) for each in study.observations for v in each.videos)
-    parts = [
-        (video, recording, _whose(each, video, recording, shared[video.path, each.rater] > 1), each)
-        for each in study.observations
-        for video, recording in each.by_video()
-    ]
+    parts = [(*pair, each) for each in study.observations for pair in each.by_video()]
     # A subject that is named only in a video's first row would be that of all its rows.
     parts.sort(key=lambda part: (part[0].path.parts, bool(part[1].subject)))
-    extra = [key for key in _OPTIONAL if any(getattr(p[1], key) is not None for p in parts)]
+    extra = [key for key in PLACES.values() if any(getattr(p[1], key) is not None for p in parts)]
     header = ["video", *("start", "end") * study.has_segments, "label", *extra]
     titles: dict[str, str] = {}
-    for _, recording, whose, _ in parts:
+    constants = []
+    for video, recording, observation in parts:
+        clock = clock_cells(
+            observation, video, recording, shared[video.path, observation.rater] > 1
+        )
+        constants.append(whose := (*cells_of(observation, recording), *clock))
         varying = recording.varying_columns if study.has_segments else ()
         for column in *dict(recording.columns), *varying, *dict(whose):
             titles.setdefault(column, f"own_{column}" if _is_taken(column, header) else column)
-    if any(recording.uncoded for _, recording, *_ in parts):
+    if any(recording.uncoded for _, recording, _ in parts):
         titles[SOURCE] = next((name for name in titles if name.casefold() == SOURCE), SOURCE)
-    for video, recording, whose, observation in parts:
+    for (video, recording, observation), whose in zip(parts, constants, strict=True):
         row: dict[str, object] = dict.fromkeys([*header, *titles.values()])
-        row |= {"video": name(video.path)} | {
-            key: str(getattr(recording, key) or "") for key in extra
-        }
-        facts = tuple(each for each in recording.columns if each[0].casefold() not in OF_EVENTS)
-        is_marked = study.has_segments and has_marks(observation, recording)
-        marks = _marks(recording, video, study) if is_marked else ()
-        events = ((e.label, (e.start_seconds, e.end_seconds), e.columns) for e in recording.events)
-        for label, stretch, details in [*events, *marks] or [(None, WHOLE[0], ())]:
-            times = () if stretch == WHOLE[0] else (round(time, 6) for time in stretch)
-            cells = {
-                titles[key]: value for key, value in (*facts, *details, *whose) if key in titles
-            }
-            yield row | {"label": label} | dict(zip(("start", "end"), times, strict=False)) | cells
+        row |= {key: str(getattr(recording, key) or "") for key in extra}
+        marks = marks_of(observation, recording) if study.has_segments else ()
+        for event in [*recording.events, *marks] or [Event(*WHOLE[0], "")]:
+            cells: dict[str, object] = {"video": name(video.path), "label": event.label or None}
+            cells |= {titles[key]: cell for key, cell in (*whose, *event.columns) if key in titles}
+            # A row without times holds for the whole video.
+            if (event.start_seconds, event.end_seconds) != WHOLE[0]:
+                if event.end_seconds == math.inf:
+                    event = closed(event, min(length_of(video, study), MAX_SECONDS / 10))
+                cells |= {
+                    "start": round(event.start_seconds, 6),
+                    "end": round(event.end_seconds, 6),
+                }
+            yield row | cells
 
 
 def _is_taken(column: str, header: Sequence[str]) -> bool:
@@ -104,61 +89,3 @@ def _is_taken(column: str, header: Sequence[str]) -> bool:
     role = role_of(column)
     is_outranked = role in header and role not in TIME_ROLES
     return column.casefold() in header or (role in RESERVED and not is_outranked)
-
-
-def _whose(
-    observation: Observation, video: Video, recording: Recording, is_shared: bool
-) -> Columns:
-    """The cells that tell an observation's rows from those of any other."""
-    is_unnamed = observation.rater and not cell(recording.columns, *RATERS)
-    rater = ((RATER, observation.rater),) if is_unnamed else ()
-    return *rater, *clock_cells(observation, video, recording, is_shared)
-
-
-def clock_cells(
-    observation: Observation, video: Video, recording: Recording, is_shared: bool
-) -> Columns:
-    """`is_shared` says whether another observation of that rater has the video too."""
-    if video.offset_seconds is None:
-        raise InputError(
-            f"{recording.origin}: the times in {video.path.name} run on from a video that is"
-            " missing, so they cannot be written. Say where the videos are with --videos."
-        )
-    if not (observation.name and (is_shared or observation.videos[1:])):
-        return ()
-    offset = f"{video.offset_seconds:.6f}".rstrip("0").rstrip(".")
-    return (OBSERVATION, observation.name), (OFFSET, offset)
-
-
-def has_marks(observation: Observation, recording: Recording) -> bool:
-    """Events of no subject in particular were scored whenever any subject was."""
-    place = recording.arena, recording.track
-    siblings = (each for each in observation.recordings if (each.arena, each.track) == place)
-    return bool(recording.subject) or not any(each.subject for each in siblings)
-
-
-def _marks(
-    recording: Recording, video: Video, study: Study
-) -> Iterator[tuple[str, Stretch, Columns]]:
-    def closed(stretch: Stretch) -> Stretch:
-        """A table's times are finite."""
-        if stretch == WHOLE[0] or stretch[1] < math.inf:
-            return stretch
-        seconds = seconds_of(video.path, study.video_fps) or video.stated_seconds
-        return stretch[0], max(stretch[0], seconds or MAX_SECONDS / 10)
-
-    scored = recording.scored
-    if scored and scored[-1][1] < math.inf:
-        yield from ((SCORED, stretch, ()) for stretch in scored)
-    else:
-        yield from ((UNSCORED, stretch, ()) for stretch in subtract(WHOLE, scored))
-    yield from ((label, closed(stretch), cells) for label, stretch, cells in class_marks(recording))
-
-
-def class_marks(recording: Recording) -> Iterator[tuple[str, Stretch, Columns]]:
-    """Those of the scored time that does not train, or in which a class was not looked for."""
-    for stretch, _ in recording.uncoded:
-        yield UNSCORED, stretch, ((SOURCE, UNCODED),)
-    for label, times in sorted(recording.unknown.items()):
-        for stretch in WHOLE if times == recording.scored else times:
-            yield f"{UNSCORED} {label}", stretch, ()

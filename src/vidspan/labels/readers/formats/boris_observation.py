@@ -87,7 +87,8 @@ class Coding:
     @property
     def is_marked(self) -> bool:
         """Whether it says itself who was watched, and when."""
-        return any(event.behaviour.lower() == SCORED for event in self.events)
+        marks = ((event.behaviour.lower(), event.end) for event in self.events)
+        return any(mark[0] == SCORED or mark == (UNSCORED, 0) for mark in marks)
 
 
 def observed_interval(start: float | None, end: float | None) -> Stretch:
