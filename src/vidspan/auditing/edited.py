@@ -36,7 +36,9 @@ class Vectors:
         self._scorer, self._footage, self._cache, self._tracks = scorer, footage, cache, tracks
         view_of = footage.excerpt.source.view_of
         self._pictures = {
-            each: footage.views.get(view_of(each.name), footage.pictures) for each in scorer.lookers
+            each: footage.views[view_of(each.name)]
+            for each in scorer.lookers
+            if not each.reads_track
         }
         self._held: dict[Looker, dict[Run, np.ndarray]] = {each: {} for each in scorer.lookers}
 

@@ -67,7 +67,8 @@ class AuditedModel:
 
     def excerpts(self, video: LabelledVideo, per_frame: bool) -> list[Excerpt]:
         source = Source(video, self.spec, None, subjects=self._subjects)
-        views = dict.fromkeys(map(source.view_of, self.spec.views))
+        parts = (each.name for each in self._scorer.lookers if not each.reads_track)
+        views = dict.fromkeys(map(source.view_of, parts))
         span = self.span if isinstance(self.span, int) else math.inf
         found = cut(video, source, per_frame, [*views], span)
         if not (self._subjects and self.spec.zoom):

@@ -20,7 +20,7 @@ _MOVING_SHARE, _MOVING_LEVELS = 0.2, 1.5
 _MARGIN_CELLS = 3
 _LEAST_SWAPPED = 0.25
 # Around a subject that is followed, the picture fades between these many of its lengths.
-_KEPT_LENGTHS = 0.6, 0.8
+_KEPT_LENGTHS = 0.55, 0.7
 # What stands out from the picture this much as strongly as the moving places do is of the subject,
 # if it touches them and takes up no more than this share of the picture.
 _STANDS_OUT, _LARGEST_SUBJECT = 0.4, 0.2
@@ -76,7 +76,7 @@ def with_background(
     the background moves and the subject is in the middle.
     """
     kept = _subject_area(pictures) if share is None else _middle_area(pictures, share)
-    if kept is None or (kept < 0.5).mean() < _LEAST_SWAPPED:
+    if kept is None or (kept < 0.5).mean() <= (_LEAST_SWAPPED if share is None else 0):
         return None
     blotches = rng.uniform(0.4, 1.6, (1, 1, 9, 12)) * colour[:, None, None]
     other = _resized(torch.from_numpy(blotches), pictures[0]).clip(0, 255)

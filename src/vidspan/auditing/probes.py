@@ -102,11 +102,11 @@ def _repainted(
 ) -> Footage | None:
     """In every view, and without the pictures between the frames."""
     excerpt, views = footage.excerpt, {}
-    for view, pictures in {excerpt.source.view: footage.pictures, **footage.views}.items():
+    for view, pictures in footage.views.items():
         if (painted := paint(pictures[: excerpt.count], view)) is None:
             return None
         views[view] = painted
-    return Footage(excerpt, views.pop(excerpt.source.view), False, views, move)
+    return Footage(excerpt, next(iter(views.values())), False, views, move)
 
 
 def _mirrored(footage: Footage) -> Footage | None:

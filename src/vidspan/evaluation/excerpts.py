@@ -33,7 +33,7 @@ class Excerpt:
     shortened: bool = False
     """Whether some of the video's scored time is in no excerpt."""
     views: tuple[View, ...] = ()
-    """Those that a model reads besides the source's own."""
+    """Those that a model's parts read. Empty means the source's own."""
     subject_share: float = 1.0
     """The length of a subject that is followed, as a share of the side of its square."""
 
@@ -71,7 +71,7 @@ class Footage:
     is_recorded: bool = False
     """Whether they are as the video has them, and not repainted."""
     views: Mapping[View, np.ndarray] = field(default_factory=dict)
-    """The same in each of the excerpt's other views."""
+    """The same in each of the excerpt's views, of which `pictures` is the first."""
     move: Callable[[np.ndarray], np.ndarray] | None = None
     """Where a repainting has taken (..., 2) pixels of the arena."""
 
@@ -116,7 +116,7 @@ def cut(
         stop = source.count if end >= length else int(every.searchsorted(end))
         runs.append(every[first : max(stop, first + 1)])
 
-    frame_bytes = sum(3 * view.width * view.height for view in (source.view, *views))
+    frame_bytes = sum(3 * view.width * view.height for view in views or [source.view])
     most = min(max(_MOST_BYTES // frame_bytes, 1), _MOST_FRAMES)
     if not per_frame:
         times = np.unique(np.concatenate(runs))
@@ -140,8 +140,8 @@ def decode(excerpt: Excerpt, *, halves: bool) -> Footage:
     times, source = excerpt.seconds, excerpt.source
     if halves and source.info.fps > 1.1 * source.rate:
         times = np.concatenate([times, times + 0.5 / source.rate])
-    views = {v: read_stills(source.path, v, times.tolist()) for v in (source.view, *excerpt.views)}
-    return Footage(excerpt, views.pop(source.view), True, views)
+    views = {v: read_stills(source.path, v, times.tolist()) for v in excerpt.views or [source.view]}
+    return Footage(excerpt, next(iter(views.values())), True, views)
 
 
 def shrunk(shape: VideoInfo | Crop, longest: int, like: View | None = None) -> View:

@@ -88,7 +88,8 @@ def plot_timeline(
 ) -> Plot:
     from vidspan.plots.timeline import timeline_figure
 
-    smoothed = smooth(((each.seconds, each.scores) for each in chunks), rules.smoothing_seconds)
+    seconds = 0 if rules.steps else rules.smoothing_seconds  # Of steps, it is a change's cost.
+    smoothed = smooth(((each.seconds, each.scores) for each in chunks), seconds)
     return timeline_figure(smoothed, classes, scored, by_class(segments), rules.thresholds, title)
 
 
