@@ -36,10 +36,9 @@ def test_an_edit_scores_as_the_edited_file_does(network, noise, tmp_path, name, 
     # Some runs of frames are new, and some were seen in the original.
     order = np.r_[20:34, np.random.default_rng(0).permutation(45)[:10], 4:15]
     write_video(tmp_path / "edited.mp4", footage.pictures[order], 10, lossless=True)
-    play = audited.open(footage)
+    play = audited.open(footage, True)
     for path, frames in (video, np.arange(45)), (tmp_path / "edited.mp4", order):
-        # Beside another of its length, with which it is computed.
-        _, answer = play([frames[::-1], frames], timeline=True)
+        answer = play(frames)
         assert answer.timeline.logits == pytest.approx(model.timeline(path).logits, abs=1e-4)
         assert answer.scores == pytest.approx(list(model.predict(path).scores.values()), abs=1e-5)
 

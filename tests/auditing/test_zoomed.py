@@ -53,7 +53,7 @@ def test_an_edit_scores_as_the_edited_file_does(model, scene, tmp_path):
     mirrored = film(tmp_path / "c.mp4", frames[order, :, ::-1], like, flipped)
     expected = [model.timeline(each).logits for each in (edited, mirrored)]
     for shown, wanted in zip((footage, probes["mirror"].footage(footage)), expected, strict=True):
-        (answer,) = audited.open(shown)([order], timeline=True)
+        answer = audited.open(shown, True)(order)
         assert abs(answer.timeline.logits - wanted).max() < 0.1 * abs(np.subtract(*expected)).max()
 
     (following,) = (view for view in footage.views if view.follows)

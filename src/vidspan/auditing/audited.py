@@ -25,11 +25,8 @@ from vidspan.video.sampling import Sampler
 from vidspan.video.view import View
 
 ClipFunction = Callable[[np.ndarray], Any]
-
-
-class Player(Protocol):
-    def __call__(self, orders: Sequence[np.ndarray], *, timeline: bool) -> list[Answer]:
-        """The answers for the videos that an edit makes. They have timelines if asked and able."""
+Player = Callable[[np.ndarray], Answer]
+"""The answer for the video that an edit makes."""
 
 
 class Audited(Protocol):
@@ -45,7 +42,8 @@ class Audited(Protocol):
 
     def layout(self, excerpt: Excerpt) -> FrameLayout: ...
 
-    def open(self, footage: Footage) -> Player: ...
+    def open(self, footage: Footage, timeline: bool) -> Player:
+        """Its answers have timelines if asked and able."""
 
 
 def plain_layout(excerpt: Excerpt) -> FrameLayout:
@@ -99,7 +97,7 @@ class AuditedFunction:
     def layout(self, excerpt: Excerpt) -> FrameLayout:
         return plain_layout(excerpt)
 
-    def open(self, footage: Footage) -> Player:
+    def open(self, footage: Footage, timeline: bool) -> Player:
         def play(order: np.ndarray) -> Answer:
             with torch.no_grad():
                 returned = self._function(footage.pictures[footage.rows(order)])
@@ -110,7 +108,7 @@ class AuditedFunction:
             return Answer(scores.mean(0), Timeline(self.spec.classes, seconds, scores, scores))
 
         rate = footage.excerpt.rate
-        return lambda orders, *, timeline: [play(order) for order in orders]
+        return play
 
     def _checked(self, returned: Any, video: LabelledVideo) -> np.ndarray:
         classes = self.spec.classes

@@ -43,10 +43,10 @@ def _errors(scored: ProbeScores, name: str) -> dict[int, float]:
 def _replay(plan: Plan, scored: ProbeScores, number: int, *changes: Probe) -> list[Case]:
     """As recorded, and then with each change."""
     excerpt, audited, cases = scored.excerpts[number], scored.audited, []
-    play, spec = audited.open(plan.decode(excerpt)), audited.spec
+    play, spec = audited.open(plan.decode(excerpt), True), audited.spec
     for probe in plan.probes[0], *changes:
         (order,) = probe.orders(audited.layout(excerpt), excerpt)
-        (answer,) = play([order], timeline=True)
+        answer = play(order)
         timeline = answer.timeline
         if timeline is not None:
             timeline = replace(timeline, scores=scored.shares(timeline.scores))

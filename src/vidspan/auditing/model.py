@@ -90,13 +90,15 @@ class AuditedModel:
         first = any(path.half_step_late for path in self._encoders)
         return replace(layout, key_step=self.key_step, keys_first=first)
 
-    def open(self, footage: Footage) -> Player:
+    def open(self, footage: Footage, timeline: bool) -> Player:
         tracks = self._subjects.tracks(footage.excerpt.video) if self._subjects else None
         vectors, file = Vectors(self._scorer, footage, self._cache, tracks), footage.excerpt.source
 
-        def play(orders: Sequence[np.ndarray], *, timeline: bool) -> list[Answer]:
-            edits = (Edited(file, vectors, footage.rows(order)) for order in orders)
-            return [_answer(self._scorer, edit, timeline) for edit in edits]
+        def play(order: np.ndarray) -> Answer:
+            edit = Edited(file, vectors, footage.rows(order))
+            with Scan(self._scorer, edit, WHOLE, timeline=timeline) as scan:
+                windows = scan.timeline() if timeline else None
+                return Answer(probabilities(scan.logits(), self.spec), windows, scan.notes)
 
         return play
 
@@ -112,9 +114,3 @@ class AuditedModel:
                 if len(bounds):
                     within += count * single_action_share(net, bounds.tolist(), len(clip))
         return within / windows
-
-
-def _answer(scorer: Scorer, source: Source, timeline: bool) -> Answer:
-    with Scan(scorer, source, WHOLE, timeline=timeline) as scan:
-        windows = scan.timeline() if timeline else None
-        return Answer(probabilities(scan.logits(), scorer.spec), windows, scan.notes)

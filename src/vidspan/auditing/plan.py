@@ -122,7 +122,7 @@ def _gives_timelines(audited: Audited, videos: Sequence[LabelledVideo]) -> bool:
         except VideoError:
             continue  # It is named when it is opened again.
         order = unchanged(audited.layout(footage.excerpt))
-        return audited.open(footage)([order], timeline=True)[0].timeline is not None
+        return audited.open(footage, True)(order).timeline is not None
     return False
 
 

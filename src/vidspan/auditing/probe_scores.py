@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from vidspan.auditing.audited import Answer, Audited
+from vidspan.auditing.audited import Answer, Audited, Player
 from vidspan.auditing.probes import Probe
 from vidspan.auditing.result import Estimate, ProbeResult
 from vidspan.datasets.scored import unknown_at, unknown_in
@@ -62,7 +62,7 @@ class ProbeScores:
                 continue
             play = recorded if changed is footage else self._player(changed)
             orders = probe.orders(layout, excerpt)
-            answers = play(orders)
+            answers = [*map(play, orders)]
             scores[probe.name] = answers[0].scores[None]
             if per_frame:
                 # Labels move with their frames. A frozen video is asked for the original's.
@@ -71,21 +71,14 @@ class ProbeScores:
         classes, video = self.audited.spec.classes, excerpt.video
         unknown = unknown_at(video, classes, times) if per_frame else unknown_in(video, classes)
         scores = {name: np.where(unknown, np.nan, values) for name, values in scores.items()}
-        (original,) = recorded([np.arange(excerpt.count)])
+        original = recorded(np.arange(excerpt.count))
         return Played(excerpt, self._truth(excerpt, times), scores, original)
 
-    def _player(self, footage: Footage) -> Callable[[Sequence[np.ndarray]], list[Answer]]:
+    def _player(self, footage: Footage) -> Player:
         """In a short video, several probes may give the same order. It is scored once."""
-        play, known = self.audited.open(footage), dict[tuple[float, ...], Answer]()
-
-        def answers(orders: Sequence[np.ndarray]) -> list[Answer]:
-            keys = [tuple(order.tolist()) for order in orders]
-            new = {key: order for key, order in zip(keys, orders, strict=True) if key not in known}
-            found = play([*new.values()], timeline=self.metric == "frame_map")
-            known.update(zip(new, found, strict=True))
-            return [known[key] for key in keys]
-
-        return answers
+        play = self.audited.open(footage, self.metric == "frame_map")
+        once = functools.cache(lambda order: play(np.array(order)))
+        return lambda order: once(tuple(order.tolist()))
 
     def add(self, played: Played) -> None:
         for name, scores in played.scores.items():

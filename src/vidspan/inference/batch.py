@@ -7,13 +7,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from vidspan import progress
 from vidspan.distributed import VIDEOS_A_TURN, Processes
 from vidspan.files import PathLike, replacing
 from vidspan.inference.arenas import abreast
 from vidspan.inference.classifier import Classifier
+from vidspan.inference.followed import Followed
 from vidspan.inference.listing import Inputs
 from vidspan.inference.results import store
 from vidspan.inference.results.tables import TableLayout
@@ -36,7 +37,7 @@ class Job(NamedTuple):
 
 Jobs = Sequence[Job]
 """The arenas of one video."""
-Outcome = store.Scored | bytes | VideoError
+Outcome: TypeAlias = "Scan | Followed | bytes | VideoError"
 """A scan whose scores are in their file already, or what that file is to hold."""
 
 
@@ -91,7 +92,7 @@ class Batch:
         They go by a video's name and content, not by where it or the model lies.
         """
         records = self.writer.records if model and self.writer else None
-        pending, files, rows, cache = defaultdict(list), {}, self._inputs.rows, FrameCache()
+        pending, files, rows, cache = defaultdict(list), set(), self._inputs.rows, FrameCache()
         for row in progress.track(rows, "Opening", len(rows)):
             try:
                 state = self._state(row.path, cache if records else None)
@@ -102,15 +103,15 @@ class Batch:
             part = row.crop, row.track, row.scored
             what = digest(model and model.name, row.path.name, state, part)
             key = digest(what, scoring, paths)
-            files[key] = what
-            job = Job(row, (records or self._scratch) / f"{what}-{key}.scores", key)
+            files.add(name := f"{what[:16]}-{key[:16]}.scores")  # Windows limits a path's length.
+            job = Job(row, (records or self._scratch) / name, key)
             if not self._take(job):
                 pending[row.path].append(job)
         if records:
             # Those of the model before it was trained again, or of tracks since corrected.
-            names, kept = set(files.values()), records.glob("*-*.scores")
-            outdated = (f for f in kept if f.stem[:32] in names and f.stem[33:] not in files)
-            clear_abandoned(records.parent, outdated)
+            videos = {name[:17] for name in files}
+            found = (each for each in records.glob("*.scores") if each.name[:17] in videos)
+            clear_abandoned(records.parent, (each for each in found if each.name not in files))
         return list(pending.values())
 
     def _state(self, path: Path, cache: FrameCache | None) -> object:

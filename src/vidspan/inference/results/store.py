@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,28 +22,13 @@ from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import WHOLE, intersect, subtract
 from vidspan.store.spec import ModelSpec
-from vidspan.video.info import VideoInfo
+
+if TYPE_CHECKING:
+    from vidspan.inference.followed import Followed
+    from vidspan.inference.scan import Scan
 
 _LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4
 _CHUNK_BYTES = 200_000
-
-
-class Scored(Protocol):
-    """A `Scan`, or what stands for one."""
-
-    notes: tuple[str, ...]
-
-    @property
-    def gaps(self) -> tuple[Stretch, ...]: ...
-
-    @property
-    def info(self) -> VideoInfo: ...
-
-    def __iter__(self) -> Iterator[Timeline]: ...
-
-    def logits(self) -> np.ndarray: ...
-
-    def is_unfamiliar(self) -> bool | None: ...
 
 
 @dataclass
@@ -86,7 +71,9 @@ class Finished:
                 yield Timeline(classes, rows["seconds"], rows["logits"], rows["scores"])
 
 
-def save(file: Path, key: str, scan: Scored, *, timeline: bool) -> Generator[float, None, None]:
+def save(
+    file: Path, key: str, scan: Scan | Followed, *, timeline: bool
+) -> Generator[float, None, None]:
     """Reads the scan to its end, and yields the share of the video that is done."""
     with replacing(file) as partial, partial.open("wb") as out:
         windows = checksum = 0

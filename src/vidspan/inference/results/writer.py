@@ -158,9 +158,7 @@ class Writer:
         # This stays the same when a folder that holds both is moved.
         place = video_name(answer.video, file.path, climb=True)
         video = done.key if self._live else (place, done.key if is_array else done.asked)
-        return digest(
-            video or place, answer.arena, answer.crop, *filter(None, [answer.track])
-        ), name
+        return digest(video or place, answer.arena, answer.crop, answer.track), name
 
     def _draw(self, done: Finished, path: Path) -> None:
         layout, title = self._layout, done.prediction.caption
