@@ -25,7 +25,7 @@ from vidspan.geometry import Geometry
 from vidspan.inference.classifier import Classifier
 from vidspan.labels.labelled import LabelledVideo, Segment
 from vidspan.models.base import VideoNet
-from vidspan.store.records import TrainingRecord
+from vidspan.store.records import Estimate, TrainingRecord
 from vidspan.store.spec import ModelSpec
 from vidspan.streaming import Stage, StageStream
 from vidspan.video.encode import write_video
@@ -480,3 +480,12 @@ def test_a_broken_recording_misses_all_its_segments(recording, broken):
     assert result.frame_map == pytest.approx(0.5)
     assert result.per_class["a"].segments.labelled_seconds == 20
     assert result.low < 0.1 and result.high > 0.9
+
+
+def test_the_estimate_is_given_over_the_classes_that_occur(recording, says):
+    """Training also met a rare and hard class, which this recording lacks."""
+    estimate = Estimate(0.6, 0.4, 0.8, "groups", per_class={"a": 0.9, "b": 0.8, "c": 0.1})
+    facts = TrainingRecord(metric="frame_map", estimate=estimate)
+    model = model_of("abc", multi_label=True, from_segments=True, training=facts)
+    assert evaluate(model, [recording[0]]).estimate == pytest.approx(0.85)
+    assert evaluate(model, [LabelledVideo(says["a"], ("a",))]).estimate is None

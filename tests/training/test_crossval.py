@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import vidspan
+from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.readers import read_labels
 from vidspan.training.loop import rounds, trainer
 from vidspan.video.encode import write_video
@@ -98,3 +99,16 @@ def test_refusals_leave_nothing_behind(given, message, table, tmp_path):
     with pytest.raises(vidspan.InputError, match=message):
         vidspan.crossval(table, tmp_path / "out", **given, **QUICK)
     assert not (tmp_path / "out").exists()
+
+
+def test_the_score_of_one_place_is_said_to_hold_only_there(tmp_path):
+    room, videos = np.random.default_rng(0).integers(0, 60, (6, 8, 3), np.uint8), []
+    for n in range(12):
+        frames = np.tile(room.repeat(4, 0).repeat(4, 1), (10, 1, 1, 1))
+        for number, frame in enumerate(frames):
+            frame[n * 2 : n * 2 + 2, 10 + (number if n % 2 else -number)] = 255
+        write_video(tmp_path / f"{n}.mp4", frames, 10)
+        videos.append(LabelledVideo(tmp_path / f"{n}.mp4", ("ab"[n % 2],), group=str(n // 4)))
+    settings = {"span": 9, "pretrained": False, "paths": "flow", "epochs": 1, "zoom": "off"}
+    result = vidspan.train(videos, tmp_path / "model", **settings)
+    assert any("holds only there" in each for each in result.warnings)

@@ -28,9 +28,7 @@ class BestPath:
 
     def push(self, chunk: Chunk) -> list[Chunk]:
         """The windows on which all paths now agree, if any."""
-        seconds, scores = self._held = tuple(
-            map(np.concatenate, zip(self._held, chunk, strict=True))
-        )
+        seconds, scores = (np.concatenate(part) for part in zip(self._held, chunk, strict=True))
         totals, (classes, held) = self._totals, self._paths.shape
         paths = np.hstack([self._paths, np.arange(classes)[:, None].repeat(len(chunk[0]), 1)])
         lengths = np.diff(seconds, prepend=seconds[0]).clip(_FIRST_SECONDS)
@@ -40,9 +38,10 @@ class BestPath:
             best = totals.argmax()
             totals = totals - totals[best]
             paths[totals <= -self._cost, first:now] = paths[best, first:now]
-            paths[:, first : oldest[now]] = paths[best, first : oldest[now]]
+            if oldest[now] > first:
+                paths[:, first : oldest[now]] = paths[best, first : oldest[now]]
             totals, first = np.maximum(totals, -self._cost) + earned[now], oldest[now]
-        self._totals, self._paths = totals, paths
+        self._held, self._totals, self._paths = (seconds, scores), totals, paths
         agreed = (paths == paths[0]).all(0)
         return self._give(int(np.append(agreed[:-1], False).argmin()))
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 
 from vidspan.labels.labelled import Stretch
@@ -44,35 +45,37 @@ def ethogram(
     figure = Plot(figsize=(9, max(len(shown) * max(0.3, 0.11 * lanes), 1.2)), dpi=110)
     axes = figure.add_axes((0, 0, 1, 1))
 
-    def bars(stretches: Iterable[Stretch], top: float, height: float, **style: Any) -> None:
-        if places := [(start / seconds, (end - start) / seconds) for start, end in stretches]:
-            axes.broken_barh(places, (top, height), **style)
+    boxes: dict[str | None, list[list[tuple[float, float]]]] = defaultdict(list)
+
+    def bars(label: str | None, stretches: Iterable[Stretch], top: float, height: float) -> None:
+        for start, end in stretches:
+            left, right, bottom = start / seconds, end / seconds, top + height
+            boxes[label].append([(left, top), (right, top), (right, bottom), (left, bottom)])
 
     colours = class_colours([*{*classes, *known}])
     titles = zip(drawn, short_names(drawn), strict=True)
     keys = [Patch(label=title, facecolor=colours[label]) for label, title in titles]
     groups = short_names([group for group, *_ in shown], 40)
-    has_gaps = False
     for row, (group, _, scored, segments, unknown) in enumerate(shown):
-        gaps = subtract([(0.0, last)], scored)
-        has_gaps |= bool(gaps)
-        bars(gaps, row - 0.5, 1, **UNSCORED)
+        bars(None, subtract([(0.0, last)], scored), row - 0.5, 1)
         for number, label in enumerate(drawn):
             seen = union((a, max(b, a + _THINNEST * last)) for a, b in segments.get(label, ()))
             top = row - 0.4 + 0.8 * (number % lanes) / lanes
-            bars(seen, top, 0.8 / lanes, facecolor=colours[label])
+            bars(label, seen, top, 0.8 / lanes)
             if lanes > 1 and label in unknown:
-                has_gaps = True
-                bars(intersect(unknown[label], scored), top, 0.8 / lanes, **UNSCORED)
+                bars(None, intersect(unknown[label], scored), top, 0.8 / lanes)
         is_first = not row or group != shown[row - 1][0]
         axes.axhline(row - 0.5, color="0.2" if is_first else "0.85", linewidth=0.8)
         if is_first and group:
             place = axes.get_yaxis_transform()
             axes.text(1.01, row, groups[row], transform=place, va="center", parse_math=False)
+    for name, corners in boxes.items():
+        style = UNSCORED if name is None else {"facecolor": colours[name]}
+        axes.add_collection(PolyCollection(corners, **style))
     axes.set_yticks(range(len(shown)), short_names([row[1] for row in shown]), parse_math=False)
     axes.tick_params(axis="y", length=0)
     axes.set(xlim=(0, last / seconds), ylim=(len(shown) - 0.5, -0.5), xlabel=f"Time ({unit})")
-    keys += [Patch(label="not scored", **UNSCORED)] if has_gaps else []
+    keys += [Patch(label="not scored", **UNSCORED)] if None in boxes else []
     cuts = [f"The first {len(shown)} of {len(rows):,} rows."] if len(shown) < len(rows) else []
     if len(drawn) < len(classes):
         cuts.append(f"The commonest {len(drawn)} of {len(classes)} classes.")

@@ -47,14 +47,14 @@ def draw_leak_sheet(
             progress.say(str(error))
             pictures = text(error.problem)
         name = f"{video.parent.name}/{video.name}{str(key).removeprefix(str(video))}"
-        return down([text(f"{split}: {short_names([name], 50)[0]}"), pictures], 2)
+        return down([text(f"{split}: {short_names([name], 50)[0]}"), pictures], 0)
 
     def row(leak: Leak) -> Image.Image:
         heading = text(f"{_HEADINGS[leak.kind]}, similarity {leak.similarity:.2f}", "#b00020")
         sides = map(side, [leak] * 2, leak.keys, (leak.split, leak.other_split))
-        return down([heading, across(sides, 30)], 2)
+        return down([heading, across(sides, 30)], 0)
 
     shown = leaks[:_ROWS]
     title = f"{len(shown)} of {len(leaks)} leaks across splits, the surest first"
     heading = text(title if leaks else "No leaks across splits were found", "dimgrey")
-    down([heading, *map(row, progress.track(shown, "Drawing", len(shown)))], 8, 6).save(path)
+    down([heading, *map(row, progress.track(shown, "Drawing", len(shown)))], 3, 6).save(path)

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache
-from pathlib import Path
 
-import matplotlib
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
 from vidspan.progress import printable
+from vidspan.reports.lettering import lettered
 
-_GAP, _LINE = 6, 18
+_GAP, _POINTS = 6, 14
 _LONGEST = 160
 
 
 def text(words: str, colour: str = "black") -> Image.Image:
-    words = printable(words).replace("\n", "\\n")[:_LONGEST]
-    line = Image.new("RGB", (int(_font().getlength(words)) + 1, _LINE), "white")
-    ImageDraw.Draw(line).text((0, 0), words, colour, _font())
-    return line
+    return lettered(printable(words).replace("\n", "\\n")[:_LONGEST], _POINTS, colour, "white")
 
 
 def across(parts: Iterable[Image.Image], gap: int = _GAP) -> Image.Image:
@@ -35,8 +30,3 @@ def down(parts: Iterable[Image.Image], gap: int = _GAP, margin: int = 0) -> Imag
         sheet.paste(each, (margin, top))
         top += each.height + gap
     return sheet
-
-
-@cache
-def _font() -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 14)

@@ -19,8 +19,8 @@ from vidspan.training.scores import Scored, by_video, learnable
 
 _UNITS = {"groups": "group", "scenes": "scene"}
 _ONE_PLACE = (
-    "All the videos show one place, so the held-out score holds only there. With another camera, "
-    "room or light the model may do far worse."
+    "All the videos show one place, or the same few, so the held-out score holds only there. With "
+    "another camera, room or light the model may do far worse."
 )
 
 

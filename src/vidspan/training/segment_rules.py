@@ -21,7 +21,7 @@ from vidspan.video.info import VideoInfo
 Pairs = Sequence[tuple[Timeline, LabelledVideo]]
 
 _SMOOTHING_STEPS = (2, 4, 8, 16, 32, 64)
-_CHANGE_COSTS = np.geomspace(1 / 32, 1 / 2, 7)
+_CHANGE_COSTS = np.array([0.05, 0.1, 0.2, 0.4])
 """For steps, as shares of their usual length."""
 # Even steps in log-odds, since an uncalibrated model keeps its scores near 0 and 1.
 _THRESHOLDS = np.round(1 / (1 + np.exp(-np.linspace(-7, 7, 71))), 4)
