@@ -39,31 +39,32 @@ def test_from_no_labels_to_a_figure_with_its_test(review, monkeypatch):
     hold.with_name("sitecustomize.py").write_text(WAITING.format(str(hold)))
     monkeypatch.setenv("PYTHONPATH", str(review.folder), prepend=os.pathsep)
     folder = review.folder / "videos"
-    scenes = [pair(folder / f"day{n}.mp4", 6, n, subjects=1) for n in range(4)]
+    for number in range(2):
+        pair(folder / f"day{number}.mp4", 6, number)
     review.table = folder / "labels.csv"
     review.pretend()
     tab = review.start()
     tab.shows(0)
     tab.press("u")
+    tab("[name=subjects]").fill("2")
+    expect(run(tab, "track").locator("img")).to_have_count(2)
+    tab.screenshot("study-1-tracks")
+    tab("#by-track").click()
     for number, treatment in enumerate(["saline", MARKUP] * 2):
-        tab(f"[aria-label='subject of day{number}.mp4']").fill(f"m{number}")
-        tab(f"[aria-label='treatment of day{number}.mp4']").fill(treatment)
+        name = f"day{number // 2}.mp4 [track {number % 2 + 1}]"
+        tab(f"[aria-label='subject of {name}']").fill(f"m{number}")
+        tab(f"[aria-label='treatment of {name}']").fill(treatment)
     tab.press("Enter")
     tab.saved()
-    tab.screenshot("study-1-subjects")
-    tab("[name=subjects]").fill("1")
-    expect(run(tab, "track").locator("img")).to_have_count(4)
-    tab.screenshot("study-2-tracks")
+    tab.screenshot("study-2-subjects")
 
     tab("#screens [data-action=label]").click()
     tab.press("k")
     tab.answer("walk, spin")
-    for scene in scenes[:3]:
+    for first, second in "12", "21", "12":
         tab.shows(0)
-        for *_, label in scene.bouts:
-            key = {"walk": "1", "spin": "2"}.get(label, "")
-            tab.press(f"{key} Shift+ArrowRight*2 {key}")
-        tab.press("Control+a c PageDown")
+        tab.press(f"{first} Shift+ArrowRight*2 {second} Shift+ArrowRight*2 {second}")
+        tab.press("Control+a c Home PageDown")
     tab.saved()
     assert [dict(video.columns).get("subject") for video in read_labels(review.table)] == [
         f"m{number}" for number in range(4)
@@ -109,7 +110,7 @@ def test_from_no_labels_to_a_figure_with_its_test(review, monkeypatch):
     tab.screenshot("study-5-figure")
     summary.frame_locator("iframe").locator("#bar-0-1[cursor]").click()
     tab.is_in("From the figure")
-    expect(tab("#queue li")).to_have_text([re.compile(f"day{n}.*in saline") for n in (0, 2)])
+    expect(tab("#queue li")).to_have_text([re.compile(f"day{n}.*k 1.*saline") for n in "01"])
     tab.screenshot("study-6-bouts")
 
     tab.press("Escape Home Shift+1 u")

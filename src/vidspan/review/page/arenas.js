@@ -1,12 +1,14 @@
 // Drawing a video's arenas on one of its frames. Labels stay with their arena, whatever its
 // rectangle or name becomes. Those of one that is removed go where the user says.
 
-import { get, getBytes, unpack } from "./api.js";
+import { get } from "./api.js";
 import { asName, clamp, counted, dialog, el, fill, toast } from "./dom.js";
+import { still } from "./frames.js";
 import { edit } from "./history.js";
 import { cells, sheetsOf, stated } from "./sheets.js";
 import { nameOf, state } from "./state.js";
 import { placesAfter, rearranged } from "./statements.js";
+import { zoneShapes } from "./zones.js";
 
 const [SMALLEST_PIXELS, GRIP_PIXELS] = [8, 8];
 const ADVICE =
@@ -27,7 +29,7 @@ function overlap(...both) {
 
 export async function drawArenas({ video }) {
   const first = state.place.video === video ? state.frame : 0;
-  const canvas = el("canvas");
+  const { size, scale, canvas, overlay, drawing } = await still(video, first);
   const [list, moves, everywhere] = [el("ul"), el("div"), el("input", { type: "checkbox" })];
   const sheets = sheetsOf(video);
   if (sheets.some((sheet) => sheet.track))
@@ -92,34 +94,26 @@ export async function drawArenas({ video }) {
   const also = `Also for the ${counted(untouched().length, "other video")} without labels or arenas`;
   const body = [
     el("p.dim", {}, ADVICE),
-    el("div.arenas", {}, canvas, el("div", {}, list, moves)),
+    el("div.arenas", {}, drawing, el("div", {}, list, moves)),
     untouched().length > 0 && el("label.row", {}, everywhere, also),
   ];
-  const size = await get("size", { video });
-  const [jpeg] = unpack(await getBytes("frames", { video, first }));
-  const picture = await createImageBitmap(jpeg);
-  const scale = Math.min((innerWidth * 0.55) / size.width, (innerHeight * 0.6) / size.height);
-  [canvas.width, canvas.height] = [size.width * scale, size.height * scale];
 
   function paint() {
-    const pen = canvas.getContext("2d");
-    pen.drawImage(picture, 0, 0, canvas.width, canvas.height);
-    pen.font = "600 14px system-ui, sans-serif";
-    for (const arena of arenas) {
-      const [x, y, width, height] = boxOf(arena).map((each) => each * scale);
-      const text = arena.sheet?.bouts.length
-        ? `${arena.name} · ${amountOf(arena.sheet)}`
-        : arena.name;
-      Object.assign(pen, { strokeStyle: "#000", lineWidth: 4 }).strokeRect(x, y, width, height);
-      Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2 }).strokeRect(x, y, width, height);
-      Object.assign(pen, { fillStyle: "#fff" }).fillRect(
-        x,
-        y,
-        pen.measureText(text).width + 12,
-        20,
-      );
-      Object.assign(pen, { fillStyle: "#000" }).fillText(text, x + 6, y + 15);
-    }
+    const outlines = arenas.map((arena) => {
+      const [x, y, width, height] = boxOf(arena);
+      const points = [
+        [x, y],
+        [x + width, y],
+        [x + width, y + height],
+        [x, y + height],
+      ];
+      const amount = arena.sheet?.bouts.length ? ` · ${amountOf(arena.sheet)}` : "";
+      return {
+        name: arena.name + amount,
+        points: points.flat().every(Number.isFinite) ? points : [[0, 0]],
+      };
+    });
+    fill(overlay, zoneShapes(outlines));
     const asked = homeless()
       .filter((sheet) => sheet.crop || arenas.length)
       .map((sheet) => {

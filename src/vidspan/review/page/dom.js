@@ -28,6 +28,17 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** From lists of cells, of which the first is the header. */
+export function tableOf(rows) {
+  const row = (cells, n) =>
+    el(
+      "tr",
+      {},
+      cells.map((cell) => el(n ? "td" : "th", {}, cell)),
+    );
+  return el("table", {}, rows.map(row));
+}
+
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 export const counted = (n, word) => `${n.toLocaleString("en")} ${word}${n === 1 ? "" : "s"}`;
 

@@ -1,6 +1,6 @@
 // The sheet of subjects, treatments and other columns. Its cells are those of the label table.
 
-import { $, asName, dialog, el, fill, toast } from "./dom.js";
+import { $, asName, dialog, el, fill, tableOf, toast } from "./dom.js";
 import { edit } from "./history.js";
 import { cells, sheetOf, sheetsOf } from "./sheets.js";
 import { nameOf, on, placeOf, places, set, state } from "./state.js";
@@ -103,14 +103,8 @@ on("table isStudy", () => {
     inputs = all.map((_, row) => names.map((_, across) => input(all, names, row, across)));
     const link = (place) =>
       el("button.bare", { "data-action": "open", given: placeOf(place) }, nameOf(place));
-    const row = (tag, texts) =>
-      el(
-        "tr",
-        {},
-        texts.map((each) => el(tag, {}, each)),
-      );
-    const body = all.map(({ place }, n) => row("td", [link(place), ...inputs[n]]));
-    fill($("#facts"), el("table", {}, row("th", ["recording", ...names]), body));
+    const body = all.map(({ place }, n) => [link(place), ...inputs[n]]);
+    fill($("#facts"), tableOf([["recording", ...names], ...body]));
   }
   // What is being typed stays, unless the table has another value now.
   all.forEach((line, row) =>

@@ -1,10 +1,24 @@
 // One recording's pictures. The server decodes them, so any codec plays and each frame is exact.
 
-import { getBytes, unpack } from "./api.js";
+import { get, getBytes, unpack } from "./api.js";
+import { el, shape } from "./dom.js";
 
 const KEPT = 400;
 const BATCH = 6;
 const BACKWARDS = 12;
+
+/** One whole frame for a dialog to draw on, with the video's `size` and the `scale` that fits. */
+export async function still(video, first) {
+  const size = await get("size", { video });
+  const [jpeg] = unpack(await getBytes("frames", { video, first }));
+  const scale = Math.min((innerWidth * 0.55) / size.width, (innerHeight * 0.6) / size.height);
+  const canvas = el("canvas", { width: size.width * scale, height: size.height * scale });
+  const picture = await createImageBitmap(jpeg);
+  canvas.getContext("2d").drawImage(picture, 0, 0, canvas.width, canvas.height);
+  const viewBox = `0 0 ${size.width} ${size.height}`;
+  const overlay = shape("svg", { class: "overlay", viewBox, "font-size": 14 / scale });
+  return { size, scale, canvas, overlay, drawing: el("div.drawing", {}, canvas, overlay) };
+}
 
 export class Frames {
   /** `arrived` is called after each answer, with its failure if it had one. */

@@ -1,7 +1,7 @@
 // The study's steps that are commands: starting and following their jobs, and their results.
 
 import { address, get, post } from "./api.js";
-import { $, clockText, counted, el, fill, toast } from "./dom.js";
+import { $, clockText, counted, el, fill, tableOf, toast } from "./dom.js";
 import { usedColumns } from "./facts.js";
 import { playBouts } from "./queues.js";
 import { whenSaved } from "./saving.js";
@@ -99,19 +99,8 @@ function table(rows) {
   const names = Object.keys(rows[0]).filter((name) => rows.some((row) => (row[name] ?? "") !== ""));
   const text = (cell) =>
     typeof cell === "number" ? +cell.toPrecision(Math.abs(cell) < 1000 ? 3 : 9) : (cell ?? "");
-  const line = (tag, texts) =>
-    el(
-      "tr",
-      {},
-      texts.map((each) => el(tag, {}, String(each))),
-    );
-  const body = rows.map((row) =>
-    line(
-      "td",
-      names.map((name) => text(row[name])),
-    ),
-  );
-  return el("div.sheet", {}, el("table", {}, line("th", names), body));
+  const body = rows.map((row) => names.map((name) => String(text(row[name]))));
+  return el("div.sheet", {}, tableOf([names, ...body]));
 }
 
 /** The figure is a document of its own, without scripts. Each of its bars leads to its bouts. */

@@ -1,7 +1,8 @@
 // Drawing zones, such as an arena's centre, corner by corner on one of a video's frames.
 
-import { get, getBytes, post, unpack } from "./api.js";
+import { get, post } from "./api.js";
 import { $, asName, dialog, el, fill, shape } from "./dom.js";
+import { still } from "./frames.js";
 import { nameOf, set, state } from "./state.js";
 
 const ADVICE =
@@ -28,14 +29,7 @@ export const zoneShapes = (zones) =>
 
 export async function drawZones({ video }) {
   const { zones: all, its, names, version } = await zonesOf(video);
-  const size = await get("size", { video });
-  const [jpeg] = unpack(await getBytes("frames", { video, first: state.frame }));
-  const picture = await createImageBitmap(jpeg);
-  const scale = Math.min((innerWidth * 0.55) / size.width, (innerHeight * 0.6) / size.height);
-  const canvas = el("canvas", { width: size.width * scale, height: size.height * scale });
-  canvas.getContext("2d").drawImage(picture, 0, 0, canvas.width, canvas.height);
-  const viewBox = `0 0 ${size.width} ${size.height}`;
-  const overlay = shape("svg", { class: "overlay", viewBox, "font-size": 14 / scale });
+  const { scale, canvas, overlay, drawing } = await still(video, state.frame);
   const list = el("ul");
   let [zones, corners] = [structuredClone(its), []];
 
@@ -93,7 +87,7 @@ export async function drawZones({ video }) {
 
   // The user may have begun something else while the picture was coming.
   if (state.focus?.kind === "begun" || $("dialog[open]")) return;
-  const body = el("div.arenas", {}, el("div.drawing", {}, canvas, overlay), list);
+  const body = el("div.arenas", {}, drawing, list);
   dialog(`Zones of ${nameOf({ video })}`, [el("p.dim", {}, ADVICE), body], {
     button: "Save zones",
     accept,
