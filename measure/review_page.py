@@ -29,8 +29,8 @@ CLASSES = ("dig", "eat", "groom", "rear", "walk")
 STOPWATCH = """
     window.times = {};
     for (const name of ["keydown", "pointerdown"]) addEventListener(name, (event) => {
-        const own = (window.times = {began: event.timeStamp});
-        const stop = () => (own.painted = performance.now() - own.began);
+        const timed = (window.times = {began: event.timeStamp});
+        const stop = () => (timed.painted = performance.now() - timed.began);
         requestAnimationFrame(() => setTimeout(stop));
     }, true);
     addEventListener("shown", () => (times.shown ??= performance.now() - (times.began ?? 0)), true);
@@ -172,10 +172,10 @@ def main() -> None:
     parser.add_argument("what", choices=["speed", "kills"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--keyframes", type=int, default=250, help="for a folder without the hour")
-    own, options = parser.parse_known_args()
-    (folder := own.folder).mkdir(parents=True, exist_ok=True)
+    asked, options = parser.parse_known_args()
+    (folder := asked.folder).mkdir(parents=True, exist_ok=True)
     if not (folder / "hour.mp4").exists():
-        make_hour(folder / "hour.mp4", own.keyframes)
+        make_hour(folder / "hour.mp4", asked.keyframes)
     starts = np.arange(SEGMENTS) * 3600 / SEGMENTS
     rows = (
         ["hour.mp4", f"{t:.2f}", f"{t + 0.5:.2f}", CLASSES[n % 5]] for n, t in enumerate(starts)
@@ -185,7 +185,7 @@ def main() -> None:
         hidden.unlink()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        {"speed": speed, "kills": kills}[own.what](browser, folder, options)
+        {"speed": speed, "kills": kills}[asked.what](browser, folder, options)
 
 
 if __name__ == "__main__":

@@ -148,14 +148,14 @@ class BoutMarker(User):
     def summary(self):
         labels = self.meant["labels"].items()
         confirmed = {
-            (k, c, f) for k, own in labels for c in ("", *self.classes) for f in own.confirmed[c]
+            (k, c, f) for k, part in labels for c in ("", *self.classes) for f in part.confirmed[c]
         }
         return self.expected(), confirmed
 
     def expected(self):
         labels = self.meant["labels"].items()
-        bouts = sorted((*key, *bout) for key, own in labels for bout in own.bouts)
-        scored = {(*key, c): own.scored(c) for key, own in labels for c in self.classes}
+        bouts = sorted((*key, *bout) for key, part in labels for bout in part.bouts)
+        scored = {(*key, c): part.scored(c) for key, part in labels for c in self.classes}
         return self.classes[:], bouts, {key: frames for key, frames in scored.items() if frames}
 
     def stored(self):
@@ -167,14 +167,14 @@ class BoutMarker(User):
         for observation in read_study(copy).observations:
             if observation.videos[0].path.stem == "other":
                 continue
-            for own in observation.recordings:
-                key = observation.videos[0].path.name, own.subject
-                for e in own.events:
+            for part in observation.recordings:
+                key = observation.videos[0].path.name, part.subject
+                for e in part.events:
                     times = (round(t * FPS) for t in (e.start_seconds, e.end_seconds))
                     bouts.append((*key, *times, e.label, dict(e.columns).get("source", "")))
                 for label in classes:
-                    scored[*key, label] = frames_in(own.scored) - frames_in(
-                        own.unknown.get(label, ())
+                    scored[*key, label] = frames_in(part.scored) - frames_in(
+                        part.unknown.get(label, ())
                     )
         return classes, sorted(bouts), {key: frames for key, frames in scored.items() if frames}
 
@@ -226,7 +226,10 @@ class BoutMarker(User):
         first, last = sorted(self.rng.sample(range(FRAMES), 2))
         lane = self.rng.randrange(len(self.classes))
         near = (
-            b for (v, _), own in self.meant["labels"].items() if v == self.video for b in own.bouts
+            b
+            for (v, _), part in self.meant["labels"].items()
+            if v == self.video
+            for b in part.bouts
         )
         if any(b.label == self.classes[lane] and b.first - 1 <= first <= b.after for b in near):
             return
@@ -324,8 +327,8 @@ class BoutMarker(User):
             frames = self.focus[1].frames if self.focus else {*self.watched[self.video]}
             for label in "", *self.classes:
                 self.here.absent[label] -= frames
-                own = self.here.confirmed[label]
-                self.here.confirmed[label] = own | frames if key == "c" else own - frames
+                part = self.here.confirmed[label]
+                self.here.confirmed[label] = part | frames if key == "c" else part - frames
             self.watched[self.video] -= frames
             self.focus = None
 
@@ -366,10 +369,10 @@ class BoutMarker(User):
         self.press("r")
         for text in old, new, new:
             self.tab.answer(text)
-        for own in self.meant["labels"].values():
-            own.absent[new] = own.scored(old) & own.scored(new)
-            own.confirmed[new] &= own.confirmed[old]
-            own.bouts = [*{b._replace(label=new) if b.label == old else b for b in own.bouts}]
+        for part in self.meant["labels"].values():
+            part.absent[new] = part.scored(old) & part.scored(new)
+            part.confirmed[new] &= part.confirmed[old]
+            part.bouts = [*{b._replace(label=new) if b.label == old else b for b in part.bouts}]
 
     def undo(self):
         if self.kind == "begun":
@@ -429,7 +432,7 @@ class ClipLabeller(User):
         assert outlined == [f"{n}.mp4" for n in self.chosen], " ".join(self.log[-60:])
 
     def summary(self):
-        return {(n, *each) for n, own in self.meant.items() for each in own.items()}
+        return {(n, *each) for n, part in self.meant.items() for each in part.items()}
 
     expected = summary
 

@@ -32,12 +32,12 @@ def labelled(name, *scored):
 
 
 def test_each_reason_is_found_and_a_repeat_waits():
-    own = survey("a", 600)
-    own.features[:] += np.random.default_rng(1).normal(0, 1, (3, 8))[np.arange(600) % 3]
+    seen = survey("a", 600)
+    seen.features[:] += np.random.default_rng(1).normal(0, 1, (3, 8))[np.arange(600) % 3]
     for start, scores in (200, [0, 1]), (300, [0.5, 0]), (400, [1, 0]), (500, [1, 0]):
-        own.scores[start : start + 3] = scores
-        own.features[start : start + 3] = np.random.default_rng(min(start, 400)).normal(0, 1, 8)
-    found = choose([own], [labelled("a", (0, 100))], CLASSES, count=4)
+        seen.scores[start : start + 3] = scores
+        seen.features[start : start + 3] = np.random.default_rng(min(start, 400)).normal(0, 1, 8)
+    found = choose([seen], [labelled("a", (0, 100))], CLASSES, count=4)
     assert [(round(each.start, -2), each.reason) for each in found[:2]] == [
         (200, "a rare class is likely: rare"),
         (300, "the model is unsure: common or nothing"),

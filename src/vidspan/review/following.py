@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from vidspan.errors import InputError
 from vidspan.files import replacing, write_json
@@ -19,6 +18,7 @@ from vidspan.labels.writers.table import video_name
 from vidspan.outputs import digest
 from vidspan.review.edits import Retrack
 from vidspan.review.workspace import Workspace
+from vidspan.study.zones import Zone, read_zones
 from vidspan.tracking import Tracks, find_tracks, write_tracks
 from vidspan.video.decode import file_state
 
@@ -26,17 +26,8 @@ _BLOCK_FRAMES = 1024
 _OUR_HEADER = b"frame,seconds,track,"
 
 
-class _Zone(BaseModel, extra="allow", allow_inf_nan=False):
-    name: str = Field(min_length=1, pattern=r"^[^\[]")
-    points: list[tuple[float, float]] = Field(min_length=3)
-    video: str | None = None
-
-
-class Zones(BaseModel, extra="allow"):
-    zones: list[_Zone] = []
-
-
-class Drawn(Zones):
+class Drawn(BaseModel):
+    zones: list[Zone]
     version: str
     """That of the zones which these replace."""
 
@@ -92,16 +83,19 @@ class Following:
 
     def zones(self, video: str) -> dict[str, Any]:
         """With the names that the video may have in that file, the one to write first."""
-        path, content = self._path(video), self._stored()
+        path, zones = self._path(video), self._zones()
         names = [video_name(path, self._study.zones, climb=True), path.name]
-        return content | {"version": digest(content), "names": names}
+        return {"zones": zones, "version": digest(zones), "names": names}
 
     def draw(self, drawn: Drawn) -> None:
-        with self._lock:
-            if drawn.version != digest(content := self._stored()):
+        with self._lock, replacing(self._study.zones) as partial:
+            if drawn.version != digest(self._zones()):
                 raise InputError("The zones were changed elsewhere. Cancel, and draw again.")
-            zones = drawn.model_dump(exclude_none=True)["zones"]
-            write_json(self._study.zones, content | {"zones": zones})
+            write_json(partial, drawn.model_dump(include={"zones"}, exclude_none=True))
+            try:
+                read_zones(partial)
+            except InputError as error:
+                raise InputError(str(error).replace(f"--zones {partial}", "Not saved")) from None
 
     def _corrected(self, video: Path) -> Path:
         """A file of vidspan's, which is read in place of another program's."""
@@ -113,13 +107,13 @@ class Following:
             raise InputError(f"Corrections would replace {file}. Give it its first name again.")
         return file.with_name(f"{video.stem}.csv")
 
-    def _stored(self) -> dict[str, Any]:
-        path = self._study.zones
-        try:
-            content = json.loads(path.read_bytes()) if path.exists() else {}
-            return Zones.model_validate(content).model_dump(exclude_none=True)
-        except (ValueError, RecursionError):
-            raise InputError(f"{path} is not a file of zones. Correct it, or move it.") from None
+    def _zones(self) -> list[dict[str, Any]]:
+        file = self._study.zones
+        zones = read_zones(file) if file.exists() else []
+        for zone in zones:
+            if zone.video and Path(zone.video).is_absolute():
+                zone.video = video_name(Path(zone.video), file, climb=True)
+        return [zone.model_dump(exclude_none=True) for zone in zones]
 
     def _tracks(self, video: str) -> Tracks:
         with self._lock:

@@ -90,7 +90,7 @@ export function changeSubject(bout, subject) {
   const [before, after] = [whoOf(bout), { ...whoOf(bout), subject }].map((who) =>
     factsOf(sheetOf(), who),
   );
-  const notes = Object.entries(bout.notes).filter(([key]) => !(key in before));
+  const notes = Object.entries(bout.columns).filter(([key]) => !(key in before));
   if (subject !== whoOf(bout).subject)
     changeBout(bout, { columns: cells(Object.fromEntries(notes), after) });
 }
