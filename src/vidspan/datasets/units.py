@@ -118,6 +118,6 @@ def _why_not(videos: Sequence[LabelledVideo], units: Units, seen: Mapping[Key, i
 
 def _file_names(videos: Sequence[LabelledVideo], members: Sequence[Sequence[int]]) -> list[str]:
     """Of each unit's first video, with its folder where the name alone would be ambiguous."""
-    firsts = [videos[unit[0]] for unit in members]
+    firsts = [replace(videos[unit[0]], track=None) for unit in members]
     counts = Counter(video.name for video in firsts)
     return [v.name if counts[v.name] == 1 else f"{v.path.parent.name}/{v.name}" for v in firsts]

@@ -100,7 +100,7 @@ class Subjects:
         if not view.follows:
             return view
         squares = self._squares(frames or row.path, view.crop, row.track)
-        return Following(**vars(view) | {"squares": squares})
+        return Following(**vars(view), squares=squares)
 
     def numbers(
         self,

@@ -109,7 +109,7 @@ def embed(
     for error, origin in inputs.failed:
         fail(error, origin)
     if model is None and (is_required(asked, inputs.rows) or tracks):
-        given = {"device": device, "precision": precision, "weights": weights}
+        given: dict[str, object] = {"device": device, "precision": precision, "weights": weights}
         given |= {"zoom": "on", "tracks": tracks, "pretrained": pretrained, "int8": False}
         classifier = _following(inputs.rows, read_settings(None, given), read.video_fps)
     elif model is None:
@@ -174,4 +174,5 @@ def _write(row: LabelledVideo, model: Classifier, folder: ResultFolder, name: st
             np.savez(file, seconds=seconds, features=features, parts=parts)
 
     folder.write(name, fill)
-    return Embedded(row.path, row.arena, folder.folder / name, *features.shape, row.track)
+    windows, columns = features.shape
+    return Embedded(row.path, row.arena, folder.folder / name, windows, columns, row.track)

@@ -52,9 +52,10 @@ def find_zoom(
     cache: FrameCache,
 ) -> Zoom | None:
     """What following would take, from a few of the videos. None where it is not worth trying."""
-    required, tracks_named = is_required(settings, videos), defaultdict(set)
+    required = is_required(settings, videos)
     if settings.zoom == "off":
         return None
+    tracks_named = defaultdict[LabelledVideo, set[str | None]](set)
     for video in videos:
         row = LabelledVideo(video.path, (), crop=video.crop or settings.crop)
         tracks_named[row] |= {video.track} - {None}
