@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -100,7 +101,8 @@ class Subjects:
         if not view.follows:
             return view
         squares = self._squares(frames or row.path, view.crop, row.track)
-        return Following(**vars(view), squares=squares)
+        given: dict[str, Any] = vars(view) | {"squares": squares}
+        return Following(**given)
 
     def numbers(
         self,
