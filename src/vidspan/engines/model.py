@@ -10,6 +10,7 @@ import functools
 import os
 import platform
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -129,12 +130,16 @@ class Model:
     def _from_note(self, note: _Note, head: dict[str, np.ndarray]) -> Engine:
         """A graph that the cache does not have is compiled when it is needed."""
 
+        @functools.cache
         def program(name: str) -> runtime.Program | None:
             return runtime.Program.recall(note.recipes[name].key, note.recipes[name].options)
 
         @functools.cache
         def runner(name: str) -> Runner:
-            if not (kept := program(name)):
+            # For a short clip, loading the graphs takes about as long as running them.
+            with ThreadPoolExecutor(self._threads) as pool:
+                programs = dict(zip(note.recipes, pool.map(program, note.recipes), strict=True))
+            if not (kept := programs[name]):
                 return self.backend.engine(self.net, self.spec).runner(name)
             in_torch = functools.cache(lambda: self.backend.in_torch(self.net, self.spec))
             return GraphRunner(note.recipes[name], kept, in_torch)
