@@ -63,3 +63,11 @@ def test_nothing_follows_or_repeats_across_unscored_time():
     assert result.sequences.rows[0]["sequence"] == [*"abc"]
     assert result.sequences.to_pandas("transitions")[["from", "to"]].values.tolist() == [[*"ab"]]
     assert [text.get_text() for text in result.sequences.plot().axes[0].texts] == ["1"]
+
+
+def test_a_step_that_a_recording_s_own_file_lacks_was_skipped(tmp_path):
+    for name in "abc", "ac":
+        rows = [f"{name}.mp4,{n},{n + 1},{step}\n" for n, step in enumerate(name)]
+        (tmp_path / f"{name}.csv").write_text("video,start,end,label\n" + "".join(rows))
+    result = vidspan.summarize(sorted(tmp_path.glob("*.csv")), expected="a,b,c")
+    assert [row["skipped"] for row in result.sequences.rows] == [[], ["b"]]

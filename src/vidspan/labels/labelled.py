@@ -95,11 +95,8 @@ class LabelledVideo:
 
     @property
     def key(self) -> Key:
-        return (
-            self.path
-            if not (self.arena or self.track)
-            else Arena(self.path, self.arena, self.track)
-        )
+        is_part = self.arena or self.track
+        return Arena(self.path, self.arena, self.track) if is_part else self.path
 
     @property
     def name(self) -> str:

@@ -9,8 +9,9 @@ class Notes:
     def __init__(self) -> None:
         self._places: dict[str, dict[str, None]] = {}
 
-    def add(self, text: str, place: str) -> None:
-        self._places.setdefault(text, {})[place] = None
+    def add(self, text: str, *places: object) -> None:
+        for place in places:
+            self._places.setdefault(text, {})[str(place).rstrip(".")] = None
 
     def sentences(self) -> list[str]:
         return [

@@ -80,6 +80,7 @@ class Reading:
         *,
         bare: bool,
         compares: bool = False,
+        alike: bool = False,
     ) -> None:
         rows = None
         if recordings is not None:
@@ -91,10 +92,9 @@ class Reading:
         for number, (name, source) in enumerate(sources.items()):
             # Other sources need not have the rater.
             options = replace(self.options, rater=None) if number else self.options
-            apart = [] if number else [column.strip() for column in by]
-            study = _read_source(
-                name, source, options, bare=bare, apart=apart, classes=self.classes
-            )
+            how: dict[str, Any] = {"classes": self.classes, "alike": alike}
+            how["apart"] = [] if number else [column.strip() for column in by]
+            study = _read_source(name, source, options, bare, how)
             self.classes = [*dict.fromkeys([*self.classes, *sorted(study.classes, key=natural)])]
             self.said += study.notes
             self.faults += study.faults
@@ -105,13 +105,13 @@ class Reading:
             if not self.trials:
                 why = [*map(str, self.faults[:1]), *self.notes.sentences()]
                 raise InputError(" ".join([f"{name} has no scored time.", *why]))
-            for rater, parts in (
-                _by_rater_and_video(found).items() if compares or len(sources) > 1 else ()
-            ):
-                title = f"{name} ({rater})" if rater else name
-                self.compared[title] = self._trials(
-                    parts, source, self.notes if number else Notes()
-                )
+            if compares or len(sources) > 1:
+                # What there is to say of the first source has been said.
+                notes = self.notes if number else Notes()
+                for rater, parts in _by_rater_and_video(found).items():
+                    self.compared[name + f" ({rater})" * bool(rater)] = self._trials(
+                        parts, source, notes
+                    )
         if len(self.compared) == 1:
             raise InputError(
                 "--agreement needs other labels of the same videos. Add --compare LABELS."
@@ -143,22 +143,19 @@ def _by_rater_and_video(observations: Sequence[Observation]) -> dict[str, list[O
 
 
 def _read_source(
-    name: str, source: Labels, read: ReadOptions, *, bare: bool, **options: Sequence[str]
+    name: str, source: Labels, read: ReadOptions, bare: bool, how: dict[str, Any]
 ) -> Study:
     """With `bare`, videos or recordings tables will do, and give a study without classes."""
     paths = paths_in(source)
     if bare and paths and all(has_video_suffix(path.name) for path in paths):
         return _unlabelled([LabelledVideo(absolute(p), (), origin=str(p)) for p in paths])
     try:
-        study = read_study(source, read, by_name=True, **options)
+        study = read_study(source, read, by_name=True, **how)
     except InputError:
-        rows = []
+        rows = list[LabelledVideo]()
         with suppress(InputError):
-            rows = [
-                r
-                for each in listed(source) * bare
-                for r in read_recordings(each, read, by_name=True)
-            ]
+            tables = [read_recordings(each, read, by_name=True) for each in listed(source) * bare]
+            rows = [row for table in tables for row in table]
         if not rows or "label" in (role_of(column) for row in rows for column, _ in row.columns):
             raise
         return _unlabelled(rows)

@@ -106,7 +106,9 @@ def summarize(
     scale = None if pixels_per_cm is None else check_scale(pixels_per_cm)
 
     study = Reading(read, merge_gap, model_classes(labels))
-    study.read(sources, recordings, by, bare=tracks is not None, compares=agreement is not None)
+    # Whoever expects a step has looked for it, so a file that lacks it has skipped it.
+    how = {"bare": tracks is not None, "compares": agreement is not None, "alike": bool(expected)}
+    study.read(sources, recordings, by, **how)
     notes, trials, known, follower, unit = study.notes, study.trials, study.classes, None, "px"
     for trial in (trial for trial in trials if (known or tracks is None) and not trial.segments):
         text = "Nothing happened, or nothing was coded, so the figures are zero"
@@ -149,15 +151,14 @@ def summarize(
     for sentence in warnings:
         progress.say(sentence)
 
-    tables = {"out": result, "agreement": agreed, "tests": tested, "movement": moved}
+    tables: dict[str, Table | None] = {"out": result, "agreement": agreed}
+    tables |= {"tests": tested, "movement": moved}
     if files.keys() & {"sequences", "transitions"}:
-        order = result.sequences
-        tables |= {"sequences": order}
-        tables |= {"transitions": Table(order.transition_columns, order.transitions)}
-    figures: dict[str, Callable[[], Figure]] = {
-        "plot": partial(result.plot, measure),
-        "ethogram": agreed.plot if agreed else result.ethogram,
-    } | ({"occupancy": moved.occupancy} if moved else {})
+        tables["sequences"] = order = result.sequences
+        tables["transitions"] = Table(order.transition_columns, order.transitions)
+    figures: dict[str, Callable[[], Figure]] = {"occupancy": moved.occupancy} if moved else {}
+    figures["plot"] = partial(result.plot, measure)
+    figures["ethogram"] = agreed.plot if agreed else result.ethogram
     fills: dict[str, Callable[[Path], object]] = {k: t._write for k, t in tables.items() if t}
     # A figure that cannot be drawn must not leave the other files written.
     fills |= {option: draw().savefig for option, draw in figures.items() if option in files}

@@ -28,7 +28,7 @@ def test_class_folders(lab, capsys):
 def test_clutter_in_class_folders_is_ignored_and_strays_are_named(lab, capsys):
     lab.touch("cat/a.MP4", "cat/._a.MP4", "cat/Thumbs.db", "cat/x.doc", "dog/may/-b.avi")
     assert lab.labels(".") == {"cat/a.MP4": ("cat",), "dog/may/-b.avi": ("dog",)}
-    assert capsys.readouterr().err.strip().endswith("x.doc")
+    assert capsys.readouterr().err.strip().endswith("x.doc.")
 
 
 def test_videos_are_searched_for_only_below_the_given_folder(lab):

@@ -240,7 +240,7 @@ def test_a_mistyped_column_gets_the_nearest_name(lab, header, wrong, right):
 )
 def test_other_columns_are_no_typos_and_are_named(lab, capsys, extra):
     assert lab.labels("t.csv", f"video,label,{extra}\na.mp4,x,1\n") == {"a.mp4": ("x",)}
-    assert f"{extra.replace(',', ', ')} are not used" in capsys.readouterr().err
+    assert f"your own columns: {extra.replace(',', ', ')}." in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -6,42 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vidspan import progress
-from vidspan.errors import InputError
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.model import Study
 from vidspan.labels.notes import Notes
 from vidspan.labels.pictures import labelled_videos
-from vidspan.labels.readers.assembly import assemble
+from vidspan.labels.readers.assembly import read_study
 from vidspan.labels.readers.label_file import info_of
 from vidspan.labels.readers.options import ReadOptions
-from vidspan.labels.readers.sources import Labels, listed, name_of, read_sources
+from vidspan.labels.readers.sources import Labels, listed, name_of
 from vidspan.labels.stretches import WHOLE, intersect, subtract
 
 __all__ = ["Labels", "ReadOptions", "name_of", "read_labels", "read_study", "videos_of"]
 
 _DEFAULTS = ReadOptions()
-
-
-def read_study(
-    data: Labels,
-    options: ReadOptions = _DEFAULTS,
-    *,
-    by_name: bool = False,
-    apart: Sequence[str] = (),
-    classes: Sequence[str] = (),
-) -> Study:
-    """From class folders, a label file, a folder of those or a DataFrame, or from several.
-
-    Paths are absolute, and a video may be missing. `classes` says how to spell those classes. For
-    work that looks at no pictures, `by_name` tells arenas apart even without crops, and the
-    columns `apart` divide a recording as its subjects do.
-    """
-    try:
-        files = read_sources(data, options)
-        return assemble(files, options, by_name=by_name, apart=apart, classes=classes)
-    except OSError as error:
-        name = error.filename or name_of(data)
-        raise InputError(f"{name} cannot be read: {error.strerror}.") from None
 
 
 def read_labels(

@@ -1,4 +1,4 @@
-"""Sorting the rows of one video into its arenas and tracks."""
+"""Sorting the rows of one video into its arenas and tracks, and then by rater or subject."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from vidspan.labels.model import OF_EVENTS, SUBJECT, cell
 from vidspan.labels.readers.entries import UNSCORED, Entry
 from vidspan.video.view import Crop
 
@@ -125,3 +126,35 @@ def _unscored(stray: Entry) -> list[Entry]:
         return []
     blank = replace(stray, columns=(), crop=None, arena=None, split=None, group=None)
     return [replace(blank, label=UNSCORED, is_point=False)]
+
+
+def divide(arena: ArenaRows, columns: Sequence[Sequence[str]]) -> list[ArenaRows]:
+    """A part for each value of those columns that have several. Each is given by all its names.
+
+    A row without a value that marks time or only lists the video holds for every part.
+    """
+    parts = [arena]
+    present = {name.casefold() for name in {n for e in arena.entries for n, _ in e.columns}}
+    for names in (names for names in columns if present.intersection(names)):
+        parts = [each for part in parts for each in _divide(part, names)]
+    return parts
+
+
+def _divide(arena: ArenaRows, names: Sequence[str]) -> list[ArenaRows]:
+    parts: dict[str, list[Entry]] = {}
+    shared = []
+    for entry in arena.entries:
+        if (value := cell(entry.columns, *names)) or entry.has_class:
+            parts.setdefault(value, []).append(entry)
+        else:
+            shared.append(entry)
+    # A table may give a value only in a video's first row. But in BORIS, an event without a
+    # subject is not that of the subject whom other events name.
+    named = (entry for value, rows in parts.items() if value for entry in rows)
+    by_event = names[0] == SUBJECT and any(entry is not arena.entries[0] for entry in named)
+    if len(parts if by_event or names[0] in OF_EVENTS else parts.keys() - {""}) < 2:
+        return [arena]
+    if "" in parts:
+        marks = [entry for rows in parts.values() for entry in rows if entry.is_mark]
+        parts[""] += (replace(entry, columns=()) for entry in marks)
+    return [replace(arena, entries=[*rows, *shared]) for rows in parts.values()]

@@ -25,41 +25,51 @@ from vidspan.labels.model import (
 )
 from vidspan.labels.notes import Notes
 from vidspan.labels.pictures import one_value
-from vidspan.labels.readers.apart import divide
-from vidspan.labels.readers.arenas import ArenaRows, sort_into_arenas
+from vidspan.labels.readers.arenas import ArenaRows, divide, sort_into_arenas
 from vidspan.labels.readers.entries import Entry, FileLabels, scored_time
 from vidspan.labels.readers.knowledge import known_classes, with_modifiers
 from vidspan.labels.readers.label_file import seconds_of
 from vidspan.labels.readers.options import ReadOptions
-from vidspan.labels.readers.raters import choose_rater, name_rivals
+from vidspan.labels.readers.raters import by_rater, choose_rater
+from vidspan.labels.readers.sources import Labels, name_of, read_sources
 from vidspan.labels.readers.spelling import join_names
 from vidspan.labels.stretches import WHOLE, intersect, subtract, union
 
+_DEFAULTS = ReadOptions()
 
-def assemble(
-    files: list[FileLabels],
-    options: ReadOptions,
+
+def read_study(
+    data: Labels,
+    options: ReadOptions = _DEFAULTS,
     *,
-    by_name: bool,
-    apart: Sequence[str],
-    classes: Sequence[str],
+    by_name: bool = False,
+    apart: Sequence[str] = (),
+    classes: Sequence[str] = (),
+    alike: bool = False,
 ) -> Study:
-    """`read_study` has the arguments."""
+    """From class folders, a label file, a folder of those or a DataFrame, or from several.
+
+    Paths are absolute, and a video may be missing. `classes` says how to spell those classes, and
+    `alike` that all sources were coded for the same ones. For work that looks at no pictures,
+    `by_name` tells arenas apart even without crops, and the columns `apart` divide a recording as
+    its subjects do.
+    """
+    try:
+        files = read_sources(data, options)
+    except OSError as error:
+        name = error.filename or name_of(data)
+        raise InputError(f"{name} cannot be read: {error.strerror}.") from None
     notes, faults = Notes(), [fault for file in files for fault in file.faults]
     timed = _make_one_kind(files, options, notes)
     join_names(files, classes, options, notes)
     behaviours = with_modifiers(files) if options.modifiers else {}
-    known = known_classes(files, behaviours, notes)
-    name_rivals(files, timed)
-    every = tuple(dict.fromkeys(name for names in known for name in names))
-    lacking = [set(every) - set(names) for names in known]
+    known = known_classes(files, behaviours, alike, notes)
+    every = tuple(dict.fromkeys(name for names in known.values() for name in names))
+    lacking = {scope: set(every) - set(names) for scope, names in known.items()}
 
-    together: dict[tuple[Observation | Path, str], list[Entry]] = defaultdict(list)
-    for entry in (entry for file in files for entry in file.entries):
-        together[entry.observation or entry.path, entry.rater].append(entry)
     observations, sources = [], []
     dividers = [RATERS, [SUBJECT], ACTORS[1:] * by_name, *([c.casefold()] for c in apart)]
-    for (place, rival), entries in together.items():
+    for (place, rival), entries in by_rater(files, timed).items():
         # A row that was left out says nothing of the rest of its video.
         if all(entry.uncoded for entry in entries):
             continue
@@ -75,7 +85,7 @@ def assemble(
                 raters[cell(recording.columns, *RATERS) or rival].append(recording)
         for rater, recordings in raters.items():
             observations.append(replace(header, rater=rater, recordings=tuple(recordings)))
-            sources.append(files[entries[0].file].source)
+            sources.append(files[entries[0].scope].source)
     if faults and not observations:
         more = f" {len(faults) - 1} more cannot be read either." * (len(faults) > 1)
         raise InputError(f"{faults[0]}{more}")
@@ -120,9 +130,9 @@ def _make_one_kind(files: Sequence[FileLabels], options: ReadOptions, notes: Not
 
 
 def _recording(
-    arena: ArenaRows, header: Observation, classes: Sequence[str], lacking: Sequence[set[str]]
+    arena: ArenaRows, header: Observation, classes: Sequence[str], lacking: Mapping[int, set[str]]
 ) -> Recording:
-    """`lacking` has the classes that each file does not know."""
+    """`lacking` has the classes that each scope does not know."""
     entries, video = arena.entries, arena.entries[0].path
     events = [
         Event(*entry.stretch or WHOLE[0], entry.label, entry.origin, entry.columns, entry.is_point)
@@ -157,7 +167,7 @@ def _recording(
 
 
 def _scored(
-    entries: Sequence[Entry], classes: Sequence[str], lacking: Sequence[set[str]]
+    entries: Sequence[Entry], classes: Sequence[str], lacking: Mapping[int, set[str]]
 ) -> tuple[tuple[Stretch, ...], dict[str, tuple[Stretch, ...]]]:
     """The marks of one source do not limit what another has scored."""
     marks: dict[int, list[Entry]] = {entry.scope: [] for entry in entries}
@@ -189,29 +199,18 @@ def _further_columns(entries: Sequence[Entry]) -> dict[str, set[str]]:
 def _grouped(observations: list[Observation], sources: Sequence[int]) -> list[Observation]:
     """In a source without groups, a picture's one subject is its group, or else its observation."""
     pictures: dict[int, dict[object, set[str]]] = defaultdict(lambda: defaultdict(set))
-    has_groups = set()
-    for source, observation in zip(sources, observations, strict=True):
-        for recording in observation.recordings:
-            has_groups |= {source} if recording.group else set()
-            if recording.coded:
-                names = pictures[source][
-                    observation.videos[0].path, recording.arena, recording.track
-                ]
-                names |= {recording.subject} - {""}
-    subjects: dict[int, Mapping[object, set[str]]] = {}
-    notes = []
-    for source, of_source in pictures.items():
-        if source in has_groups or not any(of_source.values()):
-            continue
-        if all(len(names) == 1 for names in of_source.values()):
-            subjects[source] = of_source
-            notes.append("Each video's subject is its group.")
-        else:
-            notes.append(
-                "The subjects are not used as groups, since not every video has exactly one."
-            )
-    for note in dict.fromkeys(notes):
-        progress.say(note)
+    pairs = [*zip(sources, observations, strict=True)]
+    has_groups = {source for source, each in pairs if any(r.group for r in each.recordings)}
+    for source, observation in pairs:
+        for each in (each for each in observation.recordings if each.coded):
+            place = observation.videos[0].path, each.arena, each.track
+            pictures[source][place] |= {each.subject} - {""}
+    named = {s: each for s, each in pictures.items() if s not in has_groups and any(each.values())}
+    subjects = {s: each for s, each in named.items() if {*map(len, each.values())} == {1}}
+    if subjects:
+        progress.say("Each video's subject is its group.")
+    if len(subjects) < len(named):
+        progress.say("The subjects are not used as groups, since not every video has exactly one.")
 
     # Validation must not divide what was recorded in turn, or by several cameras at once.
     scenes: dict[Path, str] = {}
@@ -230,7 +229,4 @@ def _grouped(observations: list[Observation], sources: Sequence[int]) -> list[Ob
             group = each.group or subject or scenes.get(video)
             yield each if group == each.group else replace(each, group=group)
 
-    return [
-        replace(observation, recordings=tuple(grouped(source, observation)))
-        for source, observation in zip(sources, observations, strict=True)
-    ]
+    return [replace(each, recordings=tuple(grouped(source, each))) for source, each in pairs]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,12 +14,8 @@ from vidspan.video.names import is_ignored, is_video
 @dataclass
 class ClassFolders:
     entries: list[Entry] = field(default_factory=list)
-    left_out: dict[str, list[Path]] = field(default_factory=dict)
+    left_out: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
     """The files and folders that are not part of the data, by the reason why."""
-
-    def leave_out(self, reason: str, *paths: Path) -> None:
-        if paths:
-            self.left_out.setdefault(reason, []).extend(paths)
 
 
 def visible(folder: Path) -> list[Path]:
@@ -36,7 +33,7 @@ def scan_class_folders(root: Path) -> ClassFolders:
     if not splits:
         _scan_classes(root, children, None, found)
         return found
-    found.leave_out("outside the split folders", *(path for path in children if path not in splits))
+    found.left_out["outside the split folders"] += (path for path in children if path not in splits)
     for folder, split in splits.items():
         _scan_classes(root, visible(folder), split, found)
     return found
@@ -49,14 +46,14 @@ def _holds_class_folders(folder: Path) -> bool:
 def _scan_classes(root: Path, children: list[Path], split: str | None, found: ClassFolders) -> None:
     for folder in children:
         if not folder.is_dir():
-            found.leave_out("in no class folder", folder)
+            found.left_out["in no class folder"].append(folder)
             continue
         strays: list[Path] = []
         videos = videos_below(folder, strays)
         if not videos:
-            found.leave_out("a class folder without videos", folder)
+            found.left_out["a class folder without videos"].append(folder)
             continue
-        found.leave_out("not a video", *strays)
+        found.left_out["not a video"] += strays
         where = f"folder {folder.relative_to(root).as_posix()}"
         found.entries += [
             Entry(path, where, folder.name, split=split, group=ucf_group(path)) for path in videos

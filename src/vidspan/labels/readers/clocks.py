@@ -17,11 +17,12 @@ from vidspan.labels.stretches import WHOLE, shift
 def join_clocks(files: Sequence[FileLabels]) -> None:
     """Each video may have a file of its own."""
     if any(cell(e.columns, OFFSET) for file in files for e in file.entries if e.timed):
-        rows = [replace(e, file=number) for number, file in enumerate(files) for e in file.entries]
+        # Until the files are joined, an entry's scope is free to say which file it is of.
+        rows = [replace(e, scope=number) for number, file in enumerate(files) for e in file.entries]
         for file in files:
             file.entries = []
         for entry in _on_their_clocks(rows):
-            files[entry.file].entries.append(replace(entry, file=0))
+            files[entry.scope].entries.append(replace(entry, scope=0))
 
 
 def _on_their_clocks(rows: Sequence[Entry]) -> Iterator[Entry]:

@@ -9,7 +9,7 @@ from collections.abc import Container, Sequence
 
 from vidspan.errors import InputError, unknown
 from vidspan.labels.readers import limits
-from vidspan.labels.readers.column_option import TIME_ROLES, UNITS, ColumnOption
+from vidspan.labels.readers.options import TIME_ROLES, UNITS, ColumnOption
 from vidspan.labels.readers.sheets import Grid, Table, column_key, possible_tables
 from vidspan.labels.readers.text import UnknownFormatError
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from vidspan.errors import InputError
 from vidspan.labels.readers.class_folders import ClassFolders, scan_class_folders
-from vidspan.labels.readers.column_option import ColumnOption
 from vidspan.labels.readers.entries import FileLabels, standard_split
 from vidspan.labels.readers.formats import FORMATS, TABLE, Format, deepethogram, recognise
 from vidspan.labels.readers.label_file import USUAL_SUFFIXES, LabelFile, fault_of, suffix_of
 from vidspan.labels.readers.locate import videos_below
 from vidspan.labels.readers.named_tables import named_tables
+from vidspan.labels.readers.options import ColumnOption
 from vidspan.labels.readers.reading import Reading
 from vidspan.labels.readers.sheets import Grid
 from vidspan.labels.readers.text import PartError, UnknownFormatError
@@ -26,10 +26,10 @@ _SPLIT_IN_NAME = re.compile(r"(?<![a-z])(train|val|valid|validation|test)(?:ing|
 
 def read_files(data: Path | Grid, reading: Reading) -> Iterator[FileLabels]:
     if isinstance(data, Path) and data.is_dir():
-        reading.search, reading.root = True, data
+        reading.root = data
         yield from _read_folder(data, reading)
     else:
-        reading.search, reading.root = False, None
+        reading.root = None
         found, entries = recognise(file := _open(data, reading))
         _note_format(found, file.path, reading)
         yield file.collect(entries)
@@ -66,7 +66,7 @@ def _read_folder(root: Path, reading: Reading) -> Iterator[FileLabels]:
     if reading.options.videos:
         reading.note("--videos has no effect on class folders", root)
     for reason, paths in classes.left_out.items():
-        reading.note(f"Left out, {reason}", paths[0], len(paths))
+        reading.note(f"Left out, {reason}", *paths)
     yield FileLabels(root, classes.entries, name=root.name)
 
 
@@ -104,7 +104,7 @@ def _read_files(root: Path, paths: Sequence[Path], reading: Reading) -> Iterator
 
 def _note_format(found: Format, path: Path, reading: Reading) -> None:
     reading.used_columns |= found.has_columns
-    if found.name != TABLE or reading.search:
+    if found.name != TABLE or reading.root:
         reading.note(f"Read as {found.name}", path.name)
 
 

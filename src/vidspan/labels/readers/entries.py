@@ -50,10 +50,8 @@ class Entry:
     """Where its file has observations. The stretch is then on that one's clock."""
     uncoded: str = ""
     """For an `UNSCORED` mark that holds only where a model learns or is scored: the reason."""
-    rater: str = ""
-    file: int = 0
     scope: int = 0
-    """These three are filled in when several files are joined."""
+    """When files are joined, the number of the first that knows the same classes as its own."""
 
     @property
     def is_mark(self) -> bool:
@@ -82,7 +80,6 @@ class FileLabels:
     name: str = ""
     source: int = 0
     """Which of the sources that the user gave it belongs to."""
-    scope: int = 0
 
     @cached_property
     def classes(self) -> set[str | None]:

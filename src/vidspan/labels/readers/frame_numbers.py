@@ -15,7 +15,8 @@ from vidspan import progress
 from vidspan.errors import InputError
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.entries import SCORED, UNSCORED, Entry
-from vidspan.labels.readers.options import ReadOptions
+from vidspan.labels.readers.options import FIXED_FRAMES, ReadOptions
+from vidspan.labels.readers.text import PartError
 from vidspan.video.decode import VideoError, frame_edges
 
 # Wide enough for a camera that runs a little slow, and narrower than 24 against 25.
@@ -23,13 +24,13 @@ _SAME_RATE = 0.02
 
 
 class FrameClock:
-    """Serves one data set. With `fixed`, `--label-fps` outranks all timestamps."""
+    """Serves one data set. With `FIXED_FRAMES`, `--label-fps` outranks all timestamps."""
 
-    def __init__(self, options: ReadOptions, note: Callable[..., None], *, fixed: bool) -> None:
+    def __init__(self, options: ReadOptions, note: Callable[..., None]) -> None:
         self.used = False
         self._fps = options.label_fps
         self._note = note
-        self._fixed = fixed
+        self._fixed = options.column_option.unit == FIXED_FRAMES
         self._unreadable: str | None = None
         self._any_readable = False
         self._edges = lru_cache(1)(partial(_edges, video_fps=options.video_fps))
@@ -65,6 +66,17 @@ class FrameClock:
         inside = min(max(int(frame), 0), len(edges) - 1)
         return float(edges[inside]) + (frame - inside) * step, step
 
+    def seconds_at(self, path: Path, frame: float, origin: str) -> float:
+        """For a single frame, among times that do not count frames."""
+        self.used = True
+        if not isinstance(found := self._edges(path), VideoError):
+            return round(self._seconds(path, np.array([frame], float), *found, origin).item(), 9)
+        if not self._fps:
+            raise PartError(
+                f"{origin}: the times count frames, but the video is missing or unreadable."
+            )
+        return round(frame / self._fps, 9)
+
     def check_any_readable(self) -> None:
         if self._unreadable and not self._any_readable:
             raise InputError(
@@ -85,19 +97,18 @@ class FrameClock:
             return [
                 replace(entry, label=UNSCORED, stretch=None, is_point=False) for entry in entries
             ]
-        self._any_readable, edges = True, found[0]
+        self._any_readable, (edges, step) = True, found
         if every_frame and (numbers.min(), numbers.max()) == (1, len(edges)):
             self._note("Frames count from 1 where the rows run from 1 to the last", path.name)
             numbers -= 1
-        seconds = self._seconds(path, numbers, edges, origin)
+        seconds = self._seconds(path, numbers, edges, step, origin)
         return _with_times(entries, seconds, edges[-1] - 1e-3 if every_frame else math.inf)
 
     def _seconds(
-        self, path: Path, numbers: np.ndarray, edges: np.ndarray, origin: str
+        self, path: Path, numbers: np.ndarray, edges: np.ndarray, step: float, origin: str
     ) -> np.ndarray:
         """`edges` (frames + 1,) are the times at which each frame appears, and the video's end."""
-        frames, step = len(edges) - 1, _usual_step(edges)
-        inside = numbers.clip(0, frames)
+        inside = numbers.clip(0, frames := len(edges) - 1)
         stamped: np.ndarray = np.interp(inside, np.arange(frames + 1), edges)
         stamped += (numbers - inside) * step
         if not self._fps:
@@ -136,20 +147,15 @@ class FrameClock:
 
 
 def _edges(path: Path, video_fps: float | None) -> tuple[np.ndarray, float] | VideoError:
-    """With their usual step."""
+    """With the seconds from one frame to the next, without the gaps."""
     try:
         edges = frame_edges(path, video_fps)
     except VideoError as error:
         return error
-    return edges, _usual_step(edges)
-
-
-def _usual_step(edges: np.ndarray) -> float:
-    """The seconds from one frame to the next, without the gaps. A mean undoes their rounding."""
     steps = np.diff(edges)
     usual = np.sort(steps[steps > 0])
-    middle = usual[(len(usual) - 1) // 2]
-    return float(usual[usual < 1.5 * middle].mean())
+    # A mean undoes their rounding.
+    return edges, float(usual[usual < 1.5 * usual[(len(usual) - 1) // 2]].mean())
 
 
 def _with_times(entries: list[Entry], seconds: np.ndarray, end_of_video: float) -> list[Entry]:

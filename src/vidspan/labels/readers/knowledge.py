@@ -29,20 +29,21 @@ def with_modifiers(files: Sequence[FileLabels]) -> dict[str, str]:
 
 
 def known_classes(
-    files: Sequence[FileLabels], behaviours: Mapping[str, str], notes: Notes
-) -> list[list[str]]:
-    """For each file: its ethogram or, without one, what the like files of its source use.
+    files: Sequence[FileLabels], behaviours: Mapping[str, str], alike: bool, notes: Notes
+) -> dict[int, dict[str, None]]:
+    """For each scope: its files' ethogram or, without one, what the like files of their source use.
 
-    Files that know the same get one `scope`, which their entries carry.
+    Files that know the same get one `scope`, which their entries carry. If all were coded `alike`,
+    one without an ethogram knows every class.
     """
     scopes: dict[object, int] = {}
     known: dict[int, dict[str, None]] = defaultdict(dict)
     every: set[str] = set()
     for number, file in enumerate(files):
         scope = scopes.setdefault((file.source, frozenset(file.ethogram)), number)
-        if number:
-            file.entries = [replace(entry, file=number, scope=scope) for entry in file.entries]
-        file.scope, classes = scope, known[scope]
+        if scope:
+            file.entries = [replace(entry, scope=scope) for entry in file.entries]
+        classes = known[scope]
         classes |= dict.fromkeys(file.ethogram)
         for entry in file.entries:
             label = entry.label if entry.has_class else entry.marked_class
@@ -50,7 +51,9 @@ def known_classes(
                 classes[label] = None
                 every.add(label)
                 _check_class(label, len(every), entry.origin, entry.timed)
-    for classes in known.values():
+    listed = {label: None for classes in known.values() for label in classes if alike}
+    for scope, classes in known.items():
+        classes |= {} if files[scope].ethogram else listed
         bases = {behaviours.get(label, label) for label in classes}
         classes |= {label: None for label, base in behaviours.items() if base in bases}
     has_times = any(file.entries[0].timed for file in files if file.entries)
@@ -61,7 +64,7 @@ def known_classes(
                 " videos (files that were all coded for the same classes belong in one folder)"
             )
             notes.add(text, f"{files[scope].name} lacks {some_names([*map(repr, others)])}")
-    return [[*known[file.scope]] for file in files]
+    return known
 
 
 def _check_class(label: str, count: int, origin: str, timed: bool) -> None:

@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 
 from vidspan.labels.readers import limits
-from vidspan.labels.readers.column_option import TIME_ROLES, ColumnOption
 from vidspan.labels.readers.columns import position, role_of
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.locate import has_video_suffix
+from vidspan.labels.readers.options import TIME_ROLES, ColumnOption
 from vidspan.labels.readers.sheets import HEAD_ROWS, Grid, Table, clean, possible_tables
 from vidspan.labels.readers.text import is_comment, lines
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import combinations
@@ -12,12 +12,12 @@ from pathlib import Path
 
 from vidspan.errors import InputError, unknown
 from vidspan.labels.labelled import Stretch
-from vidspan.labels.model import SUBJECT, Observation, cell
+from vidspan.labels.model import SUBJECT, Observation, Video, cell
 from vidspan.labels.names import fold
 from vidspan.labels.notes import Notes
 from vidspan.labels.readers import limits
 from vidspan.labels.readers.entries import Entry, FileLabels, scored_time
-from vidspan.labels.stretches import WHOLE, intersect, shift
+from vidspan.labels.stretches import intersect, shift
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class _Claim:
     """What one file, or one observation in it, says of one video."""
 
     file: FileLabels
-    observation: Observation | None
+    place: Observation | Path
     entries: list[Entry]
     extent: Stretch
 
@@ -41,42 +41,35 @@ class _Claim:
         return arenas - {None}, {e.track for e in self.entries} - {None}, subjects - {""}
 
 
-def name_rivals(files: Sequence[FileLabels], timed: bool) -> None:
-    """Files or observations that scored the same thing are two raters, and their entries say so.
+def by_rater(
+    files: Sequence[FileLabels], timed: bool
+) -> dict[tuple[Observation | Path, str], list[Entry]]:
+    """The entries of each observation or video. Files that scored the same thing are two raters.
 
     The same thing is one subject in one video, at one time, for one class. Others only add to each
     other, as the files of a folder do that has one for each class.
     """
-    if len(files) == 1 and not any(entry.observation for entry in files[0].entries):
-        return
-    raters: dict[tuple[FileLabels, object], str] = {}
-    for path, claims in _claims(files).items():
+    parts: dict[tuple[FileLabels, Observation | Path], list[Entry]] = defaultdict(list)
+    for file in files:
+        for entry in file.entries:
+            parts[file, entry.observation or entry.path].append(entry)
+    claims = defaultdict(list)
+    for (file, place), entries in parts.items():
+        observation = place if isinstance(place, Observation) else Observation((Video(place),))
+        for video, start, end in observation.extents():
+            claims[video.path].append(_Claim(file, place, entries, (start, end)))
+    raters = {}
+    for path, of_video in claims.items():
         advice = "Is each file's video the right one?"
-        limits.check_limit(path, len(claims), limits.MAX_COLUMNS, "files on one video", advice)
-        pairs = (pair for pair in combinations(claims, 2) if _are_rivals(*pair, timed))
+        limits.check_limit(path, len(of_video), limits.MAX_COLUMNS, "files on one video", advice)
+        pairs = (pair for pair in combinations(of_video, 2) if _are_rivals(*pair, timed))
         rivals = [*dict.fromkeys(claim for pair in pairs for claim in pair)]
         for claim, name in zip(rivals, _names(rivals), strict=True):
-            raters[claim.file, claim.observation or path] = name
-    for file in {file for file, _ in raters}:
-        file.entries = [
-            replace(entry, rater=raters.get((file, entry.observation or entry.path), ""))
-            for entry in file.entries
-        ]
-
-
-def _claims(files: Sequence[FileLabels]) -> dict[Path, list[_Claim]]:
-    claims = defaultdict(list)
-    for file in files:
-        parts: dict[Observation | Path, list[Entry]] = defaultdict(list)
-        for entry in file.entries:
-            parts[entry.observation or entry.path].append(entry)
-        for place, entries in parts.items():
-            if isinstance(place, Path):
-                claims[place].append(_Claim(file, None, entries, WHOLE[0]))
-                continue
-            for video, start, end in place.extents():
-                claims[video.path].append(_Claim(file, place, entries, (start, end)))
-    return claims
+            raters[claim.file, claim.place] = name
+    together: dict[tuple[Observation | Path, str], list[Entry]] = defaultdict(list)
+    for (file, place), entries in parts.items():
+        together[place, raters.get((file, place), "")] += entries
+    return together
 
 
 def _are_rivals(one: _Claim, other: _Claim, timed: bool) -> bool:
@@ -93,13 +86,8 @@ def _are_rivals(one: _Claim, other: _Claim, timed: bool) -> bool:
 
 def _names(rivals: Sequence[_Claim]) -> Iterator[str]:
     """The first thing that tells them apart: a folder, a file's name or an observation's."""
-    places = [
-        [
-            *claim.file.path.with_suffix("").parts,
-            claim.observation.name if claim.observation else "",
-        ]
-        for claim in rivals
-    ]
+    titles = (claim.place.name * isinstance(claim.place, Observation) for claim in rivals)
+    places = [[*c.file.path.with_suffix("").parts, t] for c, t in zip(rivals, titles, strict=True)]
     parts = [names for names in zip(*places, strict=False) if len(set(names)) > 1]
     parts += [tuple(claim.file.path.name for claim in rivals)]
     if telling := [names for names in parts if len(set(names)) == len(rivals)]:

@@ -2,54 +2,42 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from vidspan import progress
 from vidspan.errors import InputError, unknown
 from vidspan.labels.names import fold
-from vidspan.labels.readers.column_option import FIXED_FRAMES, ColumnOption, parse_columns
+from vidspan.labels.notes import Notes
 from vidspan.labels.readers.frame_numbers import FrameClock
 from vidspan.labels.readers.locate import Locator, absolute
-from vidspan.labels.readers.options import ReadOptions
+from vidspan.labels.readers.options import ColumnOption, ReadOptions
 
 
 class Reading:
-    """With `search`, a video that is not at its path is looked for in the folders below.
+    """With `several` sources, an option may be meant for only some of them."""
 
-    With `several` sources, an option may be meant for only some of them.
-    """
-
-    def __init__(
-        self, options: ReadOptions, *, search: bool = False, several: bool = False
-    ) -> None:
+    def __init__(self, options: ReadOptions, *, several: bool = False) -> None:
         if options.videos and not Path(options.videos).is_dir():
             raise InputError(f"--videos: {options.videos} is not a folder.")
-        self.options, self.search, self.several = options, search, several
-        self.columns = parse_columns(options.columns)
+        self.options, self.several, self._notes = options, several, Notes()
+        self.note = self._notes.add
+        self.columns = options.column_option
         self.used_columns = False
         self.root: Path | None = None
-        """The folder of label files that is being read."""
-        fixed = self.columns.unit == FIXED_FRAMES
-        self.frames = FrameClock(options, self.note, fixed=fixed)
+        """The folder of label files that is being read, in all of which videos are looked for."""
+        self.frames = FrameClock(options, self.note)
         self._locators: dict[tuple[Path, bool], Locator] = {}
         self._tiers: dict[str, None] = {}
         self._source_tiers: dict[str, None] = {}
-        self._notes: Counter[str] = Counter()
-        self._examples: dict[str, object] = {}
-
-    def note(self, text: str, example: object, count: int = 1) -> None:
-        """What the user should know about how the labels were read. It is said once, at the end."""
-        self._notes[text] += count
-        self._examples.setdefault(text, example)
 
     def locator(self, label_file: Path) -> Locator:
-        given = self.options.videos
+        given, search = self.options.videos, self.root is not None
         base = absolute(Path(given or label_file.parent))
-        locator = Locator(base, search=self.search, given=bool(given))
-        return self._locators.setdefault((base, self.search), locator)
+        locator = Locator(base, search=search, given=bool(given))
+        return self._locators.setdefault((base, search), locator)
 
     def choose_tiers(
         self, path: Path, names: Iterable[str], kind: str, *, merge: bool = False
@@ -80,10 +68,7 @@ class Reading:
     def finish(self, data: object) -> None:
         """Says the notes. An option may apply to only some files, but should apply to one."""
         self.frames.check_any_readable()
-        if (
-            self.columns not in (ColumnOption(), ColumnOption(exact_names=True))
-            and not self.used_columns
-        ):
+        if replace(self.columns, exact_names=False) != ColumnOption() and not self.used_columns:
             self.note("--columns has no effect, since no table or list was read", data)
         if self.options.label_fps and not self.frames.used:
             self.note(
@@ -91,13 +76,11 @@ class Reading:
                 " times that are frames, add --columns unit=frames)",
                 data,
             )
-        for text, count in self._notes.items():
-            more = f" ({count} in all)" if count > 1 else ""
-            progress.say(f"{text}: {self._examples[text]}{more}")
         if self.options.tier and not self._tiers:
-            progress.say(f"{data} has no tiers, so --tier has no effect.")
-            return
-        for pattern in self.options.tier:
+            self.note("--tier has no effect, since there are no tiers", data)
+        for sentence in self._notes.sentences():
+            progress.say(sentence)
+        for pattern in self.options.tier if self._tiers else ():
             if not any(_matches(name, pattern) for name in self._tiers):
                 raise unknown("tier", pattern, self._tiers)
 

@@ -143,9 +143,7 @@ class _Rows:
         if unit := unit_seconds(self._table.header[self._roles[role]], self._file.columns):
             return self._parser.seconds(cell, row.origin, unit)
         frame = int(self._parser.frame(cell, row.origin)) + (role == "end")
-        if not (found := self._file.frames.time_of(row.path, frame)):
-            raise InputError("the times count frames, but the video is missing or unreadable.")
-        return round(found[0], 9)
+        return self._file.frames.seconds_at(row.path, frame, row.origin)
 
 
 def _roles(file: LabelFile, table: Table) -> dict[str, int]:

@@ -77,7 +77,8 @@ def find_sources(data: Labels) -> dict[str, Path | Grid]:
 
 def read_sources(data: Labels, options: ReadOptions) -> list[FileLabels]:
     sources = find_sources(data)
-    reading, files, rows, empty = Reading(options, several=len(sources) > 1), [], 0, []
+    reading = Reading(options, several=len(sources) > 1)
+    files, rows, empty = list[FileLabels](), 0, []
     names = Counter(each.name for each in sources.values() if isinstance(each, Path))
     for number, (name, source) in enumerate(sources.items()):
         before, first = rows, len(files)

@@ -11,7 +11,6 @@ from vidspan.labels.labelled import Columns
 from vidspan.labels.model import COMMENT, Observation
 from vidspan.labels.names import fold, respellings
 from vidspan.labels.notes import Notes
-from vidspan.labels.readers.column_option import parse_columns
 from vidspan.labels.readers.entries import Entry, FileLabels, as_named, read_mark
 from vidspan.labels.readers.options import ReadOptions
 
@@ -22,7 +21,7 @@ def join_names(
     files: Sequence[FileLabels], classes: Sequence[str], options: ReadOptions, notes: Notes
 ) -> None:
     """Names that one file lists side by side stay apart, and `classes` keep their spelling."""
-    is_exact = parse_columns(options.columns).exact_names
+    is_exact = options.column_option.exact_names
     key = cache(fold)
     # What is counted is a column's name, or "" for the classes, and a value.
     counts: Counter[tuple[str, str]] = Counter()

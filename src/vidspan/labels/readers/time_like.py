@@ -60,9 +60,8 @@ class _Column:
         )
         known = [(value, cell, info) for value, cell, info in rows if info and value is not None]
         self.is_checked = bool(known)
-        self.is_length = not self.varies and _mostly([_is_length(v, info) for v, _, info in known])
-        self.is_outside = _mostly([not _fits(*row) for row in known])
-        """As a time of day is."""
+        self.is_inside = not _mostly([not _is_inside(*row, self.varies) for row in known])
+        """Unlike a time of day, or the video's length."""
 
     def is_named(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.fullmatch, words(self.name)))
@@ -77,22 +76,20 @@ class _Column:
         if self.varies and self.names_a_time:
             return True
         is_other = self.is_named(_OTHER) and role_of(self.name) != "frame"
-        return not (is_other or self.is_length or self.is_outside)
+        return self.is_inside and not is_other
 
 
-def _fits(value: float, cell: str, info: VideoInfo) -> bool:
-    """Whether it can be a time in the video: seconds, or else frames or milliseconds."""
+def _is_inside(value: float, cell: str, info: VideoInfo, varies: bool) -> bool:
+    """Whether it can be a time in the video, in seconds, frames or milliseconds, but its length."""
     seconds = info.seconds + 1
     counts = value <= info.frames + 1 or 500 <= value <= seconds * 1000
-    return value >= 0 and (value <= seconds or (counts and ":" not in cell))
-
-
-def _is_length(value: float, info: VideoInfo) -> bool:
-    return (
+    is_length = (
         abs(value - info.seconds) < (1 if value % 1 == 0 else 0.15)
         or abs(value - info.frames) <= 1
         or abs(value / 1000 - info.seconds) < 0.15
     )
+    fits = value >= 0 and (value <= seconds or (counts and ":" not in cell))
+    return fits and (varies or not is_length)
 
 
 def _value(cell: str) -> float | None:
@@ -127,7 +124,7 @@ def are_start_and_duration(start: _Column | None, length: _Column | None) -> boo
     """As opposed to the time of day at which a clip was taken, and its length."""
     if not (start and start.is_numeric and length and "duration" in words(length.name)):
         return False
-    return start.varies or not (length.is_length or start.is_outside)
+    return start.varies or (start.is_inside and length.is_inside)
 
 
 def refuse_times(columns: dict[int, _Column], origin: str) -> None:

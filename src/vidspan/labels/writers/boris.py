@@ -33,10 +33,8 @@ def write_boris(path: Path, project: Path, study: Study, notes: Notes) -> None:
         for recording in observation.recordings:
             places[recording.arena, recording.track].append(recording)
         for place, recordings in places.items():
-            title = observation.name or observation.videos[0].path.stem
-            title = " ".join(
-                filter(None, [title, *place, not observation.name and observation.rater])
-            )
+            name, rater = observation.name, "" if observation.name else observation.rater
+            title = " ".join(filter(None, [name or observation.videos[0].path.stem, *place, rater]))
             names = (f"{title} {number}" if number > 1 else title for number in count(1))
             name = next(name for name in names if name not in observations)
             observations[name] = _observed(observation, recordings, project, study, notes)
@@ -47,7 +45,7 @@ def write_boris(path: Path, project: Path, study: Study, notes: Notes) -> None:
         behaviours.setdefault(event.label, []).append(event)
     ethogram = {name: _behaviour(name, events) for name, events in behaviours.items()}
     for observed in observations.values():
-        rows = (row for each in observed["events"] for row in _rows(*each, ethogram))
+        rows = (row for who, event in observed["events"] for row in _rows(who, event, ethogram))
         observed["events"] = sorted(rows, key=lambda row: row[0])
     subjects = dict.fromkeys(subject for subject, _ in logged if subject)
     variables = dict.fromkeys(n for o in observations.values() for n in o["independent_variables"])

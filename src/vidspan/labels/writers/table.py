@@ -12,11 +12,11 @@ from pathlib import Path
 
 from vidspan.files import write_csv
 from vidspan.labels.model import SOURCE, Event, Study
-from vidspan.labels.readers.column_option import RESERVED, TIME_ROLES
 from vidspan.labels.readers.columns import role_of
 from vidspan.labels.readers.details import PLACES
 from vidspan.labels.readers.limits import MAX_SECONDS
 from vidspan.labels.readers.locate import absolute
+from vidspan.labels.readers.options import RESERVED, TIME_ROLES
 from vidspan.labels.stretches import WHOLE
 from vidspan.labels.writers.stated import cells_of, clock_cells, closed, length_of, marks_of
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -124,7 +124,7 @@ def read_codings(
 def _entries(coding: Coding, subjects: Sequence[str], file: LabelFile) -> Iterator[Entry]:
     (places, variables), (since, until) = places_in(coding.observation.variables), coding.interval
     observation = replace(coding.observation, variables=variables)
-    entry = partial(
+    entry: Callable[..., Entry] = partial(
         Entry, observation.videos[0].path, timed=True, observation=observation, **places
     )
     for video in observation.videos:

@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from vidspan.errors import InputError
-from vidspan.labels.readers.column_option import ColumnOption
 from vidspan.labels.readers.columns import (
     ignored_columns,
     match_columns,
@@ -30,6 +29,7 @@ from vidspan.labels.readers.formats.tables import (
 )
 from vidspan.labels.readers.label_file import LabelFile
 from vidspan.labels.readers.named_tables import named_tables
+from vidspan.labels.readers.options import ColumnOption
 from vidspan.labels.readers.other_times import OtherTimes
 from vidspan.labels.readers.sheets import Table, column_key, possible_tables
 from vidspan.labels.readers.text import PartError, UnknownFormatError
@@ -288,8 +288,7 @@ def _segments(place: Entry, rows: _Rows, layout: FrameColumns, file: LabelFile) 
         for index, column in zip(layout.classes, marks.T, strict=True):
             yield from runs(layout.table.header[index], np.flatnonzero(column == 1))
         if len(unlabelled := np.flatnonzero((marks == _UNLABELLED).any(axis=1))):
-            origin = rows.origins[unlabelled[0]]
-            file.note("Frames with a -1 are left unscored", origin, len(unlabelled))
+            file.note("Frames with a -1 are left unscored", *(rows.origins[n] for n in unlabelled))
             yield from runs(UNSCORED, unlabelled)
         lists_background = not marks.any(axis=1).all()
     if lists_background:

@@ -16,7 +16,6 @@ from vidspan.labels.model import (
     OFFSET,
     RATERS,
 )
-from vidspan.labels.readers.column_option import RESERVED
 from vidspan.labels.readers.columns import (
     ignored_columns,
     is_loose,
@@ -44,6 +43,7 @@ from vidspan.labels.readers.entries import (
 from vidspan.labels.readers.label_file import LabelFile, left_out
 from vidspan.labels.readers.locate import has_video_suffix
 from vidspan.labels.readers.named_tables import named_tables
+from vidspan.labels.readers.options import RESERVED
 from vidspan.labels.readers.other_times import OtherTimes, precision
 from vidspan.labels.readers.sheets import Table
 from vidspan.labels.readers.text import PartError
@@ -206,10 +206,7 @@ class FurtherColumns:
         used = {*used, *roles.values()}
         names = {index: name for index, name in enumerate(table.header) if index not in used}
         if unused := [name for name in names.values() if name.casefold() not in _EXPECTED]:
-            file.note(
-                f"The columns {', '.join(unused)} are not used as labels, and are kept as your own",
-                file.name,
-            )
+            file.note("Not used as labels, and kept as your own columns", ", ".join(unused))
         for role in ("group", "split", "arena", "track"):
             if role in roles and table.header[roles[role]].casefold() != role:
                 names[roles[role]] = table.header[roles[role]]
@@ -275,11 +272,8 @@ class _Segments:
     def entries(self, rows: Iterable[tuple[Entry, list[str]]]) -> Iterable[Entry]:
         written: dict[str, tuple[list[str], float]] = {}
         entries = self._as_written(rows, written)
-        if not all(self._units):
-            in_frames = not any(self._units) and "point" not in self._roles
-            entries = (self._file.frames.in_seconds if in_frames else self._partly_in_frames)(
-                entries
-            )
+        if not any(self._units):
+            entries = self._file.frames.in_seconds(entries)
         return self._others.agreeing(entries, written) if self._others else entries
 
     def _as_written(
@@ -291,7 +285,7 @@ class _Segments:
                 yield entry
                 continue
             try:
-                stretch = self._numbers(cells, entry.origin)
+                stretch = self._numbers(cells, entry)
             except PartError as error:
                 # Without its mark, time that nobody scored would become background.
                 if entry.is_mark:
@@ -304,46 +298,30 @@ class _Segments:
                 continue
             if self._others:
                 units = zip(cells, self._units, strict=True)
-                written[entry.origin] = (
-                    row,
-                    max(precision(c, u) if u else _FRAME_SECONDS for c, u in units),
-                )
-            alike = all(self._units) or "point" in self._roles
-            yield replace(entry, stretch=stretch, is_point=alike and stretch[0] == stretch[1])
+                slack = max(precision(c, u) if u else _FRAME_SECONDS for c, u in units)
+                written[entry.origin] = row, slack
+            may_be_point = all(self._units) or "point" in self._roles
+            yield replace(
+                entry, stretch=stretch, is_point=may_be_point and stretch[0] == stretch[1]
+            )
 
-    def _numbers(self, cells: Sequence[str], where: str) -> Stretch:
-        """A stretch in seconds or in frames, or else the two cells, each in its own unit."""
+    def _numbers(self, cells: Sequence[str], entry: Entry) -> Stretch:
+        """A stretch in frames if all its cells count those, and otherwise in seconds."""
+        where, numbers = entry.origin, list[float]()
         if "" in cells:
             raise PartError(f"{where}: the {self._roles[cells.index('')]} is empty. {_NEEDS}")
-        start, *rest = (
-            self._parser.seconds(cell, where, unit) if unit else self._parser.frame(cell, where)
-            for cell, unit in zip(cells, self._units, strict=True)
-        )
-        if not rest:
-            return start, start
-        end, alike = rest[0], bool(self._units[0]) == bool(self._units[1])
-        if "duration" in self._roles:
-            end += start if alike else 0
-        elif not self._units[1] and (end >= start or not alike):
-            end += 1
-        return start, round(end, 9)
-
-    def _partly_in_frames(self, given: Iterable[Entry]) -> Iterator[Entry]:
-        entries, counted = list(given), self._units.index(None)
-        timed = self._file.frames.in_seconds(
-            replace(entry, stretch=entry.stretch and (entry.stretch[counted],) * 2)
-            for entry in entries
-        )
-        for written, entry in zip(entries, timed, strict=True):
-            if not (written.stretch and entry.stretch):
-                yield entry
+        for role, cell, unit in zip(self._roles, cells, self._units, strict=True):
+            if unit:
+                numbers.append(self._parser.seconds(cell, where, unit))
                 continue
-            start, end = (
-                (entry if n == counted else written).stretch[n]  # type: ignore[index]
-                for n in (0, 1)
+            frame = self._parser.frame(cell, where)
+            # A segment includes its last frame, but one that is reversed must stay so.
+            frame += role == "end" and (any(self._units) or frame >= numbers[0])
+            frames = self._file.frames
+            numbers.append(
+                frames.seconds_at(entry.path, frame, where) if any(self._units) else frame
             )
-            end += start if "duration" in self._roles else 0
-            yield replace(entry, stretch=(start, start if entry.is_point else round(end, 9)))
+        return numbers[0], round(sum(numbers) if "duration" in self._roles else numbers[-1], 9)
 
 
 def _crop(cell: str, where: str) -> Crop | None:
