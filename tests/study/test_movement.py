@@ -194,3 +194,10 @@ def test_curves_and_turns_are_not_cut_short(fps):
     assert walk(circling, fps=fps).steps.sum() == pytest.approx(900, rel=0.02)
     pacing = np.column_stack([200 * np.abs(times / 4 % 2 - 1), 0 * times])
     assert walk(pacing, fps=fps).steps.sum() == pytest.approx(1000, rel=0.04)
+
+
+@pytest.mark.parametrize("fps", [5, 25])
+def test_jitter_does_not_make_a_slow_walk_pass_for_rest(fps):
+    times = np.arange(40 * fps) / fps
+    found = walk(np.column_stack([4 * times.clip(0, 20), 0 * times]) + noise(40 * fps, 1), fps=fps)
+    assert found.still.sum() / fps == pytest.approx(20, abs=2)

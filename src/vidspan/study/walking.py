@@ -47,13 +47,15 @@ def walk_of(edges: np.ndarray, centres: np.ndarray, seen: np.ndarray, length: fl
     count, interval = len(centres), float(np.median(np.diff(edges)))
     walk = Walk(edges, np.full((count, 2), np.nan), np.zeros(count), np.zeros(count, bool))
     window = 2 * int(_SMOOTHED_SECONDS / interval / 2) + 1
-    second = max(2 * int(_STILL_SECONDS / interval / 2 + 1e-6) + 1, 3)
+    second = max(round(_STILL_SECONDS / interval), 2)
     frames = np.flatnonzero(seen)
     # A mean would cut every curve short, and a fitted parabola hardly does.
     weights = signal.savgol_coeffs(window, min(window - 1, 2))
     least = _STEP_JITTERS * _jitter(centres[frames]) * float(np.linalg.norm(weights))
     # In a time-lapse, movement cannot be told from jitter.
     least = min(max(least, _STEP_BODIES * length), length if window < 5 else math.inf)
+    # Jitter lengthens the step, and so the wait, or else a slow walk would pass for rest.
+    wait = second * max(least / (_STEP_BODIES * length), 1)
     lost = np.flatnonzero(np.diff(edges[frames]) > _BRIDGED_SECONDS + 1.5 * interval)
     for known in np.split(frames, lost + 1) if len(frames) else ():
         run = slice(known[0], known[-1] + 1)
@@ -64,13 +66,10 @@ def walk_of(edges: np.ndarray, centres: np.ndarray, seen: np.ndarray, length: fl
             )
         stops = _stops(places, least)
         walk.steps[run][stops[1:]] = np.hypot(*np.diff(places[stops], axis=0).T)
-        # Still is any second in which it stays within one step.
-        high, low = (f(places, second, axis=0, mode="nearest") for f in _EXTREMES)
-        is_calm = np.hypot(*(high - low).T) <= least
-        walk.still[run] = ndimage.maximum_filter1d(is_calm, second) & (len(places) >= second)
         for first, after in pairwise([*stops, len(places)]):
-            # So that a subject that sits on a zone's border does not keep entering it.
             if after - first >= second:
+                walk.still[run][first:after] = after - first >= min(wait, len(places))
+                # So that a subject that sits on a zone's border does not keep entering it.
                 places[first:after] = places[first:after].mean(axis=0)
     return walk
 
