@@ -46,8 +46,8 @@ def of_paths(records: TrainingRecord) -> Finding:
     best = min(used, key=lambda path: (round(path.without or 0, 3), -path.alone), default=None)
     if records.sweep and records.sweep.recommended == 1:
         return Finding("top", "It relies on what single frames show, such as posture.")
-    if best and best.title in _SEEN:
-        return Finding("top", f"It owes most to the part of it that {_SEEN[best.title]}.")
+    if best and (seen := _SEEN.get(best.title.removeprefix("the subject's "))):
+        return Finding("top", f"It owes most to the part of it that {seen}.")
     return Finding("top", "To learn what it relies on, run `vidspan audit` on new videos.")
 
 
