@@ -35,6 +35,7 @@ from vidspan.training.start import network_spans, settled
 from vidspan.training.worth import Worth
 
 _SAVING_SECONDS = 8.0
+_CROSSVAL_COPIES = 3
 
 
 def run(
@@ -159,7 +160,9 @@ def _learn_heads(
     if (start.every_span or start.head_span) and job.plan.sampler.kind == "consecutive":
         bf16 = hardware.bf16 and hardware.device.type == "cpu"
         width = start.options.get("width", 1.0)
-        lesson = Lesson(start.head_span, start.any_order, width, recipe.seed, bf16)
+        # The saved model is a mean of members, so a score to publish is of such a mean too.
+        copies = _CROSSVAL_COPIES if record.command == "crossval" else 1
+        lesson = Lesson(start.head_span, start.any_order, width, recipe.seed, bf16, copies)
         temporal = temporal_head(linear, start.lead, folds, lesson)
     return (
         Heads(linear, temporal, pooling),

@@ -137,11 +137,13 @@ class Task:
             losses = F.binary_cross_entropy_with_logits(logits, smoothed, reduction="none")
             return losses.masked_fill(targets.isnan(), 0).mean(1)
         # Time without a label shows the background or any class that nobody looked for.
-        targets, unlabelled = with_background(targets)
-        logs = F.pad(logits, (0, 1)).log_softmax(1)
-        rest = logs.masked_fill(~unlabelled, -torch.inf).logsumexp(1, keepdim=True)
-        smoothed = targets * (1 - smoothing) + smoothing / targets.shape[1]
-        return -(smoothed * torch.where(unlabelled, rest, logs)).sum(1)
+        # Classes come first, since a softmax along a short last axis is slow.
+        targets, unlabelled = (each.T for each in with_background(targets))
+        logs = F.pad(logits.T, (0, 0, 0, 1)).log_softmax(0)
+        if unlabelled[:-1].any():
+            rest = logs.masked_fill(~unlabelled, -torch.inf).logsumexp(0, keepdim=True)
+            logs = torch.where(unlabelled, rest, logs)
+        return -((targets * (1 - smoothing) + smoothing / len(targets)) * logs).sum(0)
 
     def ranking(self, logits: Tensor) -> Tensor:
         """Values that put a class's examples in the order of their probability."""

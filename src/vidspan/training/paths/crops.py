@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-_REORDERED_SHARE = 0.5
+_REORDERED_SHARE = 0.3
 # A crop is played faster or slower by up to this factor.
 _SPEED = 1.2
 

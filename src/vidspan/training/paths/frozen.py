@@ -28,7 +28,7 @@ Regard = Literal["subject", "both", "picture"]
 """Which of its two vectors an encoder with a subject learns from."""
 
 AS_RECORDED: tuple[Turn, ...] = ((False, 0),)
-_MOST_ROWS = 12_000
+_MOST_ROWS = 8000
 _MIXED_ROWS = 4096
 FEW_LOTS = 4
 # Beyond this many vectors, a few folds tell as much as many.
@@ -64,6 +64,7 @@ class Frozen:
         self._places = sum(len(each.frames) for each in self._stored.values())
         self._lots = folds.dealt(FEW_LOTS if self._places > _MANY_PLACES else folds.count or 1)
         self._fitted: dict[object, Linear] = {}
+        self._labels: dict[object, tuple[np.ndarray, Tensor]] = {}
         self._scores: dict[object, list[Scored]] = {}
         self._latest: tuple[object, _Rows] | None = None
 
@@ -102,9 +103,18 @@ class Frozen:
             vectors.chunk(2, 1)[self.regard == "subject"].zero_()
         return vectors
 
+    def labelled(self, span: Span, section: Section) -> tuple[np.ndarray, Tensor]:
+        """The times and targets of a section's windows."""
+        if (key := (section, self.extracted.extractors[span].half_step_late)) not in self._labels:
+            seconds = section.seconds(self.extracted.centres(section, span) - section.start)
+            self._labels[key] = (
+                seconds,
+                targets_of(section, self._task, seconds, self.extracted.step),
+            )
+        return self._labels[key]
+
     def scored(self, span: Span, section: Section, logits: Tensor) -> Scored:
-        seconds = section.seconds(self.extracted.centres(section, span) - section.start)
-        targets = targets_of(section, self._task, seconds, self.extracted.step)
+        seconds, targets = self.labelled(span, section)
         return Scored(section, seconds, logits, logits[:1], targets)
 
     def _key(self, span: Span) -> object:
@@ -139,7 +149,7 @@ class Frozen:
             turned = [turns[(first + number) % len(turns)] for number in range(len(sections))]
             found = self._features(self.extracted, span, sections, turned)
             for number, features in enumerate(found):
-                targets = self.scored(span, sections[number], features).targets
+                targets = self.labelled(span, sections[number])[1]
                 rows = torch.arange(
                     (number + copy) % min(thinning, len(features)), len(features), thinning
                 )

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from vidspan.training.data.task import Task, with_background
 
-_COVARIANCE_ROWS = 4000
+_COVARIANCE_ROWS = 3000
 # How much more a direction is distrusted if whole videos differ along it, as by their scene.
 _BETWEEN_VIDEOS = 3.0
 # Where classes take turns within one video, its scene cannot give them away, so less is needed.
@@ -51,7 +51,7 @@ def fit_linear(
     A feature that is always zero costs no time, and gets no weight.
     """
     used = features.any(0) | ~features.any()
-    features, targets = features[:, used].float(), targets.float()
+    features, targets = (features if used.all() else features[:, used]).float(), targets.float()
     videos = videos.unique(return_inverse=True)[1]
     # A label of a whole video is one example, however long the video is.
     shares = torch.ones(len(videos)) if task.from_segments else 1 / videos.bincount()[videos]

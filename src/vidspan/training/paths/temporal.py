@@ -11,6 +11,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import TypeVar
 
@@ -38,7 +39,7 @@ from vidspan.training.paths.frozen import (
     pass_places,
 )
 from vidspan.training.paths.series import Series, series_of
-from vidspan.training.scores import Scored, marked, pooled_again, targets_of
+from vidspan.training.scores import Scored, marked, pooled_again
 
 _LONGEST_SECONDS = 60
 _CHANNELS, _COMPONENTS = 48, 64
@@ -49,8 +50,9 @@ _CROP_PLACES, _BATCH_PLACES, _MOST_CROPS = 96, 576, 32
 _EPOCHS, _LEAST_STEPS, _MOST_STEPS = 30, 60, 400
 _LR, _WARMUP, _DECAY, _SMOOTHING = 4e-3, 0.1, 0.3, 0.1
 # Each crop loses this share of its features, and the others are shifted, as by another scene.
-_DROPOUT, _SHIFT = 0.25, 0.3
+_DROPOUT, _SHIFT = 0.25, 0.5
 _MOST_ROWS, _COMPONENT_ROWS = 400_000, 3000
+_UNTURNED = AS_RECORDED[0]
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -65,6 +67,8 @@ class Lesson:
     width: float = 1.0
     seed: int = 0
     bf16: bool = False
+    copies: int = 1
+    """How many members hold out each lot of folds. Their mean scores it."""
 
 
 class Temporal:
@@ -107,10 +111,8 @@ class Temporal:
     def _lay_out(self) -> None:
         """Dilations double from the stride, of which a usual step holds several."""
         step, asked = self._grid.step, self._lesson.span
-        rate, length = (
-            self._series[0].sections[0].fps / step,
-            self._usual([*map(len, self._frames)]),
-        )
+        rate = self._series[0].sections[0].fps / step
+        length = self._usual([*map(len, self._frames)])
         first = vector_span([each.extracted.extractors[self.base] for each in self.reads], step)
         reach = max(int(min(_LONGEST_SECONDS * rate - first / step, length) / 2), 3)
         if isinstance(asked, int) and (reach := (asked - first) // (2 * step)) < 1:
@@ -152,13 +154,13 @@ class Temporal:
         parts = [_reduction(rooted(torch.cat(each, 1).T)) for each in zip(*sample, strict=True)]
         weight, bias = torch.block_diag(*(w for w, _ in parts)), torch.cat([b for _, b in parts])
         # Members beyond the folds learn from everything.
-        members, channels = max(len(self._lots), FEW_LOTS), max(round(_CHANNELS * lesson.width), 1)
+        members = max(len(self._lots) * lesson.copies, FEW_LOTS)
         self._head = head = TemporalHead(
             weight.shape[1],
             len(self._task.classes),
             self._dilations,
             features=len(weight),
-            channels=channels,
+            channels=max(round(_CHANNELS * lesson.width), 1),
             members=members,
             smoothing=self._stride | 1,
             whole_video="video" in self.spans,
@@ -166,7 +168,8 @@ class Temporal:
         head.reduce.requires_grad_(False).load_state_dict({"weight": weight, "bias": bias})
         self._exits = nn.ModuleList(copy.deepcopy(head.classifier) for _ in self.spans)
         rows = [self._reduced(number, turn, {})[0] for turn in turns for number in numbers]
-        self._descend(torch.cat(rows).unflatten(0, (len(turns), -1)))
+        tape = torch.cat(rows).unflatten(0, (len(turns), -1))
+        self._descend(tape.bfloat16() if lesson.bf16 else tape)
 
     def _reduced(self, number: int, turn: Turn, shown: Mapping[str, Extracted]) -> Tensor:
         vectors = torch.cat(self._vectors(number, turn, shown), 1)
@@ -187,7 +190,8 @@ class Temporal:
             seed=lesson.seed,
         )
         holder = torch.tensor([*map(self._holder, self._series)])
-        learns = holder != torch.arange(head.options["members"])[:, None]
+        members = head.options["members"]
+        learns = holder != torch.arange(members)[:, None] // lesson.copies
 
         named = [*head.named_parameters(), *self._exits.named_parameters()]
         hidden = [p for name, p in named if name.startswith("layers") and name.endswith("weight")]
@@ -202,17 +206,17 @@ class Temporal:
             series, drawn = zip(*(crops.draw(places, stride) for _ in range(size)), strict=True)
             windows = nn.utils.rnn.pad_sequence([*map(torch.from_numpy, drawn)], batch_first=True)
             x = rows[torch.randint(len(rows), (size, 1)), windows]
-            x = (x + _SHIFT * torch.randn_like(x[:, :1])) * F.dropout(x[:, :1] * 0 + 1, _DROPOUT)
+            kept = F.dropout(x.new_ones(members, size, 1, x.shape[2]), _DROPOUT)
+            x = torch.addcmul(_SHIFT * torch.randn_like(kept) * kept, x, kept)
             counts = torch.tensor([*map(len, drawn)])
             with torch.autocast("cpu", torch.bfloat16, enabled=lesson.bf16):
                 logits = self._logits(head, self._exits, x, counts, stride)
             losses = self._losses(logits.float(), targets[windows], counts)
             optimizer.zero_grad()
             (losses * learns[:, series]).mean(2).sum().backward()
+            pace = min((step + 1) / _WARMUP, (steps - step) / (1 - _WARMUP)) / steps
             for group in optimizer.param_groups:
-                group["lr"] = (
-                    _LR * min((step + 1) / _WARMUP, (steps - step) / (1 - _WARMUP)) / steps
-                )
+                group["lr"] = _LR * pace
             optimizer.step()
         head.eval()
 
@@ -233,29 +237,24 @@ class Temporal:
             pooled = pool(logits.flatten(0, 2).mT, self._pooling, valid)
             logits, targets = pooled.reshape(*logits.shape[:3], 1, -1), targets[:, :1]
             real = real[:, :1]
-        losses = task.losses(
-            logits.flatten(0, 3), targets.expand_as(logits).flatten(0, 3), smoothing
-        )
+        wanted = targets.expand_as(logits).flatten(0, 3)
+        losses = task.losses(logits.flatten(0, 3), wanted, smoothing)
         return (losses.reshape(logits.shape[:-1]) * real).mean(3)
 
     def _targets(self, series: Series) -> Tensor:
         """(windows, classes)."""
-        parts = []
-        for section in series.sections:
-            seconds = section.seconds(self._grid.features[section].frames - section.start)
-            found = targets_of(section, self._task, seconds, self._grid.step)
-            parts.append(found.expand(len(seconds), -1))
-        return torch.cat(parts)
+        found = (self.reads[0].labelled(self.base, section) for section in series.sections)
+        return torch.cat([targets.expand(len(seconds), -1) for seconds, targets in found])
 
     def _holder(self, series: Series) -> int:
-        """The member that does not learn from it, or -1."""
+        """The lot that holds it out, or -1."""
         fold = self._folds.fold_of.get(series.sections[0])
         return next((number for number, lot in enumerate(self._lots) if fold in lot), -1)
 
     def held_out(
         self, span: Span, spec: ModelSpec, shown: Mapping[str, Extracted] | None = None
     ) -> list[Scored]:
-        """Each section's scores from the member that held it out. `shown` replaces the vectors."""
+        """Each section's scores from the members that held it out. `shown` replaces the vectors."""
         if shown:
             return self._cross_validate(spec, shown)[span]
         if spec.clip_seconds not in self._scores:
@@ -267,32 +266,30 @@ class Temporal:
         self, spec: ModelSpec, shown: Mapping[str, Extracted]
     ) -> dict[Span, list[Scored]]:
         found: dict[Span, list[Scored]] = {span: [] for span in self.spans}
-        for member in range(len(self._lots)):
-            held = [n for n, each in enumerate(self._series) if self._holder(each) == member]
-            rest = [
-                s for each in self._series if self._holder(each) != member for s in each.sections
-            ]
-            head, exits = _member(self._head, member), _member(self._exits, member)
-
-            def read(x: Tensor, head: TemporalHead = head, exits: nn.ModuleList = exits) -> Tensor:
-                return self._logits(head, exits, x.mT, torch.tensor([x.shape[2]]))[:, 0, 0].mT
-
+        holders, copies = [*map(self._holder, self._series)], self._lesson.copies
+        for lot in range(len(self._lots)):
+            held = [number for number, holder in enumerate(holders) if holder == lot]
+            others = (each for each, h in zip(self._series, holders, strict=True) if h != lot)
+            rest = [section for each in others for section in each.sections]
+            members = slice(lot * copies, (lot + 1) * copies)
+            read = partial(self._read, _only(self._head, members), _only(self._exits, members))
             scored: dict[Span, list[Scored]] = {span: [] for span in self.spans}
             for number in held if rest else ():
-                sections, x = (
-                    self._series[number].sections,
-                    self._reduced(number, (False, 0), shown).mT,
-                )
-                logits = dict(zip(self.spans, read(x), strict=True))
+                sections, x = self._series[number].sections, self._reduced(number, _UNTURNED, shown)
+                logits = dict(zip(self.spans, read(x.mT), strict=True))
                 if "video" in logits and (length := pass_places(self._grid, sections[0], spec)):
-                    logits["video"] = in_passes(read, x, x.shape[2], length)[-1]
+                    logits["video"] = in_passes(read, x.mT, x.shape[1], length)[-1]
                 sizes = [len(self._grid.features[each].frames) for each in sections]
                 for span, each in logits.items():
                     parts = zip(sections, each.T.split(sizes), strict=True)
                     scored[span] += (self.reads[0].scored(self.base, *part) for part in parts)
-            for span, each in scored.items():
-                found[span] += marked(each, rest, self._task)
-        return {span: pooled_again(each, self._pooling) for span, each in found.items()}
+            for span, some in scored.items():
+                found[span] += marked(some, rest, self._task)
+        return {span: pooled_again(some, self._pooling) for span, some in found.items()}
+
+    def _read(self, head: TemporalHead, exits: nn.ModuleList, x: Tensor) -> Tensor:
+        """From (1, features, windows) to (spans, classes, windows)."""
+        return self._logits(head, exits, x.mT, torch.tensor([x.shape[2]])).mean(1)[:, 0].mT
 
     def head(self, span: Span) -> TemporalHead:
         """For the model, with all its members."""
@@ -316,10 +313,10 @@ def _reduction(rows: Tensor) -> tuple[Tensor, Tensor]:
     return weight, -weight @ mean
 
 
-def _member(module: M, number: int) -> M:
-    """A copy with that member alone."""
+def _only(module: M, members: slice) -> M:
+    """A copy with those members alone."""
     module = copy.deepcopy(module)
     for each in module.modules():
         for tensor in each.parameters() if isinstance(each, Dense) else ():
-            tensor.data = tensor.data[number : number + 1]
+            tensor.data = tensor.data[members]
     return module
