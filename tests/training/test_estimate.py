@@ -11,10 +11,8 @@ import torch
 import vidspan
 from vidspan.labels.labelled import LabelledVideo
 from vidspan.labels.readers import read_labels
-from vidspan.store.spec import Order
 from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Task
-from vidspan.training.order import Orders
 from vidspan.training.paths.weighting import PathScores, PathTrial
 from vidspan.training.scores import Scored, examples
 from vidspan.training.selection import select
@@ -31,12 +29,7 @@ TASK = Task(("a", "b"))
         ("recordings", {"epochs": 2, "span": "video", "frames": 16}, "frame_map"),
     ],
 )
-def test_the_held_out_score_is_what_evaluate_gives(
-    kind, settings, key, request, tiny, tmp_path, monkeypatch
-):
-    # With nothing left to choose or count, the split is scored by the saved model.
-    monkeypatch.setattr(Orders, "learnt", lambda *_: Order(0.2, ({0: 9}, {1: 9}, {0: 1, 2: 9})))
-    monkeypatch.setattr(Orders, "choose", lambda *_: 0.2)
+def test_the_held_out_score_is_what_evaluate_gives(kind, settings, key, request, tiny, tmp_path):
     videos = read_labels(request.getfixturevalue(kind), vidspan.ReadOptions())
     videos = [replace(v, split="val") if v.split == "test" else v for v in videos]
     trained = vidspan.train(videos, tmp_path, **tiny | settings)

@@ -118,7 +118,6 @@ def test_the_whole_video_must_lead_the_best_short_span_and_surely_among_few_grou
     mistakes = [100, 90, 80, 80, 10]
     assert best_span(_comparison(mistakes)) == "video"
     assert best_span(_comparison(mistakes, per_group=40)) == 17
-    assert best_span(_comparison(mistakes, per_group=40), ordered=True) == "video"
 
 
 def test_among_few_groups_a_small_lead_is_enough_for_a_longer_window_alone():

@@ -1,6 +1,5 @@
 """Long spans. Two of the steps look the same, and only what came before tells them apart."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 import vidspan
 from vidspan.errors import InputError
 from vidspan.labels.readers import read_labels
-from vidspan.training import order, run
+from vidspan.training import run
 from vidspan.training.paths import temporal
 from vidspan.training.paths.crops import Crops
 from vidspan.training.paths.frozen import Frozen
@@ -111,29 +110,3 @@ def test_what_the_paths_cannot_do_is_refused(settings, message, cycles, tmp_path
     with pytest.raises(InputError, match=message):
         vidspan.train(cycles, tmp_path / "model", pretrained=False, **settings)
     assert not (tmp_path / "model").exists()
-
-
-def test_only_the_whole_video_span_learns_the_order(cycles, tiny, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(order, "_LEAST_GAIN", 0.001)
-    monkeypatch.setattr(run, "temporal_head", lambda *_: None)
-    settings = tiny | {"epochs": 1, "frames": 16, "paths": "motion,flow", "augment": ["shift"]}
-    settings |= {"order": "usual"}
-    scores = {}
-    for span in 17, "video":
-        vidspan.train(cycles, out := tmp_path / str(span), **settings | {"span": span})
-        assert ("what usually follows what" in capsys.readouterr().err) == (span == "video")
-        scores[span] = vidspan.evaluate(out, cycles).score
-    assert scores["video"] > 0.95 > scores[17]
-
-    stored = json.loads((out / "model.json").read_text())
-    assert stored["training"]["score"] == pytest.approx(scores["video"], abs=0.05)
-    assert stored["training"]["order"]["score"] > stored["training"]["order"]["without"]
-    names = stored["classes"]
-    follows = stored["order"]["follows"][names.index("left")]
-    assert {names[int(n)] for n in follows} == {"left", "after left"}
-    assert follows[str(names.index("after left"))] == 6
-
-    stored["order"]["follows"][0]["5"] = 1
-    (out / "model.json").write_text(json.dumps(stored))
-    with pytest.raises(InputError, match="counts for each state"):
-        vidspan.load(out)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +17,6 @@ from vidspan.labels.stretches import WHOLE
 from vidspan.training.calibration import platt
 from vidspan.training.data.sections import Section
 from vidspan.training.data.task import Kind, Task
-from vidspan.training.order import Orders
 from vidspan.training.paths.linear import fit_linear
 from vidspan.training.segment_rules import fit_rules
 
@@ -85,21 +83,6 @@ def test_rules_are_those_of_the_time_that_is_known():
     unknown = fit_rules([(timeline, replace(video, unknown=(("a", ((50, np.inf),)),)))], False)
     assert unknown == fit_rules([(timeline, replace(video, scored=((0, 50),)))], False)
     assert unknown != fit_rules([(timeline, video)], False)
-
-
-@pytest.mark.parametrize(
-    ("task", "expected"),
-    [
-        (COMPETING, ({0: 2, 1: 1}, {1: 1}, {})),
-        (SEPARATE, ({0: 2, 1: 1}, {0: 1, 1: 3}, {0: 1}, {0: 1, 1: 1})),
-    ],
-)
-def test_the_order_of_bouts_is_counted_only_where_it_is_known(task, expected):
-    video = recording((0, 2, "a"), (2, 4, "b"), (6, 8, "a"), b=((4, 8),))
-    sections = [Section(video, 0, 8, 1, video.segments)]
-    folds = SimpleNamespace(task=task, sections=sections, fold_of={})
-    net = SimpleNamespace(geometry=SimpleNamespace(step=1), pooling="max")
-    assert Orders(folds, net).learnt(0.1).follows == expected
 
 
 def test_classes_exclude_each_other_only_if_they_were_looked_for_together():

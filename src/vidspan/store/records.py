@@ -72,8 +72,6 @@ class TrainingRecord:
     paths: Annotated[list[PathScore], _FEW] = field(default_factory=list)
     learning_curve: Annotated[list[CurvePoint], _FEW] = field(default_factory=list)
     sweep: SweepRecord | None = None
-    order: dict[str, float] | None = None
-    """The held-out `score` with the order of segments, and that `without`."""
     reordered: dict[str, float] | None = None
     """The held-out `score` as recorded, and that with the steps `reordered`."""
     int8: dict[str, Any] | None = None

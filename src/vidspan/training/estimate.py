@@ -43,7 +43,7 @@ def reordered_scores(fitted: Fit, found: Evaluation) -> dict[str, float] | None:
     if heads.temporal and heads.temporal.name not in names:
         heads = replace(heads, temporal=None)
     trials = heads.trials(fitted.selection.span, fitted.net.span, spec, shown)
-    scored = PathScores(trials, folds, pooling, paths.orders).scored(weights, {*paths.sections})
+    scored = PathScores(trials, folds, pooling).scored(weights, {*paths.sections})
     scored = [replace(each, section=moved[each.section]) for each in scored]
     return {"score": recorded, "reordered": score(scored)}
 

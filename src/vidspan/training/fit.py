@@ -22,7 +22,6 @@ from vidspan.training.calibration import calibrate
 from vidspan.training.data.folds import Folds
 from vidspan.training.job import Job
 from vidspan.training.loop.rounds import Round
-from vidspan.training.order import Orders
 from vidspan.training.paths.frozen import Frozen
 from vidspan.training.paths.heads import Heads
 from vidspan.training.paths.linear import Linear
@@ -99,17 +98,15 @@ def fit(heads: Heads, job: Job, rounds: Sequence[Round] = (), *, shortest: bool 
         for span, base in bases.items():
             scored = [scored for each in trained for scored in each[base]]
             paths = network_trial(nets[base], scored) if nets else {}
-            usual = start.spans and span == "video" and not start.any_order
-            orders = Orders(folds, heads.pooling) if usual and Orders.suit(folds) else None
             paths |= heads.trials(span, base, spec)
-            found[span] = PathScores(paths, folds, heads.pooling, orders)
+            found[span] = PathScores(paths, folds, heads.pooling)
         return found
 
     kept = last = options([each.scored for each in rounds])
     if any(each.unselected[s] is not each.scored[s] for each in rounds for s in nets):
         last = options([each.unselected for each in rounds])
     selection = select(kept, last, folds, shortest=shortest)
-    weights, orders, base = selection.weights, selection.paths.orders, bases[selection.span]
+    weights, base = selection.weights, bases[selection.span]
     net = nets.get(base) or create_model(
         SMALL_NAMES[base], len(spec.classes), **start.options | {"paths": []}
     )
@@ -120,7 +117,6 @@ def fit(heads: Heads, job: Job, rounds: Sequence[Round] = (), *, shortest: bool 
     whole = (each for each in views.values() if not each.follows)
     view = max(whole, key=lambda each: each.width * each.height, default=spec.view)
     views |= {name: spec.view_of(name) for name in net.parts}
-    order = orders.learnt(weights.order) if orders and weights.order else None
-    spec = settle(replace(spec, view=view, order=order).with_views(views), views)
+    spec = settle(replace(spec, view=view).with_views(views), views)
     spec = calibrate(spec, net.pooling, folds.task, selection.scored)
     return Fit(net, spec, heads, used, selection, folds, size)

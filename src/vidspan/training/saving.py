@@ -13,7 +13,7 @@ from vidspan.outputs import ResultFolder
 from vidspan.progress import say
 from vidspan.store.records import CurvePoint, TrainingRecord
 from vidspan.store.spec import ModelSpec
-from vidspan.training import quantisation, wording
+from vidspan.training import quantisation
 from vidspan.training.data.sections import Section
 from vidspan.training.estimate import path_scores, reordered_scores
 from vidspan.training.familiarity import with_familiarity
@@ -24,7 +24,6 @@ from vidspan.training.loop.budget import Budget
 from vidspan.training.loop.curves import History, curves_figure, write_curves
 from vidspan.training.loop.rounds import Rounds
 from vidspan.training.record import FREE, Journal, Record
-from vidspan.training.scores import examples
 from vidspan.training.settings import OF_THE_NETWORK, Settings, to_toml
 from vidspan.training.spans.verdict import describe
 from vidspan.training.zooming import of_zoom
@@ -65,7 +64,13 @@ class Saver:
         job, folds, record = self.job, self.job.folds, self.journal.record
         history = trainer.ended[-1].state.tracks[fitted.net.name] if trainer else History()
         found = score_held_out(fitted.held_out, fitted.spec, folds, fitted.net.pooling)
-        facts = replace(self._choices(fitted, history), learning_curve=self.learning_curve)
+        selection, shortest = fitted.selection, record.command == "sweep"
+        facts = TrainingRecord(
+            paths=path_scores(selection, folds), learning_curve=self.learning_curve
+        )
+        if selection.comparison:
+            given = selection.span, history, fitted.spec, job.plan.video_seconds, shortest
+            facts = replace(facts, sweep=describe(selection.comparison, *given))
         if found:
             facts = replace(facts, metric=found.metric, score=found.score)
             facts = replace(facts, estimate=estimate_of(found, folds))
@@ -113,8 +118,8 @@ class Saver:
             say(" ".join([facts.sweep.sentences[0], *facts.sweep.caveats[:1]]))
         if self.job.plan.zoom:
             say(of_zoom(trained.spec, trained.fit.net.parts))
-        for sentence in wording.of_model(self.job, trained.fit.net, facts):
-            say(sentence)
+        if (asked := self.job.start.head_span) not in (None, span := trained.fit.net.span):
+            say(f"The span is {span}, which is the longest that fits in {asked} frames.")
         for doubt in trained.doubts:
             self.journal.warn(doubt)
         if budget.sync() + 1 > _OVERRUN * budget.total:
@@ -125,19 +130,6 @@ class Saver:
         if (out / "evaluation").exists():
             say(f"{out / 'evaluation'} describes the model that was replaced. Evaluate again.")
         return trained
-
-    def _choices(self, fitted: Fit, history: History) -> TrainingRecord:
-        selection, task = fitted.selection, fitted.folds.task
-        facts = TrainingRecord(paths=path_scores(selection, fitted.folds))
-        if fitted.spec.order:
-            sides = {"score": selection.scored, "without": selection.unordered}
-            order = {name: task.score(*examples(scored, task)) for name, scored in sides.items()}
-            facts = replace(facts, order=order)
-        if selection.comparison:
-            shortest = self.journal.record.command == "sweep"
-            given = selection.span, history, fitted.spec, self.job.plan.video_seconds, shortest
-            facts = replace(facts, sweep=describe(selection.comparison, *given))
-        return facts
 
     def _write(self, trained: Trained) -> Trained:
         files, points = self.files, trained.history.points

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 
@@ -30,12 +30,6 @@ class Selection:
     """Each group's scores from the span, weights and checkpoint that the others would choose."""
     comparison: Comparison | None
 
-    @property
-    def unordered(self) -> list[Scored]:
-        """`scored`, as the network itself gives them."""
-        sections = {each.section for each in self.scored}
-        return self.paths.scored(replace(self.weights, order=None), sections)
-
 
 def select(
     options: Mapping[Span, PathScores],
@@ -49,16 +43,14 @@ def select(
     `shortest` takes the shortest span that is as good as the best.
     """
     common = set.intersection(*(set(option.sections) for option in options.values()))
-    weights = {span: option.choose(common, lean=False) for span, option in options.items()}
-    scored = {span: option.scored(weights[span], common) for span, option in options.items()}
+    scored = {span: option.scored(option.fit(common), common) for span, option in options.items()}
 
     def choose(sections: Collection[Section]) -> tuple[Span, Comparison | None]:
         if len(options) == 1 or not sections:
             return USUAL_SPAN if USUAL_SPAN in options else next(iter(options)), None
         among = {s: [e for e in each if e.section in sections] for s, each in scored.items()}
         comparison = Comparison({s: trial(each, folds) for s, each in among.items()}, folds.task)
-        best = best_span(comparison, any(each.order for each in weights.values()))
-        return shortest_sufficient(comparison) if shortest else best, comparison
+        return (shortest_sufficient if shortest else best_span)(comparison), comparison
 
     span, comparison = choose(common)
     paths, chosen, unselected = options[span], options[span].choose(common), []

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from vidspan.models.base import VideoNet
-from vidspan.store.records import TrainingRecord
 from vidspan.training.data.corpus import Corpus
 from vidspan.training.hardware import Hardware
 from vidspan.training.job import Job
@@ -46,16 +45,6 @@ def of_tuning(tuning: Tuning) -> Iterator[str]:
         yield f"Going by held-out videos, it {pictures}."
     if tuning.regard:
         yield f"Going by held-out videos, the encoder looks at {_REGARDED[tuning.regard]}."
-
-
-def of_model(job: Job, net: VideoNet, facts: TrainingRecord) -> Iterator[str]:
-    if job.start.head_span not in (None, net.span):
-        yield f"The span is {net.span}, which is the longest that fits in {job.start.head_span}."
-    if order := facts.order:
-        yield (
-            "The model also knows how long segments last and what usually follows what, which "
-            f"raises the held-out score from {order['without']:.3f} to {order['score']:.3f}."
-        )
 
 
 def of_held_out(corpus: Corpus, rounds: Sequence[Sequence[int]]) -> str:

@@ -15,7 +15,6 @@ from torch import Tensor
 from vidspan.geometry import Pooling
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.sections import Section
-from vidspan.training.order import Orders
 from vidspan.training.paths.frozen import Frozen
 from vidspan.training.scores import (
     Scored,
@@ -70,21 +69,12 @@ class Weights:
     Without it, a weak path would get weight for making a timid one's right answers surer."""
     loss: float = 0.0
     """What is left on the examples that they were fitted to."""
-    order: float | None = None
-    """`Order.weight`, if the sum is read in the usual order of segments."""
 
 
 class PathScores:
     """The paths' scores for the windows of the first, on the sections that all have scored."""
 
-    def __init__(
-        self,
-        parts: Mapping[str, PathTrial],
-        folds: Folds,
-        pooling: Pooling,
-        orders: Orders | None = None,
-    ) -> None:
-        self.orders = orders
+    def __init__(self, parts: Mapping[str, PathTrial], folds: Folds, pooling: Pooling) -> None:
         self._strays = folds.task.competing and len(parts) > 1
         self.parts, self._folds, self._task, self.pooling = parts, folds, folds.task, pooling
         found = {name: {e.section: e for e in part.scored} for name, part in parts.items()}
@@ -113,30 +103,21 @@ class PathScores:
         return list(self.parts)
 
     def scored(self, weights: Weights, sections: Collection[Section] | None = None) -> list[Scored]:
-        if self.orders and weights.order:
-            # The sections around those that are asked for bear on them.
-            every = self.orders.read(self.scored(replace(weights, order=None)), weights.order)
-            return [each for each in every if sections is None or each.section in sections]
         scored = self._among(sections)
         if not self._is_plain(weights.of):
             summed = (replace(each, windows=self._sum(each.section, weights)) for each in scored)
             scored = pooled_again(summed, self.pooling)
         return scored
 
-    def choose(self, sections: Collection[Section] | None = None, *, lean: bool = True) -> Weights:
-        """Fitted and, if `lean`, without the paths that are shown not to earn their time."""
+    def choose(self, sections: Collection[Section] | None = None) -> Weights:
+        """Fitted, and without the paths that are shown not to earn their time."""
         names = self.names
-        if lean and len(self._among(sections)) >= _ENOUGH:
-            for name, part in reversed([*self.parts.items()]):
-                rest = [other for other in names if other != name]
-                is_read = any(name in self.parts[other].reads for other in rest)
-                if rest and part.least_gain and not is_read:
-                    kept = self.gain(name, names, sections)[0] >= part.least_gain
-                    names = names if kept else rest
-        weights = self.fit(sections, names)
-        if self.orders is None:
-            return weights
-        return replace(weights, order=self.orders.choose(self.scored(weights, sections)))
+        for name, part in reversed([*self.parts.items()]):
+            rest = [other for other in names if other != name]
+            is_needed = not rest or any(name in self.parts[other].reads for other in rest)
+            if part.least_gain and not is_needed and len(self._among(sections)) >= _ENOUGH:
+                names = names if self.gain(name, names, sections)[0] >= part.least_gain else rest
+        return self.fit(sections, names)
 
     def gain(
         self, name: str, among: Sequence[str], sections: Collection[Section] | None = None

@@ -20,20 +20,18 @@ _FEW_EPOCHS = 3
 _RISING = 0.05
 
 
-def best_span(comparison: Comparison, ordered: bool = False) -> Span:
+def best_span(comparison: Comparison) -> Span:
     """The usual span, unless another is a standard error ahead of the one kept so far.
 
     Few groups cannot show that much. Among them any lead will do for a longer window, which
-    seldom does harm. The whole video can learn one recording by heart, so it must be surely ahead,
-    unless it is `ordered`: it gains by the order of segments, which is too plain a rule for that.
+    seldom does harm. The whole video can learn one recording by heart, so it must be surely ahead.
     """
-    among = scores = comparison.scores
-    few = comparison.groups < _FEW_GROUPS
-    kept = USUAL_SPAN if USUAL_SPAN in among else max(among, key=scores.__getitem__)
-    short = max((span for span in among if span != "video"), key=scores.__getitem__, default=kept)
-    for span in short, *(span for span in among if span == "video"):
+    scores, few = comparison.scores, comparison.groups < _FEW_GROUPS
+    kept = USUAL_SPAN if USUAL_SPAN in scores else max(scores, key=scores.__getitem__)
+    short = max((span for span in scores if span != "video"), key=scores.__getitem__, default=kept)
+    for span in short, *(span for span in scores if span == "video"):
         doubt = _SURE if few and span == "video" else _ONE_ERROR
-        longer = few and (ordered if span == "video" else span > USUAL_SPAN)
+        longer = few and span != "video" and span > USUAL_SPAN
         if scores[span] - scores[kept] >= _NEGLIGIBLE and (
             longer or comparison.lead(span, kept, doubt) > 0
         ):
