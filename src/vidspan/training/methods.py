@@ -14,11 +14,6 @@ from vidspan.training.data.sections import Section
 from vidspan.training.saving import Trained, learnt_from
 from vidspan.wording import counted, duration, listed
 
-_ORDER = (
-    "A hidden Markov model, whose transitions were counted in the training labels, smoothed the "
-    "scores over time."
-)
-
 
 def methods_paragraph(trained: Trained, result: Evaluation) -> str:
     unit = result.by or "video"
@@ -91,8 +86,6 @@ def _model(trained: Trained) -> Iterator[str]:
         yield f"Each subject was followed by {how}."
     if head and spec.from_segments and settings.order == "any":
         yield "The temporal networks also learnt from sequences whose segments were reordered."
-    if spec.order:
-        yield _ORDER
     if spec.segment_rules.steps:
         yield "Each frame was given one step, by the Viterbi path with one cost for every change."
 
