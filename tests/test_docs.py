@@ -85,6 +85,9 @@ def test_the_study_tutorial_leads_from_labels_to_the_figure(tmp_path, monkeypatc
     assert len(commands(page)) == len("".join(blocks(page, "sh")).splitlines())
     for arguments in commands(page):
         quick = ["--span=9", "--folds=1", "--paths=motion"] if arguments[0] == "train" else []
+        if "--tests" in arguments:
+            # So small a model may find the same in every animal, which allows no test.
+            arguments[1:2] = ["study/labels.csv", "--recordings", "study/recordings.csv"]
         assert main(scaled_down(arguments) + quick) == 0, arguments
     named = re.findall(r"[\w/-]+\.(?:png|csv)(?!\))", (DOCS / page).read_text("utf-8"))
     assert [name for name in named if not Path(name).exists()] == []
