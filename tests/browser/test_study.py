@@ -168,3 +168,18 @@ def test_tracks_are_selected_named_and_swapped_with_their_labels(review):
     expect(tab("#overlay .zone")).to_have_text("nest")
     zones = json.loads(review.table.with_name("zones.json").read_text())
     assert zones == {"zones": [{"name": "nest", "points": [[10, 10], [50, 10], [30, 40]]}]}
+
+
+def test_training_gets_the_subjects_of_a_recordings_table(review, flat_video):
+    folder = review.folder / "videos"
+    flat_video(folder / "one.mp4", range(20))
+    (folder / "recordings.csv").write_text("video,subject\none.mp4,m1\n")
+    review.table = folder / "labels.csv"
+    review.table.write_text("video,start,end,label\none.mp4,0,1,a\n")
+    review.pretend()
+    review.context.route("**/api/run?*", lambda route: route.fulfill(body="null"))
+    tab = review.start()
+    tab.press("u")
+    with tab.page.expect_request("**/api/run?*"):
+        tab("[data-step=train] .primary").click()
+    assert review.rows("label", "subject") == ["[scored] m1", "a m1"]

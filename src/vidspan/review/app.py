@@ -125,7 +125,8 @@ class Answers:
 
     def edit(self, body: object) -> dict[str, object]:
         edit = Edit.model_validate(body)
-        version = self._table.save(edit, edit.retrack and self._following.changing(edit.retrack))
+        tracks = self._following.changing(edit.retrack) if edit.retrack else None
+        version = self._table.save(edit, tracks)
         return {"version": version, "undone": len(self._table.undone)}
 
     def recover(self, body: object) -> None:

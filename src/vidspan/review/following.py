@@ -19,7 +19,7 @@ from vidspan.outputs import digest
 from vidspan.review.edits import Retrack
 from vidspan.review.workspace import Workspace
 from vidspan.study.zones import Zone, read_zones
-from vidspan.tracking import Tracks, find_tracks, write_tracks
+from vidspan.tracking import Tracks, find_tracks, tracks_file, write_tracks
 from vidspan.video.decode import file_state
 
 _BLOCK_FRAMES = 1024
@@ -42,7 +42,8 @@ class Following:
 
     def version(self, video: str) -> str | None:
         """None for a video without tracks."""
-        file = self._study.tracks_of(self._path(video))
+        folder, path = self._study.tracks, self._path(video)
+        file = tracks_file(folder, path) if folder.is_dir() else None
         return digest(file, file_state(file)) if file else None
 
     def outline(self, video: str) -> dict[str, Any] | None:

@@ -117,7 +117,7 @@ class Labels:
             known = renames if label in self.extras.classes else ()
         shared = len([*takewhile(lambda two: two[0] == two[1], zip(known, renames, strict=False))])
         undone = [(new, old) for old, new, is_merge in reversed(known[shared:]) if not is_merge]
-        for old, new, *_ in *undone, *renames[shared:]:
+        for old, new in *undone, *(each[:2] for each in renames[shared:]):
             label = new if label == old else label
         return label
 

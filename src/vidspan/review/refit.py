@@ -62,7 +62,7 @@ def refit(
         caveat = _without_counterexamples(labels, spec.classes) * spec.from_segments
         facts, score = _with_score(facts, fit, caveat)
         warnings += [] if score else filter(None, [caveat, _NO_SCORE])
-        shown = {
+        shown: dict[str, object] = {
             MADE_BY: True,
             "held_out": score and asdict(score),
             "renames": [*map(list, renames)],

@@ -117,7 +117,7 @@ class Runner:
         # A job has its result by the time that it is done, so jobs are asked first.
         jobs = {name: job.status() for name, job in [*self._jobs.items()]}
         now = self._study.fingerprints() if self._results else {}
-        found, outdated = {}, set[str | None]()
+        found, outdated = dict[str, dict[str, Any]](), set[str | None]()
         for name, step in STEPS.items():
             result = self._results.get(name)
             then = result.fingerprints if result else {}

@@ -28,8 +28,8 @@ from vidspan.store.folder import is_model
 class Choices(BaseModel, allow_inf_nan=False):
     """The fields of the page's forms."""
 
-    subjects: int | None = Field(None, ge=1)
-    minutes: float = Field(10, gt=0)
+    subjects: int | None = Field(default=None, ge=1)
+    minutes: float = Field(default=10, gt=0)
     network: bool = True
     source: Literal["model", "labels"] = "model"
     by: list[str] = []

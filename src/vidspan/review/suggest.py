@@ -117,8 +117,8 @@ def suggest(
     for picture in pictures:
         try:
             rows += classifier.rows(picture)
-        except VideoError as error:
-            inputs.failed.append((error, picture.origin))
+        except VideoError as problem:
+            inputs.failed.append((problem, picture.origin))
     _warn(rows, known, classifier)
     failed: dict[Path, str] = {}
     faults = ((VideoError(v.path, v.fault), v.origin) for v in listed if v.fault)

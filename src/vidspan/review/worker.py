@@ -82,7 +82,7 @@ def work(call: Call) -> None:
     progress.listener.set(_listen)
     options = {name: value for name, value in call.options.items() if value is not None}
     try:
-        function = _retrain if call.command == RETRAIN else getattr(vidspan, call.command)
+        function: Any = _retrain if call.command == RETRAIN else getattr(vidspan, call.command)
         # Each training then asks the store for the features that the page has read.
         with at_home(Path.cwd()):
             result = function(

@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from vidspan.datasets.marks import video_mark
+from vidspan.errors import InputError
 from vidspan.files import write_csv
 from vidspan.labels.labelled import LabelledVideo, user_columns
 from vidspan.labels.readers import ReadOptions
@@ -70,7 +72,10 @@ class Workspace:
         return self.name(path)
 
     def tracks_of(self, video: Path) -> Path | None:
-        return tracks_file(self.tracks, video) if self.tracks.is_dir() else None
+        """Where the folder is missing or ambiguous there is none. Opening them says why."""
+        with suppress(InputError):
+            return tracks_file(self.tracks, video)
+        return None
 
     def usable_tracks(self) -> Path | None:
         """The folder, if labels name its tracks or it has those of every video."""

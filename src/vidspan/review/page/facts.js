@@ -29,6 +29,17 @@ function valueOf({ place, nth }, column) {
   return sheet.facts.filter(isAbout(sheet, nth)).find((each) => each[column])?.[column] ?? "";
 }
 
+/** A value from a recordings table is not in the rows that were there before it. */
+function lacks(line, column) {
+  const sheet = sheetOf(line.place);
+  const isBare = ({ columns }) => !columns[column] && isAbout(sheet, line.nth)(columns);
+  return valueOf(line, column) !== "" && sheet.rows.some(isBare);
+}
+
+/** Training holds out subjects, and knows only those that the labels name. */
+export const nameSubjects = () =>
+  enter(lines().map((line) => ({ line, column: "subject", value: valueOf(line, "subject") })));
+
 /** Those that have a value somewhere. */
 export function usedColumns() {
   const all = places().flatMap((place) => sheetOf(place).facts.flatMap(Object.keys));
@@ -57,9 +68,8 @@ function changed(sheet, { line, column, value }) {
 
 /** `typed` are {line, column, value}, and become one edit. */
 function enter(typed) {
-  const news = typed.filter(
-    ({ line, column, value }) => line && column && value !== valueOf(line, column),
-  );
+  const isNew = ({ line, column, value }) => value !== valueOf(line, column) || lacks(line, column);
+  const news = typed.filter((each) => each.line && each.column && isNew(each));
   try {
     const changes = [...Map.groupBy(news, ({ line }) => line.place.video)].map(([video, all]) => {
       const of = (sheet) => all.filter(({ line }) => sheetOf(line.place) === sheet);

@@ -2,7 +2,7 @@
 
 import { address, get, post } from "./api.js";
 import { $, clockText, counted, el, fill, tableOf, toast } from "./dom.js";
-import { usedColumns } from "./facts.js";
+import { nameSubjects, usedColumns } from "./facts.js";
 import { playBouts } from "./queues.js";
 import { whenSaved } from "./saving.js";
 import { sheetOf, stated } from "./sheets.js";
@@ -42,6 +42,7 @@ function chosen({ elements }) {
 for (const form of forms) {
   form.onsubmit = async (event) => {
     event.preventDefault();
+    if (form.dataset.step === "train") nameSubjects();
     if (!(await whenSaved())) return;
     await post("run", { step: form.dataset.step, chosen: chosen(form) }).catch(said);
     followSteps();
