@@ -2,6 +2,7 @@
 
 Each was trained for a moment on `square`. `expected.json` is what its network gave then.
 Every `small17` has the same weights. Version 3's reads 12 bits, at 25 frames a second.
+`zoomed` has random weights: a temporal head on a track and on the flow around it.
 """
 
 import json
@@ -16,11 +17,13 @@ from PIL import Image
 
 import vidspan
 from vidspan.engines.loading import read_model, write_model
+from vidspan.tracking import Track, Tracks, write_tracks
 from vidspan.video.encode import write_video
 
 STORED = Path(__file__).parent / "stored" / "version1"
 VERSION_2 = STORED.with_name("version2") / "small17"
 VERSION_3 = STORED.with_name("version3") / "small17"
+ZOOMED = VERSION_3.with_name("zoomed")
 WITH_FLOW = VERSION_2.with_name("with_flow")
 CLASSES = ("left", "right", "still")
 
@@ -55,6 +58,20 @@ def test_a_stored_model_still_gives_its_predictions(folder, videos):
         assert answer.unfamiliar is (False if folder == WITH_FLOW else None)
         assert list(answer.scores.values()) == pytest.approx(expected[label]["scores"], abs=1e-3)
         assert timeline.scores[:, column] == pytest.approx(expected[label]["timeline"], abs=1e-3)
+
+
+def zoomed_logits(model, folder):
+    write_video(video := folder / "square.mp4", square("right"), 25, lossless=True)
+    boxes = np.array([(6 + number, 10, 8, 8) for number in range(20)], np.float32)
+    track = Track("1", boxes, np.ones(20, bool))
+    write_tracks(folder / "square.csv", Tracks(32, 24, np.arange(20) / 25, (track,)))
+    loaded = vidspan.load(model, device="cpu", precision="float32", tracks=folder)
+    return loaded.timeline(video).logits
+
+
+def test_a_stored_model_that_zooms_still_gives_its_timeline(tmp_path):
+    expected = json.loads((ZOOMED / "expected.json").read_text())
+    np.testing.assert_allclose(zoomed_logits(ZOOMED, tmp_path), expected, atol=2e-3)
 
 
 def test_each_version_sees_the_pixels_that_it_was_trained_on(tmp_path):

@@ -1,7 +1,8 @@
 """Reading window scores in the light of how long segments last, and what usually follows what.
 
-It is the posterior of a hidden Markov model. Classes that compete are the states of one chain,
-with the background last. Otherwise each class has a chain of its own: on, and then off.
+Only models of format 2 have this. It is the posterior of a hidden Markov model. Classes that
+compete are the states of one chain, with the background last. Otherwise each class has a chain of
+its own: on, and then off.
 """
 
 from __future__ import annotations
@@ -65,7 +66,8 @@ class Chains:
         """`read`, `REACH` windows late. `step` is the usual distance between positions."""
 
         def run(packed: np.ndarray) -> np.ndarray:
-            read = self.read(packed[:, 1:], are_linked(packed[0, 0], step))
+            # Unscored time may lie between two windows.
+            read = self.read(packed[:, 1:], abs(np.diff(packed[0, 0]) - step) < step)
             return np.concatenate([packed[:, :1], read], 1)
 
         stream = StageStream(Stage(run, Geometry(2 * REACH + 1, 1, REACH)), np.concatenate)
@@ -73,11 +75,6 @@ class Chains:
         for packed in chain(packs, [None]):
             if (done := stream.push(packed, last=packed is None)) is not None:
                 yield done[0, 0], done[:, 1:].astype(np.float32)
-
-
-def are_linked(positions: np.ndarray, step: float) -> np.ndarray:
-    """False where unscored time, or the start of another video, lies before the next."""
-    return abs(np.diff(positions) - step) < step
 
 
 def _normalised(values: np.ndarray) -> np.ndarray:
