@@ -1,6 +1,5 @@
 """What the benchmark's jobs on video are given."""
 
-
 import av
 import numpy as np
 import pytest

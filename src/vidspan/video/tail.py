@@ -106,7 +106,7 @@ class Tail:
         with suppress(OSError):
             for path in chain([self.path], self.path.parent.iterdir()):
                 with suppress(OSError):
-                    if os.path.samestat(path.stat(), opened):
+                    if path.stat().st_ino == opened.st_ino:
                         return path
         return self.path
 
@@ -154,7 +154,7 @@ class Tail:
     def _find_successor(self) -> Path | None:
         opened, rotation = os.fstat(self._file.fileno()), self._rotation
         with suppress(OSError):
-            if not os.path.samestat(self.path.stat(), opened):
+            if self.path.stat().st_ino != opened.st_ino:
                 return self.path
         rotation.look()
         if not (found := rotation.after(opened.st_mtime)):
