@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -60,7 +61,9 @@ def test_the_shown_command_repeats_the_job(moved, cli, monkeypatch):
     for path in tables:
         path.unlink()
     monkeypatch.chdir(moved)
-    assert cli(*shlex.split(result["line"])[1:]).status == 0
+    # Within single quotes, PowerShell doubles one.
+    line = result["line"].replace("''", "'\\''") if sys.platform == "win32" else result["line"]
+    assert cli(*shlex.split(line)[1:]).status == 0
     assert [path.read_bytes() for path in tables] == before
 
 
@@ -101,7 +104,8 @@ def test_only_results_are_served(moved):
     _, runner = opened(moved)
     assert runner.file("labels.results/tests.csv").read_text().startswith("label,")
     (link := moved / "labels.results" / "summary.csv").unlink()
-    link.symlink_to(moved / "recordings.csv")
+    with suppress(OSError):  # Windows may allow no links.
+        link.symlink_to(moved / "recordings.csv")
     for name in "labels.csv", "labels.results/../labels.csv", "labels.results/summary.csv", "":
         with pytest.raises(InputError, match="not among"):
             runner.file(name)

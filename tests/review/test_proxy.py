@@ -39,6 +39,7 @@ def test_a_proxy_is_not_trusted_when_damaged_or_of_another_video(copied, flat_vi
     for entry in (tmp_path / "cache").glob("*/*"):
         entry.write_bytes(b"\0" * 9 + entry.read_bytes()[9:])
     assert level(shown, path, 79) == pytest.approx(39, abs=2)
+    shown.close()  # Windows replaces no file that is open.
     flat_video(path, [200] * 160, size=(32, 32))
     assert level(shown, path, 79) == pytest.approx(200, abs=2)
     shown.close()

@@ -158,7 +158,13 @@ def test_the_browser_is_not_given_the_token(served, tmp_path, monkeypatch, capsy
     def wait(*_):
         address = given.get(timeout=20)
         file = Path(url2pathname(urlsplit(address).path))
-        seen.extend([address, file.read_text(), file.parent.stat().st_mode & 0o077])
+        seen.extend(
+            [
+                address,
+                file.read_text(),
+                file.parent.stat().st_mode & 0o077 * (sys.platform != "win32"),
+            ]
+        )
 
     given, seen, serve = Queue(), [], sys.modules[vidspan.review.__module__]
     monkeypatch.setenv("BROWSER", "any")

@@ -213,6 +213,7 @@ def test_arenas_labels_and_the_journal_outlast_a_renaming_of_the_folder(folder, 
     table = opened(text := text.replace("a.mp4", "../a.mp4"), "tables/labels.csv", ["a.mp4"])
     moved = [each | {"arena": "L", "crop": "0,0,8,8"} for each in rows(table)]
     save(table, *moved, remove=rows(table), places=arenas("L", "R"))
+    monkeypatch.chdir(folder)
     monkeypatch.chdir(study.parent.rename(folder / "renamed"))
     table = opened(None, "tables/labels.csv", ["a.mp4"])
     assert ([each["arena"] for each in places(table)], rows(table)[0]["arena"]) == (["L", "R"], "L")
@@ -324,7 +325,7 @@ def test_a_table_that_is_broken_from_outside_is_left_until_it_is_mended(folder):
     table.path.write_text(f"{HEADER}\na.mp4,1,soon,x\n")
     with pytest.raises(TableError, match="row 2"):
         save(table, row(5, 6, "x"), version=version)
-    table.path.write_text(good)
+    table.path.write_bytes(good.encode())
     save(table, row(5, 6, "x"), version=version)
     assert len(read_labels(table.path)[0].segments) == 2
 
