@@ -106,7 +106,7 @@ def test_only_results_are_served(moved):
     (link := moved / "labels.results" / "summary.csv").unlink()
     with suppress(OSError):  # Windows may allow no links.
         link.symlink_to(moved / "recordings.csv")
-    for name in "labels.csv", "labels.results/../labels.csv", "labels.results/summary.csv", "":
+    for name in "labels.csv", "labels.results/../labels.csv", "labels.results/summary.csv", "\0":
         with pytest.raises(InputError, match="not among"):
             runner.file(name)
 

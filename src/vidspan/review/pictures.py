@@ -130,14 +130,16 @@ class Pictures:
     def _copy(self) -> None:
         """Fills the proxy of whichever video was last shown, from the playhead onwards."""
         give_way()
-        decoder = None
+        decoders: list[_Decoder] = []
         while (shown := self._shown) and (numbers := shown[0].next_piece(shown[1])):
-            if not (decoder and decoder.proxy is shown[0] and decoder.at <= numbers.start):
-                decoder = _Decoder(shown[0])
+            if not any(each.proxy is shown[0] and each.at <= numbers.start for each in decoders):
+                _close(decoders)
+                decoders.append(_Decoder(shown[0]))
             try:
-                decoder.proxy.keep(numbers, self._between_requests(decoder, numbers))
+                shown[0].keep(numbers, self._between_requests(decoders[0], numbers))
             except VideoError:
-                decoder = None  # The damage is named when it is played.
+                _close(decoders)  # The damage is named when it is played.
+        _close(decoders)
 
     def _between_requests(self, decoder: _Decoder, numbers: range) -> Iterator[np.ndarray]:
         for number in numbers:
@@ -146,9 +148,9 @@ class Pictures:
             yield decoder.read(number)
 
 
-def _close(decoders: Sequence[_Decoder]) -> None:
-    for decoder in decoders:
-        decoder.frames.close()
+def _close(decoders: list[_Decoder]) -> None:
+    while decoders:
+        decoders.pop().frames.close()
 
 
 def _view(info: VideoInfo, crop: Crop | None, width: int) -> View:

@@ -143,12 +143,13 @@ class Runner:
 
     def file(self, name: str) -> Path:
         """One that a step wrote. No link or damaged record leads out of the results."""
-        study, path = self._study, (self._study.folder / name).resolve()
-        is_inside = any(path.is_relative_to(f.resolve()) for f in (study.results, study.tracks))
-        is_listed = any(name in result.files for result in [*self._results.values()])
-        if not (is_listed and is_inside and path.suffix in TYPES and path.is_file()):
-            raise InputError("That file is not among the study's results.")
-        return path
+        study = self._study
+        if any(name in result.files for result in [*self._results.values()]):
+            path = (study.folder / name).resolve()
+            is_inside = any(path.is_relative_to(f.resolve()) for f in (study.results, study.tracks))
+            if is_inside and path.suffix in TYPES and path.is_file():
+                return path
+        raise InputError("That file is not among the study's results.")
 
     def _files(self, output: str) -> list[str]:
         path = self._study.folder / output
