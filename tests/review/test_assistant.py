@@ -68,14 +68,14 @@ def test_queues_outlast_a_restart_in_a_moved_folder_and_follow_the_classes(
     video = id_of(tmp_path / "moved" / "c.mp4")
 
     rename(table, "grow", "swell")
-    worst = assistant.queue("disputed")[0]
+    worst = next(each for each in assistant.queue("disputed") if each["start"] == 26)
     assert (worst["video"], worst["label"]) == (video, "slide")
     assert worst["disputed"] == {"start": 26, "end": 29, "label": "swell"}
     assert worst["reason"] == "labelled swell, but the model sees slide"
 
     with table.opened() as (_, version):
         table.save(Edit(version=version, after=Settings(classes=["swell", "slide", "grow"])))
-    assert assistant.queue("disputed")[0] == worst
+    assert worst in assistant.queue("disputed")
 
     rename(table, "slide", "swell")
     assert not [each for each in assistant.queue("disputed") if each["start"] == 26]

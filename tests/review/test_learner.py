@@ -302,7 +302,7 @@ def test_arenas_share_a_decoding_and_training_finds_what_was_read(
 
     def kept(store, key, vectors):
         sizes.update(each.size for each in vectors.values())
-        keep(store, key, vectors)
+        return keep(store, key, vectors)
 
     monkeypatch.setattr(FeatureStore, "_keep", kept)
     monkeypatch.setattr(Reading, "read", lambda *a: decodings.append(None) or read(*a))

@@ -140,16 +140,22 @@ def test_no_malformed_request_is_the_servers_fault(served):
         for field, value in itertools.product(fields, odd):
             query = urlencode({"video": video, field: value}, errors="surrogatepass")
             assert served.ask(f"{served.api}/{name}?{query}").status < 500, (name, query[:99])
+    for name, value in itertools.product(["result", "file", "bouts", "boxes", "zones"], odd):
+        query = dict.fromkeys(["step", "file", "group", "label"], value) | {"video": video}
+        address = f"{served.api}/{name}?{urlencode(query, errors='surrogatepass')}"
+        assert served.ask(address).status < 500, (name, value[:99])
     odd += [None, [], {}, [[]], {"a": None}, {"": ""}, {"\udc80": "\udc80"}, 1e308, -1, True]
     for _ in range(300):
         version = json.loads(served.ask(f"{served.api}/labels").body)["version"]
         row = {"video": video, "start": 1, "end": 2, "label": "x", "columns": {}, "crop": None}
         place = {"arena": None, "crop": None, "facts": []}
-        after = {"kind": None, "classes": None, "renamed": None, "places": {video: [place]}}
+        after = {"kind": None, "classes": None, "renames": None, "places": {video: [place]}}
         edit = {"version": version, "id": "", "add": [row], "remove": [], "after": after}
-        part = rng.choice([row, place, after, after["places"], edit])
+        retrack = {"video": video, "first": 0, "names": {"1": "2"}}
+        edit |= rng.choice([{}, {}, {"retrack": retrack}]) | {"step": "predict", "zones": []}
+        part = rng.choice([row, place, after, after["places"], edit, retrack])
         part[key := rng.choice([*part])] = rng.choice(odd)
-        for name in "edit", "recover":
+        for name in "edit", "recover", "run", "draw":
             status = served.ask(f"{served.api}/{name}", json.dumps(edit)).status
             assert status < 500, (key, str(part[key])[:99])
 
