@@ -3,12 +3,14 @@ from dataclasses import replace
 import av
 import numpy as np
 import pytest
+import torch
 
 from tests.subjects import pair
 from vidspan.errors import InputError
 from vidspan.features.subjects import LiveSubjects, Subjects, number_count
 from vidspan.labels.labelled import LabelledVideo
-from vidspan.tracking import write_tracks
+from vidspan.models.extractors.track import TrackExtractor
+from vidspan.tracking import movement_of, write_tracks
 from vidspan.video.decode import read_frames
 from vidspan.video.frames import Frames
 from vidspan.video.info import VideoError
@@ -50,6 +52,21 @@ def test_a_place_is_a_share_of_the_arena(scene):
     numbers = Subjects(PAIR, scene.video.parent).numbers(row, None)
     expected = (scene.tracks.tracks[0].centres - (4, 2)) / (150, 112)
     np.testing.assert_allclose(numbers[:, 1:3], expected, atol=0.002)
+
+
+def test_turned_numbers_are_those_of_the_turned_tracks(scene):
+    def numbers(tracks):
+        return torch.from_numpy(movement_of(tracks, "1")).T[None]
+
+    tracks = scene.tracks
+    # A quarter turn takes the point (x, y) to (y, width - x).
+    turned = (
+        each.boxes[:, [1, 0, 3, 2]] * (1, -1, 1, 1) + (0, 160, 0, 0) for each in tracks.tracks
+    )
+    expected = tuple(replace(t, boxes=b) for t, b in zip(tracks.tracks, turned, strict=True))
+    expected = numbers(replace(tracks, width=120, height=160, tracks=expected))
+    found = TrackExtractor().turned(numbers(tracks), False, 1)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_an_empty_picture_is_seen_whole_and_said(capsys):

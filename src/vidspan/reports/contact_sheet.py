@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from io import BytesIO
@@ -45,6 +45,7 @@ def draw_contact_sheet(
     infos: Mapping[Path, VideoInfo],
     motion: View,
     appearance: View,
+    view_of: Callable[[View, LabelledVideo], View],
 ) -> None:
     """One large picture, and then rows: the picture with its crop, and what each path reads."""
     # Segments that all lie outside their videos leave nothing to choose from.
@@ -68,9 +69,10 @@ def draw_contact_sheet(
         where = f"{video.name}, {row.start_seconds:.1f} to {row.end_seconds:.1f} s"
         parts.append(text(f"{row.label}  –  {where}" if row.label else where))
         try:
-            looks = _tiles(video, appearance, [times[_COLUMNS // 2]])
+            looks = _tiles(video, view_of(appearance, video), [times[_COLUMNS // 2]])
             overview = _overview(row, infos[video.path], max(looks.height, _TILE_PIXELS // 2))
-            parts.append(across([overview, looks, _tiles(video, motion, times)], 24))
+            moves = _tiles(video, view_of(motion, video), times)
+            parts.append(across([overview, looks, moves], 24))
         except VideoError as error:
             progress.say(str(error))
             parts.append(text(error.problem, OUTLINE))
@@ -98,7 +100,7 @@ def _tiles(video: LabelledVideo, view: View, seconds: Sequence[float]) -> Image.
     scale = _TILE_PIXELS // longer or _TILE_PIXELS / longer
     size = max(round(view.width * scale), 1), max(round(view.height * scale), 1)
     method = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BOX
-    stills = read_stills(video.path, replace(view, crop=video.crop), seconds)
+    stills = read_stills(video.path, view, seconds)
     return across(Image.fromarray(still).resize(size, method) for still in stills)
 
 

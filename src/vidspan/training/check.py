@@ -59,7 +59,7 @@ def check(
     read. A file of one of these names that `check` did not write needs `overwrite`. `tracks` is the
     folder of the videos' tracks, which must fit them and hold every track that has labels.
     """
-    settings = read_settings(None, {"crop": crop, "size": size, "fit": fit})
+    settings = read_settings(None, {"crop": crop, "size": size, "fit": fit, "tracks": tracks})
     if sheet is None and (size is not None or fit is not None):
         raise InputError("--size and --fit change only the contact sheet. Add --sheet FILE.png.")
     wanted = {"sheet": sheet, "leaks": leaks, "table": table}
@@ -158,8 +158,9 @@ def _draw(
         return
     training = [video for video in videos if is_learnt(video)] or videos
     task = Task(tuple(class_names(training)), Kind.of(training))
-    whole = [replace(video, track=None) for video in training]
-    plan = make_plan(settings, choose_start(settings), task, whole, infos, may_choose=False)
+    # Whether to follow a subject that has no track yet is for held-out scores to say.
+    plan = make_plan(settings, choose_start(settings), task, training, infos, may_choose=False)
+    view_of = Subjects(plan.zoom, settings.tracks, view=plan.view).view
     views = plan.view, plan.largest_view
-    sheet.write(lambda path: draw_contact_sheet(path, videos, infos, *views))
+    sheet.write(lambda path: draw_contact_sheet(path, videos, infos, *views, view_of))
     progress.say(f"Drew {sheet.path}.")

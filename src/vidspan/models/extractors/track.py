@@ -10,6 +10,10 @@ from vidspan.geometry import Span, convolution
 from vidspan.models.extractors.base import Extractor
 from vidspan.models.heads.base import Head
 
+# Among the columns of `tracking.MOVEMENT`: those that lie along x, and their partners along y.
+_X, _TALLNESS, _DIRECTED = 1, 5, [9, 12]
+_ALONG_X, _ALONG_Y = [1, 3, 6, 9, 12], [2, 4, 7, 10, 13]
+
 
 class Course(Head):
     """Each number's mean over the window, its spread, and its change from first to last."""
@@ -23,7 +27,6 @@ class Course(Head):
 
 class TrackExtractor(Extractor):
     title = "track"
-    sees_scene = False
     reads_track = traces_quickly = True
     least_span = 9
     runs = convolution(5, 2, padded=False)
@@ -34,6 +37,17 @@ class TrackExtractor(Extractor):
         self.channels = channels
         super().__init__(span, width)
         self.options = {"channels": channels}
+
+    def turned(self, vectors: Tensor, mirrored: bool, quarter_turns: int) -> Tensor:
+        vectors = vectors.clone()
+        for swap in [False] * mirrored + [False, True] * (quarter_turns % 4):
+            if swap:
+                vectors[:, _ALONG_X + _ALONG_Y] = vectors[:, _ALONG_Y + _ALONG_X]
+                vectors[:, _TALLNESS] *= -1
+            else:
+                vectors[:, _X] = 1 - vectors[:, _X]
+                vectors[:, _DIRECTED] *= -1
+        return vectors
 
     def look(self, clip: Tensor) -> Tensor:
         """Of the numbers, (batch, channels, frames)."""

@@ -77,7 +77,7 @@ class Split:
     looks: dict[str, str] = field(default_factory=dict)
     """The `video_look` of those whose pictures were read."""
     one_place: bool = False
-    """Whether all videos show the same scene."""
+    """Whether no held-out unit shows a place that the others lack."""
 
 
 @dataclass(frozen=True)
@@ -334,6 +334,10 @@ def _divide(
         request = replace(request, learnt=already_learnt(earlier.training, keyed, looks, warn))
     division = divide(keyed, seconds, relations, request, warn)
 
+    seen = (video.key for video in keyed if video.key in relations.scenes)
+    places = {(relations.scenes[key], division.families[key]) for key in seen}
+    units = Counter(scene for scene, _ in places)
+
     def side(videos: Sequence[LabelledVideo]) -> Side:
         return {v.origin: None if v.scored is meant[v.origin].scored else v.scored for v in videos}
 
@@ -352,7 +356,7 @@ def _divide(
         division.last_sentence,
         {key: _content(meant[key]) for key in usable},
         {key: looks[video.key] for key, video in usable.items() if video.key in looks},
-        len({relations.scenes[v.key] for v in keyed if v.key in relations.scenes}) == 1,
+        len(units) == 1 or min(units.values(), default=0) > 1,
     )
 
 
