@@ -47,7 +47,7 @@ _CHANNELS, _COMPONENTS = 48, 64
 _FEW_CHANNELS = 320
 _PLACES_IN_A_STEP = 8
 _CROP_PLACES, _BATCH_PLACES, _MOST_CROPS = 96, 576, 32
-_EPOCHS, _LEAST_STEPS, _MOST_STEPS = 30, 60, 400
+_EPOCHS, _LEAST_STEPS, _MOST_STEPS = 80, 60, 400
 _LR, _WARMUP, _DECAY, _SMOOTHING = 4e-3, 0.1, 0.3, 0.1
 # Each crop loses this share of its features, and the others are shifted, as by another scene.
 _DROPOUT, _SHIFT = 0.25, 0.5
