@@ -42,6 +42,7 @@ def test_where_the_heads_suffice_it_is_tried_once(loops, sideways, tmp_path, cap
 def test_it_stays_if_it_helps_or_is_asked_for(asked, count, loops, sideways, tmp_path, monkeypatch):
     if not asked:
         monkeypatch.setattr(worth.PathScores, "gain", lambda *_: (0.5, 10.0))
+        monkeypatch.setattr(worth, "_LEAST_SCORE_GAIN", -1)
     vidspan.train(sideways, tmp_path / "model", folds=1, **SETTINGS, **asked)
     assert loops == [["flow"]] * count
     assert vidspan.load(tmp_path / "model").net.options["paths"] == ["motion", "flow"]

@@ -13,8 +13,8 @@ from vidspan.training.fit import Fit
 from vidspan.training.held_out import score_held_out
 from vidspan.training.paths.frozen import Frozen
 from vidspan.training.paths.series import reordered
-from vidspan.training.paths.weighting import PathScores, Weights
-from vidspan.training.scores import Scored, examples, learnable
+from vidspan.training.paths.weighting import PathScores
+from vidspan.training.scores import Scored
 from vidspan.training.selection import Selection
 
 _SHARES = (0.25, 0.5, 1.0)
@@ -48,7 +48,7 @@ def reordered_scores(fitted: Fit, found: Evaluation) -> dict[str, float] | None:
     return {"score": recorded, "reordered": score(scored)}
 
 
-def path_scores(selection: Selection, folds: Folds) -> list[PathScore]:
+def path_scores(selection: Selection) -> list[PathScore]:
     """Of a model that had several paths to choose from."""
     paths, names = selection.paths, selection.paths.names
     if len(names) < 2 or not paths.sections:
@@ -58,8 +58,8 @@ def path_scores(selection: Selection, folds: Folds) -> list[PathScore]:
             name,
             paths.parts[name].title,
             selection.weights.of.get(name, 0.0),
-            _score(paths, paths.fit(names=[name]), folds),
-            _score(paths, paths.fit(names=[other for other in names if other != name]), folds),
+            paths.score([name]),
+            paths.score([other for other in names if other != name]),
         )
         for name in names
     ]
@@ -71,10 +71,5 @@ def learning_curve(frozen: Sequence[Frozen], span: Span, folds: Folds) -> list[C
     for share in _SHARES:
         scores = {each: each.held_out(span, share) for each in frozen if span in each.spans}
         if (paths := PathScores.of_frozen(scores, folds)).sections:
-            score = _score(paths, paths.fit(), folds)
-            points.append(CurvePoint(share, max(round(share * videos), 1), score))
+            points.append(CurvePoint(share, max(round(share * videos), 1), paths.score()))
     return points
-
-
-def _score(paths: PathScores, weights: Weights, folds: Folds) -> float:
-    return folds.task.score(*examples(learnable(paths.scored(weights)), folds.task))

@@ -152,12 +152,14 @@ def _learn_heads(
     pooling = nets.lead.pooling if nets else start.pooling
     linear = [Frozen(each, folds, pooling) for each in extracted]
     is_open = record.rounds is None and asked.augment is None
-    tuning = tune(linear, start.lead, folds, None if is_open else recipe.augment)
+    is_long = bool(start.every_span or start.head_span) and job.plan.sampler.kind == "consecutive"
+    augment, leads = None if is_open else recipe.augment, is_long and folds.task.from_segments
+    tuning = tune(linear, start.lead, folds, augment, temporal=leads)
     for sentence in wording.of_tuning(tuning):
         say(sentence)
     recipe = replace(recipe, augment=(*recipe.augment, *(tuning.augmentations or ())))
     temporal = None
-    if (start.every_span or start.head_span) and job.plan.sampler.kind == "consecutive":
+    if is_long:
         bf16 = hardware.bf16 and hardware.device.type == "cpu"
         width = start.options.get("width", 1.0)
         # The saved model is a mean of members, so a score to publish is of such a mean too.

@@ -65,9 +65,7 @@ class Saver:
         history = trainer.ended[-1].state.tracks[fitted.net.name] if trainer else History()
         found = score_held_out(fitted.held_out, fitted.spec, folds, fitted.net.pooling)
         selection, shortest = fitted.selection, record.command == "sweep"
-        facts = TrainingRecord(
-            paths=path_scores(selection, folds), learning_curve=self.learning_curve
-        )
+        facts = TrainingRecord(paths=path_scores(selection), learning_curve=self.learning_curve)
         if selection.comparison:
             given = selection.span, history, fitted.spec, job.plan.video_seconds, shortest
             facts = replace(facts, sweep=describe(selection.comparison, *given))

@@ -14,7 +14,8 @@ from vidspan.training.paths.weighting import PathScores
 from vidspan.training.scores import Scored
 
 # Of the held-out loss, and in nats over all the videos or stretches, so that luck cannot do it.
-_LEAST_GAIN, _LEAST_EVIDENCE = 0.03, 2.0
+# Being surer of the same answers is not worth minutes, so the score must rise too.
+_LEAST_GAIN, _LEAST_EVIDENCE, _LEAST_SCORE_GAIN = 0.03, 3.0, 0.01
 # Below this skill there is so much left to learn that a network may be slow to start.
 _WEAK_HEADS = 0.5
 # Labels with which the heads' skill differs by more are another task.
@@ -49,9 +50,10 @@ class Worth:
         if len(paths.names) == 1 or not paths.sections:
             return None
         share, nats = paths.gain(paths.names[0], paths.names)
+        rise = paths.score() - paths.score(paths.names[1:])
+        is_shown = nats * len(paths.sections) >= _LEAST_EVIDENCE and rise >= _LEAST_SCORE_GAIN
         # Beside weak heads, any sign of help is worth having.
-        is_shown = nats * len(paths.sections) >= _LEAST_EVIDENCE or not self.needs_trial
-        if share >= _LEAST_GAIN and is_shown:
+        if is_shown and share >= _LEAST_GAIN if self.needs_trial else rise > 0 and share > 0:
             return None
         self._decisions().keep(self._question, json.dumps([self._seconds, self._skill]).encode())
         return f"{when}, the motion network added too little, so it is left out. {_ADVICE}"

@@ -47,7 +47,7 @@ _CHANNELS, _COMPONENTS = 48, 64
 _FEW_CHANNELS = 320
 _PLACES_IN_A_STEP = 8
 _CROP_PLACES, _BATCH_PLACES, _MOST_CROPS = 96, 576, 32
-_EPOCHS, _LEAST_STEPS, _MOST_STEPS = 80, 60, 400
+_CLIP_EPOCHS, _SEGMENT_EPOCHS, _LEAST_STEPS, _MOST_STEPS = 30, 80, 60, 400
 _LR, _WARMUP, _DECAY, _SMOOTHING = 4e-3, 0.1, 0.3, 0.1
 # Each crop loses this share of its features, and the others are shifted, as by another scene.
 _DROPOUT, _SHIFT = 0.25, 0.5
@@ -200,7 +200,8 @@ class Temporal:
         optimizer = Muon(groups, _LR, betas=(0.9, 0.99), weight_decay=_DECAY, fused=True)
         places, stride = self._places, self._stride
         size = min(_BATCH_PLACES // places, _MOST_CROPS)
-        steps = round(_EPOCHS * len(targets) / (stride * places * size))
+        epochs = _SEGMENT_EPOCHS if task.from_segments else _CLIP_EPOCHS
+        steps = round(epochs * len(targets) / (stride * places * size))
         steps = min(max(steps, _LEAST_STEPS), _MOST_STEPS)
         for step in track(range(steps), "Fitting the temporal head", steps):
             series, drawn = zip(*(crops.draw(places, stride) for _ in range(size)), strict=True)

@@ -14,6 +14,9 @@ from vidspan.training.scores import examples, learnable
 # How the held-out loss may change for each to be used. Few actions depend on left and right, and
 # most on up and down.
 _MOST_LOSS = {"flip": 1.03, "rotate": 0.97}
+# A temporal head has the room to learn every direction, which the linear head that judges lacks.
+# Where left and right do not matter either, rotation keeps it from learning the room's layout.
+_MOST_LOSS_BESIDE_TEMPORAL = 1.1
 # The whole picture shows the scene too, so it must earn its place.
 _HANDICAPS: dict[Regard, float] = {"subject": 1.0, "both": 1.03, "picture": 1.03}
 
@@ -37,10 +40,15 @@ def skill(frozen: Sequence[Frozen], span: Span, folds: Folds) -> float | None:
 
 
 def tune(
-    frozen: Sequence[Frozen], span: Span, folds: Folds, augment: Collection[str] | None = None
+    frozen: Sequence[Frozen],
+    span: Span,
+    folds: Folds,
+    augment: Collection[str] | None = None,
+    *,
+    temporal: bool = False,
 ) -> Tuning:
     """Settles what each learns from. Mirroring and rotation are tried unless `augment` is given."""
-    added = _choose_augmentation(frozen, span, folds) if augment is None else None
+    added = _choose_augmentation(frozen, span, folds, temporal) if augment is None else None
     regards = []
     for each in frozen:
         each.turns = turns_of(augment or added or ())
@@ -48,7 +56,9 @@ def tune(
     return Tuning(added, next(filter(None, regards), None))
 
 
-def _choose_augmentation(frozen: Sequence[Frozen], span: Span, folds: Folds) -> list[str] | None:
+def _choose_augmentation(
+    frozen: Sequence[Frozen], span: Span, folds: Folds, temporal: bool
+) -> list[str] | None:
     """Whether to learn from mirrored and turned pictures too, by their held-out loss."""
     judge = next((each for each in frozen if each.can_turn and span in each.spans), None)
     if judge is None or not judge.held_out(span):
@@ -60,6 +70,7 @@ def _choose_augmentation(frozen: Sequence[Frozen], span: Span, folds: Folds) -> 
 
     chosen: list[str] = []
     for name, most in _MOST_LOSS.items():
+        most = _MOST_LOSS_BESIDE_TEMPORAL if temporal and chosen else most
         chosen += [name] if loss([*chosen, name]) <= most * loss(chosen) else []
     return chosen
 

@@ -19,6 +19,7 @@ from vidspan.training.paths.frozen import Frozen
 from vidspan.training.scores import (
     Scored,
     by_video,
+    examples,
     learnable,
     nearest,
     pool_runs,
@@ -118,6 +119,11 @@ class PathScores:
             if part.least_gain and not is_needed and len(self._among(sections)) >= _ENOUGH:
                 names = names if self.gain(name, names, sections)[0] >= part.least_gain else rest
         return self.fit(sections, names)
+
+    def score(self, names: Sequence[str] | None = None) -> float:
+        """Of these paths together, or of all."""
+        scored = learnable(self.scored(self.fit(names=names)))
+        return self._task.score(*examples(scored, self._task))
 
     def gain(
         self, name: str, among: Sequence[str], sections: Collection[Section] | None = None

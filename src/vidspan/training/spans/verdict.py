@@ -15,6 +15,7 @@ from vidspan.training.spans.comparison import Comparison
 _NEGLIGIBLE = 0.01
 _ONE_ERROR, _SURE = 16.0, 2.5
 _WIDE = 0.1
+_EXTREMES: tuple[Span, ...] = (1, "video")
 _FEW_GROUPS = 10
 _FEW_EPOCHS = 3
 _RISING = 0.05
@@ -24,13 +25,14 @@ def best_span(comparison: Comparison) -> Span:
     """The usual span, unless another is a standard error ahead of the one kept so far.
 
     Few groups cannot show that much. Among them any lead will do for a longer window, which
-    seldom does harm. The whole video can learn one recording by heart, so it must be surely ahead.
+    seldom does harm. One frame or the whole video can learn a scene by heart, so they must be
+    surely ahead.
     """
     scores, few = comparison.scores, comparison.groups < _FEW_GROUPS
     kept = USUAL_SPAN if USUAL_SPAN in scores else max(scores, key=scores.__getitem__)
-    short = max((span for span in scores if span != "video"), key=scores.__getitem__, default=kept)
-    for span in short, *(span for span in scores if span == "video"):
-        doubt = _SURE if few and span == "video" else _ONE_ERROR
+    windows = max((s for s in scores if s not in _EXTREMES), key=scores.__getitem__, default=kept)
+    for span in windows, *(span for span in _EXTREMES if span in scores):
+        doubt = _SURE if few and span in _EXTREMES else _ONE_ERROR
         longer = few and span != "video" and span > USUAL_SPAN
         if scores[span] - scores[kept] >= _NEGLIGIBLE and (
             longer or comparison.lead(span, kept, doubt) > 0
