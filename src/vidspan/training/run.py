@@ -13,10 +13,8 @@ from vidspan.errors import InputError
 from vidspan.labels.readers import ReadOptions
 from vidspan.outputs import ResultFolder
 from vidspan.progress import say
-from vidspan.store.records import CurvePoint
 from vidspan.training import quantisation, wording
 from vidspan.training.data.corpus import Data
-from vidspan.training.estimate import learning_curve
 from vidspan.training.extraction import Extracted, extract
 from vidspan.training.fit import fit
 from vidspan.training.hardware import Hardware
@@ -63,10 +61,10 @@ def run(
 
     extracted = _extract(job, record, hardware, budget)
     learnt = processes.alone(lambda: _learn_heads(job, extracted, nets, record, hardware))
-    heads, plan, heads_skill, curve = learnt or (None, job.plan, 0.0, [])
+    heads, plan, heads_skill = learnt or (None, job.plan, 0.0)
     plan, heads_skill = processes.agree((plan, heads_skill))
     job = trainer.job = replace(job, plan=plan)
-    saver = Saver(files, job, journal, budget, curve)
+    saver = Saver(files, job, journal, budget)
 
     # The heads' own model comes first, so that there is one to use while a network trains.
     first = None
@@ -146,8 +144,8 @@ def _learn_heads(
     nets: Candidates | None,
     record: Record,
     hardware: Hardware,
-) -> tuple[Heads, Plan, float, list[CurvePoint]]:
-    """With the plan that their held-out scores suggest, their skill and their learning curve."""
+) -> tuple[Heads, Plan, float]:
+    """With the plan that their held-out scores suggest, and their skill."""
     start, folds, recipe, asked = job.start, job.folds, job.plan.recipe, record.settings
     pooling = nets.lead.pooling if nets else start.pooling
     linear = [Frozen(each, folds, pooling) for each in extracted]
@@ -170,5 +168,4 @@ def _learn_heads(
         Heads(linear, temporal, pooling),
         replace(job.plan, recipe=recipe),
         skill(linear, start.lead, folds) or 0.0,
-        learning_curve(linear, start.lead, folds),
     )

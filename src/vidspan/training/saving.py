@@ -11,11 +11,11 @@ from vidspan.evaluation.report import Evaluation
 from vidspan.files import write_text
 from vidspan.outputs import ResultFolder
 from vidspan.progress import say
-from vidspan.store.records import CurvePoint, TrainingRecord
+from vidspan.store.records import TrainingRecord
 from vidspan.store.spec import ModelSpec
 from vidspan.training import quantisation
 from vidspan.training.data.sections import Section
-from vidspan.training.estimate import path_scores, reordered_scores
+from vidspan.training.estimate import learning_curve, path_scores, reordered_scores
 from vidspan.training.familiarity import with_familiarity
 from vidspan.training.fit import Fit
 from vidspan.training.held_out import estimate_of, score_held_out
@@ -55,7 +55,6 @@ class Saver:
     job: Job
     journal: Journal
     budget: Budget
-    learning_curve: list[CurvePoint]
 
     def finished(
         self, fitted: Fit, trainer: Rounds | None = None, *, int8: bool = False
@@ -64,8 +63,9 @@ class Saver:
         job, folds, record = self.job, self.job.folds, self.journal.record
         history = trainer.ended[-1].state.tracks[fitted.net.name] if trainer else History()
         found = score_held_out(fitted.held_out, fitted.spec, folds, fitted.net.pooling)
+        curve = learning_curve(fitted.used, fitted.net.span, folds)
         selection, shortest = fitted.selection, record.command == "sweep"
-        facts = TrainingRecord(paths=path_scores(selection), learning_curve=self.learning_curve)
+        facts = TrainingRecord(paths=path_scores(selection), learning_curve=curve)
         if selection.comparison:
             given = selection.span, history, fitted.spec, job.plan.video_seconds, shortest
             facts = replace(facts, sweep=describe(selection.comparison, *given))

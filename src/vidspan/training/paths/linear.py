@@ -164,16 +164,29 @@ def _solve(
     sizes = examples.bincount(shares)
     sums = residuals.new_zeros(len(sizes), residuals.shape[1])
     sums.index_add_(0, examples, residuals * shares[:, None])
-    between = sums * (_BETWEEN_VIDEOS / sizes.clamp(min=1e-12)).sqrt()[:, None]
-    covariance = _gram(residuals * shares.sqrt()[:, None]) + _gram(between)
+    weights = _BETWEEN_VIDEOS / sizes.clamp(min=1e-12)
+    rows = torch.cat([_sample(residuals, shares), _sample(sums, weights)])
+    variances = rows.square().sum(0)
     # The centres keep this above zero where every class has a single row.
-    floor = _FLOOR * covariance.diag().mean() + 1e-3 * centres.square().mean() + 1e-12
-    shrunken = (1 - shrinkage) * covariance + shrinkage * (covariance.diag() + floor).diag()
-    return torch.cholesky_solve(centres.T, torch.linalg.cholesky(shrunken)).T
+    floor = _FLOOR * variances.mean() + 1e-3 * centres.square().mean() + 1e-12
+    # In these units, the shrunken covariance is the identity plus `rows.T @ rows`.
+    unit = (shrinkage * (variances + floor)).sqrt()
+    rows, centres = rows * ((1 - shrinkage) ** 0.5 / unit), (centres / unit).T
+    if len(rows) < rows.shape[1]:
+        # Woodbury's identity gives the same from a smaller system.
+        return (centres - rows.T @ _ridge(rows.T, rows @ centres)).T / unit
+    return _ridge(rows, centres).T / unit
 
 
-def _gram(rows: Tensor) -> Tensor:
-    """`rows.T @ rows`, estimated from an even sample if there are many."""
+def _ridge(rows: Tensor, values: Tensor) -> Tensor:
+    """`values` over the identity plus `rows.T @ rows`."""
+    gram = rows.T @ rows
+    gram.diagonal().add_(1)
+    return torch.cholesky_solve(values, torch.linalg.cholesky(gram))
+
+
+def _sample(rows: Tensor, weights: Tensor) -> Tensor:
+    """An even sample if there are many, scaled to have about the same weighted sum of squares."""
     count = min(len(rows), _COVARIANCE_ROWS)
-    some = rows[torch.arange(count) * len(rows) // count]
-    return some.T @ some * (len(rows) / count)
+    some = torch.arange(count) * len(rows) // count
+    return rows[some] * (weights[some] * (len(rows) / count)).sqrt()[:, None]
