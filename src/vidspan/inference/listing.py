@@ -38,6 +38,7 @@ Videos: TypeAlias = "PathLike | DataFrame | FrameArray | Iterable[PathLike | Fra
 _LONGEST_ARENA = 40
 # Nobody takes these for videos, so leaving them out needs no mention.
 _PAPERWORK = IMAGE_SUFFIXES | {".csv", ".json", ".md", ".pdf", ".svg", ".txt", ".vtt", ".xlsx"}
+_PAPERWORK |= {".boris", ".eaf", ".h5", ".html", ".safetensors", ".slp", ".toml"}
 
 
 @dataclass
