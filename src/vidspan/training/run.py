@@ -61,8 +61,8 @@ def run(
 
     extracted = _extract(job, record, hardware, budget)
     learnt = processes.alone(lambda: _learn_heads(job, extracted, nets, record, hardware))
-    heads, plan, heads_skill = learnt or (None, job.plan, 0.0)
-    plan, heads_skill = processes.agree((plan, heads_skill))
+    heads, plan = learnt or (None, job.plan)
+    plan = processes.agree(plan)
     job = trainer.job = replace(job, plan=plan)
     saver = Saver(files, job, journal, budget)
 
@@ -74,6 +74,13 @@ def run(
         )
     is_optional = bool(extracted and budget.limited and job.start.network_is_optional)
     is_optional &= not shortest or any(1 in each.extractors for each in extracted)
+
+    def skill_so_far() -> float | None:
+        if first:
+            return first.fit.selection.paths.skill()
+        return skill(heads.linear if heads else [], job.start.lead, job.folds)
+
+    heads_skill = processes.lead(skill_so_far) or 0.0
     worth, planned = Worth(job, budget, heads_skill), plan_rounds(job.folds, heads_skill)
     if record.rounds is None:
         reason = processes.lead(worth.known_against) if nets and is_optional else None
@@ -91,6 +98,7 @@ def run(
         journal.save()
     say(wording.of_held_out(job.folds.corpus, record.rounds))
 
+    final = first
     if nets and record.rounds:
         int8 = processes.agree(quantisation.is_tried(asked.int8, budget, nets.lead, job.spec))
         reserve = min(_SAVING_SECONDS + quantisation.SECONDS * int8, 0.2 * budget.total)
@@ -105,10 +113,10 @@ def run(
             if record.on_everything:
                 span = processes.agree(fitted.net.span if fitted else 0)
                 trainer.train_on_everything(trainer.ended[-1].nets[span])
-            first = processes.alone(lambda: fitted and saver.finished(fitted, trainer, int8=int8))
+            final = processes.alone(lambda: fitted and saver.finished(fitted, trainer, int8=int8))
     for failed in processes.each(lambda: job.frames.failed):
         job.frames.failed |= failed
-    return processes.alone(lambda: first and saver.save(first))
+    return processes.alone(lambda: final and saver.save(final))
 
 
 def _with_spans(job: Job, record: Record) -> Job:
@@ -144,8 +152,8 @@ def _learn_heads(
     nets: Candidates | None,
     record: Record,
     hardware: Hardware,
-) -> tuple[Heads, Plan, float]:
-    """With the plan that their held-out scores suggest, and their skill."""
+) -> tuple[Heads, Plan]:
+    """With the plan that their held-out scores suggest."""
     start, folds, recipe, asked = job.start, job.folds, job.plan.recipe, record.settings
     pooling = nets.lead.pooling if nets else start.pooling
     linear = [Frozen(each, folds, pooling) for each in extracted]
@@ -164,8 +172,4 @@ def _learn_heads(
         copies = _CROSSVAL_COPIES if record.command == "crossval" else 1
         lesson = Lesson(start.head_span, start.any_order, width, recipe.seed, bf16, copies)
         temporal = temporal_head(linear, start.lead, folds, lesson)
-    return (
-        Heads(linear, temporal, pooling),
-        replace(job.plan, recipe=recipe),
-        skill(linear, start.lead, folds) or 0.0,
-    )
+    return Heads(linear, temporal, pooling), replace(job.plan, recipe=recipe)

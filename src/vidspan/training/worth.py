@@ -24,7 +24,7 @@ _ADVICE = "--paths motion,flow keeps it in any case."
 
 
 class Worth:
-    """Its verdicts are a sentence against the network, or None. `skill` is the linear heads'."""
+    """Its verdicts are a sentence against the network, or None. `skill` is the heads'."""
 
     def __init__(self, job: Job, budget: Budget, skill: float) -> None:
         self._job, self._seconds, self._skill = job, budget.total, skill
@@ -51,9 +51,8 @@ class Worth:
             return None
         share, nats = paths.gain(paths.names[0], paths.names)
         rise = paths.score() - paths.score(paths.names[1:])
-        is_shown = nats * len(paths.sections) >= _LEAST_EVIDENCE and rise >= _LEAST_SCORE_GAIN
-        # Beside weak heads, any sign of help is worth having.
-        if is_shown and share >= _LEAST_GAIN if self.needs_trial else rise > 0 and share > 0:
+        is_shown = share >= _LEAST_GAIN and nats * len(paths.sections) >= _LEAST_EVIDENCE
+        if rise >= _LEAST_SCORE_GAIN and (is_shown or not self.needs_trial):
             return None
         self._decisions().keep(self._question, json.dumps([self._seconds, self._skill]).encode())
         return f"{when}, the motion network added too little, so it is left out. {_ADVICE}"

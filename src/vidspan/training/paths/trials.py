@@ -9,7 +9,6 @@ from vidspan.geometry import Span
 from vidspan.training.data.folds import Folds
 from vidspan.training.paths.frozen import Frozen, Regard, turns_of
 from vidspan.training.paths.weighting import PathScores
-from vidspan.training.scores import examples, learnable
 
 # How the held-out loss may change for each to be used. Few actions depend on left and right, and
 # most on up and down.
@@ -29,14 +28,9 @@ class Tuning(NamedTuple):
 
 
 def skill(frozen: Sequence[Frozen], span: Span, folds: Folds) -> float | None:
-    """Of these paths together, from 0 for guessing to 1. None with too little held out to tell."""
+    """Of these paths' linear heads together."""
     parts = {each: each.held_out(span) for each in frozen if span in each.spans}
-    scores = PathScores.of_frozen(parts, folds)
-    if len(scores.sections) < (1 if folds.task.from_segments else 2 * len(folds.task.classes)):
-        return None
-    logits, targets = examples(learnable(scores.scored(scores.fit())), folds.task)
-    chance = folds.task.chance(targets)
-    return (folds.task.score(logits, targets) - chance) / max(1 - chance, 1e-6)
+    return PathScores.of_frozen(parts, folds).skill()
 
 
 def tune(

@@ -125,6 +125,14 @@ class PathScores:
         scored = learnable(self.scored(self.fit(names=names)))
         return self._task.score(*examples(scored, self._task))
 
+    def skill(self) -> float | None:
+        """Of all, from 0 for guessing to 1. None with too little held out to tell."""
+        task = self._task
+        if len(self.sections) < (1 if task.from_segments else 2 * len(task.classes)):
+            return None
+        chance = task.chance(examples(learnable(self._among(None)), task)[1])
+        return (self.score() - chance) / max(1 - chance, 1e-6)
+
     def gain(
         self, name: str, among: Sequence[str], sections: Collection[Section] | None = None
     ) -> tuple[float, float]:
