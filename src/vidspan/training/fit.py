@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
@@ -72,7 +73,9 @@ class Fit:
             classifiers[each.name] = weights.of[each.name], linear
         net.add_paths(added, self.network_size)
         net.fc.weight.copy_(torch.cat([w * each.weight for w, each in classifiers.values()], 1))
-        net.fc.bias.copy_(weights.bias + sum(w * each.bias for w, each in classifiers.values()))
+        net.fc.bias.copy_(
+            sum((w * e.bias for w, e in classifiers.values()), torch.tensor(weights.bias))
+        )
         if temporal and reads:
             net.add_temporal(temporal.head(self.selection.span), reads, weights.of[temporal.name])
 
@@ -107,9 +110,8 @@ def fit(heads: Heads, job: Job, rounds: Sequence[Round] = (), *, shortest: bool 
         last = options([each.unselected for each in rounds])
     selection = select(kept, last, folds, shortest=shortest)
     weights, base = selection.weights, bases[selection.span]
-    net = nets.get(base) or create_model(
-        SMALL_NAMES[base], len(spec.classes), **start.options | {"paths": []}
-    )
+    headless: dict[str, Any] = start.options | {"paths": []}
+    net = nets.get(base) or create_model(SMALL_NAMES[base], len(spec.classes), **headless)
     used = [each for each in heads.linear if each.name in weights.of]
     used.sort(key=lambda each: each.extractor.pretrained)
     size = spec.view.height, spec.view.width

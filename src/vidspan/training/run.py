@@ -52,7 +52,7 @@ def run(
     job = _with_spans(prepare(data, read, journal, start_up, processes), record)
     trainer = Rounds(job, hardware, journal, budget)
     nets = trainer.candidates() if job.start.trains else None
-    for sentence in wording.of_plan(job, nets and nets.lead, hardware):
+    for sentence in wording.of_plan(job, nets.lead if nets else None, hardware):
         say(sentence)
     if not resumed:
         processes.lead(start_up.end)
@@ -61,7 +61,7 @@ def run(
 
     extracted = _extract(job, record, hardware, budget)
     learnt = processes.alone(lambda: _learn_heads(job, extracted, nets, record, hardware))
-    heads, plan = learnt or (None, job.plan)
+    heads, plan = learnt or (Heads([], None, job.start.pooling), job.plan)
     plan = processes.agree(plan)
     job = trainer.job = replace(job, plan=plan)
     saver = Saver(files, job, journal, budget)
@@ -69,27 +69,25 @@ def run(
     # The heads' own model comes first, so that there is one to use while a network trains.
     first = None
     if extracted and (nets is None or budget.limited):
-        first = processes.alone(
-            lambda: heads and saver.finished(fit(heads, job, shortest=shortest))
-        )
+        first = processes.alone(lambda: saver.finished(fit(heads, job, shortest=shortest)))
     is_optional = bool(extracted and budget.limited and job.start.network_is_optional)
     is_optional &= not shortest or any(1 in each.extractors for each in extracted)
 
     def skill_so_far() -> float | None:
         if first:
             return first.fit.selection.paths.skill()
-        return skill(heads.linear if heads else [], job.start.lead, job.folds)
+        return skill(heads.linear, job.start.lead, job.folds)
 
     heads_skill = processes.lead(skill_so_far) or 0.0
     worth, planned = Worth(job, budget, heads_skill), plan_rounds(job.folds, heads_skill)
     if record.rounds is None:
         reason = processes.lead(worth.known_against) if nets and is_optional else None
         if nets and not reason:
-            processes.lead(lambda: first and saver.save_first(first))
+            processes.lead(lambda: saver.save_first(first) if first else None)
             if is_optional and worth.needs_trial:
                 scored = trainer.try_out(nets.lead, planned[0])
                 reason = processes.lead(
-                    lambda: first and worth.against(first.fit, nets.lead, scored)
+                    lambda: worth.against(first.fit, nets.lead, scored) if first else None
                 )
         if reason:
             say(reason)
@@ -104,19 +102,22 @@ def run(
         reserve = min(_SAVING_SECONDS + quantisation.SECONDS * int8, 0.2 * budget.total)
         trainer.budget = budget.ending_at(budget.total - reserve)
         trainer.train(nets)
-        fitted = processes.alone(
-            lambda: heads and fit(heads, job, trainer.ended, shortest=shortest)
+        fitted = processes.alone(lambda: fit(heads, job, trainer.ended, shortest=shortest))
+        reason = processes.lead(
+            lambda: worth.in_the_end(fitted) if fitted and is_optional else None
         )
-        if is_optional and (reason := processes.lead(lambda: fitted and worth.in_the_end(fitted))):
+        if reason:
             say(reason)
         else:
             if record.on_everything:
                 span = processes.agree(fitted.net.span if fitted else 0)
                 trainer.train_on_everything(trainer.ended[-1].nets[span])
-            final = processes.alone(lambda: fitted and saver.finished(fitted, trainer, int8=int8))
+            final = processes.alone(
+                lambda: saver.finished(fitted, trainer, int8=int8) if fitted else None
+            )
     for failed in processes.each(lambda: job.frames.failed):
         job.frames.failed |= failed
-    return processes.alone(lambda: final and saver.save(final))
+    return processes.alone(lambda: saver.save(final) if final else None)
 
 
 def _with_spans(job: Job, record: Record) -> Job:

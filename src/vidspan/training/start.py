@@ -142,7 +142,7 @@ def choose_start(settings: Settings) -> Start:
 def _name_within(span: Span | str | None) -> str:
     """The small model whose paths serve this span. Seconds wait for the frame rate."""
     if span in SMALL_NAMES:
-        return SMALL_NAMES[span]  # type: ignore[index]
+        return SMALL_NAMES[span]
     frames = min(span, _BASE_SPAN) if isinstance(span, int) else _BASE_SPAN
     return SMALL_NAMES[max(s for s in SMALL_NAMES if s != "video" and s <= frames)]
 

@@ -74,7 +74,9 @@ def train_as(call: Call, asked: Record) -> TrainResult:
 
     def result() -> TrainResult:
         net, spec = (trained.fit.net, trained.spec) if trained else read_model(call.out)
-        return TrainResult.of(call.out, net.span, spec.training, trained and trained.held_out)
+        return TrainResult.of(
+            call.out, net.span, spec.training, trained.held_out if trained else None
+        )
 
     return join(asked.settings.device).lead(result)
 

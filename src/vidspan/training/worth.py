@@ -40,7 +40,7 @@ class Worth:
 
     def against(self, heads: Fit, net: VideoNet, scored: Sequence[Scored]) -> str | None:
         """From the held-out scores of a short trial."""
-        paths = network_trial(net, scored) | heads.selection.paths.parts
+        paths = {**network_trial(net, scored), **heads.selection.paths.parts}
         return self._verdict(PathScores(paths, heads.folds, net.pooling), "In a trial")
 
     def in_the_end(self, fitted: Fit) -> str | None:

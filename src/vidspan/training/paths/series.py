@@ -88,7 +88,7 @@ def reordered(
 
     Whole vectors are moved, before any head joins them, so no window keeps its old neighbours.
     """
-    rng, relabelled = np.random.default_rng(0), {}
+    rng, relabelled = np.random.default_rng(0), dict[Section, Section]()
     features: dict[str, dict[Section, Features]] = {each.name: {} for each in extracted}
     for series in series_of(extracted, folds):
         shown, sections = series.reordered(rng)

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -196,7 +196,10 @@ class Temporal:
         named = [*head.named_parameters(), *self._exits.named_parameters()]
         hidden = [p for name, p in named if name.startswith("layers") and name.endswith("weight")]
         others = [p for _, p in named if p.requires_grad and all(p is not h for h in hidden)]
-        groups = [{"params": others}, {"params": hidden, "hidden": True, "stacked": True}]
+        groups: list[dict[str, Any]] = [
+            {"params": others},
+            {"params": hidden, "hidden": True, "stacked": True},
+        ]
         optimizer = Muon(groups, _LR, betas=(0.9, 0.99), weight_decay=_DECAY, fused=True)
         places, stride = self._places, self._stride
         size = min(_BATCH_PLACES // places, _MOST_CROPS)
@@ -294,7 +297,10 @@ class Temporal:
 
     def head(self, span: Span) -> TemporalHead:
         """For the model, with all its members."""
-        shape = {"dilations": self._dilations[: self.spans[span]], "whole_video": span == "video"}
+        shape: dict[str, Any] = {
+            "dilations": self._dilations[: self.spans[span]],
+            "whole_video": span == "video",
+        }
         head, state = TemporalHead(**self._head.options | shape), self._head.state_dict()
         last = self._exits[[*self.spans].index(span)].state_dict()
         state |= {f"classifier.{name}": tensor for name, tensor in last.items()}
