@@ -43,9 +43,9 @@ def sides(monkeypatch):
     """The names of the videos that were ever held out, and of those that every round learnt."""
     found, real = [], rounds.Rounds._prepare
 
-    def prepare(self, nets, training, held, budget):
+    def prepare(self, nets, training, held, *rest):
         found.append([{each.video.path.stem for each in side} for side in (training, held)])
-        return real(self, nets, training, held, budget)
+        return real(self, nets, training, held, *rest)
 
     monkeypatch.setattr(rounds.Rounds, "_prepare", prepare)
     return lambda: (set.union(*(s[1] for s in found)), set.intersection(*(s[0] for s in found)))

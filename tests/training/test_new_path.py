@@ -68,7 +68,7 @@ def test_training_gives_it_the_features_that_it_has_in_use(recordings, tiny, tmp
         frames = np.stack(list(read_frames(section.video.path, spec.view, spec.sampler.fps)))
         clip = (torch.from_numpy(frames) / 255 - torch.tensor(spec.mean)) / torch.tensor(spec.std)
         whole = own.extracted.extractors[9].window_features(clip.permute(3, 0, 1, 2)[None])[0].T
-        (features,) = own._features(9, [section], frozen.AS_RECORDED)
+        (features,) = own._features(own.extracted, 9, [section], frozen.AS_RECORDED)
         torch.testing.assert_close(features, whole[looked.frames // 2])
 
 
