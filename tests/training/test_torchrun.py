@@ -59,7 +59,7 @@ def ran(tmp_path_factory, sideways, recordings, tiny):
     vidspan.train(sideways, root / "single/step", **step)
     vidspan.train(sideways, root / "single/resumed", **step | {"epochs": 2})
     (root / "script.py").write_text(SCRIPT)
-    (root / "narrow.toml").write_text("width = 0.25")
+    (root / "narrow.toml").write_text("width = 0.25\npaths = 'motion,flow'")
     (root / "broken.mp4").write_text("no video")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -113,7 +113,7 @@ def test_evaluation_is_identical(ran, found, sideways, recordings):
 def test_every_video_is_predicted_once(ran, found, sideways):
     assert found[0]["predicted"] == found[1]["predicted"] == [12, 1]
     alone = {"csv": ran / "single/labels.csv", "timeline": ran / "single/timeline.csv"}
-    vidspan.predict(ran / "single/step", sideways / "test", **alone)
+    vidspan.predict(ran / "single/step", [sideways / "test", ran / "broken.mp4"], **alone)
     for table in alone.values():
         assert (ran / "node0" / table.name).read_text() == table.read_text()
 
