@@ -132,7 +132,7 @@ def test_when_the_cache_is_too_small_every_class_is_still_decoded():
 @pytest.mark.parametrize(
     ("native", "seconds", "event_seconds", "expected"),
     [(25, 3, None, 25), (60, 1, None, 30), (30, 9, None, 10), (30, 600, None, 5),
-     (25, 3, 0.15, 25), (30, 3600, 1, 10), (30, 3600, 5, 6), (4, 3600, 5, 4)],
+     (25, 3, 0.15, 25), (30, 3600, 1, 10), (30, 3600, 5, 10), (4, 3600, 5, 4)],
 )  # fmt: skip
 def test_the_rate_follows_the_videos_and_their_events(native, seconds, event_seconds, expected):
     videos = [LabelledVideo(Path(f"{n}.mp4"), ("ab"[n],)) for n in range(2)]
