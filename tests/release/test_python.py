@@ -20,6 +20,15 @@ def test_a_star_import_gives_every_name():
 
 def test_signatures():
     found = {f"{name}()": parameters(each) for name, each in library.functions().items()}
+    # These now come from `model`. Without one, they must have the values that they had.
+    dataset = vidspan.VideoDataset("clips")
+    view, sampler = dataset._view, dataset._sampler
+    used = {"size": view.width, "fit": view.fit, "sampler": sampler.kind}
+    used |= {name: getattr(sampler, name) for name in ("frames", "stride", "units")}
+    found["vidspan.VideoDataset()"] = [
+        f"{name}={used[name]!r}" if (name := each.removesuffix("=None")) in used else each
+        for each in found["vidspan.VideoDataset()"]
+    ]
     assert breaks(PYTHON["signatures"], found) == []
 
 

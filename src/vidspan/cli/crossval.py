@@ -21,7 +21,7 @@ def command(
         str | None, option("COLUMN", "Hold out each of its values. Default: the groups or scenes.")
     ] = None,
     folds: Annotated[int | None, option("N", "Default: one for each group, up to 20.")] = None,
-    every_split: Annotated[bool, common.switch("--all", "Include the test split.")] = False,
+    all: Annotated[bool, common.switch("--all", "Include the test split.")] = False,
     time: Annotated[
         str | None, option("T", "Wall-clock time for the whole command. Default: 20m.")
     ] = None,
@@ -55,7 +55,7 @@ def command(
     from vidspan.training.train import Call
 
     call = Call(started, data, out, read, resume, overwrite)
-    result = crossval_as(call, settings, by, every_split)
+    result = crossval_as(call, settings, by, all)
     if json:
         common.print_json(result.as_dict())
     else:

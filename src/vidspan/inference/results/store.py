@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -22,10 +22,7 @@ from vidspan.inference.timeline import Timeline
 from vidspan.labels.labelled import LabelledVideo, Stretch
 from vidspan.labels.stretches import WHOLE, intersect, subtract
 from vidspan.store.spec import ModelSpec
-
-if TYPE_CHECKING:
-    from vidspan.inference.followed import Followed
-    from vidspan.inference.scan import Scan
+from vidspan.video.info import VideoInfo
 
 _LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4
 _CHUNK_BYTES = 200_000
@@ -71,9 +68,21 @@ class Finished:
                 yield Timeline(classes, rows["seconds"], rows["logits"], rows["scores"])
 
 
-def save(
-    file: Path, key: str, scan: Scan | Followed, *, timeline: bool
-) -> Generator[float, None, None]:
+class Scanning(Protocol):
+    """A `Scan`, or a recording that is being followed."""
+
+    notes: tuple[str, ...]
+
+    @property
+    def info(self) -> VideoInfo: ...
+    @property
+    def gaps(self) -> tuple[Stretch, ...]: ...
+    def __iter__(self) -> Iterator[Timeline]: ...
+    def logits(self) -> np.ndarray: ...
+    def is_unfamiliar(self) -> bool | None: ...
+
+
+def save(file: Path, key: str, scan: Scanning, *, timeline: bool) -> Generator[float, None, None]:
     """Reads the scan to its end, and yields the share of the video that is done."""
     with replacing(file) as partial, partial.open("wb") as out:
         windows = checksum = 0
