@@ -177,7 +177,7 @@ def test_held_out_scores_are_those_in_use(span, rooms, settings, tmp_path, monke
     (net, spec), own = read_model(tmp_path), seen[-1]
     section = next(each for each in own.extracted.features if not each.start)
     (features,) = own._features(own.extracted, span, [section], frozen.AS_RECORDED)
-    found = own._scored(span, section, features)
+    found = own.scored(span, section, features)
 
     net.fc = torch.nn.Linear(net.fc.in_features, 2)
     net.fc.weight.data[:, : -net.encoder.columns] = 0

@@ -124,7 +124,8 @@ def _with_spans(job: Job, record: Record) -> Job:
     """What `--span` means is known once the frame rate is."""
     start = settled(job.start, record.settings, job.plan.sampler, job.folds.task)
     if record.plan is None:
-        record.network_spans = network_spans(start, job.folds.task, record.command == "sweep")
+        sweep, timed = record.command == "sweep", record.settings.epochs is None
+        record.network_spans = network_spans(start, job.folds.task, sweep=sweep, timed=timed)
     frozen = {name: view for name, view in job.plan.frozen.items() if start.can_use(name)}
     return replace(job, start=start, plan=replace(job.plan, model=start.name, frozen=frozen))
 

@@ -177,13 +177,14 @@ def settled(start: Start, settings: Settings, sampler: Sampler, task: Task) -> S
     return start if is_plain else replace(start, head_span=span or "video")  # type: ignore[arg-type]
 
 
-def network_spans(start: Start, task: Task, sweep: bool) -> tuple[Span, ...]:
-    """A one-frame network shares nothing with the others, and takes a third of their time.
-
-    One that sees the whole video would learn the order of the steps.
-    """
-    spare = () if sweep else (1, "video") if task.from_segments and start.any_order else (1,)
-    return tuple(span for span in start.spans if span not in spare)
+def network_spans(start: Start, task: Task, *, sweep: bool, timed: bool) -> tuple[Span, ...]:
+    """Those that are worth training. A sweep compares them all."""
+    # A one-frame network shares nothing with the others, and takes a third of their time.
+    spare: list[Span] = [1] if timed else []
+    if task.from_segments and start.any_order:
+        # It would learn the order of the steps.
+        spare.append("video")
+    return tuple(span for span in start.spans if sweep or span not in spare)
 
 
 def _paths(settings: Settings, earlier: VideoNet | None, span: Span) -> tuple[str, ...]:
