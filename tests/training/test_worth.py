@@ -10,7 +10,7 @@ from vidspan.training import worth
 from vidspan.training.loop.budget import Budget
 from vidspan.training.loop.trainer import Loop
 
-SETTINGS = {"pretrained": False, "span": 9, "size": 32, "width": 0.25, "time": 100}
+SETTINGS = {"pretrained": False, "span": 9, "size": 32, "width": 0.25, "time": 40}
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def loops(monkeypatch, tmp_path):
 
 def test_where_the_heads_suffice_it_is_tried_once(loops, sideways, tmp_path, capsys):
     data, out = shutil.copytree(sideways / "train", tmp_path / "data"), tmp_path / "model"
-    assert vidspan.train(data, out, **SETTINGS).seconds < 50
+    assert vidspan.train(data, out, **SETTINGS).seconds < 25
     assert loops == [["flow"]] and vidspan.load(out).net.options["paths"] == ["flow"]
     assert "lr" not in (out / "settings.toml").read_text()
     (data / "left/3.mp4").rename(data / "right/moved.mp4")

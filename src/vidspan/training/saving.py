@@ -64,6 +64,7 @@ class Saver:
         history = trainer.ended[-1].state.tracks[fitted.net.name] if trainer else History()
         found = score_held_out(fitted.held_out, fitted.spec, folds, fitted.net.pooling)
         curve = learning_curve(fitted.used, fitted.net.span, folds)
+        curve = curve or learning_curve(fitted.heads.linear, job.start.lead, folds)
         selection, shortest = fitted.selection, record.command == "sweep"
         facts = TrainingRecord(paths=path_scores(selection), learning_curve=curve)
         if selection.comparison:
