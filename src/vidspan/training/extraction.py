@@ -14,7 +14,8 @@ from vidspan.engines.backend import Backend, float_backend
 from vidspan.engines.pytorch import batch_runs
 from vidspan.features.reader import Reader
 from vidspan.features.subjects import number_count
-from vidspan.geometry import Geometry, Span
+from vidspan.geometry import Geometry, Run, Span
+from vidspan.inference.familiarity import describe_frames
 from vidspan.models.extractors.base import VIDEO_WINDOW_FRAMES, Extractor, Features
 from vidspan.models.extractors.encoder import Encoder, Keys
 from vidspan.models.part import centred
@@ -24,12 +25,12 @@ from vidspan.store.spec import ModelSpec
 from vidspan.training.adapting import INT8, adapt
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
-from vidspan.training.familiarity import describing
 from vidspan.training.gathering import Gathering, Source, Wanted
 from vidspan.training.hardware import Hardware
 from vidspan.training.job import Job
 from vidspan.training.loop.budget import Budget
 from vidspan.training.plan import Plan
+from vidspan.video.view import View
 
 # Of the time that is left: for the extractors' trial, and then for all their features.
 _TRIAL_SHARE, _SHARE = 0.15, 0.7
@@ -169,6 +170,19 @@ def _placed(encoder: Encoder, span: Span, plan: Plan, timed: bool, lead: Span) -
     usual = plan.video_seconds * (plan.sampler.fps or 0)
     step = 4 if usual < 24 else 8 if usual < 64 else 16
     return encoder.placed(windows, Keys(encoder.fitting_keys(windows, step).step))
+
+
+def describing(view: View, fps: float | None) -> Source:
+    """The statistics of a few frames of each section, by which a model knows what is familiar."""
+
+    def wanted(section: Section, _: int) -> Wanted:
+        run = section.start + (np.array([1, 3, 5, 7]) / 8 * section.frames).astype(int)
+        return run[:1], [tuple(run.tolist())]
+
+    def look(pictures: Mapping[int, np.ndarray], runs: Sequence[Run]) -> np.ndarray:
+        return np.stack([describe_frames(np.stack([pictures[n] for n in run])) for run in runs])
+
+    return Source(Reader("picture statistics", view, fps, 1, lambda: look), wanted)
 
 
 def extract(

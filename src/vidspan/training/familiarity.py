@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from vidspan.features.reader import Reader
-from vidspan.geometry import Run
 from vidspan.inference.familiarity import (
     COLUMNS,
-    describe_frames,
     remoteness,
     unexplained,
     unit_vectors,
@@ -21,33 +17,16 @@ from vidspan.inference.familiarity import (
 from vidspan.store.spec import ModelSpec, Reference
 from vidspan.training.data.folds import Folds
 from vidspan.training.data.frames import Frames
-from vidspan.training.data.sections import Section
-from vidspan.training.gathering import Gathering, Source, Wanted
+from vidspan.training.extraction import Extracted, describing
+from vidspan.training.gathering import Gathering
 from vidspan.training.loop.budget import Budget
-from vidspan.video.view import View
-
-if TYPE_CHECKING:
-    from vidspan.training.extraction import Extracted
 
 # The fewest sections that are described however long that takes, and the most.
-_SECTIONS, _PLACES = (24, 300), np.array([1, 3, 5, 7]) / 8
+_SECTIONS = 24, 300
 _LEAST_VIDEOS, _MOST_EXAMPLES, _MOST_DIRECTIONS, _FOLDS = 4, 256, 64, 8
 # For each description: the share of held-out videos that it may mark, and the least limit, which
 # keeps training videos that are all but identical from making every other one unfamiliar.
 _LIMITS = {"picture": (0.015, 1.0), "borders": (0.01, 0.5), "encoder": (0.05, 0.02)}
-
-
-def describing(view: View, fps: float | None) -> Source:
-    """The statistics of a few frames of each section."""
-
-    def wanted(section: Section, _: int) -> Wanted:
-        run = section.start + (_PLACES * section.frames).astype(int)
-        return run[:1], [tuple(run.tolist())]
-
-    def look(pictures: Mapping[int, np.ndarray], runs: Sequence[Run]) -> np.ndarray:
-        return np.stack([describe_frames(np.stack([pictures[n] for n in run])) for run in runs])
-
-    return Source(Reader("picture statistics", view, fps, 1, lambda: look), wanted)
 
 
 def with_familiarity(
