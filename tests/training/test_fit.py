@@ -41,7 +41,7 @@ def test_crossval_holds_out_each_fold_and_a_sweep_is_refused(sideways, tmp_path)
     assert result.videos == 32 and result.score > 0.9
     assert "4-fold" in result.methods and "network" not in result.methods
     assert "mirrored" in result.methods
-    with pytest.raises(vidspan.InputError, match="needs a trained one"):
+    with pytest.raises(vidspan.InputError, match="needs an encoder"):
         vidspan.sweep(sideways, tmp_path / "b", **FLOW)
 
 

@@ -29,7 +29,7 @@ from vidspan.training.paths.linear import Linear
 from vidspan.training.paths.weighting import PathScores, PathTrial
 from vidspan.training.scores import Scored
 from vidspan.training.selection import Selection, select
-from vidspan.training.start import SMALL_NAMES
+from vidspan.training.start import SMALL_NAMES, longest_in_clips
 from vidspan.training.zooming import settle
 
 
@@ -95,6 +95,9 @@ def fit(heads: Heads, job: Job, rounds: Sequence[Round] = (), *, shortest: bool 
         # A network could read no longer clips than it has learnt from.
         spec = replace(spec, clip_seconds=heads.temporal.pass_seconds)
     bases = heads.bases([*nets] or [s for s in start.spans if s in heads.spans])
+    if start.every_span and not (folds.task.from_segments or shortest):
+        most = longest_in_clips(spec.sampler)
+        bases = {span: base for span, base in bases.items() if span == "video" or span <= most}
 
     def options(trained: Sequence[Mapping[Span, list[Scored]]]) -> dict[Span, PathScores]:
         found = {}

@@ -44,8 +44,10 @@ def prepare(
     """A resumed run keeps its split and its plan. It changes nothing in the model folder."""
     record, asked, cache = journal.record, journal.record.settings, FrameCache()
     start = choose_start(asked)
-    if record.command == "sweep" and not start.trains:
-        raise InputError("A sweep starts from one frame, so --paths needs a trained one: motion.")
+    if record.command == "sweep" and not (start.trains or start.pretrained):
+        raise InputError(
+            "A sweep starts from one frame, so it needs an encoder or the motion path."
+        )
     count, most = _fold_counts(asked, start)
     corpus = load_corpus(
         data,

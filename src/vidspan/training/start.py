@@ -156,7 +156,7 @@ def settled(start: Start, settings: Settings, sampler: Sampler, task: Task) -> S
         return start
     if start.every_span:
         # Between segments, the temporal head has the longer spans.
-        most = _BASE_SPAN if task.from_segments else max(2 * sampler.frames - 3, _BASE_SPAN)
+        most = _BASE_SPAN if task.from_segments else longest_in_clips(sampler)
         return replace(start, spans=tuple(s for s in SMALL_NAMES if s == "video" or s <= most))
     span = settings.span if settings.span not in (None, "auto") else start.net and start.net.span
     if isinstance(span, str) and span != "video":
@@ -175,6 +175,11 @@ def settled(start: Start, settings: Settings, sampler: Sampler, task: Task) -> S
         raise InputError(f"A span of {span} frames needs a temporal head. Add flow to --paths.")
     is_plain = span in (None, start.lead) and start.lead != "video"
     return start if is_plain else replace(start, head_span=span or "video")  # type: ignore[arg-type]
+
+
+def longest_in_clips(sampler: Sampler) -> int:
+    """A longer window often sees both ends of a clip, and so learns how long each class was cut."""
+    return max(sampler.frames // 2, _BASE_SPAN)
 
 
 def network_spans(start: Start, task: Task, *, sweep: bool, timed: bool) -> tuple[Span, ...]:
