@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,11 +15,8 @@ from vidspan.labels.model import OBSERVATION, RATER, SUBJECT
 from vidspan.plots import Plot, short_names
 from vidspan.plots.ethogram import commonest, time_unit
 from vidspan.study.animals import Group, Measured, by_animal
-from vidspan.study.table import MEASURES, MOVEMENT, MOVEMENT_FIGURES, Budgets, check_measure
+from vidspan.study.table import MEASURES, MOVEMENT, MOVEMENT_FIGURES, Budgets, Table, check_measure
 from vidspan.study.trials import PLACES
-
-if TYPE_CHECKING:
-    from vidspan.study.group_tests import GroupTests
 
 _MAX_PANELS, _PANELS_A_ROW, _MAX_GROUPS, _MAX_NAMED, _MAX_MARKED = 12, 4, 30, 16, 40
 
@@ -50,10 +47,12 @@ def bars(budgets: Budgets, columns: Sequence[str]) -> dict[Group, str]:
     return dict(zip(groups, names, strict=True))
 
 
-def group_plot(budgets: Budgets, measure: str | None, tests: GroupTests | None = None) -> Plot:
+def group_plot(
+    budgets: Budgets, measure: str | None, tests: Table | None = None, factors: Sequence[str] = ()
+) -> Plot:
     """In an SVG, the bar of the I-th class and the J-th of `bars` has the id `bar-I-J`."""
     check_measure(measure)
-    columns = tests.factors if tests else group_columns(budgets)
+    columns = factors if tests else group_columns(budgets)
     groups, measured = bars(budgets, columns), by_animal(budgets, columns)
     classes = commonest(budgets.classes, [each.segments for each in budgets.trials], _MAX_PANELS)
     panels = [(label, measure or _usual_measure(budgets, label)) for label in classes]

@@ -48,7 +48,7 @@ class GroupTests(Table):
         """The plot by group, marked with the adjusted p."""
         from vidspan.study.group_plot import group_plot
 
-        return group_plot(self.budgets, measure, self)
+        return group_plot(self.budgets, measure, self, self.factors)
 
     def _sentences(self) -> Sequence[str]:
         return [self.method]

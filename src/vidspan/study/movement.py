@@ -60,7 +60,8 @@ class Movement(Table):
         """Each subject's `distance`, `mean_speed` and `still_seconds`, or one of them, by group."""
         from vidspan.study.group_plot import group_plot
 
-        return group_plot(replace(self._budgets, classes=()), measure, self._tests)
+        factors = self._tests.factors if self._tests else ()
+        return group_plot(replace(self._budgets, classes=()), measure, self._tests, factors)
 
     def occupancy(self) -> Figure:
         """A map for each subject of where it spent its time, with the zones."""
