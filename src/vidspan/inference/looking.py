@@ -6,7 +6,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,11 +15,9 @@ from vidspan.features.reader import Reader, Request
 from vidspan.features.store import FeatureStore
 from vidspan.geometry import Look, Looker, Run
 from vidspan.inference.prefetch import Prefetch
+from vidspan.video.cache import FrameCache
 from vidspan.video.info import VideoError
 from vidspan.video.view import View
-
-if TYPE_CHECKING:
-    from vidspan.inference.source import Source
 
 _BATCH_BYTES, _BATCH_PICTURES, _BATCHES_AHEAD = 4_000_000, 32, 6
 _ASKED_RUNS = 1024
@@ -26,6 +25,20 @@ Sight = Callable[[np.ndarray], np.ndarray]
 """One part's vectors of one video: from the frames' numbers, (runs, frames), to (runs, ...)."""
 _Batch = list[tuple[list["Tap"], int, np.ndarray]]
 """Pictures, each after the taps of its view and its frame's number."""
+
+
+class Source(Protocol):
+    """What a tap needs of `source.Source`."""
+
+    path: Path
+    fps: float | None
+    count: int
+
+    def view_of(self, part: str) -> View: ...
+    def feature_cache(self) -> FrameCache | None: ...
+    def read_views(
+        self, wanted: Sequence[tuple[View, Iterable[int]]]
+    ) -> Generator[tuple[int, np.ndarray], None, None]: ...
 
 
 class InOrder:
