@@ -126,10 +126,10 @@ def test_among_few_groups_a_small_lead_is_enough_for_a_longer_window_alone():
 
 
 def test_mistakes_within_one_group_are_one_piece_of_evidence():
-    assert shortest_sufficient(_comparison([20, 0, 0, 0, 0])) == 9
+    assert shortest_sufficient(_comparison([8, 0, 0, 0, 0])) == 9
+    assert shortest_sufficient(_comparison([8, 0, 0, 0, 0], per_group=20)) == 1
     grouped = _comparison([20, 0, 0, 0, 0], per_group=20)
-    assert shortest_sufficient(grouped) == 1
-    assert np.diff(grouped.interval(1)) > 0.25
+    assert np.diff(grouped.interval(1)) > 0.25 and shortest_sufficient(grouped) == 9
 
 
 def test_always_giving_one_answer_is_no_static_bias():

@@ -13,6 +13,8 @@ from vidspan.training.spans.comparison import Comparison
 
 # A lead of less than this counts for nothing, however many videos confirm it.
 _NEGLIGIBLE = 0.01
+# Few groups can confirm no lead, but one of this much is not given away.
+_LARGE = 0.05
 _ONE_ERROR, _SURE = 16.0, 2.5
 _WIDE = 0.1
 _EXTREMES: tuple[Span, ...] = (1, "video")
@@ -42,13 +44,14 @@ def best_span(comparison: Comparison) -> Span:
 
 
 def shortest_sufficient(comparison: Comparison) -> Span:
-    """The shortest span that is not measurably worse than the best."""
+    """The shortest span that is near the best, and not measurably worse."""
     scores = comparison.scores
     best = max(scores, key=scores.__getitem__)
+    gaps = ((span, scores[best] - score) for span, score in scores.items())
     return next(
         span
-        for span in scores
-        if scores[best] - scores[span] < _NEGLIGIBLE or comparison.lead(best, span, _SURE) <= 0
+        for span, gap in gaps
+        if gap < _NEGLIGIBLE or (gap < _LARGE and comparison.lead(best, span, _SURE) <= 0)
     )
 
 
