@@ -10,6 +10,7 @@ from vidspan.geometry import Span
 from vidspan.store.records import CurvePoint, PathScore
 from vidspan.training.data.folds import Folds
 from vidspan.training.fit import Fit
+from vidspan.training.hardware import single_threaded
 from vidspan.training.held_out import score_held_out
 from vidspan.training.paths.frozen import Frozen
 from vidspan.training.paths.series import reordered
@@ -20,6 +21,7 @@ from vidspan.training.selection import Selection
 _SHARES = (0.25, 0.5, 1.0)
 
 
+@single_threaded()
 def reordered_scores(fitted: Fit, found: Evaluation) -> dict[str, float] | None:
     """Of the heads: the held-out `score` as recorded, and that with the steps `reordered`.
 
@@ -48,6 +50,7 @@ def reordered_scores(fitted: Fit, found: Evaluation) -> dict[str, float] | None:
     return {"score": recorded, "reordered": score(scored)}
 
 
+@single_threaded()
 def path_scores(selection: Selection) -> list[PathScore]:
     """Of a model that had several paths to choose from."""
     paths, names = selection.paths, selection.paths.names
@@ -65,6 +68,7 @@ def path_scores(selection: Selection) -> list[PathScore]:
     ]
 
 
+@single_threaded()
 def learning_curve(frozen: Sequence[Frozen], span: Span, folds: Folds) -> list[CurvePoint]:
     """Of the linear heads, since only those can be fitted again for next to nothing."""
     points, videos = [], len(folds.corpus.training)

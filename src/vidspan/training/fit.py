@@ -21,6 +21,7 @@ from vidspan.models.zoo import create_model
 from vidspan.store.spec import ModelSpec
 from vidspan.training.calibration import calibrate
 from vidspan.training.data.folds import Folds
+from vidspan.training.hardware import single_threaded
 from vidspan.training.job import Job
 from vidspan.training.loop.rounds import Round
 from vidspan.training.paths.frozen import Frozen
@@ -87,6 +88,7 @@ def network_trial(net: VideoNet, scored: Sequence[Scored]) -> dict[str, PathTria
     return {"+".join(names) or net.name: PathTrial(scored, title)}
 
 
+@single_threaded()
 def fit(heads: Heads, job: Job, rounds: Sequence[Round] = (), *, shortest: bool = False) -> Fit:
     """Chooses the span, weighs the paths and calibrates, all on held-out scores."""
     folds, start, spec = job.folds, job.start, job.spec

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -23,6 +22,7 @@ from vidspan.progress import track
 from vidspan.threads import DECODERS, ahead
 from vidspan.training.data.frames import Frames
 from vidspan.training.data.sections import Section
+from vidspan.training.hardware import single_threaded
 from vidspan.training.loop.budget import Budget
 
 _PASSES_AT_A_TIME = 8
@@ -134,7 +134,7 @@ class Gathering:
         def side_by_side(work: Callable[[_Pass], T]) -> list[T | None]:
             return [*ahead(lambda each: frames.guarded(partial(work, each)), passes, DECODERS)]
 
-        with _single_threaded():
+        with single_threaded():
             # Making a graph disturbs other threads, so that comes first.
             for lacking in side_by_side(lambda each: frames.features.missing(requests(each))):
                 for request in lacking or ():
@@ -166,14 +166,3 @@ def _affordable(progress: Sequence[tuple[float, int]], sections_left: int, most:
     (before, had), (spent, has) = latest[0], latest[-1]
     pace = max(spent - before, 1e-12) / max(has - had, 1)
     return int(np.clip((1 - spent) / pace / sections_left, 1, most))
-
-
-@contextmanager
-def _single_threaded() -> Iterator[None]:
-    """Small operations gain more from one video on each core."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +11,17 @@ import torch
 from vidspan.distributed import ALONE, Processes
 from vidspan.engines.devices import pick_device, uses_bf16
 from vidspan.training.settings import Settings
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Small operations gain more from one job on each core, and stall if they share a busy one."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from vidspan.training import quantisation, wording
 from vidspan.training.data.corpus import Data
 from vidspan.training.extraction import Extracted, extract
 from vidspan.training.fit import fit
-from vidspan.training.hardware import Hardware
+from vidspan.training.hardware import Hardware, single_threaded
 from vidspan.training.job import Job, prepare
 from vidspan.training.loop.budget import Budget, StartUp
 from vidspan.training.loop.candidates import Candidates
@@ -148,6 +148,7 @@ def _extract(job: Job, record: Record, hardware: Hardware, budget: Budget) -> li
     return extracted
 
 
+@single_threaded()
 def _learn_heads(
     job: Job,
     extracted: Sequence[Extracted],

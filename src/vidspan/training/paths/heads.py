@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from vidspan.geometry import Pooling, Span
@@ -62,5 +63,10 @@ def temporal_head(
     kept = PathScores.of_frozen(fitting, folds).choose().of
     first = next((each for each in dense if each.name in kept), dense[0])
     others = [each for each in fitting if each.name in kept and each is not first]
-    temporal = Temporal([first, *others], folds, lesson)
+    # Meanwhile another core scores the other spans, and each linear head keeps those scores.
+    short = [(each, other) for each in linear for other in each.spans if other != "video"]
+    with ThreadPoolExecutor(1) as pool:
+        scoring = pool.submit(lambda: [each.held_out(other) for each, other in short])
+        temporal = Temporal([first, *others], folds, lesson)
+        scoring.result()
     return temporal if temporal.spans else None
