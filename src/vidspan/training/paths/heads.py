@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import torch
+
 from vidspan.geometry import Pooling, Span
 from vidspan.store.spec import ModelSpec
 from vidspan.training.data.folds import Folds
@@ -65,7 +67,7 @@ def temporal_head(
     others = [each for each in fitting if each.name in kept and each is not first]
     # Meanwhile another core scores the other spans, and each linear head keeps those scores.
     short = [(each, other) for each in linear for other in each.spans if other != "video"]
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         scoring = pool.submit(lambda: [each.held_out(other) for each, other in short])
         temporal = Temporal([first, *others], folds, lesson)
         scoring.result()
