@@ -61,7 +61,8 @@ def find_families(
     ]
     for keys in together:
         ties += pairwise(first[key] for key in keys if key in first)
-    ends = np.array(ties, int).reshape(-1, 2).T
+    # With wider numbers, SciPy 1.11 silently takes all the videos for one family.
+    ends = np.array(ties, np.int32).reshape(-1, 2).T
     graph = coo_array((np.ones(len(ties)), tuple(ends)), shape=(len(videos), len(videos)))
     families = defaultdict(list)
     for index, number in enumerate(connected_components(graph, directed=False)[1]):
