@@ -18,7 +18,7 @@ from playwright.sync_api import expect
 from vidspan.labels.readers import read_labels, read_study
 
 FRAMES, FPS, STEPS = 60, 10, 250
-SEEDS = range(int(os.environ.get("VIDSPAN_SEEDS", 2)))
+SEEDS = range(int(os.environ.get("VIDSPAN_SEEDS", 1)))
 PREDICTED = [(5, 15, "a"), (10, 20, "b"), (40, 50, "a")]
 SELECTED = re.compile(
     r"(Bout|Point|Prediction) selected(?:The model sees )?(\w+) \D+0:(\d+.\d+)(?: to 0:(\d+.\d+))?"
@@ -506,7 +506,7 @@ class ClipLabeller(User):
         self.picked = {*changed} if changed[1:] else set()
 
 
-@pytest.mark.parametrize("seed", SEEDS[1::2])
+@pytest.mark.parametrize("seed", [2 * seed + 1 for seed in SEEDS])
 def test_clips_are_as_the_user_meant(review, begin, seed):
     def guess(name):
         sure = [{"label": label, "score": 0.9} for label in "ab" if int(name) % 2 == 0]

@@ -12,10 +12,10 @@ import vidspan
 from vidspan.engines.loading import read_model
 
 SCRIPT = """
-import json, sys
+import itertools, json, os, sys, time
 import vidspan
 from vidspan.cli import main
-from vidspan.training.loop import trainer as loop
+from vidspan.training.loop import budget, trainer as loop
 
 sideways, recordings, step = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 vidspan.train(sideways, "step", **step)
@@ -27,9 +27,12 @@ found["predicted"] = [len(labelled.predictions), len(labelled.failed)]
 
 steps, take = [], loop.Loop._step
 loop.Loop._step = lambda *given: steps.append(0) or take(*given)
-flags = ["--config", "../narrow.toml", "--size", "32", "--no-pretrained", "--time", "3s", "--json"]
+# The clocks tick when they are read, each at a rate of its own.
+ticks = itertools.count(time.monotonic(), 0.25 * (1 + int(os.environ["RANK"])))
+budget.time = type("Clock", (), {"monotonic": ticks.__next__})
+flags = ["--config", "../narrow.toml", "--size", "32", "--no-pretrained", "--time", "15s", "--json"]
 found["status"] = main(["crossval", sideways, "--out", "timed", "--folds", "2", *flags])
-found["steps"] = len(steps)
+found["steps"], budget.time = len(steps), time
 found["refused"] = main(["models"])
 
 def stop(*given):

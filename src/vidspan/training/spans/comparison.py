@@ -41,6 +41,10 @@ class Comparison:
         trial, task = self._trials[span], self._task
         return measure(task.metric, *task.cases(trial.logits, trial.targets), trial.groups.numpy())
 
+    def examples(self, span: Span) -> int:
+        """The labelled videos or segments that its score rests on."""
+        return self._measured(span).examples
+
     def interval(self, span: Span) -> tuple[float, float]:
         measured, score = self._measured(span), self.scores[span]
         return min(measured.low, score), max(measured.high, score)

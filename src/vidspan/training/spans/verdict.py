@@ -13,8 +13,9 @@ from vidspan.training.spans.comparison import Comparison
 
 # A lead of less than this counts for nothing, however many videos confirm it.
 _NEGLIGIBLE = 0.01
-# Few groups can confirm no lead, but one of this much is not given away.
-_LARGE = 0.05
+# Few groups can confirm no lead, but one of this much is not given away, unless it is a
+# matter of so few examples that luck gives them.
+_LARGE, _LUCKY_EXAMPLES = 0.05, 3
 _ONE_ERROR, _SURE = 16.0, 2.5
 _WIDE = 0.1
 _EXTREMES: tuple[Span, ...] = (1, "video")
@@ -48,10 +49,11 @@ def shortest_sufficient(comparison: Comparison) -> Span:
     scores = comparison.scores
     best = max(scores, key=scores.__getitem__)
     gaps = ((span, scores[best] - score) for span, score in scores.items())
+    large = max(_LARGE, _LUCKY_EXAMPLES / max(comparison.examples(best), 1))
     return next(
         span
         for span, gap in gaps
-        if gap < _NEGLIGIBLE or (gap < _LARGE and comparison.lead(best, span, _SURE) <= 0)
+        if gap < _NEGLIGIBLE or (gap < large and comparison.lead(best, span, _SURE) <= 0)
     )
 
 
