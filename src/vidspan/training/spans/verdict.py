@@ -15,7 +15,7 @@ from vidspan.training.spans.comparison import Comparison
 _NEGLIGIBLE = 0.01
 # Few groups can confirm no lead, but one of this much is not given away, unless it is a
 # matter of so few examples that luck gives them.
-_LARGE, _LUCKY_EXAMPLES = 0.05, 3
+_LARGE, _LUCKY_EXAMPLES = 0.05, 3.5
 _ONE_ERROR, _SURE = 16.0, 2.5
 _WIDE = 0.1
 _EXTREMES: tuple[Span, ...] = (1, "video")
